@@ -1,0 +1,5 @@
+//! Exact arithmetic that several analyses share.
+
+pub use dashu;
+pub use dashu::integer::{IBig as Integer, UBig as Natural};
+pub use dashu::rational::RBig as Rational;

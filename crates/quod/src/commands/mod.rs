@@ -1,0 +1,17 @@
+//! One module a command. Each has its `Args`, and a `run` that turns them into a call of an analysis.
+
+use quod_report::{Diagnostic, Finding};
+
+use crate::context::Context;
+
+/// The findings, or what is wrong with the input.
+pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+impl Command {
+    pub fn run(&self, context: &mut Context) -> Outcome {
+        match *self {}
+    }
+}

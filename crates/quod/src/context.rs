@@ -1,0 +1,90 @@
+//! What every command shares: the common flags, the files read so far, the limits and the solver.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use quod_report::{Diagnostic, FileId, Run, Sources};
+use quod_smt::Pool;
+
+use crate::output::Format;
+use crate::progress::Progress;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct CommonArgs {
+    /// How to print the results
+    #[arg(long, global = true, default_value = "text")]
+    pub format: Format,
+    /// Threads to use [default: all cores]
+    #[arg(long, short, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+    /// The time limit for one question: a function, a rule or a property
+    #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
+    timeout: Duration,
+    /// The memory limit for one search or one solver process
+    #[arg(long, global = true, value_name = "MB", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(64..))]
+    memory: u32,
+    /// Write every solver session to this folder
+    #[arg(long, global = true, value_name = "DIR")]
+    dump_smt: Option<PathBuf>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a positive number of seconds")
+}
+
+pub struct Context {
+    pub sources: Sources,
+    pub run: Run,
+    pub progress: Arc<Progress>,
+    dump_smt: Option<PathBuf>,
+}
+
+impl Context {
+    pub fn new(args: &CommonArgs) -> Context {
+        let progress = Arc::new(Progress::new());
+        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let run = Run {
+            jobs: args.jobs.map_or_else(cores, usize::from),
+            timeout: args.timeout,
+            memory_bytes: u64::from(args.memory) << 20,
+            observer: progress.clone(),
+            ..Run::default()
+        };
+        Context { sources: Sources::default(), run, progress, dump_smt: args.dump_smt.clone() }
+    }
+
+    pub fn read(&mut self, path: &Path) -> Result<FileId, Diagnostic> {
+        let name = path.display().to_string();
+        let refuse =
+            |cause: &dyn std::fmt::Display| Diagnostic::general(format!("cannot read {name}: {cause}"));
+        let mut bytes = vec![];
+        File::open(path)
+            .and_then(|file| file.take(Sources::MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+            .map_err(|error| refuse(&error))?;
+        if bytes.len() as u64 > Sources::MAX_FILE_BYTES {
+            return Err(refuse(&format!("it is larger than {} MB", Sources::MAX_FILE_BYTES >> 20)));
+        }
+        if bytes.contains(&0) {
+            return Err(
+                refuse(&"it holds NUL bytes, as UTF-16 and binary files do").hint("save it as UTF-8 text")
+            );
+        }
+        // Other encodings differ from UTF-8 only in comments, and each lexer refuses U+FFFD elsewhere.
+        Ok(self.sources.add(&name, &String::from_utf8_lossy(&bytes)))
+    }
+
+    pub fn solvers(&self) -> Result<Pool, Diagnostic> {
+        if let Some(folder) = &self.dump_smt {
+            fs::create_dir_all(folder).map_err(|error| {
+                Diagnostic::general(format!("cannot create {}: {error}", folder.display()))
+            })?;
+        }
+        Ok(Pool::new(quod_smt::locate()?, self.run.memory_bytes).dump_to(self.dump_smt.clone()))
+    }
+}

@@ -1,0 +1,112 @@
+//! Prints findings and errors, and picks the exit status.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::process::ExitCode;
+
+use anstyle::{AnsiColor, Style};
+use quod_report::{Diagnostic, Finding, Sources, Verdict};
+
+use crate::commands::Outcome;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+const REFUTED: u8 = 1;
+const BAD_INPUT: u8 = 2;
+const UNKNOWN: u8 = 3;
+
+pub fn print(outcome: &Outcome, sources: &Sources, format: Format) -> ExitCode {
+    let show_error = |error: &Diagnostic| {
+        let _ = writeln!(anstream::stderr(), "{}\n", error.render(sources, true));
+    };
+    let findings = match outcome {
+        Ok(findings) => findings,
+        Err(errors) => {
+            errors.iter().for_each(show_error);
+            return BAD_INPUT.into();
+        }
+    };
+    findings.iter().filter_map(|finding| finding.error.as_ref()).for_each(show_error);
+    let mut out = BufWriter::new(anstream::stdout().lock());
+    let written = match format {
+        Format::Text => write_text(&mut out, findings),
+        Format::Json => writeln!(out, "{:#}", serde_json::json!({"schema": 1, "results": findings})),
+    };
+    match written.and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            show_error(&Diagnostic::general(format!("cannot write the results: {error}")));
+            BAD_INPUT.into()
+        }
+        _ => exit_status(findings).into(),
+    }
+}
+
+fn exit_status(findings: &[Finding]) -> u8 {
+    let any = |verdict| findings.iter().any(|finding| finding.verdict == verdict);
+    if findings.iter().any(|finding| finding.error.is_some()) {
+        BAD_INPUT
+    } else if any(Verdict::Refuted) {
+        REFUTED
+    } else if any(Verdict::Unknown) {
+        UNKNOWN
+    } else {
+        0
+    }
+}
+
+fn write_text(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
+    const WIDEST_NAME_COLUMN: usize = 28;
+    let bold = Style::new().bold();
+    for file in findings.chunk_by(|a, b| a.file == b.file) {
+        writeln!(out, "{bold}{}{bold:#}", file[0].file)?;
+        let widths = file.iter().map(|finding| finding.name.chars().count());
+        let width = widths.max().unwrap_or(0).min(WIDEST_NAME_COLUMN);
+        for row in file.chunk_by(share_a_row) {
+            write_row(out, row, width)?;
+        }
+    }
+    let count = |verdict| findings.iter().filter(|finding| finding.verdict == verdict).count();
+    let tally: Vec<String> = [Verdict::Proved, Verdict::Refuted, Verdict::Unknown]
+        .into_iter()
+        .filter(|&verdict| count(verdict) > 0)
+        .map(|verdict| format!("{} {}", count(verdict), verdict.name()))
+        .collect();
+    match findings.len() {
+        0 => writeln!(out, "nothing to check"),
+        1 => Ok(()),
+        _ if tally.is_empty() => Ok(()),
+        _ => writeln!(out, "{}", tally.join(", ")),
+    }
+}
+
+/// Plain proofs about one subject take one line, so that the rest stands out.
+fn share_a_row(a: &Finding, b: &Finding) -> bool {
+    let plain = |f: &Finding| f.verdict == Verdict::Proved && f.details.is_empty() && f.warnings.is_empty();
+    plain(a) && plain(b) && (&a.name, a.line, &a.assumptions) == (&b.name, b.line, &b.assumptions)
+}
+
+fn write_row(out: &mut impl Write, row: &[Finding], width: usize) -> io::Result<()> {
+    let first = &row[0];
+    let colour = match first.verdict {
+        Verdict::Proved => AnsiColor::Green,
+        Verdict::Refuted => AnsiColor::Red,
+        Verdict::Unknown => AnsiColor::Yellow,
+        Verdict::Measured => AnsiColor::Cyan,
+    };
+    let style = colour.on_default().bold();
+    let summaries: Vec<&str> = row.iter().map(|f| f.summary.as_deref().unwrap_or(&f.property)).collect();
+    let (line, verdict, name) = (first.line, first.verdict.name(), &first.name);
+    writeln!(out, "{line:>4}  {style}{verdict:<8}{style:#} {name:<width$}  {}", summaries.join("; "))?;
+    let assuming =
+        (!first.assumptions.is_empty()).then(|| format!("assuming {}", first.assumptions.join(", ")));
+    let warnings = first.warnings.iter().map(|warning| format!("warning: {warning}"));
+    for note in first.reason.iter().chain(&first.details).cloned().chain(assuming).chain(warnings) {
+        for line in note.lines() {
+            writeln!(out, "{:8}{line}", "")?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! Tests of the binary as users run it. One module a command, in one test binary to keep linking short.
+
+use std::path::Path;
+use std::process::Command;
+
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// `quod`, to be run from the root of the checkout.
+pub fn command() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_quod"));
+    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    command
+}
+
+pub fn quod(args: &[&str]) -> Ran {
+    let output = command().args(args).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+#[test]
+fn bad_usage_gives_status_2() {
+    let ran = quod(&["frobnicate"]);
+    assert_eq!((ran.status, ran.stdout.as_str()), (2, ""));
+    assert!(ran.stderr.contains("frobnicate"));
+}

@@ -1,0 +1,67 @@
+//! Errors in a user's input, shown as rustc shows them.
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+
+use crate::{Sources, Span};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Diagnostic {
+    pub message: String,
+    pub span: Option<Span>,
+    pub hint: Option<String>,
+}
+
+impl Diagnostic {
+    pub fn at(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { message: message.into(), span: Some(span), hint: None }
+    }
+
+    /// An error that belongs to no line, such as a missing file.
+    pub fn general(message: impl Into<String>) -> Diagnostic {
+        Diagnostic { message: message.into(), span: None, hint: None }
+    }
+
+    pub fn hint(self, hint: impl Into<String>) -> Diagnostic {
+        Diagnostic { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn render(&self, sources: &Sources, colour: bool) -> String {
+        let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
+        if let Some(span) = self.span {
+            let file = &sources[span.file];
+            let line = file.line(span.start);
+            let shown = file.line_range(line);
+            let text = &file.text[shown.clone()];
+            let column =
+                |offset: u32| text.floor_char_boundary((offset as usize).saturating_sub(shown.start));
+            let caret = AnnotationKind::Primary.span(column(span.start)..column(span.end.max(span.start)));
+            group = group.element(Snippet::source(text).line_start(line).path(&file.name).annotation(caret));
+        }
+        if let Some(hint) = &self.hint {
+            group = group.element(Level::HELP.message(hint));
+        }
+        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+    }
+}
+
+impl From<Diagnostic> for Vec<Diagnostic> {
+    fn from(diagnostic: Diagnostic) -> Self {
+        vec![diagnostic]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn shows_the_line_a_caret_and_the_hint() {
+        let mut sources = Sources::default();
+        let file = sources.add("a.scala", "first\r\nval é = y\r\n");
+        let shown =
+            Diagnostic::at(Span::new(file, 16..17), "no `y`").hint("define it").render(&sources, false);
+        assert!(shown.starts_with("error: no `y`\n --> a.scala:2:9\n"), "{shown}");
+        assert!(shown.contains("2 | val é = y\n  |         ^\n"), "{shown}");
+        assert!(shown.ends_with("= help: define it"), "{shown}");
+    }
+}

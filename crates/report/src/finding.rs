@@ -1,0 +1,98 @@
+//! The answer to one question, in the one shape that the terminal, JSON and editors all show.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use crate::{Diagnostic, Sources, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    /// True in all cases, given the listed assumptions.
+    Proved,
+    /// A counterexample exists, and an interpreter has replayed it.
+    Refuted,
+    Unknown,
+    /// A probability or a count.
+    Measured,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Verdict::Proved => "proved",
+            Verdict::Refuted => "refuted",
+            Verdict::Unknown => "unknown",
+            Verdict::Measured => "measured",
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub file: String,
+    pub line: usize,
+    pub name: String,
+    pub property: String,
+    pub verdict: Verdict,
+    /// Why the verdict is not `proved`, and what to try.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// The analysis's own JSON fields.
+    #[serde(flatten)]
+    pub fields: Map<String, Value>,
+    pub assumptions: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    pub seconds: f64,
+    /// What the question is about, such as a function's name.
+    #[serde(skip)]
+    pub span: Span,
+    /// The answer in a few words, shown in place of the property: `steps <= 4 * n + 2`.
+    #[serde(skip)]
+    pub summary: Option<String>,
+    /// The evidence as lines of text, shown below the summary.
+    #[serde(skip)]
+    pub details: Vec<String>,
+    /// Set if the question itself is ill-formed, while others in the input are not.
+    #[serde(skip)]
+    pub error: Option<Diagnostic>,
+}
+
+impl Finding {
+    pub fn new(sources: &Sources, span: Span, name: &str, property: &str, verdict: Verdict) -> Finding {
+        Finding {
+            file: sources[span.file].name.clone(),
+            line: sources.line(span),
+            name: name.into(),
+            property: property.into(),
+            verdict,
+            reason: None,
+            fields: Map::new(),
+            assumptions: vec![],
+            warnings: vec![],
+            seconds: 0.0,
+            span,
+            summary: None,
+            details: vec![],
+            error: None,
+        }
+    }
+
+    pub fn because(self, reason: impl Into<String>) -> Finding {
+        Finding { reason: Some(reason.into()), ..self }
+    }
+
+    pub fn summarised(self, summary: impl Into<String>) -> Finding {
+        Finding { summary: Some(summary.into()), ..self }
+    }
+
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Finding {
+        self.fields.insert(field.into(), value.into());
+        self
+    }
+
+    pub fn ill_formed(self, error: Diagnostic) -> Finding {
+        Finding { verdict: Verdict::Unknown, reason: Some(error.message.clone()), error: Some(error), ..self }
+    }
+}

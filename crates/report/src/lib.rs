@@ -1,0 +1,14 @@
+//! What every analysis takes and gives: [`Sources`] and a [`Run`] go in, [`Finding`]s or [`Diagnostic`]s
+//! come out. Read `finding` first.
+
+mod deadline;
+mod diagnostic;
+mod finding;
+mod run;
+mod source;
+
+pub use deadline::{Cancel, Deadline, Expired};
+pub use diagnostic::Diagnostic;
+pub use finding::{Finding, Verdict};
+pub use run::{Observer, Run, STACK_BYTES};
+pub use source::{FileId, SourceFile, Sources, Span};

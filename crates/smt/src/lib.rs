@@ -1,0 +1,11 @@
+//! The one crate that knows the solver: Z3, as a child process that speaks SMT-LIB. Read `pool` first.
+
+mod locate;
+mod pool;
+mod process;
+mod sexp;
+
+pub use locate::locate;
+pub use pool::{Answer, Pool, Solver};
+pub use process::SolverError;
+pub use sexp::Sexp;

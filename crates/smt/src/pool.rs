@@ -1,0 +1,143 @@
+//! A pool of live solver processes, and the incremental session that borrows one.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use quod_report::Deadline;
+
+use crate::Sexp;
+use crate::process::{Process, SolverError};
+
+pub struct Pool {
+    binary: PathBuf,
+    memory_bytes: u64,
+    dump_folder: Option<PathBuf>,
+    dumps: AtomicUsize,
+    idle: Mutex<Vec<Process>>,
+}
+
+impl Pool {
+    /// Starts no process until one is needed. `memory_bytes` caps each of them.
+    pub fn new(binary: PathBuf, memory_bytes: u64) -> Pool {
+        Pool { binary, memory_bytes, dump_folder: None, dumps: AtomicUsize::new(0), idle: Mutex::default() }
+    }
+
+    /// Writes each session to a file in `folder`, which must exist.
+    pub fn dump_to(self, folder: Option<PathBuf>) -> Pool {
+        Pool { dump_folder: folder, ..self }
+    }
+
+    /// A session with nothing declared. `label` names its dump.
+    pub fn solver(&self, label: &str) -> Solver<'_> {
+        Solver { pool: self, label: label.into(), state: State::Unused, unsent: String::new(), dump: None }
+    }
+
+    fn take_idle(&self) -> Option<Process> {
+        self.idle.lock().ok()?.pop()
+    }
+
+    fn create_dump(&self, label: &str) -> std::io::Result<Option<File>> {
+        let Some(folder) = &self.dump_folder else { return Ok(None) };
+        let stem: String =
+            label.chars().take(80).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect();
+        let number = self.dumps.fetch_add(1, Ordering::Relaxed);
+        File::create(folder.join(format!("{number:05}-{stem}.smt2"))).map(Some)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    Sat,
+    Unsat,
+    /// The solver gave up, or used up a limit set by an option. The session goes on.
+    Unknown,
+}
+
+enum State {
+    Unused,
+    Live(Process),
+    /// A command was lost or refused, so no later answer could be trusted.
+    Broken(SolverError),
+}
+
+pub struct Solver<'pool> {
+    pool: &'pool Pool,
+    label: String,
+    state: State,
+    unsent: String,
+    dump: Option<File>,
+}
+
+impl Solver<'_> {
+    /// Queues commands that print nothing. They go with the next question.
+    pub fn send(&mut self, commands: &str) {
+        self.unsent.push_str(commands);
+        self.unsent.push('\n');
+    }
+
+    /// Runs `(check-sat)` or one of its relatives.
+    pub fn check(&mut self, command: &str, deadline: &Deadline) -> Result<Answer, SolverError> {
+        let reply = self.ask(command, deadline)?;
+        match reply.atom() {
+            Some("sat") => Ok(Answer::Sat),
+            Some("unsat") => Ok(Answer::Unsat),
+            Some("unknown") => Ok(Answer::Unknown),
+            _ => Err(self.fail(SolverError::Failed(format!("answered `{reply}`")))),
+        }
+    }
+
+    /// Runs a command that prints one expression, such as `(get-value ...)`.
+    pub fn ask(&mut self, command: &str, deadline: &Deadline) -> Result<Sexp, SolverError> {
+        self.send(command);
+        self.exchange(deadline).map_err(|error| self.fail(error))
+    }
+
+    fn fail(&mut self, error: SolverError) -> SolverError {
+        self.state = State::Broken(error.clone());
+        error
+    }
+
+    fn exchange(&mut self, deadline: &Deadline) -> Result<Sexp, SolverError> {
+        let cannot_dump = |error| SolverError::Failed(format!("query could not be dumped: {error}"));
+        if let State::Unused = self.state {
+            self.dump = self.pool.create_dump(&self.label).map_err(cannot_dump)?;
+            self.state = State::Live(match self.pool.take_idle() {
+                Some(process) => {
+                    // Z3 keeps its options over `reset`.
+                    self.unsent
+                        .insert_str(0, "(reset)(set-option :rlimit 0)(set-option :timeout 4294967295)\n");
+                    process
+                }
+                None => Process::start(&self.pool.binary, self.pool.memory_bytes)?,
+            });
+        }
+        let process = match &mut self.state {
+            State::Live(process) => process,
+            State::Broken(error) => return Err(error.clone()),
+            State::Unused => unreachable!("started above"),
+        };
+        let commands = std::mem::take(&mut self.unsent);
+        if let Some(dump) = &mut self.dump {
+            dump.write_all(commands.as_bytes()).map_err(cannot_dump)?;
+        }
+        let reply = process.exchange(&commands, deadline)?;
+        let is_error = |sexp: &Sexp| sexp.list().and_then(|items| items.first()?.atom()) == Some("error");
+        match Sexp::parse_all(&reply) {
+            Some(mut replies) if replies.len() == 1 && !is_error(&replies[0]) => Ok(replies.remove(0)),
+            _ => Err(SolverError::Failed(format!("answered `{}`", reply.lines().next().unwrap_or_default()))),
+        }
+    }
+}
+
+impl Drop for Solver<'_> {
+    fn drop(&mut self) {
+        if let (State::Live(process), Ok(mut idle)) =
+            (std::mem::replace(&mut self.state, State::Unused), self.pool.idle.lock())
+        {
+            idle.push(process);
+        }
+    }
+}

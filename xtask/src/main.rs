@@ -1,0 +1,52 @@
+//! Chores, run as `cargo xtask CHORE`. Each one first installs the pinned solver inside the checkout.
+
+mod solver;
+
+use std::path::Path;
+use std::process::{Command, ExitCode};
+
+const USAGE: &str = "usage: cargo xtask CHORE [ARGS]
+
+  solver           install the pinned Z3 in .solver/
+  quod ARGS        build quod and run it
+  test [ARGS]      run the tests; ARGS go to `cargo test`
+  bench NAME ARGS  run the benchmark crates/quod/benches/NAME";
+
+fn main() -> ExitCode {
+    let mut args = std::env::args().skip(1);
+    let cargo_args: Vec<String> = match args.next().as_deref() {
+        Some("solver") => vec![],
+        Some("quod") => words("run --release --quiet --package quod --").chain(args).collect(),
+        Some("test") => words("test").chain(args).collect(),
+        Some("bench") if args.len() > 0 => {
+            words("bench --package quod --bench").chain(args.next()).chain(words("--")).chain(args).collect()
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    match solver::install(&checkout).and_then(|()| cargo(&cargo_args)) {
+        Ok(status) => status,
+        Err(message) => {
+            eprintln!("error: {message}");
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn words(line: &str) -> impl Iterator<Item = String> {
+    line.split(' ').map(String::from)
+}
+
+fn cargo(args: &[String]) -> Result<ExitCode, String> {
+    if args.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let status = Command::new(env!("CARGO"))
+        .args(args)
+        .status()
+        .map_err(|error| format!("cannot run cargo: {error}"))?;
+    Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
+}
