@@ -1,0 +1,36 @@
+//! Exact measures of polytopes: [`Counter::points`] and [`Counter::volume`]. Read `points` first.
+
+mod barvinok;
+mod half_space;
+mod lll;
+mod order;
+mod plane;
+mod points;
+mod system;
+mod tableau;
+mod todd;
+mod volume;
+
+use quod_math::Rational;
+use rustc_hash::FxHashMap;
+pub use system::{Relation, Row, System};
+
+use crate::Int;
+
+/// Remembers the components it has measured, whatever their variables were called.
+#[derive(Default)]
+pub struct Counter {
+    counts: FxHashMap<System, Int>,
+    volumes: FxHashMap<System, Rational>,
+    cached_numbers: usize,
+}
+
+impl Counter {
+    fn make_room_for(&mut self, system: &System) {
+        const MOST_CACHED_NUMBERS: usize = 4 << 20;
+        self.cached_numbers += system.rows.len() * (system.variables + 4);
+        if self.cached_numbers > MOST_CACHED_NUMBERS {
+            *self = Counter::default();
+        }
+    }
+}

@@ -1,0 +1,10 @@
+mod exact;
+
+use std::time::Duration;
+
+use quod_count::Budget;
+use quod_report::Deadline;
+
+fn budget() -> Budget {
+    Budget::new(Deadline::after(Duration::from_secs(600)), 1 << 30)
+}
