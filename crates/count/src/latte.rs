@@ -31,17 +31,21 @@ impl<'a, I: Iterator<Item = &'a str>> Words<'a, I> {
     }
 
     fn integer(&mut self, what: &str) -> Result<Int, Diagnostic> {
-        let word = self.next().ok_or_else(|| self.error(format!("the file ends where {what} should follow")))?;
+        let word =
+            self.next().ok_or_else(|| self.error(format!("the file ends where {what} should follow")))?;
         let digits = word.strip_prefix(['-', '+']).unwrap_or(word);
         if digits.len() > MOST_DIGITS {
             return Err(self.error(format!("a number may have at most {MOST_DIGITS} digits")));
         }
-        let parsed = word.parse::<Integer>().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
+        let parsed =
+            word.parse::<Integer>().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
         parsed.map(Int::from).ok_or_else(|| {
             let error = self.error(format!("expected {what}, a whole number"));
             match word.contains(['/', '.']) {
                 true => error.hint("multiply the row by its common denominator"),
-                false => error.hint("quod reads LattE's H-representation, not cdd's format or lists of vertices"),
+                false => {
+                    error.hint("quod reads LattE's H-representation, not cdd's format or lists of vertices")
+                }
             }
         })
     }
@@ -65,7 +69,8 @@ pub fn parse(sources: &Sources, file: FileId) -> Result<System, Diagnostic> {
     for row in 1..=rows {
         let what = format!("an entry of row {row}");
         let bound = words.integer(&what)?;
-        let coefficients = (0..variables).map(|_| words.integer(&what).map(|a| -a)).collect::<Result<_, _>>()?;
+        let coefficients =
+            (0..variables).map(|_| words.integer(&what).map(|a| -a)).collect::<Result<_, _>>()?;
         system.rows.push(Row::at_most(coefficients, bound));
     }
     let mut nonnegative = vec![false; variables];
@@ -83,7 +88,9 @@ pub fn parse(sources: &Sources, file: FileId) -> Result<System, Diagnostic> {
             }
             _ => {
                 let error = words.error("expected `linearity`, `nonnegative` or the end of the file");
-                return Err(error.hint(format!("the first line promises {rows} rows of {} numbers", variables + 1)));
+                return Err(
+                    error.hint(format!("the first line promises {rows} rows of {} numbers", variables + 1))
+                );
             }
         }
     }

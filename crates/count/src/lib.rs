@@ -10,6 +10,7 @@ mod budget;
 pub mod exact;
 mod int;
 pub mod latte;
+pub mod sampled;
 
 use std::path::Path;
 use std::time::Instant;
@@ -33,9 +34,9 @@ pub fn count(sources: &Sources, file: FileId, run: &Run) -> Result<Finding, Diag
             let noun = if count == Int::ONE { "point" } else { "points" };
             finding(Verdict::Measured).summarised(format!("{count} {noun}")).with("exact", count.to_string())
         }
-        Err(Stop::Unbounded) => {
-            unknown("the polyhedron is unbounded, so it has no integer points or infinitely many; bound every variable")
-        }
+        Err(Stop::Unbounded) => unknown(
+            "the polyhedron is unbounded, so it has no integer points or infinitely many; bound every variable",
+        ),
         Err(Stop::Memory) => unknown("the memory limit was reached; raise it with --memory"),
         Err(Stop::Time | Stop::Work) => unknown(&Expired.to_string()),
     };

@@ -1,5 +1,8 @@
 //! Exact arithmetic that several analyses share.
 
+mod interval;
+
 pub use dashu;
 pub use dashu::integer::{IBig as Integer, UBig as Natural};
 pub use dashu::rational::RBig as Rational;
+pub use interval::Interval;

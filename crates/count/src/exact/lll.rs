@@ -10,7 +10,8 @@ pub(super) fn reduce(basis: &mut [Vec<Int>]) {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(x, y)| x * y).sum::<f64>();
     let (mut orthogonal, mut norms) = (vec![0.0; d * d], vec![0.0; d]);
     let (mut k, mut vector) = (0, vec![0.0; d]);
-    let load = |vector: &mut [f64], row: &[Int]| vector.iter_mut().zip(row).for_each(|(x, a)| *x = a.to_f64());
+    let load =
+        |vector: &mut [f64], row: &[Int]| vector.iter_mut().zip(row).for_each(|(x, a)| *x = a.to_f64());
     let bits = basis.iter().flatten().map(Int::bits).max().unwrap_or(0);
     for _ in 0..d * d * (bits + 4) {
         load(&mut vector, &basis[k]);

@@ -44,7 +44,8 @@ fn recognise(system: &System, ranges: &[Range]) -> Option<(Vec<Element>, Int)> {
     if system.variables > 63 {
         return None;
     }
-    let mut waiting: Vec<_> = (0..system.variables).map(|j| Element { bit: 1 << j, weak: 0, strict: 0 }).collect();
+    let mut waiting: Vec<_> =
+        (0..system.variables).map(|j| Element { bit: 1 << j, weak: 0, strict: 0 }).collect();
     for row in system.rows.iter().filter(|row| !row.is_unary()) {
         let with = |value| row.support().find(|(_, a)| a.small() == Some(value)).map(|(j, _)| j);
         let (lower, upper) = (with(1)?, with(-1)?);

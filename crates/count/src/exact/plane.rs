@@ -43,7 +43,8 @@ pub(super) fn count(system: &System, low: &Int, high: &Int, budget: &mut Budget)
         if first <= last {
             let columns = last - &first + 1;
             for line in [roof, floor] {
-                total += floor_sum(&columns, &line.scale, &line.slope, &(&line.offset + &line.slope * &first));
+                total +=
+                    floor_sum(&columns, &line.scale, &line.slope, &(&line.offset + &line.slope * &first));
             }
             total += columns;
         }

@@ -65,7 +65,9 @@ impl Counter {
         if let Some(count) = half_space::points(&system, budget)? {
             return Ok(count);
         }
-        if let Some(count) = budget.attempt(200_000, |budget| order::count(&system, ranges, budget))?.flatten() {
+        if let Some(count) =
+            budget.attempt(200_000, |budget| order::count(&system, ranges, budget))?.flatten()
+        {
             return Ok(count);
         }
         let Some(mut tableau) = Tableau::feasible(&system, budget)? else { return Ok(Int::ZERO) };

@@ -89,8 +89,11 @@ impl System {
         for mut row in self.rows {
             let content = row.content();
             if content != Int::ONE {
-                let solvable =
-                    if content.is_zero() { row.bound.is_zero() } else { row.bound.modulo(&content).is_zero() };
+                let solvable = if content.is_zero() {
+                    row.bound.is_zero()
+                } else {
+                    row.bound.modulo(&content).is_zero()
+                };
                 match row.relation {
                     Relation::Equal if !solvable => return None,
                     Relation::Unequal if !solvable => continue,
@@ -145,7 +148,8 @@ impl System {
 
     pub(super) fn drop_rows_implied_by(&mut self, ranges: &[Range]) {
         self.rows.retain(|row| {
-            let beyond = |side, ordering| row.extreme(ranges, side).is_some_and(|x| x.cmp(&row.bound) == ordering);
+            let beyond =
+                |side, ordering| row.extreme(ranges, side).is_some_and(|x| x.cmp(&row.bound) == ordering);
             match row.relation {
                 Relation::AtMost => row.is_unary() || row.extreme(ranges, 1).is_none_or(|x| x > row.bound),
                 Relation::Equal => true,
@@ -196,7 +200,8 @@ impl System {
         let roots: Vec<usize> = (0..self.variables).filter(|&j| label[j] == j).collect();
         let part = |&root: &usize| {
             let columns: Vec<usize> = (0..self.variables).filter(|&j| label[j] == root).collect();
-            let rows = self.rows.iter().filter(|row| row.support().next().is_some_and(|(j, _)| label[j] == root));
+            let rows =
+                self.rows.iter().filter(|row| row.support().next().is_some_and(|(j, _)| label[j] == root));
             System { variables: columns.len(), rows: rows.map(|row| with_columns(row, &columns)).collect() }
         };
         (roots.len() != 1).then(|| roots.iter().map(part).collect())
@@ -206,7 +211,9 @@ impl System {
     pub(super) fn canonical(&self) -> System {
         let signature = |&j: &usize| {
             let entries = self.rows.iter().filter(|row| !row.coefficients[j].is_zero());
-            entries.map(|row| FxBuildHasher.hash_one((&row.coefficients[j], &row.bound))).fold(0, u64::wrapping_add)
+            entries
+                .map(|row| FxBuildHasher.hash_one((&row.coefficients[j], &row.bound)))
+                .fold(0, u64::wrapping_add)
         };
         let mut columns: Vec<usize> = (0..self.variables).collect();
         columns.sort_by_cached_key(signature);
@@ -243,7 +250,9 @@ fn merge_parallel(parallel: &[(Row, bool)], rows: &mut Vec<Row>) -> Option<()> {
         (Some(low), Some(high)) if low > high => return None,
         (Some(low), Some(high)) if low == high => rows.push(row(Relation::Equal, low.clone())),
         _ => {
-            holes.retain(|&hole| low.as_ref().is_none_or(|l| l < hole) && high.as_ref().is_none_or(|h| hole < h));
+            holes.retain(|&hole| {
+                low.as_ref().is_none_or(|l| l < hole) && high.as_ref().is_none_or(|h| hole < h)
+            });
             rows.extend(holes.into_iter().map(|hole| row(Relation::Unequal, hole.clone())));
             rows.extend(low.map(|low| row(Relation::AtMost, low).negated()));
             rows.extend(high.map(|high| row(Relation::AtMost, high)));

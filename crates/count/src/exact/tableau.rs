@@ -30,7 +30,8 @@ impl Tableau {
     /// Some vertex of a system of inequalities, or `None` if it has no real solution.
     pub fn feasible(system: &System, budget: &mut Budget) -> Result<Option<Tableau>, Stop> {
         let d = system.variables;
-        let slack = |row: &super::Row| row.coefficients.iter().map(|a| -a).chain([row.bound.clone()]).collect();
+        let slack =
+            |row: &super::Row| row.coefficients.iter().map(|a| -a).chain([row.bound.clone()]).collect();
         let unit = |i| (0..=d).map(|j| Int::from(i64::from(i == j))).collect();
         let mut tableau = Tableau {
             slacks: system.rows.iter().map(slack).collect(),
@@ -93,7 +94,8 @@ impl Tableau {
         let slack = &self.slacks[row];
         match slack[self.dimension()].sign() {
             0 => {
-                let earlier = (0..self.dimension()).filter(|&j| self.tight[j] < self.basic[row] && !slack[j].is_zero());
+                let earlier =
+                    (0..self.dimension()).filter(|&j| self.tight[j] < self.basic[row] && !slack[j].is_zero());
                 earlier.min_by_key(|&j| self.tight[j]).is_some_and(|j| slack[j].sign() > 0)
             }
             sign => sign < 0,
@@ -102,7 +104,9 @@ impl Tableau {
 
     /// The dual simplex method with Bland's rule. False if there is no solution.
     fn restore(&mut self, budget: &mut Budget) -> Result<bool, Stop> {
-        while let Some(row) = (0..self.slacks.len()).filter(|&r| self.is_violated(r)).min_by_key(|&r| self.basic[r]) {
+        while let Some(row) =
+            (0..self.slacks.len()).filter(|&r| self.is_violated(r)).min_by_key(|&r| self.basic[r])
+        {
             let helpful = (0..self.dimension()).filter(|&j| self.slacks[row][j].sign() > 0);
             let Some(column) = helpful.min_by_key(|&j| self.tight[j]) else { return Ok(false) };
             self.pivot(row, column, budget)?;
@@ -119,10 +123,15 @@ impl Tableau {
             lead(d).then_with(|| {
                 let own = if self.basic[r] < self.basic[s] { Ordering::Greater } else { Ordering::Less };
                 let earlier = (0..d).filter(|&j| self.tight[j] < self.basic[r].min(self.basic[s]));
-                earlier.filter(|&j| lead(j).is_ne()).min_by_key(|&j| self.tight[j]).map_or(own, |j| lead(j).reverse())
+                earlier
+                    .filter(|&j| lead(j).is_ne())
+                    .min_by_key(|&j| self.tight[j])
+                    .map_or(own, |j| lead(j).reverse())
             })
         };
-        (0..self.slacks.len()).filter(|&r| self.slacks[r][column].sign() < 0 && Some(r) != ignored).min_by(nearer)
+        (0..self.slacks.len())
+            .filter(|&r| self.slacks[r][column].sign() < 0 && Some(r) != ignored)
+            .min_by(nearer)
     }
 
     /// The least box of integers that holds the polytope's integer points, as far as its real extent tells.

@@ -27,7 +27,8 @@ struct Residue {
 impl ToddSum {
     pub fn new(dimension: usize, most: &Int) -> ToddSum {
         // The spare bits make a wrong sum fall outside the range of counts.
-        let residues = primes((most.bits() + 20).div_ceil(61)).into_iter().map(|p| Residue::new(p, dimension));
+        let residues =
+            primes((most.bits() + 20).div_ceil(61)).into_iter().map(|p| Residue::new(p, dimension));
         ToddSum { residues: residues.collect(), scratch: vec![0; 2 * (dimension + 1)] }
     }
 
@@ -58,7 +59,8 @@ impl ToddSum {
             exponent[1] = f.add(exponent[1], apex);
             series[0] = f.one;
             for n in 1..=d {
-                let terms = [1].into_iter().chain((2..=n).step_by(2)).map(|k| f.mul(exponent[k], series[n - k]));
+                let terms =
+                    [1].into_iter().chain((2..=n).step_by(2)).map(|k| f.mul(exponent[k], series[n - k]));
                 series[n] = f.mul(terms.fold(0, |a, b| f.add(a, b)), residue.inverses[n]);
             }
             let term = if negative { f.neg(series[d]) } else { series[d] };
@@ -143,7 +145,8 @@ impl Field {
     }
 
     fn embed(self, value: &Int) -> u64 {
-        let remainder = || i64::try_from(value.big() % Integer::from(self.prime)).expect("it is below the prime");
+        let remainder =
+            || i64::try_from(value.big() % Integer::from(self.prime)).expect("it is below the prime");
         let small = value.small().unwrap_or_else(remainder);
         let magnitude = self.mul(small.unsigned_abs(), self.radix);
         if small < 0 { self.neg(magnitude) } else { magnitude }
@@ -171,7 +174,8 @@ fn primes(count: usize) -> Vec<u64> {
         [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37].into_iter().all(passes)
     };
     let mut found = FOUND.lock().expect("the search does not panic");
-    let (start, missing) = (found.last().map_or((1 << 62) - 1, |last| last - 4), count.saturating_sub(found.len()));
+    let (start, missing) =
+        (found.last().map_or((1 << 62) - 1, |last| last - 4), count.saturating_sub(found.len()));
     found.extend((0..).map(|step| start - 4 * step).filter(is_prime).take(missing));
     found[..count].to_vec()
 }

@@ -21,7 +21,10 @@ impl Counter {
                 Relation::AtMost if -greatest(&row.negated()) >= row.bound => false,
                 Relation::AtMost => {
                     let content = row.content().gcd(&row.bound);
-                    row.coefficients.iter_mut().chain([&mut row.bound]).for_each(|a| *a = a.quotient(&content));
+                    row.coefficients
+                        .iter_mut()
+                        .chain([&mut row.bound])
+                        .for_each(|a| *a = a.quotient(&content));
                     rows.push(row);
                     true
                 }
@@ -41,7 +44,9 @@ impl Counter {
             return Ok(Rational::ONE);
         }
         if let Some(parts) = system.components() {
-            return parts.into_iter().try_fold(Rational::ONE, |product, part| Ok(product * self.volume(part, budget)?));
+            return parts
+                .into_iter()
+                .try_fold(Rational::ONE, |product, part| Ok(product * self.volume(part, budget)?));
         }
         let system = system.canonical();
         if let Some(volume) = self.volumes.get(&system) {

@@ -25,7 +25,8 @@ fn points(system: System) -> Int {
 
 fn brute_force(system: &System, low: i64, high: i64) -> Int {
     let small = |row: &Row| row.coefficients.iter().map(|a| a.small().unwrap()).collect::<Vec<_>>();
-    let rows: Vec<_> = system.rows.iter().map(|row| (small(row), row.relation, row.bound.small().unwrap())).collect();
+    let rows: Vec<_> =
+        system.rows.iter().map(|row| (small(row), row.relation, row.bound.small().unwrap())).collect();
     let (mut point, mut count) = (vec![low; system.variables], 0i64);
     loop {
         count += i64::from(rows.iter().all(|(coefficients, relation, bound)| {
@@ -84,7 +85,8 @@ fn counts_over_32_bits_add_up() {
             points(boxed(System { variables: 4, rows }, i32::MIN.into(), i32::MAX.into()))
         };
         let cut = random_row();
-        let sides = [(cut, Relation::AtMost, 4), (cut, Relation::Equal, 5), (cut.map(|a| -a), Relation::AtMost, -6)];
+        let sides =
+            [(cut, Relation::AtMost, 4), (cut, Relation::Equal, 5), (cut.map(|a| -a), Relation::AtMost, -6)];
         let sum: Int = sides.iter().map(|(a, relation, b)| with(&[row(a, *relation, *b)])).sum();
         assert_eq!(sum, with(&[]), "seed {seed}");
     }

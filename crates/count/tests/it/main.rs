@@ -1,4 +1,5 @@
 mod exact;
+mod sampled;
 
 use std::time::Duration;
 

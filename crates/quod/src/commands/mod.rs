@@ -1,5 +1,7 @@
 //! One module a command. Each has its `Args`, and a `run` that turns them into a call of an analysis.
 
+mod count;
+
 use quod_report::{Diagnostic, Finding};
 
 use crate::context::Context;
@@ -8,10 +10,15 @@ use crate::context::Context;
 pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Count the integer points of a polytope
+    Count(count::Args),
+}
 
 impl Command {
     pub fn run(&self, context: &mut Context) -> Outcome {
-        match *self {}
+        match self {
+            Command::Count(args) => count::run(args, context),
+        }
     }
 }

@@ -1,0 +1,192 @@
+//! Each operation at a point, as the JVM computes it, and over intervals.
+
+use quod_math::Interval;
+
+use super::law::{normal_cdf, normal_quantile};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Unary {
+    Negate,
+    Abs,
+    Square,
+    Sqrt,
+    Exp,
+    Log,
+    Sin,
+    Cos,
+    Tan,
+    Floor,
+    Ceil,
+    /// Rounds to the nearest `f32`.
+    Single,
+    NormalCdf,
+    NormalQuantile,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Binary {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Remainder,
+    Pow,
+    Atan2,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntegerOp {
+    Multiply,
+    /// Towards zero. It and `Remainder` give 0 for a zero divisor, which another atom rules out.
+    Divide,
+    Remainder,
+    And,
+    Or,
+    Xor,
+}
+
+fn is_unbounded(range: Interval) -> bool {
+    range.magnitude() == f64::INFINITY
+}
+
+impl Unary {
+    #[inline(always)]
+    pub fn apply(self, x: f64) -> f64 {
+        match self {
+            Unary::Negate => -x,
+            Unary::Abs => x.abs(),
+            Unary::Square => x * x,
+            Unary::Sqrt => x.sqrt(),
+            Unary::Exp => x.exp(),
+            Unary::Log => x.ln(),
+            Unary::Sin => x.sin(),
+            Unary::Cos => x.cos(),
+            Unary::Tan => x.tan(),
+            Unary::Floor => x.floor(),
+            Unary::Ceil => x.ceil(),
+            Unary::Single => f64::from(x as f32),
+            Unary::NormalCdf => normal_cdf(x),
+            Unary::NormalQuantile => normal_quantile(x),
+        }
+    }
+
+    /// The values over a range that is not empty, and whether NaN may be among them.
+    pub fn range(self, x: Interval) -> (Interval, bool) {
+        let ends = || Interval::new(self.apply(x.low), self.apply(x.high));
+        match self {
+            Unary::Negate => (-x, false),
+            Unary::Abs => (x.abs(), false),
+            Unary::Square => (x.square(), false),
+            Unary::Sqrt => (x.sqrt(), x.low < 0.0),
+            Unary::Exp => (x.exp(), false),
+            Unary::Log => (x.ln(), x.low < 0.0),
+            Unary::Sin => (x.sin(), is_unbounded(x)),
+            Unary::Cos => (x.cos(), is_unbounded(x)),
+            Unary::Tan => (x.tan(), is_unbounded(x)),
+            Unary::Floor | Unary::Ceil | Unary::Single => (ends(), false),
+            Unary::NormalCdf | Unary::NormalQuantile => (ends().padded(1e-8), false),
+        }
+    }
+
+    /// A range that holds every argument within `x` that gives a value in `result`.
+    pub(super) fn argument(self, result: Interval, x: Interval) -> Interval {
+        let either_sign = |size: Interval| x.meet(size).hull(x.meet(-size));
+        match self {
+            Unary::Negate => -result,
+            Unary::Abs => either_sign(result),
+            Unary::Square => either_sign(result.sqrt()),
+            Unary::Sqrt => result.square(),
+            Unary::Exp => result.ln(),
+            Unary::Log => result.exp(),
+            Unary::Floor => result.whole() + Interval::new(0.0, 1.0),
+            Unary::Ceil => result.whole() - Interval::new(0.0, 1.0),
+            _ => x,
+        }
+    }
+}
+
+impl Binary {
+    #[inline(always)]
+    pub fn apply(self, a: f64, b: f64) -> f64 {
+        match self {
+            Binary::Add => a + b,
+            Binary::Subtract => a - b,
+            Binary::Multiply => a * b,
+            Binary::Divide => a / b,
+            Binary::Remainder => a % b,
+            // C gives 1 for these, and Java NaN.
+            Binary::Pow if a.abs() == 1.0 && !b.is_finite() => f64::NAN,
+            Binary::Pow => a.powf(b),
+            Binary::Atan2 => a.atan2(b),
+            Binary::Min | Binary::Max if a.is_nan() || b.is_nan() => f64::NAN,
+            Binary::Min => std::cmp::min_by(a, b, f64::total_cmp),
+            Binary::Max => std::cmp::max_by(a, b, f64::total_cmp),
+        }
+    }
+
+    /// The values over ranges that are not empty, and whether NaN may be among them.
+    pub fn range(self, a: Interval, b: Interval) -> (Interval, bool) {
+        let (wild_a, wild_b) = (is_unbounded(a), is_unbounded(b));
+        match self {
+            Binary::Add => (a + b, wild_a && wild_b),
+            Binary::Subtract => (a - b, wild_a && wild_b),
+            Binary::Multiply => (a * b, wild_a && b.contains(0.0) || wild_b && a.contains(0.0)),
+            Binary::Divide => (a / b, wild_a && wild_b || a.contains(0.0) && b.contains(0.0)),
+            Binary::Remainder => (remainder_range(a, b), wild_a || b.contains(0.0)),
+            Binary::Pow => (a.pow(b), wild_b || a.low < 0.0 && (b.width() > 0.0 || b.low.fract() != 0.0)),
+            Binary::Atan2 => (a.atan2(b), false),
+            Binary::Min => (Interval::new(a.low.min(b.low), a.high.min(b.high)), false),
+            Binary::Max => (Interval::new(a.low.max(b.low), a.high.max(b.high)), false),
+        }
+    }
+
+    /// Ranges that hold every pair of arguments within `a` and `b` that gives a value in `result`.
+    pub(super) fn arguments(self, result: Interval, a: Interval, b: Interval) -> [Interval; 2] {
+        match self {
+            _ if is_unbounded(a) || is_unbounded(b) => [a, b],
+            Binary::Add => [result - b, result - a],
+            Binary::Subtract => [result + b, a - result],
+            Binary::Multiply => [result / b, result / a],
+            Binary::Divide if !b.contains(0.0) => [result * b, a / result],
+            Binary::Pow if a.low >= 0.0 && b.low > 0.0 => {
+                [result.padded(1e-15).meet(Interval::NON_NEGATIVE).pow(Interval::point(1.0) / b), b]
+            }
+            Binary::Min => [Interval::new(result.low, f64::INFINITY); 2],
+            Binary::Max => [Interval::new(f64::NEG_INFINITY, result.high); 2],
+            _ => [a, b],
+        }
+    }
+}
+
+fn remainder_range(a: Interval, b: Interval) -> Interval {
+    a.hull(Interval::point(0.0)).meet(Interval::new(-b.magnitude(), b.magnitude()))
+}
+
+impl IntegerOp {
+    #[inline(always)]
+    pub fn apply(self, a: i128, b: i128) -> i128 {
+        match self {
+            IntegerOp::Multiply => a.wrapping_mul(b),
+            IntegerOp::Divide => a.checked_div(b).unwrap_or(0),
+            IntegerOp::Remainder => a.checked_rem(b).unwrap_or(0),
+            IntegerOp::And => a & b,
+            IntegerOp::Or => a | b,
+            IntegerOp::Xor => a ^ b,
+        }
+    }
+
+    pub fn range(self, a: Interval, b: Interval) -> Interval {
+        let power = 2f64.powi(libm::ilogb(a.magnitude().max(b.magnitude()).clamp(1.0, 1e300)) + 1);
+        match self {
+            IntegerOp::Multiply => a * b,
+            IntegerOp::Divide if b.contains(0.0) => Interval::new(-a.magnitude(), a.magnitude()),
+            IntegerOp::Divide => Interval::new((a / b).low.trunc(), (a / b).high.trunc()),
+            IntegerOp::Remainder => remainder_range(a, b),
+            IntegerOp::And if a.low >= 0.0 => Interval::new(0.0, a.high),
+            IntegerOp::And if b.low >= 0.0 => Interval::new(0.0, b.high),
+            _ => Interval::new(if a.low.min(b.low) < 0.0 { -power } else { 0.0 }, power - 1.0),
+        }
+    }
+}

@@ -1,0 +1,101 @@
+//! Covers a clause's solutions with boxes, always halving the undecided box with the most probability.
+
+use std::collections::BinaryHeap;
+
+use quod_math::Interval;
+
+use super::Tape;
+use super::contractor::Contractor;
+
+#[derive(Default)]
+pub(super) struct Paving {
+    /// The probability of the boxes in which the clause holds throughout.
+    pub inner: f64,
+    pub first_inner: Option<Vec<Interval>>,
+    pub cuts: usize,
+    /// The sides of all boxes, one box after another.
+    sides: Vec<Interval>,
+    /// Each undecided box's mass as bits, which sort alike, where its sides start, and the side to cut next.
+    open: BinaryHeap<(u64, usize, usize)>,
+    /// Undecided boxes that are too small to cut.
+    stuck: Vec<(u64, usize, usize)>,
+}
+
+/// The undecided boxes, laid end to end by their mass.
+pub(super) struct Strata<'a> {
+    pub ends: Vec<f64>,
+    pub boxes: Vec<&'a [Interval]>,
+}
+
+impl Paving {
+    pub fn new(tape: &Tape) -> Paving {
+        let mut paving = Paving { sides: tape.support(), ..Paving::default() };
+        paving.classify(tape, &mut Contractor::new(tape), 0);
+        paving
+    }
+
+    pub fn can_cut(&self) -> bool {
+        !self.open.is_empty()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.sides.len() * size_of::<Interval>() + self.open.len() * 48
+    }
+
+    pub fn cut(&mut self, tape: &Tape, times: usize) {
+        let mut contractor = Contractor::new(tape);
+        for _ in 0..times {
+            let Some(entry @ (_, start, variable)) = self.open.pop() else { return };
+            self.cuts += 1;
+            let Some([lower, upper]) = tape.laws[variable].halves(self.sides[start + variable]) else {
+                self.stuck.push(entry);
+                continue;
+            };
+            let twin = self.sides.len();
+            self.sides.extend_from_within(start..start + tape.laws.len());
+            (self.sides[start + variable], self.sides[twin + variable]) = (lower, upper);
+            self.classify(tape, &mut contractor, start);
+            if !self.classify(tape, &mut contractor, twin) {
+                self.sides.truncate(twin);
+            }
+        }
+    }
+
+    /// True if the box stays undecided.
+    fn classify(&mut self, tape: &Tape, contractor: &mut Contractor, start: usize) -> bool {
+        let sides = &mut self.sides[start..start + tape.laws.len()];
+        let decided = contractor.narrow(sides);
+        if decided == Some(false) {
+            return false;
+        }
+        let (mut mass, mut widest) = (1.0, (0.0, 0));
+        for (variable, (law, &side)) in tape.laws.iter().zip(&*sides).enumerate() {
+            let share = law.mass(side);
+            mass *= share;
+            if share > widest.0 && contractor.relevant[variable] && side.width() > 0.0 && law.is_divisible() {
+                widest = (share, variable);
+            }
+        }
+        if decided == Some(true) {
+            self.inner += mass;
+            self.first_inner.get_or_insert_with(|| sides.to_vec());
+        } else if mass > 0.0 {
+            self.open.push((mass.to_bits(), start, widest.1));
+        }
+        decided.is_none()
+    }
+
+    pub fn undecided(&self) -> f64 {
+        self.open.iter().chain(&self.stuck).fold(0.0, |sum, &(mass, ..)| sum + f64::from_bits(mass))
+    }
+
+    pub fn strata(&self, tape: &Tape) -> Strata<'_> {
+        let (mut strata, mut end) = (Strata { ends: vec![], boxes: vec![] }, 0.0);
+        for &(mass, start, _) in self.open.iter().chain(&self.stuck) {
+            end += f64::from_bits(mass);
+            strata.ends.push(end);
+            strata.boxes.push(&self.sides[start..start + tape.laws.len()]);
+        }
+        strata
+    }
+}

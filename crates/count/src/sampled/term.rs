@@ -1,0 +1,208 @@
+//! Hash-consed numeric expressions over random variables, and the conditions on them.
+
+use std::ops::{Add, Index, Mul};
+
+use quod_math::Rational;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Binary, IntegerOp, Law, Unary};
+use crate::Int;
+
+/// A term is younger than its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Term(u32);
+
+/// The terms are sorted, and none has a zero coefficient.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Linear<N> {
+    pub terms: Vec<(Term, N)>,
+    pub constant: N,
+}
+
+/// Integers are unbounded: a wrap-around is spelt with `Modulo`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Node {
+    Variable {
+        index: u32,
+        integer: bool,
+    },
+    IntegerSum(Linear<Int>),
+    /// Rounds down. The divisor is positive, as is that of `Modulo`.
+    Quotient(Term, Int),
+    Modulo(Term, Int),
+    Integer(IntegerOp, Term, Term),
+    /// Towards zero, saturating at a signed width, with NaN as 0.
+    Truncate(Term, u32),
+    RealSum(Linear<Rational>),
+    /// The bits of an `f64`.
+    Float(u64),
+    Unary(Unary, Term),
+    Binary(Binary, Term, Term),
+    /// The nearest `f64` to an integer, or the nearest `f32`.
+    Convert {
+        integer: Term,
+        single: bool,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Comparison {
+    Less,
+    AtMost,
+    Equal,
+}
+
+/// A comparison or its negation. They are kept apart because `!(a < b)` is not `a >= b` at NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Atom {
+    pub left: Term,
+    pub comparison: Comparison,
+    pub right: Term,
+    pub holds: bool,
+}
+
+/// A conjunction over independent variables, which are listed by rising index.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Clause {
+    pub variables: Vec<(u32, Law)>,
+    pub atoms: Vec<Atom>,
+}
+
+#[derive(Default)]
+pub struct Terms {
+    nodes: Vec<Node>,
+    ids: FxHashMap<Node, Term>,
+    bytes: usize,
+}
+
+impl Comparison {
+    #[inline]
+    pub fn test<T: PartialOrd>(self, left: T, right: T) -> bool {
+        match self {
+            Comparison::Less => left < right,
+            Comparison::AtMost => left <= right,
+            Comparison::Equal => left == right,
+        }
+    }
+}
+
+impl Atom {
+    pub fn negated(self) -> Atom {
+        Atom { holds: !self.holds, ..self }
+    }
+}
+
+impl<N: Clone + PartialEq + From<i64>> Linear<N>
+where
+    for<'a> &'a N: Add<&'a N, Output = N> + Mul<&'a N, Output = N>,
+{
+    pub fn constant(constant: N) -> Linear<N> {
+        Linear { terms: vec![], constant }
+    }
+
+    pub fn of(term: Term) -> Linear<N> {
+        Linear { terms: vec![(term, N::from(1))], constant: N::from(0) }
+    }
+
+    pub fn as_constant(&self) -> Option<&N> {
+        self.terms.is_empty().then_some(&self.constant)
+    }
+
+    pub fn shifted(mut self, by: &N) -> Linear<N> {
+        self.constant = &self.constant + by;
+        self
+    }
+
+    pub fn scaled(&self, factor: &N) -> Linear<N> {
+        Linear::constant(N::from(0)).plus(factor, self)
+    }
+
+    /// `self + factor * other`.
+    pub fn plus(&self, factor: &N, other: &Linear<N>) -> Linear<N> {
+        let mut terms = self.terms.clone();
+        for (term, coefficient) in &other.terms {
+            match terms.binary_search_by_key(term, |(term, _)| *term) {
+                Ok(at) => terms[at].1 = &terms[at].1 + &(factor * coefficient),
+                Err(at) => terms.insert(at, (*term, factor * coefficient)),
+            }
+        }
+        let zero = N::from(0);
+        terms.retain(|(_, coefficient)| *coefficient != zero);
+        Linear { terms, constant: &self.constant + &(factor * &other.constant) }
+    }
+
+    fn as_term(&self) -> Option<Term> {
+        let [(term, coefficient)] = &self.terms[..] else { return None };
+        (*coefficient == N::from(1) && self.constant == N::from(0)).then_some(*term)
+    }
+}
+
+impl Node {
+    pub fn is_integer(&self) -> bool {
+        match self {
+            Node::Variable { integer, .. } => *integer,
+            Node::IntegerSum(_)
+            | Node::Quotient(..)
+            | Node::Modulo(..)
+            | Node::Integer(..)
+            | Node::Truncate(..) => true,
+            _ => false,
+        }
+    }
+
+    pub fn each_operand(&self, mut visit: impl FnMut(Term)) {
+        match *self {
+            Node::Variable { .. } | Node::Float(_) => {}
+            Node::IntegerSum(ref sum) => sum.terms.iter().for_each(|(term, _)| visit(*term)),
+            Node::RealSum(ref sum) => sum.terms.iter().for_each(|(term, _)| visit(*term)),
+            Node::Quotient(a, _) | Node::Modulo(a, _) | Node::Truncate(a, _) | Node::Unary(_, a) => visit(a),
+            Node::Convert { integer, .. } => visit(integer),
+            Node::Integer(_, a, b) | Node::Binary(_, a, b) => [a, b].into_iter().for_each(visit),
+        }
+    }
+}
+
+impl Terms {
+    pub fn add(&mut self, node: Node) -> Term {
+        let alias = match &node {
+            Node::IntegerSum(sum) => sum.as_term(),
+            Node::RealSum(sum) => sum.as_term(),
+            _ => None,
+        };
+        if let Some(term) = alias.or_else(|| self.ids.get(&node).copied()) {
+            return term;
+        }
+        self.bytes += 4 * size_of::<Node>();
+        node.each_operand(|_| self.bytes += 2 * size_of::<(Term, Rational)>());
+        let term = Term(self.nodes.len() as u32);
+        self.nodes.push(node.clone());
+        self.ids.insert(node, term);
+        term
+    }
+
+    /// About how much memory the terms take.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// The roots and all that they are made of, operands first.
+    pub fn reachable(&self, roots: impl IntoIterator<Item = Term>) -> Vec<Term> {
+        let mut seen = FxHashSet::default();
+        let mut found: Vec<Term> = roots.into_iter().filter(|&root| seen.insert(root)).collect();
+        let mut next = 0;
+        while let Some(&term) = found.get(next) {
+            self[term].each_operand(|operand| found.extend(seen.insert(operand).then_some(operand)));
+            next += 1;
+        }
+        found.sort_unstable();
+        found
+    }
+}
+
+impl Index<Term> for Terms {
+    type Output = Node;
+
+    fn index(&self, term: Term) -> &Node {
+        &self.nodes[term.0 as usize]
+    }
+}

@@ -1,0 +1,220 @@
+//! Importance sampling for rare events in many dimensions, where boxes are too many, with weights that are bounded.
+//!
+//! Suppose the clause implies `g_1 + ... + g_n <= c`, where the parts share no variable. Cut each part's variables
+//! into cells with masses `p` and least values `l`, and draw a cell with a chance that goes as `p exp(-t l)`. A point
+//! then weighs `M exp(t sum(l))`, with `M` the product of the normalising sums. On the event that is at most
+//! `M exp(t c)`, Chernoff's bound. So the weight over that bound lies in [0, 1], and Hoeffding's inequality applies.
+
+use fastrand::Rng;
+use quod_math::Interval;
+
+use super::contractor::Contractor;
+use super::law::unit;
+use super::tape::{Op, Tape};
+use super::{Batch, LANES};
+
+pub(super) struct Tilting {
+    /// The bound on the weights, which also bounds the probability.
+    pub envelope: f64,
+    rate: f64,
+    limit: f64,
+    groups: Vec<Group>,
+    /// The box that holds all solutions, and the variables that no part uses.
+    sides: Vec<Interval>,
+    others: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Group {
+    parts: Vec<(usize, Interval)>,
+    variables: Vec<usize>,
+    cells: Vec<Cell>,
+    /// The cells' chances, accumulated.
+    ends: Vec<f64>,
+}
+
+#[derive(Clone)]
+struct Cell {
+    sides: Vec<Interval>,
+    mass: f64,
+    values: Interval,
+}
+
+/// A slot is tried as a sum from each side. Long tapes are costly to cut up, so only the last few sums are.
+const SUMS_TRIED: usize = 4;
+
+impl Tilting {
+    pub fn best(tape: &Tape) -> Option<Tilting> {
+        let (mut sides, mut cut) = (tape.support(), Contractor::new(tape));
+        if cut.narrow(&mut sides).is_some() || tape.cost() * tape.laws.len() > 100_000 {
+            return None;
+        }
+        let mut free = Contractor::new(tape);
+        free.forward(&sides);
+        let mut candidates = vec![];
+        for (slot, op) in tape.ops.iter().enumerate().rev().filter(|&(slot, _)| !free.may_be_nan[slot]) {
+            let Op::Sum(parts, constant) = op else { continue };
+            for sign in [1.0, -1.0].map(Interval::point) {
+                if parts.len() > 1 && (cut.ranges[slot] * sign).high < (free.ranges[slot] * sign).high {
+                    let parts: Vec<_> = parts.iter().map(|&(a, factor)| (a, factor.range * sign)).collect();
+                    candidates.push((parts, ((cut.ranges[slot] - constant.range) * sign).high));
+                }
+            }
+        }
+        let tiltings = candidates
+            .iter()
+            .take(SUMS_TRIED)
+            .map(|(parts, limit)| Tilting::new(tape, &sides, parts, *limit));
+        tiltings
+            .filter(|tilting| tilting.envelope.is_normal())
+            .min_by(|a, b| a.envelope.total_cmp(&b.envelope))
+    }
+
+    fn new(tape: &Tape, sides: &[Interval], parts: &[(usize, Interval)], limit: f64) -> Tilting {
+        let mut groups: Vec<Group> = vec![];
+        for &part in parts {
+            let mut used = vec![false; tape.ops.len()];
+            used[part.0] = true;
+            tape.mark_operands(&mut used);
+            let mut group = Group { parts: vec![part], ..Group::default() };
+            for other in
+                groups.extract_if(.., |other| other.variables.iter().any(|&v| used[v])).collect::<Vec<_>>()
+            {
+                other.variables.iter().for_each(|&v| used[v] = true);
+                group.parts.extend(other.parts);
+            }
+            group.variables = (0..sides.len()).filter(|&v| used[v]).collect();
+            groups.push(group);
+        }
+        let others =
+            (0..sides.len()).filter(|v| groups.iter().all(|group| !group.variables.contains(v))).collect();
+        let mut tilting = Tilting { envelope: 1.0, rate: 0.0, limit, groups, sides: sides.to_vec(), others };
+        let mut contractor = Contractor::new(tape);
+        for group in &mut tilting.groups {
+            let whole = group.variables.iter().map(|&v| sides[v]).collect();
+            group.cells = vec![group.cell(whole, tape, sides, &mut contractor)];
+        }
+        let rounds = if tilting.groups.iter().any(|group| group.variables.len() > 1) { 44 } else { 30 };
+        for _ in 0..rounds {
+            tilting
+                .groups
+                .iter_mut()
+                .for_each(|group| group.refine(tilting.rate, tape, sides, &mut contractor));
+            tilting.rate = tilting.best_rate();
+        }
+        let outside: f64 = tilting.others.iter().map(|&v| tape.laws[v].mass(sides[v])).product();
+        tilting.envelope = tilting.bound(tilting.rate).0.exp() * outside;
+        for group in &mut tilting.groups {
+            let mut end = 0.0;
+            let chances = group.chances(tilting.rate).1;
+            group.ends = chances.iter().map(|chance| (end += chance, end).1).collect();
+        }
+        tilting
+    }
+
+    /// The logarithm of Chernoff's bound, and its slope in the rate.
+    fn bound(&self, rate: f64) -> (f64, f64) {
+        self.groups.iter().fold((rate * self.limit, self.limit), |(logarithm, slope), group| {
+            let (scale, chances) = group.chances(rate);
+            let total: f64 = chances.iter().sum();
+            let mean: f64 =
+                chances.iter().zip(&group.cells).map(|(chance, cell)| chance * cell.values.low).sum();
+            (logarithm + scale + total.ln(), slope - mean / total)
+        })
+    }
+
+    /// The bound is convex in the rate, and each round moves its minimum only a little.
+    fn best_rate(&self) -> f64 {
+        let falls = |rate| self.bound(rate).1 < 0.0;
+        if !falls(0.0) {
+            return 0.0;
+        }
+        let (mut rate, mut step) = if self.rate > 0.0 { (self.rate, 2f64) } else { (1.0, 1e6) };
+        while step > 1.005 {
+            rate = if falls(rate) { rate * step } else { rate / step };
+            step = step.sqrt();
+        }
+        rate
+    }
+
+    /// Draws `lanes` points, and gives each one's weight over the envelope.
+    pub fn draw(&self, batch: &mut Batch, lanes: usize, random: &mut Rng) -> [f64; LANES] {
+        let mut sums = [-self.limit; LANES];
+        for group in &self.groups {
+            let total = group.ends[group.ends.len() - 1];
+            for (lane, sum) in sums[..lanes].iter_mut().enumerate() {
+                let at = unit(random) * total;
+                let cell = &group.cells[group.ends.partition_point(|&end| end < at)];
+                *sum += cell.values.low;
+                for (&variable, &side) in group.variables.iter().zip(&cell.sides) {
+                    batch.draw(variable, side, lane..lane + 1, random);
+                }
+            }
+        }
+        self.others.iter().for_each(|&variable| batch.draw(variable, self.sides[variable], 0..lanes, random));
+        sums.map(|sum| (self.rate * sum).min(0.0).exp())
+    }
+}
+
+impl Group {
+    fn cell(
+        &self,
+        sides: Vec<Interval>,
+        tape: &Tape,
+        whole: &[Interval],
+        contractor: &mut Contractor,
+    ) -> Cell {
+        let (mut all, mut mass) = (whole.to_vec(), 1.0);
+        for (&variable, &side) in self.variables.iter().zip(&sides) {
+            all[variable] = side;
+            mass *= tape.laws[variable].mass(side);
+        }
+        contractor.forward(&all);
+        let values = self
+            .parts
+            .iter()
+            .fold(Interval::point(0.0), |sum, &(a, factor)| sum + contractor.ranges[a] * factor);
+        Cell { sides, mass, values }
+    }
+
+    /// Each cell's `p exp(-t l)`, over a common scale whose logarithm comes first.
+    fn chances(&self, rate: f64) -> (f64, Vec<f64>) {
+        let mut chances: Vec<f64> =
+            self.cells.iter().map(|cell| cell.mass.ln() - rate * cell.values.low).collect();
+        let scale = chances.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        chances.iter_mut().for_each(|chance| *chance = (*chance - scale).exp());
+        (scale, chances)
+    }
+
+    /// Halves the cells that make the bound loosest.
+    fn refine(&mut self, rate: f64, tape: &Tape, whole: &[Interval], contractor: &mut Contractor) {
+        let looseness = |cell: &Cell| {
+            if rate > 0.0 { -(-rate * cell.values.width()).exp_m1() } else { cell.values.width() }
+        };
+        let chances = self.chances(rate).1;
+        let mut order: Vec<(f64, usize)> =
+            self.cells.iter().zip(chances).map(|(c, p)| p * looseness(c)).zip(0..).collect();
+        order.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for &(_, index) in &order[..order.len().div_ceil(7)] {
+            let sides = &self.cells[index].sides;
+            let halves = (0..sides.len()).filter_map(|at| {
+                // Cutting at the middle, not the median, reaches a far tail in few steps.
+                let (side, law) = (sides[at], tape.laws[self.variables[at]]);
+                let middle = side.low.midpoint(side.high);
+                let halves = match tape.is_integer[self.variables[at]] {
+                    true => law.halves(side)?,
+                    false => [Interval::new(side.low, middle), Interval::new(middle, side.high)],
+                };
+                Some((side.width() / whole[self.variables[at]].width(), at, halves))
+            });
+            let Some((_, at, halves)) = halves.max_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
+            let [lower, upper] = halves.map(|half| {
+                let mut sides = sides.clone();
+                sides[at] = half;
+                self.cell(sides, tape, whole, contractor)
+            });
+            self.cells[index] = lower;
+            self.cells.push(upper);
+        }
+    }
+}
