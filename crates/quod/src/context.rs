@@ -1,7 +1,7 @@
 //! What every command shares: the common flags, the files read so far, the limits and the solver.
 
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{Read, Write};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -42,6 +42,8 @@ pub struct Context {
     pub sources: Sources,
     pub run: Run,
     pub progress: Arc<Progress>,
+    /// Whether the findings' JSON fields will be shown.
+    pub json: bool,
     dump_smt: Option<PathBuf>,
 }
 
@@ -56,7 +58,8 @@ impl Context {
             observer: progress.clone(),
             ..Run::default()
         };
-        Context { sources: Sources::default(), run, progress, dump_smt: args.dump_smt.clone() }
+        let json = matches!(args.format, Format::Json);
+        Context { sources: Sources::default(), run, progress, json, dump_smt: args.dump_smt.clone() }
     }
 
     pub fn read(&mut self, path: &Path) -> Result<FileId, Diagnostic> {
@@ -77,6 +80,33 @@ impl Context {
         }
         // Other encodings differ from UTF-8 only in comments, and each lexer refuses U+FFFD elsewhere.
         Ok(self.sources.add(&name, &String::from_utf8_lossy(&bytes)))
+    }
+
+    /// Replaces the file whole or not at all, and never one that was read as input.
+    pub fn write(&self, path: &Path, text: &str) -> Result<(), Diagnostic> {
+        let refuse = |cause: &dyn std::fmt::Display| {
+            Diagnostic::general(format!("cannot write {}: {cause}", path.display()))
+        };
+        let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        if self
+            .sources
+            .ids()
+            .any(|id| fs::canonicalize(&self.sources[id].name).is_ok_and(|input| input == real))
+        {
+            return Err(refuse(&"it is an input"));
+        }
+        let existing = fs::metadata(path).ok();
+        if existing.as_ref().is_some_and(|found| !found.is_file()) {
+            return fs::write(path, text).map_err(|error| refuse(&error));
+        }
+        let replace = || {
+            let folder = real.parent().unwrap_or(Path::new("."));
+            let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+            draft.write_all(text.as_bytes())?;
+            existing.map_or(Ok(()), |found| draft.as_file().set_permissions(found.permissions()))?;
+            draft.persist(&real).map(drop).map_err(|failed| failed.error)
+        };
+        replace().map_err(|error| refuse(&error))
     }
 
     pub fn solvers(&self) -> Result<Pool, Diagnostic> {

@@ -1,6 +1,7 @@
 //! One module a command. Each has its `Args`, and a `run` that turns them into a call of an analysis.
 
 mod count;
+mod net;
 
 use quod_report::{Diagnostic, Finding};
 
@@ -13,12 +14,15 @@ pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
 pub enum Command {
     /// Count the integer points of a polytope
     Count(count::Args),
+    /// Can this Petri net cover its target?
+    Net(net::Args),
 }
 
 impl Command {
     pub fn run(&self, context: &mut Context) -> Outcome {
         match self {
             Command::Count(args) => count::run(args, context),
+            Command::Net(args) => net::run(args, context),
         }
     }
 }

@@ -1,0 +1,216 @@
+//! The two questions about a net in memory. Each runs the searches, and then the checker.
+
+use quod_report::{Deadline, Expired, Run};
+
+use crate::check;
+use crate::evidence::{Certificate, Pump, Trace};
+use crate::net::{MAX_TOKENS, Net, OMEGA, Place, Target, Tokens};
+use crate::search::backward::Backward;
+use crate::search::exact::Exact;
+use crate::search::forward::Forward;
+use crate::search::inequation::{Answer, Inequation};
+use crate::search::portfolio::{Entrant, race};
+use crate::search::reduce::Reduced;
+use crate::search::{Engine, Outcome};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Coverability {
+    Covered(Trace),
+    Safe(Certificate),
+    Unknown(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Boundedness {
+    /// `bounds` has an entry a place. If `least`, each of them is reached.
+    Bounded {
+        bounds: Vec<Tokens>,
+        least: bool,
+        certificate: Certificate,
+    },
+    Unbounded(Pump),
+    Unknown(String),
+}
+
+/// Can a run end in one of `targets`?
+pub fn cover(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline) -> Coverability {
+    let Some(obstacle) = upper_bound(net, targets) else {
+        return checked(net, targets, cover_monotone(net, targets, run, deadline), deadline);
+    };
+    // Without its upper bounds the net has more runs, so a proof carries over, and a run may.
+    let relaxed = cover_monotone(net, targets, run, &deadline.within(deadline.remaining() / 2));
+    let answer = match checked(net, targets, relaxed, deadline) {
+        Coverability::Unknown(_) => {
+            let outcome = race(vec![Entrant::new(0, || Exact::new(net, targets))], run, deadline);
+            checked(net, targets, outcome, deadline)
+        }
+        decided => decided,
+    };
+    match answer {
+        Coverability::Unknown(why) => Coverability::Unknown(format!("{obstacle}; {why}")),
+        decided => decided,
+    }
+}
+
+/// Says what takes the question outside coverability, if anything does.
+fn upper_bound(net: &Net, targets: &[Target]) -> Option<String> {
+    if let Some(rule) = net.rules.iter().find(|rule| !rule.at_most.is_empty()) {
+        let place = net.name(rule.at_most[0].0);
+        return Some(format!(
+            "rule {} tests `{place}` against an upper bound, which is undecidable in general",
+            rule.name
+        ));
+    }
+    let (index, target) = targets.iter().enumerate().find(|(_, target)| !target.at_most.is_empty())?;
+    let place = net.name(target.at_most[0].0);
+    Some(format!("target {} bounds `{place}` from above, which asks for reachability", index + 1))
+}
+
+fn cover_monotone(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline) -> Outcome {
+    let reduced = Reduced::new(net, targets);
+    let (net, targets) = (&reduced.net, reduced.targets.as_slice());
+    let size = (net.places.len() + net.rules.len()) as u64;
+    let entrants = vec![
+        Entrant::new(0, || Backward::new(net, targets)),
+        Entrant::new(200 * size, || Forward::new(net, targets)),
+        Entrant::new(300 * size, || Backward::widening(net, targets)),
+        Entrant::new(1000 * size, || Forward::directed(net, targets)),
+    ];
+    reduced.lift(race(entrants, run, deadline))
+}
+
+fn checked(net: &Net, targets: &[Target], outcome: Outcome, deadline: &Deadline) -> Coverability {
+    let answer = match outcome {
+        Outcome::Covered { trace, .. } => {
+            check::trace(net, targets, &trace).map(|_| Coverability::Covered(trace))
+        }
+        Outcome::Safe(proof) => {
+            check::certificate(net, targets, &proof, deadline).map(|()| Coverability::Safe(proof))
+        }
+        Outcome::GaveUp(why) => Ok(Coverability::Unknown(why)),
+    };
+    answer.unwrap_or_else(|why| Coverability::Unknown(refused(&why)))
+}
+
+fn refused(why: &str) -> String {
+    format!("the checker did not accept what the search found: {why}")
+}
+
+/// Is there a bound on the tokens of every place?
+pub fn bound(net: &Net, run: &Run, deadline: &Deadline) -> Boundedness {
+    if let Some(place) = net.initial.iter().position(|range| range.most == OMEGA) {
+        return Boundedness::Unbounded(Pump { stem: Trace::default(), round: vec![], place: place as Place });
+    }
+    let obstacle = upper_bound(net, &[]);
+    let relaxed_deadline = deadline.within(deadline.remaining() / if obstacle.is_some() { 2 } else { 1 });
+    let mut answer =
+        bound_monotone(net, run, &relaxed_deadline).and_then(|found| checked_bounds(net, found, deadline));
+    if let Some(obstacle) = obstacle {
+        answer = match answer {
+            Ok(Boundedness::Bounded { bounds, certificate, .. }) => {
+                Ok(Boundedness::Bounded { bounds, least: false, certificate })
+            }
+            Err(_) => match race(vec![Entrant::new(0, || Exact::new(net, &[]))], run, deadline) {
+                Outcome::Safe(certificate) => checked_bounds(net, attained(net, certificate), deadline),
+                Outcome::GaveUp(why) => Err(format!("{obstacle}; {why}")),
+                Outcome::Covered { .. } => unreachable!("there is no target"),
+            },
+            unbounded => unbounded,
+        };
+    }
+    answer.unwrap_or_else(Boundedness::Unknown)
+}
+
+fn checked_bounds(net: &Net, found: Boundedness, deadline: &Deadline) -> Result<Boundedness, String> {
+    match &found {
+        Boundedness::Bounded { bounds, certificate, .. } => {
+            check::certificate(net, &Net::exceeding(bounds.iter().copied()), certificate, deadline)
+        }
+        Boundedness::Unbounded(pump) => check::pump(net, pump),
+        Boundedness::Unknown(_) => Ok(()),
+    }
+    .map_err(|why| refused(&why))?;
+    Ok(found)
+}
+
+/// Karp and Miller's search gives the least bounds. If it is long, weights that no rule raises may give some.
+fn bound_monotone(net: &Net, run: &Run, deadline: &Deadline) -> Result<Boundedness, String> {
+    const PATIENCE: u64 = 300_000_000;
+    let mut search = Forward::new(net, &[]);
+    let mut weighed = false;
+    for steps in 1u64.. {
+        match search.step() {
+            _ if search.pumped.is_some() => break,
+            Some(Outcome::Safe(certificate)) => return Ok(attained(net, certificate)),
+            Some(Outcome::GaveUp(why)) => return structural_bounds(net, deadline).ok_or(why),
+            _ if !steps.is_multiple_of(64) => continue,
+            _ => {}
+        }
+        let full = search.bytes() as u64 > run.memory_bytes / 2;
+        if (full || search.work() > PATIENCE)
+            && !std::mem::replace(&mut weighed, true)
+            && let Some(bounded) = structural_bounds(net, deadline)
+        {
+            return Ok(bounded);
+        }
+        if full {
+            return Err("the memory limit was reached; raise it with --memory".into());
+        }
+        deadline.check().map_err(|_| format!("{Expired}\n{}", search.status()))?;
+        run.observer.status(&search.status());
+    }
+    search
+        .first_pump()
+        .map(Boundedness::Unbounded)
+        .ok_or_else(|| "the pumping run is too long to write down".into())
+}
+
+fn attained(net: &Net, certificate: Certificate) -> Boundedness {
+    let mut bounds = vec![0; net.places.len()];
+    if let Certificate::Covered { markings, .. } | Certificate::Listed { markings } = &certificate {
+        markings
+            .iter()
+            .flatten()
+            .for_each(|&(place, n)| bounds[place as usize] = n.max(bounds[place as usize]));
+    }
+    Boundedness::Bounded { bounds, least: true, certificate }
+}
+
+/// Asks the state inequation for one token fewer than each bound so far allows, until it is possible.
+fn structural_bounds(whole: &Net, deadline: &Deadline) -> Option<Boundedness> {
+    let every_place = Net::exceeding(whole.places.iter().map(|_| 0));
+    let reduced = Reduced::new(whole, &every_place);
+    let net = &reduced.net;
+    let mut inequation = Inequation::new(net);
+    // Floating point loses its grip far above this, and only a place that is bounded above it suffers.
+    let plenty = net.initial.iter().map(|range| range.most).fold(1, u64::saturating_add).saturating_mul(4096);
+    for place in 0..net.places.len() as Place {
+        let mut asked = plenty.min(MAX_TOKENS);
+        while asked > 0 {
+            deadline.check().ok()?;
+            match inequation.solve(&[(place, asked)], 10_000_000) {
+                Answer::Possible => break,
+                Answer::Unfinished => {}
+                Answer::Excluded => {
+                    let found = inequation.learnt.last()?;
+                    asked = found.bound.checked_div(crate::net::tokens(&found.weights, place))?;
+                }
+            }
+        }
+    }
+    let found = Certificate::Excluded { empty: vec![], inequalities: inequation.learnt, basis: vec![] };
+    let Outcome::Safe(certificate) = reduced.lift(Outcome::Safe(found)) else { return None };
+    let Certificate::Excluded { empty, inequalities, .. } = &certificate else { return None };
+    let mut bounds = vec![OMEGA; whole.places.len()];
+    empty.iter().for_each(|&place| bounds[place as usize] = 0);
+    for inequality in inequalities {
+        for &(place, weight) in &inequality.weights {
+            bounds[place as usize] = bounds[place as usize].min(inequality.bound / weight);
+        }
+    }
+    bounds.iter().all(|&bound| bound <= MAX_TOKENS).then_some(Boundedness::Bounded {
+        bounds,
+        least: false,
+        certificate,
+    })
+}

@@ -1,0 +1,24 @@
+//! Petri nets with resets and transfers: file formats, coverability, boundedness, and evidence.
+//!
+//! [`analyse`] answers a question about a file. [`cover`] and [`bound`] answer it about a [`Net`] in memory.
+//! Read `net` first, then `evidence`, then `decide`.
+//!
+//! Invariants:
+//! - No verdict leaves this crate until `check` has accepted its evidence on the unreduced net.
+//! - `check` shares the data types with `search`, and no code. Floating point stays inside `search`.
+//! - The evidence does not depend on the number of threads.
+
+mod analysis;
+pub mod check;
+mod decide;
+mod describe;
+mod evidence;
+pub mod format;
+mod net;
+mod search;
+
+pub use analysis::{Options, Property, analyse};
+pub use decide::{Boundedness, Coverability, bound, cover};
+pub use evidence::{Block, Certificate, Evidence, Inequality, Pump, Step, Trace};
+pub use format::Problem;
+pub use net::{Bag, Initial, MAX_TOKENS, Move, Net, OMEGA, Place, Rule, Target, Tokens, bag};
