@@ -22,3 +22,4 @@ pub use decide::{Boundedness, Coverability, bound, cover};
 pub use evidence::{Block, Certificate, Evidence, Inequality, Pump, Step, Trace};
 pub use format::Problem;
 pub use net::{Bag, Initial, MAX_TOKENS, Move, Net, OMEGA, Place, Rule, Target, Tokens, bag};
+pub use search::sieve::Sieve;

@@ -110,7 +110,7 @@ fn holds(net: &Net, feeders: &Feeders, inequality: &Inequality) -> Checked {
     }
     let weigh = |entries: &mut dyn Iterator<Item = (Place, Tokens)>| {
         let mut terms = entries.map(|(place, n)| total.get(&place).unwrap_or(&0).checked_mul(n.into()));
-        fits((&mut terms).try_fold(0u128, |sum, term| sum.checked_add(term?)))
+        fits(terms.try_fold(0u128, |sum, term| sum.checked_add(term?)))
     };
     let start = || total.keys().map(|&place| (place, net.initial[place as usize].most));
     let initially = start().all(|entry| entry.1 != OMEGA) && weigh(&mut start())? <= allowed;

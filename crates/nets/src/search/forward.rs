@@ -163,7 +163,10 @@ impl<'a> Forward<'a> {
         let reach = if node.depth.is_power_of_two() { node.depth } else { node.depth.min(200) };
         let (mut ancestor, mut rule) = (node.parent, node.rule);
         let (mut found, mut emptied, mut bits) = (vec![], Vec::<Place>::new(), signature(marking));
+        // A loop with moves is unfolded with the loops inside it, so none of those may start before it.
+        let (mut plain, mut earliest_loop) = (true, u32::MAX);
         for _ in 0..reach {
+            plain &= self.net.rules[rule as usize].is_plain();
             self.own_work += 8;
             let moves = &self.net.rules[rule as usize].moves;
             if !moves.is_empty() {
@@ -171,7 +174,7 @@ impl<'a> Forward<'a> {
                 emptied.sort_unstable();
                 emptied.dedup();
             }
-            if self.store.signatures[ancestor as usize] & !bits == 0 {
+            if (plain || ancestor <= earliest_loop) && self.store.signatures[ancestor as usize] & !bits == 0 {
                 let old = self.store.markings.get(ancestor);
                 self.own_work += 4 * old.len() as u64;
                 if below(old, marking) {
@@ -188,6 +191,8 @@ impl<'a> Forward<'a> {
                 }
             }
             let above = &self.nodes[ancestor as usize];
+            earliest_loop =
+                above.accelerations.iter().map(|inner| inner.ancestor).fold(earliest_loop, u32::min);
             (ancestor, rule) = (above.parent, above.rule);
         }
         found.into()

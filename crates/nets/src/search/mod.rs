@@ -10,6 +10,7 @@ mod oracle;
 mod pairs;
 pub mod portfolio;
 pub mod reduce;
+pub mod sieve;
 mod simplex;
 mod store;
 mod unfold;

@@ -59,7 +59,8 @@ impl<'a> Oracle<'a> {
         }
         let ended = self.explorer.step().is_some();
         for id in self.copied..self.explorer.nodes.len() {
-            self.learn(&self.explorer.store.markings.get(id as u32).to_owned());
+            let marking = self.explorer.store.markings.get(id as u32).to_vec();
+            self.learn(&marking);
         }
         self.copied = if ended { usize::MAX } else { self.explorer.nodes.len() };
         true

@@ -1,5 +1,7 @@
 //! Tests of the binary as users run it. One module a command, in one test binary to keep linking short.
 
+mod net;
+
 use std::path::Path;
 use std::process::Command;
 
