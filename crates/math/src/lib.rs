@@ -1,6 +1,7 @@
 //! Exact arithmetic that several analyses share.
 
 mod interval;
+pub mod lp;
 
 pub use dashu;
 pub use dashu::integer::{IBig as Integer, UBig as Natural};
