@@ -1,0 +1,250 @@
+//! A whole program: its data types, functions and globals, each in an arena.
+
+use std::ops::{Index, IndexMut};
+
+use quod_report::{Diagnostic, Span};
+
+use crate::{Expr, Signature, Type};
+
+macro_rules! arena_id {
+    ($($id:ident: $owner:ident.$arena:ident -> $item:ident;)*) => {$(
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for $owner {
+            type Output = $item;
+
+            fn index(&self, id: $id) -> &$item {
+                &self.$arena[id.index()]
+            }
+        }
+
+        impl IndexMut<$id> for $owner {
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$arena[id.index()]
+            }
+        }
+    )*};
+}
+
+arena_id! {
+    DataId: Program.data -> Data;
+    CtorId: Program.constructors -> Constructor;
+    FunctionId: Program.functions -> Function;
+    GlobalId: Program.globals -> Global;
+    VarId: Function.variables -> Variable;
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Program {
+    pub data: Vec<Data>,
+    pub constructors: Vec<Constructor>,
+    pub functions: Vec<Function>,
+    /// Within a module, in the order in which they are initialised.
+    pub globals: Vec<Global>,
+    /// The user's modules (objects), in source order.
+    pub modules: Vec<(String, Span)>,
+}
+
+impl Program {
+    pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
+        (0..self.functions.len() as u32).map(FunctionId)
+    }
+
+    pub fn global_ids(&self) -> impl Iterator<Item = GlobalId> + use<> {
+        (0..self.globals.len() as u32).map(GlobalId)
+    }
+
+    /// The user's functions called `name` or `Module.name`, in source order.
+    pub fn find(&self, name: &str) -> Vec<FunctionId> {
+        let matches = |f: &Function| f.name == name || format!("{}.{}", f.module, f.name) == name;
+        self.function_ids().filter(|&id| self[id].declared && matches(&self[id])).collect()
+    }
+
+    /// The data types that a value of type `ty` can hold, itself included, not looking into closures.
+    pub fn data_within(&self, ty: &Type) -> Vec<DataId> {
+        let mut found = vec![];
+        let mut seen = rustc_hash::FxHashSet::default();
+        let mut pending = vec![ty];
+        while let Some(ty) = pending.pop() {
+            match ty {
+                Type::Array(element) => pending.push(element),
+                &Type::Data(id) if seen.insert(id) => {
+                    found.push(id);
+                    pending.extend(self.field_types(id));
+                }
+                _ => {}
+            }
+        }
+        found
+    }
+
+    pub fn field_types(&self, data: DataId) -> impl Iterator<Item = &Type> {
+        self[data].constructors.iter().flat_map(|&ctor| &self[ctor].fields).map(|field| &field.ty)
+    }
+
+    /// Whether values of this type can be of any size.
+    pub fn is_recursive(&self, ty: &Type) -> bool {
+        matches!(ty, &Type::Data(id) if self[id].recursive)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Data {
+    pub name: String,
+    pub constructors: Vec<CtorId>,
+    pub tuple: bool,
+    /// It holds itself, or a type that does, other than through a closure.
+    pub recursive: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Constructor {
+    pub name: String,
+    pub data: DataId,
+    pub fields: Vec<Field>,
+    /// There is one such value, which is free to mention, like a literal.
+    pub singleton: bool,
+    /// Code outside the program can call it.
+    pub public: bool,
+    /// [`FunctionKind::Member`] functions that run, in this order, on each new value.
+    pub members: Vec<FunctionId>,
+    /// It has lazy members, so equal values can be told apart by what is cached for them.
+    pub has_identity: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub name: String,
+    pub ty: Type,
+    /// The constructors that the declared type allows, if not all of `ty`'s.
+    pub narrowed: Option<Vec<CtorId>>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Global {
+    pub name: String,
+    pub module: String,
+    pub span: Span,
+    pub ty: Type,
+    pub mutable: bool,
+    /// A function with no parameters.
+    pub initialiser: FunctionId,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub ty: Type,
+    pub mutable: bool,
+    /// For a parameter: the constructors that its declared type allows, if not all of `ty`'s.
+    pub narrowed: Option<Vec<CtorId>>,
+    /// For a parameter: the limit on its constructors that have a recursive field.
+    pub max_nodes: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    Plain,
+    /// Its calls are cached by their arguments. A lazy member is one, with its object as the argument.
+    Memoized,
+    /// Computed when its one argument is constructed, and only read by a call.
+    Member,
+    /// The value of a global.
+    Initialiser,
+    /// The code of a closure. Its first parameters are the captured values.
+    Lambda {
+        captured: usize,
+    },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Attributes {
+    /// Code outside the program can call it.
+    pub public: bool,
+    /// Its calls are already expanded.
+    pub inline: bool,
+    /// The annotation by which the user vouches for its contract.
+    pub trusted: Option<String>,
+    /// Proofs should try its contract before its body.
+    pub opaque: bool,
+    /// Claimed: it leaves the cache as it found it.
+    pub keeps_cache: bool,
+    /// Claimed: larger arguments give a result that is no smaller.
+    pub monotonic: bool,
+    /// Prove it by structural induction on this parameter.
+    pub induct_on: Option<VarId>,
+    /// Prove it by following the recursion of a call that it makes.
+    pub trace_induct: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// `f`, or `Class.f` for a method, whose first parameter is the receiver.
+    pub name: String,
+    pub module: String,
+    /// Of its name.
+    pub span: Span,
+    /// It stands in the user's files, and is not a further instance of a generic function, nor a lambda.
+    pub declared: bool,
+    pub kind: FunctionKind,
+    pub attributes: Attributes,
+    pub variables: Vec<Variable>,
+    pub params: Vec<VarId>,
+    /// Holds the result in `ensures`.
+    pub result: VarId,
+    /// Conjuncts. Each may rely on those before it.
+    pub requires: Vec<Expr>,
+    /// Independent conjuncts, each evaluated from the cache at exit.
+    pub ensures: Vec<Expr>,
+    /// The user's lexicographic measure.
+    pub decreases: Vec<Expr>,
+    /// Where the unknown constants of `ensures` stand, in source order, and their names if they have any.
+    pub holes: Vec<(Span, Option<String>)>,
+    /// `None` if it is external or `unsupported`.
+    pub body: Option<Expr>,
+    /// The construct that the front end could not lower. The signature may then be incomplete too.
+    pub unsupported: Option<Diagnostic>,
+}
+
+impl Function {
+    pub fn result_type(&self) -> &Type {
+        &self[self.result].ty
+    }
+
+    /// For a lambda: how many values it captures. Otherwise 0.
+    pub fn captured(&self) -> usize {
+        match self.kind {
+            FunctionKind::Lambda { captured } => captured,
+            _ => 0,
+        }
+    }
+
+    /// For a lambda: the type of its closures.
+    pub fn closure_signature(&self) -> Signature {
+        let params = self.params[self.captured()..].iter().map(|&param| self[param].ty.clone()).collect();
+        Signature { params, result: self.result_type().clone() }
+    }
+
+    /// The contracts and the body.
+    pub fn exprs(&self) -> impl Iterator<Item = &Expr> {
+        self.requires.iter().chain(&self.decreases).chain(&self.body).chain(&self.ensures)
+    }
+
+    pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        self.requires.iter_mut().chain(&mut self.decreases).chain(&mut self.body).chain(&mut self.ensures)
+    }
+
+    /// The words of one stack frame: parameters, the body's locals, a return address and a saved frame pointer.
+    pub fn frame_words(&self) -> u64 {
+        let mut locals = 0;
+        self.body.iter().for_each(|body| body.walk(&mut |expr| expr.for_each_binder(&mut |_| locals += 1)));
+        self.params.len() as u64 + locals + 2
+    }
+}

@@ -1,0 +1,140 @@
+//! Types, values and simple expressions as text, in the call notation that most languages share.
+
+use crate::{
+    Arithmetic, Comparison, Expr, ExprKind, FloatType, Function, FunctionId, IntType, Math, Op, Program, Tag,
+    Type, Value,
+};
+
+/// Longer values end in `...`.
+const MAX_SHOWN_BYTES: usize = 2000;
+
+pub fn show_type(program: &Program, ty: &Type) -> String {
+    match ty {
+        Type::Unit => "Unit".into(),
+        Type::Bool => "Boolean".into(),
+        Type::Int(IntType::I32) => "Int".into(),
+        Type::Int(IntType::I64) => "Long".into(),
+        Type::Int(IntType::Big) => "BigInt".into(),
+        Type::Float(FloatType::F32) => "Float".into(),
+        Type::Float(FloatType::F64) => "Double".into(),
+        Type::Data(id) => program[*id].name.clone(),
+        Type::Function(signature) => {
+            let params: Vec<_> = signature.params.iter().map(|param| show_type(program, param)).collect();
+            format!("({}) => {}", params.join(", "), show_type(program, &signature.result))
+        }
+        Type::Array(element) => format!("Array[{}]", show_type(program, element)),
+        Type::Opaque(index) => format!("T{index}"),
+        Type::Cache => "Cache".into(),
+        Type::Event => "Event".into(),
+        Type::Buffer => "Buffer".into(),
+    }
+}
+
+pub fn show_call(program: &Program, function: FunctionId, args: &[Value]) -> String {
+    let args: Vec<_> = args.iter().map(|arg| show_value(program, &[], arg)).collect();
+    format!("{}({})", program[function].name, args.join(", "))
+}
+
+/// `arrays` are the world's.
+pub fn show_value(program: &Program, arrays: &[Vec<Value>], value: &Value) -> String {
+    let mut text = String::new();
+    write_value(program, arrays, value, &mut text);
+    if text.len() > MAX_SHOWN_BYTES {
+        text.truncate(text.floor_char_boundary(MAX_SHOWN_BYTES));
+        text.push_str("...");
+    }
+    text
+}
+
+fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, text: &mut String) {
+    let mut applied = |name: &str, parts: &[Value]| {
+        text.push_str(name);
+        text.push('(');
+        for (index, part) in parts.iter().enumerate() {
+            if text.len() > MAX_SHOWN_BYTES {
+                return;
+            }
+            text.push_str(if index == 0 { "" } else { ", " });
+            write_value(program, arrays, part, text);
+        }
+        text.push(')');
+    };
+    match value {
+        Value::Unit => text.push_str("()"),
+        Value::Bool(value) => text.push_str(&value.to_string()),
+        Value::Int(value) => text.push_str(&value.to_string()),
+        Value::Float(value) => text.push_str(&format!("{:?}", value.0)),
+        Value::Name(name) => text.push_str(&format!("#{name}")),
+        Value::Linear(_) => text.push('?'),
+        Value::Array(index) => applied("Array", arrays.get(*index).map_or(&[], Vec::as_slice)),
+        Value::Cache(cache) => {
+            let mut keys: Vec<_> =
+                cache.keys().map(|(function, args)| show_call(program, *function, args)).collect();
+            keys.sort();
+            text.push_str(&format!("{{{}}}", keys.join(", ")));
+        }
+        Value::Object(object) => match object.tag {
+            Tag::Outside => text.push_str("<a closure from outside>"),
+            Tag::Closure(lambda) => applied(&format!("<{}>", program[lambda].name), &object.fields),
+            Tag::Constructor(ctor) if program[ctor].singleton => text.push_str(&program[ctor].name),
+            Tag::Constructor(ctor) => applied(&program[ctor].name, &object.fields),
+        },
+    }
+}
+
+/// Shows the arithmetic on variables, fields and calls that measures and templates are made of.
+pub fn show_expr(program: &Program, function: &Function, expr: &Expr) -> String {
+    let show = |expr| show_expr(program, function, expr);
+    let applied = |name: &str, args: &[Expr]| {
+        format!(
+            "{name}({})",
+            args.iter().map(|arg| show_expr(program, function, arg)).collect::<Vec<_>>().join(", ")
+        )
+    };
+    let infix = |symbol: &str, args: &[Expr]| {
+        let operand = |index: usize| {
+            let shown = show_expr(program, function, &args[index]);
+            if binding(&args[index]) < binding(expr) + index { format!("({shown})") } else { shown }
+        };
+        format!("{} {symbol} {}", operand(0), operand(1))
+    };
+    match &expr.kind {
+        ExprKind::Literal(literal) => show_value(program, &[], &literal.into()),
+        ExprKind::Var(var) => function[*var].name.clone(),
+        ExprKind::Hole(_) => "?".into(),
+        ExprKind::Resource(resource) => resource.name().into(),
+        ExprKind::Op(op, args) => match op {
+            Op::Convert => show(&args[0]),
+            Op::Negate => format!("-({})", show(&args[0])),
+            Op::Arithmetic(Arithmetic::Add) => infix("+", args),
+            Op::Arithmetic(Arithmetic::Subtract) => infix("-", args),
+            Op::Arithmetic(Arithmetic::Multiply) => infix("*", args),
+            Op::Arithmetic(Arithmetic::Divide) => infix("/", args),
+            Op::Arithmetic(Arithmetic::Remainder) => infix("%", args),
+            Op::Compare(Comparison::Equal) => infix("==", args),
+            Op::Compare(Comparison::LessOrEqual) => infix("<=", args),
+            Op::Compare(Comparison::GreaterOrEqual) => infix(">=", args),
+            Op::Math(Math::Max) => applied("max", args),
+            Op::Math(Math::Min) => applied("min", args),
+            Op::Math(Math::Abs) => applied("abs", args),
+            Op::Field(ctor, index) => format!("{}.{}", show(&args[0]), program[*ctor].fields[*index].name),
+            Op::Global(global) => program[*global].name.clone(),
+            Op::Call(callee) => match program[*callee].name.split_once('.') {
+                Some((_, method)) if args.len() == 1 => format!("{}.{method}", show(&args[0])),
+                _ => applied(&program[*callee].name, args),
+            },
+            _ => "...".into(),
+        },
+        _ => "...".into(),
+    }
+}
+
+fn binding(expr: &Expr) -> usize {
+    match &expr.kind {
+        ExprKind::Op(Op::Convert, args) => binding(&args[0]),
+        ExprKind::Op(Op::Compare(_), _) => 0,
+        ExprKind::Op(Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract), _) => 1,
+        ExprKind::Op(Op::Arithmetic(_), _) => 2,
+        _ => 3,
+    }
+}

@@ -1,0 +1,224 @@
+//! The syntax tree, with names not yet resolved.
+
+use quod_ir::{FloatType, IntType};
+use quod_math::{Integer, Rational};
+use quod_report::Span;
+
+use crate::error::Error;
+
+#[derive(Clone, Debug)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+pub struct Unit {
+    pub package: Vec<Name>,
+    pub members: Vec<Member>,
+}
+
+pub enum Member {
+    Import(Import),
+    /// A class, a trait or an object.
+    Class(Class),
+    Def(Def),
+    Alias {
+        name: Name,
+        params: Vec<Name>,
+        ty: Type,
+    },
+}
+
+pub struct Import {
+    pub path: Vec<Name>,
+    /// Each name, and what it is called here. A wildcard is `_`, and so is the new name of one that is hidden.
+    pub selectors: Vec<(String, String)>,
+}
+
+#[derive(Default)]
+pub struct Modifiers {
+    pub annotations: Vec<Annotation>,
+    pub private: bool,
+    pub is_abstract: bool,
+    pub lazy: bool,
+    pub case: bool,
+}
+
+impl Modifiers {
+    pub fn has(&self, annotation: &str) -> bool {
+        self.annotations.iter().any(|present| present.name.text == annotation)
+    }
+}
+
+pub struct Annotation {
+    pub name: Name,
+    pub args: Vec<Arg>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ClassKind {
+    Class,
+    Trait,
+    Object,
+}
+
+pub struct Class {
+    pub modifiers: Modifiers,
+    pub kind: ClassKind,
+    pub name: Name,
+    pub type_params: Vec<Name>,
+    pub fields: Vec<Param>,
+    pub parents: Vec<Type>,
+    pub members: Vec<Member>,
+    /// What in its header cannot be lowered.
+    pub flaw: Option<Error>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum DefKind {
+    Def,
+    Val,
+    Var,
+    /// An expression among the members, which runs when they are initialised.
+    Statement,
+}
+
+pub struct Def {
+    pub modifiers: Modifiers,
+    pub kind: DefKind,
+    pub name: Name,
+    pub type_params: Vec<Name>,
+    pub params: Vec<Vec<Param>>,
+    pub result: Option<Type>,
+    /// `None` if it is abstract.
+    pub body: Option<Expr>,
+    /// What in its signature cannot be lowered.
+    pub flaw: Option<Error>,
+}
+
+pub struct Param {
+    pub modifiers: Modifiers,
+    pub name: Name,
+    pub ty: Type,
+    pub default: Option<Expr>,
+}
+
+pub struct Type {
+    pub kind: TypeKind,
+    pub span: Span,
+}
+
+pub enum TypeKind {
+    Named(Vec<Name>, Vec<Type>),
+    Tuple(Vec<Type>),
+    Function(Vec<Type>, Box<Type>),
+    Wildcard,
+    Unsupported(&'static str),
+}
+
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone)]
+pub enum Literal {
+    Unit,
+    Bool(bool),
+    Int(Integer, IntType),
+    Float(Rational, f64, FloatType),
+    /// With its quotes.
+    Text(String),
+}
+
+pub enum ExprKind {
+    Literal(Literal),
+    Name(Name),
+    This,
+    /// Infix, prefix and postfix operators are selections too.
+    Select(Box<Expr>, Name),
+    Apply(Box<Expr>, Vec<Arg>),
+    TypeApply(Box<Expr>, Vec<Type>),
+    /// `f _`
+    Eta(Box<Expr>),
+    Tuple(Vec<Expr>),
+    Ascribed(Box<Expr>, Type),
+    Lambda(Vec<(Name, Option<Type>)>, Box<Expr>),
+    /// `{ case ... }`
+    Cases(Vec<Case>),
+    Block(Vec<Statement>),
+    If(Box<Expr>, Box<Expr>, Option<Box<Expr>>),
+    Match(Box<Expr>, Vec<Case>),
+    While(Box<Expr>, Box<Expr>),
+    /// One generator. Further ones, and guards, are nested in the body.
+    For(Name, Box<Expr>, Box<Expr>),
+    Assign(Box<Expr>, Box<Expr>),
+    New(Type, Vec<Arg>),
+    Return(Option<Box<Expr>>),
+    Throw,
+    Unsupported(Error),
+}
+
+pub struct Arg {
+    pub name: Option<Name>,
+    pub value: Expr,
+}
+
+pub enum Statement {
+    Expr(Expr),
+    Import(Import),
+    /// Also a `val` or a `var` that binds one name.
+    Def(Def),
+    Destructure(Pattern, Expr),
+}
+
+pub struct Case {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Expr,
+}
+
+pub struct Pattern {
+    pub kind: PatternKind,
+    pub span: Span,
+}
+
+pub enum PatternKind {
+    Wildcard,
+    Bind(Name, Box<Pattern>),
+    Typed(Type),
+    Literal(Literal),
+    /// With no list for a stable name, such as a case object.
+    Constructor(Vec<Name>, Option<Vec<Pattern>>),
+    Tuple(Vec<Pattern>),
+    Either(Vec<Pattern>),
+}
+
+impl Expr {
+    /// The receiver, the method and the one argument of `a.method(b)`.
+    pub fn as_infix(&self) -> Option<(&Expr, &str, &Expr)> {
+        let ExprKind::Apply(callee, args) = &self.kind else { return None };
+        match (&callee.kind, args.as_slice()) {
+            (ExprKind::Select(receiver, method), [arg]) => Some((receiver, &method.text, &arg.value)),
+            _ => None,
+        }
+    }
+
+    /// The arguments of `function(...)`, with or without type arguments.
+    pub fn as_call_of(&self, function: &str) -> Option<&[Arg]> {
+        let ExprKind::Apply(callee, args) = &self.kind else { return None };
+        let callee = if let ExprKind::TypeApply(inner, _) = &callee.kind { inner } else { callee };
+        matches!(&callee.kind, ExprKind::Name(name) if name.text == function).then_some(args)
+    }
+
+    /// Without the braces around a single expression.
+    pub fn unwrapped(&self) -> &Expr {
+        match &self.kind {
+            ExprKind::Block(statements) => match statements.as_slice() {
+                [Statement::Expr(only)] => only.unwrapped(),
+                _ => self,
+            },
+            _ => self,
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! Resolves written types, and shows resolved ones.
+
+use quod_ir::{FloatType, IntType};
+
+use super::{ClassId, Declarations, DefId, ScopeId, TypeName};
+use crate::ast::{self, TypeKind};
+use crate::error::{Error, Result};
+use crate::types::Ty;
+
+/// Types of Scala's standard library that quod has no model of.
+const STANDARD_TYPES: [&str; 27] = [
+    "Any",
+    "AnyRef",
+    "AnyVal",
+    "BigDecimal",
+    "Byte",
+    "Char",
+    "Either",
+    "Exception",
+    "IndexedSeq",
+    "Iterable",
+    "Iterator",
+    "LazyList",
+    "Map",
+    "Nothing",
+    "Null",
+    "Ordering",
+    "PartialFunction",
+    "Range",
+    "Real",
+    "Seq",
+    "Set",
+    "Short",
+    "Stream",
+    "String",
+    "StringBuilder",
+    "Throwable",
+    "Vector",
+];
+
+const PRIMITIVES: [(&str, Ty); 9] = [
+    ("Unit", Ty::Unit),
+    ("Boolean", Ty::Bool),
+    ("Int", Ty::INT),
+    ("Long", Ty::Int(IntType::I64)),
+    ("BigInt", Ty::BIG),
+    ("Float", Ty::Float(FloatType::F32)),
+    ("Double", Ty::DOUBLE),
+    ("Event", Ty::Event),
+    ("Buffer", Ty::Buffer),
+];
+
+/// Bounds the work on aliases that are cyclic, or double at each step.
+const MAX_EXPANSION: usize = 10_000;
+
+#[derive(Clone)]
+pub struct TypeContext<'a> {
+    pub scope: ScopeId,
+    pub params: Vec<&'a str>,
+}
+
+impl<'a> Declarations<'a> {
+    pub fn context_of(&self, def: DefId) -> TypeContext<'a> {
+        TypeContext { scope: self[def].scope, params: self.type_params(def) }
+    }
+
+    pub fn resolve_type(&self, context: &TypeContext, ty: &ast::Type) -> Result<Ty> {
+        self.expand(context, ty, &mut { MAX_EXPANSION })
+    }
+
+    /// In terms of the root's type parameters.
+    pub fn field_type(&self, class: ClassId, index: usize) -> Result<Ty> {
+        let context = TypeContext { scope: self[class].scope, params: self[class].type_params.clone() };
+        self.resolve_type(&context, &self[class].ast.fields[index].ty)
+    }
+
+    fn expand(&self, context: &TypeContext, ty: &ast::Type, budget: &mut usize) -> Result<Ty> {
+        *budget = budget
+            .checked_sub(1)
+            .ok_or_else(|| Error::invalid(ty.span, "this type is cyclic or too large"))?;
+        let mut all = |types: &mut dyn Iterator<Item = &ast::Type>| -> Result<Vec<Ty>> {
+            types.map(|ty| Ok(self.widen(&self.expand(context, ty, budget)?))).collect()
+        };
+        let (path, args) = match &ty.kind {
+            TypeKind::Tuple(parts) if parts.is_empty() => return Ok(Ty::Unit),
+            TypeKind::Tuple(parts) => return all(&mut parts.iter()).map(Ty::Tuple),
+            TypeKind::Function(params, result) => {
+                return all(&mut params.iter().chain([&**result])).map(Ty::Function);
+            }
+            TypeKind::Wildcard => return Err(Error::unsupported(ty.span, "a wildcard type")),
+            TypeKind::Unsupported(construct) => return Err(Error::unsupported(ty.span, construct)),
+            TypeKind::Named(path, args) => (path, args),
+        };
+        let name = path[path.len() - 1].text.as_str();
+        if let Some(index) =
+            context.params.iter().rposition(|param| *param == name).filter(|_| path.len() == 1)
+        {
+            return Ok(Ty::Param(index));
+        }
+        let expect_args = |expected: usize| match args.len() == expected {
+            true => Ok(()),
+            false => Err(Error::invalid(
+                ty.span,
+                format!("`{name}` takes {expected} type arguments, not {}", args.len()),
+            )),
+        };
+        match self.type_name(context.scope, path) {
+            Some(TypeName::Class(class)) => {
+                self.check_supported(class)?;
+                expect_args(self[class].ast.type_params.len())?;
+                let given = all(&mut args.iter())?;
+                let args = self.root_args(class, &given, &mut || None);
+                Ok(Ty::Class(
+                    class,
+                    args.ok_or_else(|| Error::unsupported(ty.span, format!("`{name}` as a type")))?,
+                ))
+            }
+            Some(TypeName::Alias(scope, params, aliased)) => {
+                expect_args(params.len())?;
+                let given = all(&mut args.iter())?;
+                let inner =
+                    TypeContext { scope, params: params.iter().map(|param| param.text.as_str()).collect() };
+                let expanded = self.expand(&inner, aliased, budget)?.substitute(&given);
+                let small = crate::types::Unifier::default()
+                    .is_small(&expanded, None, &mut { crate::types::MAX_TYPE_NODES });
+                if small { Ok(expanded) } else { Err(Error::invalid(ty.span, "this type is too large")) }
+            }
+            None if name == "Array" => {
+                expect_args(1).and_then(|()| Ok(Ty::Array(Box::new(all(&mut args.iter())?.remove(0)))))
+            }
+            None if name == "Set" && args.first().is_some_and(is_cache_key) => Ok(Ty::Cache),
+            None => match PRIMITIVES.iter().find(|(primitive, _)| *primitive == name) {
+                Some((_, primitive)) => expect_args(0).map(|()| primitive.clone()),
+                None if STANDARD_TYPES.contains(&name)
+                    || path.len() > 1
+                    || self.is_foreign(context.scope, name) =>
+                {
+                    Err(Error::unsupported(ty.span, format!("the type `{name}`")))
+                }
+                None => Err(Error::invalid(ty.span, format!("cannot find the type `{name}`")).suggest(
+                    name,
+                    self.visible_names(context.scope).chain(PRIMITIVES.map(|(name, _)| name)),
+                )),
+            },
+        }
+    }
+
+    pub fn check_supported(&self, class: ClassId) -> Result<()> {
+        self[self[class].root].flaw.clone().map_or(Ok(()), Err)
+    }
+
+    /// Turns a class's own type arguments into its root's. `other` gives those that it leaves open.
+    pub fn root_args(
+        &self,
+        class: ClassId,
+        own: &[Ty],
+        other: &mut dyn FnMut() -> Option<Ty>,
+    ) -> Option<Vec<Ty>> {
+        let position = |name: &str| self[class].ast.type_params.iter().position(|param| param.text == name);
+        self[class]
+            .type_params
+            .iter()
+            .map(|name| position(name).and_then(|at| own.get(at).cloned()).or_else(&mut *other))
+            .collect()
+    }
+
+    pub fn show(&self, ty: &Ty, params: &[&str]) -> String {
+        let all = |types: &[Ty]| types.iter().map(|ty| self.show(ty, params)).collect::<Vec<_>>().join(", ");
+        match ty {
+            Ty::Class(class, _) if self[*class].ast.type_params.is_empty() => {
+                self[*class].ast.name.text.clone()
+            }
+            Ty::Class(class, args) => format!("{}[{}]", self[*class].ast.name.text, all(args)),
+            Ty::Tuple(parts) => format!("({})", all(parts)),
+            Ty::Function(parts) => {
+                format!("({}) => {}", all(&parts[..parts.len() - 1]), all(&parts[parts.len() - 1..]))
+            }
+            Ty::Array(_) => format!("Array[{}]", all(ty.parts())),
+            Ty::Param(index) => params.get(*index).unwrap_or(&"?").to_string(),
+            Ty::Cache => "Set[Fun]".into(),
+            _ => {
+                PRIMITIVES.iter().find(|(_, primitive)| primitive == ty).map_or("?", |(name, _)| name).into()
+            }
+        }
+    }
+}
+
+fn is_cache_key(ty: &ast::Type) -> bool {
+    matches!(&ty.kind, TypeKind::Named(path, _) if path[path.len() - 1].text == "Fun")
+}

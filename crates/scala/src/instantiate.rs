@@ -1,0 +1,461 @@
+//! Monomorphisation: copies each template for each list of type arguments that the program uses, and lifts
+//! nested functions and lambdas to the top.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use quod_ir::{
+    Constructor, CtorId, Data, DataId, Expr, ExprKind, Field, Function, FunctionId, FunctionKind, Global,
+    GlobalId, Op, Pattern, Program, Signature, Type, Variable, renumber_variables,
+};
+use quod_report::{Diagnostic, Span};
+use rustc_hash::FxHashMap;
+
+use crate::Call;
+use crate::ast::{ClassKind, DefKind};
+use crate::declarations::{ClassId, Declarations, DefId, Implementation};
+use crate::error::Error;
+use crate::template::{Callee, Template, function_of};
+use crate::typer::{Templates, stub};
+use crate::types::Ty;
+
+/// Only polymorphic recursion comes near these.
+const MAX_TYPE_NAME_BYTES: usize = 400;
+const MAX_INSTANCES_OF_ONE: usize = 500;
+
+pub struct Instantiator<'a> {
+    declarations: &'a Declarations<'a>,
+    templates: &'a Templates<'a>,
+    program: Program,
+    functions: FxHashMap<(DefId, Vec<Type>), FunctionId>,
+    function_instances: FxHashMap<DefId, usize>,
+    /// A tuple has no class.
+    data: FxHashMap<(Option<ClassId>, Vec<Type>), DataId>,
+    data_instances: FxHashMap<ClassId, usize>,
+    forwarders: FxHashMap<(Option<FunctionId>, Vec<usize>, Vec<Type>, Type), FunctionId>,
+    globals: FxHashMap<DefId, GlobalId>,
+    pending: VecDeque<(FunctionId, DefId, Vec<Type>)>,
+    flawed_data: FxHashMap<DataId, Diagnostic>,
+}
+
+/// One template being copied.
+struct Copy<'t> {
+    template: &'t Template,
+    args: &'t [Type],
+    locals: FxHashMap<usize, FunctionId>,
+}
+
+impl<'a> Instantiator<'a> {
+    pub fn new(declarations: &'a Declarations<'a>, templates: &'a Templates<'a>) -> Self {
+        let modules = declarations.objects.iter().map(|(_, name)| (name.text.clone(), name.span)).collect();
+        Instantiator {
+            declarations,
+            templates,
+            program: Program { modules, ..Program::default() },
+            functions: FxHashMap::default(),
+            function_instances: FxHashMap::default(),
+            data: FxHashMap::default(),
+            data_instances: FxHashMap::default(),
+            forwarders: FxHashMap::default(),
+            globals: FxHashMap::default(),
+            pending: VecDeque::new(),
+            flawed_data: FxHashMap::default(),
+        }
+    }
+
+    /// Each of the user's definitions, at opaque types.
+    pub fn add_declared(&mut self) {
+        let defs = self.declarations.defs.iter().enumerate().map(|(index, def)| (DefId(index), def));
+        let defs = defs.filter(|(_, def)| {
+            !def.in_library && !def.is_ignored() && (def.ast.body.is_some() || def.ast.flaw.is_some())
+        });
+        for (id, def) in defs {
+            if def.class.is_none() && def.is_stored() {
+                self.global(id);
+            }
+            let args = (0..self.declarations.type_params(id).len() as u32).map(Type::Opaque).collect();
+            let function = self.function(id, args);
+            self.program[function].declared = def.class.is_none() || def.ast.kind != DefKind::Statement;
+        }
+    }
+
+    pub fn add_call(&mut self, def: DefId) -> Call {
+        let whole = self.function(def, vec![]);
+        self.drain();
+        self.program[whole].declared = false;
+        let mut arguments = self.program[whole].clone();
+        let (function, args) = match arguments.body.take().map(|body| body.kind) {
+            Some(ExprKind::Op(Op::Call(callee), args))
+                if self.program[callee].kind != FunctionKind::Member =>
+            {
+                (callee, args)
+            }
+            _ => (whole, vec![]),
+        };
+        let tuple = self.data(None, args.iter().map(|arg| arg.ty.clone()).collect());
+        let kind = ExprKind::Op(Op::Construct(self.program[tuple].constructors[0]), args);
+        let result = arguments.result;
+        arguments[result].ty = Type::Data(tuple);
+        arguments.body = Some(Expr { kind, ty: Type::Data(tuple), span: arguments.span });
+        Call { arguments: self.push(arguments), function }
+    }
+
+    pub fn finish(mut self) -> Program {
+        self.drain();
+        self.mark_recursive_data();
+        if !self.flawed_data.is_empty() {
+            self.spoil_users_of_flawed_data();
+        }
+        self.program
+    }
+
+    fn push(&mut self, function: Function) -> FunctionId {
+        self.program.functions.push(function);
+        FunctionId(self.program.functions.len() as u32 - 1)
+    }
+
+    fn function(&mut self, def: DefId, args: Vec<Type>) -> FunctionId {
+        if let Some(&id) = self.functions.get(&(def, args.clone())) {
+            return id;
+        }
+        let mut function = stub(self.declarations, def);
+        let instances = self.function_instances.entry(def).or_default();
+        *instances += 1;
+        let runaway = *instances > MAX_INSTANCES_OF_ONE || self.names(&args).len() > MAX_TYPE_NAME_BYTES;
+        function.unsupported = runaway.then(|| runaway_types(function.span));
+        let id = self.push(function);
+        self.functions.insert((def, args.clone()), id);
+        self.pending.extend((!runaway).then_some((id, def, args)));
+        id
+    }
+
+    fn drain(&mut self) {
+        while let Some((id, def, args)) = self.pending.pop_front() {
+            let template: Rc<Template> = match self.templates.get(def) {
+                Ok(template) => template,
+                Err(error) => {
+                    self.program[id].unsupported = Some(error.diagnostic);
+                    continue;
+                }
+            };
+            let declared = self.program[id].declared;
+            let mut copy = Copy { template: &template, args: &args, locals: FxHashMap::default() };
+            self.program[id] =
+                Function { declared, ..self.copy_function(&mut copy, template.function.clone()) };
+            for (local, id) in copy.locals {
+                self.program[id].declared =
+                    declared && template.tables.locals[local].function.kind == FunctionKind::Plain;
+            }
+        }
+    }
+
+    fn global(&mut self, def: DefId) -> GlobalId {
+        if let Some(&id) = self.globals.get(&def) {
+            return id;
+        }
+        let declaration = &self.declarations[def];
+        let ty = self.templates.result_type(def).map_or(Type::Unit, |ty| self.ty(&ty, &[]));
+        let initialiser = self.function(def, vec![]);
+        let name = &declaration.ast.name;
+        let module = self.declarations[declaration.scope].module.clone();
+        let mutable = declaration.ast.kind == DefKind::Var;
+        self.program.globals.push(Global {
+            name: name.text.clone(),
+            module,
+            span: name.span,
+            ty,
+            mutable,
+            initialiser,
+        });
+        *self.globals.entry(def).or_insert(GlobalId(self.program.globals.len() as u32 - 1))
+    }
+
+    fn copy_function(&mut self, copy: &mut Copy, mut function: Function) -> Function {
+        function.exprs_mut().for_each(|expr| expr.walk_mut(&mut |expr| self.copy_node(copy, expr)));
+        let tables = &copy.template.tables;
+        renumber_variables(&mut function, &mut |var| {
+            let variable = &tables.variables[var.index()];
+            let ty = tables.type_of(&variable.ty);
+            Variable {
+                ty: self.ty(ty, copy.args),
+                narrowed: self.narrowed(ty, copy.args),
+                ..variable.clone()
+            }
+        });
+        function
+    }
+
+    fn copy_node(&mut self, copy: &mut Copy, expr: &mut Expr) {
+        let tables = &copy.template.tables;
+        expr.ty = self.ty(tables.type_of(&expr.ty), copy.args);
+        match &mut expr.kind {
+            ExprKind::Op(Op::Construct(ctor) | Op::Field(ctor, _), _) => {
+                *ctor = self.constructor(&tables.constructors[ctor.index()], copy.args)
+            }
+            ExprKind::Op(Op::Global(global) | Op::SetGlobal(global), _) => {
+                *global = self.global(DefId(global.index()))
+            }
+            ExprKind::Op(op, operands) => {
+                let Some(callee) = function_of(op) else { return };
+                let free = tables.local(*callee).into_iter().flat_map(|local| &tables.locals[local].free);
+                let ty = |var: &quod_ir::VarId| tables.type_of(&tables.variables[var.index()].ty);
+                let passed: Vec<Expr> = free
+                    .map(|var| Expr {
+                        kind: ExprKind::Var(*var),
+                        ty: self.ty(ty(var), copy.args),
+                        span: expr.span,
+                    })
+                    .collect();
+                operands.splice(..0, passed);
+                *callee = self.callee(copy, *callee);
+            }
+            ExprKind::Match(_, cases) => cases.iter_mut().for_each(|case| {
+                case.pattern.walk_mut(&mut |pattern| match pattern {
+                    Pattern::Constructor(ctor, _) => {
+                        *ctor = self.constructor(&tables.constructors[ctor.index()], copy.args)
+                    }
+                    Pattern::Closure(lambda, _) => *lambda = self.callee(copy, *lambda),
+                    _ => {}
+                });
+            }),
+            _ => {}
+        }
+    }
+
+    fn callee(&mut self, copy: &mut Copy, provisional: FunctionId) -> FunctionId {
+        let tables = &copy.template.tables;
+        let index = match &tables.callees[provisional.index()] {
+            Callee::Def(def, args) => {
+                let args = self.types(args, copy.args);
+                return self.function(*def, args);
+            }
+            Callee::Local(index) => *index,
+        };
+        if let Some(&id) = copy.locals.get(&index) {
+            return id;
+        }
+        let local = &tables.locals[index];
+        let mut function = local.function.clone();
+        function.params.splice(..0, local.free.iter().copied());
+        if let FunctionKind::Lambda { captured } = &mut function.kind {
+            *captured += local.free.len();
+        }
+        if let Some(shape) = &local.shape {
+            let function = self.copy_function(copy, function);
+            let target = match function.body.as_ref().map(|body| &body.kind) {
+                Some(ExprKind::Op(Op::Call(target), _)) => Some(*target),
+                _ => None,
+            };
+            let params = function.params.iter().map(|&param| function[param].ty.clone()).collect();
+            let shape = shape.iter().copied().chain([function.captured()]).collect();
+            let key = (target, shape, params, function.result_type().clone());
+            let id = self.forwarders.get(&key).copied().unwrap_or_else(|| self.push(function));
+            return *self.forwarders.entry(key).or_insert(id);
+        }
+        let id = self.push(function.clone());
+        copy.locals.insert(index, id);
+        self.program[id] = self.copy_function(copy, function);
+        id
+    }
+
+    fn types(&mut self, types: &[Ty], args: &[Type]) -> Vec<Type> {
+        types.iter().map(|ty| self.ty(ty, args)).collect()
+    }
+
+    fn ty(&mut self, ty: &Ty, args: &[Type]) -> Type {
+        let mut parts = self.types(ty.parts(), args);
+        match ty {
+            Ty::Unit => Type::Unit,
+            Ty::Bool => Type::Bool,
+            Ty::Int(int) => Type::Int(*int),
+            Ty::Float(float) => Type::Float(*float),
+            Ty::Class(class, _) => Type::Data(self.data(Some(self.declarations[*class].root), parts)),
+            Ty::Tuple(_) => Type::Data(self.data(None, parts)),
+            Ty::Function(_) => {
+                let result = parts.pop().expect("a function type has a result");
+                Type::Function(Arc::new(Signature { params: parts, result }))
+            }
+            Ty::Array(_) => Type::Array(Arc::new(parts.remove(0))),
+            Ty::Param(index) => args[*index].clone(),
+            // Nothing constrains it, so any type will do. This one shares instances with generic code.
+            Ty::Unknown(_) => Type::Opaque(0),
+            Ty::Cache => Type::Cache,
+            Ty::Event => Type::Event,
+            Ty::Buffer => Type::Buffer,
+        }
+    }
+
+    fn constructor(&mut self, ty: &Ty, args: &[Type]) -> CtorId {
+        let Type::Data(data) = self.ty(ty, args) else { unreachable!("constructors make data") };
+        let position = match ty {
+            Ty::Class(class, _) => {
+                self.declarations[self.declarations[*class].root].constructors.iter().position(|c| c == class)
+            }
+            _ => None,
+        };
+        self.program[data].constructors[position.unwrap_or(0)]
+    }
+
+    fn narrowed(&mut self, ty: &Ty, args: &[Type]) -> Option<Vec<CtorId>> {
+        let Ty::Class(class, class_args) = ty else { return None };
+        let class = &self.declarations[*class];
+        let is_narrower = class.constructors != self.declarations[class.root].constructors;
+        let each = |&ctor| self.constructor(&Ty::Class(ctor, class_args.clone()), args);
+        is_narrower.then(|| class.constructors.iter().map(each).collect())
+    }
+
+    fn names(&self, types: &[Type]) -> String {
+        types.iter().map(|ty| quod_ir::show_type(&self.program, ty)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn data(&mut self, root: Option<ClassId>, args: Vec<Type>) -> DataId {
+        if let Some(&id) = self.data.get(&(root, args.clone())) {
+            return id;
+        }
+        let id = DataId(self.program.data.len() as u32);
+        self.data.insert((root, args.clone()), id);
+        let classes = root.map(|root| &self.declarations[root].constructors);
+        let first = self.program.constructors.len() as u32;
+        let constructors: Vec<CtorId> =
+            (first..first + classes.map_or(1, Vec::len) as u32).map(CtorId).collect();
+        let mut names = self.names(&args);
+        let too_large = names.len() > MAX_TYPE_NAME_BYTES;
+        names.truncate(names.floor_char_boundary(MAX_TYPE_NAME_BYTES));
+        let name = match root.map(|root| &self.declarations[root].ast.name.text) {
+            Some(name) if args.is_empty() => name.clone(),
+            Some(name) => format!("{name}[{names}]"),
+            None => format!("({names})"),
+        };
+        self.program.data.push(Data {
+            name,
+            constructors: constructors.clone(),
+            tuple: root.is_none(),
+            recursive: false,
+        });
+        let bare = Constructor {
+            name: String::new(),
+            data: id,
+            fields: vec![],
+            singleton: false,
+            public: true,
+            members: vec![],
+            has_identity: false,
+        };
+        self.program.constructors.extend(constructors.iter().map(|_| bare.clone()));
+        let Some(root) = root else {
+            let field = |(index, ty)| Field { name: format!("_{}", index + 1), ty, narrowed: None };
+            self.program[constructors[0]].fields = args.into_iter().enumerate().map(field).collect();
+            return id;
+        };
+        let instances = self.data_instances.entry(root).or_default();
+        *instances += 1;
+        let span = self.declarations[root].ast.name.span;
+        let flaw = if too_large || *instances > MAX_INSTANCES_OF_ONE {
+            Some(runaway_types(span))
+        } else if constructors.is_empty() {
+            Some(Error::unsupported(span, "an abstract class or trait with no case class").diagnostic)
+        } else {
+            let mut described = self.declarations[root].constructors.iter().zip(constructors);
+            described
+                .try_for_each(|(&class, ctor)| self.describe(class, ctor, &args))
+                .err()
+                .map(|error| error.diagnostic)
+        };
+        self.flawed_data.extend(flaw.map(|flaw| (id, flaw)));
+        id
+    }
+
+    fn describe(&mut self, class: ClassId, ctor: CtorId, args: &[Type]) -> crate::error::Result<()> {
+        let declarations = self.declarations;
+        let ast = declarations[class].ast;
+        let singleton = ast.kind == ClassKind::Object;
+        for (index, field) in ast.fields.iter().enumerate() {
+            let ty = declarations.field_type(class, index)?;
+            let field = Field {
+                name: field.name.text.clone(),
+                ty: self.ty(&ty, args),
+                narrowed: self.narrowed(&ty, args),
+            };
+            self.program[ctor].fields.push(field);
+        }
+        let ancestors: Vec<ClassId> = declarations.ancestors(class).collect();
+        for &def in ancestors.iter().rev().flat_map(|&ancestor| &declarations[ancestor].defs) {
+            let member = &declarations[def];
+            self.program[ctor].has_identity |= member.ast.modifiers.lazy;
+            if !member.is_stored() || member.is_ignored() || member.ast.body.is_none() || singleton {
+                continue;
+            }
+            let name = &member.ast.name;
+            if member.ast.kind != DefKind::Statement
+                && !declarations.members(class, &name.text).contains(&Implementation::Def(def))
+            {
+                return Err(Error::unsupported(name.span, "overriding a `val` that has a value"));
+            }
+            let function = self.function(def, args.to_vec());
+            self.program[ctor].members.push(function);
+        }
+        let constructor = &mut self.program[ctor];
+        (constructor.name, constructor.singleton, constructor.public) =
+            (ast.name.text.clone(), singleton, declarations[class].public);
+        Ok(())
+    }
+
+    /// Data is finite if all its fields are, so peel off what is known to be finite.
+    fn mark_recursive_data(&mut self) {
+        let ids = (0..self.program.data.len() as u32).map(DataId);
+        let mut holders = vec![vec![]; ids.len()];
+        let mut undecided_fields = vec![0; ids.len()];
+        for id in ids.clone() {
+            for ty in self.program.field_types(id) {
+                if let Type::Data(held) = ty {
+                    holders[held.index()].push(id);
+                    undecided_fields[id.index()] += 1;
+                }
+            }
+        }
+        let mut finite: Vec<DataId> = ids.filter(|id| undecided_fields[id.index()] == 0).collect();
+        while let Some(id) = finite.pop() {
+            for &holder in &holders[id.index()] {
+                undecided_fields[holder.index()] -= 1;
+                finite.extend((undecided_fields[holder.index()] == 0).then_some(holder));
+            }
+        }
+        self.program.data.iter_mut().zip(undecided_fields).for_each(|(data, left)| data.recursive = left > 0);
+    }
+
+    fn flaw_within(&self, ty: &Type, seen: &mut rustc_hash::FxHashSet<Type>) -> Option<Diagnostic> {
+        match ty {
+            _ if !seen.insert(ty.clone()) => None,
+            Type::Data(id) => self
+                .flawed_data
+                .get(id)
+                .cloned()
+                .or_else(|| self.program.field_types(*id).find_map(|ty| self.flaw_within(ty, seen))),
+            Type::Function(signature) => {
+                signature.params.iter().chain([&signature.result]).find_map(|ty| self.flaw_within(ty, seen))
+            }
+            Type::Array(element) => self.flaw_within(element, seen),
+            _ => None,
+        }
+    }
+
+    fn spoil_users_of_flawed_data(&mut self) {
+        for id in self.program.function_ids() {
+            let function = &self.program[id];
+            let mut types: Vec<&Type> = function.variables.iter().map(|variable| &variable.ty).collect();
+            function.exprs().for_each(|expr| expr.walk(&mut |expr| types.push(&expr.ty)));
+            let mut seen = Default::default();
+            if let Some(flaw) = types.into_iter().find_map(|ty| self.flaw_within(ty, &mut seen)) {
+                let function = &mut self.program[id];
+                (function.body, function.requires, function.ensures, function.decreases) =
+                    (None, vec![], vec![], vec![]);
+                function.unsupported = Some(flaw);
+            }
+        }
+    }
+}
+
+fn runaway_types(span: Span) -> Diagnostic {
+    Error::unsupported(span, "recursion through ever larger types").diagnostic
+}

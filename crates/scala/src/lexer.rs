@@ -1,0 +1,234 @@
+//! Text to tokens, by chapter 1 of the Scala 2.13 specification.
+
+use quod_report::{Diagnostic, FileId, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Word,
+    /// An identifier in backquotes, which is never a keyword.
+    Quoted,
+    Operator,
+    /// A reserved word, a reserved operator or a delimiter.
+    Keyword,
+    Number,
+    /// A string, a character or a symbol.
+    Text,
+    End,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token<'s> {
+    pub kind: Kind,
+    pub text: &'s str,
+    pub span: Span,
+    /// How many line ends stand between it and the token before.
+    pub line_breaks: u32,
+}
+
+const KEYWORDS: [&str; 47] = [
+    "abstract",
+    "case",
+    "catch",
+    "class",
+    "def",
+    "do",
+    "else",
+    "extends",
+    "false",
+    "final",
+    "finally",
+    "for",
+    "forSome",
+    "if",
+    "implicit",
+    "import",
+    "lazy",
+    "match",
+    "new",
+    "null",
+    "object",
+    "override",
+    "package",
+    "private",
+    "protected",
+    "return",
+    "sealed",
+    "super",
+    "this",
+    "throw",
+    "trait",
+    "try",
+    "true",
+    "type",
+    "val",
+    "var",
+    "while",
+    "with",
+    "yield",
+    "_",
+    ":",
+    "=",
+    "=>",
+    "<-",
+    "<:",
+    ">:",
+    "@",
+];
+
+/// Far above any program that could be verified.
+const MAX_SOURCE_BYTES: usize = 8 << 20;
+
+pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
+    if text.len() > MAX_SOURCE_BYTES {
+        let message = format!("a Scala file may have at most {} MB", MAX_SOURCE_BYTES >> 20);
+        return Err(Diagnostic::at(Span::new(file, 0..0), message));
+    }
+    let mut tokens = vec![];
+    let mut at = 0;
+    let mut line_breaks = 0;
+    while let Some(first) = text[at..].chars().next() {
+        let rest = &text[at..];
+        let error = |message: String| Diagnostic::at(Span::new(file, at..at + first.len_utf8()), message);
+        let (kind, length) = match first {
+            _ if first.is_whitespace() => (None, first.len_utf8()),
+            _ if rest.starts_with("//") => (None, line_comment(rest).map_err(error)?),
+            _ if rest.starts_with("/*") => {
+                (None, block_comment(rest).ok_or_else(|| error("this comment never ends".into()))?)
+            }
+            _ => token(rest, first).map(|(kind, length)| (Some(kind), length)).map_err(error)?,
+        };
+        let lexeme = &rest[..length];
+        match kind {
+            None => line_breaks += lexeme.matches('\n').count() as u32,
+            Some(kind) => {
+                let (kind, text) = match (kind, lexeme) {
+                    (Kind::Quoted, _) => (kind, lexeme.trim_matches('`')),
+                    (_, "⇒") => (Kind::Keyword, "=>"),
+                    (_, "←") => (Kind::Keyword, "<-"),
+                    _ if KEYWORDS.contains(&lexeme) => (Kind::Keyword, lexeme),
+                    _ => (kind, lexeme),
+                };
+                tokens.push(Token { kind, text, span: Span::new(file, at..at + length), line_breaks });
+                line_breaks = 0;
+            }
+        }
+        at += length;
+    }
+    let end = text.trim_end().len();
+    tokens.push(Token { kind: Kind::End, text: "", span: Span::new(file, end..end), line_breaks });
+    Ok(tokens)
+}
+
+fn token(rest: &str, first: char) -> Result<(Kind, usize), String> {
+    let starts_fraction = first == '.' && rest[1..].starts_with(|c: char| c.is_ascii_digit());
+    Ok(match first {
+        _ if first.is_ascii_digit() || starts_fraction => (Kind::Number, number(rest)),
+        '(' | ')' | '[' | ']' | '{' | '}' | ',' | ';' | '.' => (Kind::Keyword, 1),
+        '"' => (Kind::Text, string(rest, false).ok_or("this string never ends")?),
+        '\'' => (Kind::Text, character(rest)),
+        '`' => (
+            Kind::Quoted,
+            rest[1..]
+                .find(['`', '\n'])
+                .filter(|&end| rest[1 + end..].starts_with('`'))
+                .ok_or("this backquote is never closed")?
+                + 2,
+        ),
+        // A hole stands alone, so that `?*n` and `<=?` mean what they seem to.
+        '?' => (Kind::Word, if rest.starts_with("???") { 3 } else { 1 }),
+        _ if is_operator(first) => (Kind::Operator, operator(rest)),
+        _ if is_letter(first) => {
+            let mut length = span_of(rest, |c| is_letter(c) || c.is_numeric());
+            if length > 1 && rest[..length].ends_with('_') {
+                length += operator(&rest[length..]);
+            }
+            match rest[length..].starts_with('"') && !KEYWORDS.contains(&&rest[..length]) {
+                true => (Kind::Text, length + string(&rest[length..], true).ok_or("this string never ends")?),
+                false => (Kind::Word, length),
+            }
+        }
+        char::REPLACEMENT_CHARACTER => return Err("this is not UTF-8; save the file as UTF-8".into()),
+        _ => return Err(format!("unexpected character `{}`", first.escape_debug())),
+    })
+}
+
+fn is_letter(c: char) -> bool {
+    c.is_alphabetic() || c == '_' || c == '$'
+}
+
+fn is_operator(c: char) -> bool {
+    "!#%&*+-/:<=>@\\^|~⇒←→".contains(c)
+}
+
+fn span_of(text: &str, test: impl Fn(char) -> bool) -> usize {
+    text.find(|c| !test(c)).unwrap_or(text.len())
+}
+
+fn operator(rest: &str) -> usize {
+    let ends = |&(at, c): &(usize, char)| {
+        !is_operator(c) || rest[at..].starts_with("//") || rest[at..].starts_with("/*")
+    };
+    rest.char_indices().find(ends).map_or(rest.len(), |(at, _)| at)
+}
+
+fn number(rest: &str) -> usize {
+    let digits_from = |at: usize| at + span_of(&rest[at..], |c| c.is_ascii_digit() || c == '_');
+    let digit_at = |at: usize| rest.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
+    let mut length = digits_from(0);
+    if rest[length..].starts_with('.') && digit_at(length + 1) {
+        length = digits_from(length + 1);
+    }
+    if rest[length..].starts_with(['e', 'E'])
+        && rest[length + 1..].starts_with(['+', '-'])
+        && digit_at(length + 2)
+    {
+        length += 2;
+    }
+    length + span_of(&rest[length..], |c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn line_comment(rest: &str) -> Result<usize, String> {
+    let length = span_of(rest, |c| c != '\n');
+    if rest[..length].trim_end().contains('\r') {
+        return Err("lines end in a bare carriage return; save the file with LF or CRLF".into());
+    }
+    Ok(length)
+}
+
+fn block_comment(rest: &str) -> Option<usize> {
+    let (mut depth, mut at) = (0, 0);
+    loop {
+        match rest.as_bytes().get(at..at + 2)? {
+            b"/*" => (depth, at) = (depth + 1, at + 2),
+            b"*/" if depth == 1 => return Some(at + 2),
+            b"*/" => (depth, at) = (depth - 1, at + 2),
+            _ => at += 1,
+        }
+    }
+}
+
+fn string(rest: &str, interpolated: bool) -> Option<usize> {
+    if let Some(inside) = rest.strip_prefix("\"\"\"") {
+        let end = inside.find("\"\"\"")?;
+        return Some(3 + end + span_of(&inside[end..], |c| c == '"'));
+    }
+    let bytes = rest.as_bytes();
+    let (mut at, mut braces) = (1, 0);
+    loop {
+        match *bytes.get(at)? {
+            b'\\' => at += 1,
+            b'{' if braces > 0 || interpolated && bytes[at - 1] == b'$' => braces += 1,
+            b'}' if braces > 0 => braces -= 1,
+            b'"' if braces == 0 => return Some(at + 1),
+            b'\n' if braces == 0 => return None,
+            _ => {}
+        }
+        at += 1;
+    }
+}
+
+fn character(rest: &str) -> usize {
+    let content = if rest[1..].starts_with('\\') { 2..8 } else { 1..2 };
+    let closing = rest.char_indices().skip(1 + content.start).take(content.len()).find(|&(_, c)| c == '\'');
+    closing.map_or_else(|| 1 + span_of(&rest[1..], is_letter), |(at, _)| at + 1)
+}

@@ -1,0 +1,78 @@
+//! Scala source text to `ir`. This is the one crate that knows Scala.
+//!
+//! ```text
+//! text ─ lexer ─► tokens ─ parser ─► ast ─ declarations ─► scopes ─ typer ─► templates ─ instantiate ─► ir
+//! ```
+//!
+//! Invalid Scala is an error for the whole input. Valid Scala that quod cannot lower is not: it marks the
+//! function that holds it as `unsupported`.
+
+mod ast;
+mod declarations;
+mod error;
+mod instantiate;
+mod lexer;
+mod parser;
+mod template;
+mod typer;
+mod types;
+
+use quod_ir::{FunctionId, Program};
+use quod_report::{Diagnostic, FileId, Sources};
+
+use crate::declarations::Declarations;
+use crate::instantiate::Instantiator;
+use crate::typer::Templates;
+
+/// The bundled library's name among the sources, and its text.
+pub const LIBRARY: (&str, &str) = ("<library>", include_str!("../library/prelude.scala"));
+
+/// Lowers `files` as one program. Adds the bundled library to `sources`.
+pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
+    lower(sources, files, None).map(|(program, _)| program)
+}
+
+/// A call that a user typed.
+pub struct Call {
+    /// Takes no parameters, and returns a tuple of the arguments.
+    pub arguments: FunctionId,
+    /// Unless the text is just a call of a function, this is the text as a whole, with no parameters.
+    pub function: FunctionId,
+}
+
+/// Also lowers the expression in `call`, which sees the members of every object.
+pub fn compile_call(
+    sources: &mut Sources,
+    files: &[FileId],
+    call: FileId,
+) -> Result<(Program, Call), Vec<Diagnostic>> {
+    let (program, call) = lower(sources, files, Some(call))?;
+    Ok((program, call.expect("a call was given")))
+}
+
+fn lower(
+    sources: &mut Sources,
+    files: &[FileId],
+    call: Option<FileId>,
+) -> Result<(Program, Option<Call>), Vec<Diagnostic>> {
+    let library = sources.add(LIBRARY.0, LIBRARY.1);
+    let library = parser::parse_file(sources, library)?;
+    let mut errors = vec![];
+    let parse = |&file| parser::parse_file(sources, file).map_err(|error| errors.push(error)).ok();
+    let units: Vec<_> = files.iter().filter_map(parse).collect();
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let call = call.map(|file| parser::parse_call(sources, file)).transpose()?;
+    let mut declarations = Declarations::collect(&library, &units)?;
+    let call = call.as_ref().map(|call| declarations.add_call(call));
+    let templates = Templates::new(&declarations);
+    templates.check_all()?;
+    let mut instantiator = Instantiator::new(&declarations, &templates);
+    instantiator.add_declared();
+    let call = call.map(|def| instantiator.add_call(def));
+    let mut program = instantiator.finish();
+    quod_ir::inline_calls(&mut program);
+    quod_ir::split_postconditions(&mut program);
+    Ok((program, call))
+}

@@ -1,0 +1,390 @@
+//! Expressions and blocks.
+
+use quod_report::Span;
+
+use super::{Parser, is_keyword, is_name, name_of};
+use crate::ast::{Arg, Expr, ExprKind, Literal, Name, Statement, Type};
+use crate::error::{Error, Result};
+use crate::lexer::{Kind, Token};
+
+type LambdaParams = Vec<(Name, Option<Type>)>;
+
+impl Parser<'_> {
+    pub(super) fn expr(&mut self) -> Result<Expr> {
+        let outer = self.placeholders.len();
+        let expr = self.nested(Self::expr_with_placeholders)?;
+        // An underscore on its own belongs to the expression around it.
+        if self.placeholders.len() <= outer || matches!(expr.kind, ExprKind::Name(_)) {
+            return Ok(expr);
+        }
+        let params = self.placeholders.drain(outer..).map(|name| (name, None)).collect();
+        Ok(Expr { span: expr.span, kind: ExprKind::Lambda(params, Box::new(expr)) })
+    }
+
+    fn boxed(&mut self) -> Result<Box<Expr>> {
+        self.expr().map(Box::new)
+    }
+
+    fn expr_with_placeholders(&mut self) -> Result<Expr> {
+        let start = self.peek().span;
+        let kind = if let Some(params) = self.lambda_params()? {
+            ExprKind::Lambda(params, self.boxed()?)
+        } else if self.eat("if") {
+            let (condition, yes) = (self.bracketed("(", Self::boxed)?, self.boxed()?);
+            self.at += usize::from(self.is(";") && is_keyword(self.ahead(1), "else"));
+            ExprKind::If(condition, yes, if self.eat("else") { Some(self.boxed()?) } else { None })
+        } else if self.eat("while") {
+            ExprKind::While(self.bracketed("(", Self::boxed)?, self.boxed()?)
+        } else if self.eat("for") {
+            return self.for_loop(start);
+        } else if self.eat("return") {
+            ExprKind::Return(if starts_expr(self.peek()) && !self.at_new_line() {
+                Some(self.boxed()?)
+            } else {
+                None
+            })
+        } else if self.eat("throw") {
+            self.expr()?;
+            ExprKind::Throw
+        } else if self.is("try") || self.is("do") {
+            return Err(Error::unsupported(start, format!("`{}`", self.peek().text)));
+        } else {
+            return self.operation();
+        };
+        Ok(Expr { kind, span: self.since(start) })
+    }
+
+    fn lambda_params(&mut self) -> Result<Option<LambdaParams>> {
+        let last = if self.is("(") { self.closers[self.at] } else { self.at };
+        let could_start = self.is("(") || self.is("_") || self.at_name();
+        if !could_start || !is_keyword(self.tokens[last + 1], "=>") {
+            return Ok(None);
+        }
+        let param = |parser: &mut Self| {
+            let name = if parser.is("_") { name_of(parser.advance()) } else { parser.name()? };
+            Ok((name, if parser.eat(":") { Some(parser.ty()?) } else { None }))
+        };
+        let params = if self.is("(") { self.list("(", param)? } else { vec![param(self)?] };
+        self.expect("=>")?;
+        Ok(Some(params))
+    }
+
+    fn for_loop(&mut self, start: Span) -> Result<Expr> {
+        let clauses = self.bracketed(if self.is("{") { "{" } else { "(" }, |parser| {
+            let mut clauses = vec![];
+            while !parser.is(")") && !parser.is("}") {
+                parser.deeper()?;
+                if parser.eat("if") {
+                    clauses.push((None, parser.infix(0)?));
+                } else if is_keyword(parser.ahead(1), "<-") {
+                    let name = name_of(parser.advance());
+                    parser.advance();
+                    clauses.push((Some(name), parser.expr()?));
+                } else {
+                    return Err(Error::unsupported(
+                        parser.peek().span,
+                        "a pattern or a definition in a `for`",
+                    ));
+                }
+                parser.eat(";");
+            }
+            Ok(clauses)
+        })?;
+        if self.is("yield") {
+            return Err(Error::unsupported(self.peek().span, "`yield`"));
+        }
+        let body = self.expr()?;
+        let span = self.since(start);
+        Ok(clauses.into_iter().rfold(body, |body, (name, source)| {
+            let (source, body) = (Box::new(source), Box::new(body));
+            let kind = match name {
+                Some(name) => ExprKind::For(name, source, body),
+                None => ExprKind::If(source, body, None),
+            };
+            Expr { kind, span }
+        }))
+    }
+
+    /// Operators, then any `match`, assignment or type ascription.
+    fn operation(&mut self) -> Result<Expr> {
+        let start = self.peek().span;
+        let mut expr = self.infix(0)?;
+        while self.eat("match") {
+            self.deeper()?;
+            let cases = self.bracketed("{", Self::cases)?;
+            expr = Expr { kind: ExprKind::Match(Box::new(expr), cases), span: self.since(start) };
+            expr = self.operators_after(expr, start, 0)?;
+        }
+        let kind = if self.eat("=") {
+            ExprKind::Assign(Box::new(expr), self.boxed()?)
+        } else if !self.eat(":") {
+            return Ok(expr);
+        } else if self.is("@") {
+            return self.modifiers().map(|_| expr);
+        } else {
+            ExprKind::Ascribed(Box::new(expr), self.ty()?)
+        };
+        Ok(Expr { kind, span: self.since(start) })
+    }
+
+    pub(super) fn infix(&mut self, weakest: u8) -> Result<Expr> {
+        self.nested(|parser| {
+            let start = parser.peek().span;
+            let first = parser.prefixed()?;
+            parser.operators_after(first, start, weakest)
+        })
+    }
+
+    fn operators_after(&mut self, mut left: Expr, start: Span, weakest: u8) -> Result<Expr> {
+        while self.at_name() && !self.at_new_line() {
+            let (operator, next) = (self.peek(), self.ahead(1));
+            let needs_operand = operator.kind == Kind::Operator && operator.text != "*";
+            let has_operand = (starts_expr(next) || is_keyword(next, "["))
+                && (next.line_breaks < 2 || !self.lines_count || needs_operand);
+            // A postfix operator takes all that stands to its left.
+            let postfix = !has_operand || operator.text == "holds";
+            let strength = if postfix { 0 } else { precedence(operator) };
+            if strength < weakest {
+                break;
+            }
+            self.deeper()?;
+            let name = self.name()?;
+            if postfix {
+                if needs_operand {
+                    return Err(self.expected(&format!("an expression after `{}`", operator.text)));
+                }
+                left = Expr { kind: ExprKind::Select(Box::new(left), name), span: self.since(start) };
+                continue;
+            }
+            let types = if self.is("[") { Some(self.list("[", Self::ty)?) } else { None };
+            let to_the_right = operator.text.ends_with(':');
+            let mut right = self.infix(strength + u8::from(!to_the_right))?;
+            if to_the_right {
+                std::mem::swap(&mut left, &mut right);
+            }
+            let span = self.since(start);
+            let mut callee = Expr { kind: ExprKind::Select(Box::new(left), name), span };
+            if let Some(types) = types {
+                callee = Expr { kind: ExprKind::TypeApply(Box::new(callee), types), span };
+            }
+            left = Expr {
+                kind: ExprKind::Apply(Box::new(callee), vec![Arg { name: None, value: right }]),
+                span,
+            };
+        }
+        Ok(left)
+    }
+
+    fn prefixed(&mut self) -> Result<Expr> {
+        let token = self.peek();
+        let negates_number = self.is_operator("-") && self.ahead(1).kind == Kind::Number;
+        if negates_number || !["-", "+", "!", "~"].iter().any(|operator| self.is_operator(operator)) {
+            return self.simple();
+        }
+        self.advance();
+        let operand = Box::new(self.nested(Self::prefixed)?);
+        let name = Name { text: format!("unary_{}", token.text), span: token.span };
+        Ok(Expr { kind: ExprKind::Select(operand, name), span: self.since(token.span) })
+    }
+
+    fn simple(&mut self) -> Result<Expr> {
+        let start = self.peek().span;
+        let mut expr = self.atom()?;
+        let is_block = matches!(expr.kind, ExprKind::Block(_) | ExprKind::Literal(_));
+        loop {
+            let same_line = !self.at_new_line();
+            let kind = if self.eat(".") {
+                ExprKind::Select(Box::new(expr), self.name()?)
+            } else if self.is("[") {
+                ExprKind::TypeApply(Box::new(expr), self.list("[", Self::ty)?)
+            } else if self.is("(") && same_line {
+                ExprKind::Apply(Box::new(expr), self.args()?)
+            } else if self.is("{")
+                && (same_line || self.peek().line_breaks == 1 && !is_block && takes_block(&expr))
+            {
+                ExprKind::Apply(Box::new(expr), vec![Arg { name: None, value: self.braces()? }])
+            } else if same_line && self.eat("_") {
+                ExprKind::Eta(Box::new(expr))
+            } else {
+                return Ok(expr);
+            };
+            self.deeper()?;
+            expr = Expr { kind, span: self.since(start) };
+        }
+    }
+
+    pub(super) fn args(&mut self) -> Result<Vec<Arg>> {
+        self.list("(", |parser| {
+            let name =
+                (parser.at_name() && is_keyword(parser.ahead(1), "=")).then(|| name_of(parser.advance()));
+            parser.at += usize::from(name.is_some());
+            Ok(Arg { name, value: parser.expr()? })
+        })
+    }
+
+    fn atom(&mut self) -> Result<Expr> {
+        let token = self.peek();
+        let kind = if let Some(literal) = self.literal()? {
+            ExprKind::Literal(literal)
+        } else if self.at_name() {
+            ExprKind::Name(self.name()?)
+        } else if self.eat("this") {
+            ExprKind::This
+        } else if self.eat("_") {
+            let name = Name { text: format!("_${}", self.at), span: token.span };
+            self.placeholders.push(name.clone());
+            ExprKind::Name(name)
+        } else if self.is("{") {
+            return self.braces();
+        } else if self.is("(") {
+            let mut parts = self.list("(", Self::expr)?;
+            match parts.len() {
+                0 => ExprKind::Literal(Literal::Unit),
+                1 => return Ok(parts.remove(0)),
+                _ => ExprKind::Tuple(parts),
+            }
+        } else if self.eat("new") {
+            let class = if self.is("{") { None } else { Some(self.simple_type()?) };
+            let args = if self.is("(") && !self.at_new_line() { self.args()? } else { vec![] };
+            match class.filter(|_| self.at_new_line() || !self.is("{") && !self.is("with")) {
+                Some(class) => ExprKind::New(class, args),
+                None => return Err(Error::unsupported(token.span, "an anonymous class")),
+            }
+        } else if self.is("null") || self.is("super") {
+            return Err(Error::unsupported(token.span, format!("`{}`", token.text)));
+        } else {
+            return Err(self.expected("an expression"));
+        };
+        Ok(Expr { kind, span: self.since(token.span) })
+    }
+
+    fn braces(&mut self) -> Result<Expr> {
+        let start = self.peek().span;
+        let kind = self.bracketed("{", |parser| {
+            if parser.is("case") && !parser.at_definition() {
+                return parser.cases().map(ExprKind::Cases);
+            }
+            let Some(params) = parser.block_lambda_params()? else {
+                return parser.statements().map(ExprKind::Block);
+            };
+            let start = parser.peek().span;
+            let body = Expr { kind: ExprKind::Block(parser.statements()?), span: parser.since(start) };
+            Ok(ExprKind::Lambda(params, Box::new(body)))
+        })?;
+        Ok(Expr { kind, span: self.since(start) })
+    }
+
+    /// At the start of a block, one typed parameter needs no parentheses.
+    fn block_lambda_params(&mut self) -> Result<Option<LambdaParams>> {
+        let start = self.at;
+        if self.at_name() && is_keyword(self.ahead(1), ":") {
+            let name = self.name()?;
+            self.advance();
+            if let Ok(ty) = self.simple_type()
+                && self.eat("=>")
+            {
+                return Ok(Some(vec![(name, Some(ty))]));
+            }
+            self.at = start;
+        }
+        self.lambda_params()
+    }
+
+    /// Up to the closing brace or the next `case`. A statement that cannot be lowered ends the block, and
+    /// leaves the contracts around it intact.
+    pub(super) fn statements(&mut self) -> Result<Vec<Statement>> {
+        let mut statements = vec![];
+        let outer = self.nesting;
+        loop {
+            while self.eat(";") {}
+            if self.is("}") || self.is("case") && !self.at_definition() {
+                self.nesting = outer;
+                return Ok(statements);
+            }
+            let (start, span, placeholders) = (self.at, self.peek().span, self.placeholders.len());
+            match self.statement(&mut statements) {
+                Ok(()) => self.end_statement()?,
+                Err(error) if error.unsupported => {
+                    self.at = start;
+                    self.placeholders.truncate(placeholders);
+                    while !self.is("}") {
+                        self.skip();
+                    }
+                    statements.push(Statement::Expr(Expr { kind: ExprKind::Unsupported(error), span }));
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    fn statement(&mut self, statements: &mut Vec<Statement>) -> Result<()> {
+        if self.is("import") {
+            statements.extend(self.imports()?.into_iter().map(Statement::Import));
+            return Ok(());
+        }
+        if !self.at_definition() {
+            statements.push(Statement::Expr(self.expr()?));
+            return Ok(());
+        }
+        let (start, modifiers) = (self.peek().span, self.modifiers()?);
+        if ["class", "trait", "object", "type"].iter().any(|keyword| self.is(keyword)) {
+            return Err(Error::unsupported(start, format!("a local `{}`", self.peek().text)));
+        }
+        let keyword = self.advance();
+        if keyword.text == "def" || self.at_plain_binding() {
+            self.at -= 1;
+            statements.push(Statement::Def(self.def(modifiers, false)?));
+            return Ok(());
+        }
+        // The rest of the block becomes the body of a case.
+        self.deeper()?;
+        let pattern = self.untyped_pattern()?;
+        if keyword.text != "val" || modifiers.lazy || self.is(",") {
+            return Err(Error::unsupported(start, "this form of definition"));
+        }
+        let declared = if self.eat(":") { Some(self.ty()?) } else { None };
+        self.expect("=")?;
+        let mut value = self.expr()?;
+        if let Some(ty) = declared {
+            value = Expr { span: value.span, kind: ExprKind::Ascribed(Box::new(value), ty) };
+        }
+        statements.push(Statement::Destructure(pattern, value));
+        Ok(())
+    }
+}
+
+/// Scala passes a block on the next line as an argument. After a finished call, that is never what is meant.
+fn takes_block(callee: &Expr) -> bool {
+    matches!(&callee.kind, ExprKind::Name(name) if ["atomic", "require", "assert"].contains(&name.text.as_str()))
+}
+
+fn starts_expr(token: Token) -> bool {
+    let keywords = ["(", "{", "_", "this", "true", "false", "null", "new", "super", "if"];
+    is_name(token)
+        || matches!(token.kind, Kind::Number | Kind::Text)
+        || keywords.iter().any(|k| is_keyword(token, k))
+}
+
+/// Section 6.12.3 of the specification.
+fn precedence(operator: Token) -> u8 {
+    let text = operator.text;
+    if operator.kind == Kind::Operator
+        && text.ends_with('=')
+        && !text.starts_with('=')
+        && !["<=", ">=", "!="].contains(&text)
+    {
+        return 0;
+    }
+    match text.chars().next() {
+        _ if operator.kind != Kind::Operator => 1,
+        Some('|') => 2,
+        Some('^') => 3,
+        Some('&') => 4,
+        Some('=' | '!') => 5,
+        Some('<' | '>') => 6,
+        Some(':') => 7,
+        Some('+' | '-') => 8,
+        Some('*' | '/' | '%') => 9,
+        _ => 10,
+    }
+}

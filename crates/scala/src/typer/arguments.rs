@@ -1,0 +1,243 @@
+//! Matches arguments to parameters: overloads, named and default arguments, and methods used as values.
+
+use quod_ir::Expr;
+use quod_report::Span;
+
+use super::Typer;
+use super::calls::Site;
+use crate::ast;
+use crate::declarations::{DefId, ScopeId, TypeContext};
+use crate::error::{Error, Result};
+use crate::types::Ty;
+
+const MAX_NESTED_DEFAULTS: usize = 8;
+
+/// Something that takes arguments.
+pub(super) struct Signature<'a> {
+    pub name: &'a str,
+    /// The written parameters, by list, and their types.
+    pub lists: Vec<&'a [ast::Param]>,
+    pub params: Vec<Ty>,
+    pub result: Ty,
+    /// Where default arguments are typed.
+    pub scope: ScopeId,
+}
+
+enum Argument<'a> {
+    Written(&'a ast::Expr),
+    Typed(Expr),
+}
+
+/// Makes the call from its arguments, its result type and its span.
+type Build<'b, T> = &'b mut dyn FnMut(&mut T, Vec<Expr>, Ty, Span) -> Result<Expr>;
+
+impl<'a> Typer<'a, '_> {
+    /// Also gives the arguments that it had to type.
+    pub(super) fn choose_overload(
+        &mut self,
+        overloads: &[DefId],
+        class_args: &[Ty],
+        name: &ast::Name,
+        site: &Site<'a, '_>,
+    ) -> Result<(DefId, Vec<Expr>)> {
+        let written = site.lists.front().copied().unwrap_or_default();
+        let arity =
+            |&id: &DefId| self.declarations[id].ast.params.first().map_or(0, Vec::len) == written.len();
+        let candidates: Vec<DefId> = overloads.iter().copied().filter(arity).collect();
+        if candidates.len() <= 1 {
+            return Ok((*candidates.first().unwrap_or(&overloads[0]), vec![]));
+        }
+        if written.iter().any(|arg| arg.name.is_some()) {
+            return Err(Error::unsupported(name.span, "naming the arguments of an overloaded method"));
+        }
+        let typed: Vec<Expr> =
+            written.iter().map(|arg| self.infer(&arg.value, None)).collect::<Result<_>>()?;
+        let mut applicable = vec![];
+        for id in candidates {
+            let own = self.declarations[id].ast.type_params.iter().map(|_| self.unifier.fresh());
+            let args: Vec<Ty> = class_args.iter().cloned().chain(own).collect();
+            let params = self.param_types(id, &args)?;
+            if typed.iter().zip(&params).all(|(arg, param)| self.is_passable(&self.type_of(arg), param)) {
+                applicable.push((id, params, args.len() > class_args.len()));
+            }
+        }
+        let mut as_specific = |a: &(DefId, Vec<Ty>, bool), b: &(DefId, Vec<Ty>, bool)| {
+            a.0 == b.0 || !a.2 && a.1.iter().zip(&b.1).all(|(a, b)| self.is_passable(a, b))
+        };
+        let best: Vec<DefId> = applicable
+            .iter()
+            .filter(|a| applicable.iter().all(|b| as_specific(a, b)))
+            .map(|best| best.0)
+            .collect();
+        match best[..] {
+            [only] => Ok((only, typed)),
+            _ if applicable.is_empty() => {
+                Err(Error::invalid(name.span, format!("no `{}` takes these arguments", name.text)))
+            }
+            _ => Err(Error::invalid(
+                name.span,
+                format!("several definitions of `{}` take these arguments", name.text),
+            )
+            .hint("if they are in different objects, write the object's name before it")),
+        }
+    }
+
+    fn is_passable(&mut self, actual: &Ty, param: &Ty) -> bool {
+        self.conforms(actual, param) || actual.widens_to(param)
+    }
+
+    pub(super) fn invoke(
+        &mut self,
+        signature: Signature<'a>,
+        typed: Vec<Expr>,
+        site: &mut Site<'a, '_>,
+        build: Build<Self>,
+    ) -> Result<Expr> {
+        self.invoke_with(signature, typed, vec![], site, build)
+    }
+
+    /// `typed` are the first arguments, if choosing an overload has typed them already.
+    pub(super) fn invoke_with(
+        &mut self,
+        signature: Signature<'a>,
+        typed: Vec<Expr>,
+        mut fallbacks: Vec<Option<Expr>>,
+        site: &mut Site<'a, '_>,
+        build: Build<Self>,
+    ) -> Result<Expr> {
+        let span = site.span;
+        let wants_function =
+            site.eta || matches!(site.expected, Some(Ty::Function(_))) && !signature.params.is_empty();
+        if site.lists.is_empty() && wants_function {
+            let vars: Vec<_> = signature
+                .params
+                .iter()
+                .map(|ty| self.variable("argument", self.declarations.widen(ty)))
+                .collect();
+            let args = vars.iter().map(|&var| self.read(var, span)).collect();
+            let body = build(self, args, signature.result, span)?;
+            return Ok(self.closure(vars, body, span));
+        }
+        let mut arguments = self.assign_arguments(&signature, site)?;
+        arguments
+            .iter_mut()
+            .zip(typed)
+            .for_each(|(argument, typed)| *argument = Some(Argument::Typed(typed)));
+        for (index, (argument, param)) in
+            arguments.iter_mut().zip(signature.lists.iter().copied().flatten()).enumerate()
+        {
+            if argument.is_none() {
+                let fallback = fallbacks.get_mut(index).and_then(Option::take);
+                let value = fallback.map_or_else(
+                    || self.default_argument(&signature, param, &signature.params[index], span),
+                    Ok,
+                )?;
+                *argument = Some(Argument::Typed(value));
+            }
+        }
+        let args = self.check_arguments(
+            arguments.into_iter().flatten().collect(),
+            &signature,
+            site.expected.filter(|_| site.lists.is_empty()),
+        )?;
+        build(self, args, signature.result, span)
+    }
+
+    fn assign_arguments(
+        &mut self,
+        signature: &Signature<'a>,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Vec<Option<Argument<'a>>>> {
+        let mut arguments = vec![];
+        for params in &signature.lists {
+            let written = match site.lists.pop_front() {
+                Some(written) => written,
+                None if params.is_empty() => &[],
+                None if arguments.is_empty() => {
+                    return Err(Error::invalid(site.span, format!("`{}` needs arguments", signature.name)));
+                }
+                None => {
+                    return Err(Error::unsupported(
+                        site.span,
+                        "applying a method to only some of its parameter lists",
+                    ));
+                }
+            };
+            if written.len() > params.len() {
+                return Err(Error::invalid(
+                    site.span,
+                    format!("`{}` takes {} arguments, not {}", signature.name, params.len(), written.len()),
+                ));
+            }
+            let mut assigned: Vec<Option<Argument>> = params.iter().map(|_| None).collect();
+            for (position, arg) in written.iter().enumerate() {
+                let index = arg.name.as_ref().map_or(Some(position), |name| {
+                    params.iter().position(|param| param.name.text == name.text)
+                });
+                let slot = index.map(|index| &mut assigned[index]).filter(|slot| slot.is_none());
+                *slot.ok_or_else(|| {
+                    Error::invalid(arg.value.span, "no parameter is left for this argument")
+                })? = Some(Argument::Written(&arg.value));
+            }
+            arguments.extend(assigned);
+        }
+        Ok(arguments)
+    }
+
+    fn default_argument(
+        &mut self,
+        signature: &Signature<'a>,
+        param: &'a ast::Param,
+        ty: &Ty,
+        span: Span,
+    ) -> Result<Expr> {
+        let missing = || {
+            Error::invalid(span, format!("`{}` needs an argument for `{}`", signature.name, param.name.text))
+        };
+        let default = param.default.as_ref().ok_or_else(missing)?;
+        if self.open_defaults >= MAX_NESTED_DEFAULTS {
+            return Err(Error::unsupported(default.span, "a default argument that needs itself"));
+        }
+        let context =
+            std::mem::replace(&mut self.context, TypeContext { scope: signature.scope, params: vec![] });
+        let locals = std::mem::take(&mut self.locals);
+        self.open_defaults += 1;
+        let value = self.check(default, ty);
+        (self.context, self.locals, self.open_defaults) = (context, locals, self.open_defaults - 1);
+        value.map_err(|_| Error::unsupported(default.span, "a default argument that is not a constant"))
+    }
+
+    /// Arguments whose types are certain go first, so that literals and lambdas can adapt to them.
+    fn check_arguments(
+        &mut self,
+        arguments: Vec<Argument<'a>>,
+        signature: &Signature<'a>,
+        expected: Option<&Ty>,
+    ) -> Result<Vec<Expr>> {
+        let turn = |argument: &Argument| match argument {
+            Argument::Written(expr) => match expr.unwrapped().kind {
+                ast::ExprKind::Literal(_) => 1,
+                ast::ExprKind::Lambda(..) | ast::ExprKind::Cases(_) | ast::ExprKind::Eta(_) => 2,
+                _ => 0,
+            },
+            Argument::Typed(_) => 0,
+        };
+        let mut arguments: Vec<(usize, Argument)> = arguments.into_iter().enumerate().collect();
+        arguments.sort_by_key(|(_, argument)| turn(argument));
+        let mut checked = vec![];
+        let mut expected = expected.filter(|ty| **ty != Ty::Unit);
+        for (index, argument) in arguments {
+            // A result that is just a type parameter could still be converted, so the arguments speak first.
+            if turn(&argument) > 0 || !matches!(signature.result, Ty::Unknown(_)) {
+                expected.take().map(|expected| self.unify(&signature.result, expected));
+            }
+            let typed = match argument {
+                Argument::Written(expr) => self.infer(expr, Some(&signature.params[index]))?,
+                Argument::Typed(typed) => typed,
+            };
+            checked.push((index, self.coerce(typed, &signature.params[index])?));
+        }
+        checked.sort_by_key(|(index, _)| *index);
+        Ok(checked.into_iter().map(|(_, arg)| arg).collect())
+    }
+}

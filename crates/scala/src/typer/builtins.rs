@@ -1,0 +1,408 @@
+//! The functions that are built in: numbers, arrays, random draws and tasks.
+
+use quod_ir::{Comparison, Effect, Expr, ExprKind, IntType, Literal, Math, Op};
+use quod_math::{Integer, Rational};
+use quod_report::Span;
+
+use super::calls::Site;
+use super::operators::find;
+use super::{Position, Typer};
+use crate::ast::{self, TypeKind};
+use crate::declarations::TypeName;
+use crate::error::{Error, Result};
+use crate::parser::MAX_NESTING;
+use crate::types::Ty;
+
+/// Each with the names and the type of its parameters, and its result.
+type Primitive = (Op, &'static [&'static str], Ty, Ty);
+
+const fn double(function: Math, params: &'static [&'static str]) -> Primitive {
+    (Op::Math(function), params, Ty::DOUBLE, Ty::DOUBLE)
+}
+
+const PRIMITIVES: [(&str, Primitive); 21] = [
+    ("nondet", (Op::Effect(Effect::Nondet), &[], Ty::Unit, Ty::Bool)),
+    ("nondetInt", (Op::Effect(Effect::NondetInt), &["lo", "hi"], Ty::INT, Ty::INT)),
+    ("assume", (Op::Effect(Effect::Assume), &["c"], Ty::Bool, Ty::Unit)),
+    ("uniformInt", (Op::Effect(Effect::UniformInt), &["lo", "hi"], Ty::INT, Ty::INT)),
+    ("uniform", (Op::Effect(Effect::Uniform), &["lo", "hi"], Ty::DOUBLE, Ty::DOUBLE)),
+    ("normal", (Op::Effect(Effect::Normal), &["mean", "sd"], Ty::DOUBLE, Ty::DOUBLE)),
+    (
+        "truncatedNormal",
+        (Op::Effect(Effect::TruncatedNormal), &["mean", "sd", "lo", "hi"], Ty::DOUBLE, Ty::DOUBLE),
+    ),
+    ("exponential", (Op::Effect(Effect::Exponential), &["rate"], Ty::DOUBLE, Ty::DOUBLE)),
+    ("flip", (Op::Effect(Effect::Flip), &["p"], Ty::DOUBLE, Ty::Bool)),
+    ("currentBuffer", (Op::Effect(Effect::CurrentBuffer), &[], Ty::Unit, Ty::Buffer)),
+    ("tick", (Op::Tick, &["n"], Ty::BIG, Ty::Unit)),
+    ("sqrt", double(Math::Sqrt, &["x"])),
+    ("pow", double(Math::Pow, &["x", "y"])),
+    ("exp", double(Math::Exp, &["x"])),
+    ("log", double(Math::Log, &["x"])),
+    ("sin", double(Math::Sin, &["x"])),
+    ("cos", double(Math::Cos, &["x"])),
+    ("tan", double(Math::Tan, &["x"])),
+    ("atan2", double(Math::Atan2, &["y", "x"])),
+    ("floor", double(Math::Floor, &["x"])),
+    ("ceil", double(Math::Ceil, &["x"])),
+];
+
+/// Names of Scala's and Leon's libraries that quod has no model of.
+const STANDARD_NAMES: [&str; 42] = [
+    "BigDecimal",
+    "Console",
+    "Double",
+    "Float",
+    "Integer",
+    "Iterator",
+    "LazyList",
+    "Left",
+    "Map",
+    "Option",
+    "Random",
+    "Range",
+    "Right",
+    "Seq",
+    "Set",
+    "Stream",
+    "String",
+    "System",
+    "Thread",
+    "Vector",
+    "acos",
+    "asin",
+    "atan",
+    "cbrt",
+    "choose",
+    "cosh",
+    "error",
+    "forall",
+    "hypot",
+    "identity",
+    "implicitly",
+    "log10",
+    "print",
+    "printf",
+    "println",
+    "round",
+    "signum",
+    "sinh",
+    "sys",
+    "tanh",
+    "toDegrees",
+    "toRadians",
+];
+
+impl<'a> Typer<'a, '_> {
+    pub(super) fn not_found(&self, name: &ast::Name) -> Error {
+        let (word, scope) = (name.text.as_str(), self.context.scope);
+        if STANDARD_NAMES.contains(&word) || self.declarations.is_foreign(scope, word) {
+            return Error::unsupported(name.span, format!("`{word}`"));
+        }
+        let builtins = PRIMITIVES
+            .map(|(name, _)| name)
+            .into_iter()
+            .chain(quod_ir::Resource::ALL.map(|resource| resource.name()));
+        let visible =
+            self.locals.order.iter().copied().chain(self.declarations.visible_names(scope)).chain(builtins);
+        Error::invalid(name.span, format!("cannot find `{word}`"))
+            .suggest(word, visible.chain(["require", "assert", "cached", "tmpl", "async"]))
+    }
+
+    /// `None` if no such function is built in.
+    pub(super) fn builtin(&mut self, name: &'a ast::Name, site: &mut Site<'a, '_>) -> Result<Option<Expr>> {
+        let (word, span) = (name.text.as_str(), site.span);
+        let args = site.lists.pop_front();
+        if let Some(contract) = self.contract_word(word, args, span)? {
+            return Ok(Some(contract));
+        }
+        if let Some((op, names, param, result)) = find(&PRIMITIVES, word) {
+            let args = args.unwrap_or_default();
+            if let Some(name) = args
+                .iter()
+                .zip(names)
+                .find_map(|(arg, expected)| arg.name.as_ref().filter(|name| name.text != *expected))
+            {
+                return Err(Error::unsupported(
+                    name.span,
+                    format!("naming the arguments of `{word}` out of order"),
+                ));
+            }
+            let operands = self.positional(&format!("`{word}`"), args, &vec![param; names.len()], span)?;
+            return Ok(Some(self.op(op, operands, result, span)));
+        }
+        Ok(Some(match (word, args) {
+            ("???", None) => self.throw(span),
+            ("Pi" | "PI" | "E", None) => {
+                self.double(if word == "E" { std::f64::consts::E } else { std::f64::consts::PI }, span)
+            }
+            ("BigInt", Some([value])) => self.big_int(&value.value)?,
+            ("min" | "max" | "abs", Some(args)) => self.extremum(word, args, span)?,
+            ("List" | "Array", Some(args)) => self.collection(word, args, site)?,
+            ("lift", Some([value])) => self.lambda(&[], &value.value, site.expected, span)?,
+            ("oneOf", Some(choices @ [_, ..])) => self.one_of(choices, site.expected, span)?,
+            ("async" | "cancel", Some([call, options @ ..])) => {
+                self.task(word, &call.value, options, span)?
+            }
+            ("atomic", Some([body])) => {
+                let body = self.at(Position { returns: None, ..self.position.clone() }, |this| {
+                    this.check(&body.value, &Ty::Unit)
+                })?;
+                self.node(ExprKind::Atomic(Box::new(body)), Ty::Unit, span)
+            }
+            ("println" | "print", Some(args))
+                if args.iter().all(|arg| is_inert(&arg.value) && self.is_variable_or_text(&arg.value)) =>
+            {
+                self.unit(span)
+            }
+            _ => {
+                args.into_iter().for_each(|args| site.lists.push_front(args));
+                return Ok(None);
+            }
+        }))
+    }
+
+    fn is_variable_or_text(&self, expr: &ast::Expr) -> bool {
+        !matches!(&expr.kind, ast::ExprKind::Name(name) if !matches!(self.binding(&name.text), Some(super::Binding::Variable(_))))
+    }
+
+    /// Members of Scala's own objects, such as `Int.MaxValue`.
+    pub(super) fn builtin_of(
+        &mut self,
+        owner: &str,
+        name: &ast::Name,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Option<Expr>> {
+        let span = site.span;
+        Ok(Some(match (owner, name.text.as_str()) {
+            ("Int" | "Long", end @ ("MinValue" | "MaxValue")) => {
+                let int = if owner == "Int" { IntType::I32 } else { IntType::I64 };
+                let (least, greatest) = int.range().expect("a machine integer");
+                self.int(if end == "MinValue" { least } else { greatest }, Ty::Int(int), span)
+            }
+            ("Double", "MaxValue") => self.double(f64::MAX, span),
+            ("Double", "MinValue") => self.double(f64::MIN, span),
+            ("List", "empty") => self.collection("List", &[], site)?,
+            ("Array", "fill") if let (Some(length), Some(element)) = (site.operand(), site.operand()) => {
+                self.fill(length, element, site)?
+            }
+            ("Array", "ofDim") if let ([element], Some(length)) = (site.types, site.operand()) => {
+                self.zeroed_array(element, length, span)?
+            }
+            ("Int" | "Long" | "BigInt" | "List" | "Array", member) => {
+                return Err(Error::unsupported(span, format!("`{owner}.{member}`")));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    fn double(&mut self, rounded: f64, span: Span) -> Expr {
+        let exact = Rational::try_from(rounded).expect("it is finite");
+        self.node(ExprKind::Literal(Literal::Float { exact, rounded }), Ty::DOUBLE, span)
+    }
+
+    fn big_int(&mut self, value: &'a ast::Expr) -> Result<Expr> {
+        let ast::ExprKind::Literal(ast::Literal::Text(text)) = &value.kind else {
+            // An expected type would move the conversion inside a branch, past arithmetic that wraps.
+            let value = self.infer(value, None)?;
+            return self.coerce(value, &Ty::BIG);
+        };
+        let digits = text.trim_matches('"').parse::<Integer>().ok().filter(|_| text.len() < 10_000);
+        let digits = digits
+            .ok_or_else(|| Error::invalid(value.span, "this is not an integer of under 10,000 digits"))?;
+        Ok(self.int(digits, Ty::BIG, value.span))
+    }
+
+    /// On `BigInt` these are the library's, and cost what their bodies do.
+    fn extremum(&mut self, word: &str, args: &'a [ast::Arg], span: Span) -> Result<Expr> {
+        let arity = if word == "abs" { 1 } else { 2 };
+        if args.len() != arity {
+            return Err(Error::invalid(
+                span,
+                format!("`{word}` takes {arity} arguments, not {}", args.len()),
+            ));
+        }
+        let first = self.infer(&args[0].value, None)?;
+        let second = if arity == 2 { self.infer(&args[1].value, None)? } else { self.int(0, Ty::INT, span) };
+        let (mut operands, ty) = self.numbers(first, second)?;
+        operands.truncate(arity);
+        if ty == Ty::BIG {
+            return self.direct(self.library_def(word), &[], operands, ty, span);
+        }
+        let function = find(&[("abs", Math::Abs), ("min", Math::Min)], word).unwrap_or(Math::Max);
+        Ok(self.op(Op::Math(function), operands, ty, span))
+    }
+
+    fn element_type(&mut self, site: &mut Site<'a, '_>) -> Result<Option<Ty>> {
+        Ok(match (std::mem::take(&mut site.types), site.expected) {
+            ([written], _) => Some(self.declarations.widen(&self.written(written)?)),
+            (_, Some(expected @ (Ty::Array(_) | Ty::Class(..)))) if site.lists.is_empty() => {
+                expected.parts().first().cloned()
+            }
+            _ => None,
+        })
+    }
+
+    pub(super) fn check_list_length(&self, length: usize, span: Span) -> Result<()> {
+        if length > MAX_NESTING {
+            Err(Error::invalid(span, format!("a written list may have at most {MAX_NESTING} elements")))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn collection(&mut self, word: &str, args: &'a [ast::Arg], site: &mut Site<'a, '_>) -> Result<Expr> {
+        let (hint, span) = (self.element_type(site)?, site.span);
+        let mut items: Vec<Expr> =
+            args.iter().map(|arg| self.infer(&arg.value, hint.as_ref())).collect::<Result<_>>()?;
+        let element = match hint {
+            _ if !items.is_empty() => self.join(&mut items.iter_mut().collect::<Vec<_>>(), hint.as_ref())?,
+            Some(hint) => hint,
+            None => self.unifier.fresh(),
+        };
+        let element = self.declarations.widen(&element);
+        if word == "Array" {
+            return Ok(self.op(Op::ArrayOf, items, Ty::Array(Box::new(element)), span));
+        }
+        self.check_list_length(items.len(), span)?;
+        let nil = Ty::Class(self.library_class("Nil"), vec![element]);
+        let ctor = self.constructor(nil.clone());
+        let empty = self.op(Op::Construct(ctor), vec![], self.declarations.widen(&nil), span);
+        Ok(items.into_iter().rfold(empty, |tail, head| self.cons(head, tail, nil.parts(), span)))
+    }
+
+    /// Scala evaluates the element anew for each place, which matters if it draws or allocates.
+    fn fill(
+        &mut self,
+        length: &'a ast::Expr,
+        element: &'a ast::Expr,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Expr> {
+        let (hint, span) = (self.element_type(site)?, site.span);
+        let length = self.check(length, &Ty::INT)?;
+        let element = match hint {
+            Some(hint) => self.check(element, &hint)?,
+            None => self.infer(element, None)?,
+        };
+        let ty = Ty::Array(Box::new(self.declarations.widen(&self.type_of(&element))));
+        if matches!(element.kind, ExprKind::Literal(_) | ExprKind::Var(_))
+            && matches!(&length.kind, ExprKind::Literal(Literal::Int(n)) if *n >= 0.into())
+        {
+            return Ok(self.op(Op::ArrayFill, vec![length, element], ty, span));
+        }
+        let mut nodes = 0;
+        element.walk(&mut |_| nodes += 1);
+        self.check_list_length(nodes, span)
+            .map_err(|_| Error::unsupported(span, "`Array.fill` with so large an element"))?;
+        let (mut outer, mut inner) = (vec![], vec![]);
+        let length = self.share(length, &mut outer);
+        let filled = self.op(Op::ArrayFill, vec![length.clone(), element.clone()], ty.clone(), span);
+        let array = self.share(filled, &mut inner);
+        let index = self.variable("index", Ty::INT);
+        let operands = vec![array.clone(), self.read(index, span), element];
+        let store = self.op(Op::ArraySet, operands, Ty::Unit, span);
+        inner.push(self.count_up(index, 1, length.clone(), store));
+        let operands = vec![length, self.int(0, Ty::INT, span)];
+        let positive = self.op(Op::Compare(Comparison::Greater), operands, Ty::Bool, span);
+        let [positive, full, empty] =
+            [positive, self.after(inner, array, span), self.op(Op::ArrayOf, vec![], ty.clone(), span)]
+                .map(Box::new);
+        let choice = self.node(ExprKind::If(positive, full, empty), ty, span);
+        Ok(self.after(outer, choice, span))
+    }
+
+    fn zeroed_array(&mut self, element: &'a ast::Type, length: &'a ast::Expr, span: Span) -> Result<Expr> {
+        let element = self.written(element)?;
+        let operands = vec![self.check(length, &Ty::INT)?, self.zero(&element, span)?];
+        Ok(self.op(Op::ArrayFill, operands, Ty::Array(Box::new(element)), span))
+    }
+
+    /// `new C(...)`
+    pub(super) fn instance(
+        &mut self,
+        class: &'a ast::Type,
+        args: &'a [ast::Arg],
+        expected: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        let unsupported = || Error::unsupported(span, "`new` on this type");
+        let TypeKind::Named(path, types) = &class.kind else { return Err(unsupported()) };
+        match (
+            self.declarations.type_name(self.context.scope, path),
+            path[path.len() - 1].text.as_str(),
+            types.as_slice(),
+            args,
+        ) {
+            (Some(TypeName::Class(class)), ..) if self.declarations[class].ast.modifiers.case => self
+                .construct(
+                    class,
+                    &mut Site { types, lists: [args].into(), expected, eta: false, span },
+                    vec![],
+                ),
+            (Some(TypeName::Class(class)), ..) => {
+                self.declarations.check_supported(class).and(Err(unsupported()))
+            }
+            (None, "Event", [], []) => Ok(self.op(Op::Effect(Effect::NewEvent), vec![], Ty::Event, span)),
+            (None, "Buffer", [], []) => Ok(self.op(Op::Effect(Effect::NewBuffer), vec![], Ty::Buffer, span)),
+            (None, "Array", [element], [length]) => self.zeroed_array(element, &length.value, span),
+            _ => Err(unsupported()),
+        }
+    }
+
+    fn one_of(&mut self, choices: &'a [ast::Arg], expected: Option<&Ty>, span: Span) -> Result<Expr> {
+        let mut operands = vec![];
+        for choice in choices {
+            let (weight, value) = match (choice.value.as_infix(), &choice.value.kind) {
+                (Some((weight, "->", value)), _) => (weight, value),
+                (_, ast::ExprKind::Tuple(parts)) if parts.len() == 2 => (&parts[0], &parts[1]),
+                _ => {
+                    return Err(Error::unsupported(
+                        choice.value.span,
+                        "a choice that is not written `weight -> value`",
+                    ));
+                }
+            };
+            operands.extend([self.check(weight, &Ty::INT)?, self.infer(value, expected)?]);
+        }
+        let ty = self.join(&mut operands.iter_mut().skip(1).step_by(2).collect::<Vec<_>>(), expected)?;
+        Ok(self.op(Op::Effect(Effect::OneOf), operands, ty, span))
+    }
+
+    fn task(&mut self, word: &str, call: &'a ast::Expr, options: &'a [ast::Arg], span: Span) -> Result<Expr> {
+        let (function, mut operands) = self.direct_call(call, word)?;
+        let (mut buffer, mut events) = (None, vec![]);
+        for (position, option) in options.iter().enumerate() {
+            match option.name.as_ref().map(|name| name.text.as_str()).or(["in", "on"].get(position).copied())
+            {
+                Some("in") => buffer = Some(self.check(&option.value, &Ty::Buffer)?),
+                Some("on") if word == "async" => {
+                    let set = option.value.as_call_of("Set");
+                    let set = set.ok_or_else(|| {
+                        Error::unsupported(
+                            option.value.span,
+                            "a set of events that is not written `Set(...)`",
+                        )
+                    })?;
+                    events = self.positional("`Set`", set, &vec![Ty::Event; set.len()], span)?;
+                }
+                _ => {
+                    return Err(Error::invalid(option.value.span, format!("`{word}` has no such parameter")));
+                }
+            }
+        }
+        operands.push(
+            buffer.unwrap_or_else(|| self.op(Op::Effect(Effect::CurrentBuffer), vec![], Ty::Buffer, span)),
+        );
+        operands.extend(events);
+        let effect = if word == "async" { Effect::Post(function) } else { Effect::Cancel(function) };
+        Ok(self.op(Op::Effect(effect), operands, Ty::Unit, span))
+    }
+}
+
+/// Printing this runs none of the program's code.
+fn is_inert(expr: &ast::Expr) -> bool {
+    match &expr.kind {
+        ast::ExprKind::Literal(ast::Literal::Text(text)) => !text.contains("${"),
+        kind => matches!(kind, ast::ExprKind::Literal(_) | ast::ExprKind::Name(_)),
+    }
+}

@@ -1,0 +1,445 @@
+//! Names, selections and applications: finds what is called.
+
+use quod_ir::{Case, Expr, ExprKind, GlobalId, Op};
+use quod_report::Span;
+
+use super::arguments::Signature;
+use super::{Binding, Typer};
+use crate::ast::{self, DefKind};
+use crate::declarations::{ClassId, DefId, Implementation, LIBRARY, ScopeId, Term};
+use crate::error::{Error, Result};
+use crate::template::Callee;
+use crate::types::Ty;
+
+/// What follows a name: `[types](args)(args)`. Whoever is called takes the lists that it needs.
+pub(super) struct Site<'a, 'e> {
+    pub types: &'a [ast::Type],
+    pub lists: std::collections::VecDeque<&'a [ast::Arg]>,
+    /// Of the whole application.
+    pub expected: Option<&'e Ty>,
+    /// It ends in `_`.
+    pub eta: bool,
+    pub span: Span,
+}
+
+impl<'a> Site<'a, '_> {
+    /// The one argument of an infix operator.
+    pub fn operand(&mut self) -> Option<&'a ast::Expr> {
+        let [arg] = self.lists.front()? else { return None };
+        self.lists.pop_front();
+        Some(&arg.value)
+    }
+}
+
+impl<'a> Typer<'a, '_> {
+    pub(super) fn application(
+        &mut self,
+        expr: &'a ast::Expr,
+        expected: Option<&Ty>,
+        eta: bool,
+    ) -> Result<Expr> {
+        let mut site = Site { types: &[], lists: Default::default(), expected, eta, span: expr.span };
+        let mut head = expr;
+        while let ast::ExprKind::Apply(callee, args) = &head.kind {
+            site.lists.push_front(args);
+            head = callee;
+        }
+        if let ast::ExprKind::TypeApply(callee, types) = &head.kind {
+            (head, site.types) = (callee, types);
+        }
+        let mut value = match &head.kind {
+            ast::ExprKind::Name(name) => self.named(name, &mut site)?,
+            ast::ExprKind::Select(receiver, name) => self.selection(receiver, name, &mut site)?,
+            _ => self.infer(head, None)?,
+        };
+        while !site.lists.is_empty() {
+            value = self.member(value, &ast::Name { text: "apply".into(), span: head.span }, &mut site)?;
+        }
+        Ok(value)
+    }
+
+    fn visible_terms(&self, name: &str) -> Option<&'a [Term]> {
+        let declarations = self.declarations;
+        let imported = self
+            .locals
+            .imports
+            .iter()
+            .rev()
+            .find_map(|&(import, target)| declarations.imported_terms(import, target, name));
+        imported.or_else(|| declarations.terms(self.context.scope, name))
+    }
+
+    pub(super) fn terms_at(&self, path: &[ast::Name]) -> Option<&'a [Term]> {
+        match path.split_last()? {
+            (name, []) => self.visible_terms(&name.text),
+            (name, prefix) => self
+                .declarations
+                .own_terms(self.declarations.scope_at(self.context.scope, prefix)?, &name.text),
+        }
+    }
+
+    /// The variable or the `val` that a path names, if it is one.
+    pub(super) fn value_at(&mut self, path: &'a [ast::Name]) -> Result<Option<Expr>> {
+        let name = &path[path.len() - 1];
+        let mut site =
+            Site { types: &[], lists: Default::default(), expected: None, eta: false, span: name.span };
+        match self.terms_at(path) {
+            _ if path.len() == 1 && self.binding(&name.text).is_some() => {
+                self.named(name, &mut site).map(Some)
+            }
+            Some(terms @ [Term::Def(def)]) if self.declarations[*def].class.is_none() => {
+                self.term(terms, name, &mut site).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn this_with_member(&self, name: &str) -> Option<quod_ir::VarId> {
+        self.locals.this.filter(|&this| matches!(self.variable_type(this), Ty::Class(class, _) if !self.declarations.members(class, name).is_empty()))
+    }
+
+    fn named(&mut self, name: &'a ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
+        match self.binding(&name.text) {
+            Some(Binding::Variable(var)) => return Ok(self.read(var, name.span)),
+            Some(Binding::Hole(hole)) => return Ok(self.node(ExprKind::Hole(hole), Ty::BIG, name.span)),
+            Some(Binding::Function(index, def)) => {
+                let params = def
+                    .params
+                    .iter()
+                    .flatten()
+                    .map(|param| self.written(&param.ty))
+                    .collect::<Result<_>>()?;
+                let result = self.variable_type(self.tables.locals[index].function.result);
+                let lists = def.params.iter().map(Vec::as_slice).collect();
+                let signature =
+                    Signature { name: &def.name.text, lists, params, result, scope: self.context.scope };
+                let callee = self.callee(Callee::Local(index));
+                return self.invoke(signature, vec![], site, &mut |this, args, ty, span| {
+                    Ok(this.op(Op::Call(callee), args, ty, span))
+                });
+            }
+            None => {}
+        }
+        if let Some(this) = self.this_with_member(&name.text) {
+            let this = self.read(this, name.span);
+            return self.member(this, name, site);
+        }
+        let terms = self.visible_terms(&name.text);
+        self.in_scope(terms, name, site)
+    }
+
+    /// The user's names win over the built-in ones, and those over the library's.
+    fn in_scope(
+        &mut self,
+        terms: Option<&'a [Term]>,
+        name: &'a ast::Name,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Expr> {
+        let in_library = |terms: &[Term]| self.declarations.own_terms(LIBRARY, &name.text) == Some(terms);
+        if terms.is_none_or(in_library)
+            && let Some(builtin) = self.builtin(name, site)?
+        {
+            return Ok(builtin);
+        }
+        self.term(terms.ok_or_else(|| self.not_found(name))?, name, site)
+    }
+
+    fn scope_named(&self, expr: &ast::Expr) -> Option<ScopeId> {
+        match &expr.kind {
+            ast::ExprKind::This => self.locals.this.is_none().then_some(self.context.scope),
+            ast::ExprKind::Name(name)
+                if self.binding(&name.text).is_none() && self.this_with_member(&name.text).is_none() =>
+            {
+                let is_value = |terms: &[Term]| !terms.iter().any(|term| matches!(term, Term::Scope(_)));
+                self.declarations
+                    .scope_at(self.context.scope, std::slice::from_ref(name))
+                    .filter(|_| !self.visible_terms(&name.text).is_some_and(is_value))
+            }
+            ast::ExprKind::Select(outer, name) => {
+                self.declarations.inner_scope(self.scope_named(outer)?, &name.text)
+            }
+            _ => None,
+        }
+    }
+
+    fn selection(
+        &mut self,
+        receiver: &'a ast::Expr,
+        name: &'a ast::Name,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Expr> {
+        if let Some(scope) = self.scope_named(receiver) {
+            let terms = self.declarations.own_terms(scope, &name.text);
+            return match terms {
+                _ if scope == LIBRARY => self
+                    .in_scope(terms, name, site)
+                    .map_err(|error| Error { unsupported: error.unsupported || terms.is_none(), ..error }),
+                Some(terms) => self.term(terms, name, site),
+                None => Err(Error::invalid(name.span, format!("this object has no member `{}`", name.text))
+                    .suggest(&name.text, self.declarations.visible_names(scope))),
+            };
+        }
+        if let ast::ExprKind::Name(owner) = &receiver.kind
+            && self.binding(&owner.text).is_none()
+            && self.visible_terms(&owner.text).is_none()
+            && let Some(builtin) = self.builtin_of(&owner.text, name, site)?
+        {
+            return Ok(builtin);
+        }
+        if let Some(special) = self.special_form(receiver, &name.text, site)? {
+            return Ok(special);
+        }
+        // The operand of `::` is written first, and decides the type of an empty list.
+        let receiver = self.infer(receiver, site.expected.filter(|_| name.text == "::"))?;
+        self.member(receiver, name, site)
+    }
+
+    fn term(&mut self, terms: &'a [Term], name: &ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
+        let defs: Vec<DefId> = terms
+            .iter()
+            .filter_map(|term| if let Term::Def(def) = term { Some(*def) } else { None })
+            .collect();
+        if !defs.is_empty() {
+            return self.call(&defs, None, name, site);
+        }
+        let apply = |term: &Term| {
+            if let Term::Scope(scope) = term { self.declarations.own_terms(*scope, "apply") } else { None }
+        };
+        match (terms.iter().find(|term| matches!(term, Term::Constructor(_))), terms.iter().find_map(apply)) {
+            (Some(_), Some(_)) => {
+                Err(Error::unsupported(name.span, "a case class with an `apply` of its own"))
+            }
+            (Some(&Term::Constructor(class)), None) => self.construct(class, site, vec![]),
+            (_, Some(apply)) => self.term(apply, name, site),
+            _ => Err(Error::unsupported(name.span, "an object as a value")),
+        }
+    }
+
+    pub(super) fn member(
+        &mut self,
+        receiver: Expr,
+        name: &ast::Name,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Expr> {
+        let ty = self.type_of(&receiver);
+        let members =
+            if let Ty::Class(class, _) = ty { self.declarations.members(class, &name.text) } else { vec![] };
+        match members.first() {
+            Some(&Implementation::Field(class, index)) => self.field(receiver, class, index, site.span),
+            Some(Implementation::Def(_)) => {
+                let defs: Vec<DefId> = members
+                    .iter()
+                    .filter_map(|m| if let Implementation::Def(def) = m { Some(*def) } else { None })
+                    .collect();
+                self.call(&defs, Some(receiver), name, site)
+            }
+            None => self.builtin_member(receiver, name, site),
+        }
+    }
+
+    pub(super) fn field(&mut self, receiver: Expr, class: ClassId, index: usize, span: Span) -> Result<Expr> {
+        let args = self.type_of(&receiver).parts().to_vec();
+        let ty = self.declarations.field_type(class, index)?.substitute(&args);
+        let ctor = self.constructor(Ty::Class(class, args));
+        Ok(self.op(Op::Field(ctor, index), vec![receiver], ty, span))
+    }
+
+    /// `current` stands in for the arguments that are left out, as in `copy`.
+    pub(super) fn construct(
+        &mut self,
+        class: ClassId,
+        site: &mut Site<'a, '_>,
+        current: Vec<Expr>,
+    ) -> Result<Expr> {
+        let declarations = self.declarations;
+        declarations.check_supported(class)?;
+        let ast = declarations[class].ast;
+        let given = self.type_arguments(site, ast.type_params.len())?;
+        let args =
+            declarations.root_args(class, &given, &mut || Some(self.unifier.fresh())).expect("all are given");
+        let params = (0..ast.fields.len())
+            .map(|index| Ok(declarations.field_type(class, index)?.substitute(&args)))
+            .collect::<Result<_>>()?;
+        let result = Ty::Class(class, args);
+        let ctor = self.constructor(result.clone());
+        let signature = Signature {
+            name: &ast.name.text,
+            lists: vec![&ast.fields],
+            params,
+            result,
+            scope: declarations[class].scope,
+        };
+        let current = current.into_iter().map(Some).collect();
+        self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
+            Ok(this.op(Op::Construct(ctor), args, ty, span))
+        })
+    }
+
+    fn type_arguments(&mut self, site: &mut Site<'a, '_>, count: usize) -> Result<Vec<Ty>> {
+        match std::mem::take(&mut site.types) {
+            [] => Ok((0..count).map(|_| self.unifier.fresh()).collect()),
+            types if types.len() == count => {
+                types.iter().map(|ty| Ok(self.declarations.widen(&self.written(ty)?))).collect()
+            }
+            types => Err(Error::invalid(
+                types[0].span,
+                format!("expected {count} type arguments, found {}", types.len()),
+            )),
+        }
+    }
+
+    pub(super) fn param_types(&self, def: DefId, args: &[Ty]) -> Result<Vec<Ty>> {
+        let context = self.declarations.context_of(def);
+        let params = self.declarations[def].ast.params.iter().flatten();
+        params
+            .map(|param| Ok(self.declarations.resolve_type(&context, &param.ty)?.substitute(args)))
+            .collect()
+    }
+
+    fn call(
+        &mut self,
+        overloads: &[DefId],
+        receiver: Option<Expr>,
+        name: &ast::Name,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Expr> {
+        let mut args: Vec<Ty> =
+            receiver.iter().flat_map(|receiver| self.type_of(receiver).parts().to_vec()).collect();
+        let (id, typed) = self.choose_overload(overloads, &args, name, site)?;
+        let def = &self.declarations[id];
+        def.ast.flaw.clone().map_or(Ok(()), Err)?;
+        let caller = &self.declarations[self.def];
+        if def.is_ignored() && !caller.ast.modifiers.has("extern") && !caller.is_ignored() {
+            return Err(Error::unsupported(
+                name.span,
+                format!("using `{}`, which is marked @ignore,", name.text),
+            ));
+        }
+        if def.class.is_some() != receiver.is_some() {
+            return Err(Error::unsupported(name.span, "a member of a class, used with no object,"));
+        }
+        args.extend(self.type_arguments(site, def.ast.type_params.len())?);
+        let result = self.templates.result_type(id)?;
+        let result = result.substitute(&args);
+        let lists = def.ast.params.iter().map(Vec::as_slice).collect();
+        let signature = Signature {
+            name: &def.ast.name.text,
+            lists,
+            params: self.param_types(id, &args)?,
+            result,
+            scope: def.scope,
+        };
+        self.invoke(signature, typed, site, &mut |this, operands, ty, span| match &receiver {
+            Some(receiver) => this.dispatch(id, receiver.clone(), &args, operands, ty, span),
+            None => this.direct(id, &args, operands, ty, span),
+        })
+    }
+
+    pub(super) fn direct(
+        &mut self,
+        id: DefId,
+        args: &[Ty],
+        operands: Vec<Expr>,
+        ty: Ty,
+        span: Span,
+    ) -> Result<Expr> {
+        let (def, caller) = (&self.declarations[id], &self.declarations[self.def]);
+        if def.ast.body.is_none() {
+            return Err(Error::invalid(span, format!("`{}` has no body", def.ast.name.text)));
+        }
+        let on_this = match operands.first() {
+            Some(receiver) => matches!(receiver.kind, ExprKind::Var(var) if Some(var) == self.locals.this),
+            None => def.scope == caller.scope,
+        };
+        let depth = |class: Option<ClassId>| class.map(|class| self.declarations.ancestors(class).count());
+        if def.is_stored()
+            && caller.is_stored()
+            && on_this
+            && !self.position.deferred
+            && (depth(def.class), id) >= (depth(caller.class), self.def)
+        {
+            let construct = format!("reading `{}` before it is initialised", def.ast.name.text);
+            return Err(Error::unsupported(span, construct).hint("the JVM would give 0 or null"));
+        }
+        let op = match def.class {
+            None if def.is_stored() => Op::Global(GlobalId(id.0 as u32)),
+            _ => Op::Call(self.callee(Callee::Def(id, args.to_vec()))),
+        };
+        Ok(self.op(op, operands, ty, span))
+    }
+
+    /// A method that subclasses implement or override becomes a match on the receiver.
+    fn dispatch(
+        &mut self,
+        id: DefId,
+        receiver: Expr,
+        args: &[Ty],
+        operands: Vec<Expr>,
+        ty: Ty,
+        span: Span,
+    ) -> Result<Expr> {
+        let (declarations, name) = (self.declarations, &self.declarations[id].ast.name.text);
+        let Ty::Class(class, class_args) = self.type_of(&receiver) else {
+            unreachable!("only classes have methods")
+        };
+        let cases = &declarations[class].constructors;
+        let declared =
+            self.param_types(id, args)?.iter().map(|ty| self.unifier.resolve(ty)).collect::<Vec<_>>();
+        let overrides = |member: &Implementation| match *member {
+            Implementation::Field(..) => declared.is_empty(),
+            Implementation::Def(other) => {
+                declarations.type_params(other).len() == args.len()
+                    && self.param_types(other, args).is_ok_and(|params| {
+                        params.iter().map(|ty| self.unifier.resolve(ty)).eq(declared.iter().cloned())
+                    })
+            }
+        };
+        let implementation = |&case: &ClassId| {
+            declarations
+                .ancestors(case)
+                .find_map(|class| declarations.members(class, name).into_iter().find(overrides))
+        };
+        let implementations: Vec<Implementation> =
+            cases.iter().map(|case| implementation(case).unwrap_or(Implementation::Def(id))).collect();
+        if implementations.iter().all(|&found| found == Implementation::Def(id)) {
+            return self.direct(id, args, [receiver].into_iter().chain(operands).collect(), ty, span);
+        }
+        let mut setup = vec![];
+        let shared: Vec<Expr> =
+            [receiver].into_iter().chain(operands).map(|operand| self.share(operand, &mut setup)).collect();
+        let mut lowered = vec![];
+        for (&case, implementation) in cases.iter().zip(implementations) {
+            let body = match implementation {
+                Implementation::Field(class, index) => self.field(shared[0].clone(), class, index, span)?,
+                Implementation::Def(def) => {
+                    // An override with no written type has the one that it overrides.
+                    let written = declarations[def].ast.result.is_some();
+                    let result =
+                        if written { self.templates.result_type(def)?.substitute(args) } else { ty.clone() };
+                    self.direct(def, args, shared.clone(), result, span)?
+                }
+            };
+            lowered.push(Case {
+                pattern: self.any_of(case, &class_args),
+                guard: None,
+                body: self.coerce(body, &ty)?,
+            });
+        }
+        let matching = self.node(ExprKind::Match(Box::new(shared[0].clone()), lowered), ty, span);
+        Ok(self.after(setup, matching, span))
+    }
+
+    pub(super) fn library_class(&self, name: &str) -> ClassId {
+        match self.declarations.own_terms(LIBRARY, name) {
+            Some([Term::Constructor(class)]) => *class,
+            _ => unreachable!("the library defines {name}"),
+        }
+    }
+
+    pub(super) fn library_def(&self, name: &str) -> DefId {
+        match self.declarations.own_terms(LIBRARY, name) {
+            Some([Term::Def(def)]) if self.declarations[*def].ast.kind == DefKind::Def => *def,
+            _ => unreachable!("the library defines {name}"),
+        }
+    }
+}

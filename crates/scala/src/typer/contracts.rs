@@ -1,0 +1,299 @@
+//! A function's parameters, body and contracts, and the words that only contracts use.
+
+use quod_ir::{CacheOp, Expr, ExprKind, Function, FunctionId, Op, Resource};
+use quod_report::Span;
+
+use super::{Binding, Position, Typer};
+use crate::ast::{self, Statement};
+use crate::error::{Error, Result};
+use crate::template::Callee;
+use crate::types::Ty;
+
+/// A body taken apart.
+#[derive(Default)]
+struct Parts<'a> {
+    imports: Vec<&'a Statement>,
+    requires: Vec<&'a ast::Expr>,
+    decreases: Vec<&'a ast::Expr>,
+    /// `None` stands for `holds`.
+    ensures: Vec<(Option<&'a ast::Expr>, Span)>,
+}
+
+enum Core<'a> {
+    Expr(&'a ast::Expr),
+    Statements(&'a [Statement], Span),
+}
+
+pub(super) fn is_lemma(body: &ast::Expr) -> bool {
+    matches!(&body.unwrapped().kind, ast::ExprKind::Select(_, name) if name.text == "holds")
+}
+
+fn take_apart<'a>(body: &'a ast::Expr, parts: &mut Parts<'a>) -> Core<'a> {
+    if let Some((inner, "ensuring", post)) = body.as_infix() {
+        let core = take_apart(inner, parts);
+        parts.ensures.push((Some(post), post.span));
+        return core;
+    }
+    match &body.kind {
+        ast::ExprKind::Select(inner, name) if name.text == "holds" => {
+            parts.ensures.push((None, name.span));
+            take_apart(inner, parts)
+        }
+        ast::ExprKind::Block(statements) => {
+            let mut rest = statements.as_slice();
+            while let [first, others @ ..] = rest {
+                match first {
+                    Statement::Import(_) => parts.imports.push(first),
+                    Statement::Expr(expr) if let Some([condition, ..]) = expr.as_call_of("require") => {
+                        parts.requires.push(&condition.value)
+                    }
+                    Statement::Expr(expr) if let Some(measure) = expr.as_call_of("decreases") => {
+                        parts.decreases.extend(measure.iter().map(|part| &part.value));
+                    }
+                    _ => break,
+                }
+                rest = others;
+            }
+            match rest {
+                [Statement::Expr(only)] => take_apart(only, parts),
+                _ => Core::Statements(rest, body.span),
+            }
+        }
+        _ => Core::Expr(body),
+    }
+}
+
+impl<'a> Typer<'a, '_> {
+    /// Fills in `function`. `inferred` hears the result type before the postcondition, which may need it, is typed.
+    pub(super) fn function(
+        &mut self,
+        function: &mut Function,
+        ast: &'a ast::Def,
+        result: Option<Ty>,
+        inferred: &mut dyn FnMut(&mut Self, &Ty),
+    ) -> Result<()> {
+        ast.flaw.clone().map_or(Ok(()), Err)?;
+        self.parameters(function, ast)?;
+        let Some(body) = &ast.body else {
+            function.result = self.variable("result", result.unwrap_or(Ty::Unit));
+            return Ok(());
+        };
+        let mut parts = Parts::default();
+        let core = take_apart(body, &mut parts);
+        parts.imports.iter().for_each(|import| self.import(import));
+        for condition in parts.requires {
+            match self.check(condition, &Ty::Bool)? {
+                Expr { kind: ExprKind::And(conjuncts), .. } => function.requires.extend(conjuncts),
+                single => function.requires.push(single),
+            }
+        }
+        for measure in parts.decreases {
+            let measures = if let ast::ExprKind::Tuple(parts) = &measure.kind {
+                parts
+            } else {
+                std::slice::from_ref(measure)
+            };
+            for measure in measures {
+                function.decreases.push(self.check(measure, &Ty::BIG)?);
+            }
+        }
+        let external = ast.modifiers.has("extern");
+        let result = result.or_else(|| is_lemma(body).then_some(Ty::Bool));
+        let ty = match result {
+            Some(declared) if external => declared,
+            _ => {
+                let position = Position { returns: result.clone(), ..self.position.clone() };
+                let mut body = self.at(position, |this| match core {
+                    Core::Expr(expr) => this.infer(expr, result.as_ref()),
+                    Core::Statements(statements, span) => this.block(statements, result.as_ref(), span),
+                })?;
+                if let Some(declared) = &result {
+                    body = self.coerce(body, declared)?;
+                }
+                let ty = result.unwrap_or_else(|| self.type_of(&body));
+                function.body = Some(body).filter(|_| !external);
+                ty
+            }
+        };
+        inferred(self, &ty);
+        function.result = self.variable("result", ty);
+        self.at(Position { holes: Some(vec![]), returns: None, deferred: true }, |this| {
+            for (post, span) in parts.ensures {
+                let result = this.read(function.result, span);
+                function.ensures.push(match post {
+                    Some(post) => this.predicate_on(result, post)?,
+                    None => this.coerce(result, &Ty::Bool)?,
+                });
+            }
+            function.holes = this.position.holes.take().unwrap_or_default();
+            Ok(())
+        })
+    }
+
+    fn parameters(&mut self, function: &mut Function, ast: &'a ast::Def) -> Result<()> {
+        for param in ast.params.iter().flatten() {
+            let var = self.declare(&param.name, self.written(&param.ty)?);
+            function.params.push(var);
+            if param.modifiers.has("induct") {
+                function.attributes.induct_on = Some(var);
+            }
+            if let Some(limit) =
+                param.modifiers.annotations.iter().find(|annotation| annotation.name.text == "maxNodes")
+            {
+                let count = match limit.args.first().map(|arg| &arg.value.kind) {
+                    Some(ast::ExprKind::Literal(ast::Literal::Int(count, _))) => u32::try_from(count).ok(),
+                    _ => None,
+                };
+                let count = count.ok_or_else(|| {
+                    Error::invalid(limit.name.span, "@maxNodes takes a number, as in @maxNodes(6)")
+                })?;
+                self.tables.variables[var.index()].max_nodes = Some(count);
+            }
+        }
+        if ast.modifiers.has("induct") {
+            let first = |test: fn(&Ty) -> bool| {
+                function.params.iter().copied().find(|&param| test(&self.variable_type(param)))
+            };
+            function.attributes.induct_on =
+                first(|ty| matches!(ty, Ty::Class(..))).or(first(|ty| matches!(ty, Ty::Int(_))));
+        }
+        Ok(())
+    }
+
+    /// The argument of `ensuring`, on a result that is held in a variable.
+    pub(super) fn predicate_on(&mut self, result: Expr, post: &'a ast::Expr) -> Result<Expr> {
+        match (&post.unwrapped().kind, &result.kind) {
+            (ast::ExprKind::Lambda(params, body), ExprKind::Var(var)) if params.len() == 1 => {
+                self.scoped(|this| {
+                    this.bind(&params[0].0.text, Binding::Variable(*var));
+                    this.check(body, &Ty::Bool)
+                })
+            }
+            (ast::ExprKind::Cases(cases), _) => self.matching(result, cases, Some(&Ty::Bool), post.span),
+            _ => self.check(post, &Ty::Bool),
+        }
+    }
+
+    fn holes(&mut self, word: &str, span: Span) -> Result<&mut Vec<(Span, Option<String>)>> {
+        self.position.holes.as_mut().ok_or_else(|| {
+            Error::invalid(span, format!("`{word}` can stand only in a function's postcondition"))
+                .hint("put the whole body in braces, with `ensuring (...)` after them")
+        })
+    }
+
+    /// Holes with the same name are one hole.
+    fn hole(&mut self, name: Option<String>, span: Span) -> Result<usize> {
+        let holes = self.holes("?", span)?;
+        Ok(holes.iter().position(|(_, other)| name.is_some() && *other == name).unwrap_or_else(|| {
+            holes.push((span, name));
+            holes.len() - 1
+        }))
+    }
+
+    /// `None` if `word` is no word of contracts.
+    pub(super) fn contract_word(
+        &mut self,
+        word: &str,
+        args: Option<&'a [ast::Arg]>,
+        span: Span,
+    ) -> Result<Option<Expr>> {
+        let resource = Resource::ALL
+            .into_iter()
+            .find(|resource| resource.name() == word)
+            .or((word == "time").then_some(Resource::Steps));
+        Ok(Some(match (word, args, resource) {
+            (_, None, Some(resource)) => {
+                self.holes(word, span)?;
+                self.node(ExprKind::Resource(resource), Ty::BIG, span)
+            }
+            (_, Some([call]), Some(resource)) => {
+                self.holes(word, span)?;
+                let (function, args) = self.direct_call(&call.value, word)?;
+                self.op(Op::CostOf(resource, function), args, Ty::BIG, span)
+            }
+            ("?", None | Some([_]), _) => {
+                let index = match args.map(|args| &args[0].value.kind) {
+                    Some(ast::ExprKind::Literal(ast::Literal::Int(index, _))) => Some(format!("?({index})")),
+                    Some(_) => {
+                        return Err(Error::invalid(span, "a shared hole takes a number, as in `?(1)`"));
+                    }
+                    None => None,
+                };
+                let hole = self.hole(index, span)?;
+                self.node(ExprKind::Hole(hole), Ty::BIG, span)
+            }
+            ("tmpl", Some([template]), _) => {
+                let ast::ExprKind::Lambda(params, body) = &template.value.unwrapped().kind else {
+                    return Err(Error::invalid(
+                        span,
+                        "`tmpl` takes a function of its holes, as in `tmpl((a, b) => ...)`",
+                    ));
+                };
+                self.holes(word, span)?;
+                self.scoped(|this| {
+                    for (name, _) in params {
+                        let holes = this.holes(word, span)?;
+                        holes.push((name.span, Some(name.text.clone())));
+                        let hole = Binding::Hole(holes.len() - 1);
+                        this.bind(&name.text, hole);
+                    }
+                    this.check(body, &Ty::Bool)
+                })?
+            }
+            ("inSt" | "inState" | "outSt" | "outState", None, _) => {
+                self.holes(word, span)?;
+                let op = if word.starts_with("in") { CacheOp::AtEntry } else { CacheOp::AtExit };
+                self.op(Op::Cache(op), vec![], Ty::Cache, span)
+            }
+            ("cached", Some([call]), _) => {
+                let (function, args) = self.cache_key(&call.value)?;
+                self.op(Op::Cache(CacheOp::Contains(function)), args, Ty::Bool, span)
+            }
+            ("assert" | "require" | "check", Some([condition, ..]), _) => {
+                let condition = self.at(
+                    Position { returns: None, holes: None, deferred: self.position.deferred },
+                    |this| this.check(&condition.value, &Ty::Bool),
+                )?;
+                let assertion = self.node(ExprKind::Assert(Box::new(condition)), Ty::Unit, span);
+                if word != "check" {
+                    return Ok(Some(assertion));
+                }
+                let truth = self.boolean(true, span);
+                self.after(vec![assertion], truth, span)
+            }
+            ("trivial", None, _) => self.boolean(true, span),
+            ("decreases", ..) => {
+                return Err(Error::invalid(span, "`decreases` must stand at the start of a function's body"));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    /// The function and the arguments of a call that is named, not made.
+    pub(super) fn direct_call(&mut self, call: &'a ast::Expr, word: &str) -> Result<(FunctionId, Vec<Expr>)> {
+        match self.infer(call, None)?.kind {
+            ExprKind::Op(Op::Call(function), args) => Ok((function, args)),
+            _ => Err(Error::invalid(call.span, format!("`{word}` takes a direct call of a method"))),
+        }
+    }
+
+    fn cache_key(&mut self, call: &'a ast::Expr) -> Result<(FunctionId, Vec<Expr>)> {
+        let (function, args) = self.direct_call(call, "cached")?;
+        match self.tables.callees[function.index()] {
+            Callee::Def(def, _) if self.declarations[def].is_memoized() => Ok((function, args)),
+            _ => Err(Error::invalid(call.span, "this call is never cached")
+                .hint("only a `lazy val` or a @memoize function is")),
+        }
+    }
+
+    /// `cache ++ Set(Fun(call), ...)`
+    pub(super) fn extend_cache(&mut self, cache: Expr, keys: &'a ast::Expr, span: Span) -> Result<Expr> {
+        let unsupported = || Error::unsupported(keys.span, "adding anything but `Set(Fun(call))` to a cache");
+        keys.as_call_of("Set").ok_or_else(unsupported)?.iter().try_fold(cache, |cache, key| {
+            let ast::ExprKind::Apply(_, wrapped) = &key.value.kind else { return Err(unsupported()) };
+            let (function, mut args) = self.cache_key(&wrapped.first().ok_or_else(unsupported)?.value)?;
+            args.insert(0, cache);
+            Ok(self.op(Op::Cache(CacheOp::Insert(function)), args, Ty::Cache, span))
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! The forms of expression, and the conversions between their types.
+
+use quod_ir::{Expr, ExprKind, FloatType, Literal, Op};
+use quod_math::Rational;
+use quod_report::Span;
+
+use super::Typer;
+use crate::ast;
+use crate::error::{Error, Result};
+use crate::types::{MAX_TYPE_NODES, Ty};
+
+impl<'a> Typer<'a, '_> {
+    pub(super) fn check(&mut self, expr: &'a ast::Expr, expected: &Ty) -> Result<Expr> {
+        let typed = self.infer(expr, Some(expected))?;
+        self.coerce(typed, expected)
+    }
+
+    /// `expected` guides inference. The caller still has to coerce the result.
+    pub(super) fn infer(&mut self, expr: &'a ast::Expr, expected: Option<&Ty>) -> Result<Expr> {
+        let expected = expected.map(|ty| self.unifier.resolve(ty)).filter(|ty| !matches!(ty, Ty::Unknown(_)));
+        let (expected, span) = (expected.as_ref(), expr.span);
+        let typed = match &expr.kind {
+            ast::ExprKind::Literal(literal) => {
+                let (literal, ty) = lower_literal(literal, span)?;
+                self.node(ExprKind::Literal(literal), ty, span)
+            }
+            ast::ExprKind::This => match self.locals.this {
+                Some(this) => self.read(this, span),
+                None => return Err(Error::unsupported(span, "an object as a value")),
+            },
+            ast::ExprKind::Name(_)
+            | ast::ExprKind::Select(..)
+            | ast::ExprKind::Apply(..)
+            | ast::ExprKind::TypeApply(..) => self.application(expr, expected, false)?,
+            ast::ExprKind::Eta(method) => self.application(method, expected, true)?,
+            ast::ExprKind::Tuple(parts) => {
+                let hint = |index: usize| {
+                    expected
+                        .filter(|ty| matches!(ty, Ty::Tuple(all) if all.len() == parts.len()))
+                        .map(|ty| &ty.parts()[index])
+                };
+                let part = |(index, part)| match hint(index) {
+                    Some(ty) => self.check(part, ty),
+                    None => self.infer(part, None),
+                };
+                let parts = parts.iter().enumerate().map(part).collect::<Result<_>>()?;
+                self.tuple(parts, span)
+            }
+            ast::ExprKind::Ascribed(inner, ty) => {
+                let ty = self.written(ty)?;
+                Expr { ty: self.intern(ty.clone()), ..self.check(inner, &ty)? }
+            }
+            ast::ExprKind::Lambda(params, body) => self.lambda(params, body, expected, span)?,
+            ast::ExprKind::Cases(cases) => self.case_lambda(cases, expected, span)?,
+            ast::ExprKind::Block(statements) => self.block(statements, expected, span)?,
+            ast::ExprKind::If(condition, yes, no) => {
+                let condition = self.check(condition, &Ty::Bool)?;
+                let mut branches = match no {
+                    Some(no) => [self.infer(yes, expected)?, self.infer(no, expected)?],
+                    None => [self.check(yes, &Ty::Unit)?, self.unit(span)],
+                };
+                let ty = self.join(&mut branches.each_mut(), expected)?;
+                let [yes, no] = branches.map(Box::new);
+                self.node(ExprKind::If(Box::new(condition), yes, no), ty, span)
+            }
+            ast::ExprKind::Match(scrutinee, cases) => {
+                let scrutinee = self.infer(scrutinee, None)?;
+                self.matching(scrutinee, cases, expected, span)?
+            }
+            ast::ExprKind::While(condition, body) => {
+                let kind = ExprKind::While(
+                    Box::new(self.check(condition, &Ty::Bool)?),
+                    Box::new(self.check(body, &Ty::Unit)?),
+                );
+                self.node(kind, Ty::Unit, span)
+            }
+            ast::ExprKind::For(name, source, body) => self.for_loop(name, source, body, span)?,
+            ast::ExprKind::Assign(target, value) => self.assignment(target, None, value, span)?,
+            ast::ExprKind::New(class, args) => self.instance(class, args, expected, span)?,
+            ast::ExprKind::Return(value) => {
+                let returns = self.position.returns.clone();
+                let returns = returns.ok_or_else(|| {
+                    Error::unsupported(span, "`return`, but directly in a method with a result type,")
+                })?;
+                let value = match value {
+                    Some(value) => self.infer(value, Some(&returns))?,
+                    None => self.unit(span),
+                };
+                let (value, never) = (self.coerce(value, &returns)?, self.unifier.fresh());
+                self.node(ExprKind::Return(Box::new(value)), never, span)
+            }
+            ast::ExprKind::Throw => self.throw(span),
+            ast::ExprKind::Unsupported(error) => return Err(error.clone()),
+        };
+        if !self.unifier.is_small(self.tables.type_of(&typed.ty), None, &mut { MAX_TYPE_NODES }) {
+            return Err(Error::invalid(
+                span,
+                format!("the type of this has more than {MAX_TYPE_NODES} parts"),
+            ));
+        }
+        Ok(typed)
+    }
+
+    pub(super) fn throw(&mut self, span: Span) -> Expr {
+        let never = self.unifier.fresh();
+        self.op(Op::Throw, vec![], never, span)
+    }
+
+    pub(super) fn tuple(&mut self, parts: Vec<Expr>, span: Span) -> Expr {
+        let ty = Ty::Tuple(parts.iter().map(|part| self.declarations.widen(&self.type_of(part))).collect());
+        let ctor = self.constructor(ty.clone());
+        self.op(Op::Construct(ctor), parts, ty, span)
+    }
+
+    pub(super) fn conforms(&mut self, actual: &Ty, expected: &Ty) -> bool {
+        let in_subclass = match (self.unifier.resolve(actual), self.unifier.resolve(expected)) {
+            (Ty::Class(actual, _), Ty::Class(expected, _)) => {
+                let allowed = &self.declarations[expected].constructors;
+                expected == self.declarations[actual].root
+                    || self.declarations[actual].constructors.iter().all(|class| allowed.contains(class))
+            }
+            _ => true,
+        };
+        in_subclass && self.unifier.could_unify(self.declarations, actual, expected)
+    }
+
+    pub(super) fn coerce(&mut self, expr: Expr, expected: &Ty) -> Result<Expr> {
+        let (actual, expected, span) = (self.type_of(&expr), self.unifier.resolve(expected), expr.span);
+        if self.conforms(&actual, &expected) && self.unify(&actual, &expected) {
+            return Ok(expr);
+        }
+        if actual.widens_to(&expected) {
+            return Ok(self.convert(expr, expected));
+        }
+        if expected == Ty::Unit {
+            let unit = self.unit(span);
+            return Ok(self.after(vec![expr], unit, span));
+        }
+        let error =
+            Error::invalid(span, format!("expected {}, found {}", self.show(&expected), self.show(&actual)));
+        Err(match (&actual, &expected) {
+            (Ty::Int(_) | Ty::Float(_), Ty::Int(_) | Ty::Float(_)) if expected != Ty::BIG => {
+                error.hint(format!("convert it with `.to{}`", self.show(&expected)))
+            }
+            (Ty::Unit, _) if matches!(expr.kind, ExprKind::If(..)) => {
+                error.hint("an `if` with no `else` has no value")
+            }
+            _ => error,
+        })
+    }
+
+    /// Folds a literal whose value does not change.
+    pub(super) fn convert(&mut self, expr: Expr, to: Ty) -> Expr {
+        let (from, span) = (self.type_of(&expr), expr.span);
+        let literal = match (&expr.kind, &to) {
+            _ if from == to => return expr,
+            (ExprKind::Literal(Literal::Int(value)), Ty::Int(int)) if int.wrap(value.clone()) == *value => {
+                Literal::Int(value.clone())
+            }
+            (ExprKind::Literal(Literal::Int(value)), Ty::Float(width)) => {
+                let rounded = if *width == FloatType::F32 {
+                    value.to_f32().value().into()
+                } else {
+                    value.to_f64().value()
+                };
+                Literal::Float { exact: Rational::from(value.clone()), rounded }
+            }
+            _ => return self.op(Op::Convert, vec![expr], to, span),
+        };
+        self.node(ExprKind::Literal(literal), to, span)
+    }
+
+    /// Gives the branches one type.
+    pub(super) fn join(&mut self, branches: &mut [&mut Expr], expected: Option<&Ty>) -> Result<Ty> {
+        let mut joined = self.type_of(branches[0]);
+        for branch in &branches[1..] {
+            let ty = self.type_of(branch);
+            joined = match (&joined, &ty) {
+                (Ty::Unknown(_), _) | (_, Ty::Unit) => ty,
+                _ if joined.widens_to(&ty) => ty,
+                (Ty::Class(a, args), Ty::Class(b, _)) => {
+                    let common = self
+                        .declarations
+                        .ancestors(*a)
+                        .find(|&up| self.declarations.ancestors(*b).any(|other| other == up));
+                    Ty::Class(common.unwrap_or(*a), args.clone())
+                }
+                _ => joined,
+            };
+        }
+        // Only for these does the expected type convert. Otherwise the branches may have a more precise one.
+        let joined = expected
+            .filter(|ty| ty.is_numeric() || matches!(ty, Ty::Unit | Ty::Bool))
+            .cloned()
+            .unwrap_or(joined);
+        for branch in branches {
+            let placeholder = self.unit(branch.span);
+            **branch = self.coerce(std::mem::replace(branch, placeholder), &joined)?;
+        }
+        Ok(joined)
+    }
+}
+
+pub(super) fn lower_literal(literal: &ast::Literal, span: Span) -> Result<(Literal, Ty)> {
+    Ok(match literal.clone() {
+        ast::Literal::Unit => (Literal::Unit, Ty::Unit),
+        ast::Literal::Bool(value) => (Literal::Bool(value), Ty::Bool),
+        ast::Literal::Int(value, ty) => (Literal::Int(value), Ty::Int(ty)),
+        ast::Literal::Float(exact, rounded, ty) => (Literal::Float { exact, rounded }, Ty::Float(ty)),
+        ast::Literal::Text(_) => return Err(Error::unsupported(span, "a string or a character")),
+    })
+}

@@ -1,0 +1,422 @@
+//! Resolves names and infers types, and lowers each definition to a [`Template`].
+//!
+//! Inference is local, as in Scala: an expected type flows down, and unification solves type arguments.
+
+mod arguments;
+mod builtins;
+mod calls;
+mod closures;
+mod contracts;
+mod expressions;
+mod operators;
+mod patterns;
+mod statements;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use quod_ir::{
+    Attributes, CtorId, Expr, ExprKind, Function, FunctionId, FunctionKind, Literal, Op, Type, VarId,
+    Variable,
+};
+use quod_report::{Diagnostic, Span};
+use rustc_hash::FxHashMap;
+
+use crate::ast;
+use crate::declarations::{Declarations, DefId, Implementation, ScopeId, TypeContext};
+use crate::error::{Error, Result};
+use crate::template::{Callee, Tables, Template};
+use crate::types::{MAX_TYPE_NODES, Ty, Unifier};
+
+const MAX_REPORTED_ERRORS: usize = 20;
+/// Definitions whose result types are inferred from one another, each in the middle of typing the last.
+const MAX_INFERENCE_DEPTH: usize = 2000;
+
+/// Types each definition once, when it is first needed.
+pub struct Templates<'a> {
+    declarations: &'a Declarations<'a>,
+    /// `None` while it is being typed.
+    typed: RefCell<FxHashMap<DefId, Option<Result<Rc<Template>>>>>,
+    inferred_results: RefCell<FxHashMap<DefId, Ty>>,
+    depth: std::cell::Cell<usize>,
+}
+
+impl<'a> Templates<'a> {
+    pub fn new(declarations: &'a Declarations<'a>) -> Self {
+        Templates {
+            declarations,
+            typed: RefCell::default(),
+            inferred_results: RefCell::default(),
+            depth: 0.into(),
+        }
+    }
+
+    /// The errors in the user's files.
+    pub fn check_all(&self) -> std::result::Result<(), Vec<Diagnostic>> {
+        let declarations = self.declarations;
+        let fields = declarations
+            .class_ids()
+            .flat_map(|class| (0..declarations[class].ast.fields.len()).map(move |index| (class, index)));
+        let field_errors = fields.filter_map(|(class, index)| declarations.field_type(class, index).err());
+        let defs = (0..declarations.defs.len())
+            .map(DefId)
+            .filter(|&id| !declarations[id].in_library && !declarations[id].is_ignored());
+        let mut errors: Vec<Diagnostic> = field_errors
+            .chain(defs.filter_map(|id| self.get(id).err()))
+            .filter(|e| !e.unsupported)
+            .map(|e| e.diagnostic)
+            .collect();
+        errors.sort_by_key(|error| error.span);
+        errors.dedup();
+        errors.truncate(MAX_REPORTED_ERRORS);
+        if errors.is_empty() { Ok(()) } else { Err(errors) }
+    }
+
+    pub fn get(&self, def: DefId) -> Result<Rc<Template>> {
+        let name = &self.declarations[def].ast.name;
+        let known = self.typed.borrow().get(&def).cloned();
+        if let Some(Some(done)) = known {
+            return done;
+        }
+        if known.is_some() || self.depth.get() > MAX_INFERENCE_DEPTH {
+            let how =
+                if known.is_some() { "is recursive" } else { "ends a very long chain of inferred types" };
+            return Err(Error::invalid(
+                name.span,
+                format!("`{}` {how}, so it needs a result type", name.text),
+            ));
+        }
+        self.typed.borrow_mut().insert(def, None);
+        self.depth.set(self.depth.get() + 1);
+        let template = Typer::new(self, def).definition().map(Rc::new);
+        self.depth.set(self.depth.get() - 1);
+        self.typed.borrow_mut().insert(def, Some(template.clone()));
+        template
+    }
+
+    /// In terms of the definition's type parameters.
+    pub fn result_type(&self, def: DefId) -> Result<Ty> {
+        let ast = self.declarations[def].ast;
+        if let Some(declared) = &ast.result {
+            return self.declarations.resolve_type(&self.declarations.context_of(def), declared);
+        }
+        if ast.body.as_ref().is_some_and(contracts::is_lemma) {
+            return Ok(Ty::Bool);
+        }
+        let inferred = || self.inferred_results.borrow().get(&def).cloned();
+        match inferred() {
+            Some(ty) => Ok(ty),
+            None => {
+                self.get(def).map(|_| inferred().unwrap_or(Ty::Unit)).or_else(|error| inferred().ok_or(error))
+            }
+        }
+    }
+}
+
+/// A function with a definition's name and attributes, and nothing in it.
+pub fn stub(declarations: &Declarations, id: DefId) -> Function {
+    let def = &declarations[id];
+    let owner = def.class.map_or(String::new(), |class| format!("{}.", declarations[class].ast.name.text));
+    let kind = match def.class {
+        _ if def.is_memoized() => FunctionKind::Memoized,
+        _ if !def.is_stored() => FunctionKind::Plain,
+        Some(_) => FunctionKind::Member,
+        None => FunctionKind::Initialiser,
+    };
+    let mut function = empty_function(
+        format!("{owner}{}", def.ast.name.text),
+        &declarations[def.scope].module,
+        def.ast.name.span,
+    );
+    function.attributes =
+        Attributes { public: def.public && !def.in_library, ..attributes(&def.ast.modifiers) };
+    Function { kind, ..function }
+}
+
+fn empty_function(name: String, module: &str, span: Span) -> Function {
+    Function {
+        name,
+        module: module.into(),
+        span,
+        declared: false,
+        kind: FunctionKind::Plain,
+        attributes: Attributes::default(),
+        variables: vec![Variable {
+            name: "result".into(),
+            ty: Type::Unit,
+            mutable: false,
+            narrowed: None,
+            max_nodes: None,
+        }],
+        params: vec![],
+        result: VarId(0),
+        requires: vec![],
+        ensures: vec![],
+        decreases: vec![],
+        holes: vec![],
+        body: None,
+        unsupported: None,
+    }
+}
+
+fn attributes(modifiers: &ast::Modifiers) -> Attributes {
+    Attributes {
+        inline: modifiers.has("inline"),
+        trusted: ["extern", "library", "axiom"]
+            .into_iter()
+            .find(|name| modifiers.has(name))
+            .map(|name| format!("@{name}")),
+        opaque: modifiers.has("invisibleBody"),
+        keeps_cache: modifiers.has("invstate"),
+        monotonic: modifiers.has("monotonic"),
+        trace_induct: modifiers.has("traceInduct"),
+        ..Attributes::default()
+    }
+}
+
+#[derive(Clone)]
+enum Binding<'a> {
+    Variable(VarId),
+    Hole(usize),
+    /// A nested function, by its index among the locals.
+    Function(usize, &'a ast::Def),
+}
+
+/// The names that the code around an expression has bound.
+#[derive(Default)]
+struct Locals<'a> {
+    bindings: FxHashMap<&'a str, Vec<Binding<'a>>>,
+    order: Vec<&'a str>,
+    imports: Vec<(&'a ast::Import, ScopeId)>,
+    this: Option<VarId>,
+}
+
+/// Where in its function an expression stands.
+#[derive(Clone, Default)]
+struct Position {
+    /// `None` where `return` cannot be lowered.
+    returns: Option<Ty>,
+    /// In a postcondition: the holes so far.
+    holes: Option<Vec<(Span, Option<String>)>>,
+    /// It runs later than the definition around it.
+    deferred: bool,
+}
+
+struct Typer<'a, 't> {
+    declarations: &'a Declarations<'a>,
+    templates: &'t Templates<'a>,
+    def: DefId,
+    context: TypeContext<'a>,
+    unifier: Unifier,
+    tables: Tables,
+    locals: Locals<'a>,
+    position: Position,
+    /// Default arguments being expanded, which can mention themselves.
+    open_defaults: usize,
+}
+
+impl<'a, 't> Typer<'a, 't> {
+    fn new(templates: &'t Templates<'a>, def: DefId) -> Self {
+        let declarations = templates.declarations;
+        Typer {
+            declarations,
+            templates,
+            def,
+            context: declarations.context_of(def),
+            unifier: Unifier::default(),
+            tables: Tables::default(),
+            locals: Locals::default(),
+            position: Position::default(),
+            open_defaults: 0,
+        }
+    }
+
+    fn definition(mut self) -> Result<Template> {
+        let def = &self.declarations[self.def];
+        let mut function = stub(self.declarations, self.def);
+        if let Some(class) = def.class {
+            self.declarations.check_supported(class)?;
+            let args = (0..self.declarations[class].type_params.len()).map(Ty::Param).collect();
+            self.locals.this = Some(self.variable("this", Ty::Class(class, args)));
+            function.params.extend(self.locals.this);
+        }
+        let result = match &def.ast.result {
+            Some(declared) => Some(self.written(declared)?),
+            None if def.ast.kind == ast::DefKind::Statement => Some(Ty::Unit),
+            None => self.overridden_result()?,
+        };
+        self.function(&mut function, def.ast, result, &mut |this, ty| {
+            let ty = this.unifier.settle(ty);
+            let ty = if def.ast.kind == ast::DefKind::Var { this.declarations.widen(&ty) } else { ty };
+            this.templates.inferred_results.borrow_mut().insert(this.def, ty);
+        })?;
+        let Typer { mut tables, unifier, .. } = self;
+        let callee_args = tables.callees.iter_mut().flat_map(|callee| match callee {
+            Callee::Def(_, args) => args.as_mut_slice(),
+            Callee::Local(_) => &mut [],
+        });
+        for ty in tables.types.iter_mut().chain(&mut tables.constructors).chain(callee_args) {
+            if !unifier.is_small(ty, None, &mut { MAX_TYPE_NODES }) {
+                return Err(Error::invalid(function.span, "a type in this definition is too large"));
+            }
+            *ty = unifier.resolve(ty);
+        }
+        tables.find_free_variables();
+        for local in &tables.locals {
+            if let Some(shared) =
+                local.free.iter().map(|var| &tables.variables[var.index()]).find(|variable| variable.mutable)
+            {
+                return Err(Error::unsupported(
+                    local.function.span,
+                    format!("capturing the `var` {}", shared.name),
+                ));
+            }
+        }
+        Ok(Template { function, tables })
+    }
+
+    /// An override with no written result type has that of the method that it overrides.
+    fn overridden_result(&self) -> Result<Option<Ty>> {
+        let (declarations, def) = (self.declarations, &self.declarations[self.def]);
+        let parent = def.class.and_then(|class| declarations[class].parent);
+        let arity = |id: DefId| {
+            (declarations.type_params(id).len(), declarations[id].ast.params.iter().flatten().count())
+        };
+        let inherited = parent.iter().flat_map(|&parent| declarations.members(parent, &def.ast.name.text));
+        let mut overridden = inherited.filter_map(|member| match member {
+            Implementation::Def(other)
+                if arity(other) == arity(self.def) && !declarations[other].is_ignored() =>
+            {
+                Some(other)
+            }
+            _ => None,
+        });
+        overridden.next().map(|other| self.templates.result_type(other)).transpose()
+    }
+
+    fn written(&self, ty: &ast::Type) -> Result<Ty> {
+        self.declarations.resolve_type(&self.context, ty)
+    }
+
+    fn intern(&mut self, ty: Ty) -> Type {
+        self.tables.types.push(ty);
+        Type::Opaque(self.tables.types.len() as u32 - 1)
+    }
+
+    fn type_of(&self, expr: &Expr) -> Ty {
+        self.unifier.resolve(self.tables.type_of(&expr.ty))
+    }
+
+    fn variable_type(&self, var: VarId) -> Ty {
+        self.unifier.resolve(self.tables.type_of(&self.tables.variables[var.index()].ty))
+    }
+
+    fn unify(&mut self, a: &Ty, b: &Ty) -> bool {
+        self.unifier.unify(self.declarations, a, b)
+    }
+
+    fn show(&self, ty: &Ty) -> String {
+        self.declarations.show(&self.unifier.resolve(ty), &self.context.params)
+    }
+
+    fn node(&mut self, kind: ExprKind, ty: Ty, span: Span) -> Expr {
+        Expr { kind, ty: self.intern(ty), span }
+    }
+
+    fn op(&mut self, op: Op, operands: Vec<Expr>, ty: Ty, span: Span) -> Expr {
+        self.node(ExprKind::Op(op, operands), ty, span)
+    }
+
+    fn unit(&mut self, span: Span) -> Expr {
+        self.node(ExprKind::Literal(Literal::Unit), Ty::Unit, span)
+    }
+
+    fn boolean(&mut self, value: bool, span: Span) -> Expr {
+        self.node(ExprKind::Literal(Literal::Bool(value)), Ty::Bool, span)
+    }
+
+    fn int(&mut self, value: impl Into<quod_math::Integer>, ty: Ty, span: Span) -> Expr {
+        self.node(ExprKind::Literal(Literal::Int(value.into())), ty, span)
+    }
+
+    fn read(&mut self, var: VarId, span: Span) -> Expr {
+        Expr { kind: ExprKind::Var(var), ty: self.tables.variables[var.index()].ty.clone(), span }
+    }
+
+    /// `statements`, then `last`.
+    fn after(&mut self, mut statements: Vec<Expr>, last: Expr, span: Span) -> Expr {
+        if statements.is_empty() {
+            return last;
+        }
+        let ty = last.ty.clone();
+        statements.push(last);
+        Expr { kind: ExprKind::Block(statements), ty, span }
+    }
+
+    /// Evaluates `value` once, among `statements`, so that the result can be used many times.
+    fn share(&mut self, value: Expr, statements: &mut Vec<Expr>) -> Expr {
+        match value.kind {
+            ExprKind::Literal(_) => return value,
+            ExprKind::Var(var) if !self.tables.variables[var.index()].mutable => return value,
+            _ => {}
+        }
+        let (var, span) = (self.variable("value", self.type_of(&value)), value.span);
+        statements.push(self.node(ExprKind::Let(var, Box::new(value)), Ty::Unit, span));
+        self.read(var, span)
+    }
+
+    fn variable(&mut self, name: &str, ty: Ty) -> VarId {
+        let ty = self.intern(ty);
+        self.tables.variables.push(Variable {
+            name: name.into(),
+            ty,
+            mutable: false,
+            narrowed: None,
+            max_nodes: None,
+        });
+        VarId(self.tables.variables.len() as u32 - 1)
+    }
+
+    fn bind(&mut self, name: &'a str, binding: Binding<'a>) {
+        self.locals.bindings.entry(name).or_default().push(binding);
+        self.locals.order.push(name);
+    }
+
+    fn declare(&mut self, name: &'a ast::Name, ty: Ty) -> VarId {
+        let var = self.variable(&name.text, ty);
+        self.bind(&name.text, Binding::Variable(var));
+        var
+    }
+
+    fn binding(&self, name: &str) -> Option<Binding<'a>> {
+        self.locals.bindings.get(name)?.last().cloned()
+    }
+
+    /// What `lower` binds is forgotten after it.
+    fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let (names, imports) = (self.locals.order.len(), self.locals.imports.len());
+        let lowered = lower(self);
+        for name in self.locals.order.drain(names..) {
+            self.locals.bindings.get_mut(name).and_then(Vec::pop);
+        }
+        self.locals.imports.truncate(imports);
+        lowered
+    }
+
+    fn at<T>(&mut self, position: Position, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let outer = std::mem::replace(&mut self.position, position);
+        let lowered = self.scoped(lower);
+        self.position = outer;
+        lowered
+    }
+
+    fn callee(&mut self, callee: Callee) -> FunctionId {
+        self.tables.callees.push(callee);
+        FunctionId(self.tables.callees.len() as u32 - 1)
+    }
+
+    fn constructor(&mut self, ty: Ty) -> CtorId {
+        self.tables.constructors.push(ty);
+        CtorId(self.tables.constructors.len() as u32 - 1)
+    }
+}

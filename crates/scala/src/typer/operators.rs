@@ -1,0 +1,418 @@
+//! The operators and methods of the built-in types, and those that every value has.
+
+use quod_ir::{
+    Arithmetic, CacheOp, Case, Comparison, Effect, Expr, ExprKind, FloatType, IntType, Literal, Math, Op,
+    Pattern,
+};
+use quod_report::Span;
+
+use super::Typer;
+use super::calls::Site;
+use crate::ast;
+use crate::error::{Error, Result};
+use crate::template::bind;
+use crate::types::Ty;
+
+const ARITHMETIC: [(&str, Arithmetic); 11] = [
+    ("+", Arithmetic::Add),
+    ("-", Arithmetic::Subtract),
+    ("*", Arithmetic::Multiply),
+    ("/", Arithmetic::Divide),
+    ("%", Arithmetic::Remainder),
+    ("&", Arithmetic::BitAnd),
+    ("|", Arithmetic::BitOr),
+    ("^", Arithmetic::BitXor),
+    ("<<", Arithmetic::ShiftLeft),
+    (">>", Arithmetic::ShiftRight),
+    (">>>", Arithmetic::ShiftRightUnsigned),
+];
+
+const COMPARISONS: [(&str, Comparison); 6] = [
+    ("==", Comparison::Equal),
+    ("!=", Comparison::NotEqual),
+    ("<", Comparison::Less),
+    ("<=", Comparison::LessOrEqual),
+    (">", Comparison::Greater),
+    (">=", Comparison::GreaterOrEqual),
+];
+
+const CONVERSIONS: [(&str, Ty); 5] = [
+    ("toInt", Ty::INT),
+    ("toLong", Ty::Int(IntType::I64)),
+    ("toBigInt", Ty::BIG),
+    ("toFloat", Ty::Float(FloatType::F32)),
+    ("toDouble", Ty::DOUBLE),
+];
+
+pub(super) fn find<T: Clone>(table: &[(&str, T)], name: &str) -> Option<T> {
+    table.iter().find(|(key, _)| *key == name).map(|(_, value)| value.clone())
+}
+
+impl<'a> Typer<'a, '_> {
+    /// Selections whose receiver is not simply evaluated first.
+    pub(super) fn special_form(
+        &mut self,
+        receiver: &'a ast::Expr,
+        name: &str,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Option<Expr>> {
+        let span = site.span;
+        if let Some(operator) = name
+            .strip_suffix('=')
+            .filter(|operator| find(&ARITHMETIC, operator).is_some() || *operator == "::")
+            && let Some(value) = site.operand()
+        {
+            return self.assignment(receiver, Some(operator), value, span).map(Some);
+        }
+        Ok(Some(match name {
+            "ensuring" if let Some(post) = site.operand() => {
+                let value = self.infer(receiver, site.expected)?;
+                let var = self.variable("result", self.type_of(&value));
+                let result = self.read(var, span);
+                let position =
+                    super::Position { returns: None, holes: None, deferred: self.position.deferred };
+                let condition = Box::new(self.at(position, |this| this.predicate_on(result.clone(), post))?);
+                let statements = [ExprKind::Let(var, Box::new(value)), ExprKind::Assert(condition)];
+                let statements = statements.into_iter().map(|kind| self.node(kind, Ty::Unit, span)).collect();
+                self.after(statements, result, span)
+            }
+            "holds" => {
+                return Err(Error::invalid(span, "`holds` can follow only the whole body of a function"));
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn builtin_member(
+        &mut self,
+        receiver: Expr,
+        name: &ast::Name,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Expr> {
+        let (ty, span, word) = (self.type_of(&receiver), site.span, name.text.as_str());
+        Ok(match (word, &ty) {
+            ("*", _) if site.lists.is_empty() => {
+                self.node(ExprKind::Detached { cache: None, body: Box::new(receiver) }, ty, span)
+            }
+            ("unary_!", _) => {
+                let operand = self.coerce(receiver, &Ty::Bool)?;
+                self.op(Op::Not, vec![operand], Ty::Bool, span)
+            }
+            ("unary_+", Ty::Int(_) | Ty::Float(_)) => receiver,
+            ("unary_-", Ty::Int(_) | Ty::Float(_)) => self.op(Op::Negate, vec![receiver], ty, span),
+            ("unary_~", Ty::Int(_)) => {
+                let ones = self.int(-1, ty.clone(), span);
+                self.op(Op::Arithmetic(Arithmetic::BitXor), vec![receiver, ones], ty, span)
+            }
+            ("abs", Ty::Int(_) | Ty::Float(_)) => self.op(Op::Math(Math::Abs), vec![receiver], ty, span),
+            ("floor" | "ceil", &Ty::DOUBLE) => self.op(
+                Op::Math(if word == "floor" { Math::Floor } else { Math::Ceil }),
+                vec![receiver],
+                ty,
+                span,
+            ),
+            (_, Ty::Int(_) | Ty::Float(_)) if let Some(target) = find(&CONVERSIONS, word) => {
+                self.convert(receiver, target)
+            }
+            (_, Ty::Tuple(parts))
+                if let Some(index) = (0..parts.len()).find(|index| word == format!("_{}", index + 1)) =>
+            {
+                let ctor = self.constructor(ty.clone());
+                self.op(Op::Field(ctor, index), vec![receiver], parts[index].clone(), span)
+            }
+            ("apply", Ty::Function(parts)) if let Some(args) = site.lists.pop_front() => {
+                let (result, params) = parts.split_last().expect("a function type has a result");
+                let operands = [receiver]
+                    .into_iter()
+                    .chain(self.positional("this function", args, params, span)?)
+                    .collect();
+                self.op(Op::Apply, operands, result.clone(), span)
+            }
+            ("apply", Ty::Array(element)) if let Some(index) = site.operand() => {
+                let operands = vec![receiver, self.check(index, &Ty::INT)?];
+                self.op(Op::ArrayGet, operands, (**element).clone(), span)
+            }
+            ("length" | "size", Ty::Array(_)) => self.op(Op::ArrayLength, vec![receiver], Ty::INT, span),
+            ("sync", Ty::Event) => {
+                site.lists.pop_front_if(|args| args.is_empty());
+                self.op(Op::Effect(Effect::Sync), vec![receiver], Ty::Unit, span)
+            }
+            ("fmatch", Ty::Function(_)) if let Some(cases) = site.operand() => {
+                self.closure_match(receiver, site.types, cases, span)?
+            }
+            ("isInstanceOf" | "asInstanceOf", _) if let [tested] = site.types => {
+                self.cast(receiver, tested, word == "isInstanceOf", span)?
+            }
+            // Its argument is passed by name, which the library cannot express.
+            ("getOrElse", Ty::Class(class, args))
+                if self.declarations[*class].root == self.declarations[self.library_class("Some")].root
+                    && let Some(fallback) = site.operand() =>
+            {
+                let (some, var) = (
+                    self.constructor(Ty::Class(self.library_class("Some"), args.clone())),
+                    self.variable("value", args[0].clone()),
+                );
+                let cases = [
+                    (Pattern::Constructor(some, vec![bind(var)]), self.read(var, span)),
+                    (Pattern::Any, self.infer(fallback, Some(&args[0]))?),
+                ];
+                self.finish_match(
+                    receiver,
+                    cases.map(|(pattern, body)| Case { pattern, guard: None, body }).into(),
+                    None,
+                    span,
+                )?
+            }
+            ("copy", &Ty::Class(class, _))
+                if self.declarations[class].ast.modifiers.case && !site.lists.is_empty() =>
+            {
+                let mut setup = vec![];
+                let original = self.share(receiver, &mut setup);
+                let fields = 0..self.declarations[class].ast.fields.len();
+                let current = fields
+                    .map(|index| self.field(original.clone(), class, index, span))
+                    .collect::<Result<_>>()?;
+                let copy = self.construct(class, site, current)?;
+                self.after(setup, copy, span)
+            }
+            _ => {
+                let operation =
+                    site.operand().map(|operand| self.binary(receiver, word, operand, span)).transpose()?;
+                operation.flatten().ok_or_else(|| self.no_member(&ty, name))?
+            }
+        })
+    }
+
+    fn no_member(&self, ty: &Ty, name: &ast::Name) -> Error {
+        let (shown, word) = (self.show(ty), name.text.as_str());
+        let missing = Error::invalid(name.span, format!("{shown} has no member `{word}`"));
+        match ty {
+            _ if word == "apply" => {
+                Error::invalid(name.span, format!("a value of type {shown} takes no arguments"))
+            }
+            Ty::Unknown(_) => {
+                Error::invalid(name.span, "the type before this is not known yet").hint("write it out")
+            }
+            _ if ["toString", "hashCode", "getClass", "synchronized"].contains(&word) => {
+                Error::unsupported(name.span, format!("`{word}`"))
+            }
+            Ty::Class(class, _) if !self.declarations.is_library_class(*class) => {
+                missing.suggest(word, self.declarations.member_names(*class))
+            }
+            Ty::Unit | Ty::Bool | Ty::Event | Ty::Buffer => missing,
+            // Scala's own types have many more members, and implicit classes add others.
+            _ => Error::unsupported(name.span, format!("`{word}` on {shown}")),
+        }
+    }
+
+    pub(super) fn positional(
+        &mut self,
+        name: &str,
+        args: &'a [ast::Arg],
+        params: &[Ty],
+        span: Span,
+    ) -> Result<Vec<Expr>> {
+        if args.len() != params.len() {
+            return Err(Error::invalid(
+                span,
+                format!("{name} takes {} arguments, not {}", params.len(), args.len()),
+            ));
+        }
+        args.iter().zip(params).map(|(arg, param)| self.check(&arg.value, param)).collect()
+    }
+
+    fn cast(&mut self, value: Expr, tested: &'a ast::Type, only_test: bool, span: Span) -> Result<Expr> {
+        let (pattern, narrowed) = self.type_test(tested, &self.type_of(&value))?;
+        let cases = if only_test {
+            let cases = [(pattern, true), (Pattern::Any, false)].into_iter();
+            cases
+                .map(|(pattern, answer)| Case { pattern, guard: None, body: self.boolean(answer, span) })
+                .collect()
+        } else {
+            let var = self.variable("value", narrowed);
+            let pattern = if matches!(pattern, Pattern::Any) {
+                bind(var)
+            } else {
+                Pattern::Bind(var, Box::new(pattern))
+            };
+            vec![Case { pattern, guard: None, body: self.read(var, span) }]
+        };
+        self.finish_match(value, cases, None, span)
+    }
+
+    /// `None` if the type of `left` has no such operator.
+    pub(super) fn binary(
+        &mut self,
+        left: Expr,
+        operator: &str,
+        right: &'a ast::Expr,
+        span: Span,
+    ) -> Result<Option<Expr>> {
+        let ty = self.type_of(&left);
+        let is_number = ty.is_numeric() || matches!(ty, Ty::Unknown(_));
+        Ok(Some(match (operator, &ty) {
+            ("&&" | "||" | "==>" | "because", _) => self.connective(left, operator, right, span)?,
+            ("==" | "!=", Ty::Function(_))
+                if matches!(right.kind, ast::ExprKind::Lambda(..) | ast::ExprKind::Eta(_)) =>
+            {
+                let test = self.is_closure(left, right, span)?;
+                if operator == "==" { test } else { self.op(Op::Not, vec![test], Ty::Bool, span) }
+            }
+            ("is", Ty::Function(_)) => self.is_closure(left, right, span)?,
+            ("==" | "!=" | "eq" | "ne" | "equals", _) if !is_number => {
+                let right = self.check(right, &self.declarations.widen(&ty))?;
+                let has_identity = |class| self.declarations.has_lazy_members(class);
+                match operator {
+                    "eq" | "ne"
+                        if !matches!(ty, Ty::Event | Ty::Buffer)
+                            && !matches!(ty, Ty::Class(class, _) if has_identity(class)) =>
+                    {
+                        return Err(Error::unsupported(span, "`eq` on a class that has no `lazy val`"));
+                    }
+                    "eq" => self.op(Op::Same, vec![left, right], Ty::Bool, span),
+                    "ne" => {
+                        let same = self.op(Op::Same, vec![left, right], Ty::Bool, span);
+                        self.op(Op::Not, vec![same], Ty::Bool, span)
+                    }
+                    _ => self.op(
+                        Op::Compare(find(&COMPARISONS, operator).unwrap_or(Comparison::Equal)),
+                        vec![left, right],
+                        Ty::Bool,
+                        span,
+                    ),
+                }
+            }
+            ("&" | "|" | "^", Ty::Bool) => {
+                let operands = vec![left, self.check(right, &Ty::Bool)?];
+                self.op(
+                    Op::Arithmetic(find(&ARITHMETIC, operator).expect("listed")),
+                    operands,
+                    Ty::Bool,
+                    span,
+                )
+            }
+            ("->", _) => {
+                let parts = vec![left, self.infer(right, None)?];
+                self.tuple(parts, span)
+            }
+            ("in" | "withState", _) => {
+                let cache = Some(Box::new(self.check(right, &Ty::Cache)?));
+                self.node(ExprKind::Detached { cache, body: Box::new(left) }, ty, span)
+            }
+            ("subsetOf", Ty::Cache) => {
+                let operands = vec![left, self.check(right, &Ty::Cache)?];
+                self.op(Op::Cache(CacheOp::Subset), operands, Ty::Bool, span)
+            }
+            ("++", Ty::Cache) => self.extend_cache(left, right, span)?,
+            ("::", Ty::Class(class, args))
+                if self.declarations[*class].root == self.declarations[self.library_class("Cons")].root =>
+            {
+                let head = self.check(right, &args[0])?;
+                self.cons(head, left, args, span)
+            }
+            ("min" | "max", _) if is_number => {
+                let right = self.infer(right, None)?;
+                let (operands, ty) = self.numbers(left, right)?;
+                self.op(Op::Math(if operator == "min" { Math::Min } else { Math::Max }), operands, ty, span)
+            }
+            _ if is_number && let Some(comparison) = find(&COMPARISONS, operator) => {
+                let right = self.infer(right, None)?;
+                let operands = self.numbers(left, right)?.0;
+                self.op(Op::Compare(comparison), operands, Ty::Bool, span)
+            }
+            _ if is_number && let Some(arithmetic) = find(&ARITHMETIC, operator) => {
+                self.arithmetic(left, arithmetic, right, span)?
+            }
+            _ => return Ok(None),
+        }))
+    }
+
+    pub(super) fn cons(&mut self, head: Expr, tail: Expr, args: &[Ty], span: Span) -> Expr {
+        let ty = Ty::Class(self.library_class("Cons"), args.to_vec());
+        let ctor = self.constructor(ty.clone());
+        self.op(Op::Construct(ctor), vec![head, tail], self.declarations.widen(&ty), span)
+    }
+
+    fn connective(&mut self, left: Expr, operator: &str, right: &'a ast::Expr, span: Span) -> Result<Expr> {
+        let (mut left, mut right) = (self.coerce(left, &Ty::Bool)?, self.check(right, &Ty::Bool)?);
+        match operator {
+            "==>" => left = self.op(Op::Not, vec![left], Ty::Bool, span),
+            "because" => std::mem::swap(&mut left, &mut right),
+            _ => {}
+        }
+        let conjunction = matches!(operator, "&&" | "because");
+        let links = |operand: Expr| match operand.kind {
+            ExprKind::And(chain) if conjunction => chain,
+            ExprKind::Or(chain) if !conjunction => chain,
+            _ => vec![operand],
+        };
+        let mut chain = links(left);
+        chain.extend(links(right));
+        Ok(self.node(if conjunction { ExprKind::And(chain) } else { ExprKind::Or(chain) }, Ty::Bool, span))
+    }
+
+    fn arithmetic(&mut self, left: Expr, op: Arithmetic, right: &'a ast::Expr, span: Span) -> Result<Expr> {
+        let right = self.infer(right, None)?;
+        let is_shift =
+            matches!(op, Arithmetic::ShiftLeft | Arithmetic::ShiftRight | Arithmetic::ShiftRightUnsigned);
+        let (operands, ty) = match (self.type_of(&left), self.type_of(&right)) {
+            (ty @ Ty::Int(IntType::I32 | IntType::I64), Ty::Int(_)) if is_shift => {
+                (vec![left, self.convert(right, ty.clone())], ty)
+            }
+            _ if is_shift => return Err(Error::unsupported(span, "shifting anything but an Int or a Long")),
+            _ => self.numbers(left, right)?,
+        };
+        if matches!(ty, Ty::Float(_))
+            && matches!(op, Arithmetic::BitAnd | Arithmetic::BitOr | Arithmetic::BitXor)
+        {
+            return Err(Error::invalid(span, "this operator takes integers"));
+        }
+        Ok(self.op(Op::Arithmetic(op), operands, ty, span))
+    }
+
+    /// Brings two numbers to one type.
+    pub(super) fn numbers(&mut self, left: Expr, right: Expr) -> Result<(Vec<Expr>, Ty)> {
+        let is_cost =
+            |expr: &Expr| expr.contains(|e| matches!(e.kind, ExprKind::Hole(_) | ExprKind::Resource(_)));
+        let mut operands = [left, right];
+        if self.position.holes.is_some() && operands.iter().any(is_cost) {
+            operands = operands.map(|operand| self.unbounded(operand));
+        }
+        let ty = self.join(&mut operands.each_mut(), None)?;
+        match self.unifier.resolve(&ty) {
+            ty if ty.is_numeric() => Ok((operands.into(), ty)),
+            ty => {
+                Err(Error::invalid(operands[1].span, format!("expected a number, found {}", self.show(&ty))))
+            }
+        }
+    }
+
+    /// A bound such as `4 * n + 2` is mathematics, even if `n` is an `Int`.
+    fn unbounded(&mut self, expr: Expr) -> Expr {
+        let is_polynomial = matches!(
+            expr.kind,
+            ExprKind::Op(
+                Op::Negate | Op::Arithmetic(Arithmetic::Add | Arithmetic::Subtract | Arithmetic::Multiply),
+                _
+            )
+        );
+        match (self.type_of(&expr), expr.kind) {
+            (Ty::Int(IntType::I32 | IntType::I64), ExprKind::Op(op, operands)) if is_polynomial => {
+                let operands = operands.into_iter().map(|operand| self.unbounded(operand)).collect();
+                self.op(op, operands, Ty::BIG, expr.span)
+            }
+            (Ty::Int(_), kind) => self.convert(Expr { kind, ..expr }, Ty::BIG),
+            (_, kind) => Expr { kind, ..expr },
+        }
+    }
+
+    pub(super) fn zero(&mut self, ty: &Ty, span: Span) -> Result<Expr> {
+        let literal = match ty {
+            Ty::Bool => Literal::Bool(false),
+            Ty::Int(IntType::I32 | IntType::I64) => Literal::Int(0.into()),
+            Ty::Float(_) => Literal::Float { exact: 0.into(), rounded: 0.0 },
+            _ => return Err(Error::unsupported(span, "an array of nulls")),
+        };
+        Ok(self.node(ExprKind::Literal(literal), ty.clone(), span))
+    }
+}

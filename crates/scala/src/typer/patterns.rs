@@ -1,0 +1,209 @@
+//! Matches and their patterns.
+
+use quod_ir::{Case, Comparison, Expr, ExprKind, Literal, Op, Pattern};
+use quod_report::Span;
+
+use super::Typer;
+use super::expressions::lower_literal;
+use crate::ast::{self, PatternKind, TypeKind};
+use crate::declarations::{ClassId, LIBRARY, Term, TypeName};
+use crate::error::{Error, Result};
+use crate::template::bind;
+use crate::types::Ty;
+
+impl<'a> Typer<'a, '_> {
+    pub(super) fn matching(
+        &mut self,
+        scrutinee: Expr,
+        cases: &'a [ast::Case],
+        expected: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        let ty = self.type_of(&scrutinee);
+        let case = |case: &'a ast::Case| {
+            self.scoped(|this| {
+                let (pattern, mut guards) = match this.constant_pattern(&case.pattern, &ty)? {
+                    Some((pattern, test)) => (pattern, vec![test]),
+                    None => (this.pattern(&case.pattern, &ty)?.0, vec![]),
+                };
+                if let Some(guard) = &case.guard {
+                    guards.push(this.check(guard, &Ty::Bool)?);
+                }
+                let guard = if guards.len() > 1 {
+                    Some(this.node(ExprKind::And(guards), Ty::Bool, span))
+                } else {
+                    guards.pop()
+                };
+                Ok(Case { pattern, guard, body: this.infer(&case.body, expected)? })
+            })
+        };
+        let cases = cases.iter().map(case).collect::<Result<_>>()?;
+        self.finish_match(scrutinee, cases, expected, span)
+    }
+
+    pub(super) fn finish_match(
+        &mut self,
+        scrutinee: Expr,
+        mut cases: Vec<Case>,
+        expected: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        let ty = self.join(&mut cases.iter_mut().map(|case| &mut case.body).collect::<Vec<_>>(), expected)?;
+        Ok(self.node(ExprKind::Match(Box::new(scrutinee), cases), ty, span))
+    }
+
+    /// `case Limit =>`, where `Limit` is a value, is a test for equality.
+    fn constant_pattern(&mut self, pattern: &'a ast::Pattern, ty: &Ty) -> Result<Option<(Pattern, Expr)>> {
+        let PatternKind::Constructor(path, None) = &pattern.kind else { return Ok(None) };
+        let Some(constant) = self.value_at(path)? else { return Ok(None) };
+        let var = self.variable("value", ty.clone());
+        let operands = vec![self.coerce(constant, ty)?, self.read(var, pattern.span)];
+        Ok(Some((bind(var), self.op(Op::Compare(Comparison::Equal), operands, Ty::Bool, pattern.span))))
+    }
+
+    /// Also gives the type of what it matches.
+    pub(super) fn pattern(&mut self, pattern: &'a ast::Pattern, ty: &Ty) -> Result<(Pattern, Ty)> {
+        let (ty, span) = (self.unifier.resolve(ty), pattern.span);
+        Ok(match &pattern.kind {
+            PatternKind::Wildcard => (Pattern::Any, ty),
+            PatternKind::Bind(name, inner) => {
+                let (inner, ty) = self.pattern(inner, &ty)?;
+                (Pattern::Bind(self.declare(name, ty.clone()), Box::new(inner)), ty)
+            }
+            PatternKind::Literal(literal) => {
+                let (literal, written) = lower_literal(literal, span)?;
+                let literal = self.node(ExprKind::Literal(literal), written, span);
+                match self.coerce(literal, &ty)?.kind {
+                    ExprKind::Literal(Literal::Unit) => (Pattern::Any, ty),
+                    ExprKind::Literal(literal) => (Pattern::Literal(literal), ty),
+                    _ => return Err(self.cannot_match(&ty, span)),
+                }
+            }
+            PatternKind::Typed(written) => self.type_test(written, &ty)?,
+            PatternKind::Tuple(parts) => {
+                let tuple = Ty::Tuple(parts.iter().map(|_| self.unifier.fresh()).collect());
+                if !self.unify(&tuple, &ty) {
+                    return Err(self.cannot_match(&ty, span));
+                }
+                let parts = parts
+                    .iter()
+                    .zip(tuple.parts())
+                    .map(|(part, ty)| Ok(self.pattern(part, ty)?.0))
+                    .collect::<Result<_>>()?;
+                (Pattern::Constructor(self.constructor(tuple.clone()), parts), tuple)
+            }
+            PatternKind::Either(choices) => {
+                let bound = self.locals.order.len();
+                let choices =
+                    choices.iter().map(|choice| Ok(self.pattern(choice, &ty)?.0)).collect::<Result<_>>()?;
+                if self.locals.order.len() > bound {
+                    return Err(Error::invalid(span, "the alternatives of a pattern cannot bind variables"));
+                }
+                (Pattern::Either(choices), ty)
+            }
+            PatternKind::Constructor(path, parts) => {
+                self.constructor_pattern(path, parts.as_deref().unwrap_or_default(), &ty, span)?
+            }
+        })
+    }
+
+    fn cannot_match(&self, ty: &Ty, span: Span) -> Error {
+        Error::invalid(span, format!("this pattern cannot match a value of type {}", self.show(ty)))
+    }
+
+    fn instance_matching(&mut self, class: ClassId, ty: &Ty, span: Span) -> Result<Ty> {
+        self.declarations.check_supported(class)?;
+        let instance = Ty::Class(
+            class,
+            self.declarations[class].type_params.iter().map(|_| self.unifier.fresh()).collect(),
+        );
+        match ty {
+            _ if self.unify(&instance, ty) => Ok(instance),
+            Ty::Param(_) => Err(Error::unsupported(span, "matching on a value of a type parameter")),
+            _ => Err(self.cannot_match(ty, span)),
+        }
+    }
+
+    fn constructor_pattern(
+        &mut self,
+        path: &'a [ast::Name],
+        parts: &'a [ast::Pattern],
+        ty: &Ty,
+        span: Span,
+    ) -> Result<(Pattern, Ty)> {
+        let name = path[path.len() - 1].text.as_str();
+        let terms = self
+            .terms_at(path)
+            .or_else(|| self.declarations.own_terms(LIBRARY, "Cons").filter(|_| name == "::"));
+        let class = terms
+            .into_iter()
+            .flatten()
+            .find_map(|term| if let Term::Constructor(class) = term { Some(*class) } else { None });
+        let class = match class {
+            Some(class) => class,
+            None if name == "List" && terms.is_none() => return self.list_pattern(parts, ty, span),
+            None if terms.is_some() || self.binding(name).is_some() => {
+                return Err(Error::unsupported(span, "an extractor or a constant inside a pattern"));
+            }
+            None => return Err(self.not_found(&path[path.len() - 1])),
+        };
+        let instance = self.instance_matching(class, ty, span)?;
+        let fields = self.declarations[class].ast.fields.len();
+        if parts.len() != fields {
+            return Err(Error::invalid(
+                span,
+                format!("`{name}` has {fields} fields, but this pattern has {}", parts.len()),
+            ));
+        }
+        let part = |(index, part)| {
+            Ok(self
+                .pattern(part, &self.declarations.field_type(class, index)?.substitute(instance.parts()))?
+                .0)
+        };
+        let parts = parts.iter().enumerate().map(part).collect::<Result<_>>()?;
+        Ok((Pattern::Constructor(self.constructor(instance.clone()), parts), instance))
+    }
+
+    fn list_pattern(&mut self, parts: &'a [ast::Pattern], ty: &Ty, span: Span) -> Result<(Pattern, Ty)> {
+        let nil = self.instance_matching(self.library_class("Nil"), ty, span)?;
+        let cons = self.instance_matching(self.library_class("Cons"), ty, span)?;
+        let heads: Vec<Pattern> =
+            parts.iter().map(|part| Ok(self.pattern(part, &cons.parts()[0])?.0)).collect::<Result<_>>()?;
+        self.check_list_length(heads.len(), span)?;
+        let (nil, cons) = (self.constructor(nil), self.constructor(cons));
+        let pattern = heads.into_iter().rfold(Pattern::Constructor(nil, vec![]), |tail, head| {
+            Pattern::Constructor(cons, vec![head, tail])
+        });
+        Ok((pattern, ty.clone()))
+    }
+
+    /// The pattern `_: T`.
+    pub(super) fn type_test(&mut self, written: &'a ast::Type, ty: &Ty) -> Result<(Pattern, Ty)> {
+        let class = match &written.kind {
+            TypeKind::Named(path, _) => self.declarations.type_name(self.context.scope, path),
+            _ => None,
+        };
+        let Some(TypeName::Class(class)) = class else {
+            let tested = self.written(written)?;
+            return match self.conforms(ty, &tested) && self.unify(ty, &tested) {
+                true => Ok((Pattern::Any, tested)),
+                false => Err(Error::unsupported(written.span, "a test of a type that is not a class")),
+            };
+        };
+        let instance = self.instance_matching(class, ty, written.span)?;
+        if self.declarations[class].root == class {
+            return Ok((Pattern::Any, instance));
+        }
+        let mut choices: Vec<Pattern> = self.declarations[class]
+            .constructors
+            .iter()
+            .map(|&case| self.any_of(case, instance.parts()))
+            .collect();
+        Ok((if choices.len() == 1 { choices.remove(0) } else { Pattern::Either(choices) }, instance))
+    }
+
+    pub(super) fn any_of(&mut self, class: ClassId, args: &[Ty]) -> Pattern {
+        let fields = vec![Pattern::Any; self.declarations[class].ast.fields.len()];
+        Pattern::Constructor(self.constructor(Ty::Class(class, args.to_vec())), fields)
+    }
+}

@@ -1,0 +1,247 @@
+//! Blocks, local definitions, assignments and loops.
+
+use quod_ir::{Case, Expr, ExprKind, Function, Literal, Op};
+use quod_report::Span;
+
+use super::{Binding, Position, Typer, attributes, empty_function};
+use crate::ast::{self, DefKind, Statement};
+use crate::error::{Error, Result};
+use crate::template::Local;
+use crate::types::Ty;
+
+impl<'a> Typer<'a, '_> {
+    pub(super) fn block(
+        &mut self,
+        statements: &'a [Statement],
+        expected: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        self.scoped(|this| {
+            for statement in statements {
+                if let Statement::Def(def @ ast::Def { kind: DefKind::Def, .. }) = statement {
+                    this.announce(def)?;
+                }
+            }
+            this.statements(statements, expected, span)
+        })
+    }
+
+    pub(super) fn import(&mut self, statement: &'a Statement) {
+        if let Statement::Import(import) = statement {
+            let target = self.declarations.import_target(self.context.scope, import);
+            self.locals.imports.extend(target.map(|target| (import, target)));
+        }
+    }
+
+    fn statements(&mut self, statements: &'a [Statement], expected: Option<&Ty>, span: Span) -> Result<Expr> {
+        let mut lowered = vec![];
+        for (index, statement) in statements.iter().enumerate() {
+            let rest = &statements[index + 1..];
+            match statement {
+                Statement::Import(_) => self.import(statement),
+                Statement::Expr(last) if rest.is_empty() => {
+                    let last = self.infer(last, expected)?;
+                    return Ok(self.after(lowered, last, span));
+                }
+                Statement::Expr(expr) => lowered.push(self.check(expr, &Ty::Unit)?),
+                Statement::Def(def) if def.kind == DefKind::Def => self.nested_function(def)?,
+                Statement::Def(def) => lowered.push(self.local_value(def)?),
+                Statement::Destructure(pattern, value) => {
+                    let value = self.infer(value, None)?;
+                    let match_span = pattern.span.to(value.span);
+                    let pattern = self.pattern(pattern, &self.type_of(&value))?.0;
+                    let body = self.statements(rest, expected, span)?;
+                    let ty = self.type_of(&body);
+                    let last = self.node(
+                        ExprKind::Match(Box::new(value), vec![Case { pattern, guard: None, body }]),
+                        ty,
+                        match_span,
+                    );
+                    return Ok(self.after(lowered, last, span));
+                }
+            }
+        }
+        let unit = self.unit(span);
+        Ok(self.after(lowered, unit, span))
+    }
+
+    fn local_value(&mut self, def: &'a ast::Def) -> Result<Expr> {
+        if def.modifiers.lazy {
+            return Err(
+                Error::unsupported(def.name.span, "a local `lazy val`").hint("make it a member of a class")
+            );
+        }
+        let value = def.body.as_ref().expect("the parser demands one");
+        let (value, ty) = match &def.result {
+            Some(declared) => {
+                let declared = self.written(declared)?;
+                (self.check(value, &declared)?, declared)
+            }
+            None => {
+                let value = self.infer(value, None)?;
+                let ty = self.type_of(&value);
+                (value, if def.kind == DefKind::Var { self.declarations.widen(&ty) } else { ty })
+            }
+        };
+        let (var, span) = (self.declare(&def.name, ty), def.name.span.to(value.span));
+        self.tables.variables[var.index()].mutable = def.kind == DefKind::Var;
+        Ok(self.node(ExprKind::Let(var, Box::new(value)), Ty::Unit, span))
+    }
+
+    /// A nested function is visible in its whole block.
+    fn announce(&mut self, def: &'a ast::Def) -> Result<()> {
+        if !def.type_params.is_empty() || def.modifiers.has("memoize") {
+            return Err(Error::unsupported(def.name.span, "a nested function that is generic or memoized"));
+        }
+        let result = match &def.result {
+            Some(declared) => self.written(declared)?,
+            None => self.unifier.fresh(),
+        };
+        let function = empty_function(
+            def.name.text.clone(),
+            &self.declarations[self.context.scope].module,
+            def.name.span,
+        );
+        let function = Function {
+            attributes: attributes(&def.modifiers),
+            result: self.variable("result", result),
+            ..function
+        };
+        self.tables.locals.push(Local { function, free: vec![], shape: None });
+        self.bind(&def.name.text, Binding::Function(self.tables.locals.len() - 1, def));
+        Ok(())
+    }
+
+    fn nested_function(&mut self, def: &'a ast::Def) -> Result<()> {
+        let index = match self.binding(&def.name.text) {
+            Some(Binding::Function(index, announced)) if std::ptr::eq(announced, def) => index,
+            _ => return Err(Error::invalid(def.name.span, format!("`{}` is defined twice", def.name.text))),
+        };
+        let mut function = self.tables.locals[index].function.clone();
+        let announced = self.variable_type(function.result);
+        let declared = def.result.as_ref().map(|_| announced.clone());
+        let mut consistent = true;
+        self.at(Position { deferred: true, ..Position::default() }, |this| {
+            this.function(&mut function, def, declared, &mut |this, ty| {
+                consistent = this.unify(ty, &announced)
+            })
+        })?;
+        self.tables.locals[index].function = function;
+        if consistent {
+            Ok(())
+        } else {
+            Err(Error::invalid(def.name.span, format!("`{}` needs a result type", def.name.text)))
+        }
+    }
+
+    /// `target = value`, or with an operator, `target += value`.
+    pub(super) fn assignment(
+        &mut self,
+        target: &'a ast::Expr,
+        operator: Option<&str>,
+        value: &'a ast::Expr,
+        span: Span,
+    ) -> Result<Expr> {
+        let mut setup = vec![];
+        let mut place = self.infer(target, None)?;
+        if let ExprKind::Op(Op::ArrayGet, operands) = &mut place.kind {
+            *operands =
+                std::mem::take(operands).into_iter().map(|operand| self.share(operand, &mut setup)).collect();
+        }
+        let ty = self.type_of(&place);
+        let value = match operator {
+            Some(operator) => self.binary(place.clone(), operator, value, span)?,
+            None => Some(self.infer(value, Some(&ty))?),
+        };
+        let value =
+            self.coerce(value.ok_or_else(|| Error::unsupported(span, "this assignment operator"))?, &ty)?;
+        let kind = match place.kind {
+            ExprKind::Var(var) if self.tables.variables[var.index()].mutable => {
+                ExprKind::Assign(var, Box::new(value))
+            }
+            ExprKind::Op(Op::Global(global), _)
+                if self.declarations.defs[global.index()].ast.kind == DefKind::Var =>
+            {
+                ExprKind::Op(Op::SetGlobal(global), vec![value])
+            }
+            ExprKind::Op(Op::ArrayGet, mut operands) => {
+                operands.push(value);
+                ExprKind::Op(Op::ArraySet, operands)
+            }
+            _ => {
+                return Err(Error::invalid(target.span, "only a `var` or an array's element can be assigned"));
+            }
+        };
+        let assignment = self.node(kind, Ty::Unit, span);
+        Ok(self.after(setup, assignment, span))
+    }
+
+    pub(super) fn for_loop(
+        &mut self,
+        name: &'a ast::Name,
+        source: &'a ast::Expr,
+        body: &'a ast::Expr,
+        span: Span,
+    ) -> Result<Expr> {
+        let (range, step) = match source.as_infix() {
+            Some((range, "by", step)) => (range, self.step(step)?),
+            _ => (source, 1),
+        };
+        self.scoped(|this| {
+            if let Some((from, word @ ("to" | "until"), to)) = range.as_infix() {
+                let mut ends = [this.infer(from, None)?, this.infer(to, None)?];
+                let ty = this.join(&mut ends.each_mut(), None)?;
+                if !matches!(ty, Ty::Int(_)) {
+                    return Err(Error::invalid(range.span, "a range takes integers"));
+                }
+                let (var, [from, to]) = (this.declare(name, ty), ends.map(Box::new));
+                let body = Box::new(this.check(body, &Ty::Unit)?);
+                return Ok(this.node(
+                    ExprKind::For { var, from, to, inclusive: word == "to", step, body },
+                    Ty::Unit,
+                    span,
+                ));
+            }
+            let (array, indices) = match &source.kind {
+                ast::ExprKind::Select(array, member) if member.text == "indices" => (&**array, true),
+                _ => (source, false),
+            };
+            let (array, mut setup) = (this.infer(array, None)?, vec![]);
+            let Ty::Array(element) = this.type_of(&array) else {
+                return Err(Error::unsupported(source.span, "a `for` over anything but a range or an array"));
+            };
+            let array = this.share(array, &mut setup);
+            let var = if indices { this.declare(name, Ty::INT) } else { this.variable("index", Ty::INT) };
+            let mut first = vec![];
+            if !indices {
+                let operands = vec![array.clone(), this.read(var, span)];
+                let item = Box::new(this.op(Op::ArrayGet, operands, (*element).clone(), span));
+                let binding = ExprKind::Let(this.declare(name, *element), item);
+                first.push(this.node(binding, Ty::Unit, span));
+            }
+            let body = this.check(body, &Ty::Unit)?;
+            let (body, length) =
+                (this.after(first, body, span), this.op(Op::ArrayLength, vec![array], Ty::INT, span));
+            let each = this.count_up(var, 0, length, body);
+            Ok(this.after(setup, each, span))
+        })
+    }
+
+    pub(super) fn count_up(&mut self, var: quod_ir::VarId, from: i32, until: Expr, body: Expr) -> Expr {
+        let span = body.span;
+        let from = Box::new(self.int(from, Ty::INT, span));
+        self.node(
+            ExprKind::For { var, from, to: Box::new(until), inclusive: false, step: 1, body: Box::new(body) },
+            Ty::Unit,
+            span,
+        )
+    }
+
+    fn step(&mut self, step: &'a ast::Expr) -> Result<i32> {
+        let literal = match self.infer(step, None)?.kind {
+            ExprKind::Literal(Literal::Int(value)) => i32::try_from(value).ok().filter(|&value| value != 0),
+            _ => None,
+        };
+        literal.ok_or_else(|| Error::unsupported(step.span, "a step that is not a literal other than 0"))
+    }
+}

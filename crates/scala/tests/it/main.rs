@@ -1,0 +1,46 @@
+//! Programs go in, and what the interpreter makes of them comes out.
+
+mod costs;
+mod errors;
+mod language;
+
+use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
+use quod_ir::{Cost, CostModel, show_value};
+use quod_report::{Run, Sources};
+
+/// The result of `call`, or why there is none. `members` go in an object.
+fn evaluate(members: &str, call: &str) -> Result<(String, Cost), String> {
+    let run = |_| {
+        let mut sources = Sources::default();
+        let file = sources.add("test.scala", &format!("object Test {{\n{members}\n}}"));
+        let call = sources.add("call", call);
+        let (program, call) = quod_scala::compile_call(&mut sources, &[file], call)
+            .map_err(|errors| errors[0].render(&sources, false))?;
+        let (machine, mut world) = (Machine::new(&program, CostModel::default()), World::new(&program));
+        let mut finish = |function, args| match Thread::start(&machine, Settings::default(), function, args)
+            .run(&machine, &mut world, &mut 100_000_000)
+        {
+            Stop::Returned(value, cost) => Ok((value, cost)),
+            Stop::Failed(failure) => {
+                Err(format!("{} at line {}", failure.kind.describe(), sources.line(failure.span) - 1))
+            }
+            Stop::Stuck(why) => Err(why.message),
+            other => Err(format!("{other:?}")),
+        };
+        let args = finish(call.arguments, vec![])?.0.as_object().unwrap().fields.clone();
+        let (value, cost) = finish(call.function, args)?;
+        Ok((show_value(&program, &world.arrays, &value), cost))
+    };
+    Run::on_threads(1, run).remove(0)
+}
+
+#[track_caller]
+fn gives(members: &str, call: &str, expected: &str) {
+    assert_eq!(evaluate(members, call).map_or_else(|why| why, |(value, _)| value), expected);
+}
+
+#[track_caller]
+fn fails(members: &str, call: &str, expected: &str) {
+    let why = evaluate(members, call).unwrap_err();
+    assert!(why.contains(expected), "{why}");
+}
