@@ -169,7 +169,10 @@ impl<'a> Typer<'a, '_> {
                 ExprKind::Op(Op::ArraySet, operands)
             }
             _ => {
-                return Err(Error::invalid(target.span, "only a `var` or an array's element can be assigned"));
+                return Err(Error::invalid(
+                    target.span,
+                    "only a `var` or an array's element can be assigned",
+                ));
             }
         };
         let assignment = self.node(kind, Ty::Unit, span);
