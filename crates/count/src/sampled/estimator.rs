@@ -11,7 +11,7 @@ use super::law::{TAIL_MASS, unit};
 use super::paving::{Paving, Strata};
 use super::statistics::{mean_within, samples_for, share_of_look, subseed};
 use super::tilting::Tilting;
-use super::{Batch, LANES, Law, Number, Tape};
+use super::{Batch, LANES, Number, Tape};
 
 /// A cut costs about as much as this many samples.
 const SAMPLES_A_CUT: f64 = 100.0;
@@ -58,6 +58,30 @@ impl Estimator {
         };
         estimator.pave(0);
         estimator
+    }
+
+    /// A first look that takes no risk: a few boxes, and a guess at the rest.
+    pub fn survey(&mut self, deadline: &Deadline) {
+        self.pave(if self.tape.laws.len() == 1 { 64 } else { 24 });
+        self.pilot(LANES as u64, deadline);
+    }
+
+    /// Whether the boxes have ruled out everything but the far tails.
+    pub fn is_refuted(&self) -> bool {
+        self.paving.inner == 0.0 && self.paving.undecided() == 0.0
+    }
+
+    /// About how many operations it has taken so far.
+    pub fn effort(&self) -> f64 {
+        (self.boxes() as f64 * SAMPLES_A_CUT + self.samples as f64) * self.tape.cost() as f64
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.paving.bytes() + 150 * self.tape.cost() + 500
+    }
+
+    pub fn tape(&self) -> &Tape {
+        &self.tape
     }
 
     pub fn boxes(&self) -> usize {
@@ -117,7 +141,7 @@ impl Estimator {
     }
 
     fn learn(&mut self, interval: Interval, estimate: f64) {
-        let has_tails = self.tape.laws.iter().any(|law| matches!(law, Law::Normal(_) | Law::Exponential));
+        let has_tails = self.tape.laws.iter().any(|law| law.has_tails());
         let tails = if has_tails { TAIL_MASS } else { 0.0 };
         let interval =
             Interval::new(interval.low * (1.0 - MASS_ERROR), interval.high * (1.0 + MASS_ERROR) + tails);

@@ -1,4 +1,4 @@
-//! The distributions of single variables. Means, scales and rates live in the terms, so each law is a standard one.
+//! The distributions of single variables. Means, deviations and rates live in the terms.
 
 use std::f64::consts::{FRAC_1_SQRT_2, TAU};
 
@@ -11,8 +11,7 @@ use crate::Int;
 pub enum Law {
     /// Both ends included.
     Integers(i64, i64),
-    /// Between 0 and 1.
-    Uniform,
+    Uniform(Interval),
     /// The standard normal, given that it lies in a range.
     Normal(Interval),
     /// With rate 1.
@@ -26,7 +25,7 @@ pub enum Number {
 }
 
 /// More than the mass that [`Law::support`] cuts from the tails of all of a clause's variables.
-pub(super) const TAIL_MASS: f64 = 1e-200;
+pub const TAIL_MASS: f64 = 1e-200;
 
 /// Below this width a difference of distribution functions would lose too many digits.
 const NARROW: f64 = 1e-3;
@@ -39,10 +38,14 @@ impl Law {
         match self {
             Law::Integers(low, high) => Interval::around(&Int::from(low).rational())
                 .hull(Interval::around(&Int::from(high).rational())),
-            Law::Uniform => Interval::new(0.0, 1.0),
+            Law::Uniform(range) => range,
             Law::Normal(range) => range.meet(Interval::new(-37.0, 37.0)),
             Law::Exponential => Interval::new(0.0, 690.0),
         }
+    }
+
+    pub fn has_tails(self) -> bool {
+        matches!(self, Law::Normal(_) | Law::Exponential)
     }
 
     /// Integers past 2^53 have no exact boxes, so such a variable keeps its whole range.
@@ -59,7 +62,7 @@ impl Law {
         match self {
             Law::Integers(..) if !self.is_divisible() => 1.0,
             Law::Integers(low, high) => (range.width() + 1.0) / (high - low + 1) as f64,
-            Law::Uniform => range.width(),
+            Law::Uniform(whole) => range.width() / whole.width(),
             Law::Normal(given) if given == Interval::ALL => normal_mass(range),
             Law::Normal(given) => normal_mass(range) / normal_mass(given),
             Law::Exponential => (-range.low).exp() * -(-range.width()).exp_m1(),

@@ -19,6 +19,6 @@ mod tilting;
 pub use batch::{Batch, LANES};
 pub use estimator::{Estimator, plain_hits};
 pub use function::{Binary, IntegerOp, Unary};
-pub use law::{Law, Number};
+pub use law::{Law, Number, TAIL_MASS};
 pub use tape::{Tape, TooWide};
 pub use term::{Atom, Clause, Comparison, Linear, Node, Term, Terms};

@@ -125,9 +125,15 @@ impl Tape {
         self.laws.iter().map(|law| law.support()).collect()
     }
 
-    /// Whether intervals alone show that the clause holds everywhere, or nowhere.
-    pub fn decided(&self) -> Option<bool> {
-        Contractor::new(self).narrow(&mut self.support())
+    /// A box that holds every solution, however far out in a tail. `None` if there is no solution.
+    pub fn hull(&self) -> Option<Vec<Interval>> {
+        let whole = |law: &Law| match *law {
+            Law::Normal(range) => range,
+            Law::Exponential => Interval::NON_NEGATIVE,
+            _ => law.support(),
+        };
+        let mut sides: Vec<Interval> = self.laws.iter().map(whole).collect();
+        (Contractor::new(self).narrow(&mut sides) != Some(false)).then_some(sides)
     }
 
     /// Marks the slots that the marked ones are computed from.

@@ -72,6 +72,7 @@ pub struct Clause {
 pub struct Terms {
     nodes: Vec<Node>,
     ids: FxHashMap<Node, Term>,
+    masks: Vec<u128>,
     bytes: usize,
 }
 
@@ -175,9 +176,22 @@ impl Terms {
         self.bytes += 4 * size_of::<Node>();
         node.each_operand(|_| self.bytes += 2 * size_of::<(Term, Rational)>());
         let term = Term(self.nodes.len() as u32);
+        let mut mask = if let Node::Variable { index, .. } = node { Terms::bit(index) } else { 0 };
+        node.each_operand(|operand| mask |= self.mask(operand));
+        self.masks.push(mask);
         self.nodes.push(node.clone());
         self.ids.insert(node, term);
         term
+    }
+
+    /// A variable's bit in a mask. Those from 127 on share one.
+    pub fn bit(variable: u32) -> u128 {
+        1 << variable.min(127)
+    }
+
+    /// The bits of the variables that a term depends on.
+    pub fn mask(&self, term: Term) -> u128 {
+        self.masks[term.0 as usize]
     }
 
     /// About how much memory the terms take.

@@ -5,6 +5,7 @@ use quod_count::sampled::*;
 use quod_math::{Interval, Rational};
 use quod_report::Run;
 
+const UNIFORM: Law = Law::Uniform(Interval { low: 0.0, high: 1.0 });
 const NORMAL: Law = Law::Normal(Interval::ALL);
 
 /// `f(x_1) + ... + f(x_n) <= limit`, or its negation.
@@ -30,7 +31,7 @@ fn narrowed(tape: &Tape, share: f64, risk: f64, seed: u64) -> Estimator {
 
 #[test]
 fn intervals_hold_the_truth_as_often_as_they_claim() {
-    let ball = sum_of(Some(Unary::Square), Law::Uniform, 4, 1.0, true);
+    let ball = sum_of(Some(Unary::Square), UNIFORM, 4, 1.0, true);
     let erlang = sum_of(None, Law::Exponential, 3, 9.0, false);
     for (tape, truth) in [(ball, std::f64::consts::PI.powi(2) / 32.0), (erlang, 50.5 * (-9f64).exp())] {
         let runs: Vec<_> = (0..150).map(|seed| narrowed(&tape, 0.1, 0.3, seed)).collect();
@@ -46,7 +47,7 @@ fn rare_events_in_many_dimensions_are_measured() {
     // Six deviations of a sum of 16 normals, and the corner of a cube in 12 dimensions.
     let tail = sum_of(None, NORMAL, 16, 24.0, false);
     for (tape, truth) in
-        [(tail, 9.865876450377e-10), (sum_of(None, Law::Uniform, 12, 1.0, true), 1.0 / 479001600.0)]
+        [(tail, 9.865876450377e-10), (sum_of(None, UNIFORM, 12, 1.0, true), 1.0 / 479001600.0)]
     {
         let estimator = narrowed(&tape, 0.1, 0.001, 1);
         assert!(estimator.used_importance_sampling());

@@ -2,6 +2,7 @@
 
 mod count;
 mod net;
+mod prob;
 
 use quod_report::{Diagnostic, Finding};
 
@@ -16,6 +17,8 @@ pub enum Command {
     Count(count::Args),
     /// Can this Petri net cover its target?
     Net(net::Args),
+    /// How likely is this function to fail?
+    Prob(prob::Args),
 }
 
 impl Command {
@@ -23,6 +26,7 @@ impl Command {
         match self {
             Command::Count(args) => count::run(args, context),
             Command::Net(args) => net::run(args, context),
+            Command::Prob(args) => prob::run(args, context),
         }
     }
 }

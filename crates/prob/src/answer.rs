@@ -1,0 +1,274 @@
+//! Runs the right analysis for a question, and words its findings.
+
+use std::time::Duration;
+
+use quod_report::{Deadline, Diagnostic, Expired, Finding, Verdict};
+use serde_json::json;
+
+use crate::evidence::Evidence;
+use crate::figures::{Caveats, digits, range};
+use crate::measurement::{Ending, Measurement};
+use crate::reading::{Figure, Reading};
+use crate::schedulers::{AIMS, Aim, Policy, Search};
+use crate::space::{Method, Solver};
+use crate::state::Outcome;
+use crate::{Question, Scheduler};
+
+/// Examples are still looked for this long after the time limit.
+const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
+
+/// The methods that gave an answer, and what they imply for its figures.
+#[derive(Default)]
+struct Account {
+    caveats: Caveats,
+    methods: Vec<&'static str>,
+    paths: u64,
+    samples: u64,
+    has_reals: bool,
+}
+
+impl Account {
+    fn used(&mut self, method: &'static str, is_used: bool) {
+        if is_used && !self.methods.contains(&method) {
+            self.methods.push(method);
+        }
+    }
+
+    fn add_solver(&mut self, solver: &Solver, question: &Question) {
+        self.caveats.rounded |= solver.rounded;
+        self.caveats.cut_tails |= solver.cut_tails > 0;
+        self.has_reals |= solver.has_reals;
+        for (method, name) in [
+            (Method::Counting, "counting"),
+            (Method::Enumeration, "enumeration"),
+            (Method::Volume, "exact volume"),
+        ] {
+            self.used(name, solver.methods.contains(&method));
+        }
+        for estimator in solver.circuit.estimators() {
+            self.used("paving", true);
+            let sampling = if estimator.used_importance_sampling() {
+                "importance sampling"
+            } else {
+                "stratified sampling"
+            };
+            self.used(sampling, estimator.looks > 0);
+            self.add_samples(if estimator.looks > 0 { estimator.samples } else { 0 }, question);
+        }
+    }
+
+    fn add_samples(&mut self, samples: u64, question: &Question) {
+        self.samples += samples;
+        self.caveats.confidence = (self.samples > 0).then_some(question.options.confidence);
+    }
+
+    fn add_measurement(&mut self, measurement: &Measurement, question: &Question) {
+        let best = &measurement.explorations[0];
+        let is_exact = measurement.readings.values().all(|reading| reading.exact().is_some());
+        measurement
+            .explorations
+            .iter()
+            .take(if is_exact { 1 } else { 2 })
+            .for_each(|e| self.add_solver(&e.walker.solver, question));
+        self.used("merging equal states", best.frontier.merges > 0);
+        self.used("informed sampling", measurement.sampled_runs > 0 && !is_exact);
+        self.add_samples(if is_exact { 0 } else { measurement.sampled_runs }, question);
+    }
+
+    fn describe(&self, finding: &mut Finding, reading: &Reading) {
+        let plural = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        let mut line = format!("by symbolic execution of {}", plural(self.paths, "path"));
+        self.methods.iter().for_each(|method| line.push_str(&format!(", {method}")));
+        if self.caveats.confidence_of(reading) < 1.0 {
+            let percent = (1e8 * self.caveats.confidence_of(reading)).round() / 1e6;
+            line.push_str(&format!("; {}, {percent}% confidence", plural(self.samples, "sample")));
+        }
+        finding.details.push(line);
+        finding
+            .fields
+            .insert("methods".into(), ["symbolic execution"].iter().chain(&self.methods).copied().collect());
+        finding
+            .fields
+            .extend([("paths_explored".into(), json!(self.paths)), ("samples".into(), json!(self.samples))]);
+        finding.assumptions.extend(
+            self.has_reals
+                .then(|| "that continuous draws are real numbers, computed without rounding".into()),
+        );
+    }
+}
+
+pub fn answer(question: &Question, deadline: &Deadline) -> Result<Vec<Finding>, Diagnostic> {
+    if question.model.chooses {
+        with_schedulers(question, deadline)
+    } else {
+        without_schedulers(question, deadline)
+    }
+}
+
+fn entry_error(question: &Question, message: &str) -> Diagnostic {
+    Diagnostic::at(question.model.program[question.model.entry].span, message)
+}
+
+const ALL_REJECTED: &str = "`require` and `assume` leave no run, or only runs of probability 0";
+
+fn allow_time_for_examples(measurement: &mut Measurement, question: &Question) {
+    for exploration in &mut measurement.explorations {
+        let deadline = &mut exploration.walker.solver.budget.deadline;
+        *deadline = Deadline::new(
+            deadline.remaining().clamp(TIME_FOR_EXAMPLES, 10 * TIME_FOR_EXAMPLES),
+            question.run.cancel.clone(),
+        );
+    }
+}
+
+fn loss(measurement: &Measurement) -> Option<Outcome> {
+    let ended = measurement.explorations[0].ended.keys().chain(&measurement.sampled_loss);
+    ended.into_iter().find(|outcome| matches!(outcome, Outcome::Lost(..))).cloned()
+}
+
+fn without_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Finding>, Diagnostic> {
+    let mut measurement =
+        Measurement::run(question, Policy::default(), 1.0 - question.options.confidence, deadline);
+    if let Some(problem) =
+        measurement.explorations.iter().find_map(|exploration| exploration.walker.solver.bad_input)
+    {
+        return Err(entry_error(question, problem));
+    } else if measurement.accepted.high.is_zero() && measurement.sampled_runs == 0 {
+        return Err(entry_error(question, ALL_REJECTED));
+    }
+    let mut account = Account { paths: measurement.explorations[0].paths, ..Account::default() };
+    account.add_measurement(&measurement, question);
+    let evidence = Evidence::new(question, account.caveats);
+    let figures = [
+        ("failure", Figure::Failure, Figure::EverFailure),
+        ("success", Figure::Success, Figure::EverSuccess),
+        ("grey", Figure::Grey, Figure::Grey),
+    ];
+    let [mut failure, mut success, grey] = figures.map(|(property, within, ever)| {
+        finding(&evidence, property, &measurement.readings[&within], &measurement.readings[&ever])
+    });
+    let ever = measurement.readings[&Figure::EverFailure].clone();
+    account.describe(&mut failure, &ever);
+    allow_time_for_examples(&mut measurement, question);
+    let has_example = evidence.add_failures(&mut failure, &mut measurement);
+    evidence.add_paths(&mut failure, &mut measurement);
+    if question.options.distribution {
+        evidence.add_distribution(&mut success, &measurement);
+    }
+    let shortfall = shortfall(&evidence, measurement.ending, loss(&measurement));
+    Ok(vec![judged(failure, &evidence, Some((&ever, has_example)), shortfall), success, grey])
+}
+
+fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Finding>, Diagnostic> {
+    let risk = 1.0 - question.options.confidence;
+    let search = Search::run(question, risk / 2.0, &deadline.within(deadline.remaining().mul_f64(0.7)));
+    if let Some(problem) = search.walker.solver.bad_input {
+        return Err(entry_error(question, problem));
+    }
+    let optima = search.optima.as_ref().ok_or_else(|| entry_error(question, ALL_REJECTED))?;
+    let findings = AIMS.map(|aim| {
+        let share = if aim == Aim::Least { deadline.remaining() / 2 } else { deadline.remaining() };
+        let mut replay = Measurement::run(question, search.policy(aim), risk / 2.0, &deadline.within(share));
+        let mut account = Account { paths: search.paths, ..Account::default() };
+        account.used("backward induction", true);
+        account.add_solver(&search.walker.solver, question);
+        account.add_measurement(&replay, question);
+        let evidence = Evidence::new(question, account.caveats);
+        let optimum = &optima[aim as usize];
+        let (mut within, mut ever) = (optimum.within.clone(), optimum.ever.clone());
+        let replayed = replay.readings[&Figure::Failure].clone();
+        let agrees = replayed.low <= within.high && within.low <= replayed.high;
+        // No scheduler beats the optimum, so the one that was replayed bounds it from one side.
+        for (reading, replayed) in [(&mut within, &replayed), (&mut ever, &replay.readings[&Figure::EverFailure])] {
+            let (low, high) = (reading.low.clone(), reading.high.clone());
+            *reading = match aim {
+                _ if !agrees || replay.accepted.low.is_zero() => continue,
+                Aim::Least => Reading::new(low, high.min(replayed.high.clone()), replayed.estimate),
+                Aim::Greatest => Reading::new(low.max(replayed.low.clone()), high, replayed.estimate),
+            };
+        }
+        let property = if aim == Aim::Least { "failure-min" } else { "failure-max" };
+        let mut found = finding(&evidence, property, &within, &ever);
+        account.describe(&mut found, &ever);
+        evidence.add_scheduler(&mut found, search.policy(aim), question.options.scheduler == Scheduler::Linear);
+        found.details.push(format!("replayed, it fails with probability {}", account.caveats.text(&replayed)));
+        found.fields.insert("replayed".into(), account.caveats.fields(&replayed, &replayed).into());
+        allow_time_for_examples(&mut replay, question);
+        let has_example = evidence.add_failures(&mut found, &mut replay);
+        evidence.add_paths(&mut found, &mut replay);
+        if question.options.distribution {
+            evidence.add_distribution(&mut found, &replay);
+        }
+        let is_precise = within.is_precise(question.options.precision, 0.0) || aim == Aim::Least && question.options.at_most.is_some();
+        let shortfall = shortfall(&evidence, if is_precise { Ending::Done } else { search.ending }, search.loss.clone());
+        match agrees || replay.accepted.low.is_zero() {
+            true => judged(found, &evidence, (aim == Aim::Greatest).then_some((&ever, has_example)), shortfall),
+            false => question.finding(property, Verdict::Unknown).because("the scheduler's replay disagrees with the search; try another --seed, and report this if it stays"),
+        }
+    });
+    Ok(findings.into())
+}
+
+fn finding(evidence: &Evidence, property: &str, within: &Reading, ever: &Reading) -> Finding {
+    let caveats = evidence.caveats;
+    let mut finding = evidence
+        .question
+        .finding(property, Verdict::Measured)
+        .summarised(format!("{property} {}", caveats.text(within)));
+    finding.fields = caveats.fields(within, ever);
+    if evidence.question.options.unroll.is_some() && (&within.low, &within.high) != (&ever.low, &ever.high) {
+        finding.details.push(format!("with no bound it lies in {}", range(&caveats.applied_to(ever))));
+        finding.fields.insert("within_bound".into(), caveats.fields(within, within).into());
+    }
+    finding
+}
+
+/// Why the answer is less precise than was asked.
+fn shortfall(evidence: &Evidence, ending: Ending, loss: Option<Outcome>) -> Option<String> {
+    Some(match (ending, loss) {
+        (Ending::Done, _) => return None,
+        (_, Some(Outcome::Lost(span, why))) => {
+            format!("some runs cannot be followed past {}: {why}", evidence.place(span))
+        }
+        (Ending::Time, _) => Expired.to_string(),
+        (Ending::Memory, _) => {
+            "there are more paths than fit in memory; try --unroll or --scheduler linear".into()
+        }
+        (Ending::Stuck, _) => "the interval cannot be narrowed further".into(),
+    })
+}
+
+/// Gives the verdict. `limited` is the figure that `--at-most` is about, and whether a failure was replayed.
+fn judged(
+    mut finding: Finding,
+    evidence: &Evidence,
+    limited: Option<(&Reading, bool)>,
+    shortfall: Option<String>,
+) -> Finding {
+    let (Some(limit), Some((reading, has_example))) = (&evidence.question.options.at_most, limited) else {
+        return Finding {
+            verdict: if shortfall.is_some() { Verdict::Unknown } else { Verdict::Measured },
+            reason: shortfall,
+            ..finding
+        };
+    };
+    let (bounds, shown) = (evidence.caveats.applied_to(reading), digits(limit, quod_math::Rational::round));
+    let (verdict, relation, reason) = match () {
+        () if bounds.high <= *limit => (Verdict::Proved, "at most", None),
+        () if bounds.low > *limit && has_example => (Verdict::Refuted, "above", None),
+        () if bounds.low > *limit => {
+            (Verdict::Unknown, "above", Some("no failing input could be replayed in floating point".into()))
+        }
+        () => (
+            Verdict::Unknown,
+            "not known to be at most",
+            shortfall.or(Some("the runs that were cut off decide it; raise --unroll".into())),
+        ),
+    };
+    let confidence = evidence.caveats.confidence_of(reading);
+    finding.assumptions.extend(
+        (confidence < 1.0).then(|| format!("that the samples do not mislead (confidence {confidence})")),
+    );
+    let summary = finding.summary.take().map(|summary| format!("{summary}, {relation} {shown}"));
+    Finding { verdict, reason, summary, ..finding.with("at_most", limit.to_string()) }
+}

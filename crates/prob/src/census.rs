@@ -1,0 +1,188 @@
+//! How many values each part of an input can take, by their number of nodes. Choosing a constructor in proportion to
+//! the inputs that start with it keeps the whole input uniform, however little of it the program looks at.
+
+use std::sync::{Arc, Mutex};
+
+use quod_count::Int;
+use quod_ir::{CtorId, Function, IntType, Program, Type};
+use quod_math::Rational;
+use quod_report::Diagnostic;
+use rustc_hash::FxHashMap;
+
+const MOST_NODES: u32 = 200;
+
+pub struct Census {
+    pub kinds: Vec<Kind>,
+    /// Each parameter's kind and limit on nodes.
+    pub parameters: Vec<(usize, usize)>,
+    chances: Mutex<FxHashMap<Situation, Arc<[Rational]>>>,
+}
+
+/// The kinds of a hole and of the other holes that share its limit, and the nodes that are left.
+type Situation = (usize, Vec<usize>, usize);
+
+pub struct Kind {
+    pub ty: Type,
+    narrowed: Option<Vec<CtorId>>,
+    /// Empty for a number or `Unit`.
+    pub shapes: Vec<Shape>,
+    /// It holds a `Double`, a `Float` or a `BigInt`, which `require` must bound.
+    pub is_unbounded: bool,
+    /// The number of values with 0, 1, 2... nodes.
+    series: Vec<Int>,
+}
+
+pub struct Shape {
+    /// `None` for `false` and `true`.
+    pub ctor: Option<CtorId>,
+    pub fields: Vec<usize>,
+    pub nodes: usize,
+    series: Vec<Int>,
+}
+
+fn product(a: &[Int], b: &[Int]) -> Vec<Int> {
+    (0..a.len()).map(|n| (0..=n).map(|k| &a[k] * &b[n - k]).sum()).collect()
+}
+
+fn monomial(coefficient: Int, degree: usize, length: usize) -> Vec<Int> {
+    (0..length).map(|n| if n == degree { coefficient.clone() } else { Int::ZERO }).collect()
+}
+
+impl Census {
+    pub fn new(program: &Program, entry: &Function) -> Result<Census, Diagnostic> {
+        let mut census = Census { kinds: vec![], parameters: vec![], chances: Mutex::default() };
+        for parameter in entry.params.iter().map(|&param| &entry[param]) {
+            let refuse =
+                |why: &str| Diagnostic::at(entry.span, format!("the parameter `{}` {why}", parameter.name));
+            let kind = census.kind(program, &parameter.ty, &parameter.narrowed, false).map_err(|what| {
+                refuse(&format!("holds {what}, which has no uniform distribution"))
+                    .hint("draw it in a function of your own, and name that as --entry")
+            })?;
+            let nodes = match parameter.max_nodes {
+                _ if !program.is_recursive(&parameter.ty) => 0,
+                Some(nodes) if nodes <= MOST_NODES => nodes as usize,
+                Some(_) => return Err(refuse(&format!("may have at most {MOST_NODES} nodes"))),
+                None => return Err(refuse("can be of any size").hint("limit it with @maxNodes(n)")),
+            };
+            census.parameters.push((kind, nodes));
+        }
+        let length = 1 + census.parameters.iter().map(|&(_, nodes)| nodes).max().unwrap_or(0);
+        (1..=length).for_each(|length| while census.improve(length) {});
+        if census
+            .parameters
+            .iter()
+            .any(|&(kind, nodes)| census.kinds[kind].series[..=nodes].iter().all(Int::is_zero))
+        {
+            return Err(Diagnostic::at(entry.span, "a parameter has no value within its @maxNodes"));
+        }
+        Ok(census)
+    }
+
+    pub fn has_reals(&self) -> bool {
+        self.kinds.iter().any(|kind| matches!(kind.ty, Type::Float(_)))
+    }
+
+    /// `optional`: some values of the parameter do not have this part.
+    fn kind(
+        &mut self,
+        program: &Program,
+        ty: &Type,
+        narrowed: &Option<Vec<CtorId>>,
+        optional: bool,
+    ) -> Result<usize, &'static str> {
+        let within = program.data_within(ty);
+        let holds = |test: fn(&Type) -> bool| {
+            test(ty) || within.iter().any(|&data| program.field_types(data).any(test))
+        };
+        let has_real = holds(|ty| matches!(ty, Type::Float(_)));
+        if has_real && optional {
+            return Err("a real number in only some of its values");
+        }
+        if let Some(known) = self.kinds.iter().position(|kind| kind.ty == *ty && kind.narrowed == *narrowed) {
+            return Ok(known);
+        }
+        let (index, is_unbounded) = (self.kinds.len(), has_real || holds(|ty| *ty == Type::BIG));
+        self.kinds.push(Kind {
+            ty: ty.clone(),
+            narrowed: narrowed.clone(),
+            shapes: vec![],
+            is_unbounded,
+            series: vec![],
+        });
+        self.kinds[index].shapes = match *ty {
+            Type::Unit | Type::Int(_) | Type::Float(_) => vec![],
+            Type::Bool => {
+                (0..2).map(|_| Shape { ctor: None, fields: vec![], nodes: 0, series: vec![] }).collect()
+            }
+            Type::Data(data) => {
+                let ctors = narrowed.as_ref().unwrap_or(&program[data].constructors);
+                let mut shapes = vec![];
+                for &ctor in ctors {
+                    let declared = &program[ctor].fields;
+                    let fields = declared
+                        .iter()
+                        .map(|f| self.kind(program, &f.ty, &f.narrowed, optional || ctors.len() > 1));
+                    let fields = fields.collect::<Result<_, _>>()?;
+                    let nodes =
+                        declared.iter().any(|field| program.data_within(&field.ty).contains(&data)).into();
+                    shapes.push(Shape { ctor: Some(ctor), fields, nodes, series: vec![] });
+                }
+                shapes
+            }
+            Type::Array(_) => return Err("an array"),
+            Type::Function(_) => return Err("a function"),
+            _ => return Err("a value that is neither a number nor data"),
+        };
+        Ok(index)
+    }
+
+    /// One step towards the fixed point of the series' equations. False once it is reached.
+    fn improve(&mut self, length: usize) -> bool {
+        self.kinds.iter_mut().for_each(|kind| kind.series.resize(length, Int::ZERO));
+        let mut changed = false;
+        for index in (0..self.kinds.len()).rev() {
+            let values = match self.kinds[index].ty {
+                Type::Int(IntType::I32) => Int::from(1i128 << 32),
+                Type::Int(_) => Int::from(1i128 << 64),
+                Type::Unit | Type::Float(_) => Int::ONE,
+                _ => Int::ZERO,
+            };
+            let mut total = monomial(values, 0, length);
+            for at in 0..self.kinds[index].shapes.len() {
+                let shape = &self.kinds[index].shapes[at];
+                let series = self.times(monomial(Int::ONE, shape.nodes, length), &shape.fields);
+                total.iter_mut().zip(&series).for_each(|(total, more)| *total += more.clone());
+                self.kinds[index].shapes[at].series = series;
+            }
+            changed |= total != self.kinds[index].series;
+            self.kinds[index].series = total;
+        }
+        changed
+    }
+
+    fn times(&self, series: Vec<Int>, kinds: &[usize]) -> Vec<Int> {
+        kinds.iter().fold(series, |series, &kind| product(&series, &self.kinds[kind].series))
+    }
+
+    /// The chance of each shape of a hole that shares `nodes` with the holes of the `others` kinds.
+    pub fn chances(&self, kind: usize, others: impl Iterator<Item = usize>, nodes: usize) -> Arc<[Rational]> {
+        let grows = |kind: &usize| self.kinds[*kind].series[1..].iter().any(|count| !count.is_zero());
+        let mut others: Vec<usize> = others.filter(|other| grows(&kind) && grows(other)).collect();
+        others.sort_unstable();
+        let mut known = self.chances.lock().expect("nothing panics while it is held");
+        let chances = known.entry((kind, others, nodes)).or_insert_with_key(|(_, others, _)| {
+            let rest = self.times(monomial(Int::ONE, 0, nodes + 1), others);
+            let inputs = |series: &[Int]| product(&rest, series).into_iter().sum::<Int>().rational();
+            let all = inputs(&self.kinds[kind].series);
+            self.kinds[kind].shapes.iter().map(|shape| inputs(&shape.series) / &all).collect()
+        });
+        chances.clone()
+    }
+}
+
+impl Kind {
+    /// The shape of a value with the fewest nodes.
+    pub fn smallest(&self) -> Option<&Shape> {
+        self.shapes.iter().min_by_key(|shape| shape.series.iter().take_while(|count| count.is_zero()).count())
+    }
+}

@@ -1,0 +1,279 @@
+//! What a user does with the answer: the lines that fail and an input for each, the likeliest failing paths, the
+//! distribution of the result, and a scheduler's decisions. Each comes as lines of text and as JSON.
+
+use quod_math::Rational;
+use quod_report::{Finding, Sources, Span};
+use serde_json::{Value, json};
+
+use crate::code::Way;
+use crate::exploration::Exploration;
+use crate::figures::{Caveats, digits};
+use crate::mass::{Tally, float};
+use crate::measurement::Measurement;
+use crate::reading::{Figure, Reading};
+use crate::replay::{Example, interpreter, replay};
+use crate::schedulers::Policy;
+use crate::state::{Outcome, State};
+use crate::{Question, example};
+
+const LINES_SHOWN: usize = 10;
+const ITEMS_SHOWN: usize = 12;
+const ROWS_SHOWN: usize = 50;
+const MOST_DECISIONS: usize = 10_000;
+
+pub struct Evidence<'a> {
+    pub question: &'a Question<'a>,
+    pub caveats: Caveats,
+    machine: quod_ir::machine::Machine<'a>,
+}
+
+/// The first few items, and how many more there are.
+fn listed(items: impl ExactSizeIterator<Item = String>) -> String {
+    let more = items.len().saturating_sub(ITEMS_SHOWN);
+    items
+        .take(ITEMS_SHOWN)
+        .chain((more > 0).then(|| format!("and {more} more")))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn way_text(way: Way) -> String {
+    match way {
+        Way::If(taken) => if taken { "then" } else { "else" }.into(),
+        Way::While(again) => if again { "again" } else { "exit" }.into(),
+        Way::Case(case) => format!("case {}", case + 1),
+    }
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(question: &'a Question<'a>, caveats: Caveats) -> Evidence<'a> {
+        Evidence { question, caveats, machine: interpreter(question.model) }
+    }
+
+    fn sources(&self) -> &Sources {
+        self.question.sources
+    }
+
+    /// The file is named only if it is not the entry's.
+    pub fn place(&self, span: Span) -> String {
+        let is_home = span.file == self.question.model.program[self.question.model.entry].span.file;
+        if is_home { format!("line {}", self.sources().line(span)) } else { self.sources().cite(span) }
+    }
+
+    fn located(&self, span: Span, rest: Value) -> Value {
+        let mut object = json!({"file": self.sources()[span.file].name, "line": self.sources().line(span)});
+        rest.as_object().into_iter().flatten().for_each(|(name, value)| object[name] = value.clone());
+        object
+    }
+
+    fn ways(&self, ways: &[(Span, Way)]) -> (String, Value) {
+        let runs: Vec<_> = ways.chunk_by(|a, b| a == b).collect();
+        let text = |run: &&[(Span, Way)]| {
+            let times = if run.len() > 1 { format!(" x{}", run.len()) } else { String::new() };
+            format!("{} {}{times}", self.place(run[0].0), way_text(run[0].1))
+        };
+        (
+            listed(runs.iter().map(text)),
+            ways.iter().map(|&(span, way)| self.located(span, json!({"way": way_text(way)}))).collect(),
+        )
+    }
+
+    fn example(&self, example: &Example) -> (String, Value) {
+        let draws =
+            listed(example.draws.iter().map(|(span, value)| format!("{value} ({})", self.place(*span))));
+        let text =
+            if draws.is_empty() { example.call.clone() } else { format!("{} with {draws}", example.call) };
+        let draws: Value =
+            example.draws.iter().map(|(span, value)| self.located(*span, json!({"value": value}))).collect();
+        (text, json!({"call": example.call, "draws": draws}))
+    }
+
+    fn replayed(
+        &self,
+        walker: &mut crate::walker::Walker,
+        state: &State,
+        outcome: &Outcome,
+    ) -> Option<Example> {
+        replay(
+            self.question.model,
+            &self.machine,
+            example::script(self.question.model, &mut walker.solver, state)?,
+            outcome,
+        )
+    }
+
+    fn any_example(&self, explorations: &mut [Exploration], outcome: &Outcome) -> Option<Example> {
+        explorations.iter_mut().find_map(
+            |Exploration { walker, examples, sampled_failures, likeliest, .. }| {
+                let others = likeliest.iter().filter(|path| path.outcome == *outcome);
+                let mut states = examples
+                    .get(outcome)
+                    .into_iter()
+                    .chain(others)
+                    .map(|path| &path.state)
+                    .chain(sampled_failures.get(outcome));
+                states.find_map(|state| self.replayed(walker, state, outcome))
+            },
+        )
+    }
+
+    /// True if some failure was replayed.
+    pub fn add_failures(&self, finding: &mut Finding, measurement: &mut Measurement) -> bool {
+        let mut failures: Vec<_> = (measurement.readings.iter())
+            .filter_map(|(figure, reading)| {
+                if let Figure::Of(outcome @ Outcome::Failure(span, cause)) = figure {
+                    Some((outcome, *span, cause, reading))
+                } else {
+                    None
+                }
+            })
+            .collect();
+        failures.sort_by(|a, b| b.3.estimate.total_cmp(&a.3.estimate));
+        let (mut rows, mut any_replayed) = (vec![], false);
+        for (index, &(outcome, span, cause, reading)) in failures.iter().enumerate() {
+            let mut row = self.located(span, self.caveats.fields(reading, reading).into());
+            row["cause"] = json!(cause);
+            let example = self
+                .any_example(&mut measurement.explorations, outcome)
+                .map(|example| self.example(&example));
+            if index < LINES_SHOWN {
+                let share = if failures.len() > 1 {
+                    format!(": {}", self.caveats.text(reading))
+                } else {
+                    String::new()
+                };
+                finding.details.push(format!("at {}, {cause}{share}", self.place(span)));
+                finding.details.extend(example.iter().map(|(text, _)| format!("  for example {text}")));
+            }
+            if let Some((_, example)) = example {
+                (row["example"], any_replayed) = (example, true);
+            }
+            rows.push(row);
+        }
+        finding.details.extend(
+            (failures.len() > LINES_SHOWN)
+                .then(|| format!("and at {} more places", failures.len() - LINES_SHOWN)),
+        );
+        finding.fields.insert("failures".into(), rows.into());
+        any_replayed
+    }
+
+    pub fn add_paths(&self, finding: &mut Finding, measurement: &mut Measurement) {
+        let (accepted, mut rows) = (&measurement.accepted, vec![]);
+        let Exploration { walker, likeliest, .. } = &mut measurement.explorations[0];
+        let mut paths = vec![];
+        for path in likeliest.iter().filter(|_| !accepted.estimate.is_zero()) {
+            let mut tally = Tally::default();
+            tally.add(&path.mass);
+            let bounds = walker.solver.circuit.bounds(&tally);
+            let is_exact = tally.is_exact()
+                && !path.state.is_merged
+                && accepted.low == accepted.high
+                && !self.caveats.rounded;
+            let share = Rational::try_from(path.state.trail_share).unwrap_or_default();
+            paths.push(((bounds.estimate * share / &accepted.estimate).min(Rational::ONE), is_exact, path));
+        }
+        paths.sort_by(|a, b| b.0.cmp(&a.0));
+        for (chance, is_exact, path) in paths {
+            let Outcome::Failure(span, _) = path.outcome else { continue };
+            let Some(example) = (rows.len() < self.question.options.paths)
+                .then(|| self.replayed(walker, &path.state, &path.outcome))
+                .flatten()
+            else {
+                continue;
+            };
+            let ((ways, ways_json), (example, example_json)) =
+                (self.ways(&example.ways), self.example(&example));
+            let mut row = self.located(
+                span,
+                json!({"estimate": float(&chance), "branches": ways_json, "example": example_json}),
+            );
+            if is_exact {
+                row["exact"] = json!(chance.to_string());
+            }
+            rows.push(row);
+            let (about, through) = (
+                if is_exact { "" } else { "about " },
+                if ways.is_empty() { ways } else { format!(" through {ways}") },
+            );
+            finding.details.push(format!(
+                "path {}: {about}{} to {}{through}",
+                rows.len(),
+                digits(&chance, Rational::round),
+                self.place(span)
+            ));
+            finding.details.push(format!("  for example {example}"));
+        }
+        if self.question.options.paths > 0 {
+            finding.fields.insert("paths".into(), rows.into());
+        }
+    }
+
+    pub fn add_distribution(&self, finding: &mut Finding, measurement: &Measurement) {
+        let rows: Vec<(&str, &Reading)> = (measurement.readings.iter())
+            .filter_map(|(figure, reading)| {
+                if let Figure::Of(Outcome::Success(Some((_, label)))) = figure {
+                    Some((&**label, reading))
+                } else {
+                    None
+                }
+            })
+            .collect();
+        let width = rows.iter().take(ROWS_SHOWN).map(|(label, _)| label.chars().count()).max().unwrap_or(0);
+        let highest = rows.iter().map(|(_, reading)| reading.estimate).fold(f64::MIN_POSITIVE, f64::max);
+        for (label, reading) in rows.iter().take(ROWS_SHOWN) {
+            let bar = "#".repeat((20.0 * reading.estimate / highest).round() as usize);
+            finding.details.push(format!("{label:>width$} {bar:20} {}", self.caveats.text(reading)));
+        }
+        finding.details.extend(
+            (rows.len() > ROWS_SHOWN)
+                .then(|| format!("and {} more values, in --format json", rows.len() - ROWS_SHOWN)),
+        );
+        let row = |(label, reading): &(&str, &Reading)| {
+            Value::Object(
+                [("value".into(), json!(label))]
+                    .into_iter()
+                    .chain(self.caveats.fields(reading, reading))
+                    .collect(),
+            )
+        };
+        finding.fields.insert("distribution".into(), rows.iter().map(row).collect());
+    }
+
+    pub fn add_scheduler(&self, finding: &mut Finding, policy: Policy, is_linear: bool) {
+        let decisions = policy.decisions(self.question.model.program);
+        if is_linear {
+            finding.details.push(format!(
+                "the scheduler picks {}",
+                listed(decisions.iter().map(|decision| decision.choice.clone()))
+            ));
+        } else {
+            finding.details.push("the scheduler:".into());
+            for decision in decisions.iter().take(ITEMS_SHOWN) {
+                let after = if decision.after.is_empty() {
+                    String::new()
+                } else {
+                    format!("after {}: ", self.ways(&decision.after).0)
+                };
+                let indent = "  ".repeat(1 + decision.depth);
+                finding.details.push(format!(
+                    "{indent}{after}at {} pick {}",
+                    self.place(decision.span),
+                    decision.choice
+                ));
+            }
+            let more = decisions.len().saturating_sub(ITEMS_SHOWN);
+            finding
+                .details
+                .extend((more > 0).then(|| format!("  and {more} more decisions, in --format json")));
+        }
+        let rows = decisions.iter().take(MOST_DECISIONS).map(|decision| {
+            self.located(decision.span, json!({"depth": decision.depth, "after": self.ways(&decision.after).1, "pick": decision.choice}))
+        });
+        let kind = if is_linear { "linear" } else { "tree" };
+        finding.fields.insert(
+            "scheduler".into(),
+            json!({"kind": kind, "size": decisions.len(), "decisions": rows.collect::<Value>()}),
+        );
+    }
+}

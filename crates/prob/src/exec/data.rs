@@ -1,0 +1,219 @@
+//! Sends each operation to the code for its operands, and does those on data, arrays and globals itself.
+
+use std::sync::Arc;
+
+use quod_count::Int;
+use quod_ir::machine::FailureKind;
+use quod_ir::{Arithmetic, Comparison, Effect, FloatType, IntType, Op, Tag, Type};
+
+use super::{Executor, Step};
+use crate::value::Value;
+
+const LONGEST_ARRAY: i64 = 1 << 20;
+/// Shared nodes can make a small heap stand for a tree of any size.
+const MOST_PAIRS: usize = 1 << 22;
+
+/// The commonest operations on machine numbers.
+#[inline(always)]
+pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type) -> Option<Value> {
+    match (op, operands) {
+        (Op::Compare(comparison), [Value::Int(a), Value::Int(b)]) => {
+            Some(Value::Bool(comparison.holds(a.cmp(b))))
+        }
+        (Op::Arithmetic(op), [Value::Int(a), Value::Int(b)]) => {
+            let (a, b) = (a.small()?, b.small()?);
+            let exact = match op {
+                Arithmetic::Add => a.checked_add(b),
+                Arithmetic::Subtract => a.checked_sub(b),
+                Arithmetic::Multiply => a.checked_mul(b),
+                Arithmetic::Divide => a.checked_div(b),
+                Arithmetic::Remainder => a.checked_rem(b),
+                _ => None,
+            }?;
+            Some(Value::int(if matches!(ty, Type::Int(IntType::I32)) {
+                i64::from(exact as i32)
+            } else {
+                exact
+            }))
+        }
+        (Op::Compare(comparison), [Value::Float(a), Value::Float(b)]) => {
+            Some(Value::Bool(comparison.holds(a.0.partial_cmp(&b.0)?)))
+        }
+        (Op::Arithmetic(op), [Value::Float(a), Value::Float(b)])
+            if matches!(ty, Type::Float(FloatType::F64)) =>
+        {
+            Some(Value::float(super::reals::binary(op).apply(a.0, b.0)))
+        }
+        (Op::Not, [Value::Bool(a)]) => Some(Value::Bool(!a)),
+        _ => None,
+    }
+}
+
+impl Executor<'_> {
+    /// The result on the operands from `first` up the stack. `None` if control has moved instead.
+    pub(super) fn operate(&mut self, op: Op, first: usize, ty: &Type) -> Step<Option<Value>> {
+        let program = self.model.program;
+        let is_shared = match op {
+            Op::Global(global) => program[global].mutable,
+            _ => matches!(
+                op,
+                Op::SetGlobal(_) | Op::Effect(Effect::Post(_) | Effect::Cancel(_) | Effect::Sync)
+            ),
+        };
+        if is_shared && !self.may_step()? {
+            return Ok(None);
+        }
+        let stack = &self.state.machine.thread.stack;
+        let mut args = [Value::Unit, Value::Unit, Value::Unit, Value::Unit];
+        let value = match op {
+            Op::Construct(ctor) => Value::object(Tag::Constructor(ctor), stack[first..].to_vec()),
+            Op::Closure(lambda) => Value::object(Tag::Closure(lambda), stack[first..].to_vec()),
+            Op::ArrayOf => self.new_array(stack[first..].to_vec()),
+            Op::Effect(Effect::OneOf) => self.one_of(first)?,
+            Op::Effect(Effect::Post(task)) => self.post(task, stack[first..].to_vec()),
+            Op::Effect(Effect::Cancel(task)) => self.cancel(task, stack[first..].to_vec())?,
+            Op::Apply => {
+                let Value::Object(closure) = stack[first].clone() else {
+                    unreachable!("the program is typed")
+                };
+                let Tag::Closure(lambda) = closure.tag else { unreachable!("the program is typed") };
+                let stack = &mut self.state.machine.thread.stack;
+                stack.splice(first..=first, closure.fields.iter().cloned());
+                let arguments = stack.len() - first;
+                return self.call(lambda, arguments, None).map(|()| None);
+            }
+            Op::Call(member) => {
+                if let Value::Object(object) = self.top()?
+                    && let Tag::Constructor(ctor) = object.tag
+                    && let Some(index) = program[ctor].members.iter().position(|&other| other == member)
+                    && let Some(value) = object.fields.get(program[ctor].fields.len() + index)
+                {
+                    value.clone()
+                } else {
+                    return self.call(member, 1, None).map(|()| None);
+                }
+            }
+            Op::Global(global) => match &self.state.machine.globals[global.index()] {
+                Some(value) => value.clone(),
+                None => return self.call(program[global].initialiser, 0, Some(global)).map(|()| None),
+            },
+            Op::Same | Op::IsClosure(_) | Op::CostOf(..) | Op::Cache(_) => {
+                return Err(self.lost("identities, costs and caches are not tracked by `quod prob`"));
+            }
+            _ => {
+                let count = (stack.len() - first).min(args.len());
+                args[..count].clone_from_slice(&stack[first..first + count]);
+                self.compute(op, &args[..count], ty)?
+            }
+        };
+        self.state.machine.thread.may_step = false;
+        Ok(Some(value))
+    }
+
+    fn compute(&mut self, op: Op, args: &[Value], ty: &Type) -> Step<Value> {
+        Ok(match op {
+            Op::Not => Value::Bool(!self.filled(args[0].clone())?.is_true()),
+            Op::Compare(Comparison::Equal) => Value::Bool(self.equal(&args[0], &args[1])?),
+            Op::Compare(Comparison::NotEqual) => Value::Bool(!self.equal(&args[0], &args[1])?),
+            Op::Compare(comparison) => Value::Bool(self.compare(comparison, &args[0], &args[1])?),
+            Op::Negate | Op::Arithmetic(_) | Op::Math(_) | Op::Convert => match *ty {
+                Type::Int(int) if args[0].is_integer() => self.integer_operation(op, args, int)?,
+                Type::Int(int) => self.truncate(&args[0], int)?,
+                Type::Float(width) => self.float_operation(op, args, width)?,
+                _ => {
+                    let (a, b) =
+                        (self.filled(args[0].clone())?.is_true(), self.filled(args[1].clone())?.is_true());
+                    Value::Bool(match op {
+                        Op::Arithmetic(Arithmetic::BitAnd) => a && b,
+                        Op::Arithmetic(Arithmetic::BitOr) => a || b,
+                        _ => a != b,
+                    })
+                }
+            },
+            Op::Field(ctor, index) => match self.filled(args[0].clone())? {
+                Value::Object(object) if object.tag == Tag::Constructor(ctor) => object.fields[index].clone(),
+                _ => return Err(self.fail(FailureKind::NoCase)),
+            },
+            Op::SetGlobal(global) => {
+                self.state.machine.globals[global.index()] = Some(args[0].clone());
+                Value::Unit
+            }
+            Op::ArrayFill => {
+                if self.compare(Comparison::Greater, &args[0], &Value::int(LONGEST_ARRAY))? {
+                    return Err(self.lost(&format!("an array of more than {LONGEST_ARRAY} elements")));
+                }
+                let length = self.index(&args[0], LONGEST_ARRAY + 1)?;
+                self.new_array(vec![args[1].clone(); length])
+            }
+            Op::ArrayGet | Op::ArraySet | Op::ArrayLength => {
+                let Value::Array(array) = args[0] else { unreachable!("the program is typed") };
+                let length = self.state.machine.arrays[array].len() as i64;
+                let Some(index) = args.get(1) else { return Ok(Value::int(length)) };
+                let index = self.index(index, length)?;
+                let elements = &mut self.state.machine.arrays[array];
+                let Some(value) = args.get(2) else { return Ok(elements[index].clone()) };
+                Arc::make_mut(elements)[index] = value.clone();
+                Value::Unit
+            }
+            Op::Throw => return Err(self.fail(FailureKind::Thrown)),
+            Op::Tick => Value::Unit,
+            Op::Effect(effect) => self.effect(effect, args)?,
+            _ => unreachable!("`operate` has done it"),
+        })
+    }
+
+    fn new_array(&mut self, elements: Vec<Value>) -> Value {
+        self.state.machine.arrays.push(Arc::new(elements));
+        Value::Array(self.state.machine.arrays.len() - 1)
+    }
+
+    fn index(&mut self, index: &Value, length: i64) -> Step<usize> {
+        if self.compare(Comparison::Less, index, &Value::Int(Int::ZERO))?
+            || self.compare(Comparison::GreaterOrEqual, index, &Value::int(length))?
+        {
+            return Err(self.fail(FailureKind::IndexOutOfRange));
+        }
+        Ok(self
+            .concrete_within(index, Int::ZERO, Int::from(length - 1))?
+            .small()
+            .expect("it is below the length") as usize)
+    }
+
+    pub(super) fn compare(&mut self, comparison: Comparison, a: &Value, b: &Value) -> Step<bool> {
+        use quod_count::sampled::Comparison::{AtMost, Equal, Less};
+        let (a, test, b) = match comparison {
+            Comparison::Equal | Comparison::NotEqual => (a, Equal, b),
+            Comparison::Less => (a, Less, b),
+            Comparison::LessOrEqual => (a, AtMost, b),
+            Comparison::Greater => (b, Less, a),
+            Comparison::GreaterOrEqual => (b, AtMost, a),
+        };
+        let holds =
+            if a.is_integer() { self.compare_integers(a, test, b) } else { self.compare_floats(a, test, b) }?;
+        Ok(holds != (comparison == Comparison::NotEqual))
+    }
+
+    pub(super) fn equal(&mut self, a: &Value, b: &Value) -> Step<bool> {
+        let mut pending = vec![(a.clone(), b.clone())];
+        for _ in 0..MOST_PAIRS {
+            let Some((a, b)) = pending.pop() else { return Ok(true) };
+            let same = match (self.filled(a)?, self.filled(b)?) {
+                (Value::Object(a), Value::Object(b)) => {
+                    let declared = match a.tag {
+                        Tag::Constructor(ctor) => self.model.program[ctor].fields.len(),
+                        _ => a.fields.len(),
+                    };
+                    pending
+                        .extend(a.fields.iter().cloned().zip(b.fields.iter().cloned()).take(declared).rev());
+                    a.tag == b.tag
+                }
+                (a @ (Value::Unit | Value::Bool(_) | Value::Array(_) | Value::Name(_)), b) => a == b,
+                (a, b) => self.compare(Comparison::Equal, &a, &b)?,
+            };
+            if !same {
+                return Ok(false);
+            }
+        }
+        Err(self.lost("the values are too large to compare"))
+    }
+}

@@ -1,0 +1,398 @@
+//! Runs a state until something needs its driver. The same code runs paths symbolically and samples them.
+//!
+//! An instruction asks all its questions before it changes anything. So when a question has two answers, a copy of
+//! the state takes the other one and simply tries the instruction again.
+
+mod data;
+mod draws;
+mod inputs;
+mod integers;
+mod probe;
+mod reals;
+mod results;
+mod tasks;
+
+use fastrand::Rng;
+use quod_count::Stop;
+use quod_count::sampled::Atom;
+use quod_ir::machine::FailureKind;
+use quod_ir::{FunctionId, FunctionKind, GlobalId, Op};
+use quod_math::Rational;
+use quod_report::Span;
+pub use results::Results;
+
+use crate::code::{Instruction, Way};
+use crate::model::Model;
+use crate::space::{Solver, Split};
+use crate::state::{Event, Frame, Outcome, Stage, State};
+use crate::value::Value;
+
+const MOST_FRAMES: usize = 100_000;
+
+/// What a scheduler can choose from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Menu {
+    Boolean,
+    /// The first, and how many.
+    Integers(i64, usize),
+    /// A buffer, and the task that it would start, unless its thread would just run on.
+    Threads(Vec<(usize, Option<FunctionId>)>),
+}
+
+impl Menu {
+    pub fn options(&self) -> usize {
+        match self {
+            Menu::Boolean => 2,
+            Menu::Integers(_, options) => *options,
+            Menu::Threads(options) => options.len(),
+        }
+    }
+}
+
+pub enum Pause {
+    Ended(Outcome),
+    /// An instruction is done that left other states in `spawned`.
+    Forked,
+    OutOfFuel,
+    /// The entry's `require` holds.
+    Accepted,
+    Observed(Span, Way),
+    /// Answer by setting the machine's `picked`.
+    Choice(Span, Menu),
+    /// The state is as it was before the instruction.
+    OutOfTime,
+}
+
+type Step<T = ()> = Result<T, Box<Pause>>;
+
+pub enum Mode<'a> {
+    Symbolic(&'a mut Solver),
+    /// No value is symbolic, and draws are made at random.
+    Sampled {
+        random: &'a mut Rng,
+        records: bool,
+    },
+}
+
+pub struct Executor<'a> {
+    pub model: &'a Model<'a>,
+    pub results: &'a Results,
+    pub mode: Mode<'a>,
+    pub state: &'a mut State,
+    pub spawned: &'a mut Vec<State>,
+}
+
+impl Executor<'_> {
+    /// Pays one unit of `fuel` an instruction, and runs out only at a call or a jump back, where states recur.
+    pub fn run(&mut self, fuel: &mut i64) -> Pause {
+        let (model, before) = (self.model, self.spawned.len());
+        loop {
+            let frame = self.frame();
+            let (code, at, base) = (&model.code[frame.code], frame.next, frame.base);
+            *fuel -= 1;
+            match self.step(&code.instructions[at], base) {
+                Ok(Some(to)) => {
+                    self.frame().next = to;
+                    if to <= at && *fuel < 0 {
+                        return Pause::OutOfFuel;
+                    }
+                }
+                Ok(None) if *fuel < 0 && self.frame().next == 0 => return Pause::OutOfFuel,
+                Ok(None) => {}
+                Err(pause) => return *pause,
+            }
+            if self.spawned.len() > before {
+                return Pause::Forked;
+            }
+        }
+    }
+
+    /// Finishes the instruction that a spawned state stands at.
+    pub fn retry(&mut self) -> Pause {
+        let frame = self.frame();
+        let (code, at, base) = (frame.code, frame.next, frame.base);
+        match self.step(&self.model.code[code].instructions[at], base) {
+            Ok(jump) => {
+                jump.into_iter().for_each(|to| self.frame().next = to);
+                Pause::Forked
+            }
+            Err(pause) => *pause,
+        }
+    }
+
+    /// Gives the place to jump to, or moves on by itself.
+    #[inline(always)]
+    fn step(&mut self, instruction: &Instruction, base: usize) -> Step<Option<usize>> {
+        let stack = &mut self.state.machine.thread.stack;
+        match instruction {
+            Instruction::Push(Value::Decimal(decimal))
+                if !self.model.keeps_decimals || matches!(self.mode, Mode::Sampled { .. }) =>
+            {
+                stack.push(Value::Float(decimal.0));
+            }
+            Instruction::Push(value) => stack.push(value.clone()),
+            Instruction::Load(slot) => stack.push(stack[base + slot].clone()),
+            Instruction::Store(slot) => stack[base + slot] = stack.pop().expect("the stack is balanced"),
+            Instruction::Pop => _ = stack.pop(),
+            Instruction::Jump(to) => return Ok(Some(*to)),
+            Instruction::JumpIf(expected, to) => {
+                if self.pop_condition()? == *expected {
+                    return Ok(Some(*to));
+                }
+            }
+            Instruction::Operate(Op::Call(function), operands, _)
+                if self.model.program[*function].kind != FunctionKind::Member =>
+            {
+                return self.call(*function, *operands, None).map(|()| None);
+            }
+            Instruction::Operate(op, operands, ty) => {
+                let first = stack.len() - operands;
+                let value = match data::quickly(*op, &stack[first..], ty) {
+                    Some(value) => value,
+                    None => match self.operate(*op, first, ty)? {
+                        Some(value) => value,
+                        None => return Ok(None),
+                    },
+                };
+                let stack = &mut self.state.machine.thread.stack;
+                stack.truncate(first);
+                stack.push(value);
+            }
+            Instruction::Observe(way) => {
+                if self.model.observes && self.state.machine.thread.open_contracts == 0 {
+                    let span = self.span();
+                    self.frame().next += 1;
+                    return Err(Pause::Observed(span, *way).into());
+                }
+            }
+            _ => return self.rare_step(instruction, base),
+        }
+        self.frame().next += 1;
+        Ok(None)
+    }
+
+    fn rare_step(&mut self, instruction: &Instruction, base: usize) -> Step<Option<usize>> {
+        let thread = &mut self.state.machine.thread;
+        match instruction {
+            Instruction::HasTag(_) | Instruction::Part(_) => {
+                let Value::Object(object) = self.top()? else { unreachable!("the program is typed") };
+                self.pop();
+                self.push(match instruction {
+                    Instruction::Part(index) => object.fields[*index].clone(),
+                    _ => Value::Bool(matches!(instruction, Instruction::HasTag(tag) if *tag == object.tag)),
+                });
+            }
+            Instruction::Member(member) => {
+                thread.stack.extend_from_within(thread.stack.len() - 1..);
+                return self.call(*member, 1, None).map(|()| None);
+            }
+            Instruction::AddMember => {
+                let (member, Value::Object(object)) = (self.pop(), self.pop()) else {
+                    unreachable!("it was just made")
+                };
+                self.push(Value::object(object.tag, object.fields.iter().cloned().chain([member]).collect()));
+            }
+            Instruction::Round(slot) => {
+                let Value::Int(rounds) = &mut thread.stack[base + slot] else {
+                    unreachable!("it is a counter")
+                };
+                *rounds = &*rounds + 1;
+                let rounds = rounds.small().unwrap_or(i64::MAX);
+                self.cut_beyond(rounds)?;
+            }
+            Instruction::Require(kind) => {
+                if !self.pop_condition()? {
+                    return Err(self.fail(*kind));
+                }
+            }
+            Instruction::Fail(kind) => return Err(self.fail(*kind)),
+            Instruction::Unsupported(what) => return Err(self.lost(what)),
+            Instruction::JumpInContract(to) if thread.open_contracts > 0 => return Ok(Some(*to)),
+            Instruction::JumpInContract(_) => {}
+            Instruction::Contract(true) => thread.open_contracts += 1,
+            Instruction::Contract(false) => thread.open_contracts -= 1,
+            Instruction::Atomic(true) => {
+                if !self.may_step()? {
+                    return Ok(None);
+                }
+                self.state.machine.thread.open_atomics += 1;
+                self.state.machine.thread.may_step = false;
+            }
+            Instruction::Atomic(false) => thread.open_atomics -= 1,
+            Instruction::BeginBody => {
+                if thread.frames.len() == 2 && self.state.machine.stage == Stage::Require {
+                    self.accept()?;
+                    self.frame().next += 1;
+                    return Err(Pause::Accepted.into());
+                }
+            }
+            Instruction::Leave => {
+                let (result, frame) =
+                    (thread.stack.pop(), thread.frames.pop().expect("the boot frame stays"));
+                thread.stack.truncate(frame.base);
+                if let Some(global) = frame.initialises {
+                    self.state.machine.globals[global.index()] = result.clone();
+                }
+                thread.stack.extend(result);
+                return Ok(None);
+            }
+            Instruction::Inputs => self.push_inputs()?,
+            Instruction::Result => {
+                self.state.machine.result = self.describe_result()?;
+                self.pop();
+            }
+            Instruction::EndTask => return self.end_task().map(|()| None),
+            _ => unreachable!("`step` has done it"),
+        }
+        self.frame().next += 1;
+        Ok(None)
+    }
+
+    /// The arguments on the stack become the first slots.
+    fn call(&mut self, function: FunctionId, arguments: usize, initialises: Option<GlobalId>) -> Step {
+        let frames = &self.state.machine.thread.frames;
+        if frames.len() > MOST_FRAMES {
+            return Err(self.lost(&format!("calls nest more than {MOST_FRAMES} deep")));
+        }
+        let enclosing =
+            self.model.unroll.and_then(|_| frames.iter().rev().find(|frame| frame.code == function.index()));
+        let depth = enclosing.map_or(0, |frame| frame.depth + 1);
+        self.cut_beyond(depth.into())?;
+        self.frame().next += 1;
+        let thread = &mut self.state.machine.thread;
+        let base = thread.stack.len() - arguments;
+        thread.stack.resize(base + self.model.code[function.index()].slots, Value::Unit);
+        thread.frames.push(Frame { code: function.index(), next: 0, base, depth, initialises });
+        Ok(())
+    }
+
+    /// Which inputs there are does not depend on `--unroll`.
+    fn cut_beyond(&self, count: i64) -> Step {
+        let beyond = self.model.unroll.is_some_and(|limit| count > limit.into());
+        if beyond && self.state.machine.stage != Stage::Require {
+            Err(Pause::Ended(Outcome::Cut).into())
+        } else {
+            Ok(())
+        }
+    }
+
+    #[inline]
+    fn frame(&mut self) -> &mut Frame {
+        self.state.machine.thread.frames.last_mut().expect("the boot frame stays")
+    }
+
+    fn span(&self) -> Span {
+        let frame = self.state.machine.thread.frames.last().expect("the boot frame stays");
+        self.model.code[frame.code].spans[frame.next]
+    }
+
+    fn push(&mut self, value: Value) {
+        self.state.machine.thread.stack.push(value);
+    }
+
+    fn pop(&mut self) -> Value {
+        self.state.machine.thread.stack.pop().expect("the stack is balanced")
+    }
+
+    fn top(&mut self) -> Step<Value> {
+        self.filled(self.state.machine.thread.stack.last().expect("the stack is balanced").clone())
+    }
+
+    #[inline]
+    fn pop_condition(&mut self) -> Step<bool> {
+        let condition = match self.state.machine.thread.stack.last() {
+            Some(Value::Bool(condition)) => *condition,
+            _ => self.top()?.is_true(),
+        };
+        self.pop();
+        Ok(condition)
+    }
+
+    fn fail(&self, kind: FailureKind) -> Box<Pause> {
+        match self.state.machine.stage {
+            Stage::Require => Pause::Ended(Outcome::Rejected).into(),
+            Stage::Initialisers if self.model.has_require() => self.lost("an initialiser fails"),
+            _ => Pause::Ended(Outcome::failure(self.span(), kind)).into(),
+        }
+    }
+
+    fn lost(&self, why: &str) -> Box<Pause> {
+        Pause::Ended(Outcome::Lost(self.span(), why.into())).into()
+    }
+
+    fn solver(&mut self) -> &mut Solver {
+        match &mut self.mode {
+            Mode::Symbolic(solver) => solver,
+            Mode::Sampled { .. } => unreachable!("a sampled run has no symbolic values"),
+        }
+    }
+
+    fn record(&mut self, event: impl FnOnce() -> Event) {
+        if !matches!(self.mode, Mode::Sampled { records: false, .. }) {
+            self.state.record(event());
+        }
+    }
+
+    fn split(&mut self, atom: Atom) -> Step<Split> {
+        let Mode::Symbolic(solver) = &mut self.mode else {
+            unreachable!("a sampled run has no symbolic values")
+        };
+        solver.split(&self.state.space, atom).map_err(|stop| match stop {
+            Stop::Time => Pause::OutOfTime.into(),
+            _ => self.lost("a nonlinear condition on integers of more than 127 bits"),
+        })
+    }
+
+    /// Whether a condition holds from here on. If it may go either way, a spawned state takes the other.
+    fn decide(&mut self, atom: Atom) -> Step<bool> {
+        match self.split(atom)? {
+            Split::Always(holds) => Ok(holds),
+            Split::Either(sides) => {
+                let [yes, no] = *sides;
+                self.spawn().space = yes;
+                self.state.space = no;
+                Ok(false)
+            }
+        }
+    }
+
+    fn spawn(&mut self) -> &mut State {
+        (self.state.stalls, self.state.earlier_self) = (0, None);
+        self.spawned.push(self.state.clone());
+        self.spawned.last_mut().expect("it was just pushed")
+    }
+
+    /// One of several alternatives, whose chances add up to 1.
+    fn pick(&mut self, chances: &[Rational]) -> usize {
+        if let Some(picked) = self.state.machine.picked.take() {
+            return picked;
+        }
+        let mut possible = chances.iter().enumerate().filter(|(_, chance)| !chance.is_zero());
+        let (first, first_chance) = possible.next().expect("the chances add up to 1");
+        if let Mode::Sampled { random, .. } = &mut self.mode {
+            let mut left = random.f64();
+            return possible
+                .find(|(_, chance)| (left -= chance.to_f64_fast(), left < 0.0).1)
+                .map_or(first, |(at, _)| at);
+        }
+        for (index, chance) in possible {
+            let other = self.spawn();
+            other.machine.picked = Some(index);
+            other.space.mass.exact *= chance;
+        }
+        self.state.space.mass.exact *= first_chance;
+        first
+    }
+
+    /// What the scheduler picks from a menu.
+    fn choose(&mut self, menu: Menu) -> Step<usize> {
+        match self.state.machine.picked.take() {
+            Some(picked) => Ok(picked),
+            None if menu.options() == 1 => Ok(0),
+            None if self.state.machine.stage != Stage::Body && self.model.has_require() => {
+                Err(self.lost("a scheduler's choice before the entry's `require` is settled"))
+            }
+            None => Err(Pause::Choice(self.span(), menu).into()),
+        }
+    }
+}

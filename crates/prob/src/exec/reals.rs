@@ -1,0 +1,346 @@
+//! Floating-point operations: IEEE 754 on what comes from discrete inputs, and real arithmetic on what comes from a
+//! continuous draw.
+
+use std::sync::Arc;
+
+use quod_count::Int;
+use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Term, Unary};
+use quod_ir::{Arithmetic, Float, FloatType, IntType, Math, Op};
+use quod_math::Rational;
+use quod_math::dashu::base::{Abs, BitTest};
+
+use super::{Executor, Mode, Step, integers};
+use crate::value::{Symbolic, Value};
+
+pub(super) type Form = Linear<Rational>;
+
+/// An integer with this few values is split into cases before it meets a real, which keeps the answer exact.
+const FEW_VALUES: i64 = 128;
+const LONGEST_DECIMAL_BITS: usize = 512;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Function {
+    One(Unary),
+    Two(Binary),
+}
+
+#[inline]
+pub(super) fn binary(op: Arithmetic) -> Binary {
+    match op {
+        Arithmetic::Add => Binary::Add,
+        Arithmetic::Subtract => Binary::Subtract,
+        Arithmetic::Multiply => Binary::Multiply,
+        Arithmetic::Divide => Binary::Divide,
+        _ => Binary::Remainder,
+    }
+}
+
+fn function(op: Op) -> Option<Function> {
+    use Function::{One, Two};
+    Some(match op {
+        Op::Negate => One(Unary::Negate),
+        Op::Arithmetic(op) => Two(binary(op)),
+        Op::Math(Math::Abs) => One(Unary::Abs),
+        Op::Math(Math::Sqrt) => One(Unary::Sqrt),
+        Op::Math(Math::Exp) => One(Unary::Exp),
+        Op::Math(Math::Log) => One(Unary::Log),
+        Op::Math(Math::Sin) => One(Unary::Sin),
+        Op::Math(Math::Cos) => One(Unary::Cos),
+        Op::Math(Math::Tan) => One(Unary::Tan),
+        Op::Math(Math::Floor) => One(Unary::Floor),
+        Op::Math(Math::Ceil) => One(Unary::Ceil),
+        Op::Math(Math::Min) => Two(Binary::Min),
+        Op::Math(Math::Max) => Two(Binary::Max),
+        Op::Math(Math::Pow) => Two(Binary::Pow),
+        Op::Math(Math::Atan2) => Two(Binary::Atan2),
+        _ => return None,
+    })
+}
+
+/// The exact result, where that is a fraction of moderate size. `rounded` is what IEEE 754 gives.
+fn exactly(function: Function, a: &Rational, b: &Rational, rounded: f64) -> Option<Rational> {
+    let exact = match function {
+        Function::One(Unary::Negate) => -a,
+        Function::One(Unary::Abs) => a.clone().abs(),
+        Function::One(Unary::Floor | Unary::Ceil) => Rational::try_from(rounded).ok()?,
+        Function::One(Unary::Sqrt) => {
+            Rational::simplest_from_f64(rounded).filter(|root| root * root == *a)?
+        }
+        Function::Two(Binary::Add) => a + b,
+        Function::Two(Binary::Subtract) => a - b,
+        Function::Two(Binary::Multiply) => a * b,
+        Function::Two(Binary::Divide) if !b.is_zero() => a / b,
+        Function::Two(Binary::Min) => a.min(b).clone(),
+        Function::Two(Binary::Max) => a.max(b).clone(),
+        Function::Two(Binary::Pow) if b.is_int() && !a.is_zero() => {
+            let exponent = i8::try_from(b.numerator()).ok()?;
+            let power = (0..exponent.unsigned_abs()).fold(Rational::ONE, |power, _| power * a);
+            if exponent < 0 { Rational::ONE / power } else { power }
+        }
+        _ => return None,
+    };
+    (rounded.is_finite()
+        && exact.numerator().bit_len() + exact.denominator().bit_len() <= LONGEST_DECIMAL_BITS)
+        .then_some(exact)
+}
+
+fn decimal(value: &Value) -> Option<&Rational> {
+    if let Value::Decimal(decimal) = value { Some(&decimal.1) } else { None }
+}
+
+fn constant_float(rounded: f64, exact: Option<Rational>) -> Value {
+    exact.map_or(Value::float(rounded), |exact| Value::Decimal(Arc::new((Float(rounded), exact))))
+}
+
+impl Executor<'_> {
+    pub(super) fn float_operation(&mut self, op: Op, args: &[Value], width: FloatType) -> Step<Value> {
+        let single = width == FloatType::F32;
+        if args[0].is_integer() {
+            return self.convert_integer(&args[0], single);
+        }
+        let (a, b) = (&args[0], &args[args.len() - 1]);
+        let result = function(op).map_or(Ok(a.clone()), |function| self.apply(function, a, b))?;
+        // A double holds the result of an operation on floats closely enough for rounding twice to be exact.
+        Ok(match (&result, result.as_float()) {
+            (Value::Ieee(symbolic), _) if single => self.ieee(Node::Unary(Unary::Single, symbolic.form)),
+            (_, Some(double)) if single => {
+                let rounded = f64::from(double as f32);
+                constant_float(rounded, decimal(&result).filter(|_| rounded.is_finite()).cloned())
+            }
+            _ => result,
+        })
+    }
+
+    pub(super) fn convert_integer(&mut self, value: &Value, single: bool) -> Step<Value> {
+        let form = integers::form(value);
+        let keeps_decimals = self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
+        if form.terms.is_empty() || keeps_decimals && self.has_at_most(FEW_VALUES, &form) {
+            let whole = self.concrete(&form)?;
+            let rounded = if single { whole.big().to_f32().value().into() } else { whole.to_f64() };
+            return Ok(constant_float(
+                rounded,
+                (keeps_decimals && rounded.is_finite()).then(|| whole.rational()),
+            ));
+        }
+        let integer = self.solver().terms.add(Node::IntegerSum(form));
+        Ok(self.ieee(Node::Convert { integer, single }))
+    }
+
+    fn ieee(&mut self, node: Node) -> Value {
+        let terms = &mut self.solver().terms;
+        let form = terms.add(node);
+        Value::Ieee(Arc::new(Symbolic { form, mask: terms.mask(form) }))
+    }
+
+    fn ieee_term(&mut self, value: &Value) -> Term {
+        match value {
+            Value::Ieee(symbolic) => symbolic.form,
+            _ => self.solver().terms.add(Node::Float(value.as_float().expect("it is no real").to_bits())),
+        }
+    }
+
+    /// A function of one argument gets it twice.
+    pub(super) fn apply(&mut self, function: Function, a: &Value, b: &Value) -> Step<Value> {
+        if let (Some(x), Some(y)) = (a.as_float(), b.as_float()) {
+            let rounded = match function {
+                Function::One(op) => op.apply(x),
+                Function::Two(op) => op.apply(x, y),
+            };
+            let exact = decimal(a).zip(decimal(b)).and_then(|(a, b)| exactly(function, a, b, rounded));
+            return Ok(constant_float(rounded, exact));
+        }
+        if matches!(a, Value::Real(_)) || matches!(b, Value::Real(_)) {
+            let (a, b) = (self.real_form(a), self.real_form(b));
+            let form = self.apply_to_reals(function, a, b)?;
+            return Ok(self.real(form));
+        }
+        let (a, b) = (self.ieee_term(a), self.ieee_term(b));
+        Ok(self.ieee(node(function, a, b)))
+    }
+
+    pub(super) fn real(&mut self, form: Form) -> Value {
+        match form.as_constant() {
+            Some(exact) => constant_float(exact.to_f64().value(), Some(exact.clone())),
+            None => Value::Real(Symbolic::sum(form, &self.solver().terms)),
+        }
+    }
+
+    pub(super) fn real_form(&mut self, value: &Value) -> Form {
+        match value {
+            Value::Real(symbolic) => symbolic.form.clone(),
+            Value::Decimal(decimal) => Form::constant(decimal.1.clone()),
+            Value::Float(float) if let Ok(rounded) = Rational::try_from(float.0) => {
+                self.solver().rounded = true;
+                Form::constant(rounded)
+            }
+            _ => Form::of(self.ieee_term(value)),
+        }
+    }
+
+    fn apply_to_reals(&mut self, function: Function, a: Form, b: Form) -> Step<Form> {
+        use Function::{One, Two};
+        let minus_one = Rational::NEG_ONE;
+        // Cases keep these linear, which is only of use if their volume can be measured.
+        let (a_range, b_range) = (self.real_range(&a), self.real_range(&b));
+        let is_linear = a_range.is_some() && b_range.is_some();
+        Ok(match (function, a.as_constant(), b.as_constant()) {
+            (One(Unary::Negate), ..) => a.scaled(&minus_one),
+            (Two(Binary::Add), ..) => a.plus(&Rational::ONE, &b),
+            (Two(Binary::Subtract), ..) => a.plus(&minus_one, &b),
+            (Two(Binary::Multiply), Some(factor), _) => b.scaled(factor),
+            (Two(Binary::Multiply), _, Some(factor)) => a.scaled(factor),
+            (Two(Binary::Divide), _, Some(divisor)) if !divisor.is_zero() => {
+                a.scaled(&(Rational::ONE / divisor))
+            }
+            (Two(Binary::Pow), _, Some(exponent)) if exponent.is_one() => a,
+            (Two(Binary::Pow), _, Some(exponent)) if *exponent == Rational::from(2) => {
+                self.opaque(One(Unary::Square), &a, &a)
+            }
+            (One(Unary::Abs), ..) if is_linear => {
+                if self.real_test(a.clone(), Comparison::Less)? {
+                    a.scaled(&minus_one)
+                } else {
+                    a
+                }
+            }
+            (Two(op @ (Binary::Min | Binary::Max)), ..) => match (self.infinity(&a), self.infinity(&b)) {
+                (Some(positive), _) => {
+                    if positive == (op == Binary::Max) {
+                        a
+                    } else {
+                        b
+                    }
+                }
+                (_, Some(positive)) => {
+                    if positive == (op == Binary::Max) {
+                        b
+                    } else {
+                        a
+                    }
+                }
+                _ if !is_linear => self.opaque(function, &a, &b),
+                _ => {
+                    if self.real_test(a.plus(&minus_one, &b), Comparison::Less)? == (op == Binary::Min) {
+                        a
+                    } else {
+                        b
+                    }
+                }
+            },
+            (One(op @ (Unary::Floor | Unary::Ceil)), ..) if let Some(floor) = self.floor(&a)? => {
+                Form::constant((floor + i64::from(op == Unary::Ceil)).rational())
+            }
+            _ => self.opaque(function, &a, &b),
+        })
+    }
+
+    fn opaque(&mut self, function: Function, a: &Form, b: &Form) -> Form {
+        let terms = &mut self.solver().terms;
+        let (a, b) = (terms.add(Node::RealSum(a.clone())), terms.add(Node::RealSum(b.clone())));
+        Form::of(terms.add(node(function, a, b)))
+    }
+
+    /// Whether the form is plus or minus infinity, if it is either.
+    fn infinity(&mut self, form: &Form) -> Option<bool> {
+        let [(term, factor)] = &form.terms[..] else { return None };
+        let Node::Float(bits) = self.solver().terms[*term] else { return None };
+        f64::from_bits(bits).is_infinite().then(|| (f64::from_bits(bits) > 0.0) == (*factor > Rational::ZERO))
+    }
+
+    fn real_range(&self, form: &Form) -> Option<[Rational; 2]> {
+        let Mode::Symbolic(solver) = &self.mode else { return None };
+        solver.real_range(&self.state.space, form)
+    }
+
+    /// Splits a linear form with few whole parts into cases. It is almost never whole itself.
+    fn floor(&mut self, form: &Form) -> Step<Option<Int>> {
+        let Some([low, high]) = self.real_range(form).map(|ends| ends.map(|end| Int::from(end.floor())))
+        else {
+            return Ok(None);
+        };
+        let below_next = |this: &mut Self, n: &Int| {
+            this.real_test(form.clone().shifted(&-(n + 1).rational()), Comparison::Less)
+        };
+        (&high - &low <= Int::from(8 * FEW_VALUES)).then(|| self.bisect(low, high, below_next)).transpose()
+    }
+
+    pub(super) fn truncate(&mut self, value: &Value, to: IntType) -> Step<Value> {
+        let bits = to.bits().unwrap_or(64) as u32;
+        let term = match value {
+            _ if let Some(float) = value.as_float() => {
+                return Ok(match to {
+                    IntType::I32 => Value::int(float as i32),
+                    IntType::I64 => Value::int(float as i64),
+                    IntType::Big => {
+                        Value::int(quod_math::Integer::try_from(float.trunc()).unwrap_or_default())
+                    }
+                });
+            }
+            _ if to == IntType::Big => return Err(self.lost("a random float turned into a BigInt")),
+            Value::Real(symbolic) => match self.floor(&symbolic.form)? {
+                Some(floor) => {
+                    let (towards_zero, limit) =
+                        (&floor + i64::from(floor.sign() < 0), Int::from(1i128 << (bits - 1)));
+                    return Ok(Value::Int(towards_zero.clamp(-&limit, limit - 1)));
+                }
+                None => self.solver().terms.add(Node::RealSum(symbolic.form.clone())),
+            },
+            _ => self.ieee_term(value),
+        };
+        let term = self.solver().terms.add(Node::Truncate(term, bits));
+        Ok(self.integer(Linear::of(term)))
+    }
+
+    pub(super) fn compare_floats(&mut self, a: &Value, comparison: Comparison, b: &Value) -> Step<bool> {
+        if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
+            return Ok(comparison.test(a, b));
+        }
+        if !matches!(a, Value::Real(_)) && !matches!(b, Value::Real(_)) {
+            let (left, right) = (self.ieee_term(a), self.ieee_term(b));
+            return self.decide(Atom { left, comparison, right, holds: true });
+        }
+        let (a, b) = (self.real_form(a), self.real_form(b));
+        match (self.infinity(&a), self.infinity(&b)) {
+            (Some(positive), None) if self.real_range(&b).is_some() => {
+                Ok(!positive && comparison != Comparison::Equal)
+            }
+            (None, Some(positive)) if self.real_range(&a).is_some() => {
+                Ok(positive && comparison != Comparison::Equal)
+            }
+            _ => self.real_test(a.plus(&Rational::NEG_ONE, &b), comparison),
+        }
+    }
+
+    /// Compares a form with zero.
+    pub(super) fn real_test(&mut self, mut form: Form, mut comparison: Comparison) -> Step<bool> {
+        if let Some(constant) = form.as_constant() {
+            return Ok(comparison.test(constant, &Rational::ZERO));
+        }
+        let terms = &self.solver().terms;
+        let mut holds = true;
+        // A sum of continuous draws is never NaN, and almost never any one number.
+        if form.terms.iter().all(|(term, _)| matches!(terms[*term], Node::Variable { .. })) {
+            if comparison == Comparison::Equal {
+                return Ok(false);
+            }
+            match self.real_range(&form) {
+                Some([_, high]) if high <= Rational::ZERO => return Ok(true),
+                Some([low, _]) if low >= Rational::ZERO => return Ok(false),
+                _ => (comparison, holds) = (Comparison::AtMost, form.terms[0].1 > Rational::ZERO),
+            }
+            form = form.scaled(&(Rational::ONE / &form.terms[0].1));
+        }
+        let bound = -std::mem::take(&mut form.constant);
+        let [left, right] =
+            [form, Form::constant(bound)].map(|sum| self.solver().terms.add(Node::RealSum(sum)));
+        self.decide(Atom { left, comparison, right, holds })
+    }
+}
+
+fn node(function: Function, a: Term, b: Term) -> Node {
+    match function {
+        Function::One(op) => Node::Unary(op, a),
+        Function::Two(Binary::Multiply) if a == b => Node::Unary(Unary::Square, a),
+        Function::Two(op) => Node::Binary(op, a, b),
+    }
+}

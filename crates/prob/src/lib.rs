@@ -1,0 +1,150 @@
+//! How likely is a program to fail? Probabilistic symbolic execution of [`quod_ir`] (Filieri, Pasareanu and Visser,
+//! 2013), behind [`analyse`]. Read `measurement` first, then `exec` and `space`.
+//!
+//! ```text
+//! ir ─► code ─► exec ◄─► space ─► quod_count       measurement: exploration + sampling ─► reading ─┐
+//!                 └──── walker, frontier ────────► schedulers: search + optimum ───────────────────┴► answer
+//! ```
+//!
+//! Invariants: the masses of the ended and the pending paths always add up to 1, so the answer is enclosed at every
+//! moment. A figure is exact only when its ends meet in rational arithmetic. Every example has been replayed by the
+//! interpreter. Work is metered in steps, so answers depend on the seed but not on the clock or the number of threads,
+//! unless the deadline passes.
+
+mod answer;
+mod census;
+mod code;
+mod distribution;
+mod evidence;
+mod example;
+mod exec;
+mod exploration;
+mod figures;
+mod frontier;
+mod mass;
+mod measurement;
+mod model;
+mod reading;
+mod replay;
+mod sampling;
+mod schedulers;
+mod space;
+mod state;
+mod value;
+mod walker;
+
+use std::time::Instant;
+
+use quod_ir::Program;
+use quod_math::Rational;
+use quod_report::{Diagnostic, Finding, Run, Sources, Verdict};
+
+use crate::exec::Results;
+use crate::model::Model;
+use crate::reading::Reading;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheduler {
+    /// It knows its earlier choices and which way each test has gone.
+    Tree,
+    /// A fixed sequence of choices.
+    Linear,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The function to analyse, as `name` or `Object.name`.
+    pub entry: String,
+    /// Cut a run off after this many rounds of a loop, nested calls of a function, or tasks.
+    pub unroll: Option<u32>,
+    pub scheduler: Scheduler,
+    /// Half the width of an interval that is good enough, as a share of the probability.
+    pub precision: f64,
+    /// Strictly between 0 and 1.
+    pub confidence: f64,
+    pub seed: u64,
+    /// Prove or refute that the probability of failure is at most this.
+    pub at_most: Option<Rational>,
+    /// How many of the likeliest failing paths to give.
+    pub paths: usize,
+    /// Give the distribution of the entry's result.
+    pub distribution: bool,
+}
+
+impl Default for Options {
+    fn default() -> Options {
+        Options {
+            entry: "main".into(),
+            unroll: None,
+            scheduler: Scheduler::Tree,
+            precision: 0.01,
+            confidence: 0.999,
+            seed: 0,
+            at_most: None,
+            paths: 0,
+            distribution: false,
+        }
+    }
+}
+
+/// The findings `failure`, `success` and `grey`, or `failure-min` and `failure-max` if the program has choices.
+pub fn analyse(
+    sources: &Sources,
+    program: &Program,
+    options: &Options,
+    run: &Run,
+) -> Result<Vec<Finding>, Diagnostic> {
+    let (started, deadline) = (Instant::now(), run.deadline());
+    let entry = model::find_entry(program, &options.entry)?;
+    if let Some(unsupported) = &program[entry].unsupported {
+        let finding =
+            Finding::new(sources, program[entry].span, &program[entry].name, "failure", Verdict::Unknown);
+        let place = unsupported.span.map_or(String::new(), |span| format!(" at {}", sources.cite(span)));
+        return Ok(vec![finding.because(format!("{}{place}", unsupported.message))]);
+    }
+    let model = Model::new(program, entry, options)?;
+    run.observer.planned(1);
+    let mut answers = Run::on_threads(1, |_| {
+        let question = Question { sources, model: &model, results: &Results::Ignored, options, run };
+        let rows =
+            options.distribution.then(|| distribution::rows(&question, &deadline.within(run.timeout / 4)));
+        answer::answer(
+            &Question { results: rows.as_ref().unwrap_or(question.results), ..question },
+            &deadline,
+        )
+    });
+    let mut findings = answers.remove(0)?;
+    findings.iter_mut().for_each(|finding| finding.seconds = started.elapsed().as_secs_f64());
+    findings.iter().for_each(|finding| run.observer.found(finding));
+    Ok(findings)
+}
+
+/// Everything that stays the same while one question is answered.
+struct Question<'a> {
+    sources: &'a Sources,
+    model: &'a Model<'a>,
+    results: &'a Results,
+    options: &'a Options,
+    run: &'a Run,
+}
+
+impl Question<'_> {
+    /// What the searches may keep between them. Their sizes are estimates, so this leaves room below 1 GB.
+    fn memory_bytes(&self) -> usize {
+        (self.run.memory_bytes / 4 * 3).min(750 << 20) as usize
+    }
+
+    /// With `--at-most`: whether an interval lies on one side of the limit.
+    fn settles(&self, failure: &Reading) -> Option<bool> {
+        self.options.at_most.as_ref().map(|limit| failure.high <= *limit || failure.low > *limit)
+    }
+
+    fn show_progress(&self, what: &str, reading: &Reading) {
+        self.run.observer.status(&format!("{what} in {}", figures::range(reading)));
+    }
+
+    fn finding(&self, property: &str, verdict: Verdict) -> Finding {
+        let entry = &self.model.program[self.model.entry];
+        Finding::new(self.sources, entry.span, &entry.name, property, verdict)
+    }
+}

@@ -1,0 +1,336 @@
+//! Measures a program with no open choices, in rounds of doubling effort. Each round follows more paths, narrows the
+//! clauses that matter, and samples what is left, until the answer is exact or precise enough.
+
+use std::collections::BTreeMap;
+
+use quod_count::sampled::statistics::{samples_for, share_of_look, subseed};
+use quod_math::Rational;
+use quod_report::Deadline;
+
+use crate::Question;
+use crate::exploration::Exploration;
+use crate::mass::{Bounds, Tally, float};
+use crate::reading::{Amount, Figure, Ledger, Readings};
+use crate::sampling::Sampler;
+use crate::schedulers::Policy;
+use crate::state::Outcome;
+
+pub const FIRST_EFFORT: u64 = 1 << 20;
+/// Rounds stop growing here, so that the interval is seen to narrow.
+pub const MOST_EFFORT: u64 = 1 << 28;
+/// The steps that an exact answer is worth once the interval is precise enough.
+pub const STEPS_FOR_EXACTNESS: u64 = 250_000_000;
+/// A step of symbolic execution takes about as long as this many operations on the tape.
+pub const OPERATIONS_A_STEP: f64 = 40.0;
+
+const ROUND_TO_ENUMERATE: u32 = 3;
+const ROUND_TO_SAMPLE: u32 = 4;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Done,
+    Time,
+    Memory,
+    /// Nothing is left to try.
+    Stuck,
+}
+
+pub struct Measurement<'a> {
+    question: &'a Question<'a>,
+    /// The second, if there is one, enumerates small draws.
+    pub explorations: Vec<Exploration<'a>>,
+    pub readings: Readings,
+    /// The mass that is not rejected.
+    pub accepted: Bounds,
+    pub sampled_runs: u64,
+    /// A reason for which sampled runs could not be finished.
+    pub sampled_loss: Option<Outcome>,
+    pub ending: Ending,
+    risk: f64,
+    looks: u32,
+    deadline: Deadline,
+}
+
+impl<'a> Measurement<'a> {
+    pub fn run(
+        question: &'a Question<'a>,
+        policy: Policy<'a>,
+        risk: f64,
+        deadline: &Deadline,
+    ) -> Measurement<'a> {
+        let mut measurement = Measurement {
+            question,
+            explorations: vec![Exploration::new(question, policy, 0.6 * risk, false, deadline)],
+            readings: Readings::new(),
+            accepted: Bounds::exactly(Rational::ONE),
+            sampled_runs: 0,
+            sampled_loss: None,
+            ending: Ending::Done,
+            risk,
+            looks: 0,
+            deadline: deadline.clone(),
+        };
+        measurement.ending = measurement.rounds();
+        // The report comes from the exploration that got furthest.
+        measurement.explorations.sort_by(|a, b| a.frontier.rough_mass().total_cmp(&b.frontier.rough_mass()));
+        measurement
+    }
+
+    fn rounds(&mut self) -> Ending {
+        let (memory, mut spent) = (self.question.memory_bytes() / 3, 0);
+        for round in 0.. {
+            let effort = (FIRST_EFFORT << round.min(32)).min(MOST_EFFORT);
+            let first = &self.explorations[0];
+            if round == ROUND_TO_ENUMERATE
+                && first.walker.solver.has_small_draws
+                && !first.frontier.is_empty()
+            {
+                self.explorations.push(Exploration::new(
+                    self.question,
+                    first.policy,
+                    0.1 * self.risk,
+                    true,
+                    &self.deadline,
+                ));
+            }
+            let mut can_improve = false;
+            for index in 0..self.explorations.len() {
+                let exploration = &mut self.explorations[index];
+                exploration.explore(effort, memory);
+                can_improve |= exploration.can_go_on(memory);
+                can_improve |= self.narrow_clauses(index, effort);
+                if self.explorations[index].walker.solver.bad_input.is_some() || self.is_exact(index) {
+                    return Ending::Done;
+                }
+            }
+            spent += effort;
+            if !self.is_precise() && (round >= ROUND_TO_SAMPLE || !can_improve) {
+                can_improve |= self.sample(FIRST_EFFORT << round.min(14));
+            }
+            self.question.show_progress("failure", &self.readings[&Figure::EverFailure]);
+            let is_full = self.explorations.iter().any(|e| !e.frontier.is_empty() && !e.can_go_on(memory));
+            match self.is_precise() {
+                true if self.deadline.expired() || !self.may_become_exact(spent, memory) => {
+                    return Ending::Done;
+                }
+                false if self.deadline.expired() => return Ending::Time,
+                false if !can_improve => return if is_full { Ending::Memory } else { Ending::Stuck },
+                _ => {}
+            }
+        }
+        unreachable!("the deadline comes first")
+    }
+
+    fn is_exact(&self, index: usize) -> bool {
+        self.explorations[index].frontier.is_empty()
+            && self.readings.values().all(|reading| reading.exact().is_some())
+    }
+
+    /// The figures that must be precise, and the probability below which each need be no more precise.
+    fn goals(&self) -> Vec<(Figure, f64)> {
+        let rows = self.readings.keys().filter(|figure| matches!(figure, Figure::Of(Outcome::Success(_))));
+        let grey = self.question.options.unroll.map(|_| (Figure::Grey, 0.01));
+        [(Figure::Failure, 0.0)].into_iter().chain(grey).chain(rows.map(|row| (row.clone(), 0.1))).collect()
+    }
+
+    fn is_precise(&self) -> bool {
+        let failure = &self.readings[&Figure::EverFailure];
+        match self.question.settles(failure) {
+            Some(is_settled) => is_settled,
+            None => {
+                // Open mass may hold results that no path has shown yet.
+                let is_covered = !self.question.options.distribution
+                    || self.readings[&Figure::Success].is_precise(self.question.options.precision, 0.1);
+                is_covered
+                    && self.goals().iter().all(|(figure, floor)| {
+                        self.readings[figure].is_precise(self.question.options.precision, *floor)
+                    })
+            }
+        }
+    }
+
+    fn may_become_exact(&self, spent: u64, memory: usize) -> bool {
+        // An endless loop leaves ever less open, and never nothing.
+        let is_nearly_exact =
+            self.readings[&Figure::Failure].is_precise(1e-25, 0.0) && self.question.options.unroll.is_none();
+        let worth = if is_nearly_exact || self.question.options.at_most.is_some() {
+            STEPS_FOR_EXACTNESS / 32
+        } else {
+            STEPS_FOR_EXACTNESS
+        };
+        let is_hopeful = |e: &Exploration| e.can_go_on(memory) && e.ended.values().all(Tally::is_exact);
+        spent < worth && self.explorations.iter().any(is_hopeful)
+    }
+
+    fn ledger(&mut self, index: usize, pending: Option<&Tally>) -> Ledger {
+        let exploration = &self.explorations[index];
+        let amount = |tally| Amount { followed: exploration.walker.solver.circuit.bounds(tally), hits: 0 };
+        let ended = exploration.ended.iter().map(|(outcome, tally)| (Some(outcome.clone()), amount(tally)));
+        Ledger { amounts: ended.chain(pending.map(|tally| (None, amount(tally)))).collect(), sampled: None }
+    }
+
+    fn read(&mut self, ledger: &Ledger) {
+        let accepted = ledger.accepted();
+        if ledger.sampled.is_none() || self.accepted.low != self.accepted.high {
+            self.accepted = accepted;
+        }
+        ledger
+            .readings()
+            .into_iter()
+            .for_each(|(figure, reading)| self.readings.entry(figure).or_default().meet(reading));
+    }
+
+    /// The width that a figure may have, as a mass.
+    fn allowed_width(&self, figure: &Figure, floor: f64) -> f64 {
+        let (reading, options) = (&self.readings[figure], self.question.options);
+        let width = match &options.at_most {
+            Some(limit) => (reading.estimate - float(limit))
+                .abs()
+                .max(0.2 * reading.interval().width())
+                .min(0.7 * reading.interval().width()),
+            None => 1.85 * options.precision * reading.estimate.max(floor),
+        };
+        width * float(&self.accepted.estimate)
+    }
+
+    /// Reads the exploration, narrowing its clauses first. False if that cannot help any more.
+    fn narrow_clauses(&mut self, index: usize, effort: u64) -> bool {
+        const PASSES: usize = 3;
+        let exploration = &mut self.explorations[index];
+        let pending = exploration.frontier.tally(&mut exploration.walker.solver);
+        let mut can_improve = false;
+        for pass in 0..=PASSES {
+            let ledger = self.ledger(index, Some(&pending));
+            self.read(&ledger);
+            if self.is_precise() || pass == PASSES || pass > 0 && !can_improve || self.deadline.expired() {
+                break;
+            }
+            can_improve = false;
+            let goals = self.goals();
+            for (figure, floor) in goals.iter().take(64) {
+                if self.question.options.at_most.is_none()
+                    && self.readings[figure].is_precise(self.question.options.precision, *floor)
+                {
+                    continue;
+                }
+                let tally = self.tally_behind(index, figure, &pending);
+                // There is no use in measuring the clauses much better than the open mass allows.
+                let open = float(&ledger.amounts[&None].followed.estimate);
+                let width = (self.allowed_width(figure, *floor) - open)
+                    .max(0.5 * self.allowed_width(figure, *floor))
+                    .max(open / 2.0);
+                let effort = effort as f64 * OPERATIONS_A_STEP / (PASSES * goals.len().min(8)) as f64;
+                let (circuit, memory) =
+                    (&mut self.explorations[index].walker.solver.circuit, self.question.memory_bytes() / 4);
+                can_improve |=
+                    circuit.narrow(&tally, width, effort, memory, self.question.run, &self.deadline);
+            }
+        }
+        can_improve
+    }
+
+    /// A sum of masses that is about as uncertain as the figure, times the accepted mass.
+    fn tally_behind(&self, index: usize, figure: &Figure, pending: &Tally) -> Tally {
+        let ended = &self.explorations[index].ended;
+        let is_conditioned = ended.get(&Outcome::Rejected).is_some_and(|rejected| !rejected.is_exact());
+        let share = Rational::try_from(self.readings[figure].estimate).unwrap_or_default();
+        let mut tally = pending.clone();
+        for (outcome, part) in ended {
+            match (figure, outcome) {
+                (_, Outcome::Rejected) => {}
+                (Figure::Failure, Outcome::Failure(..))
+                | (Figure::Grey, Outcome::Cut | Outcome::Endless)
+                | (_, Outcome::Lost(..)) => {
+                    tally.absorb(&Rational::ONE, part);
+                }
+                (Figure::Failure, Outcome::Cut) if self.question.options.at_most.is_some() => {
+                    tally.absorb(&Rational::ONE, part)
+                }
+                (Figure::Of(row), _) if row == outcome => tally.absorb(&Rational::ONE, part),
+                _ if is_conditioned => tally.absorb(&share, part),
+                _ => {}
+            }
+        }
+        tally
+    }
+
+    /// Samples whole runs for about `steps`. False if that cannot help.
+    fn sample(&mut self, steps: u64) -> bool {
+        const FEW_CLAUSES: usize = 24;
+        const PILOT_RUNS: u64 = 32;
+        let index = (0..self.explorations.len())
+            .min_by_key(|&at| self.explorations[at].frontier.rough_mass().to_bits())
+            .unwrap_or(0);
+        let mut ledger = self.ledger(index, None);
+        let (exploration, results) = (&self.explorations[index], self.question.results);
+        let clauses = exploration.walker.solver.circuit.estimators().count();
+        if exploration.frontier.is_empty() && clauses <= FEW_CLAUSES {
+            return false;
+        }
+        let informed = Sampler::new(exploration, results, exploration.frontier.states())
+            .filter(|_| clauses <= FEW_CLAUSES);
+        let afresh = exploration.roots().and_then(|roots| Sampler::new(exploration, results, roots));
+        let (sampler, is_informed) = match (informed, afresh) {
+            (Some(informed), Some(afresh)) if informed.envelope > afresh.envelope => (afresh, false),
+            (Some(informed), _) => (informed, true),
+            (None, Some(afresh)) => (afresh, false),
+            (None, None) => return false,
+        };
+        let (run, seed) =
+            (self.question.run, subseed(self.question.options.seed, u64::MAX - u64::from(self.looks)));
+        let (fuel, risk) = ((steps / 256) as i64, 0.3 * self.risk * share_of_look(self.looks + 1));
+        let Some(pilot) = sampler.sample(PILOT_RUNS, fuel, subseed(seed, u64::MAX), run, &self.deadline)
+        else {
+            return true;
+        };
+        let envelope = float(&sampler.envelope);
+        let rate = (self.readings[&Figure::Failure].estimate * float(&self.accepted.estimate) / envelope)
+            .clamp(1e-12, 0.5);
+        let needed =
+            1.3 * samples_for(rate, self.allowed_width(&Figure::Failure, 0.0) / envelope, risk / 4.0);
+        let affordable = (4 * steps * PILOT_RUNS / pilot.steps).max(PILOT_RUNS) as f64;
+        // A look that is far too small for a rare event is kept short.
+        let runs = if needed > 1e3 * affordable {
+            affordable / 8.0
+        } else {
+            needed.clamp(affordable / 16.0, affordable)
+        };
+        let Some(samples) = sampler.sample(runs as u64 + 1, fuel, seed, run, &self.deadline) else {
+            return true;
+        };
+        if !is_informed {
+            // What `require` rejected is all that the roots leave of 1.
+            let roots = exploration.roots().unwrap_or_default();
+            let is_exact =
+                roots.iter().all(|root| root.space.factors.iter().all(|factor| factor.clause.is_none()));
+            let rest = roots.iter().fold(Rational::ONE, |rest, root| rest - &root.space.mass.exact);
+            let followed = if is_exact {
+                Bounds::exactly(rest)
+            } else {
+                Bounds { high: Rational::ONE, ..Bounds::default() }
+            };
+            ledger.amounts = BTreeMap::from([(Some(Outcome::Rejected), Amount { followed, hits: 0 })]);
+        }
+        let (mut can_improve, mut failures) = (false, vec![]);
+        for (outcome, (hits, seed)) in samples.outcomes {
+            match &outcome {
+                Some(failure @ Outcome::Failure(..))
+                    if !exploration.sampled_failures.contains_key(failure) =>
+                {
+                    failures.extend(
+                        sampler.trace(seed, fuel, &self.deadline).map(|state| (failure.clone(), state)),
+                    );
+                }
+                Some(Outcome::Lost(..)) => self.sampled_loss = outcome.clone(),
+                _ => {}
+            }
+            can_improve |= !matches!(outcome, Some(Outcome::Lost(..)));
+            ledger.amounts.entry(outcome).or_default().hits += hits as i64;
+        }
+        ledger.sampled = Some((sampler.envelope.clone(), samples.runs, risk));
+        self.explorations[index].sampled_failures.extend(failures);
+        (self.looks, self.sampled_runs) = (self.looks + 1, self.sampled_runs + samples.runs);
+        self.read(&ledger);
+        can_improve
+    }
+}

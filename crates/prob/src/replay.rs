@@ -1,0 +1,227 @@
+//! Runs an example on the interpreter, which shares no code with symbolic execution.
+
+use quod_ir::machine::{Machine, Observation, Settings, Stop, Thread, World};
+use quod_ir::{CostModel, Effect, FunctionId, Value, show_call, show_value};
+use quod_report::Span;
+
+use crate::code::Way;
+use crate::model::Model;
+use crate::state::Outcome;
+
+const FUEL: u64 = 50_000_000;
+const MOST_RECORDED: usize = 1000;
+
+#[derive(Default)]
+pub struct Script {
+    pub args: Vec<Value>,
+    pub steps: Vec<Step>,
+}
+
+pub enum Step {
+    Drawn(Value),
+    Picked(usize),
+    Switched(usize, Option<usize>),
+}
+
+/// A run that the interpreter has seen fail.
+pub struct Example {
+    pub call: String,
+    /// What each draw or choice gave, and each task that was started.
+    pub draws: Vec<(Span, String)>,
+    pub ways: Vec<(Span, Way)>,
+}
+
+#[derive(Default)]
+struct Buffer {
+    /// Each task with the events that it waits for.
+    pending: Vec<(FunctionId, Vec<Value>, Vec<Value>)>,
+    paused: Option<(Thread, Option<Stop>)>,
+}
+
+struct Replay<'a> {
+    model: &'a Model<'a>,
+    machine: &'a Machine<'a>,
+    world: World,
+    steps: std::vec::IntoIter<Step>,
+    buffers: Vec<Buffer>,
+    current: usize,
+    fired: Vec<bool>,
+    fuel: u64,
+    example: Example,
+}
+
+pub fn interpreter<'p>(model: &Model<'p>) -> Machine<'p> {
+    Machine::new(model.program, CostModel::default())
+}
+
+/// `None` unless the run fails just as `outcome` says.
+pub fn replay(model: &Model, machine: &Machine, script: Script, outcome: &Outcome) -> Option<Example> {
+    let example =
+        Example { call: show_call(model.program, model.entry, &script.args), draws: vec![], ways: vec![] };
+    let (world, steps) = (World::new(model.program), script.steps.into_iter());
+    let mut replay = Replay {
+        model,
+        machine,
+        world,
+        steps,
+        buffers: vec![Buffer::default()],
+        current: 0,
+        fired: vec![],
+        fuel: FUEL,
+        example,
+    };
+    let mut ending = None;
+    for &global in &model.globals {
+        if ending.is_none() && replay.world.globals[global.index()].is_none() {
+            match replay.run(model.program[global].initialiser, vec![], false)? {
+                Ok(value) => replay.world.globals[global.index()] = Some(value),
+                Err(failure) => ending = Some(failure),
+            }
+        }
+    }
+    let ending = ending.or_else(|| replay.run(model.entry, script.args, model.has_tasks)?.err())?;
+    (ending == *outcome).then_some(replay.example)
+}
+
+impl Replay<'_> {
+    fn start(&self, function: FunctionId, args: Vec<Value>) -> Thread {
+        Thread::start(
+            self.machine,
+            Settings { observe: true, unmetered: true, ..Settings::default() },
+            function,
+            args,
+        )
+    }
+
+    /// The result or the failure. `None` if the script does not fit the run.
+    fn run(
+        &mut self,
+        function: FunctionId,
+        args: Vec<Value>,
+        switches: bool,
+    ) -> Option<Result<Value, Outcome>> {
+        let (mut thread, mut granted, mut atomics, mut is_first) =
+            (self.start(function, args), None, 0, true);
+        loop {
+            let is_granted = granted.is_some();
+            let stop =
+                granted.take().unwrap_or_else(|| thread.run(self.machine, &mut self.world, &mut self.fuel));
+            let is_shared = matches!(
+                stop,
+                Stop::Seen(
+                    Observation::WillRead(_) | Observation::WillWrite(..) | Observation::AtomicBegin,
+                    _
+                ) | Stop::Effect(Effect::Post(_) | Effect::Cancel(_) | Effect::Sync, ..)
+            );
+            let has_ended = matches!(stop, Stop::Returned(..));
+            if switches && (has_ended || is_shared && !is_granted && atomics == 0) {
+                self.buffers[self.current].paused = (!has_ended).then_some((thread, Some(stop)));
+                ((thread, granted), is_first) = (self.switch()?, false);
+                continue;
+            }
+            match stop {
+                Stop::Returned(value, _) => return Some(Ok(value)),
+                Stop::Failed(failure)
+                    if is_first
+                        && function == self.model.entry
+                        && failure.phase == quod_ir::machine::Phase::Precondition =>
+                {
+                    return None;
+                }
+                Stop::Failed(failure) => return Some(Err(Outcome::failure(failure.span, failure.kind))),
+                Stop::Effect(effect, args, span) => thread.resume(self.effect(effect, args, span)?),
+                Stop::Seen(Observation::AtomicBegin, _) => atomics += 1,
+                Stop::Seen(Observation::AtomicEnd, _) => atomics -= 1,
+                Stop::Seen(observation, span) => {
+                    let way = match observation {
+                        Observation::Branch(taken) => Some(Way::If(taken)),
+                        Observation::Loop(again) => Some(Way::While(again)),
+                        Observation::Case(case) => Some(Way::Case(case)),
+                        _ => None,
+                    };
+                    let has_room = self.example.ways.len() < MOST_RECORDED;
+                    self.example.ways.extend(way.filter(|_| has_room).map(|way| (span, way)));
+                }
+                _ => return None,
+            }
+        }
+    }
+
+    fn note(&mut self, span: Span, text: String) {
+        if self.example.draws.len() < MOST_RECORDED {
+            self.example.draws.push((span, text));
+        }
+    }
+
+    fn switch(&mut self) -> Option<(Thread, Option<Stop>)> {
+        let Step::Switched(buffer, task) = self.steps.next()? else { return None };
+        self.current = buffer;
+        let buffer = self.buffers.get_mut(buffer)?;
+        let Some(task) = task else { return buffer.paused.take() };
+        let (function, args, events) =
+            (task < buffer.pending.len() && buffer.paused.is_none()).then(|| buffer.pending.remove(task))?;
+        let is_ready = events.is_empty()
+            || events.iter().any(|event| matches!(event, Value::Name(name) if self.fired[*name as usize]));
+        self.note(
+            self.model.program[function].span,
+            format!("start {}", show_call(self.model.program, function, &args)),
+        );
+        is_ready.then(|| (self.start(function, args), None))
+    }
+
+    fn effect(&mut self, effect: Effect, mut args: Vec<Value>, span: Span) -> Option<Value> {
+        let name = |value: &Value| if let Value::Name(name) = value { Some(*name as usize) } else { None };
+        match effect {
+            Effect::Assume => return args[0].is_true().then_some(Value::Unit),
+            Effect::NewBuffer => {
+                self.buffers.push(Buffer::default());
+                return Some(Value::Name(self.buffers.len() as u64 - 1));
+            }
+            Effect::NewEvent => {
+                self.fired.push(false);
+                return Some(Value::Name(self.fired.len() as u64 - 1));
+            }
+            Effect::CurrentBuffer => return Some(Value::Name(self.current as u64)),
+            Effect::Sync => self.fired[name(&args[0])?] = true,
+            Effect::Post(task) => {
+                let mut places = args.split_off(self.model.program[task].params.len());
+                let buffer = name(&places.remove(0))?;
+                self.buffers[buffer].pending.push((task, args, places));
+            }
+            Effect::Cancel(task) => {
+                let buffer = name(&args.pop()?)?;
+                self.buffers[buffer]
+                    .pending
+                    .retain(|(function, theirs, _)| (*function, theirs) != (task, &args));
+            }
+            _ => {
+                let value = match self.steps.next()? {
+                    Step::Picked(index)
+                        if effect == Effect::OneOf && args.get(2 * index)?.as_int()? > &0.into() =>
+                    {
+                        args.swap_remove(2 * index + 1)
+                    }
+                    Step::Drawn(value) if is_possible(effect, &args, &value) => value,
+                    _ => return None,
+                };
+                self.note(span, show_value(self.model.program, &self.world.arrays, &value));
+                return Some(value);
+            }
+        }
+        Some(Value::Unit)
+    }
+}
+
+fn is_possible(effect: Effect, args: &[Value], value: &Value) -> bool {
+    let between = |low: &Value, high: &Value| match value.as_int() {
+        Some(_) => (low.as_int()..=high.as_int()).contains(&value.as_int()),
+        None => (low.as_float()..=high.as_float()).contains(&value.as_float()),
+    };
+    match effect {
+        Effect::UniformInt | Effect::NondetInt | Effect::Uniform => between(&args[0], &args[1]),
+        Effect::TruncatedNormal => between(&args[2], &args[3]),
+        Effect::Exponential => value.as_float() >= Some(0.0),
+        Effect::Flip => args[0].as_float() != Some(if value.is_true() { 0.0 } else { 1.0 }),
+        _ => effect != Effect::OneOf,
+    }
+}

@@ -1,0 +1,179 @@
+//! Informed sampling (Filieri, Pasareanu, Visser and Geldenhuys, 2014): the paths that have been followed count
+//! exactly, and runs are sampled only from the rest. Each run starts at a random point of a pending state.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use quod_count::sampled::Terms;
+use quod_count::sampled::statistics::subseed;
+use quod_math::Rational;
+use quod_report::{Deadline, Run};
+
+use crate::exec::{Executor, Mode, Pause, Results};
+use crate::mass::float;
+use crate::model::Model;
+use crate::schedulers::Policy;
+use crate::space::{Factor, Point, Space};
+use crate::state::{Event, Outcome, State};
+use crate::walker::{FUEL, Guide};
+
+const CHUNK: u64 = 512;
+/// A factor whose solutions fill less of its box than this is drawn once, and a miss counts as no run.
+const LEAST_DENSITY: f64 = 1.0 / 32.0;
+
+pub struct Sampler<'a> {
+    model: &'a Model<'a>,
+    results: &'a Results,
+    terms: &'a Terms,
+    policy: Policy<'a>,
+    states: Vec<&'a State>,
+    /// The states' envelopes as shares of their sum, accumulated.
+    ends: Vec<f64>,
+    /// The mass that the samples stand for.
+    pub envelope: Rational,
+}
+
+#[derive(Default)]
+pub struct Samples {
+    pub runs: u64,
+    pub steps: u64,
+    /// How many runs ended in each way, and the seed of the first. `None` for those that ran out of fuel.
+    pub outcomes: BTreeMap<Option<Outcome>, (u64, u64)>,
+}
+
+fn is_dense(factor: &Factor) -> bool {
+    factor.clause.is_none()
+        && (factor.points.is_some() || float(&(&factor.measure / factor.box_size())) >= LEAST_DENSITY)
+}
+
+impl<'a> Sampler<'a> {
+    /// `None` if the mass of some state is not known exactly.
+    pub fn new(
+        exploration: &'a crate::exploration::Exploration,
+        results: &'a Results,
+        states: Vec<&'a State>,
+    ) -> Option<Sampler<'a>> {
+        let envelope = |state: &&State| {
+            let sparse = state.space.factors.iter().filter(|factor| !is_dense(factor));
+            let widened = sparse.fold(state.space.mass.exact.clone(), |mass, factor| {
+                mass * factor.box_size() / &factor.measure
+            });
+            state.space.mass.uncertain.is_none().then_some(widened)
+        };
+        let envelopes: Vec<Rational> = states.iter().map(envelope).collect::<Option<_>>()?;
+        let envelope = envelopes.iter().fold(Rational::ZERO, |sum, part| sum + part);
+        let mut end = 0.0;
+        let ends = envelopes
+            .iter()
+            .map(|part| (end += (part.as_relaxed() / envelope.as_relaxed()).to_f64().value(), end).1)
+            .collect();
+        let (model, terms) = (exploration.walker.model, &exploration.walker.solver.terms);
+        (!states.is_empty()).then_some(Sampler {
+            model,
+            results,
+            terms,
+            policy: exploration.policy,
+            states,
+            ends,
+            envelope,
+        })
+    }
+
+    /// `None` at the deadline.
+    pub fn sample(&self, runs: u64, fuel: i64, seed: u64, run: &Run, deadline: &Deadline) -> Option<Samples> {
+        let size = CHUNK.max(runs / 1024);
+        let chunks = run.map(&(0..runs).step_by(size as usize).collect::<Vec<_>>(), |&first| {
+            let (mut samples, mut point) = (Samples::default(), Point::new(self.terms));
+            for seed in (first..runs.min(first + size)).map(|index| subseed(seed, index)) {
+                let mut left = fuel;
+                if let Some((_, outcome)) = self.run(seed, &mut left, false, &mut point, deadline) {
+                    samples.outcomes.entry(outcome).or_insert((0, seed)).0 += 1;
+                }
+                samples.steps += (fuel - left) as u64 + 50;
+                deadline.check().ok()?;
+            }
+            Some(samples)
+        });
+        chunks.into_iter().try_fold(Samples { runs, ..Samples::default() }, |mut all, chunk| {
+            let chunk = chunk?;
+            all.steps += chunk.steps;
+            chunk.outcomes.into_iter().for_each(|(outcome, (hits, seed))| {
+                all.outcomes.entry(outcome).or_insert((0, seed)).0 += hits
+            });
+            Some(all)
+        })
+    }
+
+    /// The last state of a sampled run, with its whole history.
+    pub fn trace(&self, seed: u64, mut fuel: i64, deadline: &Deadline) -> Option<State> {
+        self.run(seed, &mut fuel, true, &mut Point::new(self.terms), deadline).map(|(state, _)| state)
+    }
+
+    /// `None` if the point missed the state.
+    fn run(
+        &self,
+        seed: u64,
+        fuel: &mut i64,
+        records: bool,
+        point: &mut Point,
+        deadline: &Deadline,
+    ) -> Option<(State, Option<Outcome>)> {
+        let mut random = Rng::with_seed(seed);
+        let at = random.f64();
+        let source = self.states[self.ends.partition_point(|&end| end < at).min(self.ends.len() - 1)];
+        let mut state = State::at(
+            source.machine.clone(),
+            Space::default(),
+            source.trail.as_ref().filter(|_| records).cloned(),
+        );
+        if !source.space.domains.is_empty() {
+            let domains = (0..).zip(source.space.domains.iter());
+            point.assign(
+                domains.filter_map(|(index, domain)| Some((index, domain.as_ref()?.law().draw(&mut random)))),
+            );
+            for factor in &source.space.factors {
+                let is_dense = is_dense(factor);
+                // Rounding can make a dense factor hard to hit. Such a run is left open.
+                match (0..if is_dense { 10_000 } else { 1 })
+                    .find(|_| (*fuel -= 10 * factor.atoms.len() as i64, point.draw(factor, &mut random)).1)
+                {
+                    None if is_dense => return Some((state, None)),
+                    hit => hit?,
+                };
+            }
+            state.machine.substitute(|value| point.value(value));
+            if records {
+                state.record(Event::Assigned(point.assignment()));
+            }
+        }
+        let (mut policy, mut slice) = (self.policy, FUEL);
+        let outcome = loop {
+            let mode = Mode::Sampled { random: &mut random, records };
+            let pause = Executor {
+                model: self.model,
+                results: self.results,
+                mode,
+                state: &mut state,
+                spawned: &mut vec![],
+            }
+            .run(&mut slice);
+            let machine = &mut state.machine;
+            match pause {
+                Pause::Ended(outcome) => break Some(outcome),
+                Pause::Observed(span, way) => {
+                    machine.knowledge = policy.observe(machine.knowledge, span, way)
+                }
+                Pause::Choice(span, menu) => {
+                    let (option, knowledge) = policy.choose(machine.knowledge, span, menu)[0];
+                    (machine.picked, machine.knowledge) = (Some(option), knowledge);
+                }
+                Pause::OutOfFuel if state.is_endless() => break Some(Outcome::Endless),
+                Pause::OutOfFuel if *fuel < 0 || deadline.expired() => break None,
+                Pause::OutOfFuel => (*fuel, slice) = (*fuel - FUEL, FUEL),
+                Pause::Accepted | Pause::Forked | Pause::OutOfTime => {}
+            }
+        };
+        *fuel -= FUEL - slice;
+        Some((state, outcome))
+    }
+}
