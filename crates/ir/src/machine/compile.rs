@@ -78,6 +78,7 @@ pub(super) struct Code {
     pub slots: usize,
     pub postcondition: Address,
     pub frame_words: u64,
+    pub liveness: std::sync::OnceLock<super::liveness::Liveness>,
 }
 
 pub(super) fn compile(program: &Program, id: FunctionId) -> Code {
@@ -87,6 +88,7 @@ pub(super) fn compile(program: &Program, id: FunctionId) -> Code {
         slots: function.variables.len(),
         postcondition: 0,
         frame_words: function.frame_words(),
+        liveness: Default::default(),
     };
     let mut compiler = Compiler { id, function, code, span: function.span };
     if !function.requires.is_empty() {

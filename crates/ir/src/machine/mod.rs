@@ -7,6 +7,7 @@
 
 mod calls;
 mod compile;
+mod liveness;
 mod numbers;
 mod operations;
 mod thread;
@@ -57,6 +58,8 @@ pub struct Settings {
     pub shared_identities: bool,
     /// Stop with [`Stop::Seen`] at each [`Observation`] outside postconditions and preconditions.
     pub observe: bool,
+    /// With `observe`, stop inside postconditions and preconditions too.
+    pub observe_contracts: bool,
     /// Leave all costs at 0, so that states which differ only in cost are equal.
     pub unmetered: bool,
 }

@@ -133,7 +133,8 @@ impl Thread {
     }
 
     pub(super) fn observing(&self) -> bool {
-        self.settings.observe && self.contracts.iter().all(|&assertion| assertion)
+        self.settings.observe
+            && (self.settings.observe_contracts || self.contracts.iter().all(|&assertion| assertion))
     }
 
     pub(super) fn fail(&self, machine: &Machine, kind: FailureKind, span: Span) -> Box<Stop> {

@@ -3,6 +3,7 @@
 mod count;
 mod net;
 mod prob;
+mod tasks;
 
 use quod_report::{Diagnostic, Finding};
 
@@ -15,6 +16,8 @@ pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
 pub enum Command {
     /// Count the integer points of a polytope
     Count(count::Args),
+    /// Can any schedule break this asynchronous program?
+    Async(tasks::Args),
     /// Can this Petri net cover its target?
     Net(net::Args),
     /// How likely is this function to fail?
@@ -25,6 +28,7 @@ impl Command {
     pub fn run(&self, context: &mut Context) -> Outcome {
         match self {
             Command::Count(args) => count::run(args, context),
+            Command::Async(args) => tasks::run(args, context),
             Command::Net(args) => net::run(args, context),
             Command::Prob(args) => prob::run(args, context),
         }

@@ -1,0 +1,407 @@
+//! Configurations, and the steps between them.
+
+use std::hash::BuildHasher;
+
+use quod_ir::machine::{Failure, Machine, Observation, Stop, Thread, World};
+use quod_ir::{CostModel, Effect, FunctionId, GlobalId, Value};
+use quod_report::{Diagnostic, Span};
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use crate::cycles::Duty;
+use crate::names::{self, Call, Name, Named, Task};
+use crate::subject::{FUEL, Subject, choices, settings};
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Config {
+    pub world: World,
+    /// The threads that are inside a task, by buffer.
+    pub workers: Vec<Worker>,
+    /// Sorted by hash. A task forgets its events once it is ready.
+    pub pending: Vec<(Task, u32)>,
+    pub fired: Vec<Name>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Worker {
+    pub buffer: Name,
+    pub thread: Thread,
+    pub pause: Pause,
+    /// How many `atomic` blocks it is inside.
+    pub atomic: u32,
+}
+
+/// Every infinite run has infinitely many pauses. Other threads can tell only the first four.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Pause {
+    Read(GlobalId),
+    Write(GlobalId, Value, Span),
+    Atomic,
+    Effect(Effect, Vec<Value>, Span),
+    Choice(Effect, Vec<Value>, Span),
+    Loop(Span),
+    /// At the start of a function that can call itself.
+    Entry(FunctionId),
+    /// It is about to end the run. Until it does, the other threads can go on.
+    Over,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    Start(Call),
+    Proceed(Name),
+    Choose(Name, Value),
+}
+
+#[derive(Clone, Default)]
+pub struct Step {
+    pub buffer: Name,
+    pub met: Vec<Duty>,
+    /// The tasks of which, for a moment, no instance was pending any more.
+    pub emptied: Vec<Task>,
+    /// The function of each cancel, also of one that found nothing.
+    pub cancels: Vec<FunctionId>,
+    pub created: Vec<Name>,
+    /// The depth of the stack, if it paused at an `Entry`.
+    pub entry_depth: Option<usize>,
+    /// Whether it was inside `atomic` from start to end.
+    pub exclusive: bool,
+    pub ending: Option<Ending>,
+}
+
+#[derive(Clone)]
+pub enum Ending {
+    Returned,
+    Failed(Box<Failure>),
+    Assumed,
+    Stuck(Box<Diagnostic>),
+}
+
+pub enum Note {
+    Passed,
+    Chose(Value),
+    Wrote(GlobalId, Value),
+    Posted(Task),
+    Cancelled(Call, u32),
+    Fired(Name),
+}
+
+impl Move {
+    pub fn buffer(&self) -> Name {
+        match self {
+            Move::Start(call) => call.buffer,
+            Move::Proceed(buffer) | Move::Choose(buffer, _) => *buffer,
+        }
+    }
+}
+
+impl Named for Worker {
+    fn rename(&mut self, new: &mut dyn FnMut(Name) -> Name) {
+        self.buffer.rename(new);
+        self.thread.rename(new);
+        match &mut self.pause {
+            Pause::Effect(_, operands, _) => operands.rename(new),
+            Pause::Write(_, value, _) => value.rename(new),
+            _ => {}
+        }
+    }
+}
+
+impl Config {
+    pub fn worker(&self, buffer: Name) -> Option<&Worker> {
+        self.workers.iter().find(|worker| worker.buffer == buffer)
+    }
+
+    pub fn exclusive(&self) -> Option<Name> {
+        self.workers.iter().find(|worker| worker.atomic > 0).map(|worker| worker.buffer)
+    }
+
+    pub fn count(&self, task: &Task) -> u32 {
+        self.pending.iter().find(|entry| entry.0 == *task).map_or(0, |entry| entry.1)
+    }
+
+    pub fn ready(&self) -> impl Iterator<Item = &Call> {
+        self.pending.iter().filter(|entry| entry.0.waits.is_empty()).map(|entry| &entry.0.call)
+    }
+
+    pub fn moves(&self) -> Vec<Move> {
+        // No other thread can tell when a choice is made, so it is made at once.
+        let choosing = || self.workers.iter().find(|worker| matches!(worker.pause, Pause::Choice(..)));
+        let only = self.exclusive().or_else(|| choosing().map(|worker| worker.buffer));
+        let mut moves = vec![];
+        for worker in self.workers.iter().filter(|worker| only.is_none_or(|only| only == worker.buffer)) {
+            match &worker.pause {
+                Pause::Over => {}
+                Pause::Choice(effect, operands, _) => {
+                    moves.extend(
+                        choices(*effect, operands)
+                            .into_iter()
+                            .map(|value| Move::Choose(worker.buffer, value)),
+                    );
+                }
+                _ => moves.push(Move::Proceed(worker.buffer)),
+            }
+        }
+        let startable = self.ready().filter(|call| only.is_none() && self.worker(call.buffer).is_none());
+        moves.extend(startable.cloned().map(Move::Start));
+        moves
+    }
+
+    /// With `threads` false, as if another thread were inside `atomic`.
+    pub fn duties(&self, threads: bool) -> Vec<Duty> {
+        let mut duties: Vec<Duty> =
+            self.ready().map(|call| Duty::Call(call.function, call.args.clone())).collect();
+        if threads {
+            duties.extend(self.workers.iter().map(|worker| Duty::Busy(worker.buffer)));
+            duties.extend(
+                self.ready()
+                    .filter(|call| self.worker(call.buffer).is_none())
+                    .map(|call| Duty::Idle(call.buffer)),
+            );
+        }
+        duties
+    }
+
+    /// The dynamic names that anything still holds.
+    pub fn live_names(&self) -> FxHashSet<Name> {
+        let mut live = FxHashSet::default();
+        let mut note = |name| {
+            live.insert(name);
+            name
+        };
+        self.world.globals.clone().rename(&mut note);
+        self.world.arrays.clone().rename(&mut note);
+        self.world.remembered.values().for_each(|value| value.clone().rename(&mut note));
+        self.workers.clone().rename(&mut note);
+        self.pending.iter().for_each(|entry| entry.0.clone().rename(&mut note));
+        live
+    }
+
+    fn post(&mut self, task: Task, count: u32) {
+        let hash = FxBuildHasher.hash_one(&task);
+        let at = self.pending.partition_point(|entry| FxBuildHasher.hash_one(&entry.0) < hash);
+        match self.pending[at..].iter_mut().find(|entry| entry.0 == task) {
+            Some(entry) => entry.1 += count,
+            None => self.pending.insert(at, (task, count)),
+        }
+    }
+}
+
+pub struct Runner<'a> {
+    pub subject: &'a Subject,
+    machine: Machine<'a>,
+}
+
+/// One step in the making.
+struct Stepping<'a> {
+    subject: &'a Subject,
+    config: Config,
+    worker: Worker,
+    step: Step,
+    notes: Option<&'a mut Vec<(Span, Note)>>,
+    /// Names that a new one must avoid, so that none means two things within a step.
+    taken: Option<FxHashSet<Name>>,
+}
+
+impl<'a> Runner<'a> {
+    pub fn new(subject: &'a Subject) -> Runner<'a> {
+        Runner { subject, machine: Machine::new(&subject.program, CostModel::default()) }
+    }
+
+    pub fn start(&self) -> Config {
+        let call = Call { buffer: names::MAIN_BUFFER, function: self.subject.entry, args: vec![] };
+        let pending = vec![(Task { call, waits: vec![] }, 1)];
+        Config { world: self.subject.world.clone(), workers: vec![], pending, fired: vec![] }
+    }
+
+    /// Runs one thread to its next pause. `None` if the move is not possible.
+    pub fn step(
+        &self,
+        before: &Config,
+        next: &Move,
+        notes: Option<&mut Vec<(Span, Note)>>,
+    ) -> Option<(Config, Step)> {
+        let buffer = next.buffer();
+        if before.exclusive().is_some_and(|only| only != buffer) {
+            return None;
+        }
+        let mut config = before.clone();
+        let mut step = Step { buffer, met: vec![Duty::Busy(buffer), Duty::Idle(buffer)], ..Step::default() };
+        let at = config.workers.partition_point(|worker| worker.buffer < buffer);
+        let worker = match (next, before.worker(buffer)) {
+            (Move::Start(call), None) => {
+                let index = config
+                    .pending
+                    .iter()
+                    .position(|(task, _)| task.call == *call && task.waits.is_empty())?;
+                config.pending[index].1 -= 1;
+                if config.pending[index].1 == 0 {
+                    step.emptied.push(config.pending.remove(index).0);
+                }
+                step.met.push(Duty::Call(call.function, call.args.clone()));
+                let thread = Thread::start(&self.machine, settings(), call.function, call.args.clone());
+                Worker { buffer, thread, pause: Pause::Entry(call.function), atomic: 0 }
+            }
+            (Move::Proceed(_) | Move::Choose(..), Some(_)) => config.workers.remove(at),
+            _ => return None,
+        };
+        step.exclusive = worker.atomic > 0;
+        let taken = self.subject.has_dynamic_names().then(|| before.live_names());
+        let mut stepping = Stepping { subject: self.subject, config, worker, step, notes, taken };
+        stepping.resume(next)?;
+        let pause = stepping.run(&self.machine);
+        let Stepping { mut config, mut worker, mut step, .. } = stepping;
+        match pause {
+            Err(Ending::Returned) => step.ending = Some(Ending::Returned),
+            _ => {
+                (worker.pause, step.ending) =
+                    pause.map_or_else(|ending| (Pause::Over, Some(ending)), |pause| (pause, None));
+                worker.thread.forget_dead_variables(&self.machine);
+                config.workers.insert(at, worker);
+            }
+        }
+        if self.subject.has_dynamic_names() {
+            let live = config.live_names();
+            config.fired.retain(|event| !names::is_dynamic(*event) || live.contains(event));
+        }
+        Some((config, step))
+    }
+}
+
+impl Stepping<'_> {
+    fn note(&mut self, span: Span, note: impl FnOnce() -> Note) {
+        if let Some(notes) = &mut self.notes {
+            notes.push((span, note()));
+        }
+    }
+
+    fn resume(&mut self, next: &Move) -> Option<()> {
+        match (std::mem::replace(&mut self.worker.pause, Pause::Over), next) {
+            (Pause::Choice(effect, operands, span), Move::Choose(_, value))
+                if choices(effect, &operands).contains(value) =>
+            {
+                self.note(span, || Note::Chose(value.clone()));
+                self.worker.thread.resume(value.clone());
+            }
+            (Pause::Over | Pause::Choice(..), _) | (_, Move::Choose(..)) => return None,
+            (Pause::Effect(effect, operands, span), _) => self.perform(effect, &operands, span),
+            (Pause::Atomic, _) => self.worker.atomic += 1,
+            (Pause::Write(global, value, span), _) => self.note(span, || Note::Wrote(global, value)),
+            (Pause::Read(_) | Pause::Loop(_) | Pause::Entry(_), _) => {}
+        }
+        Some(())
+    }
+
+    fn run(&mut self, machine: &Machine) -> Result<Pause, Ending> {
+        let stuck = |span, why: &str| Err(Ending::Stuck(Box::new(Diagnostic::at(span, why))));
+        let mut fuel = FUEL;
+        loop {
+            let interleaves = self.subject.concurrent && self.worker.atomic == 0;
+            match self.worker.thread.run(machine, &mut self.config.world, &mut fuel) {
+                Stop::Returned(..) => return Err(Ending::Returned),
+                Stop::Failed(failure) => return Err(Ending::Failed(Box::new(failure))),
+                Stop::Stuck(why) => return Err(Ending::Stuck(Box::new(why))),
+                Stop::OutOfFuel => return stuck(self.function_span(), "this function computes for too long"),
+                Stop::External(.., span) => return stuck(span, "this function has no body"),
+                Stop::Template { .. } => return stuck(self.function_span(), "this function has a hole"),
+                Stop::Seen(observation, span) => {
+                    self.note(span, || Note::Passed);
+                    match observation {
+                        Observation::WillRead(global) if interleaves => return Ok(Pause::Read(global)),
+                        Observation::WillWrite(global, value) if interleaves => {
+                            return Ok(Pause::Write(global, value, span));
+                        }
+                        Observation::WillWrite(global, value) => {
+                            self.note(span, || Note::Wrote(global, value))
+                        }
+                        Observation::AtomicBegin if interleaves => return Ok(Pause::Atomic),
+                        Observation::AtomicBegin => self.worker.atomic += 1,
+                        Observation::AtomicEnd => {
+                            self.worker.atomic -= 1;
+                            self.step.exclusive &= self.worker.atomic > 0;
+                        }
+                        Observation::Loop(true) => return Ok(Pause::Loop(span)),
+                        Observation::Enter(function) if self.subject.recursive[function.index()] => {
+                            self.step.entry_depth = Some(self.worker.thread.call_stack().len());
+                            return Ok(Pause::Entry(function));
+                        }
+                        _ => {}
+                    }
+                }
+                Stop::Effect(effect, operands, span) => match effect {
+                    Effect::Nondet | Effect::NondetInt if choices(effect, &operands).is_empty() => {
+                        return Err(Ending::Assumed);
+                    }
+                    Effect::Nondet | Effect::NondetInt => return Ok(Pause::Choice(effect, operands, span)),
+                    Effect::Assume if operands[0].is_true() => self.worker.thread.resume(Value::Unit),
+                    Effect::Assume => return Err(Ending::Assumed),
+                    Effect::CurrentBuffer => self.worker.thread.resume(Value::Name(self.worker.buffer)),
+                    Effect::NewEvent | Effect::NewBuffer => self.create(effect == Effect::NewBuffer),
+                    // The pause before a cancel lets a count of pending tasks see those that it removes.
+                    Effect::Cancel(_) => return Ok(Pause::Effect(effect, operands, span)),
+                    Effect::Post(_) | Effect::Sync if interleaves => {
+                        return Ok(Pause::Effect(effect, operands, span));
+                    }
+                    Effect::Post(_) | Effect::Sync => self.perform(effect, &operands, span),
+                    _ => return stuck(span, "a random draw belongs to `quod prob`"),
+                },
+            }
+        }
+    }
+
+    fn function_span(&self) -> Span {
+        self.worker
+            .thread
+            .call_stack()
+            .next_back()
+            .map_or_else(Span::default, |id| self.subject.program[id].span)
+    }
+
+    /// The least free name, so that a program which drops its names has few configurations.
+    fn create(&mut self, buffer: bool) {
+        let taken = self.taken.get_or_insert_default();
+        let name = (0..)
+            .map(|index| names::dynamic(index, buffer))
+            .find(|&name| taken.insert(name))
+            .unwrap_or_default();
+        self.step.created.push(name);
+        self.worker.thread.resume(Value::Name(name));
+    }
+
+    fn perform(&mut self, effect: Effect, operands: &[Value], span: Span) {
+        self.worker.thread.resume(Value::Unit);
+        match effect {
+            Effect::Post(function) => {
+                let mut task = Task::new(&self.subject.program, function, operands);
+                self.note(span, || Note::Posted(task.clone()));
+                if task.waits.iter().any(|event| self.config.fired.contains(event)) {
+                    task.waits.clear();
+                }
+                self.config.post(task, 1);
+            }
+            Effect::Cancel(function) => {
+                let call = Task::new(&self.subject.program, function, operands).call;
+                let removed: Vec<_> =
+                    self.config.pending.extract_if(.., |entry| entry.0.call == call).collect();
+                self.step.cancels.push(function);
+                if !removed.is_empty() {
+                    self.step.met.extend([Duty::Call(function, call.args.clone()), Duty::Idle(call.buffer)]);
+                }
+                self.note(span, || Note::Cancelled(call, removed.iter().map(|entry| entry.1).sum()));
+                self.step.emptied.extend(removed.into_iter().map(|entry| entry.0));
+            }
+            _ => {
+                let event = names::of(&operands[0]);
+                self.note(span, || Note::Fired(event));
+                if let Err(at) = self.config.fired.binary_search(&event) {
+                    self.config.fired.insert(at, event);
+                }
+                let woken: Vec<_> =
+                    self.config.pending.extract_if(.., |entry| entry.0.waits.contains(&event)).collect();
+                for (task, count) in woken {
+                    self.config.post(Task { call: task.call.clone(), waits: vec![] }, count);
+                    self.step.emptied.push(task);
+                }
+            }
+        }
+    }
+}

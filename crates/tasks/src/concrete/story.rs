@@ -1,0 +1,140 @@
+//! A run in the user's terms: each turn of a task, with its lines, choices, writes and what is pending after it.
+
+use quod_report::{Sources, Span};
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+
+use super::{Config, Ending, History, Move, Note, Runner};
+use crate::names::{Call, Name};
+use crate::subject::Subject;
+
+/// Consecutive moves of one task.
+pub struct Turn {
+    pub call: Call,
+    resumed: bool,
+    returned: bool,
+    notes: Vec<(Span, Note)>,
+    pending: Vec<(String, u32)>,
+}
+
+/// The turns before move `split`, and those from there on.
+pub fn turns(runner: &Runner, history: &History, split: usize) -> [Vec<Turn>; 2] {
+    let mut parts: [Vec<Turn>; 2] = [vec![], vec![]];
+    let mut running: FxHashMap<Name, Call> = FxHashMap::default();
+    for (index, next) in history.moves.iter().enumerate() {
+        let turns = &mut parts[usize::from(index >= split)];
+        if let Move::Start(call) = next {
+            running.insert(call.buffer, call.clone());
+        }
+        let resumed = !matches!(next, Move::Start(_));
+        if !resumed || turns.last().is_none_or(|turn| turn.call.buffer != next.buffer()) {
+            turns.push(Turn {
+                call: running[&next.buffer()].clone(),
+                resumed,
+                returned: false,
+                notes: vec![],
+                pending: vec![],
+            });
+        }
+        let turn = turns.last_mut().expect("one was just added if there was none");
+        runner.step(&history.configs[index], next, Some(&mut turn.notes));
+        turn.returned = matches!(history.steps[index].ending, Some(Ending::Returned));
+        turn.pending = pending(runner.subject, &history.configs[index + 1]);
+    }
+    parts
+}
+
+fn pending(subject: &Subject, config: &Config) -> Vec<(String, u32)> {
+    let mut pending: Vec<_> =
+        config.pending.iter().map(|(task, count)| (subject.show_task(task), *count)).collect();
+    pending.sort();
+    pending
+}
+
+fn describe(subject: &Subject, note: &Note) -> Option<(&'static str, String)> {
+    Some(match note {
+        Note::Passed => return None,
+        Note::Chose(value) => ("chooses", subject.show_value(value)),
+        Note::Wrote(global, value) => {
+            ("sets", format!("{} = {}", subject.program[*global].name, subject.show_value(value)))
+        }
+        Note::Posted(task) => ("posts", subject.show_task(task)),
+        Note::Cancelled(call, count) => ("cancels", format!("{} ({count} pending)", subject.show_call(call))),
+        Note::Fired(event) => ("fires", subject.show_name(*event)),
+    })
+}
+
+pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {
+    let turn = |turn: &Turn| {
+        let mut lines: Vec<usize> = turn.notes.iter().map(|note| sources.line(note.0)).collect();
+        lines.dedup();
+        let action = |(span, note): &(Span, Note)| {
+            let (action, what) = describe(subject, note)?;
+            let mut action = json!({"line": sources.line(*span), "action": action, "what": what});
+            if let Note::Wrote(global, value) = note {
+                action["global"] = subject.program[*global].name.as_str().into();
+                action["value"] = subject.show_value(value).into();
+            }
+            Some(action)
+        };
+        json!({
+            "task": subject.show_call(&Call { buffer: crate::names::MAIN_BUFFER, ..turn.call.clone() }),
+            "buffer": subject.show_name(turn.call.buffer),
+            "line": sources.line(subject.program[turn.call.function].span),
+            "resumed": turn.resumed,
+            "returned": turn.returned,
+            "lines": lines,
+            "actions": turn.notes.iter().filter_map(action).collect::<Value>(),
+            "pending": turn.pending.iter().map(|(task, count)| json!({"task": task, "count": count})).collect::<Value>(),
+        })
+    };
+    turns.iter().map(turn).collect()
+}
+
+const MOST_TURNS: usize = 24;
+const MOST_ITEMS: usize = 12;
+
+/// Keeps both ends of a long list.
+fn abridged<T>(
+    items: &[T],
+    most: usize,
+    show: impl Fn(usize, &T) -> Vec<String>,
+    gap: impl Fn(usize) -> String,
+) -> Vec<String> {
+    let hidden = if items.len() > most { most / 2..items.len() - most / 2 } else { 0..0 };
+    let shown = |(index, item)| match index {
+        _ if !hidden.contains(&index) => show(index, item),
+        _ if index == hidden.start => vec![gap(hidden.len())],
+        _ => vec![],
+    };
+    items.iter().enumerate().flat_map(shown).collect()
+}
+
+/// `first` is the number of the first turn.
+pub fn text(subject: &Subject, sources: &Sources, turns: &[Turn], first: usize) -> Vec<String> {
+    let turn = |index: usize, turn: &Turn| {
+        let line = sources.line(subject.program[turn.call.function].span);
+        let note = if turn.resumed { "goes on".into() } else { format!("line {line}") };
+        let mut lines = vec![format!("{}. {}, {note}", first + index, subject.show_call(&turn.call))];
+        let actions: Vec<_> = turn
+            .notes
+            .iter()
+            .filter_map(|(span, note)| Some((sources.line(*span), describe(subject, note)?)))
+            .collect();
+        let action = |_, (line, (action, what)): &(usize, (&str, String))| {
+            vec![format!("     line {line}: {action} {what}")]
+        };
+        lines.extend(abridged(&actions, MOST_ITEMS, action, |left| format!("     ... {left} more")));
+        let entry = |_, (task, count): &(String, u32)| {
+            vec![if *count == 1 { task.clone() } else { format!("{count} x {task}") }]
+        };
+        if turn.returned && !turn.pending.is_empty() {
+            lines.push(format!(
+                "     pending: {}",
+                abridged(&turn.pending, MOST_ITEMS, entry, |_| "...".into()).join(", ")
+            ));
+        }
+        lines
+    };
+    abridged(turns, MOST_TURNS, turn, |left| format!("... {left} more; --format json has them all"))
+}

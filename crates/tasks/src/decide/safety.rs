@@ -1,0 +1,56 @@
+//! Safety is coverability of the place that failures mark.
+
+use super::{Answer, Case, FIRST_LOOK, Settled};
+use crate::analysis::Method;
+use crate::concrete::explore::Explorer;
+use crate::concrete::replay::shorten;
+use crate::model::Purpose;
+
+pub fn decide(case: &Case) -> Answer {
+    let mut explorer = case.explorer();
+    let mut why = None;
+    if case.method != Method::Explore {
+        // Most bugs are shallow, and a breadth-first search gives the shortest run to them.
+        if let Some(answer) = look(case, &mut explorer, FIRST_LOOK) {
+            let proved_by_exploring = matches!(answer, Answer::Proved(_));
+            if !proved_by_exploring || case.subject.has_dynamic_names() {
+                return answer;
+            }
+        }
+        match by_net(case) {
+            Ok(answer) => return answer,
+            Err(reason) => why = Some(reason),
+        }
+    }
+    look(case, &mut explorer, case.last_look()).unwrap_or_else(|| case.unknown(why, &explorer))
+}
+
+fn look(case: &Case, explorer: &mut Explorer, bytes: usize) -> Option<Answer> {
+    if case.method == Method::Nets {
+        return None;
+    }
+    case.run.observer.status("exploring schedules");
+    explorer.explore(bytes, true, &case.deadline);
+    match explorer.failure() {
+        Some(history) => Some(Answer::Fails(shorten(case.runner, history, &case.deadline))),
+        None => case.exhausted(explorer).map(Answer::Proved),
+    }
+}
+
+fn by_net(case: &Case) -> Result<Answer, String> {
+    let (built, settled) = case.settle(Purpose::Safety)?;
+    match settled {
+        Settled::Closed(method) => Ok(Answer::Proved(case.proof(&built, method))),
+        Settled::Open(why) => Err(why),
+        Settled::Fails(script) => match script.map(|script| case.replay(&built, &script).0) {
+            Some(history) if history.has_failed() => {
+                Ok(Answer::Fails(shorten(case.runner, history, &case.deadline)))
+            }
+            _ => {
+                let forgetful = built.model.forgotten.and_then(|_| case.obstacle(&built.model));
+                Err(forgetful
+                    .unwrap_or_else(|| "the net has a failing run, but it is too long to replay".into()))
+            }
+        },
+    }
+}

@@ -1,0 +1,23 @@
+//! Safety and liveness of asynchronous programs. [`analyse`] is the entry point; read `decide` first.
+//!
+//! ```text
+//! ir ── subject ──┬─► model: slice, tabulate ──► Petri net or data net ──► proofs, and scripts of runs
+//!                 └─► concrete: the interpreter, with buffers and events ──► every counterexample
+//! ```
+//!
+//! Invariants:
+//! - The model has every run of the program, or else a marked *gap* where it stops following one. A proof counts
+//!   only once no gap can be reached, so no bound on values, depth or tasks hides behind `proved`.
+//! - `refuted` always comes with a schedule that `concrete` has run on the unsliced program.
+
+mod analysis;
+mod concrete;
+mod cycles;
+mod decide;
+mod model;
+mod names;
+mod subject;
+
+pub use analysis::{Method, Options, Property, analyse, net};
+
+type IndexSet<T> = indexmap::IndexSet<T, rustc_hash::FxBuildHasher>;
