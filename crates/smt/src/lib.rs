@@ -1,5 +1,6 @@
 //! The one crate that knows the solver: Z3, as a child process that speaks SMT-LIB. Read `pool` first.
 
+pub mod bits;
 mod locate;
 mod pool;
 mod process;

@@ -2,6 +2,7 @@
 
 mod count;
 mod net;
+mod peephole;
 mod prob;
 mod tasks;
 
@@ -20,6 +21,8 @@ pub enum Command {
     Async(tasks::Args),
     /// Can this Petri net cover its target?
     Net(net::Args),
+    /// Is this compiler rewrite right?
+    Peephole(peephole::Args),
     /// How likely is this function to fail?
     Prob(prob::Args),
 }
@@ -30,6 +33,7 @@ impl Command {
             Command::Count(args) => count::run(args, context),
             Command::Async(args) => tasks::run(args, context),
             Command::Net(args) => net::run(args, context),
+            Command::Peephole(args) => peephole::run(args, context),
             Command::Prob(args) => prob::run(args, context),
         }
     }

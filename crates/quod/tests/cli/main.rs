@@ -1,6 +1,7 @@
 //! Tests of the binary as users run it. One module a command, in one test binary to keep linking short.
 
 mod net;
+mod peephole;
 
 use std::path::Path;
 use std::process::Command;

@@ -1,0 +1,205 @@
+//! The one representation of a rewrite: two functions without loops over the same inputs. Literals, inputs and
+//! constant expressions are instructions too.
+
+use quod_report::Span;
+
+use crate::op::{Flags, Op};
+use crate::syntax::Rule;
+use crate::types::Type;
+use crate::typings::Typings;
+
+/// An index into [`Function::instructions`].
+pub type ValueId = usize;
+/// An index into [`Rewrite::types`].
+pub type TypeId = usize;
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    /// The register, with its `%`.
+    pub name: Option<String>,
+    pub op: Op,
+    pub flags: Flags,
+    /// Where the flags are written, or would be.
+    pub flags_span: Option<Span>,
+    pub args: Vec<ValueId>,
+    pub ty: TypeId,
+    pub block: usize,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Exit {
+    Return(Option<ValueId>),
+    Jump(usize),
+    /// The first case that equals the value, or else the default.
+    Switch {
+        value: ValueId,
+        cases: Vec<(ValueId, usize)>,
+        default: usize,
+    },
+    Unreachable,
+    /// A rule's fragment ends here.
+    End,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub label: String,
+    pub instructions: Vec<ValueId>,
+    pub exit: Exit,
+}
+
+/// Jumps go to later blocks, and operands are earlier instructions.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub instructions: Vec<Instruction>,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputKind {
+    /// Each lane may be poison or undef.
+    Register,
+    /// A parameter that the source declares `noundef`.
+    Defined,
+    Constant,
+    /// The condition of an `icmp`.
+    Condition,
+    /// The answer of an analysis.
+    Analysis,
+    /// Where an `alloca` lies.
+    Address,
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub name: String,
+    pub kind: InputKind,
+    pub ty: TypeId,
+}
+
+/// A register that the rest of the program may read.
+#[derive(Clone, Debug)]
+pub struct Compared {
+    pub name: String,
+    pub source: ValueId,
+    pub target: ValueId,
+    /// The input that is true if the register has no other users.
+    pub unless: Option<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Rewrite {
+    pub types: Vec<Type>,
+    pub typings: Typings,
+    pub inputs: Vec<Input>,
+    /// It holds if no choice of undefs makes an `assume` in this function fail.
+    pub precondition: Function,
+    pub source: Function,
+    pub target: Function,
+    pub compared: Vec<Compared>,
+    /// Blocks of the source and the target that must be entered together.
+    pub shared_blocks: Vec<(usize, usize)>,
+    /// An `alloca` of the source, which nothing reads afterwards if all these inputs are true.
+    pub private: Vec<(ValueId, Vec<usize>)>,
+    pub big_endian: bool,
+    /// The syntax, if this is an Alive rule.
+    pub rule: Option<Rule>,
+}
+
+/// What an address was computed from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    Alloca(ValueId),
+    Null,
+    Input,
+    Unknown,
+}
+
+impl Function {
+    pub fn uses(&self, wanted: impl Fn(&Op) -> bool) -> bool {
+        self.instructions.iter().any(|instruction| wanted(&instruction.op))
+    }
+
+    /// The values that depend on undef, which each use evaluates anew. `undef_inputs` has a flag for each input.
+    pub fn varying(&self, undef_inputs: &[bool]) -> Vec<bool> {
+        let (mut varying, mut memory_varies) = (vec![], false);
+        for instruction in &self.instructions {
+            let inherited = instruction.args.iter().any(|&arg| varying[arg]);
+            memory_varies |= matches!(instruction.op, Op::Alloca(_))
+                || matches!(instruction.op, Op::Store(_)) && inherited;
+            varying.push(match instruction.op {
+                Op::Undef => true,
+                Op::Input(input) => undef_inputs[input],
+                Op::Load(_) => memory_varies,
+                Op::Freeze | Op::NoUndef | Op::Width | Op::Store(_) => false,
+                _ => inherited,
+            });
+        }
+        varying
+    }
+
+    pub fn base(&self, mut pointer: ValueId) -> Base {
+        loop {
+            match self.instructions[pointer].op {
+                Op::Copy | Op::Bitcast | Op::Gep | Op::NoUndef => {
+                    pointer = self.instructions[pointer].args[0]
+                }
+                Op::Alloca(_) => return Base::Alloca(pointer),
+                Op::Zero => return Base::Null,
+                Op::Input(_) => return Base::Input,
+                _ => return Base::Unknown,
+            }
+        }
+    }
+}
+
+/// Names one use of a value by the path of operands that leads to it, and so one free choice. A solver's model
+/// and the interpreter meet on these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site(u64);
+
+/// Why a choice is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Choice {
+    Undef,
+    /// What `freeze` makes of poison, or where an empty `alloca` lies.
+    Frozen,
+    /// The sign of a zero under `nsz`: of an operand, or with 3 of the result.
+    ZeroSign(u8),
+    /// Bit 0 is the sign, bit 1 leaves a signalling NaN as it is, and the next two name the operand
+    /// whose payload is kept, from 1.
+    Nan,
+    /// Whether `fmuladd` fuses, or how `minnum` treats zeros and signalling NaNs.
+    Latitude,
+    Unspecified,
+}
+
+impl Site {
+    /// Where instructions run.
+    pub const EXECUTION: Site = Site(0);
+
+    /// Where the rest of the program reads a result for the `nth` time.
+    pub fn observation(nth: usize) -> Site {
+        Site(1).operand(nth, 0)
+    }
+
+    pub fn operand(self, user: ValueId, index: usize) -> Site {
+        // SplitMix64's finaliser, which is a bijection.
+        let mix = |mut x: u64| {
+            x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+            x ^ x >> 31
+        };
+        Site(mix(mix(self.0.wrapping_add(0x9e37_79b9_7f4a_7c15)) ^ ((user as u64) << 32 | index as u64)))
+    }
+}
+
+/// One free choice of one run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ChoiceId {
+    pub site: Site,
+    pub value: ValueId,
+    pub lane: usize,
+    pub choice: Choice,
+}

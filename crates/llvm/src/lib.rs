@@ -1,0 +1,46 @@
+//! Reads Alive's `.opt` rules and textual LLVM IR into one representation, the [`Rewrite`], and runs it on
+//! concrete values. Read `ir` first.
+//!
+//! ```text
+//! .opt ── rules ──┐
+//!                 ├─ syntax ── infer ── lower ──► Rewrite ──► interpret
+//! .ll ── module ──┘
+//! ```
+//!
+//! - Whatever is not modelled is refused by name, as [`Problem::Unsupported`]. Nothing is silently dropped.
+//! - The interpreter knows nothing of the symbolic encoding, so it can check it.
+
+mod infer;
+pub mod interpret;
+pub mod ir;
+mod lower;
+pub mod module;
+pub mod op;
+pub mod rules;
+pub mod syntax;
+pub mod types;
+pub mod typings;
+
+pub use ir::Rewrite;
+use quod_report::{Diagnostic, Span};
+
+#[derive(Clone, Debug)]
+pub enum Problem {
+    Invalid(Diagnostic),
+    /// A construct that is valid but not modelled.
+    Unsupported(String, Span),
+}
+
+impl Problem {
+    pub(crate) fn invalid(span: Span, message: impl Into<String>) -> Problem {
+        Problem::Invalid(Diagnostic::at(span, message))
+    }
+}
+
+/// One rule, or one pair of functions.
+pub struct Question {
+    pub name: String,
+    pub span: Span,
+    pub rewrite: Result<Rewrite, Problem>,
+    pub warnings: Vec<String>,
+}

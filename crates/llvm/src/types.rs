@@ -1,0 +1,151 @@
+//! Types. A value of any type is a flat list of scalar lanes.
+
+use std::fmt;
+
+/// The bits of an IEEE 754 format's two fields after the sign.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct FloatType {
+    pub exponent: u32,
+    pub fraction: u32,
+}
+
+impl FloatType {
+    pub const HALF: FloatType = FloatType { exponent: 5, fraction: 10 };
+    pub const FLOAT: FloatType = FloatType { exponent: 8, fraction: 23 };
+    pub const DOUBLE: FloatType = FloatType { exponent: 11, fraction: 52 };
+    pub const NAMED: [(&str, FloatType); 5] = [
+        ("half", FloatType::HALF),
+        ("float", FloatType::FLOAT),
+        ("double", FloatType::DOUBLE),
+        ("fp128", FloatType { exponent: 15, fraction: 112 }),
+        ("bfloat", FloatType { exponent: 8, fraction: 7 }),
+    ];
+
+    pub fn bits(self) -> u32 {
+        1 + self.exponent + self.fraction
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Type {
+    Void,
+    Int(u32),
+    Float(FloatType),
+    /// The bits of an address, and what lies there.
+    Pointer(u32, Box<Type>),
+    Vector(u32, Box<Type>),
+    Array(u32, Box<Type>),
+    Struct(Vec<Type>),
+    /// The next four depend on a variable of the rule's [`Typings`](crate::typings::Typings).
+    AnyInt(usize),
+    AnyFloat(usize),
+    AnyPointer(usize, Box<Type>),
+    AnyArray(usize, Box<Type>),
+}
+
+impl Type {
+    pub const BOOL: Type = Type::Int(1);
+
+    /// Gives each variable its value in `typing`.
+    pub fn instantiate(&self, typing: &[u32]) -> Type {
+        let inner = |inner: &Type| Box::new(inner.instantiate(typing));
+        match self {
+            Type::AnyInt(var) => Type::Int(typing[*var]),
+            Type::AnyFloat(var) => Type::Float(match typing[*var] {
+                16 => FloatType::HALF,
+                32 => FloatType::FLOAT,
+                _ => FloatType::DOUBLE,
+            }),
+            Type::AnyPointer(var, pointee) => Type::Pointer(typing[*var], inner(pointee)),
+            Type::AnyArray(var, element) => Type::Array(typing[*var], inner(element)),
+            Type::Vector(length, element) => Type::Vector(*length, inner(element)),
+            Type::Array(length, element) => Type::Array(*length, inner(element)),
+            Type::Struct(fields) => {
+                Type::Struct(fields.iter().map(|field| field.instantiate(typing)).collect())
+            }
+            _ => self.clone(),
+        }
+    }
+
+    pub fn variables(&self) -> Vec<usize> {
+        match self {
+            Type::AnyInt(var) | Type::AnyFloat(var) => vec![*var],
+            Type::AnyPointer(var, inner) | Type::AnyArray(var, inner) => {
+                [vec![*var], inner.variables()].concat()
+            }
+            Type::Vector(_, inner) | Type::Array(_, inner) => inner.variables(),
+            Type::Struct(fields) => fields.iter().flat_map(Type::variables).collect(),
+            _ => vec![],
+        }
+    }
+
+    pub fn lanes(&self) -> Vec<&Type> {
+        match self {
+            Type::Void => vec![],
+            Type::Vector(length, element) | Type::Array(length, element) => {
+                element.lanes().repeat(*length as usize)
+            }
+            Type::Struct(fields) => fields.iter().flat_map(Type::lanes).collect(),
+            scalar => vec![scalar],
+        }
+    }
+
+    /// The element of a vector, or the type itself.
+    pub fn scalar(&self) -> &Type {
+        if let Type::Vector(_, element) = self { element } else { self }
+    }
+
+    /// The bits of all lanes. Variables count as none.
+    pub fn bits(&self) -> u32 {
+        match self {
+            Type::Int(bits) | Type::Pointer(bits, _) => *bits,
+            Type::Float(float) => float.bits(),
+            Type::Vector(length, element) | Type::Array(length, element) => length * element.bits(),
+            Type::Struct(fields) => fields.iter().map(Type::bits).sum(),
+            _ => 0,
+        }
+    }
+
+    /// The size in memory, where each lane takes whole bytes.
+    pub fn bytes(&self) -> u32 {
+        self.lanes().iter().map(|lane| lane.bits().div_ceil(8)).sum()
+    }
+
+    /// What a pointer points to, or an array holds.
+    pub fn inner(&self) -> &Type {
+        if let Type::Pointer(_, inner) | Type::Array(_, inner) = self { inner } else { self }
+    }
+
+    /// The first lane of the member at `path`.
+    pub fn lane_of(&self, path: &[u32]) -> usize {
+        let Some((&index, rest)) = path.split_first() else { return 0 };
+        match self {
+            Type::Struct(fields) => {
+                let before: usize = fields[..index as usize].iter().map(|field| field.lanes().len()).sum();
+                before + fields[index as usize].lane_of(rest)
+            }
+            _ => index as usize * self.inner().lanes().len() + self.inner().lane_of(rest),
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Type::Void => f.write_str("void"),
+            Type::Int(bits) => write!(f, "i{bits}"),
+            Type::Float(float) => f.write_str(
+                FloatType::NAMED.iter().find(|(_, named)| named == float).map_or("float", |(name, _)| name),
+            ),
+            Type::Pointer(_, pointee) | Type::AnyPointer(_, pointee) => write!(f, "{pointee}*"),
+            Type::Vector(length, element) => write!(f, "<{length} x {element}>"),
+            Type::Array(length, element) => write!(f, "[{length} x {element}]"),
+            Type::AnyArray(_, element) => write!(f, "[N x {element}]"),
+            Type::Struct(fields) => {
+                write!(f, "{{{}}}", fields.iter().map(Type::to_string).collect::<Vec<_>>().join(", "))
+            }
+            Type::AnyInt(_) => f.write_str("iN"),
+            Type::AnyFloat(_) => f.write_str("fN"),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Checks that a compiler rewrite refines its source, in the semantics of today's LLVM (after Lopes, Menendez,
+//! Nagarakatte and Regehr, PLDI 2015). [`check`] is the entry point. Read `decide` first.
+//!
+//! ```text
+//! Rewrite ── encode ── refinement ── decide ──┬─ replay ──► counterexample ─┬─► finding
+//!                                             └─► proof ── flags, cpp ──────┘
+//! ```
+//!
+//! - A rule is proved only if every typing is, and refuted only if the interpreter confirms it.
+//! - `encode` and the interpreter of `quod-llvm` are written apart, and tested against each other.
+
+mod counterexample;
+mod cpp;
+mod decide;
+mod encode;
+mod finding;
+mod flags;
+mod refinement;
+mod replay;
+#[cfg(test)]
+mod tests;
+mod undef;
+
+use std::time::Instant;
+
+use quod_llvm::{Problem, Question, module, rules};
+use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Verdict};
+use quod_smt::Pool;
+
+pub use crate::cpp::PLUGIN_HEADER;
+use crate::decide::{Checker, Decision};
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// Inputs may be poison, but not undef.
+    pub no_undef_inputs: bool,
+    pub infer_flags: bool,
+    pub emit_cpp: bool,
+}
+
+pub struct Report {
+    /// One for each rule or function, in file order.
+    pub findings: Vec<Finding>,
+    /// The source of a pass plugin with the proved rules, if it was asked for.
+    pub plugin: Option<String>,
+}
+
+/// Checks files of rules, one `.ll` file of `@src` and `@tgt` pairs, or two `.ll` files against each other.
+pub fn check(
+    sources: &Sources,
+    files: &[FileId],
+    options: &Options,
+    pool: &Pool,
+    run: &Run,
+) -> Result<Report, Diagnostic> {
+    let questions = read(sources, files, options)?;
+    run.observer.planned(questions.len());
+    let numbered: Vec<_> = questions.iter().enumerate().collect();
+    let answers = run.map(&numbered, |&(index, question)| {
+        let start = Instant::now();
+        run.observer.status(&question.name);
+        let (mut finding, code) = answer(sources, question, index, options, pool, run);
+        finding.warnings.extend_from_slice(&question.warnings);
+        finding.seconds = start.elapsed().as_secs_f64();
+        run.observer.found(&finding);
+        (finding, code)
+    });
+    let (findings, rules): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
+    Ok(Report {
+        findings,
+        plugin: options.emit_cpp.then(|| cpp::plugin(rules.into_iter().flatten().collect())),
+    })
+}
+
+fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Vec<Question>, Diagnostic> {
+    let is_ir = |&file: &FileId| sources[file].name.to_ascii_lowercase().ends_with(".ll");
+    if !files.iter().any(is_ir) {
+        let questions: Vec<_> = files.iter().flat_map(|&file| rules::read(sources, file)).collect();
+        return if questions.is_empty() {
+            Err(Diagnostic::general("there are no rules to check"))
+        } else {
+            Ok(questions)
+        };
+    }
+    match *files {
+        _ if !files.iter().all(is_ir) => {
+            Err(Diagnostic::general("rules and `.ll` files cannot be checked together"))
+        }
+        _ if options.infer_flags || options.emit_cpp => {
+            Err(Diagnostic::general("--infer-flags and --emit-cpp take rules, not LLVM IR"))
+        }
+        [file] => module::read_pairs(sources, file),
+        [before, after] => module::read_both(sources, before, after),
+        _ => Err(Diagnostic::general("give one `.ll` file with `@src` and `@tgt`, or two to compare")),
+    }
+}
+
+fn answer(
+    sources: &Sources,
+    question: &Question,
+    index: usize,
+    options: &Options,
+    pool: &Pool,
+    run: &Run,
+) -> (Finding, Option<cpp::Matcher>) {
+    let blank = Finding::new(sources, question.span, &question.name, "refinement", Verdict::Unknown);
+    let rewrite = match &question.rewrite {
+        Ok(rewrite) => rewrite,
+        Err(Problem::Invalid(error)) => {
+            return (blank.summarised("ill-formed").ill_formed(error.clone()), None);
+        }
+        Err(Problem::Unsupported(what, span)) => {
+            let reason = format!("{what} at {} is not supported", sources.cite(*span));
+            return (blank.summarised("not supported").because(reason), None);
+        }
+    };
+    let checker = Checker {
+        rewrite,
+        undef_inputs: !options.no_undef_inputs,
+        pool,
+        deadline: run.deadline(),
+        label: &question.name,
+    };
+    let decision = checker.decide();
+    let mut finding = finding::describe(blank, rewrite, &decision);
+    if finding.verdict == Verdict::Proved {
+        finding.warnings.extend(checker.vacuity().map(String::from));
+        finding.assumptions.extend(options.no_undef_inputs.then(|| "no input is undef".into()));
+    }
+    if options.infer_flags {
+        finding = flags::infer(finding, &checker, sources);
+    }
+    let mut matcher = None;
+    if let (Decision::Proved(coverage), true) = (&decision, options.emit_cpp) {
+        match cpp::matcher(&checker, coverage, index) {
+            Ok(code) => matcher = Some(code),
+            Err(obstacle) => {
+                finding.warnings.push(format!("left out of the plugin, which cannot have {obstacle}"))
+            }
+        }
+        finding = finding.with("emitted", matcher.is_some());
+    }
+    (finding, matcher)
+}

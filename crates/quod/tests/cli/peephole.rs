@@ -1,0 +1,192 @@
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::quod;
+
+/// The exit status and the results for a file with this name and text. ` / ` stands for a line break.
+fn check(name: &str, text: &str, options: &[&str]) -> (i32, Vec<Value>) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join(name);
+    fs::write(&path, text.replace(" / ", "\n")).unwrap();
+    results(&[&[path.to_str().unwrap()], options].concat())
+}
+
+fn results(args: &[&str]) -> (i32, Vec<Value>) {
+    let ran = quod(&[&["peephole", "--format", "json"], args].concat());
+    let output: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{}", ran.stderr));
+    (ran.status, output["results"].as_array().unwrap().clone())
+}
+
+/// The kind of failure if there is one, and otherwise the verdict.
+fn outcome(result: &Value) -> &str {
+    result.get("failure").unwrap_or(&result["verdict"]).as_str().unwrap()
+}
+
+#[test]
+fn rules_get_their_verdicts() {
+    for (rule, expected) in [
+        ("%r = sub 0, %y / => / %q = sdiv %y, -1 / %r = %q", "ub"),
+        ("%f = freeze %x / => / %f = %x", "poison"),
+        ("%f = freeze i8 undef / => / %f = undef", "undef"),
+        ("%r = xor %x, undef / => / %r = undef", "proved"),
+        ("%r = mul %x, 2 / => / %r = add %x, %x", "value"),
+        ("Pre: isPowerOf2(%x) / %r = mul %x, 2 / => / %r = add %x, %x", "proved"),
+        ("Pre: !isPowerOf2(%x) / %r = icmp eq %x, 1 / => / %r = false", "value"),
+        ("%a = add %x, 1 / %r = and %a, 0 / => / %a = %x / %r = 0", "value"),
+        ("Pre: hasOneUse(%a) / %a = add %x, 1 / %r = and %a, 0 / => / %a = %x / %r = 0", "proved"),
+        ("Pre: hasOneUse(%a) / %a = add %x, 1 / %r = and %a, 1 / => / %a = %x", "value"),
+        ("store i8 %a, %p / store i8 %b, %q / => / store %b, %q / store %a, %p", "memory"),
+        (
+            "Pre: !mayAlias(%p, %q) / store i16 %a, %p / store i16 %b, %q / => / store %b, %q / store %a, %p",
+            "memory",
+        ),
+        ("%r = ptrtoint i8* %p to i8 / => / %v = load %p / %r = ptrtoint %p", "ub"),
+        ("%p = alloca i8 / store %v, %p / => / skip", "memory"),
+        ("Pre: hasOneUse(%p) / %p = alloca i8 / store %v, %p / => / skip", "proved"),
+        ("%p = alloca i8, 2 / %q = getelementptr %p, 2 / %r = load %q / => / unreachable", "proved"),
+        ("%r = getelementptr [C x i8]* %p, 0, 0 / => / %r = bitcast %p", "proved"),
+        ("%r = fmul %x, 1.0 / => / %r = %x", "proved"),
+        ("%r = fadd nsz %x, 0.0 / => / %r = %x", "proved"),
+        ("%r = float %x / => / %r = fmul %x, 1.0", "value"),
+        ("%r = bitcast float 0x3f800000 to i32 / => / %r = 1065353216", "proved"),
+        ("%a = fadd reassoc half %x, 1.0 / %r = fadd reassoc %a, 2.0 / => / %r = fadd %x, 3.0", "unknown"),
+        ("%r = fadd half %x, %y / => / %r = fadd reassoc %x, %y", "unknown"),
+    ] {
+        assert_eq!(outcome(&check("a.opt", rule, &[]).1[0]), expected, "{rule}");
+    }
+}
+
+#[test]
+fn the_examples_get_their_verdicts() {
+    for (files, status, expected) in [
+        ("rules.opt", 0, "proved proved proved proved proved proved"),
+        ("wrong.opt", 1, "value poison value"),
+        ("memory.opt", 0, "proved proved proved"),
+        ("pairs.ll", 1, "proved proved value"),
+        ("before.ll after.ll", 0, "proved proved proved proved proved proved proved"),
+    ] {
+        let paths: Vec<String> = files.split(' ').map(|file| format!("examples/peephole/{file}")).collect();
+        let (found, results) = results(&paths.iter().map(String::as_str).collect::<Vec<_>>());
+        assert_eq!(
+            (found, results.iter().map(outcome).collect::<Vec<_>>().join(" ")),
+            (status, expected.into()),
+            "{files}"
+        );
+    }
+}
+
+#[test]
+fn a_counterexample_is_the_narrowest_and_shows_every_value() {
+    let (_, results) = check("a.opt", "%a = lshr %x, 20 / %r = icmp ult %a, 4 / => / %r = true", &[]);
+    assert_eq!(results[0]["widths"]["at"], "i23");
+    let source = &results[0]["counterexample"]["source"];
+    assert_eq!((&source[0]["name"], &source[1]["value"]), (&"%a".into(), &"0x0 (0, 0)".into()));
+}
+
+#[test]
+fn a_bad_or_slow_rule_stops_no_other() {
+    let slow = "%a = mul %x, %y / %b = lshr %a, 5 / %r = trunc %b to i1 / => / %l = and %x, 63 / %m = mul %l, %y / %c = lshr %m, 5 / %d = urem %x, %y / %e = icmp ugt %d, %x / %q = udiv %x, %y / %n = ctpop %q / %p = mul %n, %q / %f = icmp ult %p, 0 / %g = or %e, %f / %t = trunc %c to i1 / %r = xor %t, %g";
+    let text = format!(
+        "Name: bad / %r = add %x / => / %r = %x / Name: slow / {slow} / Name: good / %r = add %x, 0 / => / %r = %x"
+    );
+    let (status, results) = check("a.opt", &text, &["--timeout", "0.3"]);
+    assert_eq!((status, outcome(&results[0]), &results[2]["widths"]["scope"]), (2, "unknown", &"all".into()));
+    assert!(
+        outcome(&results[1]) == "proved"
+            || results[1]["widths"]["undecided"][0].as_str().unwrap().ends_with("i64")
+    );
+}
+
+#[test]
+fn an_empty_proof_gets_a_warning() {
+    let (_, results) = check(
+        "a.opt",
+        "Pre: C u< 0 / %r = add %x, C / => / %r = 0 / Name: b / %r = udiv %x, 0 / => / %r = 0",
+        &[],
+    );
+    assert_eq!(results[0]["warnings"][0], "the precondition can never hold");
+    assert_eq!(results[1]["warnings"][0], "the source is always undefined");
+}
+
+#[test]
+fn windows_files_give_the_same_verdicts() {
+    for name in ["wrong.opt", "pairs.ll"] {
+        let text = fs::read_to_string(
+            Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples/peephole").join(name),
+        )
+        .unwrap();
+        let saved = format!("\u{feff}; déjà vu\n{text}").replace('\n', "\r\n").replace("  ", "\t");
+        let counterexamples = |text| {
+            check(name, text, &[])
+                .1
+                .iter()
+                .map(|result| result.get("counterexample").cloned())
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(counterexamples(&saved), counterexamples(&text));
+    }
+}
+
+#[test]
+fn flags_are_dropped_added_and_repaired() {
+    let inferred = |rule| check("a.opt", rule, &["--infer-flags"]).1[0]["flags"].clone();
+    let doubled = inferred("%r = add nsw %x, %x / => / %r = shl %x, 1");
+    assert_eq!(doubled["rule"], "%r = add %x, %x\n=>\n%r = shl %x, 1");
+    assert_eq!(doubled["keeping_source"], "%r = add nsw %x, %x\n=>\n%r = shl nsw %x, 1");
+    assert_eq!(
+        inferred("%a = shl %x, C / %r = lshr %a, C / => / %r = %x")["rule"],
+        "%a = shl nuw %x, C\n%r = lshr %a, C\n=>\n%r = %x"
+    );
+    assert_eq!(inferred("%r = and %x, 1 / => / %r = 0")["rule"], Value::Null);
+}
+
+#[test]
+fn the_plugin_never_replaces_another_file() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, "precious").unwrap();
+    let ran = quod(&["peephole", "examples/peephole/rules.opt", "--emit-cpp", file.path().to_str().unwrap()]);
+    assert_eq!((ran.status, fs::read_to_string(&file).unwrap().as_str()), (2, "precious"));
+}
+
+fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success(), "{command:?}: {text}");
+    text
+}
+
+#[test]
+fn the_plugin_compiles_fires_and_keeps_the_meaning() {
+    if Command::new("llvm-config-19").arg("--version").output().is_err() {
+        assert!(std::env::var_os("QUOD_REQUIRE_LLVM").is_none(), "llvm-19-dev is not installed");
+        return eprintln!("skipped: llvm-19-dev is not installed");
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let [more, code, plugin, before, after] = ["more.opt", "rules.cpp", "rules.so", "before.ll", "after.ll"]
+        .map(|name| folder.path().join(name).display().to_string());
+    // The reused `or` has a flag that the rule lacks, and the name would break a careless string.
+    fs::write(&more, "Name: \"reuse\" \\ */\n%t = or %x, C\n%m = and %x, C\n%c = icmp eq %m, 0\n%r = select %c, %t, %t\n=>\n%r = %t\nName: set bit\nPre: isPowerOf2(C)\n%t = or %x, C\n%m = and %x, C\n%c = icmp eq %m, 0\n%r = select %c, %t, %x\n=>\n%r = %t").unwrap();
+    let flagged = "define i8 @set(i8 %x) {\n%t = or disjoint i8 %x, 4\n%m = and i8 %x, 4\n%c = icmp eq i8 %m, 0\n%r = select i1 %c, i8 %t, i8 %x\nret i8 %r\n}";
+    fs::write(&before, format!("{}\n{flagged}", include_str!("../../../../examples/peephole/before.ll")))
+        .unwrap();
+    let (status, rules) = results(&["examples/peephole/rules.opt", &more, "--emit-cpp", &code]);
+    assert!(status == 0 && rules.iter().all(|rule| rule["emitted"] == true), "{rules:?}");
+    let flags = succeed(Command::new("llvm-config-19").arg("--cxxflags"));
+    succeed(
+        Command::new("c++").args(flags.split_whitespace()).args(["-shared", "-fPIC", &code, "-o", &plugin]),
+    );
+    let passes = ["-load-pass-plugin", &plugin, "-passes=quod-peephole", "-pass-remarks=quod-peephole"];
+    let remarks = succeed(Command::new("opt-19").args(passes).args(["-S", &before, "-o", &after]));
+    let applied: Vec<&str> =
+        remarks.lines().filter_map(|line| Some(line.split_once("applied ")?.1)).collect();
+    let names: Vec<&str> = rules
+        .iter()
+        .map(|rule| rule["name"].as_str().unwrap())
+        .filter(|name| !name.contains("reuse"))
+        .collect();
+    assert_eq!(applied, names);
+    assert_eq!(results(&[&before, &after]).0, 0);
+}

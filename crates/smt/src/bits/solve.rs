@@ -1,0 +1,385 @@
+//! Decides a formula without quantifiers, by the cheapest procedure that works: rewriting, simulation,
+//! case splits on shift amounts and powers of two, BDDs, and last Z3. All limits but the deadline count
+//! steps, so that answers do not depend on the machine's load.
+
+use dashu::integer::UBig;
+use quod_report::Deadline;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::bdd::{Bdd, Diagrams};
+use super::blast::{Blaster, is_quadratic};
+use super::circuit::{Assignment, Cone, Gate, Wire};
+use super::integers::{self, View};
+use super::{Op, Term, Terms, algebra, automaton};
+use crate::{Answer, Pool, SolverError};
+
+/// A variable that is missing is zero.
+pub type Model = FxHashMap<Term, UBig>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Sat(Model),
+    Unsat,
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    /// Rewriting and testing.
+    Glance,
+    /// Everything that runs in this process.
+    Local,
+    /// Z3 too, until the deadline.
+    Full,
+}
+
+/// Limits, in BDD steps, gate evaluations, or Z3's resource units.
+pub(super) const BDD_STEPS: u64 = 400_000;
+pub(super) const AUTOMATON_STEPS: u64 = 1_000_000;
+const SPLIT_STEPS: u64 = 6_000_000;
+const ALIAS_STEPS: u64 = 2_000;
+const CHEAP_EXHAUSTION: u64 = 20_000;
+const MAX_EXHAUSTION: u64 = 60_000_000;
+const INTEGER_WORK: u64 = 300_000;
+const MAX_TRANSLATED_TERMS: usize = 400;
+
+pub struct Engine<'a> {
+    pub terms: Terms,
+    pub effort: Effort,
+    /// Why Z3 gave no answer, if it failed.
+    pub failure: Option<String>,
+    pub(super) pool: &'a Pool,
+    pub(super) deadline: Deadline,
+    pub(super) label: String,
+    pub(super) blaster: Blaster,
+    steps_left: u64,
+}
+
+fn is_shift(op: Op) -> bool {
+    matches!(op, Op::Shl | Op::LShr | Op::AShr)
+}
+
+pub(super) fn model(assignment: Assignment) -> Outcome {
+    let mut model = Model::default();
+    assignment.into_iter().for_each(|(var, bit)| model.entry(var).or_default().set_bit(bit as usize));
+    Outcome::Sat(model)
+}
+
+impl<'a> Engine<'a> {
+    /// `label` names the dumps of solver sessions.
+    pub fn new(terms: Terms, effort: Effort, pool: &'a Pool, deadline: &Deadline, label: &str) -> Engine<'a> {
+        let (deadline, label) = (deadline.clone(), label.into());
+        Engine {
+            terms,
+            effort,
+            failure: None,
+            pool,
+            deadline,
+            label,
+            blaster: Blaster::default(),
+            steps_left: SPLIT_STEPS,
+        }
+    }
+
+    pub(super) fn failed(&mut self, error: &SolverError) -> Outcome {
+        self.failure = Some(error.to_string());
+        Outcome::Unknown
+    }
+
+    /// The value of a term of fixed width.
+    pub fn evaluate(&mut self, term: Term, model: &Model) -> UBig {
+        let value =
+            |terms: &mut Terms, var| (var, terms.int_like(model.get(&var).cloned().unwrap_or_default(), var));
+        let values: Vec<_> =
+            self.terms.vars_of(term).into_iter().map(|var| value(&mut self.terms, var)).collect();
+        let constant = self.terms.replace(term, values);
+        self.terms.unsigned(constant).expect("a term without variables folds")
+    }
+
+    /// Whether `formula` was shown to be unsatisfiable at every choice of widths.
+    pub(super) fn refutes_everywhere(&mut self, formula: Term) -> bool {
+        let formula = self.terms.propagate(formula, &mut vec![]);
+        if formula <= Terms::TRUE {
+            return formula == Terms::FALSE;
+        }
+        if self.effort == Effort::Full {
+            return self.refutes_as_integers(formula);
+        }
+        if automaton::refutes(&self.terms, formula, &[], AUTOMATON_STEPS) {
+            return true;
+        }
+        self.uses(formula, |op| is_quadratic(op) || op == Op::Shl) && {
+            let linear = algebra::linearise(&mut self.terms, formula);
+            let linear = self.terms.propagate(linear, &mut vec![]);
+            automaton::refutes(&self.terms, linear, &[], AUTOMATON_STEPS)
+        }
+    }
+
+    fn uses(&self, formula: Term, wanted: impl Fn(Op) -> bool) -> bool {
+        self.terms.cone(&[formula]).into_iter().any(|term| wanted(self.terms.op(term)))
+    }
+
+    fn refutes_as_integers(&mut self, formula: Term) -> bool {
+        if self.terms.cone(&[formula]).len() > MAX_TRANSLATED_TERMS {
+            return false;
+        }
+        let (view, check) = match self.uses(formula, is_quadratic) {
+            true => (View::Values, "(check-sat-using (then simplify propagate-values solve-eqs smt))"),
+            false => (View::Bits, "(check-sat-using smt)"),
+        };
+        let mut solver = self.pool.solver(&self.label);
+        solver.send(&format!("(set-option :rlimit {INTEGER_WORK})"));
+        solver.send(&integers::translate(&self.terms, formula, view));
+        // Non-linear arithmetic does not always heed the resource limit.
+        let deadline = self.deadline.within(self.deadline.remaining() / 4);
+        solver.check(check, &deadline) == Ok(Answer::Unsat)
+    }
+
+    /// Decides a formula of fixed widths.
+    pub fn solve(&mut self, formula: Term) -> Outcome {
+        self.steps_left = SPLIT_STEPS;
+        self.simplified(formula, |this, formula| {
+            if this.uses(formula, |op| is_quadratic(op) || matches!(op, Op::Float(_))) {
+                let linear = algebra::linearise(&mut this.terms, formula);
+                let (effort, steps) = (this.effort, BDD_STEPS / 4);
+                (this.effort, this.steps_left) = (effort.min(Effort::Local), steps);
+                let abstracted = this.simplified(linear, |this, linear| this.locally(linear, true));
+                (this.effort, this.steps_left) = (effort, SPLIT_STEPS);
+                if abstracted == Outcome::Unsat {
+                    return abstracted;
+                }
+                return match this.locally(formula, true) {
+                    Outcome::Unknown if effort == Effort::Full => {
+                        let is_arithmetic = !this.uses(formula, |op| matches!(op, Op::Float(_)));
+                        let refuted = abstracted == Outcome::Unknown
+                            && this.ask_z3(linear, &[], 10 * INTEGER_WORK) == Outcome::Unsat
+                            || is_arithmetic && this.refutes_as_integers(formula);
+                        if refuted { Outcome::Unsat } else { this.ask_z3(formula, &[], 0) }
+                    }
+                    outcome => outcome,
+                };
+            }
+            match this.locally(formula, true) {
+                Outcome::Unknown if this.effort == Effort::Full => this.ask_z3(formula, &[], 0),
+                outcome => outcome,
+            }
+        })
+    }
+
+    /// Runs `decide` on the simplified formula, and extends its model to the eliminated variables.
+    fn simplified(&mut self, formula: Term, decide: impl FnOnce(&mut Self, Term) -> Outcome) -> Outcome {
+        let mut defined = vec![];
+        let mut outcome = match self.terms.propagate(formula, &mut defined) {
+            Terms::FALSE => Outcome::Unsat,
+            Terms::TRUE => Outcome::Sat(Model::default()),
+            formula => decide(self, formula),
+        };
+        if let Outcome::Sat(model) = &mut outcome {
+            for (var, definition) in defined.into_iter().rev() {
+                let value = self.evaluate(definition, model);
+                model.insert(var, value);
+            }
+        }
+        outcome
+    }
+
+    fn locally(&mut self, formula: Term, is_whole: bool) -> Outcome {
+        if let Some(alias) =
+            self.alias(formula).filter(|_| self.steps_left > 0 && self.effort > Effort::Glance)
+        {
+            self.steps_left = self.steps_left.saturating_sub(ALIAS_STEPS);
+            for case in [alias, self.terms.not(alias)] {
+                let case = self.terms.and(formula, case);
+                match self.simplified(case, |this, case| this.locally(case, false)) {
+                    Outcome::Unsat => {}
+                    outcome => return outcome,
+                }
+            }
+            return Outcome::Unsat;
+        }
+        let gates_before = self.blaster.circuit.gates.len();
+        let wire = self.blaster.blast(&mut self.terms, formula);
+        let new_gates = self.blaster.circuit.gates.len().saturating_sub(gates_before);
+        self.steps_left = self.steps_left.saturating_sub(100 + new_gates as u64);
+        let cone = match wire {
+            Some(Wire::LOW) => return Outcome::Unsat,
+            Some(wire) => self.blaster.circuit.cone(wire),
+            None => return Outcome::Unknown,
+        };
+        let exhaust = |this: &Self| match cone.exhaust(&this.deadline) {
+            Some(found) => found.map_or(Outcome::Unsat, model),
+            None => Outcome::Unknown,
+        };
+        if cone.exhaustion_cost() <= CHEAP_EXHAUSTION {
+            return exhaust(self);
+        }
+        if is_whole
+            && let Some(found) =
+                cone.sample(1 + cone.gates.len().min(8000) / 1000, |var| self.terms.bits(var))
+        {
+            return model(found);
+        }
+        if self.effort == Effort::Glance || self.steps_left == 0 || self.deadline.expired() {
+            return Outcome::Unknown;
+        }
+        if let Some((var, values)) = self.few_valued(formula) {
+            return self.split(formula, var, values);
+        }
+        // A BDD step takes about as long as 16 gate evaluations.
+        let steps = BDD_STEPS.min(self.steps_left).min(cone.exhaustion_cost() / 64);
+        match self.by_diagrams(formula, &cone, &[], steps) {
+            Outcome::Unknown if cone.exhaustion_cost() <= MAX_EXHAUSTION.min(16 * self.steps_left) => {
+                self.steps_left -= cone.exhaustion_cost() / 16;
+                exhaust(self)
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(super) fn split(&mut self, formula: Term, var: Term, values: Vec<UBig>) -> Outcome {
+        for value in values {
+            let constant = self.terms.int_like(value.clone(), var);
+            let case = self.terms.replace(formula, [(var, constant)]);
+            match self.simplified(case, |this, case| this.locally(case, false)) {
+                Outcome::Unsat => {}
+                Outcome::Unknown => return Outcome::Unknown,
+                Outcome::Sat(mut model) => {
+                    model.insert(var, value);
+                    return Outcome::Sat(model);
+                }
+            }
+        }
+        Outcome::Unsat
+    }
+
+    /// An equation for a wide variable that picks between narrow values, as an address picks a byte. Where it
+    /// holds, the variable goes, and with it most other such equations.
+    fn alias(&self, formula: Term) -> Option<Term> {
+        let terms = &self.terms;
+        let picks = terms
+            .cone(&[formula])
+            .into_iter()
+            .rev()
+            .filter(|&term| terms.op(term) == Op::Ite && terms.bits(term) <= 8);
+        picks
+            .map(|pick| terms.arg(pick, 0))
+            .find(|&test| terms.definition(test).is_some_and(|(var, _)| terms.bits(var) >= 32))
+    }
+
+    /// The variables that steer shifts, products and counts, those of outer terms first.
+    fn steering(&self, formula: Term, only_shifts: bool) -> Vec<Term> {
+        let (mut found, mut seen) = (vec![], FxHashSet::default());
+        for term in self.terms.cone(&[formula]).into_iter().rev() {
+            let node = self.terms.node(term);
+            let mut pending = match node.op {
+                op if is_shift(op) => node.args()[1..].to_vec(),
+                op if is_quadratic(op) && !only_shifts => node.args().to_vec(),
+                _ => continue,
+            };
+            while let Some(term) = pending.pop() {
+                match self.terms.op(term) {
+                    _ if !seen.insert(term) => {}
+                    Op::Var(_) => found.push(term),
+                    Op::LeadingZeros | Op::TrailingZeros | Op::Popcount if only_shifts => {}
+                    _ => pending.extend(self.terms.node(term).args()),
+                }
+            }
+        }
+        found
+    }
+
+    /// A steering variable to which the conjuncts that mention it alone leave few values.
+    pub(super) fn few_valued(&mut self, formula: Term) -> Option<(Term, Vec<UBig>)> {
+        let candidates = self.steering(formula, false);
+        let conjuncts = if candidates.is_empty() { vec![] } else { self.terms.conjuncts(formula) };
+        let supports: Vec<Vec<Term>> =
+            conjuncts.iter().map(|&conjunct| self.terms.vars_of(conjunct)).collect();
+        candidates.into_iter().find_map(|var| {
+            let own = conjuncts.iter().zip(&supports).filter(|(_, support)| **support == [var]);
+            let (domain, bits) = (self.terms.all(own.map(|(&conjunct, _)| conjunct)), self.terms.bits(var));
+            let wire = self.blaster.blast(&mut self.terms, domain)?;
+            let mut bdds = Diagrams::new(BDD_STEPS / 8);
+            let allowed = diagram(&mut bdds, &self.blaster.circuit.cone(wire), |_, bit| bits - 1 - bit);
+            let solutions =
+                bdds.solutions(allowed, bits, 2 * bits as usize + 2).filter(|_| !bdds.exhausted())?;
+            let value = |levels: Vec<u32>| {
+                levels.into_iter().map(|level| UBig::ONE << (bits - 1 - level) as usize).sum()
+            };
+            Some((var, solutions.into_iter().map(value).collect()))
+        })
+    }
+
+    /// Orders Booleans and shift amounts first, and interleaves the rest from the top bit down.
+    pub(super) fn by_diagrams(
+        &mut self,
+        formula: Term,
+        cone: &Cone,
+        universals: &[Term],
+        steps: u64,
+    ) -> Outcome {
+        let amounts = self.steering(formula, true);
+        let mut order = cone.inputs.clone();
+        order.sort_by_key(|&(var, bit)| {
+            let leads = self.terms.bits(var) == 1 || amounts.contains(&var);
+            (!leads, std::cmp::Reverse(bit), var)
+        });
+        let levels: FxHashMap<(Term, u32), u32> = order.iter().copied().zip(0..).collect();
+        let mut bdds = Diagrams::new(steps);
+        let mut whole = diagram(&mut bdds, cone, |var, bit| levels[&(var, bit)]);
+        if !universals.is_empty() {
+            let bound = order.iter().zip(0..).filter(|((var, _), _)| universals.contains(var));
+            let bound = bdds.levels(bound.map(|(_, level)| level));
+            whole = !bdds.and_exists(!whole, Bdd::TRUE, bound);
+        }
+        self.steps_left = self.steps_left.saturating_sub(steps - bdds.steps_left());
+        match whole {
+            _ if bdds.exhausted() => Outcome::Unknown,
+            Bdd::FALSE => Outcome::Unsat,
+            _ => model(bdds.solution(whole).into_iter().map(|level| order[level as usize]).collect()),
+        }
+    }
+}
+
+/// The cone's output. Inputs that a conjunct fixes enter the other gates as constants.
+fn diagram(bdds: &mut Diagrams, cone: &Cone, level: impl Fn(Term, u32) -> u32) -> Bdd {
+    let mut values: Vec<Option<Bdd>> = vec![None; cone.gates.len()];
+    let mut fixed = vec![];
+    for wire in cone.conjuncts() {
+        if let Gate::Input(var, bit) = cone.gates[wire.gate()] {
+            fixed.push((level(var, bit), wire.is_negated()));
+            values[wire.gate()] = Some(Bdd::TRUE.negated_if(wire.is_negated()));
+        }
+    }
+    fn build(
+        bdds: &mut Diagrams,
+        cone: &Cone,
+        wire: Wire,
+        values: &mut [Option<Bdd>],
+        level: &impl Fn(Term, u32) -> u32,
+    ) -> Bdd {
+        let value = values[wire.gate()].unwrap_or_else(|| match cone.gates[wire.gate()] {
+            Gate::Low => Bdd::FALSE,
+            Gate::Input(var, bit) => bdds.var(level(var, bit)),
+            Gate::And(a, b) => match build(bdds, cone, a, values, level) {
+                Bdd::FALSE => Bdd::FALSE,
+                a => {
+                    let b = build(bdds, cone, b, values, level);
+                    bdds.and(a, b)
+                }
+            },
+            Gate::Xor(a, b) => {
+                let (a, b) = (build(bdds, cone, a, values, level), build(bdds, cone, b, values, level));
+                bdds.xor(a, b)
+            }
+        });
+        values[wire.gate()] = Some(value);
+        value.negated_if(wire.is_negated())
+    }
+    let rest = build(bdds, cone, cone.output, &mut values, &level);
+    fixed.sort_unstable();
+    let cube = fixed.into_iter().rev().fold(Bdd::TRUE, |cube, (level, negated)| {
+        let literal = bdds.var(level).negated_if(negated);
+        bdds.and(cube, literal)
+    });
+    bdds.and(rest, cube)
+}

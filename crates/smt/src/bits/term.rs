@@ -1,0 +1,294 @@
+//! Hash-consed terms. A term's arguments have smaller ids, so ascending order is a topological one.
+
+use dashu::integer::{IBig, UBig};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::FloatOp;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Width {
+    Fixed(u32),
+    /// Any width from the least one given to [`Terms::with_widths`], up to [`Width::MAX_ANY`].
+    Any(u32),
+}
+
+impl Width {
+    pub const BOOL: Width = Width::Fixed(1);
+    /// LLVM's widest integer. A limit lets a width fit in 32 bits.
+    pub const MAX_ANY: u32 = 1 << 23;
+
+    pub fn fixed(self) -> Option<u32> {
+        match self {
+            Width::Fixed(bits) => Some(bits),
+            Width::Any(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Term(pub(super) u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    /// An index into the table of integers, which is taken modulo 2^width.
+    Const(u32),
+    Var(u32),
+    /// Only the top bit. At a fixed width this and the next two are constants instead.
+    SignBit,
+    WidthOf(Width),
+    Narrower(Width, Width),
+    Not,
+    And,
+    Or,
+    Xor,
+    Add,
+    Sub,
+    Mul,
+    UDiv,
+    URem,
+    SDiv,
+    SRem,
+    Shl,
+    LShr,
+    AShr,
+    Eq,
+    Ult,
+    Slt,
+    UMulOverflows,
+    SMulOverflows,
+    Ite,
+    /// Zero-extends or truncates.
+    Resize,
+    /// Sign-extends or truncates.
+    SignResize,
+    Popcount,
+    LeadingZeros,
+    TrailingZeros,
+    Float(FloatOp),
+}
+
+impl Op {
+    /// Whether the first two arguments may be swapped.
+    pub(super) fn commutes(self) -> bool {
+        use Op::*;
+        matches!(self, And | Or | Xor | Add | Mul | Eq | UMulOverflows | SMulOverflows)
+            || matches!(self, Float(FloatOp::Add(_) | FloatOp::Mul(_) | FloatOp::Fma(_)))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Node {
+    pub op: Op,
+    pub width: Width,
+    arity: u8,
+    slots: [Term; 3],
+}
+
+impl Node {
+    pub fn args(&self) -> &[Term] {
+        &self.slots[..self.arity.into()]
+    }
+}
+
+pub struct Terms {
+    nodes: Vec<Node>,
+    ids: FxHashMap<Node, Term>,
+    integers: Vec<IBig>,
+    integer_ids: FxHashMap<IBig, u32>,
+    least_widths: Vec<u32>,
+    vars: u32,
+}
+
+impl Default for Terms {
+    fn default() -> Terms {
+        Terms::with_widths(vec![])
+    }
+}
+
+impl Terms {
+    pub const FALSE: Term = Term(0);
+    pub const TRUE: Term = Term(1);
+
+    /// `least_widths[k]` is the least value of `Width::Any(k)`.
+    pub fn with_widths(least_widths: Vec<u32>) -> Terms {
+        let mut terms = Terms {
+            nodes: Vec::with_capacity(128),
+            ids: FxHashMap::with_capacity_and_hasher(128, Default::default()),
+            integers: vec![],
+            integer_ids: FxHashMap::default(),
+            least_widths,
+            vars: 0,
+        };
+        terms.int(0, Width::BOOL);
+        terms.int(1, Width::BOOL);
+        terms
+    }
+
+    pub fn count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub(super) fn node(&self, term: Term) -> Node {
+        self.nodes[term.0 as usize]
+    }
+
+    pub fn op(&self, term: Term) -> Op {
+        self.nodes[term.0 as usize].op
+    }
+
+    pub(super) fn arg(&self, term: Term, index: usize) -> Term {
+        self.nodes[term.0 as usize].slots[index]
+    }
+
+    pub fn width(&self, term: Term) -> Width {
+        self.nodes[term.0 as usize].width
+    }
+
+    /// The width of a term that is known to have a fixed one.
+    pub fn bits(&self, term: Term) -> u32 {
+        self.width(term).fixed().expect("the caller works at fixed widths")
+    }
+
+    pub(super) fn least(&self, width: Width) -> u32 {
+        match width {
+            Width::Fixed(bits) => bits,
+            Width::Any(index) => self.least_widths[index as usize],
+        }
+    }
+
+    pub(super) fn intern(&mut self, op: Op, width: Width, args: &[Term]) -> Term {
+        let mut slots = [Term(0); 3];
+        slots[..args.len()].copy_from_slice(args);
+        let node = Node { op, width, arity: args.len() as u8, slots };
+        *self.ids.entry(node).or_insert_with(|| {
+            self.nodes.push(node);
+            Term(self.nodes.len() as u32 - 1)
+        })
+    }
+
+    pub fn var(&mut self, width: Width) -> Term {
+        self.vars += 1;
+        self.intern(Op::Var(self.vars), width, &[])
+    }
+
+    pub fn is_var(&self, term: Term) -> bool {
+        matches!(self.op(term), Op::Var(_))
+    }
+
+    pub fn int(&mut self, value: impl Into<IBig>, width: Width) -> Term {
+        let mut value = value.into();
+        if let Width::Fixed(bits) = width {
+            value = match i64::try_from(&value) {
+                Ok(small) if bits < 64 => (small << (64 - bits) >> (64 - bits)).into(),
+                Ok(_) => value,
+                Err(_) => {
+                    let half = IBig::ONE << (bits as usize - 1);
+                    ((value + &half) & ((&half << 1) - 1)) - half
+                }
+            };
+        }
+        let index = *self.integer_ids.entry(value).or_insert_with_key(|value| {
+            self.integers.push(value.clone());
+            self.integers.len() as u32 - 1
+        });
+        self.intern(Op::Const(index), width, &[])
+    }
+
+    /// A constant as wide as `like`.
+    pub fn int_like(&mut self, value: impl Into<IBig>, like: Term) -> Term {
+        self.int(value, self.width(like))
+    }
+
+    pub fn bool(value: bool) -> Term {
+        if value { Terms::TRUE } else { Terms::FALSE }
+    }
+
+    /// A constant's value, read as signed.
+    pub fn signed(&self, term: Term) -> Option<&IBig> {
+        match self.op(term) {
+            Op::Const(index) => Some(&self.integers[index as usize]),
+            _ => None,
+        }
+    }
+
+    /// A constant's value, if it is the same at every width that the constant may have.
+    pub fn unsigned(&self, term: Term) -> Option<UBig> {
+        let value = self.signed(term)?;
+        let least = self.least(self.width(term)) as usize;
+        match UBig::try_from(value.clone()) {
+            Ok(value) => (dashu::base::BitTest::bit_len(&value) <= least).then_some(value),
+            Err(_) => self.width(term).fixed().and_then(|_| (value + (IBig::ONE << least)).try_into().ok()),
+        }
+    }
+
+    pub(super) fn small(&self, term: Term) -> Option<u32> {
+        self.unsigned(term)?.try_into().ok()
+    }
+
+    pub(super) fn is(&self, term: Term, value: i8) -> bool {
+        self.signed(term).is_some_and(|known| *known == IBig::from(value))
+    }
+
+    /// Every subterm of `roots`, arguments first.
+    pub fn cone(&self, roots: &[Term]) -> Vec<Term> {
+        let mut seen = FxHashSet::with_capacity_and_hasher(64, Default::default());
+        let mut found: Vec<Term> = roots.iter().copied().filter(|&root| seen.insert(root)).collect();
+        let mut next = 0;
+        while let Some(&term) = found.get(next) {
+            found.extend(self.node(term).args().iter().filter(|&&arg| seen.insert(arg)));
+            next += 1;
+        }
+        found.sort_unstable();
+        found
+    }
+
+    pub fn vars_of(&self, term: Term) -> Vec<Term> {
+        self.cone(&[term]).into_iter().filter(|&term| self.is_var(term)).collect()
+    }
+
+    /// Rebuilds `term` with the keys of `map` replaced, and leaves every rebuilt subterm in `map`.
+    pub fn substitute(&mut self, term: Term, map: &mut FxHashMap<Term, Term>) -> Term {
+        if let Some(&done) = map.get(&term) {
+            return done;
+        }
+        if self.node(term).arity == 0 {
+            return term;
+        }
+        let rebuilt = self.map_args(term, |terms, arg| terms.substitute(arg, map));
+        map.insert(term, rebuilt);
+        rebuilt
+    }
+
+    pub fn replace(&mut self, term: Term, pairs: impl IntoIterator<Item = (Term, Term)>) -> Term {
+        let mut map = FxHashMap::with_capacity_and_hasher(64, Default::default());
+        map.extend(pairs);
+        self.substitute(term, &mut map)
+    }
+
+    pub(super) fn map_args(&mut self, term: Term, mut map: impl FnMut(&mut Terms, Term) -> Term) -> Term {
+        let old = self.node(term);
+        let mut new = old;
+        for slot in &mut new.slots[..old.arity.into()] {
+            *slot = map(self, *slot);
+        }
+        if new.slots == old.slots { term } else { self.apply(new.op, new.width, new.args()) }
+    }
+
+    /// The formulas whose conjunction is `formula`.
+    pub(super) fn conjuncts(&mut self, formula: Term) -> Vec<Term> {
+        let (mut found, mut pending, mut seen) = (vec![], vec![formula], FxHashSet::default());
+        while let Some(term) = pending.pop() {
+            match self.op(term) {
+                _ if !seen.insert(term) => {}
+                Op::And => pending.extend(self.node(term).args()),
+                Op::Not if self.op(self.arg(term, 0)) == Op::Or => {
+                    let either = self.node(self.arg(term, 0));
+                    pending.extend(either.args().iter().map(|&arg| self.not(arg)));
+                }
+                _ => found.push(term),
+            }
+        }
+        found.sort_unstable();
+        found
+    }
+}
