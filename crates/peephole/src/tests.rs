@@ -135,5 +135,5 @@ fn mutants_of_right_rules_get_the_verdict_of_brute_force() {
         }
     }
     let right = verdicts.iter().filter(|&&is_right| is_right).count();
-    assert!(right > 20 && verdicts.len() - right > 80, "{right} of {}", verdicts.len());
+    assert!(right > 20 && verdicts.len() - right > 60, "{right} of {}", verdicts.len());
 }

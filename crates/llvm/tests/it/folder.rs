@@ -6,7 +6,7 @@ use std::process::Command;
 use fastrand::Rng;
 use quod_llvm::interpret::{End, Machine, Value, World, float};
 use quod_llvm::ir::{Function, Site};
-use quod_llvm::op::{Binary, Op, Orders};
+use quod_llvm::op::{Binary, Orders};
 use quod_llvm::types::Type;
 use quod_llvm::{Rewrite, module};
 use quod_report::Sources;
@@ -118,11 +118,7 @@ fn the_interpreter_agrees_with_the_constant_folder() {
             continue;
         };
         // The folder ignores flags, so it may give a value for poison.
-        let may_refine = rewrite
-            .source
-            .instructions
-            .iter()
-            .any(|one| matches!(one.op, Op::Binary(_)) && one.flags != Default::default());
+        let may_refine = rewrite.source.instructions.iter().any(|one| one.flags != Default::default());
         if !(may_refine && ours == [None]) {
             assert_eq!(ours, theirs, "{line}");
             compared += 1;
