@@ -1,5 +1,6 @@
 //! The interpreter's values. Nothing here recurses, since a list can be a million cells long.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
@@ -105,8 +106,18 @@ pub struct Object {
     hash: u64,
 }
 
+thread_local! {
+    /// The objects made on this thread, less those dropped on it.
+    static LIVE_OBJECTS: Cell<isize> = const { Cell::new(0) };
+}
+
 impl Object {
+    pub(crate) fn live_bytes() -> usize {
+        LIVE_OBJECTS.get().max(0) as usize * (size_of::<Object>() + 3 * size_of::<Value>())
+    }
+
     pub fn value(tag: Tag, fields: Vec<Value>, identity: u64) -> Value {
+        LIVE_OBJECTS.set(LIVE_OBJECTS.get() + 1);
         let hash = FxBuildHasher.hash_one((tag, &fields, identity));
         Value::Object(Arc::new(Object { tag, fields, identity, members: vec![], hash }))
     }
@@ -144,6 +155,7 @@ impl Eq for Object {}
 
 impl Drop for Object {
     fn drop(&mut self) {
+        LIVE_OBJECTS.set(LIVE_OBJECTS.get() - 1);
         let mut pending = std::mem::take(&mut self.fields);
         pending.extend(self.members.drain(..).map(|(_, value)| value));
         while let Some(value) = pending.pop() {

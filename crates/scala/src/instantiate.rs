@@ -24,6 +24,9 @@ use crate::types::Ty;
 const MAX_TYPE_NAME_BYTES: usize = 400;
 const MAX_INSTANCES_OF_ONE: usize = 500;
 
+/// What makes two lambdas the same code: the function called, the shape, and the types in and out.
+type Forwarder = (Option<FunctionId>, Vec<usize>, Vec<Type>, Type);
+
 pub struct Instantiator<'a> {
     declarations: &'a Declarations<'a>,
     templates: &'a Templates<'a>,
@@ -33,7 +36,7 @@ pub struct Instantiator<'a> {
     /// A tuple has no class.
     data: FxHashMap<(Option<ClassId>, Vec<Type>), DataId>,
     data_instances: FxHashMap<ClassId, usize>,
-    forwarders: FxHashMap<(Option<FunctionId>, Vec<usize>, Vec<Type>, Type), FunctionId>,
+    forwarders: FxHashMap<Forwarder, FunctionId>,
     globals: FxHashMap<DefId, GlobalId>,
     pending: VecDeque<(FunctionId, DefId, Vec<Type>)>,
     flawed_data: FxHashMap<DataId, Diagnostic>,

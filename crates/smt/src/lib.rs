@@ -2,6 +2,7 @@
 
 pub mod bits;
 mod locate;
+pub mod logic;
 mod pool;
 mod process;
 mod sexp;

@@ -81,6 +81,15 @@ impl World {
     pub fn new(program: &Program) -> World {
         World { globals: vec![None; program.globals.len()], ..World::default() }
     }
+
+    /// Roughly the memory that arrays and the cache take, with the objects that this thread has made.
+    pub fn heap_bytes(&self) -> usize {
+        const BYTES_OF_AN_ENTRY: usize = 300;
+        let elements: usize = self.arrays.iter().map(|array| array.len() + 1).sum();
+        elements * size_of::<Value>()
+            + self.remembered.len() * BYTES_OF_AN_ENTRY
+            + crate::Object::live_bytes()
+    }
 }
 
 impl std::hash::Hash for World {

@@ -1,9 +1,11 @@
 //! One module a command. Each has its `Args`, and a `run` that turns them into a call of an analysis.
 
+mod bounds;
 mod count;
 mod net;
 mod peephole;
 mod prob;
+mod run;
 mod tasks;
 
 use quod_report::{Diagnostic, Finding};
@@ -15,6 +17,10 @@ pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Do the contracts hold, does it terminate, and what can it cost?
+    Bounds(bounds::Args),
+    /// What does this call return, and what did it cost?
+    Run(run::Args),
     /// Count the integer points of a polytope
     Count(count::Args),
     /// Can any schedule break this asynchronous program?
@@ -30,6 +36,8 @@ pub enum Command {
 impl Command {
     pub fn run(&self, context: &mut Context) -> Outcome {
         match self {
+            Command::Bounds(args) => bounds::run(args, context),
+            Command::Run(args) => run::run(args, context),
             Command::Count(args) => count::run(args, context),
             Command::Async(args) => tasks::run(args, context),
             Command::Net(args) => net::run(args, context),

@@ -1,0 +1,159 @@
+//! The function being proved, on arbitrary arguments in an arbitrary cache.
+
+use quod_ir::{Expr, FunctionId, FunctionKind, Resource, Tag};
+use quod_smt::logic::Term;
+
+use super::{Encoder, Frame, Instance, Meaning, Site};
+use crate::knowledge::Clause;
+
+#[derive(Clone)]
+pub struct Root {
+    pub instance: usize,
+    pub args: Vec<Term>,
+    pub cache: Term,
+    /// The precondition holds.
+    pub allowed: Term,
+    /// It does, and no check in the body fails.
+    pub returns: Term,
+    pub value: Term,
+}
+
+impl Encoder<'_> {
+    /// Records the body's checks in `checks` unless they are `trusted`, and its calls within the group in `sites`.
+    pub fn open(&mut self, trusted: bool, resources: &[Resource]) -> Root {
+        let (id, traits) = (self.root, &self.subject[self.root]);
+        let function = &self.subject.program[id];
+        let args: Vec<Term> = function
+            .params
+            .iter()
+            .map(|&param| self.arbitrary(&function[param].ty, Term::ZERO).value)
+            .collect();
+        let cache_matters = traits.touches || traits.contract_reads || !trusted;
+        let cache = if cache_matters && self.subject.has_cache {
+            self.terms.fresh(self.sorts.cache)
+        } else {
+            self.sorts.any_cache
+        };
+        let token = match function.kind {
+            _ if !traits.allocates => self.sorts.no_token,
+            FunctionKind::Plain | FunctionKind::Lambda { .. } => self.terms.fresh(self.sorts.token),
+            _ => self.uninterpreted(Meaning::StoredToken(id), args.clone(), self.sorts.token),
+        };
+        let instance = self.instance(id, &args, cache, token, 0);
+        self.instances[instance].active = Term::FALSE;
+        let mut frame =
+            Frame { trusted: false, in_root: true, must_hit: false, ..self.body_frame(instance, Term::TRUE) };
+        function
+            .params
+            .iter()
+            .zip(&args)
+            .for_each(|(&param, &arg)| self.assume_type(&frame, arg, &function[param].ty));
+        // What fails inside the precondition only rules the arguments out.
+        let earlier_checks = self.checks.len();
+        for conjunct in &function.requires {
+            let holds = self.evaluate(&mut frame, conjunct, false).value;
+            self.go_on_if(&mut frame, holds);
+        }
+        self.checks.truncate(earlier_checks);
+        self.branches.clear();
+        let allowed = frame.ok;
+        let (mut value, mut returns) = (Term::TRUE, allowed);
+        let meters: Vec<Option<Resource>> =
+            if resources.is_empty() { vec![None] } else { resources.iter().copied().map(Some).collect() };
+        for meter in meters {
+            (value, returns) = self.define(
+                instance,
+                Frame { trusted, in_root: true, meter, ..self.body_frame(instance, allowed) },
+            );
+        }
+        Root { instance, args, cache, allowed, returns, value }
+    }
+
+    /// Whether the root returns with the clause false, or with a check in the clause failing.
+    pub fn violation(&mut self, root: &Root, clause: &Clause) -> Term {
+        let mut frame = Frame {
+            trusted: false,
+            in_root: true,
+            ..self.post_frame(root.instance, root.value, clause, root.returns)
+        };
+        let value = self.evaluate(&mut frame, &clause.expr, false).value;
+        let holds = self.terms.and([frame.ok, value]);
+        let broken = self.terms.not(holds);
+        self.terms.and([root.returns, broken])
+    }
+
+    /// For a clause that is proved already.
+    pub fn assume_of_root(&mut self, root: &Root, clause: &Clause) {
+        self.assume_clause(root.instance, root.value, clause, root.returns, 0);
+    }
+
+    /// The value of an integer expression over a function's parameters, or 0 where it fails.
+    pub fn measure(&mut self, function: FunctionId, args: &[Term], measure: &Expr, reached: Term) -> Term {
+        let mut frame = Frame { trusted: false, ..self.frame(function, args, reached, self.sorts.any_cache) };
+        let value = self.evaluate(&mut frame, measure, false).value;
+        self.terms.ite(frame.ok, value, Term::ZERO)
+    }
+
+    /// Assumes the root's hypotheses on other arguments, where `guard` and the precondition hold.
+    pub fn induction_hypothesis(&mut self, root: &Root, args: &[Term], guard: Term) {
+        let (id, function) = (self.root, &self.subject.program[self.root]);
+        let mut frame = Frame { trusted: false, ..self.frame(id, args, guard, root.cache) };
+        self.require(
+            &mut frame,
+            id,
+            &function.requires,
+            args,
+            (super::Hazard::Precondition(id), function.span),
+        );
+        let index = self.instance(id, args, root.cache, self.instances[root.instance].token, 0);
+        let reached = self.reached(&frame);
+        self.activate(index, reached);
+    }
+
+    /// The calls that an instance makes to its own function.
+    pub fn recursive_calls(&mut self, index: usize) -> Vec<Site> {
+        let Instance { function, active, .. } = self.instances[index];
+        let outer = (
+            std::mem::replace(&mut self.root, function),
+            std::mem::take(&mut self.sites),
+            self.checks.len(),
+            self.branches.len(),
+        );
+        self.define(
+            index,
+            Frame {
+                trusted: self.knowledge.of(function).safe,
+                in_root: true,
+                ..self.body_frame(index, active)
+            },
+        );
+        self.root = outer.0;
+        self.checks.truncate(outer.2);
+        self.branches.truncate(outer.3);
+        std::mem::replace(&mut self.sites, outer.1)
+            .into_iter()
+            .filter(|site| site.callee == function)
+            .collect()
+    }
+
+    /// The fields of `whole` that have its own type, each with the test for its constructor.
+    pub fn children(&mut self, whole: Term, data: quod_ir::DataId) -> Vec<(Term, Term)> {
+        let program = &self.subject.program;
+        let mut children = vec![];
+        for &ctor in &program[data].constructors {
+            for (index, _) in program[ctor]
+                .fields
+                .iter()
+                .enumerate()
+                .filter(|(_, field)| field.ty == quod_ir::Type::Data(data))
+            {
+                let constructor = self.constructor(Tag::Constructor(ctor), self.terms.sort(whole));
+                children.push((
+                    self.terms.test(constructor, whole),
+                    self.terms.select(constructor, index, whole),
+                ));
+            }
+        }
+        children
+    }
+}

@@ -1,0 +1,90 @@
+//! What the analysis concluded about one function, before it is put into words.
+
+use quod_ir::Resource;
+use quod_smt::SolverError;
+
+use crate::knowledge::HoleValues;
+use crate::refute::Counterexample;
+use crate::subject::Claim;
+
+#[derive(Clone, Default)]
+pub enum Status {
+    #[default]
+    Proved,
+    Refuted(Counterexample),
+    Unknown(Doubt),
+}
+
+#[derive(Clone, Default)]
+pub struct Doubt {
+    pub reason: String,
+    /// The lines of the path on which the proof breaks.
+    pub path: Vec<usize>,
+    pub suggestion: Option<String>,
+    /// Trying harder would not help.
+    pub is_final: bool,
+}
+
+impl Status {
+    pub fn unknown(reason: impl Into<String>) -> Status {
+        Status::Unknown(Doubt { reason: reason.into(), ..Doubt::default() })
+    }
+
+    pub fn hopeless(reason: impl Into<String>) -> Status {
+        Status::Unknown(Doubt { reason: reason.into(), is_final: true, ..Doubt::default() })
+    }
+
+    pub fn is_proved(&self) -> bool {
+        matches!(self, Status::Proved)
+    }
+
+    /// Keeps the worse of the two.
+    pub fn merge(&mut self, other: Status) {
+        if matches!((&self, &other), (Status::Proved, _) | (Status::Unknown(_), Status::Refuted(_))) {
+            *self = other;
+        }
+    }
+}
+
+impl From<SolverError> for Status {
+    fn from(error: SolverError) -> Status {
+        Status::hopeless(error.to_string())
+    }
+}
+
+/// Clauses that share resources or holes, and so are solved as one.
+#[derive(Clone)]
+pub struct Bound {
+    /// Empty for a template on plain values.
+    pub resources: Vec<Resource>,
+    pub clauses: Vec<usize>,
+    pub status: Status,
+    pub holes: HoleValues,
+}
+
+#[derive(Clone, Default)]
+pub struct Outcome {
+    /// That no check in the body fails. Every bound rests on this.
+    pub safety: Status,
+    /// The rest of the contract.
+    pub contract: Status,
+    pub termination: Status,
+    pub assumes_termination: bool,
+    /// What falls on each recursive call.
+    pub measures: Vec<String>,
+    /// Facts that the user left out.
+    pub inferred: Vec<String>,
+    pub bounds: Vec<Bound>,
+    pub broken_claims: Vec<Claim>,
+    /// No arguments meet the precondition.
+    pub vacuous: bool,
+    pub seconds: f64,
+}
+
+impl Outcome {
+    pub fn statuses(&self) -> impl Iterator<Item = &Status> {
+        [&self.safety, &self.contract, &self.termination]
+            .into_iter()
+            .chain(self.bounds.iter().map(|bound| &bound.status))
+    }
+}

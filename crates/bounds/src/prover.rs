@@ -1,0 +1,203 @@
+//! Asks the solver for a counterexample, and unfolds the calls that its model makes, until there is none.
+
+use quod_ir::{FunctionId, Value};
+use quod_math::Integer;
+use quod_report::Deadline;
+use quod_smt::logic::{Relation, Session, Term, Tree};
+use quod_smt::{Answer, SolverError};
+
+use crate::encode::{Encoder, LEVEL, Root, Task};
+use crate::inputs::Input;
+use crate::knowledge::Knowledge;
+
+/// The solver's work on one question, in its own units: a few seconds.
+pub const EFFORT: u64 = 8_000_000;
+/// Up to this many calls, cheap unfoldings are made without asking the solver whether they matter.
+const EAGER_INSTANCES: usize = 300;
+const MAX_INSTANCES: usize = 5000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Search {
+    /// The goal cannot hold.
+    Impossible,
+    /// It holds in a model, where every call within the limit is unfolded.
+    Model {
+        can_go_deeper: bool,
+    },
+    GaveUp,
+}
+
+pub struct Prover<'k> {
+    pub encoder: Encoder<'k>,
+    session: Session<'k>,
+    pub deadline: Deadline,
+    /// How many speculative unfoldings deep it may go.
+    pub depth: u32,
+    pub effort: u64,
+}
+
+impl<'k> Prover<'k> {
+    pub fn new(
+        knowledge: &'k Knowledge<'k>,
+        function: FunctionId,
+        purpose: &str,
+        deadline: &Deadline,
+    ) -> Self {
+        let session =
+            Session::new(knowledge.pool, format!("{}-{purpose}", knowledge.subject.program[function].name));
+        Prover {
+            encoder: Encoder::new(knowledge, function),
+            session,
+            deadline: deadline.clone(),
+            depth: 1,
+            effort: EFFORT,
+        }
+    }
+
+    pub fn park(&mut self) {
+        self.session.park();
+    }
+
+    pub fn search(&mut self, goal: Term) -> Result<Search, SolverError> {
+        self.search_with(goal, &|_| vec![])
+    }
+
+    /// `relations` give meaning to the comparisons that have unknown holes.
+    pub fn search_with(
+        &mut self,
+        goal: Term,
+        relations: &dyn Fn(&Encoder) -> Vec<Relation>,
+    ) -> Result<Search, SolverError> {
+        if goal == Term::FALSE {
+            return Ok(Search::Impossible);
+        }
+        loop {
+            while self.encoder.instances.len() < EAGER_INSTANCES && self.perform(|task| task.is_cheap())? {}
+            self.assert_facts();
+            match self.session.check(
+                &self.encoder.terms,
+                goal,
+                &relations(&self.encoder),
+                self.effort,
+                &self.deadline,
+            )? {
+                Answer::Unsat => return Ok(Search::Impossible),
+                Answer::Unknown if self.perform(|_| true)? => {}
+                Answer::Unknown => return Ok(Search::GaveUp),
+                Answer::Sat => {
+                    let made = self.calls_made(true)?;
+                    if !self.perform(|task| made.binary_search(&task.instance).is_ok())? {
+                        let has_room = self.encoder.instances.len() < MAX_INSTANCES;
+                        return Ok(Search::Model {
+                            can_go_deeper: has_room
+                                && !self.encoder.pending.is_empty()
+                                && !self.calls_made(false)?.is_empty(),
+                        });
+                    }
+                }
+            }
+        }
+    }
+
+    /// Asks with no more unfolding, and with little effort.
+    pub fn is_impossible_as_it_stands(&mut self, goal: Term) -> bool {
+        self.assert_facts();
+        self.session.check(&self.encoder.terms, goal, &[], EFFORT / 400, &self.deadline) == Ok(Answer::Unsat)
+    }
+
+    fn assert_facts(&mut self) {
+        for fact in std::mem::take(&mut self.encoder.facts) {
+            self.session.assert(&self.encoder.terms, fact);
+        }
+    }
+
+    /// The lines of the root's branches that the model takes.
+    pub fn path(&mut self) -> Result<Vec<usize>, SolverError> {
+        let branches = self.encoder.branches.clone();
+        self.prefetch(branches.iter().map(|&(_, taken)| taken))?;
+        let mut lines = vec![];
+        for (span, taken) in branches.into_iter().filter(|(span, _)| *span != Default::default()) {
+            let line = self.encoder.subject.sources.line(span);
+            lines.extend((self.holds(taken)? && !lines.contains(&line)).then_some(line));
+        }
+        Ok(lines)
+    }
+
+    fn is_within_limit(&self, task: Task) -> bool {
+        self.encoder.level_of(task) < (self.depth + 1) * LEVEL && self.encoder.instances.len() < MAX_INSTANCES
+    }
+
+    /// The instances with pending tasks, within the limit or beyond it, that the model reaches.
+    fn calls_made(&mut self, within_limit: bool) -> Result<Vec<usize>, SolverError> {
+        let tasks = self.encoder.pending.iter().filter(|&&task| self.is_within_limit(task) == within_limit);
+        let mut candidates: Vec<usize> = tasks.map(|task| task.instance).collect();
+        candidates.sort();
+        candidates.dedup();
+        let guards: Vec<(usize, Term)> = candidates
+            .iter()
+            .flat_map(|&index| self.encoder.instances[index].guards.iter().map(move |&guard| (index, guard)))
+            .collect();
+        self.prefetch(guards.iter().map(|&(_, guard)| guard))?;
+        let mut made = vec![];
+        for (index, guard) in guards {
+            made.extend(self.holds(guard)?.then_some(index));
+        }
+        Ok(made)
+    }
+
+    /// Returns whether any task was within the limit and wanted.
+    fn perform(&mut self, wanted: impl Fn(Task) -> bool) -> Result<bool, SolverError> {
+        let pending = std::mem::take(&mut self.encoder.pending);
+        let (now, later): (Vec<Task>, Vec<Task>) =
+            pending.into_iter().partition(|&task| self.is_within_limit(task) && wanted(task));
+        self.encoder.pending = later;
+        for &task in &now {
+            self.deadline.check()?;
+            self.encoder.perform(task);
+        }
+        Ok(!now.is_empty())
+    }
+
+    pub fn prefetch(&mut self, terms: impl IntoIterator<Item = Term>) -> Result<(), SolverError> {
+        self.session.prefetch(&self.encoder.terms, terms, &self.deadline)
+    }
+
+    pub fn holds(&mut self, term: Term) -> Result<bool, SolverError> {
+        Ok(self.session.value(&self.encoder.terms, term, &self.deadline)? == Tree::Bool(true))
+    }
+
+    pub fn number(&mut self, term: Term) -> Result<Integer, SolverError> {
+        match self.session.value(&self.encoder.terms, term, &self.deadline)? {
+            Tree::Int(value) => Ok(value),
+            _ => Err(SolverError::Failed("gave a model with no number where one was due".into())),
+        }
+    }
+
+    /// The root's arguments and entry cache in the model. `None` if they are too large to read.
+    pub fn input(&mut self, root: &Root) -> Option<Input> {
+        let function = self.encoder.instances[root.instance].function;
+        Some(Input { args: self.values(function, &root.args)?, cache: self.cache(root.cache)? })
+    }
+
+    fn cache(&mut self, cache: Term) -> Option<quod_ir::Cache> {
+        let mut present = quod_ir::Cache::default();
+        let lookups = self.encoder.lookups(cache);
+        self.prefetch(lookups.iter().map(|(_, member)| *member)).ok()?;
+        for ((function, args), member) in lookups {
+            if self.holds(member).ok()? {
+                present.insert((function, self.values(function, &args)?));
+            }
+        }
+        Some(present)
+    }
+
+    fn values(&mut self, function: FunctionId, args: &[Term]) -> Option<Vec<Value>> {
+        let function = &self.encoder.subject.program[function];
+        self.prefetch(args.iter().copied()).ok()?;
+        let value = |(&param, &arg)| {
+            let tree = self.session.value(&self.encoder.terms, arg, &self.deadline).ok()?;
+            Some(self.encoder.decode(&tree, &function[param].ty))
+        };
+        function.params.iter().zip(args).map(value).collect()
+    }
+}

@@ -1,0 +1,216 @@
+//! Counterexamples. The solver and the generator only propose inputs: the interpreter decides.
+
+use quod_ir::machine::{Checks, Failure, FailureKind, Machine, Phase, Settings, Stop, Thread, World};
+use quod_ir::{Cost, FunctionId, Tag, Value};
+use quod_report::Deadline;
+
+use crate::inputs::{Generator, Input, smaller};
+use crate::subject::Subject;
+
+/// Instructions for a quick try, and for an input that is the last hope.
+pub const LITTLE_FUEL: u64 = 100_000;
+pub const MUCH_FUEL: u64 = 5_000_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    /// The checks in the body, and the claim to keep the cache.
+    Body,
+    Clause(usize),
+}
+
+#[derive(Clone)]
+pub enum Counterexample {
+    Fails(Input, Box<Failure>),
+    /// Two calls whose arguments are in order and whose results are not.
+    OutOfOrder([(Input, Value); 2]),
+}
+
+pub struct Refuter<'a> {
+    pub subject: &'a Subject<'a>,
+    pub machine: &'a Machine<'a>,
+}
+
+impl Refuter<'_> {
+    pub fn settings(&self, checks: Checks) -> Settings {
+        Settings {
+            checks,
+            trap_overflow: true,
+            shared_identities: self.subject.options.shared_lazy_vals,
+            ..Settings::default()
+        }
+    }
+
+    pub fn world(&self, input: &Input) -> World {
+        World { cache: input.cache.clone(), ..World::new(&self.subject.program) }
+    }
+
+    fn run(&self, function: FunctionId, input: &Input, checks: Checks, fuel: &mut u64) -> (Stop, Phase) {
+        let mut thread = Thread::start(self.machine, self.settings(checks), function, input.args.clone());
+        (thread.run(self.machine, &mut self.world(input), fuel), thread.phase())
+    }
+
+    pub fn result(&self, function: FunctionId, input: &Input) -> Option<(Value, Cost)> {
+        match self.run(function, input, Checks::Clause(None), &mut { LITTLE_FUEL }).0 {
+            Stop::Returned(value, cost) if self.could_exist(input) => Some((value, cost)),
+            _ => None,
+        }
+    }
+
+    fn failure(
+        &self,
+        function: FunctionId,
+        target: Target,
+        input: &Input,
+        fuel: &mut u64,
+    ) -> Option<Failure> {
+        let (clause, phase) = match target {
+            Target::Body => (None, [Phase::Body, Phase::Postcondition]),
+            Target::Clause(index) => (Some(index), [Phase::Postcondition; 2]),
+        };
+        match self.run(function, input, Checks::Clause(clause), fuel).0 {
+            // In an old cache, a contract can meet a closure whose precondition is not yet true. That is no fault.
+            Stop::Failed(failure)
+                if clause.is_some()
+                    && failure.kind == FailureKind::Precondition
+                    && self.subject[failure.function].invariant_reads =>
+            {
+                None
+            }
+            Stop::Failed(failure) if phase.contains(&failure.phase) && self.could_exist(input) => {
+                Some(failure)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether the program could have made the input's objects and closures, and the calls in its cache.
+    pub fn could_exist(&self, input: &Input) -> bool {
+        let (program, mut fuel) = (&self.subject.program, MUCH_FUEL);
+        let mut passes = |function: FunctionId, args: Vec<Value>, whole: bool| {
+            let mut allowance = fuel.min(LITTLE_FUEL);
+            fuel -= allowance;
+            let (stop, phase) = self.run(
+                function,
+                &Input { args, cache: input.cache.clone() },
+                Checks::Clause(None),
+                &mut allowance,
+            );
+            fuel += allowance;
+            matches!(stop, Stop::Returned(..)) || !whole && phase != Phase::Precondition
+        };
+        let mut pending: Vec<&Value> =
+            input.args.iter().chain(input.cache.keys().flat_map(|(_, args)| args)).collect();
+        while let Some(value) = pending.pop() {
+            let Some(object) = value.as_object() else { continue };
+            pending.extend(&object.fields);
+            let possible = match object.tag {
+                Tag::Outside => false,
+                Tag::Constructor(ctor) => {
+                    let mut narrowed =
+                        program[ctor].fields.iter().zip(&object.fields).filter_map(|(field, value)| {
+                            Some((field.narrowed.as_ref()?, value.as_object()?))
+                        });
+                    narrowed
+                        .all(|(allowed, part)| allowed.iter().any(|&ctor| part.tag == Tag::Constructor(ctor)))
+                        && program[ctor]
+                            .members
+                            .iter()
+                            .all(|&member| passes(member, vec![value.clone()], true))
+                }
+                Tag::Closure(lambda) if self.subject[lambda].invariant_length == 0 => true,
+                Tag::Closure(lambda) => {
+                    let arguments = Generator::new(self.subject).arguments(lambda, 1);
+                    arguments.is_some_and(|all| {
+                        passes(lambda, [&object.fields, &all[object.fields.len()..]].concat(), false)
+                    })
+                }
+            };
+            if !possible {
+                return false;
+            }
+        }
+        let mut keys: Vec<_> = input.cache.keys().collect();
+        keys.sort_by_key(|key| {
+            (key.0, format!("{:?}", key.1.iter().filter_map(Value::as_int).collect::<Vec<_>>()))
+        });
+        keys.into_iter().all(|(function, args)| passes(*function, args.clone(), true))
+    }
+
+    /// Tries one input, and shrinks it if it fails.
+    pub fn replay(
+        &self,
+        function: FunctionId,
+        target: Target,
+        mut input: Input,
+        fuel: u64,
+        deadline: &Deadline,
+    ) -> Option<Counterexample> {
+        const SHRINK_DEPTH: usize = 8;
+        let mut failure = self.failure(function, target, &input, &mut { fuel })?;
+        let mut budget = 4 * MUCH_FUEL;
+        'shrinking: while budget > 0 && !deadline.expired() {
+            let replacements = input.args.iter().enumerate().flat_map(|(index, arg)| {
+                smaller(self.subject, arg, SHRINK_DEPTH).into_iter().map(move |value| (index, value))
+            });
+            let with = |(index, value): (usize, Value)| {
+                let mut simpler = input.clone();
+                simpler.args[index] = value;
+                simpler
+            };
+            let uncached =
+                (input.cache.size() > 0).then(|| Input { args: input.args.clone(), ..Input::default() });
+            for simpler in uncached.into_iter().chain(replacements.map(with)).collect::<Vec<_>>() {
+                let mut allowance = fuel.min(budget);
+                budget -= allowance;
+                let failed = self.failure(function, target, &simpler, &mut allowance);
+                budget = (budget + allowance).saturating_sub(1000);
+                if let Some(failed) = failed {
+                    (input, failure) = (simpler, failed);
+                    continue 'shrinking;
+                }
+            }
+            break;
+        }
+        Some(Counterexample::Fails(input, Box::new(failure)))
+    }
+
+    /// Tries inputs of growing size.
+    pub fn test(&self, function: FunctionId, target: Target, deadline: &Deadline) -> Option<Counterexample> {
+        const ROUNDS: [(usize, usize); 9] =
+            [(1, 20), (2, 40), (3, 60), (5, 60), (8, 40), (16, 20), (40, 8), (200, 4), (2000, 3)];
+        let mut generator = Generator::new(self.subject);
+        let mut budget = MUCH_FUEL;
+        for size in ROUNDS.into_iter().flat_map(|(size, tries)| std::iter::repeat_n(size, tries)) {
+            let Some(args) = generator.arguments(function, size) else { continue };
+            let (input, fuel) = (Input { args, ..Input::default() }, LITTLE_FUEL * (1 + size as u64 / 200));
+            let mut left = fuel;
+            if self.failure(function, target, &input, &mut left).is_some() {
+                return self.replay(function, target, input, fuel, deadline);
+            }
+            budget = budget.checked_sub(fuel - left).filter(|_| !deadline.expired())?;
+        }
+        None
+    }
+
+    pub fn out_of_order(&self, function: FunctionId, proposed: Option<[Input; 2]>) -> Option<Counterexample> {
+        let mut generator = Generator::new(self.subject);
+        let generated = (0..300).filter_map(|round| {
+            let low = generator.arguments(function, round / 10)?;
+            let raise = |arg: &Value| {
+                arg.as_int().map_or(arg.clone(), |value| Value::Int(value + generator.rng.u8(..2)))
+            };
+            let high = low.iter().map(raise).collect();
+            Some([low, high].map(|args| Input { args, ..Input::default() }))
+        });
+        generated.chain(proposed).find_map(|[low, high]| {
+            let in_order = low
+                .args
+                .iter()
+                .zip(&high.args)
+                .all(|(a, b)| if a.as_int().is_some() { a.as_int() <= b.as_int() } else { a == b });
+            let (below, above) = (self.result(function, &low)?.0, self.result(function, &high)?.0);
+            (in_order && below.as_int() > above.as_int())
+                .then(|| Counterexample::OutOfOrder([(low, below), (high, above)]))
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! `quod run`: one call in the interpreter, with its result and its cost.
+
+use std::time::Instant;
+
+use quod_ir::machine::{FailureKind, Machine, Settings, Stop, Thread, World};
+use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Value, show_call, show_value};
+use quod_report::{Deadline, Expired, Finding, Run, Sources, Verdict};
+
+use crate::Options;
+use crate::wording::costs;
+
+/// `arguments` takes no parameters, and returns a tuple of the arguments of `function`.
+pub fn run(
+    sources: &Sources,
+    program: &Program,
+    [arguments, function]: [FunctionId; 2],
+    options: &Options,
+    run: &Run,
+) -> Finding {
+    let (started, machine) = (Instant::now(), Machine::new(program, options.costs.clone()));
+    let settings = Settings { shared_identities: options.shared_lazy_vals, ..Settings::default() };
+    let mut runner = Runner {
+        sources,
+        machine: &machine,
+        world: World::new(program),
+        settings,
+        run,
+        deadline: run.deadline(),
+        warnings: vec![],
+    };
+    let mut finding =
+        Finding::new(sources, program[function].span, &program[function].name, "result", Verdict::Measured);
+    let mut call = String::new();
+    // As on the JVM, the object's initialisers run first, and are no part of the call's cost.
+    let globals = program.global_ids().filter(|&id| {
+        program[id].module == program[function].module
+            && program[program[id].initialiser].unsupported.is_none()
+    });
+    let outcome = globals.into_iter().try_for_each(|id| {
+        if runner.world.globals[id.index()].is_none() {
+            runner.world.globals[id.index()] = Some(runner.finish(program[id].initialiser, vec![])?.0);
+        }
+        Ok(())
+    });
+    let outcome = outcome.and_then(|()| runner.finish(arguments, vec![])).and_then(|(tuple, _)| {
+        let args = tuple.as_object().map_or(vec![], |tuple| tuple.fields.clone());
+        call = show_call(program, function, &args);
+        runner.finish(function, args)
+    });
+    match outcome {
+        Ok((value, cost)) => {
+            let result = show_value(program, &runner.world.arrays, &value);
+            finding.details.push(
+                Resource::ALL
+                    .map(|resource| format!("{} = {}", resource.name(), cost.of(resource)))
+                    .join(", "),
+            );
+            finding = finding
+                .summarised(format!("returns {result}"))
+                .with("call", call)
+                .with("result", result)
+                .with("cost", costs(&cost));
+        }
+        Err((verdict, reason)) => finding = Finding { verdict, ..finding }.because(reason),
+    }
+    Finding { seconds: started.elapsed().as_secs_f64(), warnings: runner.warnings, ..finding }
+}
+
+struct Runner<'a> {
+    sources: &'a Sources,
+    machine: &'a Machine<'a>,
+    world: World,
+    settings: Settings,
+    run: &'a Run,
+    deadline: Deadline,
+    warnings: Vec<String>,
+}
+
+impl Runner<'_> {
+    fn finish(&mut self, function: FunctionId, args: Vec<Value>) -> Result<(Value, Cost), (Verdict, String)> {
+        const FUEL_BETWEEN_LOOKS: u64 = 100_000;
+        let (sources, program) = (self.sources, self.machine.program);
+        let mut thread = Thread::start(self.machine, self.settings, function, args);
+        let unknown = |reason: String| Err((Verdict::Unknown, reason));
+        loop {
+            match thread.run(self.machine, &mut self.world, &mut { FUEL_BETWEEN_LOOKS }) {
+                Stop::Returned(value, cost) => {
+                    self.warnings.extend(
+                        thread
+                            .wrapped_at()
+                            .map(|span| format!("an integer wraps around at {}", sources.cite(span))),
+                    );
+                    return Ok((value, cost));
+                }
+                Stop::Failed(failure) => {
+                    let (call, place) =
+                        (show_call(program, failure.function, &failure.args), sources.cite(failure.span));
+                    let caller = failure.called_at.filter(|_| failure.kind == FailureKind::Precondition);
+                    let caller =
+                        caller.map_or(String::new(), |span| format!(", called at {}", sources.cite(span)));
+                    return Err((
+                        Verdict::Refuted,
+                        format!("{} at {place}, in {call}{caller}", failure.kind.describe()),
+                    ));
+                }
+                Stop::Stuck(why) => {
+                    return unknown(why.span.map_or(why.message.clone(), |span| {
+                        format!("{} ({})", why.message, sources.cite(span))
+                    }));
+                }
+                Stop::Effect(Effect::Assume, args, _) if args[0].is_true() => thread.resume(Value::Unit),
+                Stop::Effect(Effect::Assume, _, span) => {
+                    return unknown(format!("the assumption at {} is false", sources.cite(span)));
+                }
+                Stop::Effect(_, _, span) => {
+                    return unknown(format!(
+                        "{} has a random draw, a choice or a task; `quod prob` and `quod async` explore those",
+                        sources.cite(span)
+                    ));
+                }
+                Stop::External(callee, ..) => {
+                    return unknown(format!(
+                        "`{}` is external, and cannot be run",
+                        callee.map_or("a closure", |id| &program[id].name)
+                    ));
+                }
+                Stop::Template { .. } | Stop::Seen(..) => unreachable!("neither was asked for"),
+                Stop::OutOfFuel if self.deadline.expired() => return unknown(Expired.to_string()),
+                Stop::OutOfFuel
+                    if thread.stack_bytes() + self.world.heap_bytes()
+                        > (self.run.memory_bytes / 2) as usize =>
+                {
+                    return unknown(format!(
+                        "the memory limit was reached, {} calls deep; raise it with --memory",
+                        thread.call_stack().len()
+                    ));
+                }
+                Stop::OutOfFuel => {}
+            }
+        }
+    }
+}

@@ -1,0 +1,335 @@
+//! Puts outcomes into words and JSON fields.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use quod_ir::machine::{Failure, FailureKind, Phase};
+use quod_ir::{
+    Comparison, Cost, Expr, ExprKind, FunctionId, Op, Resource, Type, Value, show_call, show_value,
+};
+use quod_math::Rational;
+use quod_report::{Finding, Sources, Span, Verdict};
+use serde_json::{Map, json};
+
+use crate::inputs::Input;
+use crate::knowledge::HoleValues;
+use crate::outcome::{Bound, Outcome, Status};
+use crate::refute::Counterexample;
+use crate::subject::Subject;
+
+/// The source text on one line, without comments.
+fn squeezed(text: &str) -> String {
+    text.lines()
+        .flat_map(|line| line.split("//").next().unwrap_or_default().split_whitespace())
+        .collect::<Vec<_>>()
+        .join(" ")
+}
+
+pub fn excerpt(sources: &Sources, span: Span) -> String {
+    const MAX_BYTES: usize = 100;
+    let text = squeezed(sources.text(span));
+    if text.len() <= MAX_BYTES {
+        text
+    } else {
+        format!("{} ...", &text[..text.floor_char_boundary(MAX_BYTES)])
+    }
+}
+
+/// Where a clause's holes stand, in order, with their values.
+pub fn fillings<'v>(clause: &Expr, values: &'v HoleValues) -> Vec<(Span, &'v Rational)> {
+    let mut found = vec![];
+    clause.walk(&mut |expr| {
+        if let ExprKind::Hole(hole) = expr.kind {
+            found.extend(values.get(&hole).map(|value| (expr.span, value)));
+        }
+    });
+    found.sort();
+    found.dedup();
+    found
+}
+
+/// The clause as the user wrote it, with its holes filled.
+fn filled(sources: &Sources, clause: &Expr, values: &HoleValues) -> String {
+    let (source, mut at) = (&sources[clause.span.file].text, clause.span.start as usize);
+    let mut text = String::new();
+    for (span, value) in fillings(clause, values) {
+        if span.file != clause.span.file || (span.start as usize) < at || span.end > clause.span.end {
+            continue;
+        }
+        text.push_str(&source[at..span.start as usize]);
+        match text.trim_end().strip_suffix('+').filter(|_| *value < Rational::ZERO) {
+            Some(before) => text = format!("{before}- {}", -value),
+            None => text.push_str(&value.to_string()),
+        }
+        at = span.end as usize;
+    }
+    squeezed(&(text + &source[at..clause.span.end as usize]))
+}
+
+pub struct Wording<'a> {
+    subject: &'a Subject<'a>,
+    /// For each group, what it and all that it mentions assume.
+    assumptions: Mutex<Vec<Option<Arc<BTreeSet<String>>>>>,
+}
+
+impl<'a> Wording<'a> {
+    pub fn new(subject: &'a Subject<'a>) -> Self {
+        Wording { subject, assumptions: Mutex::new(vec![None; subject.groups.len()]) }
+    }
+
+    pub fn findings(&self, id: FunctionId, outcomes: &[OnceLock<Outcome>]) -> Vec<Finding> {
+        let (sources, function) = (self.subject.sources, &self.subject.program[id]);
+        let outcome = outcomes[id.index()].get().expect("a reported function is analysed");
+        let assumptions = self.assumed(
+            self.subject.group_of[id.index()],
+            outcomes,
+            &mut self.assumptions.lock().unwrap_or_else(PoisonError::into_inner),
+        );
+        let finding = |property: &str, status: &Status| {
+            let mut finding = self.with_status(
+                Finding::new(sources, function.span, &function.name, property, Verdict::Proved),
+                id,
+                status,
+            );
+            let applies = |assumption: &&String| {
+                status.is_proved() || finding.verdict == Verdict::Refuted && *assumption == "shared-lazy-vals"
+            };
+            finding.assumptions = assumptions.iter().filter(applies).cloned().collect();
+            Finding { seconds: outcome.seconds, ..finding }
+        };
+        let is_vouched_for = function.attributes.trusted.is_some() && self.subject[id].unsupported.is_none();
+        let mut contract = if is_vouched_for { Status::Proved } else { outcome.termination.clone() };
+        let (templates, bounds): (Vec<&Bound>, Vec<&Bound>) =
+            outcome.bounds.iter().partition(|bound| bound.resources.is_empty());
+        [&outcome.safety, &outcome.contract]
+            .into_iter()
+            .chain(templates.iter().map(|bound| &bound.status))
+            .for_each(|status| contract.merge(status.clone()));
+        let mut first = finding("contract", &contract);
+        if contract.is_proved() && !templates.is_empty() {
+            let holes: HoleValues = templates.iter().flat_map(|bound| bound.holes.clone()).collect();
+            first = self.with_holes(
+                first,
+                id,
+                &templates.iter().flat_map(|bound| bound.clauses.clone()).collect::<Vec<_>>(),
+                &holes,
+            );
+        }
+        if outcome.vacuous && contract.is_proved() {
+            first.warnings.push("no arguments meet the precondition".into());
+        }
+        if !outcome.inferred.is_empty() && outcome.termination.is_proved() {
+            first = first.with("inferred", outcome.inferred.clone());
+        }
+        let mut termination = finding("termination", &outcome.termination);
+        if !outcome.measures.is_empty() {
+            termination = termination.with("measures", outcome.measures.clone());
+        }
+        let mut findings = vec![first, termination];
+        for (bound, resource) in bounds
+            .into_iter()
+            .flat_map(|bound| bound.resources.iter().map(move |&resource| (bound, resource)))
+        {
+            let is_about = |index: &usize| {
+                function.ensures[*index].resources().first().is_none()
+                    || function.ensures[*index].resources().contains(&resource)
+            };
+            let clauses: Vec<usize> = bound.clauses.iter().copied().filter(is_about).collect();
+            findings.push(self.with_holes(
+                finding(resource.name(), &bound.status),
+                id,
+                &clauses,
+                &bound.holes,
+            ));
+        }
+        findings
+    }
+
+    fn with_holes(
+        &self,
+        finding: Finding,
+        id: FunctionId,
+        clauses: &[usize],
+        values: &HoleValues,
+    ) -> Finding {
+        let (sources, function) = (self.subject.sources, &self.subject.program[id]);
+        let clauses: Vec<&Expr> = clauses.iter().map(|&index| &function.ensures[index]).collect();
+        let text =
+            clauses.iter().map(|clause| filled(sources, clause, values)).collect::<Vec<_>>().join(" && ");
+        if finding.verdict != Verdict::Proved {
+            return finding.summarised(text);
+        }
+        let mut holes: Vec<usize> = clauses.iter().flat_map(|clause| clause.holes()).collect();
+        holes.sort_by_key(|&hole| function.holes[hole].0);
+        holes.dedup();
+        let place = |(span, value): (Span, &Rational)| json!({"start": span.start, "end": span.end, "value": value.to_string()});
+        let places: Vec<_> = clauses.iter().flat_map(|clause| fillings(clause, values)).map(place).collect();
+        let holes: Vec<String> = holes.iter().map(|hole| values[hole].to_string()).collect();
+        finding.summarised(&text).with("bound", text).with("holes", holes).with("fillings", places)
+    }
+
+    fn with_status(&self, mut finding: Finding, id: FunctionId, status: &Status) -> Finding {
+        match status {
+            Status::Proved => finding,
+            Status::Unknown(doubt) => {
+                if !doubt.path.is_empty() {
+                    let lines: Vec<String> = doubt.path.iter().map(usize::to_string).collect();
+                    finding.details.push(format!(
+                        "the proof breaks on the path through line{} {}",
+                        if lines.len() > 1 { "s" } else { "" },
+                        lines.join(", ")
+                    ));
+                    finding = finding.with("path", doubt.path.clone());
+                }
+                let mut reason = doubt.reason.clone();
+                if let Some(suggestion) = &doubt.suggestion {
+                    reason.push_str(&format!("; try `{suggestion}`"));
+                    finding = finding.with("suggestion", suggestion.clone());
+                }
+                Finding { verdict: Verdict::Unknown, ..finding }.because(reason)
+            }
+            Status::Refuted(Counterexample::Fails(input, failure)) => {
+                self.with_failure(Finding { verdict: Verdict::Refuted, ..finding }, id, input, failure)
+            }
+            Status::Refuted(Counterexample::OutOfOrder(calls)) => {
+                let program = &self.subject.program;
+                let [low, high] = calls.each_ref().map(|(input, result)| {
+                    (show_call(program, id, &input.args), show_value(program, &[], result))
+                });
+                let reason =
+                    format!("it is not monotonic: {} is {}, but {} is {}", low.0, low.1, high.0, high.1);
+                let counterexample =
+                    json!({"call": low.0, "result": low.1, "larger_call": high.0, "larger_result": high.1});
+                Finding { verdict: Verdict::Refuted, ..finding }
+                    .because(reason)
+                    .with("counterexample", counterexample)
+            }
+        }
+    }
+
+    fn with_failure(&self, finding: Finding, id: FunctionId, input: &Input, failure: &Failure) -> Finding {
+        let (sources, program) = (self.subject.sources, &self.subject.program);
+        let (function, show) = (&program[id], |value: &Value| show_value(program, &[], value));
+        let call = show_call(program, id, &input.args);
+        let inputs: Map<String, _> = function
+            .params
+            .iter()
+            .zip(&input.args)
+            .map(|(&param, arg)| (function[param].name.clone(), show(arg).into()))
+            .collect();
+        let place = if failure.kind == FailureKind::Precondition {
+            failure.called_at.unwrap_or(failure.span)
+        } else {
+            failure.span
+        };
+        let place = if place == Span::default() { function.span } else { place };
+        let mut fields = json!({"call": call, "inputs": inputs, "failure": failure.kind.describe(), "line": sources.line(place)});
+        let mut story = call;
+        if input.cache.size() > 0 {
+            let cache = show(&Value::Cache(Arc::new(input.cache.clone())));
+            story.push_str(&format!(", with {cache} cached,"));
+            fields["cache"] = cache.into();
+        }
+        if let Some((result, cost)) = &failure.outcome {
+            let resource = Resource::ALL
+                .into_iter()
+                .find(|resource| resource.name() == finding.property)
+                .unwrap_or(Resource::Steps);
+            story.push_str(&format!(
+                " returns {} with {} = {}, and",
+                show(result),
+                resource.name(),
+                cost.of(resource)
+            ));
+            (fields["result"], fields["cost"]) = (show(result).into(), costs(cost));
+        } else {
+            story.push_str(" fails:");
+        }
+        let inner = show_call(program, failure.function, &failure.args);
+        let at = if place.file == function.span.file {
+            format!("line {}", sources.line(place))
+        } else {
+            sources.cite(place)
+        };
+        let event = match failure.kind {
+            FailureKind::Postcondition => format!("`{}` is false", excerpt(sources, failure.span)),
+            FailureKind::Precondition => format!("{at} calls {inner}, against its precondition"),
+            FailureKind::CacheChanged => "it adds to the cache, though it is marked @invstate".into(),
+            kind if failure.called_at.is_some() || failure.phase == Phase::Postcondition => {
+                format!("{} at {at}, in {inner}", kind.describe())
+            }
+            kind => format!("{} at {at}", kind.describe()),
+        };
+        finding.because(format!("{story} {event}")).with("counterexample", fields)
+    }
+
+    fn assumed(
+        &self,
+        group: usize,
+        outcomes: &[OnceLock<Outcome>],
+        known: &mut [Option<Arc<BTreeSet<String>>>],
+    ) -> Arc<BTreeSet<String>> {
+        if let Some(assumptions) = &known[group] {
+            return assumptions.clone();
+        }
+        let (subject, program) = (self.subject, &self.subject.program);
+        let mut all = BTreeSet::new();
+        for &id in &subject.groups[group] {
+            let function = &program[id];
+            all.extend(
+                function
+                    .attributes
+                    .trusted
+                    .as_ref()
+                    .map(|annotation| format!("{annotation} {}", function.name)),
+            );
+            all.extend(
+                outcomes[id.index()]
+                    .get()
+                    .is_some_and(|outcome| outcome.assumes_termination)
+                    .then(|| "termination".into()),
+            );
+            let is_lazy = |ty: &Type| matches!(ty, &Type::Data(data) if program[data].constructors.iter().any(|&ctor| program[ctor].has_identity));
+            let mut note = |expr: &Expr| {
+                let assumption = match &expr.kind {
+                    ExprKind::Op(Op::Apply, operands) if subject.open_types.contains(&operands[0].ty) => {
+                        "closures from outside are pure and return"
+                    }
+                    ExprKind::Op(Op::Compare(Comparison::Equal | Comparison::NotEqual), operands)
+                        if matches!(operands[0].ty, Type::Opaque(_))
+                            && !function
+                                .ensures
+                                .iter()
+                                .any(|clause| clause.contains(|other| std::ptr::eq(other, expr))) =>
+                    {
+                        "`==` on a type parameter takes one step"
+                    }
+                    _ if subject.options.shared_lazy_vals && is_lazy(&expr.ty) => "shared-lazy-vals",
+                    _ => return,
+                };
+                all.insert(assumption.into());
+            };
+            function.exprs().filter(|_| subject[id].helper.is_none()).for_each(|expr| expr.walk(&mut note));
+            for other in subject.mentions[id.index()]
+                .iter()
+                .map(|other| subject.group_of[other.index()])
+                .filter(|&other| other != group)
+            {
+                all.extend(self.assumed(other, outcomes, known).iter().cloned());
+            }
+        }
+        known[group].insert(Arc::new(all)).clone()
+    }
+}
+
+pub fn costs(cost: &Cost) -> serde_json::Value {
+    let amount = |resource: Resource| {
+        i64::try_from(cost.of(resource))
+            .map_or_else(|_| cost.of(resource).to_string().into(), serde_json::Value::from)
+    };
+    Resource::ALL
+        .into_iter()
+        .map(|resource| (resource.name().to_owned(), amount(resource)))
+        .collect::<Map<_, _>>()
+        .into()
+}

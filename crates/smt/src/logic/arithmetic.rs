@@ -1,0 +1,171 @@
+//! Integer terms, kept as sums of products so that equal polynomials are one term.
+
+use std::collections::BTreeMap;
+
+use quod_math::Integer;
+
+use super::{Node, Sort, Term, Terms};
+
+/// A product of sums with more pairs than this is left as it is.
+const MAX_EXPANDED_PAIRS: usize = 64;
+const MAX_DEGREE: usize = 8;
+/// Above this, constants are no longer multiplied out, since repeated squaring would fill the memory.
+const MAX_CONSTANT_BITS: usize = 4096;
+/// A longer sum is a summand as a whole, so that a long chain of additions takes linear space.
+const MAX_FLATTENED_SUMMANDS: usize = 64;
+
+impl Terms {
+    pub fn int(&mut self, value: impl Into<Integer>) -> Term {
+        self.intern(Node::Int(value.into()), Sort::Int)
+    }
+
+    pub fn parameter(&mut self, index: usize) -> Term {
+        self.intern(Node::Parameter(index), Sort::Int)
+    }
+
+    /// The constant and the summands of any integer term.
+    pub fn as_sum(&self, term: Term) -> (Integer, Vec<(Term, Integer)>) {
+        match &self[term] {
+            Node::Int(value) => (value.clone(), vec![]),
+            Node::Sum(constant, summands) if summands.len() <= MAX_FLATTENED_SUMMANDS => {
+                (constant.clone(), summands.clone())
+            }
+            _ => (Integer::ZERO, vec![(term, Integer::ONE)]),
+        }
+    }
+
+    pub fn sum(&mut self, parts: impl IntoIterator<Item = (Term, Integer)>) -> Term {
+        let mut total = Integer::ZERO;
+        let mut summands: BTreeMap<Term, Integer> = BTreeMap::new();
+        for (part, factor) in parts {
+            let (constant, inner) = self.as_sum(part);
+            total += constant * &factor;
+            inner
+                .into_iter()
+                .for_each(|(term, coefficient)| *summands.entry(term).or_default() += coefficient * &factor);
+        }
+        let summands: Vec<_> =
+            summands.into_iter().filter(|(_, coefficient)| !coefficient.is_zero()).collect();
+        match &summands[..] {
+            [] => self.int(total),
+            [(only, coefficient)] if coefficient.is_one() && total.is_zero() => *only,
+            _ => self.intern(Node::Sum(total, summands), Sort::Int),
+        }
+    }
+
+    pub fn add(&mut self, a: Term, b: Term) -> Term {
+        match (a, b) {
+            (Term::ZERO, other) | (other, Term::ZERO) => other,
+            _ => self.sum([(a, Integer::ONE), (b, Integer::ONE)]),
+        }
+    }
+
+    pub fn subtract(&mut self, a: Term, b: Term) -> Term {
+        self.sum([(a, Integer::ONE), (b, Integer::NEG_ONE)])
+    }
+
+    pub fn negate(&mut self, term: Term) -> Term {
+        self.subtract(Term::ZERO, term)
+    }
+
+    pub fn multiply(&mut self, a: Term, b: Term) -> Term {
+        use quod_math::dashu::base::BitTest;
+        let monomials = |term: Term| {
+            let (constant, summands) = self.as_sum(term);
+            let factors =
+                |term| if let Node::Product(factors) = &self[term] { factors.clone() } else { vec![term] };
+            let constant = (!constant.is_zero()).then(|| (vec![], constant));
+            summands
+                .into_iter()
+                .map(|(term, coefficient)| (factors(term), coefficient))
+                .chain(constant)
+                .collect::<Vec<_>>()
+        };
+        let (left, right) = (monomials(a), monomials(b));
+        let is_large = |(factors, coefficient): &(Vec<Term>, Integer)| {
+            factors.len() > MAX_DEGREE || coefficient.bit_len() > MAX_CONSTANT_BITS
+        };
+        if left.len() * right.len() > MAX_EXPANDED_PAIRS || left.iter().chain(&right).any(is_large) {
+            return self.intern(Node::Product(vec![a, b]), Sort::Int);
+        }
+        let mut parts = vec![];
+        for (first, second) in left.iter().flat_map(|first| right.iter().map(move |second| (first, second))) {
+            let mut factors = [&first.0[..], &second.0].concat();
+            factors.sort();
+            let monomial = match factors[..] {
+                [] => self.int(1),
+                [only] => only,
+                _ => self.intern(Node::Product(factors), Sort::Int),
+            };
+            parts.push((monomial, &first.1 * &second.1));
+        }
+        self.sum(parts)
+    }
+
+    /// Rounds down. `divisor` is positive.
+    pub fn divide(&mut self, term: Term, divisor: Integer) -> Term {
+        match &self[term] {
+            _ if divisor.is_one() => term,
+            Node::Int(value) => self.int(quod_math::dashu::base::DivEuclid::div_euclid(value, divisor)),
+            _ => self.intern(Node::Divide(term, divisor), Sort::Int),
+        }
+    }
+
+    pub fn at_most(&mut self, a: Term, b: Term) -> Term {
+        let difference = self.subtract(a, b);
+        match &self[difference] {
+            Node::Int(value) => Terms::bool(*value <= Integer::ZERO),
+            _ => self.intern(Node::AtMostZero(difference), Sort::Bool),
+        }
+    }
+
+    pub fn less(&mut self, a: Term, b: Term) -> Term {
+        let at_least = self.at_most(b, a);
+        self.not(at_least)
+    }
+
+    pub fn max(&mut self, a: Term, b: Term) -> Term {
+        let second = self.at_most(a, b);
+        self.ite(second, b, a)
+    }
+
+    /// Writes `term` as a sum of parameters times plain terms. `None` is the key of the part with no parameter.
+    /// Gives `None` if it is not linear in its parameters.
+    pub fn split(&mut self, term: Term) -> Option<BTreeMap<Option<usize>, Term>> {
+        let mut parts = BTreeMap::new();
+        match self[term].clone() {
+            _ if !self.is_parametric(term) => _ = parts.insert(None, term),
+            Node::Parameter(index) => _ = parts.insert(Some(index), self.int(1)),
+            Node::Sum(constant, summands) => {
+                parts.insert(None, self.int(constant));
+                for (summand, coefficient) in summands {
+                    for (key, part) in self.split(summand)? {
+                        let so_far = parts.get(&key).copied().unwrap_or(Term::ZERO);
+                        parts.insert(key, self.sum([(so_far, Integer::ONE), (part, coefficient.clone())]));
+                    }
+                }
+            }
+            Node::Product(factors) => {
+                let (parametric, plain): (Vec<Term>, Vec<Term>) =
+                    factors.iter().partition(|&&factor| self.is_parametric(factor));
+                let [only] = parametric[..] else { return None };
+                for (key, part) in self.split(only)? {
+                    parts.insert(
+                        key,
+                        plain.iter().fold(part, |product, &factor| self.multiply(product, factor)),
+                    );
+                }
+            }
+            Node::Ite([condition, yes, no]) if !self.is_parametric(condition) => {
+                let branches = [self.split(yes)?, self.split(no)?];
+                for &key in branches.iter().flat_map(BTreeMap::keys) {
+                    let [yes, no] =
+                        branches.each_ref().map(|branch| branch.get(&key).copied().unwrap_or(Term::ZERO));
+                    parts.insert(key, self.ite(condition, yes, no));
+                }
+            }
+            _ => return None,
+        }
+        Some(parts)
+    }
+}

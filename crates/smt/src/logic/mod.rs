@@ -1,0 +1,9 @@
+//! Hash-consed terms over integers, datatypes and uninterpreted functions, and a session that asks Z3 about
+//! them. Symbols are numbered, so no text of the user's ever reaches the solver.
+
+mod arithmetic;
+mod session;
+mod terms;
+
+pub use session::{Relation, Session, Tree};
+pub use terms::{Ctor, Node, Sort, Symbol, Term, Terms};
