@@ -22,7 +22,7 @@ const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
 struct Account {
     caveats: Caveats,
     methods: Vec<&'static str>,
-    paths: u64,
+    
     samples: u64,
     has_reals: bool,
 }
@@ -70,26 +70,24 @@ impl Account {
             .iter()
             .take(if is_exact { 1 } else { 2 })
             .for_each(|e| self.add_solver(&e.walker.solver, question));
-        self.used("merging equal states", best.frontier.merges > 0);
+        self.used("merging equal states", best.frontier.has_merged);
         self.used("informed sampling", measurement.sampled_runs > 0 && !is_exact);
         self.add_samples(if is_exact { 0 } else { measurement.sampled_runs }, question);
     }
 
     fn describe(&self, finding: &mut Finding, reading: &Reading) {
-        let plural = |count: u64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-        let mut line = format!("by symbolic execution of {}", plural(self.paths, "path"));
+        
+        let mut line = String::from("by symbolic execution");
         self.methods.iter().for_each(|method| line.push_str(&format!(", {method}")));
         if self.caveats.confidence_of(reading) < 1.0 {
             let percent = (1e8 * self.caveats.confidence_of(reading)).round() / 1e6;
-            line.push_str(&format!("; {}, {percent}% confidence", plural(self.samples, "sample")));
+            line.push_str(&format!("; {} samples, {percent}% confidence", self.samples));
         }
         finding.details.push(line);
         finding
             .fields
             .insert("methods".into(), ["symbolic execution"].iter().chain(&self.methods).copied().collect());
-        finding
-            .fields
-            .extend([("paths_explored".into(), json!(self.paths)), ("samples".into(), json!(self.samples))]);
+        finding.fields.insert("samples".into(), json!(self.samples));
         finding.assumptions.extend(
             self.has_reals
                 .then(|| "that continuous draws are real numbers, computed without rounding".into()),
@@ -136,7 +134,7 @@ fn without_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Fi
     } else if measurement.accepted.high.is_zero() && measurement.sampled_runs == 0 {
         return Err(entry_error(question, ALL_REJECTED));
     }
-    let mut account = Account { paths: measurement.explorations[0].paths, ..Account::default() };
+    let mut account = Account::default();
     account.add_measurement(&measurement, question);
     let evidence = Evidence::new(question, account.caveats);
     let figures = [
@@ -169,7 +167,7 @@ fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Findi
     let findings = AIMS.map(|aim| {
         let share = if aim == Aim::Least { deadline.remaining() / 2 } else { deadline.remaining() };
         let mut replay = Measurement::run(question, search.policy(aim), risk / 2.0, &deadline.within(share));
-        let mut account = Account { paths: search.paths, ..Account::default() };
+        let mut account = Account::default();
         account.used("backward induction", true);
         account.add_solver(&search.walker.solver, question);
         account.add_measurement(&replay, question);

@@ -79,8 +79,15 @@ impl<'a> Evidence<'a> {
     }
 
     fn example(&self, example: &Example) -> (String, Value) {
-        let draws =
-            listed(example.draws.iter().map(|(span, value)| format!("{value} ({})", self.place(*span))));
+        let mut last_line = None;
+        let draws = listed(example.draws.iter().map(|(span, value)| {
+            let place = self.place(*span);
+            if last_line.replace(place.clone()).as_ref() == Some(&place) {
+                value.clone()
+            } else {
+                format!("{place}: {value}")
+            }
+        }));
         let text =
             if draws.is_empty() { example.call.clone() } else { format!("{} with {draws}", example.call) };
         let draws: Value =
@@ -94,12 +101,10 @@ impl<'a> Evidence<'a> {
         state: &State,
         outcome: &Outcome,
     ) -> Option<Example> {
-        replay(
-            self.question.model,
-            &self.machine,
-            example::script(self.question.model, &mut walker.solver, state)?,
-            outcome,
-        )
+        let (model, script) =
+            (self.question.model, example::script(self.question.model, &mut walker.solver, state)?);
+        let replayed = |script| replay(model, &self.machine, script, outcome);
+        replayed(script.rounded(3)).or_else(|| replayed(script.rounded(6))).or_else(|| replayed(script))
     }
 
     fn any_example(&self, explorations: &mut [Exploration], outcome: &Outcome) -> Option<Example> {

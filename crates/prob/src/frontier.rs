@@ -38,7 +38,7 @@ pub struct Frontier {
     next_id: u64,
     mass: f64,
     pub bytes: usize,
-    pub merges: u64,
+    pub has_merged: bool,
 }
 
 impl Frontier {
@@ -84,12 +84,13 @@ impl Frontier {
             }
             solver.circuit.add(&mut state.space.mass, &twin.space.mass);
             (state.clock, state.is_merged) = (state.clock.max(twin.clock), true);
-            self.merges += 1;
+            self.has_merged = true;
         }
         let mass = solver.mass(&state.space);
         let (magnitude, bytes, id) = (solver.circuit.magnitude(&mass), state.bytes(), self.next_id);
         let priority = (16.0 * magnitude) as i64 - 16 * i64::from(state.stalls);
-        solver.charge(bytes / 8);
+        let words = mass.exact.denominator().as_words().len();
+        solver.charge(bytes / 8 + 20 * words + words * words);
         if is_in_require {
             self.in_require.push(id);
         } else {
@@ -144,11 +145,17 @@ impl Frontier {
         .clamp(16, 1 << 30);
         self.taken_before += std::mem::take(&mut self.taken);
         self.threshold = self.waiting.peek().map_or(0, |(priority, _)| priority - self.step);
-        while let Some(&(_, Reverse(id))) =
-            self.waiting.peek().filter(|(priority, _)| *priority >= self.threshold)
-        {
+        // Many light states can outweigh a heavy one, as the exits of a long loop do, so a sweep takes most of the mass.
+        self.mass = self.entries.values().map(|entry| entry.mass).sum();
+        let mut left = self.mass;
+        while let Some(&(priority, Reverse(id))) = self.waiting.peek() {
+            let entry = &self.entries[&id];
+            if priority < self.threshold && (left <= self.mass / 2.0 || entry.state.stalls > 0) {
+                break;
+            }
             self.waiting.pop();
-            self.sweep.push(Reverse((self.entries[&id].state.clock, id)));
+            (left, self.threshold) = (left - entry.mass, self.threshold.min(priority));
+            self.sweep.push(Reverse((entry.state.clock, id)));
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::mass::{Bounds, Tally, float};
 use crate::reading::{Amount, Figure, Ledger, Readings};
 use crate::sampling::Sampler;
 use crate::schedulers::Policy;
-use crate::state::Outcome;
+use crate::state::{Outcome, State};
 
 pub const FIRST_EFFORT: u64 = 1 << 20;
 /// Rounds stop growing here, so that the interval is seen to narrow.
@@ -21,10 +21,12 @@ pub const MOST_EFFORT: u64 = 1 << 28;
 /// The steps that an exact answer is worth once the interval is precise enough.
 pub const STEPS_FOR_EXACTNESS: u64 = 250_000_000;
 /// A step of symbolic execution takes about as long as this many operations on the tape.
-pub const OPERATIONS_A_STEP: f64 = 40.0;
+pub const OPERATIONS_A_STEP: f64 = 15.0;
 
 const ROUND_TO_ENUMERATE: u32 = 3;
 const ROUND_TO_SAMPLE: u32 = 4;
+/// With more clauses than this, whole runs may be cheaper to sample than each clause.
+const FEW_CLAUSES: usize = 24;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -48,6 +50,9 @@ pub struct Measurement<'a> {
     pub ending: Ending,
     risk: f64,
     looks: u32,
+    /// The narrowest intervals for failure that sampling runs and following paths have each given.
+    sampled_width: f64,
+    followed_width: f64,
     deadline: Deadline,
 }
 
@@ -68,6 +73,8 @@ impl<'a> Measurement<'a> {
             ending: Ending::Done,
             risk,
             looks: 0,
+            sampled_width: 1.0,
+            followed_width: 1.0,
             deadline: deadline.clone(),
         };
         measurement.ending = measurement.rounds();
@@ -82,7 +89,7 @@ impl<'a> Measurement<'a> {
             let effort = (FIRST_EFFORT << round.min(32)).min(MOST_EFFORT);
             let first = &self.explorations[0];
             if round == ROUND_TO_ENUMERATE
-                && first.walker.solver.has_small_draws
+                && first.walker.solver.could_enumerate
                 && !first.frontier.is_empty()
             {
                 self.explorations.push(Exploration::new(
@@ -93,9 +100,13 @@ impl<'a> Measurement<'a> {
                     &self.deadline,
                 ));
             }
-            let mut can_improve = false;
+            let (mut can_improve, open_before) = (false, self.open_mass());
+            // The method that has given the narrower interval gets most of the effort.
+            let favours_sampling = self.sampled_width < self.followed_width;
             for index in 0..self.explorations.len() {
                 let exploration = &mut self.explorations[index];
+                let is_estimating = exploration.walker.solver.circuit.estimators().next().is_some();
+                let effort = if favours_sampling && is_estimating { effort / 8 } else { effort };
                 exploration.explore(effort, memory);
                 can_improve |= exploration.can_go_on(memory);
                 can_improve |= self.narrow_clauses(index, effort);
@@ -104,8 +115,12 @@ impl<'a> Measurement<'a> {
                 }
             }
             spent += effort;
-            if !self.is_precise() && (round >= ROUND_TO_SAMPLE || !can_improve) {
-                can_improve |= self.sample(FIRST_EFFORT << round.min(14));
+            let has_many_clauses =
+                self.explorations[0].walker.solver.circuit.estimators().count() > FEW_CLAUSES;
+            if !self.is_precise() && (round >= ROUND_TO_SAMPLE || has_many_clauses || !can_improve) {
+                let is_closing_in = can_improve && !has_many_clauses && self.open_mass() < 0.7 * open_before;
+                let is_behind = is_closing_in || self.looks > 0 && !favours_sampling;
+                can_improve |= self.sample(FIRST_EFFORT << round.min(14) >> if is_behind { 3 } else { 0 });
             }
             self.question.show_progress("failure", &self.readings[&Figure::EverFailure]);
             let is_full = self.explorations.iter().any(|e| !e.frontier.is_empty() && !e.can_go_on(memory));
@@ -119,6 +134,10 @@ impl<'a> Measurement<'a> {
             }
         }
         unreachable!("the deadline comes first")
+    }
+
+    fn open_mass(&self) -> f64 {
+        self.explorations.iter().map(|exploration| exploration.frontier.rough_mass()).fold(1.0, f64::min)
     }
 
     fn is_exact(&self, index: usize) -> bool {
@@ -151,14 +170,15 @@ impl<'a> Measurement<'a> {
 
     fn may_become_exact(&self, spent: u64, memory: usize) -> bool {
         // An endless loop leaves ever less open, and never nothing.
-        let is_nearly_exact =
-            self.readings[&Figure::Failure].is_precise(1e-25, 0.0) && self.question.options.unroll.is_none();
+        let is_nearly_exact = self.readings[&Figure::Failure].is_precise(1e-25, 0.0)
+            && self.question.options.unroll.is_none()
+            && self.question.model.may_run_for_ever;
         let worth = if is_nearly_exact || self.question.options.at_most.is_some() {
-            STEPS_FOR_EXACTNESS / 32
+            STEPS_FOR_EXACTNESS / 16
         } else {
             STEPS_FOR_EXACTNESS
         };
-        let is_hopeful = |e: &Exploration| e.can_go_on(memory) && e.ended.values().all(Tally::is_exact);
+        let is_hopeful = |e: &Exploration| { let is_measured = |state: &&State| state.space.is_exact(); e.can_go_on(memory) && e.ended.values().all(Tally::is_exact) && e.frontier.states().iter().all(is_measured) };
         spent < worth && self.explorations.iter().any(is_hopeful)
     }
 
@@ -174,8 +194,10 @@ impl<'a> Measurement<'a> {
         if ledger.sampled.is_none() || self.accepted.low != self.accepted.high {
             self.accepted = accepted;
         }
-        ledger
-            .readings()
+        let readings = ledger.readings();
+        let width = if ledger.sampled.is_some() { &mut self.sampled_width } else { &mut self.followed_width };
+        *width = width.min(readings[&Figure::Failure].interval().width());
+        readings
             .into_iter()
             .for_each(|(figure, reading)| self.readings.entry(figure).or_default().meet(reading));
     }
@@ -256,7 +278,6 @@ impl<'a> Measurement<'a> {
 
     /// Samples whole runs for about `steps`. False if that cannot help.
     fn sample(&mut self, steps: u64) -> bool {
-        const FEW_CLAUSES: usize = 24;
         const PILOT_RUNS: u64 = 32;
         let index = (0..self.explorations.len())
             .min_by_key(|&at| self.explorations[at].frontier.rough_mass().to_bits())
@@ -265,6 +286,12 @@ impl<'a> Measurement<'a> {
         let (exploration, results) = (&self.explorations[index], self.question.results);
         let clauses = exploration.walker.solver.circuit.estimators().count();
         if exploration.frontier.is_empty() && clauses <= FEW_CLAUSES {
+            return false;
+        }
+        if exploration.ended.keys().eq([&Outcome::Rejected])
+            && exploration.roots().is_none()
+        {
+            // `require` is still rejecting shapes, and random ones would fare no better.
             return false;
         }
         let informed = Sampler::new(exploration, results, exploration.frontier.states())
@@ -286,14 +313,19 @@ impl<'a> Measurement<'a> {
         let envelope = float(&sampler.envelope);
         let rate = (self.readings[&Figure::Failure].estimate * float(&self.accepted.estimate) / envelope)
             .clamp(1e-12, 0.5);
-        let needed =
-            1.3 * samples_for(rate, self.allowed_width(&Figure::Failure, 0.0) / envelope, risk / 4.0);
-        let affordable = (4 * steps * PILOT_RUNS / pilot.steps).max(PILOT_RUNS) as f64;
-        // A look that is far too small for a rare event is kept short.
-        let runs = if needed > 1e3 * affordable {
-            affordable / 8.0
+        let needed = 1.15
+            * samples_for(
+                rate * (1.0 - rate),
+                self.allowed_width(&Figure::Failure, 0.0) / envelope,
+                risk / 4.0,
+            );
+        let affordable = (2 * steps * PILOT_RUNS / pilot.steps).max(PILOT_RUNS) as f64;
+        // A look starts afresh, so one that is in reach is not put off, and one that is not is kept short.
+        let is_informative = self.readings[&Figure::Failure].is_precise(0.5, 0.0);
+        let runs = if is_informative && needed <= 16.0 * affordable {
+            needed.max(affordable / 16.0)
         } else {
-            needed.clamp(affordable / 16.0, affordable)
+            affordable / 2.0
         };
         let Some(samples) = sampler.sample(runs as u64 + 1, fuel, seed, run, &self.deadline) else {
             return true;

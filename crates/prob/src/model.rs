@@ -17,6 +17,8 @@ pub struct Model<'p> {
     pub census: Census,
     pub unroll: Option<u32>,
     pub has_tasks: bool,
+    /// It has a `while`, recursion or tasks.
+    pub may_run_for_ever: bool,
     /// A scheduler may have something to choose.
     pub chooses: bool,
     /// The scheduler sees which way tests go.
@@ -97,6 +99,15 @@ impl<'p> Model<'p> {
         };
         let has_tasks = has(|e| matches!(e, Effect::Post(_)));
         let chooses = has_tasks || has(|e| matches!(e, Effect::Nondet | Effect::NondetInt));
+        let repeats = |id: FunctionId| {
+            let is_recursive = graph.runs[id.index()]
+                .iter()
+                .any(|callee| graph.component[callee.index()] == graph.component[id.index()]);
+            is_recursive
+                || program[id]
+                    .exprs()
+                    .any(|expr| expr.contains(|part| matches!(part.kind, ExprKind::While(..))))
+        };
         let census = Census::new(program, function)?;
         let compile = |function: &quod_ir::Function| {
             let mut code = Code::compile(program, function, options.unroll.is_some());
@@ -121,6 +132,9 @@ impl<'p> Model<'p> {
             globals,
             unroll: options.unroll,
             has_tasks,
+            may_run_for_ever: has_tasks
+                || repeats(entry)
+                || used.iter().any(|op| matches!(op, Op::Call(f) | Op::Closure(f) if repeats(*f))),
             chooses,
             observes: chooses && options.scheduler == Scheduler::Tree,
             keeps_decimals: census.has_reals()

@@ -17,10 +17,25 @@ pub struct Script {
     pub steps: Vec<Step>,
 }
 
+#[derive(Clone)]
 pub enum Step {
     Drawn(Value),
     Picked(usize),
     Switched(usize, Option<usize>),
+}
+
+impl Script {
+    /// With floats cut to some significant digits, which makes an example easier to read if it still fails.
+    pub fn rounded(&self, digits: usize) -> Script {
+        let round = |value: &Value| {
+            let rounded = value.as_float().and_then(|float| format!("{float:.*e}", digits - 1).parse().ok());
+            rounded.map_or_else(|| value.clone(), Value::float)
+        };
+        let step = |step: &Step| {
+            if let Step::Drawn(value) = step { Step::Drawn(round(value)) } else { step.clone() }
+        };
+        Script { args: self.args.iter().map(round).collect(), steps: self.steps.iter().map(step).collect() }
+    }
 }
 
 /// A run that the interpreter has seen fail.

@@ -137,6 +137,12 @@ pub struct Link {
     pub earlier: Option<Arc<Link>>,
 }
 
+impl Link {
+    pub fn after(earlier: Option<Arc<Link>>, event: Event) -> Option<Arc<Link>> {
+        Some(Arc::new(Link { event, earlier }))
+    }
+}
+
 impl Drop for Link {
     fn drop(&mut self) {
         while let Some(mut last) = self.earlier.take().and_then(Arc::into_inner) {
@@ -191,7 +197,7 @@ impl State {
     }
 
     pub fn record(&mut self, event: Event) {
-        self.trail = Some(Arc::new(Link { event, earlier: self.trail.take() }));
+        self.trail = Link::after(self.trail.take(), event);
     }
 
     pub fn bytes(&self) -> usize {

@@ -74,6 +74,26 @@ impl Value {
         Value::Object(Arc::new(Object { hash: FxBuildHasher.hash_one((tag, &fields)), mask, tag, fields }))
     }
 
+    /// A clone that is inlined for the values that own nothing.
+    #[inline(always)]
+    pub fn copy(&self) -> Value {
+        match self {
+            Value::Int(int) if let Some(small) = int.small() => Value::int(small),
+            Value::Float(float) => Value::Float(*float),
+            _ => self.clone(),
+        }
+    }
+
+    /// The same for dropping.
+    #[inline(always)]
+    pub fn discard(self) {
+        if matches!(&self, Value::Unit | Value::Bool(_) | Value::Float(_))
+            || matches!(&self, Value::Int(int) if int.small().is_some())
+        {
+            std::mem::forget(self);
+        }
+    }
+
     pub fn mask(&self) -> u128 {
         match self {
             Value::Integer(symbolic) => symbolic.mask,

@@ -93,7 +93,13 @@ impl<'a> Walker<'a> {
             arrivals.extend(arrival.map(|arrival| (state, arrival)));
             (next, retries) = (spawned.pop(), retries + 1);
         }
-        self.solver.charge((FUEL - fuel) as usize + 100 * arrivals.len());
+        self.solver.charge(
+            (FUEL - fuel) as usize
+                + arrivals
+                    .iter()
+                    .map(|(state, _)| 100 + 40 * state.space.mass.exact.denominator().as_words().len())
+                    .sum::<usize>(),
+        );
         arrivals
     }
 

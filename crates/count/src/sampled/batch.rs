@@ -5,9 +5,9 @@ use std::ops::Range;
 use fastrand::Rng;
 use quod_math::Interval;
 
-use super::law::unit;
+use super::law::{Slice, unit};
 use super::tape::{Op, Tape};
-use super::{Binary, Comparison, Law, Number, Unary};
+use super::{Binary, Comparison, Number, Unary};
 
 pub const LANES: usize = 256;
 
@@ -72,16 +72,18 @@ impl<'a> Batch<'a> {
     }
 
     /// Draws a variable within `range` for some of the points.
+    pub(super) fn draw(&mut self, variable: usize, range: Interval, lanes: Range<usize>, random: &mut Rng) {
+        self.draw_from(variable, self.tape.laws[variable].within(range), lanes, random);
+    }
+
     #[inline]
-    pub fn draw(&mut self, variable: usize, range: Interval, lanes: Range<usize>, random: &mut Rng) {
-        let law = self.tape.laws[variable];
-        if let Law::Integers(..) = law {
-            let values = law.integers_in(range);
-            self.integers[variable][lanes].fill_with(|| random.i64(values.clone()).into());
+    pub(super) fn draw_from(&mut self, variable: usize, slice: Slice, lanes: Range<usize>, random: &mut Rng) {
+        if let Slice::Integers(low, high) = slice {
+            self.integers[variable][lanes].fill_with(|| random.i64(low..=high).into());
         } else {
             let values = &mut self.reals[variable][lanes];
             values.fill_with(|| unit(random));
-            law.place(range, values);
+            slice.place(values);
         }
     }
 

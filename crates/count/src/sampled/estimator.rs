@@ -9,7 +9,7 @@ use quod_report::{Deadline, Run};
 
 use super::law::{TAIL_MASS, unit};
 use super::paving::{Paving, Strata};
-use super::statistics::{mean_within, samples_for, share_of_look, subseed};
+use super::statistics::{mean_within, samples_for, share_of_look, subseed, weighted_mean_within};
 use super::tilting::Tilting;
 use super::{Batch, LANES, Number, Tape};
 
@@ -35,6 +35,7 @@ pub struct Estimator {
     /// Outer `None`: not tried yet.
     tilting: Option<Option<Tilting>>,
     seed: u64,
+    last_look: u64,
 }
 
 enum Proposal<'a> {
@@ -55,6 +56,7 @@ impl Estimator {
             tape,
             tilting: None,
             seed,
+            last_look: 0,
         };
         estimator.pave(0);
         estimator
@@ -97,33 +99,41 @@ impl Estimator {
     pub fn narrow(&mut self, share: f64, width: f64, effort: f64, risk: f64, run: &Run, deadline: &Deadline) {
         let risk = risk * share_of_look(self.looks + 1);
         let affordable = (effort / self.tape.cost() as f64).max(1024.0);
-        let mut rate = self.pilot(1024, deadline);
+        let mut variance = self.pilot(1024, deadline);
         let needed = loop {
             let (sure, open) = self.split();
             let goal = width.max(share * self.estimate);
             if self.interval.width() <= goal || open == 0.0 || deadline.expired() {
                 return;
             }
-            let needed = samples_for(rate, goal / open, risk);
-            let paved = self.paving.cuts as f64 * SAMPLES_A_CUT;
+            let needed = samples_for(variance, goal / open, risk);
+            let worth_paving =
+                if self.chosen_tilting().is_some() { 0.15 } else { 0.7 } * needed.min(2.0 * affordable);
             if self.tilting.is_none() && self.paving.cuts >= 1000 && needed > 1e6 && sure < open {
                 self.tilting = Some(Tilting::best(&self.tape));
-            } else if paved < (0.7 * needed).min(affordable)
+            } else if self.paving.cuts as f64 * SAMPLES_A_CUT < worth_paving
                 && self.paving.can_cut()
                 && self.paving.bytes() < self.memory_bytes
-                && self.chosen_tilting().is_none()
             {
-                self.pave((self.paving.cuts / 2).clamp(32, 2 + 5_000_000 / self.tape.cost()));
+                self.pave((self.paving.cuts / 2).max(32).min(2 + 5_000_000 / self.tape.cost()));
             } else {
                 break needed;
             }
-            rate = self.pilot((self.paving.cuts as u64 * 4).clamp(1024, CHUNK), deadline);
+            variance = self.pilot((self.paving.cuts as u64 * 4).clamp(1024, CHUNK), deadline);
         };
-        let samples = needed.min(affordable) as u64 + 1;
-        let Some(sum) = self.sample(samples, run, deadline) else { return };
+        // Each look starts afresh and takes its share of the risk, so one that falls short must be far larger than
+        // the last, and one that is in reach is not put off.
+        let samples = if needed <= 8.0 * affordable { needed } else { affordable } as u64 + 1;
+        if (samples as f64) < needed && samples < 4 * self.last_look {
+            return;
+        }
+        let Some([sum, squares]) = self.sample(samples, run, deadline) else { return };
         let (sure, open) = self.split();
-        let mean = mean_within(sum, samples, risk);
-        self.looks += 1;
+        let mean = match self.chosen_tilting() {
+            Some(_) => weighted_mean_within(sum, squares, samples, risk),
+            None => mean_within(sum, samples, risk),
+        };
+        (self.looks, self.last_look) = (self.looks + 1, samples);
         self.learn(
             Interval::new(sure + open * mean.low, sure + open * mean.high),
             sure + open * sum / samples as f64,
@@ -165,20 +175,26 @@ impl Estimator {
         }
     }
 
-    /// A guess at the mean of the samples, leaning towards a half so that the look is not too small.
+    /// A guess at the variance of the samples, on the high side so that the look is not too small.
     fn pilot(&mut self, samples: u64, deadline: &Deadline) -> f64 {
         let (sure, open) = self.split();
-        let sum = if open > 0.0 { self.sample(samples, &Run::default(), deadline) } else { None };
-        let (hits, samples) = (sum.unwrap_or(0.0), samples as f64);
-        if self.looks == 0 || self.interval.width() > 0.1 * self.estimate {
-            self.estimate =
-                (sure + open * (hits + 0.5) / (samples + 1.0)).clamp(self.interval.low, self.interval.high);
+        let sums = if open > 0.0 { self.sample(samples, &Run::default(), deadline) } else { None };
+        let ([hits, squares], samples) = (sums.unwrap_or_default(), samples as f64);
+        if self.looks == 0 || hits >= 4.0 && self.interval.width() > self.estimate {
+            let guess = sure + open * (hits + 0.5) / (samples + 1.0);
+            self.estimate = guess.clamp(self.interval.low, self.interval.high);
         }
-        (hits + 1.0) / (samples + 2.0)
+        let mean = if open > 0.0 { ((self.estimate - sure) / open).clamp(0.0, 1.0) } else { 0.0 };
+        let spread = if self.chosen_tilting().is_some() {
+            (squares + 0.5) / (hits + 0.5)
+        } else {
+            1.0 - hits / (samples + 2.0)
+        };
+        spread * if hits >= 100.0 { hits / samples } else { mean }
     }
 
-    /// The sum of the samples' values, or `None` at the deadline.
-    fn sample(&mut self, samples: u64, run: &Run, deadline: &Deadline) -> Option<f64> {
+    /// The sums of the samples' values and of their squares, or `None` at the deadline.
+    fn sample(&mut self, samples: u64, run: &Run, deadline: &Deadline) -> Option<[f64; 2]> {
         let proposal = self
             .chosen_tilting()
             .map_or_else(|| Proposal::Boxes(self.paving.strata(&self.tape)), Proposal::Tilted);
@@ -194,10 +210,14 @@ impl Estimator {
 pub fn plain_hits(tape: &Tape, samples: u64, seed: u64, run: &Run) -> Option<u64> {
     let whole = tape.support();
     let proposal = Proposal::Boxes(Strata { ends: vec![1.0], boxes: vec![&whole] });
-    sample(tape, &proposal, samples, seed, run, &run.deadline()).map(|(sum, _)| sum as u64)
+    sample(tape, &proposal, samples, seed, run, &run.deadline()).map(|([hits, _], _)| hits as u64)
 }
 
-type Tally = (f64, Option<Vec<Number>>);
+fn added(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
+    [a[0] + b[0], a[1] + b[1]]
+}
+
+type Tally = ([f64; 2], Option<Vec<Number>>);
 
 fn sample(
     tape: &Tape,
@@ -210,7 +230,7 @@ fn sample(
     let size = CHUNK.max(samples / 4096);
     let chunk = |&first: &u64| {
         let mut random = Rng::with_seed(subseed(seed, first));
-        let (mut batch, mut tally) = (Batch::new(tape, LANES), (0.0, None));
+        let (mut batch, mut tally) = (Batch::new(tape, LANES), ([0.0; 2], None));
         let end = samples.min(first + size);
         for start in (first..end).step_by(LANES) {
             deadline.check().ok()?;
@@ -223,13 +243,14 @@ fn sample(
                 Proposal::Tilted(tilting) => Some(tilting.draw(&mut batch, lanes, &mut random)),
             };
             let holds = batch.run(lanes);
-            tally.0 += match weights {
-                None => holds.iter().filter(|&&holds| holds).count() as f64,
-                Some(weights) => {
-                    holds.iter().zip(weights).map(|(&holds, weight)| f64::from(holds) * weight).sum()
-                }
+            let more = match weights {
+                None => [holds.iter().filter(|&&holds| holds).count() as f64; 2],
+                Some(weights) => holds.iter().zip(weights).fold([0.0; 2], |sums, (&holds, weight)| {
+                    added(sums, [f64::from(holds) * weight, f64::from(holds) * weight * weight])
+                }),
             };
-            if tally.0 > 0.0 && tally.1.is_none() {
+            tally.0 = added(tally.0, more);
+            if more[0] > 0.0 && tally.1.is_none() {
                 tally.1 = holds.iter().position(|&holds| holds).map(|lane| batch.point(lane));
             }
         }
@@ -241,8 +262,8 @@ fn sample(
     } else {
         starts.iter().map(chunk).collect()
     };
-    tallies.into_iter().try_fold((0.0, None), |(sum, witness), tally| {
-        tally.map(|(more, found)| (sum + more, witness.or(found)))
+    tallies.into_iter().try_fold(([0.0; 2], None), |(sum, witness), tally| {
+        tally.map(|(more, found)| (added(sum, more), witness.or(found)))
     })
 }
 

@@ -78,37 +78,26 @@ impl Law {
             }
             _ => {
                 let mut median = [0.5];
-                self.place(range, &mut median);
+                self.within(range).place(&mut median);
                 (range.low < median[0] && median[0] < range.high).then_some((median[0], median[0]))?
             }
         };
         Some([Interval::new(range.low, end), Interval::new(start, range.high)])
     }
 
-    /// Turns uniform numbers into draws of a continuous law within `range`, by the inverse distribution function.
-    pub(super) fn place(self, range: Interval, values: &mut [f64]) {
+    /// The law within a range, ready to be drawn from.
+    pub(super) fn within(self, range: Interval) -> Slice {
         let Interval { low, high } = range;
         match self {
+            Law::Integers(low, high) if !self.is_divisible() => Slice::Integers(low, high),
+            Law::Integers(..) => Slice::Integers(low as i64, high as i64),
             Law::Normal(_) if high - low > 1e-6 => {
                 // The lower tail has the precision, so an upper one is mirrored.
                 let sign = if low + high > 0.0 { -1.0 } else { 1.0 };
-                let (from, to) = (normal_cdf(sign * low), normal_cdf(sign * high));
-                values
-                    .iter_mut()
-                    .for_each(|u| *u = (sign * normal_quantile(from + *u * (to - from))).clamp(low, high));
+                Slice::Normal { range, sign, from: normal_cdf(sign * low), to: normal_cdf(sign * high) }
             }
-            Law::Exponential => {
-                let share = (low - high).exp_m1();
-                values.iter_mut().for_each(|u| *u = (low - (*u * share).ln_1p()).min(high));
-            }
-            _ => values.iter_mut().for_each(|u| *u = low + *u * (high - low)),
-        }
-    }
-
-    pub(super) fn integers_in(self, range: Interval) -> std::ops::RangeInclusive<i64> {
-        match self {
-            Law::Integers(low, high) if !self.is_divisible() => low..=high,
-            _ => range.low as i64..=range.high as i64,
+            Law::Exponential => Slice::Exponential { range, share: (low - high).exp_m1() },
+            _ => Slice::Flat(range),
         }
     }
 
@@ -117,8 +106,39 @@ impl Law {
             return Number::Integer(random.i64(low..=high));
         }
         let mut value = [unit(random)];
-        self.place(self.support(), &mut value);
+        let whole = Slice::Normal { range: self.support(), sign: 1.0, from: 0.0, to: 1.0 };
+        if self == Law::Normal(Interval::ALL) { whole } else { self.within(self.support()) }
+            .place(&mut value);
         Number::Real(value[0])
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Slice {
+    Integers(i64, i64),
+    Flat(Interval),
+    Normal { range: Interval, sign: f64, from: f64, to: f64 },
+    Exponential { range: Interval, share: f64 },
+}
+
+impl Slice {
+    /// Turns uniform numbers into draws of a continuous law, by the inverse distribution function.
+    #[inline]
+    pub fn place(self, values: &mut [f64]) {
+        let values = values.iter_mut();
+        match self {
+            Slice::Integers(..) => unreachable!("integers are drawn directly"),
+            Slice::Flat(range) => values.for_each(|u| *u = range.low + *u * range.width()),
+            Slice::Normal { range, sign, from, to } => {
+                values.for_each(|u| {
+                    *u = (sign * normal_quantile(from + *u * (to - from))).clamp(range.low, range.high)
+                });
+            }
+            Slice::Exponential { range, share } => values.for_each(|u| {
+                *u = (range.low - if share < -1e-4 { (1.0 + *u * share).ln() } else { (*u * share).ln_1p() })
+                    .min(range.high)
+            }),
+        }
     }
 }
 

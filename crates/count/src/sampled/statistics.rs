@@ -29,9 +29,18 @@ pub fn mean_within(sum: f64, samples: u64, risk: f64) -> Interval {
     Interval::new(edge(0.0), edge(1.0))
 }
 
-/// About how many samples make [`mean_within`] no wider than `width`.
-pub fn samples_for(mean: f64, width: f64, risk: f64) -> f64 {
-    (2.0 / risk).ln() * (8.4 * mean * (1.0 - mean) / (width * width) + 2.0 / width)
+/// The same, given the sum of their `squares` too, which is narrower if most values are well below 1. Bernstein's
+/// inequality gives the interval, from a bound on the second moment that takes a fifth of the risk.
+pub fn weighted_mean_within(sum: f64, squares: f64, samples: u64, risk: f64) -> Interval {
+    let variance = mean_within(squares, samples, 0.4 * risk).high;
+    let allowed = (2.5 / risk).ln() / samples as f64;
+    let (average, reach) = (sum / samples as f64, (2.0 * variance * allowed).sqrt() + 2.0 / 3.0 * allowed);
+    Interval::new((average - reach).max(0.0), (average + reach).min(1.0))
+}
+
+/// About how many samples make such an interval no wider than `width`.
+pub fn samples_for(variance: f64, width: f64, risk: f64) -> f64 {
+    (2.0 / risk).ln() * (8.4 * variance / (width * width) + 2.0 / width)
 }
 
 /// Seeds for the parts of one seeded job, so that no stream depends on which thread runs it.

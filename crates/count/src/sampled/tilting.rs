@@ -9,7 +9,7 @@ use fastrand::Rng;
 use quod_math::Interval;
 
 use super::contractor::Contractor;
-use super::law::unit;
+use super::law::{Slice, unit};
 use super::tape::{Op, Tape};
 use super::{Batch, LANES};
 
@@ -31,17 +31,21 @@ struct Group {
     cells: Vec<Cell>,
     /// The cells' chances, accumulated.
     ends: Vec<f64>,
+    /// For equal steps of chance, the first cell that ends beyond the step (Chen and Asau's guide table).
+    guide: Vec<usize>,
 }
 
 #[derive(Clone)]
 struct Cell {
     sides: Vec<Interval>,
+    slices: Vec<Slice>,
     mass: f64,
     values: Interval,
 }
 
 /// A slot is tried as a sum from each side. Long tapes are costly to cut up, so only the last few sums are.
 const SUMS_TRIED: usize = 4;
+const GUIDE_STEPS: usize = 1024;
 
 impl Tilting {
     pub fn best(tape: &Tape) -> Option<Tilting> {
@@ -94,7 +98,7 @@ impl Tilting {
             let whole = group.variables.iter().map(|&v| sides[v]).collect();
             group.cells = vec![group.cell(whole, tape, sides, &mut contractor)];
         }
-        let rounds = if tilting.groups.iter().any(|group| group.variables.len() > 1) { 44 } else { 30 };
+        let rounds = if tilting.groups.iter().any(|group| group.variables.len() > 1) { 44 } else { 36 };
         for _ in 0..rounds {
             tilting
                 .groups
@@ -107,7 +111,11 @@ impl Tilting {
         for group in &mut tilting.groups {
             let mut end = 0.0;
             let chances = group.chances(tilting.rate).1;
-            group.ends = chances.iter().map(|chance| (end += chance, end).1).collect();
+            let sums: Vec<f64> = chances.iter().map(|chance| (end += chance, end).1).collect();
+            group.ends = sums.iter().map(|sum| sum / end).collect();
+            group.guide = (0..GUIDE_STEPS)
+                .map(|step| group.ends.partition_point(|&end| end < step as f64 / GUIDE_STEPS as f64))
+                .collect();
         }
         tilting
     }
@@ -141,13 +149,16 @@ impl Tilting {
     pub fn draw(&self, batch: &mut Batch, lanes: usize, random: &mut Rng) -> [f64; LANES] {
         let mut sums = [-self.limit; LANES];
         for group in &self.groups {
-            let total = group.ends[group.ends.len() - 1];
             for (lane, sum) in sums[..lanes].iter_mut().enumerate() {
-                let at = unit(random) * total;
-                let cell = &group.cells[group.ends.partition_point(|&end| end < at)];
+                let at = unit(random);
+                let mut index = group.guide[(at * GUIDE_STEPS as f64) as usize];
+                while group.ends[index] < at {
+                    index += 1;
+                }
+                let cell = &group.cells[index];
                 *sum += cell.values.low;
-                for (&variable, &side) in group.variables.iter().zip(&cell.sides) {
-                    batch.draw(variable, side, lane..lane + 1, random);
+                for (&variable, &slice) in group.variables.iter().zip(&cell.slices) {
+                    batch.draw_from(variable, slice, lane..lane + 1, random);
                 }
             }
         }
@@ -174,7 +185,8 @@ impl Group {
             .parts
             .iter()
             .fold(Interval::point(0.0), |sum, &(a, factor)| sum + contractor.ranges[a] * factor);
-        Cell { sides, mass, values }
+        let slices = self.variables.iter().zip(&sides).map(|(&v, &side)| tape.laws[v].within(side)).collect();
+        Cell { sides, slices, mass, values }
     }
 
     /// Each cell's `p exp(-t l)`, over a common scale whose logarithm comes first.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quod_count::Int;
 use quod_ir::machine::FailureKind;
-use quod_ir::{Arithmetic, Comparison, Effect, FloatType, IntType, Op, Tag, Type};
+use quod_ir::{Arithmetic, Comparison, Effect, FloatType, IntType, Math, Op, Tag, Type};
 
 use super::{Executor, Step};
 use crate::value::Value;
@@ -44,6 +44,13 @@ pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type) -> Option<Value> {
         {
             Some(Value::float(super::reals::binary(op).apply(a.0, b.0)))
         }
+        (Op::Math(_) | Op::Negate, [Value::Float(a), ..]) if matches!(ty, Type::Float(FloatType::F64)) => {
+            let Some(&Value::Float(b)) = operands.last() else { return None };
+            Some(Value::float(super::reals::function(op)?.at(a.0, b.0)))
+        }
+        (Op::Math(Math::Min), [Value::Int(a), Value::Int(b)]) => Some(Value::Int(a.min(b).clone())),
+        (Op::Math(Math::Max), [Value::Int(a), Value::Int(b)]) => Some(Value::Int(a.max(b).clone())),
+        (Op::Convert, [Value::Int(a)]) if matches!(ty, Type::Int(IntType::I64)) => a.small().map(Value::int),
         (Op::Not, [Value::Bool(a)]) => Some(Value::Bool(!a)),
         _ => None,
     }

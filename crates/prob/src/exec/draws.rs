@@ -1,5 +1,6 @@
 //! Draws, `assume` and `nondet`. A distribution's parameters may depend on earlier draws.
 
+use fastrand::Rng;
 use quod_count::Int;
 use quod_count::sampled::{Binary, Comparison, Law, Linear, Number, Unary};
 use quod_ir::{Arithmetic, Effect, Float, IntType, Op};
@@ -19,6 +20,25 @@ const MOST_OPTIONS: i64 = 1 << 16;
 
 fn whole(number: i32) -> Value {
     Value::Decimal((Float(number.into()), Rational::from(number)).into())
+}
+
+/// The commonest draws of a sampled run, where their parameters are plain and valid.
+#[inline(always)]
+pub(super) fn quickly(effect: Effect, args: &[Value], random: &mut Rng) -> Option<Value> {
+    Some(match (effect, args) {
+        (Effect::Flip, &[Value::Float(Float(chance @ 0.0..=1.0))]) => Value::Bool(random.f64() < chance),
+        (Effect::UniformInt, [Value::Int(low), Value::Int(high)]) if low <= high => {
+            Value::int(random.i64(low.small()?..=high.small()?))
+        }
+        (Effect::Uniform, [Value::Float(low), Value::Float(high)]) if low.0 <= high.0 => {
+            Value::float(low.0 + (high.0 - low.0) * random.f64())
+        }
+        (Effect::Normal, [Value::Float(mean), Value::Float(deviation)]) if deviation.0 >= 0.0 => {
+            let Number::Real(standard) = Law::Normal(Interval::ALL).draw(random) else { return None };
+            Value::float(mean.0 + deviation.0 * standard)
+        }
+        _ => return None,
+    })
 }
 
 impl Executor<'_> {
@@ -132,7 +152,7 @@ impl Executor<'_> {
         if let Mode::Symbolic(solver) = &mut self.mode
             && span < MOST_ENUMERATED
         {
-            solver.has_small_draws = true;
+            solver.could_enumerate = true;
             if solver.enumerates {
                 let step = self.pick(&vec![Rational::ONE / Rational::from(span + 1); span as usize + 1]);
                 return Ok(self.integer(offset.shifted(&Int::from(step as i64))));

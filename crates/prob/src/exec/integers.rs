@@ -15,6 +15,7 @@ type Form = Linear<Int>;
 const FEW_VALUES: i64 = 128;
 /// Below this many values, the other operand is better enumerated along with it.
 const MANY_VALUES: i64 = 4096;
+const MOST_ENUMERATED: i64 = 1 << 17;
 const MOST_BITS: usize = 1 << 16;
 
 pub(super) fn form(value: &Value) -> Form {
@@ -62,7 +63,13 @@ impl Executor<'_> {
     }
 
     pub(super) fn integer_operation(&mut self, op: Op, args: &[Value], ty: IntType) -> Step<Value> {
-        let (a, b) = (form(&args[0]), form(&args[args.len() - 1]));
+        let (mut a, mut b) = (form(&args[0]), form(&args[args.len() - 1]));
+        if let Op::Arithmetic(op) = op
+            && !matches!(op, Arithmetic::Add | Arithmetic::Subtract)
+            && (op != Arithmetic::Multiply || !a.terms.is_empty() && !b.terms.is_empty())
+        {
+            (a, b) = (self.enumerated(a)?, self.enumerated(b)?);
+        }
         let bits = ty.bits().unwrap_or(64);
         let exact = match op {
             Op::Negate => negated(&a),
@@ -95,6 +102,16 @@ impl Executor<'_> {
         }
         let wrapped = if ty == IntType::Big { exact } else { self.wrap(exact, bits)? };
         Ok(self.integer(wrapped))
+    }
+
+    /// Quotients that feed on each other make terms grow without end, so an enumerating run takes small operands one
+    /// value at a time.
+    fn enumerated(&mut self, form: Form) -> Step<Form> {
+        if form.terms.is_empty() || !self.has_at_most(MOST_ENUMERATED, &form) {
+            return Ok(form);
+        }
+        self.solver().could_enumerate = true;
+        if self.solver().enumerates { self.concrete(&form).map(Form::constant) } else { Ok(form) }
     }
 
     fn wrap(&mut self, form: Form, bits: usize) -> Step<Form> {

@@ -24,7 +24,7 @@ pub use results::Results;
 use crate::code::{Instruction, Way};
 use crate::model::Model;
 use crate::space::{Solver, Split};
-use crate::state::{Event, Frame, Outcome, Stage, State};
+use crate::state::{Event, Frame, Link, Machine, Outcome, Stage, State, Thread};
 use crate::value::Value;
 
 const MOST_FRAMES: usize = 100_000;
@@ -87,6 +87,7 @@ impl Executor<'_> {
     pub fn run(&mut self, fuel: &mut i64) -> Pause {
         let (model, before) = (self.model, self.spawned.len());
         loop {
+            self.run_plain_instructions(fuel);
             let frame = self.frame();
             let (code, at, base) = (&model.code[frame.code], frame.next, frame.base);
             *fuel -= 1;
@@ -107,6 +108,71 @@ impl Executor<'_> {
         }
     }
 
+    /// The hot loop: runs on for as long as instructions can neither fork nor leave the frame.
+    fn run_plain_instructions(&mut self, fuel: &mut i64) {
+        let Machine { thread: Thread { frames, stack, .. }, picked, .. } = &mut self.state.machine;
+        let frame = frames.last_mut().expect("the boot frame stays");
+        let (instructions, base, observes) =
+            (&self.model.code[frame.code].instructions[..], frame.base, self.model.observes);
+        let keeps_decimals = self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
+        let (mut at, mut left) = (frame.next, *fuel);
+        loop {
+            at = match &instructions[at] {
+                Instruction::Push(Value::Decimal(decimal)) if !keeps_decimals => {
+                    stack.push(Value::Float(decimal.0));
+                    at + 1
+                }
+                Instruction::Push(value) => {
+                    stack.push(value.copy());
+                    at + 1
+                }
+                Instruction::Load(slot) => {
+                    stack.push(stack[base + slot].copy());
+                    at + 1
+                }
+                Instruction::Store(slot) => {
+                    stack.swap_remove(base + slot).discard();
+                    at + 1
+                }
+                Instruction::Pop => {
+                    stack.pop().into_iter().for_each(Value::discard);
+                    at + 1
+                }
+                Instruction::Observe(_) if !observes => at + 1,
+                Instruction::Jump(to) if *to > at || left > 0 => *to,
+                Instruction::JumpIf(expected, to) if let Some(&Value::Bool(condition)) = stack.last() => {
+                    stack.pop().into_iter().for_each(Value::discard);
+                    if condition == *expected { *to } else { at + 1 }
+                }
+                // A recorded run takes this way too, so that it is the same run.
+                Instruction::Operate(Op::Effect(effect), operands, _)
+                    if picked.is_none()
+                        && let Mode::Sampled { random, records } = &mut self.mode
+                        && let Some(value) =
+                            draws::quickly(*effect, &stack[stack.len() - operands..], random) =>
+                {
+                    if *records {
+                        self.state.trail = Link::after(self.state.trail.take(), Event::Drawn(value.clone()));
+                    }
+                    (0..*operands).for_each(|_| stack.pop().into_iter().for_each(Value::discard));
+                    stack.push(value);
+                    self.state.clock = self.state.clock.wrapping_add(1);
+                    at + 1
+                }
+                Instruction::Operate(op, operands @ 1..=2, ty)
+                    if let Some(value) = data::quickly(*op, &stack[stack.len() - operands..], ty) =>
+                {
+                    (0..*operands).for_each(|_| stack.pop().into_iter().for_each(Value::discard));
+                    stack.push(value);
+                    at + 1
+                }
+                _ => break,
+            };
+            left -= 1;
+        }
+        (frame.next, *fuel) = (at, left);
+    }
+
     /// Finishes the instruction that a spawned state stands at.
     pub fn retry(&mut self) -> Pause {
         let frame = self.frame();
@@ -121,19 +187,9 @@ impl Executor<'_> {
     }
 
     /// Gives the place to jump to, or moves on by itself.
-    #[inline(always)]
     fn step(&mut self, instruction: &Instruction, base: usize) -> Step<Option<usize>> {
-        let stack = &mut self.state.machine.thread.stack;
+        let thread = &mut self.state.machine.thread;
         match instruction {
-            Instruction::Push(Value::Decimal(decimal))
-                if !self.model.keeps_decimals || matches!(self.mode, Mode::Sampled { .. }) =>
-            {
-                stack.push(Value::Float(decimal.0));
-            }
-            Instruction::Push(value) => stack.push(value.clone()),
-            Instruction::Load(slot) => stack.push(stack[base + slot].clone()),
-            Instruction::Store(slot) => stack[base + slot] = stack.pop().expect("the stack is balanced"),
-            Instruction::Pop => _ = stack.pop(),
             Instruction::Jump(to) => return Ok(Some(*to)),
             Instruction::JumpIf(expected, to) => {
                 if self.pop_condition()? == *expected {
@@ -146,34 +202,17 @@ impl Executor<'_> {
                 return self.call(*function, *operands, None).map(|()| None);
             }
             Instruction::Operate(op, operands, ty) => {
-                let first = stack.len() - operands;
-                let value = match data::quickly(*op, &stack[first..], ty) {
-                    Some(value) => value,
-                    None => match self.operate(*op, first, ty)? {
-                        Some(value) => value,
-                        None => return Ok(None),
-                    },
-                };
-                let stack = &mut self.state.machine.thread.stack;
-                stack.truncate(first);
-                stack.push(value);
+                let first = thread.stack.len() - operands;
+                let Some(value) = self.operate(*op, first, ty)? else { return Ok(None) };
+                self.state.machine.thread.stack.truncate(first);
+                self.push(value);
             }
+            Instruction::Observe(_) if thread.open_contracts > 0 || !self.model.observes => {}
             Instruction::Observe(way) => {
-                if self.model.observes && self.state.machine.thread.open_contracts == 0 {
-                    let span = self.span();
-                    self.frame().next += 1;
-                    return Err(Pause::Observed(span, *way).into());
-                }
+                let span = self.span();
+                self.frame().next += 1;
+                return Err(Pause::Observed(span, *way).into());
             }
-            _ => return self.rare_step(instruction, base),
-        }
-        self.frame().next += 1;
-        Ok(None)
-    }
-
-    fn rare_step(&mut self, instruction: &Instruction, base: usize) -> Step<Option<usize>> {
-        let thread = &mut self.state.machine.thread;
-        match instruction {
             Instruction::HasTag(_) | Instruction::Part(_) => {
                 let Value::Object(object) = self.top()? else { unreachable!("the program is typed") };
                 self.pop();
@@ -242,7 +281,9 @@ impl Executor<'_> {
                 self.pop();
             }
             Instruction::EndTask => return self.end_task().map(|()| None),
-            _ => unreachable!("`step` has done it"),
+            Instruction::Push(_) | Instruction::Load(_) | Instruction::Store(_) | Instruction::Pop => {
+                unreachable!("they are plain, and never retried")
+            }
         }
         self.frame().next += 1;
         Ok(None)

@@ -123,10 +123,12 @@ impl Probe<'_> {
                 }
                 _ => None,
             },
+            (Op::Math(Math::Abs), [only]) => match self.eval(only, base)? {
+                Value::Int(value) if value.bits() < 32 => Some(Value::Int(value.abs())),
+                _ => None,
+            },
             (_, [only]) => super::data::quickly(op, &[self.eval(only, base)?], &expr.ty),
             (_, [left, right]) => match (op, [self.eval(left, base)?, self.eval(right, base)?]) {
-                (Op::Math(Math::Min), [Value::Int(a), Value::Int(b)]) => Some(Value::Int(a.min(b))),
-                (Op::Math(Math::Max), [Value::Int(a), Value::Int(b)]) => Some(Value::Int(a.max(b))),
                 (
                     Op::Compare(test @ (Comparison::Equal | Comparison::NotEqual)),
                     [Value::Object(a), Value::Object(b)],

@@ -35,7 +35,17 @@ pub(super) fn binary(op: Arithmetic) -> Binary {
     }
 }
 
-fn function(op: Op) -> Option<Function> {
+impl Function {
+    #[inline]
+    pub(super) fn at(self, x: f64, y: f64) -> f64 {
+        match self {
+            Function::One(op) => op.apply(x),
+            Function::Two(op) => op.apply(x, y),
+        }
+    }
+}
+
+pub(super) fn function(op: Op) -> Option<Function> {
     use Function::{One, Two};
     Some(match op {
         Op::Negate => One(Unary::Negate),
@@ -142,10 +152,7 @@ impl Executor<'_> {
     /// A function of one argument gets it twice.
     pub(super) fn apply(&mut self, function: Function, a: &Value, b: &Value) -> Step<Value> {
         if let (Some(x), Some(y)) = (a.as_float(), b.as_float()) {
-            let rounded = match function {
-                Function::One(op) => op.apply(x),
-                Function::Two(op) => op.apply(x, y),
-            };
+            let rounded = function.at(x, y);
             let exact = decimal(a).zip(decimal(b)).and_then(|(a, b)| exactly(function, a, b, rounded));
             return Ok(constant_float(rounded, exact));
         }
@@ -311,10 +318,50 @@ impl Executor<'_> {
         }
     }
 
+    /// A form with one `max`, `min` or `abs` is below zero if both of two simpler forms are, or if either is.
+    fn as_two_tests(&mut self, form: &Form) -> Option<(bool, [Form; 2])> {
+        let terms = &self.solver().terms;
+        let linear =
+            |term: Term| if let Node::RealSum(sum) = &terms[term] { sum.clone() } else { Form::of(term) };
+        let mut pieces = form.terms.iter().filter_map(|(term, factor)| match terms[*term] {
+            Node::Binary(op @ (Binary::Max | Binary::Min), a, b) => {
+                Some((*term, factor, op == Binary::Max, [a, b].map(linear)))
+            }
+            Node::Unary(Unary::Abs, a) => {
+                Some((*term, factor, true, [linear(a), linear(a).scaled(&Rational::NEG_ONE)]))
+            }
+            _ => None,
+        });
+        let ((term, factor, is_max, parts), None) = (pieces.next()?, pieces.next()) else { return None };
+        let needs_both = is_max == (*factor > Rational::ZERO);
+        // One NaN makes the whole NaN, which "either" would miss.
+        let is_total = |&part: &Term| {
+            use {Binary::*, Unary::*};
+            matches!(
+                terms[part],
+                Node::Variable { .. }
+                    | Node::RealSum(_)
+                    | Node::Unary(Abs | Square | Sin | Cos, _)
+                    | Node::Binary(Max | Min | Multiply, ..)
+            )
+        };
+        let is_safe = needs_both
+            || matches!(terms[term], Node::Unary(..))
+            || terms.reachable([term]).iter().all(is_total);
+        let rest = form.plus(&-factor, &Form::of(term));
+        is_safe.then(|| (needs_both, parts.map(|part| rest.plus(factor, &part))))
+    }
+
     /// Compares a form with zero.
     pub(super) fn real_test(&mut self, mut form: Form, mut comparison: Comparison) -> Step<bool> {
         if let Some(constant) = form.as_constant() {
             return Ok(comparison.test(constant, &Rational::ZERO));
+        }
+        if comparison != Comparison::Equal
+            && let Some((needs_both, [first, second])) = self.as_two_tests(&form)
+        {
+            let first = self.real_test(first, comparison)?;
+            return if first == needs_both { self.real_test(second, comparison) } else { Ok(first) };
         }
         let terms = &self.solver().terms;
         let mut holds = true;

@@ -98,16 +98,15 @@ fn implies(first: &(Vec<Rational>, Rational), second: &(Vec<Rational>, Rational)
     )
 }
 
-/// How many quotients these terms have, if they are linear but for those, and can be counted or have a volume.
-pub(super) fn quotients_if_linear(terms: &Terms, reached: &[Term], factor: &Factor) -> Option<usize> {
+/// Whether a factor with these terms can be counted, or has an exact volume.
+pub(super) fn is_linear(terms: &Terms, reached: &[Term], factor: &Factor) -> bool {
     let is_uniform = factor.variables.iter().all(|(_, domain)| matches!(domain, Domain::Uniform(..)));
-    let quotients = reached.iter().map(|&term| match terms[term] {
-        Node::Variable { .. } | Node::IntegerSum(_) => Some(0),
-        Node::RealSum(_) if is_uniform => Some(0),
-        Node::Quotient(..) | Node::Modulo(..) => Some(1),
-        _ => None,
-    });
-    quotients.sum::<Option<usize>>().filter(|_| is_uniform || factor.is_discrete())
+    let is_linear = |&term: &Term| match terms[term] {
+        Node::Variable { .. } | Node::IntegerSum(_) | Node::Quotient(..) | Node::Modulo(..) => true,
+        Node::RealSum(_) => is_uniform,
+        _ => false,
+    };
+    (is_uniform || factor.is_discrete()) && reached.iter().all(is_linear)
 }
 
 pub(super) fn measure(

@@ -2,6 +2,7 @@
 //! Read `solver` for how a condition splits it.
 
 mod evaluate;
+mod gaussian;
 mod linear;
 mod listing;
 mod ranges;
@@ -141,7 +142,9 @@ impl Space {
         self.domains.len() * size_of::<Domain>() + self.factors.iter().map(factor).sum::<usize>()
     }
 
-    pub fn has_exact_conditions_on(&self, mask: u128) -> bool {
+    pub fn is_exact(&self) -> bool { self.mass.uncertain.is_none() && self.factors.iter().all(|factor| factor.clause.is_none()) }
+
+pub fn has_exact_conditions_on(&self, mask: u128) -> bool {
         let mut touched = self.factors.iter().filter(|factor| factor.mask() & mask != 0).peekable();
         touched.peek().is_some() && touched.all(|factor| factor.clause.is_none())
     }

@@ -4,17 +4,20 @@
 use std::sync::Arc;
 
 use quod_count::exact::Counter;
-use quod_count::sampled::{Atom, Node, Tape, Term, Terms};
+use quod_count::sampled::{Atom, Comparison, Node, Tape, Term, Terms};
 use quod_count::{Budget, Stop};
 use quod_math::Rational;
 use rustc_hash::FxHashMap;
 
+use super::gaussian::Projection;
 use super::{Domain, Factor, Space, linear, listing};
 use crate::mass::{Circuit, Gate, Mass, float};
 
 /// What one count or enumeration may cost before sampling takes over, in steps.
 const FIRST_PATIENCE: u64 = 400_000_000;
 const LEAST_PATIENCE: u64 = 2_000_000;
+/// The most points that a factor keeps in a list.
+const MOST_LISTED: f64 = 1e6;
 
 pub enum Split {
     Always(bool),
@@ -34,9 +37,9 @@ pub struct Solver {
     pub circuit: Circuit,
     pub budget: Budget,
     pub methods: std::collections::BTreeSet<Method>,
-    /// Small draws fork at once. Many more paths then start, but they can merge.
+    /// Small draws and small operands of a division fork at once. Many more paths then start, but they can merge.
     pub enumerates: bool,
-    pub has_small_draws: bool,
+    pub could_enumerate: bool,
     /// A constant such as `sqrt(2)` went into a real condition.
     pub rounded: bool,
     /// How many paths were dropped that lie only in the far tail of a distribution.
@@ -58,7 +61,7 @@ impl Solver {
             budget,
             methods: Default::default(),
             enumerates,
-            has_small_draws: false,
+            could_enumerate: false,
             rounded: false,
             cut_tails: 0,
             has_reals: false,
@@ -141,32 +144,36 @@ impl Solver {
         let reached =
             self.terms.reachable(parent.atoms.iter().chain([&atom]).flat_map(|atom| [atom.left, atom.right]));
         self.budget.spend(10 * reached.len())?;
-        let quotients = linear::quotients_if_linear(&self.terms, &reached, parent);
-        let most_listed = match quotients {
-            Some(0) if parent.variables.len() <= 2 => 64.0,
-            Some(0) => 4096.0,
-            Some(1) => 16384.0,
-            Some(2) => 262144.0,
-            _ => 1048576.0,
-        };
-        if parent.is_discrete()
-            && listing::candidates(parts) <= most_listed
-            && let Some(points) = listing::split(&self.terms, parts, parent, atom, &mut self.budget)?
-        {
-            self.methods.insert(Method::Enumeration);
-            for (side, points) in sides.iter_mut().zip(points) {
-                (side.measure, side.points) =
-                    (Rational::from(points.len() / parent.variables.len()), Some(points.into()));
-            }
-            return Ok(nonempty(sides));
-        }
         let is_exact = parts.iter().all(|part| part.clause.is_none());
+        let is_linear = is_exact && linear::is_linear(&self.terms, &reached, parent);
         // One side is measured, and the other is what is left of the parent.
         let easier = match atom.comparison {
-            quod_count::sampled::Comparison::Equal => usize::from(!atom.holds),
+            Comparison::Equal => usize::from(!atom.holds),
             _ => usize::from(sides[1].atoms.len() < sides[0].atoms.len()),
         };
-        if let Some(measure) = self.exactly(&sides[easier], is_exact && quotients.is_some(), reached.len())? {
+        let candidates = if parent.is_discrete() { listing::candidates(parts) } else { f64::INFINITY };
+        let mut measure = None;
+        if candidates <= MOST_LISTED {
+            // Neither method is always cheaper, so the counter gets a part of what the list would cost.
+            let steps = (candidates as u64) * reached.len() as u64 / 4;
+            if is_linear && steps > 60 * (reached.len() as u64).pow(2) {
+                measure = self.linear_measure(&sides[easier], steps)?;
+            }
+            if measure.is_none()
+                && let Some(points) = listing::split(&self.terms, parts, parent, atom, &mut self.budget)?
+            {
+                self.methods.insert(Method::Enumeration);
+                for (side, points) in sides.iter_mut().zip(points) {
+                    (side.measure, side.points) =
+                        (Rational::from(points.len() / parent.variables.len()), Some(points.into()));
+                }
+                return Ok(nonempty(sides));
+            }
+        }
+        if measure.is_none() {
+            measure = self.exactly(&sides[easier], is_linear, reached.len())?;
+        }
+        if let Some(measure) = measure {
             let rest = if is_exact {
                 Some(&parent.measure - &measure)
             } else {
@@ -181,26 +188,35 @@ impl Solver {
         Ok([self.estimated(yes)?, self.estimated(no)?])
     }
 
+    fn linear_measure(&mut self, factor: &Factor, steps: u64) -> Result<Option<Rational>, Stop> {
+        let measure = match self
+            .budget
+            .attempt(steps, |budget| linear::measure(&self.terms, factor, &mut self.counter, budget))
+        {
+            Err(Stop::Memory) => None,
+            other => other?,
+        };
+        self.methods.extend(measure.is_some().then_some(if factor.is_discrete() {
+            Method::Counting
+        } else {
+            Method::Volume
+        }));
+        Ok(measure)
+    }
+
     /// `None` if it would take too long.
     fn exactly(&mut self, factor: &Factor, is_linear: bool, cost: usize) -> Result<Option<Rational>, Stop> {
-        let (terms, counter, before) = (&self.terms, &mut self.counter, self.budget.spent());
+        let before = self.budget.spent();
         let to_enumerate =
             if factor.is_discrete() { float(&factor.box_size()) * cost as f64 / 2.0 } else { f64::INFINITY };
         let mut measure = None;
         if is_linear {
-            let (method, steps) = match factor.is_discrete() {
-                true => (Method::Counting, self.patience.min(to_enumerate as u64)),
-                false => (Method::Volume, self.patience / 4),
-            };
-            measure =
-                match self.budget.attempt(steps, |budget| linear::measure(terms, factor, counter, budget)) {
-                    Err(Stop::Memory) => None,
-                    other => other?,
-                };
-            self.methods.extend(measure.is_some().then_some(method));
+            let steps =
+                if factor.is_discrete() { self.patience.min(to_enumerate as u64) } else { self.patience / 4 };
+            measure = self.linear_measure(factor, steps)?;
         }
         if measure.is_none() && to_enumerate <= self.patience as f64 {
-            measure = listing::count(terms, factor, &mut self.budget)?.map(Rational::from);
+            measure = listing::count(&self.terms, factor, &mut self.budget)?.map(Rational::from);
             self.methods.insert(Method::Enumeration);
         }
         // A program with one hard count gets it. One with thousands moves on to sampling.
@@ -229,6 +245,10 @@ impl Solver {
                 .fold(false, |any, ((_, domain), side)| shrink(domain, side) | any)
             {
                 tape = compile(&tight)?;
+            }
+            if let Some(projection) = Projection::of(&self.terms, &tight) {
+                let clause = projection.clause(&mut self.terms, &tight);
+                tape = Tape::compile(&self.terms, &clause).map_err(|_| Stop::Unbounded)?;
             }
             let clause: Gate = self.circuit.clause(tape, &self.budget.deadline);
             let estimator = self.circuit.estimator(clause);

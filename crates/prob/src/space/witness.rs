@@ -7,6 +7,7 @@ use quod_count::sampled::{Atom, Comparison, Estimator, Linear, Node, Number};
 use quod_math::Rational;
 use quod_report::Run;
 
+use super::gaussian::Projection;
 use super::{Domain, Factor, Point, Solver, Space, Split};
 
 const DRAWS_BETWEEN_CUTS: usize = 16;
@@ -22,7 +23,12 @@ impl Solver {
                 search.narrow(0.5, 0.0, 2e7, 0.5, &Run::default(), &self.budget.deadline);
                 search.witness
             });
-            return Some(indices().zip(witness?).collect());
+            let (witness, projection) = (witness?, Projection::of(&self.terms, factor));
+            return Some(
+                indices()
+                    .zip(projection.map(|projection| projection.lift(&witness)).unwrap_or(witness))
+                    .collect(),
+            );
         }
         let mut domains = vec![None; indices().max()? as usize + 1];
         factor.variables.iter().for_each(|(index, domain)| domains[*index as usize] = Some(domain.clone()));
