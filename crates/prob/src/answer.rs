@@ -22,7 +22,7 @@ const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
 struct Account {
     caveats: Caveats,
     methods: Vec<&'static str>,
-    
+
     samples: u64,
     has_reals: bool,
 }
@@ -75,12 +75,11 @@ impl Account {
         self.add_samples(if is_exact { 0 } else { measurement.sampled_runs }, question);
     }
 
-    fn describe(&self, finding: &mut Finding, reading: &Reading) {
-        
+    fn describe(&self, finding: &mut Finding) {
         let mut line = String::from("by symbolic execution");
         self.methods.iter().for_each(|method| line.push_str(&format!(", {method}")));
-        if self.caveats.confidence_of(reading) < 1.0 {
-            let percent = (1e8 * self.caveats.confidence_of(reading)).round() / 1e6;
+        if let Some(confidence) = self.caveats.confidence {
+            let percent = (1e8 * confidence).round() / 1e6;
             line.push_str(&format!("; {} samples, {percent}% confidence", self.samples));
         }
         finding.details.push(line);
@@ -88,10 +87,7 @@ impl Account {
             .fields
             .insert("methods".into(), ["symbolic execution"].iter().chain(&self.methods).copied().collect());
         finding.fields.insert("samples".into(), json!(self.samples));
-        finding.assumptions.extend(
-            self.has_reals
-                .then(|| "that continuous draws are real numbers, computed without rounding".into()),
-        );
+        finding.assumptions.extend(self.has_reals.then(|| "real arithmetic on continuous draws".into()));
     }
 }
 
@@ -146,7 +142,7 @@ fn without_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Fi
         finding(&evidence, property, &measurement.readings[&within], &measurement.readings[&ever])
     });
     let ever = measurement.readings[&Figure::EverFailure].clone();
-    account.describe(&mut failure, &ever);
+    account.describe(&mut failure);
     allow_time_for_examples(&mut measurement, question);
     let has_example = evidence.add_failures(&mut failure, &mut measurement);
     evidence.add_paths(&mut failure, &mut measurement);
@@ -187,7 +183,7 @@ fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Findi
         }
         let property = if aim == Aim::Least { "failure-min" } else { "failure-max" };
         let mut found = finding(&evidence, property, &within, &ever);
-        account.describe(&mut found, &ever);
+        account.describe(&mut found);
         evidence.add_scheduler(&mut found, search.policy(aim), question.options.scheduler == Scheduler::Linear);
         found.details.push(format!("replayed, it fails with probability {}", account.caveats.text(&replayed)));
         found.fields.insert("replayed".into(), account.caveats.fields(&replayed, &replayed).into());
@@ -260,13 +256,13 @@ fn judged(
         () => (
             Verdict::Unknown,
             "not known to be at most",
-            shortfall.or(Some("the runs that were cut off decide it; raise --unroll".into())),
+            shortfall.or(Some("the limit lies within the interval".into())),
         ),
     };
     let confidence = evidence.caveats.confidence_of(reading);
-    finding.assumptions.extend(
-        (confidence < 1.0).then(|| format!("that the samples do not mislead (confidence {confidence})")),
-    );
+    finding
+        .assumptions
+        .extend((confidence < 1.0).then(|| format!("typical samples (confidence {confidence})")));
     let summary = finding.summary.take().map(|summary| format!("{summary}, {relation} {shown}"));
     Finding { verdict, reason, summary, ..finding.with("at_most", limit.to_string()) }
 }

@@ -147,7 +147,11 @@ impl<'a> Evidence<'a> {
                 } else {
                     String::new()
                 };
-                finding.details.push(format!("at {}, {cause}{share}", self.place(span)));
+                finding.details.push(format!(
+                    "{}at {}, {cause}{share}",
+                    if reading.low.is_zero() && example.is_none() { "perhaps " } else { "" },
+                    self.place(span)
+                ));
                 finding.details.extend(example.iter().map(|(text, _)| format!("  for example {text}")));
             }
             if let Some((_, example)) = example {
@@ -247,13 +251,15 @@ impl<'a> Evidence<'a> {
 
     pub fn add_scheduler(&self, finding: &mut Finding, policy: Policy, is_linear: bool) {
         let decisions = policy.decisions(self.question.model.program);
-        if is_linear {
+        if is_linear && !decisions.is_empty() {
             finding.details.push(format!(
-                "the scheduler picks {}",
+                "the scheduler's picks: {}",
                 listed(decisions.iter().map(|decision| decision.choice.clone()))
             ));
         } else {
-            finding.details.push("the scheduler:".into());
+            finding.details.push(
+                if decisions.is_empty() { "the scheduler has no choice" } else { "the scheduler:" }.into(),
+            );
             for decision in decisions.iter().take(ITEMS_SHOWN) {
                 let after = if decision.after.is_empty() {
                     String::new()
@@ -261,11 +267,12 @@ impl<'a> Evidence<'a> {
                     format!("after {}: ", self.ways(&decision.after).0)
                 };
                 let indent = "  ".repeat(1 + decision.depth);
-                finding.details.push(format!(
-                    "{indent}{after}at {} pick {}",
-                    self.place(decision.span),
-                    decision.choice
-                ));
+                finding.details.push(match decision.is_of_threads {
+                    true => format!("{indent}{after}{}", decision.choice),
+                    false => {
+                        format!("{indent}{after}at {} pick {}", self.place(decision.span), decision.choice)
+                    }
+                });
             }
             let more = decisions.len().saturating_sub(ITEMS_SHOWN);
             finding

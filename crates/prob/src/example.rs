@@ -13,9 +13,6 @@ use crate::state::{Event, Hole, State};
 use crate::value::Value;
 
 pub fn script(model: &Model, solver: &mut Solver, state: &State) -> Option<Script> {
-    let history = || {
-        std::iter::successors(state.trail.as_deref(), |link| link.earlier.as_deref()).map(|link| &link.event)
-    };
     let mut random = Rng::with_seed(0);
     let free = Some(Arc::new(state.space.unconstrained(|_| true))).filter(|free| !free.variables.is_empty());
     let last: Vec<_> = state
@@ -25,15 +22,16 @@ pub fn script(model: &Model, solver: &mut Solver, state: &State) -> Option<Scrip
         .chain(&free)
         .map(|factor| solver.witness(factor, &mut random))
         .collect::<Option<_>>()?;
-    let retired =
-        history().filter_map(|event| if let Event::Retired(factor) = event { Some(factor) } else { None });
-    let mut retired =
-        retired.map(|factor| solver.witness(factor, &mut random)).collect::<Option<Vec<_>>>()?.into_iter();
+    let mut retired = state
+        .retired()
+        .map(|factor| solver.witness(factor, &mut random))
+        .collect::<Option<Vec<_>>>()?
+        .into_iter();
     // Backwards, since a variable's number may have been used again after it was retired.
     let (mut point, mut script) = (Point::new(&solver.terms), Script::default());
     let mut inputs = Inputs { model, holes: &state.machine.inputs.holes, filled: FxHashMap::default() };
     point.assign(last.into_iter().flatten());
-    for event in history() {
+    for event in state.history() {
         match event {
             Event::Retired(_) => point.assign(retired.next()?),
             Event::Assigned(values) => point.assign(values.iter().copied()),

@@ -28,7 +28,7 @@ pub struct Exploration<'a> {
     pub policy: Policy<'a>,
     pub frontier: Frontier,
     pub ended: BTreeMap<Outcome, Tally>,
-    
+
     /// The likeliest path to each failure, and the likeliest failing paths of all.
     pub examples: BTreeMap<Outcome, FailingPath>,
     pub likeliest: Vec<FailingPath>,
@@ -58,7 +58,7 @@ impl<'a> Exploration<'a> {
             policy,
             frontier,
             ended: BTreeMap::new(),
-            
+
             examples: BTreeMap::new(),
             likeliest: vec![],
             sampled_failures: BTreeMap::new(),
@@ -101,7 +101,7 @@ impl<'a> Exploration<'a> {
     fn end(&mut self, state: State, outcome: Outcome) {
         let mass = self.walker.solver.mass(&state.space);
         self.lost_an_input |= state.machine.stage != Stage::Body && outcome != Outcome::Rejected;
-        
+
         self.ended.entry(outcome.clone()).or_default().add(&mass);
         if !matches!(outcome, Outcome::Failure(..)) {
             return;

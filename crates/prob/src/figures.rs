@@ -64,11 +64,12 @@ impl Caveats {
                 format!("{} = {exact}", digits(exact, Rational::round))
             }
             Some(exact) => format!("{} (the fraction is in --format json)", digits(exact, Rational::round)),
+            None if reading.low.is_zero() => format!("in {}", range(&self.applied_to(reading))),
             None => format!("{} in {}", self.short(reading), range(&self.applied_to(reading))),
         }
     }
 
-    pub fn short(&self, reading: &Reading) -> String {
+    fn short(&self, reading: &Reading) -> String {
         digits(
             &reading
                 .exact()

@@ -35,13 +35,16 @@ mod walker;
 
 use std::time::Instant;
 
+use quod_count::sampled::Tape;
 use quod_ir::Program;
 use quod_math::Rational;
 use quod_report::{Diagnostic, Finding, Run, Sources, Verdict};
 
 use crate::exec::Results;
+use crate::exploration::Exploration;
 use crate::model::Model;
 use crate::reading::Reading;
+use crate::schedulers::Policy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheduler {
@@ -117,6 +120,22 @@ pub fn analyse(
     findings.iter_mut().for_each(|finding| finding.seconds = started.elapsed().as_secs_f64());
     findings.iter().for_each(|finding| run.observer.found(finding));
     Ok(findings)
+}
+
+/// The compiled conditions of the likeliest failing path, for timing plain Monte Carlo against [`analyse`].
+pub fn tapes_of_a_failing_path(
+    sources: &Sources,
+    program: &Program,
+    options: &Options,
+    run: &Run,
+) -> Result<Vec<Tape>, Diagnostic> {
+    let model = Model::new(program, model::find_entry(program, &options.entry)?, options)?;
+    let question = Question { sources, model: &model, results: &Results::Ignored, options, run };
+    let mut exploration = Exploration::new(&question, Policy::default(), 0.5, false, &run.deadline());
+    exploration.explore(measurement::STEPS_FOR_EXACTNESS, question.memory_bytes());
+    let path = exploration.examples.values().max_by(|a, b| a.magnitude.total_cmp(&b.magnitude));
+    let factors = path.into_iter().flat_map(|path| path.state.retired().chain(&path.state.space.factors));
+    Ok(factors.filter_map(|factor| factor.tape(&exploration.walker.solver.terms).ok()).collect())
 }
 
 /// Everything that stays the same while one question is answered.

@@ -169,16 +169,21 @@ impl<'a> Measurement<'a> {
     }
 
     fn may_become_exact(&self, spent: u64, memory: usize) -> bool {
+        let options = self.question.options;
+        let may_never_end = options.unroll.is_none() && self.question.model.may_run_for_ever;
         // An endless loop leaves ever less open, and never nothing.
-        let is_nearly_exact = self.readings[&Figure::Failure].is_precise(1e-25, 0.0)
-            && self.question.options.unroll.is_none()
-            && self.question.model.may_run_for_ever;
-        let worth = if is_nearly_exact || self.question.options.at_most.is_some() {
-            STEPS_FOR_EXACTNESS / 16
-        } else {
-            STEPS_FOR_EXACTNESS
+        let is_nearly_exact = may_never_end && self.readings[&Figure::Failure].is_precise(1e-25, 0.0);
+        let worth = match () {
+            () if is_nearly_exact || options.at_most.is_some() => STEPS_FOR_EXACTNESS / 16,
+            () if may_never_end => STEPS_FOR_EXACTNESS / 2,
+            () => STEPS_FOR_EXACTNESS,
         };
-        let is_hopeful = |e: &Exploration| { let is_measured = |state: &&State| state.space.is_exact(); e.can_go_on(memory) && e.ended.values().all(Tally::is_exact) && e.frontier.states().iter().all(is_measured) };
+        let is_hopeful = |e: &Exploration| {
+            let is_measured = |state: &&State| state.space.is_exact();
+            e.can_go_on(memory)
+                && e.ended.values().all(Tally::is_exact)
+                && e.frontier.states().iter().all(is_measured)
+        };
         spent < worth && self.explorations.iter().any(is_hopeful)
     }
 
@@ -288,9 +293,7 @@ impl<'a> Measurement<'a> {
         if exploration.frontier.is_empty() && clauses <= FEW_CLAUSES {
             return false;
         }
-        if exploration.ended.keys().eq([&Outcome::Rejected])
-            && exploration.roots().is_none()
-        {
+        if exploration.ended.keys().eq([&Outcome::Rejected]) && exploration.roots().is_none() {
             // `require` is still rejecting shapes, and random ones would fare no better.
             return false;
         }

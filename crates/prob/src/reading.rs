@@ -169,6 +169,8 @@ fn conditional([event, maybe, against]: [Bounds; 3], rejected: &Bounds, accepted
     let (event_high, against_high) = (most(&event, &against_low), most(&against, &event_low));
     let share =
         |part: &Rational, rest: &Rational| if part.is_zero() { Rational::ZERO } else { part / (part + rest) };
-    let estimate = if accepted.is_zero() { 0.0 } else { float(&(&event.estimate / accepted)) };
+    let is_better_known = &event.high - &event.low <= &against.high - &against.low;
+    let mass = if is_better_known { event.estimate } else { accepted - against.estimate - maybe.estimate };
+    let estimate = if accepted.is_zero() { 0.0 } else { float(&(mass / accepted)) };
     Reading::new(share(&event_low, &against_high), share(&event_high, &against_low), estimate)
 }

@@ -167,7 +167,7 @@ impl<'a> Sampler<'a> {
                     let (option, knowledge) = policy.choose(machine.knowledge, span, menu)[0];
                     (machine.picked, machine.knowledge) = (Some(option), knowledge);
                 }
-                Pause::OutOfFuel if state.is_endless() => break Some(Outcome::Endless),
+                Pause::OutOfFuel if state.is_endless() => break Some(state.endless_outcome()),
                 Pause::OutOfFuel if *fuel < 0 || deadline.expired() => break None,
                 Pause::OutOfFuel => (*fuel, slice) = (*fuel - FUEL, FUEL),
                 Pause::Accepted | Pause::Forked | Pause::OutOfTime => {}

@@ -135,11 +135,12 @@ pub enum Event {
 pub struct Link {
     pub event: Event,
     pub earlier: Option<Arc<Link>>,
+    length: usize,
 }
 
 impl Link {
     pub fn after(earlier: Option<Arc<Link>>, event: Event) -> Option<Arc<Link>> {
-        Some(Arc::new(Link { event, earlier }))
+        Some(Arc::new(Link { event, length: earlier.as_ref().map_or(1, |link| link.length + 1), earlier }))
     }
 }
 
@@ -161,6 +162,9 @@ pub struct State {
     pub is_merged: bool,
     /// Draws so far. States that can merge tend to have made equally many.
     pub clock: u32,
+    /// The objects and the array elements that it has made.
+    pub objects: u32,
+    pub elements: usize,
     /// How often it has run out of fuel since it last forked, and where it stood at the last power of two.
     pub stalls: u32,
     pub earlier_self: Option<Arc<(u32, Machine)>>,
@@ -191,6 +195,8 @@ impl State {
             trail_share: 1.0,
             is_merged: false,
             clock: 0,
+            objects: 0,
+            elements: 0,
             stalls: 0,
             earlier_self: None,
         }
@@ -200,10 +206,34 @@ impl State {
         self.trail = Link::after(self.trail.take(), event);
     }
 
+    /// Newest first.
+    pub fn history(&self) -> impl Iterator<Item = &Event> {
+        std::iter::successors(self.trail.as_deref(), |link| link.earlier.as_deref()).map(|link| &link.event)
+    }
+
+    pub fn retired(&self) -> impl Iterator<Item = &Arc<Factor>> {
+        self.history()
+            .filter_map(|event| if let Event::Retired(factor) = event { Some(factor) } else { None })
+    }
+
     pub fn bytes(&self) -> usize {
         let mut bytes = size_of::<State>() + 400 + self.machine.thread.frames.len() * size_of::<Frame>();
         self.machine.each_value(|value| bytes += value.bytes());
-        bytes + self.space.bytes()
+        // Short histories are mostly shared with other states.
+        let history = self.trail.as_ref().map_or(0, |link| link.length.saturating_sub(10_000));
+        let tasks: usize = self
+            .machine
+            .tasks
+            .iter()
+            .flat_map(|tasks| &tasks.buffers)
+            .map(|buffer| 1 + buffer.pending.len())
+            .sum();
+        bytes + self.space.bytes() + 200 * history + 100 * tasks
+    }
+
+    /// An input on which `require` never ends does not meet it.
+    pub fn endless_outcome(&self) -> Outcome {
+        if self.machine.stage == Stage::Require { Outcome::Rejected } else { Outcome::Endless }
     }
 
     /// Brent's cycle detection, called whenever the run has gone on for long without a fork.

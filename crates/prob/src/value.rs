@@ -40,6 +40,8 @@ pub struct Symbolic<T> {
 pub struct Object {
     hash: u64,
     mask: u128,
+    /// Its objects, counting a shared one each time.
+    size: u32,
     pub tag: Tag,
     /// The declared fields, then the members that have been computed.
     pub fields: Vec<Value>,
@@ -71,7 +73,14 @@ impl Value {
 
     pub fn object(tag: Tag, fields: Vec<Value>) -> Value {
         let mask = fields.iter().fold(0, |mask, field| mask | field.mask());
-        Value::Object(Arc::new(Object { hash: FxBuildHasher.hash_one((tag, &fields)), mask, tag, fields }))
+        let size = fields.iter().fold(1u32, |size, field| size.saturating_add(field.size()));
+        Value::Object(Arc::new(Object {
+            hash: FxBuildHasher.hash_one((tag, &fields)),
+            mask,
+            size,
+            tag,
+            fields,
+        }))
     }
 
     /// A clone that is inlined for the values that own nothing.
@@ -102,6 +111,10 @@ impl Value {
             Value::Object(object) => object.mask,
             _ => 0,
         }
+    }
+
+    pub fn size(&self) -> u32 {
+        if let Value::Object(object) = self { object.size } else { 0 }
     }
 
     /// The bytes that it alone is likely to keep alive.

@@ -65,12 +65,7 @@ impl<'a> Walker<'a> {
                     Pause::Ended(outcome) => break Some(Arrival::Ended(outcome)),
                     Pause::Forked | Pause::OutOfTime => break Some(Arrival::Pending),
                     Pause::OutOfFuel if state.is_endless() => {
-                        let never_met = state.machine.stage == Stage::Require;
-                        break Some(Arrival::Ended(if never_met {
-                            Outcome::Rejected
-                        } else {
-                            Outcome::Endless
-                        }));
+                        break Some(Arrival::Ended(state.endless_outcome()));
                     }
                     Pause::OutOfFuel => break Some(Arrival::Pending),
                     Pause::Accepted => arrivals.push((state.clone(), Arrival::Accepted)),

@@ -69,7 +69,12 @@ impl Law {
         }
     }
 
-    /// Two halves of about equal mass, or `None` if the range is too small to cut.
+    /// A range's width in standard deviations.
+    pub(super) fn spread(self, range: Interval) -> f64 {
+        if self.has_tails() { range.width() } else { 12f64.sqrt() * range.width() / self.support().width() }
+    }
+
+    /// `None` if the range is too small to cut. The middle reaches a far tail in fewer cuts than the median would.
     pub(super) fn halves(self, range: Interval) -> Option<[Interval; 2]> {
         let (end, start) = match self {
             Law::Integers(..) => {
@@ -77,9 +82,8 @@ impl Law {
                 (self.is_divisible() && end < range.high).then_some((end, end + 1.0))?
             }
             _ => {
-                let mut median = [0.5];
-                self.within(range).place(&mut median);
-                (range.low < median[0] && median[0] < range.high).then_some((median[0], median[0]))?
+                let middle = range.low.midpoint(range.high);
+                (range.low < middle && middle < range.high).then_some((middle, middle))?
             }
         };
         Some([Interval::new(range.low, end), Interval::new(start, range.high)])

@@ -70,10 +70,9 @@ impl Paving {
         }
         let (mut mass, mut widest) = (1.0, (0.0, 0));
         for (variable, (law, &side)) in tape.laws.iter().zip(&*sides).enumerate() {
-            let share = law.mass(side);
-            mass *= share;
-            if share > widest.0 && contractor.relevant[variable] && side.width() > 0.0 && law.is_divisible() {
-                widest = (share, variable);
+            mass *= law.mass(side);
+            if law.spread(side) > widest.0 && contractor.relevant[variable] && law.is_divisible() {
+                widest = (law.spread(side), variable);
             }
         }
         if decided == Some(true) {

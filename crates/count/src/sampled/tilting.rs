@@ -210,14 +210,8 @@ impl Group {
         for &(_, index) in &order[..order.len().div_ceil(7)] {
             let sides = &self.cells[index].sides;
             let halves = (0..sides.len()).filter_map(|at| {
-                // Cutting at the middle, not the median, reaches a far tail in few steps.
-                let (side, law) = (sides[at], tape.laws[self.variables[at]]);
-                let middle = side.low.midpoint(side.high);
-                let halves = match tape.is_integer[self.variables[at]] {
-                    true => law.halves(side)?,
-                    false => [Interval::new(side.low, middle), Interval::new(middle, side.high)],
-                };
-                Some((side.width() / whole[self.variables[at]].width(), at, halves))
+                let law = tape.laws[self.variables[at]];
+                Some((law.spread(sides[at]), at, law.halves(sides[at])?))
             });
             let Some((_, at, halves)) = halves.max_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
             let [lower, upper] = halves.map(|half| {

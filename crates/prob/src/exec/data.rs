@@ -9,7 +9,9 @@ use quod_ir::{Arithmetic, Comparison, Effect, FloatType, IntType, Math, Op, Tag,
 use super::{Executor, Step};
 use crate::value::Value;
 
-const LONGEST_ARRAY: i64 = 1 << 20;
+const LONGEST_ARRAY: i64 = 1_000_000;
+const MOST_OBJECTS: u32 = 1_000_000;
+const MOST_ELEMENTS: usize = 4_000_000;
 /// Shared nodes can make a small heap stand for a tree of any size.
 const MOST_PAIRS: usize = 1 << 22;
 
@@ -113,6 +115,11 @@ impl Executor<'_> {
                 self.compute(op, &args[..count], ty)?
             }
         };
+        self.state.objects =
+            self.state.objects.saturating_add(u32::from(matches!(op, Op::Construct(_) | Op::Closure(_))));
+        if value.size().min(self.state.objects) > MOST_OBJECTS || self.state.elements > MOST_ELEMENTS {
+            return Err(self.lost(&format!("a run holds more than {MOST_OBJECTS} objects, or has made more than {MOST_ELEMENTS} array elements")));
+        }
         self.state.machine.thread.may_step = false;
         Ok(Some(value))
     }
@@ -170,6 +177,7 @@ impl Executor<'_> {
     }
 
     fn new_array(&mut self, elements: Vec<Value>) -> Value {
+        self.state.elements += elements.len() + 4;
         self.state.machine.arrays.push(Arc::new(elements));
         Value::Array(self.state.machine.arrays.len() - 1)
     }

@@ -64,7 +64,7 @@ impl<'a> Evaluation<'a> {
     /// `None` if every scheduler's runs are all rejected.
     pub fn optimum(&self, aim: Aim) -> Option<Optimum> {
         let accepted = |end: fn(&Bounds) -> &Rational| self.accepted.as_ref().map(end);
-        let (low, high): (fn(&Bounds) -> &Rational, fn(&Bounds) -> &Rational) = (|b| &b.low, |b| &b.high);
+        let [low, high]: [fn(&Bounds) -> &Rational; 2] = [|b| &b.low, |b| &b.high];
         let least = self.ratio(aim, accepted(high), |m| {
             [m.failure.low.clone(), &m.harmless.high + &m.cut.high + &m.open.high]
         })?;

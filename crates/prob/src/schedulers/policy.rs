@@ -23,6 +23,7 @@ pub struct Decision {
     pub after: Vec<(Span, Way)>,
     pub span: Span,
     pub choice: String,
+    pub is_of_threads: bool,
 }
 
 const UNKNOWN: usize = usize::MAX;
@@ -78,6 +79,7 @@ impl Policy<'_> {
                     after: after.clone(),
                     span: choice.span,
                     choice: described,
+                    is_of_threads: matches!(choice.menu, Menu::Threads(_)),
                 }));
             }
         }
@@ -91,7 +93,7 @@ fn describe(menu: &Menu, option: usize, program: &Program) -> String {
         Menu::Integers(first, _) => (first + option as i64).to_string(),
         Menu::Threads(options) => {
             let (buffer, Some(task)) = options[option] else {
-                return format!("to run buffer {} on", options[option].0);
+                return format!("go on in buffer {}", options[option].0);
             };
             let place = match options.iter().filter(|other| **other == options[option]).count() {
                 1 => String::new(),
@@ -101,7 +103,7 @@ fn describe(menu: &Menu, option: usize, program: &Program) -> String {
                 ),
             };
             let buffer = if buffer == 0 { String::new() } else { format!(" in buffer {buffer}") };
-            format!("to start {}{place}{buffer}", program[task].name)
+            format!("start {}{place}{buffer}", program[task].name)
         }
     }
 }

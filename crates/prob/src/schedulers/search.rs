@@ -49,7 +49,7 @@ pub struct Search<'a> {
     ratios: [f64; 2],
     pending_bytes: usize,
     random: Rng,
-    
+
     pub loss: Option<Outcome>,
     /// By aim. `None` if every run is rejected.
     pub optima: Option<[Optimum; 2]>,
@@ -68,7 +68,7 @@ impl<'a> Search<'a> {
             ratios: [0.0; 2],
             pending_bytes: 0,
             random: Rng::with_seed(question.options.seed),
-            
+
             loss: None,
             optima: None,
             ending: Ending::Done,
@@ -267,7 +267,7 @@ impl<'a> Search<'a> {
         let (ended, guess) = (node.ended.get_or_insert_default(), &mut self.guesses[index]);
         *if let Outcome::Failure(..) = outcome { &mut guess.failure } else { &mut guess.other } +=
             solver.circuit.magnitude(&mass).exp2();
-        
+
         match outcome {
             Outcome::Failure(..) => ended.failure.add(&mass),
             Outcome::Cut => ended.cut.add(&mass),

@@ -121,7 +121,7 @@ pub(super) fn split(
 
 /// Counts without keeping the points.
 pub(super) fn count(terms: &Terms, factor: &Factor, budget: &mut Budget) -> Result<Option<u64>, Stop> {
-    let Ok(tape) = Tape::compile(terms, &factor.with_atoms(factor.atoms.clone())) else { return Ok(None) };
+    let Ok(tape) = factor.tape(terms) else { return Ok(None) };
     let mut count = 0;
     each_batch(
         &wheels(factor, factor),

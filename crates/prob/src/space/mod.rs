@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 pub use evaluate::Point;
 use quod_count::Int;
-use quod_count::sampled::{Atom, Clause, Law, Terms};
+use quod_count::sampled::{Atom, Clause, Law, Tape, Terms, TooWide};
 use quod_ir::Float;
 use quod_math::{Interval, Rational};
 pub use solver::{Method, Solver, Split};
@@ -105,6 +105,10 @@ impl Factor {
         self.variables.iter().all(|(_, domain)| matches!(domain, Domain::Integers(..)))
     }
 
+    pub fn tape(&self, terms: &Terms) -> Result<Tape, TooWide> {
+        Tape::compile(terms, &self.with_atoms(self.atoms.clone()))
+    }
+
     fn with_atoms(&self, atoms: Vec<Atom>) -> Clause {
         Clause {
             variables: self.variables.iter().map(|(index, domain)| (*index, domain.law())).collect(),
@@ -142,9 +146,11 @@ impl Space {
         self.domains.len() * size_of::<Domain>() + self.factors.iter().map(factor).sum::<usize>()
     }
 
-    pub fn is_exact(&self) -> bool { self.mass.uncertain.is_none() && self.factors.iter().all(|factor| factor.clause.is_none()) }
+    pub fn is_exact(&self) -> bool {
+        self.mass.uncertain.is_none() && self.factors.iter().all(|factor| factor.clause.is_none())
+    }
 
-pub fn has_exact_conditions_on(&self, mask: u128) -> bool {
+    pub fn has_exact_conditions_on(&self, mask: u128) -> bool {
         let mut touched = self.factors.iter().filter(|factor| factor.mask() & mask != 0).peekable();
         touched.peek().is_some() && touched.all(|factor| factor.clause.is_none())
     }

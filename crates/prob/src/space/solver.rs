@@ -232,9 +232,7 @@ impl Solver {
         if let Some(known) = self.clauses.get(&factor) {
             return Ok(known.clone());
         }
-        let compile = |factor: &Factor| {
-            Tape::compile(&self.terms, &factor.with_atoms(factor.atoms.clone())).map_err(|_| Stop::Unbounded)
-        };
+        let compile = |factor: &Factor| factor.tape(&self.terms).map_err(|_| Stop::Unbounded);
         let (mut tape, mut result) = (compile(&factor)?, None);
         if let Some(hull) = tape.hull() {
             let mut tight = factor.clone();

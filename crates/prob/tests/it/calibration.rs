@@ -66,10 +66,15 @@ fn the_number_of_threads_changes_nothing() {
     for members in [TOO_MANY_PATHS, &format!("{BALL}def main(): Unit = assert(!inBall() || !inBall())")] {
         let (sources, program) = compile(members);
         let fields = |jobs| {
-            quod_prob::analyse(&sources, &program, &Options { precision: 0.04, ..Options::default() }, &Run { jobs, ..Run::default() })
-                .unwrap()
-                .remove(0)
-                .fields
+            quod_prob::analyse(
+                &sources,
+                &program,
+                &Options { precision: 0.04, ..Options::default() },
+                &Run { jobs, ..Run::default() },
+            )
+            .unwrap()
+            .remove(0)
+            .fields
         };
         assert_eq!(fields(1), fields(3));
     }

@@ -135,6 +135,26 @@ fn an_endless_run_neither_fails_nor_succeeds() {
 }
 
 #[test]
+fn a_run_that_would_fill_the_memory_is_given_up() {
+    let members = "sealed trait L; case object N extends L; case class C(t: L) extends L
+        def main(): Unit = { var l: L = N; while (true) l = C(l) }";
+    assert!(
+        analyse(members, &Options::default())[0]
+            .reason
+            .as_ref()
+            .unwrap()
+            .contains("more than 1000000 objects")
+    );
+}
+
+#[test]
+fn a_maximum_is_tested_part_by_part() {
+    let members = "def main(): Unit = { var m = 0.0; for (i <- 1 to 8) m = max(m, abs(normal(0.0, 1.0))); assert(m < 6) }";
+    measures(members, -(8.0 * (-2.0 * 9.865876450377e-10f64).ln_1p()).exp_m1());
+    measures("def main(): Unit = assert(min(sqrt(uniform(-1.0, 1.0)), uniform(0.0, 1.0)) < 2)", 0.5);
+}
+
+#[test]
 fn equal_states_merge() {
     let streak = "def main(): Unit = { var run = 0; for (i <- 1 to 61) { if (flip(0.5)) run += 1 else run = 0; assert(run < 60) } }";
     assert_eq!(failure(streak), "3/2305843009213693952");

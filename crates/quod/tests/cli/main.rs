@@ -1,7 +1,9 @@
 //! Tests of the binary as users run it. One module a command, in one test binary to keep linking short.
 
+mod count;
 mod net;
 mod peephole;
+mod prob;
 
 use std::path::Path;
 use std::process::Command;

@@ -1,0 +1,57 @@
+use serde_json::Value;
+
+use crate::{Ran, quod};
+
+fn prob(example: &str, flags: &str) -> Ran {
+    let path = format!("examples/prob/{example}.scala");
+    quod(&["prob", &path].into_iter().chain(flags.split(' ')).collect::<Vec<_>>())
+}
+
+fn results(example: &str, flags: &str) -> Value {
+    serde_json::from_str::<Value>(&prob(example, &format!("{flags} --format json")).stdout).unwrap()["results"].take()
+}
+
+#[test]
+fn json_gives_failure_success_and_grey() {
+    let found = results("Backlog", "--entry resend --unroll 6");
+    let rows: Vec<_> = (0..3).map(|at| [&found[at]["property"], &found[at]["exact"]]).collect();
+    assert_eq!(rows, [["failure", "24/78125"], ["success", "3124/3125"], ["grey", "1/78125"]]);
+    assert!(found[0]["confidence"] == 1.0 && found[0]["high"].as_f64() >= Some(0.00032));
+}
+
+#[test]
+fn at_most_sets_the_exit_status() {
+    let status = |limit| prob("Cache", &format!("--entry main --at-most {limit}")).status;
+    assert_eq!(
+        ["0.003", "3e-3", "3/1000", "2.999e-3", "0", "1.5", "1/0", "x"].map(status),
+        [0, 0, 0, 1, 1, 2, 2, 2]
+    );
+}
+
+#[test]
+fn a_profile_may_stand_in_another_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("Profile.scala");
+    let profile = "\u{feff}import quod.random._\r\n// dès\r\nobject Profile {\r\n\tdef main(): Int = Checkout.instalment(9, uniformInt(0, 3))\r\n}";
+    std::fs::write(&path, profile).unwrap();
+    let ran =
+        quod(&["prob", "examples/prob/Checkout.scala", path.to_str().unwrap(), "--entry", "Profile.main"]);
+    assert!(
+        ran.stdout.contains("= 1/4") && ran.stdout.contains("at examples/prob/Checkout.scala:11"),
+        "{}",
+        ran.stdout
+    );
+}
+
+#[test]
+fn the_time_limit_leaves_the_interval_so_far() {
+    let found = results("Landing", "--entry onThePad --precision 0 --timeout 0.3");
+    assert_eq!(found[0]["verdict"], "unknown");
+    assert!(found[0]["low"].as_f64() < Some(0.023) && found[0]["high"].as_f64() > Some(0.022));
+}
+
+#[test]
+fn a_missing_entry_is_bad_input() {
+    let ran = prob("Router", "--entry route");
+    assert!(ran.status == 2 && ran.stderr.contains("--entry could be deliver"), "{}", ran.stderr);
+}
