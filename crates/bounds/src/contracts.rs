@@ -207,15 +207,10 @@ impl Group<'_> {
         for (clause, index) in &obligations.clauses {
             goals.push((Goal::Clause(clause.clone(), *index), prover.encoder.violation(&root, clause)));
         }
-        let is_obliged = |clause: &&Clause| {
+        let is_obliged = |clause: &Clause| {
             obligations.clauses.iter().any(|(other, _)| Arc::ptr_eq(&clause.expr, &other.expr))
         };
-        self.knowledge
-            .of(id)
-            .clauses
-            .iter()
-            .filter(|clause| !is_obliged(clause))
-            .for_each(|clause| prover.encoder.assume_of_root(&root, clause));
+        prover.encoder.assume_of_root(&root, |clause| !is_obliged(clause) && clause.resources.is_empty());
         goals.retain(|(goal, _)| !obligations.has_failed(goal));
         self.assume_scheme(&mut prover.encoder, &root, scheme);
         let mut failed = vec![];

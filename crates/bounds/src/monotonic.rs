@@ -45,7 +45,7 @@ impl Group<'_> {
         let made_by_low = encoder.instances.len();
         let high = encoder.open(false, &[]);
         for root in [&low, &high] {
-            self.knowledge.of(id).clauses.iter().for_each(|clause| encoder.assume_of_root(root, clause));
+            encoder.assume_of_root(root, |clause| clause.resources.is_empty());
         }
         let calls = |range: std::ops::Range<usize>| -> Vec<usize> {
             range.filter(|&index| encoder.instances[index].function == id).collect()

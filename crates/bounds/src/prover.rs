@@ -3,7 +3,7 @@
 use quod_ir::{FunctionId, Value};
 use quod_math::Integer;
 use quod_report::Deadline;
-use quod_smt::logic::{Relation, Session, Term, Tree};
+use quod_smt::logic::{Products, Question, Relation, Session, Term, Tree};
 use quod_smt::{Answer, SolverError};
 
 use crate::encode::{Encoder, LEVEL, Root, Task};
@@ -13,8 +13,12 @@ use crate::knowledge::Knowledge;
 /// The solver's work on one question, in its own units: a few seconds.
 pub const EFFORT: u64 = 8_000_000;
 /// Up to this many calls, cheap unfoldings are made without asking the solver whether they matter.
-const EAGER_INSTANCES: usize = 300;
-const MAX_INSTANCES: usize = 5000;
+const EAGER_INSTANCES: usize = 800;
+const FEW_TASKS: usize = 30;
+const MAX_INSTANCES: usize = 2500;
+const MAX_LEMMA_ROUNDS: usize = 60;
+/// The first search unfolds only what constructors and the root's own matches drive.
+pub const FIRST_DEPTH: u32 = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Search {
@@ -34,6 +38,9 @@ pub struct Prover<'k> {
     /// How many speculative unfoldings deep it may go.
     pub depth: u32,
     pub effort: u64,
+    products: Products,
+    /// Where lemmas leave a model's products wrong, ask the solver to multiply.
+    pub multiplies: bool,
 }
 
 impl<'k> Prover<'k> {
@@ -49,8 +56,10 @@ impl<'k> Prover<'k> {
             encoder: Encoder::new(knowledge, function),
             session,
             deadline: deadline.clone(),
-            depth: 1,
+            depth: FIRST_DEPTH,
             effort: EFFORT,
+            products: Products::default(),
+            multiplies: true,
         }
     }
 
@@ -71,28 +80,50 @@ impl<'k> Prover<'k> {
         if goal == Term::FALSE {
             return Ok(Search::Impossible);
         }
+        let (mut lemma_rounds, mut exact, mut may_multiply) = (0, false, self.multiplies);
         loop {
-            while self.encoder.instances.len() < EAGER_INSTANCES && self.perform(|task| task.is_cheap())? {}
+            while self.encoder.instances.len() < EAGER_INSTANCES && self.perform(|_, is_cheap| is_cheap)? {}
             self.assert_facts();
-            match self.session.check(
-                &self.encoder.terms,
-                goal,
-                &relations(&self.encoder),
-                self.effort,
-                &self.deadline,
-            )? {
+            let (watched, relations) = (self.products.watched(&self.encoder.terms), relations(&self.encoder));
+            let (exact_products, effort) =
+                if exact { (&self.products.original[..], self.effort / 8) } else { (&[][..], self.effort) };
+            let question = Question { goal, relations: &relations, exact_products, effort };
+            let answer = self.session.check(&self.encoder.terms, question, &self.deadline)?;
+            match answer {
                 Answer::Unsat => return Ok(Search::Impossible),
-                Answer::Unknown if self.perform(|_| true)? => {}
+                Answer::Unknown if exact => (exact, may_multiply) = (false, false),
                 Answer::Unknown => return Ok(Search::GaveUp),
                 Answer::Sat => {
                     let made = self.calls_made(true)?;
-                    if !self.perform(|task| made.binary_search(&task.instance).is_ok())? {
-                        let has_room = self.encoder.instances.len() < MAX_INSTANCES;
-                        return Ok(Search::Model {
-                            can_go_deeper: has_room
-                                && !self.encoder.pending.is_empty()
-                                && !self.calls_made(false)?.is_empty(),
-                        });
+                    // Later models would reach most of the others, each at the price of another question.
+                    let waiting =
+                        self.encoder.pending.iter().filter(|&&task| self.is_within_limit(task)).count();
+                    let all = !made.is_empty() && waiting <= FEW_TASKS.max(4 * made.len());
+                    if self.perform(|task, _| all || made.binary_search(&task.instance).is_ok())? {
+                        exact = false;
+                        continue;
+                    }
+                    self.prefetch(watched.iter().copied())?;
+                    let values = watched
+                        .into_iter()
+                        .map(|term| Ok((term, self.number(term)?)))
+                        .collect::<Result<_, SolverError>>()?;
+                    // Lemmas add terms that the model does not know, so this is asked first.
+                    let has_room = self.encoder.instances.len() < MAX_INSTANCES;
+                    let model =
+                        Search::Model { can_go_deeper: has_room && !self.calls_made(false)?.is_empty() };
+                    if exact || self.products.is_consistent(&self.encoder.terms, &values) {
+                        return Ok(model);
+                    }
+                    lemma_rounds += 1;
+                    if lemma_rounds <= MAX_LEMMA_ROUNDS {
+                        self.encoder.facts = self.products.lemmas(&mut self.encoder.terms, &values);
+                    }
+                    if self.encoder.facts.is_empty() {
+                        if !may_multiply {
+                            return Ok(model);
+                        }
+                        exact = true;
                     }
                 }
             }
@@ -102,7 +133,8 @@ impl<'k> Prover<'k> {
     /// Asks with no more unfolding, and with little effort.
     pub fn is_impossible_as_it_stands(&mut self, goal: Term) -> bool {
         self.assert_facts();
-        self.session.check(&self.encoder.terms, goal, &[], EFFORT / 400, &self.deadline) == Ok(Answer::Unsat)
+        let question = Question { goal, relations: &[], exact_products: &[], effort: EFFORT / 400 };
+        self.session.check(&self.encoder.terms, question, &self.deadline) == Ok(Answer::Unsat)
     }
 
     fn assert_facts(&mut self) {
@@ -129,6 +161,7 @@ impl<'k> Prover<'k> {
 
     /// The instances with pending tasks, within the limit or beyond it, that the model reaches.
     fn calls_made(&mut self, within_limit: bool) -> Result<Vec<usize>, SolverError> {
+        self.encoder.weigh_clauses();
         let tasks = self.encoder.pending.iter().filter(|&&task| self.is_within_limit(task) == within_limit);
         let mut candidates: Vec<usize> = tasks.map(|task| task.instance).collect();
         candidates.sort();
@@ -138,18 +171,23 @@ impl<'k> Prover<'k> {
             .flat_map(|&index| self.encoder.instances[index].guards.iter().map(move |&guard| (index, guard)))
             .collect();
         self.prefetch(guards.iter().map(|&(_, guard)| guard))?;
-        let mut made = vec![];
+        // The root has no guard: it is the call that is always made.
+        let mut made: Vec<usize> =
+            candidates.into_iter().filter(|&index| self.encoder.instances[index].guards.is_empty()).collect();
         for (index, guard) in guards {
             made.extend(self.holds(guard)?.then_some(index));
         }
+        made.sort();
         Ok(made)
     }
 
-    /// Returns whether any task was within the limit and wanted.
-    fn perform(&mut self, wanted: impl Fn(Task) -> bool) -> Result<bool, SolverError> {
+    /// Returns whether any task was within the limit and wanted. `wanted` also hears whether it is cheap.
+    fn perform(&mut self, wanted: impl Fn(Task, bool) -> bool) -> Result<bool, SolverError> {
+        self.encoder.weigh_clauses();
         let pending = std::mem::take(&mut self.encoder.pending);
-        let (now, later): (Vec<Task>, Vec<Task>) =
-            pending.into_iter().partition(|&task| self.is_within_limit(task) && wanted(task));
+        let (now, later): (Vec<Task>, Vec<Task>) = pending
+            .into_iter()
+            .partition(|&task| self.is_within_limit(task) && wanted(task, self.encoder.is_cheap(task)));
         self.encoder.pending = later;
         for &task in &now {
             self.deadline.check()?;

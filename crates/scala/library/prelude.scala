@@ -98,7 +98,7 @@ sealed abstract class List[T] {
   def ++(back: List[T]): List[T] = (this match {
     case Nil()             => back
     case Cons(first, rest) => Cons(first, rest ++ back)
-  }) ensuring (res => res.size == size + back.size)
+  }) ensuring (res => res.size == size + back.size && (back != Nil[T]() || res == this))
 
   def :::(front: List[T]): List[T] = front ++ this
 

@@ -2,10 +2,10 @@
 
 use quod_ir::{Charge, Expr, FunctionId, FunctionKind, Resource, Tag};
 use quod_report::Span;
-use quod_smt::logic::{Sort, Term};
+use quod_smt::logic::{Node, Sort, Term};
 
-use super::{Costed, Encoder, Frame, Hazard, Meaning, Site};
-use crate::subject::Claim;
+use super::{Costed, Encoder, Frame, Hazard, LEVEL, Meaning, Site};
+use crate::subject::{Claim, Helper};
 
 /// One function on one list of arguments, in one cache.
 pub struct Instance {
@@ -20,6 +20,8 @@ pub struct Instance {
     /// How much unfolding it took to reach it.
     pub(super) level: u32,
     pub value: Term,
+    /// When its postcondition applies, and to what. For the root, that is the value of its body.
+    pub(super) outcome: (Term, Term),
     pub(super) safe: Term,
     pub(super) cache_after: Term,
     pub costs: Vec<(Resource, Term)>,
@@ -87,7 +89,9 @@ impl Encoder<'_> {
             self.grows(cache, cache_after);
         }
         let (index, active) = (self.instances.len(), self.terms.fresh(Sort::Bool));
+        let outcome = (self.terms.and([active, safe]), value);
         self.instances.push(Instance {
+            outcome,
             function,
             args: args.to_vec(),
             cache,
@@ -136,18 +140,23 @@ impl Encoder<'_> {
             FunctionKind::Plain | FunctionKind::Lambda { .. } => self.token_at(frame, expr),
             _ => self.uninterpreted(Meaning::StoredToken(callee), args.to_vec(), self.sorts.token),
         };
-        let cache_matters = traits.reads
+        let applies_known_closure =
+            traits.helper == Some(Helper::Dispatch) && matches!(self.terms[args[0]], Node::Construct(..));
+        let cache_matters = applies_known_closure && frame.cache_lasts
+            || traits.reads
             || traits.contract_reads
             || !summary.safe
             || traits.writes && frame.cache_lasts
             || metered && traits.touches;
-        let index = self.instance(
-            callee,
-            args,
+        let circles = frame.post.is_some()
+            && !frame.in_root
+            && traits.has_circular_contract
+            && self.subject.same_group(callee, frame.function);
+        let (cache, level) = (
             if cache_matters { frame.cache } else { self.sorts.any_cache },
-            token,
-            frame.level,
+            frame.level + if circles { LEVEL } else { 0 },
         );
+        let index = self.instance(callee, args, cache, token, level);
         let is_own_result = frame.post.is_some() && self.instances[index].active == Term::FALSE;
         if frame.in_root && self.subject.same_group(callee, self.root) && !is_own_result {
             let reached = self.reached(frame);
@@ -405,7 +414,7 @@ impl Encoder<'_> {
     }
 
     /// A contract can apply a closure in a cache older than the closure, where its invariant may be false. So an
-    /// invariant on the cache is assumed only of *some* cache, of which nothing else is known.
+    /// invariant on the cache is assumed only of *some* cache, which is the current one if the invariant holds there.
     fn dispatch_to(&mut self, frame: &mut Frame, lambda: FunctionId, args: &[Term], expr: &Expr) -> Costed {
         let (function, traits, current) = (&self.subject.program[lambda], &self.subject[lambda], frame.cache);
         let captured: Vec<Term> = (0..function.captured())
@@ -418,6 +427,21 @@ impl Encoder<'_> {
                 vec![args[0], current],
                 self.sorts.cache,
             );
+            if matches!(self.terms[args[0]], Node::Construct(..))
+                && current != self.sorts.any_cache
+                && self.knowledge.of(lambda).total
+            {
+                let mut now = Frame { trusted: false, in_root: false, cache: current, ..frame.clone() };
+                self.require(
+                    &mut now,
+                    lambda,
+                    self.subject.invariant(lambda),
+                    &all,
+                    (Hazard::Precondition(lambda), function.span),
+                );
+                let is_current = self.same_cache(frame.cache, current);
+                self.assume(&now, is_current);
+            }
         }
         if self.knowledge.of(lambda).total {
             let (invariant, on_arguments) = function.requires.split_at(traits.invariant_length);

@@ -9,6 +9,7 @@ mod calls;
 mod evaluate;
 mod meter;
 mod patterns;
+mod relevance;
 mod root;
 mod sorts;
 mod templates;
@@ -17,7 +18,7 @@ mod unfold;
 use quod_ir::{Expr, FunctionId, Resource};
 use quod_report::Span;
 use quod_smt::logic::{Sort, Symbol, Term, Terms};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use calls::Instance;
 pub use root::Root;
@@ -141,6 +142,11 @@ pub struct Encoder<'k> {
     pub branches: Vec<(Span, Term)>,
     /// When the cost of a closure from outside is paid.
     pub outside_calls: Vec<Term>,
+    /// The values whose constructor the root tests.
+    matched: FxHashSet<Term>,
+    /// The functions that the goal speaks of, and for each clause looked at, whether it does too.
+    vocabulary: FxHashSet<FunctionId>,
+    relevant: FxHashMap<*const Expr, bool>,
     pub inequalities: Vec<Inequality>,
     pub holes: Vec<Hole>,
     /// For a value or a cost: when it is defined, and as what.
@@ -170,6 +176,9 @@ impl<'k> Encoder<'k> {
             sites: vec![],
             branches: vec![],
             outside_calls: vec![],
+            matched: FxHashSet::default(),
+            vocabulary: FxHashSet::default(),
+            relevant: FxHashMap::default(),
             inequalities: vec![],
             holes: vec![],
             definitions: FxHashMap::default(),

@@ -73,6 +73,7 @@ impl Encoder<'_> {
             ),
             Pattern::Closure(lambda, parts) => (Tag::Closure(*lambda), parts, test),
         };
+        self.matched.extend(frame.in_root.then_some(subject.value));
         let right_kind = self.has_tag(tag, subject.value);
         let fields = |this: &mut Self, frame: &mut Frame| this.fields(frame, tag, parts, 0, subject);
         let fields = self.branch(frame, right_kind, fields, |_, _| Costed::free(Term::FALSE));

@@ -66,6 +66,8 @@ impl Encoder<'_> {
                 Frame { trusted, in_root: true, meter, ..self.body_frame(instance, allowed) },
             );
         }
+        self.instances[instance].outcome = (returns, value);
+        function.requires.iter().chain(&function.body).for_each(|expr| self.widen_vocabulary(id, expr));
         Root { instance, args, cache, allowed, returns, value }
     }
 
@@ -76,20 +78,22 @@ impl Encoder<'_> {
             in_root: true,
             ..self.post_frame(root.instance, root.value, clause, root.returns)
         };
+        self.widen_vocabulary(self.root, &clause.expr);
         let value = self.evaluate(&mut frame, &clause.expr, false).value;
         let holds = self.terms.and([frame.ok, value]);
         let broken = self.terms.not(holds);
         self.terms.and([root.returns, broken])
     }
 
-    /// For a clause that is proved already.
-    pub fn assume_of_root(&mut self, root: &Root, clause: &Clause) {
-        self.assume_clause(root.instance, root.value, clause, root.returns, 0);
+    /// For clauses that are proved already. They may call lemmas that the goal needs.
+    pub fn assume_of_root(&mut self, root: &Root, is_proved: impl Fn(&Clause) -> bool) {
+        self.plan_clauses(root.instance, is_proved);
     }
 
     /// The value of an integer expression over a function's parameters, or 0 where it fails.
     pub fn measure(&mut self, function: FunctionId, args: &[Term], measure: &Expr, reached: Term) -> Term {
         let mut frame = Frame { trusted: false, ..self.frame(function, args, reached, self.sorts.any_cache) };
+        self.widen_vocabulary(function, measure);
         let value = self.evaluate(&mut frame, measure, false).value;
         self.terms.ite(frame.ok, value, Term::ZERO)
     }

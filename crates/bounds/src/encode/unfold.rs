@@ -9,68 +9,94 @@ use crate::subject::Helper;
 
 /// The price of a speculative unfolding. A search raises its limit by this much at a time.
 pub const LEVEL: u32 = 20;
-/// That of one which the arguments' constructors drive, and so soon ends.
+/// That of one on a constructor, or on a value that the root matches on, which soon ends.
 const DRIVEN: u32 = 3;
 const FREE: u32 = 1;
 
 #[derive(Clone, Copy)]
 enum Kind {
-    Contract,
-    Bounds(Resource),
-    Definition(Option<Resource>),
+    /// By its index in the summary, and with whether its relevance is still to be weighed.
+    Clause(usize, bool),
+    /// A clause that seems not to bear on the goal.
+    Aside(usize),
+    /// With whether a contract can stand in for it.
+    Definition(Option<Resource>, bool),
 }
 
 #[derive(Clone, Copy)]
 pub struct Task {
     pub instance: usize,
     kind: Kind,
-    price: u32,
-}
-
-impl Task {
-    /// It is worth doing without asking whether the call matters.
-    pub fn is_cheap(self) -> bool {
-        self.price < LEVEL
-    }
 }
 
 impl Encoder<'_> {
     /// The level of the instances that the task would add.
     pub fn level_of(&self, task: Task) -> u32 {
-        self.instances[task.instance].level + task.price
+        self.instances[task.instance].level + self.price(task)
+    }
+
+    /// It is worth doing without asking whether the call matters.
+    pub fn is_cheap(&self, task: Task) -> bool {
+        self.price(task) < LEVEL
     }
 
     pub(super) fn plan(&mut self, index: usize) {
         let id = self.instances[index].function;
         let (summary, function) = (self.knowledge.of(id), &self.subject.program[id]);
-        if summary.clauses.iter().any(|clause| clause.resources.is_empty()) {
-            self.pending.push(Task { instance: index, kind: Kind::Contract, price: FREE });
-        }
+        self.plan_clauses(index, |clause| clause.resources.is_empty());
         if summary.transparent {
             // A lemma's content is its body. Any other contract is usually all that callers need.
             let is_modular = !function.ensures.is_empty() && function.result_type() != &quod_ir::Type::Bool;
-            let price = self.price(index, is_modular);
-            self.pending.push(Task { instance: index, kind: Kind::Definition(None), price });
+            self.pending.push(Task { instance: index, kind: Kind::Definition(None, is_modular) });
         }
         if summary.monotonic {
             self.relate_by_order(index);
         }
     }
 
-    fn price(&self, index: usize, has_substitute: bool) -> u32 {
-        let Instance { function, args, .. } = &self.instances[index];
+    pub(super) fn plan_clauses(&mut self, index: usize, wanted: impl Fn(&Clause) -> bool) {
+        let id = self.instances[index].function;
+        for (position, clause) in
+            self.knowledge.of(id).clauses.iter().enumerate().filter(|(_, clause)| wanted(clause))
+        {
+            self.pending
+                .push(Task { instance: index, kind: Kind::Clause(position, clause.resources.is_empty()) });
+        }
+    }
+
+    /// Settles the price of the clauses planned so far, once the goal is known.
+    pub fn weigh_clauses(&mut self) {
+        for position in 0..self.pending.len() {
+            if let Task { instance, kind: Kind::Clause(clause, true) } = self.pending[position] {
+                let id = self.instances[instance].function;
+                let is_relevant = self.is_relevant(id, &self.knowledge.of(id).clauses[clause]);
+                self.pending[position].kind =
+                    if is_relevant { Kind::Clause(clause, false) } else { Kind::Aside(clause) };
+            }
+        }
+    }
+
+    fn price(&self, task: Task) -> u32 {
+        let (meter, has_substitute) = match task.kind {
+            Kind::Clause(..) => return FREE,
+            Kind::Aside(_) => return 2 * LEVEL,
+            Kind::Definition(meter, has_substitute) => (meter, has_substitute),
+        };
+        let Instance { function, args, .. } = &self.instances[task.instance];
         let traits = &self.subject[*function];
-        let is_dispatch = traits.helper == Some(Helper::Dispatch);
         let is_known = |&arg: &Term| matches!(self.terms[arg], Node::Construct(..) | Node::Int(_));
-        let driven = match traits.scrutinised.first() {
-            _ if is_dispatch => is_known(&args[0]),
-            Some(&first) => is_known(&args[first]),
+        if traits.helper == Some(Helper::Dispatch) {
+            return if is_known(&args[0]) { DRIVEN } else { LEVEL };
+        }
+        let is_driven = match traits.scrutinised.first() {
+            Some(&first) => is_known(&args[first]) || self.matched.contains(&args[first]),
             None => args.iter().all(is_known),
         };
-        match (traits.recursive || is_dispatch || has_substitute, driven) {
-            (false, _) => FREE,
-            (true, true) => DRIVEN,
-            (true, false) => LEVEL,
+        match (traits.recursive, has_substitute) {
+            (false, false) => FREE,
+            (true, true) if meter.is_some() => 2 * LEVEL,
+            _ if is_driven && traits.is_specification => DRIVEN,
+            _ => LEVEL,
         }
     }
 
@@ -137,41 +163,29 @@ impl Encoder<'_> {
         }
         let summary = self.knowledge.of(id);
         let is_bounded = summary.clauses.iter().any(|clause| clause.resources.contains(&resource));
-        if is_bounded {
-            self.pending.push(Task { instance: index, kind: Kind::Bounds(resource), price: FREE });
-        }
+        self.plan_clauses(index, |clause| clause.resources.contains(&resource));
         // A bound that the user vouches for may be false, and its body would then contradict it.
         if summary.transparent && !(is_bounded && self.subject.program[id].attributes.trusted.is_some()) {
-            let price = self.price(index, is_bounded);
-            self.pending.push(Task { instance: index, kind: Kind::Definition(Some(resource)), price });
+            self.pending.push(Task { instance: index, kind: Kind::Definition(Some(resource), is_bounded) });
         }
         cost
     }
 
     pub fn perform(&mut self, task: Task) {
-        let (level, Instance { function, active, safe, .. }) =
-            (self.level_of(task), &self.instances[task.instance]);
-        let (summary, active, safe) = (self.knowledge.of(*function), *active, *safe);
-        let resource = match task.kind {
-            Kind::Contract => None,
-            Kind::Bounds(resource) => Some(resource),
-            Kind::Definition(meter) => {
-                let frame =
-                    Frame { trusted: summary.safe, meter, level, ..self.body_frame(task.instance, active) };
-                self.define(task.instance, frame);
-                return;
-            }
-        };
-        let returned = self.terms.and([active, safe]);
-        for clause in &summary.clauses {
-            if resource.map_or(clause.resources.is_empty(), |resource| clause.resources.contains(&resource)) {
-                self.assume_clause(
+        let Instance { function, active, outcome: (returned, value), .. } = self.instances[task.instance];
+        let (summary, level) = (self.knowledge.of(function), self.level_of(task));
+        match task.kind {
+            Kind::Definition(meter, _) => {
+                self.define(
                     task.instance,
-                    self.instances[task.instance].value,
-                    clause,
-                    returned,
-                    level,
+                    Frame { trusted: summary.safe, meter, level, ..self.body_frame(task.instance, active) },
                 );
+            }
+            Kind::Clause(position, _) | Kind::Aside(position) => {
+                let clause = &summary.clauses[position];
+                let mut frame = Frame { level, ..self.post_frame(task.instance, value, clause, returned) };
+                let holds = self.evaluate(&mut frame, &clause.expr, false).value;
+                self.assume(&frame, holds);
             }
         }
     }
@@ -242,18 +256,5 @@ impl Encoder<'_> {
         };
         frame.variables[self.subject.program[*function].result.index()] = Costed::free(value);
         frame
-    }
-
-    pub(super) fn assume_clause(
-        &mut self,
-        index: usize,
-        value: Term,
-        clause: &Clause,
-        returned: Term,
-        level: u32,
-    ) {
-        let mut frame = Frame { level, ..self.post_frame(index, value, clause, returned) };
-        let holds = self.evaluate(&mut frame, &clause.expr, false).value;
-        self.assume(&frame, holds);
     }
 }

@@ -14,13 +14,13 @@ use super::Problem;
 use super::constraint::Constraint;
 use super::envelope::{Envelope, Lesson};
 use super::optimise::{Aim, Space};
-use super::shape::{Role, Shape};
+use super::shape::{LINEAR, Role, Shape};
 use crate::contracts::MAX_DEPTH;
 use crate::encode::{Encoder, Hole, Root};
 use crate::group::Group;
 use crate::knowledge::HoleValues;
 use crate::outcome::{Doubt, Status};
-use crate::prover::{EFFORT, Prover, Search};
+use crate::prover::{EFFORT, FIRST_DEPTH, Prover, Search};
 use crate::refute::{MUCH_FUEL, Target};
 
 /// Holes are first sought within this radius. A counterexample that exceeds its bound by the far larger margin
@@ -43,6 +43,20 @@ struct Member<'k> {
     no_ray_at: Option<Vec<Rational>>,
     /// Counterexamples in a row that were no rays. After a few, each must exceed the bound by twice as much.
     streak: usize,
+    failures: usize,
+    /// Leading coefficients that large enough later holes would complete.
+    sufficient_prefixes: Vec<Vec<Rational>>,
+}
+
+/// What a counterexample is asked to break.
+#[derive(Clone, Copy)]
+enum Probe<'p> {
+    Plain,
+    /// The candidate, by more than this power of two.
+    Beyond(usize),
+    Ray,
+    /// A more lenient candidate.
+    Instead(&'p [Rational]),
 }
 
 enum Failure {
@@ -115,6 +129,7 @@ impl<'k> Synthesis<'k> {
                 shape.read(&group.subject.program, &clause.expr, Role { growth: 0, minimise: true })
             });
             integral |= shape.needs_integers;
+            let is_concrete = shape.roles.is_empty();
             holes.extend(shape.roles.into_iter().map(|(index, role)| ((id, index), role)));
             let mut prover = Prover::new(
                 &group.knowledge,
@@ -122,18 +137,25 @@ impl<'k> Synthesis<'k> {
                 problem.resources.first().map_or("template", |resource| resource.name()),
                 deadline,
             );
+            // Exact products have no rays to speak of, so the constants would creep towards a limit.
+            prover.multiplies = is_concrete;
             let root = prover.encoder.open(true, &problem.resources);
-            let proved = group
-                .knowledge
-                .of(id)
-                .clauses
-                .iter()
-                .filter(|clause| clause.holes.is_some() && clause.resources.is_empty());
-            proved.for_each(|clause| prover.encoder.assume_of_root(&root, clause));
+            prover
+                .encoder
+                .assume_of_root(&root, |clause| clause.holes.is_some() && clause.resources.is_empty());
             let violations: Vec<Term> =
                 problem.clauses.iter().map(|(clause, _)| prover.encoder.violation(&root, clause)).collect();
             let violation = prover.encoder.terms.or(violations);
-            members.push(Member { prover, root, violation, valid_at: None, no_ray_at: None, streak: 0 });
+            members.push(Member {
+                prover,
+                root,
+                violation,
+                valid_at: None,
+                no_ray_at: None,
+                streak: 0,
+                failures: 0,
+                sufficient_prefixes: vec![],
+            });
         }
         holes.sort_by_key(|&(hole, role)| (std::cmp::Reverse(role.growth), hole));
         let (holes, roles) = holes.into_iter().unzip();
@@ -157,7 +179,7 @@ impl<'k> Synthesis<'k> {
     /// Unfolds further until there is a solution, and then as far again as the options ask.
     fn deepen(&mut self) -> Result<Vec<Rational>, Failure> {
         let (mut best, mut further) = (None, self.group.subject.options.extra_unfoldings);
-        for depth in 1.. {
+        for depth in FIRST_DEPTH + 1.. {
             self.members
                 .iter_mut()
                 .for_each(|member| (member.prover.depth, member.no_ray_at) = (depth, None));
@@ -279,22 +301,24 @@ impl<'k> Synthesis<'k> {
             .collect();
         let streak = self.members[index].streak;
         if streak > PATIENCE && !self.has_weak_lesson {
-            if self.learn(index, point, &(Integer::ONE << (streak - PATIENCE)), false)? == Some(true) {
+            if self.learn(index, point, Probe::Beyond(streak - PATIENCE))? == Some(true) {
                 self.members[index].streak += 1;
                 return Ok(false);
             }
             self.members[index].streak = PATIENCE.max(streak - 3);
         }
-        let found = self.learn(index, point, &Integer::ZERO, false)?;
+        let found = self.learn(index, point, Probe::Plain)?;
         if found == Some(false) {
             return Ok(true);
         }
-        let mut found_ray = false;
-        if !point.is_empty()
+        self.members[index].failures += 1;
+        let mut found_ray = !self.has_weak_lesson && self.refute_prefix(index, point)?;
+        if !found_ray
+            && !point.is_empty()
             && !self.has_weak_lesson
             && self.members[index].no_ray_at.as_ref() != Some(&leading)
         {
-            found_ray = self.learn(index, point, &(&self.radius * MARGIN_PER_RADIUS), true)? == Some(true);
+            found_ray = self.learn(index, point, Probe::Ray)? == Some(true);
             self.members[index].no_ray_at = (!found_ray).then_some(leading);
         }
         self.members[index].streak = if found_ray { 0 } else { self.members[index].streak + 1 };
@@ -306,19 +330,43 @@ impl<'k> Synthesis<'k> {
         Ok(false)
     }
 
-    /// Seeks a model that exceeds the bound by more than `margin`. Gives whether there is one, or `None` if
-    /// that stays open.
-    fn learn(
-        &mut self,
-        index: usize,
-        point: &[Rational],
-        margin: &Integer,
-        is_ray: bool,
-    ) -> Result<Option<bool>, Status> {
+    /// Seeks a counterexample to the first few holes that stands however large the later ones are. With products,
+    /// a ray alone lets a lower term chase a higher one.
+    fn refute_prefix(&mut self, index: usize, point: &[Rational]) -> Result<bool, Status> {
+        let patience = if self.roles.iter().any(|role| role.growth > LINEAR) { 1 } else { 8 };
+        let varying = self.roles.iter().filter(|role| role.growth > 0).count();
+        let large = Rational::from(&self.radius * RADIUS);
+        for length in 1..varying {
+            let member = &self.members[index];
+            if member.failures <= patience
+                || member.sufficient_prefixes.iter().any(|prefix| *prefix == point[..length])
+            {
+                continue;
+            }
+            let later =
+                self.roles[length..].iter().map(|role| if role.minimise { large.clone() } else { -&large });
+            let lenient: Vec<Rational> = point[..length].iter().cloned().chain(later).collect();
+            if self.learn(index, point, Probe::Instead(&lenient))? == Some(true) {
+                return Ok(true);
+            }
+            self.members[index].sufficient_prefixes.push(point[..length].to_vec());
+        }
+        Ok(false)
+    }
+
+    /// Gives whether there is a model that rules out `point`, or `None` if that stays open.
+    fn learn(&mut self, index: usize, point: &[Rational], probe: Probe) -> Result<Option<bool>, Status> {
+        let (tried, margin) = match probe {
+            Probe::Plain => (point, Integer::ZERO),
+            Probe::Beyond(doublings) => (point, Integer::ONE << doublings),
+            Probe::Ray => (point, &self.radius * MARGIN_PER_RADIUS),
+            Probe::Instead(other) => (other, self.radius.clone()),
+        };
+        let (margin, is_ray) = (&margin, matches!(probe, Probe::Ray | Probe::Instead(_)));
         let (member, holes) = (&mut self.members[index], &self.holes);
         let (root, none) = (member.root.instance, Integer::ZERO);
         let value = |hole: Hole| {
-            point[holes.iter().position(|&other| other == hole).expect("it is being solved")].clone()
+            tried[holes.iter().position(|&other| other == hole).expect("it is being solved")].clone()
         };
         let relations = |encoder: &Encoder| {
             let open = encoder.inequalities.iter().filter(|inequality| !inequality.factors.is_empty());

@@ -4,7 +4,7 @@ use quod_ir::{Arithmetic, Comparison, Expr, ExprKind, FunctionId, Op, Program};
 use rustc_hash::FxHashMap;
 
 /// The growth of a linear term. A logarithm has 1, and a constant 0.
-const LINEAR: u32 = 10;
+pub const LINEAR: u32 = 10;
 const EXPONENTIAL: u32 = 1000;
 
 #[derive(Clone, Copy)]

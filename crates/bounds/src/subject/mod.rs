@@ -85,6 +85,13 @@ impl<'a> Subject<'a> {
         subject.find_measures();
         subject.groups = components(&subject.mentions);
         subject.group_of = numbered(&subject.groups);
+        for id in subject.program.function_ids() {
+            let calls_group = |expr: &Expr| {
+                subject.callees(id, expr).into_iter().any(|callee| subject.same_group(callee, id))
+            };
+            subject.traits[id.index()].has_circular_contract =
+                subject.program[id].ensures.iter().any(|clause| clause.contains(calls_group));
+        }
         subject.runs = subject.program.function_ids().map(|id| subject.find_runs(id)).collect();
         subject.component = numbered(&components(&subject.runs));
         subject

@@ -27,6 +27,8 @@ pub struct Traits {
     pub allocates: bool,
     /// It can call itself other than through a closure.
     pub recursive: bool,
+    /// It has no bound, and recurses only on parts of its arguments, as `size` and `isSorted` do.
+    pub is_specification: bool,
     /// The positions of the parameters that it matches on.
     pub scrutinised: Vec<usize>,
     /// For a lambda: how many of its preconditions are its invariant, and whether those read the cache.
@@ -34,6 +36,8 @@ pub struct Traits {
     pub invariant_reads: bool,
     /// 0 for a helper, which is no function of the program.
     pub frame_words: u64,
+    /// Its postcondition calls into its own group, so using it can go on for ever.
+    pub has_circular_contract: bool,
     pub unsupported: Option<Diagnostic>,
 }
 
@@ -106,6 +110,15 @@ pub fn infer(subject: &Subject, retracted: &FxHashSet<Claim>) -> Vec<Traits> {
         traits[id.index()].frame_words =
             if traits[id.index()].helper.is_some() { 0 } else { program[id].frame_words() };
         traits[id.index()].scrutinised = scrutinised(&program[id]);
+        let rebuilds = |expr: &Expr| {
+            let is_built = |arg: &Expr| matches!(arg.kind, ExprKind::Op(Op::Construct(_), _));
+            matches!(&expr.kind, ExprKind::Op(Op::Call(callee), args) if *callee == id && args.iter().any(is_built))
+        };
+        let is_measured = |clause: &Expr| {
+            !clause.resources().is_empty() && program[id].declared && *program[id].result_type() != Type::BIG
+        };
+        traits[id.index()].is_specification = !program[id].ensures.iter().any(is_measured)
+            && !program[id].body.iter().any(|body| body.contains(rebuilds));
     }
     let compares_identities =
         subject.graph.reaches(program, |expr| matches!(expr.kind, ExprKind::Op(Op::Same, _)));

@@ -150,7 +150,7 @@ impl Group<'_> {
             }
             graphs.push((graph, site.span));
         }
-        prover.depth = if stage == Stage::All { 3 } else { 1 };
+        prover.depth = if stage == Stage::All { 2 } else { 1 };
         for (index, (graph, _)) in graphs.iter_mut().enumerate() {
             graph.arcs.extend(surviving(
                 &mut prover,

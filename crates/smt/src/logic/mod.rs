@@ -2,8 +2,10 @@
 //! them. Symbols are numbered, so no text of the user's ever reaches the solver.
 
 mod arithmetic;
+mod products;
 mod session;
 mod terms;
 
-pub use session::{Relation, Session, Tree};
+pub use products::Products;
+pub use session::{Question, Relation, Session, Tree};
 pub use terms::{Ctor, Node, Sort, Symbol, Term, Terms};

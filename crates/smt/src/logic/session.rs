@@ -22,6 +22,17 @@ pub enum Tree {
 /// A boolean, and a constant plus multiples of terms: the boolean means that their sum is at most 0.
 pub type Relation = (Term, Integer, Vec<(Term, Integer)>);
 
+/// Whether the facts so far and `goal` can all hold.
+#[derive(Clone, Copy)]
+pub struct Question<'q> {
+    pub goal: Term,
+    pub relations: &'q [Relation],
+    /// These products are multiplied out. To the solver, any other is just a variable.
+    pub exact_products: &'q [Term],
+    /// Limits the solver's work in its own units, so that giving up does not depend on the machine.
+    pub effort: u64,
+}
+
 pub struct Session<'pool> {
     pool: &'pool Pool,
     label: String,
@@ -64,17 +75,13 @@ impl<'pool> Session<'pool> {
         let _ = writeln!(self.script, "(assert {})", Name(terms, fact));
     }
 
-    /// Whether the facts so far and `goal` can all hold. The `relations` hold for this question only.
-    /// `effort` limits the solver's
-    /// work in its own units, so that giving up does not depend on the machine.
     pub fn check(
         &mut self,
         terms: &Terms,
-        goal: Term,
-        relations: &[Relation],
-        effort: u64,
+        question: Question,
         deadline: &Deadline,
     ) -> Result<Answer, SolverError> {
+        let Question { goal, relations, exact_products, effort } = question;
         self.declare(terms);
         self.model.clear();
         let solver = self.solver.get_or_insert_with(|| self.pool.solver(&self.label));
@@ -89,6 +96,14 @@ impl<'pool> Session<'pool> {
                 "(assert (= {} (<= {} 0)))",
                 Name(terms, *boolean),
                 Summed(terms, constant, summands)
+            );
+        }
+        for &product in exact_products {
+            let _ = write!(
+                question,
+                "(assert (= {} {}))",
+                Name(terms, product),
+                Definition(terms, &terms[product])
             );
         }
         solver.send(&question);
@@ -139,7 +154,12 @@ impl<'pool> Session<'pool> {
             let _ = writeln!(self.script, "(declare-fun f{index} ({params}) {result})");
         }
         for (index, entry) in terms.entries.iter().enumerate().skip(defined) {
-            if !entry.parametric && !is_leaf(&entry.node) {
+            if entry.parametric || is_leaf(&entry.node) {
+                continue;
+            }
+            if let Node::Product(_) = entry.node {
+                let _ = writeln!(self.script, "(declare-const t{index} Int)");
+            } else {
                 let _ = writeln!(
                     self.script,
                     "(define-fun t{index} () {} {})",
