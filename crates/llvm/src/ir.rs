@@ -117,6 +117,16 @@ pub enum Base {
 }
 
 impl Function {
+    /// Whether the two differ only in names and positions.
+    pub fn is_same_as(&self, other: &Function) -> bool {
+        let same = |(a, b): (&Instruction, &Instruction)| {
+            (&a.op, a.flags, &a.args, a.ty, a.block) == (&b.op, b.flags, &b.args, b.ty, b.block)
+        };
+        self.instructions.len() == other.instructions.len()
+            && self.instructions.iter().zip(&other.instructions).all(same)
+            && self.blocks.iter().map(|block| &block.exit).eq(other.blocks.iter().map(|block| &block.exit))
+    }
+
     pub fn uses(&self, wanted: impl Fn(&Op) -> bool) -> bool {
         self.instructions.iter().any(|instruction| wanted(&instruction.op))
     }

@@ -73,6 +73,9 @@ enum Attempt {
 
 impl<'a> Checker<'a> {
     pub fn decide(&self) -> Decision {
+        if self.rewrite.rule.is_none() && self.rewrite.source.is_same_as(&self.rewrite.target) {
+            return Decision::Proved(Coverage::Typings(1));
+        }
         let (decision, (granted, held, needed)) = (self.search(), licences(self.rewrite));
         let unknown = |flags: Flags, why: &str| {
             let names: Vec<&str> = flags.each().map(|(name, _)| name).collect();
@@ -233,7 +236,7 @@ impl<'a> Checker<'a> {
             let mut engine = Engine::new(Terms::default(), effort, self.pool, deadline, self.label);
             let has_undef = case.undef.iter().any(|&undef| undef != Undef::Never);
             let advice = if has_undef {
-                ". It holds if no input is undef: add `noundef`, or pass --no-undef-inputs"
+                ". Undef inputs are the hard part: add `noundef`, or pass --no-undef-inputs"
             } else {
                 ""
             };
@@ -326,15 +329,9 @@ fn licences(rewrite: &Rewrite) -> (Flags, Flags, Flags) {
             .map(|instruction| instruction.flags & Flags::LICENCES)
             .collect()
     };
-    let (source, target) = (&rewrite.source.instructions, &rewrite.target.instructions);
-    let is_unchanged = source.len() == target.len()
-        && source.iter().zip(target).all(|(a, b)| (&a.op, a.flags, &a.args) == (&b.op, b.flags, &b.args));
+    let source = &rewrite.source.instructions;
     let granted =
         source.iter().fold(Flags::NONE, |any, instruction| any | instruction.flags) & Flags::LICENCES;
-    let held = if is_unchanged {
-        granted
-    } else {
-        of(&rewrite.source).into_iter().reduce(|a, b| a & b).unwrap_or_default()
-    };
+    let held = of(&rewrite.source).into_iter().reduce(|a, b| a & b).unwrap_or_default();
     (granted, held, of(&rewrite.target).into_iter().fold(Flags::NONE, |a, b| a | b))
 }

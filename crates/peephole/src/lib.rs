@@ -15,6 +15,7 @@ mod decide;
 mod encode;
 mod finding;
 mod flags;
+mod hints;
 mod refinement;
 mod replay;
 #[cfg(test)]

@@ -2,16 +2,15 @@
 //! are existential, and the source's choices universal.
 
 use quod_llvm::Rewrite;
-use quod_llvm::ir::{Choice, Function, InputKind, Site};
+use quod_llvm::ir::{Function, InputKind, Site};
 use quod_llvm::op::Op;
 use quod_llvm::types::Type;
-use quod_smt::bits::{Term, Terms, Universal, Width};
+use quod_smt::bits::{Term, Terms, Universal};
 use rustc_hash::FxHashMap;
 
 use crate::encode::{Chosen, Encoder, Execution, Lane, Undef, Value, World, width};
+use crate::hints::universals;
 use crate::undef;
-
-const MAX_OTHER_HINTS: usize = 16;
 
 pub struct Query {
     pub world: World,
@@ -76,6 +75,7 @@ impl Query {
         for &(old, new) in &rewrite.shared_blocks {
             failures.push(terms.xor(source.execution.entered[old], target.execution.entered[new]));
         }
+        failures.push(terms.and_not(target.results[0].0, source.results[0].0));
         let waivers =
             std::iter::once(None).chain(rewrite.compared.iter().map(|compared| compared.unless)).cycle();
         for (((exists, old), (persists, new)), unless) in
@@ -99,8 +99,10 @@ impl Query {
         let layout = layout(terms, rewrite, types, &world, [&source.execution, &target.execution]);
         let assumed = terms.and(precondition, layout);
         let context = terms.and_not(assumed, undefined);
-        let mut universals = hints(terms, &world, &pre.choices, &target);
-        universals.extend(hints(terms, &world, &source.choices, &target));
+        let results: Vec<Term> =
+            target.results.iter().flat_map(|(_, value)| value).map(|lane| lane.bits).collect();
+        let universals =
+            universals(terms, &world, [&pre.choices, &source.choices], &target.choices, &results);
         Some(Query {
             world,
             precondition,
@@ -207,60 +209,4 @@ fn layout(
     let (placed, clash) =
         (terms.all(sides.iter().flat_map(|side| side.placement.iter().copied())), terms.any(clashes));
     terms.and_not(placed, clash)
-}
-
-/// The source's best reply to the target is mostly to make its nth choice of a kind as the target made its own.
-fn hints(terms: &mut Terms, world: &World, choices: &[Chosen], target: &Side) -> Vec<Universal> {
-    if choices.is_empty() {
-        return vec![];
-    }
-    let kind = |terms: &Terms, chosen: &Chosen| {
-        (chosen.id.choice, chosen.input.map(|input| (input, chosen.id.lane)), terms.width(chosen.var))
-    };
-    let mut by_kind: FxHashMap<_, Vec<&Chosen>> = FxHashMap::default();
-    target.choices.iter().for_each(|chosen| by_kind.entry(kind(terms, chosen)).or_default().push(chosen));
-    let results = target.results.iter().flat_map(|(_, value)| value).map(|lane| lane.bits);
-    let inputs = world.inputs.iter().flatten().map(|input| input.lane.bits);
-    let cells = world.cells.iter().map(|cell| cell.byte.bits).filter(|&byte| terms.is_var(byte));
-    let others: Vec<Term> =
-        results.chain(target.choices.iter().map(|chosen| chosen.var)).chain(inputs).chain(cells).collect();
-    let bound: Vec<Term> = choices.iter().map(|chosen| chosen.var).collect();
-    let others: Vec<Term> = others
-        .into_iter()
-        .take(64 * MAX_OTHER_HINTS)
-        .filter(|&term| terms.is_var(term) || !terms.vars_of(term).iter().any(|var| bound.contains(var)))
-        .collect();
-    let mut seen: FxHashMap<_, usize> = FxHashMap::default();
-    let universal = |chosen: &Chosen| {
-        let (own, size) = (kind(terms, chosen), terms.width(chosen.var));
-        let twins = by_kind.get(&own).map_or(&[][..], Vec::as_slice);
-        let nth = seen.entry((own, chosen.phase)).and_modify(|count| *count += 1).or_insert(0);
-        let in_phase = twins.iter().filter(|twin| twin.phase == chosen.phase).take(*nth + 1).last();
-        let mut hints: Vec<Term> =
-            in_phase.into_iter().chain(twins.iter().take(MAX_OTHER_HINTS)).map(|twin| twin.var).collect();
-        match (chosen.id.choice, chosen.input) {
-            (Choice::Nan, _) => hints.extend(hints.first().map(|&twin| with_operands_swapped(terms, twin))),
-            (Choice::Undef | Choice::Frozen | Choice::Unspecified, input) => {
-                hints.extend(
-                    input
-                        .map(|input| world.inputs[input][chosen.id.lane].lane.bits)
-                        .filter(|_| hints.is_empty()),
-                );
-                hints
-                    .extend(others.iter().filter(|&&other| terms.width(other) == size).take(MAX_OTHER_HINTS));
-            }
-            (Choice::Latitude, _) => hints.push(Terms::TRUE),
-            (Choice::ZeroSign(_), _) => {}
-        }
-        let distinct = (0..hints.len()).filter(|&index| !hints[..index].contains(&hints[index]));
-        Universal { var: chosen.var, hints: distinct.map(|index| hints[index]).collect() }
-    };
-    choices.iter().map(universal).collect()
-}
-
-/// A choice of NaN that takes its payload from the other of two operands.
-fn with_operands_swapped(terms: &mut Terms, choice: Term) -> Term {
-    let (first, second) = (terms.extract(choice, 2, 1), terms.extract(choice, 3, 1));
-    let (origin, rest) = (terms.concat(first, second), terms.resize(choice, Width::Fixed(2)));
-    terms.concat(origin, rest)
 }

@@ -116,6 +116,7 @@ impl Observer<'_> {
                 .is_some_and(|input| self.world.inputs[input] == [InputLane::Bits(UBig::ONE)]);
             let name = || compared.map_or("the returned value".into(), |compared| compared.name.clone());
             match (old.as_ref().filter(|_| !is_private), new) {
+                (None, Some(_)) if compared.is_none() => failures.push(Failure::Path(name())),
                 (None, _) => {}
                 (Some(_), None) => failures.push(Failure::Path(name())),
                 (Some(old), Some(new)) => {

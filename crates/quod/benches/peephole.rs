@@ -3,6 +3,7 @@
 mod common;
 
 use std::fs;
+use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
@@ -75,7 +76,17 @@ fn main() -> ExitCode {
     let [_, program, peer_arguments @ ..] = peer else { return ExitCode::SUCCESS };
     let (mut proved, mut seconds) = (vec![], 0.0);
     for rule in all.iter().step_by(every) {
-        let ran = run(Command::new(program).args(peer_arguments), rule, LIMIT);
+        let mut command = Command::new(program);
+        // A limit on CPU time does not depend on the machine's load.
+        let limit = libc::rlimit { rlim_cur: LIMIT.as_secs(), rlim_max: LIMIT.as_secs() };
+        // SAFETY: `setrlimit` may be called between fork and exec.
+        unsafe {
+            command.pre_exec(move || {
+                libc::setrlimit(libc::RLIMIT_CPU, &limit);
+                Ok(())
+            })
+        };
+        let ran = run(command.args(peer_arguments), rule, 12 * LIMIT);
         if ran.stdout.contains("Optimization is correct") {
             proved.push(rule.clone());
             seconds += ran.cpu_seconds;

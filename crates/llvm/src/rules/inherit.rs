@@ -146,10 +146,15 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
                 .filter_map(|statement| statement.defines())
                 .filter(|(name, _)| !redefined.contains(name))
         };
-        // Memory is allocated and read before the target's stores, as it was before the source's.
+        // A load that comes before the source's stores also comes before the target's.
+        let is_store =
+            |statement: &&&Statement| matches!(statement.expr().and_then(Expr::op), Some(Op::Store(_)));
+        let first_store = old.iter().find(is_store).map_or(u32::MAX, |store| store.span.start);
         for (name, expr) in kept().filter(|(name, _)| !changed.contains(name)) {
             if matches!(expr.op(), Some(Op::Alloca(_)))
-                || matches!(expr.op(), Some(Op::Load(_))) && (needed.contains(name) || blocks.len() > 1)
+                || matches!(expr.op(), Some(Op::Load(_)))
+                    && expr.span.start < first_store
+                    && (needed.contains(name) || blocks.len() > 1)
             {
                 heir.provide(name)?;
             }

@@ -8,13 +8,16 @@ mod memory;
 mod tests;
 mod vector;
 
+use std::hash::BuildHasher;
+use std::mem::discriminant;
+
 use quod_llvm::Rewrite;
 use quod_llvm::interpret::float::from_integer;
 use quod_llvm::ir::{Choice, ChoiceId, Exit, Function, InputKind, Site, ValueId};
-use quod_llvm::op::{LanePick, Op};
+use quod_llvm::op::{Binary, FloatOp, LanePick, Op};
 use quod_llvm::types::Type;
 use quod_smt::bits::{Term, Terms, Width};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::memory::Stored;
 pub use self::memory::{Allocation, Cell};
@@ -108,6 +111,8 @@ pub struct Chosen {
     pub var: Term,
     /// The input that it is a use of.
     pub input: Option<usize>,
+    /// A hash of the operations that lead to the use. Swapping the operands of `add` and its like keeps it.
+    pub route: u64,
     /// 0 during execution, then one more for each observation.
     pub phase: usize,
 }
@@ -117,13 +122,15 @@ pub struct Choices {
     pub made: Vec<Chosen>,
     pub phase: usize,
     vars: FxHashMap<ChoiceId, Term>,
+    routes: FxHashMap<Site, u64>,
 }
 
 impl Choices {
     fn var(&mut self, terms: &mut Terms, id: ChoiceId, input: Option<usize>, width: Width) -> Term {
         *self.vars.entry(id).or_insert_with(|| {
             let var = terms.var(width);
-            self.made.push(Chosen { id, var, input, phase: self.phase });
+            let route = self.routes.get(&id.site).copied().unwrap_or(0);
+            self.made.push(Chosen { id, var, input, route, phase: self.phase });
             var
         })
     }
@@ -269,7 +276,24 @@ impl<'a> Encoder<'a> {
     }
 
     fn operand(&mut self, id: ValueId, site: Site, index: usize) -> Value {
-        self.value(self.function.instructions[id].args[index], site.operand(id, index))
+        let (user, inner) = (&self.function.instructions[id], site.operand(id, index));
+        if self.varying[user.args[index]] {
+            let (binary, commutes) = match user.op {
+                Op::Binary(op) => (
+                    op as u8,
+                    matches!(op, Binary::Add | Binary::Mul | Binary::And | Binary::Or | Binary::Xor),
+                ),
+                ref op => (0, matches!(op, Op::ICmp(..) | Op::Float(FloatOp::Add | FloatOp::Mul))),
+            };
+            let step = (
+                self.choices.routes.get(&site),
+                discriminant(&user.op),
+                binary,
+                if commutes { 0 } else { index },
+            );
+            self.choices.routes.insert(inner, FxBuildHasher.hash_one(step));
+        }
+        self.value(user.args[index], inner)
     }
 
     /// The value, and when computing it is undefined.

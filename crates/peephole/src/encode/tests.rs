@@ -269,6 +269,11 @@ fn tiny_floats() {
             .iter()
             .for_each(|cast| check(&format!("{cast} i{bits} %a to half")));
     }
+    for constant in ["1.0", "-1.0", "2.0", "-2.0", "0.25", "-8.0", "0.125", "3.0", "inf", "0.0"] {
+        ["fmul half #, %a", "fdiv half %a, #", "fdiv half #, %a", "fma half %a, #, %b"]
+            .iter()
+            .for_each(|text| check(&text.replace('#', constant)));
+    }
     (0..10).for_each(|class| check(&format!("is_fpclass half %a, {}", 1 << class)));
     [
         "fpext half %a to float",

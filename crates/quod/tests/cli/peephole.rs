@@ -45,6 +45,9 @@ fn rules_get_their_verdicts() {
         ),
         ("%r = ptrtoint i8* %p to i8 / => / %v = load %p / %r = ptrtoint %p", "ub"),
         ("%p = alloca i8 / store %v, %p / => / skip", "memory"),
+        ("store i8 %v, %p / %x = load %p / %r = add %x, 1 / => / store %v, %p / %r = add 1, %x", "proved"),
+        ("%x = load i8* %p / store 0, %p / %r = add %x, 1 / => / store 0, %p / %r = add 1, %x", "proved"),
+        ("%r = add %x, 0 / => / %r = %x / ret %r", "value"),
         ("Pre: hasOneUse(%p) / %p = alloca i8 / store %v, %p / => / skip", "proved"),
         ("%p = alloca i8, 2 / %q = getelementptr %p, 2 / %r = load %q / => / unreachable", "proved"),
         ("%r = getelementptr [C x i8]* %p, 0, 0 / => / %r = bitcast %p", "proved"),
@@ -98,6 +101,53 @@ fn a_bad_or_slow_rule_stops_no_other() {
         outcome(&results[1]) == "proved"
             || results[1]["widths"]["undecided"][0].as_str().unwrap().ends_with("i64")
     );
+}
+
+#[test]
+fn functions_get_their_verdicts() {
+    for (source, target, expected) in [
+        ("i8 @src(i8 %x) { / ret i8 %x", "i8 @tgt(i8 noundef %x) { / ret i8 %x", "ub"),
+        (
+            "i8 @src(i8 noundef %x) { / %r = shl i8 %x, 1 / ret i8 %r",
+            "noundef i8 @tgt(i8 %x) { / %r = add i8 %x, %x / ret i8 %r",
+            "proved",
+        ),
+        ("i8 @src(i8 %x) { / ret i8 %x", "range(i8 0, 9) i8 @tgt(i8 %x) { / ret i8 %x", "poison"),
+        (
+            "i8 @src(i1 %c) { / %r = select i1 %c, i8 1, i8 2 / ret i8 %r",
+            "i8 @tgt(i1 %c) { / br i1 %c, label %a, label %b / a: / ret i8 1 / b: / ret i8 2",
+            "ub",
+        ),
+        (
+            "i1 @src(i8 %x) { / %c = icmp ult i8 %x, 4 / call void @llvm.assume(i1 %c) / %r = icmp sgt i8 %x, -1 / ret i1 %r",
+            "i1 @tgt(i8 %x) { / ret i1 true",
+            "proved",
+        ),
+        (
+            "i8 @src(i8 %x) { / switch i8 %x, label %a [ i8 3, label %b ] / a: / unreachable / b: / ret i8 %x",
+            "i8 @tgt(i8 %x) { / ret i8 3",
+            "proved",
+        ),
+        (
+            "i16 @src() { / ret i16 bitcast (<2 x i8> <i8 1, i8 0> to i16)",
+            "i16 @tgt() { / ret i16 1",
+            "proved",
+        ),
+        (
+            "double @src(double %x) { / %r = fdiv double %x, 4.0 / ret double %r",
+            "double @tgt(double %x) { / %r = fmul double 0.25, %x / ret double %r",
+            "proved",
+        ),
+        (
+            "float @src(float %x) strictfp { / ret float %x",
+            "float @tgt(float %x) { / ret float %x",
+            "unknown",
+        ),
+        ("i8 @src(i8 %x) { / ret i8 %x", "i8 @tgt(i8 signext %x) { / ret i8 %x", "unknown"),
+    ] {
+        let (_, results) = check("a.ll", &format!("define {source} / }} / define {target} / }}"), &[]);
+        assert_eq!(outcome(&results[0]), expected, "{source}");
+    }
 }
 
 #[test]

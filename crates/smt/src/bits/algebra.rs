@@ -24,6 +24,7 @@ pub fn linearise(terms: &mut Terms, formula: Term) -> Term {
         linear: FxHashMap::default(),
         polynomials: FxHashMap::default(),
         applications: vec![],
+        variables: FxHashMap::default(),
         lemmas: vec![],
     };
     let linear = algebra.linear(formula);
@@ -37,6 +38,7 @@ struct Algebra<'a> {
     polynomials: FxHashMap<Term, Polynomial>,
     /// An operator, its arguments and the variable that stands for them.
     applications: Vec<(Op, Vec<Term>, Term)>,
+    variables: FxHashMap<(Op, Vec<Term>), Term>,
     lemmas: Vec<Term>,
 }
 
@@ -173,11 +175,15 @@ impl Algebra<'_> {
     }
 
     fn application(&mut self, op: Op, args: Vec<Term>, width: Width) -> Term {
-        if let Some(&(.., var)) = self.applications.iter().find(|old| old.0 == op && old.1 == args) {
+        if let Some(&var) = self.variables.get(&(op, args.clone())) {
             return var;
         }
         let (terms, commutes) = (&mut *self.terms, op.commutes());
         let var = terms.var(width);
+        self.variables.insert((op, args.clone()), var);
+        if self.lemmas.len() > MAX_LEMMAS {
+            return var;
+        }
         for (old_op, old_args, old_var) in self.applications.iter().rev() {
             if *old_op != op
                 || terms.width(old_args[0]) != terms.width(args[0])

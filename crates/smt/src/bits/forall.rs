@@ -94,11 +94,7 @@ impl Engine<'_> {
                 }
             }
         }
-        if self.effort == Effort::Full && !self.deadline.expired() {
-            self.ask_z3(formula, &vars, 0)
-        } else {
-            Outcome::Unknown
-        }
+        if self.may_ask_z3() { self.ask_z3(formula, &vars, 0) } else { Outcome::Unknown }
     }
 
     fn constants(&mut self, vars: impl Iterator<Item = Term>, model: &Model) -> Vec<(Term, Term)> {

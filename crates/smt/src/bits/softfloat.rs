@@ -103,11 +103,45 @@ impl Terms {
         if args.iter().all(|&arg| self.signed(arg).is_some()) {
             return self.expand_float(op, args);
         }
+        if let Some(simpler) = self.by_exact_constant(op, args) {
+            return simpler;
+        }
         let mut args = args.to_vec();
         if Op::Float(op).commutes() {
             args[..2].sort_unstable();
         }
         self.intern(Op::Float(op), Width::Fixed(op.result().bits()), &args)
+    }
+
+    /// The exponent of a constant that is a normal power of two, or the negation of one.
+    fn power_of_two(&self, format: Format, a: Term) -> Option<i64> {
+        let bits = self.unsigned(a).filter(|bits| bits.trailing_zeros() >= Some(format.fraction as usize))?;
+        let field = i64::try_from(bits >> format.fraction as usize).ok()? & ((1 << format.exponent) - 1);
+        (1..=2 * format.bias()).contains(&field).then_some(field - format.bias())
+    }
+
+    /// The rewrites that compilers make with 1, 2 and exact reciprocals, which are slow to prove from the bits.
+    fn by_exact_constant(&mut self, op: FloatOp, args: &[Term]) -> Option<Term> {
+        let (FloatOp::Mul(format) | FloatOp::Div(format) | FloatOp::Fma(format)) = op else { return None };
+        let swap = self.signed(args[0]).is_some() && op != FloatOp::Div(format);
+        let (a, constant) = (args[usize::from(swap)], args[usize::from(!swap)]);
+        let (power, sign) = (self.power_of_two(format, constant)?, self.sign_bit(self.width(a)));
+        let sign = self.and(constant, sign);
+        let signed = self.xor(a, sign);
+        Some(match (op, power) {
+            (FloatOp::Fma(_), 0) => self.float(FloatOp::Add(format), &[signed, args[2]]),
+            (FloatOp::Mul(_) | FloatOp::Div(_), 0) => {
+                let (is_nan, nan) = (self.is_nan(format, a), self.int_like(format.quiet_nan(), a));
+                self.ite(is_nan, nan, signed)
+            }
+            (FloatOp::Mul(_), 1) => self.float(FloatOp::Add(format), &[signed, signed]),
+            (FloatOp::Div(_), _) if power < format.bias() => {
+                let reciprocal =
+                    self.with(Op::Or, sign, IBig::from(format.bias() - power) << format.fraction as usize);
+                self.float(FloatOp::Mul(format), &[a, reciprocal])
+            }
+            _ => return None,
+        })
     }
 
     /// That `result` is a NaN if an operand of `op` is.

@@ -37,6 +37,7 @@ pub enum Effort {
 pub(super) const BDD_STEPS: u64 = 400_000;
 pub(super) const AUTOMATON_STEPS: u64 = 1_000_000;
 const SPLIT_STEPS: u64 = 6_000_000;
+const WORD_TESTS: usize = 4;
 const ALIAS_STEPS: u64 = 2_000;
 const CHEAP_EXHAUSTION: u64 = 20_000;
 const MAX_EXHAUSTION: u64 = 60_000_000;
@@ -137,33 +138,58 @@ impl<'a> Engine<'a> {
 
     /// Decides a formula of fixed widths.
     pub fn solve(&mut self, formula: Term) -> Outcome {
+        if self.deadline.expired() {
+            return Outcome::Unknown;
+        }
         self.steps_left = SPLIT_STEPS;
         self.simplified(formula, |this, formula| {
-            if this.uses(formula, |op| is_quadratic(op) || matches!(op, Op::Float(_))) {
-                let linear = algebra::linearise(&mut this.terms, formula);
-                let (effort, steps) = (this.effort, BDD_STEPS / 4);
-                (this.effort, this.steps_left) = (effort.min(Effort::Local), steps);
-                let abstracted = this.simplified(linear, |this, linear| this.locally(linear, true));
-                (this.effort, this.steps_left) = (effort, SPLIT_STEPS);
-                if abstracted == Outcome::Unsat {
-                    return abstracted;
-                }
-                return match this.locally(formula, true) {
-                    Outcome::Unknown if effort == Effort::Full => {
-                        let is_arithmetic = !this.uses(formula, |op| matches!(op, Op::Float(_)));
-                        let refuted = abstracted == Outcome::Unknown
-                            && this.ask_z3(linear, &[], 10 * INTEGER_WORK) == Outcome::Unsat
-                            || is_arithmetic && this.refutes_as_integers(formula);
-                        if refuted { Outcome::Unsat } else { this.ask_z3(formula, &[], 0) }
-                    }
-                    outcome => outcome,
-                };
-            }
-            match this.locally(formula, true) {
-                Outcome::Unknown if this.effort == Effort::Full => this.ask_z3(formula, &[], 0),
+            let is_linear = !this.uses(formula, |op| is_quadratic(op) || matches!(op, Op::Float(_)));
+            match if is_linear { this.locally(formula, true) } else { this.nonlinear(formula) } {
+                Outcome::Unknown if this.may_ask_z3() => this.ask_z3(formula, &[], 0),
                 outcome => outcome,
             }
         })
+    }
+
+    pub(super) fn may_ask_z3(&self) -> bool {
+        self.effort == Effort::Full && !self.deadline.expired()
+    }
+
+    /// Tries an abstraction before the large circuits. Its model counts if the formula agrees.
+    fn nonlinear(&mut self, formula: Term) -> Outcome {
+        let linear = algebra::linearise(&mut self.terms, formula);
+        let carried_over = |this: &mut Self, outcome| match outcome {
+            Outcome::Sat(model) if this.evaluate(formula, &model).is_zero() => None,
+            Outcome::Unknown => None,
+            decided => Some(decided),
+        };
+        self.steps_left = BDD_STEPS / 4;
+        let abstracted = self.simplified(linear, |this, linear| this.locally(linear, true));
+        let is_open = abstracted == Outcome::Unknown;
+        self.steps_left = SPLIT_STEPS;
+        let outcome = carried_over(self, abstracted).unwrap_or_else(|| self.locally(formula, true));
+        if outcome != Outcome::Unknown || !self.may_ask_z3() {
+            return outcome;
+        }
+        let abstracted = if is_open { self.ask_z3(linear, &[], 10 * INTEGER_WORK) } else { Outcome::Unknown };
+        carried_over(self, abstracted).unwrap_or_else(|| {
+            let has_floats = self.uses(formula, |op| matches!(op, Op::Float(_)));
+            if !has_floats && self.refutes_as_integers(formula) { Outcome::Unsat } else { Outcome::Unknown }
+        })
+    }
+
+    /// Evaluates the formula on a few values, for when its circuit is too large to simulate.
+    fn test(&mut self, formula: Term) -> Outcome {
+        let (vars, mut random) = (self.terms.vars_of(formula), fastrand::Rng::with_seed(1));
+        for _ in 0..WORD_TESTS {
+            let mut value =
+                |bits: u32| (0..bits as usize).filter(|_| random.bool()).map(|bit| UBig::ONE << bit).sum();
+            let model: Model = vars.iter().map(|&var| (var, value(self.terms.bits(var)))).collect();
+            if !self.deadline.expired() && self.evaluate(formula, &model).is_one() {
+                return Outcome::Sat(model);
+            }
+        }
+        Outcome::Unknown
     }
 
     /// Runs `decide` on the simplified formula, and extends its model to the eliminated variables.
@@ -197,6 +223,9 @@ impl<'a> Engine<'a> {
             }
             return Outcome::Unsat;
         }
+        if self.deadline.expired() {
+            return Outcome::Unknown;
+        }
         let gates_before = self.blaster.circuit.gates.len();
         let wire = self.blaster.blast(&mut self.terms, formula);
         let new_gates = self.blaster.circuit.gates.len().saturating_sub(gates_before);
@@ -204,6 +233,7 @@ impl<'a> Engine<'a> {
         let cone = match wire {
             Some(Wire::LOW) => return Outcome::Unsat,
             Some(wire) => self.blaster.circuit.cone(wire),
+            None if is_whole => return self.test(formula),
             None => return Outcome::Unknown,
         };
         let exhaust = |this: &Self| match cone.exhaust(&this.deadline) {
@@ -219,7 +249,7 @@ impl<'a> Engine<'a> {
         {
             return model(found);
         }
-        if self.effort == Effort::Glance || self.steps_left == 0 || self.deadline.expired() {
+        if self.effort == Effort::Glance || self.steps_left == 0 {
             return Outcome::Unknown;
         }
         if let Some((var, values)) = self.few_valued(formula) {
