@@ -37,7 +37,10 @@ fn rules_get_their_verdicts() {
         ("Pre: !isPowerOf2(%x) / %r = icmp eq %x, 1 / => / %r = false", "value"),
         ("%a = add %x, 1 / %r = and %a, 0 / => / %a = %x / %r = 0", "value"),
         ("Pre: hasOneUse(%a) / %a = add %x, 1 / %r = and %a, 0 / => / %a = %x / %r = 0", "proved"),
-        ("Pre: hasOneUse(%a) / %a = add %x, 1 / %r = and %a, 1 / => / %a = %x", "value"),
+        (
+            "Pre: hasOneUse(%a) / %a = add %x, 1 / %b = and %a, 1 / %r = and %b, 0 / => / %a = %x / %r = 0",
+            "value",
+        ),
         ("store i8 %a, %p / store i8 %b, %q / => / store %b, %q / store %a, %p", "memory"),
         (
             "Pre: !mayAlias(%p, %q) / store i16 %a, %p / store i16 %b, %q / => / store %b, %q / store %a, %p",
@@ -91,16 +94,16 @@ fn a_counterexample_is_the_narrowest_and_shows_every_value() {
 
 #[test]
 fn a_bad_or_slow_rule_stops_no_other() {
-    let slow = "%a = mul %x, %y / %b = lshr %a, 5 / %r = trunc %b to i1 / => / %l = and %x, 63 / %m = mul %l, %y / %c = lshr %m, 5 / %d = urem %x, %y / %e = icmp ugt %d, %x / %q = udiv %x, %y / %n = ctpop %q / %p = mul %n, %q / %f = icmp ult %p, 0 / %g = or %e, %f / %t = trunc %c to i1 / %r = xor %t, %g";
+    // x * y = (x & y) * (x | y) + (x & ~y) * (~x & y)
+    let slow = "%r = mul %x, %y / => / %a = and %x, %y / %o = or %x, %y / %p = xor %x, %a / %q = xor %y, %a / \
+                %m = mul %a, %o / %n = mul %p, %q / %r = add %m, %n";
     let text = format!(
         "Name: bad / %r = add %x / => / %r = %x / Name: slow / {slow} / Name: good / %r = add %x, 0 / => / %r = %x"
     );
-    let (status, results) = check("a.opt", &text, &["--timeout", "0.3"]);
+    let (status, results) = check("a.opt", &text, &["--timeout", "2", "--no-undef-inputs"]);
     assert_eq!((status, outcome(&results[0]), &results[2]["widths"]["scope"]), (2, "unknown", &"all".into()));
-    assert!(
-        outcome(&results[1]) == "proved"
-            || results[1]["widths"]["undecided"][0].as_str().unwrap().ends_with("i64")
-    );
+    assert_eq!(outcome(&results[1]), "unknown");
+    assert!(results[1]["widths"]["proved"][0].as_str().unwrap().starts_with("i1.."));
 }
 
 #[test]
