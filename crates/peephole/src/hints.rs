@@ -11,13 +11,14 @@ const MAX_HINTS_OF_A_KIND: usize = 16;
 
 /// Why a choice is made, the lane of the input that it is a use of, and its width.
 type Kind = (Choice, Option<(usize, usize)>, Width);
-/// A kind, perhaps with the phase, and then perhaps with the route.
+/// A kind, perhaps with the phase, and then perhaps with a route.
 type Likeness = (Kind, Option<usize>, Option<u64>);
 
 /// The closest first.
-fn likenesses(terms: &Terms, chosen: &Chosen) -> [Likeness; 3] {
+fn likenesses(terms: &Terms, chosen: &Chosen) -> [Likeness; 4] {
     let kind = (chosen.id.choice, chosen.input.map(|input| (input, chosen.id.lane)), terms.width(chosen.var));
-    [(kind, Some(chosen.phase), Some(chosen.route)), (kind, Some(chosen.phase), None), (kind, None, None)]
+    let (phase, [whole, last]) = (Some(chosen.phase), chosen.route);
+    [(kind, phase, Some(whole)), (kind, phase, Some(last)), (kind, phase, None), (kind, None, None)]
 }
 
 /// The choices of the precondition and of the source, with hints from the target's choices and `results`.
@@ -60,11 +61,11 @@ pub fn universals(
         let mut seen: FxHashMap<Likeness, usize> = FxHashMap::default();
         for chosen in side {
             let (alike, mut hints) = (likenesses(terms, chosen), vec![]);
-            for likeness in &alike[..2] {
+            for likeness in &alike[..3] {
                 let nth = *seen.entry(*likeness).and_modify(|count| *count += 1).or_insert(0);
                 hints.extend(twins.get(likeness).map(|twins| twins[nth.min(twins.len() - 1)]));
             }
-            hints.extend(twins.get(&alike[2]).into_iter().flatten().take(MAX_HINTS_OF_A_KIND));
+            hints.extend(twins.get(&alike[3]).into_iter().flatten().take(MAX_HINTS_OF_A_KIND));
             match chosen.id.choice {
                 Choice::Nan => {
                     let swapped = hints.first().map(|&twin| with_operands_swapped(terms, twin));

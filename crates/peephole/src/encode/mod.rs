@@ -111,8 +111,9 @@ pub struct Chosen {
     pub var: Term,
     /// The input that it is a use of.
     pub input: Option<usize>,
-    /// A hash of the operations that lead to the use. Swapping the operands of `add` and its like keeps it.
-    pub route: u64,
+    /// Hashes of all the operations that lead to the use, and of the last one. Swapping the operands of `add`
+    /// and its like keeps them.
+    pub route: [u64; 2],
     /// 0 during execution, then one more for each observation.
     pub phase: usize,
 }
@@ -122,14 +123,14 @@ pub struct Choices {
     pub made: Vec<Chosen>,
     pub phase: usize,
     vars: FxHashMap<ChoiceId, Term>,
-    routes: FxHashMap<Site, u64>,
+    routes: FxHashMap<Site, [u64; 2]>,
 }
 
 impl Choices {
     fn var(&mut self, terms: &mut Terms, id: ChoiceId, input: Option<usize>, width: Width) -> Term {
         *self.vars.entry(id).or_insert_with(|| {
             let var = terms.var(width);
-            let route = self.routes.get(&id.site).copied().unwrap_or(0);
+            let route = self.routes.get(&id.site).copied().unwrap_or_default();
             self.made.push(Chosen { id, var, input, route, phase: self.phase });
             var
         })
@@ -285,13 +286,9 @@ impl<'a> Encoder<'a> {
                 ),
                 ref op => (0, matches!(op, Op::ICmp(..) | Op::Float(FloatOp::Add | FloatOp::Mul))),
             };
-            let step = (
-                self.choices.routes.get(&site),
-                discriminant(&user.op),
-                binary,
-                if commutes { 0 } else { index },
-            );
-            self.choices.routes.insert(inner, FxBuildHasher.hash_one(step));
+            let step = (discriminant(&user.op), binary, if commutes { 0 } else { index });
+            let whole = FxBuildHasher.hash_one((self.choices.routes.get(&site), step));
+            self.choices.routes.insert(inner, [whole, FxBuildHasher.hash_one(step)]);
         }
         self.value(user.args[index], inner)
     }
