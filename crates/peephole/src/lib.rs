@@ -74,6 +74,15 @@ pub fn check(
 }
 
 fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Vec<Question>, Diagnostic> {
+    // A comment would run on to the end of such a file.
+    if let Some(file) = files
+        .iter()
+        .map(|&file| &sources[file])
+        .find(|file| file.text.contains('\r') && !file.text.contains('\n'))
+    {
+        return Err(Diagnostic::general(format!("the lines of {} end in CR alone", file.name))
+            .hint("save it with LF or CRLF"));
+    }
     let is_ir = |&file: &FileId| sources[file].name.to_ascii_lowercase().ends_with(".ll");
     if !files.iter().any(is_ir) {
         let questions: Vec<_> = files.iter().flat_map(|&file| rules::read(sources, file)).collect();

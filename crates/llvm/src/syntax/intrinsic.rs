@@ -139,6 +139,11 @@ impl Parser<'_> {
         } else {
             leading.unwrap_or_else(|| self.types.unknown())
         };
+        // Alive2's `frexp` gives an `i32` exponent.
+        if known.1 == Signature::Frexp && self.types.shape(ty) == Shape::Unknown {
+            let (exponent, _) = self.lanewise(args[0].ty, Shape::Int(Some(32)), start);
+            self.types.require(ty, Shape::Struct(vec![args[0].ty, exponent]), start)?;
+        }
         self.intrinsic(known, args, ty, start)
     }
 
