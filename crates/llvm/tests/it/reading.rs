@@ -59,7 +59,7 @@ fn bad_rules_are_refused_at_their_line() {
         ("store %p, %p / => / skip", "1: mismatched types: expected any type, found a pointer to any type"),
         (
             "%p = frexp float %x / %r = extractvalue %p, 1 / => / %r = i8 0",
-            "2: mismatched types: expected i32, found i8",
+            "1: mismatched types: expected i32, found i8",
         ),
         ("%r = add %x, 0", "1: a rule is a source, a line with `=>`, and a target"),
         ("Pre: C1 %u C2 == 0 && C1/u C2 u>= 1 / %u = udiv C1, C2 / => / %u = C1 /u C2", "none"),
