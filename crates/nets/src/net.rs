@@ -37,6 +37,8 @@ pub struct Net {
     /// One entry a place. Every combination is an initial marking.
     pub initial: Vec<Initial>,
     pub rules: Vec<Rule>,
+    /// Sets of places whose tokens are thought never to grow in number. A search tests each before it uses it.
+    pub hints: Vec<Vec<Place>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

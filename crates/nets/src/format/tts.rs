@@ -43,6 +43,8 @@ pub fn read(
         problem.targets = given.map_err(|why| option("target", why))?;
     }
     reader.initial(initial.unwrap_or("0/0")).map_err(|why| option("init", why))?;
+    let shared = reader.places.iter().filter(|(key, _)| key.0 == Kind::Shared);
+    reader.net.hints = vec![shared.map(|(_, &place)| place).collect()];
     Ok(Problem { net: reader.net, warnings: reader.warnings, ..problem })
 }
 

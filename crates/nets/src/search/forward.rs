@@ -1,7 +1,7 @@
 //! Forward search over omega-markings, with the acceleration of Karp and Miller (1969).
 //!
-//! Undirected, it takes turns between the oldest marking and the one with the most omegas, and if it runs out
-//! of markings they are an invariant. Directed, it is greedy for the distance that the state inequation gives
+//! Undirected, it takes turns between the oldest marking, the one with the most omegas and the most novel one.
+//! If it runs out of markings they are an invariant. Directed, it is greedy for the distance that the state inequation gives
 //! (Blondin, Haase and Offtermatt, TACAS 2021), and only looks for a run.
 
 use std::cmp::Reverse;
@@ -9,6 +9,7 @@ use std::collections::BinaryHeap;
 
 use super::firing::{Entries, Triggers, below, exchange, gains, overflows, successors, summary};
 use super::inequation::Effects;
+use super::novelty::Novelty;
 use super::simplex::{Column, Simplex, Solved};
 use super::store::{Maximal, signature};
 use super::{Engine, Outcome};
@@ -20,6 +21,9 @@ pub struct Node {
     pub rule: u32,
     pub times: u64,
     depth: u32,
+    /// How many markings on the path to here marked a place for the first time.
+    discoveries: u32,
+    rating: u8,
     /// The least weight on the path to here. A marking that is not heavier has no ancestor below it.
     lightest: u64,
     state: State,
@@ -48,6 +52,9 @@ pub struct Forward<'a> {
     pub nodes: Vec<Node>,
     oldest: u32,
     best: BinaryHeap<(i64, Reverse<u32>)>,
+    novelty: Novelty,
+    /// Novel markings, by rating and then discoveries, and the other way round.
+    novel: [BinaryHeap<(u32, u32, Reverse<u32>)>; 2],
     turns: u64,
     guide: Option<Guide>,
     /// Why the markings found are no invariant.
@@ -81,6 +88,8 @@ impl<'a> Forward<'a> {
             nodes: vec![],
             oldest: 0,
             best: BinaryHeap::new(),
+            novelty: Novelty::new(net.places.len()),
+            novel: Default::default(),
             turns: 0,
             guide: None,
             gap: None,
@@ -115,7 +124,7 @@ impl<'a> Forward<'a> {
             self.gap = Some(super::too_many_tokens());
             return None;
         }
-        if self.store.contains(marking) || self.store.has_above(marking, 0) {
+        if self.store.contains(marking) || self.store.above(marking, 0).is_some() {
             return None;
         }
         let mut node = Node {
@@ -123,6 +132,8 @@ impl<'a> Forward<'a> {
             rule: rule as u32,
             times,
             depth: 0,
+            discoveries: 0,
+            rating: 0,
             lightest: weight(marking),
             state: State::Waiting,
             accelerations: Box::default(),
@@ -145,7 +156,14 @@ impl<'a> Forward<'a> {
         let omegas = marking.iter().filter(|entry| entry.1 == OMEGA).count() as i64;
         let rank = if self.guide.is_some() { rank + node.accelerations.len() as i64 } else { omegas };
         self.best.push((rank, Reverse(id)));
+        if id > 0 && self.guide.is_none() {
+            node.rating = self.novelty.rate(marking, gains(&self.net.rules[rule]));
+            node.discoveries = self.nodes[parent as usize].discoveries + u32::from(node.rating == 2);
+
+            self.own_work += 4 * marking.len() as u64;
+        }
         self.nodes.push(node);
+        self.queue_if_novel(id);
         let mut tried = 0;
         let mut candidates = self.targets_by_input.candidates(marking).inspect(|_| tried += 1);
         let reached = candidates.find(|&target| below(&self.targets[target], marking));
@@ -156,6 +174,14 @@ impl<'a> Forward<'a> {
             Some(trace) => Outcome::Covered { trace, target },
             None => super::too_long(),
         })
+    }
+
+    fn queue_if_novel(&mut self, id: u32) {
+        let Node { rating, discoveries, .. } = self.nodes[id as usize];
+        if rating > 0 {
+            self.novel[0].push((rating.into(), discoveries, Reverse(id)));
+            self.novel[1].push((discoveries, rating.into(), Reverse(id)));
+        }
     }
 
     /// Looking far back only at some depths is enough for the search to end, and keeps deep paths cheap.
@@ -200,6 +226,13 @@ impl<'a> Forward<'a> {
 
     fn next(&mut self) -> Option<u32> {
         self.turns += 1;
+        while self.turns % 4 >= 2
+            && let Some((.., Reverse(id))) = self.novel[self.turns as usize % 2].pop()
+        {
+            if self.nodes[id as usize].state == State::Waiting {
+                return Some(id);
+            }
+        }
         if self.guide.is_none() && self.turns.is_multiple_of(2) {
             while let Some(node) = self.nodes.get(self.oldest as usize) {
                 self.oldest += 1;
@@ -314,7 +347,12 @@ impl Engine for Forward<'_> {
         let marking = self.store.markings.get(id).to_vec();
         self.own_work += 200;
         self.nodes[id as usize].state = State::Dropped;
-        if self.store.has_above(&marking, id + 1) {
+        if let Some(larger) = self.store.above(&marking, id + 1) {
+            // What was new about this marking is now to be found from the larger one.
+            let Node { rating, discoveries, .. } = self.nodes[id as usize];
+            let heir = &mut self.nodes[larger as usize];
+            (heir.rating, heir.discoveries) = (heir.rating.max(rating), heir.discoveries.max(discoveries));
+            self.queue_if_novel(larger);
             return None;
         }
         match self.plan(&marking) {

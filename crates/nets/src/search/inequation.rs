@@ -87,7 +87,7 @@ impl<'a> Inequation<'a> {
             column.iter().filter(|entry| entry.1 > 0).for_each(|entry| adding[entry.0 as usize].push(index));
         }
         let marked = (0..).zip(&net.initial).filter(|(_, range)| range.most != 0 && range.most != OMEGA);
-        Inequation {
+        let mut inequation = Inequation {
             net,
             adding,
             simplex: Simplex::new(net.places.len(), effects.negated()),
@@ -98,7 +98,14 @@ impl<'a> Inequation<'a> {
             weighing: vec![vec![]; net.places.len()],
             sums: vec![],
             own_work: 0,
+        };
+        for hint in &net.hints {
+            let ray = hint.iter().map(|&place| (place, 1.0)).collect();
+            if let Some(inequality) = inequation.round(&ray) {
+                inequation.learn(inequality);
+            }
         }
+        inequation
     }
 
     pub fn work(&self) -> u64 {
@@ -137,16 +144,20 @@ impl<'a> Inequation<'a> {
             Solved::Unfinished => Answer::Unfinished,
             Solved::Infeasible(ray) => match self.round(&ray).filter(|found| excludes(found, goal)) {
                 Some(inequality) => {
-                    for &(place, weight) in &inequality.weights {
-                        self.weighing[place as usize].push((self.learnt.len() as u32, weight));
-                    }
-                    self.learnt.push(inequality);
-                    self.sums.push(0);
+                    self.learn(inequality);
                     Answer::Excluded
                 }
                 None => Answer::Possible,
             },
         }
+    }
+
+    fn learn(&mut self, inequality: Inequality) {
+        for &(place, weight) in &inequality.weights {
+            self.weighing[place as usize].push((self.learnt.len() as u32, weight));
+        }
+        self.learnt.push(inequality);
+        self.sums.push(0);
     }
 
     /// `None` if the rounded ray is no invariant.
@@ -161,6 +172,9 @@ impl<'a> Inequation<'a> {
         let total: FxHashMap<Place, u64> = bag(spread.chain(weights.iter().copied())).into_iter().collect();
         let mut bound = -traps.iter().map(|trap| i128::from(trap.0)).sum::<i128>();
         for (&place, &weight) in &total {
+            if self.net.initial[place as usize].most == OMEGA {
+                return None;
+            }
             bound = bound
                 .checked_add(i128::from(weight).checked_mul(self.net.initial[place as usize].most.into())?)?;
             for &column in &self.adding[place as usize] {

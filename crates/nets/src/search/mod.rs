@@ -6,6 +6,7 @@ pub mod exact;
 mod firing;
 pub mod forward;
 pub mod inequation;
+mod novelty;
 mod oracle;
 mod pairs;
 pub mod portfolio;

@@ -121,6 +121,9 @@ impl<'a> Reduced<'a> {
                 rules.push(index);
             }
         }
+        let project_hint =
+            |hint: &Vec<Place>| hint.iter().filter_map(|&place| renamed[place as usize]).collect();
+        net.hints = whole.hints.iter().map(project_hint).collect();
         let targets = whole_targets.iter().map(|target| project(&target.at_least)).collect();
         Reduced { net, targets, whole, whole_targets, places, rules, markable, unlimited, feeders }
     }

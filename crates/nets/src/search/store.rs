@@ -145,23 +145,23 @@ impl Maximal {
         self.by_hash.get(&FxBuildHasher.hash_one(marking)).is_some_and(|&id| self.markings.get(id) == marking)
     }
 
-    /// Whether a marking numbered `from` or later covers `marking`. It may overlook one.
-    pub fn has_above(&mut self, marking: &Entries, from: u32) -> bool {
+    /// A marking numbered `from` or later that covers `marking`. It may overlook one.
+    pub fn above(&mut self, marking: &Entries, from: u32) -> Option<u32> {
         let lists = marking.iter().map(|entry| &self.holders[entry.0 as usize]);
         let Some(rarest) = lists.min_by_key(|list| list.len()) else {
-            return self.signatures.len() > from as usize;
+            return (self.signatures.len() > from as usize).then_some(from);
         };
         let bits = signature(marking);
         let (mut scanned, mut compared) = (0, 0);
         let recent = rarest.iter().rev().take_while(|&&id| id >= from).take(self.credit.max(8) as usize);
-        let found = recent.inspect(|_| scanned += 1).any(|&id| {
+        let found = recent.inspect(|_| scanned += 1).copied().find(|&id| {
             bits & !self.signatures[id as usize] == 0 && {
                 compared += 1;
                 below(marking, self.markings.get(id))
             }
         });
         let cost = 3 * scanned + 25 * compared;
-        self.credit = (self.credit - cost + if found { 50_000 } else { 40 }).clamp(-1000, 1 << 26);
+        self.credit = (self.credit - cost + if found.is_some() { 50_000 } else { 40 }).clamp(-1000, 1 << 26);
         self.work += cost as u64 + 4 * marking.len() as u64;
         found
     }

@@ -4,6 +4,7 @@ mod count;
 mod net;
 mod peephole;
 mod prob;
+mod tasks;
 
 use std::path::Path;
 use std::process::Command;

@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use quod_ir::machine::{Failure, Machine, Observation, Stop, Thread, World};
+use quod_ir::machine::{Failure, FailureKind, Machine, Observation, Stop, Thread, World};
 use quod_ir::{CostModel, Effect, FunctionId, GlobalId, Value};
 use quod_report::{Diagnostic, Span};
 use rustc_hash::{FxBuildHasher, FxHashSet};
@@ -33,7 +33,7 @@ pub struct Worker {
 /// Every infinite run has infinitely many pauses. Other threads can tell only the first four.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Pause {
-    Read(GlobalId),
+    Read(GlobalId, Span),
     Write(GlobalId, Value, Span),
     Atomic,
     Effect(Effect, Vec<Value>, Span),
@@ -79,10 +79,13 @@ pub enum Ending {
 pub enum Note {
     Passed,
     Chose(Value),
+    /// Only where another thread may have written.
+    Read(GlobalId, Value),
     Wrote(GlobalId, Value),
     Posted(Task),
     Cancelled(Call, u32),
     Fired(Name),
+    Failed(FailureKind),
 }
 
 impl Move {
@@ -109,6 +112,13 @@ impl Named for Worker {
 impl Config {
     pub fn worker(&self, buffer: Name) -> Option<&Worker> {
         self.workers.iter().find(|worker| worker.buffer == buffer)
+    }
+
+    /// Roughly the memory that it takes.
+    pub fn bytes(&self) -> usize {
+        let stacks: usize = self.workers.iter().map(|worker| 200 + worker.thread.stack_bytes()).sum();
+        let values = self.world.globals.len() + self.world.arrays.iter().map(Vec::len).sum::<usize>();
+        400 + stacks + 32 * values + 120 * self.pending.len()
     }
 
     pub fn exclusive(&self) -> Option<Name> {
@@ -183,6 +193,13 @@ impl Config {
             Some(entry) => entry.1 += count,
             None => self.pending.insert(at, (task, count)),
         }
+    }
+}
+
+fn is_choice(operands: &[Value], value: &Value) -> bool {
+    match (operands, value) {
+        ([Value::Int(low), Value::Int(high)], Value::Int(n)) => low <= n && n <= high,
+        _ => matches!((operands, value), ([], Value::Bool(_))),
     }
 }
 
@@ -276,9 +293,7 @@ impl Stepping<'_> {
 
     fn resume(&mut self, next: &Move) -> Option<()> {
         match (std::mem::replace(&mut self.worker.pause, Pause::Over), next) {
-            (Pause::Choice(effect, operands, span), Move::Choose(_, value))
-                if choices(effect, &operands).contains(value) =>
-            {
+            (Pause::Choice(_, operands, span), Move::Choose(_, value)) if is_choice(&operands, value) => {
                 self.note(span, || Note::Chose(value.clone()));
                 self.worker.thread.resume(value.clone());
             }
@@ -286,7 +301,12 @@ impl Stepping<'_> {
             (Pause::Effect(effect, operands, span), _) => self.perform(effect, &operands, span),
             (Pause::Atomic, _) => self.worker.atomic += 1,
             (Pause::Write(global, value, span), _) => self.note(span, || Note::Wrote(global, value)),
-            (Pause::Read(_) | Pause::Loop(_) | Pause::Entry(_), _) => {}
+            (Pause::Read(global, span), _) => {
+                if let Some(value) = self.config.world.globals[global.index()].clone() {
+                    self.note(span, || Note::Read(global, value));
+                }
+            }
+            (Pause::Loop(_) | Pause::Entry(_), _) => {}
         }
         Some(())
     }
@@ -298,7 +318,10 @@ impl Stepping<'_> {
             let interleaves = self.subject.concurrent && self.worker.atomic == 0;
             match self.worker.thread.run(machine, &mut self.config.world, &mut fuel) {
                 Stop::Returned(..) => return Err(Ending::Returned),
-                Stop::Failed(failure) => return Err(Ending::Failed(Box::new(failure))),
+                Stop::Failed(failure) => {
+                    self.note(failure.span, || Note::Failed(failure.kind));
+                    return Err(Ending::Failed(Box::new(failure)));
+                }
                 Stop::Stuck(why) => return Err(Ending::Stuck(Box::new(why))),
                 Stop::OutOfFuel => return stuck(self.function_span(), "this function computes for too long"),
                 Stop::External(.., span) => return stuck(span, "this function has no body"),
@@ -306,7 +329,7 @@ impl Stepping<'_> {
                 Stop::Seen(observation, span) => {
                     self.note(span, || Note::Passed);
                     match observation {
-                        Observation::WillRead(global) if interleaves => return Ok(Pause::Read(global)),
+                        Observation::WillRead(global) if interleaves => return Ok(Pause::Read(global, span)),
                         Observation::WillWrite(global, value) if interleaves => {
                             return Ok(Pause::Write(global, value, span));
                         }

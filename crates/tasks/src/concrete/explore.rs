@@ -54,10 +54,7 @@ impl<'a> Explorer<'a> {
     fn add(&mut self, config: Config) -> u32 {
         let (index, new) = self.configs.insert_full(config);
         if new {
-            let config = &self.configs[index];
-            let stacks: usize = config.workers.iter().map(|worker| 200 + worker.thread.stack_bytes()).sum();
-            let values = config.world.globals.len() + config.world.arrays.iter().map(Vec::len).sum::<usize>();
-            self.bytes += 400 + stacks + 32 * values + 120 * config.pending.len();
+            self.bytes += self.configs[index].bytes();
             self.arrivals.push(self.edges.len() as u32);
         }
         index as u32

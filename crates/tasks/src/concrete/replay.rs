@@ -14,16 +14,28 @@ struct Replay<'a> {
     tracked: &'a [bool],
     deadline: &'a Deadline,
     history: History,
+    /// The bytes that the history may still take.
+    room: usize,
     /// By buffer, the names that its thread has made and the script has not yet claimed.
     created: FxHashMap<Name, VecDeque<Name>>,
 }
 
-const MAX_MOVES: usize = 400_000;
-
 /// As much of the script as can be run, and whether that is all of it. It stops at a failure.
-pub fn script(runner: &Runner, tracked: &[bool], script: &[Act], deadline: &Deadline) -> (History, bool) {
-    let mut replay =
-        Replay { runner, tracked, deadline, history: History::new(runner), created: FxHashMap::default() };
+pub fn script(
+    runner: &Runner,
+    tracked: &[bool],
+    script: &[Act],
+    room: usize,
+    deadline: &Deadline,
+) -> (History, bool) {
+    let mut replay = Replay {
+        runner,
+        tracked,
+        deadline,
+        room,
+        history: History::new(runner),
+        created: FxHashMap::default(),
+    };
     let mut names: FxHashMap<Name, Name> = FxHashMap::default();
     let whole = script.iter().try_for_each(|act| {
         let mut real = |name: Name| names.get(&name).copied().unwrap_or(Name::MAX);
@@ -69,14 +81,15 @@ impl Replay<'_> {
     fn interacts(&self, buffer: Name) -> bool {
         let Some(worker) = self.history.last().worker(buffer) else { return false };
         match worker.pause {
-            Pause::Read(global) | Pause::Write(global, ..) => self.tracked[global.index()],
+            Pause::Read(global, _) | Pause::Write(global, ..) => self.tracked[global.index()],
             Pause::Atomic | Pause::Effect(..) => self.runner.subject.concurrent && worker.atomic == 0,
             _ => false,
         }
     }
 
     fn make(&mut self, next: Move) -> Option<()> {
-        if self.history.has_failed() || self.history.moves.len() > MAX_MOVES || self.deadline.expired() {
+        self.room = self.room.checked_sub(self.history.last().bytes() + 300)?;
+        if self.history.has_failed() || self.deadline.expired() {
             return None;
         }
         self.history.push(self.runner, next)?;

@@ -58,6 +58,10 @@ fn describe(subject: &Subject, note: &Note) -> Option<(&'static str, String)> {
         Note::Wrote(global, value) => {
             ("sets", format!("{} = {}", subject.program[*global].name, subject.show_value(value)))
         }
+        Note::Read(global, value) => {
+            ("reads", format!("{} = {}", subject.program[*global].name, subject.show_value(value)))
+        }
+        Note::Failed(kind) => ("fails", format!("as {}", kind.describe())),
         Note::Posted(task) => ("posts", subject.show_task(task)),
         Note::Cancelled(call, count) => ("cancels", format!("{} ({count} pending)", subject.show_call(call))),
         Note::Fired(event) => ("fires", subject.show_name(*event)),
@@ -71,7 +75,7 @@ pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {
         let action = |(span, note): &(Span, Note)| {
             let (action, what) = describe(subject, note)?;
             let mut action = json!({"line": sources.line(*span), "action": action, "what": what});
-            if let Note::Wrote(global, value) = note {
+            if let Note::Read(global, value) | Note::Wrote(global, value) = note {
                 action["global"] = subject.program[*global].name.as_str().into();
                 action["value"] = subject.show_value(value).into();
             }

@@ -120,7 +120,13 @@ impl<'a> Case<'a> {
     }
 
     fn replay(&self, built: &Built, script: &[Act]) -> (History, bool) {
-        replay::script(self.runner, &built.sliced.tracked, script, &self.deadline)
+        replay::script(
+            self.runner,
+            &built.sliced.tracked,
+            script,
+            (self.run.memory_bytes / 4) as usize,
+            &self.deadline,
+        )
     }
 
     /// Builds the model, and raises its limits for as long as a run reaches one.

@@ -42,15 +42,17 @@ fn by_net(case: &Case) -> Result<Answer, String> {
     match settled {
         Settled::Closed(method) => Ok(Answer::Proved(case.proof(&built, method))),
         Settled::Open(why) => Err(why),
-        Settled::Fails(script) => match script.map(|script| case.replay(&built, &script).0) {
-            Some(history) if history.has_failed() => {
-                Ok(Answer::Fails(shorten(case.runner, history, &case.deadline)))
+        Settled::Fails(script) => {
+            match script.map(|script| case.replay(&built, &script).0) {
+                Some(history) if history.has_failed() => {
+                    Ok(Answer::Fails(shorten(case.runner, history, &case.deadline)))
+                }
+                _ => {
+                    let forgetful = built.model.forgotten.and_then(|_| case.obstacle(&built.model));
+                    Err(forgetful
+                    .unwrap_or_else(|| "the net has a failing run, but it is too long to replay; raise --memory or --timeout".into()))
+                }
             }
-            _ => {
-                let forgetful = built.model.forgotten.and_then(|_| case.obstacle(&built.model));
-                Err(forgetful
-                    .unwrap_or_else(|| "the net has a failing run, but it is too long to replay".into()))
-            }
-        },
+        }
     }
 }

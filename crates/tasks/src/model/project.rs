@@ -1,11 +1,13 @@
 //! The Petri net of a model. It forgets dynamic names, so it has more runs if there are any.
 
+use std::collections::BTreeMap;
+
 use quod_nets::{Initial, Move, Net, Rule, bag};
 
 use rustc_hash::FxHashMap;
 
 use super::{Cell, Kind, Model, Place};
-use crate::names::{self, Call, Named, Token};
+use crate::names::{self, Call, Name, Named, Token};
 use crate::subject::Subject;
 
 impl Model {
@@ -42,6 +44,7 @@ impl Model {
         let mut net = Net::default();
         (0..self.places.len()).for_each(|index| _ = net.add_place(format!("p{index}"), Initial::exactly(0)));
         self.initial.iter().for_each(|&place| net.initial[place as usize] = Initial::exactly(1));
+        net.hints = self.one_token_sets();
         let by_call = self.places_by_call();
         // A post that a symbol still owes must not outlive a later cancel.
         let dropped: Vec<u32> = if lazy && self.has_cancels() { self.symbols().collect() } else { vec![] };
@@ -61,6 +64,20 @@ impl Model {
             net.rules.push(Rule { moves: emptied.into_iter().map(Move::reset).collect(), ..rule });
         }
         net
+    }
+
+    /// A cell has one value, and a fixed buffer has one thread.
+    fn one_token_sets(&self) -> Vec<Vec<u32>> {
+        let mut sets: BTreeMap<Result<Cell, Name>, Vec<u32>> = BTreeMap::new();
+        for (index, place) in (0..).zip(&self.places) {
+            let owner = match place {
+                Place::Holds(cell, _) => Some(Ok(*cell)),
+                Place::Idle(buffer) => Some(Err(*buffer)),
+                _ => place.busy_buffer().map(Err),
+            };
+            owner.into_iter().for_each(|owner| sets.entry(owner).or_default().push(index));
+        }
+        sets.into_values().collect()
     }
 
     pub fn has_cancels(&self) -> bool {
