@@ -11,7 +11,9 @@ pub fn decide(case: &Case) -> Answer {
     let mut why = None;
     if case.method != Method::Explore {
         // Most bugs are shallow, and a breadth-first search gives the shortest run to them.
-        if let Some(answer) = look(case, &mut explorer, FIRST_LOOK) {
+        // A data net is slow to find a run, so it gets a longer look.
+        let bytes = FIRST_LOOK * if case.subject.has_dynamic_names() { 16 } else { 1 };
+        if let Some(answer) = look(case, &mut explorer, bytes) {
             let proved_by_exploring = matches!(answer, Answer::Proved(_));
             if !proved_by_exploring || case.subject.has_dynamic_names() {
                 return answer;
