@@ -107,6 +107,7 @@ const ALL_REJECTED: &str = "`require` and `assume` leave no run, or only runs of
 
 fn allow_time_for_examples(measurement: &mut Measurement, question: &Question) {
     for exploration in &mut measurement.explorations {
+        exploration.walker.solver.allowance = u64::MAX;
         let deadline = &mut exploration.walker.solver.budget.deadline;
         *deadline = Deadline::new(
             deadline.remaining().clamp(TIME_FOR_EXAMPLES, 10 * TIME_FOR_EXAMPLES),

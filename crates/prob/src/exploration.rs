@@ -78,6 +78,7 @@ impl<'a> Exploration<'a> {
 
     pub fn explore(&mut self, steps: u64, memory_bytes: usize) {
         let end = self.walker.solver.budget.spent() + steps;
+        self.walker.solver.allowance = steps;
         while self.walker.solver.budget.spent() < end
             && self.can_go_on(memory_bytes)
             && !self.walker.solver.budget.deadline.expired()

@@ -46,6 +46,10 @@ impl Frontier {
         self.entries.is_empty()
     }
 
+    pub fn is_listing_inputs(&self) -> bool {
+        !self.in_require.is_empty()
+    }
+
     /// Only a guide, but above 0 while a state is left.
     pub fn rough_mass(&self) -> f64 {
         if self.is_empty() { 0.0 } else { self.mass.max(f64::MIN_POSITIVE) }

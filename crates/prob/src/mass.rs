@@ -72,6 +72,10 @@ impl Tally {
             .for_each(|(&gate, share)| *self.uncertain.entry(gate).or_default() += times * share);
     }
 
+    pub fn uncertain_parts(&self) -> usize {
+        self.uncertain.len()
+    }
+
     pub fn is_exact(&self) -> bool {
         self.uncertain.is_empty()
     }

@@ -23,6 +23,7 @@ pub const STEPS_FOR_EXACTNESS: u64 = 250_000_000;
 /// A step of symbolic execution takes about as long as this many operations on the tape.
 pub const OPERATIONS_A_STEP: f64 = 15.0;
 
+const MOST_SAMPLED_STEPS: f64 = 1e10;
 const ROUND_TO_ENUMERATE: u32 = 3;
 const ROUND_TO_SAMPLE: u32 = 4;
 /// With more clauses than this, whole runs may be cheaper to sample than each clause.
@@ -53,6 +54,7 @@ pub struct Measurement<'a> {
     /// The narrowest intervals for failure that sampling runs and following paths have each given.
     sampled_width: f64,
     followed_width: f64,
+    sampling_can_finish: bool,
     deadline: Deadline,
 }
 
@@ -75,6 +77,7 @@ impl<'a> Measurement<'a> {
             looks: 0,
             sampled_width: 1.0,
             followed_width: 1.0,
+            sampling_can_finish: false,
             deadline: deadline.clone(),
         };
         measurement.ending = measurement.rounds();
@@ -102,12 +105,15 @@ impl<'a> Measurement<'a> {
             }
             let (mut can_improve, open_before) = (false, self.open_mass());
             // The method that has given the narrower interval gets most of the effort.
-            let favours_sampling = self.sampled_width < self.followed_width;
+            let favours_sampling = self.sampled_width < self.followed_width && self.sampling_can_finish;
+            let negligible = if round % 4 == 0 { 0.0 } else { self.allowed_width(&Figure::Failure, 0.0) };
             for index in 0..self.explorations.len() {
                 let exploration = &mut self.explorations[index];
                 let is_estimating = exploration.walker.solver.circuit.estimators().next().is_some();
                 let effort = if favours_sampling && is_estimating { effort / 8 } else { effort };
-                exploration.explore(effort, memory);
+                // Paths far below what the clauses blur would only add more clauses.
+                let is_deep_enough = is_estimating && exploration.frontier.rough_mass() < 1e-3 * negligible;
+                exploration.explore(if is_deep_enough { 0 } else { effort }, memory);
                 can_improve |= exploration.can_go_on(memory);
                 can_improve |= self.narrow_clauses(index, effort);
                 if self.explorations[index].walker.solver.bad_input.is_some() || self.is_exact(index) {
@@ -261,7 +267,7 @@ impl<'a> Measurement<'a> {
         let ended = &self.explorations[index].ended;
         let is_conditioned = ended.get(&Outcome::Rejected).is_some_and(|rejected| !rejected.is_exact());
         let share = Rational::try_from(self.readings[figure].estimate).unwrap_or_default();
-        let mut tally = pending.clone();
+        let (mut tally, mut rest) = (pending.clone(), pending.clone());
         for (outcome, part) in ended {
             match (figure, outcome) {
                 (_, Outcome::Rejected) => {}
@@ -275,10 +281,21 @@ impl<'a> Measurement<'a> {
                 }
                 (Figure::Of(row), _) if row == outcome => tally.absorb(&Rational::ONE, part),
                 _ if is_conditioned => tally.absorb(&share, part),
-                _ => {}
+                _ => rest.absorb(&Rational::ONE, part),
             }
         }
-        tally
+        // A figure is also 1 less all the rest, which may be far fewer clauses.
+        let is_rest_simpler =
+            3 * rest.uncertain_parts() < tally.uncertain_parts() && self.readings[figure].estimate > 0.02;
+        if is_rest_simpler
+            && !is_conditioned
+            && self.question.options.at_most.is_none()
+            && !ended.keys().any(|outcome| matches!(outcome, Outcome::Lost(..)))
+        {
+            rest
+        } else {
+            tally
+        }
     }
 
     /// Samples whole runs for about `steps`. False if that cannot help.
@@ -293,7 +310,9 @@ impl<'a> Measurement<'a> {
         if exploration.frontier.is_empty() && clauses <= FEW_CLAUSES {
             return false;
         }
-        if exploration.ended.keys().eq([&Outcome::Rejected]) && exploration.roots().is_none() {
+        if exploration.frontier.is_listing_inputs()
+            && self.question.model.census.parameters.iter().any(|&(_, nodes)| nodes > 0)
+        {
             // `require` is still rejecting shapes, and random ones would fare no better.
             return false;
         }
@@ -362,6 +381,7 @@ impl<'a> Measurement<'a> {
             can_improve |= !matches!(outcome, Some(Outcome::Lost(..)));
             ledger.amounts.entry(outcome).or_default().hits += hits as i64;
         }
+        self.sampling_can_finish = needed * (samples.steps / samples.runs) as f64 <= MOST_SAMPLED_STEPS;
         ledger.sampled = Some((sampler.envelope.clone(), samples.runs, risk));
         self.explorations[index].sampled_failures.extend(failures);
         (self.looks, self.sampled_runs) = (self.looks + 1, self.sampled_runs + samples.runs);

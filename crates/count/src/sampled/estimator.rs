@@ -109,8 +109,14 @@ impl Estimator {
             let needed = samples_for(variance, goal / open, risk);
             let worth_paving =
                 if self.chosen_tilting().is_some() { 0.15 } else { 0.7 } * needed.min(2.0 * affordable);
-            if self.tilting.is_none() && self.paving.cuts >= 1000 && needed > 1e6 && sure < open {
-                self.tilting = Some(Tilting::best(&self.tape));
+            let boxes_have_had_a_go = self.paving.cuts >= 1000 || self.tape.laws.len() >= 8;
+            if self.tilting.is_none() && boxes_have_had_a_go && needed > 1e6 && sure < open {
+                let tilting = Tilting::best(&self.tape);
+                self.learn(
+                    Interval::new(0.0, tilting.as_ref().map_or(1.0, |tilting| tilting.envelope)),
+                    self.estimate,
+                );
+                self.tilting = Some(tilting);
             } else if self.paving.cuts as f64 * SAMPLES_A_CUT < worth_paving
                 && self.paving.can_cut()
                 && self.paving.bytes() < self.memory_bytes

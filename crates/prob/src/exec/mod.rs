@@ -379,7 +379,7 @@ impl Executor<'_> {
             unreachable!("a sampled run has no symbolic values")
         };
         solver.split(&self.state.space, atom).map_err(|stop| match stop {
-            Stop::Time => Pause::OutOfTime.into(),
+            Stop::Time | Stop::Work => Pause::OutOfTime.into(),
             _ => self.lost("a nonlinear condition on integers of more than 127 bits"),
         })
     }

@@ -11,8 +11,7 @@ use super::{Domain, Factor};
 /// A loop's guard mostly implies the guard of the round before, so only the newest atoms are compared.
 const ATOMS_COMPARED: usize = 6;
 
-/// The coefficients by the factor's variables and the bound of `a . x <= b`, if the atom says that about variables
-/// that are all integers or all uniform.
+/// The coefficients by the factor's variables and the bound of `a . x <= b`, if that is what the atom says.
 fn inequality(terms: &Terms, factor: &Factor, atom: Atom) -> Option<(Vec<Rational>, Rational)> {
     let (mut coefficients, mut bound) = (vec![Rational::ZERO; factor.variables.len()], Rational::ZERO);
     if atom.comparison != Comparison::AtMost {
@@ -20,9 +19,7 @@ fn inequality(terms: &Terms, factor: &Factor, atom: Atom) -> Option<(Vec<Rationa
     }
     let mut add = |term: Term, coefficient: Rational| {
         let Node::Variable { index, .. } = terms[term] else { return None };
-        let at = factor
-            .position(index)
-            .filter(|&at| matches!(factor.variables[at].1, Domain::Integers(..) | Domain::Uniform(..)))?;
+        let at = factor.position(index)?;
         coefficients[at] = if atom.holds { coefficient } else { -coefficient };
         Some(())
     };
@@ -84,18 +81,17 @@ pub(super) fn constrained(terms: &Terms, parent: &Factor, atom: Atom) -> Option<
 /// A sufficient test: `second` less a multiple of `first` holds in the whole box.
 fn implies(first: &(Vec<Rational>, Rational), second: &(Vec<Rational>, Rational), factor: &Factor) -> bool {
     let pairs = || first.0.iter().zip(&second.0);
-    pairs().find(|(a, b)| !a.is_zero() && !b.is_zero()).filter(|(a, b)| a.sign() == b.sign()).is_some_and(
-        |(a, b)| {
-            let times = b / a;
-            let greatest =
-                pairs().zip(&factor.variables).fold(Rational::ZERO, |sum, ((a, b), (_, domain))| {
-                    let rest = b - &times * a;
-                    let Some([low, high]) = domain.ends().filter(|_| !rest.is_zero()) else { return sum };
-                    sum + if rest > Rational::ZERO { high } else { low } * rest
-                });
-            greatest <= &second.1 - times * &first.1
-        },
-    )
+    let shared = pairs().find(|(a, b)| !a.is_zero() && !b.is_zero());
+    let Some(times) = shared.filter(|(a, b)| a.sign() == b.sign()).map(|(a, b)| b / a) else { return false };
+    let greatest = pairs().zip(&factor.variables).try_fold(Rational::ZERO, |sum, ((a, b), (_, domain))| {
+        let rest = b - &times * a;
+        if rest.is_zero() || *domain == Domain::Exponential && rest < Rational::ZERO {
+            return Some(sum);
+        }
+        let [low, high] = domain.ends()?;
+        Some(sum + if rest > Rational::ZERO { high } else { low } * rest)
+    });
+    greatest.is_some_and(|greatest| greatest <= &second.1 - times * &first.1)
 }
 
 /// Whether a factor with these terms can be counted, or has an exact volume.

@@ -14,7 +14,7 @@ use super::{Domain, Factor, Space, linear, listing};
 use crate::mass::{Circuit, Gate, Mass, float};
 
 /// What one count or enumeration may cost before sampling takes over, in steps.
-const FIRST_PATIENCE: u64 = 400_000_000;
+const FIRST_PATIENCE: u64 = 250_000_000;
 const LEAST_PATIENCE: u64 = 2_000_000;
 /// The most points that a factor keeps in a list.
 const MOST_LISTED: f64 = 1e6;
@@ -45,6 +45,8 @@ pub struct Solver {
     /// How many paths were dropped that lie only in the far tail of a distribution.
     pub cut_tails: u64,
     pub has_reals: bool,
+    /// A count that takes more steps than this is put off, so that the other methods get their turn first.
+    pub allowance: u64,
     pub bad_input: Option<&'static str>,
     counter: Counter,
     clauses: FxHashMap<Factor, Option<Factor>>,
@@ -65,6 +67,7 @@ impl Solver {
             rounded: false,
             cut_tails: 0,
             has_reals: false,
+            allowance: u64::MAX,
             bad_input: None,
             counter: Counter::default(),
             clauses: FxHashMap::default(),
@@ -213,7 +216,10 @@ impl Solver {
         if is_linear {
             let steps =
                 if factor.is_discrete() { self.patience.min(to_enumerate as u64) } else { self.patience / 4 };
-            measure = self.linear_measure(factor, steps)?;
+            measure = self.linear_measure(factor, steps.min(self.allowance))?;
+            if measure.is_none() && steps > self.allowance {
+                return Err(Stop::Work);
+            }
         }
         if measure.is_none() && to_enumerate <= self.patience as f64 {
             measure = listing::count(&self.terms, factor, &mut self.budget)?.map(Rational::from);
