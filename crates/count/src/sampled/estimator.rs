@@ -171,7 +171,10 @@ impl Estimator {
         self.paving.cut(&self.tape, cuts);
         let (inner, undecided) = (self.paving.inner, self.paving.undecided());
         self.learn(Interval::new(inner, inner + undecided), self.estimate);
-        if let (None, Some(sides)) = (&self.witness, &self.paving.first_inner) {
+        // A box far out in a tail would give an absurd example.
+        if let Some((_, sides)) = &self.paving.heaviest_inner
+            && (self.witness.is_none() || inner >= undecided)
+        {
             let (mut batch, mut random) = (Batch::new(&self.tape, 1), Rng::with_seed(self.seed));
             sides
                 .iter()
@@ -207,7 +210,7 @@ impl Estimator {
         let (sum, witness) =
             sample(&self.tape, &proposal, samples, subseed(self.seed, self.samples), run, deadline)?;
         self.samples += samples;
-        self.witness = self.witness.take().or(witness);
+        self.witness = witness.or(self.witness.take());
         Some(sum)
     }
 }

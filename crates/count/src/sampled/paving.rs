@@ -11,7 +11,7 @@ use super::contractor::Contractor;
 pub(super) struct Paving {
     /// The probability of the boxes in which the clause holds throughout.
     pub inner: f64,
-    pub first_inner: Option<Vec<Interval>>,
+    pub heaviest_inner: Option<(f64, Vec<Interval>)>,
     pub cuts: usize,
     /// The sides of all boxes, one box after another.
     sides: Vec<Interval>,
@@ -77,7 +77,9 @@ impl Paving {
         }
         if decided == Some(true) {
             self.inner += mass;
-            self.first_inner.get_or_insert_with(|| sides.to_vec());
+            if self.heaviest_inner.as_ref().is_none_or(|(most, _)| *most < mass) {
+                self.heaviest_inner = Some((mass, sides.to_vec()));
+            }
         } else if mass > 0.0 {
             self.open.push((mass.to_bits(), start, widest.1));
         }

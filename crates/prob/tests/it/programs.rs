@@ -189,6 +189,31 @@ fn nonlinear_conditions_get_intervals() {
 }
 
 #[test]
+fn an_example_is_a_typical_failure() {
+    let members = "def main(): Unit = assert(exponential(1.0) + pow(normal(0.0, 1.0), 2) < 15)";
+    let draws = analyse(members, &Options::default())[0].fields["failures"][0]["example"]["draws"].clone();
+    assert!(
+        draws.as_array().unwrap().iter().all(|draw| draw["value"]
+            .as_str()
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+            .abs()
+            < 25.0)
+    );
+}
+
+#[test]
+fn a_heavy_count_does_not_keep_sampling_waiting() {
+    let members = "def main(n: Int): Unit = { require(n >= 0); var x = n; var sum = 0
+        for (i <- 1 to 10) { sum += x % 10; x /= 10 }; assert(sum < 50) }";
+    assert_eq!(
+        analyse(members, &Options { at_most: "1/2".parse().ok(), ..Options::default() })[0].verdict,
+        Verdict::Proved
+    );
+}
+
+#[test]
 fn a_far_tail_is_not_called_impossible() {
     let finding = analyse("def main(): Unit = assert(normal(0.0, 1.0) < 50)", &Options::default()).remove(0);
     assert!(!finding.fields.contains_key("exact") && *interval(&finding).end() > 0.0);
