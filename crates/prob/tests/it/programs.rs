@@ -214,6 +214,18 @@ fn a_heavy_count_does_not_keep_sampling_waiting() {
 }
 
 #[test]
+fn an_earlier_test_is_dropped_only_if_a_later_one_implies_it() {
+    let walk = |step: &str| {
+        format!("def main(): Unit = {{ var t = 0.0; for (i <- 1 to 3) {{ t += {step}; assert(t < 0) }} }}")
+    };
+    // Sparre Andersen: any symmetric walk stays below 0 for three steps with probability 5/16.
+    assert_eq!(failure(&walk("uniform(-1.0, 1.0)")), "11/16");
+    measures(&walk("normal(0.0, 1.0)"), 11.0 / 16.0);
+    measures(&walk("exponential(1.0) - exponential(1.0)"), 11.0 / 16.0);
+    measures(&walk("exponential(1.0)").replace("t < 0", "t < 2"), 5.0 * (-2f64).exp());
+}
+
+#[test]
 fn a_far_tail_is_not_called_impossible() {
     let finding = analyse("def main(): Unit = assert(normal(0.0, 1.0) < 50)", &Options::default()).remove(0);
     assert!(!finding.fields.contains_key("exact") && *interval(&finding).end() > 0.0);
