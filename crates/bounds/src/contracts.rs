@@ -362,7 +362,12 @@ impl Settling<'_, '_> {
             }
             Goal::Safety => self.failing_check(self.checks)?.unwrap_or_default(),
         };
-        Ok(Status::Unknown(Doubt { reason, path: self.prover.path()?, ..Doubt::default() }))
+        Ok(Status::Unknown(Doubt {
+            reason,
+            path: self.prover.path()?,
+            suggestion: None,
+            is_final: self.prover.is_exhausted(),
+        }))
     }
 
     fn failing_check(&mut self, checks: &[Check]) -> Result<Option<String>, SolverError> {

@@ -47,7 +47,7 @@ impl Group<'_> {
                 [0, 1].map(|least| compare(Comparison::GreaterOrEqual, big(result.clone()), int(least))),
             );
         }
-        if !self.thorough {
+        if !self.thorough && !self.subject[id].feeds_recursion {
             return guesses;
         }
         let params: Vec<Expr> = function.params.iter().map(|&param| var(function, param)).collect();

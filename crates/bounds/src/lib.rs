@@ -19,6 +19,7 @@ mod holes;
 mod induction;
 mod inputs;
 mod knowledge;
+mod measure;
 mod monotonic;
 mod outcome;
 mod prover;
@@ -32,13 +33,14 @@ mod wording;
 use std::sync::{Mutex, PoisonError};
 
 use quod_ir::{CostModel, FunctionId, Program};
-use quod_report::{Finding, Run, Sources};
+use quod_report::{Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 use rustc_hash::FxHashSet;
 
 pub use run::run;
 
 use crate::analysis::{Analysis, is_reported};
+use crate::outcome::Outcome;
 use crate::subject::Subject;
 use crate::wording::Wording;
 
@@ -64,6 +66,75 @@ pub fn check(
     options: &Options,
     run: &Run,
 ) -> Vec<Finding> {
+    prove(sources, program, pool, options, run).into_iter().flat_map(|report| report.findings).collect()
+}
+
+/// As [`check`], and runs the program to see how tight each bound is. While some are loose and unfolding further
+/// helps, it unfolds further. `driver` takes a size, and makes the calls to be measured.
+pub fn measure(
+    sources: &Sources,
+    program: &Program,
+    pool: &Pool,
+    options: &Options,
+    driver: Option<FunctionId>,
+    run: &Run,
+) -> Vec<Finding> {
+    const TIGHT_ENOUGH: f64 = 0.9;
+    const MAX_EXTRA_UNFOLDINGS: u32 = 2;
+    let quiet = Run { observer: Run::default().observer, ..run.clone() };
+    let mut best = prove(sources, program, pool, options, run);
+    run.observer.status("measuring");
+    let is_safe =
+        |report: &&Report| report.outcome.safety.is_proved() && report.outcome.termination.is_proved();
+    let entries: Vec<FunctionId> = best.iter().filter(is_safe).map(|report| report.id).collect();
+    let subject = Subject::new(program, sources, options, &FxHashSet::default());
+    let samples =
+        Run::on_threads(1, |_| measure::sample(&subject, &entries, driver, &run.deadline())).remove(0);
+    let annotate = |report: &mut Report| {
+        let bounds =
+            report.outcome.bounds.iter().flat_map(|bound| bound.resources.iter().map(move |_| bound));
+        let proved =
+            report.findings.iter_mut().skip(2).zip(bounds).filter(|(_, bound)| bound.status.is_proved());
+        let ratios = proved.filter_map(|(finding, bound)| {
+            measure::report(program, report.id, &bound.holes, &samples, finding, &run.deadline())
+        });
+        ratios.collect::<Vec<f64>>()
+    };
+    let mut ratios: Vec<Vec<f64>> = best.iter_mut().map(annotate).collect();
+    for extra_unfoldings in 1..=MAX_EXTRA_UNFOLDINGS {
+        let loose =
+            best.iter().zip(&ratios).filter(|(_, ratios)| ratios.iter().any(|&ratio| ratio < TIGHT_ENOUGH));
+        if loose.count() == 0 {
+            break;
+        }
+        run.observer.status("tightening");
+        let mut deeper =
+            prove(sources, program, pool, &Options { extra_unfoldings, ..options.clone() }, &quiet);
+        let deeper_ratios: Vec<Vec<f64>> = deeper.iter_mut().map(annotate).collect();
+        let proved = |reports: &[Report]| {
+            reports
+                .iter()
+                .flat_map(|report| &report.findings)
+                .filter(|finding| finding.verdict == Verdict::Proved)
+                .count()
+        };
+        let total = |ratios: &[Vec<f64>]| ratios.iter().flatten().sum::<f64>();
+        // A caller's constants rest on its callees', so the two sets of results are not mixed.
+        if proved(&deeper) < proved(&best) || total(&deeper_ratios) <= total(&ratios) {
+            break;
+        }
+        (best, ratios) = (deeper, deeper_ratios);
+    }
+    best.into_iter().flat_map(|report| report.findings).collect()
+}
+
+struct Report {
+    id: FunctionId,
+    outcome: Outcome,
+    findings: Vec<Finding>,
+}
+
+fn prove(sources: &Sources, program: &Program, pool: &Pool, options: &Options, run: &Run) -> Vec<Report> {
     let mut retracted = FxHashSet::default();
     let announced = Mutex::new(FxHashSet::default());
     loop {
@@ -100,10 +171,15 @@ pub fn check(
         match Analysis::new(&subject, pool, run).run(&settled) {
             Ok(outcomes) => {
                 let wording = Wording::new(&subject);
-                let findings = reported.into_iter().map(|id| (id, wording.findings(id, &outcomes)));
-                return findings
-                    .inspect(|(id, findings)| announce(*id, findings))
-                    .flat_map(|(_, findings)| findings)
+                let report = |id: FunctionId| Report {
+                    id,
+                    findings: wording.findings(id, &outcomes),
+                    outcome: outcomes[id.index()].get().cloned().unwrap_or_default(),
+                };
+                return reported
+                    .into_iter()
+                    .map(report)
+                    .inspect(|report| announce(report.id, &report.findings))
                     .collect();
             }
             Err(broken) => retracted.extend(broken),

@@ -16,6 +16,8 @@ pub const EFFORT: u64 = 8_000_000;
 const EAGER_INSTANCES: usize = 800;
 const FEW_TASKS: usize = 30;
 const MAX_INSTANCES: usize = 2500;
+/// After this much, a proof that has not come is unlikely to.
+const MAX_WORK: usize = 9000;
 const MAX_LEMMA_ROUNDS: usize = 60;
 /// The first search unfolds only what constructors and the root's own matches drive.
 pub const FIRST_DEPTH: u32 = 0;
@@ -39,6 +41,8 @@ pub struct Prover<'k> {
     pub depth: u32,
     pub effort: u64,
     products: Products,
+    /// The sizes of all questions so far, in calls.
+    work: usize,
     /// Where lemmas leave a model's products wrong, ask the solver to multiply.
     pub multiplies: bool,
 }
@@ -59,8 +63,13 @@ impl<'k> Prover<'k> {
             depth: FIRST_DEPTH,
             effort: EFFORT,
             products: Products::default(),
+            work: 0,
             multiplies: true,
         }
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.work > MAX_WORK
     }
 
     pub fn park(&mut self) {
@@ -87,6 +96,7 @@ impl<'k> Prover<'k> {
             let (watched, relations) = (self.products.watched(&self.encoder.terms), relations(&self.encoder));
             let (exact_products, effort) =
                 if exact { (&self.products.original[..], self.effort / 8) } else { (&[][..], self.effort) };
+            self.work += self.encoder.instances.len();
             let question = Question { goal, relations: &relations, exact_products, effort };
             let answer = self.session.check(&self.encoder.terms, question, &self.deadline)?;
             match answer {
@@ -109,7 +119,7 @@ impl<'k> Prover<'k> {
                         .map(|term| Ok((term, self.number(term)?)))
                         .collect::<Result<_, SolverError>>()?;
                     // Lemmas add terms that the model does not know, so this is asked first.
-                    let has_room = self.encoder.instances.len() < MAX_INSTANCES;
+                    let has_room = self.encoder.instances.len() < MAX_INSTANCES && !self.is_exhausted();
                     let model =
                         Search::Model { can_go_deeper: has_room && !self.calls_made(false)?.is_empty() };
                     if exact || self.products.is_consistent(&self.encoder.terms, &values) {

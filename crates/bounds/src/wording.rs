@@ -26,8 +26,11 @@ fn squeezed(text: &str) -> String {
 }
 
 pub fn excerpt(sources: &Sources, span: Span) -> String {
-    const MAX_BYTES: usize = 100;
-    let text = squeezed(sources.text(span));
+    shortened(squeezed(sources.text(span)))
+}
+
+pub fn shortened(text: String) -> String {
+    const MAX_BYTES: usize = 90;
     if text.len() <= MAX_BYTES {
         text
     } else {
@@ -131,7 +134,7 @@ impl<'a> Wording<'a> {
             .flat_map(|bound| bound.resources.iter().map(move |&resource| (bound, resource)))
         {
             let is_about = |index: &usize| {
-                function.ensures[*index].resources().first().is_none()
+                function.ensures[*index].resources().is_empty()
                     || function.ensures[*index].resources().contains(&resource)
             };
             let clauses: Vec<usize> = bound.clauses.iter().copied().filter(is_about).collect();

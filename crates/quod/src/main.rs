@@ -3,6 +3,7 @@
 
 mod commands;
 mod context;
+mod fix;
 mod output;
 mod progress;
 

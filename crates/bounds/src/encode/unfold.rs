@@ -94,6 +94,12 @@ impl Encoder<'_> {
         };
         match (traits.recursive, has_substitute) {
             (false, false) => FREE,
+            // It only reads its own kind, so its cost is known after one step.
+            (true, false)
+                if meter.is_some() && self.subject.program[*function].kind == FunctionKind::Member =>
+            {
+                DRIVEN
+            }
             (true, true) if meter.is_some() => 2 * LEVEL,
             _ if is_driven && traits.is_specification => DRIVEN,
             _ => LEVEL,

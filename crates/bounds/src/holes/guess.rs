@@ -34,6 +34,7 @@ impl Group<'_> {
             .collect();
         let needs_one = |id: &FunctionId| {
             self.subject[*id].recursive
+                && (here.len() > 1 || self.subject.runs[id.index()].contains(id))
                 && self.wanted[id.index()].contains(&resource)
                 && self.obstacle(*id).is_none()
         };

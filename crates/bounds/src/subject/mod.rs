@@ -8,7 +8,7 @@ mod traits;
 use std::ops::Index;
 
 use quod_ir::{
-    CallGraph, Comparison, Expr, ExprKind, FunctionId, FunctionKind, Op, Program, Type, components,
+    CallGraph, Comparison, Expr, ExprKind, FunctionId, FunctionKind, Op, Program, Type, VarId, components,
 };
 use quod_report::Sources;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -83,6 +83,7 @@ impl<'a> Subject<'a> {
         closures::choose_invariants(&mut subject, &invariants, retracted);
         subject.mentions = subject.program.function_ids().map(|id| subject.find_mentions(id)).collect();
         subject.find_measures();
+        subject.find_feeders();
         subject.groups = components(&subject.mentions);
         subject.group_of = numbered(&subject.groups);
         for id in subject.program.function_ids() {
@@ -162,6 +163,48 @@ impl<'a> Subject<'a> {
     /// The part of a lambda's precondition that holds of every closure of it.
     pub fn invariant(&self, lambda: FunctionId) -> &[Expr] {
         &self.program[lambda].requires[..self[lambda].invariant_length]
+    }
+
+    /// Marks the functions with no plain contract whose result goes into a recursion. A bound on that recursion
+    /// will need to know how large the result is.
+    fn find_feeders(&mut self) {
+        let is_silent = |id: &FunctionId| {
+            let function = &self.program[*id];
+            self[*id].recursive
+                && self.program.is_recursive(function.result_type())
+                && function.ensures.iter().all(|clause| !clause.resources().is_empty())
+        };
+        let mut pending = vec![];
+        for (id, body) in
+            self.program.function_ids().filter_map(|id| Some((id, self.program[id].body.as_ref()?)))
+        {
+            let mut bound: FxHashMap<VarId, &Expr> = FxHashMap::default();
+            body.walk(&mut |expr| match &expr.kind {
+                ExprKind::Let(var, value) => _ = bound.insert(*var, value),
+                ExprKind::Op(Op::Call(callee), args) if self[*callee].recursive => {
+                    let matched = self[*callee].scrutinised.iter().map(|&position| &args[position]);
+                    let sources = matched.map(|arg| {
+                        if let ExprKind::Var(var) = arg.kind {
+                            bound.get(&var).copied().unwrap_or(arg)
+                        } else {
+                            arg
+                        }
+                    });
+                    pending.extend(sources.flat_map(|source| self.callees(id, source)).filter(is_silent));
+                }
+                _ => {}
+            });
+        }
+        let mut feeders = FxHashSet::default();
+        while let Some(id) = pending.pop() {
+            pending.extend(
+                self.mentions[id.index()]
+                    .iter()
+                    .copied()
+                    .filter(|other| is_silent(other) && feeders.insert(*other)),
+            );
+        }
+        feeders.into_iter().for_each(|id| self.traits[id.index()].feeds_recursion = true);
     }
 
     /// A measure mentions only itself and functions that mention nothing, so anything else can wait for it.

@@ -38,6 +38,8 @@ pub struct Traits {
     pub frame_words: u64,
     /// Its postcondition calls into its own group, so using it can go on for ever.
     pub has_circular_contract: bool,
+    /// Its size is worth guessing from the start.
+    pub feeds_recursion: bool,
     pub unsupported: Option<Diagnostic>,
 }
 

@@ -113,7 +113,7 @@ impl Thread {
         Ok(())
     }
 
-    fn key(&self, machine: &Machine) -> Key {
+    pub(super) fn key(&self, machine: &Machine) -> Key {
         let frame = &self.frames[self.frames.len() - 1];
         let params = machine.program[frame.function].params.iter();
         (

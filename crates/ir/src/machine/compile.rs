@@ -70,7 +70,7 @@ pub(super) enum Instruction {
 pub(super) enum Contract {
     Precondition,
     Assertion,
-    Clause { index: usize, has_holes: bool },
+    Clause { index: usize, has_holes: bool, has_resources: bool },
 }
 
 pub(super) struct Code {
@@ -99,7 +99,11 @@ pub(super) fn compile(program: &Program, id: FunctionId) -> Code {
     compiler.emit(Instruction::EndBody);
     compiler.code.postcondition = compiler.here();
     for (index, clause) in function.ensures.iter().enumerate() {
-        let contract = Contract::Clause { index, has_holes: !clause.holes().is_empty() };
+        let contract = Contract::Clause {
+            index,
+            has_holes: !clause.holes().is_empty(),
+            has_resources: !clause.resources().is_empty(),
+        };
         compiler.contract(contract, std::slice::from_ref(clause), FailureKind::Postcondition);
     }
     compiler.emit(Instruction::Leave);

@@ -45,8 +45,9 @@ pub enum Checks {
     All,
     /// Preconditions and assertions, and this clause of the first call.
     Clause(Option<usize>),
-    /// Only the first call's precondition and this clause of it. No assertion is evaluated.
-    Outermost(Option<usize>),
+    /// The clauses on resources of every call, with each comparison left to the caller as a [`Stop::Template`],
+    /// and the first call's precondition. With `every_precondition`, also the others, and assertions.
+    Bounds { every_precondition: bool },
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -114,6 +115,7 @@ pub enum Stop {
     Template {
         comparison: Comparison,
         form: Vec<Integer>,
+        span: Span,
     },
     /// Just run on.
     Seen(Observation, Span),

@@ -237,7 +237,7 @@ fn template(op: Op, args: &[Value], span: Span) -> Result<Value, Box<Stop>> {
         _ => return Err(stuck(span, "a template that is not linear in its holes")),
     };
     match op {
-        Op::Compare(comparison) => Err(Box::new(Stop::Template { comparison, form: combined })),
+        Op::Compare(comparison) => Err(Box::new(Stop::Template { comparison, form: combined, span })),
         _ => Ok(Value::Linear(combined.into())),
     }
 }

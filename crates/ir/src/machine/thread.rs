@@ -93,6 +93,12 @@ impl Thread {
         self.frames.iter().map(|frame| frame.function)
     }
 
+    /// The call being run, its arguments, and in its postcondition, what its body cost.
+    pub fn innermost(&self, machine: &Machine) -> (FunctionId, Vec<Value>, &Cost) {
+        let (function, args) = self.key(machine);
+        (function, args, &self.frames[self.frames.len() - 1].cost)
+    }
+
     /// What the first call is doing.
     pub fn phase(&self) -> Phase {
         self.frames.first().map_or(Phase::Postcondition, |frame| frame.phase)
@@ -255,7 +261,16 @@ impl Thread {
             }
             Instruction::Resource(resource) => {
                 let amount = self.frame().cost.of(*resource);
-                self.push(Value::Int(amount), 0);
+                let holes = vec![Integer::ZERO; machine.program[function].holes.len()];
+                let is_measured = matches!(self.settings.checks, Checks::Bounds { .. });
+                self.push(
+                    if is_measured {
+                        Value::Linear([amount].into_iter().chain(holes).collect())
+                    } else {
+                        Value::Int(amount)
+                    },
+                    0,
+                );
             }
             Instruction::BeginBody => self.begin_body(machine, world)?,
             Instruction::EndBody => self.end_body(machine, world)?,
@@ -289,11 +304,14 @@ impl Thread {
             (Contract::Clause { has_holes, .. }, Checks::All) => {
                 !has_holes && self.contracts.iter().all(|&a| a)
             }
-            (Contract::Clause { index, .. }, Checks::Clause(only) | Checks::Outermost(only)) => {
-                outermost && only == Some(index)
+            (Contract::Clause { index, .. }, Checks::Clause(only)) => outermost && only == Some(index),
+            (Contract::Clause { has_resources, .. }, Checks::Bounds { .. }) => {
+                has_resources && self.contracts.is_empty()
             }
-            (Contract::Precondition, Checks::Outermost(_)) => outermost,
-            (Contract::Assertion, Checks::Outermost(_)) => false,
+            (Contract::Precondition, Checks::Bounds { every_precondition }) => {
+                outermost || every_precondition && self.contracts.is_empty()
+            }
+            (Contract::Assertion, Checks::Bounds { every_precondition }) => every_precondition,
             _ => true,
         }
     }

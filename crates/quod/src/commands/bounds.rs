@@ -3,17 +3,27 @@
 use std::path::PathBuf;
 
 use quod_bounds::Options;
-use quod_ir::CostModel;
+use quod_ir::{CostModel, FunctionId, Program, Type};
 use quod_report::{Diagnostic, Span};
 
 use super::Outcome;
 use crate::context::Context;
+use crate::fix;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The Scala files of one program
     #[arg(required = true)]
     files: Vec<PathBuf>,
+    /// Run the program, report how tight each bound is, and tighten the loose ones
+    #[arg(long)]
+    measure: bool,
+    /// With --measure: a function of one integer, the size, that makes the calls to measure
+    #[arg(long, value_name = "FUNCTION", requires = "measure")]
+    driver: Option<String>,
+    /// Write the inferred constants into the files, in place of the holes
+    #[arg(long)]
+    fix: bool,
     #[command(flatten)]
     semantics: Semantics,
 }
@@ -68,8 +78,31 @@ impl Semantics {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    let options = args.semantics.options(context)?;
+    let options = Options { integer_holes: args.fix, ..args.semantics.options(context)? };
     let files = args.files.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
     let program = quod_scala::compile(&mut context.sources, &files)?;
-    Ok(quod_bounds::check(&context.sources, &program, &context.solvers()?, &options, &context.run))
+    let (sources, pool) = (&context.sources, context.solvers()?);
+    let findings = if args.measure {
+        let driver = args.driver.as_deref().map(|name| find_driver(&program, name)).transpose()?;
+        quod_bounds::measure(sources, &program, &pool, &options, driver, &context.run)
+    } else {
+        quod_bounds::check(sources, &program, &pool, &options, &context.run)
+    };
+    for (path, &file) in args.files.iter().zip(&files).filter(|_| args.fix) {
+        let edits = fix::edits(sources, file, &findings);
+        if !edits.is_empty() {
+            fix::write(path, &sources[file].text, &edits)
+                .map_err(|error| Diagnostic::general(format!("cannot fix {}: {error}", path.display())))?;
+        }
+    }
+    Ok(findings)
+}
+
+fn find_driver(program: &Program, name: &str) -> Result<FunctionId, Diagnostic> {
+    let takes_size = |id: &FunctionId| matches!(program[*id].params[..], [size] if matches!(program[*id][size].ty, Type::Int(_)));
+    let driver = program.find(name).into_iter().find(takes_size);
+    driver.ok_or_else(|| {
+        Diagnostic::general(format!("there is no function `{name}` that takes one integer"))
+            .hint("a driver looks like `def drive(n: BigInt) = sort(descending(n))`")
+    })
 }

@@ -1,0 +1,194 @@
+//! How tight is a bound? Runs the program, and compares what each call cost with what its bound allows.
+
+mod plot;
+mod workload;
+
+use std::collections::BTreeMap;
+
+use quod_ir::{Comparison, Expr, ExprKind, FunctionId, Op, Program, Resource, Value, show_call};
+use quod_math::lp::{Optimum, Row, minimise};
+use quod_math::{Integer, Rational};
+use quod_report::{Deadline, Diagnostic, Finding, Span};
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+pub use workload::sample;
+
+use crate::knowledge::HoleValues;
+
+/// One call: `cost` is at most `fixed` plus each hole times its factor.
+#[derive(Clone)]
+pub struct Sample {
+    function: FunctionId,
+    args: Vec<Value>,
+    size: usize,
+    cost: Integer,
+    fixed: Integer,
+    factors: Vec<Integer>,
+}
+
+impl Sample {
+    fn bound(&self, holes: &HoleValues) -> Rational {
+        holes.iter().fold(self.fixed.clone().into(), |sum: Rational, (&hole, value)| {
+            sum + value * &self.factors[hole]
+        })
+    }
+}
+
+/// For each function, by its name's place, and each resource: the costliest call for each size and each value
+/// of the template's terms.
+pub type Samples = FxHashMap<(Span, Resource), BTreeMap<(u32, Vec<Integer>, Integer), Sample>>;
+
+/// Sizes are grouped by powers of two.
+fn size_class(size: usize) -> u32 {
+    size.next_power_of_two().ilog2()
+}
+
+/// The comparisons that put an upper bound on just one resource.
+fn upper_bounds(clause: &Expr) -> Vec<(Span, Resource)> {
+    let mut found = vec![];
+    clause.walk(&mut |expr| {
+        let ExprKind::Op(Op::Compare(comparison), sides) = &expr.kind else { return };
+        let (low, high) = match comparison {
+            Comparison::Less | Comparison::LessOrEqual => (&sides[0], &sides[1]),
+            Comparison::Greater | Comparison::GreaterOrEqual => (&sides[1], &sides[0]),
+            _ => return,
+        };
+        if let (ExprKind::Resource(resource), true) = (&low.kind, high.resources().is_empty()) {
+            found.push((expr.span, *resource));
+        }
+    });
+    // In any other clause, one comparison may be false while the whole holds.
+    if is_only_guarded(clause) { found } else { vec![] }
+}
+
+fn is_only_guarded(expr: &Expr) -> bool {
+    let is_plain = |expr: &Expr| expr.resources().is_empty();
+    match &expr.kind {
+        _ if is_plain(expr) => true,
+        ExprKind::Op(Op::Compare(_), _) => true,
+        ExprKind::And(parts) => parts.iter().all(is_only_guarded),
+        ExprKind::Or(parts) | ExprKind::Block(parts) => parts
+            .split_last()
+            .is_some_and(|(last, before)| before.iter().all(is_plain) && is_only_guarded(last)),
+        ExprKind::If(condition, yes, no) => {
+            is_plain(condition) && is_only_guarded(yes) && is_only_guarded(no)
+        }
+        ExprKind::Match(scrutinee, cases) => {
+            is_plain(scrutinee)
+                && cases.iter().all(|case| case.guard.iter().all(is_plain) && is_only_guarded(&case.body))
+        }
+        _ => false,
+    }
+}
+
+/// Adds the measurements to a proved bound's finding, and gives its tightness.
+pub fn report(
+    program: &Program,
+    id: FunctionId,
+    holes: &HoleValues,
+    samples: &Samples,
+    finding: &mut Finding,
+    deadline: &Deadline,
+) -> Option<f64> {
+    let resource = Resource::ALL.into_iter().find(|resource| resource.name() == finding.property)?;
+    let all = samples.get(&(program[id].span, resource)).into_iter().flat_map(BTreeMap::values);
+    // Another instance of a generic function can compare larger values, and has constants of its own.
+    let all: Vec<&Sample> = all
+        .filter(|sample| sample.function == id || sample.bound(holes) >= sample.cost.clone().into())
+        .collect();
+    let call = |sample: &Sample| show_call(program, sample.function, &sample.args);
+    if let Some(above) = all.iter().find(|sample| sample.bound(holes) < sample.cost.clone().into()) {
+        let message = format!(
+            "internal error: {} has {} = {}, above its proved bound of {}",
+            call(above),
+            resource.name(),
+            above.cost,
+            above.bound(holes)
+        );
+        *finding = finding.clone().ill_formed(
+            Diagnostic::at(finding.span, message)
+                .hint("this is a fault in quod; please report it, with this file"),
+        );
+        return None;
+    }
+    let mut costliest: BTreeMap<u32, &Sample> = BTreeMap::new();
+    for &sample in &all {
+        let best = costliest.entry(size_class(sample.size)).or_insert(sample);
+        if (&sample.cost, best.bound(holes)) > (&best.cost, sample.bound(holes)) {
+            *best = sample;
+        }
+    }
+    let series: Vec<plot::Point> = costliest
+        .values()
+        .map(|sample| plot::Point {
+            size: sample.size,
+            cost: sample.cost.to_f64().value(),
+            bound: sample.bound(holes).to_f64().value(),
+        })
+        .collect();
+    let Some(worst) = costliest.values().rev().max_by_key(|sample| &sample.cost) else {
+        finding.details.push("not measured: no input was found that meets the precondition; name a function that makes some with --driver".into());
+        return None;
+    };
+    let (cost, bound) =
+        series.iter().fold((0.0, 0.0), |sums, point| (sums.0 + point.cost, sums.1 + point.bound));
+    let tightness = if bound > 0.0 { cost / bound } else { 1.0 };
+    let fitted = covering_holes(holes, &all, &costliest.values().copied().collect::<Vec<_>>(), deadline);
+    finding.details.push(format!("measured cost is {:.0}% of the bound", (100.0 * tightness).floor()));
+    finding.details.extend(plot::bars(&series));
+    if !fitted.is_empty() {
+        let decimals: Vec<String> = fitted
+            .iter()
+            .map(|value| ((100.0 * value.to_f64().value()).ceil() / 100.0).to_string())
+            .collect();
+        finding.details.push(format!("the least constants that cover these runs: {}", decimals.join(", ")));
+    }
+    finding.details.push(format!("costliest: {}", crate::wording::shortened(call(worst))));
+    let series: Vec<_> = series
+        .iter()
+        .map(|point| json!({"size": point.size, "cost": point.cost, "bound": point.bound}))
+        .collect();
+    let fitted: Vec<String> = fitted.iter().map(Rational::to_string).collect();
+    finding.fields.insert(
+        "measured".into(),
+        json!({"tightness": tightness, "series": series, "holes": fitted, "costliest": call(worst)}),
+    );
+    Some(tightness)
+}
+
+/// The holes that put the template over every run, and as low as can be over the costliest ones.
+fn covering_holes(
+    holes: &HoleValues,
+    all: &[&Sample],
+    costliest: &[&Sample],
+    deadline: &Deadline,
+) -> Vec<Rational> {
+    let is_used = |hole: &usize| all.iter().any(|sample| !sample.factors[*hole].is_zero());
+    let row = |sample: &Sample| Row {
+        coefficients: holes.keys().map(|&hole| (-&sample.factors[hole]).into()).collect(),
+        bound: (&sample.fixed - &sample.cost).into(),
+    };
+    let objective: Vec<Rational> = holes
+        .keys()
+        .map(|&hole| costliest.iter().map(|sample| &sample.factors[hole]).sum::<Integer>().into())
+        .collect();
+    let mut rows: Vec<Row> = costliest.iter().map(|sample| row(sample)).collect();
+    while let Ok(Optimum::At { point, .. }) = minimise(&objective, &rows, deadline) {
+        let values: HoleValues = holes.keys().copied().zip(point).collect();
+        match all
+            .iter()
+            .min_by_key(|sample| sample.bound(&values) - &sample.cost)
+            .filter(|sample| sample.bound(&values) < sample.cost.clone().into())
+        {
+            Some(uncovered) => rows.push(row(uncovered)),
+            None => {
+                return values
+                    .into_iter()
+                    .map(|(hole, value)| if is_used(&hole) { value } else { Rational::ZERO })
+                    .collect();
+            }
+        }
+    }
+    vec![]
+}

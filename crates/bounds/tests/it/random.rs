@@ -1,0 +1,97 @@
+//! Random programs, with the interpreter as the judge.
+
+use quod_bounds::Options;
+use quod_math::Rational;
+use quod_report::{Run, Sources, Verdict};
+
+use crate::check_with;
+use crate::generate::{Generator, PRELUDE};
+
+const RESOURCES: [&str; 6] = ["steps", "alloc", "stack", "depth", "rec", "ticks"];
+
+/// `QUOD_SEEDS` asks for a longer search.
+fn seeds(default: u64) -> std::ops::Range<u64> {
+    0..std::env::var("QUOD_SEEDS").map_or(default, |count| count.parse().unwrap())
+}
+
+/// The result, and the cost in each resource.
+fn interpret(members: &str, call: &str, options: &Options) -> (String, [i64; 6]) {
+    let mut sources = Sources::default();
+    let (file, call) =
+        (sources.add("test.scala", &format!("object Test {{ {members} }}")), sources.add("call", call));
+    let (program, call) = quod_scala::compile_call(&mut sources, &[file], call)
+        .unwrap_or_else(|errors| panic!("{}", errors[0].render(&sources, false)));
+    let finding =
+        quod_bounds::run(&sources, &program, [call.arguments, call.function], options, &Run::default());
+    assert_eq!(finding.verdict, Verdict::Measured, "{finding:?}");
+    (
+        finding.fields["result"].as_str().unwrap().into(),
+        RESOURCES.map(|resource| finding.fields["cost"][resource].as_i64().unwrap()),
+    )
+}
+
+#[test]
+fn the_symbolic_cost_is_the_interpreter_s() {
+    // With identities, nothing says that a new object's lazy val is not yet cached, so costs are not exact.
+    let options = Options { shared_lazy_vals: true, ..Options::default() };
+    let cold = "!cached(table(true)) && !cached(table(false)) && !cached(Cell(-1).next) && !cached(Cell(0).next) && !cached(Cell(1).next)";
+    for seed in seeds(40) {
+        let mut generator =
+            Generator { rng: fastrand::Rng::with_seed(seed), variables: vec!["x".into(), "y".into()] };
+        let (body, x, y) = (generator.number(3), generator.rng.i32(-3..4), generator.rng.i32(-3..4));
+        let function = format!(
+            "{PRELUDE} def f(x: BigInt, y: BigInt): BigInt = {{ require(x == {x} && y == {y} && {cold}); {body} }}"
+        );
+        let (result, cost) = interpret(&function, &format!("f({x}, {y})"), &options);
+        let exact: String = RESOURCES
+            .iter()
+            .zip(cost)
+            .map(|(resource, amount)| format!(" && {resource} == {amount}"))
+            .collect();
+        let program = format!("{function} ensuring (r => r == {result}{exact})");
+        for finding in check_with(&program, &options).0.iter().filter(|finding| finding.name == "f") {
+            assert!(
+                finding.verdict == Verdict::Proved && finding.warnings.is_empty(),
+                "seed {seed}: {program}\n{finding:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn no_run_exceeds_a_proved_bound_and_none_lower_is_proved() {
+    let mut proved = 0;
+    for seed in seeds(24) {
+        let options = Options { shared_lazy_vals: seed % 2 == 0, ..Options::default() };
+        let mut generator =
+            Generator { rng: fastrand::Rng::with_seed(seed), variables: vec!["n".into(), "y".into()] };
+        let (index, stride) = (seed as usize % 5, generator.rng.i32(1..3));
+        let (base, test, argument, extra) =
+            (generator.number(2), generator.condition(1), generator.number(2), generator.number(2));
+        let function = format!(
+            "{PRELUDE} def f(n: BigInt, y: BigInt): BigInt = {{
+              require(n >= 0)
+              if (n < {stride}) {base} else if ({test}) f(n - {stride}, {argument}) else {extra} + f(n - 1, y)
+            }}"
+        );
+        let with_bound = |bound: &str| check_with(&format!("{function} ensuring (_ => {bound})"), &options);
+        let resource = RESOURCES[index];
+        let findings = with_bound(&format!("{resource} <= ? * n + ?"));
+        let finding = findings.get("f", resource);
+        let Some(holes) = finding.fields.get("holes") else { continue };
+        let [slope, constant] = [0, 1].map(|hole| holes[hole].as_str().unwrap().parse::<Rational>().unwrap());
+        for (n, y) in (0..12).map(|n| (n, generator.rng.i32(-4..5))) {
+            let cost = interpret(&function, &format!("f({n}, {y})"), &options).1[index];
+            assert!(
+                Rational::from(cost) <= &slope * Rational::from(n) + &constant,
+                "seed {seed}: f({n}, {y}) costs {cost}\n{finding:?}"
+            );
+        }
+        let scale = Rational::from(27720);
+        let (slope, constant) = (slope * &scale - &scale, constant * &scale);
+        let lower = with_bound(&format!("{scale} * {resource} <= {slope} * n + {constant}"));
+        assert_ne!(lower.get("f", resource).verdict, Verdict::Proved, "seed {seed}: {function}\n{finding:?}");
+        proved += 1;
+    }
+    assert!(proved >= seeds(24).end * 3 / 4, "only {proved} were proved");
+}

@@ -1,0 +1,94 @@
+//! Writes inferred constants into the source, in place of the holes.
+
+use std::fs;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use quod_report::{FileId, Finding, Sources};
+
+/// For each hole of a proved bound in `file`, in order: its bytes in the text, and the Scala that replaces it.
+/// The holes must have been solved as integers.
+pub fn edits(sources: &Sources, file: FileId, findings: &[Finding]) -> Vec<(Range<usize>, String)> {
+    let fillings = findings
+        .iter()
+        .filter(|finding| finding.span.file == file)
+        .filter_map(|finding| finding.fields.get("fillings")?.as_array());
+    let edit = |filling: &serde_json::Value| {
+        let (start, end, value) = (
+            filling["start"].as_u64()? as usize,
+            filling["end"].as_u64()? as usize,
+            filling["value"].as_str()?,
+        );
+        let follows_operator = !sources[file].text[..start].ends_with([' ', '\t', '\n', '(']);
+        let literal = match value.parse::<i32>() {
+            Err(_) => format!("BigInt(\"{value}\")"),
+            Ok(..0) if follows_operator => format!("({value})"),
+            Ok(_) => value.to_owned(),
+        };
+        (!value.contains('/')).then_some((start..end, literal))
+    };
+    let mut edits: Vec<_> = fillings.flatten().filter_map(edit).collect();
+    edits.sort_by_key(|(range, _)| range.start);
+    edits.dedup();
+    edits
+}
+
+/// Applies edits of the text to the bytes that it was decoded from, which may start with a byte order mark and
+/// have comments that are not UTF-8.
+pub fn apply(bytes: &[u8], edits: &[(Range<usize>, String)]) -> Vec<u8> {
+    let content = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let mut edited = bytes[..bytes.len() - content.len()].to_vec();
+    let (mut edits, mut offset) = (edits.iter().peekable(), 0);
+    for chunk in content.utf8_chunks() {
+        let (valid, mut copied) = (chunk.valid().as_bytes(), 0);
+        while let Some((range, replacement)) = edits.next_if(|(range, _)| range.end <= offset + valid.len()) {
+            edited.extend([&valid[copied..range.start - offset], replacement.as_bytes()].concat());
+            copied = range.end - offset;
+        }
+        edited.extend([&valid[copied..], chunk.invalid()].concat());
+        offset += valid.len() + char::REPLACEMENT_CHARACTER.len_utf8();
+    }
+    edited
+}
+
+/// Replaces the file in one step, unless it no longer decodes to `text`.
+pub fn write(path: &Path, text: &str, edits: &[(Range<usize>, String)]) -> io::Result<()> {
+    let changed = || io::Error::other("it has changed since it was read");
+    // Through a symbolic link, the file itself is replaced and the link stays.
+    let path = fs::canonicalize(path)?;
+    let (before, metadata) = (fs::read(&path)?, fs::metadata(&path)?);
+    let decoded = String::from_utf8_lossy(&before);
+    if decoded.strip_prefix('\u{feff}').unwrap_or(&decoded) != text {
+        return Err(changed());
+    }
+    if metadata.permissions().readonly() || !metadata.is_file() {
+        return Err(io::Error::other("it is read-only"));
+    }
+    let mut replacement = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
+    replacement.write_all(&apply(&before, edits))?;
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only a privileged user can give a file away, and anyone else then keeps it, as an editor would.
+        let _ = fchown(replacement.as_file(), Some(metadata.uid()), Some(metadata.gid()));
+    }
+    replacement.as_file().set_permissions(metadata.permissions())?;
+    replacement.as_file().sync_all()?;
+    if fs::read(&path)? != before {
+        return Err(changed());
+    }
+    replacement.persist(&path).map(drop).map_err(|error| error.error)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_has_changed_is_left_alone() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "steps <= ? // new").unwrap();
+        assert!(write(file.path(), "steps <= ?", &[(9..10, "4".into())]).is_err());
+        assert_eq!(fs::read_to_string(&file).unwrap(), "steps <= ? // new");
+    }
+}
