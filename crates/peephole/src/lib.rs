@@ -54,7 +54,17 @@ pub fn check(
     pool: &Pool,
     run: &Run,
 ) -> Result<Report, Diagnostic> {
-    let questions = read(sources, files, options)?;
+    Ok(check_questions(sources, &read(sources, files, options)?, options, pool, run))
+}
+
+/// Checks some or all of what [`read`] found. Each question stands alone.
+pub fn check_questions(
+    sources: &Sources,
+    questions: &[Question],
+    options: &Options,
+    pool: &Pool,
+    run: &Run,
+) -> Report {
     run.observer.planned(questions.len());
     let numbered: Vec<_> = questions.iter().enumerate().collect();
     let answers = run.map(&numbered, |&(index, question)| {
@@ -67,13 +77,10 @@ pub fn check(
         (finding, code)
     });
     let (findings, rules): (Vec<_>, Vec<_>) = answers.into_iter().unzip();
-    Ok(Report {
-        findings,
-        plugin: options.emit_cpp.then(|| cpp::plugin(rules.into_iter().flatten().collect())),
-    })
+    Report { findings, plugin: options.emit_cpp.then(|| cpp::plugin(rules.into_iter().flatten().collect())) }
 }
 
-fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Vec<Question>, Diagnostic> {
+pub fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Vec<Question>, Diagnostic> {
     // A comment would run on to the end of such a file.
     if let Some(file) = files
         .iter()

@@ -82,6 +82,10 @@ impl Context {
         Ok(self.sources.add(&name, &String::from_utf8_lossy(&bytes)))
     }
 
+    pub fn read_scala(&mut self, paths: &[PathBuf]) -> Result<Vec<FileId>, Diagnostic> {
+        crate::folders::expand(paths, &["scala"])?.iter().map(|path| self.read(path)).collect()
+    }
+
     /// Replaces the file whole or not at all, and never one that was read as input.
     pub fn write(&self, path: &Path, text: &str) -> Result<(), Diagnostic> {
         let refuse = |cause: &dyn std::fmt::Display| {

@@ -4,12 +4,14 @@
 mod commands;
 mod context;
 mod fix;
+mod folders;
 mod output;
 mod progress;
+mod sarif;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use quod_report::Run;
 
 use crate::commands::Command;
@@ -28,6 +30,11 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let execute = |_| {
         let mut context = Context::new(&cli.common);
+        match &cli.command {
+            Command::Completions(args) => return commands::completions::print(args, Cli::command()),
+            Command::Lsp => return commands::lsp::serve(&context),
+            _ => {}
+        }
         let outcome = cli.command.run(&mut context);
         context.progress.finish();
         output::print(&outcome, &context.sources, cli.common.format)

@@ -7,11 +7,13 @@ use anstyle::{AnsiColor, Style};
 use quod_report::{Diagnostic, Finding, Sources, Verdict};
 
 use crate::commands::Outcome;
+use crate::sarif;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    Sarif,
 }
 
 const REFUTED: u8 = 1;
@@ -26,6 +28,9 @@ pub fn print(outcome: &Outcome, sources: &Sources, format: Format) -> ExitCode {
         Ok(findings) => findings,
         Err(errors) => {
             errors.iter().for_each(show_error);
+            if let Format::Sarif = format {
+                let _ = writeln!(io::stdout(), "{:#}", sarif::log(sources, &[], errors));
+            }
             return BAD_INPUT.into();
         }
     };
@@ -34,6 +39,7 @@ pub fn print(outcome: &Outcome, sources: &Sources, format: Format) -> ExitCode {
     let written = match format {
         Format::Text => write_text(&mut out, findings),
         Format::Json => writeln!(out, "{:#}", serde_json::json!({"schema": 1, "results": findings})),
+        Format::Sarif => writeln!(out, "{:#}", sarif::log(sources, findings, &[])),
     };
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -97,13 +103,10 @@ fn write_row(out: &mut impl Write, row: &[Finding], width: usize) -> io::Result<
         Verdict::Measured => AnsiColor::Cyan,
     };
     let style = colour.on_default().bold();
-    let summaries: Vec<&str> = row.iter().map(|f| f.summary.as_deref().unwrap_or(&f.property)).collect();
+    let summaries: Vec<&str> = row.iter().map(Finding::headline).collect();
     let (line, verdict, name) = (first.line, first.verdict.name(), &first.name);
     writeln!(out, "{line:>4}  {style}{verdict:<8}{style:#} {name:<width$}  {}", summaries.join("; "))?;
-    let assuming =
-        (!first.assumptions.is_empty()).then(|| format!("assuming {}", first.assumptions.join(", ")));
-    let warnings = first.warnings.iter().map(|warning| format!("warning: {warning}"));
-    for note in first.reason.iter().chain(&first.details).cloned().chain(assuming).chain(warnings) {
+    for note in first.notes() {
         for line in note.lines() {
             writeln!(out, "{:8}{line}", "")?;
         }

@@ -92,6 +92,19 @@ impl Finding {
         self
     }
 
+    /// The summary, or else the property.
+    pub fn headline(&self) -> &str {
+        self.summary.as_deref().unwrap_or(&self.property)
+    }
+
+    /// What is shown below the headline: the reason, the evidence, the assumptions and the warnings.
+    pub fn notes(&self) -> impl Iterator<Item = String> {
+        let assuming =
+            (!self.assumptions.is_empty()).then(|| format!("assuming {}", self.assumptions.join(", ")));
+        let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
+        self.reason.iter().chain(&self.details).cloned().chain(assuming).chain(warnings)
+    }
+
     pub fn ill_formed(self, error: Diagnostic) -> Finding {
         Finding { verdict: Verdict::Unknown, reason: Some(error.message.clone()), error: Some(error), ..self }
     }

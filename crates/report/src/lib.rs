@@ -4,11 +4,13 @@
 mod deadline;
 mod diagnostic;
 mod finding;
+mod holes;
 mod run;
 mod source;
 
 pub use deadline::{Cancel, Deadline, Expired};
 pub use diagnostic::Diagnostic;
 pub use finding::{Finding, Verdict};
+pub use holes::hole_edits;
 pub use run::{Observer, Run, STACK_BYTES};
 pub use source::{FileId, SourceFile, Sources, Span};

@@ -8,11 +8,11 @@ use quod_report::{Diagnostic, Span};
 
 use super::Outcome;
 use crate::context::Context;
-use crate::fix;
+use crate::{fix, folders};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Scala files of one program
+    /// The Scala files of one program, or folders of them
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Run the program, report how tight each bound is, and tighten the loose ones
@@ -79,7 +79,8 @@ impl Semantics {
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
     let options = Options { integer_holes: args.fix, ..args.semantics.options(context)? };
-    let files = args.files.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
+    let paths = folders::expand(&args.files, &["scala"])?;
+    let files = paths.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
     let program = quod_scala::compile(&mut context.sources, &files)?;
     let (sources, pool) = (&context.sources, context.solvers()?);
     let findings = if args.measure {
@@ -88,8 +89,8 @@ pub fn run(args: &Args, context: &mut Context) -> Outcome {
     } else {
         quod_bounds::check(sources, &program, &pool, &options, &context.run)
     };
-    for (path, &file) in args.files.iter().zip(&files).filter(|_| args.fix) {
-        let edits = fix::edits(sources, file, &findings);
+    for (path, &file) in paths.iter().zip(&files).filter(|_| args.fix) {
+        let edits = quod_report::hole_edits(sources, file, &findings);
         if !edits.is_empty() {
             fix::write(path, &sources[file].text, &edits)
                 .map_err(|error| Diagnostic::general(format!("cannot fix {}: {error}", path.display())))?;

@@ -1,7 +1,9 @@
 //! One module a command. Each has its `Args`, and a `run` that turns them into a call of an analysis.
 
 mod bounds;
+pub mod completions;
 mod count;
+pub mod lsp;
 mod net;
 mod peephole;
 mod prob;
@@ -31,6 +33,10 @@ pub enum Command {
     Peephole(peephole::Args),
     /// How likely is this function to fail?
     Prob(prob::Args),
+    /// Serve an editor over the Language Server Protocol, on standard input and output
+    Lsp,
+    /// Print the script that completes quod's arguments in a shell
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -43,6 +49,9 @@ impl Command {
             Command::Net(args) => net::run(args, context),
             Command::Peephole(args) => peephole::run(args, context),
             Command::Prob(args) => prob::run(args, context),
+            Command::Lsp | Command::Completions(_) => {
+                unreachable!("these have no findings, and `main` runs them")
+            }
         }
     }
 }

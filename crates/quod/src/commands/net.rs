@@ -9,10 +9,11 @@ use quod_report::Diagnostic;
 
 use super::Outcome;
 use crate::context::Context;
+use crate::folders;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A net: mist's .spec, BFC's .tts, or a P/T net in .pnml
+    /// A net: mist's .spec, BFC's .tts, or a P/T net in .pnml; or a folder of nets
     file: PathBuf,
     /// Bad markings, in place of the file's: 'p >= 2, q >= 1'; for .tts, 's|a,b' or a .prop file. Repeat for more
     #[arg(long, value_name = "MARKING")]
@@ -40,7 +41,21 @@ fn property() -> impl TypedValueParser<Value = Property> {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    let file = context.read(&args.file)?;
+    if args.file.is_dir() && (args.certificate.is_some() || args.verify.is_some() || args.emit_net.is_some())
+    {
+        return Err(
+            Diagnostic::general("--certificate, --verify and --emit-net take one net, not a folder").into()
+        );
+    }
+    let mut findings = vec![];
+    for path in folders::expand(std::slice::from_ref(&args.file), &["spec", "tts", "pnml"])? {
+        findings.extend(run_on(&path, args, context)?);
+    }
+    Ok(findings)
+}
+
+fn run_on(path: &Path, args: &Args, context: &mut Context) -> Outcome {
+    let file = context.read(path)?;
     let mut targets = vec![];
     for target in &args.target {
         if target.ends_with(".prop") {

@@ -5,14 +5,15 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use quod_peephole::{Options, PLUGIN_HEADER};
-use quod_report::Diagnostic;
+use quod_report::{Diagnostic, FileId};
 
 use super::Outcome;
 use crate::context::Context;
+use crate::folders;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Alive rules (.opt), one .ll file with @src and @tgt, or two .ll files to compare
+    /// Alive rules (.opt), one .ll file with @src and @tgt, two .ll files to compare, or folders
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Inputs may be poison, but never undef
@@ -27,7 +28,27 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    let files = args.files.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
+    let takes_ir = !args.infer_flags && args.emit_cpp.is_none();
+    let paths = folders::expand(&args.files, if takes_ir { &["opt", "ll"] } else { &["opt"] })?;
+    let files = paths.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
+    if !takes_ir || !args.files.iter().any(|path| path.is_dir()) {
+        return check(&files, args, context);
+    }
+    // Two files of IR that happen to share a folder are not a source and a target.
+    let mut findings = vec![];
+    for (path, file) in paths.iter().zip(files) {
+        let is_found_ir = folders::has_extension(path, &["ll"]) && !args.files.contains(path);
+        if !is_found_ir || context.sources[file].text.contains("@src") {
+            findings.extend(check(&[file], args, context)?);
+        }
+    }
+    if findings.is_empty() {
+        return Err(Diagnostic::general("no `.ll` file there has `@src` and `@tgt`").into());
+    }
+    Ok(findings)
+}
+
+fn check(files: &[FileId], args: &Args, context: &Context) -> Outcome {
     let cannot_write = |path: &Path, error: io::Error| {
         Diagnostic::general(format!("cannot write {}: {error}", path.display()))
     };
@@ -39,7 +60,7 @@ pub fn run(args: &Args, context: &mut Context) -> Outcome {
         infer_flags: args.infer_flags,
         emit_cpp: args.emit_cpp.is_some(),
     };
-    let report = quod_peephole::check(&context.sources, &files, &options, &context.solvers()?, &context.run)?;
+    let report = quod_peephole::check(&context.sources, files, &options, &context.solvers()?, &context.run)?;
     if let Some((path, plugin)) = args.emit_cpp.as_ref().zip(report.plugin) {
         replace(path, &plugin).map_err(|error| cannot_write(path, error))?;
     }

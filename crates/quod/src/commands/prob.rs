@@ -10,7 +10,7 @@ use crate::context::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Scala files: the program and its usage profile
+    /// Scala files, or folders of them: the program and its usage profile
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// The function to analyse, as `name` or `Object.name`
@@ -76,7 +76,7 @@ fn confidence(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    let files = args.files.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
+    let files = context.read_scala(&args.files)?;
     let program = quod_scala::compile(&mut context.sources, &files)?;
     let options = Options {
         entry: args.entry.clone(),

@@ -8,7 +8,7 @@ use crate::context::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Scala files of one program
+    /// The Scala files of one program, or folders of them
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// A Scala expression, such as 'count(1)'
@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
     let options = args.semantics.options(context)?;
-    let files = args.files.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
+    let files = context.read_scala(&args.files)?;
     let call = context.sources.add("--call", &args.call);
     let (program, call) = quod_scala::compile_call(&mut context.sources, &files, call)?;
     Ok(vec![quod_bounds::run(

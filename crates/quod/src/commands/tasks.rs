@@ -10,7 +10,7 @@ use crate::context::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Scala files. Each object with a `main` is a program
+    /// Scala files, or folders of them. Each object with a `main` is a program
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The properties to decide, with commas between them
@@ -42,7 +42,7 @@ fn properties() -> PossibleValuesParser {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    let files: Vec<_> = args.files.iter().map(|path| context.read(path)).collect::<Result<_, _>>()?;
+    let files = context.read_scala(&args.files)?;
     let program = quod_scala::compile(&mut context.sources, &files)?;
     let asked = |property: &Property| args.check.iter().any(|name| name == "all" || name == property.name());
     let method = match args.method {

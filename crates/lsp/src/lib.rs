@@ -1,0 +1,25 @@
+//! `quod lsp`: findings in an editor, over the Language Server Protocol. Read `check` first, then `memory`.
+//!
+//! ```text
+//! editor ◄─► server ─► document ─► check ─► the analyses
+//!              └─ view ◄───┘         └─ settings, fingerprint, memory
+//! ```
+//!
+//! Invariants:
+//! - A finding is reused only if its fingerprint, which covers all that it can rest on, has not changed.
+//! - What a cancelled run decides after it was cancelled is neither shown nor remembered.
+//! - Hints, hovers and edits come only from the text that the editor has now.
+//! - No file is read or written: each document is checked on its own, as the editor sent it.
+
+mod check;
+mod document;
+mod fingerprint;
+mod memory;
+mod positions;
+mod server;
+mod settings;
+#[cfg(test)]
+mod tests;
+mod view;
+
+pub use server::serve_stdio;

@@ -1,0 +1,79 @@
+//! Which analysis a Scala file gets, and the options in its `// quod:` comments.
+
+use quod_report::{Diagnostic, FileId, Sources, Span};
+use quod_tasks::Property;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Analysis {
+    #[default]
+    Bounds,
+    Async,
+    Prob,
+}
+
+#[derive(Debug, Default)]
+pub struct Settings {
+    pub analysis: Analysis,
+    pub assume_termination: bool,
+    pub shared_lazy_vals: bool,
+    pub properties: Vec<Property>,
+    pub entries: Vec<String>,
+    pub unroll: Option<u32>,
+}
+
+impl Settings {
+    pub fn read(sources: &Sources, file: FileId) -> Result<Settings, Diagnostic> {
+        let text = &sources[file].text;
+        let imports = |library| {
+            text.lines().any(|line| line.trim_start().starts_with("import ") && line.contains(library))
+        };
+        let analysis = match (imports("quod.random"), imports("quod.tasks")) {
+            (true, _) => Analysis::Prob,
+            (_, true) => Analysis::Async,
+            _ => Analysis::Bounds,
+        };
+        let mut settings = Settings { analysis, ..Settings::default() };
+        for (index, line) in text.lines().enumerate() {
+            let Some(options) = line.trim_start().strip_prefix("// quod:") else { continue };
+            settings.apply(options).map_err(|word| {
+                Diagnostic::at(Span::new(file, sources[file].line_range(index + 1)), format!("quod does not understand `{word}` here"))
+                    .hint("this comment takes bounds, async or prob, and --assume, --check, --entry and --unroll with their values")
+            })?;
+        }
+        Ok(settings)
+    }
+
+    /// Fails with the word that is wrong.
+    fn apply<'a>(&mut self, options: &'a str) -> Result<(), &'a str> {
+        let mut words = options.split_whitespace();
+        while let Some(word) = words.next() {
+            match word {
+                "bounds" => self.analysis = Analysis::Bounds,
+                "async" => self.analysis = Analysis::Async,
+                "prob" => self.analysis = Analysis::Prob,
+                "--assume" | "--check" | "--entry" | "--unroll" => words
+                    .next()
+                    .ok_or(word)?
+                    .split(',')
+                    .try_for_each(|value| self.set(word, value).ok_or(value))?,
+                _ => return Err(word),
+            }
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, option: &str, value: &str) -> Option<()> {
+        match (option, value) {
+            ("--assume", "termination") => self.assume_termination = true,
+            ("--assume", "shared-lazy-vals") => self.shared_lazy_vals = true,
+            ("--check", "all") => self.properties = Property::ALL.into(),
+            ("--check", _) => {
+                self.properties.push(Property::ALL.into_iter().find(|property| property.name() == value)?)
+            }
+            ("--entry", _) => self.entries.push(value.into()),
+            ("--unroll", _) => self.unroll = Some(value.parse().ok()?),
+            _ => return None,
+        }
+        Some(())
+    }
+}

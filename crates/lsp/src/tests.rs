@@ -1,0 +1,188 @@
+//! Incremental checks against fresh ones.
+
+use std::sync::Arc;
+
+use quod_report::{Cancel, Finding, Run, Sources, Verdict, hole_edits};
+use quod_smt::Pool;
+
+use crate::check::{Check, Checked, Listener};
+use crate::memory::Memory;
+
+fn check_with(
+    memory: &mut Memory,
+    name: &str,
+    text: &str,
+    run: &Run,
+    listener: Listener,
+) -> (Checked, Vec<String>) {
+    let solvers = quod_smt::locate().map(|binary| Pool::new(binary, run.memory_bytes));
+    let mut sources = Sources::default();
+    let file = sources.add(name, text);
+    let checked = Check { memory, solvers: &solvers, run, listener }
+        .file(&mut sources, file)
+        .unwrap_or_else(|errors| panic!("{errors:?} in {text}"));
+    let show = |f: &Finding| {
+        format!("{}: {} {:?} {} {:?}", f.line, f.name, f.verdict, f.headline(), f.notes().collect::<Vec<_>>())
+    };
+    let shown = checked
+        .findings
+        .iter()
+        .map(show)
+        .chain([format!("{:?}", hole_edits(&sources, file, &checked.findings))])
+        .collect();
+    (checked, shown)
+}
+
+fn check(memory: &mut Memory, name: &str, text: &str) -> (Checked, Vec<String>) {
+    check_with(memory, name, text, &Run::default(), Arc::new(|_| {}))
+}
+
+/// Makes each edit to the original, and expects what a fresh check shows, with that many units analysed.
+fn assert_edits(name: &str, original: &str, edits: &[(&str, &str, usize)]) {
+    let mut memory = Memory::default();
+    for &(old, new, analysed) in edits {
+        check(&mut memory, name, original);
+        assert!(original.contains(old), "{old}");
+        let edited = original.replacen(old, new, 1);
+        let (checked, shown) = check(&mut memory, name, &edited);
+        assert_eq!(shown, check(&mut Memory::default(), name, &edited).1, "after `{old}` became `{new}`");
+        assert_eq!(checked.analysed, analysed, "after `{old}` became `{new}`");
+    }
+}
+
+const PLAIN: &str = "object A {
+  sealed trait Shape
+  case class Square(side: BigInt) extends Shape
+  val Floor: BigInt = 1
+  @inline def twice(n: BigInt): BigInt = 2 * n
+  def side(s: Shape): BigInt = s match { case Square(n) => n }
+  def down(n: BigInt): BigInt = {
+    require(n >= 0)
+    if (n == 0) n else down(n - 1)
+  } ensuring (res => res == 0 && steps <= ? * n + ?)
+  def caller(n: BigInt): BigInt = { require(n >= 0); down(twice(n)) } ensuring (_ => steps <= ? * n + ?)
+  def floor(): BigInt = { Floor } ensuring (res => res > 0)
+}";
+
+#[test]
+fn an_edit_reaches_what_rests_on_it_and_nothing_else() {
+    assert_edits(
+        "A.scala",
+        PLAIN,
+        &[
+            ("object A {", "// é\n\nobject A {", 0),
+            ("object A {", "object A {\n  def first(b: Boolean) = (b, b)", 1),
+            ("n else down", "n   else down", 1),
+            ("require(n >= 0); down", "require(n >= -1); down", 1),
+            ("down(n - 1)", "down(n - 1) + 0", 2),
+            ("2 * n", "-2 * n", 1),
+            ("  val Floor", "  case object Dot extends Shape\n  val Floor", 1),
+            ("BigInt = 1", "BigInt = 0", 2),
+        ],
+    );
+}
+
+#[test]
+fn a_counterexample_follows_its_line() {
+    let text = "object A {\n  def f(n: BigInt): BigInt = 1 / n\n  def g(n: BigInt): BigInt = n\n}";
+    assert_edits("A.scala", text, &[("{\n", "{\n\n", 1)]);
+}
+
+const CLOSURES: &str = "object A {
+  private case class Box(run: () => BigInt)
+  private def one(): Box = Box(() => 1)
+  private def open(box: Box): BigInt = { box.run() } ensuring (res => res > 0)
+  private def inverse(n: BigInt): BigInt = { require(n > 0); 1 + 9 / n }
+  private def later(n: BigInt): Box = { require(n > 0); Box(() => inverse(n)) }
+  def apart(n: BigInt): BigInt = n
+}";
+
+#[test]
+fn a_proof_about_closures_falls_with_code_that_it_never_names() {
+    let is_open_proved = |checked: &Checked| {
+        checked.findings.iter().filter(|f| f.name == "open").all(|f| f.verdict == Verdict::Proved)
+    };
+    for (old, new) in [
+        ("() => 1", "() => 0"),
+        ("private case class", "case class"),
+        ("require(n > 0); Box", "Box"),
+        ("def apart(n: BigInt): BigInt = n", "private def apart(): () => BigInt = () => 0"),
+        ("def apart(n: BigInt): BigInt = n", "def apart(f: () => BigInt): Boolean = true"),
+        ("def apart(n: BigInt): BigInt = n", "def apart(n: BigInt): BigInt = try n finally n"),
+    ] {
+        let mut memory = Memory::default();
+        assert!(is_open_proved(&check(&mut memory, "A.scala", CLOSURES).0));
+        assert!(!is_open_proved(&check(&mut memory, "A.scala", &CLOSURES.replace(old, new)).0), "{new}");
+    }
+    assert_edits("A.scala", CLOSURES, &[("BigInt = n\n", "BigInt = n + 1\n", 1)]);
+}
+
+#[test]
+fn random_edits_give_the_verdicts_of_a_fresh_check() {
+    let mut rng = fastrand::Rng::with_seed(8);
+    let verdicts = |checked: Checked| {
+        checked.findings.into_iter().map(|f| (f.line, f.name, f.property, f.verdict)).collect::<Vec<_>>()
+    };
+    for original in [PLAIN, CLOSURES] {
+        let mut memory = Memory::default();
+        for _ in 0..12 {
+            let mut text = original.to_owned();
+            let digits: Vec<usize> =
+                text.match_indices(|c: char| c.is_ascii_digit()).map(|(at, _)| at).collect();
+            let at = digits[rng.usize(..digits.len())];
+            text.replace_range(at..=at, &rng.u8(..3).to_string());
+            text.insert_str(0, &"\n".repeat(rng.usize(..3)));
+            let fresh = check(&mut Memory::default(), "A.scala", &text).0;
+            assert_eq!(verdicts(check(&mut memory, "A.scala", &text).0), verdicts(fresh), "{text}");
+        }
+    }
+}
+
+#[test]
+fn a_cancelled_check_keeps_only_what_it_had_finished() {
+    let (mut memory, cancel) = (Memory::default(), Cancel::default());
+    let run = Run { cancel: cancel.clone(), ..Run::default() };
+    let listener = move |findings: &[Finding]| {
+        if findings.len() >= 5 {
+            cancel.cancel();
+        }
+    };
+    check_with(&mut memory, "A.scala", PLAIN, &run, Arc::new(listener));
+    let (checked, shown) = check(&mut memory, "A.scala", PLAIN);
+    assert_eq!(shown, check(&mut Memory::default(), "A.scala", PLAIN).1);
+    assert!(checked.reused > 0 && checked.analysed > 0);
+}
+
+#[test]
+fn rules_and_functions_of_ir_are_checked_one_by_one() {
+    let rules = "Name: a\n%r = add %x, 0\n=>\n%r = %x\n\nName: b\n%r = and %x, %x\n=>\n%r = %x\n";
+    assert_edits(
+        "a.opt",
+        rules,
+        &[("Name: a", "; new\nName: a", 0), ("add %x, 0", "mul %x, 0", 1), ("and", "frob", 1)],
+    );
+    let ir = "define i8 @src_a(i8 %x) {\n  %r = add i8 %x, 0\n  ret i8 %r\n}\ndefine i8 @tgt_a(i8 %x) #0 {\n  ret i8 %x\n}\n\
+              define i8 @src_b(i8 %x) {\n  ret i8 %x\n}\ndefine i8 @tgt_b(i8 %x) {\n  ret i8 %x\n}\nattributes #0 = { nounwind }\n";
+    assert_edits(
+        "a.ll",
+        ir,
+        &[("define", "; new\ndefine", 0), ("%x, 0", "%x, 1", 1), ("nounwind", "noreturn", 1)],
+    );
+}
+
+#[test]
+fn imports_and_comments_choose_the_analysis() {
+    let tasks = "import quod.tasks._\nobject A {\n  var ok = true\n  def h(): Unit = assert(ok)\n  def main(): Unit = async(h())\n}\n\
+                 object B {\n  def main(): Unit = assert(1 > 0)\n}\n";
+    assert_edits(
+        "A.scala",
+        tasks,
+        &[
+            ("assert(ok)", "assert(!ok)", 1),
+            ("ok = true", "ok = false", 2),
+            ("}\nobject B", "} \n// quod: --check all\nobject B", 2),
+        ],
+    );
+    let random = "import quod.random._\nobject A {\n  def die() = uniformInt(1, 6)\n  def f() = assert(die() > 1)\n  def g() = assert(flip(0.5))\n}\n";
+    assert_edits("A.scala", random, &[("1, 6", "1, 4", 1), ("0.5))\n", "0.5))\n// quod: --entry die\n", 1)]);
+}

@@ -1,0 +1,92 @@
+//! Findings as a SARIF 2.1.0 log. Section numbers are those of the OASIS standard.
+
+use std::collections::BTreeSet;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use quod_report::{Diagnostic, Finding, Sources, Span, Verdict};
+use serde_json::{Value, json};
+
+const BAD_INPUT: &str = "input";
+
+/// Proofs are only counted: code scanning services raise an alert for every result.
+pub fn log(sources: &Sources, findings: &[Finding], errors: &[Diagnostic]) -> Value {
+    let is_plain_proof =
+        |finding: &&Finding| finding.verdict == Verdict::Proved && finding.warnings.is_empty();
+    let shown = findings.iter().filter(|finding| !is_plain_proof(finding));
+    let (placed, general): (Vec<_>, Vec<_>) = errors.iter().partition(|error| error.span.is_some());
+    let results: Vec<Value> = shown
+        .map(|finding| finding_result(sources, finding))
+        .chain(placed.into_iter().map(|error| error_result(sources, error)))
+        .collect();
+    let ids: BTreeSet<&str> = results.iter().filter_map(|result| result["ruleId"].as_str()).collect();
+    let rules: Vec<Value> = ids.into_iter().map(|id| json!({"id": id})).collect();
+    let notifications: Vec<Value> =
+        general.into_iter().map(|error| json!({"level": "error", "message": error_message(error)})).collect();
+    let proved = findings.iter().filter(|finding| finding.verdict == Verdict::Proved).count();
+    json!({
+        "$schema": "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": {"driver": {"name": "quod", "version": env!("CARGO_PKG_VERSION"), "rules": rules}},
+            "invocations": [{"executionSuccessful": errors.is_empty(), "toolExecutionNotifications": notifications}],
+            "columnKind": "utf16CodeUnits",
+            "results": results,
+            "properties": {"proved": proved},
+        }],
+    })
+}
+
+fn finding_result(sources: &Sources, finding: &Finding) -> Value {
+    if let Some(error) = &finding.error {
+        return error_result(
+            sources,
+            &Diagnostic { span: error.span.or(Some(finding.span)), ..error.clone() },
+        );
+    }
+    let (kind, level) = match finding.verdict {
+        Verdict::Refuted => ("fail", "error"),
+        Verdict::Unknown | Verdict::Proved => ("fail", "warning"),
+        Verdict::Measured => ("informational", "none"),
+    };
+    let headline = format!("{} {}: {}", finding.verdict.name(), finding.name, finding.headline());
+    let lines: Vec<String> = std::iter::once(headline).chain(finding.notes()).collect();
+    let mut location = location(sources, finding.span);
+    location["logicalLocations"] = json!([{"name": finding.name}]);
+    json!({
+        "ruleId": finding.property,
+        "kind": kind,
+        "level": level,
+        "message": message(&lines.join("\n")),
+        "locations": [location],
+        "properties": {"verdict": finding.verdict},
+    })
+}
+
+fn error_result(sources: &Sources, error: &Diagnostic) -> Value {
+    let locations = Vec::from_iter(error.span.map(|span| location(sources, span)));
+    json!({"ruleId": BAD_INPUT, "level": "error", "message": error_message(error), "locations": locations})
+}
+
+fn error_message(error: &Diagnostic) -> Value {
+    message(&error.hint.iter().fold(error.message.clone(), |text, hint| format!("{text}\nhelp: {hint}")))
+}
+
+/// Even in plain text, `{0}` is a placeholder (3.11.5) and `[a](b)` is a link (3.11.6).
+fn message(text: &str) -> Value {
+    json!({"text": text.replace('{', "{{").replace('}', "}}").replace("](", "] (")})
+}
+
+fn location(sources: &Sources, span: Span) -> Value {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+    let file = &sources[span.file];
+    let path = utf8_percent_encode(file.name.trim_start_matches("./"), ESCAPED);
+    let uri = if file.name.starts_with('/') { format!("file://{path}") } else { path.to_string() };
+    let place = |offset: u32| {
+        let line = file.line(offset);
+        let before = &file.text[file.line_range(line).start..file.text.floor_char_boundary(offset as usize)];
+        (line, before.encode_utf16().count() + 1)
+    };
+    let (start, end) = (place(span.start), place(span.end.max(span.start)));
+    let region = json!({"startLine": start.0, "startColumn": start.1, "endLine": end.0, "endColumn": end.1});
+    json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": region}})
+}
