@@ -90,7 +90,8 @@ fn a_counterexample_follows_its_line() {
 
 const CLOSURES: &str = "object A {
   private case class Box(run: () => BigInt)
-  private def one(): Box = Box(() => 1)
+  private def positive(): BigInt = 1
+  private def one(): Box = Box(() => positive())
   private def open(box: Box): BigInt = { box.run() } ensuring (res => res > 0)
   private def inverse(n: BigInt): BigInt = { require(n > 0); 1 + 9 / n }
   private def later(n: BigInt): Box = { require(n > 0); Box(() => inverse(n)) }
@@ -103,10 +104,10 @@ fn a_proof_about_closures_falls_with_code_that_it_never_names() {
         checked.findings.iter().filter(|f| f.name == "open").all(|f| f.verdict == Verdict::Proved)
     };
     for (old, new) in [
-        ("() => 1", "() => 0"),
+        ("BigInt = 1", "BigInt = 0"),
         ("private case class", "case class"),
         ("require(n > 0); Box", "Box"),
-        ("def apart(n: BigInt): BigInt = n", "private def apart(): () => BigInt = () => 0"),
+        ("def apart(n: BigInt): BigInt = n", "private def apart(n: BigInt): () => BigInt = () => n"),
         ("def apart(n: BigInt): BigInt = n", "def apart(f: () => BigInt): Boolean = true"),
         ("def apart(n: BigInt): BigInt = n", "def apart(n: BigInt): BigInt = try n finally n"),
     ] {

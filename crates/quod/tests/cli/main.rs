@@ -1,9 +1,13 @@
 //! Tests of the binary as users run it. One module a command, in one test binary to keep linking short.
 
+mod ci;
 mod count;
+mod endings;
+mod lsp;
 mod net;
 mod peephole;
 mod prob;
+mod scalac;
 mod tasks;
 
 use std::path::Path;
@@ -26,6 +30,16 @@ pub fn quod(args: &[&str]) -> Ran {
     let output = command().args(args).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Whether a test that drives `tool` can run. CI installs them all, and lets no test be skipped.
+pub fn has_tool(tool: &str, version_flag: &str) -> bool {
+    let found = Command::new(tool).arg(version_flag).output().is_ok();
+    assert!(found || std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "{tool} is not installed");
+    if !found {
+        eprintln!("skipped: {tool} is not installed");
+    }
+    found
 }
 
 #[test]

@@ -1,0 +1,7 @@
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    quod_fuzz::read("a.opt", bytes, |sources, file| {
+        quod_fuzz::errors_of(quod_llvm::rules::read(sources, file))
+    });
+});

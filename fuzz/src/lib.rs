@@ -1,0 +1,33 @@
+//! What the fuzz targets share.
+
+use quod_report::{Diagnostic, FileId, Run, Sources};
+
+/// Has `parse` read `bytes` as the binary would: decoded with losses, and on a thread with its stack. Every error
+/// must be printable.
+pub fn read(name: &str, bytes: &[u8], parse: impl Fn(&mut Sources, FileId) -> Vec<Diagnostic> + Sync) {
+    Run::on_threads(1, |_| {
+        let mut sources = Sources::default();
+        let file = sources.add(name, &String::from_utf8_lossy(bytes));
+        for error in parse(&mut sources, file) {
+            assert!(error.render(&sources, false).starts_with("error"));
+        }
+    });
+}
+
+pub fn net(name: &str, bytes: &[u8], targets: &[&str]) {
+    let options = quod_nets::Options {
+        targets: targets.iter().map(|&target| target.into()).collect(),
+        ..Default::default()
+    };
+    read(name, bytes, |sources, file| {
+        Vec::from_iter(quod_nets::Problem::read(sources, file, &options).err())
+    });
+}
+
+pub fn errors_of(questions: Vec<quod_llvm::Question>) -> Vec<Diagnostic> {
+    let error = |question: quod_llvm::Question| match question.rewrite.err()? {
+        quod_llvm::Problem::Invalid(error) => Some(error),
+        quod_llvm::Problem::Unsupported(what, span) => Some(Diagnostic::at(span, what)),
+    };
+    questions.into_iter().filter_map(error).collect()
+}
