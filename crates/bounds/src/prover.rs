@@ -45,6 +45,8 @@ pub struct Prover<'k> {
     work: usize,
     /// Where lemmas leave a model's products wrong, ask the solver to multiply.
     pub multiplies: bool,
+    /// Leave alone the products that stand in no bound.
+    pub only_products_in_bounds: bool,
 }
 
 impl<'k> Prover<'k> {
@@ -65,11 +67,19 @@ impl<'k> Prover<'k> {
             products: Products::default(),
             work: 0,
             multiplies: true,
+            only_products_in_bounds: false,
         }
     }
 
     pub fn is_exhausted(&self) -> bool {
         self.work > MAX_WORK
+    }
+
+    fn focus(&self) -> Option<Vec<Term>> {
+        let sides = self.encoder.inequalities.iter().flat_map(|inequality| {
+            inequality.factors.iter().map(|&(_, factor)| factor).chain([inequality.rest])
+        });
+        self.only_products_in_bounds.then(|| sides.collect())
     }
 
     pub fn park(&mut self) {
@@ -93,7 +103,8 @@ impl<'k> Prover<'k> {
         loop {
             while self.encoder.instances.len() < EAGER_INSTANCES && self.perform(|_, is_cheap| is_cheap)? {}
             self.assert_facts();
-            let (watched, relations) = (self.products.watched(&self.encoder.terms), relations(&self.encoder));
+            let (watched, relations) =
+                (self.products.watched(&self.encoder.terms, self.focus()), relations(&self.encoder));
             let (exact_products, effort) =
                 if exact { (&self.products.original[..], self.effort / 8) } else { (&[][..], self.effort) };
             self.work += self.encoder.instances.len();

@@ -76,7 +76,11 @@ impl Refuter<'_> {
             {
                 None
             }
-            Stop::Failed(failure) if phase.contains(&failure.phase) && self.could_exist(input) => {
+            Stop::Failed(failure)
+                if (phase.contains(&failure.phase)
+                    || clause.is_none() && failure.kind == FailureKind::Overflow)
+                    && self.could_exist(input) =>
+            {
                 Some(failure)
             }
             _ => None,

@@ -132,7 +132,10 @@ impl Encoder<'_> {
     ) -> Option<usize> {
         let (summary, traits) = (self.knowledge.of(callee), &self.subject[callee]);
         if !summary.total {
-            self.check(frame, Term::FALSE, Hazard::NotTotal(callee), expr.span);
+            // A contract that the user vouches for may well make this call, so it is not ruled out.
+            if !frame.trusted {
+                self.check(frame, Term::FALSE, Hazard::NotTotal(callee), expr.span);
+            }
             return None;
         }
         let token = match self.subject.program[callee].kind {

@@ -72,6 +72,8 @@ pub struct Check {
     pub span: Span,
     /// It is reached, and is the first to fail.
     pub fails: Term,
+    /// On the JVM its failure may be a silent wrap-around, and not an exception.
+    may_wrap: bool,
 }
 
 /// A call within the group that the root makes.
@@ -237,10 +239,12 @@ impl<'k> Encoder<'k> {
             return self.assume(frame, condition);
         }
         if frame.in_root {
+            let may_wrap = hazard == Hazard::Overflow
+                || matches!(hazard, Hazard::Inside(callee) if self.subject[callee].may_wrap);
             let (hazard, span) = frame.blame.unwrap_or((hazard, span));
             let violated = self.terms.not(condition);
             let fails = self.terms.and([frame.branch, frame.ok, violated]);
-            self.checks.push(Check { hazard, span, fails });
+            self.checks.push(Check { hazard, span, fails, may_wrap });
         }
         self.go_on_if(frame, condition);
     }

@@ -48,13 +48,13 @@ impl Encoder<'_> {
             .iter()
             .zip(&args)
             .for_each(|(&param, &arg)| self.assume_type(&frame, arg, &function[param].ty));
-        // What fails inside the precondition only rules the arguments out.
-        let earlier_checks = self.checks.len();
+
         for conjunct in &function.requires {
             let holds = self.evaluate(&mut frame, conjunct, false).value;
             self.go_on_if(&mut frame, holds);
         }
-        self.checks.truncate(earlier_checks);
+        // An exception in the precondition rules the arguments out, but a wrap-around lets them in.
+        self.checks.retain(|check| check.may_wrap && !trusted);
         self.branches.clear();
         let allowed = frame.ok;
         let (mut value, mut returns) = (Term::TRUE, allowed);

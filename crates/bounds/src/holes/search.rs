@@ -139,6 +139,7 @@ impl<'k> Synthesis<'k> {
             );
             // Exact products have no rays to speak of, so the constants would creep towards a limit.
             prover.multiplies = is_concrete;
+            prover.only_products_in_bounds = !group.thorough;
             let root = prover.encoder.open(true, &problem.resources);
             prover
                 .encoder
@@ -197,8 +198,11 @@ impl<'k> Synthesis<'k> {
         // A deeper unfolding can show that an old counterexample was none.
         (self.constraints, self.can_go_deeper) = (vec![], false);
         let near_zero = vec![Aim::NearZero; self.holes.len()];
-        let mut found =
-            if self.has_weak_lesson { Err(Failure::NoSolution(0)) } else { self.converge(&near_zero) };
+        let mut found = if self.has_weak_lesson {
+            Err(Failure::NoSolution(0))
+        } else {
+            self.converge_coarsely(&near_zero)
+        };
         if self.has_weak_lesson {
             self.integral = true;
             for radius in SMALL_RADII {
@@ -230,6 +234,23 @@ impl<'k> Synthesis<'k> {
             .map(|(constraint, _)| constraint)
             .collect();
         Space { aims, radius, integral: self.integral, deadline: self.deadline }.best(&constraints).ok()?
+    }
+
+    /// Integers need fewer rounds than fractions, and `tighten` comes back to those.
+    fn converge_coarsely(&mut self, aims: &[Aim]) -> Result<Vec<Rational>, Failure> {
+        let integral = std::mem::replace(&mut self.integral, true);
+        let found = self.converge(aims);
+        self.integral = integral;
+        match found {
+            Err(Failure::NoSolution(_))
+                if !integral
+                    && !self.has_weak_lesson
+                    && self.best(aims, self.radius.clone(), true).is_some() =>
+            {
+                self.converge(aims)
+            }
+            found => found,
+        }
     }
 
     /// Whether a cost that is bounded is also too large for the radius.

@@ -106,10 +106,13 @@ pub fn report(
             above.cost,
             above.bound(holes)
         );
-        *finding = finding.clone().ill_formed(
-            Diagnostic::at(finding.span, message)
-                .hint("this is a fault in quod; please report it, with this file"),
-        );
+        let hint = match &finding.assumptions[..] {
+            [] => "this is a fault in quod; please report it, with this file".into(),
+            assumed => {
+                format!("this is a fault in quod, unless an assumption is false: {}", assumed.join(", "))
+            }
+        };
+        *finding = finding.clone().ill_formed(Diagnostic::at(finding.span, message).hint(hint));
         return None;
     }
     let mut costliest: BTreeMap<u32, &Sample> = BTreeMap::new();

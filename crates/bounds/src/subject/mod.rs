@@ -93,6 +93,18 @@ impl<'a> Subject<'a> {
             subject.traits[id.index()].has_circular_contract =
                 subject.program[id].ensures.iter().any(|clause| clause.contains(calls_group));
         }
+        let computes = |expr: &Expr| {
+            matches!(expr.kind, ExprKind::Op(Op::Arithmetic(_) | Op::Negate | Op::Math(_) | Op::Convert, _))
+                && expr.ty != Type::BIG
+        };
+        for group in &subject.groups {
+            let may_wrap = |id: &FunctionId| {
+                subject.program[*id].exprs().any(|expr| expr.contains(computes))
+                    || subject.mentions[id.index()].iter().any(|other| subject.traits[other.index()].may_wrap)
+            };
+            let may_wrap = group.iter().any(may_wrap);
+            group.iter().for_each(|id| subject.traits[id.index()].may_wrap = may_wrap);
+        }
         subject.runs = subject.program.function_ids().map(|id| subject.find_runs(id)).collect();
         subject.component = numbered(&components(&subject.runs));
         subject

@@ -40,6 +40,8 @@ pub struct Traits {
     pub has_circular_contract: bool,
     /// Its size is worth guessing from the start.
     pub feeds_recursion: bool,
+    /// It, or a precondition on its way, computes with machine integers.
+    pub may_wrap: bool,
     pub unsupported: Option<Diagnostic>,
 }
 

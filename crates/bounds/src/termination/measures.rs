@@ -64,7 +64,12 @@ pub fn quantities(knowledge: &Knowledge, id: FunctionId, both_ways: bool) -> Vec
             if matches!(comparison, Comparison::Greater | Comparison::GreaterOrEqual) {
                 std::mem::swap(&mut low, &mut high);
             }
-            found.push(difference(high.clone(), low.clone()));
+            // As a term of a template, a distance from a constant says no more than the other side does.
+            match [&low, &high].map(|side| matches!(side.kind, ExprKind::Literal(_))) {
+                [true, _] if !both_ways => found.push(big(high.clone())),
+                [_, true] if !both_ways => found.push(big(low.clone())),
+                _ => found.push(difference(high.clone(), low.clone())),
+            }
             found.extend(both_ways.then(|| difference(low, high)));
         }
         ExprKind::Op(Op::Arithmetic(Arithmetic::Multiply), factors)

@@ -147,3 +147,24 @@ fn an_impossible_precondition_gets_a_warning() {
         ["no arguments meet the precondition"]
     );
 }
+
+#[test]
+fn a_precondition_that_wraps_rules_nothing_out() {
+    check(
+        "def small(n: Int) = { require(n + 1 <= 10); n } ensuring (_ <= 9)
+        def next(n: Int) = n + 1
+        def indirect(n: Int) = { require(next(n) <= 10); n } ensuring (_ <= 9)",
+    )
+    .is("small", "contract", Refuted, "small(2147483647)")
+    .is("indirect", "contract", Refuted, "overflows");
+}
+
+#[test]
+fn a_trusted_contract_that_cannot_be_encoded_proves_nothing() {
+    check(
+        "def slowly(n: Int) = { var i = 0; while (i < n) i += 1; i }
+        @extern def read(n: Int): Int = ??? ensuring (r => r == slowly(n))
+        def user(n: Int) = read(n) ensuring (_ == 42)",
+    )
+    .is("user", "contract", Unknown, "cannot prove");
+}

@@ -18,6 +18,8 @@ pub struct Generator {
     pub rng: Rng,
     /// The integer variables in scope.
     pub variables: Vec<String>,
+    /// Whether to use memoized calls and lazy vals.
+    pub caches: bool,
 }
 
 impl Generator {
@@ -56,12 +58,12 @@ impl Generator {
             }
             6 => format!("plain({first}, {})", self.number(depth)),
             7 => format!("inlined({first})"),
-            8 => format!("(table({}) + {first})", self.condition(depth)),
+            8 if self.caches => format!("(table({}) + {first})", self.condition(depth)),
             9 => self.binding(|this, name| {
                 format!("{{ val f = ({name}: BigInt) => {}; f({first}) }}", this.number(depth))
             }),
             10 => format!("{{ tick({first}); ({}, 0)._1 }}", self.number(depth)),
-            11 => format!(
+            11 if self.caches => format!(
                 "{{ val c = Cell({first} % 2); c.next + (if ({}) c.next else Limit) }}",
                 self.condition(depth)
             ),

@@ -36,8 +36,11 @@ fn the_symbolic_cost_is_the_interpreter_s() {
     let options = Options { shared_lazy_vals: true, ..Options::default() };
     let cold = "!cached(table(true)) && !cached(table(false)) && !cached(Cell(-1).next) && !cached(Cell(0).next) && !cached(Cell(1).next)";
     for seed in seeds(40) {
-        let mut generator =
-            Generator { rng: fastrand::Rng::with_seed(seed), variables: vec!["x".into(), "y".into()] };
+        let mut generator = Generator {
+            rng: fastrand::Rng::with_seed(seed),
+            variables: vec!["x".into(), "y".into()],
+            caches: true,
+        };
         let (body, x, y) = (generator.number(3), generator.rng.i32(-3..4), generator.rng.i32(-3..4));
         let function = format!(
             "{PRELUDE} def f(x: BigInt, y: BigInt): BigInt = {{ require(x == {x} && y == {y} && {cold}); {body} }}"
@@ -58,13 +61,23 @@ fn the_symbolic_cost_is_the_interpreter_s() {
     }
 }
 
+/// The constants of `RESOURCE <= ? * n + ?`, if it is proved.
+fn linear_bound(function: &str, resource: &str, options: &Options) -> Option<[Rational; 2]> {
+    let findings = check_with(&format!("{function} ensuring (_ => {resource} <= ? * n + ?)"), options);
+    let holes = findings.get("f", resource).fields.get("holes")?;
+    Some([0, 1].map(|hole| holes[hole].as_str().unwrap().parse().unwrap()))
+}
+
 #[test]
-fn no_run_exceeds_a_proved_bound_and_none_lower_is_proved() {
+fn no_run_exceeds_a_proved_bound() {
     let mut proved = 0;
-    for seed in seeds(24) {
+    for seed in seeds(25) {
         let options = Options { shared_lazy_vals: seed % 2 == 0, ..Options::default() };
-        let mut generator =
-            Generator { rng: fastrand::Rng::with_seed(seed), variables: vec!["n".into(), "y".into()] };
+        let mut generator = Generator {
+            rng: fastrand::Rng::with_seed(seed),
+            variables: vec!["n".into(), "y".into()],
+            caches: true,
+        };
         let (index, stride) = (seed as usize % 5, generator.rng.i32(1..3));
         let (base, test, argument, extra) =
             (generator.number(2), generator.condition(1), generator.number(2), generator.number(2));
@@ -74,24 +87,39 @@ fn no_run_exceeds_a_proved_bound_and_none_lower_is_proved() {
               if (n < {stride}) {base} else if ({test}) f(n - {stride}, {argument}) else {extra} + f(n - 1, y)
             }}"
         );
-        let with_bound = |bound: &str| check_with(&format!("{function} ensuring (_ => {bound})"), &options);
-        let resource = RESOURCES[index];
-        let findings = with_bound(&format!("{resource} <= ? * n + ?"));
-        let finding = findings.get("f", resource);
-        let Some(holes) = finding.fields.get("holes") else { continue };
-        let [slope, constant] = [0, 1].map(|hole| holes[hole].as_str().unwrap().parse::<Rational>().unwrap());
+        let Some([slope, constant]) = linear_bound(&function, RESOURCES[index], &options) else { continue };
         for (n, y) in (0..12).map(|n| (n, generator.rng.i32(-4..5))) {
             let cost = interpret(&function, &format!("f({n}, {y})"), &options).1[index];
             assert!(
                 Rational::from(cost) <= &slope * Rational::from(n) + &constant,
-                "seed {seed}: f({n}, {y}) costs {cost}\n{finding:?}"
+                "seed {seed}: f({n}, {y}) costs {cost}\n{function}"
             );
         }
-        let scale = Rational::from(27720);
-        let (slope, constant) = (slope * &scale - &scale, constant * &scale);
-        let lower = with_bound(&format!("{scale} * {resource} <= {slope} * n + {constant}"));
-        assert_ne!(lower.get("f", resource).verdict, Verdict::Proved, "seed {seed}: {function}\n{finding:?}");
         proved += 1;
     }
-    assert!(proved >= seeds(24).end * 3 / 4, "only {proved} were proved");
+    assert!(proved >= seeds(25).end * 3 / 4, "only {proved} were proved");
+}
+
+/// Every round of these programs does the same work, so no deeper unfolding can average it down.
+#[test]
+fn a_lower_leading_constant_is_not_proved() {
+    for seed in seeds(15) {
+        let mut generator =
+            Generator { rng: fastrand::Rng::with_seed(seed), variables: vec!["y".into()], caches: false };
+        let (resource, base, work) = (RESOURCES[seed as usize % 5], generator.number(2), generator.number(3));
+        let function = format!(
+            "{PRELUDE} def f(n: BigInt, y: BigInt): BigInt = {{ require(n >= 0); if (n == 0) {base} else {work} + f(n - 1, y) }}"
+        );
+        let [slope, constant] = linear_bound(&function, resource, &Options::default()).expect(&function);
+        let lower = format!(
+            "{function} ensuring (_ => {resource} <= {} * n + {})",
+            slope.ceil() - 1,
+            constant.ceil() + 50
+        );
+        assert_eq!(
+            check_with(&lower, &Options::default()).get("f", resource).verdict,
+            Verdict::Refuted,
+            "seed {seed}: {lower}"
+        );
+    }
 }

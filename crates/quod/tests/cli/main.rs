@@ -1,9 +1,11 @@
 //! Tests of the binary as users run it. One module a command, in one test binary to keep linking short.
 
+mod bounds;
 mod ci;
 mod count;
 mod endings;
 mod lsp;
+mod manual;
 mod net;
 mod peephole;
 mod prob;

@@ -153,6 +153,7 @@ impl Parser<'_> {
                 if needs_operand {
                     return Err(self.expected(&format!("an expression after `{}`", operator.text)));
                 }
+                let name = if name.text == "*" { Name { text: "postfix_*".into(), ..name } } else { name };
                 left = Expr { kind: ExprKind::Select(Box::new(left), name), span: self.since(start) };
                 continue;
             }

@@ -91,7 +91,7 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let (ty, span, word) = (self.type_of(&receiver), site.span, name.text.as_str());
         Ok(match (word, &ty) {
-            ("*", _) if site.lists.is_empty() => {
+            ("postfix_*", _) => {
                 self.node(ExprKind::Detached { cache: None, body: Box::new(receiver) }, ty, span)
             }
             ("unary_!", _) => {

@@ -30,35 +30,49 @@ pub struct Products {
 }
 
 impl Products {
-    /// Takes note of new terms, and returns those whose values `lemmas` needs.
-    pub fn watched(&mut self, terms: &Terms) -> Vec<Term> {
-        self.scan(terms, true);
-        self.all.values().chain(&self.variables).copied().collect()
-    }
-
-    fn scan(&mut self, terms: &Terms, original: bool) {
-        for term in (std::mem::replace(&mut self.scanned, terms.count())..terms.count())
-            .map(|index| Term(index as u32))
-        {
+    /// Takes note of new terms, and returns those whose values `lemmas` needs. With a `focus`, only the products
+    /// that are summands of those terms are refined.
+    pub fn watched(&mut self, terms: &Terms, focus: Option<Vec<Term>>) -> Vec<Term> {
+        let new = self.scan(terms);
+        self.comparisons
+            .extend(new.iter().filter_map(|&term| {
+                if let Node::AtMostZero(side) = terms[term] { Some(side) } else { None }
+            }));
+        let (mut pending, descends) = (focus.clone().unwrap_or(new), focus.is_some());
+        pending.reverse();
+        let mut seen = FxHashSet::default();
+        while let Some(term) = pending.pop() {
             match &terms[term] {
-                _ if terms.is_parametric(term) => {}
-                Node::Product(factors) => _ = self.all.insert(factors.clone(), term),
-                Node::AtMostZero(side) if original => self.comparisons.push(*side),
+                Node::Product(factors) if !self.original.contains(&term) => {
+                    self.original.push(term);
+                    for factor in factors {
+                        self.variables.extend(
+                            (self.variables.len() < MAX_VARIABLES && !self.variables.contains(factor))
+                                .then_some(*factor),
+                        );
+                    }
+                }
+                node @ (Node::Sum(..) | Node::Ite(_)) if descends => {
+                    pending.extend(node.children().filter(|&child| seen.insert(child)))
+                }
                 _ => {}
             }
-            if let Node::Product(factors) = &terms[term]
-                && original
-                && !terms.is_parametric(term)
-            {
-                self.original.push(term);
-                for factor in factors {
-                    self.variables.extend(
-                        (self.variables.len() < MAX_VARIABLES && !self.variables.contains(factor))
-                            .then_some(*factor),
-                    );
-                }
+        }
+        let factors = self.original.iter().flat_map(|&term| terms[term].children());
+        self.all.values().copied().filter(|_| !self.original.is_empty()).chain(factors).collect()
+    }
+
+    /// The terms made since the last look.
+    fn scan(&mut self, terms: &Terms) -> Vec<Term> {
+        let indices = std::mem::replace(&mut self.scanned, terms.count())..terms.count();
+        let new: Vec<Term> =
+            indices.map(|index| Term(index as u32)).filter(|&term| !terms.is_parametric(term)).collect();
+        for &term in &new {
+            if let Node::Product(factors) = &terms[term] {
+                self.all.insert(factors.clone(), term);
             }
         }
+        new
     }
 
     pub fn is_consistent(&self, terms: &Terms, values: &FxHashMap<Term, Integer>) -> bool {
@@ -97,7 +111,7 @@ impl Products {
                 break;
             }
         }
-        self.scan(terms, false);
+        self.scan(terms);
         lemmas
     }
 

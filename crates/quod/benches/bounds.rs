@@ -1,0 +1,85 @@
+//! `quod bounds` on folders of Scala programs, and on generated programs of growing size.
+
+mod common;
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::Value;
+
+const USAGE: &str = "usage: cargo xtask bench bounds scale
+       cargo xtask bench bounds FOLDER... [-- OPTIONS OF QUOD BOUNDS]
+
+Each Scala file in a folder is one program, and so is each of its subfolders.";
+const LIMIT: Duration = Duration::from_secs(600);
+
+fn main() -> ExitCode {
+    let arguments = common::arguments();
+    let mut parts = arguments.splitn(2, |argument| argument == "--");
+    match (parts.next().unwrap_or_default(), parts.next().unwrap_or_default()) {
+        ([], _) => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+        ([only], []) if only == "scale" => scale(),
+        (folders, options) => {
+            suite(folders.iter().flat_map(|folder| programs(&common::from_checkout(folder))), options)
+        }
+    }
+    ExitCode::SUCCESS
+}
+
+fn programs(folder: &Path) -> Vec<Vec<PathBuf>> {
+    let files = common::files(folder, "scala");
+    files.chunk_by(|a, b| a.parent() == b.parent() && a.parent() != Some(folder)).map(<[_]>::to_vec).collect()
+}
+
+fn suite(programs: impl Iterator<Item = Vec<PathBuf>>, options: &[String]) {
+    let (mut wall, mut cpu, mut peak) = (0.0, 0.0, 0.0f64);
+    for files in programs {
+        let ran = common::measure(
+            common::quod().arg("bounds").args(&files).args(options).args(["--format", "json"]),
+            LIMIT,
+        );
+        let json: Value = serde_json::from_str(&ran.stdout).unwrap_or_default();
+        let results = json["results"].as_array().map_or(&[][..], Vec::as_slice);
+        let proved = results.iter().filter(|result| result["verdict"] == "proved").count();
+        println!(
+            "{:6.2} s, {:6.2} s of CPU, {:4.0} MB, {proved:3} of {:3} proved  {}",
+            ran.wall_seconds,
+            ran.cpu_seconds,
+            ran.peak_megabytes,
+            results.len(),
+            files[0].display()
+        );
+        for (result, tightness) in
+            results.iter().filter_map(|result| Some((result, result["measured"]["tightness"].as_f64()?)))
+        {
+            println!("    {:3.0}% {} {}", 100.0 * tightness, result["name"], result["property"]);
+        }
+        (wall, cpu, peak) = (wall + ran.wall_seconds, cpu + ran.cpu_seconds, peak.max(ran.peak_megabytes));
+    }
+    println!("{wall:.1} s, {cpu:.1} s of CPU, and at most {peak:.0} MB in one process");
+}
+
+/// Each function is recursive, and ends by calling the one before it.
+fn scale() {
+    for count in [1, 100, 1000] {
+        let function = |index: usize| {
+            let last = if index == 0 { "n".into() } else { format!("f{}(n)", index - 1) };
+            format!(
+                "def f{index}(n: BigInt): BigInt = {{ require(n >= 0); if (n > 0) f{index}(n - 1) else {last} }} ensuring (_ => steps <= ? * n + ?)\n"
+            )
+        };
+        let file = tempfile::Builder::new().suffix(".scala").tempfile().expect("a temporary file");
+        std::fs::write(&file, format!("object Chain {{\n{}}}", (0..count).map(function).collect::<String>()))
+            .expect("it can be written");
+        let ran = common::measure(common::quod().arg("bounds").arg(file.path()), LIMIT);
+        assert_eq!(ran.status, Some(0), "{}", ran.stdout);
+        println!(
+            "{count:5} functions: {:.3} s, {:.3} s of CPU, {:.0} MB",
+            ran.wall_seconds, ran.cpu_seconds, ran.peak_megabytes
+        );
+    }
+}
