@@ -100,7 +100,7 @@ impl Group<'_> {
                 }
             }
             if subject.program[id].attributes.keeps_cache && !subject[id].keeps_cache && subject[id].writes {
-                let refuted = self.refuter.test(id, Target::Body, &self.deadline()).map(Status::Refuted);
+                let refuted = self.refuter.test(id, Target::Body, &self.deadline()).map(Status::refuted);
                 self.outcome(id).contract.merge(
                     refuted.unwrap_or(Status::hopeless("it is marked @invstate, but may add to the cache")),
                 );
@@ -125,7 +125,7 @@ impl Group<'_> {
                 .find_map(|target| self.refuter.test(id, target, &deadline));
             refuted
                 .into_iter()
-                .for_each(|counterexample| self.outcome(id).contract.merge(Status::Refuted(counterexample)));
+                .for_each(|counterexample| self.outcome(id).contract.merge(Status::refuted(counterexample)));
         }
     }
 
@@ -307,7 +307,7 @@ impl Settling<'_, '_> {
                         &self.prover.deadline,
                     )
                 };
-                let mut status = goal.target(self.function).and_then(replay).map(Status::Refuted);
+                let mut status = goal.target(self.function).and_then(replay).map(Status::refuted);
                 if status.is_none()
                     && (self.prover.depth == DEPTH_OF_TESTING
                         || self.prover.depth < DEPTH_OF_TESTING && !can_go_deeper)
@@ -336,7 +336,7 @@ impl Settling<'_, '_> {
         self.group
             .refuter
             .test(self.function, goal.target(self.function)?, &self.prover.deadline)
-            .map(Status::Refuted)
+            .map(Status::refuted)
     }
 
     fn describe(&self, goal: &Goal) -> String {

@@ -9,6 +9,9 @@ use crate::subject::Subject;
 /// The interpreter numbers the objects that it makes from 1, so inputs start well above.
 pub const FIRST_INPUT_IDENTITY: u64 = 1 << 48;
 
+/// The type of a field, and the constructors that it is narrowed to.
+type Slot<'p> = (&'p Type, Option<&'p [CtorId]>);
+
 #[derive(Clone, Default)]
 pub struct Input {
     pub args: Vec<Value>,
@@ -80,7 +83,7 @@ impl<'a> Generator<'a> {
     ) -> Option<Value> {
         const MAX_DEPTH_AT_SIZE_0: usize = 12;
         let program = &self.subject.program;
-        let shapes: Vec<(Tag, Vec<(&Type, Option<&[CtorId]>)>)> = match ty {
+        let shapes: Vec<(Tag, Vec<Slot>)> = match ty {
             Type::Unit => return Some(Value::Unit),
             Type::Bool => return Some(Value::Bool(self.rng.bool())),
             Type::Int(_) => return Some(Value::int(self.number())),

@@ -81,7 +81,7 @@ impl Group<'_> {
         };
         Ok(self.refuter.out_of_order(id, proposed).map_or(
             Status::hopeless("cannot prove that it is monotonic, and found no counterexample"),
-            Status::Refuted,
+            Status::refuted,
         ))
     }
 }

@@ -11,7 +11,7 @@ use crate::subject::Claim;
 pub enum Status {
     #[default]
     Proved,
-    Refuted(Counterexample),
+    Refuted(Box<Counterexample>),
     Unknown(Doubt),
 }
 
@@ -26,6 +26,10 @@ pub struct Doubt {
 }
 
 impl Status {
+    pub fn refuted(counterexample: Counterexample) -> Status {
+        Status::Refuted(Box::new(counterexample))
+    }
+
     pub fn unknown(reason: impl Into<String>) -> Status {
         Status::Unknown(Doubt { reason: reason.into(), ..Doubt::default() })
     }

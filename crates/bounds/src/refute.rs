@@ -1,7 +1,7 @@
 //! Counterexamples. The solver and the generator only propose inputs: the interpreter decides.
 
 use quod_ir::machine::{Checks, Failure, FailureKind, Machine, Phase, Settings, Stop, Thread, World};
-use quod_ir::{Cost, FunctionId, Tag, Value};
+use quod_ir::{Cost, FunctionId, Tag, Type, Value};
 use quod_report::Deadline;
 
 use crate::inputs::{Generator, Input, smaller};
@@ -44,13 +44,13 @@ impl Refuter<'_> {
         World { cache: input.cache.clone(), ..World::new(&self.subject.program) }
     }
 
-    fn run(&self, function: FunctionId, input: &Input, checks: Checks, fuel: &mut u64) -> (Stop, Phase) {
+    fn run(&self, function: FunctionId, input: &Input, checks: Checks, fuel: &mut u64) -> Stop {
         let mut thread = Thread::start(self.machine, self.settings(checks), function, input.args.clone());
-        (thread.run(self.machine, &mut self.world(input), fuel), thread.phase())
+        thread.run(self.machine, &mut self.world(input), fuel)
     }
 
     pub fn result(&self, function: FunctionId, input: &Input) -> Option<(Value, Cost)> {
-        match self.run(function, input, Checks::Clause(None), &mut { LITTLE_FUEL }).0 {
+        match self.run(function, input, Checks::Clause(None), &mut { LITTLE_FUEL }) {
             Stop::Returned(value, cost) if self.could_exist(input) => Some((value, cost)),
             _ => None,
         }
@@ -63,11 +63,14 @@ impl Refuter<'_> {
         input: &Input,
         fuel: &mut u64,
     ) -> Option<Failure> {
+        if self.subject.program[function].attributes.captures {
+            return None;
+        }
         let (clause, phase) = match target {
             Target::Body => (None, [Phase::Body, Phase::Postcondition]),
             Target::Clause(index) => (Some(index), [Phase::Postcondition; 2]),
         };
-        match self.run(function, input, Checks::Clause(clause), fuel).0 {
+        match self.run(function, input, Checks::Clause(clause), fuel) {
             // In an old cache, a contract can meet a closure whose precondition is not yet true. That is no fault.
             Stop::Failed(failure)
                 if clause.is_some()
@@ -87,20 +90,21 @@ impl Refuter<'_> {
         }
     }
 
-    /// Whether the program could have made the input's objects and closures, and the calls in its cache.
+    /// Whether the program could have made the input's objects, and the calls in its cache. A closure that fails
+    /// when it is run is taken to be one that it could not.
     pub fn could_exist(&self, input: &Input) -> bool {
         let (program, mut fuel) = (&self.subject.program, MUCH_FUEL);
-        let mut passes = |function: FunctionId, args: Vec<Value>, whole: bool| {
+        let mut passes = |function: FunctionId, args: Vec<Value>| {
             let mut allowance = fuel.min(LITTLE_FUEL);
             fuel -= allowance;
-            let (stop, phase) = self.run(
+            let stop = self.run(
                 function,
                 &Input { args, cache: input.cache.clone() },
                 Checks::Clause(None),
                 &mut allowance,
             );
             fuel += allowance;
-            matches!(stop, Stop::Returned(..)) || !whole && phase != Phase::Precondition
+            matches!(stop, Stop::Returned(..))
         };
         let mut pending: Vec<&Value> =
             input.args.iter().chain(input.cache.keys().flat_map(|(_, args)| args)).collect();
@@ -114,18 +118,17 @@ impl Refuter<'_> {
                         program[ctor].fields.iter().zip(&object.fields).filter_map(|(field, value)| {
                             Some((field.narrowed.as_ref()?, value.as_object()?))
                         });
-                    narrowed
-                        .all(|(allowed, part)| allowed.iter().any(|&ctor| part.tag == Tag::Constructor(ctor)))
-                        && program[ctor]
-                            .members
-                            .iter()
-                            .all(|&member| passes(member, vec![value.clone()], true))
+                    let may_be_ill_typed = |field: &quod_ir::Field| matches!(field.ty, Type::Data(data) if program[data].widened && data != program[ctor].data);
+                    !program[ctor].fields.iter().any(may_be_ill_typed)
+                        && narrowed.all(|(allowed, part)| {
+                            allowed.iter().any(|&ctor| part.tag == Tag::Constructor(ctor))
+                        })
+                        && program[ctor].members.iter().all(|&member| passes(member, vec![value.clone()]))
                 }
-                Tag::Closure(lambda) if self.subject[lambda].invariant_length == 0 => true,
                 Tag::Closure(lambda) => {
                     let arguments = Generator::new(self.subject).arguments(lambda, 1);
                     arguments.is_some_and(|all| {
-                        passes(lambda, [&object.fields, &all[object.fields.len()..]].concat(), false)
+                        passes(lambda, [&object.fields, &all[object.fields.len()..]].concat())
                     })
                 }
             };
@@ -137,7 +140,7 @@ impl Refuter<'_> {
         keys.sort_by_key(|key| {
             (key.0, format!("{:?}", key.1.iter().filter_map(Value::as_int).collect::<Vec<_>>()))
         });
-        keys.into_iter().all(|(function, args)| passes(*function, args.clone(), true))
+        keys.into_iter().all(|(function, args)| passes(*function, args.clone()))
     }
 
     /// Tries one input, and shrinks it if it fails.

@@ -191,22 +191,23 @@ impl<'a> Wording<'a> {
                 }
                 Finding { verdict: Verdict::Unknown, ..finding }.because(reason)
             }
-            Status::Refuted(Counterexample::Fails(input, failure)) => {
-                self.with_failure(Finding { verdict: Verdict::Refuted, ..finding }, id, input, failure)
-            }
-            Status::Refuted(Counterexample::OutOfOrder(calls)) => {
-                let program = &self.subject.program;
-                let [low, high] = calls.each_ref().map(|(input, result)| {
-                    (show_call(program, id, &input.args), show_value(program, &[], result))
-                });
-                let reason =
-                    format!("it is not monotonic: {} is {}, but {} is {}", low.0, low.1, high.0, high.1);
-                let counterexample =
-                    json!({"call": low.0, "result": low.1, "larger_call": high.0, "larger_result": high.1});
-                Finding { verdict: Verdict::Refuted, ..finding }
-                    .because(reason)
-                    .with("counterexample", counterexample)
-            }
+            Status::Refuted(counterexample) => match &**counterexample {
+                Counterexample::Fails(input, failure) => {
+                    self.with_failure(Finding { verdict: Verdict::Refuted, ..finding }, id, input, failure)
+                }
+                Counterexample::OutOfOrder(calls) => {
+                    let program = &self.subject.program;
+                    let [low, high] = calls.each_ref().map(|(input, result)| {
+                        (show_call(program, id, &input.args), show_value(program, &[], result))
+                    });
+                    let reason =
+                        format!("it is not monotonic: {} is {}, but {} is {}", low.0, low.1, high.0, high.1);
+                    let counterexample = json!({"call": low.0, "result": low.1, "larger_call": high.0, "larger_result": high.1});
+                    Finding { verdict: Verdict::Refuted, ..finding }
+                        .because(reason)
+                        .with("counterexample", counterexample)
+                }
+            },
         }
     }
 

@@ -102,6 +102,8 @@ pub struct Data {
     pub tuple: bool,
     /// It holds itself, or a type that does, other than through a closure.
     pub recursive: bool,
+    /// Inside other data, the source's types may allow fewer of its constructors than these types do.
+    pub widened: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -182,6 +184,8 @@ pub struct Attributes {
     pub induct_on: Option<VarId>,
     /// Prove it by following the recursion of a call that it makes.
     pub trace_induct: bool,
+    /// It was nested, and its first parameters are variables of its parent, which need not take every value.
+    pub captures: bool,
 }
 
 #[derive(Clone, Debug)]

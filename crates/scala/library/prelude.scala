@@ -44,6 +44,11 @@ sealed abstract class Option[T] {
     case None()      => None()
   }
 
+  def exists(test: T => Boolean): Boolean = this match {
+    case Some(value) => test(value)
+    case None()      => false
+  }
+
   def contains(wanted: T): Boolean = this match {
     case Some(value) => value == wanted
     case None()      => false
@@ -103,6 +108,28 @@ sealed abstract class List[T] {
   def :::(front: List[T]): List[T] = front ++ this
 
   def :+(item: T): List[T] = this ++ Cons(item, Nil())
+
+  def +:(item: T): List[T] = Cons(item, this)
+
+  def splitAt(count: BigInt): (List[T], List[T]) = (take(count), drop(count))
+
+  def zip[R](others: List[R]): List[(T, R)] = ((this, others) match {
+    case (Cons(first, rest), Cons(other, more)) => Cons((first, other), rest.zip(more))
+    case _                                      => Nil[(T, R)]()
+  }) ensuring (res => res.size == min(size, others.size))
+
+  def partition(test: T => Boolean): (List[T], List[T]) = (this match {
+    case Nil() => (this, this)
+    case Cons(first, rest) =>
+      val passes = test(first)
+      val (yes, no) = rest.partition(test)
+      if (passes) (Cons(first, yes), no) else (yes, Cons(first, no))
+  }) ensuring (res => res._1.size + res._2.size == size)
+
+  def flatMap[R](f: T => List[R]): List[R] = this match {
+    case Nil()             => Nil()
+    case Cons(first, rest) => f(first) ++ rest.flatMap(f)
+  }
 
   def reverseOnto(done: List[T]): List[T] = (this match {
     case Nil()             => done

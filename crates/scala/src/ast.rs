@@ -13,6 +13,8 @@ pub struct Name {
 }
 
 pub struct Unit {
+    /// The names after `new`, `extends` and `with`, also in code that was skipped.
+    pub extended: Vec<Name>,
     pub package: Vec<Name>,
     pub members: Vec<Member>,
 }

@@ -107,6 +107,7 @@ impl<'a> Instantiator<'a> {
     pub fn finish(mut self) -> Program {
         self.drain();
         self.mark_recursive_data();
+        self.spread_identities();
         if !self.flawed_data.is_empty() {
             self.spoil_users_of_flawed_data();
         }
@@ -147,8 +148,12 @@ impl<'a> Instantiator<'a> {
             self.program[id] =
                 Function { declared, ..self.copy_function(&mut copy, template.function.clone()) };
             for (local, id) in copy.locals {
-                self.program[id].declared =
-                    declared && template.tables.locals[local].function.kind == FunctionKind::Plain;
+                self.program[id].declared = declared && {
+                    // With no contract of its own, it is a part of its parent, where its captured values are known.
+                    let local = &template.tables.locals[local];
+                    local.function.kind == FunctionKind::Plain
+                        && (local.free.is_empty() || !local.function.ensures.is_empty())
+                };
             }
         }
     }
@@ -241,6 +246,25 @@ impl<'a> Instantiator<'a> {
         let local = &tables.locals[index];
         let mut function = local.function.clone();
         function.params.splice(..0, local.free.iter().copied());
+        function.attributes.captures = !local.free.is_empty();
+        // What the parent requires of the captured variables stays true, since they cannot change.
+        let is_inherited = |conjunct: &&Expr| {
+            let is_foreign = |expr: &Expr| match &expr.kind {
+                ExprKind::Var(var) => !local.free.contains(var),
+                ExprKind::Literal(_) | ExprKind::And(_) | ExprKind::Or(_) => false,
+                ExprKind::Op(op, _) => !matches!(
+                    op,
+                    Op::Not | Op::Negate | Op::Arithmetic(_) | Op::Compare(_) | Op::Convert | Op::Field(..)
+                ),
+                _ => true,
+            };
+            !local.free.is_empty()
+                && !conjunct.contains(is_foreign)
+                && copy.template.function.requires.iter().all(|other| other.span.end <= function.span.start)
+        };
+        let inherited: Vec<Expr> =
+            copy.template.function.requires.iter().filter(is_inherited).cloned().collect();
+        function.requires.splice(..0, inherited);
         if let FunctionKind::Lambda { captured } = &mut function.kind {
             *captured += local.free.len();
         }
@@ -335,6 +359,7 @@ impl<'a> Instantiator<'a> {
             constructors: constructors.clone(),
             tuple: root.is_none(),
             recursive: false,
+            widened: root.is_some_and(|root| self.declarations.widened.borrow().contains(&root)),
         });
         let bare = Constructor {
             name: String::new(),
@@ -386,7 +411,7 @@ impl<'a> Instantiator<'a> {
         for &def in ancestors.iter().rev().flat_map(|&ancestor| &declarations[ancestor].defs) {
             let member = &declarations[def];
             self.program[ctor].has_identity |= member.ast.modifiers.lazy;
-            if !member.is_stored() || member.is_ignored() || member.ast.body.is_none() || singleton {
+            if !member.is_stored() || member.is_ignored() || member.ast.body.is_none() {
                 continue;
             }
             let name = &member.ast.name;
@@ -402,6 +427,28 @@ impl<'a> Instantiator<'a> {
         (constructor.name, constructor.singleton, constructor.public) =
             (ast.name.text.clone(), singleton, declarations[class].public);
         Ok(())
+    }
+
+    /// Equal objects have `val` members of their own, so if those can have an identity, their owners do.
+    fn spread_identities(&mut self) {
+        let program = &mut self.program;
+        while program.constructors.iter().any(|constructor| constructor.has_identity) {
+            let has_identity = |ty: &Type| {
+                let within = program.data_within(ty);
+                let is_closure = |ty: &Type| matches!(ty, Type::Function(_));
+                is_closure(ty)
+                    || within.iter().any(|&data| {
+                        program.field_types(data).any(is_closure)
+                            || program[data].constructors.iter().any(|&ctor| program[ctor].has_identity)
+                    })
+            };
+            let gains = |constructor: &Constructor| {
+                !constructor.has_identity
+                    && constructor.members.iter().any(|&member| has_identity(program[member].result_type()))
+            };
+            let Some(index) = program.constructors.iter().position(gains) else { return };
+            program.constructors[index].has_identity = true;
+        }
     }
 
     /// Data is finite if all its fields are, so peel off what is known to be finite.

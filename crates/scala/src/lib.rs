@@ -10,6 +10,7 @@
 mod ast;
 mod declarations;
 mod error;
+mod initialisation;
 mod instantiate;
 mod lexer;
 mod parser;
@@ -72,6 +73,7 @@ fn lower(
     instantiator.add_declared();
     let call = call.map(|def| instantiator.add_call(def));
     let mut program = instantiator.finish();
+    initialisation::refuse_early_reads(&mut program);
     quod_ir::inline_calls(&mut program);
     quod_ir::split_postconditions(&mut program);
     Ok((program, call))

@@ -40,6 +40,11 @@ impl Encoder<'_> {
         if conjuncts.is_empty() {
             return;
         }
+        if self.requiring.contains(&callee) {
+            let unknown = self.terms.fresh(Sort::Bool);
+            return self.check(frame, unknown, blame.0, blame.1);
+        }
+        self.requiring.push(callee);
         let mut inner = Frame {
             ok: frame.ok,
             trusted: frame.trusted,
@@ -53,6 +58,7 @@ impl Encoder<'_> {
             let holds = self.evaluate(&mut inner, conjunct, false).value;
             self.check(&mut inner, holds, blame.0, blame.1);
         }
+        self.requiring.pop();
         frame.ok = inner.ok;
     }
 
@@ -311,6 +317,13 @@ impl Encoder<'_> {
         let (body, after) = self.run(frame, member, &[object], expr);
         self.advance_cache(frame, after, expr.span);
         self.with_body(frame, so_far, member, body.cost, false)
+    }
+
+    pub(super) fn assume_constructed(&mut self, frame: &Frame, member: FunctionId, object: Term) {
+        let index = self.instance(member, &[object], self.sorts.any_cache, self.sorts.no_token, frame.level);
+        let reached = self.reached(frame);
+        self.activate(index, reached);
+        self.assume(frame, self.instances[index].safe);
     }
 
     /// Reads a member or a global. It was computed before, in some earlier cache.

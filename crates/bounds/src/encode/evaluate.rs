@@ -222,6 +222,17 @@ impl Encoder<'_> {
                     args.iter().copied().chain(identity).collect(),
                 );
                 if program[ctor].singleton {
+                    // Its members ran once, at some earlier time, but could fail as well as any.
+                    let outer = (
+                        frame.meter.take(),
+                        std::mem::take(&mut frame.cache_lasts),
+                        std::mem::take(&mut frame.must_hit),
+                    );
+                    program[ctor]
+                        .members
+                        .iter()
+                        .for_each(|&member| _ = self.initialise(frame, member, value, Term::ZERO, expr));
+                    (frame.meter, frame.cache_lasts, frame.must_hit) = outer;
                     return Costed::free(value);
                 }
                 let cost = self.operation(

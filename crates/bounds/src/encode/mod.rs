@@ -149,6 +149,8 @@ pub struct Encoder<'k> {
     /// The functions that the goal speaks of, and for each clause looked at, whether it does too.
     vocabulary: FxHashSet<FunctionId>,
     relevant: FxHashMap<*const Expr, bool>,
+    /// The functions whose preconditions are being evaluated. One that needs itself is not expanded again.
+    requiring: Vec<FunctionId>,
     pub inequalities: Vec<Inequality>,
     pub holes: Vec<Hole>,
     /// For a value or a cost: when it is defined, and as what.
@@ -181,6 +183,7 @@ impl<'k> Encoder<'k> {
             matched: FxHashSet::default(),
             vocabulary: FxHashSet::default(),
             relevant: FxHashMap::default(),
+            requiring: vec![],
             inequalities: vec![],
             holes: vec![],
             definitions: FxHashMap::default(),

@@ -100,6 +100,13 @@ impl Encoder<'_> {
         let part = self.terms.select(self.constructor(tag, self.terms.sort(whole)), index, whole);
         match tag {
             Tag::Constructor(ctor) => {
+                for invariant in self
+                    .subject
+                    .class_invariants(frame.function, ctor)
+                    .filter(|member| self.subject.mentions[frame.function.index()].contains(member))
+                {
+                    self.assume_constructed(frame, invariant, whole);
+                }
                 let field = &program[ctor].fields[index];
                 self.assume_type(frame, part, &field.ty);
                 if let Some(allowed) = &field.narrowed {

@@ -139,7 +139,7 @@ impl Group<'_> {
         concrete
             .into_iter()
             .find_map(|&index| self.refuter.test(id, Target::Clause(index), &deadline))
-            .map(Status::Refuted)
+            .map(Status::refuted)
     }
 
     /// A function with no solution is set aside, so that it takes only those with it that need its bound.

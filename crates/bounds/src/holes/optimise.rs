@@ -97,7 +97,7 @@ impl Space<'_> {
             Aim::Greatest => (high.clone(), false),
         };
         let mut value = if upwards { self.round_up(&start) } else { -self.round_up(&-&start) };
-        if !self.integral && !(low <= value && value <= high) {
+        if !self.integral && (value < low || high < value) {
             value = start;
         }
         while low <= value && value <= high {

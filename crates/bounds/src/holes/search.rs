@@ -434,7 +434,7 @@ impl<'k> Synthesis<'k> {
                 )
             };
             if let Some(counterexample) = prover.input(root).and_then(replay) {
-                return Err(Status::Refuted(counterexample));
+                return Err(Status::refuted(counterexample));
             }
         }
         let subject = self.group.subject;

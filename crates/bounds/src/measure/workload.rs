@@ -12,9 +12,10 @@ use crate::inputs::Generator;
 use crate::subject::Subject;
 
 const SIZES: [usize; 9] = [0, 1, 2, 4, 8, 16, 32, 64, 128];
-const TRIES_OF_A_SIZE: usize = 24;
-const FUEL_OF_A_RUN: u64 = 4_000_000;
-const FUEL_OF_A_FUNCTION: u64 = 30_000_000;
+const TRIES_OF_A_SIZE: usize = 20;
+const FUEL_OF_A_RUN: u64 = 1_500_000;
+const FUEL_OF_A_FUNCTION: u64 = 5_000_000;
+const FUEL_OF_AN_EPISODE: u64 = 1_500_000;
 const EPISODES: usize = 8;
 const STEPS_OF_AN_EPISODE: usize = 300;
 
@@ -92,7 +93,7 @@ impl Workload<'_> {
 
     fn has_invariant(&self, value: &Value) -> bool {
         value.as_object().is_some_and(|object| {
-            matches!(object.tag, quod_ir::Tag::Closure(lambda) if self.subject[lambda].invariant_length > 0)
+            matches!(object.tag, quod_ir::Tag::Closure(lambda) if !self.subject.program[lambda].requires.is_empty())
                 || object.fields.iter().any(|field| self.has_invariant(field))
         })
     }
@@ -124,7 +125,7 @@ impl Workload<'_> {
             .collect();
         let (mut latest, mut favourite): (FxHashMap<Type, Value>, _) = (FxHashMap::default(), None);
         self.restart();
-        self.fuel = FUEL_OF_A_FUNCTION;
+        self.fuel = FUEL_OF_AN_EPISODE;
         for step in 0..STEPS_OF_AN_EPISODE {
             let rng = &mut self.generator.rng;
             if step % (STEPS_OF_A_PHASE * (1 + episode % 3)) == 0 {

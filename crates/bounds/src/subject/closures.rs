@@ -17,7 +17,7 @@ pub fn derive_preconditions(program: &mut Program) -> FxHashMap<FunctionId, usiz
     for id in program.function_ids() {
         let FunctionKind::Lambda { captured } = program[id].kind else { continue };
         let mut lambda = program[id].clone();
-        let mut conjuncts = vec![];
+        let mut conjuncts = std::mem::take(&mut lambda.requires);
         if let Some(body) = &program[id].body {
             inherit(program, &mut lambda, body, &mut conjuncts);
         }

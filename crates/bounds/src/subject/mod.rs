@@ -8,7 +8,8 @@ mod traits;
 use std::ops::Index;
 
 use quod_ir::{
-    CallGraph, Comparison, Expr, ExprKind, FunctionId, FunctionKind, Op, Program, Type, VarId, components,
+    CallGraph, Comparison, CtorId, Expr, ExprKind, FunctionId, FunctionKind, Op, Pattern, Program, Type,
+    VarId, components,
 };
 use quod_report::Sources;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -147,6 +148,14 @@ impl<'a> Subject<'a> {
             expr.walk(&mut |expr| {
                 found.extend(self.callees(id, expr));
                 match &expr.kind {
+                    &ExprKind::Op(Op::Field(ctor, _), _) => found.extend(self.class_invariants(id, ctor)),
+                    ExprKind::Match(_, cases) => cases.iter().for_each(|case| {
+                        case.pattern.walk(&mut |pattern| {
+                            if let Pattern::Constructor(ctor, _) = pattern {
+                                found.extend(self.class_invariants(id, *ctor));
+                            }
+                        });
+                    }),
                     &ExprKind::Op(Op::Closure(lambda), _) if created.insert(lambda) => {
                         pending.extend(self.invariant(lambda))
                     }
@@ -170,6 +179,30 @@ impl<'a> Subject<'a> {
         found.sort();
         found.dedup();
         found
+    }
+
+    /// The assertions in a class's body, which hold of every object that `owner` can see. A class whose members
+    /// make calls could show an object before they are checked.
+    pub fn class_invariants(&self, owner: FunctionId, ctor: CtorId) -> impl Iterator<Item = FunctionId> {
+        let members = &self.program[ctor].members;
+        let is_closed = |&member: &FunctionId| {
+            let escapes = |expr: &Expr| {
+                matches!(
+                    expr.kind,
+                    ExprKind::Op(
+                        Op::Call(_) | Op::Apply | Op::Closure(_) | Op::Global(_) | Op::Construct(_),
+                        _
+                    )
+                )
+            };
+            !self.program[member].exprs().any(|expr| expr.contains(escapes))
+        };
+        let applies = self.program[owner].kind != FunctionKind::Member
+            && self[owner].helper.is_none()
+            && members.iter().all(is_closed);
+        members.iter().copied().filter(move |&member| {
+            applies && *self.program[member].result_type() == Type::Unit && self[member].unsupported.is_none()
+        })
     }
 
     /// The part of a lambda's precondition that holds of every closure of it.

@@ -78,14 +78,12 @@ pub fn add_helpers(program: &mut Program, shared_identities: bool) -> FxHashMap<
 pub fn holds_identity(program: &Program, graph: &CallGraph, ty: &Type) -> bool {
     let (mut pending, mut seen) = (vec![ty], FxHashSet::default());
     while let Some(ty) = pending.pop() {
-        match ty {
+        match *ty {
             _ if !seen.insert(ty) => {}
-            &Type::Data(data)
-                if program[data].constructors.iter().any(|&ctor| program[ctor].has_identity) =>
-            {
+            Type::Data(data) if program[data].constructors.iter().any(|&ctor| program[ctor].has_identity) => {
                 return true;
             }
-            &Type::Data(data) => pending.extend(program.field_types(data)),
+            Type::Data(data) => pending.extend(program.field_types(data)),
             _ => {
                 pending.extend(graph.targets(ty).iter().flat_map(|&lambda| captured_types(&program[lambda])))
             }

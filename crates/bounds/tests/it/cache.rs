@@ -103,3 +103,13 @@ fn equal_objects_share_a_lazy_val_only_by_assumption() {
     let shared = check_with(twins, &Options { shared_lazy_vals: true, ..Options::default() });
     assert_eq!(shared.all_proved().get("twins", "alloc").assumptions, ["shared-lazy-vals"]);
 }
+
+#[test]
+fn equal_owners_do_not_share_the_lazy_vals_of_their_members() {
+    check(
+        "case class Cell(n: BigInt) { lazy val next = n + 1 }
+        case class Box(n: BigInt) { val cell = Cell(n) }
+        def both = (Box(1).cell.next + Box(1).cell.next) ensuring (_ => alloc <= 5)",
+    )
+    .is("both", "alloc", Refuted, "alloc = 6");
+}

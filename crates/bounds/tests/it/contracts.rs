@@ -168,3 +168,41 @@ fn a_trusted_contract_that_cannot_be_encoded_proves_nothing() {
     )
     .is("user", "contract", Unknown, "cannot prove");
 }
+
+#[test]
+fn a_nested_function_is_judged_on_the_values_that_it_can_capture() {
+    check(
+        "def halve(n: BigInt) = { val two = BigInt(2); def by(k: BigInt) = k / two; by(n) }
+        def scale(l: List[BigInt], n: BigInt) = { require(n > 0); l.map(x => x / n) }",
+    )
+    .all_proved();
+}
+
+#[test]
+fn initialisers_are_checked_and_then_known() {
+    check(
+        "case object Broken { val q: BigInt = 1 / (BigInt(1) - 1) }
+        def read = Broken.q ensuring (_ == 77)
+        case class Positive(n: BigInt) { require(n > 0) }
+        def invert(p: Positive) = 100 / p.n
+        def make(n: BigInt) = invert(Positive(n))",
+    )
+    .is("read", "contract", Refuted, "division by zero")
+    .is("invert", "contract", Proved, "")
+    .is("make", "contract", Refuted, "");
+}
+
+#[test]
+fn no_counterexample_is_ill_typed() {
+    check(
+        "sealed trait T\ncase class Leaf(v: BigInt) extends T\ncase object Stump extends T
+        def first(o: Option[Leaf]) = o match { case Some(Leaf(v)) => v; case None => BigInt(0) }",
+    )
+    .is("first", "contract", Unknown, "some case matches");
+}
+
+#[test]
+fn a_precondition_may_call_its_own_function() {
+    check("def chain(n: BigInt): Boolean = { require(n <= 0 || chain(n - 1)); true }")
+        .is("chain", "contract", Proved, "");
+}

@@ -204,7 +204,10 @@ impl Thread {
             return Err(Box::new(Stop::Returned(value, cost)));
         };
         let mut depth = operand_depth;
-        if let Purpose::Call | Purpose::TailCall | Purpose::Miss | Purpose::Member(_) = purpose {
+        let is_singleton = |value: &Value| matches!(value.as_object().map(|object| object.tag), Some(Tag::Constructor(ctor)) if machine.program[ctor].singleton);
+        if matches!(purpose, Purpose::Call | Purpose::TailCall | Purpose::Miss)
+            || matches!(purpose, Purpose::Member(_)) && !is_singleton(&first_arg)
+        {
             self.absorb(&cost, purpose == Purpose::TailCall);
             depth += cost.depth;
             if machine.component[caller.index()] == machine.component[id.index()]

@@ -65,7 +65,7 @@ impl Thread {
             }
             Op::Same => (Charge::Operator, Value::Bool(args[0] == args[1])),
             Op::Construct(ctor) if program[ctor].singleton => {
-                self.push(Value::construct(ctor, vec![]), 0);
+                self.initialise(machine, Value::construct(ctor, vec![]), 0, 0);
                 return Ok(());
             }
             Op::Construct(ctor) => {

@@ -120,7 +120,7 @@ impl<'a> Declarations<'a> {
         self.enclosing(from).flat_map(|scope| scope.terms.keys().chain(scope.types.keys()).copied())
     }
 
-    /// The nearest declarations of a member, at or above `class`. Several are overloads.
+    /// The declarations of a member, at or above `class`, that no nearer one overrides.
     pub fn members(&self, class: ClassId, name: &str) -> Vec<Implementation> {
         let declared_in = |class: ClassId| {
             let field = self[class].ast.fields.iter().position(|field| field.name.text == name);
@@ -131,7 +131,15 @@ impl<'a> Declarations<'a> {
                 });
             field.map(|index| Implementation::Field(class, index)).into_iter().chain(defs).collect::<Vec<_>>()
         };
-        self.ancestors(class).map(declared_in).find(|found| !found.is_empty()).unwrap_or_default()
+        let signature = |member: &Implementation| {
+            if let Implementation::Def(def) = member { self.signature(*def) } else { vec![] }
+        };
+        let mut found: Vec<Implementation> = vec![];
+        for member in self.ancestors(class).flat_map(declared_in) {
+            found
+                .extend(found.iter().all(|nearer| signature(nearer) != signature(&member)).then_some(member));
+        }
+        found
     }
 
     pub fn member_names(&self, class: ClassId) -> impl Iterator<Item = &str> {

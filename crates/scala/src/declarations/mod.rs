@@ -4,10 +4,11 @@
 mod lookup;
 mod signatures;
 
+use std::cell::RefCell;
 use std::ops::Index;
 
 use quod_report::Diagnostic;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use lookup::Implementation;
 pub use signatures::TypeContext;
@@ -102,6 +103,8 @@ pub struct Declarations<'a> {
     /// The user's objects.
     pub objects: Vec<(ScopeId, &'a ast::Name)>,
     errors: Vec<Diagnostic>,
+    /// The hierarchies of which a subclass was written as a type argument, and widened.
+    pub widened: RefCell<FxHashSet<ClassId>>,
 }
 
 /// Its names are visible everywhere, and every other name shadows them.
@@ -123,6 +126,7 @@ impl<'a> Declarations<'a> {
         }
         this.resolve_imports();
         this.link_classes();
+        this.spoil_hidden_subclasses(units);
         if this.errors.is_empty() { Ok(this) } else { Err(this.errors) }
     }
 
@@ -160,10 +164,20 @@ impl<'a> Declarations<'a> {
         })
     }
 
-    fn add_term(&mut self, scope: ScopeId, name: &'a ast::Name, term: Term) {
-        let signature = |id: DefId| {
-            self[id].ast.params.iter().flatten().map(|param| shape(&param.ty)).collect::<Vec<_>>()
+    /// Enough of a definition's parameters to tell overloads apart. Type parameters go by their position.
+    fn signature(&self, id: DefId) -> Vec<(&'a str, usize)> {
+        let type_params = self.type_params(id);
+        let by_position = |(name, size)| {
+            type_params
+                .iter()
+                .position(|param| *param == name)
+                .map_or((name, size), |position| ("[]", position))
         };
+        self[id].ast.params.iter().flatten().map(|param| by_position(shape(&param.ty))).collect()
+    }
+
+    fn add_term(&mut self, scope: ScopeId, name: &'a ast::Name, term: Term) {
+        let signature = |id: DefId| self.signature(id);
         let clashes = |other: &Term| match (term, *other) {
             (Term::Def(a), Term::Def(b)) => {
                 self[a].ast.kind != DefKind::Statement && signature(a) == signature(b)
@@ -285,6 +299,29 @@ impl<'a> Declarations<'a> {
         }
     }
 
+    /// An anonymous or a local class would be one more case of every match on its parent.
+    fn spoil_hidden_subclasses(&mut self, units: &[ast::Unit]) {
+        let parents = self.classes.iter().flat_map(|class| &class.ast.parents);
+        let declared: FxHashSet<_> = parents
+            .filter_map(|parent| if let TypeKind::Named(path, _) = &parent.kind { path.last() } else { None })
+            .map(|name| name.span)
+            .collect();
+        let hidden: FxHashMap<&str, _> = units
+            .iter()
+            .flat_map(|unit| &unit.extended)
+            .filter(|name| !declared.contains(&name.span))
+            .map(|name| (name.text.as_str(), name.span))
+            .collect();
+        for id in self.class_ids() {
+            if let Some(&span) = hidden
+                .get(self[id].ast.name.text.as_str())
+                .filter(|_| !is_constructor(self[id].ast) && !self.is_library_class(id))
+            {
+                self.spoil(id, Error::unsupported(span, "an anonymous or a local subclass"));
+            }
+        }
+    }
+
     fn link_parent(&mut self, id: ClassId) {
         const MARKERS: [&str; 4] = ["AnyRef", "AnyVal", "Product", "Serializable"];
         for parent in &self[id].ast.parents {
@@ -391,7 +428,6 @@ fn is_constructor(class: &ast::Class) -> bool {
     class.modifiers.case || class.kind == ClassKind::Object
 }
 
-/// Enough of a parameter's type to tell overloads apart.
 fn shape(ty: &ast::Type) -> (&str, usize) {
     match &ty.kind {
         TypeKind::Named(path, _) => (&path[path.len() - 1].text, 0),

@@ -79,7 +79,7 @@ impl<'a> Declarations<'a> {
             .checked_sub(1)
             .ok_or_else(|| Error::invalid(ty.span, "this type is cyclic or too large"))?;
         let mut all = |types: &mut dyn Iterator<Item = &ast::Type>| -> Result<Vec<Ty>> {
-            types.map(|ty| Ok(self.widen(&self.expand(context, ty, budget)?))).collect()
+            types.map(|ty| Ok(self.widen_written(&self.expand(context, ty, budget)?))).collect()
         };
         let (path, args) = match &ty.kind {
             TypeKind::Tuple(parts) if parts.is_empty() => return Ok(Ty::Unit),
@@ -143,6 +143,22 @@ impl<'a> Declarations<'a> {
                 )),
             },
         }
+    }
+
+    fn widen_written(&self, ty: &Ty) -> Ty {
+        if let Ty::Class(class, _) = ty
+            && self[*class].constructors != self[self[*class].root].constructors
+        {
+            self.widened.borrow_mut().insert(self[*class].root);
+        }
+        self.widen(ty)
+    }
+
+    /// The one case class below `class` that has this member, if widening may have hidden it.
+    pub fn hidden_owner(&self, class: ClassId, member: &str) -> Option<ClassId> {
+        let mut owners =
+            self[class].constructors.iter().copied().filter(|&case| !self.members(case, member).is_empty());
+        owners.next().filter(|_| owners.next().is_none() && self.widened.borrow().contains(&self[class].root))
     }
 
     pub fn check_supported(&self, class: ClassId) -> Result<()> {

@@ -34,13 +34,23 @@ impl Parser<'_> {
             if self.is("{") {
                 let members = self.bracketed("{", Self::members)?;
                 return match self.peek().kind {
-                    Kind::End => Ok(Unit { package, members }),
+                    Kind::End => Ok(Unit { extended: self.extended(), package, members }),
                     _ => Err(Error::unsupported(self.peek().span, "code after a package's braces")),
                 };
             }
             self.eat(";");
         }
-        Ok(Unit { package, members: self.members()? })
+        Ok(Unit { extended: self.extended(), package, members: self.members()? })
+    }
+
+    fn extended(&self) -> Vec<Name> {
+        let starts = (0..self.tokens.len()).filter(|&at| {
+            ["new", "extends", "with"].iter().any(|keyword| is_keyword(self.tokens[at], keyword))
+        });
+        let last_of_path = |start: usize| {
+            (start + 1..self.tokens.len() - 1).step_by(2).find(|&at| !is_keyword(self.tokens[at + 1], "."))
+        };
+        starts.filter_map(last_of_path).map(|at| name_of(self.tokens[at])).collect()
     }
 
     pub(super) fn path(&mut self) -> Result<Vec<Name>> {

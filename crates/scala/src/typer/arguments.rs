@@ -1,6 +1,6 @@
 //! Matches arguments to parameters: overloads, named and default arguments, and methods used as values.
 
-use quod_ir::Expr;
+use quod_ir::{Expr, ExprKind, Op};
 use quod_report::Span;
 
 use super::Typer;
@@ -21,6 +21,8 @@ pub(super) struct Signature<'a> {
     pub result: Ty,
     /// Where default arguments are typed.
     pub scope: ScopeId,
+    /// No subclass can give it other defaults.
+    pub is_final: bool,
 }
 
 enum Argument<'a> {
@@ -32,6 +34,28 @@ enum Argument<'a> {
 type Build<'b, T> = &'b mut dyn FnMut(&mut T, Vec<Expr>, Ty, Span) -> Result<Expr>;
 
 impl<'a> Typer<'a, '_> {
+    /// Named arguments, and the operand of an operator that ends in `:`, are evaluated where they are written.
+    pub(super) fn in_source_order(&mut self, op: Op, mut operands: Vec<Expr>, ty: Ty, span: Span) -> Expr {
+        let is_written =
+            |expr: &Expr| expr.span.file == span.file && span.range().contains(&(expr.span.start as usize));
+        let mut order: Vec<usize> = (0..operands.len()).collect();
+        order.retain(|&index| {
+            is_written(&operands[index]) && !matches!(operands[index].kind, ExprKind::Literal(_))
+        });
+        let mut setup = vec![];
+        let has_effects = |expr: &Expr| !matches!(expr.kind, ExprKind::Var(_));
+        if !order.is_sorted_by_key(|&index| operands[index].span.start)
+            && order.iter().any(|&index| has_effects(&operands[index]))
+        {
+            order.sort_by_key(|&index| operands[index].span.start);
+            order
+                .into_iter()
+                .for_each(|index| operands[index] = self.share(operands[index].clone(), &mut setup));
+        }
+        let call = self.op(op, operands, ty, span);
+        self.after(setup, call, span)
+    }
+
     /// Also gives the arguments that it had to type.
     pub(super) fn choose_overload(
         &mut self,
@@ -195,8 +219,19 @@ impl<'a> Typer<'a, '_> {
             Error::invalid(span, format!("`{}` needs an argument for `{}`", signature.name, param.name.text))
         };
         let default = param.default.as_ref().ok_or_else(missing)?;
-        if self.open_defaults >= MAX_NESTED_DEFAULTS {
-            return Err(Error::unsupported(default.span, "a default argument that needs itself"));
+        // It is typed where it is declared, without the names that parameters and blocks add there.
+        let is_local = |name: &str| {
+            self.binding(name).is_some()
+                || signature.lists.iter().copied().flatten().any(|param| param.name.text == name)
+        };
+        if self.open_defaults >= MAX_NESTED_DEFAULTS
+            || !is_constant(default, &is_local)
+            || !signature.is_final
+        {
+            return Err(Error::unsupported(
+                default.span,
+                "a default argument that is not a constant, or that can be overridden,",
+            ));
         }
         let context =
             std::mem::replace(&mut self.context, TypeContext { scope: signature.scope, params: vec![] });
@@ -225,7 +260,9 @@ impl<'a> Typer<'a, '_> {
         let mut arguments: Vec<(usize, Argument)> = arguments.into_iter().enumerate().collect();
         arguments.sort_by_key(|(_, argument)| turn(argument));
         let mut checked = vec![];
-        let mut expected = expected.filter(|ty| **ty != Ty::Unit);
+        // As in `foldLeft(0)(...)`, where the first list alone decides the type, and so whether sums wrap.
+        let is_decided_early = signature.lists.len() > 1 && matches!(signature.result, Ty::Unknown(_));
+        let mut expected = expected.filter(|ty| **ty != Ty::Unit && !(is_decided_early && ty.is_numeric()));
         for (index, argument) in arguments {
             // A result that is just a type parameter could still be converted, so the arguments speak first.
             if turn(&argument) > 0 || !matches!(signature.result, Ty::Unknown(_)) {
@@ -239,5 +276,18 @@ impl<'a> Typer<'a, '_> {
         }
         checked.sort_by_key(|(index, _)| *index);
         Ok(checked.into_iter().map(|(_, arg)| arg).collect())
+    }
+}
+
+fn is_constant(expr: &ast::Expr, is_local: &dyn Fn(&str) -> bool) -> bool {
+    match &expr.kind {
+        ast::ExprKind::Literal(_) => true,
+        ast::ExprKind::Name(name) => name.text.starts_with(char::is_uppercase) && !is_local(&name.text),
+        ast::ExprKind::Select(inner, _) | ast::ExprKind::TypeApply(inner, _) => is_constant(inner, is_local),
+        ast::ExprKind::Apply(callee, args) => {
+            is_constant(callee, is_local) && args.iter().all(|arg| is_constant(&arg.value, is_local))
+        }
+        ast::ExprKind::Tuple(parts) => parts.iter().all(|part| is_constant(part, is_local)),
+        _ => false,
     }
 }

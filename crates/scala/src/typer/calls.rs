@@ -111,11 +111,17 @@ impl<'a> Typer<'a, '_> {
                     .collect::<Result<_>>()?;
                 let result = self.variable_type(self.tables.locals[index].function.result);
                 let lists = def.params.iter().map(Vec::as_slice).collect();
-                let signature =
-                    Signature { name: &def.name.text, lists, params, result, scope: self.context.scope };
+                let signature = Signature {
+                    name: &def.name.text,
+                    lists,
+                    params,
+                    result,
+                    scope: self.context.scope,
+                    is_final: true,
+                };
                 let callee = self.callee(Callee::Local(index));
                 return self.invoke(signature, vec![], site, &mut |this, args, ty, span| {
-                    Ok(this.op(Op::Call(callee), args, ty, span))
+                    Ok(this.in_source_order(Op::Call(callee), args, ty, span))
                 });
             }
             None => {}
@@ -233,7 +239,17 @@ impl<'a> Typer<'a, '_> {
                     .collect();
                 self.call(&defs, Some(receiver), name, site)
             }
-            None => self.builtin_member(receiver, name, site),
+            None => match if let Ty::Class(class, _) = ty {
+                self.declarations.hidden_owner(class, &name.text)
+            } else {
+                None
+            } {
+                Some(owner) => {
+                    let narrowed = self.downcast(receiver, owner)?;
+                    self.member(narrowed, name, site)
+                }
+                None => self.builtin_member(receiver, name, site),
+            },
         }
     }
 
@@ -268,10 +284,11 @@ impl<'a> Typer<'a, '_> {
             params,
             result,
             scope: declarations[class].scope,
+            is_final: true,
         };
         let current = current.into_iter().map(Some).collect();
         self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
-            Ok(this.op(Op::Construct(ctor), args, ty, span))
+            Ok(this.in_source_order(Op::Construct(ctor), args, ty, span))
         })
     }
 
@@ -328,11 +345,19 @@ impl<'a> Typer<'a, '_> {
             params: self.param_types(id, &args)?,
             result,
             scope: def.scope,
+            is_final: def.class.is_none_or(|class| self.declarations[class].ast.modifiers.case),
         };
-        self.invoke(signature, typed, site, &mut |this, operands, ty, span| match &receiver {
-            Some(receiver) => this.dispatch(id, receiver.clone(), &args, operands, ty, span),
-            None => this.direct(id, &args, operands, ty, span),
-        })
+        // As a function value, a method holds the receiver that it was taken from.
+        let mut setup = vec![];
+        let is_value = site.lists.is_empty() && (site.eta || !signature.params.is_empty());
+        let receiver =
+            receiver.map(|receiver| if is_value { self.share(receiver, &mut setup) } else { receiver });
+        let called =
+            self.invoke(signature, typed, site, &mut |this, operands, ty, span| match &receiver {
+                Some(receiver) => this.dispatch(id, receiver.clone(), &args, operands, ty, span),
+                None => this.direct(id, &args, operands, ty, span),
+            })?;
+        Ok(self.after(setup, called, site.span))
     }
 
     pub(super) fn direct(
@@ -343,29 +368,15 @@ impl<'a> Typer<'a, '_> {
         ty: Ty,
         span: Span,
     ) -> Result<Expr> {
-        let (def, caller) = (&self.declarations[id], &self.declarations[self.def]);
+        let def = &self.declarations[id];
         if def.ast.body.is_none() {
             return Err(Error::invalid(span, format!("`{}` has no body", def.ast.name.text)));
-        }
-        let on_this = match operands.first() {
-            Some(receiver) => matches!(receiver.kind, ExprKind::Var(var) if Some(var) == self.locals.this),
-            None => def.scope == caller.scope,
-        };
-        let depth = |class: Option<ClassId>| class.map(|class| self.declarations.ancestors(class).count());
-        if def.is_stored()
-            && caller.is_stored()
-            && on_this
-            && !self.position.deferred
-            && (depth(def.class), id) >= (depth(caller.class), self.def)
-        {
-            let construct = format!("reading `{}` before it is initialised", def.ast.name.text);
-            return Err(Error::unsupported(span, construct).hint("the JVM would give 0 or null"));
         }
         let op = match def.class {
             None if def.is_stored() => Op::Global(GlobalId(id.0 as u32)),
             _ => Op::Call(self.callee(Callee::Def(id, args.to_vec()))),
         };
-        Ok(self.op(op, operands, ty, span))
+        Ok(self.in_source_order(op, operands, ty, span))
     }
 
     /// A method that subclasses implement or override becomes a match on the receiver.
@@ -388,7 +399,8 @@ impl<'a> Typer<'a, '_> {
         let overrides = |member: &Implementation| match *member {
             Implementation::Field(..) => declared.is_empty(),
             Implementation::Def(other) => {
-                declarations.type_params(other).len() == args.len()
+                !declarations[other].ast.modifiers.private
+                    && declarations.type_params(other).len() == args.len()
                     && self.param_types(other, args).is_ok_and(|params| {
                         params.iter().map(|ty| self.unifier.resolve(ty)).eq(declared.iter().cloned())
                     })
@@ -401,7 +413,9 @@ impl<'a> Typer<'a, '_> {
         };
         let implementations: Vec<Implementation> =
             cases.iter().map(|case| implementation(case).unwrap_or(Implementation::Def(id))).collect();
-        if implementations.iter().all(|&found| found == Implementation::Def(id)) {
+        if declarations[id].ast.modifiers.private
+            || implementations.iter().all(|&found| found == Implementation::Def(id))
+        {
             return self.direct(id, args, [receiver].into_iter().chain(operands).collect(), ty, span);
         }
         let mut setup = vec![];

@@ -20,7 +20,7 @@ impl<'a> Typer<'a, '_> {
         let hints = expected
             .filter(|ty| matches!(ty, Ty::Function(parts) if parts.len() == params.len() + 1))
             .map(Ty::parts);
-        self.at(Position { deferred: true, ..Position::default() }, |this| {
+        self.at(Position::default(), |this| {
             let mut vars = vec![];
             for (index, (name, written)) in params.iter().enumerate() {
                 let ty = match (written, hints) {
@@ -53,7 +53,7 @@ impl<'a> Typer<'a, '_> {
             .and_then(|ty| ty.parts().split_last());
         let (result, params) = signature
             .ok_or_else(|| Error::invalid(span, "these cases need a function type to be expected of them"))?;
-        self.at(Position { deferred: true, ..Position::default() }, |this| {
+        self.at(Position::default(), |this| {
             let vars: Vec<VarId> = params.iter().map(|ty| this.variable("argument", ty.clone())).collect();
             let mut reads: Vec<Expr> = vars.iter().map(|&var| this.read(var, span)).collect();
             let scrutinee = if reads.len() == 1 { reads.remove(0) } else { this.tuple(reads, span) };

@@ -117,7 +117,7 @@ impl<'a> Typer<'a, '_> {
         };
         inferred(self, &ty);
         function.result = self.variable("result", ty);
-        self.at(Position { holes: Some(vec![]), returns: None, deferred: true }, |this| {
+        self.at(Position { holes: Some(vec![]), returns: None }, |this| {
             for (post, span) in parts.ensures {
                 let result = this.read(function.result, span);
                 function.ensures.push(match post {
@@ -250,10 +250,8 @@ impl<'a> Typer<'a, '_> {
                 self.op(Op::Cache(CacheOp::Contains(function)), args, Ty::Bool, span)
             }
             ("assert" | "require" | "check", Some([condition, ..]), _) => {
-                let condition = self.at(
-                    Position { returns: None, holes: None, deferred: self.position.deferred },
-                    |this| this.check(&condition.value, &Ty::Bool),
-                )?;
+                let condition =
+                    self.at(Position::default(), |this| this.check(&condition.value, &Ty::Bool))?;
                 let assertion = self.node(ExprKind::Assert(Box::new(condition)), Ty::Unit, span);
                 if word != "check" {
                     return Ok(Some(assertion));
@@ -273,6 +271,10 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn direct_call(&mut self, call: &'a ast::Expr, word: &str) -> Result<(FunctionId, Vec<Expr>)> {
         match self.infer(call, None)?.kind {
             ExprKind::Op(Op::Call(function), args) => Ok((function, args)),
+            ExprKind::Block(_) | ExprKind::Match(..) => Err(Error::unsupported(
+                call.span,
+                format!("`{word}` on a block, an overridden method or reordered arguments"),
+            )),
             _ => Err(Error::invalid(call.span, format!("`{word}` takes a direct call of a method"))),
         }
     }

@@ -7,6 +7,7 @@ use quod_report::Span;
 use super::Typer;
 use crate::ast;
 use crate::error::{Error, Result};
+use crate::template::Callee;
 use crate::types::{MAX_TYPE_NODES, Ty};
 
 impl<'a> Typer<'a, '_> {
@@ -129,7 +130,15 @@ impl<'a> Typer<'a, '_> {
         if self.conforms(&actual, &expected) && self.unify(&actual, &expected) {
             return Ok(expr);
         }
-        if actual.widens_to(&expected) {
+        if let &Ty::Class(class, _) = &expected
+            && self.declarations.widened.borrow().contains(&self.declarations[class].root)
+            && self.unify(&actual, &expected)
+        {
+            return self.downcast(expr, class);
+        }
+        if actual.widens_to(&expected)
+            || actual == Ty::BIG && matches!(expected, Ty::Int(_)) && self.is_from_library_size(&expr)
+        {
             return Ok(self.convert(expr, expected));
         }
         if expected == Ty::Unit {
@@ -146,6 +155,15 @@ impl<'a> Typer<'a, '_> {
                 error.hint("an `if` with no `else` has no value")
             }
             _ => error,
+        })
+    }
+
+    /// The size of a list is an `Int` in Scala's library, and a `BigInt` in ours.
+    fn is_from_library_size(&self, expr: &Expr) -> bool {
+        expr.contains(|part| {
+            let ExprKind::Op(Op::Call(callee), _) = part.kind else { return false };
+            matches!(self.tables.callees[callee.index()], Callee::Def(def, _)
+                if self.declarations[def].in_library && ["size", "length"].contains(&self.declarations[def].ast.name.text.as_str()))
         })
     }
 

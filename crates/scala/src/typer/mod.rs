@@ -198,8 +198,6 @@ struct Position {
     returns: Option<Ty>,
     /// In a postcondition: the holes so far.
     holes: Option<Vec<(Span, Option<String>)>>,
-    /// It runs later than the definition around it.
-    deferred: bool,
 }
 
 struct Typer<'a, 't> {

@@ -69,8 +69,7 @@ impl<'a> Typer<'a, '_> {
                 let value = self.infer(receiver, site.expected)?;
                 let var = self.variable("result", self.type_of(&value));
                 let result = self.read(var, span);
-                let position =
-                    super::Position { returns: None, holes: None, deferred: self.position.deferred };
+                let position = super::Position::default();
                 let condition = Box::new(self.at(position, |this| this.predicate_on(result.clone(), post))?);
                 let statements = [ExprKind::Let(var, Box::new(value)), ExprKind::Assert(condition)];
                 let statements = statements.into_iter().map(|kind| self.node(kind, Ty::Unit, span)).collect();

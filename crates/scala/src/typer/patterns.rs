@@ -139,7 +139,8 @@ impl<'a> Typer<'a, '_> {
             .into_iter()
             .flatten()
             .find_map(|term| if let Term::Constructor(class) = term { Some(*class) } else { None });
-        let class = match class {
+        let has_extractor = |term: &Term| matches!(term, Term::Scope(scope) if self.declarations.own_terms(*scope, "unapply").is_some());
+        let class = match class.filter(|_| !terms.into_iter().flatten().any(has_extractor)) {
             Some(class) => class,
             None if name == "List" && terms.is_none() => return self.list_pattern(parts, ty, span),
             None if terms.is_some() || self.binding(name).is_some() => {
@@ -200,6 +201,20 @@ impl<'a> Typer<'a, '_> {
             .map(|&case| self.any_of(case, instance.parts()))
             .collect();
         Ok((if choices.len() == 1 { choices.remove(0) } else { Pattern::Either(choices) }, instance))
+    }
+
+    /// Gives back the type that widening took away. The match is checked like any other.
+    pub(super) fn downcast(&mut self, value: Expr, class: ClassId) -> Result<Expr> {
+        let (args, span) = (self.type_of(&value).parts().to_vec(), value.span);
+        let choices =
+            self.declarations[class].constructors.iter().map(|&case| self.any_of(case, &args)).collect();
+        let var = self.variable("value", Ty::Class(class, args));
+        let case = Case {
+            pattern: Pattern::Bind(var, Box::new(Pattern::Either(choices))),
+            guard: None,
+            body: self.read(var, span),
+        };
+        self.finish_match(value, vec![case], None, span)
     }
 
     pub(super) fn any_of(&mut self, class: ClassId, args: &[Ty]) -> Pattern {

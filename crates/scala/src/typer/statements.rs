@@ -121,7 +121,7 @@ impl<'a> Typer<'a, '_> {
         let announced = self.variable_type(function.result);
         let declared = def.result.as_ref().map(|_| announced.clone());
         let mut consistent = true;
-        self.at(Position { deferred: true, ..Position::default() }, |this| {
+        self.at(Position::default(), |this| {
             this.function(&mut function, def, declared, &mut |this, ty| {
                 consistent = this.unify(ty, &announced)
             })

@@ -36,3 +36,20 @@ fn runaway_input_is_refused() {
     let doubling: String = (0..60).map(|i| format!("val v{} = (v{i}, v{i})\n", i + 1)).collect();
     fails(&format!("def f(v0: Int) = {{ {doubling} 1 }}"), "1", "more than 1000 parts");
 }
+
+#[test]
+fn what_would_be_misread_is_refused() {
+    fails(
+        "case class F() { val a: Int = h; val b = 3; def h = b }",
+        "F().a",
+        "reading `F.b` before it is initialised",
+    );
+    fails("val a = 100\ndef f(a: Int)(b: Int = a) = b\ndef g = f(1)()", "g", "default argument");
+    fails(
+        "case class U(n: Int)\nobject U { def unapply(u: U) = Some(0) }\ndef f = U(1) match { case U(k) => k }",
+        "f",
+        "extractor",
+    );
+    let anonymous = "trait Op { def run = 1 }\ncase object One extends Op\ndef two = new Op { override def run = 2 }\ndef f = One.run";
+    fails(anonymous, "f", "anonymous");
+}

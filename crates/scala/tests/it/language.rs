@@ -131,3 +131,33 @@ fn layout_does_not_matter() {
         "3",
     );
 }
+
+#[test]
+fn an_expected_type_does_not_widen_a_fold() {
+    gives("def f: Long = List(1, 2).foldLeft(2147483647)((sum, _) => sum + 1)", "f", "-2147483647");
+}
+
+#[test]
+fn private_methods_are_not_overridden_and_overloads_are_inherited() {
+    let classes = "sealed trait Parent { private def p = 1; def q = p; def f(n: Int) = 1 }
+        case class Child() extends Parent { def p = 2; def f(n: BigInt) = 2 }";
+    gives(classes, "(Child().q, Child().p, Child().f(1), Child().f(BigInt(1)))", "(1, 2, 1, 2)");
+}
+
+#[test]
+fn operands_run_in_the_order_in_which_they_are_written() {
+    let counter = "var count = 0
+        def next(): Int = { count += 1; count }
+        case class Pair(a: Int, b: Int) { def +:(c: Int) = (c, a); def add(c: Int) = a + c }";
+    gives(counter, "Pair(b = next(), a = next())", "Pair(2, 1)");
+    gives(counter, "next() +: Pair(next(), 0)", "(1, 2)");
+    gives(counter, "{ val f = Pair(next(), 0).add _; (f(0), f(0), count) }", "(1, 1, 1)");
+}
+
+#[test]
+fn a_subclass_can_be_a_type_argument() {
+    let leaves = "sealed trait Tree\ncase class Leaf(v: Int) extends Tree\ncase object Stump extends Tree
+        def value(leaf: Leaf) = leaf.v
+        def f(p: (Leaf, Leaf), l: List[Leaf]): Int = p._1.v + value(l.head) + l.length";
+    gives(leaves, "f((Leaf(1), Leaf(2)), List(Leaf(4)))", "6");
+}

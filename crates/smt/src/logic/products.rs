@@ -34,10 +34,13 @@ impl Products {
     /// that are summands of those terms are refined.
     pub fn watched(&mut self, terms: &Terms, focus: Option<Vec<Term>>) -> Vec<Term> {
         let new = self.scan(terms);
-        self.comparisons
-            .extend(new.iter().filter_map(|&term| {
-                if let Node::AtMostZero(side) = terms[term] { Some(side) } else { None }
-            }));
+        self.comparisons.extend(
+            new.iter().filter_map(
+                |&term| {
+                    if let Node::AtMostZero(side) = terms[term] { Some(side) } else { None }
+                },
+            ),
+        );
         let (mut pending, descends) = (focus.clone().unwrap_or(new), focus.is_some());
         pending.reverse();
         let mut seen = FxHashSet::default();
