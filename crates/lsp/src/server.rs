@@ -39,6 +39,7 @@ impl Client {
 /// Serves one editor until it says `exit`. A missing solver is reported in the documents that need one.
 pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), Box<dyn Error>> {
     const WHOLE_TEXT: u8 = 1;
+    let solvers = solvers.map(Pool::remembering);
     let (connection, _threads) = Connection::stdio();
     let (id, mut params) = connection.initialize_start()?;
     let capabilities = json!({

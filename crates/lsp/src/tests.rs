@@ -1,12 +1,15 @@
 //! Incremental checks against fresh ones.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use quod_report::{Cancel, Finding, Run, Sources, Verdict, hole_edits};
+use quod_report::{Cancel, Diagnostic, Finding, Run, Sources, Verdict, hole_edits};
 use quod_smt::Pool;
 
 use crate::check::{Check, Checked, Listener};
 use crate::memory::Memory;
+
+static SOLVERS: LazyLock<Result<Pool, Diagnostic>> =
+    LazyLock::new(|| Ok(Pool::new(quod_smt::locate()?, Run::default().memory_bytes).remembering()));
 
 fn check_with(
     memory: &mut Memory,
@@ -15,10 +18,9 @@ fn check_with(
     run: &Run,
     listener: Listener,
 ) -> (Checked, Vec<String>) {
-    let solvers = quod_smt::locate().map(|binary| Pool::new(binary, run.memory_bytes));
     let mut sources = Sources::default();
     let file = sources.add(name, text);
-    let checked = Check { memory, solvers: &solvers, run, listener }
+    let checked = Check { memory, solvers: &SOLVERS, run, listener }
         .file(&mut sources, file)
         .unwrap_or_else(|errors| panic!("{errors:?} in {text}"));
     let show = |f: &Finding| {

@@ -5,6 +5,7 @@ mod locate;
 pub mod logic;
 mod pool;
 mod process;
+mod replies;
 mod sexp;
 
 pub use locate::locate;

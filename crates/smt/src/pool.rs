@@ -10,6 +10,7 @@ use quod_report::Deadline;
 
 use crate::Sexp;
 use crate::process::{Process, SolverError};
+use crate::replies::{History, Replies};
 
 pub struct Pool {
     binary: PathBuf,
@@ -17,12 +18,20 @@ pub struct Pool {
     dump_folder: Option<PathBuf>,
     dumps: AtomicUsize,
     idle: Mutex<Vec<Process>>,
+    replies: Option<Replies>,
 }
 
 impl Pool {
     /// Starts no process until one is needed. `memory_bytes` caps each of them.
     pub fn new(binary: PathBuf, memory_bytes: u64) -> Pool {
-        Pool { binary, memory_bytes, dump_folder: None, dumps: AtomicUsize::new(0), idle: Mutex::default() }
+        Pool {
+            binary,
+            memory_bytes,
+            dump_folder: None,
+            dumps: AtomicUsize::new(0),
+            idle: Mutex::default(),
+            replies: None,
+        }
     }
 
     /// Writes each session to a file in `folder`, which must exist.
@@ -30,9 +39,22 @@ impl Pool {
         Pool { dump_folder: folder, ..self }
     }
 
+    /// A session that repeats an earlier one then needs no process, for as long as it does.
+    pub fn remembering(self) -> Pool {
+        Pool { replies: Some(Replies::default()), ..self }
+    }
+
     /// A session with nothing declared. `label` names its dump.
     pub fn solver(&self, label: &str) -> Solver<'_> {
-        Solver { pool: self, label: label.into(), state: State::Unused, unsent: String::new(), dump: None }
+        Solver {
+            pool: self,
+            label: label.into(),
+            state: State::Unused,
+            unsent: String::new(),
+            dump: None,
+            history: History::default(),
+            skipped: String::new(),
+        }
     }
 
     fn take_idle(&self) -> Option<Process> {
@@ -69,6 +91,9 @@ pub struct Solver<'pool> {
     state: State,
     unsent: String,
     dump: Option<File>,
+    history: History,
+    /// The commands that were answered from memory, which a process must catch up on.
+    skipped: String,
 }
 
 impl Solver<'_> {
@@ -101,14 +126,36 @@ impl Solver<'_> {
     }
 
     fn exchange(&mut self, deadline: &Deadline) -> Result<Sexp, SolverError> {
+        let (commands, replies) = (std::mem::take(&mut self.unsent), self.pool.replies.as_ref());
+        if let Some(replies) = replies {
+            self.history = replies.extend(self.history, &commands);
+            if let (State::Unused, Some(reply)) = (&self.state, replies.get(self.history)) {
+                deadline.check()?;
+                self.skipped.push_str(&commands);
+                return parse_reply(&reply);
+            }
+        }
+        if !self.skipped.is_empty() {
+            let skipped = std::mem::take(&mut self.skipped);
+            let reply = self.ask_process(skipped, deadline)?;
+            if let Some(error) = reply.lines().find(|line| line.starts_with("(error")) {
+                return Err(SolverError::Failed(format!("answered `{error}`")));
+            }
+        }
+        let reply = self.ask_process(commands, deadline)?;
+        let parsed = parse_reply(&reply)?;
+        replies.inspect(|replies| replies.insert(self.history, &reply));
+        Ok(parsed)
+    }
+
+    fn ask_process(&mut self, mut commands: String, deadline: &Deadline) -> Result<String, SolverError> {
         let cannot_dump = |error| SolverError::Failed(format!("query could not be dumped: {error}"));
         if let State::Unused = self.state {
             self.dump = self.pool.create_dump(&self.label).map_err(cannot_dump)?;
             self.state = State::Live(match self.pool.take_idle() {
                 Some(process) => {
                     // Z3 keeps its options over `reset`.
-                    self.unsent
-                        .insert_str(0, "(reset)(set-option :rlimit 0)(set-option :timeout 4294967295)\n");
+                    commands.insert_str(0, "(reset)(set-option :rlimit 0)(set-option :timeout 4294967295)\n");
                     process
                 }
                 None => Process::start(&self.pool.binary, self.pool.memory_bytes)?,
@@ -119,16 +166,18 @@ impl Solver<'_> {
             State::Broken(error) => return Err(error.clone()),
             State::Unused => unreachable!("started above"),
         };
-        let commands = std::mem::take(&mut self.unsent);
         if let Some(dump) = &mut self.dump {
             dump.write_all(commands.as_bytes()).map_err(cannot_dump)?;
         }
-        let reply = process.exchange(&commands, deadline)?;
-        let is_error = |sexp: &Sexp| sexp.list().and_then(|items| items.first()?.atom()) == Some("error");
-        match Sexp::parse_all(&reply) {
-            Some(mut replies) if replies.len() == 1 && !is_error(&replies[0]) => Ok(replies.remove(0)),
-            _ => Err(SolverError::Failed(format!("answered `{}`", reply.lines().next().unwrap_or_default()))),
-        }
+        process.exchange(&commands, deadline)
+    }
+}
+
+fn parse_reply(reply: &str) -> Result<Sexp, SolverError> {
+    let is_error = |sexp: &Sexp| sexp.list().and_then(|items| items.first()?.atom()) == Some("error");
+    match Sexp::parse_all(reply) {
+        Some(mut replies) if replies.len() == 1 && !is_error(&replies[0]) => Ok(replies.remove(0)),
+        _ => Err(SolverError::Failed(format!("answered `{}`", reply.lines().next().unwrap_or_default()))),
     }
 }
 

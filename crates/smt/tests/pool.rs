@@ -66,3 +66,25 @@ fn a_dump_holds_the_session_under_a_plain_name() {
     let dump = std::fs::read_to_string(folder.path().join("00000----a-b.smt2")).unwrap();
     assert_eq!(dump, "(assert false)\n(check-sat)\n");
 }
+
+#[test]
+fn remembered_replies_need_no_process_and_only_fit_the_same_session() {
+    let folder = std::env::temp_dir().join(format!("quod-replies-{}", std::process::id()));
+    std::fs::create_dir_all(&folder).unwrap();
+    let pool = pool(500).remembering().dump_to(Some(folder.clone()));
+    let session = |first: &str, second: &str| {
+        let mut solver = pool.solver("session");
+        let answers = [first, second].map(|commands| {
+            solver.send(commands);
+            solver.check("(check-sat)", &ample()).unwrap()
+        });
+        // Only a session that reaches a process is dumped.
+        (answers, std::fs::read_dir(&folder).unwrap().count())
+    };
+    let (positive, any) = ("(declare-const x Int)(assert (> x 0))", "(declare-const x Int)");
+    assert_eq!(session(positive, "(assert (< x 0))"), ([Answer::Sat, Answer::Unsat], 1));
+    assert_eq!(session(positive, "(assert (< x 0))"), ([Answer::Sat, Answer::Unsat], 1));
+    assert_eq!(session(any, "(assert (< x 0))"), ([Answer::Sat, Answer::Sat], 2));
+    assert_eq!(session(positive, "(assert (< x 1))"), ([Answer::Sat, Answer::Unsat], 3));
+    std::fs::remove_dir_all(&folder).unwrap();
+}
