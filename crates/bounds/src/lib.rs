@@ -54,6 +54,8 @@ pub struct Options {
     pub integer_holes: bool,
     /// How many levels deeper to unfold after the first proof, for smaller constants.
     pub extra_unfoldings: u32,
+    /// `measure` makes only enough runs for a picture, and does not look for smaller constants.
+    pub sketch: bool,
     /// Report on these functions alone. What they rest on is still proved.
     pub only: Option<Vec<FunctionId>>,
 }
@@ -104,7 +106,7 @@ pub fn measure(
     for extra_unfoldings in 1..=MAX_EXTRA_UNFOLDINGS {
         let loose =
             best.iter().zip(&ratios).filter(|(_, ratios)| ratios.iter().any(|&ratio| ratio < TIGHT_ENOUGH));
-        if loose.count() == 0 {
+        if options.sketch || loose.count() == 0 {
             break;
         }
         run.observer.status("tightening");

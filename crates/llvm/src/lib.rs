@@ -41,6 +41,8 @@ impl Problem {
 pub struct Question {
     pub name: String,
     pub span: Span,
+    /// The text of the source, with any precondition, and that of the target.
+    pub sides: Option<[Span; 2]>,
     pub rewrite: Result<Rewrite, Problem>,
     pub warnings: Vec<String>,
 }

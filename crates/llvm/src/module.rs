@@ -24,13 +24,20 @@ struct Module<'a> {
     definitions: Definitions<'a>,
     /// Each function's name, where that stands, and a cursor after `define`.
     functions: Vec<(String, Span, Cursor<'a>)>,
+    /// Each function's whole definition.
+    extents: FxHashMap<String, Span>,
     big_endian: bool,
 }
 
 fn scan(sources: &Sources, file: FileId) -> Result<Module<'_>, Diagnostic> {
     let text = &sources[file].text;
     let mut cursor = Cursor::new(text, file, 0..text.len(), true);
-    let mut module = Module { definitions: Definitions::default(), functions: vec![], big_endian: false };
+    let mut module = Module {
+        definitions: Definitions::default(),
+        functions: vec![],
+        extents: FxHashMap::default(),
+        big_endian: false,
+    };
     let mut names = FxHashSet::default();
     while !cursor.at_end() {
         let known = module.functions.len();
@@ -65,8 +72,10 @@ impl<'a> Module<'a> {
                         }
                         cursor.skip_balanced()?;
                     }
+                    cursor.skip_balanced()?;
+                    self.extents.insert(name.clone(), cursor.since(before.here()));
                     self.functions.push((name, span, start));
-                    return cursor.skip_balanced();
+                    return Ok(());
                 }
             }
             "attributes" => {
@@ -112,7 +121,8 @@ pub fn read_pairs(sources: &Sources, file: FileId) -> Result<Vec<Question>, Diag
                 continue;
             }
         };
-        questions.push(Question { name: name[1..].into(), span: *span, rewrite, warnings: vec![] });
+        let sides = Some([module.extents[name], module.extents[&partner]]);
+        questions.push(Question { name: name[1..].into(), span: *span, sides, rewrite, warnings: vec![] });
     }
     let Some(first) = questions.first_mut() else {
         let error =
@@ -139,7 +149,8 @@ pub fn read_both(sources: &Sources, before: FileId, after: FileId) -> Result<Vec
                 *span,
             )),
         };
-        Question { name: name[1..].trim_matches('"').into(), span: *span, rewrite, warnings: vec![] }
+        let sides = target.extents.get(name).map(|&other| [source.extents[name], other]);
+        Question { name: name[1..].trim_matches('"').into(), span: *span, sides, rewrite, warnings: vec![] }
     };
     Ok(source.functions.iter().map(question).collect())
 }

@@ -38,6 +38,10 @@ pub fn read(sources: &Sources, file: FileId) -> Vec<Question> {
     let question = |(name, lines): (Option<&str>, Vec<Range<usize>>)| {
         let span = Span::new(file, lines[0].clone());
         let whole = Span::new(file, lines[0].start..lines[lines.len() - 1].end);
+        let body = &lines[usize::from(name.is_some())..];
+        let extent = |part: &[Range<usize>]| Some(Span::new(file, part.first()?.start..part.last()?.end));
+        let arrow = body.iter().position(|line| text[line.clone()].starts_with("=>"));
+        let sides = arrow.and_then(|at| Some([extent(&body[..at])?, extent(&body[at + 1..])?]));
         let cursors = lines
             .into_iter()
             .skip(usize::from(name.is_some()))
@@ -46,6 +50,7 @@ pub fn read(sources: &Sources, file: FileId) -> Vec<Question> {
         Question {
             name: name.filter(|name| !name.is_empty()).unwrap_or("(unnamed)").into(),
             span,
+            sides,
             rewrite,
             warnings: vec![],
         }

@@ -2,7 +2,7 @@
 
 use quod_llvm::Rewrite;
 use quod_llvm::typings::{Domain, MAX_WIDTH, Variable};
-use quod_report::{Finding, Verdict};
+use quod_report::{Finding, Sources, Span, Verdict};
 use serde_json::json;
 
 use crate::decide::{Coverage, Decision, Typing};
@@ -46,6 +46,15 @@ fn ranges(rewrite: &Rewrite, typings: &[Typing]) -> Vec<String> {
 fn abridged(ranges: &[String]) -> String {
     let more = if ranges.len() > MAX_RANGES_SHOWN { "; and more, which --format json lists" } else { "" };
     format!("{}{more}", ranges[..ranges.len().min(MAX_RANGES_SHOWN)].join("; "))
+}
+
+/// The lines that the source and the target take.
+pub fn sides(sources: &Sources, spans: [Span; 2]) -> serde_json::Value {
+    let [source, target] = spans.map(|span| {
+        let file = &sources[span.file];
+        json!({"file": file.name, "first": file.line(span.start), "last": file.line(span.end)})
+    });
+    json!({"source": source, "target": target})
 }
 
 pub fn describe(mut finding: Finding, rewrite: &Rewrite, decision: &Decision) -> Finding {

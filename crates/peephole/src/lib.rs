@@ -72,6 +72,7 @@ pub fn check_questions(
         run.observer.status(&question.name);
         let (mut finding, code) = answer(sources, question, index, options, pool, run);
         finding.warnings.extend_from_slice(&question.warnings);
+        finding.fields.extend(question.sides.map(|sides| ("sides".into(), finding::sides(sources, sides))));
         finding.seconds = start.elapsed().as_secs_f64();
         run.observer.found(&finding);
         (finding, code)

@@ -16,6 +16,7 @@ use crate::{Question, Scheduler};
 
 /// Examples are still looked for this long after the time limit.
 const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
+const TIME_FOR_PAVING: Duration = Duration::from_secs(10);
 
 /// The methods that gave an answer, and what they imply for its figures.
 #[derive(Default)]
@@ -116,6 +117,15 @@ fn allow_time_for_examples(measurement: &mut Measurement, question: &Question) {
     }
 }
 
+fn add_paving(finding: &mut Finding, question: &Question, policy: Policy) {
+    let deadline = question.run.deadline().within(TIME_FOR_PAVING);
+    if question.options.paving
+        && let Some(paving) = crate::paving::paving(question, policy, &deadline)
+    {
+        finding.fields.insert("paving".into(), paving);
+    }
+}
+
 fn loss(measurement: &Measurement) -> Option<Outcome> {
     let ended = measurement.explorations[0].ended.keys().chain(&measurement.sampled_loss);
     ended.into_iter().find(|outcome| matches!(outcome, Outcome::Lost(..))).cloned()
@@ -147,6 +157,7 @@ fn without_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Fi
     allow_time_for_examples(&mut measurement, question);
     let has_example = evidence.add_failures(&mut failure, &mut measurement);
     evidence.add_paths(&mut failure, &mut measurement);
+    add_paving(&mut failure, question, Policy::default());
     if question.options.distribution {
         evidence.add_distribution(&mut success, &measurement);
     }
@@ -191,6 +202,7 @@ fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Findi
         allow_time_for_examples(&mut replay, question);
         let has_example = evidence.add_failures(&mut found, &mut replay);
         evidence.add_paths(&mut found, &mut replay);
+        add_paving(&mut found, question, search.policy(aim));
         if question.options.distribution {
             evidence.add_distribution(&mut found, &replay);
         }

@@ -33,6 +33,7 @@ pub fn script(model: &Model, solver: &mut Solver, state: &State) -> Option<Scrip
     point.assign(last.into_iter().flatten());
     for event in state.history() {
         match event {
+            Event::Introduced(..) => {}
             Event::Retired(_) => point.assign(retired.next()?),
             Event::Assigned(values) => point.assign(values.iter().copied()),
             Event::Filled(hole, value) => {

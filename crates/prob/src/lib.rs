@@ -24,6 +24,7 @@ mod frontier;
 mod mass;
 mod measurement;
 mod model;
+mod paving;
 mod reading;
 mod replay;
 mod sampling;
@@ -72,6 +73,8 @@ pub struct Options {
     pub paths: usize,
     /// Give the distribution of the entry's result.
     pub distribution: bool,
+    /// Give the data for a picture of where the inputs fail.
+    pub paving: bool,
 }
 
 impl Default for Options {
@@ -86,6 +89,7 @@ impl Default for Options {
             at_most: None,
             paths: 0,
             distribution: false,
+            paving: false,
         }
     }
 }

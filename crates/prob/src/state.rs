@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quod_count::sampled::Number;
+use quod_count::sampled::{Law, Number};
 use quod_ir::machine::FailureKind;
 use quod_ir::{FunctionId, GlobalId};
 use quod_report::Span;
@@ -120,6 +120,8 @@ pub enum Stage {
 
 pub enum Event {
     Arguments(Vec<Value>),
+    /// Where the next variable was made, and its law. Recorded only if the solver keeps variables.
+    Introduced(Span, Law),
     Filled(usize, Value),
     /// What a draw or `nondet` gave.
     Drawn(Value),

@@ -100,7 +100,7 @@ impl<'a> Walker<'a> {
 
     /// Drops what the rest of the run cannot depend on, so that the state can merge with others.
     fn settle(&mut self, state: &mut State) {
-        if state.machine.stage == Stage::Require {
+        if state.machine.stage == Stage::Require || self.solver.keeps_variables {
             return;
         }
         state.machine.forget_dead_slots(self.model);

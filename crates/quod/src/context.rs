@@ -28,6 +28,9 @@ pub struct CommonArgs {
     /// The memory limit for one search or one solver process
     #[arg(long, global = true, value_name = "MB", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(64..))]
     memory: u32,
+    /// Also write the results and their pictures as one HTML page
+    #[arg(long, global = true, value_name = "FILE.html", value_parser = crate::report::path)]
+    report: Option<PathBuf>,
     /// Write every solver session to this folder
     #[arg(long, global = true, value_name = "DIR")]
     dump_smt: Option<PathBuf>,
@@ -44,6 +47,8 @@ pub struct Context {
     pub progress: Arc<Progress>,
     /// Whether the findings' JSON fields will be shown.
     pub json: bool,
+    /// Where the HTML report goes. With one, analyses also gather the data for its pictures.
+    pub report: Option<PathBuf>,
     dump_smt: Option<PathBuf>,
 }
 
@@ -59,7 +64,14 @@ impl Context {
             ..Run::default()
         };
         let json = matches!(args.format, Format::Json);
-        Context { sources: Sources::default(), run, progress, json, dump_smt: args.dump_smt.clone() }
+        Context {
+            sources: Sources::default(),
+            run,
+            progress,
+            json,
+            report: args.report.clone(),
+            dump_smt: args.dump_smt.clone(),
+        }
     }
 
     pub fn read(&mut self, path: &Path) -> Result<FileId, Diagnostic> {

@@ -7,6 +7,7 @@ mod fix;
 mod folders;
 mod output;
 mod progress;
+mod report;
 mod sarif;
 
 use std::process::ExitCode;
@@ -16,6 +17,7 @@ use quod_report::Run;
 
 use crate::commands::Command;
 use crate::context::{CommonArgs, Context};
+use crate::output::Format;
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -37,7 +39,11 @@ fn main() -> ExitCode {
         }
         let outcome = cli.command.run(&mut context);
         context.progress.finish();
-        output::print(&outcome, &context.sources, cli.common.format)
+        let status = output::print(&outcome, &context.sources, cli.common.format);
+        match report::write(&outcome, &context) {
+            Ok(()) => status,
+            Err(error) => output::print(&Err(error.into()), &context.sources, Format::Text),
+        }
     };
     Run::on_threads(1, execute)[0]
 }

@@ -16,6 +16,8 @@ const TRIES_OF_A_SIZE: usize = 20;
 const FUEL_OF_A_RUN: u64 = 1_500_000;
 const FUEL_OF_A_FUNCTION: u64 = 5_000_000;
 const FUEL_OF_AN_EPISODE: u64 = 1_500_000;
+/// Enough to show a shape, and quick even where the contracts make a run cubic.
+const LARGEST_OF_A_SKETCH: usize = 32;
 const EPISODES: usize = 8;
 const STEPS_OF_AN_EPISODE: usize = 300;
 
@@ -74,6 +76,10 @@ pub fn sample(
 }
 
 impl Workload<'_> {
+    fn is_wanted(&self, size: usize) -> bool {
+        !self.subject.options.sketch || size <= LARGEST_OF_A_SKETCH
+    }
+
     fn restart(&mut self) {
         (self.world, self.answers) = (World::new(&self.subject.program), FxHashMap::default());
     }
@@ -81,6 +87,9 @@ impl Workload<'_> {
     fn try_random_inputs(&mut self, function: FunctionId) {
         self.fuel = FUEL_OF_A_FUNCTION;
         for size in SIZES.into_iter().flat_map(|size| std::iter::repeat_n(size, TRIES_OF_A_SIZE)) {
+            if !self.is_wanted(size) {
+                return;
+            }
             // An arbitrary closure may be one that the program could never make.
             let args = self
                 .generator
@@ -127,6 +136,10 @@ impl Workload<'_> {
         self.restart();
         self.fuel = FUEL_OF_AN_EPISODE;
         for step in 0..STEPS_OF_AN_EPISODE {
+            // The first input may have size 2, and each step may add to it.
+            if !self.is_wanted(step + 3) {
+                return;
+            }
             let rng = &mut self.generator.rng;
             if step % (STEPS_OF_A_PHASE * (1 + episode % 3)) == 0 {
                 favourite = rng.choice(transformers.iter().copied());

@@ -58,7 +58,7 @@ impl Law {
     }
 
     /// The probability of a range within the support.
-    pub(super) fn mass(self, range: Interval) -> f64 {
+    pub fn mass(self, range: Interval) -> f64 {
         match self {
             Law::Integers(..) if !self.is_divisible() => 1.0,
             Law::Integers(low, high) => (range.width() + 1.0) / (high - low + 1) as f64,

@@ -20,5 +20,6 @@ pub use batch::{Batch, LANES};
 pub use estimator::{Estimator, plain_hits};
 pub use function::{Binary, IntegerOp, Unary};
 pub use law::{Law, Number, TAIL_MASS};
+pub use paving::{Tile, tiles};
 pub use tape::{Tape, TooWide};
 pub use term::{Atom, Clause, Comparison, Linear, Node, Term, Terms};

@@ -19,6 +19,29 @@ pub(super) struct Paving {
     open: BinaryHeap<(u64, usize, usize)>,
     /// Undecided boxes that are too small to cut.
     stuck: Vec<(u64, usize, usize)>,
+    /// The boxes in which the clause holds throughout, if they are wanted.
+    kept: Option<Vec<Tile>>,
+}
+
+/// A box with solutions of a clause.
+pub struct Tile {
+    pub sides: Vec<Interval>,
+    pub mass: f64,
+    /// All its points are solutions. Otherwise it is undecided.
+    pub is_inner: bool,
+}
+
+/// Boxes that cover all the solutions, after at most `cuts` cuts.
+pub fn tiles(tape: &Tape, cuts: usize) -> Vec<Tile> {
+    let mut paving = Paving { sides: tape.support(), kept: Some(vec![]), ..Paving::default() };
+    paving.classify(tape, &mut Contractor::new(tape), 0);
+    paving.cut(tape, cuts);
+    let undecided = paving.open.iter().chain(&paving.stuck).map(|&(mass, start, _)| Tile {
+        sides: paving.sides[start..start + tape.laws.len()].to_vec(),
+        mass: f64::from_bits(mass),
+        is_inner: false,
+    });
+    paving.kept.into_iter().flatten().chain(undecided).collect()
 }
 
 /// The undecided boxes, laid end to end by their mass.
@@ -77,6 +100,9 @@ impl Paving {
         }
         if decided == Some(true) {
             self.inner += mass;
+            if let Some(kept) = &mut self.kept {
+                kept.push(Tile { sides: sides.to_vec(), mass, is_inner: true });
+            }
             if self.heaviest_inner.as_ref().is_none_or(|(most, _)| *most < mass) {
                 self.heaviest_inner = Some((mass, sides.to_vec()));
             }

@@ -107,6 +107,9 @@ impl Executor<'_> {
     }
 
     pub(super) fn fresh(&mut self, domain: Domain) -> Value {
+        if matches!(&self.mode, Mode::Symbolic(solver) if solver.keeps_variables) {
+            self.state.record(Event::Introduced(self.span(), domain.law()));
+        }
         match &mut self.mode {
             Mode::Sampled { random, .. } => match domain.law().draw(random) {
                 Number::Integer(value) => Value::int(value),

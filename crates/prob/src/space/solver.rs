@@ -40,6 +40,8 @@ pub struct Solver {
     /// Small draws and small operands of a division fork at once. Many more paths then start, but they can merge.
     pub enumerates: bool,
     pub could_enumerate: bool,
+    /// No variable is retired, so each is numbered as it is introduced, and a path keeps all its conditions.
+    pub keeps_variables: bool,
     /// A constant such as `sqrt(2)` went into a real condition.
     pub rounded: bool,
     /// How many paths were dropped that lie only in the far tail of a distribution.
@@ -64,6 +66,7 @@ impl Solver {
             methods: Default::default(),
             enumerates,
             could_enumerate: false,
+            keeps_variables: false,
             rounded: false,
             cut_tails: 0,
             has_reals: false,

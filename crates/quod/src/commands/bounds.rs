@@ -83,8 +83,9 @@ pub fn run(args: &Args, context: &mut Context) -> Outcome {
     let files = paths.iter().map(|path| context.read(path)).collect::<Result<Vec<_>, _>>()?;
     let program = quod_scala::compile(&mut context.sources, &files)?;
     let (sources, pool) = (&context.sources, context.solvers()?);
-    let findings = if args.measure {
+    let findings = if args.measure || context.report.is_some() {
         let driver = args.driver.as_deref().map(|name| find_driver(&program, name)).transpose()?;
+        let options = Options { sketch: !args.measure, ..options.clone() };
         quod_bounds::measure(sources, &program, &pool, &options, driver, &context.run)
     } else {
         quod_bounds::check(sources, &program, &pool, &options, &context.run)

@@ -8,6 +8,7 @@ mod net;
 mod peephole;
 mod prob;
 mod run;
+mod serve;
 mod tasks;
 
 use quod_report::{Diagnostic, Finding};
@@ -37,6 +38,8 @@ pub enum Command {
     Lsp,
     /// Print the script that completes quod's arguments in a shell
     Completions(completions::Args),
+    /// Open a playground for the browser, on this machine only
+    Serve(serve::Args),
 }
 
 impl Command {
@@ -52,6 +55,7 @@ impl Command {
             Command::Lsp | Command::Completions(_) => {
                 unreachable!("these have no findings, and `main` runs them")
             }
+            Command::Serve(args) => serve::run(args, context),
         }
     }
 }

@@ -91,6 +91,7 @@ pub fn run(args: &Args, context: &mut Context) -> Outcome {
         at_most: args.at_most.clone(),
         paths: args.paths.into(),
         distribution: args.distribution,
+        paving: context.report.is_some(),
     };
     Ok(quod_prob::analyse(&context.sources, &program, &options, &context.run)?)
 }

@@ -11,6 +11,7 @@ mod peephole;
 mod prob;
 mod scalac;
 mod tasks;
+mod web;
 
 use std::path::Path;
 use std::process::Command;

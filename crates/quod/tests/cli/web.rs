@@ -1,0 +1,90 @@
+//! `--report` and `quod serve`. What the pages show is tested in `crates/web/tests/browser.test.js`.
+
+use std::fs;
+use std::net::TcpListener;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::quod;
+
+/// The status, and the data in the page.
+fn report(args: &[&str]) -> (i32, Value) {
+    let folder = tempfile::tempdir().unwrap();
+    let page = folder.path().join("report.html");
+    let status = quod(&[args, &["--report", page.to_str().unwrap()]].concat()).status;
+    let page = fs::read_to_string(page).unwrap();
+    let data = page.split_once(r#"id="data">"#).unwrap().1.split_once('<').unwrap().0;
+    (status, serde_json::from_str(data).unwrap())
+}
+
+#[test]
+fn a_report_keeps_the_status_and_tells_of_bad_input() {
+    let (status, data) = report(&["peephole", "examples/peephole/wrong.opt"]);
+    assert_eq!((status, &data["findings"][0]["sides"]["target"]["first"]), (1, &6.into()));
+    let (status, data) = report(&["count", "missing.latte"]);
+    assert_eq!(status, 2);
+    assert!(data["errors"][0]["message"].as_str().unwrap().starts_with("cannot read missing.latte"));
+}
+
+#[test]
+fn a_report_replaces_no_program_and_its_failure_loses_no_result() {
+    let program = tempfile::Builder::new().suffix(".latte").tempfile().unwrap();
+    let count = |page| quod(&["count", "--report", page, "examples/count/change.latte"]);
+    assert_eq!(count(program.path().to_str().unwrap()).status, 2);
+    assert_eq!(fs::read(&program).unwrap(), b"");
+    let ran = count("no/such/folder.html");
+    assert!(ran.status == 2 && ran.stdout.contains("measured") && ran.stderr.contains("cannot write"));
+}
+
+#[test]
+fn a_paving_agrees_with_brute_force() {
+    let program = tempfile::Builder::new().suffix(".scala").tempfile().unwrap();
+    let text = "import quod.random._
+        object P { def f(x: Int): Unit = {
+          require(-5 <= x && x <= 14)
+          val y = uniformInt(1, 12)
+          if (x > 8) assert(flip(0.75)) else assert(x * y < 20 || x + y == 11)
+        } }";
+    fs::write(&program, text).unwrap();
+    let (_, data) = report(&["prob", program.path().to_str().unwrap(), "--entry", "f"]);
+    let plane = &data["findings"][0]["paving"]["planes"][0];
+    let cells = (1..=12).flat_map(|y| (-5..=14).map(move |x| (x, y)));
+    let shown = plane["failure"].as_str().unwrap().chars().map(|digit| digit.to_digit(36).unwrap());
+    assert_eq!(shown.clone().count(), 240);
+    for ((x, y), level) in cells.zip(shown) {
+        // A quarter of 32, which rounding may lift.
+        let levels = if x > 8 {
+            8..=9
+        } else if x * y < 20 || x + y == 11 {
+            0..=0
+        } else {
+            32..=32
+        };
+        assert!(levels.contains(&level), "{x}, {y}: {level}");
+    }
+    assert_eq!(plane["grey"], "0".repeat(240));
+}
+
+#[test]
+fn a_port_in_use_is_named() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let port = taken.local_addr().unwrap().port().to_string();
+    let ran = quod(&["serve", "--port", &port]);
+    assert!(ran.status == 2 && ran.stderr.contains(&format!("cannot listen on port {port}")));
+}
+
+#[test]
+fn the_pages_work_in_chromium() {
+    let web = Path::new(env!("CARGO_MANIFEST_DIR")).join("../web");
+    let chromium = std::env::var("QUOD_CHROMIUM").unwrap_or("/usr/bin/chromium".into());
+    if !Path::new(&chromium).exists() || !web.join("node_modules").exists() {
+        assert!(std::env::var_os("QUOD_REQUIRE_BROWSER").is_none(), "Chromium or its driver is missing");
+        return eprintln!("skipped: install Chromium, and run `npm ci` in crates/web");
+    }
+    let mut node = Command::new("node");
+    node.arg("tests/browser.test.js").current_dir(web);
+    let ran = node.env("QUOD", env!("CARGO_BIN_EXE_quod")).env("QUOD_CHROMIUM", chromium).output().unwrap();
+    assert!(ran.status.success(), "{}", String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()));
+}

@@ -1,0 +1,123 @@
+// Findings as cards, one for each function, rule or program, with the picture that their fields allow.
+
+import { failuresPicture, outcomesPicture, pavingPicture } from "./chances.js";
+import { costPicture } from "./cost.js";
+import { button, html } from "./dom.js";
+import { rewritePicture } from "./rewrite.js";
+import { schedulePicture } from "./schedule.js";
+
+/** @type {Mark["kind"][]} */
+const WORST_FIRST = ["error", "refuted", "unknown", "measured", "proved"];
+/** Past this many cards, each is drawn when it is opened. */
+const MOST_OPEN_CARDS = 50;
+/** A longer schedule is shown as text, which abridges it. */
+const MOST_TURNS = 5000;
+
+/** @param {Mark["kind"][]} kinds */
+function worstOf(kinds) {
+  return WORST_FIRST.find((kind) => kinds.includes(kind)) ?? "proved";
+}
+
+/** @param {Finding} finding @param {Host} host */
+function picturesOf(finding, host) {
+  const { measured, sides, trace, failures, paving } = finding;
+  // A net's trace is a list of transitions, and has no picture.
+  const turns = Array.isArray(trace) ? trace.concat(finding.loop ?? []) : [];
+  return [
+    measured && costPicture(measured.series, finding.property),
+    sides && rewritePicture(finding, sides, host),
+    turns[0]?.task && turns.length <= MOST_TURNS && schedulePicture(finding, trace ?? [], host),
+    failures?.length && failuresPicture(failures, host),
+    paving && pavingPicture(paving),
+  ].filter((picture) => picture instanceof HTMLElement);
+}
+
+/** @param {Finding} finding */
+function headline({ verdict, summary }) {
+  return html("div", "headline", html("span", `verdict ${verdict}`, verdict), html("code", "", summary));
+}
+
+/** @param {Finding} finding @param {Host} host */
+function findingRow(finding, host) {
+  const pictures = picturesOf(finding, host);
+  const text = finding.details.length > 0 && html("pre", "", finding.details.join("\n"));
+  const isPlain = !text && !finding.reason && pictures.length === 0;
+  return html(
+    "div",
+    isPlain ? "finding plain" : "finding",
+    headline(finding),
+    finding.reason && html("p", "reason", finding.reason),
+    finding.assumptions.length > 0 && html("p", "note", `assuming ${finding.assumptions.join(", ")}`),
+    ...(finding.warnings ?? []).map((warning) => html("p", "warning", `warning: ${warning}`)),
+    ...pictures,
+    text && pictures.length > 0 ? html("details", "", html("summary", "", "Details"), text) : text,
+  );
+}
+
+/** @param {Finding[]} findings All about one subject. @param {boolean} isOpen @param {Host} host */
+function card(findings, isOpen, host) {
+  const { file, line, name } = findings[0];
+  const worst = worstOf(findings.map((finding) => finding.verdict));
+  const place = button("link", `line ${line}`, () => host.point(file, [line], true));
+  const element = html("details", `card ${worst}`, html("summary", "", html("b", "", name), place));
+  const draw = () => {
+    const chances = findings.filter((finding) => finding.estimate !== undefined);
+    if (chances.length > 0) element.append(outcomesPicture(chances));
+    for (const finding of findings) {
+      const key = JSON.stringify(finding);
+      const row = host.drawn?.get(key) ?? findingRow(finding, host);
+      host.drawn?.set(key, row);
+      element.append(row);
+    }
+  };
+  element.open = isOpen;
+  if (isOpen) draw();
+  else element.addEventListener("toggle", draw, { once: true });
+  return element;
+}
+
+/** @param {Finding[]} findings @param {InputError[]} errors @param {Host} host */
+export function resultCards(findings, errors, host) {
+  /** @type {Map<string, Finding[]>} */
+  const subjects = new Map();
+  for (const finding of findings) {
+    const key = JSON.stringify([finding.file, finding.line, finding.name]);
+    subjects.set(key, [...(subjects.get(key) ?? []), finding]);
+  }
+  const cards = html("div", "cards");
+  for (const error of errors) cards.append(html("pre", "card error", error.text));
+  let [opened, openedProofs] = [0, 0];
+  for (const group of subjects.values()) {
+    const isProof = group.every((finding) => finding.verdict === "proved");
+    cards.append(card(group, (isProof ? openedProofs++ : opened++) < MOST_OPEN_CARDS, host));
+  }
+  return cards;
+}
+
+/** The worst verdict at each line, and all that is said of it. @param {Finding[]} findings @param {InputError[]} errors */
+export function marginMarks(findings, errors) {
+  /** @type {Map<number, Mark>} */
+  const marks = new Map();
+  /** @param {number} line @param {Mark["kind"]} kind @param {string} text */
+  const add = (line, kind, text) => {
+    const known = marks.get(line);
+    marks.set(
+      line,
+      known ? { kind: worstOf([known.kind, kind]), text: `${known.text}\n${text}` } : { kind, text },
+    );
+  };
+  for (const { line, verdict, name, summary } of findings)
+    add(line, verdict, `${name}: ${verdict}, ${summary}`);
+  for (const { line, message } of errors) if (line) add(line, "error", message);
+  return marks;
+}
+
+/** @param {Finding[]} findings @param {InputError[]} errors */
+export function tally(findings, errors) {
+  const counts = WORST_FIRST.toReversed().map((kind) => {
+    const count =
+      kind === "error" ? errors.length : findings.filter(({ verdict }) => verdict === kind).length;
+    return count > 0 && `${count} ${kind === "error" && count > 1 ? "errors" : kind}`;
+  });
+  return counts.filter(Boolean).join(", ") || "nothing to check";
+}

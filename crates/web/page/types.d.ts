@@ -1,0 +1,112 @@
+// What the pages read: `src/view.rs`, `src/runs.rs`, and the fields of each analysis that have a picture.
+
+type Verdict = "proved" | "refuted" | "unknown" | "measured";
+
+interface Finding extends Partial<Chance> {
+  file: string;
+  line: number;
+  name: string;
+  property: string;
+  verdict: Verdict;
+  summary: string;
+  details: string[];
+  assumptions: string[];
+  reason?: string;
+  warnings?: string[];
+  holes?: string[];
+  measured?: { series: CostPoint[]; costliest: string };
+  sides?: { source: Excerpt; target: Excerpt };
+  counterexample?: { inputs?: Binding[]; source?: Binding[]; target?: Binding[] };
+  trace?: Turn[];
+  loop?: Turn[];
+  failure?: string | { line: number; kind: string };
+  failures?: (Chance & { file: string; line: number; cause: string })[];
+  paving?: Paving;
+}
+
+interface CostPoint {
+  size: number;
+  cost: number;
+  bound: number;
+}
+
+interface Excerpt {
+  file: string;
+  first: number;
+  last: number;
+}
+
+interface Binding {
+  name: string;
+  type: string;
+  value: string;
+}
+
+interface Turn {
+  task: string;
+  buffer: string;
+  line: number;
+  resumed: boolean;
+  returned: boolean;
+  lines: number[];
+  actions: { line: number; action: string; what: string; global?: string; value?: string }[];
+  pending: { task: string; count: number }[];
+}
+
+interface Chance {
+  estimate: number;
+  low: number;
+  high: number;
+  exact?: string;
+}
+
+interface Paving {
+  inputs: { name: string; low: number; high: number; cells: number }[];
+  levels: number;
+  planes: { x: number; y: number; failure: string; grey: string }[];
+}
+
+interface InputError {
+  file: string | null;
+  line: number | null;
+  message: string;
+  text: string;
+}
+
+/** What a picture may ask of the page that it is on. */
+interface Host {
+  /** The findings already drawn, by their JSON. They are used again, so a picture keeps its state as more arrive. */
+  drawn?: Map<string, HTMLElement>;
+  lines(file: string): string[];
+  /** Marks lines of the program, and with `reveal` scrolls to them. */
+  point(file: string, lines: number[], reveal: boolean): void;
+}
+
+interface Mark {
+  kind: Verdict | "error";
+  text: string;
+}
+
+interface Answer {
+  file: string;
+  findings: Finding[];
+  errors: InputError[];
+  imported: string | null;
+  entries: string[];
+  entry: string | null;
+  cut_short: boolean;
+}
+
+interface RunEvent {
+  planned?: number;
+  status?: string;
+  found?: Finding;
+  done?: Answer;
+}
+
+interface Example {
+  command: string;
+  name: string;
+  analysis: string;
+  text: string;
+}

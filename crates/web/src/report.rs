@@ -1,0 +1,53 @@
+//! One page with the findings, their pictures and the files that they are about.
+
+use std::collections::BTreeSet;
+
+use quod_report::{Diagnostic, Finding, Sources};
+use serde_json::{Value, json};
+
+use crate::{assets, view};
+
+/// A larger file is named, and not listed.
+const MOST_LISTED_BYTES: usize = 2 << 20;
+
+/// A page that loads nothing else.
+pub fn report(sources: &Sources, findings: &[Finding], errors: &[Diagnostic]) -> String {
+    let targets =
+        findings.iter().filter_map(|finding| finding.fields.get("sides")?["target"]["file"].as_str());
+    let faulty = errors.iter().filter_map(|error| Some(sources[error.span?.file].name.as_str()));
+    let cited: BTreeSet<&str> =
+        findings.iter().map(|finding| finding.file.as_str()).chain(targets).chain(faulty).collect();
+    let files = sources.ids().map(|id| &sources[id]);
+    let files =
+        files.filter(|file| cited.contains(file.name.as_str()) && file.text.len() <= MOST_LISTED_BYTES);
+    let data = json!({
+        "findings": findings.iter().map(view::finding).collect::<Value>(),
+        "errors": view::errors(sources, errors, findings),
+        "files": files.map(|file| json!({"name": file.name, "text": file.text})).collect::<Value>(),
+    });
+    // Without a `<`, nothing can end the element that holds the data. It goes in last, so it is never searched.
+    assets::REPORT_PAGE
+        .replacen("{style}", assets::STYLE, 1)
+        .replacen("{script}", &assets::script(&[assets::REPORT_SCRIPT]), 1)
+        .replacen("{data}", &data.to_string().replace('<', "\\u003c"), 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use quod_report::{Span, Verdict};
+
+    use super::*;
+
+    #[test]
+    fn any_text_comes_back_whole_from_the_data() {
+        let text = "</script><!-- <script> {script} {data} \"'\u{2028}";
+        let mut sources = Sources::default();
+        let span = Span::new(sources.add(text, text), 0..1);
+        sources.add("uncited", "");
+        let page = report(&sources, &[Finding::new(&sources, span, text, "steps", Verdict::Proved)], &[]);
+        let data = page.split_once(r#"id="data">"#).unwrap().1.split_once('<').unwrap().0;
+        let data: Value = serde_json::from_str(data).unwrap();
+        assert_eq!(data["files"], json!([{"name": text, "text": text}]));
+        assert_eq!(data["findings"][0]["name"], text);
+    }
+}

@@ -1,0 +1,25 @@
+//! Findings and errors as the pages read them. `page/types.d.ts` has the same shapes.
+
+use quod_report::{Diagnostic, Finding, Sources};
+use serde_json::{Value, json};
+
+/// As in `--format json`, and with the wording of the text output.
+pub fn finding(finding: &Finding) -> Value {
+    let mut shown = json!(finding);
+    shown["summary"] = json!(finding.summary.as_ref().unwrap_or(&finding.property));
+    shown["details"] = json!(finding.details);
+    shown
+}
+
+/// The errors of the whole input, then those of single questions.
+pub fn errors(sources: &Sources, errors: &[Diagnostic], findings: &[Finding]) -> Value {
+    let error = |error: &Diagnostic| {
+        json!({
+            "file": error.span.map(|span| &sources[span.file].name),
+            "line": error.span.map(|span| sources.line(span)),
+            "message": error.message,
+            "text": error.render(sources, false),
+        })
+    };
+    errors.iter().chain(findings.iter().filter_map(|finding| finding.error.as_ref())).map(error).collect()
+}
