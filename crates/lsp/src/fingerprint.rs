@@ -151,10 +151,29 @@ impl Writer<'_> {
             body,
             unsupported,
         } = function;
-        let Attributes { public, inline, trusted, opaque, keeps_cache, monotonic, induct_on, trace_induct } =
-            attributes;
+        let Attributes {
+            public,
+            inline,
+            trusted,
+            opaque,
+            keeps_cache,
+            monotonic,
+            induct_on,
+            trace_induct,
+            captures,
+        } = attributes;
         self.put((name, module, declared, discriminant(kind), function.captured(), params, result));
-        self.put((public, inline, trusted, opaque, keeps_cache, monotonic, induct_on, trace_induct));
+        self.put((
+            public,
+            inline,
+            trusted,
+            opaque,
+            keeps_cache,
+            monotonic,
+            induct_on,
+            trace_induct,
+            captures,
+        ));
         self.cite(*span);
         self.each(variables, |this, Variable { name, ty, mutable, narrowed, max_nodes }| {
             this.put((name, mutable, max_nodes));
@@ -182,8 +201,8 @@ impl Writer<'_> {
 
     fn data(&mut self, id: DataId) {
         let program = self.program;
-        let Data { name, constructors, tuple, recursive } = &program[id];
-        self.put((name, tuple, recursive));
+        let Data { name, constructors, tuple, recursive, widened } = &program[id];
+        self.put((name, tuple, recursive, widened));
         self.each(constructors, |this, &ctor| {
             let Constructor { name, data: _, fields, singleton, public, members, has_identity } =
                 &program[ctor];
