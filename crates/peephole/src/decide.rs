@@ -202,7 +202,7 @@ impl<'a> Checker<'a> {
             };
             let groups = case.open_groups(&query, &engine.terms);
             let mut holds = |failures: &[usize], by_hints: bool| {
-                let formula = query.formula(&mut engine.terms, failures);
+                let formula = query.obligation(&mut engine.terms, failures);
                 let formula = engine.terms.and(feasible, formula);
                 engine.refutes_at_all_widths(formula, &query.universals, by_hints)
             };
@@ -246,15 +246,17 @@ impl<'a> Checker<'a> {
             };
             for group in case.open_groups(&query, &engine.terms) {
                 let by_hints = |&failure: &usize| {
-                    let formula = query.formula(&mut engine.terms, &[failure]);
+                    let formula = query.obligation(&mut engine.terms, &[failure]);
                     engine.refutes_by_hints(formula, &query.universals)
                 };
                 if group.is_quantified && group.failures.len() > 1 && group.failures.iter().all(by_hints) {
                     continue;
                 }
                 let formula = query.formula(&mut engine.terms, &group.failures);
+                let obligation = query.obligation(&mut engine.terms, &group.failures);
                 let why = match engine.solve_for_all(formula, &query.universals) {
-                    Outcome::Unsat => continue,
+                    Outcome::Unsat if obligation == formula || engine.solve_for_all(obligation, &query.universals) == Outcome::Unsat => continue,
+                    Outcome::Unsat => "no one choice at the source's `freeze` was found that suits every use of the result".into(),
                     Outcome::Sat(model) => match replay::replay(self.rewrite, typing, &types, &query, &mut engine, &model) {
                         Some(counterexample) => return Attempt::Fails(Box::new(counterexample)),
                         None => "the interpreter did not confirm the solver's counterexample, which is a fault in quod".into(),

@@ -6,7 +6,7 @@ use quod_llvm::ir::{Function, InputKind, Site};
 use quod_llvm::op::Op;
 use quod_llvm::types::Type;
 use quod_smt::bits::{Term, Terms, Universal};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::encode::{Chosen, Encoder, Execution, Lane, Undef, Value, World, width};
 use crate::hints::universals;
@@ -24,6 +24,10 @@ pub struct Query {
     /// The address at which final memories are compared.
     pub probe: Option<Term>,
     pub observations: usize,
+    /// The choices that the source makes anew at each read of a result, if results are read twice.
+    redrawn: Vec<Term>,
+    /// The choices that it commits to before that, each with a guess that no read of the target's result affects.
+    commitments: Vec<(Term, Term)>,
 }
 
 /// Failures that share no universal variable with the others.
@@ -103,7 +107,25 @@ impl Query {
             target.results.iter().flat_map(|(_, value)| value).map(|lane| lane.bits).collect();
         let universals =
             universals(terms, &world, [&pre.choices, &source.choices], &target.choices, &results);
+        let (mut redrawn, mut commitments) = (vec![], vec![]);
+        if observations > 1 {
+            let later = |side: &Side| -> Vec<Term> {
+                side.choices.iter().filter(|chosen| chosen.phase > 0).map(|chosen| chosen.var).collect()
+            };
+            let (reads, compared) = (later(&target), terms.cone(&failures));
+            let compared: FxHashSet<Term> = compared.into_iter().collect();
+            redrawn = later(&source);
+            for (chosen, universal) in source.choices.iter().zip(&universals[pre.choices.len()..]) {
+                if chosen.phase == 0 && compared.contains(&chosen.var) {
+                    let is_early = |hint: &Term| !terms.vars_of(*hint).iter().any(|var| reads.contains(var));
+                    let guess = universal.hints.iter().copied().find(is_early);
+                    commitments.push((chosen.var, guess.unwrap_or_else(|| terms.int_like(0, chosen.var))));
+                }
+            }
+        }
         Some(Query {
+            redrawn,
+            commitments,
             world,
             precondition,
             context,
@@ -146,6 +168,19 @@ impl Query {
     pub fn formula(&self, terms: &mut Terms, failures: &[usize]) -> Term {
         let any = terms.any(failures.iter().map(|&index| self.failures[index]));
         terms.and(self.context, any)
+    }
+
+    /// What a proof must refute. One commitment of the source has to serve every read of a result. Two reads show
+    /// that if the source's result is then fixed. If it still varies, each pair of reads may have a commitment that
+    /// fits although none fits all, so the commitment is guessed beforehand.
+    pub fn obligation(&self, terms: &mut Terms, failures: &[usize]) -> Term {
+        let formula = self.formula(terms, failures);
+        if self.commitments.is_empty() {
+            return formula;
+        }
+        let vars = terms.vars_of(formula);
+        let varies = self.redrawn.iter().any(|var| vars.binary_search(var).is_ok());
+        if varies { terms.replace(formula, self.commitments.iter().copied()) } else { formula }
     }
 }
 

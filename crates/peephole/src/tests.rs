@@ -137,3 +137,19 @@ fn mutants_of_right_rules_get_the_verdict_of_brute_force() {
     let right = verdicts.iter().filter(|&&is_right| is_right).count();
     assert!(right > 20 && verdicts.len() - right > 60, "{right} of {}", verdicts.len());
 }
+
+#[test]
+fn one_frozen_value_must_serve_every_use() {
+    let pool = Pool::new(quod_smt::locate().unwrap(), 1 << 30);
+    let is_proved = |rule: &str| {
+        let mut sources = Sources::default();
+        let file = sources.add("test.opt", &rule.replace(';', "\n"));
+        let rewrite = &rules::read(&sources, file).remove(0).rewrite.expect("it is a rule");
+        let deadline = Deadline::after(Duration::from_secs(60));
+        let checker = Checker { rewrite, undef_inputs: true, pool: &pool, deadline, label: "test" };
+        matches!(checker.decide(), Decision::Proved(_))
+    };
+    // The source takes any three of the four values, so it can match each pair of uses.
+    assert!(!is_proved("%f = freeze i2 poison; %m = umin i2 undef, 2; %r = add %f, %m;=>;%r = undef"));
+    assert!(is_proved("%f = freeze %y; %r = and %x, %f;=>;%r = and %f, %x"));
+}
