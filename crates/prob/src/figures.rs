@@ -8,7 +8,8 @@ use crate::mass::float;
 use crate::reading::Reading;
 
 const LONGEST_FRACTION: usize = 48;
-/// What a rounded constant, which is off by 1e-16, is taken to do to a probability at most.
+/// A rounded constant stands for the double that IEEE 754 gives, so the figures hold without this margin. It is there
+/// for maths libraries that differ in the last bit.
 const ROUNDING_ERROR: f64 = 1e-9;
 
 /// What went into the figures besides exact arithmetic.

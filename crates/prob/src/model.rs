@@ -1,6 +1,8 @@
 //! A program prepared for one question: its code, and what the entry can reach.
 
-use quod_ir::{CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Program};
+use quod_ir::{
+    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Program, Type,
+};
 use quod_report::Diagnostic;
 
 use crate::census::Census;
@@ -51,12 +53,17 @@ pub fn find_entry(program: &Program, name: &str) -> Result<FunctionId, Diagnosti
     }
 }
 
-/// Every operation in these expressions and in the functions that they can call, contracts included.
-fn operations<'p>(program: &'p Program, graph: &CallGraph, mut pending: Vec<&'p Expr>) -> Vec<Op> {
-    let (mut seen, mut found) = (vec![false; program.functions.len()], vec![]);
+/// Visits these expressions and those of the functions that they can call, contracts included.
+fn reach<'p>(
+    program: &'p Program,
+    graph: &CallGraph,
+    mut pending: Vec<&'p Expr>,
+    mut visit: impl FnMut(&Expr),
+) {
+    let mut seen = vec![false; program.functions.len()];
     while let Some(root) = pending.pop() {
         root.walk(&mut |expr| {
-            found.extend(if let ExprKind::Op(op, _) = expr.kind { Some(op) } else { None });
+            visit(expr);
             let posted = if let ExprKind::Op(Op::Effect(Effect::Post(task)), _) = &expr.kind {
                 Some(task)
             } else {
@@ -69,7 +76,50 @@ fn operations<'p>(program: &'p Program, graph: &CallGraph, mut pending: Vec<&'p 
             }
         });
     }
+}
+
+fn operations<'p>(program: &'p Program, graph: &CallGraph, roots: Vec<&'p Expr>) -> Vec<Op> {
+    let mut found = vec![];
+    reach(program, graph, roots, |expr| {
+        found.extend(if let ExprKind::Op(op, _) = expr.kind { Some(op) } else { None })
+    });
     found
+}
+
+/// An input is made without running its class's body, and its members are computed at each read. That goes unnoticed
+/// only if the body rules no value out and always gives the same.
+fn check_input_classes(program: &Program, graph: &CallGraph, census: &Census) -> Result<(), Diagnostic> {
+    let ctors = census.kinds.iter().flat_map(|kind| &kind.shapes).filter_map(|shape| shape.ctor);
+    let has_contract = |id: FunctionId| !program[id].requires.is_empty() || !program[id].ensures.is_empty();
+    for &member in ctors.flat_map(|ctor| &program[ctor].members) {
+        let mut matters = has_contract(member);
+        reach(program, graph, program[member].exprs().collect(), |expr| {
+            matters |= match &expr.kind {
+                ExprKind::Assert(_) | ExprKind::Op(Op::Throw, _) => true,
+                ExprKind::Op(Op::Call(callee), _) => has_contract(*callee),
+                ExprKind::Op(Op::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder), operands) => {
+                    matches!(expr.ty, Type::Int(_)) && !matches!(operands[1].kind, ExprKind::Literal(_))
+                }
+                ExprKind::Op(op, _) => depends_on_when(program, op),
+                _ => false,
+            }
+        });
+        if matters {
+            return Err(Diagnostic::at(
+                program[member].span,
+                "the class of a parameter has a body that may fail, draw or read a `var`",
+            )
+            .hint(
+                "move its conditions to the entry's `require`, or build the value in a function of your own",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Whether it matters when, or how often, an operation runs.
+fn depends_on_when(program: &Program, op: &Op) -> bool {
+    is_impure(op) || matches!(op, Op::Global(global) if program[*global].mutable)
 }
 
 fn is_imperative(expr: &Expr) -> bool {
@@ -109,14 +159,18 @@ impl<'p> Model<'p> {
                     .any(|expr| expr.contains(|part| matches!(part.kind, ExprKind::While(..))))
         };
         let census = Census::new(program, function)?;
+        check_input_classes(program, &graph, &census)?;
+        let is_unrepeatable =
+            |op: &Op| depends_on_when(program, op) || *op == Op::ArrayGet && used.contains(&Op::ArraySet);
         let compile = |function: &quod_ir::Function| {
             let mut code = Code::compile(program, function, options.unroll.is_some());
             // A cached call is run afresh each time, which only a pure one does not notice.
             if function.kind == FunctionKind::Memoized
-                && operations(program, &graph, function.exprs().collect()).iter().any(is_impure)
+                && operations(program, &graph, function.exprs().collect()).iter().any(is_unrepeatable)
             {
-                code.instructions[0] =
-                    Instruction::Unsupported("a lazy or memoized value that draws or assigns".into());
+                code.instructions[0] = Instruction::Unsupported(
+                    "a lazy or memoized value that draws, assigns or reads what may change".into(),
+                );
             }
             code
         };

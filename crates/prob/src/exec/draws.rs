@@ -22,6 +22,15 @@ fn whole(number: i32) -> Value {
     Value::Decimal((Float(number.into()), Rational::from(number)).into())
 }
 
+/// A constant end of a range, rounded so that no draw lies beyond the number that it stands for.
+fn inwards(end: &Value, step: fn(f64) -> f64) -> Option<f64> {
+    let Value::Decimal(decimal) = end else { return end.as_float() };
+    let nearest = decimal.1.to_f64().value();
+    let is_exact = Rational::try_from(nearest).is_ok_and(|nearest| nearest == decimal.1);
+    // A condition on the same number is rounded outward, so one step would not clear it.
+    Some(if is_exact { nearest } else { (0..4).fold(nearest, |end, _| step(end)) })
+}
+
 /// The commonest draws of a sampled run, where their parameters are plain and valid.
 #[inline(always)]
 pub(super) fn quickly(effect: Effect, args: &[Value], random: &mut Rng) -> Option<Value> {
@@ -185,8 +194,9 @@ impl Executor<'_> {
         self.expect_sign(Comparison::AtMost, chance, OUT_OF_RANGE)?;
         self.expect(chance, Comparison::AtMost, &whole(1), OUT_OF_RANGE)?;
         let (unit, before) = (self.unit(), self.spawned.len());
-        let answer = self.compare_floats(&unit, Comparison::Less, chance)?;
-        // A retry would draw another variable, so a spawned state is told its answer.
+        let margin = self.real_form(&unit).plus(&Rational::NEG_ONE, &self.real_form(chance));
+        // A retry would draw another variable, so a spawned state is told its answer. That takes a single split.
+        let answer = self.real_test_at_once(margin, Comparison::Less)?;
         self.spawned[before..].iter_mut().for_each(|other| other.machine.picked = Some(usize::from(!answer)));
         Ok(Value::Bool(answer))
     }
@@ -204,27 +214,35 @@ impl Executor<'_> {
             self.apply(Two(Binary::Divide), &offset, deviation)
         };
         let (low, high) = (standardised(&args[2])?, standardised(&args[3])?);
-        let standard = if let (Some(low), Some(high)) = (low.as_float(), high.as_float()) {
-            if Interval::new(low, high).abs().low > Law::FARTHEST_TRUNCATION || low >= high {
-                return Err(self.lost("`truncatedNormal` on a range with almost no probability"));
-            }
-            self.fresh(Domain::Normal(Float(low), Float(high)))
-        } else {
-            // An upper tail has no precision this way, so a range that may lie far out in one is not followed.
-            self.expect(
-                &low,
-                Comparison::AtMost,
-                &whole(5),
-                "`truncatedNormal` on a random range far above its mean",
-            )?;
-            let (from, to) = (
-                self.apply(One(Unary::NormalCdf), &low, &low)?,
-                self.apply(One(Unary::NormalCdf), &high, &high)?,
-            );
-            let (width, unit) = (self.apply(Two(Binary::Subtract), &to, &from)?, self.unit());
-            let at = self.affine(&from, &width, &unit)?;
-            self.apply(One(Unary::NormalQuantile), &at, &at)?
-        };
+        let standard =
+            if let (Some(low), Some(high)) = (inwards(&low, f64::next_up), inwards(&high, f64::next_down)) {
+                if Interval::new(low, high).abs().low > Law::FARTHEST_TRUNCATION || low >= high {
+                    return Err(self.lost("`truncatedNormal` on a range with almost no probability"));
+                }
+                self.fresh(Domain::Normal(Float(low), Float(high)))
+            } else {
+                // An upper tail has no precision this way, so a range that may lie far out in one is not followed.
+                self.expect(
+                    &low,
+                    Comparison::AtMost,
+                    &whole(5),
+                    "`truncatedNormal` on a random range far above its mean",
+                )?;
+                // Further out, both probabilities would round to 0.
+                self.expect(
+                    &whole(-30),
+                    Comparison::AtMost,
+                    &high,
+                    "`truncatedNormal` on a random range far below its mean",
+                )?;
+                let (from, to) = (
+                    self.apply(One(Unary::NormalCdf), &low, &low)?,
+                    self.apply(One(Unary::NormalCdf), &high, &high)?,
+                );
+                let (width, unit) = (self.apply(Two(Binary::Subtract), &to, &from)?, self.unit());
+                let at = self.affine(&from, &width, &unit)?;
+                self.apply(One(Unary::NormalQuantile), &at, &at)?
+            };
         self.affine(mean, deviation, &standard)
     }
 

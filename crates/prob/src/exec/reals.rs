@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use quod_count::Int;
-use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Term, Unary};
+use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Term, Terms, Unary};
 use quod_ir::{Arithmetic, Float, FloatType, IntType, Math, Op};
 use quod_math::Rational;
 use quod_math::dashu::base::{Abs, BitTest};
@@ -158,11 +158,34 @@ impl Executor<'_> {
         }
         if matches!(a, Value::Real(_)) || matches!(b, Value::Real(_)) {
             let (a, b) = (self.real_form(a), self.real_form(b));
-            let form = self.apply_to_reals(function, a, b)?;
+            let form = self.apply_to_reals(function, a.clone(), b.clone())?;
+            let is_linear = match function {
+                Function::Two(Binary::Add | Binary::Subtract) => true,
+                _ => function == Function::Two(Binary::Multiply) && form.terms.is_empty(),
+            };
+            if is_linear && self.cancels_nan([&a, &b], &form)? {
+                return Ok(Value::float(f64::NAN));
+            }
             return Ok(self.real(form));
         }
         let (a, b) = (self.ieee_term(a), self.ieee_term(b));
         Ok(self.ieee(node(function, a, b)))
+    }
+
+    /// Whether a term that linear arithmetic has cancelled is NaN, as `s` in `s - s` may be.
+    fn cancels_nan(&mut self, operands: [&Form; 2], result: &Form) -> Step<bool> {
+        for right in cancelled(&self.solver().terms, operands, result) {
+            let terms = &mut self.solver().terms;
+            // The only constants that stay terms are NaN and the infinities.
+            if matches!(terms[right], Node::Float(_)) {
+                return Ok(true);
+            }
+            let left = terms.add(Node::Float(f64::NEG_INFINITY.to_bits()));
+            if !self.decide(Atom { left, comparison: Comparison::AtMost, right, holds: true })? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     pub(super) fn real(&mut self, form: Form) -> Value {
@@ -314,7 +337,11 @@ impl Executor<'_> {
             (None, Some(positive)) if self.real_range(&a).is_some() => {
                 Ok(positive && comparison != Comparison::Equal)
             }
-            _ => self.real_test(a.plus(&Rational::NEG_ONE, &b), comparison),
+            (Some(a), Some(b)) => Ok(comparison.test(a, b)),
+            _ => {
+                let difference = a.plus(&Rational::NEG_ONE, &b);
+                Ok(!self.cancels_nan([&a, &b], &difference)? && self.real_test(difference, comparison)?)
+            }
         }
     }
 
@@ -349,19 +376,27 @@ impl Executor<'_> {
             || matches!(terms[term], Node::Unary(..))
             || terms.reachable([term]).iter().all(is_total);
         let rest = form.plus(&-factor, &Form::of(term));
-        is_safe.then(|| (needs_both, parts.map(|part| rest.plus(factor, &part))))
+        let tests = parts.each_ref().map(|part| rest.plus(factor, part));
+        let keeps_nan =
+            parts.iter().zip(&tests).all(|(part, test)| cancelled(terms, [&rest, part], test).is_empty());
+        (is_safe && keeps_nan).then_some((needs_both, tests))
     }
 
     /// Compares a form with zero.
-    pub(super) fn real_test(&mut self, mut form: Form, mut comparison: Comparison) -> Step<bool> {
-        if let Some(constant) = form.as_constant() {
-            return Ok(comparison.test(constant, &Rational::ZERO));
-        }
+    pub(super) fn real_test(&mut self, form: Form, comparison: Comparison) -> Step<bool> {
         if comparison != Comparison::Equal
             && let Some((needs_both, [first, second])) = self.as_two_tests(&form)
         {
             let first = self.real_test(first, comparison)?;
             return if first == needs_both { self.real_test(second, comparison) } else { Ok(first) };
+        }
+        self.real_test_at_once(form, comparison)
+    }
+
+    /// The same, spawning one state at most.
+    pub(super) fn real_test_at_once(&mut self, mut form: Form, mut comparison: Comparison) -> Step<bool> {
+        if let Some(constant) = form.as_constant() {
+            return Ok(comparison.test(constant, &Rational::ZERO));
         }
         let terms = &self.solver().terms;
         let mut holds = true;
@@ -382,6 +417,29 @@ impl Executor<'_> {
             [form, Form::constant(bound)].map(|sum| self.solver().terms.add(Node::RealSum(sum)));
         self.decide(Atom { left, comparison, right, holds })
     }
+}
+
+/// The terms of the operands that may be NaN and that are no part of the result.
+fn cancelled(terms: &Terms, operands: [&Form; 2], result: &Form) -> Vec<Term> {
+    let is_partial = |part: &Term| {
+        use {Binary::*, Unary::*};
+        matches!(
+            terms[*part],
+            Node::Float(_) | Node::Unary(Sqrt | Log, _) | Node::Binary(Divide | Remainder | Pow, ..)
+        )
+    };
+    let mut gone: Vec<Term> = operands.iter().flat_map(|form| &form.terms).map(|(term, _)| *term).collect();
+    gone.retain(|term| {
+        !matches!(terms[*term], Node::Variable { .. })
+            && result.terms.binary_search_by_key(term, |(kept, _)| *kept).is_err()
+    });
+    if !gone.is_empty() {
+        let kept = terms.reachable(result.terms.iter().map(|(term, _)| *term));
+        gone.retain(|term| {
+            kept.binary_search(term).is_err() && terms.reachable([*term]).iter().any(is_partial)
+        });
+    }
+    gone
 }
 
 fn node(function: Function, a: Term, b: Term) -> Node {

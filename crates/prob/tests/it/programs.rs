@@ -277,3 +277,41 @@ fn results_and_paths_are_listed() {
         ["1/2", "then", "main(9)"]
     );
 }
+
+#[test]
+fn a_flip_may_have_a_clamped_chance() {
+    let clamped =
+        |chance: &str| format!("def main(): Unit = {{ val x = uniform(0.0, 1.0); assert(!flip({chance})) }}");
+    measures(&clamped("min(x * x, 0.25)"), 1.0 / 6.0);
+    measures(&clamped("max(x * x, 0.25)"), 5.0 / 12.0);
+}
+
+#[test]
+fn nan_does_not_cancel() {
+    for claim in ["s == s", "s * 0.0 < 1.0", "s + 1.0 > s", "s - s < 1.0", "abs(s) >= s - 1.0"] {
+        measures(&format!("def main(): Unit = {{ val s = sqrt(uniform(-1.0, 1.0)); assert({claim}) }}"), 0.5);
+    }
+    assert_eq!(failure("def main(): Unit = { val s = sqrt(uniform(1.0, 2.0)); assert(s == s) }"), "0");
+}
+
+#[test]
+fn a_truncated_normal_stays_within_its_ends() {
+    let members =
+        "def main(): Unit = { val x = truncatedNormal(0.1, 3.0, -1.0, 1.3); assert(x >= -1.0 && x <= 1.3) }";
+    assert!(interval(&analyse(members, &Options::default())[0]).contains(&0.0));
+    let far = "def main(): Unit = assert(truncatedNormal(uniform(50.0, 51.0), 1.0, -2.0, 2.0) < 1.99)";
+    assert!(interval(&analyse(far, &Options::default())[0]).contains(&0.38));
+}
+
+#[test]
+fn values_that_are_computed_once_are_not_computed_again() {
+    let lazy = "var g = 0; lazy val once: Int = g
+        def main(): Unit = { val first = once; g += 1; assert(once == first) }";
+    assert_eq!(analyse(lazy, &Options::default())[0].verdict, Verdict::Unknown);
+    let with = |body: &str| {
+        let members = format!("case class B(a: Boolean) {{ {body} }}\ndef main(b: B): Unit = assert(b.a)");
+        try_analyse(&members, &Options::default()).map(|findings| exact(&findings[0]).to_string()).ok()
+    };
+    assert_eq!([with("require(a)"), with("val coin: Boolean = flip(0.5)")], [None, None]);
+    assert_eq!(with("val other: Boolean = !a").as_deref(), Some("1/2"));
+}
