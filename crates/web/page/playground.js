@@ -192,7 +192,12 @@ for (const example of examples) {
 }
 
 function exampleChosen() {
-  load(examples.find((example) => pathOf(example) === menu("examples").value) ?? examples[0]);
+  const example = examples.find((any) => pathOf(any) === menu("examples").value) ?? examples[0];
+  // An example's comment names the assumptions that it needs.
+  const assumed = /--assume (\S+)/.exec(example.text)?.[1] ?? "";
+  field("termination").checked = assumed.includes("termination");
+  field("shared").checked = assumed.includes("shared-lazy-vals");
+  load(example);
 }
 
 menu("examples").addEventListener("change", exampleChosen);

@@ -20,7 +20,7 @@ process.on("exit", () => server.kill());
 const address = /http:\S+/.exec(await once(server.stdout, "data"))[0];
 const folder = mkdtempSync(join(tmpdir(), "quod-"));
 const browser = await chromium.launch({ executablePath: QUOD_CHROMIUM });
-const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
+const page = await browser.newPage({ viewport: { width: 1280, height: 780 } });
 page.setDefaultTimeout(60_000);
 
 const complaints = [];
@@ -83,14 +83,17 @@ test("bounds: a chart and verdicts in the margin, then the constants are importe
 
 test("an edit clears the verdicts, an error is marked, and a reload keeps the text", async () => {
   await page.click("#editor");
-  await page.keyboard.type("val = ");
+  await page.keyboard.press("Control+End");
+  await page.keyboard.type("})");
   await page.locator(".ace_gutter-cell.mark-error").waitFor();
   assert.equal(await countOf(".mark-proved"), 0);
   assert.match(await textOf(".card.error"), /playground\.scala:\d+/);
   await shoot("error");
   await page.reload();
   await settled();
-  assert.match(await program(), /val = /);
+  assert.match(await program(), /}\)$/);
+  await page.selectOption("#examples", "bounds/RealTimeQueue.scala");
+  assert.ok((await page.isChecked("#termination")) && (await page.isChecked("#shared")));
 });
 
 test("peephole: each side has its code and its values", async () => {
