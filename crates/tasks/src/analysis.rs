@@ -89,13 +89,14 @@ pub fn analyse(
             deadline: run.deadline(),
             method: options.method,
         };
-        let answer = match property {
+        let refused = subject.refusal.as_ref().map(|why| Answer::Unknown(case.cite(why)));
+        let answer = refused.unwrap_or_else(|| match property {
             Property::Safety => decide::safety::decide(&case),
             Property::Bounded => decide::bounded::decide(&case),
             Property::Termination => decide::liveness::decide(&case, Goal::Endless),
             Property::FairTermination => decide::liveness::decide(&case, Goal::FairEndless),
             Property::NoStarvation => decide::liveness::decide(&case, Goal::Starvation),
-        };
+        });
         let finding =
             Finding { seconds: started.elapsed().as_secs_f64(), ..finding(&case, property, answer) };
         run.observer.found(&finding);
@@ -115,6 +116,7 @@ pub fn net(
         return Err(Diagnostic::general("a net is of one program").hint("name it with --entry Object.main"));
     };
     let subject = &Subject::new(program, entry);
+    subject.refusal.clone().map_or(Ok(()), Err)?;
     let case = Case {
         subject,
         runner: &Runner::new(subject),

@@ -16,6 +16,7 @@ mod cycles;
 mod decide;
 mod model;
 mod names;
+mod refusal;
 mod subject;
 
 pub use analysis::{Method, Options, Property, analyse, net};

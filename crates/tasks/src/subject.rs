@@ -5,8 +5,10 @@ use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
 use quod_ir::{
     CallGraph, CostModel, Effect, Expr, ExprKind, FunctionId, Global, GlobalId, Op, Program, Type, Value,
 };
+use quod_report::Diagnostic;
 
 use crate::names::{self, Name};
+use crate::refusal;
 
 pub struct Subject {
     pub program: Program,
@@ -16,6 +18,8 @@ pub struct Subject {
     /// By function: whether a run can get there, and whether it can call itself.
     pub reachable: Vec<bool>,
     pub recursive: Vec<bool>,
+    /// By function: whether its precondition can get to a recursive function.
+    pub recurses_before_entry: Vec<bool>,
     /// What to call each fixed name.
     pub labels: Vec<String>,
     pub dynamic_events: bool,
@@ -23,6 +27,8 @@ pub struct Subject {
     /// There is more than one buffer.
     pub concurrent: bool,
     pub cancels: bool,
+    /// Why no verdict on this program could be trusted.
+    pub refusal: Option<Diagnostic>,
 }
 
 pub fn settings() -> Settings {
@@ -47,11 +53,13 @@ impl Subject {
             graph: CallGraph::new(program),
             reachable: vec![],
             recursive: vec![],
+            recurses_before_entry: vec![],
             labels: vec!["the first buffer".into()],
             dynamic_events: false,
             dynamic_buffers: false,
             concurrent: false,
             cancels: false,
+            refusal: None,
         };
         subject.initialise();
         subject.reachable = subject.reach([subject.entry], true);
@@ -74,6 +82,11 @@ impl Subject {
             let cyclic = members.len() > 1 || calls[members[0].index()].contains(&members[0]);
             members.iter().for_each(|member| subject.recursive[member.index()] = cyclic);
         }
+        let recurses = |reached: Vec<bool>| reached.iter().zip(&subject.recursive).any(|(a, b)| *a && *b);
+        let functions = subject.program.functions.iter();
+        subject.recurses_before_entry =
+            functions.map(|function| subject.reach_from(&function.requires).is_some_and(recurses)).collect();
+        subject.refusal = subject.refusal.take().or_else(|| refusal::of_reachable_code(&subject));
         subject
     }
 
@@ -112,6 +125,13 @@ impl Subject {
         reached
     }
 
+    /// By function: whether `exprs` lead to it by calls. `None` if they call nothing.
+    pub fn reach_from<'a>(&'a self, exprs: impl IntoIterator<Item = &'a Expr>) -> Option<Vec<bool>> {
+        let mut called = vec![];
+        exprs.into_iter().for_each(|root| root.walk(&mut |expr| called.extend(self.callees(expr))));
+        (!called.is_empty()).then(|| self.reach(called, false))
+    }
+
     pub fn walk<'a>(&'a self, functions: &[bool], visit: &mut impl FnMut(&'a Expr)) {
         let chosen = self.program.functions.iter().zip(functions).filter(|pair| *pair.1);
         chosen.flat_map(|(function, _)| function.exprs()).for_each(|root| root.walk(visit));
@@ -130,20 +150,39 @@ impl Subject {
         names::fixed(self.labels.len() - 1, buffer)
     }
 
+    /// All globals of each object that the program uses, in the order of the source, but its own object's last.
+    fn globals_in_use(&self) -> Vec<GlobalId> {
+        let program = &self.program;
+        let mut used: Vec<GlobalId> = vec![];
+        loop {
+            let roots = used.iter().map(|&id| program[id].initialiser).chain([self.entry]);
+            let reached = self.reach(roots, true);
+            let functions = program.function_ids().filter(|id| reached[id.index()]);
+            let mut modules: crate::IndexSet<&str> = functions.map(|id| &*program[id].module).collect();
+            self.walk(&reached, &mut |expr| {
+                if let ExprKind::Op(Op::SetGlobal(id), _) = expr.kind {
+                    modules.insert(&program[id].module);
+                }
+            });
+            let more: Vec<GlobalId> =
+                program.global_ids().filter(|&id| modules.contains(&*program[id].module)).collect();
+            if more.len() == used.len() {
+                used.sort_by_key(|&id| (program[id].module == program[self.entry].module, program[id].span));
+                return used;
+            }
+            used = more;
+        }
+    }
+
     /// Runs the initialisers. From the first that chooses, posts or fails, they are left to the first task.
     fn initialise(&mut self) {
         let program = self.program.clone();
-        let own = |id: &GlobalId| program[*id].module == program[self.entry].module;
-        let roots = program.global_ids().filter(own).map(|id| program[id].initialiser);
-        let mut needed: Vec<bool> = program.global_ids().map(|id| own(&id)).collect();
-        self.walk(&self.reach(roots.chain([self.entry]), true), &mut |expr| {
-            if let ExprKind::Op(Op::Global(id) | Op::SetGlobal(id), _) = expr.kind {
-                needed[id.index()] = true;
-            }
-        });
+        let needed = self.globals_in_use();
+        let mut foreign = needed.iter().filter(|&&id| program[id].module != program[self.entry].module);
+        self.refusal = foreign.find_map(|&id| refusal::of_foreign_initialiser(self, id));
         let machine = Machine::new(&program, CostModel::default());
         let mut late = vec![];
-        for id in program.global_ids().filter(|id| needed[id.index()]) {
+        for id in needed {
             if self.world.globals[id.index()].is_none() && (!late.is_empty() || !self.evaluate(&machine, id))
             {
                 late.push(id);

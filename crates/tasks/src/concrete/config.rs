@@ -61,7 +61,7 @@ pub struct Step {
     /// The function of each cancel, also of one that found nothing.
     pub cancels: Vec<FunctionId>,
     pub created: Vec<Name>,
-    /// The depth of the stack, if it paused at an `Entry`.
+    /// The least depth of the stack at which it may have begun a call.
     pub entry_depth: Option<usize>,
     /// Whether it was inside `atomic` from start to end.
     pub exclusive: bool,
@@ -343,9 +343,12 @@ impl Stepping<'_> {
                             self.step.exclusive &= self.worker.atomic > 0;
                         }
                         Observation::Loop(true) => return Ok(Pause::Loop(span)),
-                        Observation::Enter(function) if self.subject.recursive[function.index()] => {
-                            self.step.entry_depth = Some(self.worker.thread.call_stack().len());
-                            return Ok(Pause::Entry(function));
+                        Observation::Enter(function) => {
+                            let recursive = self.subject.recursive[function.index()];
+                            self.note_entry(recursive);
+                            if recursive {
+                                return Ok(Pause::Entry(function));
+                            }
                         }
                         _ => {}
                     }
@@ -369,6 +372,15 @@ impl Stepping<'_> {
                 },
             }
         }
+    }
+
+    /// A call is seen only after its precondition, so one that may still be in there counts as just begun.
+    fn note_entry(&mut self, recursive: bool) {
+        let mut stack = self.worker.thread.call_stack();
+        let depth = stack.len();
+        let unseen = recursive.then(|| stack.position(|id| self.subject.recurses_before_entry[id.index()]));
+        let least = unseen.flatten().map_or(depth, |index| index + 1);
+        self.step.entry_depth = Some(self.step.entry_depth.map_or(least, |known| known.min(least)));
     }
 
     fn function_span(&self) -> Span {

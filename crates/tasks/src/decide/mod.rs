@@ -104,7 +104,7 @@ impl<'a> Case<'a> {
         Answer::Unknown(reasons.join("\n"))
     }
 
-    fn cite(&self, why: &Diagnostic) -> String {
+    pub fn cite(&self, why: &Diagnostic) -> String {
         why.span.map_or_else(
             || why.message.clone(),
             |span| format!("line {}: {}", self.sources.line(span), why.message),

@@ -244,3 +244,57 @@ fn arrays_are_explored_or_named() {
     assert_eq!(check(&text("async(h())"), Safety, Both).verdict, Proved);
     reason(&text("async(h()); async(h())"), Safety, Unknown, "an array");
 }
+
+#[test]
+fn a_later_call_on_a_deeper_stack_is_no_recursion() {
+    for later in ["def w(): Unit = { async(h()); f(0); () }", "def w(): Unit = { require(f(0)); async(h()) }"]
+    {
+        let text = format!(
+            "def f(n: Int): Boolean = n == 0 || f(n - 1); def h(): Unit = (); {later}
+            def main(): Unit = {{ f(0); w(); for (i <- 0 until 20) async(h()) }}"
+        );
+        expect(&text, &[(Termination, Proved), (FairTermination, Proved), (Bounded, Proved)]);
+    }
+}
+
+#[test]
+fn an_object_that_is_used_is_initialised_whole() {
+    expect("object O { var y = 0; y = 1 }; def main(): Unit = assert(O.y == 0)", &[(Safety, Refuted)]);
+    expect(
+        "val b = O.y; object O { var y = 0; y = 1 }; def main(): Unit = assert(b == 1)",
+        &[(Safety, Proved)],
+    );
+    expect("object O { assert(false); def f(): Unit = () }; def main(): Unit = O.f()", &[(Safety, Refuted)]);
+    expect("object O { assert(false) }; def main(): Unit = ()", &[(Safety, Proved)]);
+}
+
+#[test]
+fn what_the_interpreter_runs_otherwise_than_scala_gets_no_verdict() {
+    let closures = "def mk(a: Int): () => Int = () => a; def h[T](a: T): Unit = assert(false)";
+    for (members, main, words) in [
+        ("var x = 0; object O { val y = x }", "x = 1; assert(O.y == 1)", "first use"),
+        ("var x = 0; object O { val y = 1; x = 1 }", "assert(O.y == 1 && x == 0)", "first use"),
+        (
+            "case class K(a: Int) { val z = nondet() }; def h(k: K): Unit = assert(!k.z)",
+            "async(h(K(0)))",
+            "`val` of",
+        ),
+        ("case object K { val z = nondet() }", "assert(K.z == K.z)", "`val` of"),
+        ("case class K(a: Int) { lazy val z = nondet() }", "assert(K(0).z == K(0).z)", "lazy value"),
+        (
+            "def g(): Boolean = { true }.ensuring(r => !r); def f(): Unit = { require(g()) }",
+            "f()",
+            "a contract",
+        ),
+        (closures, "assert(mk(1) == mk(1))", "comparing functions"),
+        (closures, "async(h(mk(1))); cancel(h(mk(1)))", "hold a function"),
+        (closures, "async(h(0.0)); cancel(h(-0.0))", "floating-point"),
+        (
+            "def h[T](a: Int): Unit = assert(false)",
+            "async(h[Int](1)); cancel(h[Boolean](1))",
+            "several types",
+        ),
+    ] {
+        reason(&format!("{members}; def main(): Unit = {{ {main} }}"), Safety, Unknown, words);
+    }
+}
