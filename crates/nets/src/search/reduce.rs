@@ -39,7 +39,10 @@ fn saturate(
             continue;
         }
         if !std::mem::replace(&mut fired[index], true) {
-            rule.moves.iter().for_each(|moved| watching[moved.from as usize].push(index));
+            // A reset marks nothing, and a rule that is woken looks at all its moves again.
+            let later =
+                rule.moves.iter().filter(|moved| !moved.to.is_empty() && !marked[moved.from as usize]);
+            later.for_each(|moved| watching[moved.from as usize].push(index));
         }
         outputs(rule, marked, &mut found);
         for place in found.drain(..) {

@@ -168,3 +168,19 @@ fn the_evidence_is_the_same_on_any_number_of_threads() {
     assert!(matches!(&alone, Coverability::Covered(trace) if trace.firings() == (1 << 14) - 1));
     assert!(alone == answer(&problem, &Run { jobs: 3, ..Run::default() }));
 }
+
+#[test]
+fn rules_with_thousands_of_resets_are_reduced() {
+    let length: Place = 3000;
+    let mut net = Net::default();
+    for place in 0..=length + 1 {
+        net.add_place(format!("p{place}"), Initial::exactly(u64::from(place == 0)));
+    }
+    for _ in 0..100 {
+        let moves = (1..=length).map(Move::reset).collect();
+        net.rules.push(Rule { moves, ..Rule::new("", vec![(0, 1)], vec![(0, 1)]) });
+    }
+    net.rules.extend((0..length).map(|place| Rule::new("", vec![(place, 1)], vec![(place + 1, 1)])));
+    let (run, targets) = (Run::default(), [Target::covering(vec![(length + 1, 1)])]);
+    assert!(matches!(cover(&net, &targets, &run, &run.deadline()), Coverability::Safe(_)));
+}

@@ -78,14 +78,14 @@ pub fn build(
         locks,
         overflowed: false,
     };
+    let too_large =
+        || Diagnostic::general("the net is too large for the memory limit; raise it with --memory");
     builder.mark_start();
     loop {
         deadline.check().map_err(|_| Diagnostic::general(Expired.to_string()))?;
         let size = builder.model.places.len() + builder.model.transitions.len() + builder.paths.len();
         if builder.overflowed || size as u64 > memory / 4000 {
-            return Err(Diagnostic::general(
-                "the net is too large for the memory limit; raise it with --memory",
-            ));
+            return Err(too_large());
         }
         if let Some((draft, path)) = builder.paths.pop() {
             builder
@@ -96,7 +96,8 @@ pub fn build(
         } else if let Some(place) = builder.unvisited.pop_front() {
             builder.visit(place);
         } else {
-            return Ok(builder.finish());
+            let model = builder.finish();
+            return if model.symbol_resets() > memory / 1000 { Err(too_large()) } else { Ok(model) };
         }
     }
 }

@@ -80,6 +80,12 @@ impl Model {
         sets.into_values().collect()
     }
 
+    /// How many resets of symbols the lazy net has: each return has one for each.
+    pub fn symbol_resets(&self) -> u64 {
+        let returns = self.transitions.iter().filter(|transition| transition.kind == Kind::Return).count();
+        if self.has_cancels() { returns as u64 * self.symbols().count() as u64 } else { 0 }
+    }
+
     pub fn has_cancels(&self) -> bool {
         self.transitions.iter().any(|transition| !transition.cancels.is_empty())
     }
