@@ -1,7 +1,7 @@
 //! Counterexamples. The solver and the generator only propose inputs: the interpreter decides.
 
 use quod_ir::machine::{Checks, Failure, FailureKind, Machine, Phase, Settings, Stop, Thread, World};
-use quod_ir::{Cost, FunctionId, Tag, Type, Value};
+use quod_ir::{Cost, Expr, ExprKind, FunctionId, Literal, Op, Tag, Type, Value};
 use quod_report::Deadline;
 
 use crate::inputs::{Generator, Input, smaller};
@@ -127,9 +127,10 @@ impl Refuter<'_> {
                 }
                 Tag::Closure(lambda) => {
                     let arguments = Generator::new(self.subject).arguments(lambda, 1);
-                    arguments.is_some_and(|all| {
-                        passes(lambda, [&object.fields, &all[object.fields.len()..]].concat())
-                    })
+                    self.is_written(lambda, &object.fields)
+                        && arguments.is_some_and(|all| {
+                            passes(lambda, [&object.fields, &all[object.fields.len()..]].concat())
+                        })
                 }
             };
             if !possible {
@@ -141,6 +142,23 @@ impl Refuter<'_> {
             (key.0, format!("{:?}", key.1.iter().filter_map(Value::as_int).collect::<Vec<_>>()))
         });
         keys.into_iter().all(|(function, args)| passes(*function, args.clone()))
+    }
+
+    /// Whether some place makes this closure. A literal counts as captured, but has only the value that is written.
+    fn is_written(&self, lambda: FunctionId, captured: &[Value]) -> bool {
+        let can_be = |(operand, value): (&Expr, &Value)| match &operand.kind {
+            ExprKind::Literal(Literal::Int(written)) => value.as_int() == Some(written),
+            ExprKind::Literal(Literal::Bool(written)) => value.is_true() == *written,
+            _ => true,
+        };
+        let mut found = false;
+        for body in self.subject.program.functions.iter().flat_map(|function| &function.body) {
+            body.walk(&mut |expr| {
+                found |= matches!(&expr.kind, ExprKind::Op(Op::Closure(made), operands)
+                    if *made == lambda && operands.iter().zip(captured).all(can_be));
+            });
+        }
+        found
     }
 
     /// Tries one input, and shrinks it if it fails.

@@ -113,3 +113,17 @@ fn equal_owners_do_not_share_the_lazy_vals_of_their_members() {
     )
     .is("both", "alloc", Refuted, "alloc = 6");
 }
+
+#[test]
+fn a_counterexample_has_only_closures_that_are_written() {
+    check(
+        "private case class One(run: () => BigInt)
+        private case class Flag(run: () => Boolean)
+        private def one(): One = One(() => 1)
+        private def flag(on: Boolean): Flag = Flag(() => on)
+        private def positive(box: One): BigInt = { box.run() } ensuring (res => res > 0)
+        private def raised(box: Flag): Boolean = { box.run() } ensuring (res => res)",
+    )
+    .is("positive", "contract", Unknown, "")
+    .is("raised", "contract", Refuted, "");
+}
