@@ -122,6 +122,12 @@ pub fn report(
             *best = sample;
         }
     }
+    // Costly runs use up their fuel first, so beyond a peak at a large size only the cheap ones have finished.
+    const LARGE: usize = 16;
+    let peak = costliest.values().max_by_key(|sample| &sample.cost).map(|sample| sample.size);
+    if let Some(peak) = peak.filter(|&size| size >= LARGE) {
+        costliest.retain(|_, sample| sample.size <= peak);
+    }
     let series: Vec<plot::Point> = costliest
         .values()
         .map(|sample| plot::Point {
