@@ -390,11 +390,16 @@ impl<'a> Typer<'a, '_> {
                 }
             }
         }
+        let buffer_is_last =
+            buffer.iter().zip(&events).any(|(buffer, event)| event.span.start < buffer.span.start);
         operands.push(
             buffer.unwrap_or_else(|| self.op(Op::Effect(Effect::CurrentBuffer), vec![], Ty::Buffer, span)),
         );
         operands.extend(events);
         let effect = if word == "async" { Effect::Post(function) } else { Effect::Cancel(function) };
+        if buffer_is_last {
+            return Ok(self.in_source_order(Op::Effect(effect), operands, Ty::Unit, span));
+        }
         Ok(self.op(Op::Effect(effect), operands, Ty::Unit, span))
     }
 }

@@ -298,3 +298,15 @@ fn what_the_interpreter_runs_otherwise_than_scala_gets_no_verdict() {
         reason(&format!("{members}; def main(): Unit = {{ {main} }}"), Safety, Unknown, words);
     }
 }
+
+#[test]
+fn the_arguments_of_a_post_are_evaluated_as_written() {
+    for (options, last) in [("on = Set(e()), in = b()", 1), ("in = b(), on = Set(e())", 2)] {
+        let text = format!(
+            "var x = 0; def b(): Buffer = {{ x = 1; currentBuffer }}; def e(): Event = {{ x = 2; new Event }}
+            def h(before: Int): Unit = assert(before == 0)
+            def main(): Unit = {{ async(h(x), {options}); assert(x == {last}) }}"
+        );
+        expect(&text, &[(Safety, Proved)]);
+    }
+}
