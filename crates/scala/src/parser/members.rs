@@ -250,6 +250,9 @@ impl Parser<'_> {
             return Err(self.expected("a definition"));
         };
         self.advance();
+        if self.is("=") {
+            return Err(self.expected("a name"));
+        }
         if is_member && (self.is("this") || kind != DefKind::Def && !self.at_plain_binding()) {
             let name = name_of(self.peek());
             let flaw = Error::unsupported(name.span, "this form of definition");
