@@ -174,8 +174,6 @@ pub struct Attributes {
     pub inline: bool,
     /// The annotation by which the user vouches for its contract.
     pub trusted: Option<String>,
-    /// Proofs should try its contract before its body.
-    pub opaque: bool,
     /// Claimed: it leaves the cache as it found it.
     pub keeps_cache: bool,
     /// Claimed: larger arguments give a result that is no smaller.

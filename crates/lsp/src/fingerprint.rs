@@ -151,29 +151,10 @@ impl Writer<'_> {
             body,
             unsupported,
         } = function;
-        let Attributes {
-            public,
-            inline,
-            trusted,
-            opaque,
-            keeps_cache,
-            monotonic,
-            induct_on,
-            trace_induct,
-            captures,
-        } = attributes;
+        let Attributes { public, inline, trusted, keeps_cache, monotonic, induct_on, trace_induct, captures } =
+            attributes;
         self.put((name, module, declared, discriminant(kind), function.captured(), params, result));
-        self.put((
-            public,
-            inline,
-            trusted,
-            opaque,
-            keeps_cache,
-            monotonic,
-            induct_on,
-            trace_induct,
-            captures,
-        ));
+        self.put((public, inline, trusted, keeps_cache, monotonic, induct_on, trace_induct, captures));
         self.cite(*span);
         self.each(variables, |this, Variable { name, ty, mutable, narrowed, max_nodes }| {
             this.put((name, mutable, max_nodes));

@@ -166,7 +166,6 @@ fn attributes(modifiers: &ast::Modifiers) -> Attributes {
             .into_iter()
             .find(|name| modifiers.has(name))
             .map(|name| format!("@{name}")),
-        opaque: modifiers.has("invisibleBody"),
         keeps_cache: modifiers.has("invstate"),
         monotonic: modifiers.has("monotonic"),
         trace_induct: modifiers.has("traceInduct"),
