@@ -200,6 +200,8 @@ impl Problem {
             }
         };
         finding.details = describe::evidence(sources, &self.net, evidence);
+        let replay = crate::stepwise::replay(sources, &self.net, evidence);
+        finding.fields.extend(replay.map(|replay| ("replay".into(), replay)));
         if !options.brief {
             finding.fields.extend(
                 saved::fields(&self.net, evidence).into_iter().map(|(key, value)| (key.into(), value)),

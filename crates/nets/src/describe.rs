@@ -58,7 +58,7 @@ fn marking(net: &Net, marking: &Bag) -> String {
     if marking.is_empty() { "no tokens".into() } else { listed(marking.iter().map(entry), ", ") }
 }
 
-fn step(sources: &Sources, net: &Net, step: &Step) -> String {
+pub fn step(sources: &Sources, net: &Net, step: &Step) -> String {
     let rule = &net.rules[step.rule];
     let side = |arcs: &Bag| {
         let arc = |&(place, n): &(Place, u64)| {

@@ -16,6 +16,7 @@ mod evidence;
 pub mod format;
 mod net;
 mod search;
+mod stepwise;
 
 pub use analysis::{Options, Property, analyse};
 pub use decide::{Boundedness, Coverability, bound, cover};

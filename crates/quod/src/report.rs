@@ -1,6 +1,7 @@
 //! `--report FILE.html`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{env, fs};
 
 use quod_report::Diagnostic;
 
@@ -16,9 +17,20 @@ pub fn path(text: &str) -> Result<PathBuf, &'static str> {
 /// Bad input is reported too, so that the page of an earlier run is never taken for this one's.
 pub fn write(outcome: &Outcome, context: &Context) -> Result<(), Diagnostic> {
     let Some(path) = &context.report else { return Ok(()) };
+    let arguments: Vec<String> =
+        env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
     let page = match outcome {
-        Ok(findings) => quod_web::report(&context.sources, findings, &[]),
-        Err(errors) => quod_web::report(&context.sources, &[], errors),
+        Ok(findings) => quod_web::report(&arguments, &context.sources, findings, &[]),
+        // The command may have stopped before it read every input, and `write` guards only those that it read.
+        Err(_) if holds_something_else(path) => {
+            let shown = path.display();
+            return Err(Diagnostic::general(format!("{shown} is left as it was, since it is not a report")));
+        }
+        Err(errors) => quod_web::report(&arguments, &context.sources, &[], errors),
     };
     context.write(path, &page)
+}
+
+fn holds_something_else(path: &Path) -> bool {
+    path.is_file() && !fs::read(path).is_ok_and(|text| text.is_empty() || quod_web::is_report(&text))
 }

@@ -9,8 +9,11 @@ function ticksUpTo(most) {
   return Array.from({ length: Math.max(1, Math.ceil(most / step)) + 1 }, (_, index) => index * step);
 }
 
-/** @param {CostPoint[]} series @param {string} resource */
-export function costPicture(series, resource) {
+/** @param {CostPoint[]} points @param {string} resource */
+export function costPicture(points, resource) {
+  // A bound too large for a float arrives as null, which would be drawn as 0.
+  const series = points.filter((point) => Number.isFinite(point.bound));
+  if (series.length === 0) return undefined;
   const [left, right, top, bottom] = [56, 540, 10, 150];
   const sizes = ticksUpTo(Math.max(...series.map((point) => point.size)));
   const costs = ticksUpTo(Math.max(...series.map((point) => Math.max(point.bound, point.cost))));

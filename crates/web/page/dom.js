@@ -42,9 +42,23 @@ export function legend(entries) {
   return html("div", "legend", ...items);
 }
 
+/** A row of a `dl`. @param {string} label @param {string[]} items */
+export function fact(label, items) {
+  const values = items.length > 0 ? items.map((item) => html("code", "", item)) : ["nothing"];
+  return [html("dt", "", label), html("dd", "", ...values)];
+}
+
+/** Names a line, with its file unless that is `home`, and leads to it if the page shows that file.
+ * @param {{file: string, line: number}} place @param {string} home @param {Host} host */
+export function lineLink({ file, line }, home, host) {
+  const label = file === home ? `line ${line}` : `${file.split("/").at(-1)}:${line}`;
+  if (host.lines(file).length === 0) return html("span", "place", label);
+  return button("place link", label, () => host.point(file, [line], true));
+}
+
 /** @param {number} value */
-export function figure(value) {
+export function figure(value, digits = 4) {
   const isPlain = value === 0 || (Math.abs(value) >= 1e-3 && Math.abs(value) < 1e6);
-  if (!isPlain) return value.toExponential(2).replace(/\.?0*e\+?/, "e");
-  return String(Number.isInteger(value) ? value : Number(value.toPrecision(4)));
+  if (!isPlain) return value.toExponential(digits - 1).replace(/\.?0*e\+?/, "e");
+  return String(Number.isInteger(value) ? value : Number(value.toPrecision(digits)));
 }

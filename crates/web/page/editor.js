@@ -43,6 +43,20 @@ function editorMode(language) {
   return mode;
 }
 
+/** These would fetch parts of Ace that the build does not have. */
+const COMMANDS_NOT_SERVED =
+  "find replace gotoline openCommandPallete showSettingsMenu goToNextError goToPreviousError".split(" ");
+
+/** Tab indents, so the keyboard needs another way out: Escape, then Tab. @param {HTMLElement} element */
+function letTabLeave(element) {
+  let hasEscaped = false;
+  const intercept = (/** @type {KeyboardEvent} */ event) => {
+    if (event.key === "Tab" && hasEscaped) event.stopPropagation();
+    if (event.key !== "Shift") hasEscaped = event.key === "Escape";
+  };
+  element.addEventListener("keydown", intercept, { capture: true });
+}
+
 export class Editor {
   /** @type {Map<number, Mark>} */
   #marks = new Map();
@@ -61,12 +75,17 @@ export class Editor {
       showFoldWidgets: false,
     });
     this.#ace.setOptions({ useWorker: false, highlightActiveLine: false, highlightGutterLine: false });
-    // These would fetch parts of Ace that are not served. The browser's own search takes over.
-    for (const name of ["find", "replace", "showSettingsMenu", "goToNextError", "goToPreviousError"]) {
+    // Left to guess, Ace would end every line with a lone CR once it has seen one, and quod would read one line.
+    this.#ace.session.setNewLineMode("unix");
+    for (const name of COMMANDS_NOT_SERVED) {
       /** @type {{removeCommand(name: string): void}} */ (
         /** @type {unknown} */ (this.#ace.commands)
       ).removeCommand(name);
     }
+    element
+      .querySelector("textarea")
+      ?.setAttribute("aria-label", "The program. Escape, then Tab, leaves it.");
+    letTabLeave(element);
     this.#ace.on("change", onEdit);
   }
 
@@ -74,9 +93,43 @@ export class Editor {
     return this.#ace.getValue();
   }
 
-  /** Undo brings the old text back. */
-  set text(text) {
+  /** Shows another program from its top. Undo brings the old one back, if there was one. @param {string} text */
+  open(text) {
+    if (this.text === "") this.#ace.session.setValue(text);
+    else this.#ace.setValue(text, -1);
+    this.#ace.session.setScrollTop(0);
+  }
+
+  /** Changes the text, and keeps the user's place in it. @param {string} text */
+  revise(text) {
+    const { row, column } = this.#ace.getCursorPosition();
     this.#ace.setValue(text, -1);
+    this.#ace.selection.moveCursorTo(row, column);
+  }
+
+  get selected() {
+    return this.#ace.session.getTextRange(this.#ace.getSelectionRange());
+  }
+
+  set selected(text) {
+    const end = this.#ace.session.replace(this.#ace.getSelectionRange(), text);
+    this.#ace.navigateTo(end.row, end.column);
+  }
+
+  /** Selects a match, if there is one. @param {string} text @param {"here" | "next" | "previous"} where */
+  find(text, where) {
+    const options = {
+      caseSensitive: true,
+      wrap: true,
+      skipCurrent: where !== "here",
+      backwards: where === "previous",
+    };
+    this.#ace.find(text, options, false);
+    return this.selected === text;
+  }
+
+  focus() {
+    this.#ace.focus();
   }
 
   /** @param {keyof SYNTAX} language */

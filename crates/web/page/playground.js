@@ -2,23 +2,30 @@
 
 import { byId } from "./dom.js";
 import { Editor } from "./editor.js";
+import { connectFindBar } from "./find.js";
 import { marginMarks, resultCards, tally } from "./results.js";
+import { field, menu, offerEntries, pathOf, readSettings, settingsOf, showSettings } from "./settings.js";
 
 const PAUSE_BEFORE_RUN_MS = 700;
 const PAUSE_BEFORE_DRAWING_MS = 100;
+const NO_ANSWER = "no answer came; is `quod serve` still running? Its terminal may say more";
 const FIRST_EXAMPLE = "bounds/InsertionSort.scala";
 
-const menu = (/** @type {string} */ id) => byId(id, HTMLSelectElement);
-const field = (/** @type {string} */ id) => byId(id, HTMLInputElement);
 const control = (/** @type {string} */ id) => byId(id, HTMLButtonElement);
 const resultsPane = byId("results", HTMLElement);
 const editor = new Editor(byId("editor", HTMLElement), edited);
+connectFindBar(editor);
 
 /** @type {AbortController | undefined} */
 let running;
 /** @type {Map<string, HTMLElement>} */
 const drawnFindings = new Map();
 let [runTimer, drawTimer] = [0, 0];
+/** How far the run has come, such as "3 of 7 answered". */
+let progress = "";
+/** The texts on each side of a change of example, so that undo and redo bring their settings too.
+ * @type {Map<string, Settings>} */
+const settingsByText = new Map();
 
 /** @param {string} text */
 function say(text) {
@@ -29,16 +36,16 @@ function say(text) {
 function showResults(findings, errors) {
   clearTimeout(drawTimer);
   drawTimer = 0;
-  const lines = editor.text.split(/\r?\n/);
+  const lines = editor.text.split("\n");
   const isOurs = (/** @type {string | null} */ file) => file?.startsWith("playground.");
   /** @type {Host} */
   const host = {
     drawn: drawnFindings,
-    lines: () => lines,
+    lines: (file) => (isOurs(file) ? lines : []),
     point: (file, at) => editor.point(isOurs(file) ? at : []),
   };
   resultsPane.replaceChildren(resultCards(findings, errors, host));
-  resultsPane.classList.remove("stale");
+  resultsPane.inert = false;
   editor.mark(
     marginMarks(
       findings,
@@ -65,11 +72,14 @@ function outdate() {
   drawnFindings.clear();
   editor.mark(new Map());
   editor.point([]);
-  resultsPane.classList.add("stale");
+  resultsPane.inert = true;
   control("import").disabled = true;
 }
 
 function edited() {
+  const known = settingsByText.get(editor.text);
+  if (known) adopt(known);
+  else menu("examples").value = "";
   outdate();
   say("edited");
   runTimer = setTimeout(startRun, PAUSE_BEFORE_RUN_MS);
@@ -77,29 +87,28 @@ function edited() {
 
 /** @param {boolean} imports @param {AbortSignal} signal @returns {AsyncGenerator<RunEvent>} */
 async function* runEvents(imports, signal) {
+  const { analysis, termination, shared, check, entry, unroll } = readSettings();
+  if (analysis === "prob" && !field("unroll").validity.valid) {
+    throw new Error(`Unroll takes a whole number from 0 to ${field("unroll").max}`);
+  }
   const body = JSON.stringify({
-    analysis: menu("analysis").value,
+    analysis,
     text: editor.text,
     import: imports,
-    assume_termination: field("termination").checked,
-    shared_lazy_vals: field("shared").checked,
-    check: menu("check").value || null,
-    entry: menu("entry").value || null,
-    unroll: field("unroll").value && field("unroll").validity.valid ? field("unroll").valueAsNumber : null,
+    assume_termination: termination,
+    shared_lazy_vals: shared,
+    check: check || null,
+    entry: entry || null,
+    unroll: analysis === "prob" && unroll ? Number(unroll) : null,
   });
-  const request = fetch("/run", {
-    method: "POST",
-    headers: { "Content-Type": "application/json" },
-    body,
-    signal,
-  });
-  const response = await request.catch(() =>
-    Promise.reject(new Error("no answer; is `quod serve` still running?")),
-  );
+  const lost = () => Promise.reject(new Error(NO_ANSWER));
+  const headers = { "Content-Type": "application/json" };
+  const response = await fetch("/run", { method: "POST", headers, body, signal }).catch(lost);
   if (!response.ok || !response.body) throw new Error(await response.text());
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  const read = () => reader.read().catch(lost);
   let unfinished = "";
-  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+  for (let chunk = await read(); !chunk.done; chunk = await read()) {
     const lines = (unfinished + chunk.value).split("\n");
     unfinished = lines.pop() ?? "";
     for (const line of lines) if (line) yield JSON.parse(line);
@@ -110,15 +119,12 @@ async function* runEvents(imports, signal) {
 function finishRun(answer, imports) {
   stopRun();
   if (answer.imported !== null) {
-    editor.text = answer.imported;
+    editor.revise(answer.imported);
     startRun();
     return;
   }
-  if (answer.entries.length > 0) {
-    menu("entry").replaceChildren(
-      ...answer.entries.map((name) => new Option(name, name, false, name === answer.entry)),
-    );
-  }
+  // A text with errors lists no entries, and the choice should outlast a slip in typing.
+  if (answer.entries.length > 0 || answer.errors.length === 0) offerEntries(answer.entries, answer.entry);
   showResults(answer.findings, answer.errors);
   const remark = answer.cut_short
     ? "stopped at the time limit: "
@@ -130,6 +136,8 @@ function finishRun(answer, imports) {
 
 async function startRun(imports = false) {
   outdate();
+  if (settingsByText.has(editor.text)) settingsByText.set(editor.text, readSettings());
+  progress = "";
   running = new AbortController();
   const { signal } = running;
   document.body.classList.add("running");
@@ -137,6 +145,7 @@ async function startRun(imports = false) {
   say("running");
   /** @type {Finding[]} */
   const found = [];
+  const inOrder = () => found.toSorted((a, b) => a.line - b.line);
   let planned = 0;
   try {
     for await (const event of runEvents(imports, signal)) {
@@ -145,80 +154,75 @@ async function startRun(imports = false) {
       planned += event.planned ?? 0;
       if (event.found) {
         found.push(event.found);
-        drawTimer ||= setTimeout(
-          () =>
-            showResults(
-              found.toSorted((a, b) => a.line - b.line),
-              [],
-            ),
-          PAUSE_BEFORE_DRAWING_MS,
-        );
+        drawTimer ||= setTimeout(() => showResults(inOrder(), []), PAUSE_BEFORE_DRAWING_MS);
       }
-      say(`running: ${event.status ?? `${Math.min(found.length, planned)} of ${planned}`}`);
+      if (planned > 0) progress = `${Math.min(found.length, planned)} of ${planned} answered`;
+      say(`running: ${[progress, event.status].filter(Boolean).join(" · ")}`);
     }
-    throw new Error("the run ended with no answer; see the terminal of `quod serve`");
+    throw new Error(NO_ANSWER);
   } catch (error) {
     if (signal.aborted) return;
     stopRun();
     const message = error instanceof Error ? error.message : String(error);
-    showResults([], [{ file: null, line: null, message, text: `error: ${message}` }]);
-    say("not run");
+    showResults(inOrder(), [{ file: null, line: null, message, text: `error: ${message}` }]);
+    say(found.length > 0 ? `cut off: ${progress}` : "not run");
   }
 }
 
-function analysisChosen() {
-  const analysis = menu("analysis").value;
-  editor.language = analysis === "rules" || analysis === "llvm" ? "llvm" : "scala";
-  for (const setting of document.querySelectorAll("[data-for]")) {
-    setting.toggleAttribute("hidden", setting.getAttribute("data-for") !== analysis);
-  }
+/** @param {Settings} settings */
+function adopt(settings) {
+  showSettings(settings);
+  editor.language = settings.analysis === "rules" || settings.analysis === "llvm" ? "llvm" : "scala";
+}
+
+/** @param {Settings} settings */
+function startAfresh(settings) {
+  adopt(settings);
   resultsPane.replaceChildren();
   startRun();
 }
 
-/** @param {{analysis: string, text: string}} program */
-function load({ analysis, text }) {
-  editor.text = text;
-  menu("analysis").value = analysis;
-  menu("entry").replaceChildren();
-  analysisChosen();
+/** @param {string} text @param {Settings} settings */
+function load(text, settings) {
+  settingsByText.set(text, settings);
+  editor.open(text);
+  startAfresh(settings);
 }
 
 /** @type {Example[]} */
 const examples = await (await fetch("/examples.json")).json();
-const pathOf = (/** @type {Example} */ { command, name }) => `${command}/${name}`;
 for (const example of examples) {
   byId(`examples-${example.command}`, HTMLOptGroupElement).append(new Option(example.name, pathOf(example)));
 }
 
-function exampleChosen() {
-  const example = examples.find((any) => pathOf(any) === menu("examples").value) ?? examples[0];
-  // An example's comment names the assumptions that it needs.
-  const assumed = /--assume (\S+)/.exec(example.text)?.[1] ?? "";
-  field("termination").checked = assumed.includes("termination");
-  field("shared").checked = assumed.includes("shared-lazy-vals");
-  load(example);
+/** @param {string} path */
+function loadExample(path) {
+  const example = examples.find((any) => pathOf(any) === path) ?? examples[0];
+  load(example.text, settingsOf(example));
 }
 
-menu("examples").addEventListener("change", exampleChosen);
-menu("analysis").addEventListener("change", analysisChosen);
+menu("examples").addEventListener("change", () => {
+  const { text } = editor;
+  // The menu already names the next example.
+  if (text) settingsByText.set(text, { ...readSettings(), example: settingsByText.get(text)?.example ?? "" });
+  loadExample(menu("examples").value);
+});
+menu("analysis").addEventListener("change", () => startAfresh(readSettings()));
 byId("settings", HTMLElement).addEventListener("change", () => startRun());
 control("run").addEventListener("click", () => startRun());
 control("import").addEventListener("click", () => startRun(true));
 control("stop").addEventListener("click", () => {
   stopRun();
-  say("stopped");
+  say(progress ? `stopped: ${progress}` : "stopped");
 });
 addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) startRun();
 });
 
-// A reload keeps the program.
+// A reload keeps the program and its settings.
 addEventListener("pagehide", () => {
-  const draft = { example: menu("examples").value, analysis: menu("analysis").value, text: editor.text };
-  sessionStorage.setItem("draft", JSON.stringify(draft));
+  sessionStorage.setItem("program", JSON.stringify({ text: editor.text, settings: readSettings() }));
 });
-const savedDraft = JSON.parse(sessionStorage.getItem("draft") ?? "null");
-menu("examples").value = savedDraft?.example ?? FIRST_EXAMPLE;
-if (savedDraft) load(savedDraft);
-else exampleChosen();
+const savedProgram = JSON.parse(sessionStorage.getItem("program") ?? "null");
+if (savedProgram) load(savedProgram.text, savedProgram.settings);
+else loadExample(FIRST_EXAMPLE);

@@ -3,9 +3,9 @@
 import { byId, html } from "./dom.js";
 import { marginMarks, resultCards, tally } from "./results.js";
 
-/** @type {{findings: Finding[], errors: InputError[], files: {name: string, text: string}[]}} */
+/** @type {{arguments: string[], findings: Finding[], errors: InputError[], files: {name: string, text: string}[]}} */
 const report = JSON.parse(byId("data", HTMLScriptElement).text);
-const fileLines = new Map(report.files.map(({ name, text }) => [name, text.trimEnd().split(/\r?\n/)]));
+const fileLines = new Map(report.files.map(({ name, text }) => [name, text.split(/\r?\n/)]));
 /** @type {Map<string, HTMLElement>} */
 const listings = new Map();
 
@@ -36,7 +36,13 @@ function listingOf(file, marks) {
 }
 
 byId("tally", HTMLElement).textContent = tally(report.findings, report.errors);
-for (const file of new Set([...report.errors, ...report.findings].map((item) => item.file))) {
+const quoted = (/** @type {string} */ word) =>
+  /^[\w./,=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+byId("command", HTMLElement).textContent = ["quod", ...report.arguments.map(quoted)].join(" ");
+const failingLines = report.findings.flatMap((finding) => finding.failures ?? []);
+for (const file of new Set(
+  [...report.errors, ...report.findings, ...failingLines].map((item) => item.file),
+)) {
   const findings = report.findings.filter((finding) => finding.file === file);
   const errors = report.errors.filter((error) => error.file === file);
   const listing = file && fileLines.has(file) && listingOf(file, marginMarks(findings, errors));

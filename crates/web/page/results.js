@@ -2,7 +2,8 @@
 
 import { failuresPicture, outcomesPicture, pavingPicture } from "./chances.js";
 import { costPicture } from "./cost.js";
-import { button, html } from "./dom.js";
+import { fact, html, lineLink } from "./dom.js";
+import { netPicture } from "./net.js";
 import { rewritePicture } from "./rewrite.js";
 import { schedulePicture } from "./schedule.js";
 
@@ -18,17 +19,44 @@ function worstOf(kinds) {
   return WORST_FIRST.find((kind) => kinds.includes(kind)) ?? "proved";
 }
 
+/** Of `run`. @param {string} call @param {Record<string, number | string>} cost */
+function callPicture(call, cost) {
+  const tile = (/** @type {[string, number | string]} */ [resource, amount]) =>
+    html("div", "tile", html("b", "", String(amount)), resource);
+  return html(
+    "figure",
+    "call-picture",
+    html("dl", "facts", ...fact("call", [call])),
+    html("div", "tiles", ...Object.entries(cost).map(tile)),
+  );
+}
+
+/** Of `count`. The groups of digits are only spaced, so a copy is the plain number. @param {Finding} finding */
+function countPicture({ exact = "", variables, rows }) {
+  const lead = exact.length % 3;
+  const groups = [exact.slice(0, lead), ...(exact.slice(lead).match(/.{3}/g) ?? [])].filter(Boolean);
+  return html(
+    "figure",
+    "count-picture",
+    html("b", "", ...groups.map((group) => html("span", "", group))),
+    html("p", "note", `digits: ${exact.length}, variables: ${variables}, rows: ${rows}`),
+  );
+}
+
 /** @param {Finding} finding @param {Host} host */
 function picturesOf(finding, host) {
-  const { measured, sides, trace, failures, paving } = finding;
-  // A net's trace is a list of transitions, and has no picture.
+  const { measured, sides, trace, failures, paving, replay, call, cost } = finding;
+  // A net's trace has no tasks, and is drawn from `replay`.
   const turns = Array.isArray(trace) ? trace.concat(finding.loop ?? []) : [];
   return [
     measured && costPicture(measured.series, finding.property),
     sides && rewritePicture(finding, sides, host),
     turns[0]?.task && turns.length <= MOST_TURNS && schedulePicture(finding, trace ?? [], host),
-    failures?.length && failuresPicture(failures, host),
+    failures?.length && failuresPicture(failures, finding.file, host),
     paving && pavingPicture(paving),
+    replay && netPicture(finding, replay, host),
+    call && cost && callPicture(call, cost),
+    finding.property === "points" && finding.exact && countPicture(finding),
   ].filter((picture) => picture instanceof HTMLElement);
 }
 
@@ -56,9 +84,9 @@ function findingRow(finding, host) {
 
 /** @param {Finding[]} findings All about one subject. @param {boolean} isOpen @param {Host} host */
 function card(findings, isOpen, host) {
-  const { file, line, name } = findings[0];
+  const { file, name } = findings[0];
   const worst = worstOf(findings.map((finding) => finding.verdict));
-  const place = button("link", `line ${line}`, () => host.point(file, [line], true));
+  const place = lineLink(findings[0], file, host);
   const element = html("details", `card ${worst}`, html("summary", "", html("b", "", name), place));
   const draw = () => {
     const chances = findings.filter((finding) => finding.estimate !== undefined);
@@ -106,8 +134,10 @@ export function marginMarks(findings, errors) {
       known ? { kind: worstOf([known.kind, kind]), text: `${known.text}\n${text}` } : { kind, text },
     );
   };
-  for (const { line, verdict, name, summary } of findings)
-    add(line, verdict, `${name}: ${verdict}, ${summary}`);
+  for (const { line, verdict, name, summary, assumptions } of findings) {
+    const proviso = assumptions.length > 0 ? `, assuming ${assumptions.join(", ")}` : "";
+    add(line, verdict, `${name}: ${verdict}, ${summary}${proviso}`);
+  }
   for (const { line, message } of errors) if (line) add(line, "error", message);
   return marks;
 }

@@ -20,8 +20,14 @@ interface Finding extends Partial<Chance> {
   trace?: Turn[];
   loop?: Turn[];
   failure?: string | { line: number; kind: string };
-  failures?: (Chance & { file: string; line: number; cause: string })[];
+  failures?: (Chance & { file: string; line: number; cause: string; example?: object })[];
+  within_bound?: Chance;
   paving?: Paving;
+  replay?: Replay;
+  call?: string;
+  cost?: Record<string, number | string>;
+  variables?: number;
+  rows?: number;
 }
 
 interface CostPoint {
@@ -51,6 +57,24 @@ interface Turn {
   lines: number[];
   actions: { line: number; action: string; what: string; global?: string; value?: string }[];
   pending: { task: string; count: number }[];
+}
+
+/** A net's run. Its last `loop` steps repeat, and `after` has the tokens on each place that a step touches. */
+interface Replay {
+  start: [string, string][];
+  steps: { label: string; rules: string[]; lines: number[]; after: [string, string][] }[];
+  loop: number;
+}
+
+interface Timeline {
+  steps: { label: string; lane: string; fails: boolean }[];
+  /** The number of steps, if there is no loop. */
+  loopStart: number;
+  /** Whether the last step leads to the loop's first. */
+  goesRound: boolean;
+  position(index: number): string;
+  describe(index: number): HTMLElement[];
+  point(index: number): void;
 }
 
 interface Chance {
@@ -102,6 +126,17 @@ interface RunEvent {
   status?: string;
   found?: Finding;
   done?: Answer;
+}
+
+interface Settings {
+  /** Empty once the text is edited. */
+  example: string;
+  analysis: string;
+  termination: boolean;
+  shared: boolean;
+  check: string;
+  entry: string;
+  unroll: string;
 }
 
 interface Example {

@@ -9,13 +9,22 @@ pub const REPORT_PAGE: &str = include_str!("../page/report.html");
 pub const REPORT_SCRIPT: &str = include_str!("../page/report.js");
 
 /// Each after those that it imports.
-const SHARED_MODULES: [&str; 6] = [
+const SHARED_MODULES: [&str; 8] = [
     include_str!("../page/dom.js"),
     include_str!("../page/cost.js"),
     include_str!("../page/rewrite.js"),
+    include_str!("../page/timeline.js"),
     include_str!("../page/schedule.js"),
+    include_str!("../page/net.js"),
     include_str!("../page/chances.js"),
     include_str!("../page/results.js"),
+];
+
+const PLAYGROUND_MODULES: [&str; 4] = [
+    include_str!("../page/editor.js"),
+    include_str!("../page/find.js"),
+    include_str!("../page/settings.js"),
+    include_str!("../page/playground.js"),
 ];
 
 /// The command, the file's name and its text.
@@ -48,10 +57,7 @@ pub fn at(path: &str) -> Option<(&'static str, String)> {
     Some(match path {
         "/" => ("text/html", include_str!("../page/playground.html").into()),
         "/playground.css" => ("text/css", [STYLE, include_str!("../page/playground.css")].concat()),
-        "/playground.js" => (
-            "text/javascript",
-            script(&[include_str!("../page/editor.js"), include_str!("../page/playground.js")]),
-        ),
+        "/playground.js" => ("text/javascript", script(&PLAYGROUND_MODULES)),
         "/ace.js" => ("text/javascript", include_str!(concat!(env!("OUT_DIR"), "/ace.js")).into()),
         "/examples.json" => ("application/json", examples().to_string()),
         _ => return None,

@@ -13,6 +13,6 @@ mod runs;
 mod server;
 mod view;
 
-pub use report::report;
+pub use report::{is_report, report};
 pub use runs::{Analysis, Answer, Engine, Job};
 pub use server::{Limits, Playground};

@@ -10,17 +10,37 @@ use crate::{assets, view};
 /// A larger file is named, and not listed.
 const MOST_LISTED_BYTES: usize = 2 << 20;
 
-/// A page that loads nothing else.
-pub fn report(sources: &Sources, findings: &[Finding], errors: &[Diagnostic]) -> String {
+/// Whether the text is a page that [`report`] made.
+pub fn is_report(text: &[u8]) -> bool {
+    const TITLE: &[u8] = b"<title>quod report</title>";
+    text.windows(TITLE.len()).any(|part| part == TITLE)
+}
+
+/// A page that loads nothing else. It shows the command's `arguments`, since they can change the question.
+pub fn report(
+    arguments: &[String],
+    sources: &Sources,
+    findings: &[Finding],
+    errors: &[Diagnostic],
+) -> String {
     let targets =
         findings.iter().filter_map(|finding| finding.fields.get("sides")?["target"]["file"].as_str());
-    let faulty = errors.iter().filter_map(|error| Some(sources[error.span?.file].name.as_str()));
-    let cited: BTreeSet<&str> =
-        findings.iter().map(|finding| finding.file.as_str()).chain(targets).chain(faulty).collect();
+    let failures = findings.iter().filter_map(|finding| finding.fields.get("failures")?.as_array());
+    let failing = failures.flatten().filter_map(|failure| failure["file"].as_str());
+    let faulty = errors.iter().chain(findings.iter().flat_map(|finding| &finding.error));
+    let faulty = faulty.filter_map(|error| Some(sources[error.span?.file].name.as_str()));
+    let cited: BTreeSet<&str> = findings
+        .iter()
+        .map(|finding| finding.file.as_str())
+        .chain(targets)
+        .chain(failing)
+        .chain(faulty)
+        .collect();
     let files = sources.ids().map(|id| &sources[id]);
     let files =
         files.filter(|file| cited.contains(file.name.as_str()) && file.text.len() <= MOST_LISTED_BYTES);
     let data = json!({
+        "arguments": arguments,
         "findings": findings.iter().map(view::finding).collect::<Value>(),
         "errors": view::errors(sources, errors, findings),
         "files": files.map(|file| json!({"name": file.name, "text": file.text})).collect::<Value>(),
@@ -44,7 +64,13 @@ mod tests {
         let mut sources = Sources::default();
         let span = Span::new(sources.add(text, text), 0..1);
         sources.add("uncited", "");
-        let page = report(&sources, &[Finding::new(&sources, span, text, "steps", Verdict::Proved)], &[]);
+        let page = report(
+            &[text.into()],
+            &sources,
+            &[Finding::new(&sources, span, text, "steps", Verdict::Proved)],
+            &[],
+        );
+        assert!(is_report(page.as_bytes()));
         let data = page.split_once(r#"id="data">"#).unwrap().1.split_once('<').unwrap().0;
         let data: Value = serde_json::from_str(data).unwrap();
         assert_eq!(data["files"], json!([{"name": text, "text": text}]));

@@ -9,6 +9,7 @@ use quod_report::Deadline;
 use crate::evidence::{Certificate, Evidence};
 use crate::net::{Net, Target};
 
+pub(crate) use replay::{dense, fire_block};
 pub use replay::{pump, trace};
 
 /// Why the evidence is refused.

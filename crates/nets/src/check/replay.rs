@@ -62,7 +62,7 @@ pub fn listed(net: &Net, targets: &[Target], markings: &[Bag], deadline: &Deadli
     ensure(widths.try_fold(1, u128::checked_mul) == Some(initials), || "an initial marking is missing".into())
 }
 
-fn dense(net: &Net, sparse: &Bag) -> Marking {
+pub fn dense(net: &Net, sparse: &Bag) -> Marking {
     let mut marking = vec![0; net.places.len()];
     sparse.iter().for_each(|&(place, tokens)| marking[place as usize] = tokens.into());
     marking
@@ -80,13 +80,13 @@ fn within(marking: &Marking, at_least: &[(Place, Tokens)], at_most: &[(Place, To
 fn run(net: &Net, trace: &Trace) -> Checked<Marking> {
     let mut marking = dense(net, &trace.initial);
     ensure(is_initial(net, &marking), || "the run does not start in an initial marking".into())?;
-    for Block { steps, times } in &trace.blocks {
-        let rules: Vec<&Rule> = steps.iter().map(|step| &net.rules[step.rule]).collect();
-        repeat(&rules, *times, &mut marking, |marking| {
-            steps.iter().try_for_each(|step| fire_step(net, step, marking))
-        })?;
-    }
+    trace.blocks.iter().try_for_each(|block| fire_block(net, block, &mut marking))?;
     Ok(marking)
+}
+
+pub fn fire_block(net: &Net, Block { steps, times }: &Block, marking: &mut Marking) -> Checked {
+    let rules: Vec<&Rule> = steps.iter().map(|step| &net.rules[step.rule]).collect();
+    repeat(&rules, *times, marking, |marking| steps.iter().try_for_each(|step| fire_step(net, step, marking)))
 }
 
 fn fire_step(net: &Net, step: &Step, marking: &mut Marking) -> Checked {

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    if context.report.is_some() {
+    if context.report.take().is_some() {
         return Err(Diagnostic::general("the playground writes no files, so it takes no --report").into());
     }
     let playground = Playground::bind(args.port, Limits::default()).map_err(|error| {

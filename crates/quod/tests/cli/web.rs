@@ -1,4 +1,4 @@
-//! `--report` and `quod serve`. What the pages show is tested in `crates/web/tests/browser.test.js`.
+//! `--report`, `quod serve` and SARIF's locations. What the pages show is tested in `crates/web/tests`.
 
 use std::fs;
 use std::net::TcpListener;
@@ -36,6 +36,58 @@ fn a_report_replaces_no_program_and_its_failure_loses_no_result() {
     assert_eq!(fs::read(&program).unwrap(), b"");
     let ran = count("no/such/folder.html");
     assert!(ran.status == 2 && ran.stdout.contains("measured") && ran.stderr.contains("cannot write"));
+}
+
+#[test]
+fn bad_input_replaces_an_earlier_report_and_no_other_file() {
+    let folder = tempfile::tempdir().unwrap();
+    let [program, link, page] = ["A.scala", "link.html", "page.html"].map(|name| folder.path().join(name));
+    fs::write(&program, "object A {}").unwrap();
+    std::os::unix::fs::symlink(&program, &link).unwrap();
+    let [program, link, page] = [&program, &link, &page].map(|path| path.to_str().unwrap());
+    for first in ["missing.scala", "examples/async/Search.scala"] {
+        assert_eq!(quod(&["async", first, program, "--report", link]).status, 2);
+        assert_eq!(fs::read_to_string(program).unwrap(), "object A {}");
+    }
+    assert_eq!(quod(&["serve", "--report", page]).status, 2);
+    assert!(!Path::new(page).exists());
+    quod(&["count", "examples/count/change.latte", "--report", page]);
+    quod(&["count", "missing.latte", "--report", page]);
+    assert!(fs::read_to_string(page).unwrap().contains("cannot read missing.latte"));
+}
+
+#[test]
+fn the_markings_of_a_repeated_block_end_in_the_target() {
+    let (_, data) = report(&["net", "examples/net/queue.pnml", "--target", "queue >= 1000000"]);
+    let steps = data["findings"][0]["replay"]["steps"].as_array().unwrap();
+    let mut counts = steps.iter().flat_map(|step| step["after"].as_array().unwrap());
+    assert!(steps.iter().any(|step| step["label"].as_str().unwrap().contains(" × ")));
+    assert_eq!(counts.rfind(|entry| entry[0] == "queue").unwrap()[1], "1000000");
+}
+
+fn sarif_run(args: &[&str]) -> Value {
+    let log = quod(&[args, &["--format", "sarif"]].concat()).stdout;
+    serde_json::from_str::<Value>(&log).unwrap()["runs"][0].take()
+}
+
+#[test]
+fn sarif_has_a_uri_only_for_a_file() {
+    let run = sarif_run(&["peephole", ".//examples/./peephole//wrong.opt"]);
+    let place = &run["results"][0]["locations"][0]["physicalLocation"];
+    assert_eq!(place["artifactLocation"]["uri"], "examples/peephole/wrong.opt");
+    let run = sarif_run(&["run", "examples/bounds/Gcd.scala", "--call", "nope(1)"]);
+    let told = &run["invocations"][0]["toolExecutionNotifications"][0]["message"]["text"];
+    assert!(told.as_str().unwrap().starts_with("--call:1: "), "{told}");
+    assert_eq!(run["results"], Value::Array(vec![]));
+}
+
+#[test]
+fn sarif_calls_no_run_with_an_ill_formed_rule_successful() {
+    let rules = tempfile::Builder::new().suffix(".opt").tempfile().unwrap();
+    fs::write(&rules, "Name: good\n%r = add %x, 0\n=>\n%r = %x\n\nName: bad\n%r = nope\n").unwrap();
+    let run = sarif_run(&["peephole", rules.path().to_str().unwrap()]);
+    assert_eq!(run["properties"]["proved"], 1);
+    assert_eq!(run["invocations"][0]["executionSuccessful"], false);
 }
 
 #[test]
@@ -84,7 +136,7 @@ fn the_pages_work_in_chromium() {
         return eprintln!("skipped: install Chromium, and run `npm ci` in crates/web");
     }
     let mut node = Command::new("node");
-    node.arg("tests/browser.test.js").current_dir(web);
+    node.args(["--test", "tests/playground.test.js", "tests/report.test.js"]).current_dir(web);
     let ran = node.env("QUOD", env!("CARGO_BIN_EXE_quod")).env("QUOD_CHROMIUM", chromium).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()));
 }

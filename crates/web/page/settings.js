@@ -1,0 +1,63 @@
+// The menus and boxes that say how the text is checked.
+
+import { byId } from "./dom.js";
+
+export const menu = (/** @type {string} */ id) => byId(id, HTMLSelectElement);
+export const field = (/** @type {string} */ id) => byId(id, HTMLInputElement);
+
+/** What an example is about, where that is not the default. @type {Record<string, Partial<Settings>>} */
+const EXAMPLE_SETTINGS = {
+  "async/Doorway.scala": { check: "fair-termination" },
+  "async/DoorwayFixed.scala": { check: "fair-termination" },
+  "prob/Landing.scala": { entry: "onThePad" },
+};
+
+export const pathOf = (/** @type {Example} */ { command, name }) => `${command}/${name}`;
+
+/** @param {Example} example @returns {Settings} */
+export function settingsOf(example) {
+  // An example's comment names the assumptions that it needs.
+  const assumed = /--assume (\S+)/.exec(example.text)?.[1] ?? "";
+  return {
+    example: pathOf(example),
+    analysis: example.analysis,
+    termination: assumed.includes("termination"),
+    shared: assumed.includes("shared-lazy-vals"),
+    check: "safety",
+    entry: "",
+    unroll: "",
+    ...EXAMPLE_SETTINGS[pathOf(example)],
+  };
+}
+
+/** @returns {Settings} */
+export function readSettings() {
+  return {
+    example: menu("examples").value,
+    analysis: menu("analysis").value,
+    termination: field("termination").checked,
+    shared: field("shared").checked,
+    check: menu("check").value,
+    entry: menu("entry").value,
+    unroll: field("unroll").value,
+  };
+}
+
+/** @param {string[]} entries @param {string | null} chosen */
+export function offerEntries(entries, chosen) {
+  menu("entry").replaceChildren(...entries.map((name) => new Option(name, name, false, name === chosen)));
+}
+
+/** Also hides those of the other analyses. @param {Settings} settings */
+export function showSettings({ example, analysis, termination, shared, check, entry, unroll }) {
+  menu("examples").value = example;
+  menu("analysis").value = analysis;
+  field("termination").checked = termination;
+  field("shared").checked = shared;
+  menu("check").value = check;
+  offerEntries(entry ? [entry] : [], entry);
+  field("unroll").value = unroll;
+  for (const setting of document.querySelectorAll("[data-for]")) {
+    setting.toggleAttribute("hidden", setting.getAttribute("data-for") !== analysis);
+  }
+}
