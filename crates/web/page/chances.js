@@ -111,7 +111,10 @@ export function pavingPicture(paving) {
   canvas.role = "img";
   canvas.ariaLabel = "where runs fail, by the two chosen inputs";
   const ends = [html("div", "ends across"), html("div", "ends up")];
-  let chosen = [paving.planes[0].x, paving.planes[0].y];
+  // The first pair may have no say in failure, and be one flat colour.
+  const variety = (/** @type {{failure: string}} */ { failure }) => new Set(failure.replaceAll(" ", "")).size;
+  const first = paving.planes.find((plane) => variety(plane) > 1) ?? paving.planes[0];
+  let chosen = [first.x, first.y];
   const menus = chosen.map((_, axis) => {
     const menu = html("select", "", ...paving.inputs.map((input) => new Option(input.name)));
     menu.addEventListener("change", () => {

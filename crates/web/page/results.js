@@ -19,10 +19,10 @@ function worstOf(kinds) {
   return WORST_FIRST.find((kind) => kinds.includes(kind)) ?? "proved";
 }
 
-/** Of `run`. @param {string} call @param {Record<string, number | string>} cost */
+/** Of `run`. @param {string} call @param {Record<string, string>} cost */
 function callPicture(call, cost) {
-  const tile = (/** @type {[string, number | string]} */ [resource, amount]) =>
-    html("div", "tile", html("b", "", String(amount)), resource);
+  const tile = (/** @type {[string, string]} */ [resource, amount]) =>
+    html("div", "tile", html("b", "", amount), resource);
   return html(
     "figure",
     "call-picture",
@@ -60,6 +60,11 @@ function picturesOf(finding, host) {
   ].filter((picture) => picture instanceof HTMLElement);
 }
 
+/** Reasons put code between backticks. @param {string} text */
+function withCode(text) {
+  return text.split(/`([^`]+)`/).map((part, index) => (index % 2 === 1 ? html("code", "", part) : part));
+}
+
 /** @param {Finding} finding */
 function headline({ verdict, summary }) {
   return html("div", "headline", html("span", `verdict ${verdict}`, verdict), html("code", "", summary));
@@ -74,7 +79,7 @@ function findingRow(finding, host) {
     "div",
     isPlain ? "finding plain" : "finding",
     headline(finding),
-    finding.reason && html("p", "reason", finding.reason),
+    finding.reason && html("p", "reason", ...withCode(finding.reason)),
     finding.assumptions.length > 0 && html("p", "note", `assuming ${finding.assumptions.join(", ")}`),
     ...(finding.warnings ?? []).map((warning) => html("p", "warning", `warning: ${warning}`)),
     ...pictures,

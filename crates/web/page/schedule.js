@@ -39,9 +39,6 @@ export function schedulePicture(finding, stem, host) {
     goesRound: turns.length > stem.length,
     position: (index) => `turn ${index + 1} of ${turns.length}`,
     describe: (index) => describeTurn(finding, turns, index),
-    point(index) {
-      const { lines, line } = turns[index];
-      host.point(finding.file, lines.length > 0 ? lines : [line], false);
-    },
+    point: (index) => host.point(finding.file, turns[index].lines, false),
   });
 }

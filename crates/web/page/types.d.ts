@@ -25,7 +25,7 @@ interface Finding extends Partial<Chance> {
   paving?: Paving;
   replay?: Replay;
   call?: string;
-  cost?: Record<string, number | string>;
+  cost?: Record<string, string>;
   variables?: number;
   rows?: number;
 }

@@ -263,6 +263,14 @@ test("prob: a tiny chance is not 0, a narrow axis has two ends, and a bad Unroll
   await page.fill("#unroll", "");
 });
 
+test("a long program's entries are listed, with their objects where two share a name", async () => {
+  const many = Array.from({ length: 30_000 }, (_, index) => `def f${index}(): Unit = ()\n`).join("");
+  await enter("prob", `object A {\n${many}}\nobject B { def f0(): Unit = assert(false) }`);
+  await settled();
+  assert.deepEqual([await page.inputValue("#entry"), await countOf("#entry option")], ["B.f0", 30_001]);
+  assert.match(await textOf(".outcomes-picture"), /failure 1\s/);
+});
+
 test("a failing line of the library is not taken for one of the program", async () => {
   const head = (test) => `val l: List[BigInt] = if (${test}) Nil else List(1)\nassert(l.head == 1)`;
   await enter("prob", RANDOM(head("flip(0.5)")));

@@ -56,6 +56,9 @@ test("a net's run shows its markings, and the options that made it", async () =>
 test("run and count show the figures of the command line", async () => {
   await openReport("run", "examples/bounds/InsertionSort.scala", "--call", "sort(List(2,1))");
   assert.match(await textOf(".tiles"), /^27\s+steps\s+3\s+alloc/);
+  const ticks = 'import quod.lang._\nobject T { def f(): Unit = tick(BigInt("9007199254740993")) }';
+  await openReport("run", saved("T.scala", ticks), "--call", "f()");
+  assert.match(await textOf(".tiles"), /9007199254740993\s+ticks/);
   await openReport("count", "examples/count/change.latte");
   assert.equal(await textOf(".count-picture b"), "13333398333445333413833354500001");
   assert.equal(await textOf(".count-picture span"), "13");
@@ -67,6 +70,11 @@ test("a failing line in another file is named with it, and leads to it", async (
   await openReport("prob", main, helper, "--entry", "f");
   await page.getByRole("button", { name: "B.scala:3" }).click();
   assert.match(await textOf(".pointed"), /assert\(ok\)/);
+});
+
+test("a paving opens on inputs that matter", async () => {
+  await openReport("prob", "examples/prob/Checkout.scala", "--entry", "anyOrder");
+  assert.match(await page.locator(".axes select").last().inputValue(), /uniformInt\(199, 2000000\)/);
 });
 
 test("an error at the end of a file has its mark", async () => {

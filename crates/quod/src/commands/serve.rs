@@ -1,5 +1,6 @@
 //! `quod serve`: the playground, and the engine that connects it to the analyses.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use quod_ir::{FunctionKind, Program};
@@ -87,7 +88,12 @@ fn prob(job: &Job, sources: &Sources, file: FileId, program: &Program, run: &Run
         .filter(|f| f.declared && f.kind == FunctionKind::Plain && f.span.file == file)
         .collect();
     functions.sort_by_key(|function| function.span);
-    let name = |function: &&quod_ir::Function| match program.find(&function.name).len() {
+    // `Program::find` for each would take quadratic time, which Stop cannot cut short.
+    let mut namesakes: HashMap<&str, usize> = HashMap::new();
+    for function in program.functions.iter().filter(|function| function.declared) {
+        *namesakes.entry(&function.name).or_default() += 1;
+    }
+    let name = |function: &&quod_ir::Function| match namesakes[function.name.as_str()] {
         1 => function.name.clone(),
         _ => format!("{}.{}", function.module, function.name),
     };
