@@ -73,8 +73,9 @@ test("a failing line in another file is named with it, and leads to it", async (
 });
 
 test("a paving opens on inputs that matter", async () => {
-  await openReport("prob", "examples/prob/Checkout.scala", "--entry", "anyOrder");
-  assert.match(await page.locator(".axes select").last().inputValue(), /uniformInt\(199, 2000000\)/);
+  const text = "import quod.random._\nobject A { def f(a: Int, b: Int, c: Int): Unit = assert(c > 0) }";
+  await openReport("prob", saved("Third.scala", text), "--entry", "f");
+  assert.equal(await page.locator(".axes select").last().inputValue(), "c");
 });
 
 test("an error at the end of a file has its mark", async () => {
