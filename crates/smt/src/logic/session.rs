@@ -153,10 +153,8 @@ impl<'pool> Session<'pool> {
             let params: String = params.iter().map(|sort| format!("{sort} ")).collect();
             let _ = writeln!(self.script, "(declare-fun f{index} ({params}) {result})");
         }
-        for (index, entry) in terms.entries.iter().enumerate().skip(defined) {
-            if entry.parametric || is_leaf(&entry.node) {
-                continue;
-            }
+        for entry in &terms.entries[defined..] {
+            let Some(index) = entry.name else { continue };
             if let Node::Product(_) = entry.node {
                 let _ = writeln!(self.script, "(declare-const t{index} Int)");
             } else {
@@ -222,10 +220,6 @@ fn read<'s>(sexp: &'s Sexp, shared: &mut FxHashMap<&'s str, &'s Sexp>, budget: &
     }
 }
 
-fn is_leaf(node: &Node) -> bool {
-    node.children().next().is_none()
-}
-
 impl Display for Sort {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
@@ -248,8 +242,13 @@ struct Name<'a>(&'a Terms, Term);
 
 impl Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let node = &self.0[self.1];
-        if is_leaf(node) { Definition(self.0, node).fmt(f) } else { write!(f, "t{}", self.1.0) }
+        let entry = &self.0.entries[self.1.0 as usize];
+        match entry.name {
+            Some(name) => write!(f, "t{name}"),
+            // It is never declared, so the solver refuses a question that holds one.
+            None if entry.parametric => f.write_str("parameter"),
+            None => Definition(self.0, &entry.node).fmt(f),
+        }
     }
 }
 
@@ -281,8 +280,7 @@ impl Display for Definition<'_> {
             Node::Sum(constant, summands) => return Summed(terms, constant, summands).fmt(f),
             Node::AtMostZero(term) => return write!(f, "(<= {} 0)", Name(terms, *term)),
             Node::Divide(term, divisor) => return write!(f, "(div {} {divisor})", Name(terms, *term)),
-            // It is never declared, so the solver refuses a question that holds one.
-            Node::Parameter(index) => &format!("parameter{index}"),
+            Node::Parameter(_) => &"parameter",
             Node::Apply(symbol, _) => &format!("f{}", symbol.0),
             Node::Construct(ctor, _) => &format!("c{}", ctor.0),
             Node::Test(ctor, _) => &format!("(_ is c{})", ctor.0),
@@ -294,7 +292,7 @@ impl Display for Definition<'_> {
             Node::Equal(_) => &"=",
             Node::Product(_) => &"*",
         };
-        if is_leaf(node) {
+        if node.is_leaf() {
             return head.fmt(f);
         }
         write!(f, "({head}")?;

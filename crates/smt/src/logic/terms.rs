@@ -5,6 +5,8 @@ use std::ops::Index;
 use quod_math::Integer;
 use rustc_hash::FxHashMap;
 
+use super::arithmetic::MAX_FLATTENED_SUMMANDS;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(pub(super) u32);
 
@@ -52,6 +54,10 @@ pub enum Node {
 }
 
 impl Node {
+    pub(super) fn is_leaf(&self) -> bool {
+        self.children().next().is_none()
+    }
+
     pub fn children(&self) -> impl Iterator<Item = Term> {
         let (plain, scaled): (&[Term], &[(Term, Integer)]) = match self {
             Node::Bool(_) | Node::Int(_) | Node::Parameter(_) => (&[], &[]),
@@ -77,6 +83,9 @@ pub(super) struct Entry {
     pub node: Node,
     pub sort: Sort,
     pub parametric: bool,
+    /// Its number in a script. A leaf or a short sum has none, and is written out where it is used. So the steps
+    /// by which a polynomial was built leave no trace, and a remembering pool knows the question again.
+    pub name: Option<u32>,
     /// How many leaves it has as a tree of `Ite`s, and whether one of them is a constructor.
     pub leaves: (u32, bool),
 }
@@ -84,6 +93,7 @@ pub(super) struct Entry {
 pub struct Terms {
     pub(super) entries: Vec<Entry>,
     interned: FxHashMap<Node, Term>,
+    names: u32,
     /// For each named sort.
     pub(super) constructors: Vec<Vec<Ctor>>,
     /// For each constructor: its fields, and its sort.
@@ -99,6 +109,7 @@ impl Default for Terms {
         let mut terms = Terms {
             entries: vec![],
             interned: FxHashMap::default(),
+            names: 0,
             constructors: vec![],
             fields: vec![],
             symbols: vec![],
@@ -133,8 +144,11 @@ impl Terms {
             }
             _ => (1, matches!(node, Node::Construct(..))),
         };
+        let is_short_sum = matches!(&node, Node::Sum(_, all) if all.len() <= MAX_FLATTENED_SUMMANDS);
+        let name = (!parametric && !is_short_sum && !node.is_leaf()).then_some(self.names);
+        self.names += u32::from(name.is_some());
         self.interned.insert(node.clone(), term);
-        self.entries.push(Entry { node, sort, parametric, leaves });
+        self.entries.push(Entry { node, sort, parametric, name, leaves });
         term
     }
 
