@@ -1,17 +1,14 @@
 //! What the fuzz targets share.
 
-use quod_report::{Diagnostic, FileId, Run, Sources};
+use quod_report::{Diagnostic, FileId, Sources};
 
-/// Has `parse` read `bytes` as the binary would: decoded with losses, and on a thread with its stack. Every error
-/// must be printable.
-pub fn read(name: &str, bytes: &[u8], parse: impl Fn(&mut Sources, FileId) -> Vec<Diagnostic> + Sync) {
-    Run::on_threads(1, |_| {
-        let mut sources = Sources::default();
-        let file = sources.add(name, &String::from_utf8_lossy(bytes));
-        for error in parse(&mut sources, file) {
-            assert!(error.render(&sources, false).starts_with("error"));
-        }
-    });
+/// Has `parse` read `bytes` as the binary would: decoded with losses. Every error must be printable.
+pub fn read(name: &str, bytes: &[u8], parse: impl Fn(&mut Sources, FileId) -> Vec<Diagnostic>) {
+    let mut sources = Sources::default();
+    let file = sources.add(name, &String::from_utf8_lossy(bytes));
+    for error in parse(&mut sources, file) {
+        assert!(error.render(&sources, false).starts_with("error"));
+    }
 }
 
 pub fn net(name: &str, bytes: &[u8], targets: &[&str]) {
