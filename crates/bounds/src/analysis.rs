@@ -9,6 +9,7 @@ use quod_report::Run;
 use quod_smt::Pool;
 use rustc_hash::FxHashMap;
 
+use crate::fruitless::FruitlessTests;
 use crate::group::Group;
 use crate::knowledge::{Knowledge, Summary};
 use crate::outcome::{Outcome, Status};
@@ -20,6 +21,7 @@ pub struct Analysis<'a> {
     subject: &'a Subject<'a>,
     pool: &'a Pool,
     run: &'a Run,
+    fruitless: &'a dyn FruitlessTests,
     wanted: Vec<Vec<Resource>>,
     summaries: Vec<OnceLock<Summary>>,
     outcomes: Vec<OnceLock<Outcome>>,
@@ -46,7 +48,12 @@ pub fn closure(edges: &[Vec<FunctionId>], starts: impl IntoIterator<Item = Funct
 }
 
 impl<'a> Analysis<'a> {
-    pub fn new(subject: &'a Subject<'a>, pool: &'a Pool, run: &'a Run) -> Self {
+    pub fn new(
+        subject: &'a Subject<'a>,
+        pool: &'a Pool,
+        run: &'a Run,
+        fruitless: &'a dyn FruitlessTests,
+    ) -> Self {
         let program = &subject.program;
         let mut wanted = vec![vec![]; program.functions.len()];
         for resource in Resource::ALL {
@@ -69,7 +76,7 @@ impl<'a> Analysis<'a> {
         }
         let (summaries, outcomes) =
             (vec![OnceLock::new(); wanted.len()], vec![OnceLock::new(); wanted.len()]);
-        Analysis { subject, pool, run, wanted, summaries, outcomes }
+        Analysis { subject, pool, run, fruitless, wanted, summaries, outcomes }
     }
 
     /// The outcome of each function that had to be analysed, or the claims that failed. `settled` hears of a
@@ -149,7 +156,7 @@ impl<'a> Analysis<'a> {
     ) {
         let subject = self.subject;
         let machine = Machine::new(&subject.program, subject.options.costs.clone());
-        let refuter = Refuter { subject, machine: &machine };
+        let refuter = Refuter { subject, machine: &machine, fruitless: self.fruitless };
         let dependencies_of = |(index, members): (usize, &Vec<FunctionId>)| {
             let mut groups: Vec<usize> = members
                 .iter()

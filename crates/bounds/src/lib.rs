@@ -14,6 +14,7 @@ mod contracts;
 mod encode;
 mod exprs;
 mod facts;
+mod fruitless;
 mod group;
 mod holes;
 mod induction;
@@ -37,9 +38,12 @@ use quod_report::{Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 use rustc_hash::FxHashSet;
 
+pub use fruitless::{FruitlessTests, Test};
 pub use run::run;
+pub use subject::open_types;
 
 use crate::analysis::{Analysis, is_reported};
+use crate::fruitless::InOneProgram;
 use crate::outcome::Outcome;
 use crate::subject::Subject;
 use crate::wording::Wording;
@@ -68,7 +72,23 @@ pub fn check(
     options: &Options,
     run: &Run,
 ) -> Vec<Finding> {
-    prove(sources, program, pool, options, run).into_iter().flat_map(|report| report.findings).collect()
+    check_again(sources, program, pool, options, &InOneProgram::default(), run)
+}
+
+/// As [`check`], for a caller that knows which tests were made on earlier versions of the program. `fruitless` is
+/// also asked about functions of the analysis's own, whose ids come after the program's.
+pub fn check_again(
+    sources: &Sources,
+    program: &Program,
+    pool: &Pool,
+    options: &Options,
+    fruitless: &dyn FruitlessTests,
+    run: &Run,
+) -> Vec<Finding> {
+    prove(sources, program, pool, options, fruitless, run)
+        .into_iter()
+        .flat_map(|report| report.findings)
+        .collect()
 }
 
 /// As [`check`], and runs the program to see how tight each bound is. While some are loose and unfolding further
@@ -84,7 +104,8 @@ pub fn measure(
     const TIGHT_ENOUGH: f64 = 0.9;
     const MAX_EXTRA_UNFOLDINGS: u32 = 2;
     let quiet = Run { observer: Run::default().observer, ..run.clone() };
-    let mut best = prove(sources, program, pool, options, run);
+    let fruitless = InOneProgram::default();
+    let mut best = prove(sources, program, pool, options, &fruitless, run);
     run.observer.status("measuring");
     let is_safe =
         |report: &&Report| report.outcome.safety.is_proved() && report.outcome.termination.is_proved();
@@ -110,8 +131,14 @@ pub fn measure(
             break;
         }
         run.observer.status("tightening");
-        let mut deeper =
-            prove(sources, program, pool, &Options { extra_unfoldings, ..options.clone() }, &quiet);
+        let mut deeper = prove(
+            sources,
+            program,
+            pool,
+            &Options { extra_unfoldings, ..options.clone() },
+            &fruitless,
+            &quiet,
+        );
         let deeper_ratios: Vec<Vec<f64>> = deeper.iter_mut().map(annotate).collect();
         let proved = |reports: &[Report]| {
             reports
@@ -136,7 +163,14 @@ struct Report {
     findings: Vec<Finding>,
 }
 
-fn prove(sources: &Sources, program: &Program, pool: &Pool, options: &Options, run: &Run) -> Vec<Report> {
+fn prove(
+    sources: &Sources,
+    program: &Program,
+    pool: &Pool,
+    options: &Options,
+    fruitless: &dyn FruitlessTests,
+    run: &Run,
+) -> Vec<Report> {
     let mut retracted = FxHashSet::default();
     let announced = Mutex::new(FxHashSet::default());
     loop {
@@ -170,7 +204,7 @@ fn prove(sources: &Sources, program: &Program, pool: &Pool, options: &Options, r
                 announce(id, &early.findings(id, outcomes));
             }
         };
-        match Analysis::new(&subject, pool, run).run(&settled) {
+        match Analysis::new(&subject, pool, run, fruitless).run(&settled) {
             Ok(outcomes) => {
                 let wording = Wording::new(&subject);
                 let report = |id: FunctionId| Report {

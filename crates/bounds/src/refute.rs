@@ -4,6 +4,7 @@ use quod_ir::machine::{Checks, Failure, FailureKind, Machine, Phase, Settings, S
 use quod_ir::{Cost, Expr, ExprKind, FunctionId, Literal, Op, Tag, Type, Value};
 use quod_report::Deadline;
 
+use crate::fruitless::{FruitlessTests, Test};
 use crate::inputs::{Generator, Input, smaller};
 use crate::subject::Subject;
 
@@ -11,7 +12,7 @@ use crate::subject::Subject;
 pub const LITTLE_FUEL: u64 = 100_000;
 pub const MUCH_FUEL: u64 = 5_000_000;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Target {
     /// The checks in the body, and the claim to keep the cache.
     Body,
@@ -28,6 +29,7 @@ pub enum Counterexample {
 pub struct Refuter<'a> {
     pub subject: &'a Subject<'a>,
     pub machine: &'a Machine<'a>,
+    pub fruitless: &'a dyn FruitlessTests,
 }
 
 impl Refuter<'_> {
@@ -203,6 +205,10 @@ impl Refuter<'_> {
     pub fn test(&self, function: FunctionId, target: Target, deadline: &Deadline) -> Option<Counterexample> {
         const ROUNDS: [(usize, usize); 9] =
             [(1, 20), (2, 40), (3, 60), (5, 60), (8, 40), (16, 20), (40, 8), (200, 4), (2000, 3)];
+        let test = Test::new(self.subject, target);
+        if self.fruitless.contains(function, test) {
+            return None;
+        }
         let mut generator = Generator::new(self.subject);
         let mut budget = MUCH_FUEL;
         for size in ROUNDS.into_iter().flat_map(|(size, tries)| std::iter::repeat_n(size, tries)) {
@@ -212,8 +218,11 @@ impl Refuter<'_> {
             if self.failure(function, target, &input, &mut left).is_some() {
                 return self.replay(function, target, input, fuel, deadline);
             }
-            budget = budget.checked_sub(fuel - left).filter(|_| !deadline.expired())?;
+            deadline.check().ok()?;
+            let Some(rest) = budget.checked_sub(fuel - left) else { break };
+            budget = rest;
         }
+        self.fruitless.insert(function, test);
         None
     }
 

@@ -1,19 +1,17 @@
 //! One check of one text: cuts it into units, recalls those that have not changed, and has the rest analysed.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use quod_ir::{ExprKind, FunctionId, FunctionKind, Program};
 use quod_llvm::Question;
-use quod_report::{Cancel, Diagnostic, FileId, Finding, Observer, Run, Sources, Span, Verdict};
+use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Span, Verdict};
 use quod_smt::Pool;
 use rustc_hash::FxHashSet;
 
 use crate::fingerprint::{Fingerprint, Graph, Node, hash};
 use crate::memory::{Memory, Unit};
+use crate::relay::{Listener, Relay};
 use crate::settings::{Analysis, Settings};
-
-/// Hears all the findings so far, whenever there are more.
-pub type Listener = Arc<dyn Fn(&[Finding]) + Send + Sync>;
 
 pub struct Checked {
     /// In source order.
@@ -28,19 +26,23 @@ pub struct Check<'a> {
     pub solvers: &'a Result<Pool, Diagnostic>,
     pub run: &'a Run,
     pub listener: Listener,
+    /// The file to report on. Any others belong to its program.
+    pub file: FileId,
 }
 
 type Outcome<T> = Result<T, Vec<Diagnostic>>;
 
 impl<'a> Check<'a> {
     /// If the run is cancelled, the result means nothing.
-    pub fn file(mut self, sources: &mut Sources, file: FileId) -> Outcome<Checked> {
+    pub fn run(mut self, sources: &mut Sources) -> Outcome<Checked> {
+        let file = self.file;
         self.memory.start_check();
         if !sources[file].name.to_ascii_lowercase().ends_with(".scala") {
             return self.rewrites(sources, file);
         }
         let settings = Settings::read(sources, file)?;
-        let program = quod_scala::compile(sources, &[file])?;
+        let program = quod_scala::compile(sources, &Vec::from_iter(sources.ids()))
+            .map_err(|errors| errors.into_iter().map(suggest_companion).collect::<Vec<_>>())?;
         let graph = Graph::new(sources, &program);
         match settings.analysis {
             Analysis::Bounds => self.bounds(sources, &program, &graph, &settings),
@@ -73,11 +75,25 @@ impl<'a> Check<'a> {
                     }
                 });
             }
-            let meaning = hash((fingerprint.meaning, format!("{settings:?}"), wording));
+            let meaning = hash((fingerprint.meaning, settings.hash(), wording));
             (Unit { anchor: function.span, fingerprint: Fingerprint { meaning, ..fingerprint } }, id)
         };
         let asked =
             program.function_ids().filter(|&id| program[id].declared && !program[id].attributes.inline);
+        let tests = self.memory.tests(|id: FunctionId| {
+            let roots: Vec<FunctionId> = if id.index() < program.functions.len() {
+                vec![id]
+            } else {
+                program.function_ids().collect()
+            };
+            // The analysis numbers its own functions after the program's, and any of them may run any code.
+            let number = id.index().checked_sub(program.functions.len());
+            hash((
+                graph.fingerprint(roots.into_iter().map(Node::Function)).meaning,
+                number,
+                settings.shared_lazy_vals,
+            ))
+        });
         self.units(sources, asked.map(unit).collect(), |only, run| {
             let options = quod_bounds::Options {
                 assume_termination: settings.assume_termination,
@@ -86,7 +102,7 @@ impl<'a> Check<'a> {
                 only: Some(only),
                 ..Default::default()
             };
-            Ok(quod_bounds::check(sources, program, pool, &options, run))
+            Ok(quod_bounds::check_again(sources, program, pool, &options, &tests, run))
         })
     }
 
@@ -170,9 +186,10 @@ impl<'a> Check<'a> {
     fn units<T>(
         &mut self,
         sources: &Sources,
-        units: Vec<(Unit, T)>,
+        mut units: Vec<(Unit, T)>,
         analyse: impl FnOnce(Vec<T>, &Run) -> Outcome<Vec<Finding>>,
     ) -> Outcome<Checked> {
+        units.retain(|(unit, _)| unit.anchor.file == self.file);
         let (mut findings, mut reused) = (vec![], 0);
         let (mut changed, mut subjects) = (vec![], vec![]);
         // Findings are matched to units by their span, so units that share one are never remembered.
@@ -190,9 +207,8 @@ impl<'a> Check<'a> {
         }
         if !changed.is_empty() {
             (self.listener)(&findings);
-            let heard = Mutex::new(Heard { findings: findings.clone(), too_late: FxHashSet::default() });
             let relay =
-                Arc::new(Relay { heard, cancel: self.run.cancel.clone(), listener: self.listener.clone() });
+                Arc::new(Relay::new(findings.clone(), self.run.cancel.clone(), self.listener.clone()));
             let mut fresh = analyse(subjects, &Run { observer: relay.clone(), ..self.run.clone() })?;
             if self.run.cancel.is_cancelled() {
                 fresh = relay.in_time();
@@ -210,36 +226,11 @@ impl<'a> Check<'a> {
     }
 }
 
-/// Passes findings on as they arrive, and keeps them, so that typing on does not lose finished work.
-struct Relay {
-    heard: Mutex<Heard>,
-    cancel: Cancel,
-    listener: Listener,
-}
-
-struct Heard {
-    findings: Vec<Finding>,
-    /// The units with a finding that the cancellation may have cut short.
-    too_late: FxHashSet<Span>,
-}
-
-impl Relay {
-    fn in_time(&self) -> Vec<Finding> {
-        let heard = self.heard.lock().unwrap_or_else(PoisonError::into_inner);
-        heard.findings.iter().filter(|finding| !heard.too_late.contains(&finding.span)).cloned().collect()
+fn suggest_companion(error: Diagnostic) -> Diagnostic {
+    if error.hint.is_none() && error.message.starts_with("cannot find") {
+        return error.hint("if it is in another file, name that in a comment: `// quod: --with Other.scala`");
     }
-}
-
-impl Observer for Relay {
-    fn found(&self, finding: &Finding) {
-        let mut heard = self.heard.lock().unwrap_or_else(PoisonError::into_inner);
-        if self.cancel.is_cancelled() {
-            heard.too_late.insert(finding.span);
-        } else {
-            heard.findings.push(finding.clone());
-            (self.listener)(&heard.findings);
-        }
-    }
+    error
 }
 
 fn full_name(program: &Program, id: FunctionId) -> String {
@@ -282,10 +273,7 @@ fn entry_unit(
         .fingerprint(std::iter::once(Node::Function(entry)).chain(program.global_ids().map(Node::Global)));
     Unit {
         anchor,
-        fingerprint: Fingerprint {
-            meaning: hash((fingerprint.meaning, format!("{settings:?}"))),
-            ..fingerprint
-        },
+        fingerprint: Fingerprint { meaning: hash((fingerprint.meaning, settings.hash())), ..fingerprint },
     }
 }
 

@@ -1,6 +1,7 @@
 //! An open document, and the thread that checks its newest text.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, thread};
 
@@ -9,6 +10,7 @@ use quod_report::{Cancel, Diagnostic, Finding, Run, STACK_BYTES, Sources};
 use serde_json::json;
 
 use crate::check::Check;
+use crate::companions::{Companions, path_of};
 use crate::memory::Memory;
 use crate::positions::Positions;
 use crate::server::Client;
@@ -25,6 +27,11 @@ struct Shared {
 pub struct Document {
     shared: Arc<Shared>,
     name: String,
+    pub path: Option<PathBuf>,
+    pub version: i64,
+    pub content: String,
+    /// The other files that the newest check rests on.
+    pub companions: Vec<PathBuf>,
     texts: mpsc::Sender<(Text, Cancel)>,
     running: Cancel,
 }
@@ -41,15 +48,20 @@ impl Document {
                 worker.check(Arc::new(text), cancel, &mut memory);
             }
         })?;
-        Ok(Document { shared, name, texts, running: Cancel::default() })
+        let (version, content, companions, running) = Default::default();
+        Ok(Document { shared, name, path: path_of(uri), version, content, companions, texts, running })
     }
 
-    pub fn change(&mut self, version: i64, content: &str) {
+    /// Cancels the running check, and starts one of `content`. `unsaved` gives the text of any open file.
+    pub fn check<'a>(&mut self, unsaved: impl Fn(&Path) -> Option<&'a str>) {
         self.stop();
         self.running = Cancel::default();
         let mut sources = Sources::default();
-        let file = sources.add(&self.name, content);
-        let text = Text { version, sources, file, positions: Positions::new(content) };
+        let file = sources.add(&self.name, &self.content);
+        let Companions { paths, errors } = Companions::add(&mut sources, file, self.path.as_deref(), unsaved);
+        self.companions = paths;
+        let text =
+            Text { version: self.version, sources, file, positions: Positions::new(&self.content), errors };
         let _ = self.texts.send((text, self.running.clone()));
     }
 
@@ -80,11 +92,14 @@ impl Shared {
             this.publish(&early_text, findings.to_vec(), vec![], &early_cancel)
         });
         let run = Run { cancel: cancel.clone(), ..self.client.run.clone() };
-        let check = Check { memory, solvers: &self.client.solvers, run: &run, listener };
-        let outcome = catch_unwind(AssertUnwindSafe(|| check.file(&mut text.sources.clone(), text.file)))
-            .unwrap_or_else(|_| {
-                Err(Diagnostic::general("quod failed on this text, which is a fault in quod").into())
-            });
+        let check = Check { memory, solvers: &self.client.solvers, run: &run, listener, file: text.file };
+        let attempt = || match &text.errors[..] {
+            [] => check.run(&mut text.sources.clone()),
+            errors => Err(errors.to_vec()),
+        };
+        let outcome = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| {
+            Err(Diagnostic::general("quod failed on this text, which is a fault in quod").into())
+        });
         let (analysed, reused) =
             outcome.as_ref().map_or((0, 0), |checked| (checked.analysed, checked.reused));
         match outcome {

@@ -11,19 +11,23 @@ use std::mem::discriminant;
 
 use quod_ir::{
     Attributes, CacheOp, Constructor, CtorId, Data, DataId, Effect, Expr, ExprKind, Field, Function,
-    FunctionId, FunctionKind, Global, GlobalId, Op, Pattern, Program, Type, Variable,
+    FunctionId, Global, GlobalId, Op, Pattern, Program, Type, Variable,
 };
 use quod_report::{Sources, Span};
 use rustc_hash::FxHashMap;
+
+use crate::whole::Whole;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Node {
     Function(FunctionId),
     Data(DataId),
     Global(GlobalId),
-    /// All code and data that has a closure or a cache in hand. Which closures exist, whether more can come from
-    /// outside, and what holds where they are created are facts about the whole program.
-    Closures,
+    /// The lambdas that share a type with this one, which is the first, and all code that makes their closures:
+    /// what holds there is assumed wherever one is applied.
+    Closures(FunctionId),
+    /// The functions whose calls a cache can hold.
+    Cache,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,19 +48,20 @@ pub struct Graph(FxHashMap<Node, (Fingerprint, Vec<Node>)>);
 impl Graph {
     pub fn new(sources: &Sources, program: &Program) -> Graph {
         let functions = program.function_ids().map(Node::Function);
-        let data = (0..program.data.len() as u32).map(|index| Node::Data(DataId(index)));
-        let (mut graph, mut with_closures) = (Graph(FxHashMap::default()), vec![]);
-        for node in functions.chain(data).chain(program.global_ids().map(Node::Global)) {
-            let (meaning, citations) = Default::default();
-            let mut writer =
-                Writer { sources, program, meaning, citations, edges: vec![], numbers: FxHashMap::default() };
-            let is_global_fact = writer.node(node);
-            with_closures.extend((is_global_fact || writer.edges.contains(&Node::Closures)).then_some(node));
-            let own = Fingerprint { meaning: writer.meaning.finish(), citations: writer.citations.finish() };
-            graph.0.insert(node, (own, writer.edges));
+        let mut pending: Vec<Node> = functions.chain(program.global_ids().map(Node::Global)).collect();
+        let (mut graph, whole) = (FxHashMap::default(), &Whole::new(program));
+        while let Some(node) = pending.pop() {
+            graph.entry(node).or_insert_with(|| {
+                let (meaning, citations, edges, numbers) = Default::default();
+                let mut writer = Writer { sources, program, whole, meaning, citations, edges, numbers };
+                writer.node(node);
+                pending.extend(&writer.edges);
+                let own =
+                    Fingerprint { meaning: writer.meaning.finish(), citations: writer.citations.finish() };
+                (own, writer.edges)
+            });
         }
-        graph.0.insert(Node::Closures, (Fingerprint { meaning: 0, citations: 0 }, with_closures));
-        graph
+        Graph(graph)
     }
 
     pub fn mentions(&self, node: Node) -> &[Node] {
@@ -90,6 +95,7 @@ fn number(node: Node, order: &mut Vec<Node>, numbers: &mut FxHashMap<Node, usize
 struct Writer<'a> {
     sources: &'a Sources,
     program: &'a Program,
+    whole: &'a Whole,
     meaning: DefaultHasher,
     citations: DefaultHasher,
     edges: Vec<Node>,
@@ -97,22 +103,24 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    /// Returns whether the node bears on closures or the cache even if it names no such type.
-    fn node(&mut self, node: Node) -> bool {
+    fn node(&mut self, node: Node) {
+        let (program, whole) = (self.program, self.whole);
         self.put(discriminant(&node));
         match node {
-            Node::Function(id) => {
-                let function = &self.program[id];
-                self.function(function);
-                return function.kind != FunctionKind::Plain && function.kind != FunctionKind::Initialiser
-                    || function.attributes.keeps_cache
-                    || function.unsupported.is_some();
-            }
+            Node::Function(id) => self.function(&program[id]),
             Node::Data(id) => self.data(id),
             Node::Global(id) => self.global(id),
-            Node::Closures => {}
+            Node::Closures(first) => {
+                let lambdas = whole.lambdas(&Type::Function(program[first].closure_signature().into()));
+                self.functions(lambdas);
+                lambdas.iter().for_each(|&lambda| self.functions(whole.makers(lambda)));
+            }
+            Node::Cache => self.functions(&whole.memoized),
         }
-        false
+    }
+
+    fn functions(&mut self, ids: &[FunctionId]) {
+        self.each(ids, |this, &id| this.mention(Node::Function(id)));
     }
 
     fn put(&mut self, value: impl Hash) {
@@ -125,7 +133,7 @@ impl Writer<'_> {
     }
 
     fn cite(&mut self, span: Span) {
-        self.sources.line(span).hash(&mut self.citations);
+        (&self.sources[span.file].name, self.sources.line(span)).hash(&mut self.citations);
     }
 
     fn each<T>(&mut self, items: &[T], mut write: impl FnMut(&mut Self, &T)) {
@@ -169,15 +177,6 @@ impl Writer<'_> {
         self.each(holes, |this, (_, name)| this.put(name));
         self.put(unsupported.as_ref().map(|error| (&error.message, &error.hint)));
         unsupported.iter().filter_map(|error| error.span).for_each(|span| self.cite(span));
-        if let FunctionKind::Lambda { .. } = kind {
-            // Instances of one generic lambda are told by their shared position.
-            let program = self.program;
-            program
-                .function_ids()
-                .filter(|&id| program[id].span == *span)
-                .for_each(|id| self.mention(Node::Function(id)));
-            self.mention(Node::Closures);
-        }
     }
 
     fn data(&mut self, id: DataId) {
@@ -188,25 +187,14 @@ impl Writer<'_> {
             let Constructor { name, data: _, fields, singleton, public, members, has_identity } =
                 &program[ctor];
             this.put((name, singleton, public, has_identity));
-            this.each(members, |this, &member| this.mention(Node::Function(member)));
+            this.functions(members);
             this.each(fields, |this, Field { name, ty, narrowed }| {
                 this.put(name);
                 this.narrowed_type(ty, narrowed);
             });
         });
         // A proof may use a measure of the type, such as `size`, that its function never names.
-        for measure in program.function_ids() {
-            let function = &program[measure];
-            let recurses =
-                |expr: &Expr| matches!(expr.kind, ExprKind::Op(Op::Call(callee), _) if callee == measure);
-            if matches!(function.params[..], [param] if function[param].ty == Type::Data(id))
-                && matches!(function.result_type(), Type::Int(_))
-                && function.requires.is_empty()
-                && function.exprs().any(|expr| expr.contains(recurses))
-            {
-                self.mention(Node::Function(measure));
-            }
-        }
+        self.functions(self.whole.measures(id));
     }
 
     fn global(&mut self, id: GlobalId) {
@@ -235,9 +223,12 @@ impl Writer<'_> {
             Type::Function(signature) => {
                 self.each(&signature.params, Self::ty);
                 self.ty(&signature.result);
-                self.mention(Node::Closures);
+                let whole = self.whole;
+                self.put((whole.open_types.contains(ty), whole.has_unread_code, whole.memoized.is_empty()));
+                let first = whole.lambdas(ty).first().copied();
+                self.each(first.as_slice(), |this, &first| this.mention(Node::Closures(first)));
             }
-            Type::Cache => self.mention(Node::Closures),
+            Type::Cache => self.mention(Node::Cache),
             Type::Array(element) => self.ty(element),
             Type::Unit
             | Type::Bool

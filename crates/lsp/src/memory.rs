@@ -1,7 +1,11 @@
-//! The findings of earlier checks, by fingerprint.
+//! The findings and the fruitless tests of earlier checks, by fingerprint.
 
+use std::sync::{Arc, Mutex, PoisonError};
+
+use quod_bounds::{FruitlessTests, Test};
+use quod_ir::FunctionId;
 use quod_report::{Finding, Sources, Span, Verdict};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::fingerprint::Fingerprint;
 
@@ -22,6 +26,30 @@ struct Entry {
 pub struct Memory {
     entries: FxHashMap<u64, Entry>,
     checks: u64,
+    fruitless: Arc<Mutex<FxHashSet<(u64, Test)>>>,
+}
+
+/// The fruitless tests of one version of a program.
+pub struct Tests<K> {
+    known: Arc<Mutex<FxHashSet<(u64, Test)>>>,
+    key: K,
+}
+
+impl<K: Fn(FunctionId) -> u64 + Sync> FruitlessTests for Tests<K> {
+    fn contains(&self, function: FunctionId, test: Test) -> bool {
+        let test = ((self.key)(function), test);
+        self.known.lock().unwrap_or_else(PoisonError::into_inner).contains(&test)
+    }
+
+    fn insert(&self, function: FunctionId, test: Test) {
+        const MAX_TESTS: usize = 100_000;
+        let test = ((self.key)(function), test);
+        let mut known = self.known.lock().unwrap_or_else(PoisonError::into_inner);
+        if known.len() == MAX_TESTS {
+            known.clear();
+        }
+        known.insert(test);
+    }
 }
 
 impl Memory {
@@ -30,6 +58,11 @@ impl Memory {
         const CHECKS_KEPT: u64 = 64;
         self.checks += 1;
         self.entries.retain(|_, entry| entry.last_check + CHECKS_KEPT > self.checks);
+    }
+
+    /// `key` hashes all that a run of a function can depend on.
+    pub fn tests<K>(&self, key: K) -> Tests<K> {
+        Tests { known: self.fruitless.clone(), key }
     }
 
     pub fn store(&mut self, unit: &Unit, findings: Vec<Finding>) {

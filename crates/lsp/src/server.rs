@@ -2,15 +2,17 @@
 
 use std::error::Error;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, Once};
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
+use percent_encoding::percent_decode_str;
 use quod_report::{Diagnostic, Run};
 use quod_smt::Pool;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use crate::companions::path_of;
 use crate::document::Document;
 
 /// The editor, and what the checks of all its documents share.
@@ -30,9 +32,22 @@ impl Client {
 
     pub fn refresh_hints(&self) {
         if self.capabilities["workspace"]["inlayHint"]["refreshSupport"] == true {
-            let id = self.requests_sent.fetch_add(1, Ordering::Relaxed);
-            self.send(Request::new(id.into(), "workspace/inlayHint/refresh".into(), ()));
+            self.ask("workspace/inlayHint/refresh", Value::Null);
         }
+    }
+
+    /// Has the editor say when a Scala file changes on disk.
+    fn watch_files(&self) {
+        if self.capabilities["workspace"]["didChangeWatchedFiles"]["dynamicRegistration"] == true {
+            let options = json!({"watchers": [{"globPattern": "**/*.scala"}]});
+            let watch = json!({"id": "scala", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
+            self.ask("client/registerCapability", json!({"registrations": [watch]}));
+        }
+    }
+
+    fn ask(&self, method: &str, params: Value) {
+        let id = self.requests_sent.fetch_add(1, Ordering::Relaxed);
+        self.send(Request::new(id.into(), method.into(), params));
     }
 }
 
@@ -58,7 +73,8 @@ pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), B
         solvers,
         run: run.clone(),
     });
-    let mut server = Server { client: client.clone(), documents: FxHashMap::default() };
+    let mut server =
+        Server { client: client.clone(), documents: FxHashMap::default(), watching: Once::new() };
     for message in &client.connection.receiver {
         match message {
             Message::Request(request) if request.method == "shutdown" => {
@@ -77,19 +93,22 @@ pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), B
 struct Server {
     client: Arc<Client>,
     documents: FxHashMap<String, Document>,
+    watching: Once,
 }
 
 impl Server {
     fn note(&mut self, Notification { method, params }: &Notification) -> io::Result<()> {
         let about = &params["textDocument"];
-        let Some(uri) = about["uri"].as_str() else { return Ok(()) };
-        let content = match method.as_str() {
+        let uri = about["uri"].as_str().unwrap_or_default();
+        match method.as_str() {
             "textDocument/didOpen" if let Some(name) = file_name(uri, &about["languageId"]) => {
                 self.documents.insert(uri.into(), Document::open(uri, name, self.client.clone())?);
-                about["text"].as_str()
+                self.change(uri, about, about);
             }
-            "textDocument/didChange" => {
-                params["contentChanges"].as_array().and_then(|changes| changes.last()?["text"].as_str())
+            "textDocument/didChange"
+                if let Some([.., last]) = params["contentChanges"].as_array().map(Vec::as_slice) =>
+            {
+                self.change(uri, about, last);
             }
             "textDocument/didClose" => {
                 self.documents.remove(uri);
@@ -97,14 +116,41 @@ impl Server {
                     "textDocument/publishDiagnostics".into(),
                     json!({"uri": uri, "diagnostics": []}),
                 ));
-                None
+                self.check_users_of(uri);
             }
-            _ => None,
-        };
-        if let Some((document, content)) = self.documents.get_mut(uri).zip(content) {
-            document.change(about["version"].as_i64().unwrap_or(0), content);
+            "workspace/didChangeWatchedFiles" => {
+                let changes = params["changes"].as_array().into_iter().flatten();
+                changes.filter_map(|change| change["uri"].as_str()).for_each(|uri| self.check_users_of(uri));
+            }
+            _ => {}
         }
         Ok(())
+    }
+
+    fn change(&mut self, uri: &str, about: &Value, change: &Value) {
+        if let Some((document, content)) = self.documents.get_mut(uri).zip(change["text"].as_str()) {
+            (document.version, document.content) = (about["version"].as_i64().unwrap_or(0), content.into());
+            self.check(uri);
+            self.check_users_of(uri);
+        }
+    }
+
+    fn check_users_of(&mut self, uri: &str) {
+        let Some(path) = path_of(uri) else { return };
+        let users = self.documents.iter().filter(|(_, document)| document.companions.contains(&path));
+        users.map(|(user, _)| user.clone()).collect::<Vec<_>>().iter().for_each(|user| self.check(user));
+    }
+
+    fn check(&mut self, uri: &str) {
+        let Some(mut document) = self.documents.remove(uri) else { return };
+        document.check(|path| {
+            let open = self.documents.values().find(|other| other.path.as_deref() == Some(path));
+            open.map(|other| other.content.as_str())
+        });
+        if !document.companions.is_empty() {
+            self.watching.call_once(|| self.client.watch_files());
+        }
+        self.documents.insert(uri.into(), document);
     }
 
     fn answer(&self, Request { id, method, params }: Request) -> Response {
@@ -137,7 +183,7 @@ impl Server {
 
 /// The name by which messages cite the document, if quod reads its language.
 fn file_name(uri: &str, language: &Value) -> Option<String> {
-    let name = uri.rsplit('/').next()?;
+    let name = &*percent_decode_str(uri.rsplit('/').next()?).decode_utf8_lossy();
     let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
     match (extension.as_deref(), language.as_str()) {
         // This is the library for scalac, and no program.

@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 use quod_report::{Cancel, Diagnostic, Finding, Run, Sources, Verdict, hole_edits};
 use quod_smt::Pool;
 
-use crate::check::{Check, Checked, Listener};
+use crate::check::{Check, Checked};
 use crate::memory::Memory;
+use crate::relay::Listener;
 
 static SOLVERS: LazyLock<Result<Pool, Diagnostic>> =
     LazyLock::new(|| Ok(Pool::new(quod_smt::locate()?, Run::default().memory_bytes).remembering()));
@@ -20,8 +21,8 @@ fn check_with(
 ) -> (Checked, Vec<String>) {
     let mut sources = Sources::default();
     let file = sources.add(name, text);
-    let checked = Check { memory, solvers: &SOLVERS, run, listener }
-        .file(&mut sources, file)
+    let checked = Check { memory, solvers: &SOLVERS, run, listener, file }
+        .run(&mut sources)
         .unwrap_or_else(|errors| panic!("{errors:?} in {text}"));
     let show = |f: &Finding| {
         format!("{}: {} {:?} {} {:?}", f.line, f.name, f.verdict, f.headline(), f.notes().collect::<Vec<_>>())
@@ -118,6 +119,54 @@ fn a_proof_about_closures_falls_with_code_that_it_never_names() {
         assert!(!is_open_proved(&check(&mut memory, "A.scala", &CLOSURES.replace(old, new)).0), "{new}");
     }
     assert_edits("A.scala", CLOSURES, &[("BigInt = n\n", "BigInt = n + 1\n", 1)]);
+}
+
+#[test]
+fn an_edit_leaves_other_closures_and_the_callers_of_makers_alone() {
+    let text = CLOSURES.replace(
+        "  def apart(",
+        "  def use(): BigInt = open(one()) + 5\n  def map(f: Boolean => Boolean) = f(true)\n  def apart(",
+    );
+    assert_edits("A.scala", &text, &[("+ 5", "+ 6", 1), ("f(true)", "f(false)", 1)]);
+}
+
+#[test]
+fn a_counterexample_that_only_tests_find_follows_an_edit_to_a_callee() {
+    let text = "object A {
+      def limit(): BigInt = -5
+      def spin(n: BigInt): BigInt = { if (n == 77777) spin(n) else n } ensuring (res => res * res != limit())
+    }";
+    let mut memory = Memory::default();
+    for (limit, verdict) in [("-5", Verdict::Unknown), ("4", Verdict::Refuted)] {
+        let findings = check(&mut memory, "A.scala", &text.replace("-5", limit)).0.findings;
+        assert_eq!(
+            findings.iter().find(|finding| finding.name == "spin").map(|finding| finding.verdict),
+            Some(verdict)
+        );
+    }
+}
+
+#[test]
+fn a_bound_that_is_only_written_in_another_way_asks_the_solver_nothing_for_its_callers() {
+    let folder = tempfile::tempdir().unwrap();
+    let pool = Pool::new(quod_smt::locate().unwrap(), Run::default().memory_bytes);
+    let (solvers, mut memory) =
+        (Ok(pool.dump_to(Some(folder.path().into())).remembering()), Memory::default());
+    for bound in ["? * n + ?", "4 * n + 2", "1 + 2 * (n + n) + 1"] {
+        let mut sources = Sources::default();
+        let file = sources.add("A.scala", &PLAIN.replacen("? * n + ?", bound, 1));
+        let check = Check {
+            memory: &mut memory,
+            solvers: &solvers,
+            run: &Run::default(),
+            listener: Arc::new(|_| {}),
+            file,
+        };
+        let findings = check.run(&mut sources).unwrap().findings;
+        assert!(findings.iter().all(|finding| finding.verdict == Verdict::Proved));
+    }
+    let sessions = std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(sessions.filter(|name| name.to_string_lossy().ends_with("caller-steps.smt2")).count(), 1);
 }
 
 #[test]

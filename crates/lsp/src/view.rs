@@ -18,6 +18,8 @@ pub struct Text {
     pub sources: Sources,
     pub file: FileId,
     pub positions: Positions,
+    /// Why a file of its program is missing from `sources`.
+    pub errors: Vec<Diagnostic>,
 }
 
 pub struct View {
@@ -68,8 +70,14 @@ impl View {
     }
 
     fn error(&self, error: &Diagnostic, fallback: Option<Span>) -> Value {
-        let message =
-            error.hint.iter().fold(error.message.clone(), |text, hint| format!("{text}\nhelp: {hint}"));
+        let sources = &self.text.sources;
+        let message = match error.span {
+            Some(span) if span.file != self.text.file && sources.ids().any(|id| id == span.file) => {
+                format!("{}: {}", sources.cite(span), error.message)
+            }
+            _ => error.message.clone(),
+        };
+        let message = error.hint.iter().fold(message, |text, hint| format!("{text}\nhelp: {hint}"));
         self.diagnostic(error.span.or(fallback), ERROR, message)
     }
 
