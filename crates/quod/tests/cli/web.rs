@@ -65,6 +65,15 @@ fn the_markings_of_a_repeated_block_end_in_the_target() {
     assert_eq!(counts.rfind(|entry| entry[0] == "queue").unwrap()[1], "1000000");
 }
 
+#[test]
+fn a_turn_points_at_no_line_of_the_library() {
+    let program = tempfile::Builder::new().suffix(".scala").tempfile().unwrap();
+    let text = "import quod.lang._\nobject A { def main(): Unit = assert(List[BigInt](1).size == 0) }";
+    fs::write(&program, text).unwrap();
+    let (_, data) = report(&["async", program.path().to_str().unwrap()]);
+    assert_eq!(data["findings"][0]["trace"][0]["lines"], serde_json::json!([2]));
+}
+
 fn sarif_run(args: &[&str]) -> Value {
     let log = quod(&[args, &["--format", "sarif"]].concat()).stdout;
     serde_json::from_str::<Value>(&log).unwrap()["runs"][0].take()

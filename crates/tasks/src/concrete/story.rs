@@ -70,7 +70,10 @@ fn describe(subject: &Subject, note: &Note) -> Option<(&'static str, String)> {
 
 pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {
     let turn = |turn: &Turn| {
-        let mut lines: Vec<usize> = turn.notes.iter().map(|note| sources.line(note.0)).collect();
+        // A line number means nothing without its file, and the finding names only the entry's.
+        let home = subject.program[subject.entry].span.file;
+        let at_home = turn.notes.iter().filter(|note| note.0.file == home);
+        let mut lines: Vec<usize> = at_home.map(|note| sources.line(note.0)).collect();
         lines.dedup();
         let action = |(span, note): &(Span, Note)| {
             let (action, what) = describe(subject, note)?;
