@@ -13,11 +13,13 @@ use quod_smt::Pool;
 use crate::output::Format;
 use crate::progress::Progress;
 
+const FOR_RESULTS: &str = "Options of commands that print results";
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
 pub struct CommonArgs {
     /// How to print the results
-    #[arg(long, global = true, default_value = "text")]
+    #[arg(long, global = true, default_value = "text", help_heading = FOR_RESULTS)]
     pub format: Format,
     /// Threads to use [default: all cores]
     #[arg(long, short, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
@@ -26,14 +28,26 @@ pub struct CommonArgs {
     #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
     /// The memory limit for one search or one solver process
-    #[arg(long, global = true, value_name = "MB", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(64..))]
+    #[arg(long, global = true, value_name = "MB", default_value_t = 2000, value_parser = megabytes)]
     memory: u32,
     /// Also write the results and their pictures as one HTML page
-    #[arg(long, global = true, value_name = "FILE.html", value_parser = crate::report::path)]
+    #[arg(long, global = true, value_name = "FILE.html", value_parser = crate::report::path, help_heading = FOR_RESULTS)]
     report: Option<PathBuf>,
     /// Write every solver session to this folder
     #[arg(long, global = true, value_name = "DIR")]
     dump_smt: Option<PathBuf>,
+}
+
+impl CommonArgs {
+    /// Resets the options that shape results, and names those that were set.
+    pub fn drop_result_options(&mut self) -> impl Iterator<Item = &'static str> + use<> {
+        let has_format = !matches!(std::mem::replace(&mut self.format, Format::Text), Format::Text);
+        has_format.then_some("--format").into_iter().chain(self.report.take().map(|_| "--report"))
+    }
+}
+
+fn megabytes(text: &str) -> Result<u32, &'static str> {
+    text.parse().ok().filter(|&count| count >= 64).ok_or("expected a whole number of megabytes, at least 64")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {
@@ -49,6 +63,8 @@ pub struct Context {
     pub json: bool,
     /// Where the HTML report goes. With one, analyses also gather the data for its pictures.
     pub report: Option<PathBuf>,
+    /// The line that stands in place of findings, if there are none.
+    pub if_no_findings: String,
     dump_smt: Option<PathBuf>,
 }
 
@@ -70,6 +86,7 @@ impl Context {
             progress,
             json,
             report: args.report.clone(),
+            if_no_findings: "nothing to check".into(),
             dump_smt: args.dump_smt.clone(),
         }
     }

@@ -5,6 +5,7 @@ mod commands;
 mod context;
 mod fix;
 mod folders;
+mod mistakes;
 mod output;
 mod progress;
 mod report;
@@ -12,15 +13,22 @@ mod sarif;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
-use quod_report::Run;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use quod_report::{Run, Sources};
 
 use crate::commands::Command;
 use crate::context::{CommonArgs, Context};
-use crate::output::Format;
+
+const EXIT_STATUS: &str = "Exit status:
+  0  everything is proved or measured
+  1  something is refuted
+  2  the input or the usage is bad
+  3  nothing is refuted, and something is unknown
+
+`quod serve` has examples of each analysis to try.";
 
 #[derive(Parser)]
-#[command(version, about)]
+#[command(version, about, after_help = EXIT_STATUS)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -29,21 +37,37 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let execute = |_| {
-        let mut context = Context::new(&cli.common);
-        match &cli.command {
-            Command::Completions(args) => return commands::completions::print(args, Cli::command()),
-            Command::Lsp => return commands::lsp::serve(&context),
-            _ => {}
-        }
-        let outcome = cli.command.run(&mut context);
-        context.progress.finish();
-        let status = output::print(&outcome, &context.sources, cli.common.format);
-        match report::write(&outcome, &context) {
-            Ok(()) => status,
-            Err(error) => output::print(&Err(error.into()), &context.sources, Format::Text),
+    let matches = match Cli::command().try_get_matches() {
+        Ok(matches) => matches,
+        Err(error) => {
+            let Some(mistake) = mistakes::file_in_place_of_a_command(&error) else { error.exit() };
+            return output::fail(&mistake, &Sources::default());
         }
     };
-    Run::on_threads(1, execute)[0]
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let name = matches.subcommand_name().expect("clap requires a command");
+    if !cli.command.gives_results() {
+        // No error, so that a wrapper can pass the same options to every command.
+        for option in cli.common.drop_result_options() {
+            output::warn(&format!("`quod {name}` prints no results, so {option} has no effect"));
+        }
+    }
+    Run::on_threads(1, |_| execute(&cli, name))[0]
+}
+
+fn execute(cli: &Cli, name: &str) -> ExitCode {
+    let mut context = Context::new(&cli.common);
+    match &cli.command {
+        Command::Completions(args) => return commands::completions::print(args, Cli::command()),
+        Command::Lsp { .. } => return commands::lsp::serve(&context),
+        _ => {}
+    }
+    let mut outcome = cli.command.run(&mut context);
+    context.progress.finish();
+    mistakes::point_to_the_right_command(name, &mut outcome, &context.sources);
+    let status = output::print(&outcome, &context.sources, cli.common.format, &context.if_no_findings);
+    match report::write(&outcome, &context) {
+        Ok(()) => status,
+        Err(error) => output::fail(&error, &context.sources),
+    }
 }

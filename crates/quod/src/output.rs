@@ -20,10 +20,18 @@ const REFUTED: u8 = 1;
 const BAD_INPUT: u8 = 2;
 const UNKNOWN: u8 = 3;
 
-pub fn print(outcome: &Outcome, sources: &Sources, format: Format) -> ExitCode {
-    let show_error = |error: &Diagnostic| {
-        let _ = writeln!(anstream::stderr(), "{}\n", error.render(sources, true));
-    };
+pub fn warn(message: &str) {
+    let style = AnsiColor::Yellow.on_default().bold();
+    let _ = writeln!(anstream::stderr(), "{style}warning{style:#}: {message}");
+}
+
+pub fn fail(error: &Diagnostic, sources: &Sources) -> ExitCode {
+    let _ = writeln!(anstream::stderr(), "{}\n", error.render(sources, true));
+    BAD_INPUT.into()
+}
+
+pub fn print(outcome: &Outcome, sources: &Sources, format: Format, if_no_findings: &str) -> ExitCode {
+    let show_error = |error: &Diagnostic| _ = fail(error, sources);
     let findings = match outcome {
         Ok(findings) => findings,
         Err(errors) => {
@@ -37,14 +45,14 @@ pub fn print(outcome: &Outcome, sources: &Sources, format: Format) -> ExitCode {
     findings.iter().filter_map(|finding| finding.error.as_ref()).for_each(show_error);
     let mut out = BufWriter::new(anstream::stdout().lock());
     let written = match format {
+        Format::Text if findings.is_empty() => writeln!(out, "{if_no_findings}"),
         Format::Text => write_text(&mut out, findings),
         Format::Json => writeln!(out, "{:#}", serde_json::json!({"schema": 1, "results": findings})),
         Format::Sarif => writeln!(out, "{:#}", sarif::log(sources, findings, &[])),
     };
     match written.and_then(|()| out.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            show_error(&Diagnostic::general(format!("cannot write the results: {error}")));
-            BAD_INPUT.into()
+            fail(&Diagnostic::general(format!("cannot write the results: {error}")), sources)
         }
         _ => exit_status(findings).into(),
     }
@@ -80,12 +88,10 @@ fn write_text(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
         .filter(|&verdict| count(verdict) > 0)
         .map(|verdict| format!("{} {}", count(verdict), verdict.name()))
         .collect();
-    match findings.len() {
-        0 => writeln!(out, "nothing to check"),
-        1 => Ok(()),
-        _ if tally.is_empty() => Ok(()),
-        _ => writeln!(out, "{}", tally.join(", ")),
+    if findings.len() > 1 && !tally.is_empty() {
+        writeln!(out, "{}", tally.join(", "))?;
     }
+    Ok(())
 }
 
 /// Plain proofs about one subject take one line, so that the rest stands out.

@@ -13,7 +13,7 @@ use crate::{fix, folders};
 #[derive(clap::Args)]
 pub struct Args {
     /// The Scala files of one program, or folders of them
-    #[arg(required = true)]
+    #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Run the program, report how tight each bound is, and tighten the loose ones
     #[arg(long)]

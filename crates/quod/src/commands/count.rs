@@ -8,13 +8,14 @@ use crate::folders;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A polytope in LattE's H-representation, or a folder of .latte files
-    file: PathBuf,
+    /// Polytopes in LattE's H-representation, or folders of .latte files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
     let mut findings = vec![];
-    for path in folders::expand(std::slice::from_ref(&args.file), &["latte"])? {
+    for path in folders::expand(&args.files, &["latte"])? {
         let file = context.read(&path)?;
         findings.push(quod_count::count(&context.sources, file, &context.run)?);
     }

@@ -20,29 +20,37 @@ pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Do the contracts hold, does it terminate, and what can it cost?
+    /// Do these Scala functions keep their contracts, do they end, and what can they cost?
     Bounds(bounds::Args),
-    /// What does this call return, and what did it cost?
+    /// What does this call of a Scala function return, and what does it cost?
     Run(run::Args),
-    /// Count the integer points of a polytope
-    Count(count::Args),
-    /// Can any schedule break this asynchronous program?
+    /// Is this compiler rewrite right?
+    Peephole(peephole::Args),
+    /// Can any schedule break this asynchronous Scala program?
     Async(tasks::Args),
     /// Can this Petri net cover its target?
     Net(net::Args),
-    /// Is this compiler rewrite right?
-    Peephole(peephole::Args),
-    /// How likely is this function to fail?
+    /// How likely is this Scala function to fail?
     Prob(prob::Args),
+    /// How many integer points has this polytope?
+    Count(count::Args),
+    /// Serve a playground for the browser, on this machine only
+    Serve(serve::Args),
     /// Serve an editor over the Language Server Protocol, on standard input and output
-    Lsp,
+    Lsp {
+        /// Changes nothing, but many editors pass it
+        #[arg(long)]
+        stdio: bool,
+    },
     /// Print the script that completes quod's arguments in a shell
     Completions(completions::Args),
-    /// Open a playground for the browser, on this machine only
-    Serve(serve::Args),
 }
 
 impl Command {
+    pub fn gives_results(&self) -> bool {
+        !matches!(self, Command::Serve(_) | Command::Lsp { .. } | Command::Completions(_))
+    }
+
     pub fn run(&self, context: &mut Context) -> Outcome {
         match self {
             Command::Bounds(args) => bounds::run(args, context),
@@ -52,7 +60,7 @@ impl Command {
             Command::Net(args) => net::run(args, context),
             Command::Peephole(args) => peephole::run(args, context),
             Command::Prob(args) => prob::run(args, context),
-            Command::Lsp | Command::Completions(_) => {
+            Command::Lsp { .. } | Command::Completions(_) => {
                 unreachable!("these have no findings, and `main` runs them")
             }
             Command::Serve(args) => serve::run(args, context),

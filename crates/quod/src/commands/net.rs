@@ -13,8 +13,9 @@ use crate::folders;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A net: mist's .spec, BFC's .tts, or a P/T net in .pnml; or a folder of nets
-    file: PathBuf,
+    /// Nets (mist's .spec, BFC's .tts, or a P/T net in .pnml), or folders of them
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// Bad markings, in place of the file's: 'p >= 2, q >= 1'; for .tts, 's|a,b' or a .prop file. Repeat for more
     #[arg(long, value_name = "MARKING")]
     target: Vec<String>,
@@ -41,14 +42,15 @@ fn property() -> impl TypedValueParser<Value = Property> {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    if args.file.is_dir() && (args.certificate.is_some() || args.verify.is_some() || args.emit_net.is_some())
-    {
-        return Err(
-            Diagnostic::general("--certificate, --verify and --emit-net take one net, not a folder").into()
-        );
+    let is_one_net = matches!(&args.files[..], [file] if !file.is_dir());
+    if !is_one_net && (args.certificate.is_some() || args.verify.is_some() || args.emit_net.is_some()) {
+        return Err(Diagnostic::general(
+            "--certificate, --verify and --emit-net take one net, not a folder or several",
+        )
+        .into());
     }
     let mut findings = vec![];
-    for path in folders::expand(std::slice::from_ref(&args.file), &["spec", "tts", "pnml"])? {
+    for path in folders::expand(&args.files, &["spec", "tts", "pnml"])? {
         findings.extend(run_on(&path, args, context)?);
     }
     Ok(findings)
@@ -70,6 +72,7 @@ fn run_on(path: &Path, args: &Args, context: &mut Context) -> Outcome {
     let problem = Problem::read(&context.sources, file, &options)?;
     if let Some(path) = &args.emit_net {
         emit(context, path, &problem.net, &problem.targets)?;
+        context.if_no_findings = format!("wrote {}", path.display());
         return Ok(vec![]);
     }
     if let Some(path) = &args.verify {

@@ -11,10 +11,10 @@ use crate::context::Context;
 #[derive(clap::Args)]
 pub struct Args {
     /// Scala files, or folders of them: the program and its usage profile
-    #[arg(required = true)]
+    #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// The function to analyse, as `name` or `Object.name`
-    #[arg(long, value_name = "F")]
+    #[arg(long, value_name = "FUNCTION")]
     entry: String,
     /// Cut a run off after K rounds of a loop, K nested calls of a function, or K tasks
     #[arg(long, value_name = "K")]

@@ -9,7 +9,7 @@ use crate::context::Context;
 #[derive(clap::Args)]
 pub struct Args {
     /// The Scala files of one program, or folders of them
-    #[arg(required = true)]
+    #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// A Scala expression, such as 'count(1)'
     #[arg(long, value_name = "CALL", allow_hyphen_values = true)]
