@@ -2,6 +2,7 @@
 
 mod solver;
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, ExitCode};
 
@@ -44,9 +45,7 @@ fn cargo(args: &[String]) -> Result<ExitCode, String> {
     if args.is_empty() {
         return Ok(ExitCode::SUCCESS);
     }
-    let status = Command::new(env!("CARGO"))
-        .args(args)
-        .status()
-        .map_err(|error| format!("cannot run cargo: {error}"))?;
-    Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
+    // In place of this process, so that a signal reaches whatever cargo runs, and its status is ours.
+    let error = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into())).args(args).exec();
+    Err(format!("cannot run cargo: {error}"))
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-const USAGE: &str = "usage: cargo xtask bench bounds scale
+const USAGE: &str = "usage: cargo xtask bench bounds scale [FUNCTIONS...]
        cargo xtask bench bounds FOLDER... [-- OPTIONS OF QUOD BOUNDS]
 
 Each Scala file in a folder is one program, and so is each of its subfolders.";
@@ -22,7 +22,9 @@ fn main() -> ExitCode {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
         }
-        ([only], []) if only == "scale" => scale(),
+        ([first, counts @ ..], []) if first == "scale" => {
+            scale(&counts.iter().map(|count| count.parse().expect(USAGE)).collect::<Vec<_>>())
+        }
         (folders, options) => {
             suite(folders.iter().flat_map(|folder| programs(&common::from_checkout(folder))), options)
         }
@@ -64,8 +66,8 @@ fn suite(programs: impl Iterator<Item = Vec<PathBuf>>, options: &[String]) {
 }
 
 /// Each function is recursive, and ends by calling the one before it.
-fn scale() {
-    for count in [1, 100, 1000] {
+fn scale(counts: &[usize]) {
+    for &count in if counts.is_empty() { &[1, 100, 1000] } else { counts } {
         let function = |index: usize| {
             let last = if index == 0 { "n".into() } else { format!("f{}(n)", index - 1) };
             format!(

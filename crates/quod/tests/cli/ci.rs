@@ -1,4 +1,4 @@
-//! SARIF, folders as arguments, and shell completions.
+//! SARIF, and folders as arguments.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -124,20 +124,4 @@ fn a_folder_stands_for_its_files() {
     assert_eq!(files_in(&["net", root]), ["m.spec", "n.spec"]);
     assert_eq!(quod(&["net", root, "--certificate", &format!("{root}/c.json")]).status, 2);
     assert_eq!(files_in(&["count", "examples/count"]), ["change.latte", "triangles.latte"]);
-}
-
-#[test]
-fn bash_completes_commands_and_values() {
-    let script = quod(&["completions", "bash"]).stdout;
-    for (words, expected) in [("quod pee", "peephole"), ("quod bounds --format sa", "sarif")] {
-        let ask = format!(
-            "{script}\nCOMP_WORDS=({words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))\n\
-             _quod quod \"${{COMP_WORDS[-1]}}\" \"${{COMP_WORDS[-2]}}\"; echo \"${{COMPREPLY[*]}}\""
-        );
-        let output = Command::new("bash").args(["-c", &ask]).output().unwrap();
-        assert_eq!(String::from_utf8_lossy(&output.stdout).trim(), expected);
-    }
-    for shell in ["zsh", "fish"] {
-        assert!(quod(&["completions", shell]).stdout.contains("peephole"));
-    }
 }

@@ -1,17 +1,19 @@
 //! Runs that are cut short end cleanly, and leave no solver behind.
 
 use std::fs;
-use std::io::Write;
+use std::io::read_to_string;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, Stdio};
-use std::time::Duration;
 
 use tempfile::NamedTempFile;
 
-use crate::command;
+use crate::clients::{Editor, PROGRAM, Playground, Server};
+use crate::{command, eventually};
 
 const SOLVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixtures/solver.sh");
 const BOUNDS: [&str; 2] = ["bounds", "examples/bounds/InsertionSort.scala"];
+const PEEPHOLE: [&str; 2] = ["peephole", "crates/quod/tests/cli/fixtures/needs_z3.opt"];
+const KILLED: &str = "the solver stopped without an answer";
 
 /// The solvers that one run has started.
 struct Solvers(NamedTempFile);
@@ -21,6 +23,13 @@ impl Solvers {
         let (mut quod, ids) = (command(), NamedTempFile::new().unwrap());
         quod.args(args).env("QUOD_Z3", SOLVER).env("SOLVER_IDS", ids.path());
         quod.stdout(Stdio::piped()).stderr(Stdio::piped());
+        // SAFETY: `signal` may be called before exec. A shell's background job inherits an ignored SIGINT.
+        unsafe {
+            quod.pre_exec(|| {
+                libc::signal(libc::SIGINT, libc::SIG_DFL);
+                Ok(())
+            })
+        };
         (quod, Solvers(ids))
     }
 
@@ -29,8 +38,11 @@ impl Solvers {
     }
 
     fn running(&self) -> Vec<i32> {
+        // A zombie has no environment, and a stranger that got a dead solver's id has another.
+        let ours = self.0.path().to_str().unwrap();
         let runs = |id: &i32| {
-            fs::read_to_string(format!("/proc/{id}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
+            fs::read(format!("/proc/{id}/environ"))
+                .is_ok_and(|all| String::from_utf8_lossy(&all).contains(ours))
         };
         self.ids().into_iter().filter(runs).collect()
     }
@@ -39,20 +51,22 @@ impl Solvers {
         eventually("a solver starts", || !self.running().is_empty());
     }
 
+    /// Kills each solver as it starts, until `wait` returns.
+    fn kill_all_during<T: Send>(&self, wait: impl FnOnce() -> T + Send) -> T {
+        std::thread::scope(|scope| {
+            let waiting = scope.spawn(wait);
+            eventually("the run ends", || {
+                self.running().into_iter().for_each(|id| signal(id, libc::SIGKILL));
+                waiting.is_finished()
+            });
+            waiting.join().unwrap()
+        })
+    }
+
     fn assert_all_end(&self) {
         assert!(!self.ids().is_empty(), "no solver was started");
         eventually("every solver ends", || self.running().is_empty());
     }
-}
-
-fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
-    for _ in 0..12_000 {
-        if happened() {
-            return;
-        }
-        std::thread::sleep(Duration::from_millis(10));
-    }
-    panic!("gave up waiting until {what}");
 }
 
 fn signal(id: i32, signal: i32) {
@@ -60,49 +74,83 @@ fn signal(id: i32, signal: i32) {
     unsafe { libc::kill(id, signal) };
 }
 
+fn assert_ends_quietly(Server(quod): &mut Server, sent: i32, solvers: &Solvers) {
+    solvers.await_one();
+    signal(quod.id() as i32, sent);
+    assert_eq!(quod.wait().unwrap().signal(), Some(sent));
+    assert_eq!(read_to_string(quod.stderr.take().unwrap()).unwrap(), "");
+    solvers.assert_all_end();
+}
+
 #[test]
 fn ctrl_c_and_other_signals_take_the_solvers_along() {
-    for sent in [libc::SIGINT, libc::SIGTERM, libc::SIGKILL] {
-        let (mut quod, solvers) = Solvers::of(&BOUNDS);
-        // SAFETY: `signal` may be called before exec. A shell's background job inherits an ignored SIGINT.
-        unsafe {
-            quod.pre_exec(|| {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                Ok(())
-            })
-        };
-        let child = quod.spawn().unwrap();
-        solvers.await_one();
-        signal(child.id() as i32, sent);
-        let output = child.wait_with_output().unwrap();
-        assert_eq!((output.status.signal(), output.stdout, output.stderr), (Some(sent), vec![], vec![]));
-        solvers.assert_all_end();
+    for sent in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGKILL] {
+        for args in [BOUNDS, PEEPHOLE] {
+            let (mut quod, solvers) = Solvers::of(&args);
+            let mut quod = Server(quod.spawn().unwrap());
+            assert_ends_quietly(&mut quod, sent, &solvers);
+            assert_eq!(read_to_string(quod.0.stdout.take().unwrap()).unwrap(), "");
+        }
+        let (mut quod, solvers) = Solvers::of(&["serve"]);
+        let mut playground = Playground::start(&mut quod);
+        let _open_tab = playground.run();
+        assert_ends_quietly(&mut playground.server, sent, &solvers);
+        let (mut quod, solvers) = Solvers::of(&["lsp"]);
+        assert_ends_quietly(&mut Editor::start(&mut quod).server, sent, &solvers);
     }
 }
 
 #[test]
 fn a_killed_solver_gives_unknown_and_says_so() {
-    let (mut quod, solvers) = Solvers::of(&BOUNDS);
-    let mut child = quod.spawn().unwrap();
-    eventually("quod ends", || {
-        solvers.running().into_iter().for_each(|id| signal(id, libc::SIGKILL));
-        child.try_wait().unwrap().is_some()
-    });
-    let output = child.wait_with_output().unwrap();
-    let stdout = String::from_utf8(output.stdout).unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(3), vec![]), "{stdout}");
-    assert!(stdout.contains("the solver stopped without an answer"), "{stdout}");
-    assert!(!stdout.lines().any(|line| line.contains("  proved ") && line.contains("steps")), "{stdout}");
+    for args in [BOUNDS, PEEPHOLE] {
+        let (mut quod, solvers) = Solvers::of(&args);
+        let output = solvers.kill_all_during(|| quod.output().unwrap());
+        let stdout = String::from_utf8(output.stdout).unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(3), vec![]), "{stdout}");
+        assert!(stdout.contains(KILLED), "{stdout}");
+        assert!(!stdout.lines().any(|line| line.contains("  proved ") && line.contains("steps")), "{stdout}");
+        solvers.assert_all_end();
+    }
+}
+
+#[test]
+fn the_servers_outlive_a_killed_solver_and_ask_the_next() {
+    let (mut quod, solvers) = Solvers::of(&["serve"]);
+    let playground = Playground::start(&mut quod);
+    let answer = solvers.kill_all_during(|| read_to_string(playground.run()).unwrap());
+    assert!(answer.contains(KILLED), "{answer}");
+    let tab = playground.run();
+    solvers.await_one();
+    drop(tab);
     solvers.assert_all_end();
+
+    let (mut quod, solvers) = Solvers::of(&["lsp"]);
+    let mut editor = Editor::start(&mut quod);
+    let diagnostics = solvers.kill_all_during(|| editor.diagnostics());
+    assert!(diagnostics.contains(KILLED), "{diagnostics}");
+    edit(&mut editor);
+    solvers.await_one();
+}
+
+fn edit(editor: &mut Editor) {
+    let text = PROGRAM.replace("first < x", "first <= x");
+    let document = serde_json::json!({"uri": "file:///A.scala", "version": 2});
+    let params = serde_json::json!({"textDocument": document, "contentChanges": [{"text": text}]});
+    editor.notify("textDocument/didChange", params);
 }
 
 #[test]
 fn a_missing_solver_is_named_with_its_remedy() {
-    for args in [BOUNDS, ["peephole", "examples/peephole/rules.opt"]] {
+    for args in [BOUNDS, PEEPHOLE] {
         let output = command().args(args).env("QUOD_Z3", "no/such/z3").output().unwrap();
         let stderr = String::from_utf8(output.stderr).unwrap();
         assert_eq!((output.status.code(), output.stdout), (Some(2), vec![]));
         assert!(stderr.contains("no/such/z3") && stderr.contains("pip install z3-solver"), "{stderr}");
+    }
+    let playground = Playground::start(command().arg("serve").env("QUOD_Z3", "no/such/z3"));
+    let mut editor = Editor::start(command().arg("lsp").env("QUOD_Z3", "no/such/z3"));
+    for answer in [read_to_string(playground.run()).unwrap(), editor.diagnostics()] {
+        assert!(answer.contains("no/such/z3") && answer.contains("pip install z3-solver"), "{answer}");
     }
 }
 
@@ -116,8 +164,19 @@ fn a_closed_pipe_keeps_the_status_and_prints_no_error() {
         assert_eq!((output.status.code(), output.stderr), (Some(1), vec![]));
         solvers.assert_all_end();
     }
-    let output = command().args(["completions", "bash"]).stdout(closed()).output().unwrap();
-    assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]));
+    for (args, status) in [
+        ("run examples/bounds/Gcd.scala --call gcd(9,6)", 0),
+        ("peephole examples/peephole/wrong.opt", 1),
+        ("async examples/async/Checkout.scala", 1),
+        ("net examples/net/readers.spec", 0),
+        ("prob examples/prob/Checkout.scala --entry anyOrder", 0),
+        ("count examples/count", 0),
+        ("completions bash", 0),
+        ("--help", 0),
+    ] {
+        let output = command().args(args.split(' ')).stdout(closed()).output().unwrap();
+        assert_eq!((output.status.code(), output.stderr), (Some(status), vec![]), "{args}");
+    }
     assert_eq!(
         command().args(["bounds", "missing.scala"]).stderr(closed()).status().unwrap().code(),
         Some(2)
@@ -127,26 +186,15 @@ fn a_closed_pipe_keeps_the_status_and_prints_no_error() {
 #[test]
 fn an_edit_stops_the_stale_solver_and_a_vanished_editor_stops_the_server() {
     let (mut quod, solvers) = Solvers::of(&["lsp", "--jobs", "1", "--timeout", "600"]);
-    let mut child = quod.stdin(Stdio::piped()).spawn().unwrap();
-    let mut input = child.stdin.take().unwrap();
-    let mut send = |mut message: serde_json::Value| {
-        message["jsonrpc"] = "2.0".into();
-        write!(input, "Content-Length: {}\r\n\r\n{message}", message.to_string().len()).unwrap();
-    };
-    let text = include_str!("../../../../examples/bounds/InsertionSort.scala");
-    let document = serde_json::json!({"uri": "file:///A.scala", "version": 1, "text": text});
-    send(serde_json::json!({"id": 1, "method": "initialize", "params": {"capabilities": {}}}));
-    send(serde_json::json!({"method": "initialized", "params": {}}));
-    send(serde_json::json!({"method": "textDocument/didOpen", "params": {"textDocument": document}}));
+    let mut editor = Editor::start(&mut quod);
     solvers.await_one();
     let stale = solvers.ids()[0];
-    let params = serde_json::json!({"textDocument": document, "contentChanges": [{"text": text}]});
-    send(serde_json::json!({"method": "textDocument/didChange", "params": params}));
+    edit(&mut editor);
     eventually(
         "a new solver replaces the stale one",
         || matches!(solvers.running()[..], [id] if id != stale),
     );
-    drop(input);
-    assert_eq!(child.wait().unwrap().code(), Some(1));
+    drop(editor.server.0.stdin.take());
+    assert_eq!(editor.server.0.wait().unwrap().code(), Some(1));
     solvers.assert_all_end();
 }

@@ -2,19 +2,24 @@
 
 mod bounds;
 mod ci;
+mod clients;
 mod count;
 mod endings;
 mod lsp;
 mod manual;
+mod mistakes;
 mod net;
+mod pages;
 mod peephole;
 mod prob;
 mod scalac;
+mod setups;
 mod tasks;
 mod web;
 
 use std::path::Path;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 pub struct Ran {
     pub status: i32,
@@ -43,6 +48,24 @@ pub fn has_tool(tool: &str, version_flag: &str) -> bool {
         eprintln!("skipped: {tool} is not installed");
     }
     found
+}
+
+pub fn succeed(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success(), "{command:?}: {text}");
+    text
+}
+
+pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while started.elapsed() < Duration::from_secs(120) {
+        if happened() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    panic!("gave up waiting until {what}");
 }
 
 #[test]

@@ -1,8 +1,84 @@
-//! Runs each `$ quod ...` in the README and the manual, and compares its output with the lines below it.
+//! Runs every command in the README and the manual.
+//!
+//! | code | must |
+//! |---|---|
+//! | `$ COMMAND` in a `console` block | print the lines below it |
+//! | a line of an `sh` block, or a command in a sentence | succeed |
+//! | `quod COMMAND --option` in a sentence, with no file, and `--option` alone | exist |
+//! | a block in one of `NO_COMMANDS` | hold no command |
+//! | any other block | be one of `SET_UPS` |
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::process::Command;
+
+use crate::clients::Playground;
+use crate::pages::{Code, Home, INLINE, checkout, code, pages, snippet};
+use crate::{command, has_tool, quod};
+
+const PROGRAMS: [&str; 9] = ["quod", "cargo", "pip", "pipx", "python3", "npm", "npx", "scalac", "scala"];
+const NO_COMMANDS: [&str; 6] = ["", "text", "scala", "llvm", "json", "toml"];
+/// The module `setups` gives each to its program, but for the extension, which is packed here.
+const SET_UPS: [(&str, &str); 6] = [
+    ("docs/ci.md", "yaml"),
+    ("docs/ci.md", "bash"),
+    ("docs/ci.md", "zsh"),
+    ("docs/ci.md", "fish"),
+    ("docs/editors.md", "lua"),
+    ("docs/editors.md", "js"),
+];
+/// A block that names one of these is skipped where it is missing, which in CI is a failure.
+const TOOLS: [(&str, &str); 3] =
+    [("scalac", "-version"), ("llvm-config-19", "--version"), ("npm", "--version")];
+
+/// A part of a command, what runs in its place, and what that must print.
+const STAND_INS: &[(&str, &str, &str)] = &[
+    // Placeholders.
+    ("quod bounds FILE...", "quod bounds examples/bounds/Gcd.scala", "proved"),
+    ("run FILE... --call CALL", "run examples/bounds/Gcd.scala --call 'gcd(9, 6)'", "returns 3"),
+    ("peephole FILE...", "peephole examples/peephole/rules.opt", "proved"),
+    ("RULES.opt...", "examples/peephole/rules.opt", "proved"),
+    ("PAIRS.ll", "examples/peephole/pairs.ll || test $? = 1", "refuted"),
+    ("BEFORE.ll AFTER.ll", "examples/peephole/before.ll examples/peephole/after.ll", "proved"),
+    ("async FILE...", "async examples/async/CheckoutFixed.scala", "proved"),
+    ("async FILE", "async examples/async/CheckoutFixed.scala", "proved"),
+    ("net FILE --emit-net OUT", "net examples/net/readers.spec --emit-net out.dot", "wrote out.dot"),
+    ("net FILE...", "net examples/net/readers.spec", "proved"),
+    ("net FILE", "net examples/net/readers.spec", "proved"),
+    ("prob FILE... --entry F", "prob examples/prob/Checkout.scala --entry anyOrder", "failure"),
+    ("count FILE...", "count examples/count/*.latte", "triangles.latte"),
+    ("count FILE", "count examples/count/change.latte", "measured"),
+    ("completions SHELL", "completions elvish", "peephole"),
+    // The benchmarks take minutes, on inputs and peers that are not ours to ship. Here they get small ones.
+    ("bench bounds scale", "bench bounds scale 2", "2 functions"),
+    ("LEON/testcases/benchmarks/steps", "examples/bounds", "7 of   7 proved"),
+    ("bench async 30", "bench async 0.2 3", "273        15      9  unsafe"),
+    ("bench lsp FILE...", "bench lsp examples/bounds/InsertionSort.scala", "InsertionSort.scala\t14\t"),
+    ("barvinok_count FILE...", "cat examples/count/change.latte", "0 of 1 agree"),
+    ("FOLDER... -- mist", "examples/net -- echo safe", "quod decides 2 of 2"),
+    (
+        "ALIVE/tests/instcombine --every 5 --peer python3 ALIVE/alive.py",
+        "examples/peephole --every 5 --peer echo Optimization is correct",
+        "quod on those",
+    ),
+    // These tests are running already.
+    ("test --test cli web", "test --test cli web -- --list", "web::"),
+    // VS Code is too large to install for this.
+    ("code --install-extension", "python3 -m zipfile --list", "extension/node_modules/vscode-languageclient"),
+];
+
+/// These run the tests, or replace the packages that the tests are using. `.ci/run` has each, word for word.
+const RUN_BY_CI: [&str; 2] = ["cargo xtask test", "(cd crates/web && npm ci && npm run check)"];
+const RUN_ELSEWHERE: [&str; 4] = [
+    // Release builds. `tests/install.rs` has pip build and install the same in the dev profile.
+    "pip install .",
+    "pipx install .",
+    // It never ends, and its port may be taken. See `the_playground_is_where_the_manual_says`.
+    "quod serve",
+    // This is how `fixtures/cargo.sh` runs each benchmark.
+    "cargo bench --profile dev",
+];
 
 /// A line `...` stands for any number of lines.
 fn matches(expected: &[&str], actual: &[&str]) -> bool {
@@ -18,32 +94,119 @@ fn matches(expected: &[&str], actual: &[&str]) -> bool {
     }
 }
 
+fn is_command(line: &str) -> bool {
+    line.trim_start_matches(['$', ' ']).split_once(' ').is_some_and(|(first, _)| PROGRAMS.contains(&first))
+}
+
+fn has_tools(block: &Code) -> bool {
+    TOOLS.iter().all(|(tool, flag)| !block.text.contains(&format!("{tool} ")) || has_tool(tool, flag))
+}
+
+/// Those that must succeed, without their comments.
+fn commands(code: &Code) -> Vec<String> {
+    let text = code.text.replace("\\\n", "");
+    let names_a_file = text.contains('/') || text.contains(char::is_uppercase);
+    match code.language.as_str() {
+        "sh" => text.lines().filter_map(|line| Some(line.split(" #").next()?.trim().to_owned())).collect(),
+        INLINE if text.starts_with("quod ") && !names_a_file => vec![format!("{text} --help")],
+        INLINE if is_command(&text) => vec![text],
+        _ => vec![],
+    }
+}
+
 #[test]
-fn every_command_prints_what_the_manual_shows() {
-    let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    let docs = fs::read_dir(checkout.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-    let pages = docs
-        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-        .chain([checkout.join("README.md")]);
-    let binaries = Path::new(env!("CARGO_BIN_EXE_quod")).parent().unwrap().display();
-    let (mut commands, mut mismatches) = (0, vec![]);
-    for page in pages {
-        // Commands may write files, so they run in a folder that only links to the examples.
-        let folder = tempfile::tempdir().unwrap();
-        std::os::unix::fs::symlink(checkout.join("examples"), folder.path().join("examples")).unwrap();
-        let text = fs::read_to_string(&page).unwrap();
-        let blocks = text.split("```console").skip(1).map(|block| block.split("\n```").next().unwrap());
-        for session in blocks.flat_map(|block| block.split("\n$ ").skip(1)) {
-            let lines: Vec<&str> = session.trim_end().lines().collect();
-            let script = format!("PATH='{binaries}':$PATH; exec 2>&1; {}", lines[0]);
-            let output =
-                Command::new("sh").args(["-c", &script]).current_dir(folder.path()).output().unwrap();
-            let actual = String::from_utf8_lossy(&output.stdout);
-            commands += 1;
-            if !matches(&lines[1..], &actual.trim_end().lines().collect::<Vec<_>>()) {
-                mismatches.push(format!("{}: $ {}\n{actual}", page.display(), lines[0]));
+fn every_session_prints_what_the_manual_shows() {
+    let (mut sessions, mut mismatches) = (0, vec![]);
+    for page in pages() {
+        let home = Home::new();
+        for block in code(&page).iter().filter(|code| code.language == "console" && has_tools(code)) {
+            for session in block.text.strip_prefix("$ ").expect(&page).split("\n$ ") {
+                let lines: Vec<&str> = session.trim_end().lines().collect();
+                let (_, actual) = home.bash(lines[0]);
+                sessions += 1;
+                if !matches(&lines[1..], &actual.trim_end().lines().collect::<Vec<_>>()) {
+                    mismatches.push(format!("{page}: $ {}\n{actual}", lines[0]));
+                }
             }
         }
     }
-    assert!(commands > 20 && mismatches.is_empty(), "{}", mismatches.join("\n"));
+    assert!(sessions > 20 && mismatches.is_empty(), "{}", mismatches.join("\n"));
+}
+
+#[test]
+fn every_other_command_succeeds() {
+    let ci = fs::read_to_string(checkout().join(".ci/run")).unwrap();
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).parent().unwrap();
+    let settings = format!("export CHECKOUT={:?} TARGET={target:?}", checkout());
+    let (mut count, mut failures) = (0, vec![]);
+    for page in pages() {
+        let home = Home::new();
+        symlink(checkout().join("crates/quod/tests/cli/fixtures/cargo.sh"), home.path().join("bin/cargo"))
+            .unwrap();
+        if page == "docs/editors.md" {
+            home.write("package.json", &snippet(&page, "json"));
+            home.write("extension.js", &snippet(&page, "js"));
+            home.write(".vscodeignore", "bin\nexamples\nlibrary\n");
+        }
+        for command in code(&page).iter().filter(|code| has_tools(code)).flat_map(commands) {
+            if RUN_BY_CI.contains(&command.as_str()) {
+                assert!(ci.lines().any(|line| line == command), ".ci/run lacks `{command}`");
+            } else if !RUN_ELSEWHERE.contains(&command.as_str()) {
+                let (part, stand_in, expected) =
+                    STAND_INS.iter().find(|row| command.contains(row.0)).unwrap_or(&("", "", ""));
+                let (succeeds, printed) =
+                    home.bash(&format!("{settings}\n{}", command.replace(part, stand_in)));
+                count += 1;
+                if !succeeds || !printed.contains(expected) {
+                    failures.push(format!("{page}: {command}\n{printed}"));
+                }
+            }
+        }
+    }
+    assert!(count > 40 && failures.is_empty(), "{count} commands\n{}", failures.join("\n"));
+}
+
+#[test]
+fn no_block_escapes() {
+    for page in pages() {
+        for Code { language, text } in code(&page) {
+            if NO_COMMANDS.contains(&language.as_str()) {
+                assert!(
+                    !text.lines().any(is_command),
+                    "{page}: put this in an `sh` block, to be run:\n{text}"
+                );
+            } else if !["console", "sh", INLINE].contains(&language.as_str()) {
+                let is_run = SET_UPS.contains(&(&page, &language)) && text == snippet(&page, &language);
+                assert!(is_run, "{page}: no test runs this `{language}` block:\n{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_manual_names_every_option_and_no_other() {
+    let options = |text: &str| -> Vec<String> {
+        let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '-');
+        words.filter(|word| word.starts_with("--") && word.len() > 2).map(String::from).collect()
+    };
+    let overview = quod(&["--help"]).stdout;
+    let listed = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let helps =
+        listed.map_while(|line| line.split_whitespace().next()).map(|name| quod(&["help", name]).stdout);
+    let offered: BTreeSet<String> = helps.flat_map(|help| options(&help)).chain(options(&overview)).collect();
+    let is_ours =
+        |code: &Code| code.text.starts_with("--") || code.text.trim_start_matches("$ ").starts_with("quod ");
+    let mentions = pages()
+        .into_iter()
+        .flat_map(|page| code(&page))
+        .filter(|code| code.language != "sh" && is_ours(code));
+    assert_eq!(mentions.flat_map(|code| options(&code.text)).collect::<BTreeSet<_>>(), offered);
+}
+
+#[test]
+fn the_playground_is_where_the_manual_says() {
+    let help = quod(&["serve", "--help"]).stdout;
+    let port = help.split("[default: ").nth(1).unwrap().split(']').next().unwrap();
+    assert!(snippet("docs/playground.md", "sh").contains(&format!("http://127.0.0.1:{port}/")), "{help}");
+    assert!(Playground::start(command().arg("serve")).page().contains("<title>"));
 }

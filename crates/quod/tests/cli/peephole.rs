@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::quod;
+use crate::{quod, succeed};
 
 /// The exit status and the results for a file with this name and text. ` / ` stands for a line break.
 fn check(name: &str, text: &str, options: &[&str]) -> (i32, Vec<Value>) {
@@ -202,13 +202,6 @@ fn the_plugin_never_replaces_another_file() {
     fs::write(&file, "precious").unwrap();
     let ran = quod(&["peephole", "examples/peephole/rules.opt", "--emit-cpp", file.path().to_str().unwrap()]);
     assert_eq!((ran.status, fs::read_to_string(&file).unwrap().as_str()), (2, "precious"));
-}
-
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success(), "{command:?}: {text}");
-    text
 }
 
 #[test]
