@@ -401,7 +401,7 @@ impl Group<'_> {
         let place = if check.span == Default::default() {
             String::new()
         } else {
-            format!(" at line {}", self.subject.sources.line(check.span))
+            format!(" at {}", self.place(check.span))
         };
         format!("cannot prove that {claim}{place}, and found no counterexample")
     }

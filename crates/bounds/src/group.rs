@@ -6,7 +6,7 @@
 use std::time::Instant;
 
 use quod_ir::{ExprKind, FunctionId, Op, Resource};
-use quod_report::{Deadline, Run};
+use quod_report::{Deadline, Run, Span};
 use rustc_hash::FxHashMap;
 
 use crate::knowledge::{Clause, Knowledge, Summary};
@@ -68,6 +68,13 @@ impl Group<'_> {
 
     pub fn outcome(&mut self, id: FunctionId) -> &mut Outcome {
         self.outcomes.get_mut(&id).expect("it is in the group")
+    }
+
+    /// The file is named unless all of the user's members stand in it.
+    pub fn place(&self, span: Span) -> String {
+        let (program, sources) = (&self.subject.program, self.subject.sources);
+        let mut homes = self.members.iter().filter(|&&id| program[id].declared).map(|&id| program[id].span);
+        sources.place(span, homes.find(|home| home.file != span.file).unwrap_or(span))
     }
 
     pub fn deadline(&self) -> Deadline {

@@ -169,7 +169,11 @@ impl<'k> Prover<'k> {
         let branches = self.encoder.branches.clone();
         self.prefetch(branches.iter().map(|&(_, taken)| taken))?;
         let mut lines = vec![];
-        for (span, taken) in branches.into_iter().filter(|(span, _)| *span != Default::default()) {
+        // Inlined code can come from another file.
+        let home = self.encoder.subject.program[self.encoder.root].span.file;
+        for (span, taken) in
+            branches.into_iter().filter(|(span, _)| *span != Default::default() && span.file == home)
+        {
             let line = self.encoder.subject.sources.line(span);
             lines.extend((self.holds(taken)? && !lines.contains(&line)).then_some(line));
         }

@@ -227,7 +227,7 @@ impl<'a> Wording<'a> {
             failure.span
         };
         let place = if place == Span::default() { function.span } else { place };
-        let mut fields = json!({"call": call, "inputs": inputs, "failure": failure.kind.describe(), "line": sources.line(place)});
+        let mut fields = json!({"call": call, "inputs": inputs, "failure": failure.kind.describe(), "file": sources[place.file].name, "line": sources.line(place)});
         let mut story = call;
         if input.cache.size() > 0 {
             let cache = show(&Value::Cache(Arc::new(input.cache.clone())));
@@ -250,11 +250,7 @@ impl<'a> Wording<'a> {
             story.push_str(" fails:");
         }
         let inner = show_call(program, failure.function, &failure.args);
-        let at = if place.file == function.span.file {
-            format!("line {}", sources.line(place))
-        } else {
-            sources.cite(place)
-        };
+        let at = sources.place(place, function.span);
         let event = match failure.kind {
             FailureKind::Postcondition => format!("`{}` is false", excerpt(sources, failure.span)),
             FailureKind::Precondition => format!("{at} calls {inner}, against its precondition"),

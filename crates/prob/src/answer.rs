@@ -6,7 +6,7 @@ use quod_report::{Deadline, Diagnostic, Expired, Finding, Verdict};
 use serde_json::json;
 
 use crate::evidence::Evidence;
-use crate::figures::{Caveats, digits, range};
+use crate::figures::{Caveats, nearest, range};
 use crate::measurement::{Ending, Measurement};
 use crate::reading::{Figure, Reading};
 use crate::schedulers::{AIMS, Aim, Policy, Search};
@@ -259,7 +259,7 @@ fn judged(
             ..finding
         };
     };
-    let (bounds, shown) = (evidence.caveats.applied_to(reading), digits(limit, quod_math::Rational::round));
+    let (bounds, shown) = (evidence.caveats.applied_to(reading), nearest(limit));
     let (verdict, relation, reason) = match () {
         () if bounds.high <= *limit => (Verdict::Proved, "at most", None),
         () if bounds.low > *limit && has_example => (Verdict::Refuted, "above", None),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::code::Way;
 use crate::exploration::Exploration;
-use crate::figures::{Caveats, digits};
+use crate::figures::{Caveats, nearest};
 use crate::mass::{Tally, float};
 use crate::measurement::Measurement;
 use crate::reading::{Figure, Reading};
@@ -56,8 +56,7 @@ impl<'a> Evidence<'a> {
 
     /// The file is named only if it is not the entry's.
     pub fn place(&self, span: Span) -> String {
-        let is_home = span.file == self.question.model.program[self.question.model.entry].span.file;
-        if is_home { format!("line {}", self.sources().line(span)) } else { self.sources().cite(span) }
+        self.sources().place(span, self.question.model.program[self.question.model.entry].span)
     }
 
     fn located(&self, span: Span, rest: Value) -> Value {
@@ -208,7 +207,7 @@ impl<'a> Evidence<'a> {
             finding.details.push(format!(
                 "path {}: {about}{} to {}{through}",
                 rows.len(),
-                digits(&chance, Rational::round),
+                nearest(&chance),
                 self.place(span)
             ));
             finding.details.push(format!("  for example {example}"));

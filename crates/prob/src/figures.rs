@@ -62,21 +62,20 @@ impl Caveats {
         match self.exact(reading) {
             Some(exact) if exact.is_int() => exact.to_string(),
             Some(exact) if exact.to_string().len() <= LONGEST_FRACTION => {
-                format!("{} = {exact}", digits(exact, Rational::round))
+                format!("{} = {exact}", nearest(exact))
             }
-            Some(exact) => format!("{} (the fraction is in --format json)", digits(exact, Rational::round)),
+            Some(exact) => format!("{} (the fraction is in --format json)", nearest(exact)),
             None if reading.low.is_zero() => format!("in {}", range(&self.applied_to(reading))),
             None => format!("{} in {}", self.short(reading), range(&self.applied_to(reading))),
         }
     }
 
     fn short(&self, reading: &Reading) -> String {
-        digits(
+        nearest(
             &reading
                 .exact()
                 .cloned()
                 .unwrap_or_else(|| Rational::try_from(reading.estimate).unwrap_or_default()),
-            Rational::round,
         )
     }
 }
@@ -85,8 +84,15 @@ pub fn range(reading: &Reading) -> String {
     format!("[{}, {}]", digits(&reading.low, Rational::floor), digits(&reading.high, Rational::ceil))
 }
 
+/// Only a certainty shows as 1.
+pub fn nearest(value: &Rational) -> String {
+    Some(digits(value, Rational::round))
+        .filter(|shown| shown != "1")
+        .unwrap_or_else(|| digits(value, Rational::floor))
+}
+
 /// Four significant digits, and more where a probability below 1 would otherwise show as 1.
-pub fn digits(value: &Rational, round: fn(&Rational) -> Integer) -> String {
+fn digits(value: &Rational, round: fn(&Rational) -> Integer) -> String {
     if value.is_int() {
         return value.to_string();
     }
@@ -121,5 +127,11 @@ mod tests {
         assert_eq!(shown("1/3000000"), ["3.333e-7", "3.333e-7", "3.334e-7"]);
         assert_eq!(shown("99999/1000000"), ["0.09999", "0.1", "0.1"]);
         assert_eq!(shown("2999998/3000000"), ["0.999999333", "0.999999333", "0.999999334"]);
+    }
+
+    #[test]
+    fn only_a_certainty_shows_as_one() {
+        let almost = Rational::ONE - Rational::ONE / Rational::from(Integer::from(10).pow(400));
+        assert_eq!([nearest(&almost), nearest(&Rational::ONE)], ["0.999999999999999", "1"]);
     }
 }

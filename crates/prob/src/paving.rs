@@ -171,9 +171,11 @@ fn inputs(question: &Question, terms: &Terms, state: &State) -> Vec<(Input, usiz
             let Some((variable, offset, scale)) = affine(terms, value) else { continue };
             let (span, law) = introduced[variable];
             let drawn = || {
-                let earlier = introduced[..variable].iter().filter(|(other, _)| *other == span).count();
+                let name = |span| format!("{}: {:.40}", sources.place(span, entry.span), sources.text(span));
+                let earlier =
+                    introduced[..variable].iter().filter(|(other, _)| name(*other) == name(span)).count();
                 let again = if earlier > 0 { format!(", draw {}", earlier + 1) } else { String::new() };
-                format!("line {}: {:.40}{again}", sources.line(span), sources.text(span))
+                name(span) + &again
             };
             if inputs.len() < MOST_INPUTS && inputs.iter().all(|(_, known)| *known != variable) {
                 inputs.push((

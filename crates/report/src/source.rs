@@ -83,6 +83,11 @@ impl Sources {
     pub fn cite(&self, span: Span) -> String {
         format!("{}:{}", self[span.file].name, self.line(span))
     }
+
+    /// `line 7`, in a message about `home`. A place in another file is cited in full.
+    pub fn place(&self, span: Span, home: Span) -> String {
+        if span.file == home.file { format!("line {}", self.line(span)) } else { self.cite(span) }
+    }
 }
 
 impl Index<FileId> for Sources {

@@ -175,10 +175,10 @@ fn finding(case: &Case, property: Property, answer: Answer) -> Finding {
             let reason = format!(
                 "{what} in `{}`, at {}",
                 subject.program[failure.function].name,
-                place(case, span, failure.span)
+                case.place(failure.span)
             );
             told(case, blank(Verdict::Refuted).because(reason), &history, None)
-                .with("failure", json!({"line": line, "kind": what}))
+                .with("failure", json!({"file": sources[failure.span.file].name, "line": line, "kind": what}))
         }
         Answer::Deepens { history, task, peaks } => {
             let grows = task.map_or("the pending tasks".into(), |task| subject.show_task(&task));
@@ -190,7 +190,7 @@ fn finding(case: &Case, property: Property, answer: Answer) -> Finding {
         }
         Answer::Loops(Lasso { history, start, shown }) => {
             let (kind, reason) = match shown {
-                Shown::Spins(buffer) => ("handler", spinning(case, span, &history, start, buffer)),
+                Shown::Spins(buffer) => ("handler", spinning(case, &history, start, buffer)),
                 Shown::Endless { fair: true } => ("schedule", "a fair run goes on for ever".into()),
                 Shown::Endless { fair: false } => ("schedule", "a run goes on for ever".into()),
                 Shown::Starves(task) => (
@@ -207,18 +207,13 @@ fn finding(case: &Case, property: Property, answer: Answer) -> Finding {
     }
 }
 
-/// A line, with its file if that is not the file of `home`.
-fn place(case: &Case, home: quod_report::Span, span: quod_report::Span) -> String {
-    if span.file == home.file { format!("line {}", case.sources.line(span)) } else { case.sources.cite(span) }
-}
-
-fn spinning(case: &Case, home: quod_report::Span, history: &History, start: usize, buffer: u64) -> String {
+fn spinning(case: &Case, history: &History, start: usize, buffer: u64) -> String {
     let program = &case.subject.program;
     let workers = || history.configs[start..].iter().filter_map(|config| config.worker(buffer));
     let task =
         workers().find_map(|worker| worker.thread.call_stack().next()).map_or("", |id| &program[id].name);
     let cause = workers().find_map(|worker| match worker.pause {
-        Pause::Loop(span) => Some(format!(": the loop at {} goes on for ever", place(case, home, span))),
+        Pause::Loop(span) => Some(format!(": the loop at {} goes on for ever", case.place(span))),
         Pause::Entry(function) => Some(format!(": `{}` recurses for ever", program[function].name)),
         _ => None,
     });

@@ -338,6 +338,10 @@ impl Subject {
         }
     }
 
+    pub fn place(&self, sources: &quod_report::Sources, span: quod_report::Span) -> String {
+        sources.place(span, self.program[self.entry].span)
+    }
+
     pub fn show_task(&self, task: &names::Task) -> String {
         let (call, waits) =
             (self.show_call(&task.call), task.waits.iter().map(|&event| self.show_name(event)));

@@ -135,7 +135,7 @@ pub struct Encoder<'k> {
     pub instances: Vec<Instance>,
     instance_of: FxHashMap<(FunctionId, Vec<Term>), usize>,
     pub pending: Vec<Task>,
-    root: FunctionId,
+    pub root: FunctionId,
     pub checks: Vec<Check>,
     /// If set, what a call in the group ensures can be used only after that call.
     pub ordered_sites: bool,

@@ -94,11 +94,8 @@ pub fn solve(
         .enumerate()
         .find_map(|(index, member)| Some((index, member.prover.encoder.malformed?)))
     {
-        let line = group.subject.sources.line(span);
-        return Err((
-            index,
-            Status::hopeless(format!("the template at line {line} is not linear in its holes")),
-        ));
+        let place = group.place(span);
+        return Err((index, Status::hopeless(format!("the template at {place} is not linear in its holes"))));
     }
     let point = match synthesis.deepen() {
         Ok(point) => point,

@@ -89,7 +89,7 @@ impl Group<'_> {
         let place = if culprit == Span::default() {
             "a closure's call".into()
         } else {
-            format!("the call at line {}", self.subject.sources.line(culprit))
+            format!("the call at {}", self.place(culprit))
         };
         Err(Status::unknown(format!(
             "found no measure that falls through {place}; add a `require` that bounds the recursion, or `decreases(...)`"

@@ -20,9 +20,6 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    if context.report.take().is_some() {
-        return Err(Diagnostic::general("the playground writes no files, so it takes no --report").into());
-    }
     let playground = Playground::bind(args.port, Limits::default()).map_err(|error| {
         Diagnostic::general(format!("cannot listen on port {}: {error}", args.port))
             .hint("choose another with --port")

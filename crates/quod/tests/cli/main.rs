@@ -11,6 +11,7 @@ mod mistakes;
 mod net;
 mod pages;
 mod peephole;
+mod places;
 mod prob;
 mod scalac;
 mod setups;

@@ -49,8 +49,6 @@ fn bad_input_replaces_an_earlier_report_and_no_other_file() {
         assert_eq!(quod(&["async", first, program, "--report", link]).status, 2);
         assert_eq!(fs::read_to_string(program).unwrap(), "object A {}");
     }
-    assert_eq!(quod(&["serve", "--report", page]).status, 2);
-    assert!(!Path::new(page).exists());
     quod(&["count", "examples/count/change.latte", "--report", page]);
     quod(&["count", "missing.latte", "--report", page]);
     assert!(fs::read_to_string(page).unwrap().contains("cannot read missing.latte"));
@@ -97,6 +95,16 @@ fn sarif_calls_no_run_with_an_ill_formed_rule_successful() {
     let run = sarif_run(&["peephole", rules.path().to_str().unwrap()]);
     assert_eq!(run["properties"]["proved"], 1);
     assert_eq!(run["invocations"][0]["executionSuccessful"], false);
+}
+
+#[test]
+fn equal_draws_on_one_line_are_two_inputs_of_a_paving() {
+    let program = tempfile::Builder::new().suffix(".scala").tempfile().unwrap();
+    let text =
+        "import quod.random._\nobject P { def f(): Unit = assert(uniformInt(1, 6) + uniformInt(1, 6) > 3) }";
+    fs::write(&program, text).unwrap();
+    let (_, data) = report(&["prob", program.path().to_str().unwrap(), "--entry", "f"]);
+    assert_eq!(data["findings"][0]["paving"]["planes"][0]["failure"].as_str().map(str::len), Some(36));
 }
 
 #[test]

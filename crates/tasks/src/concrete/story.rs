@@ -77,7 +77,7 @@ pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {
         lines.dedup();
         let action = |(span, note): &(Span, Note)| {
             let (action, what) = describe(subject, note)?;
-            let mut action = json!({"line": sources.line(*span), "action": action, "what": what});
+            let mut action = json!({"file": sources[span.file].name, "line": sources.line(*span), "action": action, "what": what});
             if let Note::Read(global, value) | Note::Wrote(global, value) = note {
                 action["global"] = subject.program[*global].name.as_str().into();
                 action["value"] = subject.show_value(value).into();
@@ -87,6 +87,7 @@ pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {
         json!({
             "task": subject.show_call(&Call { buffer: crate::names::MAIN_BUFFER, ..turn.call.clone() }),
             "buffer": subject.show_name(turn.call.buffer),
+            "file": sources[subject.program[turn.call.function].span.file].name,
             "line": sources.line(subject.program[turn.call.function].span),
             "resumed": turn.resumed,
             "returned": turn.returned,
@@ -120,16 +121,13 @@ fn abridged<T>(
 /// `first` is the number of the first turn.
 pub fn text(subject: &Subject, sources: &Sources, turns: &[Turn], first: usize) -> Vec<String> {
     let turn = |index: usize, turn: &Turn| {
-        let line = sources.line(subject.program[turn.call.function].span);
-        let note = if turn.resumed { "goes on".into() } else { format!("line {line}") };
+        let start = subject.program[turn.call.function].span;
+        let note = if turn.resumed { "goes on".into() } else { subject.place(sources, start) };
         let mut lines = vec![format!("{}. {}, {note}", first + index, subject.show_call(&turn.call))];
-        let actions: Vec<_> = turn
-            .notes
-            .iter()
-            .filter_map(|(span, note)| Some((sources.line(*span), describe(subject, note)?)))
-            .collect();
-        let action = |_, (line, (action, what)): &(usize, (&str, String))| {
-            vec![format!("     line {line}: {action} {what}")]
+        let actions: Vec<_> =
+            turn.notes.iter().filter_map(|(span, note)| Some((*span, describe(subject, note)?))).collect();
+        let action = |_, (span, (action, what)): &(Span, (&str, String))| {
+            vec![format!("     {}: {action} {what}", subject.place(sources, *span))]
         };
         lines.extend(abridged(&actions, MOST_ITEMS, action, |left| format!("     ... {left} more")));
         let entry = |_, (task, count): &(String, u32)| {

@@ -104,11 +104,12 @@ impl<'a> Case<'a> {
         Answer::Unknown(reasons.join("\n"))
     }
 
+    pub fn place(&self, span: quod_report::Span) -> String {
+        self.subject.place(self.sources, span)
+    }
+
     pub fn cite(&self, why: &Diagnostic) -> String {
-        why.span.map_or_else(
-            || why.message.clone(),
-            |span| format!("line {}: {}", self.sources.line(span), why.message),
-        )
+        why.span.map_or_else(|| why.message.clone(), |span| format!("{}: {}", self.place(span), why.message))
     }
 
     fn proof(&self, built: &Built, method: String) -> Proof {
@@ -245,8 +246,8 @@ impl<'a> Case<'a> {
             }
         };
         format!(
-            "line {}: {what} takes too many values, and may grow without end; keep it to a few",
-            self.sources.line(span)
+            "{}: {what} takes too many values, and may grow without end; keep it to a few",
+            self.place(span)
         )
     }
 
@@ -259,9 +260,9 @@ impl<'a> Case<'a> {
             } else {
                 "with events that are made without bound"
             };
-            let line = self.sources.line(function.span);
+            let place = self.place(function.span);
             return Some(format!(
-                "line {line}: `{}` recurses {beside}, which is undecidable in general",
+                "{place}: `{}` recurses {beside}, which is undecidable in general",
                 function.name
             ));
         }
