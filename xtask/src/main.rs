@@ -17,7 +17,8 @@ fn main() -> ExitCode {
     let mut args = std::env::args().skip(1);
     let cargo_args: Vec<String> = match args.next().as_deref() {
         Some("solver") => vec![],
-        Some("quod") => words("run --release --quiet --package quod --").chain(args).collect(),
+        // Not quiet: the first build takes minutes.
+        Some("quod") => words("run --release --package quod --").chain(args).collect(),
         Some("test") => words("test").chain(args).collect(),
         Some("bench") if args.len() > 0 => {
             words("bench --package quod --bench").chain(args.next()).chain(words("--")).chain(args).collect()

@@ -15,7 +15,7 @@ use std::path::Path;
 
 use crate::clients::Playground;
 use crate::pages::{Code, Home, INLINE, checkout, code, pages, snippet};
-use crate::{command, has_tool, quod};
+use crate::{command, quod};
 
 const PROGRAMS: [&str; 9] = ["quod", "cargo", "pip", "pipx", "python3", "npm", "npx", "scalac", "scala"];
 const NO_COMMANDS: [&str; 6] = ["", "text", "scala", "llvm", "json", "toml"];
@@ -28,9 +28,12 @@ const SET_UPS: [(&str, &str); 6] = [
     ("docs/editors.md", "lua"),
     ("docs/editors.md", "js"),
 ];
-/// A block that names one of these is skipped where it is missing, which in CI is a failure.
-const TOOLS: [(&str, &str); 3] =
-    [("scalac", "-version"), ("llvm-config-19", "--version"), ("npm", "--version")];
+/// A block with one of these words is skipped where its probe fails, which in CI is a failure.
+const TOOLS: [(&str, &str); 3] = [
+    ("scalac ", "command -v scalac"),
+    ("llvm-config-19 ", "command -v llvm-config-19"),
+    ("npm ", "command -v npm && node -e 'process.exit(Number(parseInt(process.versions.node) < 20))'"),
+];
 
 /// A part of a command, what runs in its place, and what that must print.
 const STAND_INS: &[(&str, &str, &str)] = &[
@@ -99,7 +102,15 @@ fn is_command(line: &str) -> bool {
 }
 
 fn has_tools(block: &Code) -> bool {
-    TOOLS.iter().all(|(tool, flag)| !block.text.contains(&format!("{tool} ")) || has_tool(tool, flag))
+    let passes = |probe| {
+        let (passes, _) = Home::new().bash(probe);
+        assert!(passes || std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "`{probe}` fails");
+        if !passes {
+            eprintln!("skipped a block: `{probe}` fails");
+        }
+        passes
+    };
+    TOOLS.iter().all(|&(word, probe)| !block.text.contains(word) || passes(probe))
 }
 
 /// Those that must succeed, without their comments.
