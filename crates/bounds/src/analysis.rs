@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::fruitless::FruitlessTests;
 use crate::group::Group;
 use crate::knowledge::{Knowledge, Summary};
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Bound, Outcome, Status};
 use crate::refute::Refuter;
 use crate::schedule::in_dependency_order;
 use crate::subject::{Claim, Subject};
@@ -23,6 +23,7 @@ pub struct Analysis<'a> {
     run: &'a Run,
     fruitless: &'a dyn FruitlessTests,
     wanted: Vec<Vec<Resource>>,
+    pinned: FxHashMap<FunctionId, Vec<Bound>>,
     summaries: Vec<OnceLock<Summary>>,
     outcomes: Vec<OnceLock<Outcome>>,
 }
@@ -76,7 +77,7 @@ impl<'a> Analysis<'a> {
         }
         let (summaries, outcomes) =
             (vec![OnceLock::new(); wanted.len()], vec![OnceLock::new(); wanted.len()]);
-        Analysis { subject, pool, run, fruitless, wanted, summaries, outcomes }
+        Analysis { subject, pool, run, fruitless, wanted, pinned: FxHashMap::default(), summaries, outcomes }
     }
 
     /// The outcome of each function that had to be analysed, or the claims that failed. `settled` hears of a
@@ -127,13 +128,20 @@ impl<'a> Analysis<'a> {
         let again = closure(&self.subject.mentions, open.iter().copied());
         let first: Vec<Option<Outcome>> = self.outcomes.iter_mut().map(OnceLock::take).collect();
         self.summaries.iter_mut().for_each(|summary| _ = summary.take());
+        let count = |outcome: &Outcome| {
+            outcome.statuses().filter(|status| matches!(status, Status::Unknown(_))).count()
+                + outcome.broken_claims.len()
+        };
+        // Once the constants are written into the source, they are all that a caller has.
+        if self.subject.options.integer_holes {
+            let kept = self.subject.program.function_ids().zip(&first).filter_map(|(id, first)| {
+                Some((id, first.as_ref().filter(|first| count(first) == 0)?.bounds.clone()))
+            });
+            self.pinned = kept.collect();
+        }
         self.pass(&again, true, &|_, _| {});
         for (index, first) in first.into_iter().enumerate() {
             let second = self.outcomes[index].take();
-            let count = |outcome: &Outcome| {
-                outcome.statuses().filter(|status| matches!(status, Status::Unknown(_))).count()
-                    + outcome.broken_claims.len()
-            };
             let is_better = |second: &Outcome| {
                 first.as_ref().is_none_or(|first| count(first) > 0 && count(second) <= count(first))
             };
@@ -190,6 +198,7 @@ impl<'a> Analysis<'a> {
                 run: self.run,
                 wanted: &self.wanted,
                 thorough,
+                pinned: &self.pinned,
                 members,
                 outcomes: FxHashMap::default(),
             };

@@ -10,7 +10,7 @@ use quod_report::{Deadline, Run, Span};
 use rustc_hash::FxHashMap;
 
 use crate::knowledge::{Clause, Knowledge, Summary};
-use crate::outcome::{Outcome, Status};
+use crate::outcome::{Bound, Outcome, Status};
 use crate::refute::Refuter;
 use crate::subject::{Claim, Helper, Subject};
 
@@ -23,6 +23,8 @@ pub struct Group<'a> {
     pub wanted: &'a [Vec<Resource>],
     /// Also guess facts, inductions and better templates, which takes longer.
     pub thorough: bool,
+    /// For each function, the bounds that are to keep the constants of an earlier pass.
+    pub pinned: &'a FxHashMap<FunctionId, Vec<Bound>>,
     pub members: Vec<FunctionId>,
     pub outcomes: FxHashMap<FunctionId, Outcome>,
 }

@@ -14,6 +14,7 @@ mod contracts;
 mod encode;
 mod exprs;
 mod facts;
+mod fillings;
 mod fruitless;
 mod group;
 mod holes;
@@ -28,6 +29,7 @@ mod refute;
 mod run;
 mod schedule;
 mod subject;
+mod surroundings;
 mod termination;
 mod wording;
 
@@ -40,7 +42,7 @@ use rustc_hash::FxHashSet;
 
 pub use fruitless::{FruitlessTests, Test};
 pub use run::run;
-pub use subject::open_types;
+pub use surroundings::Surroundings;
 
 use crate::analysis::{Analysis, is_reported};
 use crate::fruitless::InOneProgram;

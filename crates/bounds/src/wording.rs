@@ -11,6 +11,7 @@ use quod_math::Rational;
 use quod_report::{Finding, Sources, Span, Verdict};
 use serde_json::{Map, json};
 
+use crate::fillings::Widths;
 use crate::inputs::Input;
 use crate::knowledge::HoleValues;
 use crate::outcome::{Bound, Outcome, Status};
@@ -150,7 +151,7 @@ impl<'a> Wording<'a> {
 
     fn with_holes(
         &self,
-        finding: Finding,
+        mut finding: Finding,
         id: FunctionId,
         clauses: &[usize],
         values: &HoleValues,
@@ -165,8 +166,22 @@ impl<'a> Wording<'a> {
         let mut holes: Vec<usize> = clauses.iter().flat_map(|clause| clause.holes()).collect();
         holes.sort_by_key(|&hole| function.holes[hole].0);
         holes.dedup();
-        let place = |(span, value): (Span, &Rational)| json!({"start": span.start, "end": span.end, "value": value.to_string()});
-        let places: Vec<_> = clauses.iter().flat_map(|clause| fillings(clause, values)).map(place).collect();
+        let widths = Widths::of(&function.ensures);
+        let place = |(span, value): (Span, &Rational)| {
+            let wide = widths.wide.contains(&span);
+            json!({"start": span.start, "end": span.end, "value": value.to_string(), "wide": wide})
+        };
+        let mut places: Vec<_> =
+            clauses.iter().flat_map(|clause| fillings(clause, values)).map(place).collect();
+        if let Some(span) =
+            widths.fragile.filter(|_| self.subject.options.integer_holes && !places.is_empty())
+        {
+            let part = excerpt(sources, span);
+            finding
+                .warnings
+                .push(format!("the constants cannot be written in, as `{part}` could then overflow"));
+            places.clear();
+        }
         let holes: Vec<String> = holes.iter().map(|hole| values[hole].to_string()).collect();
         finding.summarised(&text).with("bound", text).with("holes", holes).with("fillings", places)
     }

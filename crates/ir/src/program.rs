@@ -48,7 +48,7 @@ pub struct Program {
     pub functions: Vec<Function>,
     /// Within a module, in the order in which they are initialised.
     pub globals: Vec<Global>,
-    /// The user's modules (objects), in source order.
+    /// The user's modules (objects), in source order. A module is known by its full path, as in `outer.Inner`.
     pub modules: Vec<(String, Span)>,
 }
 
@@ -61,10 +61,30 @@ impl Program {
         (0..self.globals.len() as u32).map(GlobalId)
     }
 
-    /// The user's functions called `name` or `Module.name`, in source order.
+    /// The user's functions called `name`, in source order. It may start with a module's path, or else its end.
     pub fn find(&self, name: &str) -> Vec<FunctionId> {
-        let matches = |f: &Function| f.name == name || format!("{}.{}", f.module, f.name) == name;
-        self.function_ids().filter(|&id| self[id].declared && matches(&self[id])).collect()
+        let those = |fits: fn(&str, &str) -> bool| -> Vec<FunctionId> {
+            let matches = |f: &Function| match name.strip_suffix(&f.name) {
+                Some("") => true,
+                start => {
+                    start.and_then(|start| start.strip_suffix('.')).is_some_and(|path| fits(&f.module, path))
+                }
+            };
+            self.function_ids().filter(|&id| self[id].declared && matches(&self[id])).collect()
+        };
+        Some(those(|module, path| module == path))
+            .filter(|exact| !exact.is_empty())
+            .unwrap_or_else(|| those(ends_in))
+    }
+
+    /// The last name of a module's path, unless another module has it too.
+    pub fn short_name<'m>(&self, module: &'m str) -> &'m str {
+        let last = module.rsplit('.').next().unwrap_or(module);
+        if self.modules.iter().any(|(other, _)| other != module && ends_in(other, last)) {
+            module
+        } else {
+            last
+        }
     }
 
     /// The data types that a value of type `ty` can hold, itself included, not looking into closures.
@@ -93,6 +113,10 @@ impl Program {
     pub fn is_recursive(&self, ty: &Type) -> bool {
         matches!(ty, &Type::Data(id) if self[id].recursive)
     }
+}
+
+fn ends_in(module: &str, path: &str) -> bool {
+    module.strip_suffix(path).is_some_and(|start| start.is_empty() || start.ends_with('.'))
 }
 
 #[derive(Clone, Debug)]
@@ -193,6 +217,8 @@ pub struct Function {
     pub module: String,
     /// Of its name.
     pub span: Span,
+    /// Of its whole definition.
+    pub extent: Span,
     /// It stands in the user's files, and is not a further instance of a generic function, nor a lambda.
     pub declared: bool,
     pub kind: FunctionKind,

@@ -1,17 +1,19 @@
-//! One check of one text: cuts it into units, recalls those that have not changed, and has the rest analysed.
+//! One check of one text: recalls the units that have not changed, and has the rest analysed.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use quod_ir::{ExprKind, FunctionId, FunctionKind, Program};
-use quod_llvm::Question;
+use quod_bounds::Surroundings;
+use quod_ir::{FunctionId, Program};
 use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Span, Verdict};
 use quod_smt::Pool;
 use rustc_hash::FxHashSet;
 
-use crate::fingerprint::{Fingerprint, Graph, Node, hash};
+use crate::fingerprint::{Graph, Node, hash};
 use crate::memory::{Memory, Unit};
 use crate::relay::{Listener, Relay};
 use crate::settings::{Analysis, Settings};
+use crate::units::{self, Scala};
+use crate::view::Region;
 
 pub struct Checked {
     /// In source order.
@@ -28,6 +30,8 @@ pub struct Check<'a> {
     pub listener: Listener,
     /// The file to report on. Any others belong to its program.
     pub file: FileId,
+    /// Set before the listener hears anything.
+    pub regions: &'a OnceLock<Vec<Region>>,
 }
 
 type Outcome<T> = Result<T, Vec<Diagnostic>>;
@@ -43,11 +47,14 @@ impl<'a> Check<'a> {
         let settings = Settings::read(sources, file)?;
         let program = quod_scala::compile(sources, &Vec::from_iter(sources.ids()))
             .map_err(|errors| errors.into_iter().map(suggest_companion).collect::<Vec<_>>())?;
-        let graph = Graph::new(sources, &program);
+        let is_bounds = settings.analysis == Analysis::Bounds;
+        let surroundings = if is_bounds { Surroundings::of(sources, &program) } else { Default::default() };
+        let graph = Graph::new(sources, &program, surroundings);
+        let scala = Scala { sources, program: &program, graph: &graph, settings: &settings };
         match settings.analysis {
-            Analysis::Bounds => self.bounds(sources, &program, &graph, &settings),
-            Analysis::Async => self.schedules(sources, &program, &graph, &settings),
-            Analysis::Prob => self.probabilities(sources, &program, &graph, &settings),
+            Analysis::Bounds => self.bounds(&scala),
+            Analysis::Async => self.schedules(&scala),
+            Analysis::Prob => self.probabilities(&scala),
         }
     }
 
@@ -55,46 +62,17 @@ impl<'a> Check<'a> {
         self.solvers.as_ref().map_err(Clone::clone)
     }
 
-    fn bounds(
-        &mut self,
-        sources: &Sources,
-        program: &Program,
-        graph: &Graph,
-        settings: &Settings,
-    ) -> Outcome<Checked> {
-        let pool = self.pool()?;
-        let unit = |id: FunctionId| {
-            let (function, fingerprint) = (&program[id], graph.fingerprint([Node::Function(id)]));
-            // A finding quotes the postcondition, and places each hole.
-            let mut wording = vec![];
-            for clause in &function.ensures {
-                clause.walk(&mut |expr| {
-                    if std::ptr::eq(expr, clause) || matches!(expr.kind, ExprKind::Hole(_)) {
-                        let text = sources[expr.span.file].text.get(expr.span.range());
-                        wording.push((expr.span.start.wrapping_sub(function.span.start), text));
-                    }
-                });
-            }
-            let meaning = hash((fingerprint.meaning, settings.hash(), wording));
-            (Unit { anchor: function.span, fingerprint: Fingerprint { meaning, ..fingerprint } }, id)
-        };
+    fn bounds(&mut self, scala: &Scala) -> Outcome<Checked> {
+        let (&Scala { sources, program, graph, settings }, pool) = (scala, self.pool()?);
         let asked =
             program.function_ids().filter(|&id| program[id].declared && !program[id].attributes.inline);
         let tests = self.memory.tests(|id: FunctionId| {
-            let roots: Vec<FunctionId> = if id.index() < program.functions.len() {
-                vec![id]
-            } else {
-                program.function_ids().collect()
-            };
             // The analysis numbers its own functions after the program's, and any of them may run any code.
-            let number = id.index().checked_sub(program.functions.len());
-            hash((
-                graph.fingerprint(roots.into_iter().map(Node::Function)).meaning,
-                number,
-                settings.shared_lazy_vals,
-            ))
+            let own = id.index().checked_sub(program.functions.len());
+            let roots = if own.is_some() { program.function_ids().collect() } else { vec![id] };
+            hash((graph.fingerprint(roots.into_iter().map(Node::Function)).meaning, own, settings.hash()))
         });
-        self.units(sources, asked.map(unit).collect(), |only, run| {
+        self.units(sources, asked.map(|id| (scala.function(id), id)).collect(), |only, run| {
             let options = quod_bounds::Options {
                 assume_termination: settings.assume_termination,
                 shared_lazy_vals: settings.shared_lazy_vals,
@@ -102,17 +80,12 @@ impl<'a> Check<'a> {
                 only: Some(only),
                 ..Default::default()
             };
-            Ok(quod_bounds::check_again(sources, program, pool, &options, &tests, run))
+            quod_bounds::check_again(sources, program, pool, &options, &tests, run)
         })
     }
 
-    fn schedules(
-        &mut self,
-        sources: &Sources,
-        program: &Program,
-        graph: &Graph,
-        settings: &Settings,
-    ) -> Outcome<Checked> {
+    fn schedules(&mut self, scala: &Scala) -> Outcome<Checked> {
+        let &Scala { sources, program, settings, .. } = scala;
         let mut options = quod_tasks::Options::default();
         if !settings.properties.is_empty() {
             options.properties = settings.properties.clone();
@@ -122,47 +95,44 @@ impl<'a> Check<'a> {
         } else {
             &settings.entries
         };
-        let unit = |id: FunctionId| {
-            let module = program.modules.iter().find(|(name, _)| *name == program[id].module);
-            (entry_unit(program, graph, settings, id, module.map_or(program[id].span, |&(_, span)| span)), id)
-        };
-        self.units(sources, find(program, names)?.into_iter().map(unit).collect(), |entries, run| {
-            let mut findings = vec![];
-            for id in entries {
-                let options = quod_tasks::Options { entry: full_name(program, id), ..options.clone() };
-                findings.extend(quod_tasks::analyse(program, sources, &options, run)?);
-            }
-            Ok(findings)
+        let mut units = vec![];
+        for name in names {
+            find(program, name)?;
+            let named = quod_tasks::Options { entry: name.clone(), ..options.clone() };
+            units.extend(
+                quod_tasks::entries(program, &named)?.into_iter().map(|id| (scala.object_of(id), id)),
+            );
+        }
+        self.units(sources, units, |entries, run| {
+            quod_tasks::analyse_from(&entries, program, sources, &options, run)
         })
     }
 
-    fn probabilities(
-        &mut self,
-        sources: &Sources,
-        program: &Program,
-        graph: &Graph,
-        settings: &Settings,
-    ) -> Outcome<Checked> {
-        let entries = if settings.entries.is_empty() {
-            uncalled(program, graph)
-        } else {
-            find(program, &settings.entries)?
-        };
-        let unit = |id: FunctionId| (entry_unit(program, graph, settings, id, program[id].span), id);
-        self.units(sources, entries.into_iter().map(unit).collect(), |entries, run| {
-            let analyse = |id: FunctionId| {
-                let options = quod_prob::Options {
-                    entry: full_name(program, id),
-                    unroll: settings.unroll,
-                    ..Default::default()
+    fn probabilities(&mut self, scala: &Scala) -> Outcome<Checked> {
+        let &Scala { sources, program, settings, .. } = scala;
+        let mut entries = if settings.entries.is_empty() { scala.uncalled() } else { vec![] };
+        for name in &settings.entries {
+            entries.extend(find(program, name)?);
+        }
+        let options = quod_prob::Options { unroll: settings.unroll, ..Default::default() };
+        self.units(
+            sources,
+            entries.into_iter().map(|id| (scala.run_from(id), id)).collect(),
+            |entries, run| {
+                let analyse = |id: FunctionId| {
+                    let blank = Finding::new(
+                        sources,
+                        program[id].span,
+                        &program[id].name,
+                        "failure",
+                        Verdict::Unknown,
+                    );
+                    quod_prob::analyse_from(id, sources, program, &options, run)
+                        .unwrap_or_else(|error| vec![blank.ill_formed(error)])
                 };
-                let blank =
-                    Finding::new(sources, program[id].span, &program[id].name, "failure", Verdict::Unknown);
-                quod_prob::analyse(sources, program, &options, run)
-                    .unwrap_or_else(|error| vec![blank.ill_formed(error)])
-            };
-            Ok(entries.into_iter().take_while(|_| !run.cancel.is_cancelled()).flat_map(analyse).collect())
-        })
+                entries.into_iter().take_while(|_| !run.cancel.is_cancelled()).flat_map(analyse).collect()
+            },
+        )
     }
 
     fn rewrites(&mut self, sources: &Sources, file: FileId) -> Outcome<Checked> {
@@ -176,9 +146,9 @@ impl<'a> Check<'a> {
         let pool = self.pool()?;
         let questions = quod_peephole::read(sources, &[file], &options)?;
         let units =
-            questions.into_iter().map(|question| (rewrite_unit(sources, &question), question)).collect();
+            questions.into_iter().map(|question| (units::of_rewrite(sources, &question), question)).collect();
         self.units(sources, units, |questions, run| {
-            Ok(quod_peephole::check_questions(sources, &questions, &options, pool, run).findings)
+            quod_peephole::check_questions(sources, &questions, &options, pool, run).findings
         })
     }
 
@@ -187,9 +157,15 @@ impl<'a> Check<'a> {
         &mut self,
         sources: &Sources,
         mut units: Vec<(Unit, T)>,
-        analyse: impl FnOnce(Vec<T>, &Run) -> Outcome<Vec<Finding>>,
+        analyse: impl FnOnce(Vec<T>, &Run) -> Vec<Finding>,
     ) -> Outcome<Checked> {
         units.retain(|(unit, _)| unit.anchor.file == self.file);
+        self.regions.get_or_init(|| {
+            let regions = |(unit, _): &(Unit, T)| {
+                Vec::from_iter(unit.extents.iter().map(|&extent| Region { extent, anchor: unit.anchor }))
+            };
+            units.iter().flat_map(regions).collect()
+        });
         let (mut findings, mut reused) = (vec![], 0);
         let (mut changed, mut subjects) = (vec![], vec![]);
         // Findings are matched to units by their span, so units that share one are never remembered.
@@ -209,11 +185,14 @@ impl<'a> Check<'a> {
             (self.listener)(&findings);
             let relay =
                 Arc::new(Relay::new(findings.clone(), self.run.cancel.clone(), self.listener.clone()));
-            let mut fresh = analyse(subjects, &Run { observer: relay.clone(), ..self.run.clone() })?;
+            let failures = || self.solvers.as_ref().map_or(0, Pool::failures);
+            let failures_before = failures();
+            let mut fresh = analyse(subjects, &Run { observer: relay.clone(), ..self.run.clone() });
             if self.run.cancel.is_cancelled() {
                 fresh = relay.in_time();
             }
-            for unit in changed.iter().filter(|unit| !shared.contains(&unit.anchor)) {
+            let is_undisturbed = failures() == failures_before;
+            for unit in changed.iter().filter(|unit| is_undisturbed && !shared.contains(&unit.anchor)) {
                 self.memory.store(
                     unit,
                     fresh.iter().filter(|finding| finding.span == unit.anchor).cloned().collect(),
@@ -233,67 +212,9 @@ fn suggest_companion(error: Diagnostic) -> Diagnostic {
     error
 }
 
-fn full_name(program: &Program, id: FunctionId) -> String {
-    format!("{}.{}", program[id].module, program[id].name)
-}
-
-fn find(program: &Program, names: &[String]) -> Result<Vec<FunctionId>, Diagnostic> {
-    let mut entries = vec![];
-    for name in names {
-        let found = program.find(name);
-        if found.is_empty() {
-            return Err(Diagnostic::general(format!("there is no function `{name}` to start from"))
-                .hint("name one in a comment: `// quod: --entry f`"));
-        }
-        entries.extend(found);
-    }
-    Ok(entries)
-}
-
-/// The user's functions that no other function mentions.
-fn uncalled(program: &Program, graph: &Graph) -> Vec<FunctionId> {
-    let callees =
-        |id| graph.mentions(Node::Function(id)).iter().filter(move |&&node| node != Node::Function(id));
-    let called: FxHashSet<&Node> = program.function_ids().flat_map(callees).collect();
-    let is_plain = |id: FunctionId| {
-        program[id].declared && program[id].kind == FunctionKind::Plain && !program[id].attributes.inline
-    };
-    program.function_ids().filter(|&id| is_plain(id) && !called.contains(&Node::Function(id))).collect()
-}
-
-/// A whole run from `entry`, before which initialisers run.
-fn entry_unit(
-    program: &Program,
-    graph: &Graph,
-    settings: &Settings,
-    entry: FunctionId,
-    anchor: Span,
-) -> Unit {
-    let fingerprint = graph
-        .fingerprint(std::iter::once(Node::Function(entry)).chain(program.global_ids().map(Node::Global)));
-    Unit {
-        anchor,
-        fingerprint: Fingerprint { meaning: hash((fingerprint.meaning, settings.hash())), ..fingerprint },
-    }
-}
-
-fn rewrite_unit(sources: &Sources, question: &Question) -> Unit {
-    let content = match &question.rewrite {
-        Ok(rewrite) if let Some(rule) = &rewrite.rule => sources.text(rule.span).to_owned(),
-        // Functions of IR also rest on declarations and attributes elsewhere, which reading has folded in.
-        Ok(rewrite) => {
-            let mut rewrite = rewrite.clone();
-            for instruction in rewrite.source.instructions.iter_mut().chain(&mut rewrite.target.instructions)
-            {
-                (instruction.span, instruction.flags_span) = (Span::default(), None);
-            }
-            format!("{rewrite:?}")
-        }
-        Err(problem) => format!("{problem:?}"),
-    };
-    let meaning = hash((&question.name, &question.warnings, content));
-    Unit {
-        anchor: question.span,
-        fingerprint: Fingerprint { meaning, citations: hash(&sources[question.span.file].text) },
-    }
+fn find(program: &Program, name: &str) -> Result<Vec<FunctionId>, Diagnostic> {
+    Some(program.find(name)).filter(|found| !found.is_empty()).ok_or_else(|| {
+        Diagnostic::general(format!("there is no function `{name}` to start from"))
+            .hint("name one in a comment: `// quod: --entry f`")
+    })
 }

@@ -1,16 +1,17 @@
 //! An open document, and the thread that checks its newest text.
 
+use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, thread};
 
-use lsp_server::Notification;
+use lsp_server::{ErrorCode, Notification, RequestId, Response};
 use quod_report::{Cancel, Diagnostic, Finding, Run, STACK_BYTES, Sources};
 use serde_json::json;
 
 use crate::check::Check;
-use crate::companions::{Companions, path_of};
+use crate::companions::{Companions, OpenFiles, path_of};
 use crate::memory::Memory;
 use crate::positions::Positions;
 use crate::server::Client;
@@ -20,8 +21,17 @@ use crate::view::{Text, View};
 struct Shared {
     uri: String,
     client: Arc<Client>,
-    /// Only ever of the newest text. A check is cancelled under this lock, so it cannot publish afterwards.
-    view: Mutex<Option<View>>,
+    /// A check is cancelled under this lock, so it cannot publish afterwards.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+pub struct State {
+    /// Only ever of the newest text.
+    pub view: Option<View>,
+    has_ended: bool,
+    /// Requests for the hints of some lines. Many editors ask only once for each text, so they wait for all hints.
+    waiting: Vec<(RequestId, RangeInclusive<usize>)>,
 }
 
 pub struct Document {
@@ -31,7 +41,7 @@ pub struct Document {
     pub version: i64,
     pub content: String,
     /// The other files that the newest check rests on.
-    pub companions: Vec<PathBuf>,
+    pub companions: Companions,
     texts: mpsc::Sender<(Text, Cancel)>,
     running: Cancel,
 }
@@ -39,7 +49,7 @@ pub struct Document {
 impl Document {
     /// `name` ends in the extension that tells the language.
     pub fn open(uri: &str, name: String, client: Arc<Client>) -> io::Result<Document> {
-        let shared = Arc::new(Shared { uri: uri.into(), client, view: Mutex::new(None) });
+        let shared = Arc::new(Shared { uri: uri.into(), client, state: Mutex::default() });
         let (texts, inbox) = mpsc::channel();
         let worker = shared.clone();
         thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
@@ -52,27 +62,43 @@ impl Document {
         Ok(Document { shared, name, path: path_of(uri), version, content, companions, texts, running })
     }
 
-    /// Cancels the running check, and starts one of `content`. `unsaved` gives the text of any open file.
-    pub fn check<'a>(&mut self, unsaved: impl Fn(&Path) -> Option<&'a str>) {
+    /// Cancels the running check, and starts one of `content`.
+    pub fn check(&mut self, open: &OpenFiles) {
         self.stop();
         self.running = Cancel::default();
         let mut sources = Sources::default();
         let file = sources.add(&self.name, &self.content);
-        let Companions { paths, errors } = Companions::add(&mut sources, file, self.path.as_deref(), unsaved);
-        self.companions = paths;
-        let text =
-            Text { version: self.version, sources, file, positions: Positions::new(&self.content), errors };
+        let (companions, errors) = Companions::add(&mut sources, file, self.path.as_deref(), open);
+        self.companions = companions;
+        let text = Text {
+            version: self.version,
+            sources,
+            file,
+            positions: Positions::new(&self.content),
+            errors,
+            regions: Default::default(),
+        };
         let _ = self.texts.send((text, self.running.clone()));
     }
 
-    pub fn view(&self) -> MutexGuard<'_, Option<View>> {
-        self.shared.view.lock().unwrap_or_else(PoisonError::into_inner)
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.state()
+    }
+
+    pub fn ask_for_hints(&self, id: RequestId, lines: RangeInclusive<usize>) {
+        let mut state = self.state();
+        state.waiting.push((id, lines));
+        self.shared.send_hints(&mut state);
     }
 
     fn stop(&self) {
-        let mut view = self.view();
+        let mut state = self.state();
         self.running.cancel();
-        *view = None;
+        for (id, _) in std::mem::take(&mut *state).waiting {
+            let overtaken =
+                Response::new_err(id, ErrorCode::ContentModified as i32, "the text has changed".into());
+            self.shared.client.send(overtaken);
+        }
     }
 }
 
@@ -83,6 +109,19 @@ impl Drop for Document {
 }
 
 impl Shared {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn send_hints(&self, state: &mut State) {
+        if let Some(view) = state.view.as_ref().filter(|_| state.has_ended) {
+            state
+                .waiting
+                .drain(..)
+                .for_each(|(id, lines)| self.client.send(Response::new_ok(id, view.hints(lines))));
+        }
+    }
+
     fn check(self: &Arc<Self>, text: Arc<Text>, cancel: Cancel, memory: &mut Memory) {
         if cancel.is_cancelled() {
             return;
@@ -92,7 +131,14 @@ impl Shared {
             this.publish(&early_text, findings.to_vec(), vec![], &early_cancel)
         });
         let run = Run { cancel: cancel.clone(), ..self.client.run.clone() };
-        let check = Check { memory, solvers: &self.client.solvers, run: &run, listener, file: text.file };
+        let check = Check {
+            memory,
+            solvers: &self.client.solvers,
+            run: &run,
+            listener,
+            file: text.file,
+            regions: &text.regions,
+        };
         let attempt = || match &text.errors[..] {
             [] => check.run(&mut text.sources.clone()),
             errors => Err(errors.to_vec()),
@@ -106,7 +152,10 @@ impl Shared {
             Ok(checked) => self.publish(&text, checked.findings, vec![], &cancel),
             Err(errors) => self.publish(&text, vec![], errors, &cancel),
         }
+        let mut state = self.state();
         if !cancel.is_cancelled() {
+            state.has_ended = true;
+            self.send_hints(&mut state);
             self.client.refresh_hints();
             let params =
                 json!({"uri": self.uri, "version": text.version, "analysed": analysed, "reused": reused});
@@ -124,9 +173,9 @@ impl Shared {
         findings.sort_by_key(|finding| finding.span);
         let view = View { text: text.clone(), findings, errors };
         let params = json!({"uri": self.uri, "version": text.version, "diagnostics": view.diagnostics()});
-        let mut current = self.view.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = self.state();
         if !cancel.is_cancelled() {
-            *current = Some(view);
+            state.view = Some(view);
             self.client.send(Notification::new("textDocument/publishDiagnostics".into(), params));
         }
     }

@@ -9,6 +9,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 
+use quod_bounds::Surroundings;
 use quod_ir::{
     Attributes, CacheOp, Constructor, CtorId, Data, DataId, Effect, Expr, ExprKind, Field, Function,
     FunctionId, Global, GlobalId, Op, Pattern, Program, Type, Variable,
@@ -46,10 +47,10 @@ pub fn hash(value: impl Hash) -> u64 {
 pub struct Graph(FxHashMap<Node, (Fingerprint, Vec<Node>)>);
 
 impl Graph {
-    pub fn new(sources: &Sources, program: &Program) -> Graph {
+    pub fn new(sources: &Sources, program: &Program, surroundings: Surroundings) -> Graph {
         let functions = program.function_ids().map(Node::Function);
         let mut pending: Vec<Node> = functions.chain(program.global_ids().map(Node::Global)).collect();
-        let (mut graph, whole) = (FxHashMap::default(), &Whole::new(program));
+        let (mut graph, whole) = (FxHashMap::default(), &Whole::new(program, surroundings));
         while let Some(node) = pending.pop() {
             graph.entry(node).or_insert_with(|| {
                 let (meaning, citations, edges, numbers) = Default::default();
@@ -107,7 +108,10 @@ impl Writer<'_> {
         let (program, whole) = (self.program, self.whole);
         self.put(discriminant(&node));
         match node {
-            Node::Function(id) => self.function(&program[id]),
+            Node::Function(id) => {
+                self.put(whole.surroundings.feeders.contains(&id));
+                self.function(&program[id]);
+            }
             Node::Data(id) => self.data(id),
             Node::Global(id) => self.global(id),
             Node::Closures(first) => {
@@ -146,6 +150,7 @@ impl Writer<'_> {
             name,
             module,
             span,
+            extent: _,
             declared,
             kind,
             attributes,
@@ -224,7 +229,11 @@ impl Writer<'_> {
                 self.each(&signature.params, Self::ty);
                 self.ty(&signature.result);
                 let whole = self.whole;
-                self.put((whole.open_types.contains(ty), whole.has_unread_code, whole.memoized.is_empty()));
+                self.put((
+                    whole.surroundings.open_types.contains(ty),
+                    whole.has_unread_code,
+                    whole.memoized.is_empty(),
+                ));
                 let first = whole.lambdas(ty).first().copied();
                 self.each(first.as_slice(), |this, &first| this.mention(Node::Closures(first)));
             }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! editor ◄─► server ─► document ─► check ─► the analyses
-//!              └─ view ◄───┤         └─ settings, fingerprint, memory
+//!              └─ view ◄───┤         └─ settings, units, fingerprint, memory
 //!                          └─ companions
 //! ```
 //!
@@ -23,6 +23,7 @@ mod server;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod units;
 mod view;
 mod whole;
 

@@ -13,6 +13,8 @@ use crate::fingerprint::Fingerprint;
 pub struct Unit {
     /// The span of its findings.
     pub anchor: Span,
+    /// The text that they are about.
+    pub extents: Vec<Span>,
     pub fingerprint: Fingerprint,
 }
 

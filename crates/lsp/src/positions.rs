@@ -1,4 +1,4 @@
-//! From byte offsets in a source to the protocol's lines and UTF-16 columns.
+//! Between byte offsets in a source and the protocol's lines and UTF-16 columns.
 
 use std::ops::Range;
 
@@ -28,6 +28,20 @@ impl Positions {
         let line = self.line(offset);
         let before = &self.text[self.line_starts[line]..self.text.floor_char_boundary(offset + self.skipped)];
         json!({"line": line, "character": before.encode_utf16().count()})
+    }
+
+    /// The offset of the character at a position, or of the nearest on its line that is not blank space around it.
+    pub fn offset_in_code(&self, position: &Value) -> Option<usize> {
+        let start = *self.line_starts.get(position["line"].as_u64()? as usize)?;
+        let line = self.text[start..].split(['\n', '\r']).next()?.trim_end();
+        let (wanted, mut column) = (position["character"].as_u64()? as usize, 0);
+        let under = line.char_indices().find(|(_, c)| {
+            column += c.len_utf16();
+            column > wanted
+        });
+        let indent = line.len() - line.trim_start().len();
+        let at = under.map_or(line.len().saturating_sub(1), |(at, _)| at.max(indent));
+        Some((start + at).saturating_sub(self.skipped))
     }
 
     pub fn range(&self, bytes: Range<usize>) -> Value {

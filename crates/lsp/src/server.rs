@@ -2,8 +2,9 @@
 
 use std::error::Error;
 use std::io;
-use std::sync::atomic::{AtomicI32, Ordering};
-use std::sync::{Arc, Once};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::time::Duration;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use percent_encoding::percent_decode_str;
@@ -12,7 +13,7 @@ use quod_smt::Pool;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use crate::companions::path_of;
+use crate::companions::OpenFiles;
 use crate::document::Document;
 
 /// The editor, and what the checks of all its documents share.
@@ -20,43 +21,35 @@ pub struct Client {
     connection: Connection,
     capabilities: Value,
     requests_sent: AtomicI32,
+    is_deaf: AtomicBool,
     pub solvers: Result<Pool, Diagnostic>,
     pub run: Run,
 }
 
 impl Client {
-    /// If the editor is gone, the message loop ends by itself.
     pub fn send(&self, message: impl Into<Message>) {
-        let _ = self.connection.sender.send(message.into());
+        self.is_deaf.fetch_or(self.connection.sender.send(message.into()).is_err(), Ordering::Relaxed);
     }
 
     pub fn refresh_hints(&self) {
         if self.capabilities["workspace"]["inlayHint"]["refreshSupport"] == true {
-            self.ask("workspace/inlayHint/refresh", Value::Null);
+            let id = self.requests_sent.fetch_add(1, Ordering::Relaxed);
+            self.send(Request::new(id.into(), "workspace/inlayHint/refresh".into(), ()));
         }
-    }
-
-    /// Has the editor say when a Scala file changes on disk.
-    fn watch_files(&self) {
-        if self.capabilities["workspace"]["didChangeWatchedFiles"]["dynamicRegistration"] == true {
-            let options = json!({"watchers": [{"globPattern": "**/*.scala"}]});
-            let watch = json!({"id": "scala", "method": "workspace/didChangeWatchedFiles", "registerOptions": options});
-            self.ask("client/registerCapability", json!({"registrations": [watch]}));
-        }
-    }
-
-    fn ask(&self, method: &str, params: Value) {
-        let id = self.requests_sent.fetch_add(1, Ordering::Relaxed);
-        self.send(Request::new(id.into(), method.into(), params));
     }
 }
 
 /// Serves one editor until it says `exit`. A missing solver is reported in the documents that need one.
 pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), Box<dyn Error>> {
     const WHOLE_TEXT: u8 = 1;
+    const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(1);
     let solvers = solvers.map(Pool::remembering);
     let (connection, _threads) = Connection::stdio();
-    let (id, mut params) = connection.initialize_start()?;
+    let (id, mut params) = connection.initialize_start().map_err(|error| {
+        format!(
+            "no editor began the protocol ({error}); an editor starts `quod lsp`, as docs/editors.md shows"
+        )
+    })?;
     let capabilities = json!({
         "textDocumentSync": {"openClose": true, "change": WHOLE_TEXT},
         "hoverProvider": true,
@@ -70,30 +63,38 @@ pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), B
         connection,
         capabilities,
         requests_sent: AtomicI32::new(0),
+        is_deaf: AtomicBool::new(false),
         solvers,
         run: run.clone(),
     });
-    let mut server =
-        Server { client: client.clone(), documents: FxHashMap::default(), watching: Once::new() };
-    for message in &client.connection.receiver {
-        match message {
-            Message::Request(request) if request.method == "shutdown" => {
-                server.documents.clear();
-                client.connection.handle_shutdown(&request)?;
-                return Ok(());
+    let (mut server, mut is_shut_down) =
+        (Server { client: client.clone(), documents: FxHashMap::default() }, false);
+    while !client.is_deaf.load(Ordering::Relaxed) {
+        match client.connection.receiver.recv_timeout(LOOK_AT_FILES_EVERY) {
+            Ok(Message::Request(request)) if request.method == "shutdown" => {
+                (server.documents, is_shut_down) = (FxHashMap::default(), true);
+                client.send(Response::new_ok(request.id, ()));
             }
-            Message::Request(request) => client.send(server.answer(request)),
-            Message::Notification(notification) => server.note(&notification)?,
-            Message::Response(_) => {}
+            Ok(Message::Request(request)) => {
+                server.answer(request).into_iter().for_each(|answer| client.send(answer))
+            }
+            Ok(Message::Notification(notification)) if !is_shut_down => server.note(&notification)?,
+            // The messages end after `exit`.
+            Err(error) if error.is_disconnected() => break,
+            _ => {}
         }
+        server.follow_companions();
     }
-    Err("the editor left without a shutdown request".into())
+    if is_shut_down {
+        Ok(())
+    } else {
+        Err("the editor left without a shutdown request, or sent an unreadable message".into())
+    }
 }
 
 struct Server {
     client: Arc<Client>,
     documents: FxHashMap<String, Document>,
-    watching: Once,
 }
 
 impl Server {
@@ -116,11 +117,6 @@ impl Server {
                     "textDocument/publishDiagnostics".into(),
                     json!({"uri": uri, "diagnostics": []}),
                 ));
-                self.check_users_of(uri);
-            }
-            "workspace/didChangeWatchedFiles" => {
-                let changes = params["changes"].as_array().into_iter().flatten();
-                changes.filter_map(|change| change["uri"].as_str()).for_each(|uri| self.check_users_of(uri));
             }
             _ => {}
         }
@@ -131,44 +127,52 @@ impl Server {
         if let Some((document, content)) = self.documents.get_mut(uri).zip(change["text"].as_str()) {
             (document.version, document.content) = (about["version"].as_i64().unwrap_or(0), content.into());
             self.check(uri);
-            self.check_users_of(uri);
         }
     }
 
-    fn check_users_of(&mut self, uri: &str) {
-        let Some(path) = path_of(uri) else { return };
-        let users = self.documents.iter().filter(|(_, document)| document.companions.contains(&path));
-        users.map(|(user, _)| user.clone()).collect::<Vec<_>>().iter().for_each(|user| self.check(user));
+    fn open_files(&self) -> OpenFiles<'_> {
+        OpenFiles(
+            self.documents
+                .values()
+                .filter_map(|open| Some((open.path.as_deref()?, &*open.content)))
+                .collect(),
+        )
     }
 
     fn check(&mut self, uri: &str) {
         let Some(mut document) = self.documents.remove(uri) else { return };
-        document.check(|path| {
-            let open = self.documents.values().find(|other| other.path.as_deref() == Some(path));
-            open.map(|other| other.content.as_str())
-        });
-        if !document.companions.is_empty() {
-            self.watching.call_once(|| self.client.watch_files());
-        }
+        document.check(&self.open_files());
         self.documents.insert(uri.into(), document);
     }
 
-    fn answer(&self, Request { id, method, params }: Request) -> Response {
+    /// Not every editor tells of changes on disk, so the server looks for itself.
+    fn follow_companions(&mut self) {
+        let open = self.open_files();
+        let stale = self.documents.iter().filter(|(_, document)| document.companions.have_changed(&open));
+        stale.map(|(uri, _)| uri.clone()).collect::<Vec<_>>().iter().for_each(|uri| self.check(uri));
+    }
+
+    /// `None` if the document will answer.
+    fn answer(&self, Request { id, method, params }: Request) -> Option<Response> {
         let uri = params["textDocument"]["uri"].as_str().unwrap_or_default();
-        let guard = self.documents.get(uri).map(Document::view);
-        let view = guard.as_ref().and_then(|view| view.as_ref());
         let line = |position: &Value| position["line"].as_u64().unwrap_or(0) as usize;
         let (first, last) = (line(&params["range"]["start"]), line(&params["range"]["end"]));
+        if let Some(document) = self.documents.get(uri).filter(|_| method == "textDocument/inlayHint") {
+            document.ask_for_hints(id, first..=last);
+            return None;
+        }
+        let state = self.documents.get(uri).map(Document::state);
+        let view = state.as_ref().and_then(|state| state.view.as_ref());
         let result = match method.as_str() {
-            "textDocument/hover" => json!(view.and_then(|view| view.hover(line(&params["position"])))),
-            "textDocument/inlayHint" => json!(view.map(|view| view.hints(first..=last))),
+            "textDocument/hover" => json!(view.and_then(|view| view.hover(&params["position"]))),
+            "textDocument/inlayHint" => Value::Null,
             "textDocument/codeAction" => json!(view.map(|view| {
                 let action = |(title, edits)| json!({"title": title, "kind": "quickfix", "edit": self.edit(uri, view.text.version, edits)});
-                view.actions(first).into_iter().map(action).collect::<Vec<_>>()
+                view.actions(&params["range"]["start"]).into_iter().map(action).collect::<Vec<_>>()
             })),
-            _ => return Response::new_err(id, ErrorCode::MethodNotFound as i32, format!("quod does not answer {method}")),
+            _ => return Some(Response::new_err(id, ErrorCode::MethodNotFound as i32, format!("quod does not answer {method}"))),
         };
-        Response::new_ok(id, result)
+        Some(Response::new_ok(id, result))
     }
 
     /// With a version, the editor refuses the edit once the text has moved on.

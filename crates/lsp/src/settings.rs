@@ -28,10 +28,8 @@ pub struct Settings {
 impl Settings {
     pub fn read(sources: &Sources, file: FileId) -> Result<Settings, Diagnostic> {
         let text = &sources[file].text;
-        let imports = |library| {
-            text.lines().any(|line| line.trim_start().starts_with("import ") && line.contains(library))
-        };
-        let analysis = match (imports("quod.random"), imports("quod.tasks")) {
+        let imports = |package| sources.ids().any(|id| quod_scala::imports(sources, id, package));
+        let analysis = match (imports("random"), imports("tasks")) {
             (true, _) => Analysis::Prob,
             (_, true) => Analysis::Async,
             _ => Analysis::Bounds,

@@ -1,7 +1,7 @@
 //! The findings on one version of a text, as diagnostics, hints, hovers and edits.
 
 use std::ops::{Range, RangeInclusive};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use quod_report::{Diagnostic, FileId, Finding, Sources, Span, Verdict, hole_edits};
 use serde_json::{Value, json};
@@ -13,6 +13,12 @@ const WARNING: u8 = 2;
 const INFORMATION: u8 = 3;
 const HINT: u8 = 4;
 
+/// A stretch of text that the findings at `anchor` are about.
+pub struct Region {
+    pub extent: Span,
+    pub anchor: Span,
+}
+
 pub struct Text {
     pub version: i64,
     pub sources: Sources,
@@ -20,6 +26,7 @@ pub struct Text {
     pub positions: Positions,
     /// Why a file of its program is missing from `sources`.
     pub errors: Vec<Diagnostic>,
+    pub regions: OnceLock<Vec<Region>>,
 }
 
 pub struct View {
@@ -87,15 +94,18 @@ impl View {
         json!({"range": self.text.positions.range(bytes), "severity": severity, "source": "quod", "message": message})
     }
 
-    /// The findings on the function, rule or object that starts on this line or last before it.
-    fn unit_at(&self, line: usize) -> &[Finding] {
-        let line_of = |finding: &Finding| self.text.positions.line(finding.span.start as usize);
-        let before = &self.findings[..self.findings.partition_point(|finding| line_of(finding) <= line)];
-        before.chunk_by(|a, b| line_of(a) == line_of(b)).next_back().unwrap_or_default()
+    /// The findings on the innermost function, rule or object at a position of the protocol's.
+    fn unit_at(&self, position: &Value) -> &[Finding] {
+        let offset = self.text.positions.offset_in_code(position);
+        let regions = self.text.regions.get().into_iter().flatten();
+        let around = regions.filter(|region| offset.is_some_and(|at| region.extent.range().contains(&at)));
+        let anchor = around.min_by_key(|region| region.extent.range().len()).map(|region| region.anchor);
+        let mut units = self.findings.chunk_by(|a, b| a.span == b.span);
+        units.find(|unit| Some(unit[0].span) == anchor).unwrap_or_default()
     }
 
-    pub fn hover(&self, line: usize) -> Option<Value> {
-        let unit = self.unit_at(line);
+    pub fn hover(&self, position: &Value) -> Option<Value> {
+        let unit = self.unit_at(position);
         let mut text = unit.first()?.name.clone();
         for finding in unit {
             text.push_str(&format!("\n{}", headline(finding)));
@@ -123,8 +133,8 @@ impl View {
     }
 
     /// Each action's title and text edits.
-    pub fn actions(&self, line: usize) -> Vec<(String, Vec<Value>)> {
-        let unit = self.unit_at(line);
+    pub fn actions(&self, position: &Value) -> Vec<(String, Vec<Value>)> {
+        let unit = self.unit_at(position);
         let (here, all) = (self.edits(unit), self.edits(&self.findings));
         let mut actions = vec![];
         if !here.is_empty() {

@@ -1,21 +1,21 @@
 //! The facts about a whole program that a verdict can rest on, though its function mentions none of their causes.
 
+use quod_bounds::Surroundings;
 use quod_ir::{CallGraph, DataId, Expr, ExprKind, FunctionId, FunctionKind, Op, Program, Type};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 pub struct Whole {
     calls: CallGraph,
     makers: FxHashMap<FunctionId, Vec<FunctionId>>,
     measures: FxHashMap<DataId, Vec<FunctionId>>,
     pub memoized: Vec<FunctionId>,
-    /// The types of closures that can also come from outside.
-    pub open_types: FxHashSet<Type>,
+    pub surroundings: Surroundings,
     /// Such code may make any closure.
     pub has_unread_code: bool,
 }
 
 impl Whole {
-    pub fn new(program: &Program) -> Whole {
+    pub fn new(program: &Program, surroundings: Surroundings) -> Whole {
         let mut whole = Whole {
             calls: CallGraph::new(program),
             makers: FxHashMap::default(),
@@ -24,7 +24,7 @@ impl Whole {
                 .function_ids()
                 .filter(|&id| program[id].kind == FunctionKind::Memoized)
                 .collect(),
-            open_types: quod_bounds::open_types(program),
+            surroundings,
             has_unread_code: program.functions.iter().any(|function| function.unsupported.is_some()),
         };
         for id in program.function_ids() {

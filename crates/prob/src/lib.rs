@@ -101,8 +101,18 @@ pub fn analyse(
     options: &Options,
     run: &Run,
 ) -> Result<Vec<Finding>, Diagnostic> {
+    analyse_from(model::find_entry(program, &options.entry)?, sources, program, options, run)
+}
+
+/// As [`analyse`], from `entry` in place of the one that the options name.
+pub fn analyse_from(
+    entry: quod_ir::FunctionId,
+    sources: &Sources,
+    program: &Program,
+    options: &Options,
+    run: &Run,
+) -> Result<Vec<Finding>, Diagnostic> {
     let (started, deadline) = (Instant::now(), run.deadline());
-    let entry = model::find_entry(program, &options.entry)?;
     if let Some(unsupported) = &program[entry].unsupported {
         let finding =
             Finding::new(sources, program[entry].span, &program[entry].name, "failure", Verdict::Unknown);

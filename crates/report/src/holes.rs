@@ -20,6 +20,7 @@ pub fn hole_edits(sources: &Sources, file: FileId, findings: &[Finding]) -> Vec<
         let follows_operator = !sources[file].text[..start].ends_with([' ', '\t', '\n', '(']);
         let literal = match value.parse::<i32>() {
             Err(_) => format!("BigInt(\"{value}\")"),
+            Ok(_) if filling["wide"] == true => format!("BigInt({value})"),
             Ok(..0) if follows_operator => format!("({value})"),
             Ok(_) => value.to_owned(),
         };

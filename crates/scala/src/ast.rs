@@ -89,6 +89,8 @@ pub struct Def {
     pub modifiers: Modifiers,
     pub kind: DefKind,
     pub name: Name,
+    /// From its keyword to its end.
+    pub span: Span,
     pub type_params: Vec<Name>,
     pub params: Vec<Vec<Param>>,
     pub result: Option<Type>,

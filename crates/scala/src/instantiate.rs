@@ -51,7 +51,8 @@ struct Copy<'t> {
 
 impl<'a> Instantiator<'a> {
     pub fn new(declarations: &'a Declarations<'a>, templates: &'a Templates<'a>) -> Self {
-        let modules = declarations.objects.iter().map(|(_, name)| (name.text.clone(), name.span)).collect();
+        let objects = declarations.objects.iter();
+        let modules = objects.map(|&(scope, name)| (declarations[scope].module.clone(), name.span)).collect();
         Instantiator {
             declarations,
             templates,

@@ -33,6 +33,13 @@ pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<D
     lower(sources, files, None).map(|(program, _)| program)
 }
 
+/// Whether the file imports from `quod.package`. One that cannot be read does not.
+pub fn imports(sources: &Sources, file: FileId, package: &str) -> bool {
+    let tokens = lexer::lex(&sources[file].text, file).unwrap_or_default();
+    let words: Vec<&str> = tokens.iter().map(|token| token.text).collect();
+    words.windows(3).any(|words| words == ["quod", ".", package])
+}
+
 /// A call that a user typed.
 pub struct Call {
     /// Takes no parameters, and returns a tuple of the arguments.

@@ -17,6 +17,7 @@ pub struct Pool {
     memory_bytes: u64,
     dump_folder: Option<PathBuf>,
     dumps: AtomicUsize,
+    failures: AtomicUsize,
     idle: Mutex<Vec<Process>>,
     replies: Option<Replies>,
 }
@@ -29,6 +30,7 @@ impl Pool {
             memory_bytes,
             dump_folder: None,
             dumps: AtomicUsize::new(0),
+            failures: AtomicUsize::new(0),
             idle: Mutex::default(),
             replies: None,
         }
@@ -57,8 +59,15 @@ impl Pool {
         }
     }
 
+    /// How often a solver has died or answered nonsense. What was decided meanwhile might go better another time.
+    pub fn failures(&self) -> usize {
+        self.failures.load(Ordering::Relaxed)
+    }
+
     fn take_idle(&self) -> Option<Process> {
-        self.idle.lock().ok()?.pop()
+        let mut idle = self.idle.lock().ok()?;
+        idle.retain_mut(Process::is_alive);
+        idle.pop()
     }
 
     fn create_dump(&self, label: &str) -> std::io::Result<Option<File>> {
@@ -121,6 +130,7 @@ impl Solver<'_> {
     }
 
     fn fail(&mut self, error: SolverError) -> SolverError {
+        self.pool.failures.fetch_add(usize::from(error != SolverError::Expired), Ordering::Relaxed);
         self.state = State::Broken(error.clone());
         error
     }

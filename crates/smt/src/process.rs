@@ -61,6 +61,10 @@ impl Process {
         Ok(Process { child, input, output })
     }
 
+    pub fn is_alive(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
     /// Sends commands and returns all that they print. After an error the process is of no more use.
     pub fn exchange(&mut self, commands: &str, deadline: &Deadline) -> Result<String, SolverError> {
         let request = format!("{commands}(echo \"{END_OF_REPLY}\")\n");

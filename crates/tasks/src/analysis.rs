@@ -73,13 +73,23 @@ pub fn analyse(
     options: &Options,
     run: &Run,
 ) -> Result<Vec<Finding>, Vec<Diagnostic>> {
-    let subjects: Vec<Subject> =
-        entries(program, options)?.into_iter().map(|entry| Subject::new(program, entry)).collect();
+    Ok(analyse_from(&entries(program, options)?, program, sources, options, run))
+}
+
+/// As [`analyse`], from functions with no parameters in place of the options' entry.
+pub fn analyse_from(
+    entries: &[FunctionId],
+    program: &Program,
+    sources: &Sources,
+    options: &Options,
+    run: &Run,
+) -> Vec<Finding> {
+    let subjects: Vec<Subject> = entries.iter().map(|&entry| Subject::new(program, entry)).collect();
     let questions: Vec<_> =
         subjects.iter().flat_map(|subject| options.properties.iter().map(move |&p| (subject, p))).collect();
     run.observer.planned(questions.len());
     let each = Run { jobs: (run.jobs / questions.len().max(1)).max(1), ..run.clone() };
-    Ok(run.map(&questions, |&(subject, property)| {
+    run.map(&questions, |&(subject, property)| {
         let (started, runner) = (Instant::now(), Runner::new(subject));
         let case = Case {
             subject,
@@ -101,7 +111,7 @@ pub fn analyse(
             Finding { seconds: started.elapsed().as_secs_f64(), ..finding(&case, property, answer) };
         run.observer.found(&finding);
         finding
-    }))
+    })
 }
 
 /// The net of the one program, with all its tasks. Its targets are the failures, and the places past which it does
@@ -139,11 +149,13 @@ pub fn net(
     Ok((net, places.map(|place| Target::covering(vec![(place, 1)])).collect()))
 }
 
-fn entries(program: &Program, options: &Options) -> Result<Vec<FunctionId>, Diagnostic> {
+/// The first tasks that the options name.
+pub fn entries(program: &Program, options: &Options) -> Result<Vec<FunctionId>, Diagnostic> {
     let named = program.find(&options.entry);
     let Some(&first) = named.first() else {
         let missing = Diagnostic::general(format!("no object has a method `{}`", options.entry));
-        return Err(missing.hint("write `def main(): Unit`, or name the first task with --entry"));
+        let hint = "write `def main(): Unit`, or name the first task with --entry";
+        return Err(if options.entry == Options::default().entry { missing.hint(hint) } else { missing });
     };
     let entries: Vec<FunctionId> = named.into_iter().filter(|&id| program[id].params.is_empty()).collect();
     if entries.is_empty() {
@@ -162,7 +174,10 @@ fn finding(case: &Case, property: Property, answer: Answer) -> Finding {
         .iter()
         .find(|module| module.0 == entry.module)
         .map_or(entry.span, |module| module.1);
-    let blank = |verdict| Finding::new(sources, span, &entry.module, property.name(), verdict);
+    let blank = |verdict| Finding {
+        summary: (entry.name != "main").then(|| format!("{} from {}()", property.name(), entry.name)),
+        ..Finding::new(sources, span, subject.program.short_name(&entry.module), property.name(), verdict)
+    };
     match answer {
         Answer::Unknown(why) => blank(Verdict::Unknown).because(why),
         Answer::Proved(proof) => proved(blank(Verdict::Proved), proof),

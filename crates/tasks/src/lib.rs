@@ -19,6 +19,6 @@ mod names;
 mod refusal;
 mod subject;
 
-pub use analysis::{Method, Options, Property, analyse, net};
+pub use analysis::{Method, Options, Property, analyse, analyse_from, entries, net};
 
 type IndexSet<T> = indexmap::IndexSet<T, rustc_hash::FxBuildHasher>;

@@ -94,6 +94,7 @@ impl Group<'_> {
             }
             self.outcome(id).bounds = bounds;
         }
+        problems.retain(|problem| !self.accept_pinned(problem));
         // A template on values is a fact that the bounds on resources may need.
         let values = problems.extract_if(.., |problem| problem.resources.is_empty()).collect();
         self.solve_together(values);
@@ -115,6 +116,17 @@ impl Group<'_> {
                 }
             }
         }
+    }
+
+    /// Returns whether an earlier pass has solved it.
+    fn accept_pinned(&mut self, problem: &Problem) -> bool {
+        let mut bounds = self.pinned.get(&problem.function).into_iter().flatten();
+        let solved =
+            |bound: &&Bound| Some(bound.clauses[0]) == problem.clauses[0].1 && bound.status.is_proved();
+        let Some(bound) = bounds.find(solved) else { return false };
+        self.accept(problem, &bound.holes);
+        self.bound_of(problem).holes = bound.holes.clone();
+        true
     }
 
     /// Why no bound of this function can be proved.

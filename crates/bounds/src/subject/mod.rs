@@ -14,7 +14,6 @@ use quod_ir::{
 use quod_report::Sources;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use closures::open_types;
 pub use synthetic::Helper;
 pub use traits::Traits;
 
@@ -63,7 +62,7 @@ impl<'a> Subject<'a> {
         let mut program = original.clone();
         synthetic::require_narrowed_types(&mut program);
         let invariants = closures::derive_preconditions(&mut program);
-        let open_types = open_types(&program);
+        let open_types = closures::open_types(&program);
         let helpers = synthetic::add_helpers(&mut program, options.shared_lazy_vals);
         let mut subject = Subject {
             graph: CallGraph::new(&program),

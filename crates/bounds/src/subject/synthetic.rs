@@ -250,6 +250,7 @@ fn empty(name: &str) -> Function {
         name: name.into(),
         module: String::new(),
         span: Default::default(),
+        extent: Default::default(),
         declared: false,
         kind: FunctionKind::Plain,
         attributes: Attributes::default(),

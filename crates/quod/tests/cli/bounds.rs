@@ -142,3 +142,41 @@ fn a_missing_solver_is_explained() {
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8_lossy(&output.stderr).contains("pip install z3-solver"));
 }
+
+/// The text after `--fix`, and the status of checking that.
+fn fixed(members: &str) -> (String, i32) {
+    let folder = tempfile::tempdir().unwrap();
+    let path = saved(folder.path(), format!("import quod.lang._\nobject A {{\n{members}\n}}"));
+    quod(&["bounds", "--fix", path.to_str().unwrap()]);
+    (fs::read_to_string(&path).unwrap(), quod(&["bounds", path.to_str().unwrap()]).status)
+}
+
+#[test]
+fn a_constant_that_is_written_in_overflows_no_more_than_its_hole() {
+    let down = "def f(n: Int, m: BigInt): BigInt = { require(n >= 0 && m >= 0); if (n == 0) m else f(n - 1, m) + 1000 }";
+    for (template, written) in [
+        ("res <= ? * n + m + ?", "res <= BigInt(1000) * n + m + 0"),
+        ("res <= ? * 2 * n + m", "res <= BigInt(500) * 2 * n + m"),
+        ("res <= ? * BigInt(n) + m", "res <= 1000 * BigInt(n) + m"),
+        ("{ val most = ? * n + ?; steps <= most }", "BigInt(5) * n + 2; steps"),
+        ("steps <= ? * (n + 1) + m + ?", "steps <= 5 * (n + 1) + m + -3"),
+        ("res <= ? * (n + 1) + m", "res <= ? * (n + 1) + m"),
+    ] {
+        let (text, status) = fixed(&format!("{down} ensuring (res => {template})"));
+        assert!(text.contains(written) && status == 0, "{text}");
+    }
+}
+
+#[test]
+fn a_caller_is_proved_from_the_constants_that_are_written_in() {
+    let members = "def size(l: List[BigInt]): BigInt = l match { case Nil() => 0; case Cons(_, t) => 1 + size(t) }
+      def length(l: List[BigInt]): BigInt = size(l)
+      def kept(l: List[BigInt]): List[BigInt] = l match { case Cons(h, t) if h > 0 => Cons(h, kept(t)); case _ => Nil() }
+      def f(l: List[BigInt], n: BigInt): BigInt =
+        (if (n > 0) f(l, n - 1) else if (length(kept(l)) <= length(l)) BigInt(1) else BigInt(100)) ensuring (_ <= ?)
+      def g(l: List[BigInt], n: BigInt): BigInt = f(l, n) ensuring (_ <= 1)";
+    let folder = tempfile::tempdir().unwrap();
+    let path = saved(folder.path(), format!("import quod.lang._\nobject A {{\n{members}\n}}"));
+    let status = quod(&["bounds", "--fix", path.to_str().unwrap()]).status;
+    assert_eq!(fixed(members).1, status);
+}

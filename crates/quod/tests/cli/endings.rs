@@ -133,7 +133,7 @@ fn the_servers_outlive_a_killed_solver_and_ask_the_next() {
 }
 
 fn edit(editor: &mut Editor) {
-    let text = PROGRAM.replace("first < x", "first <= x");
+    let text = format!("{PROGRAM} ");
     let document = serde_json::json!({"uri": "file:///A.scala", "version": 2});
     let params = serde_json::json!({"textDocument": document, "contentChanges": [{"text": text}]});
     editor.notify("textDocument/didChange", params);

@@ -1,4 +1,4 @@
-//! In a program of several files, a line in another file is cited with that file's name.
+//! Programs of several files: a line in another file is cited with that file's name, and namesakes are kept apart.
 
 use std::fs;
 
@@ -34,4 +34,17 @@ fn in_the_reason_for_no_proof() {
     let other = "object Other {\n\n  @inline def again(n: BigInt): BigInt = Main.spin(n + 1)\n}";
     let text = output(&["bounds"], main, other);
     assert!(text.contains("the call at Other.scala:3"), "{text}");
+}
+
+#[test]
+fn an_object_is_not_its_namesake_in_another_package() {
+    let main = "package app\nobject State { var ready = false }\nobject Main { def main(): Unit = assert(State.ready) }";
+    let other =
+        "package demo\nobject Main { val early = { app.State.ready = true; 0 }; def main(): Unit = () }";
+    let text = output(&["async"], main, other);
+    assert!(text.contains("3  refuted  app.Main") && text.contains("2  proved   demo.Main"), "{text}");
+    let text = output(&["prob", "--entry", "app.Main.main"], main, other);
+    assert!(text.contains("failure 1\n"), "{text}");
+    let text = output(&["async", "--entry", "Main.main"], main, "");
+    assert!(text.contains("3  refuted  Main "), "{text}");
 }

@@ -70,6 +70,7 @@ fn helix() {
     }
     let home = Home::new();
     home.write("config/helix/languages.toml", &snippet("docs/editors.md", "toml"));
+    home.write("config/helix/config.toml", "[editor.lsp]\ndisplay-inlay-hints = true\n");
     for (place, mark, hover) in
         [("wrong.opt:4", "●   3", "i3 %x = "), ("pairs.ll:30", "●  29", "inputs  float %x")]
     {
@@ -77,8 +78,12 @@ fn helix() {
         helix.await_text(mark).press(&["Space", "k"]).await_text(hover);
     }
     let helix = Terminal::open(&home, &["hx", "examples/bounds/InsertionSort.scala:5"]);
-    helix.await_text("●  10").press(&["Space", "a"]).await_text("Write in the inferred constants of insert");
-    helix.press(&["Enter"]).await_text("steps <= 7");
+    helix
+        .await_text("steps <= ?=7")
+        .await_text("●  10")
+        .press(&["Space", "a"])
+        .await_text("Write in the inferred constants of insert");
+    helix.press(&["Enter"]).await_text("steps <= 7 * sorted.size + 3)");
 }
 
 #[test]

@@ -44,7 +44,7 @@ pub enum TypeName<'a> {
 /// A package, a file, an object or the inside of a class.
 #[derive(Default)]
 pub struct Scope<'a> {
-    /// Of the nearest enclosing object.
+    /// The full path of the nearest enclosing object or package.
     pub module: String,
     parent: Option<ScopeId>,
     terms: FxHashMap<&'a str, Vec<Term>>,
@@ -114,8 +114,8 @@ const ROOT: ScopeId = ScopeId(1);
 impl<'a> Declarations<'a> {
     pub fn collect(library: &'a ast::Unit, units: &'a [ast::Unit]) -> Result<Self, Vec<Diagnostic>> {
         let mut this = Declarations::default();
-        this.scopes.push(Scope::default());
-        this.new_scope(LIBRARY, None, false);
+        this.scopes.push(Scope { module: crate::LIBRARY.0.into(), ..Scope::default() });
+        this.scopes.push(Scope { parent: Some(LIBRARY), ..Scope::default() });
         this.add_members(&library.members, LIBRARY, LIBRARY, None);
         this.defs.iter_mut().for_each(|def| def.in_library = true);
         this.classes.iter_mut().for_each(|class| class.public = true);
@@ -146,7 +146,8 @@ impl<'a> Declarations<'a> {
     }
 
     fn new_scope(&mut self, parent: ScopeId, module: Option<&str>, private: bool) -> ScopeId {
-        let module = module.unwrap_or(&self[parent].module).to_owned();
+        let outer = Some(self[parent].module.as_str()).filter(|outer| !outer.is_empty());
+        let module = outer.into_iter().chain(module).collect::<Vec<_>>().join(".");
         self.scopes.push(Scope {
             module,
             parent: Some(parent),
@@ -158,7 +159,7 @@ impl<'a> Declarations<'a> {
 
     fn package(&mut self, outer: ScopeId, name: &'a ast::Name) -> ScopeId {
         self.inner_scope(outer, &name.text).unwrap_or_else(|| {
-            let scope = self.new_scope(outer, None, false);
+            let scope = self.new_scope(outer, Some(&name.text), false);
             self.add_term(outer, name, Term::Scope(scope));
             scope
         })

@@ -16,6 +16,7 @@ pub(super) fn bare_def(kind: DefKind, name: Name) -> Def {
     Def {
         modifiers: Modifiers::default(),
         kind,
+        span: name.span,
         name,
         type_params: vec![],
         params: vec![],
@@ -249,7 +250,7 @@ impl Parser<'_> {
         let Some((_, kind)) = kinds.into_iter().find(|(keyword, _)| self.is(keyword)) else {
             return Err(self.expected("a definition"));
         };
-        self.advance();
+        let keyword = self.advance().span;
         if self.is("=") {
             return Err(self.expected("a name"));
         }
@@ -275,7 +276,7 @@ impl Parser<'_> {
         } else if !is_member {
             return Err(self.expected("`=`"));
         }
-        Ok(def)
+        Ok(Def { span: self.since(keyword), ..def })
     }
 
     /// After `val`: one name, not a pattern.

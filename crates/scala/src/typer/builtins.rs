@@ -136,7 +136,7 @@ impl<'a> Typer<'a, '_> {
             ("Pi" | "PI" | "E", None) => {
                 self.double(if word == "E" { std::f64::consts::E } else { std::f64::consts::PI }, span)
             }
-            ("BigInt", Some([value])) => self.big_int(&value.value)?,
+            ("BigInt", Some([value])) => Expr { span, ..self.big_int(&value.value)? },
             ("min" | "max" | "abs", Some(args)) => self.extremum(word, args, span)?,
             ("List" | "Array", Some(args)) => self.collection(word, args, site)?,
             ("lift", Some([value])) => self.lambda(&[], &value.value, site.expected, span)?,

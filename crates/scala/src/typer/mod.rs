@@ -130,7 +130,7 @@ pub fn stub(declarations: &Declarations, id: DefId) -> Function {
     );
     function.attributes =
         Attributes { public: def.public && !def.in_library, ..attributes(&def.ast.modifiers) };
-    Function { kind, ..function }
+    Function { kind, extent: def.ast.span, ..function }
 }
 
 fn empty_function(name: String, module: &str, span: Span) -> Function {
@@ -138,6 +138,7 @@ fn empty_function(name: String, module: &str, span: Span) -> Function {
         name,
         module: module.into(),
         span,
+        extent: span,
         declared: false,
         kind: FunctionKind::Plain,
         attributes: Attributes::default(),

@@ -111,7 +111,7 @@ impl<'a> Typer<'a, '_> {
                 span,
             ),
             (_, Ty::Int(_) | Ty::Float(_)) if let Some(target) = find(&CONVERSIONS, word) => {
-                self.convert(receiver, target)
+                Expr { span, ..self.convert(receiver, target) }
             }
             (_, Ty::Tuple(parts))
                 if let Some(index) = (0..parts.len()).find(|index| word == format!("_{}", index + 1)) =>
@@ -375,7 +375,8 @@ impl<'a> Typer<'a, '_> {
             |expr: &Expr| expr.contains(|e| matches!(e.kind, ExprKind::Hole(_) | ExprKind::Resource(_)));
         let mut operands = [left, right];
         if self.position.holes.is_some() && operands.iter().any(is_cost) {
-            operands = operands.map(|operand| self.unbounded(operand));
+            let throughout = operands.iter().any(|operand| !operand.resources().is_empty());
+            operands = operands.map(|operand| self.unbounded(operand, throughout));
         }
         let ty = self.join(&mut operands.each_mut(), None)?;
         match self.unifier.resolve(&ty) {
@@ -386,8 +387,9 @@ impl<'a> Typer<'a, '_> {
         }
     }
 
-    /// A bound such as `4 * n + 2` is mathematics, even if `n` is an `Int`.
-    fn unbounded(&mut self, expr: Expr) -> Expr {
+    /// A bound such as `4 * n + 2` is mathematics, even if `n` is an `Int`. `throughout` also reaches the `4 * n`
+    /// in `4 * n + size`, which already is a `BigInt` as a whole.
+    fn unbounded(&mut self, expr: Expr, throughout: bool) -> Expr {
         let is_polynomial = matches!(
             expr.kind,
             ExprKind::Op(
@@ -396,9 +398,20 @@ impl<'a> Typer<'a, '_> {
             )
         );
         match (self.type_of(&expr), expr.kind) {
-            (Ty::Int(IntType::I32 | IntType::I64), ExprKind::Op(op, operands)) if is_polynomial => {
-                let operands = operands.into_iter().map(|operand| self.unbounded(operand)).collect();
+            (ty @ Ty::Int(_), ExprKind::Op(op, operands))
+                if is_polynomial && (throughout || ty != Ty::BIG) =>
+            {
+                let operands =
+                    operands.into_iter().map(|operand| self.unbounded(operand, throughout)).collect();
                 self.op(op, operands, Ty::BIG, expr.span)
+            }
+            // A conversion that the user did not write has no text of its own.
+            (Ty::Int(_), ExprKind::Op(Op::Convert, mut operands))
+                if throughout
+                    && operands[0].span == expr.span
+                    && matches!(self.type_of(&operands[0]), Ty::Int(_)) =>
+            {
+                self.unbounded(operands.remove(0), throughout)
             }
             (Ty::Int(_), kind) => self.convert(Expr { kind, ..expr }, Ty::BIG),
             (_, kind) => Expr { kind, ..expr },

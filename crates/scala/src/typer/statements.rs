@@ -103,6 +103,7 @@ impl<'a> Typer<'a, '_> {
             def.name.span,
         );
         let function = Function {
+            extent: def.span,
             attributes: attributes(&def.modifiers),
             result: self.variable("result", result),
             ..function

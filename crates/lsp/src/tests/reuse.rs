@@ -1,44 +1,14 @@
 //! Incremental checks against fresh ones.
 
-use std::sync::{Arc, LazyLock};
+use std::fs;
+use std::sync::Arc;
 
-use quod_report::{Cancel, Diagnostic, Finding, Run, Sources, Verdict, hole_edits};
+use quod_report::{Cancel, Finding, Run, Verdict};
 use quod_smt::Pool;
 
-use crate::check::{Check, Checked};
+use super::{Session, check, pool};
+use crate::check::Checked;
 use crate::memory::Memory;
-use crate::relay::Listener;
-
-static SOLVERS: LazyLock<Result<Pool, Diagnostic>> =
-    LazyLock::new(|| Ok(Pool::new(quod_smt::locate()?, Run::default().memory_bytes).remembering()));
-
-fn check_with(
-    memory: &mut Memory,
-    name: &str,
-    text: &str,
-    run: &Run,
-    listener: Listener,
-) -> (Checked, Vec<String>) {
-    let mut sources = Sources::default();
-    let file = sources.add(name, text);
-    let checked = Check { memory, solvers: &SOLVERS, run, listener, file }
-        .run(&mut sources)
-        .unwrap_or_else(|errors| panic!("{errors:?} in {text}"));
-    let show = |f: &Finding| {
-        format!("{}: {} {:?} {} {:?}", f.line, f.name, f.verdict, f.headline(), f.notes().collect::<Vec<_>>())
-    };
-    let shown = checked
-        .findings
-        .iter()
-        .map(show)
-        .chain([format!("{:?}", hole_edits(&sources, file, &checked.findings))])
-        .collect();
-    (checked, shown)
-}
-
-fn check(memory: &mut Memory, name: &str, text: &str) -> (Checked, Vec<String>) {
-    check_with(memory, name, text, &Run::default(), Arc::new(|_| {}))
-}
 
 /// Makes each edit to the original, and expects what a fresh check shows, with that many units analysed.
 fn assert_edits(name: &str, original: &str, edits: &[(&str, &str, usize)]) {
@@ -149,24 +119,38 @@ fn a_counterexample_that_only_tests_find_follows_an_edit_to_a_callee() {
 #[test]
 fn a_bound_that_is_only_written_in_another_way_asks_the_solver_nothing_for_its_callers() {
     let folder = tempfile::tempdir().unwrap();
-    let pool = Pool::new(quod_smt::locate().unwrap(), Run::default().memory_bytes);
-    let (solvers, mut memory) =
-        (Ok(pool.dump_to(Some(folder.path().into())).remembering()), Memory::default());
+    let (solvers, mut memory) = (Ok(pool().dump_to(Some(folder.path().into()))), Memory::default());
     for bound in ["? * n + ?", "4 * n + 2", "1 + 2 * (n + n) + 1"] {
-        let mut sources = Sources::default();
-        let file = sources.add("A.scala", &PLAIN.replacen("? * n + ?", bound, 1));
-        let check = Check {
-            memory: &mut memory,
-            solvers: &solvers,
-            run: &Run::default(),
-            listener: Arc::new(|_| {}),
-            file,
-        };
-        let findings = check.run(&mut sources).unwrap().findings;
+        let session = Session { solvers: &solvers, ..Session::new(&mut memory) };
+        let findings = session.check("A.scala", &PLAIN.replacen("? * n + ?", bound, 1)).0.findings;
         assert!(findings.iter().all(|finding| finding.verdict == Verdict::Proved));
     }
-    let sessions = std::fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name());
+    let sessions = fs::read_dir(folder.path()).unwrap().map(|entry| entry.unwrap().file_name());
     assert_eq!(sessions.filter(|name| name.to_string_lossy().ends_with("caller-steps.smt2")).count(), 1);
+}
+
+#[test]
+fn what_a_dead_solver_left_unknown_is_not_remembered() {
+    let dying = Ok(Pool::new("/bin/false".into(), Run::default().memory_bytes));
+    let mut memory = Memory::default();
+    let findings =
+        Session { solvers: &dying, ..Session::new(&mut memory) }.check("A.scala", PLAIN).0.findings;
+    assert!(findings.iter().any(|finding| finding.verdict == Verdict::Unknown));
+    assert_eq!(check(&mut memory, "A.scala", PLAIN).1, check(&mut Memory::default(), "A.scala", PLAIN).1);
+}
+
+#[test]
+fn a_constant_follows_what_a_new_caller_makes_quod_guess() {
+    let text = "object A {
+      sealed trait L
+      case object N extends L
+      case class C(h: BigInt, t: L) extends L
+      def size(l: L): BigInt = l match { case N => 0; case C(_, t) => 1 + size(t) }
+      def length(l: L): BigInt = size(l)
+      def kept(l: L): L = l match { case N => N; case C(h, t) => if (h > 0) C(h, kept(t)) else kept(t) }
+      def f(l: L): BigInt = (if (length(kept(l)) <= length(l)) BigInt(1) else BigInt(100)) ensuring (_ <= ?)
+    }";
+    assert_edits("A.scala", text, &[("def f(", "def more(l: L) = size(kept(l))\n def f(", 3)]);
 }
 
 #[test]
@@ -199,7 +183,7 @@ fn a_cancelled_check_keeps_only_what_it_had_finished() {
             cancel.cancel();
         }
     };
-    check_with(&mut memory, "A.scala", PLAIN, &run, Arc::new(listener));
+    Session { run, listener: Arc::new(listener), ..Session::new(&mut memory) }.check("A.scala", PLAIN);
     let (checked, shown) = check(&mut memory, "A.scala", PLAIN);
     assert_eq!(shown, check(&mut Memory::default(), "A.scala", PLAIN).1);
     assert!(checked.reused > 0 && checked.analysed > 0);
