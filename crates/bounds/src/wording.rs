@@ -63,6 +63,9 @@ fn filled(sources: &Sources, clause: &Expr, values: &HoleValues) -> String {
         text.push_str(&source[at..span.start as usize]);
         match text.trim_end().strip_suffix('+').filter(|_| *value < Rational::ZERO) {
             Some(before) => text = format!("{before}- {}", -value),
+            None if *value < Rational::ZERO && text.trim_end().ends_with('-') => {
+                text += &format!("({value})")
+            }
             None => text.push_str(&value.to_string()),
         }
         at = span.end as usize;
