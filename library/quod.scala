@@ -25,6 +25,7 @@ package object lang {
   def assert(condition: => Boolean): Unit = Predef.assert(met(condition))
   def assert(condition: => Boolean, message: => Any): Unit = Predef.assert(met(condition), message)
   def check(condition: => Boolean): Boolean = { assert(condition); true }
+  def check(condition: => Boolean, message: => Any): Boolean = { assert(condition, message); true }
   def trivial: Boolean = true
   def decreases(measure: => Any): Unit = ()
 
@@ -81,6 +82,7 @@ package object lang {
   implicit class Specified[V](value: => V) {
     def * : V = value
     def in[T](cache: Set[Fun[T]]): V = throw NoValue
+    def withState[T](cache: Set[Fun[T]]): V = throw NoValue
     def is(closure: V): Boolean = throw NoValue
     def fmatch[A, R](cases: A => R): R = throw NoValue
     def fmatch[A, B, R](cases: (A, B) => R): R = throw NoValue
@@ -98,25 +100,41 @@ package object lang {
   def max(x: BigInt, y: BigInt): BigInt = x.max(y)
   def max(x: Int, y: Int): Int = math.max(x, y)
   def max(x: Long, y: Long): Long = math.max(x, y)
+  def max(x: Float, y: Float): Float = math.max(x, y)
   def max(x: Double, y: Double): Double = math.max(x, y)
   def min(x: BigInt, y: BigInt): BigInt = x.min(y)
   def min(x: Int, y: Int): Int = math.min(x, y)
   def min(x: Long, y: Long): Long = math.min(x, y)
+  def min(x: Float, y: Float): Float = math.min(x, y)
   def min(x: Double, y: Double): Double = math.min(x, y)
   def abs(x: BigInt): BigInt = x.abs
   def abs(x: Int): Int = math.abs(x)
   def abs(x: Long): Long = math.abs(x)
+  def abs(x: Float): Float = math.abs(x)
   def abs(x: Double): Double = math.abs(x)
   def log2(x: BigInt): BigInt = if (x <= 1) 0 else x.bitLength - 1
   def pow2(x: BigInt): BigInt = if (x <= 0) 1 else BigInt(1) << x.bigInteger.intValueExact
 
+  implicit class ToBigInt[N](x: N)(implicit widen: N => BigInt) {
+    def toBigInt: BigInt = widen(x)
+  }
+
+  // Boxed numbers are compared by reference first, which would let a NaN equal itself.
+  private[lang] def same(a: Any, b: Any): Boolean = a match {
+    case x: Double if x.isNaN => false
+    case x: Float if x.isNaN  => false
+    case _                    => a == b
+  }
+
   // Lemmas on `++`, which quod proves.
 
   def appendAssoc[T](a: List[T], b: List[T], c: List[T]): Boolean = true
-  def appendIndex[T](a: List[T], b: List[T], i: BigInt): Boolean = true
-  def appendUpdate[T](a: List[T], b: List[T], i: BigInt, y: T): Boolean = true
-  def appendInsert[T](a: List[T], b: List[T], i: BigInt, y: T): Boolean = true
+  def appendIndex[T](a: List[T], b: List[T], i: BigInt): Boolean = lemma(0 <= i && i < a.size + b.size)
+  def appendUpdate[T](a: List[T], b: List[T], i: BigInt, y: T): Boolean = lemma(0 <= i && i < a.size + b.size)
+  def appendInsert[T](a: List[T], b: List[T], i: BigInt, y: T): Boolean = lemma(0 <= i && i <= a.size + b.size)
   def appendTakeDrop[T](a: List[T], b: List[T], n: BigInt): Boolean = true
+
+  private def lemma(precondition: Boolean): Boolean = { require(precondition); true }
 }
 
 package lang {
@@ -142,9 +160,11 @@ package lang {
       case Some(value) => value
       case _           => throw new NoSuchElementException("None.get")
     }
+    def getOrElse[U >: T](default: => U): U = if (isEmpty) default else get
     def map[R](f: T => R): Option[R] = if (isEmpty) None else Some(f(get))
     def flatMap[R](f: T => Option[R]): Option[R] = if (isEmpty) None else f(get)
-    def contains(wanted: Any): Boolean = isDefined && get == wanted
+    def exists(test: T => Boolean): Boolean = isDefined && test(get)
+    def contains(wanted: Any): Boolean = exists(same(_, wanted))
   }
 
   final case class Some[+T](v: T) extends Option[T]
@@ -172,10 +192,13 @@ package lang {
     def ++[U >: T](back: List[U]): List[U] = reverse.reverseOnto(back)
     def :::[U >: T](front: List[U]): List[U] = front ++ this
     def :+[U >: T](item: U): List[U] = this ++ List(item)
+    def +:[U >: T](item: U): List[U] = Cons(item, this)
     def reverseOnto[U >: T](done: List[U]): List[U] = foldLeft(done)((rest, item) => Cons(item, rest))
     def reverse: List[T] = reverseOnto(Nil)
     def take(count: BigInt): List[T] = List(toScala.take(count.max(0).min(Int.MaxValue).toInt): _*)
     @tailrec final def drop(count: BigInt): List[T] = if (count <= 0 || isEmpty) this else tail.drop(count - 1)
+    def splitAt(count: BigInt): (List[T], List[T]) = (take(count), drop(count))
+    def zip[R](others: List[R]): List[(T, R)] = List(toScala.zip(others.toScala): _*)
     def updated[U >: T](index: BigInt, item: U): List[U] = {
       Predef.require(0 <= index && index < size)
       take(index) ++ Cons(item, drop(index + 1))
@@ -184,9 +207,14 @@ package lang {
       Predef.require(0 <= index && index <= size)
       take(index) ++ Cons(item, drop(index))
     }
-    def contains(wanted: Any): Boolean = exists(_ == wanted)
+    def contains(wanted: Any): Boolean = exists(same(_, wanted))
     def map[R](f: T => R): List[R] = List(toScala.map(f): _*)
+    def flatMap[R](f: T => List[R]): List[R] = List(toScala.flatMap(f(_).toScala): _*)
     def filter(keep: T => Boolean): List[T] = List(toScala.filter(keep): _*)
+    def partition(test: T => Boolean): (List[T], List[T]) = {
+      val (yes, no) = toScala.partition(test)
+      (List(yes: _*), List(no: _*))
+    }
     def forall(test: T => Boolean): Boolean = toScala.forall(test)
     def exists(test: T => Boolean): Boolean = toScala.exists(test)
     @tailrec final def foldLeft[R](start: R)(add: (R, T) => R): R =
@@ -209,6 +237,7 @@ package lang {
   object List {
     def empty[T]: List[T] = Nil
     def apply[T](items: T*): List[T] = items.reverse.foldLeft(empty[T])((rest, item) => Cons(item, rest))
+    def unapplySeq[T](list: List[T]): scala.Some[Seq[T]] = scala.Some(list.toScala)
   }
 
   object :: {

@@ -1,9 +1,13 @@
-//! Every example compiles with `library/quod.scala`, and gives on the JVM what `quod run` gives.
+//! Every example, and a call of each member of the prelude, compiles with `library/quod.scala`, and gives on the JVM
+//! what `quod run` gives.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use quod_ir::{ExprKind, Op};
+use quod_report::Sources;
 use serde_json::Value;
 
 use crate::quod;
@@ -25,12 +29,10 @@ const CALLS: &[(&str, &[&str])] = &[
     ),
     ("Squares", &["square(12)"]),
     ("Stairs", &["climb(12)"]),
-    (
-        "Library",
-        &["slices(2)", "slices(-1)", "slices(9)", "edits(1)", "edits(5)", "folds", "searches", "options"],
-    ),
-    ("Library", &["numbers(-7)", "numbers(65)", "count(items)", "lemma(1)", "wrong(0)", "wrong(1)"]),
+    ("Contracts", &["count(List(3, 1))", "lemma(1)", "wrong(0)", "wrong(1)"]),
 ];
+
+const FIXTURES: &str = "crates/quod/tests/cli/fixtures";
 
 fn checkout() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
@@ -52,7 +54,7 @@ fn examples(folder: &str) -> Vec<PathBuf> {
 }
 
 fn by_quod(object: &str, call: &str) -> String {
-    let folder = if object == "Library" { "crates/quod/tests/cli/fixtures" } else { "examples/bounds" };
+    let folder = if ["Contracts", "Library"].contains(&object) { FIXTURES } else { "examples/bounds" };
     let file = format!("{folder}/{object}.scala");
     let ran = quod(&["run", &file, "--call", call, "--assume", "shared-lazy-vals", "--format", "json"]);
     let answer: Value =
@@ -64,25 +66,96 @@ fn by_quod(object: &str, call: &str) -> String {
     }
 }
 
+/// Writes a `Main` that prints the result of each call, and then runs `last`.
+fn write_main(folder: &Path, calls: &[(&str, &str)], last: &str) -> PathBuf {
+    let show = |(object, call): &(&str, &str)| {
+        format!("println(scala.util.Try {{ import {object}._; {call} }}.getOrElse(\"fails\"))\n")
+    };
+    let shown: String = calls.iter().map(show).collect();
+    let main = format!(
+        "import quod.lang.List\nobject Main {{ def main(args: Array[String]): Unit = {{\n{shown}{last}\n}} }}"
+    );
+    let path = folder.join("Main.scala");
+    fs::write(&path, main).unwrap();
+    path
+}
+
+/// Runs `Main`, and returns the results, which are those of `quod run` too.
+fn agreed_results(classes: &Path, calls: &[(&str, &str)]) -> Vec<String> {
+    let printed = jvm("scala", classes, &["Main"], &[]);
+    assert_eq!(printed.lines().count(), calls.len());
+    for ((object, call), on_jvm) in calls.iter().zip(printed.lines()) {
+        assert_eq!(on_jvm, by_quod(object, call), "{object}.{call}");
+    }
+    printed.lines().map(String::from).collect()
+}
+
+/// As in `log2` and `List.zip`.
+fn prelude_members() -> Vec<String> {
+    let text = fs::read_to_string(checkout().join("crates/scala/library/prelude.scala")).unwrap();
+    let name_after = |line: &str, keyword: &str| {
+        let mut words = line.split(' ').skip_while(|word| *word != keyword);
+        let word = words.nth(1)?.split(['[', '(']).next()?;
+        Some(if word.starts_with(char::is_alphabetic) { word.trim_end_matches(':') } else { word }.to_owned())
+    };
+    let (mut class, mut members) = (None, vec![]);
+    for line in text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with("//")) {
+        if !line.starts_with(' ') {
+            class = name_after(line, "class");
+        }
+        let is_local = line.starts_with(if class.is_some() { "   " } else { " " });
+        let name = name_after(line, "def").or(name_after(line, "val")).filter(|_| !is_local);
+        members
+            .extend(name.map(|name| class.as_ref().map_or(name.clone(), |class| format!("{class}.{name}"))));
+    }
+    members
+}
+
+#[test]
+fn every_member_of_the_prelude_agrees_with_the_jvm() {
+    let fixture = checkout().join(FIXTURES).join("Library.scala");
+    let mut sources = Sources::default();
+    let file = sources.add("Library.scala", &fs::read_to_string(&fixture).unwrap());
+    let program = quod_scala::compile(&mut sources, &[file]).unwrap();
+    let cases: Vec<_> =
+        program.functions.iter().filter(|case| case.declared && case.params.is_empty()).collect();
+    let must_fail = |name: &str| name.ends_with("Fails");
+
+    let mut called = BTreeSet::new();
+    for body in cases.iter().filter(|case| !must_fail(&case.name)).flat_map(|case| &case.body) {
+        body.walk(&mut |expr| {
+            if let ExprKind::Op(Op::Call(callee), _) = expr.kind
+                && program[callee].span.file != file
+            {
+                called.insert(program[callee].name.clone());
+            }
+        });
+    }
+    assert_eq!(called, prelude_members().into_iter().collect(), "call each member in {}", fixture.display());
+
+    if !crate::has_tool("scalac", "-version") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let calls: Vec<_> = cases.iter().map(|case| ("Library", case.name.as_str())).collect();
+    let files = [checkout().join("library/quod.scala"), fixture, write_main(folder.path(), &calls, "")];
+    jvm("scalac", folder.path(), &[], &files);
+    for ((_, name), result) in calls.iter().zip(agreed_results(folder.path(), &calls)) {
+        assert_eq!(result == "fails", must_fail(name), "{name}");
+    }
+}
+
 #[test]
 fn the_examples_compile_and_agree_with_quod_run() {
     if !crate::has_tool("scalac", "-version") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
-    let (classes, fixtures) = (folder.path(), checkout().join("crates/quod/tests/cli/fixtures"));
+    let (classes, fixtures) = (folder.path(), checkout().join(FIXTURES));
     let calls: Vec<(&str, &str)> =
         CALLS.iter().flat_map(|&(object, calls)| calls.iter().map(move |&call| (object, call))).collect();
-    let show = |(object, call): &(&str, &str)| {
-        format!("println(scala.util.Try {{ import {object}._; {call} }}.getOrElse(\"fails\"))\n")
-    };
-    let shown: String = calls.iter().map(show).collect();
-    let main = format!(
-        "import quod.lang.List\nobject Main {{ def main(args: Array[String]): Unit = {{\n{shown}Runtime.check()\n}} }}"
-    );
-    fs::write(classes.join("Main.scala"), main).unwrap();
-    let own =
-        vec![classes.join("Main.scala"), fixtures.join("Library.scala"), fixtures.join("Runtime.scala")];
+    let main = write_main(classes, &calls, "Runtime.check()");
+    let own = vec![main, fixtures.join("Contracts.scala"), fixtures.join("Runtime.scala")];
 
     jvm(
         "scalac",
@@ -93,10 +166,5 @@ fn the_examples_compile_and_agree_with_quod_run() {
     // Apart, since two folders have an object of the same name.
     jvm("scalac", classes, &[], &examples("prob"));
     jvm("scalac", classes, &[], &[examples("bounds"), examples("async"), own].concat());
-    let printed = jvm("scala", classes, &["Main"], &[]);
-
-    assert_eq!(printed.lines().count(), calls.len());
-    for ((object, call), on_jvm) in calls.into_iter().zip(printed.lines()) {
-        assert_eq!(on_jvm, by_quod(object, call), "{object}.{call}");
-    }
+    agreed_results(classes, &calls);
 }
