@@ -24,6 +24,6 @@ pub use program::{
     Attributes, Constructor, CtorId, Data, DataId, Field, Function, FunctionId, FunctionKind, Global,
     GlobalId, Program, VarId, Variable,
 };
-pub use show::{show_call, show_expr, show_type, show_value};
+pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type, show_value};
 pub use types::{FloatType, IntType, Signature, Type};
 pub use value::{Cache, Float, Key, Object, Tag, Value};

@@ -132,6 +132,7 @@ pub struct Data {
 
 #[derive(Clone, Debug)]
 pub struct Constructor {
+    /// No other constructor of `data` has it.
     pub name: String,
     pub data: DataId,
     pub fields: Vec<Field>,

@@ -1,8 +1,10 @@
 //! Types, values and simple expressions as text, in the call notation that most languages share.
 
+use std::collections::BTreeSet;
+
 use crate::{
-    Arithmetic, Comparison, Expr, ExprKind, FloatType, Function, FunctionId, IntType, Math, Op, Program, Tag,
-    Type, Value,
+    Arithmetic, Comparison, Expr, ExprKind, FloatType, Function, FunctionId, FunctionKind, IntType, Math, Op,
+    Program, Tag, Type, Value,
 };
 
 /// Longer values end in `...`.
@@ -30,9 +32,52 @@ pub fn show_type(program: &Program, ty: &Type) -> String {
     }
 }
 
+/// `name`, after its module if one of the `others`, each a module and a name, has that name in another of the user's.
+fn distinct_name<'p>(
+    program: &Program,
+    (module, name): (&str, &str),
+    mut others: impl Iterator<Item = (&'p str, &'p str)>,
+) -> String {
+    let is_users = |module: &str| program.modules.iter().any(|(path, _)| path == module);
+    if is_users(module) && others.any(|other| other.1 == name && other.0 != module && is_users(other.0)) {
+        format!("{}.{name}", program.short_name(module))
+    } else {
+        name.into()
+    }
+}
+
+fn path(function: &Function) -> (&str, &str) {
+    (&function.module, &function.name)
+}
+
+pub fn show_function(program: &Program, function: FunctionId) -> String {
+    distinct_name(program, path(&program[function]), program.functions.iter().map(path))
+}
+
+/// Renames the `used` functions, and the globals that they mention, whose names alone would not tell them apart.
+pub fn qualify_namesakes(program: &mut Program, used: &[bool]) {
+    let mut functions: Vec<_> = program.function_ids().filter(|id| used[id.index()]).collect();
+    let mut globals = BTreeSet::new();
+    for root in functions.iter().flat_map(|&id| program[id].exprs()) {
+        root.walk(&mut |expr| {
+            if let ExprKind::Op(Op::Global(global) | Op::SetGlobal(global), _) = expr.kind {
+                globals.insert(global);
+            }
+        });
+    }
+    functions.retain(|&id| !matches!(program[id].kind, FunctionKind::Lambda { .. }));
+    let renamed = |paths: Vec<(&str, &str)>| -> Vec<String> {
+        paths.iter().map(|&path| distinct_name(program, path, paths.iter().copied())).collect()
+    };
+    let of_functions = renamed(functions.iter().map(|&id| path(&program[id])).collect());
+    let of_globals = renamed(globals.iter().map(|&id| (&*program[id].module, &*program[id].name)).collect());
+    functions.into_iter().zip(of_functions).for_each(|(id, name)| program[id].name = name);
+    globals.into_iter().zip(of_globals).for_each(|(id, name)| program[id].name = name);
+}
+
 pub fn show_call(program: &Program, function: FunctionId, args: &[Value]) -> String {
     let args: Vec<_> = args.iter().map(|arg| show_value(program, &[], arg)).collect();
-    format!("{}({})", program[function].name, args.join(", "))
+    format!("{}({})", show_function(program, function), args.join(", "))
 }
 
 /// `arrays` are the world's.

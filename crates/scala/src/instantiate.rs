@@ -426,7 +426,7 @@ impl<'a> Instantiator<'a> {
         }
         let constructor = &mut self.program[ctor];
         (constructor.name, constructor.singleton, constructor.public) =
-            (ast.name.text.clone(), singleton, declarations[class].public);
+            (declarations.constructor_name(class), singleton, declarations[class].public);
         Ok(())
     }
 

@@ -63,6 +63,7 @@ impl Subject {
         };
         subject.initialise();
         subject.reachable = subject.reach([subject.entry], true);
+        quod_ir::qualify_namesakes(&mut subject.program, &subject.reachable);
         subject.fix_names();
         let has = |test: fn(Effect) -> bool| {
             subject.any(

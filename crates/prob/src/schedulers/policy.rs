@@ -103,7 +103,7 @@ fn describe(menu: &Menu, option: usize, program: &Program) -> String {
                 ),
             };
             let buffer = if buffer == 0 { String::new() } else { format!(" in buffer {buffer}") };
-            format!("start {}{place}{buffer}", program[task].name)
+            format!("start {}{place}{buffer}", quod_ir::show_function(program, task))
         }
     }
 }

@@ -168,6 +168,37 @@ fn a_constant_that_is_written_in_overflows_no_more_than_its_hole() {
 }
 
 #[test]
+fn a_constant_that_is_written_in_is_one_operand_for_scalac() {
+    let down = "def f(n: BigInt): BigInt = { require(n >= 0); if (n == 0) n else f(n - 1) }";
+    for (template, written) in [
+        ("- ? * n + ?", "- (-4) * n + 2"),
+        ("- /* + */ ? * n + ?", "- /* + */ (-4) * n + 2"),
+        ("- // <=\n ? * n + ?", "- // <=\n (-4) * n + 2"),
+        ("? * n - ?", "4 * n - (-2)"),
+        ("-(?) * n + ?", "-(-4) * n + 2"),
+        ("- ?.*(-n) + ?", "- (4).*(-n) + 2"),
+        ("(if (n > 0) ? * n + ? else?)", "(if (n > 0) 4 * n + 2 else(BigInt(2)))"),
+    ] {
+        let (text, status) = fixed(&format!("{down} ensuring (_ => steps <= {template})"));
+        assert!(text.contains(written) && status == 0, "{text}");
+    }
+}
+
+#[test]
+fn a_counterexample_says_which_namesake_it_means() {
+    let folder = tempfile::tempdir().unwrap();
+    let program = "sealed trait Outcome
+      object Read { case object Failed extends Outcome; def retry(o: Outcome) = true }
+      object Write { case object Failed extends Outcome; def retry(o: Outcome) = { o != Failed }.holds }";
+    let path = saved(folder.path(), program);
+    let path = path.to_str().unwrap();
+    let (_, results) = results(&["bounds", path]);
+    let call = results.iter().find_map(|result| result["counterexample"]["call"].as_str()).unwrap();
+    assert_eq!(call, "Write.retry(Write.Failed)");
+    assert_eq!(quod(&["run", path, "--call", call]).status, 1);
+}
+
+#[test]
 fn a_caller_is_proved_from_the_constants_that_are_written_in() {
     let members = "def size(l: List[BigInt]): BigInt = l match { case Nil() => 0; case Cons(_, t) => 1 + size(t) }
       def length(l: List[BigInt]): BigInt = size(l)

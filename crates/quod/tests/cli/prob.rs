@@ -55,3 +55,32 @@ fn a_missing_entry_is_bad_input() {
     let ran = prob("Router", "--entry route");
     assert!(ran.status == 2 && ran.stderr.contains("--entry could be deliver"), "{}", ran.stderr);
 }
+
+#[test]
+fn constructors_of_one_name_have_a_row_each() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("Disk.scala");
+    let program = "import quod.random._
+      sealed trait Outcome
+      case object Done extends Outcome
+      object Read { case object Failed extends Outcome; case class Late(by: Int) extends Outcome }
+      object Write { case object Failed extends Outcome; case class Late(by: Int) extends Outcome }
+      object Disk {
+        def main(): (Outcome, Int) =
+          (oneOf(1 -> Read.Failed, 2 -> Write.Failed, 4 -> Read.Late(1), 8 -> Write.Late(1), 16 -> Done), 0)
+      }";
+    std::fs::write(&path, program).unwrap();
+    let ran =
+        quod(&["prob", path.to_str().unwrap(), "--entry", "main", "--distribution", "--format", "json"]);
+    let answer: Value = serde_json::from_str(&ran.stdout).unwrap();
+    let rows = answer["results"][1]["distribution"].as_array().expect(&ran.stdout);
+    let rows: Vec<_> = rows.iter().map(|row| [&row["value"], &row["exact"]]).collect();
+    let expected = [
+        ["(Done, 0)", "16/31"],
+        ["(Read.Failed, 0)", "1/31"],
+        ["(Read.Late(1), 0)", "4/31"],
+        ["(Write.Failed, 0)", "2/31"],
+        ["(Write.Late(1), 0)", "8/31"],
+    ];
+    assert_eq!(rows, expected);
+}

@@ -19,6 +19,32 @@ fn each_example_has_its_bug_and_its_fix() {
 }
 
 #[test]
+fn namesakes_are_told_apart_or_counted_together() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("Disk.scala");
+    let program = "import quod.tasks._
+      object Read { var busy = false; def go(): Unit = busy = true }
+      object Write { var busy = false; def go(): Unit = busy = true }
+      object Disk {
+        def seek(to: Int): Unit = ()
+        def seek(to: Long): Unit = assert(!(Read.busy && Write.busy) || to == 1)
+        def main(): Unit = {
+          async(Read.go()); async(Write.go()); async(Write.go()); async(seek(1)); async(seek(1L)); async(seek(LAST))
+        }
+      }";
+    let checked = |last: &str, flags: &[&str]| {
+        std::fs::write(&path, program.replace("LAST", last)).unwrap();
+        results(&[&[path.to_str().unwrap()], flags].concat())[0].take()
+    };
+    for method in ["explore", "nets"] {
+        let bounds = &checked("1L", &["--check", "bounded", "--method", method])["bounds"];
+        assert_eq!([&bounds["Read.go()"], &bounds["Write.go()"], &bounds["seek(1)"]], [1, 2, 3], "{method}");
+    }
+    let trace = checked("2L", &["--check", "safety"])["trace"].to_string();
+    assert!(trace.contains("Read.busy = true") && trace.contains("Write.busy = true"), "{trace}");
+}
+
+#[test]
 fn json_has_the_schedule_and_the_loop() {
     let results = results(&["examples/async/Checkout.scala", "--check", "termination,safety"]);
     let (safety, termination) = (&results[0], &results[1]);

@@ -157,6 +157,14 @@ impl<'a> Declarations<'a> {
         ScopeId(self.scopes.len() - 1)
     }
 
+    /// With its full path if another constructor of its type has the same name.
+    pub fn constructor_name(&self, class: ClassId) -> String {
+        let (module, name) = (&self[self[class].scope].module, &self[class].ast.name.text);
+        let is_namesake = |&other: &ClassId| other != class && self[other].ast.name.text == *name;
+        let is_clear = module.is_empty() || !self[self[class].root].constructors.iter().any(is_namesake);
+        if is_clear { name.clone() } else { format!("{module}.{name}") }
+    }
+
     fn package(&mut self, outer: ScopeId, name: &'a ast::Name) -> ScopeId {
         self.inner_scope(outer, &name.text).unwrap_or_else(|| {
             let scope = self.new_scope(outer, Some(&name.text), false);

@@ -42,24 +42,25 @@ fn look(case: &Case, explorer: &mut Explorer, bytes: usize) -> Option<Answer> {
     };
     let mut most = BTreeMap::new();
     for config in &explorer.configs {
-        let counts = totals(config.pending.iter().map(|(task, count)| (task.clone(), u64::from(*count))));
+        let counts =
+            totals(case, config.pending.iter().map(|(task, count)| (task.clone(), u64::from(*count))));
         for (task, count) in counts {
-            let known = most.entry(case.subject.show_task(&task)).or_default();
+            let known = most.entry(task).or_default();
             *known = count.max(*known);
         }
     }
     Some(Answer::Proved(Proof { bounds: most.into_iter().collect(), ..proof }))
 }
 
-/// Adds up the tasks that differ only in their dynamic names or their events.
-fn totals(counts: impl Iterator<Item = (crate::names::Task, u64)>) -> Vec<(crate::names::Task, u64)> {
-    let mut totals: indexmap::IndexMap<_, u64, rustc_hash::FxBuildHasher> = Default::default();
+/// Adds up the tasks that differ only in their dynamic names or their events, or that read the same, as overloads may.
+fn totals(case: &Case, counts: impl Iterator<Item = (crate::names::Task, u64)>) -> BTreeMap<String, u64> {
+    let mut totals = BTreeMap::new();
     for (mut task, count) in counts {
         task.waits.clear();
         task.normalise();
-        *totals.entry(task).or_default() += count;
+        *totals.entry(case.subject.show_task(&task)).or_default() += count;
     }
-    totals.into_iter().collect()
+    totals
 }
 
 fn by_net(case: &Case, built: &Built) -> Result<Answer, String> {
@@ -70,13 +71,8 @@ fn by_net(case: &Case, built: &Built) -> Result<Answer, String> {
         })
     };
     let proved = |method: &str, bound: &dyn Fn(u32) -> u64| {
-        let bounds = totals(tasks().map(|(place, task)| (task.clone(), bound(place))));
-        let mut bounds: Vec<_> = bounds
-            .iter()
-            .filter(|entry| entry.1 > 0)
-            .map(|(task, n)| (case.subject.show_task(task), *n))
-            .collect();
-        bounds.sort();
+        let bounds = totals(case, tasks().map(|(place, task)| (task.clone(), bound(place))));
+        let bounds = bounds.into_iter().filter(|entry| entry.1 > 0).collect();
         Ok(Answer::Proved(Proof { bounds, ..case.proof(built, method.into()) }))
     };
     let why = match quod_nets::bound(net, case.run, &case.deadline.within(case.deadline.remaining() / 3)) {
