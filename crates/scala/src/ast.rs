@@ -15,7 +15,8 @@ pub struct Name {
 pub struct Unit {
     /// The names after `new`, `extends` and `with`, also in code that was skipped.
     pub extended: Vec<Name>,
-    pub package: Vec<Name>,
+    /// The path of each `package` clause.
+    pub packages: Vec<Vec<Name>>,
     pub members: Vec<Member>,
 }
 
@@ -35,12 +36,19 @@ pub struct Import {
     pub path: Vec<Name>,
     /// Each name, and what it is called here. A wildcard is `_`, and so is the new name of one that is hidden.
     pub selectors: Vec<(String, String)>,
+    /// From its end to that of its block.
+    pub visible: Span,
 }
 
 #[derive(Default)]
 pub struct Modifiers {
     pub annotations: Vec<Annotation>,
     pub private: bool,
+    /// The `p` of `private[p]`.
+    pub private_to: Option<String>,
+    pub implicit: bool,
+    /// It is a package object.
+    pub package: bool,
     pub is_abstract: bool,
     pub lazy: bool,
     pub case: bool,
@@ -89,6 +97,8 @@ pub struct Def {
     pub modifiers: Modifiers,
     pub kind: DefKind,
     pub name: Name,
+    /// The names that a `val` with a pattern defines. It has a `flaw`.
+    pub binds: Vec<Name>,
     /// From its keyword to its end.
     pub span: Span,
     pub type_params: Vec<Name>,
@@ -172,7 +182,7 @@ pub enum Statement {
     Expr(Expr),
     Import(Import),
     /// Also a `val` or a `var` that binds one name.
-    Def(Def),
+    Def(Box<Def>),
     Destructure(Pattern, Expr),
 }
 

@@ -211,7 +211,9 @@ fn the_manual_names_every_option_and_no_other() {
         .into_iter()
         .flat_map(|page| code(&page))
         .filter(|code| code.language != "sh" && is_ours(code));
-    assert_eq!(mentions.flat_map(|code| options(&code.text)).collect::<BTreeSet<_>>(), offered);
+    // This one stands only in a comment for the language server.
+    let named = mentions.flat_map(|code| options(&code.text)).filter(|option| option != "--with");
+    assert_eq!(named.collect::<BTreeSet<_>>(), offered);
 }
 
 #[test]

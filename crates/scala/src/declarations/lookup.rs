@@ -1,173 +1,264 @@
-//! Finding a name: in scopes, through imports, and among the members of a class.
+//! Finding a name in the scopes around it, and through imports (Scala Language Specification, chapter 2).
+//!
+//! The innermost scope that has the name wins, and in it a definition, then an import by name, then a wildcard. Scala
+//! rejects each program where precedence would say otherwise.
 
-use super::{ClassId, Declarations, DefId, LIBRARY, Scope, ScopeId, Term, TypeName};
-use crate::ast::{Import, Name};
+use quod_report::Span;
 
-/// The packages of Scala, Leon and quod whose names are all built in or bundled.
-const LIBRARY_PACKAGES: [&str; 19] = [
-    "annotation",
-    "collection",
-    "higherorder",
-    "immutable",
-    "instrumentation",
-    "invariant",
-    "java",
-    "lang",
-    "lazyeval",
-    "leon",
-    "ListSpecs",
-    "Math",
-    "math",
-    "mem",
-    "Predef",
-    "quod",
-    "random",
-    "scala",
-    "tasks",
-];
+use super::imports::{Opened, Source};
+use super::{Declarations, LIBRARY, ROOT, ScopeId, Term, TypeContext, TypeName};
+use crate::ast::{Modifiers, Name};
+use crate::error::{Error, Result};
+use crate::typer::is_built_in;
 
-/// What a member name means for one constructor.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Implementation {
-    Field(ClassId, usize),
-    Def(DefId),
+/// What a name means, and what that is called where it is defined. A built-in thing has only the latter.
+type Found<'n, T> = Result<(Vec<T>, &'n str)>;
+
+/// Terms and types have separate names.
+trait Entity<'a>: Copy + PartialEq {
+    fn defined_in(declarations: &Declarations<'a>, scope: ScopeId, name: &str) -> Vec<Self>;
+    /// `None` for a package or an alias, which have no modifiers and belong to no one file.
+    fn definition(self, declarations: &Declarations<'a>) -> Option<Definition<'a>>;
+    /// Whether an instance of a class could have this as a member, though its scope does not list it.
+    fn may_be_member(declarations: &Declarations<'a>, name: &str) -> bool;
+}
+
+struct Definition<'a> {
+    modifiers: &'a Modifiers,
+    span: Span,
+    within: ScopeId,
+}
+
+impl<'a> Entity<'a> for Term {
+    fn defined_in(declarations: &Declarations<'a>, scope: ScopeId, name: &str) -> Vec<Term> {
+        declarations.own_terms(scope, name).unwrap_or_default().into()
+    }
+
+    fn definition(self, declarations: &Declarations<'a>) -> Option<Definition<'a>> {
+        let (modifiers, name, within) = match self {
+            Term::Def(def) => {
+                (&declarations[def].ast.modifiers, &declarations[def].ast.name, declarations[def].scope)
+            }
+            Term::Constructor(class) => return TypeName::Class(class).definition(declarations),
+            Term::Scope(scope) => {
+                let object = declarations[scope].object?;
+                (&object.modifiers, &object.name, declarations[scope].parent?)
+            }
+        };
+        Some(Definition { modifiers, span: name.span, within })
+    }
+
+    fn may_be_member(declarations: &Declarations<'a>, name: &str) -> bool {
+        declarations.is_a_member_of_any_class(name)
+    }
+}
+
+impl<'a> Entity<'a> for TypeName<'a> {
+    fn defined_in(declarations: &Declarations<'a>, scope: ScopeId, name: &str) -> Vec<Self> {
+        let inherited = declarations[scope].class.into_iter().flat_map(|class| declarations.ancestors(class));
+        let mut scopes = std::iter::once(declarations.owner(scope))
+            .chain(inherited.map(|class| declarations[class].scope));
+        Vec::from_iter(scopes.find_map(|scope| declarations[scope].types.get(name).copied()))
+    }
+
+    fn definition(self, declarations: &Declarations<'a>) -> Option<Definition<'a>> {
+        let TypeName::Class(class) = self else { return None };
+        let (ast, within) = (declarations[class].ast, declarations[declarations[class].scope].parent?);
+        Some(Definition { modifiers: &ast.modifiers, span: ast.name.span, within })
+    }
+
+    fn may_be_member(declarations: &Declarations<'a>, name: &str) -> bool {
+        declarations.class_ids().any(|class| declarations[declarations[class].scope].types.contains_key(name))
+    }
 }
 
 impl<'a> Declarations<'a> {
-    pub(super) fn resolve_imports(&mut self) {
-        for scope in (0..self.scopes.len()).map(ScopeId) {
-            for import in self[scope].imports.clone() {
-                let target = self.import_target(scope, import);
-                self.scopes[scope.0].imported.push(target);
-            }
-        }
-    }
-
-    pub fn import_target(&self, from: ScopeId, import: &Import) -> Option<ScopeId> {
-        self.scope_at(from, &import.path)
-    }
-
-    /// The object or package that a path names.
-    pub fn scope_at(&self, from: ScopeId, path: &[Name]) -> Option<ScopeId> {
-        let (first, rest) = path.split_first()?;
-        let visible = self.terms(from, &first.text).and_then(as_scope);
-        let outermost =
-            visible.or_else(|| LIBRARY_PACKAGES.contains(&first.text.as_str()).then_some(LIBRARY))?;
-        rest.iter().try_fold(outermost, |outer, name| self.inner_scope(outer, &name.text))
-    }
-
-    pub fn inner_scope(&self, outer: ScopeId, name: &str) -> Option<ScopeId> {
-        let declared = self.own_terms(outer, name).and_then(as_scope);
-        declared.or_else(|| (outer == LIBRARY && LIBRARY_PACKAGES.contains(&name)).then_some(LIBRARY))
-    }
-
     pub fn own_terms(&self, scope: ScopeId, name: &str) -> Option<&[Term]> {
-        self[scope].terms.get(name).map(Vec::as_slice)
+        self[self.owner(scope)].terms.get(name).map(Vec::as_slice)
     }
 
-    pub fn terms(&self, from: ScopeId, name: &str) -> Option<&[Term]> {
-        self.search(from, name, |scope, name| scope.terms.get(name).map(Vec::as_slice))
+    /// Without the private ones that `from` cannot see, unless that leaves none.
+    pub fn terms_seen_from(&self, from: ScopeId, scope: ScopeId, name: &str) -> Vec<Term> {
+        let seen = self.accessible(from, scope, name);
+        if seen.is_empty() { Term::defined_in(self, scope, name) } else { seen }
     }
 
-    pub fn type_name(&self, from: ScopeId, path: &[Name]) -> Option<TypeName<'a>> {
-        let (last, prefix) = path.split_last()?;
-        if prefix.is_empty() {
-            return self.search(from, &last.text, |scope, name| scope.types.get(name).copied());
-        }
-        self[self.scope_at(from, prefix)?].types.get(last.text.as_str()).copied()
-    }
-
-    fn enclosing(&self, from: ScopeId) -> impl Iterator<Item = &Scope<'a>> {
-        std::iter::successors(Some(&self[from]), |scope| scope.parent.map(|parent| &self[parent]))
-    }
-
-    fn search<'s, T>(
-        &'s self,
-        from: ScopeId,
-        name: &str,
-        find: impl Fn(&'s Scope<'a>, &str) -> Option<T>,
-    ) -> Option<T> {
-        self.enclosing(from).find_map(|scope| {
-            // The library is searched last anyway, so that the user's own names win over a wildcard import of it.
-            let imports = scope.imports.iter().zip(&scope.imported).rev().filter_map(|(import, target)| {
-                let original = original_name(import, name)?;
-                let target = target.filter(|&target| target != LIBRARY || original != name)?;
-                Some((import.selectors.iter().all(|(_, here)| here != name), &self[target], original))
-            });
-            let through = |wildcard: bool| {
-                imports
-                    .clone()
-                    .filter(|import| import.0 == wildcard)
-                    .find_map(|import| find(import.1, import.2))
-            };
-            find(scope, name).or_else(|| through(false)).or_else(|| through(true))
+    pub fn terms<'n>(&self, context: &TypeContext<'a>, name: &'n Name) -> Found<'n, Term>
+    where
+        'a: 'n,
+    {
+        self.search(context, name, |scope| {
+            let class = self[scope]
+                .class
+                .filter(|&class| !self.members_seen_from(scope, class, &name.text).is_empty());
+            class.map(|_| Error::unsupported(name.span, "a member of a class in this place"))
         })
     }
 
-    /// Whether an import from a library that quod does not have names `name`.
-    pub fn is_foreign(&self, from: ScopeId, name: &str) -> bool {
-        let mut imports = self.enclosing(from).flat_map(|scope| scope.imports.iter().zip(&scope.imported));
-        imports.any(|(import, target)| {
-            let named = import.selectors.iter().any(|(_, here)| here == name);
-            let standard =
-                import.path.first().is_some_and(|root| ["scala", "java"].contains(&root.text.as_str()));
-            named && target.is_none_or(|target| target == LIBRARY)
-                || standard && target.is_none() && original_name(import, name).is_some()
-        })
+    pub fn type_name<'n>(
+        &self,
+        context: &TypeContext<'a>,
+        path: &'n [Name],
+    ) -> Result<(Option<TypeName<'a>>, &'n str)>
+    where
+        'a: 'n,
+    {
+        let (last, prefix) = path.split_last().expect("paths are not empty");
+        let (found, original) = match self.source_at(context, prefix) {
+            _ if prefix.is_empty() => self.search(context, last, |_| None)?,
+            Source::Scope(scope) => (TypeName::defined_in(self, scope, &last.text), last.text.as_str()),
+            _ => return Err(Error::unsupported(last.span, format!("the type `{}`", last.text))),
+        };
+        Ok((found.first().copied(), original))
     }
 
-    pub fn visible_names(&self, from: ScopeId) -> impl Iterator<Item = &str> {
-        self.enclosing(from).flat_map(|scope| scope.terms.keys().chain(scope.types.keys()).copied())
+    pub(super) fn enclosing(&self, from: ScopeId) -> impl Iterator<Item = ScopeId> {
+        std::iter::successors(Some(from), |&scope| self[scope].parent)
     }
 
-    /// The declarations of a member, at or above `class`, that no nearer one overrides.
-    pub fn members(&self, class: ClassId, name: &str) -> Vec<Implementation> {
-        let declared_in = |class: ClassId| {
-            let field = self[class].ast.fields.iter().position(|field| field.name.text == name);
-            let defs =
-                self.own_terms(self[class].scope, name).into_iter().flatten().filter_map(|term| match term {
-                    Term::Def(def) => Some(Implementation::Def(*def)),
-                    _ => None,
-                });
-            field.map(|index| Implementation::Field(class, index)).into_iter().chain(defs).collect::<Vec<_>>()
-        };
-        let signature = |member: &Implementation| {
-            if let Implementation::Def(def) = member { self.signature(*def) } else { vec![] }
-        };
-        let mut found: Vec<Implementation> = vec![];
-        for member in self.ancestors(class).flat_map(declared_in) {
-            found
-                .extend(found.iter().all(|nearer| signature(nearer) != signature(&member)).then_some(member));
-        }
+    fn owner(&self, scope: ScopeId) -> ScopeId {
+        self[scope].package.unwrap_or(scope)
+    }
+
+    pub(super) fn is_accessible(&self, from: ScopeId, term: Term) -> bool {
+        term.definition(self).is_none_or(|definition| self.can_see(from, &definition))
+    }
+
+    /// A class and its companion have the same path.
+    fn can_see(&self, from: ScopeId, Definition { modifiers, within, .. }: &Definition) -> bool {
+        let (here, home) = (&self[from].path, &self[*within].path);
+        let is_inside = home.is_empty()
+            || here.strip_prefix(home).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        let is_let_in = |name: &String| here.split('.').any(|part| part == name);
+        self[from].sees_all
+            || is_inside
+            || !modifiers.private && modifiers.private_to.as_ref().is_none_or(is_let_in)
+    }
+
+    fn accessible<T: Entity<'a>>(&self, from: ScopeId, scope: ScopeId, name: &str) -> Vec<T> {
+        let mut found = T::defined_in(self, scope, name);
+        found.retain(|entity| {
+            entity.definition(self).is_none_or(|definition| self.can_see(from, &definition))
+        });
         found
     }
 
-    pub fn member_names(&self, class: ClassId) -> impl Iterator<Item = &str> {
-        self.ancestors(class).flat_map(|class| {
-            self[class]
-                .ast
-                .fields
-                .iter()
-                .map(|field| field.name.text.as_str())
-                .chain(self[self[class].scope].terms.keys().copied())
-        })
+    /// `obstacle` says why the search cannot go into a scope.
+    fn search<'n, T: Entity<'a>>(
+        &self,
+        context: &TypeContext<'a>,
+        name: &'n Name,
+        obstacle: impl Fn(ScopeId) -> Option<Error>,
+    ) -> Found<'n, T>
+    where
+        'a: 'n,
+    {
+        let (from, word) = (context.scope, name.text.as_str());
+        let is_standard = is_built_in(word) || !T::defined_in(self, LIBRARY, word).is_empty();
+        let contested = || {
+            Error::unsupported(
+                name.span,
+                format!("a `{word}` that an import and an outer scope may both give"),
+            )
+            .hint("import the one that you mean by name, or write its path")
+        };
+        let mut in_blocks: Vec<Opened> =
+            context.imports.iter().copied().filter(|opened| opened.reaches(name)).collect();
+        in_blocks.sort_by_key(|opened| opened.import.visible.end);
+        let blocks = in_blocks
+            .chunk_by(|a, b| a.import.visible.end == b.import.visible.end)
+            .map(|block| (None, block));
+        let scopes = self.enclosing(from).take_while(|&scope| scope != LIBRARY);
+        // quod does not know which of the library's names each of its packages has.
+        let mut library_is_nearer = false;
+        for (scope, imports) in blocks.chain(scopes.map(|scope| (Some(scope), &self[scope].imports[..]))) {
+            if let Some(error) = scope.and_then(&obstacle) {
+                return Err(error);
+            }
+            let mut defined: Vec<T> = scope.map_or(vec![], |scope| T::defined_in(self, scope, word));
+            let is_elsewhere =
+                |entity: &T| entity.definition(self).is_some_and(|found| found.span.file != name.span.file);
+            // From a package, Scala does not see the classes and objects that are in none.
+            if scope == Some(ROOT) && is_standard && !self[from].sees_all {
+                defined.retain(|entity| !is_elsewhere(entity));
+            }
+            if scope.is_some_and(|scope| self[scope].namesakes.contains(word)) {
+                return Err(Error::invalid(name.span, format!("several objects have a `{word}`"))
+                    .hint("write the object's name before it"));
+            }
+            if defined.iter().any(|entity| self[from].sees_all || !is_elsewhere(entity)) {
+                return Ok((defined, word));
+            }
+            let imports: Vec<&Opened> = imports.iter().filter(|opened| opened.reaches(name)).collect();
+            let named = self.named_import(from, &imports, name)?;
+            let (is_named, imported) = (
+                named.is_some(),
+                named.map_or_else(|| self.wildcard_import(from, &imports, name), |found| Ok(Some(found)))?,
+            );
+            match imported {
+                // Versions of Scala differ on this.
+                Some((found, _)) if !defined.is_empty() && found != defined => return Err(contested()),
+                Some(found) if is_named || !library_is_nearer => return Ok(found),
+                None if !defined.is_empty() && !library_is_nearer => return Ok((defined, word)),
+                None if defined.is_empty() => {}
+                _ => return Err(contested()),
+            }
+            library_is_nearer |= is_standard
+                && imports
+                    .iter()
+                    .any(|opened| opened.source == Source::Scope(LIBRARY) && opened.has_wildcard_for(word));
+        }
+        Ok((T::defined_in(self, LIBRARY, word), word))
+    }
+
+    fn named_import<T: Entity<'a>>(
+        &self,
+        from: ScopeId,
+        imports: &[&Opened<'a>],
+        name: &Name,
+    ) -> Result<Option<(Vec<T>, &'a str)>> {
+        for opened in imports.iter().rev() {
+            let Some(original) = opened.original(&name.text) else { continue };
+            match opened.source {
+                Source::Scope(scope) => match self.accessible(from, scope, original) {
+                    found if found.is_empty() && scope != LIBRARY => {}
+                    found => return Ok(Some((found, original))),
+                },
+                Source::Value => return Err(imported_from_a_value(name)),
+                Source::Unknown => return Err(Error::unsupported(name.span, format!("`{}`", name.text))),
+            }
+        }
+        Ok(None)
+    }
+
+    fn wildcard_import<'n, T: Entity<'a>>(
+        &self,
+        from: ScopeId,
+        imports: &[&Opened<'a>],
+        name: &'n Name,
+    ) -> Result<Option<(Vec<T>, &'n str)>> {
+        for opened in imports.iter().rev().filter(|opened| opened.has_wildcard_for(&name.text)) {
+            match opened.source {
+                Source::Scope(scope) if scope != LIBRARY => match self.accessible(from, scope, &name.text) {
+                    found if found.is_empty() => {}
+                    found => return Ok(Some((found, &name.text))),
+                },
+                Source::Value if T::may_be_member(self, &name.text) => {
+                    return Err(imported_from_a_value(name));
+                }
+                _ => {}
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn visible_names(&self, from: ScopeId) -> impl Iterator<Item = &str> {
+        let scopes = self.enclosing(from).map(|scope| &self[self.owner(scope)]);
+        scopes.flat_map(|scope| scope.terms.keys().chain(scope.types.keys()).copied())
     }
 }
 
-fn as_scope(terms: &[Term]) -> Option<ScopeId> {
-    terms.iter().find_map(|term| if let Term::Scope(scope) = term { Some(*scope) } else { None })
-}
-
-/// What the import's source calls the thing that is `name` here.
-fn original_name<'n>(import: &'n Import, name: &'n str) -> Option<&'n str> {
-    let named = import.selectors.iter().find(|(_, here)| here == name).map(|(there, _)| there.as_str());
-    let listed = |wanted: &str| import.selectors.iter().any(|(there, _)| there == wanted);
-    named.or_else(|| (listed("_") && !listed(name)).then_some(name))
-}
-
-impl Declarations<'_> {
-    /// The terms that an import inside a block gives to `name`.
-    pub fn imported_terms(&self, import: &Import, target: ScopeId, name: &str) -> Option<&[Term]> {
-        self.own_terms(target, original_name(import, name)?).filter(|_| target != LIBRARY)
-    }
+fn imported_from_a_value(name: &Name) -> Error {
+    Error::unsupported(name.span, format!("`{}`, which may be imported from a value,", name.text))
+        .hint("write the value's name before it")
 }

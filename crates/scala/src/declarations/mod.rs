@@ -1,16 +1,21 @@
-//! What the files declare: scopes, class hierarchies and definitions. `lookup` finds names in them, and
-//! `signatures` resolves the types that they mention.
+//! What the files declare: scopes, class hierarchies and definitions. `lookup` and `members` find names in
+//! them, and `signatures` resolves the types that they mention.
 
+mod hierarchy;
+mod imports;
 mod lookup;
+mod members;
 mod signatures;
 
 use std::cell::RefCell;
+use std::mem::discriminant;
 use std::ops::Index;
 
 use quod_report::Diagnostic;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use lookup::Implementation;
+pub use imports::{Opened, Source};
+pub use members::Implementation;
 pub use signatures::TypeContext;
 
 use crate::ast::{self, ClassKind, DefKind, Member, TypeKind};
@@ -41,18 +46,35 @@ pub enum TypeName<'a> {
     Alias(ScopeId, &'a [ast::Name], &'a ast::Type),
 }
 
-/// A package, a file, an object or the inside of a class.
+impl PartialEq for TypeName<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (TypeName::Class(a), TypeName::Class(b)) => a == b,
+            (TypeName::Alias(_, _, a), TypeName::Alias(_, _, b)) => std::ptr::eq(*a, *b),
+            _ => false,
+        }
+    }
+}
+
+/// A package, a file's view of one, an object or the inside of a class.
 #[derive(Default)]
 pub struct Scope<'a> {
     /// The full path of the nearest enclosing object or package.
     pub module: String,
+    /// The same, and the class if it is one.
+    path: String,
     parent: Option<ScopeId>,
+    /// For a file's view: the package, which holds the definitions.
+    package: Option<ScopeId>,
+    object: Option<&'a ast::Class>,
+    class: Option<ClassId>,
     terms: FxHashMap<&'a str, Vec<Term>>,
     types: FxHashMap<&'a str, TypeName<'a>>,
-    imports: Vec<&'a ast::Import>,
-    /// The user's scopes that each import opens. `None` for a library's.
-    imported: Vec<Option<ScopeId>>,
+    imports: Vec<Opened<'a>>,
     private: bool,
+    /// It is that of a call that a user typed, which has the members of every object but these `namesakes`.
+    sees_all: bool,
+    namesakes: FxHashSet<&'a str>,
 }
 
 pub struct Class<'a> {
@@ -102,6 +124,10 @@ pub struct Declarations<'a> {
     pub defs: Vec<Def<'a>>,
     /// The user's objects.
     pub objects: Vec<(ScopeId, &'a ast::Name)>,
+    /// Of the fields and methods of every class.
+    member_names: FxHashSet<&'a str>,
+    /// The program has a class of its own called `App`.
+    shadows_app: bool,
     errors: Vec<Diagnostic>,
     /// The hierarchies of which a subclass was written as a type argument, and widened.
     pub widened: RefCell<FxHashSet<ClassId>>,
@@ -119,28 +145,47 @@ impl<'a> Declarations<'a> {
         this.add_members(&library.members, LIBRARY, LIBRARY, None);
         this.defs.iter_mut().for_each(|def| def.in_library = true);
         this.classes.iter_mut().for_each(|class| class.public = true);
+        this.shadows_app = units.iter().any(|unit| defines_app(&unit.members));
         for unit in units {
-            let package = unit.package.iter().fold(ROOT, |outer, name| this.package(outer, name));
-            let file = this.new_scope(package, None, false);
+            // Each clause opens the package at its end, and not those on the way there.
+            let (mut package, mut view) = (ROOT, ROOT);
+            for path in &unit.packages {
+                package = path.iter().fold(package, |outer, name| this.package(outer, name));
+                view = this.view_of(package, view);
+            }
+            let file = if view == ROOT { this.view_of(ROOT, ROOT) } else { view };
             this.add_members(&unit.members, file, package, None);
         }
-        this.resolve_imports();
+        this.resolve_imports(false);
         this.link_classes();
+        this.resolve_imports(true);
         this.spoil_hidden_subclasses(units);
         if this.errors.is_empty() { Ok(this) } else { Err(this.errors) }
     }
 
-    /// Adds a definition that sees the members of every object.
+    /// Adds a definition that sees the members of every object and package.
     pub fn add_call(&mut self, ast: &'a ast::Def) -> DefId {
-        let scope = self.new_scope(ROOT, None, false);
-        for (object, name) in self.objects.clone() {
-            let (terms, types) = (self[object].terms.clone(), self[object].types.clone());
-            let all = &mut self.scopes[scope.0];
-            for (name, found) in terms.into_iter().chain([(name.text.as_str(), vec![Term::Scope(object)])]) {
-                all.terms.entry(name).or_default().extend(found);
+        let mut all = Scope { parent: Some(ROOT), sees_all: true, ..Scope::default() };
+        let packages = self.scopes.iter().filter_map(|scope| scope.package);
+        let mut seen = FxHashSet::default();
+        for scope in
+            packages.chain(self.objects.iter().map(|object| object.0)).filter(|&scope| seen.insert(scope))
+        {
+            for (&name, found) in &self[scope].terms {
+                let known = all.terms.entry(name).or_default();
+                let clashes = |term: &Term| {
+                    !matches!(term, Term::Def(_))
+                        && known.iter().any(|other| discriminant(other) == discriminant(term))
+                };
+                all.namesakes.extend(found.iter().any(clashes).then_some(name));
+                known.extend(found);
             }
-            all.types.extend(types);
+            for (&name, &found) in &self[scope].types {
+                all.namesakes.extend(all.types.insert(name, found).map(|_| name));
+            }
         }
+        let scope = ScopeId(self.scopes.len());
+        self.scopes.push(all);
         self.defs.push(Def { ast, scope, class: None, in_library: false, public: false });
         DefId(self.defs.len() - 1)
     }
@@ -149,6 +194,7 @@ impl<'a> Declarations<'a> {
         let outer = Some(self[parent].module.as_str()).filter(|outer| !outer.is_empty());
         let module = outer.into_iter().chain(module).collect::<Vec<_>>().join(".");
         self.scopes.push(Scope {
+            path: module.clone(),
             module,
             parent: Some(parent),
             private: private || self[parent].private,
@@ -166,11 +212,24 @@ impl<'a> Declarations<'a> {
     }
 
     fn package(&mut self, outer: ScopeId, name: &'a ast::Name) -> ScopeId {
-        self.inner_scope(outer, &name.text).unwrap_or_else(|| {
-            let scope = self.new_scope(outer, Some(&name.text), false);
-            self.add_term(outer, name, Term::Scope(scope));
-            scope
-        })
+        if let Some(&[Term::Scope(known)]) = self.own_terms(outer, &name.text) {
+            return known;
+        }
+        let scope = self.new_scope(outer, Some(&name.text), false);
+        self.add_term(outer, name, Term::Scope(scope));
+        scope
+    }
+
+    fn view_of(&mut self, package: ScopeId, parent: ScopeId) -> ScopeId {
+        let (module, path) = (self[package].module.clone(), self[package].path.clone());
+        self.scopes.push(Scope {
+            module,
+            path,
+            parent: Some(parent),
+            package: Some(package),
+            ..Scope::default()
+        });
+        ScopeId(self.scopes.len() - 1)
     }
 
     /// Enough of a definition's parameters to tell overloads apart. Type parameters go by their position.
@@ -204,7 +263,9 @@ impl<'a> Declarations<'a> {
     fn add_members(&mut self, members: &'a [Member], scope: ScopeId, owner: ScopeId, class: Option<ClassId>) {
         for member in members {
             match member {
-                Member::Import(import) => self.scopes[scope.0].imports.push(import),
+                Member::Import(import) => {
+                    self.scopes[scope.0].imports.push(Opened { import, source: Source::Unknown })
+                }
                 Member::Alias { name, params, ty } => {
                     self.scopes[owner.0].types.insert(&name.text, TypeName::Alias(scope, params, ty));
                 }
@@ -215,8 +276,15 @@ impl<'a> Declarations<'a> {
                     if let Some(class) = class {
                         self.classes[class.0].defs.push(id);
                     }
-                    if ast.kind != DefKind::Statement {
-                        self.add_term(owner, &ast.name, Term::Def(id));
+                    for name in ast.binds.iter().chain((ast.kind != DefKind::Statement).then_some(&ast.name))
+                    {
+                        self.add_term(owner, name, Term::Def(id));
+                        self.member_names.extend(class.map(|_| name.text.as_str()));
+                    }
+                    if converts_to_big_int(ast) {
+                        let error = Error::unsupported(ast.name.span, "an implicit conversion to `BigInt`");
+                        self.errors
+                            .push(error.diagnostic.hint("it would replace Scala's own; call it by name"));
                     }
                 }
                 Member::Class(ast) if class.is_some() => {
@@ -230,10 +298,18 @@ impl<'a> Declarations<'a> {
 
     fn add_class(&mut self, ast: &'a ast::Class, outer: ScopeId, owner: ScopeId) {
         let name = &ast.name;
-        let extends_app =
-            |parent: &ast::Type| matches!(&parent.kind, TypeKind::Named(path, _) if path[0].text == "App");
+        if ast.modifiers.package {
+            let package = self.package(owner, name);
+            let view = self.view_of(package, outer);
+            self.objects.push((package, name));
+            return self.add_members(&ast.members, view, package, None);
+        }
+        let extends_app = |parent: &ast::Type| {
+            !self.shadows_app && matches!(&parent.kind, TypeKind::Named(path, _) if path[0].text == "App")
+        };
         if ast.kind == ClassKind::Object && !ast.modifiers.case && ast.parents.iter().all(extends_app) {
             let scope = self.new_scope(outer, Some(&name.text), ast.modifiers.private);
+            self.scopes[scope.0].object = Some(ast);
             self.add_term(owner, name, Term::Scope(scope));
             self.objects.extend((owner != LIBRARY).then_some((scope, name)));
             return self.add_members(&ast.members, scope, scope, None);
@@ -241,6 +317,10 @@ impl<'a> Declarations<'a> {
         let id = ClassId(self.classes.len());
         // The methods of a private class can still be reached through its public parent.
         let scope = self.new_scope(outer, None, ast.modifiers.private && ast.parents.is_empty());
+        let inside = &mut self.scopes[scope.0];
+        inside.path = format!("{}.{}", inside.path, name.text).trim_start_matches('.').into();
+        inside.class = Some(id);
+        self.member_names.extend(ast.fields.iter().map(|field| field.name.text.as_str()));
         self.classes.push(Class {
             ast,
             scope,
@@ -261,139 +341,6 @@ impl<'a> Declarations<'a> {
             self.add_term(owner, name, Term::Constructor(id));
         }
         self.add_members(&ast.members, scope, scope, Some(id));
-    }
-
-    fn link_classes(&mut self) {
-        let ids = (0..self.classes.len()).map(ClassId);
-        for id in ids.clone() {
-            self.link_parent(id);
-        }
-        let mut by_depth: Vec<ClassId> = ids.clone().collect();
-        by_depth.sort_by_cached_key(|&id| self.ancestors(id).count());
-        for id in by_depth {
-            if let Some(parent) = self[id].parent {
-                self.classes[id.0].root = self[parent].root;
-                self.inherit_type_params(id, parent);
-            }
-        }
-        for id in ids {
-            let ast = self[id].ast;
-            if is_constructor(ast) {
-                for ancestor in self.ancestors(id).collect::<Vec<_>>() {
-                    self.classes[ancestor.0].constructors.push(id);
-                }
-            } else if ast.kind == ClassKind::Class && !ast.modifiers.is_abstract {
-                self.spoil(
-                    id,
-                    Error::unsupported(
-                        ast.name.span,
-                        format!("`{}`, a class that is not a case class,", ast.name.text),
-                    ),
-                );
-            } else if !ast.fields.is_empty() {
-                self.spoil(id, Error::unsupported(ast.name.span, "an abstract class with parameters"));
-            }
-            // The JVM would call these from `==`, and would give each object a state of its own.
-            let special =
-                |def: &&DefId| self[**def].ast.name.text == "equals" || self[**def].ast.kind == DefKind::Var;
-            if let Some(&def) = self[id].defs.iter().filter(|&&def| !self[def].is_ignored()).find(special) {
-                self.spoil(
-                    id,
-                    Error::unsupported(self[def].ast.name.span, "a class with a `var` or its own `equals`"),
-                );
-            }
-            if let Some(flaw) = self[id].flaw.clone() {
-                self.spoil(id, flaw);
-            }
-        }
-    }
-
-    /// An anonymous or a local class would be one more case of every match on its parent.
-    fn spoil_hidden_subclasses(&mut self, units: &[ast::Unit]) {
-        let parents = self.classes.iter().flat_map(|class| &class.ast.parents);
-        let declared: FxHashSet<_> = parents
-            .filter_map(|parent| if let TypeKind::Named(path, _) = &parent.kind { path.last() } else { None })
-            .map(|name| name.span)
-            .collect();
-        let hidden: FxHashMap<&str, _> = units
-            .iter()
-            .flat_map(|unit| &unit.extended)
-            .filter(|name| !declared.contains(&name.span))
-            .map(|name| (name.text.as_str(), name.span))
-            .collect();
-        for id in self.class_ids() {
-            if let Some(&span) = hidden
-                .get(self[id].ast.name.text.as_str())
-                .filter(|_| !is_constructor(self[id].ast) && !self.is_library_class(id))
-            {
-                self.spoil(id, Error::unsupported(span, "an anonymous or a local subclass"));
-            }
-        }
-    }
-
-    fn link_parent(&mut self, id: ClassId) {
-        const MARKERS: [&str; 4] = ["AnyRef", "AnyVal", "Product", "Serializable"];
-        for parent in &self[id].ast.parents {
-            let TypeKind::Named(path, _) = &parent.kind else { continue };
-            match self.type_name(self[id].scope, path) {
-                Some(TypeName::Class(found)) if self.ancestors(found).any(|ancestor| ancestor == id) => {
-                    self.errors.push(Diagnostic::at(parent.span, "this class would extend itself"));
-                }
-                Some(TypeName::Class(found))
-                    if self[id].parent.is_none() && !is_constructor(self[found].ast) =>
-                {
-                    self.classes[id.0].parent = Some(found);
-                }
-                None if MARKERS.contains(&path[0].text.as_str()) => {}
-                found => {
-                    let flaw = Error::unsupported(
-                        parent.span,
-                        "a parent that is not the one abstract class or trait of the program",
-                    );
-                    if let Some(TypeName::Class(other)) = found {
-                        self.classes[other.0].flaw = Some(flaw.clone());
-                    }
-                    self.classes[id.0].flaw = Some(flaw);
-                }
-            }
-        }
-    }
-
-    fn inherit_type_params(&mut self, id: ClassId, parent: ClassId) {
-        let ast = self[id].ast;
-        let args = ast.parents.iter().find_map(|ty| match &ty.kind {
-            TypeKind::Named(path, args) if path[path.len() - 1].text == self[parent].ast.name.text => {
-                Some(args)
-            }
-            _ => None,
-        });
-        let own = |name: &str| ast.type_params.iter().any(|param| param.text == name);
-        let passed = |inherited: &&str| {
-            let position = self[parent].ast.type_params.iter().position(|param| param.text == *inherited);
-            let Some(position) = position else { return Some("Nothing") };
-            match &args?.get(position)?.kind {
-                TypeKind::Named(path, _) if own(&path[0].text) || path[0].text == "Nothing" => {
-                    Some(path[0].text.as_str())
-                }
-                _ => None,
-            }
-        };
-        let names: Option<Vec<&str>> = self[parent].type_params.iter().map(passed).collect();
-        let once_each = |names: &Vec<&str>| {
-            ast.type_params.iter().all(|p| names.iter().filter(|name| **name == p.text).count() == 1)
-        };
-        self.classes[id.0].type_params = names.filter(once_each).unwrap_or_else(|| {
-            self.spoil(
-                id,
-                Error::unsupported(ast.name.span, "a subclass that fixes or adds type parameters"),
-            );
-            vec!["Nothing"; self[parent].type_params.len()]
-        });
-    }
-
-    fn spoil(&mut self, class: ClassId, flaw: Error) {
-        let root = self[class].root;
-        self.classes[root.0].flaw.get_or_insert(flaw);
     }
 
     /// The class itself, then its parents.
@@ -431,6 +378,19 @@ impl<'a> Declarations<'a> {
         let inherited = self[def].class.iter().flat_map(|&class| self[class].type_params.iter().copied());
         inherited.chain(self[def].ast.type_params.iter().map(|param| param.text.as_str())).collect()
     }
+}
+
+fn defines_app(members: &[Member]) -> bool {
+    members.iter().any(|member| {
+        matches!(member, Member::Class(class) if class.kind != ClassKind::Object && class.name.text == "App" || defines_app(&class.members))
+    })
+}
+
+fn converts_to_big_int(def: &ast::Def) -> bool {
+    let takes_integer = matches!(&def.params[..], [list, ..] if matches!(&list[..], [only] if ["Int", "Long"].contains(&shape(&only.ty).0)));
+    def.modifiers.implicit
+        && takes_integer
+        && def.result.as_ref().is_none_or(|result| shape(result).0 == "BigInt")
 }
 
 fn is_constructor(class: &ast::Class) -> bool {

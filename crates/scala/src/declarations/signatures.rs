@@ -2,7 +2,7 @@
 
 use quod_ir::{FloatType, IntType};
 
-use super::{ClassId, Declarations, DefId, ScopeId, TypeName};
+use super::{ClassId, Declarations, DefId, Opened, ScopeId, TypeName};
 use crate::ast::{self, TypeKind};
 use crate::error::{Error, Result};
 use crate::types::Ty;
@@ -57,24 +57,33 @@ const MAX_EXPANSION: usize = 10_000;
 pub struct TypeContext<'a> {
     pub scope: ScopeId,
     pub params: Vec<&'a str>,
+    /// Those of the blocks met so far. Each knows how far it reaches.
+    pub imports: Vec<Opened<'a>>,
+}
+
+impl TypeContext<'_> {
+    pub fn of(scope: ScopeId) -> Self {
+        TypeContext { scope, params: vec![], imports: vec![] }
+    }
 }
 
 impl<'a> Declarations<'a> {
     pub fn context_of(&self, def: DefId) -> TypeContext<'a> {
-        TypeContext { scope: self[def].scope, params: self.type_params(def) }
+        TypeContext { params: self.type_params(def), ..TypeContext::of(self[def].scope) }
     }
 
-    pub fn resolve_type(&self, context: &TypeContext, ty: &ast::Type) -> Result<Ty> {
+    pub fn resolve_type(&self, context: &TypeContext<'a>, ty: &ast::Type) -> Result<Ty> {
         self.expand(context, ty, &mut { MAX_EXPANSION })
     }
 
     /// In terms of the root's type parameters.
     pub fn field_type(&self, class: ClassId, index: usize) -> Result<Ty> {
-        let context = TypeContext { scope: self[class].scope, params: self[class].type_params.clone() };
+        let context =
+            TypeContext { params: self[class].type_params.clone(), ..TypeContext::of(self[class].scope) };
         self.resolve_type(&context, &self[class].ast.fields[index].ty)
     }
 
-    fn expand(&self, context: &TypeContext, ty: &ast::Type, budget: &mut usize) -> Result<Ty> {
+    fn expand(&self, context: &TypeContext<'a>, ty: &ast::Type, budget: &mut usize) -> Result<Ty> {
         *budget = budget
             .checked_sub(1)
             .ok_or_else(|| Error::invalid(ty.span, "this type is cyclic or too large"))?;
@@ -97,6 +106,7 @@ impl<'a> Declarations<'a> {
         {
             return Ok(Ty::Param(index));
         }
+        let (found, name) = self.type_name(context, path)?;
         let expect_args = |expected: usize| match args.len() == expected {
             true => Ok(()),
             false => Err(Error::invalid(
@@ -104,7 +114,7 @@ impl<'a> Declarations<'a> {
                 format!("`{name}` takes {expected} type arguments, not {}", args.len()),
             )),
         };
-        match self.type_name(context.scope, path) {
+        match found {
             Some(TypeName::Class(class)) => {
                 self.check_supported(class)?;
                 expect_args(self[class].ast.type_params.len())?;
@@ -118,8 +128,10 @@ impl<'a> Declarations<'a> {
             Some(TypeName::Alias(scope, params, aliased)) => {
                 expect_args(params.len())?;
                 let given = all(&mut args.iter())?;
-                let inner =
-                    TypeContext { scope, params: params.iter().map(|param| param.text.as_str()).collect() };
+                let inner = TypeContext {
+                    params: params.iter().map(|param| param.text.as_str()).collect(),
+                    ..TypeContext::of(scope)
+                };
                 let expanded = self.expand(&inner, aliased, budget)?.substitute(&given);
                 let small = crate::types::Unifier::default()
                     .is_small(&expanded, None, &mut { crate::types::MAX_TYPE_NODES });
@@ -133,7 +145,7 @@ impl<'a> Declarations<'a> {
                 Some((_, primitive)) => expect_args(0).map(|()| primitive.clone()),
                 None if STANDARD_TYPES.contains(&name)
                     || path.len() > 1
-                    || self.is_foreign(context.scope, name) =>
+                    || self.is_foreign(context, &path[0].text) =>
                 {
                     Err(Error::unsupported(ty.span, format!("the type `{name}`")))
                 }

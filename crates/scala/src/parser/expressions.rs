@@ -334,7 +334,7 @@ impl Parser<'_> {
         let keyword = self.advance();
         if keyword.text == "def" || self.at_plain_binding() {
             self.at -= 1;
-            statements.push(Statement::Def(self.def(modifiers, false)?));
+            statements.push(Statement::Def(self.def(modifiers, false)?.into()));
             return Ok(());
         }
         // The rest of the block becomes the body of a case.

@@ -1,5 +1,7 @@
 //! Packages, imports, classes and definitions.
 
+use quod_report::Span;
+
 use super::{Parser, is_keyword, name_of};
 use crate::ast::{
     Annotation, Class, ClassKind, Def, DefKind, Expr, ExprKind, Import, Member, Modifiers, Name, Param, Type,
@@ -17,6 +19,7 @@ pub(super) fn bare_def(kind: DefKind, name: Name) -> Def {
         modifiers: Modifiers::default(),
         kind,
         span: name.span,
+        binds: vec![],
         name,
         type_params: vec![],
         params: vec![],
@@ -28,20 +31,20 @@ pub(super) fn bare_def(kind: DefKind, name: Name) -> Def {
 
 impl Parser<'_> {
     pub(super) fn unit(&mut self) -> Result<Unit> {
-        let mut package = vec![];
+        let mut packages = vec![];
         while self.is("package") && !is_keyword(self.ahead(1), "object") {
             self.advance();
-            package.extend(self.path()?);
+            packages.push(self.path()?);
             if self.is("{") {
                 let members = self.bracketed("{", Self::members)?;
                 return match self.peek().kind {
-                    Kind::End => Ok(Unit { extended: self.extended(), package, members }),
+                    Kind::End => Ok(Unit { extended: self.extended(), packages, members }),
                     _ => Err(Error::unsupported(self.peek().span, "code after a package's braces")),
                 };
             }
             self.eat(";");
         }
-        Ok(Unit { extended: self.extended(), package, members: self.members()? })
+        Ok(Unit { extended: self.extended(), packages, members: self.members()? })
     }
 
     fn extended(&self) -> Vec<Name> {
@@ -100,9 +103,22 @@ impl Parser<'_> {
             } else {
                 vec![selector(self)?]
             };
-            imports.push(Import { path, selectors });
+            imports.push(Import { path, selectors, visible: self.rest_of_block() });
         }
         Ok(imports)
+    }
+
+    fn rest_of_block(&self) -> Span {
+        let is = |at: usize, keyword| is_keyword(self.tokens[at.min(self.tokens.len() - 1)], keyword);
+        let ends = |at: usize| {
+            let starts_case = is(at, "case") && !is(at + 1, "class") && !is(at + 1, "object");
+            starts_case || is(at, "}") || self.tokens[at].kind == Kind::End
+        };
+        let mut at = self.at;
+        while !ends(at) {
+            at = self.closers[at].max(at) + 1;
+        }
+        self.peek().span.to(self.tokens[at].span)
     }
 
     pub(super) fn at_definition(&self) -> bool {
@@ -126,7 +142,11 @@ impl Parser<'_> {
                 modifiers.is_abstract |= word == "abstract";
                 modifiers.lazy |= word == "lazy";
                 modifiers.case |= word == "case";
+                modifiers.implicit |= word == "implicit";
                 if self.is("[") {
+                    let within = self.ahead(1);
+                    modifiers.private_to =
+                        (word == "private" && within.kind == Kind::Word).then(|| within.text.into());
                     self.skip();
                 }
             } else {
@@ -143,8 +163,8 @@ impl Parser<'_> {
                 ..bare_def(DefKind::Statement, name)
             }));
         }
-        let modifiers = self.modifiers()?;
-        self.eat("package");
+        let mut modifiers = self.modifiers()?;
+        modifiers.package = self.eat("package");
         if self.eat("type") {
             let (name, params) = (self.name()?, self.type_params()?);
             let abstract_type = Type { kind: TypeKind::Unsupported("an abstract type"), span: name.span };
@@ -257,8 +277,9 @@ impl Parser<'_> {
         if is_member && (self.is("this") || kind != DefKind::Def && !self.at_plain_binding()) {
             let name = name_of(self.peek());
             let flaw = Error::unsupported(name.span, "this form of definition");
+            let binds = if kind == DefKind::Def { vec![] } else { self.pattern_names() };
             self.skip_member();
-            return Ok(Def { modifiers, flaw: Some(flaw), ..bare_def(DefKind::Statement, name) });
+            return Ok(Def { modifiers, binds, flaw: Some(flaw), ..bare_def(DefKind::Statement, name) });
         }
         let mut def = Def { modifiers, ..bare_def(kind, self.name()?) };
         if kind == DefKind::Def {
@@ -277,6 +298,28 @@ impl Parser<'_> {
             return Err(self.expected("`=`"));
         }
         Ok(Def { span: self.since(keyword), ..def })
+    }
+
+    /// After `val`: the names in `a, B` or `(a, Some(b))`.
+    fn pattern_names(&self) -> Vec<Name> {
+        let (mut names, mut nested_until) = (vec![], 0);
+        for (at, &token) in self.tokens.iter().enumerate().skip(self.at) {
+            let is_outermost = at > nested_until;
+            if token.kind == Kind::End
+                || is_outermost && ["=", ":", "}"].iter().any(|end| is_keyword(token, end))
+            {
+                break;
+            }
+            nested_until = nested_until.max(self.closers[at]);
+            let is_path = ["(", "."].iter().any(|next| is_keyword(self.tokens[at + 1], next));
+            if token.kind == Kind::Word
+                && !is_path
+                && (is_outermost || !token.text.starts_with(char::is_uppercase))
+            {
+                names.push(name_of(token));
+            }
+        }
+        names
     }
 
     /// After `val`: one name, not a pattern.

@@ -1,4 +1,4 @@
-//! Matches arguments to parameters: overloads, named and default arguments, and methods used as values.
+//! Matches arguments to parameters: named and default arguments, and methods used as values.
 
 use quod_ir::{Expr, ExprKind, Op};
 use quod_report::Span;
@@ -6,7 +6,7 @@ use quod_report::Span;
 use super::Typer;
 use super::calls::Site;
 use crate::ast;
-use crate::declarations::{DefId, ScopeId, TypeContext};
+use crate::declarations::{ScopeId, TypeContext};
 use crate::error::{Error, Result};
 use crate::types::Ty;
 
@@ -54,60 +54,6 @@ impl<'a> Typer<'a, '_> {
         }
         let call = self.op(op, operands, ty, span);
         self.after(setup, call, span)
-    }
-
-    /// Also gives the arguments that it had to type.
-    pub(super) fn choose_overload(
-        &mut self,
-        overloads: &[DefId],
-        class_args: &[Ty],
-        name: &ast::Name,
-        site: &Site<'a, '_>,
-    ) -> Result<(DefId, Vec<Expr>)> {
-        let written = site.lists.front().copied().unwrap_or_default();
-        let arity =
-            |&id: &DefId| self.declarations[id].ast.params.first().map_or(0, Vec::len) == written.len();
-        let candidates: Vec<DefId> = overloads.iter().copied().filter(arity).collect();
-        if candidates.len() <= 1 {
-            return Ok((*candidates.first().unwrap_or(&overloads[0]), vec![]));
-        }
-        if written.iter().any(|arg| arg.name.is_some()) {
-            return Err(Error::unsupported(name.span, "naming the arguments of an overloaded method"));
-        }
-        let typed: Vec<Expr> =
-            written.iter().map(|arg| self.infer(&arg.value, None)).collect::<Result<_>>()?;
-        let mut applicable = vec![];
-        for id in candidates {
-            let own = self.declarations[id].ast.type_params.iter().map(|_| self.unifier.fresh());
-            let args: Vec<Ty> = class_args.iter().cloned().chain(own).collect();
-            let params = self.param_types(id, &args)?;
-            if typed.iter().zip(&params).all(|(arg, param)| self.is_passable(&self.type_of(arg), param)) {
-                applicable.push((id, params, args.len() > class_args.len()));
-            }
-        }
-        let mut as_specific = |a: &(DefId, Vec<Ty>, bool), b: &(DefId, Vec<Ty>, bool)| {
-            a.0 == b.0 || !a.2 && a.1.iter().zip(&b.1).all(|(a, b)| self.is_passable(a, b))
-        };
-        let best: Vec<DefId> = applicable
-            .iter()
-            .filter(|a| applicable.iter().all(|b| as_specific(a, b)))
-            .map(|best| best.0)
-            .collect();
-        match best[..] {
-            [only] => Ok((only, typed)),
-            _ if applicable.is_empty() => {
-                Err(Error::invalid(name.span, format!("no `{}` takes these arguments", name.text)))
-            }
-            _ => Err(Error::invalid(
-                name.span,
-                format!("several definitions of `{}` take these arguments", name.text),
-            )
-            .hint("if they are in different objects, write the object's name before it")),
-        }
-    }
-
-    fn is_passable(&mut self, actual: &Ty, param: &Ty) -> bool {
-        self.conforms(actual, param) || actual.widens_to(param)
     }
 
     pub(super) fn invoke(
@@ -233,8 +179,7 @@ impl<'a> Typer<'a, '_> {
                 "a default argument that is not a constant, or that can be overridden,",
             ));
         }
-        let context =
-            std::mem::replace(&mut self.context, TypeContext { scope: signature.scope, params: vec![] });
+        let context = std::mem::replace(&mut self.context, TypeContext::of(signature.scope));
         let locals = std::mem::take(&mut self.locals);
         self.open_defaults += 1;
         let value = self.check(default, ty);

@@ -93,10 +93,17 @@ const STANDARD_NAMES: [&str; 42] = [
     "toRadians",
 ];
 
+/// Whether one of Scala's or quod's packages has this name, beside those in the bundled library.
+pub fn is_built_in(word: &str) -> bool {
+    const OTHERS: [&str; 10] =
+        ["Pi", "PI", "E", "oneOf", "async", "cancel", "atomic", "cached", "Event", "Buffer"];
+    find(&PRIMITIVES, word).is_some() || STANDARD_NAMES.contains(&word) || OTHERS.contains(&word)
+}
+
 impl<'a> Typer<'a, '_> {
     pub(super) fn not_found(&self, name: &ast::Name) -> Error {
         let (word, scope) = (name.text.as_str(), self.context.scope);
-        if STANDARD_NAMES.contains(&word) || self.declarations.is_foreign(scope, word) {
+        if STANDARD_NAMES.contains(&word) || self.declarations.is_foreign(&self.context, word) {
             return Error::unsupported(name.span, format!("`{word}`"));
         }
         let builtins = PRIMITIVES
@@ -110,8 +117,8 @@ impl<'a> Typer<'a, '_> {
     }
 
     /// `None` if no such function is built in.
-    pub(super) fn builtin(&mut self, name: &'a ast::Name, site: &mut Site<'a, '_>) -> Result<Option<Expr>> {
-        let (word, span) = (name.text.as_str(), site.span);
+    pub(super) fn builtin(&mut self, word: &str, site: &mut Site<'a, '_>) -> Result<Option<Expr>> {
+        let span = site.span;
         let args = site.lists.pop_front();
         if let Some(contract) = self.contract_word(word, args, span)? {
             return Ok(Some(contract));
@@ -327,12 +334,8 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let unsupported = || Error::unsupported(span, "`new` on this type");
         let TypeKind::Named(path, types) = &class.kind else { return Err(unsupported()) };
-        match (
-            self.declarations.type_name(self.context.scope, path),
-            path[path.len() - 1].text.as_str(),
-            types.as_slice(),
-            args,
-        ) {
+        let (found, name) = self.declarations.type_name(&self.context, path)?;
+        match (found, name, types.as_slice(), args) {
             (Some(TypeName::Class(class)), ..) if self.declarations[class].ast.modifiers.case => self
                 .construct(
                     class,

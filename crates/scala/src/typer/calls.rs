@@ -6,7 +6,7 @@ use quod_report::Span;
 use super::arguments::Signature;
 use super::{Binding, Typer};
 use crate::ast::{self, DefKind};
-use crate::declarations::{ClassId, DefId, Implementation, LIBRARY, ScopeId, Term};
+use crate::declarations::{ClassId, DefId, Implementation, LIBRARY, Term};
 use crate::error::{Error, Result};
 use crate::template::Callee;
 use crate::types::Ty;
@@ -58,47 +58,7 @@ impl<'a> Typer<'a, '_> {
         Ok(value)
     }
 
-    fn visible_terms(&self, name: &str) -> Option<&'a [Term]> {
-        let declarations = self.declarations;
-        let imported = self
-            .locals
-            .imports
-            .iter()
-            .rev()
-            .find_map(|&(import, target)| declarations.imported_terms(import, target, name));
-        imported.or_else(|| declarations.terms(self.context.scope, name))
-    }
-
-    pub(super) fn terms_at(&self, path: &[ast::Name]) -> Option<&'a [Term]> {
-        match path.split_last()? {
-            (name, []) => self.visible_terms(&name.text),
-            (name, prefix) => self
-                .declarations
-                .own_terms(self.declarations.scope_at(self.context.scope, prefix)?, &name.text),
-        }
-    }
-
-    /// The variable or the `val` that a path names, if it is one.
-    pub(super) fn value_at(&mut self, path: &'a [ast::Name]) -> Result<Option<Expr>> {
-        let name = &path[path.len() - 1];
-        let mut site =
-            Site { types: &[], lists: Default::default(), expected: None, eta: false, span: name.span };
-        match self.terms_at(path) {
-            _ if path.len() == 1 && self.binding(&name.text).is_some() => {
-                self.named(name, &mut site).map(Some)
-            }
-            Some(terms @ [Term::Def(def)]) if self.declarations[*def].class.is_none() => {
-                self.term(terms, name, &mut site).map(Some)
-            }
-            _ => Ok(None),
-        }
-    }
-
-    fn this_with_member(&self, name: &str) -> Option<quod_ir::VarId> {
-        self.locals.this.filter(|&this| matches!(self.variable_type(this), Ty::Class(class, _) if !self.declarations.members(class, name).is_empty()))
-    }
-
-    fn named(&mut self, name: &'a ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
+    pub(super) fn named(&mut self, name: &'a ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
         match self.binding(&name.text) {
             Some(Binding::Variable(var)) => return Ok(self.read(var, name.span)),
             Some(Binding::Hole(hole)) => return Ok(self.node(ExprKind::Hole(hole), Ty::BIG, name.span)),
@@ -130,42 +90,24 @@ impl<'a> Typer<'a, '_> {
             let this = self.read(this, name.span);
             return self.member(this, name, site);
         }
-        let terms = self.visible_terms(&name.text);
-        self.in_scope(terms, name, site)
+        let (terms, original) = self.declarations.terms(&self.context, name)?;
+        self.in_scope(&terms, original, name, site)
     }
 
-    /// The user's names win over the built-in ones, and those over the library's.
+    /// The user's names win over the built-in ones, and those over the library's. An import may have renamed `word`.
     fn in_scope(
         &mut self,
-        terms: Option<&'a [Term]>,
-        name: &'a ast::Name,
+        terms: &[Term],
+        word: &str,
+        name: &ast::Name,
         site: &mut Site<'a, '_>,
     ) -> Result<Expr> {
-        let in_library = |terms: &[Term]| self.declarations.own_terms(LIBRARY, &name.text) == Some(terms);
-        if terms.is_none_or(in_library)
-            && let Some(builtin) = self.builtin(name, site)?
+        if self.is_standard(terms, word)
+            && let Some(builtin) = self.builtin(word, site)?
         {
             return Ok(builtin);
         }
-        self.term(terms.ok_or_else(|| self.not_found(name))?, name, site)
-    }
-
-    fn scope_named(&self, expr: &ast::Expr) -> Option<ScopeId> {
-        match &expr.kind {
-            ast::ExprKind::This => self.locals.this.is_none().then_some(self.context.scope),
-            ast::ExprKind::Name(name)
-                if self.binding(&name.text).is_none() && self.this_with_member(&name.text).is_none() =>
-            {
-                let is_value = |terms: &[Term]| !terms.iter().any(|term| matches!(term, Term::Scope(_)));
-                self.declarations
-                    .scope_at(self.context.scope, std::slice::from_ref(name))
-                    .filter(|_| !self.visible_terms(&name.text).is_some_and(is_value))
-            }
-            ast::ExprKind::Select(outer, name) => {
-                self.declarations.inner_scope(self.scope_named(outer)?, &name.text)
-            }
-            _ => None,
-        }
+        if terms.is_empty() { Err(self.not_found(name)) } else { self.term(terms, name, site) }
     }
 
     fn selection(
@@ -175,20 +117,19 @@ impl<'a> Typer<'a, '_> {
         site: &mut Site<'a, '_>,
     ) -> Result<Expr> {
         if let Some(scope) = self.scope_named(receiver) {
-            let terms = self.declarations.own_terms(scope, &name.text);
-            return match terms {
+            let terms = self.declarations.terms_seen_from(self.context.scope, scope, &name.text);
+            return match &terms[..] {
                 _ if scope == LIBRARY => self
-                    .in_scope(terms, name, site)
-                    .map_err(|error| Error { unsupported: error.unsupported || terms.is_none(), ..error }),
-                Some(terms) => self.term(terms, name, site),
-                None => Err(Error::invalid(name.span, format!("this object has no member `{}`", name.text))
+                    .in_scope(&terms, &name.text, name, site)
+                    .map_err(|error| Error { unsupported: error.unsupported || terms.is_empty(), ..error }),
+                [_, ..] => self.term(&terms, name, site),
+                [] => Err(Error::invalid(name.span, format!("this object has no member `{}`", name.text))
                     .suggest(&name.text, self.declarations.visible_names(scope))),
             };
         }
         if let ast::ExprKind::Name(owner) = &receiver.kind
-            && self.binding(&owner.text).is_none()
-            && self.visible_terms(&owner.text).is_none()
-            && let Some(builtin) = self.builtin_of(&owner.text, name, site)?
+            && let Some(owner) = self.standard_name(owner)
+            && let Some(builtin) = self.builtin_of(owner, name, site)?
         {
             return Ok(builtin);
         }
@@ -200,7 +141,7 @@ impl<'a> Typer<'a, '_> {
         self.member(receiver, name, site)
     }
 
-    fn term(&mut self, terms: &'a [Term], name: &ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
+    pub(super) fn term(&mut self, terms: &[Term], name: &ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
         let defs: Vec<DefId> = terms
             .iter()
             .filter_map(|term| if let Term::Def(def) = term { Some(*def) } else { None })
@@ -209,14 +150,16 @@ impl<'a> Typer<'a, '_> {
             return self.call(&defs, None, name, site);
         }
         let apply = |term: &Term| {
-            if let Term::Scope(scope) = term { self.declarations.own_terms(*scope, "apply") } else { None }
+            let Term::Scope(scope) = term else { return None };
+            Some(self.declarations.terms_seen_from(self.context.scope, *scope, "apply"))
+                .filter(|found| !found.is_empty())
         };
         match (terms.iter().find(|term| matches!(term, Term::Constructor(_))), terms.iter().find_map(apply)) {
             (Some(_), Some(_)) => {
                 Err(Error::unsupported(name.span, "a case class with an `apply` of its own"))
             }
             (Some(&Term::Constructor(class)), None) => self.construct(class, site, vec![]),
-            (_, Some(apply)) => self.term(apply, name, site),
+            (_, Some(apply)) => self.term(&apply, name, site),
             _ => Err(Error::unsupported(name.span, "an object as a value")),
         }
     }
@@ -228,8 +171,12 @@ impl<'a> Typer<'a, '_> {
         site: &mut Site<'a, '_>,
     ) -> Result<Expr> {
         let ty = self.type_of(&receiver);
-        let members =
-            if let Ty::Class(class, _) = ty { self.declarations.members(class, &name.text) } else { vec![] };
+        let members = if let Ty::Class(class, _) = ty {
+            let seen = self.declarations.members_seen_from(self.context.scope, class, &name.text);
+            if seen.is_empty() { self.declarations.members(class, &name.text) } else { seen }
+        } else {
+            vec![]
+        };
         match members.first() {
             Some(&Implementation::Field(class, index)) => self.field(receiver, class, index, site.span),
             Some(Implementation::Def(_)) => {
@@ -357,7 +304,15 @@ impl<'a> Typer<'a, '_> {
                 Some(receiver) => this.dispatch(id, receiver.clone(), &args, operands, ty, span),
                 None => this.direct(id, &args, operands, ty, span),
             })?;
-        Ok(self.after(setup, called, site.span))
+        let called = self.after(setup, called, site.span);
+        let is_size = def.in_library
+            && ["size", "length"].contains(&name.text.as_str())
+            && self.type_of(&called) == Ty::BIG;
+        let is_int = is_size
+            && !caller.in_library
+            && self.position.holes.is_none()
+            && self.declarations.has_standard_lists(&self.context);
+        Ok(if is_int { self.convert(called, Ty::INT) } else { called })
     }
 
     pub(super) fn direct(

@@ -5,6 +5,7 @@ use quod_report::Span;
 
 use super::{Binding, Position, Typer};
 use crate::ast::{self, Statement};
+use crate::declarations::Declarations;
 use crate::error::{Error, Result};
 use crate::template::Callee;
 use crate::types::Ty;
@@ -12,7 +13,6 @@ use crate::types::Ty;
 /// A body taken apart.
 #[derive(Default)]
 struct Parts<'a> {
-    imports: Vec<&'a Statement>,
     requires: Vec<&'a ast::Expr>,
     decreases: Vec<&'a ast::Expr>,
     /// `None` stands for `holds`.
@@ -24,46 +24,62 @@ enum Core<'a> {
     Statements(&'a [Statement], Span),
 }
 
-pub(super) fn is_lemma(body: &ast::Expr) -> bool {
+/// A class may have a `holds` of its own.
+pub(super) fn is_lemma(declarations: &Declarations, body: &ast::Expr) -> bool {
     matches!(&body.unwrapped().kind, ast::ExprKind::Select(_, name) if name.text == "holds")
-}
-
-fn take_apart<'a>(body: &'a ast::Expr, parts: &mut Parts<'a>) -> Core<'a> {
-    if let Some((inner, "ensuring", post)) = body.as_infix() {
-        let core = take_apart(inner, parts);
-        parts.ensures.push((Some(post), post.span));
-        return core;
-    }
-    match &body.kind {
-        ast::ExprKind::Select(inner, name) if name.text == "holds" => {
-            parts.ensures.push((None, name.span));
-            take_apart(inner, parts)
-        }
-        ast::ExprKind::Block(statements) => {
-            let mut rest = statements.as_slice();
-            while let [first, others @ ..] = rest {
-                match first {
-                    Statement::Import(_) => parts.imports.push(first),
-                    Statement::Expr(expr) if let Some([condition, ..]) = expr.as_call_of("require") => {
-                        parts.requires.push(&condition.value)
-                    }
-                    Statement::Expr(expr) if let Some(measure) = expr.as_call_of("decreases") => {
-                        parts.decreases.extend(measure.iter().map(|part| &part.value));
-                    }
-                    _ => break,
-                }
-                rest = others;
-            }
-            match rest {
-                [Statement::Expr(only)] => take_apart(only, parts),
-                _ => Core::Statements(rest, body.span),
-            }
-        }
-        _ => Core::Expr(body),
-    }
+        && !declarations.is_a_member_of_any_class("holds")
 }
 
 impl<'a> Typer<'a, '_> {
+    fn take_apart(&mut self, body: &'a ast::Expr, parts: &mut Parts<'a>) -> Core<'a> {
+        if let Some((inner, "ensuring", post)) = body.as_infix() {
+            let core = self.take_apart(inner, parts);
+            parts.ensures.push((Some(post), post.span));
+            return core;
+        }
+        match &body.kind {
+            ast::ExprKind::Select(inner, name) if is_lemma(self.declarations, body) => {
+                parts.ensures.push((None, name.span));
+                self.take_apart(inner, parts)
+            }
+            ast::ExprKind::Block(statements) => {
+                let mut rest = statements.as_slice();
+                while let [first, others @ ..] = rest {
+                    match first {
+                        Statement::Import(_) => self.import(first),
+                        Statement::Expr(expr)
+                            if let Some([condition, ..]) = self.as_contract(expr, "require", others) =>
+                        {
+                            parts.requires.push(&condition.value)
+                        }
+                        Statement::Expr(expr)
+                            if let Some(measure) = self.as_contract(expr, "decreases", others) =>
+                        {
+                            parts.decreases.extend(measure.iter().map(|part| &part.value));
+                        }
+                        _ => break,
+                    }
+                    rest = others;
+                }
+                match rest {
+                    [Statement::Expr(only)] => self.take_apart(only, parts),
+                    _ => Core::Statements(rest, body.span),
+                }
+            }
+            _ => Core::Expr(body),
+        }
+    }
+
+    /// The arguments of `word(...)`, unless the user defines that word, perhaps in the statements that follow.
+    fn as_contract(&self, expr: &'a ast::Expr, word: &str, rest: &[Statement]) -> Option<&'a [ast::Arg]> {
+        let ast::ExprKind::Apply(callee, args) = &expr.kind else { return None };
+        let callee = if let ast::ExprKind::TypeApply(inner, _) = &callee.kind { inner } else { callee };
+        let ast::ExprKind::Name(name) = &callee.kind else { return None };
+        let defines =
+            |statement: &Statement| matches!(statement, Statement::Def(def) if def.name.text == name.text);
+        (self.standard_name(name) == Some(word) && !rest.iter().any(defines)).then_some(args)
+    }
+
     /// Fills in `function`. `inferred` hears the result type before the postcondition, which may need it, is typed.
     pub(super) fn function(
         &mut self,
@@ -79,8 +95,7 @@ impl<'a> Typer<'a, '_> {
             return Ok(());
         };
         let mut parts = Parts::default();
-        let core = take_apart(body, &mut parts);
-        parts.imports.iter().for_each(|import| self.import(import));
+        let core = self.take_apart(body, &mut parts);
         for condition in parts.requires {
             match self.check(condition, &Ty::Bool)? {
                 Expr { kind: ExprKind::And(conjuncts), .. } => function.requires.extend(conjuncts),
@@ -98,7 +113,7 @@ impl<'a> Typer<'a, '_> {
             }
         }
         let external = ast.modifiers.has("extern");
-        let result = result.or_else(|| is_lemma(body).then_some(Ty::Bool));
+        let result = result.or_else(|| is_lemma(self.declarations, body).then_some(Ty::Bool));
         let ty = match result {
             Some(declared) if external => declared,
             _ => {

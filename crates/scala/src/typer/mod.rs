@@ -8,7 +8,9 @@ mod calls;
 mod closures;
 mod contracts;
 mod expressions;
+mod names;
 mod operators;
+mod overloads;
 mod patterns;
 mod statements;
 
@@ -22,8 +24,10 @@ use quod_ir::{
 use quod_report::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
+pub use builtins::is_built_in;
+
 use crate::ast;
-use crate::declarations::{Declarations, DefId, Implementation, ScopeId, TypeContext};
+use crate::declarations::{Declarations, DefId, Implementation, TypeContext};
 use crate::error::{Error, Result};
 use crate::template::{Callee, Tables, Template};
 use crate::types::{MAX_TYPE_NODES, Ty, Unifier};
@@ -100,7 +104,7 @@ impl<'a> Templates<'a> {
         if let Some(declared) = &ast.result {
             return self.declarations.resolve_type(&self.declarations.context_of(def), declared);
         }
-        if ast.body.as_ref().is_some_and(contracts::is_lemma) {
+        if ast.body.as_ref().is_some_and(|body| contracts::is_lemma(self.declarations, body)) {
             return Ok(Ty::Bool);
         }
         let inferred = || self.inferred_results.borrow().get(&def).cloned();
@@ -187,7 +191,6 @@ enum Binding<'a> {
 struct Locals<'a> {
     bindings: FxHashMap<&'a str, Vec<Binding<'a>>>,
     order: Vec<&'a str>,
-    imports: Vec<(&'a ast::Import, ScopeId)>,
     this: Option<VarId>,
 }
 
@@ -277,13 +280,16 @@ impl<'a, 't> Typer<'a, 't> {
     fn overridden_result(&self) -> Result<Option<Ty>> {
         let (declarations, def) = (self.declarations, &self.declarations[self.def]);
         let parent = def.class.and_then(|class| declarations[class].parent);
-        let arity = |id: DefId| {
-            (declarations.type_params(id).len(), declarations[id].ast.params.iter().flatten().count())
+        let signature = |id: DefId| {
+            let args: Vec<Ty> = (0..declarations.type_params(id).len()).map(Ty::Param).collect();
+            (self.param_types(id, &args).ok(), args.len())
         };
         let inherited = parent.iter().flat_map(|&parent| declarations.members(parent, &def.ast.name.text));
         let mut overridden = inherited.filter_map(|member| match member {
             Implementation::Def(other)
-                if arity(other) == arity(self.def) && !declarations[other].is_ignored() =>
+                if signature(other) == signature(self.def)
+                    && !declarations[other].is_ignored()
+                    && !declarations[other].ast.modifiers.private =>
             {
                 Some(other)
             }
@@ -392,12 +398,11 @@ impl<'a, 't> Typer<'a, 't> {
 
     /// What `lower` binds is forgotten after it.
     fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let (names, imports) = (self.locals.order.len(), self.locals.imports.len());
+        let names = self.locals.order.len();
         let lowered = lower(self);
         for name in self.locals.order.drain(names..) {
             self.locals.bindings.get_mut(name).and_then(Vec::pop);
         }
-        self.locals.imports.truncate(imports);
         lowered
     }
 

@@ -75,7 +75,7 @@ impl<'a> Typer<'a, '_> {
                 let statements = statements.into_iter().map(|kind| self.node(kind, Ty::Unit, span)).collect();
                 self.after(statements, result, span)
             }
-            "holds" => {
+            "holds" if !self.declarations.is_a_member_of_any_class(name) => {
                 return Err(Error::invalid(span, "`holds` can follow only the whole body of a function"));
             }
             _ => return Ok(None),
@@ -316,6 +316,7 @@ impl<'a> Typer<'a, '_> {
             }
             _ if is_number && let Some(comparison) = find(&COMPARISONS, operator) => {
                 let right = self.infer(right, None)?;
+                let (left, right) = (self.exact_size(left), self.exact_size(right));
                 let operands = self.numbers(left, right)?.0;
                 self.op(Op::Compare(comparison), operands, Ty::Bool, span)
             }

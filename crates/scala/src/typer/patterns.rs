@@ -132,8 +132,9 @@ impl<'a> Typer<'a, '_> {
         span: Span,
     ) -> Result<(Pattern, Ty)> {
         let name = path[path.len() - 1].text.as_str();
-        let terms = self
-            .terms_at(path)
+        let found = self.terms_at(path)?;
+        let terms = Some(&found[..])
+            .filter(|found| !found.is_empty())
             .or_else(|| self.declarations.own_terms(LIBRARY, "Cons").filter(|_| name == "::"));
         let class = terms
             .into_iter()
@@ -181,7 +182,7 @@ impl<'a> Typer<'a, '_> {
     /// The pattern `_: T`.
     pub(super) fn type_test(&mut self, written: &'a ast::Type, ty: &Ty) -> Result<(Pattern, Ty)> {
         let class = match &written.kind {
-            TypeKind::Named(path, _) => self.declarations.type_name(self.context.scope, path),
+            TypeKind::Named(path, _) => self.declarations.type_name(&self.context, path)?.0,
             _ => None,
         };
         let Some(TypeName::Class(class)) = class else {

@@ -18,19 +18,15 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         self.scoped(|this| {
             for statement in statements {
-                if let Statement::Def(def @ ast::Def { kind: DefKind::Def, .. }) = statement {
+                this.import(statement);
+                if let Statement::Def(def) = statement
+                    && def.kind == DefKind::Def
+                {
                     this.announce(def)?;
                 }
             }
             this.statements(statements, expected, span)
         })
-    }
-
-    pub(super) fn import(&mut self, statement: &'a Statement) {
-        if let Statement::Import(import) = statement {
-            let target = self.declarations.import_target(self.context.scope, import);
-            self.locals.imports.extend(target.map(|target| (import, target)));
-        }
     }
 
     fn statements(&mut self, statements: &'a [Statement], expected: Option<&Ty>, span: Span) -> Result<Expr> {

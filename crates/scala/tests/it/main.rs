@@ -3,6 +3,7 @@
 mod costs;
 mod errors;
 mod language;
+mod names;
 
 use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
 use quod_ir::{Cost, CostModel, show_value};
@@ -10,11 +11,15 @@ use quod_report::{Run, Sources};
 
 /// The result of `call`, or why there is none. `members` go in an object.
 fn evaluate(members: &str, call: &str) -> Result<(String, Cost), String> {
+    evaluate_files(&[&format!("object Test {{\n{members}\n}}")], call)
+}
+
+fn evaluate_files(texts: &[&str], call: &str) -> Result<(String, Cost), String> {
     let run = |_| {
         let mut sources = Sources::default();
-        let file = sources.add("test.scala", &format!("object Test {{\n{members}\n}}"));
+        let files: Vec<_> = texts.iter().map(|text| sources.add("test.scala", text)).collect();
         let call = sources.add("call", call);
-        let (program, call) = quod_scala::compile_call(&mut sources, &[file], call)
+        let (program, call) = quod_scala::compile_call(&mut sources, &files, call)
             .map_err(|errors| errors[0].render(&sources, false))?;
         let (machine, mut world) = (Machine::new(&program, CostModel::default()), World::new(&program));
         let mut finish = |function, args| match Thread::start(&machine, Settings::default(), function, args)

@@ -1,0 +1,172 @@
+//! Links each class to its parent, and marks the hierarchies that cannot be lowered.
+
+use quod_report::Diagnostic;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{ClassId, Declarations, DefId, TypeContext, TypeName, is_constructor};
+use crate::ast::{self, ClassKind, DefKind, TypeKind};
+use crate::error::Error;
+
+impl<'a> Declarations<'a> {
+    pub(super) fn link_classes(&mut self) {
+        let ids = (0..self.classes.len()).map(ClassId);
+        for id in ids.clone() {
+            self.link_parent(id);
+        }
+        let mut by_depth: Vec<ClassId> = ids.clone().collect();
+        by_depth.sort_by_cached_key(|&id| self.ancestors(id).count());
+        for id in by_depth {
+            if let Some(parent) = self[id].parent {
+                self.classes[id.0].root = self[parent].root;
+                self.inherit_type_params(id, parent);
+            }
+        }
+        for id in ids {
+            let ast = self[id].ast;
+            if is_constructor(ast) {
+                for ancestor in self.ancestors(id).collect::<Vec<_>>() {
+                    self.classes[ancestor.0].constructors.push(id);
+                }
+            } else if ast.kind == ClassKind::Class && !ast.modifiers.is_abstract {
+                self.spoil(
+                    id,
+                    Error::unsupported(
+                        ast.name.span,
+                        format!("`{}`, a class that is not a case class,", ast.name.text),
+                    ),
+                );
+            } else if !ast.fields.is_empty() {
+                self.spoil(id, Error::unsupported(ast.name.span, "an abstract class with parameters"));
+            }
+            // The JVM would call these from `==`, and would give each object a state of its own.
+            let special =
+                |def: &&DefId| self[**def].ast.name.text == "equals" || self[**def].ast.kind == DefKind::Var;
+            if let Some(&def) = self[id].defs.iter().filter(|&&def| !self[def].is_ignored()).find(special) {
+                self.spoil(
+                    id,
+                    Error::unsupported(self[def].ast.name.span, "a class with a `var` or its own `equals`"),
+                );
+            }
+            if let Some(flaw) = self[id].flaw.clone() {
+                self.spoil(id, flaw);
+            }
+        }
+    }
+
+    /// An anonymous or a local class would be one more case of every match on its parent.
+    pub(super) fn spoil_hidden_subclasses(&mut self, units: &[ast::Unit]) {
+        let parents = self.classes.iter().flat_map(|class| &class.ast.parents);
+        let declared: FxHashSet<_> = parents
+            .filter_map(|parent| if let TypeKind::Named(path, _) = &parent.kind { path.last() } else { None })
+            .map(|name| name.span)
+            .collect();
+        let mut hidden: FxHashMap<&str, _> = units
+            .iter()
+            .flat_map(|unit| &unit.extended)
+            .filter(|name| !declared.contains(&name.span))
+            .map(|name| (name.text.as_str(), name.span))
+            .collect();
+        // The parent may be written under another name.
+        let mut other_names = vec![];
+        for scope in &self.scopes {
+            let aliases = scope.types.iter().filter_map(|(name, found)| {
+                Some((*name, self[self.class_behind(*found)?].ast.name.text.as_str()))
+            });
+            let renamed = scope
+                .imports
+                .iter()
+                .flat_map(|opened| &opened.import.selectors)
+                .map(|(there, here)| (here.as_str(), there.as_str()));
+            other_names
+                .extend(aliases.chain(renamed).filter_map(|(other, name)| Some((name, *hidden.get(other)?))));
+        }
+        hidden.extend(other_names);
+        for id in self.class_ids() {
+            if let Some(&span) = hidden
+                .get(self[id].ast.name.text.as_str())
+                .filter(|_| !is_constructor(self[id].ast) && !self.is_library_class(id))
+            {
+                self.spoil(id, Error::unsupported(span, "an anonymous or a local subclass"));
+            }
+        }
+    }
+
+    fn link_parent(&mut self, id: ClassId) {
+        const MARKERS: [&str; 4] = ["AnyRef", "AnyVal", "Product", "Serializable"];
+        for parent in &self[id].ast.parents {
+            let TypeKind::Named(path, _) = &parent.kind else { continue };
+            let outside = TypeContext::of(self[self[id].scope].parent.expect("a class stands in a scope"));
+            match self.type_name(&outside, path).ok().and_then(|(found, _)| found) {
+                Some(TypeName::Class(found)) if self.ancestors(found).any(|ancestor| ancestor == id) => {
+                    self.errors.push(Diagnostic::at(parent.span, "this class would extend itself"));
+                }
+                Some(TypeName::Class(found))
+                    if self[id].parent.is_none() && !is_constructor(self[found].ast) =>
+                {
+                    self.classes[id.0].parent = Some(found);
+                }
+                None if MARKERS.contains(&path[0].text.as_str()) => {}
+                found => {
+                    let flaw = Error::unsupported(
+                        parent.span,
+                        "a parent that is not the one abstract class or trait of the program",
+                    );
+                    if let Some(other) = found.and_then(|found| self.class_behind(found)) {
+                        self.classes[other.0].flaw = Some(flaw.clone());
+                    }
+                    self.classes[id.0].flaw = Some(flaw);
+                }
+            }
+        }
+    }
+
+    fn inherit_type_params(&mut self, id: ClassId, parent: ClassId) {
+        let ast = self[id].ast;
+        let args = ast.parents.iter().find_map(|ty| match &ty.kind {
+            TypeKind::Named(path, args) if path[path.len() - 1].text == self[parent].ast.name.text => {
+                Some(args)
+            }
+            _ => None,
+        });
+        let own = |name: &str| ast.type_params.iter().any(|param| param.text == name);
+        let passed = |inherited: &&str| {
+            let position = self[parent].ast.type_params.iter().position(|param| param.text == *inherited);
+            let Some(position) = position else { return Some("Nothing") };
+            match &args?.get(position)?.kind {
+                TypeKind::Named(path, _) if own(&path[0].text) || path[0].text == "Nothing" => {
+                    Some(path[0].text.as_str())
+                }
+                _ => None,
+            }
+        };
+        let names: Option<Vec<&str>> = self[parent].type_params.iter().map(passed).collect();
+        let once_each = |names: &Vec<&str>| {
+            ast.type_params.iter().all(|p| names.iter().filter(|name| **name == p.text).count() == 1)
+        };
+        self.classes[id.0].type_params = names.filter(once_each).unwrap_or_else(|| {
+            self.spoil(
+                id,
+                Error::unsupported(ast.name.span, "a subclass that fixes or adds type parameters"),
+            );
+            vec!["Nothing"; self[parent].type_params.len()]
+        });
+    }
+
+    fn spoil(&mut self, class: ClassId, flaw: Error) {
+        let root = self[class].root;
+        self.classes[root.0].flaw.get_or_insert(flaw);
+    }
+
+    /// The class that a name stands for, through any aliases.
+    fn class_behind(&self, name: TypeName<'a>) -> Option<ClassId> {
+        const MAX_ALIASES: usize = 100;
+        let aliased = |name: &TypeName<'a>| match name {
+            TypeName::Alias(scope, _, ast::Type { kind: TypeKind::Named(path, _), .. }) => {
+                self.type_name(&TypeContext::of(*scope), path).ok()?.0
+            }
+            _ => None,
+        };
+        let class = |name| if let TypeName::Class(class) = name { Some(class) } else { None };
+        std::iter::successors(Some(name), aliased).take(MAX_ALIASES).find_map(class)
+    }
+}
