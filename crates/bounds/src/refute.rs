@@ -84,12 +84,26 @@ impl Refuter<'_> {
             Stop::Failed(failure)
                 if (phase.contains(&failure.phase)
                     || clause.is_none() && failure.kind == FailureKind::Overflow)
-                    && self.could_exist(input) =>
+                    && self.could_exist(input)
+                    && !self.rests_on_initialisation(function) =>
             {
                 Some(failure)
             }
             _ => None,
         }
+    }
+
+    /// A replay computes each global when it is read, and a singleton's members at each mention. State can tell.
+    fn rests_on_initialisation(&self, function: FunctionId) -> bool {
+        let (program, graph) = (&self.subject.program, &self.subject.graph);
+        let (mut uses_state, mut repeats) = (false, false);
+        graph.explore(program, program[function].exprs(), |expr| {
+            uses_state |= graph.uses_state(program, expr);
+            repeats |= matches!(expr.kind, ExprKind::Op(Op::Construct(ctor), _)
+                if program[ctor].singleton && program[ctor].members.iter().any(|&member| graph.is_stateful(program, member)));
+            true
+        });
+        repeats || uses_state && graph.initialisers_use_state(program)
     }
 
     /// Whether the program could have made the input's objects, and the calls in its cache. A closure that fails

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use quod_ir::machine::{FailureKind, Machine, Settings, Stop, Thread, World};
-use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Value, show_call, show_value};
+use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_call, show_value};
 use quod_report::{Deadline, Expired, Finding, Run, Sources, Verdict};
 
 use crate::Options;
@@ -17,7 +17,9 @@ pub fn run(
     options: &Options,
     run: &Run,
 ) -> Finding {
-    let (started, machine) = (Instant::now(), Machine::new(program, options.costs.clone()));
+    let started = Instant::now();
+    let Startup { program, globals, .. } = &Startup::deferring_all(program, function, arguments);
+    let machine = Machine::new(program, options.costs.clone());
     let settings = Settings { shared_identities: options.shared_lazy_vals, ..Settings::default() };
     let mut runner = Runner {
         sources,
@@ -32,11 +34,7 @@ pub fn run(
         Finding::new(sources, program[function].span, &program[function].name, "result", Verdict::Measured);
     let mut call = String::new();
     // As on the JVM, the object's initialisers run first, and are no part of the call's cost.
-    let globals = program.global_ids().filter(|&id| {
-        program[id].module == program[function].module
-            && program[program[id].initialiser].unsupported.is_none()
-    });
-    let outcome = globals.into_iter().try_for_each(|id| {
+    let outcome = globals.iter().try_for_each(|&id| {
         if runner.world.globals[id.index()].is_none() {
             runner.world.globals[id.index()] = Some(runner.finish(program[id].initialiser, vec![])?.0);
         }

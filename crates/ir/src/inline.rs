@@ -37,6 +37,7 @@ pub fn inline_calls(program: &mut Program) {
 fn can_expand(function: &Function) -> bool {
     let returns = |body: &Expr| body.contains(|expr| matches!(expr.kind, ExprKind::Return(_)));
     function.kind == FunctionKind::Plain
+        && function.unsupported.is_none()
         && function.requires.is_empty()
         && function.ensures.is_empty()
         && !function.attributes.monotonic

@@ -10,8 +10,10 @@ mod cost;
 mod expr;
 mod inline;
 pub mod machine;
+mod modules;
 mod program;
 mod show;
+mod startup;
 mod types;
 mod value;
 
@@ -25,5 +27,6 @@ pub use program::{
     GlobalId, Program, VarId, Variable,
 };
 pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type, show_value};
+pub use startup::{Deferred, Startup};
 pub use types::{FloatType, IntType, Signature, Type};
 pub use value::{Cache, Float, Key, Object, Tag, Value};

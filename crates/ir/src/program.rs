@@ -185,6 +185,8 @@ pub enum FunctionKind {
     Member,
     /// The value of a global.
     Initialiser,
+    /// Evaluates a module's globals. Its own global is free to read, and has its value from the moment that this starts.
+    Start,
     /// The code of a closure. Its first parameters are the captured values.
     Lambda {
         captured: usize,
@@ -209,6 +211,12 @@ pub struct Attributes {
     pub trace_induct: bool,
     /// It was nested, and its first parameters are variables of its parent, which need not take every value.
     pub captures: bool,
+    /// It belongs to its module itself, not to a class or a function there, so a call initialises the module.
+    pub uses_module: bool,
+    /// It is an initialiser that runs only if its global is read, and not with the rest of its module.
+    pub on_demand: bool,
+    /// It is `unsupported`, but has its body, which is right in a run whose entry is in one of these modules.
+    pub supported_from: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -236,7 +244,7 @@ pub struct Function {
     pub decreases: Vec<Expr>,
     /// Where the unknown constants of `ensures` stand, in source order, and their names if they have any.
     pub holes: Vec<(Span, Option<String>)>,
-    /// `None` if it is external or `unsupported`.
+    /// `None` if it is external, or `unsupported` in every run.
     pub body: Option<Expr>,
     /// The construct that the front end could not lower. The signature may then be incomplete too.
     pub unsupported: Option<Diagnostic>,

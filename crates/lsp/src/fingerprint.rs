@@ -164,10 +164,22 @@ impl Writer<'_> {
             body,
             unsupported,
         } = function;
-        let Attributes { public, inline, trusted, keeps_cache, monotonic, induct_on, trace_induct, captures } =
-            attributes;
+        let Attributes {
+            public,
+            inline,
+            trusted,
+            keeps_cache,
+            monotonic,
+            induct_on,
+            trace_induct,
+            captures,
+            uses_module,
+            on_demand,
+            supported_from,
+        } = attributes;
         self.put((name, module, declared, discriminant(kind), function.captured(), params, result));
         self.put((public, inline, trusted, keeps_cache, monotonic, induct_on, trace_induct, captures));
+        self.put((uses_module, on_demand, supported_from));
         self.cite(*span);
         self.each(variables, |this, Variable { name, ty, mutable, narrowed, max_nodes }| {
             this.put((name, mutable, max_nodes));
@@ -206,6 +218,7 @@ impl Writer<'_> {
         let program = self.program;
         let Global { name, module, span, ty, mutable, initialiser } = &program[id];
         self.put((name, module, mutable));
+        self.put(self.whole.initialisers_use_state && self.whole.calls.is_state(program, id));
         self.cite(*span);
         self.ty(ty);
         self.mention(Node::Function(*initialiser));

@@ -5,19 +5,23 @@ use quod_ir::{CallGraph, DataId, Expr, ExprKind, FunctionId, FunctionKind, Op, P
 use rustc_hash::FxHashMap;
 
 pub struct Whole {
-    calls: CallGraph,
+    pub calls: CallGraph,
     makers: FxHashMap<FunctionId, Vec<FunctionId>>,
     measures: FxHashMap<DataId, Vec<FunctionId>>,
     pub memoized: Vec<FunctionId>,
     pub surroundings: Surroundings,
     /// Such code may make any closure.
     pub has_unread_code: bool,
+    /// Then no counterexample may rest on a global that is state.
+    pub initialisers_use_state: bool,
 }
 
 impl Whole {
     pub fn new(program: &Program, surroundings: Surroundings) -> Whole {
+        let calls = CallGraph::new(program);
         let mut whole = Whole {
-            calls: CallGraph::new(program),
+            initialisers_use_state: calls.initialisers_use_state(program),
+            calls,
             makers: FxHashMap::default(),
             measures: FxHashMap::default(),
             memoized: program

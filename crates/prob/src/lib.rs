@@ -37,7 +37,7 @@ mod walker;
 use std::time::Instant;
 
 use quod_count::sampled::Tape;
-use quod_ir::Program;
+use quod_ir::{Program, Startup};
 use quod_math::Rational;
 use quod_report::{Diagnostic, Finding, Run, Sources, Verdict};
 
@@ -119,7 +119,8 @@ pub fn analyse_from(
         let place = unsupported.span.map_or(String::new(), |span| format!(" at {}", sources.cite(span)));
         return Ok(vec![finding.because(format!("{}{place}", unsupported.message))]);
     }
-    let model = Model::new(program, entry, options)?;
+    let startup = Startup::hoisting(program, entry);
+    let model = Model::new(program, &startup, entry, options)?;
     run.observer.planned(1);
     let mut answers = Run::on_threads(1, |_| {
         let question = Question { sources, model: &model, results: &Results::Ignored, options, run };
@@ -143,7 +144,9 @@ pub fn tapes_of_a_failing_path(
     options: &Options,
     run: &Run,
 ) -> Result<Vec<Tape>, Diagnostic> {
-    let model = Model::new(program, model::find_entry(program, &options.entry)?, options)?;
+    let entry = model::find_entry(program, &options.entry)?;
+    let startup = Startup::hoisting(program, entry);
+    let model = Model::new(program, &startup, entry, options)?;
     let question = Question { sources, model: &model, results: &Results::Ignored, options, run };
     let mut exploration = Exploration::new(&question, Policy::default(), 0.5, false, &run.deadline());
     exploration.explore(measurement::STEPS_FOR_EXACTNESS, question.memory_bytes());

@@ -1,7 +1,8 @@
 //! A program prepared for one question: its code, and what the entry can reach.
 
 use quod_ir::{
-    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Program, Type,
+    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Program, Startup,
+    Type,
 };
 use quod_report::Diagnostic;
 
@@ -53,35 +54,11 @@ pub fn find_entry(program: &Program, name: &str) -> Result<FunctionId, Diagnosti
     }
 }
 
-/// Visits these expressions and those of the functions that they can call, contracts included.
-fn reach<'p>(
-    program: &'p Program,
-    graph: &CallGraph,
-    mut pending: Vec<&'p Expr>,
-    mut visit: impl FnMut(&Expr),
-) {
-    let mut seen = vec![false; program.functions.len()];
-    while let Some(root) = pending.pop() {
-        root.walk(&mut |expr| {
-            visit(expr);
-            let posted = if let ExprKind::Op(Op::Effect(Effect::Post(task)), _) = &expr.kind {
-                Some(task)
-            } else {
-                None
-            };
-            for &callee in graph.callees(program, expr).iter().chain(posted) {
-                if !std::mem::replace(&mut seen[callee.index()], true) {
-                    pending.extend(program[callee].exprs());
-                }
-            }
-        });
-    }
-}
-
 fn operations<'p>(program: &'p Program, graph: &CallGraph, roots: Vec<&'p Expr>) -> Vec<Op> {
     let mut found = vec![];
-    reach(program, graph, roots, |expr| {
-        found.extend(if let ExprKind::Op(op, _) = expr.kind { Some(op) } else { None })
+    graph.explore(program, roots, |expr| {
+        found.extend(if let ExprKind::Op(op, _) = expr.kind { Some(op) } else { None });
+        true
     });
     found
 }
@@ -92,8 +69,8 @@ fn check_input_classes(program: &Program, graph: &CallGraph, census: &Census) ->
     let ctors = census.kinds.iter().flat_map(|kind| &kind.shapes).filter_map(|shape| shape.ctor);
     let has_contract = |id: FunctionId| !program[id].requires.is_empty() || !program[id].ensures.is_empty();
     for &member in ctors.flat_map(|ctor| &program[ctor].members) {
-        let mut matters = has_contract(member);
-        reach(program, graph, program[member].exprs().collect(), |expr| {
+        let mut matters = has_contract(member) || graph.holds_array(program, program[member].result_type());
+        graph.explore(program, program[member].exprs(), |expr| {
             matters |= match &expr.kind {
                 ExprKind::Assert(_) | ExprKind::Op(Op::Throw, _) => true,
                 ExprKind::Op(Op::Call(callee), _) => has_contract(*callee),
@@ -102,12 +79,13 @@ fn check_input_classes(program: &Program, graph: &CallGraph, census: &Census) ->
                 }
                 ExprKind::Op(op, _) => depends_on_when(program, op),
                 _ => false,
-            }
+            };
+            true
         });
         if matters {
             return Err(Diagnostic::at(
                 program[member].span,
-                "the class of a parameter has a body that may fail, draw or read a `var`",
+                "the class of a parameter has a body that may fail, draw or read a `var`, or keeps an array",
             )
             .hint(
                 "move its conditions to the entry's `require`, or build the value in a function of your own",
@@ -122,6 +100,14 @@ fn depends_on_when(program: &Program, op: &Op) -> bool {
     is_impure(op) || matches!(op, Op::Global(global) if program[*global].mutable)
 }
 
+/// Whether other threads can notice it, and so may take a step first.
+pub fn is_shared(program: &Program, op: &Op) -> bool {
+    match *op {
+        Op::Global(global) => program[global].mutable,
+        _ => matches!(op, Op::SetGlobal(_) | Op::Effect(Effect::Post(_) | Effect::Cancel(_) | Effect::Sync)),
+    }
+}
+
 fn is_imperative(expr: &Expr) -> bool {
     expr.contains(|part| matches!(part.kind, ExprKind::Assign(..) | ExprKind::Return(_)))
 }
@@ -131,19 +117,23 @@ fn is_impure(op: &Op) -> bool {
 }
 
 impl<'p> Model<'p> {
-    pub fn new(program: &'p Program, entry: FunctionId, options: &Options) -> Result<Model<'p>, Diagnostic> {
+    /// `startup` was made from `source`.
+    pub fn new(
+        source: &Program,
+        startup: &'p Startup,
+        entry: FunctionId,
+        options: &Options,
+    ) -> Result<Model<'p>, Diagnostic> {
+        let program = &startup.program;
         let (graph, function) = (CallGraph::new(program), &program[entry]);
-        let own = |id: GlobalId| {
-            program[id].module == function.module && program[program[id].initialiser].body.is_some()
-        };
-        let initialisers = program
-            .global_ids()
-            .filter(|&id| own(id))
-            .flat_map(|id| program[program[id].initialiser].exprs());
+        // What a `require` uses is ready before it, so that an initialiser's failure or draw rules no input out.
+        let required = operations(program, &graph, function.requires.iter().collect());
+        let starts = startup.deferred.iter().map(|module| module.start);
+        let mut globals = startup.globals.clone();
+        globals.extend(starts.filter(|&start| required.contains(&Op::Global(start))));
+        let initialisers = globals.iter().flat_map(|&id| program[program[id].initialiser].exprs());
         let ops = operations(program, &graph, function.exprs().chain(initialisers).collect());
         let used: rustc_hash::FxHashSet<Op> = ops.into_iter().collect();
-        let touched = |id| used.contains(&Op::Global(id)) || used.contains(&Op::SetGlobal(id));
-        let globals: Vec<_> = program.global_ids().filter(|&id| own(id) || touched(id)).collect();
         let has = |test: fn(Effect) -> bool| {
             used.iter().any(|op| matches!(op, Op::Effect(effect) if test(*effect)))
         };
@@ -159,18 +149,34 @@ impl<'p> Model<'p> {
                     .any(|expr| expr.contains(|part| matches!(part.kind, ExprKind::While(..))))
         };
         let census = Census::new(program, function)?;
-        check_input_classes(program, &graph, &census)?;
+        check_input_classes(source, &CallGraph::new(source), &census)?;
         let is_unrepeatable =
             |op: &Op| depends_on_when(program, op) || *op == Op::ArrayGet && used.contains(&Op::ArraySet);
         let compile = |function: &quod_ir::Function| {
             let mut code = Code::compile(program, function, options.unroll.is_some());
-            // A cached call is run afresh each time, which only a pure one does not notice.
-            if function.kind == FunctionKind::Memoized
-                && operations(program, &graph, function.exprs().collect()).iter().any(is_unrepeatable)
-            {
-                code.instructions[0] = Instruction::Unsupported(
-                    "a lazy or memoized value that draws, assigns or reads what may change".into(),
-                );
+            let has_op = |test: &dyn Fn(&Op) -> bool| {
+                operations(program, &graph, function.exprs().collect()).iter().any(test)
+            };
+            let refusal = match function.kind {
+                // A cached call is run afresh each time, which only a pure one does not notice.
+                FunctionKind::Memoized if has_op(&is_unrepeatable) => {
+                    Some("a lazy or memoized value that draws, assigns or reads what may change")
+                }
+                FunctionKind::Memoized
+                    if used.contains(&Op::ArraySet) && graph.holds_array(program, function.result_type()) =>
+                {
+                    Some("a lazy or memoized value that holds an array")
+                }
+                // The JVM would make the other threads wait for it.
+                FunctionKind::Start
+                    if has(|e| e == Effect::NewBuffer) && has_op(&|op| is_shared(program, op)) =>
+                {
+                    Some("an object that is initialised beside other threads, with a `var` or a task")
+                }
+                _ => None,
+            };
+            if let Some(refusal) = refusal {
+                code.instructions[0] = Instruction::Unsupported(refusal.into());
             }
             code
         };
@@ -197,8 +203,7 @@ impl<'p> Model<'p> {
                     matches!(e, Flip | Uniform | Normal | TruncatedNormal | Exponential)
                 }),
             is_functional: program.functions.iter().map(|f| !f.body.iter().any(is_imperative)).collect(),
-            has_pure_require: !function.requires.iter().any(is_imperative)
-                && !operations(program, &graph, function.requires.iter().collect()).iter().any(is_impure),
+            has_pure_require: !function.requires.iter().any(is_imperative) && !required.iter().any(is_impure),
             census,
         })
     }

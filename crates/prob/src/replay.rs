@@ -88,7 +88,11 @@ pub fn replay(model: &Model, machine: &Machine, script: Script, outcome: &Outcom
     let mut ending = None;
     for &global in &model.globals {
         if ending.is_none() && replay.world.globals[global.index()].is_none() {
-            match replay.run(model.program[global].initialiser, vec![], false)? {
+            let initialiser = model.program[global].initialiser;
+            if model.program[initialiser].kind == quod_ir::FunctionKind::Start {
+                replay.world.globals[global.index()] = Some(Value::Unit);
+            }
+            match replay.run(initialiser, vec![], false)? {
                 Ok(value) => replay.world.globals[global.index()] = Some(value),
                 Err(failure) => ending = Some(failure),
             }

@@ -105,14 +105,24 @@ impl<'a> Instantiator<'a> {
         Call { arguments: self.push(arguments), function }
     }
 
-    pub fn finish(mut self) -> Program {
+    /// Also gives the `@inline val`s.
+    pub fn finish(mut self) -> (Program, Vec<FunctionId>) {
         self.drain();
+        let mut inlined = vec![];
+        for (&(def, _), &id) in &self.functions {
+            let def = &self.declarations[def];
+            self.program[id].attributes.uses_module = def.class.is_none();
+            inlined.extend(
+                (def.ast.kind == DefKind::Val && !def.is_stored() && !def.is_memoized()).then_some(id),
+            );
+        }
+        inlined.sort();
         self.mark_recursive_data();
         self.spread_identities();
         if !self.flawed_data.is_empty() {
             self.spoil_users_of_flawed_data();
         }
-        self.program
+        (self.program, inlined)
     }
 
     fn push(&mut self, function: Function) -> FunctionId {

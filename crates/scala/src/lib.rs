@@ -79,8 +79,8 @@ fn lower(
     let mut instantiator = Instantiator::new(&declarations, &templates);
     instantiator.add_declared();
     let call = call.map(|def| instantiator.add_call(def));
-    let mut program = instantiator.finish();
-    initialisation::refuse_early_reads(&mut program);
+    let (mut program, inlined) = instantiator.finish();
+    initialisation::check(&mut program, sources, &units, &inlined);
     quod_ir::inline_calls(&mut program);
     quod_ir::split_postconditions(&mut program);
     Ok((program, call))

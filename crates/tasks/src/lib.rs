@@ -14,6 +14,7 @@ mod analysis;
 mod concrete;
 mod cycles;
 mod decide;
+mod first_use;
 mod model;
 mod names;
 mod refusal;

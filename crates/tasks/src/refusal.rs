@@ -1,34 +1,9 @@
 //! Finds the constructs that the interpreter runs otherwise than Scala does, so that they get no verdict.
 
-use quod_ir::{Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Program, Type};
+use quod_ir::{Effect, Expr, ExprKind, FunctionId, FunctionKind, Op, Program, Type};
 use quod_report::Diagnostic;
 
 use crate::subject::Subject;
-
-/// Scala initialises another object at its first use, so its initialisers must not be able to tell when that is.
-/// To be asked before any of them has run.
-pub fn of_foreign_initialiser(subject: &Subject, id: GlobalId) -> Option<Diagnostic> {
-    let program = &subject.program;
-    let global = &program[id];
-    let tells = subject.any(&subject.reach([global.initialiser], false), |expr| match expr.kind {
-        ExprKind::Op(Op::Global(other) | Op::SetGlobal(other), _) => {
-            let is_state = program[other].mutable
-                || holds(program, &program[other].ty, |ty| matches!(ty, Type::Array(_)));
-            is_state && program[other].module != global.module
-        }
-        ExprKind::Op(Op::Effect(effect), _) => {
-            !matches!(effect, Effect::NewEvent | Effect::NewBuffer | Effect::Nondet | Effect::NondetInt)
-        }
-        _ => false,
-    });
-    let why = || {
-        format!(
-            "`{}` is initialised at its first use, and this depends on when that is; move it into a method",
-            global.module
-        )
-    };
-    tells.then(|| Diagnostic::at(global.span, why()))
-}
 
 pub fn of_reachable_code(subject: &Subject) -> Option<Diagnostic> {
     let mut reachable = subject.program.function_ids().filter(|id| subject.reachable[id.index()]);

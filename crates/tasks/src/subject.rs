@@ -3,12 +3,13 @@
 
 use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
 use quod_ir::{
-    CallGraph, CostModel, Effect, Expr, ExprKind, FunctionId, Global, GlobalId, Op, Program, Type, Value,
+    CallGraph, CostModel, Effect, Expr, ExprKind, FunctionId, Global, GlobalId, Op, Program, Startup, Type,
+    Value,
 };
 use quod_report::Diagnostic;
 
 use crate::names::{self, Name};
-use crate::refusal;
+use crate::{first_use, refusal};
 
 pub struct Subject {
     pub program: Program,
@@ -46,11 +47,14 @@ pub const FUEL: u64 = 20_000_000;
 
 impl Subject {
     pub fn new(program: &Program, entry: FunctionId) -> Subject {
+        let Startup { mut program, globals, deferred } = Startup::hoisting(program, entry);
+        let mut world = World::new(&program);
+        deferred.iter().for_each(|module| first_use::start_by_flag(&mut program, &mut world, module));
         let mut subject = Subject {
-            program: program.clone(),
+            graph: CallGraph::new(&program),
+            program,
             entry,
-            world: World::new(program),
-            graph: CallGraph::new(program),
+            world,
             reachable: vec![],
             recursive: vec![],
             recurses_before_entry: vec![],
@@ -59,9 +63,9 @@ impl Subject {
             dynamic_buffers: false,
             concurrent: false,
             cancels: false,
-            refusal: None,
+            refusal: deferred.into_iter().find_map(|module| module.depends_on_when),
         };
-        subject.initialise();
+        subject.initialise(globals);
         subject.reachable = subject.reach([subject.entry], true);
         quod_ir::qualify_namesakes(&mut subject.program, &subject.reachable);
         subject.fix_names();
@@ -151,36 +155,9 @@ impl Subject {
         names::fixed(self.labels.len() - 1, buffer)
     }
 
-    /// All globals of each object that the program uses, in the order of the source, but its own object's last.
-    fn globals_in_use(&self) -> Vec<GlobalId> {
-        let program = &self.program;
-        let mut used: Vec<GlobalId> = vec![];
-        loop {
-            let roots = used.iter().map(|&id| program[id].initialiser).chain([self.entry]);
-            let reached = self.reach(roots, true);
-            let functions = program.function_ids().filter(|id| reached[id.index()]);
-            let mut modules: crate::IndexSet<&str> = functions.map(|id| &*program[id].module).collect();
-            self.walk(&reached, &mut |expr| {
-                if let ExprKind::Op(Op::SetGlobal(id), _) = expr.kind {
-                    modules.insert(&program[id].module);
-                }
-            });
-            let more: Vec<GlobalId> =
-                program.global_ids().filter(|&id| modules.contains(&*program[id].module)).collect();
-            if more.len() == used.len() {
-                used.sort_by_key(|&id| (program[id].module == program[self.entry].module, program[id].span));
-                return used;
-            }
-            used = more;
-        }
-    }
-
     /// Runs the initialisers. From the first that chooses, posts or fails, they are left to the first task.
-    fn initialise(&mut self) {
+    fn initialise(&mut self, needed: Vec<GlobalId>) {
         let program = self.program.clone();
-        let needed = self.globals_in_use();
-        let mut foreign = needed.iter().filter(|&&id| program[id].module != program[self.entry].module);
-        self.refusal = foreign.find_map(|&id| refusal::of_foreign_initialiser(self, id));
         let machine = Machine::new(&program, CostModel::default());
         let mut late = vec![];
         for id in needed {

@@ -3,6 +3,7 @@
 mod cache;
 mod contracts;
 mod generate;
+mod objects;
 mod random;
 mod templates;
 

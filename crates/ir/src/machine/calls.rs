@@ -95,10 +95,18 @@ impl Thread {
     pub(super) fn read_global(
         &mut self,
         machine: &Machine,
-        world: &World,
+        world: &mut World,
         global: GlobalId,
         site: Site,
     ) -> Result<(), Box<Stop>> {
+        let initialiser = machine.program[global].initialiser;
+        if machine.program[initialiser].kind == FunctionKind::Start {
+            match world.globals[global.index()].replace(Value::Unit) {
+                Some(started) => self.push(started, 0),
+                None => self.push_frame(machine, initialiser, vec![], Purpose::Global(global), 0),
+            }
+            return Ok(());
+        }
         self.pay(machine, Charge::Field, 1);
         if let Some(value) = &world.globals[global.index()] {
             self.push(value.clone(), 1);
@@ -108,7 +116,7 @@ impl Thread {
                 format!("`{}` is read while it is initialised", machine.program[global].name),
             ));
         } else {
-            self.push_frame(machine, machine.program[global].initialiser, vec![], Purpose::Global(global), 1);
+            self.push_frame(machine, initialiser, vec![], Purpose::Global(global), 1);
         }
         Ok(())
     }

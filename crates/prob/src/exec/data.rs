@@ -62,14 +62,7 @@ impl Executor<'_> {
     /// The result on the operands from `first` up the stack. `None` if control has moved instead.
     pub(super) fn operate(&mut self, op: Op, first: usize, ty: &Type) -> Step<Option<Value>> {
         let program = self.model.program;
-        let is_shared = match op {
-            Op::Global(global) => program[global].mutable,
-            _ => matches!(
-                op,
-                Op::SetGlobal(_) | Op::Effect(Effect::Post(_) | Effect::Cancel(_) | Effect::Sync)
-            ),
-        };
-        if is_shared && !self.may_step()? {
+        if crate::model::is_shared(program, &op) && !self.may_step()? {
             return Ok(None);
         }
         let stack = &self.state.machine.thread.stack;
@@ -104,7 +97,13 @@ impl Executor<'_> {
             }
             Op::Global(global) => match &self.state.machine.globals[global.index()] {
                 Some(value) => value.clone(),
-                None => return self.call(program[global].initialiser, 0, Some(global)).map(|()| None),
+                None => {
+                    let initialiser = program[global].initialiser;
+                    if program[initialiser].kind == quod_ir::FunctionKind::Start {
+                        self.state.machine.globals[global.index()] = Some(Value::Unit);
+                    }
+                    return self.call(initialiser, 0, Some(global)).map(|()| None);
+                }
             },
             Op::Same | Op::IsClosure(_) | Op::CostOf(..) | Op::Cache(_) => {
                 return Err(self.lost("identities, costs and caches are not tracked by `quod prob`"));

@@ -1,5 +1,6 @@
 mod brute_force;
 mod calibration;
+mod objects;
 mod programs;
 mod random_programs;
 mod schedulers;

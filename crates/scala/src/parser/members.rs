@@ -160,6 +160,7 @@ impl Parser<'_> {
             let name = Name { text: "<statement>".into(), span: self.peek().span };
             return Ok(Member::Def(Def {
                 body: Some(self.member_body(false)?),
+                span: self.since(name.span),
                 ..bare_def(DefKind::Statement, name)
             }));
         }
@@ -279,7 +280,14 @@ impl Parser<'_> {
             let flaw = Error::unsupported(name.span, "this form of definition");
             let binds = if kind == DefKind::Def { vec![] } else { self.pattern_names() };
             self.skip_member();
-            return Ok(Def { modifiers, binds, flaw: Some(flaw), ..bare_def(DefKind::Statement, name) });
+            let span = self.since(keyword);
+            return Ok(Def {
+                modifiers,
+                binds,
+                span,
+                flaw: Some(flaw),
+                ..bare_def(DefKind::Statement, name)
+            });
         }
         let mut def = Def { modifiers, ..bare_def(kind, self.name()?) };
         if kind == DefKind::Def {

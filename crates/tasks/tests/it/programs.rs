@@ -269,6 +269,33 @@ fn an_object_that_is_used_is_initialised_whole() {
 }
 
 #[test]
+fn an_object_fails_only_where_it_is_used() {
+    let debug = "object O { val slots = 0; require(slots > 0); def dump(): Unit = () }";
+    expect(
+        &format!("{debug}; var verbose = false; def main(): Unit = if (verbose) O.dump()"),
+        &[(Safety, Proved)],
+    );
+    expect(&format!("{debug}; def main(): Unit = if (nondet()) O.dump()"), &[(Safety, Refuted)]);
+    expect(&format!("{debug}; def main(): Unit = async(O.dump())"), &[(Safety, Refuted)]);
+    expect(
+        "object O { assert(false); case class P(x: Int) { def g = x } }; def main(): Unit = assert(O.P(1).g == 1)",
+        &[(Safety, Proved)],
+    );
+}
+
+#[test]
+fn an_object_chooses_once() {
+    let text = |test: &str| {
+        format!(
+            "object O {{ val mode = nondet(); val other = !mode }}
+            def h(): Unit = {{ assert({test}); async(h()); async(h()) }}; def main(): Unit = async(h())"
+        )
+    };
+    expect(&text("O.mode != O.other"), &[(Safety, Proved), (Bounded, Refuted)]);
+    expect(&text("O.mode"), &[(Safety, Refuted)]);
+}
+
+#[test]
 fn what_the_interpreter_runs_otherwise_than_scala_gets_no_verdict() {
     let closures = "def mk(a: Int): () => Int = () => a; def h[T](a: T): Unit = assert(false)";
     for (members, main, words) in [

@@ -1,0 +1,202 @@
+//! When the JVM initialises an object, as `quod run` and `quod bounds` see it.
+
+use quod_bounds::Options;
+use quod_report::Verdict::{self, Measured, Proved, Refuted, Unknown};
+use quod_report::{Finding, Run, Sources};
+
+use crate::check;
+
+fn run(text: &str, call: &str) -> Finding {
+    let mut sources = Sources::default();
+    let (file, call) = (sources.add("test.scala", text), sources.add("call", call));
+    let (program, call) = quod_scala::compile_call(&mut sources, &[file], call)
+        .unwrap_or_else(|errors| panic!("{}\n{text}", errors[0].render(&sources, false)));
+    quod_bounds::run(
+        &sources,
+        &program,
+        [call.arguments, call.function],
+        &Options::default(),
+        &Run::default(),
+    )
+}
+
+#[track_caller]
+fn gives(text: &str, expected: &str) {
+    let finding = run(text, "T.f");
+    assert!(finding.verdict == Measured && finding.fields["result"] == expected, "{text}\n{finding:?}");
+}
+
+#[track_caller]
+fn ends(text: &str, verdict: Verdict, words: &str) {
+    let finding = run(text, "T.f");
+    let has_words = finding.reason.as_deref().is_some_and(|reason| reason.contains(words));
+    assert!(finding.verdict == verdict && has_words, "{text}\n{finding:?}");
+}
+
+const COUNTER: &str = "var n = 0; def next(): Int = { n += 1; n }";
+
+#[test]
+fn another_object_is_initialised_whole_at_its_first_use() {
+    gives(
+        &format!(
+            "object O {{ {COUNTER}; val a = next(); val b = next() }}; object T {{ def f = O.b * 10 + O.a }}"
+        ),
+        "21",
+    );
+    gives("object O { var n = 1; val first = n }; object T { def f = { O.n = 5; O.first } }", "1");
+    gives(
+        "object O { val t = new Array[Int](3); for (i <- 0 until 3) t(i) = i + 1 }; object T { def f = O.t(2) }",
+        "3",
+    );
+    gives("object O { val seen = T.n }; object T { var n = 0; def f = { n = 7; O.seen } }", "7");
+    gives(
+        "object O { T.n += 1; def g(k: Int) = k }; object T { var n = 0; def f = O.g(n) * 10 + O.g(n) }",
+        "11",
+    );
+    ends("object O { val n = 0; require(n > 0) }; object T { def f = O.n }", Refuted, "assertion");
+    gives("object O { assert(false); def g = 1 }; object T { def f = if (1 > 2) O.g else 2 }", "2");
+    gives(
+        "object O { assert(false); case class P(x: Int) { def g = x } }; object T { def f = O.P(3).g }",
+        "3",
+    );
+}
+
+#[test]
+fn starting_an_object_costs_nothing() {
+    let members = "val k = 1 + 2; def g(n: Int): Int = if (n > 0) g(n - 1) else k";
+    let apart = run(&format!("object O {{ {members} }}; object T {{ def f = O.g(3) + O.k }}"), "T.f");
+    let together = run(&format!("object T {{ {members}; def f = g(3) + k }}"), "T.f");
+    assert_eq!(apart.fields["cost"], together.fields["cost"]);
+}
+
+#[test]
+fn an_unread_initialiser_is_passed_over_only_if_it_names_nothing_that_acts() {
+    let object = |member: &str| format!("object T {{ {COUNTER}; {member}; def f = n }}");
+    for harmless in ["val name = \"x\"", "Seq(1, 2).foreach(println)", "val (a, b) = (1, 2)"] {
+        gives(&object(harmless), "0");
+    }
+    for acts in [
+        "Seq(1, 2).foreach(k => n += k)",
+        "val all = Seq(next())",
+        "val (a, b) = (next(), 2)",
+        "def all() = Seq(next()); val size = Seq(all()).size",
+        "require(\"\".nonEmpty)",
+    ] {
+        ends(&object(acts), Unknown, "not supported");
+    }
+}
+
+#[test]
+fn a_value_that_is_used_too_early_gives_no_result() {
+    for members in [
+        "val a = Low.n; val c = 10; case object Low { val n = c }",
+        "val h = (x: Int) => x + c; val a = h(1); val c = 5",
+        "var h = (x: Int) => x; h = (x: Int) => x + c; val a = h(1); val c = 5",
+        "val a = c + 1; @inline val c = 5",
+        "@inline val a = c + 1; val c = 5",
+        "case class P(x: Int) { val y = x * c }; val p = P(1); val c = 10; def a = p.y",
+        "val a = Part.size + 1; val c = 10; object Part { val size = c * 2 }",
+        "def set(): Int = { c = 5; 1 }; val a = set(); var c = 1",
+        "case class P() { val h = () => c; val y = h(); val c = 5 }; def a = P().y",
+        "case class P() { val y = c; @inline val c = 5 }; def a = P().y",
+        "case class P() { val y: Int = List(this).head.c; val c = 5 }; def a = P().y",
+        "case object A { val y: Int = B.z; val c = 5 }; case object B { val z: Int = A.c }; def a = A.y",
+    ] {
+        ends(&format!("object T {{ {members}; def f: Int = a }}"), Unknown, "before it is initialised");
+        check(&format!("{members}; def f: Int = {{ a }} ensuring (_ != 77)"))
+            .is("f", "contract", Unknown, "");
+    }
+    let cycle = "object A { val z: Int = B.k; val w = 10 }; object B { val y: Int = A.w * 2; val k = 3 }";
+    ends(&format!("{cycle}; object T {{ def f = A.z * 100 + B.y }}"), Unknown, "before it is initialised");
+    check(&format!("{cycle}; def f = {{ B.y }} ensuring (_ == 20)")).is(
+        "f",
+        "contract",
+        Unknown,
+        "before it is",
+    );
+    check("val a = kept; lazy val kept = c; val c = 5; def f = { kept } ensuring (_ == 5)").is(
+        "f",
+        "contract",
+        Unknown,
+        "before it is",
+    );
+}
+
+#[test]
+fn what_only_looks_early_is_answered() {
+    gives("object T { val h = (x: Int) => x + c; val c = 5; val a = h(1); def f = a }", "6");
+    gives(
+        "object T { val a = List(1).map(x => x + 1).head; val c = 5; def f = List(a).map(x => x + c).head }",
+        "7",
+    );
+    gives("object T { @inline val c = 5; val a = c + 1; def f = a }", "6");
+    let stream = "case class S(ready: Boolean, later: () => Int) { def get = if (ready) 1 else later() }
+        val s: S = S(true, () => a); val a: Int = s.get + 1";
+    gives(&format!("object T {{ {stream}; def f = a }}"), "2");
+    ends(&format!("object T {{ {}; def f = a }}", stream.replace("true", "false")), Unknown, "before it is");
+    // Only a run that began with `Part` would read `size` early.
+    gives(
+        "object T { val c = 10; object Part { val size: Int = c * 2 }; val a = Part.size + 1; def f = a }",
+        "21",
+    );
+    gives("object T { val c = 10; case object Low { val n: Int = c }; val a = Low.n; def f = a }", "10");
+}
+
+#[test]
+fn only_its_body_can_count_on_the_values_of_an_app() {
+    ends(
+        "object M extends App { val limit = 5; def get = limit }; object T { def f = M.get }",
+        Unknown,
+        "`App`",
+    );
+    ends("object T extends App { val limit = 5; def f = limit }", Unknown, "`App`");
+    ends("object T extends App { @inline val limit = 5; def f = limit }", Unknown, "`App`");
+    gives("object T extends App { val limit = 5; assert(limit < 0); def f = 1 }", "1");
+    check("object M extends App { val limit = 5; assert(limit == 5) }").all_proved();
+    check("object M extends App { val limit = 5 }; def f = { M.limit } ensuring (_ == 5)")
+        .is("f", "contract", Unknown, "`App`");
+}
+
+#[test]
+fn the_state_of_an_object_is_made_once() {
+    let object = |members: &str| format!("object T {{ {COUNTER}; {members} }}");
+    gives(&object("case object C { val id = next() }; def f = C.id * 10 + C.id"), "11");
+    gives(
+        &object("trait P { n += 1 }; case object C extends P { def g = 1 }; def f = C.g + C.g + n * 10"),
+        "12",
+    );
+    gives(
+        &object(
+            "trait S; object Db extends S { val a = new Array[Int](2) }; def f = { Db.a(0) = 5; Db.a(0) }",
+        ),
+        "5",
+    );
+    gives(
+        &object(
+            "trait S { val id = next() }; case object A extends S; case object B extends S; def f = B.id * 100 + A.id * 10 + B.id",
+        ),
+        "121",
+    );
+    gives(
+        &object("case class G() { val a = new Array[Int](1) }; def f = { val g = G(); g.a(0) = 5; g.a(0) }"),
+        "5",
+    );
+    ends(&object("@inline val id = next(); def f = id + id"), Unknown, "`@inline`");
+    ends(
+        &object(
+            "case class G() { val get = () => a(0); val a = Array(0) }; def f = { val g = G(); g.a(0) = 5; g.get() }",
+        ),
+        Unknown,
+        "has state",
+    );
+}
+
+#[test]
+fn no_counterexample_skips_an_initialiser() {
+    let claim = "def f = { get } ensuring (_ == 5)";
+    check(&format!("var n = 0; n = 5; def get = n; {claim}")).is("f", "contract", Unknown, "");
+    check(&format!("var n = 0; def get = n; {claim}")).is("f", "contract", Refuted, "");
+    check(&format!("{COUNTER}; case object C {{ val id = next() }}; def get = C.id + C.id + 3; {claim}"))
+        .is("f", "contract", Unknown, "");
+    check(&format!("object O {{ val n = 5 }}; def get = O.n; {claim}")).is("f", "contract", Proved, "");
+}

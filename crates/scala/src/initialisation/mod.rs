@@ -1,0 +1,121 @@
+//! Where the JVM's initialisation of objects differs from `ir`'s, in which every stored value exists before it is read.
+
+mod early;
+mod trial;
+mod unread;
+
+use quod_ir::{CallGraph, ExprKind, FunctionId, Op, Program, Type};
+use quod_report::{Sources, Span};
+
+use crate::ast::{self, Member, TypeKind};
+use crate::error::Error;
+
+/// `inlined` are the `@inline val`s.
+pub fn check(program: &mut Program, sources: &Sources, units: &[ast::Unit], inlined: &[FunctionId]) {
+    let graph = CallGraph::new(program);
+    unread::pass_over_harmless(program, &graph, sources);
+    let mut apps = vec![];
+    units.iter().for_each(|unit| find_apps(&unit.members, &mut apps));
+    for (module, _) in program.modules.clone().iter().filter(|(_, span)| apps.contains(span)) {
+        delay_until_main(program, module, inlined);
+    }
+    early::refuse_early_uses(program, &graph, inlined);
+    for &id in inlined {
+        if graph.is_stateful(program, id) {
+            let error =
+                Error::unsupported(program[id].span, "`@inline` on a `val` that uses state or has an effect");
+            refuse(program, id, error.hint("remove `@inline`"));
+        }
+    }
+    refuse_state_behind_unfinished_objects(program, &graph);
+}
+
+fn refuse(program: &mut Program, function: FunctionId, error: Error) {
+    let function = &mut program[function];
+    (function.body, function.unsupported) = (None, Some(error.diagnostic));
+    function.attributes.supported_from.clear();
+}
+
+fn find_apps(members: &[Member], found: &mut Vec<Span>) {
+    let is_app = |parent: &ast::Type| matches!(&parent.kind, TypeKind::Named(path, _) if path[path.len() - 1].text == "App");
+    for member in members {
+        if let Member::Class(class) = member {
+            found.extend(class.parents.iter().any(is_app).then_some(class.name.span));
+            find_apps(&class.members, found);
+        }
+    }
+}
+
+/// The body of an `App` runs only in its `main(args)`, so only that body can count on its values.
+fn delay_until_main(program: &mut Program, module: &str, inlined: &[FunctionId]) {
+    let globals = program.globals.iter().filter(|global| global.module == module);
+    let inlined =
+        inlined.iter().copied().filter(|&id| program[id].module == module && program[id].params.is_empty());
+    let body: Vec<FunctionId> = globals.map(|global| global.initialiser).chain(inlined).collect();
+    body.iter().for_each(|&id| program[id].attributes.on_demand = true);
+    for id in program.function_ids() {
+        let span = program[id].span;
+        let is_around = |part: &FunctionId| {
+            let extent = program[*part].extent;
+            extent.file == span.file && extent.range().contains(&span.range().start)
+        };
+        if body.iter().any(is_around) {
+            continue;
+        }
+        let mut error = None;
+        for root in program[id].exprs() {
+            root.walk(&mut |expr| {
+                let used = match expr.kind {
+                    ExprKind::Op(Op::Global(global) | Op::SetGlobal(global), _) => program[global].initialiser,
+                    ExprKind::Op(Op::Call(callee), _) => callee,
+                    _ => return,
+                };
+                if body.contains(&used) {
+                    let name = &program[used].name;
+                    let what = format!("using `{name}` outside the body of its `App`, where it is 0 or null until `main` has run,");
+                    error.get_or_insert(Error::unsupported(expr.span, what));
+                }
+            });
+        }
+        if let Some(error) = error {
+            refuse(program, id, error.hint("move it to an object that does not extend `App`"));
+        }
+    }
+}
+
+/// A member that keeps `this` keeps it without the later members, which are then computed anew at each read.
+fn refuse_state_behind_unfinished_objects(program: &mut Program, graph: &CallGraph) {
+    let mut refused = vec![];
+    for class in program.constructors.iter().filter(|class| !class.singleton) {
+        for (index, &keeper) in class.members.iter().enumerate() {
+            let mut is_read = vec![];
+            let mut pending = vec![keeper];
+            let mut seen = rustc_hash::FxHashSet::default();
+            while let Some(id) = pending.pop() {
+                graph.explore(program, program[id].exprs(), |expr| {
+                    match expr.kind {
+                        ExprKind::Op(Op::Closure(lambda), _) if seen.insert(lambda) => pending.push(lambda),
+                        ExprKind::Op(Op::Call(callee), _) if id != keeper => is_read.push(callee),
+                        _ => {}
+                    }
+                    true
+                });
+            }
+            let result = program[keeper].result_type();
+            let holds_this = *result != Type::Unit && program.data_within(result).contains(&class.data);
+            let later = class.members[index + 1..].iter().copied();
+            let exposed = later.filter(|member| holds_this || is_read.contains(member));
+            let mut stateful = exposed.filter(|&member| {
+                *program[member].result_type() != Type::Unit && graph.is_stateful(program, member)
+            });
+            refused.extend(stateful.next().map(|member| (keeper, member)));
+        }
+    }
+    for (keeper, member) in refused {
+        let name = &program[member].name;
+        let what =
+            format!("a `val` that can keep its object before `{name}`, which has state, is initialised");
+        let error = Error::unsupported(program[keeper].span, what).hint(format!("define `{name}` first"));
+        refuse(program, keeper, error);
+    }
+}
