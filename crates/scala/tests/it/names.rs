@@ -90,20 +90,20 @@ fn what_is_private_hides_nothing() {
     is(
         "3",
         &[
-            "package a\nobject Own { private[a] def abs(n: Int) = 9 }",
-            "package b\nimport a.Own._\nobject T { def f = abs(-3) }",
+            "package a\nobject Own { private[a] def BigInt(n: Int) = 9 }",
+            "package b\nimport a.Own._\nobject T { def f = BigInt(3) }",
         ],
     );
 }
 
 #[test]
 fn a_package_clause_opens_only_the_package_at_its_end() {
-    let (shop, user) = ("package object shop { def abs(n: Int) = 7 }", "object T { def f = abs(-3) }");
+    let (shop, user) = ("package object shop { def BigInt(n: Int) = 7 }", "object T { def f = BigInt(3) }");
     is("3", &[shop, &format!("package shop.till\n{user}")]);
     is("7", &[shop, &format!("package shop\npackage till\n{user}")]);
     is("7", &[&format!("package shop\n{user}"), shop]);
     is("3", &["object Some { def apply(n: Int) = 0 }", "package shop\nobject T { def f = Some(3).get }"]);
-    among_shops("2", "object T { def f = _root_.South.fee }");
+    is("7", &[shop, "object T { def shop = 0; def f = _root_.shop.BigInt(3) }"]);
     let both = "package shop\nobject Other { object Tax { val rate = 2 } }\nimport Other._\nobject T { def f = Tax.rate }";
     is("may both give", &["package shop\nobject Tax { val rate = 1 }", both]);
 }
