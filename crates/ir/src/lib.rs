@@ -30,3 +30,6 @@ pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type
 pub use startup::{Deferred, Startup};
 pub use types::{FloatType, IntType, Signature, Type};
 pub use value::{Cache, Float, Key, Object, Tag, Value};
+
+/// Why such a comparison has no answer.
+pub const NAN_IN_OBJECTS: &str = "`==` on objects that both hold NaN depends on what they share in memory";

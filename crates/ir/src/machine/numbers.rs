@@ -126,7 +126,9 @@ pub(super) const MAX_PAIRS: u64 = 1 << 26;
 
 /// Structural equality, left to right, and how many pairs of nodes it charges for: the first, and each pair
 /// of recursive data below it that is not inside a closure. It gives up past [`MAX_PAIRS`].
-pub(super) fn equal(program: &Program, a: &Value, b: &Value, fuel: &mut u64) -> (bool, u64) {
+/// `None` if it meets two NaNs inside objects, which on the JVM are equal if they share an object or a box.
+pub(super) fn equal(program: &Program, a: &Value, b: &Value, fuel: &mut u64) -> (Option<bool>, u64) {
+    let of_objects = a.as_object().is_some();
     let mut pairs = 0;
     let mut pending = vec![(a, b, true)];
     while let Some((a, b, charged)) = pending.pop() {
@@ -142,12 +144,15 @@ pub(super) fn equal(program: &Program, a: &Value, b: &Value, fuel: &mut u64) -> 
                 );
                 a.tag == b.tag
             }
+            (Value::Float(a), Value::Float(b)) if of_objects && a.0.is_nan() && b.0.is_nan() => {
+                return (None, 1);
+            }
             (Value::Float(a), Value::Float(b)) => a.0 == b.0,
             _ => a == b,
         };
         if !same || pairs > MAX_PAIRS {
-            return (false, pairs.max(1));
+            return (Some(false), pairs.max(1));
         }
     }
-    (true, pairs.max(1))
+    (Some(true), pairs.max(1))
 }

@@ -50,6 +50,7 @@ impl Thread {
             }
             Op::Compare(comparison @ (Comparison::Equal | Comparison::NotEqual)) => {
                 let (equal, pairs) = numbers::equal(program, &args[0], &args[1], fuel);
+                let equal = equal.ok_or_else(|| stuck(site.span, crate::NAN_IN_OBJECTS))?;
                 if pairs > numbers::MAX_PAIRS {
                     return Err(stuck(site.span, "the values are too large to compare"));
                 }
@@ -100,7 +101,8 @@ impl Thread {
             Op::IsClosure(lambda) => {
                 let closure = args.remove(0);
                 let expected = Object::value(Tag::Closure(lambda), args, 0);
-                (Charge::Operator, Value::Bool(numbers::equal(program, &closure, &expected, fuel).0))
+                let same = numbers::equal(program, &closure, &expected, fuel).0;
+                (Charge::Operator, Value::Bool(same.ok_or_else(|| stuck(site.span, crate::NAN_IN_OBJECTS))?))
             }
             Op::Global(global) => return self.read_global(machine, world, global, site),
             Op::SetGlobal(global) => {

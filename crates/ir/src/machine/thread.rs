@@ -326,7 +326,8 @@ impl Thread {
             }
             Pattern::Literal(literal) => {
                 self.pay(machine, Charge::PatternTest, 1);
-                return super::numbers::equal(machine.program, value, &literal.into(), &mut 0).0;
+                return super::numbers::equal(machine.program, value, &literal.into(), &mut 0).0
+                    == Some(true);
             }
             Pattern::Either(choices) => {
                 return choices.iter().any(|c| self.matches(machine, c, value, depth));

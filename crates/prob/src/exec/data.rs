@@ -209,7 +209,7 @@ impl Executor<'_> {
 
     pub(super) fn equal(&mut self, a: &Value, b: &Value) -> Step<bool> {
         let mut pending = vec![(a.clone(), b.clone())];
-        for _ in 0..MOST_PAIRS {
+        for earlier in 0..MOST_PAIRS {
             let Some((a, b)) = pending.pop() else { return Ok(true) };
             let same = match (self.filled(a)?, self.filled(b)?) {
                 (Value::Object(a), Value::Object(b)) => {
@@ -222,7 +222,14 @@ impl Executor<'_> {
                     a.tag == b.tag
                 }
                 (a @ (Value::Unit | Value::Bool(_) | Value::Array(_) | Value::Name(_)), b) => a == b,
-                (a, b) => self.compare(Comparison::Equal, &a, &b)?,
+                (a, b) => {
+                    let same = self.compare(Comparison::Equal, &a, &b)?;
+                    let mut is_nan = |value| self.compare(Comparison::NotEqual, value, value);
+                    if !same && earlier > 0 && !a.is_integer() && is_nan(&a)? && is_nan(&b)? {
+                        return Err(self.lost(quod_ir::NAN_IN_OBJECTS));
+                    }
+                    same
+                }
             };
             if !same {
                 return Ok(false);

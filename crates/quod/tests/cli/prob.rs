@@ -84,3 +84,28 @@ fn constructors_of_one_name_have_a_row_each() {
     ];
     assert_eq!(rows, expected);
 }
+
+#[test]
+fn objects_that_both_hold_nan_are_neither_equal_nor_unequal() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("Nan.scala");
+    let program = "import quod.random._
+      object Nan {
+        def itself(x: Double) = { val l = List(x); l == l }
+        def known = (itself(1.0), List(0.0 / 0.0) == List(1.0), 0.0 / 0.0 == 0.0 / 0.0)
+        def constant(): Unit = assert(itself(if (flip(0.25)) 0.0 / 0.0 else 1.0))
+        def drawn(): Unit = assert(itself(math.sqrt(uniformInt(-1, 2).toDouble)))
+        def apart(): Unit = assert(List(uniform(0, 1)) != List(uniform(0, 1)))
+      }";
+    std::fs::write(&path, program).unwrap();
+    let answer = |command: &str, flag: &str, what: &str| {
+        let ran = quod(&[command, path.to_str().unwrap(), flag, what, "--format", "json"]);
+        serde_json::from_str::<Value>(&ran.stdout).expect(&ran.stderr)["results"].take()
+    };
+    assert_eq!(answer("run", "--call", "itself(0.0 / 0.0)")[0]["verdict"], "unknown");
+    assert_eq!(answer("run", "--call", "known")[0]["result"], "(true, false, false)");
+    for (entry, grey) in [("constant", 0.25), ("drawn", 0.25), ("apart", 0.0)] {
+        let found = answer("prob", "--entry", entry);
+        assert_eq!([&found[0]["low"], &found[0]["high"]], [0.0, grey], "{found}");
+    }
+}
