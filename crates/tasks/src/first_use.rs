@@ -27,6 +27,7 @@ pub fn start_by_flag(program: &mut Program, world: &mut World, module: &Deferred
     );
     program[start].body = Some(node(ExprKind::Atomic(Box::new(node(once, Type::Unit))), Type::Unit));
     program[start].kind = FunctionKind::Plain;
-    (program[module.start].ty, program[module.start].mutable) = (Type::Bool, true);
+    let flag = &mut program[module.start];
+    (flag.name, flag.ty, flag.mutable) = (format!("{}.<initialised>", flag.module), Type::Bool, true);
     world.globals[module.start.index()] = Some(Value::Bool(false));
 }

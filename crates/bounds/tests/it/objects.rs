@@ -62,6 +62,13 @@ fn another_object_is_initialised_whole_at_its_first_use() {
 }
 
 #[test]
+fn objects_of_many_values_are_checked() {
+    let values: String = (1..2000).map(|i| format!("val a{i} = a{} + 1\n", i - 1)).collect();
+    let readers: String = (0..300).map(|i| format!("val b{i} = O.a{i}\n")).collect();
+    gives(&format!("object O {{ val a0 = 0\n{values} }}; object T {{ {readers} def f = b5 }}"), "5");
+}
+
+#[test]
 fn starting_an_object_costs_nothing() {
     let members = "val k = 1 + 2; def g(n: Int): Int = if (n > 0) g(n - 1) else k";
     let apart = run(&format!("object O {{ {members} }}; object T {{ def f = O.g(3) + O.k }}"), "T.f");

@@ -5,7 +5,8 @@ use std::cell::LazyCell;
 
 use quod_ir::machine::Machine;
 use quod_ir::{
-    CallGraph, CostModel, CtorId, Expr, ExprKind, FunctionId, FunctionKind, Op, Pattern, Program, Type, VarId,
+    CallGraph, CostModel, CtorId, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Pattern, Program,
+    Type, VarId,
 };
 use quod_report::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -57,7 +58,7 @@ pub fn refuse_early_uses(program: &mut Program, graph: &CallGraph, inlined: &[Fu
         let breaks_cycle =
             |module: &&&str| Search::run(program, graph, inlined, start, Some(module)).early.is_empty();
         let mut entrances: Vec<String> =
-            search.modules.iter().filter(breaks_cycle).map(|module| module.to_string()).collect();
+            search.modules.keys().filter(breaks_cycle).map(|module| module.to_string()).collect();
         entrances.sort();
         refusals.extend(
             search
@@ -102,7 +103,8 @@ struct Search<'p> {
     pending: Vec<Visit>,
     seen: FxHashSet<Visit>,
     callers: FxHashMap<FunctionId, Vec<FunctionId>>,
-    modules: FxHashSet<&'p str>,
+    /// Those that it starts, each with the functions that use it from outside.
+    modules: FxHashMap<&'p str, Vec<FunctionId>>,
     closures: Vec<Visit>,
     /// Each with the function that applies it.
     applied: FxHashSet<(&'p Type, FunctionId)>,
@@ -158,7 +160,7 @@ impl<'p> Search<'p> {
     /// It met nothing that the interpreter initialises otherwise than the JVM: no other object, and no `@inline val`.
     fn is_plain(&self) -> bool {
         let program = self.program;
-        self.modules.iter().all(|module| program.initialised_with(module).next().is_none())
+        self.modules.keys().all(|module| program.initialised_with(module).next().is_none())
             && !self.callers.keys().any(|id| self.inlined.contains(id) || is_in_singleton(program, id))
     }
 
@@ -247,11 +249,15 @@ impl<'p> Search<'p> {
         let used = program
             .module_used(expr)
             .filter(|&module| !is_class && !is_under_way(module) && Some(module) != self.outer);
-        if let Some(module) = used {
-            self.modules.insert(module);
-            for id in program.initialised_with(module) {
-                self.enter(visit, program[id].initialiser, vec![], true);
+        let user = &program[visit.function];
+        if let Some(module) = used.filter(|&module| !user.attributes.uses_module || user.module != module) {
+            let users = self.modules.entry(module).or_default();
+            if users.is_empty() {
+                let start =
+                    |id: GlobalId| Visit { function: program[id].initialiser, this: vec![], runs_now: true };
+                self.pending.extend(program.initialised_with(module).map(start));
             }
+            users.push(visit.function);
         }
     }
 
@@ -279,7 +285,9 @@ impl<'p> Search<'p> {
                     .iter()
                     .for_each(|&member| self.enter(visit, member, vec![], visit.runs_now));
             }
-            Op::Global(read) => {
+            Op::Global(read)
+                if matches!(program[read].ty, Type::Data(_) | Type::Function(_) | Type::Array(_)) =>
+            {
                 self.enter(visit, program[read].initialiser, vec![], false);
                 // Any earlier statement may have put a closure there.
                 if self.graph.is_state(program, read) {
@@ -311,6 +319,9 @@ impl<'p> Search<'p> {
         while let Some(id) = pending.pop() {
             if on_the_way.insert(id) {
                 pending.extend(self.callers.get(&id).into_iter().flatten());
+                if program[id].kind == FunctionKind::Initialiser {
+                    pending.extend(self.modules.get(&*program[id].module).into_iter().flatten());
+                }
             }
         }
         let is_kept = |id: &FunctionId| match program[*id].kind {
