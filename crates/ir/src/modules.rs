@@ -8,7 +8,11 @@ impl Program {
     /// The module whose initialisers must have started before this very node is evaluated.
     pub fn module_used(&self, expr: &Expr) -> Option<&str> {
         match expr.kind {
-            ExprKind::Op(Op::Global(id) | Op::SetGlobal(id), _) => Some(&self[id].module),
+            ExprKind::Op(Op::Global(id) | Op::SetGlobal(id), _)
+                if self[self[id].initialiser].attributes.uses_module =>
+            {
+                Some(&self[id].module)
+            }
             ExprKind::Op(Op::Call(id), _) if self[id].attributes.uses_module => Some(&self[id].module),
             _ => None,
         }

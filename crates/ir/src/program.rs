@@ -212,6 +212,7 @@ pub struct Attributes {
     /// It was nested, and its first parameters are variables of its parent, which need not take every value.
     pub captures: bool,
     /// It belongs to its module itself, not to a class or a function there, so a call initialises the module.
+    /// For an initialiser: so does a read of its global.
     pub uses_module: bool,
     /// It is an initialiser that runs only if its global is read, and not with the rest of its module.
     pub on_demand: bool,

@@ -47,6 +47,7 @@ pub struct Modifiers {
     /// The `p` of `private[p]`.
     pub private_to: Option<String>,
     pub implicit: bool,
+    pub is_final: bool,
     /// It is a package object.
     pub package: bool,
     pub is_abstract: bool,

@@ -46,6 +46,14 @@ fn another_object_is_initialised_whole_at_its_first_use() {
 }
 
 #[test]
+fn a_constant_starts_no_object_and_an_inlined_call_does() {
+    let object = "object O { final val K = 2; final val L = -K * 3; final val M: Int = 1; @inline def g = 1; assert(false) }";
+    fails_with(&format!("{object}; def f() = assert(O.L == -6)"), "0");
+    fails_with(&format!("{object}; def f() = if (flip(0.5)) O.M else O.K"), "1/2");
+    fails_with(&format!("{object}; def f() = if (flip(0.5)) O.g else 0"), "1/2");
+}
+
+#[test]
 fn an_initialiser_rules_no_input_out() {
     is_left_open(
         "object O { val k = 5; assert(flip(0.5)) }; def f(x: Int) = { require(0 <= x && x < O.k); assert(x > 0) }",

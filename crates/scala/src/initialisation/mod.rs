@@ -19,6 +19,7 @@ pub fn check(program: &mut Program, sources: &Sources, units: &[ast::Unit], inli
     for (module, _) in program.modules.clone().iter().filter(|(_, span)| apps.contains(span)) {
         delay_until_main(program, module, inlined);
     }
+    keep_calls_that_start_an_object(program, &graph, inlined);
     early::refuse_early_uses(program, &graph, inlined);
     for &id in inlined {
         if graph.is_stateful(program, id) {
@@ -28,6 +29,53 @@ pub fn check(program: &mut Program, sources: &Sources, units: &[ast::Unit], inli
         }
     }
     refuse_state_behind_unfinished_objects(program, &graph);
+}
+
+/// scalac writes out a `final val` that has no written type and is a constant expression, so a read starts no object.
+pub fn detach_constants(program: &mut Program, mut finals: Vec<FunctionId>) {
+    finals.sort_by_key(|&id| program[id].span);
+    for id in finals {
+        let varies = |expr: &quod_ir::Expr| match expr.kind {
+            _ if expr.ty == Type::BIG => true,
+            ExprKind::Literal(_)
+            | ExprKind::Op(Op::Not | Op::Negate | Op::Arithmetic(_) | Op::Compare(_) | Op::Convert, _) => {
+                false
+            }
+            ExprKind::Op(Op::Global(other), _) => program[program[other].initialiser].attributes.uses_module,
+            _ => true,
+        };
+        if program[id].body.as_ref().is_some_and(|body| !body.contains(varies)) {
+            let attributes = &mut program[id].attributes;
+            (attributes.uses_module, attributes.on_demand) = (false, true);
+        }
+    }
+}
+
+/// Expanding a call from outside would lose the start of the callee's object, which matters if that acts.
+fn keep_calls_that_start_an_object(program: &mut Program, graph: &CallGraph, inlined: &[FunctionId]) {
+    let mut entered = vec![];
+    for caller in &program.functions {
+        let mut note = |expr: &quod_ir::Expr| match expr.kind {
+            ExprKind::Op(Op::Call(id), _)
+                if program[id].attributes.inline
+                    && program.module_used(expr).is_some_and(|module| module != caller.module) =>
+            {
+                entered.push(id)
+            }
+            _ => {}
+        };
+        caller.exprs().for_each(|expr| expr.walk(&mut note));
+    }
+    entered.sort();
+    entered.dedup();
+    for id in entered.into_iter().filter(|id| !inlined.contains(id)) {
+        let acts = |initialiser: FunctionId| {
+            *program[initialiser].result_type() == Type::Unit || graph.is_stateful(program, initialiser)
+        };
+        let starts =
+            program.initialised_with(&program[id].module).any(|global| acts(program[global].initialiser));
+        program[id].attributes.inline = !starts;
+    }
 }
 
 fn refuse(program: &mut Program, function: FunctionId, error: Error) {

@@ -142,6 +142,7 @@ impl Parser<'_> {
                 modifiers.is_abstract |= word == "abstract";
                 modifiers.lazy |= word == "lazy";
                 modifiers.case |= word == "case";
+                modifiers.is_final |= word == "final";
                 modifiers.implicit |= word == "implicit";
                 if self.is("[") {
                     let within = self.ahead(1);

@@ -161,3 +161,10 @@ fn a_subclass_can_be_a_type_argument() {
         def f(p: (Leaf, Leaf), l: List[Leaf]): Int = p._1.v + value(l.head) + l.length";
     gives(leaves, "f((Leaf(1), Leaf(2)), List(Leaf(4)))", "6");
 }
+
+#[test]
+fn a_boxed_nan_is_not_compared() {
+    let members = "def same[T](x: T) = x == x";
+    fails(members, "same(0.0 / 0.0)", "both hold NaN");
+    gives(members, "(same(1), same(0.5), List(0.5).contains(0.5))", "(true, true, true)");
+}

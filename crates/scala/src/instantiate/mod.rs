@@ -1,20 +1,23 @@
 //! Monomorphisation: copies each template for each list of type arguments that the program uses, and lifts
 //! nested functions and lambdas to the top.
 
+mod boxes;
+mod data;
+
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use quod_ir::{
-    Constructor, CtorId, Data, DataId, Expr, ExprKind, Field, Function, FunctionId, FunctionKind, Global,
-    GlobalId, Op, Pattern, Program, Signature, Type, Variable, renumber_variables,
+    CtorId, DataId, Expr, ExprKind, Function, FunctionId, FunctionKind, Global, GlobalId, Op, Pattern,
+    Program, Signature, Type, Variable, renumber_variables,
 };
 use quod_report::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
 use crate::Call;
-use crate::ast::{ClassKind, DefKind};
-use crate::declarations::{ClassId, Declarations, DefId, Implementation};
+use crate::ast::DefKind;
+use crate::declarations::{ClassId, Declarations, DefId};
 use crate::error::Error;
 use crate::template::{Callee, Template, function_of};
 use crate::typer::{Templates, stub};
@@ -108,14 +111,18 @@ impl<'a> Instantiator<'a> {
     /// Also gives the `@inline val`s.
     pub fn finish(mut self) -> (Program, Vec<FunctionId>) {
         self.drain();
-        let mut inlined = vec![];
+        let (mut inlined, mut finals) = (vec![], vec![]);
         for (&(def, _), &id) in &self.functions {
             let def = &self.declarations[def];
             self.program[id].attributes.uses_module = def.class.is_none();
+            let is_final_val =
+                def.ast.modifiers.is_final && def.ast.kind == DefKind::Val && def.ast.result.is_none();
+            finals.extend((is_final_val && self.program[id].kind == FunctionKind::Initialiser).then_some(id));
             inlined.extend(
                 (def.ast.kind == DefKind::Val && !def.is_stored() && !def.is_memoized()).then_some(id),
             );
         }
+        crate::initialisation::detach_constants(&mut self.program, finals);
         inlined.sort();
         self.mark_recursive_data();
         self.spread_identities();
@@ -191,7 +198,15 @@ impl<'a> Instantiator<'a> {
     }
 
     fn copy_function(&mut self, copy: &mut Copy, mut function: Function) -> Function {
+        let mut boxed = vec![];
+        let mut note =
+            |expr: &Expr| boxed.extend(boxes::compares_boxed_floats(copy, expr).then_some(expr.span));
+        function.exprs().for_each(|expr| expr.walk(&mut note));
         function.exprs_mut().for_each(|expr| expr.walk_mut(&mut |expr| self.copy_node(copy, expr)));
+        // The JVM's library is written to agree with the bundled one.
+        if !boxed.is_empty() && !function.module.starts_with(crate::LIBRARY.0) {
+            self.guard_against_nan(&mut function, &boxed);
+        }
         let tables = &copy.template.tables;
         renumber_variables(&mut function, &mut |var| {
             let variable = &tables.variables[var.index()];
@@ -345,175 +360,6 @@ impl<'a> Instantiator<'a> {
 
     fn names(&self, types: &[Type]) -> String {
         types.iter().map(|ty| quod_ir::show_type(&self.program, ty)).collect::<Vec<_>>().join(", ")
-    }
-
-    fn data(&mut self, root: Option<ClassId>, args: Vec<Type>) -> DataId {
-        if let Some(&id) = self.data.get(&(root, args.clone())) {
-            return id;
-        }
-        let id = DataId(self.program.data.len() as u32);
-        self.data.insert((root, args.clone()), id);
-        let classes = root.map(|root| &self.declarations[root].constructors);
-        let first = self.program.constructors.len() as u32;
-        let constructors: Vec<CtorId> =
-            (first..first + classes.map_or(1, Vec::len) as u32).map(CtorId).collect();
-        let mut names = self.names(&args);
-        let too_large = names.len() > MAX_TYPE_NAME_BYTES;
-        names.truncate(names.floor_char_boundary(MAX_TYPE_NAME_BYTES));
-        let name = match root.map(|root| &self.declarations[root].ast.name.text) {
-            Some(name) if args.is_empty() => name.clone(),
-            Some(name) => format!("{name}[{names}]"),
-            None => format!("({names})"),
-        };
-        self.program.data.push(Data {
-            name,
-            constructors: constructors.clone(),
-            tuple: root.is_none(),
-            recursive: false,
-            widened: root.is_some_and(|root| self.declarations.widened.borrow().contains(&root)),
-        });
-        let bare = Constructor {
-            name: String::new(),
-            data: id,
-            fields: vec![],
-            singleton: false,
-            public: true,
-            members: vec![],
-            has_identity: false,
-        };
-        self.program.constructors.extend(constructors.iter().map(|_| bare.clone()));
-        let Some(root) = root else {
-            let field = |(index, ty)| Field { name: format!("_{}", index + 1), ty, narrowed: None };
-            self.program[constructors[0]].fields = args.into_iter().enumerate().map(field).collect();
-            return id;
-        };
-        let instances = self.data_instances.entry(root).or_default();
-        *instances += 1;
-        let span = self.declarations[root].ast.name.span;
-        let flaw = if too_large || *instances > MAX_INSTANCES_OF_ONE {
-            Some(runaway_types(span))
-        } else if constructors.is_empty() {
-            Some(Error::unsupported(span, "an abstract class or trait with no case class").diagnostic)
-        } else {
-            let mut described = self.declarations[root].constructors.iter().zip(constructors);
-            described
-                .try_for_each(|(&class, ctor)| self.describe(class, ctor, &args))
-                .err()
-                .map(|error| error.diagnostic)
-        };
-        self.flawed_data.extend(flaw.map(|flaw| (id, flaw)));
-        id
-    }
-
-    fn describe(&mut self, class: ClassId, ctor: CtorId, args: &[Type]) -> crate::error::Result<()> {
-        let declarations = self.declarations;
-        let ast = declarations[class].ast;
-        let singleton = ast.kind == ClassKind::Object;
-        for (index, field) in ast.fields.iter().enumerate() {
-            let ty = declarations.field_type(class, index)?;
-            let field = Field {
-                name: field.name.text.clone(),
-                ty: self.ty(&ty, args),
-                narrowed: self.narrowed(&ty, args),
-            };
-            self.program[ctor].fields.push(field);
-        }
-        let ancestors: Vec<ClassId> = declarations.ancestors(class).collect();
-        for &def in ancestors.iter().rev().flat_map(|&ancestor| &declarations[ancestor].defs) {
-            let member = &declarations[def];
-            self.program[ctor].has_identity |= member.ast.modifiers.lazy;
-            if !member.is_stored() || member.is_ignored() || member.ast.body.is_none() {
-                continue;
-            }
-            let name = &member.ast.name;
-            if member.ast.kind != DefKind::Statement
-                && !declarations.members(class, &name.text).contains(&Implementation::Def(def))
-            {
-                return Err(Error::unsupported(name.span, "overriding a `val` that has a value"));
-            }
-            let function = self.function(def, args.to_vec());
-            self.program[ctor].members.push(function);
-        }
-        let constructor = &mut self.program[ctor];
-        (constructor.name, constructor.singleton, constructor.public) =
-            (declarations.constructor_name(class), singleton, declarations[class].public);
-        Ok(())
-    }
-
-    /// Equal objects have `val` members of their own, so if those can have an identity, their owners do.
-    fn spread_identities(&mut self) {
-        let program = &mut self.program;
-        while program.constructors.iter().any(|constructor| constructor.has_identity) {
-            let has_identity = |ty: &Type| {
-                let within = program.data_within(ty);
-                let is_closure = |ty: &Type| matches!(ty, Type::Function(_));
-                is_closure(ty)
-                    || within.iter().any(|&data| {
-                        program.field_types(data).any(is_closure)
-                            || program[data].constructors.iter().any(|&ctor| program[ctor].has_identity)
-                    })
-            };
-            let gains = |constructor: &Constructor| {
-                !constructor.has_identity
-                    && constructor.members.iter().any(|&member| has_identity(program[member].result_type()))
-            };
-            let Some(index) = program.constructors.iter().position(gains) else { return };
-            program.constructors[index].has_identity = true;
-        }
-    }
-
-    /// Data is finite if all its fields are, so peel off what is known to be finite.
-    fn mark_recursive_data(&mut self) {
-        let ids = (0..self.program.data.len() as u32).map(DataId);
-        let mut holders = vec![vec![]; ids.len()];
-        let mut undecided_fields = vec![0; ids.len()];
-        for id in ids.clone() {
-            for ty in self.program.field_types(id) {
-                if let Type::Data(held) = ty {
-                    holders[held.index()].push(id);
-                    undecided_fields[id.index()] += 1;
-                }
-            }
-        }
-        let mut finite: Vec<DataId> = ids.filter(|id| undecided_fields[id.index()] == 0).collect();
-        while let Some(id) = finite.pop() {
-            for &holder in &holders[id.index()] {
-                undecided_fields[holder.index()] -= 1;
-                finite.extend((undecided_fields[holder.index()] == 0).then_some(holder));
-            }
-        }
-        self.program.data.iter_mut().zip(undecided_fields).for_each(|(data, left)| data.recursive = left > 0);
-    }
-
-    fn flaw_within(&self, ty: &Type, seen: &mut rustc_hash::FxHashSet<Type>) -> Option<Diagnostic> {
-        match ty {
-            _ if !seen.insert(ty.clone()) => None,
-            Type::Data(id) => self
-                .flawed_data
-                .get(id)
-                .cloned()
-                .or_else(|| self.program.field_types(*id).find_map(|ty| self.flaw_within(ty, seen))),
-            Type::Function(signature) => {
-                signature.params.iter().chain([&signature.result]).find_map(|ty| self.flaw_within(ty, seen))
-            }
-            Type::Array(element) => self.flaw_within(element, seen),
-            _ => None,
-        }
-    }
-
-    fn spoil_users_of_flawed_data(&mut self) {
-        for id in self.program.function_ids() {
-            let function = &self.program[id];
-            let mut types: Vec<&Type> = function.variables.iter().map(|variable| &variable.ty).collect();
-            function.exprs().for_each(|expr| expr.walk(&mut |expr| types.push(&expr.ty)));
-            let mut seen = Default::default();
-            if let Some(flaw) = types.into_iter().find_map(|ty| self.flaw_within(ty, &mut seen)) {
-                let function = &mut self.program[id];
-                (function.body, function.requires, function.ensures, function.decreases) =
-                    (None, vec![], vec![], vec![]);
-                function.unsupported = Some(flaw);
-            }
-        }
     }
 }
 
