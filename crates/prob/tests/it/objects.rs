@@ -54,6 +54,19 @@ fn a_constant_starts_no_object_and_an_inlined_call_does() {
 }
 
 #[test]
+fn an_unread_initialiser_is_judged_by_its_code_and_not_its_text() {
+    let with = |value: &str| {
+        format!(
+            "object L {{ var count = 0; def bump() = count += 1 }}; import L.{{bump => tap}}; val count = {value}; def f() = assert(flip(0.5))"
+        )
+    };
+    fails_with(&with("\"an error in count\" /* assert */"), "1/2");
+    for acting in ["{ L.count += 1; \"x\" }", "{ tap(); \"x\" }", "s\"${tap()}\""] {
+        is_left_open(&with(acting), "not supported");
+    }
+}
+
+#[test]
 fn an_initialiser_rules_no_input_out() {
     is_left_open(
         "object O { val k = 5; assert(flip(0.5)) }; def f(x: Int) = { require(0 <= x && x < O.k); assert(x > 0) }",

@@ -1,6 +1,6 @@
 //! What each import opens.
 
-use super::{Declarations, LIBRARY, ScopeId, Term, TypeContext};
+use super::{ClassId, Declarations, LIBRARY, ScopeId, Term, TypeContext};
 use crate::ast::{Import, Name};
 
 /// The packages of Scala, Leon and quod whose names are all built in or bundled.
@@ -30,8 +30,8 @@ const LIBRARY_PACKAGES: [&str; 19] = [
 pub enum Source {
     /// An object or a package, which may be the library.
     Scope(ScopeId),
-    /// An instance of a class, whose members quod does not import.
-    Value,
+    /// An instance of a class, whose members quod does not import. For an object, the class is known.
+    Value(Option<ClassId>),
     /// Something that is not in the program.
     Unknown,
 }
@@ -51,6 +51,27 @@ impl<'a> Opened<'a> {
     /// What the source calls the thing that is imported by name as `name`.
     pub(super) fn original(&self, name: &str) -> Option<&'a str> {
         self.import.selectors.iter().find(|(_, here)| here == name).map(|(there, _)| there.as_str())
+    }
+
+    fn gives_lists(&self) -> bool {
+        let path: Vec<&str> = self.import.path.iter().map(|name| name.text.as_str()).collect();
+        let has_lists = matches!(path[..], ["leon", ..] | [.., "quod", "lang"] | ["lang"]);
+        self.source == Source::Scope(LIBRARY)
+            && has_lists
+            && (self.has_wildcard_for("List") || self.original("List").is_some())
+    }
+
+    /// Whether this is a wildcard on a package of the library that may have `word`, which is one of its names.
+    pub(super) fn may_give_from_library(&self, word: &str) -> bool {
+        let is_a_list_word = ["List", "Cons", "Nil", "Option", "Some", "None"].contains(&word);
+        let may_have = match self.import.path.last().map_or("", |name| name.text.as_str()) {
+            "annotation" | "higherorder" | "instrumentation" | "invariant" | "java" | "lazyeval" | "leon"
+            | "mem" | "quod" => false,
+            "math" | "Math" | "random" | "tasks" | "ListSpecs" => !is_a_list_word,
+            "collection" | "immutable" | "scala" => word.starts_with(char::is_uppercase),
+            _ => true,
+        };
+        self.source == Source::Scope(LIBRARY) && self.has_wildcard_for(word) && may_have
     }
 
     pub(super) fn has_wildcard_for(&self, name: &str) -> bool {
@@ -80,10 +101,11 @@ impl<'a> Declarations<'a> {
             Ok((_, original)) if LIBRARY_PACKAGES.contains(&original) => Source::Scope(LIBRARY),
             Ok(_) if first.text == "_root_" => Source::Scope(super::ROOT),
             Ok(_) => Source::Unknown,
-            Err(_) => Source::Value,
+            Err(_) => Source::Value(None),
         };
         let found = rest.iter().fold(outermost, |outer, name| match outer {
             Source::Scope(outer) => self.inner_source(outer, &name.text),
+            Source::Value(_) => Source::Value(None),
             other => other,
         });
         // All of Leon's packages are read as the one library.
@@ -115,19 +137,22 @@ impl<'a> Declarations<'a> {
         })
     }
 
-    /// Whether `List` is Scala's own there, since nothing imports quod's or Leon's.
-    pub fn has_standard_lists(&self, context: &TypeContext<'a>) -> bool {
+    /// Whether `List` is quod's or Leon's where `name` stands. Otherwise it is Scala's own.
+    pub fn imports_lists(&self, context: &TypeContext<'a>, name: &Name) -> bool {
         let mut imports =
             self.enclosing(context.scope).flat_map(|scope| &self[scope].imports).chain(&context.imports);
-        !imports.any(|opened| match &opened.import.path[..] {
-            [root, ..] if root.text == "leon" => true,
-            [.., last] => last.text == "lang" && opened.import.path[0].text != "java",
-            [] => false,
-        })
+        imports.any(|opened| opened.reaches(name) && opened.gives_lists())
+    }
+
+    pub fn imports_lists_anywhere(&self) -> bool {
+        *self
+            .imports_lists
+            .get_or_init(|| self.scopes.iter().flat_map(|scope| &scope.imports).any(Opened::gives_lists))
     }
 }
 
 fn as_source(terms: &[Term]) -> Source {
     let scope = |term: &Term| if let Term::Scope(scope) = term { Some(Source::Scope(*scope)) } else { None };
-    terms.iter().find_map(scope).unwrap_or(Source::Value)
+    let class = if let [Term::Constructor(class)] = terms { Some(*class) } else { None };
+    terms.iter().find_map(scope).unwrap_or(Source::Value(class))
 }

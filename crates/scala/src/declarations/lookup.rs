@@ -6,7 +6,7 @@
 use quod_report::Span;
 
 use super::imports::{Opened, Source};
-use super::{Declarations, LIBRARY, ROOT, ScopeId, Term, TypeContext, TypeName};
+use super::{ClassId, Declarations, LIBRARY, ROOT, ScopeId, Term, TypeContext, TypeName};
 use crate::ast::{Modifiers, Name};
 use crate::error::{Error, Result};
 use crate::typer::is_built_in;
@@ -19,8 +19,8 @@ trait Entity<'a>: Copy + PartialEq {
     fn defined_in(declarations: &Declarations<'a>, scope: ScopeId, name: &str) -> Vec<Self>;
     /// `None` for a package or an alias, which have no modifiers and belong to no one file.
     fn definition(self, declarations: &Declarations<'a>) -> Option<Definition<'a>>;
-    /// Whether an instance of a class could have this as a member, though its scope does not list it.
-    fn may_be_member(declarations: &Declarations<'a>, name: &str) -> bool;
+    /// Whether an instance of `class`, or of any class, could have this as a member.
+    fn may_be_member(declarations: &Declarations<'a>, class: Option<ClassId>, name: &str) -> bool;
 }
 
 struct Definition<'a> {
@@ -48,8 +48,10 @@ impl<'a> Entity<'a> for Term {
         Some(Definition { modifiers, span: name.span, within })
     }
 
-    fn may_be_member(declarations: &Declarations<'a>, name: &str) -> bool {
-        declarations.is_a_member_of_any_class(name)
+    fn may_be_member(declarations: &Declarations<'a>, class: Option<ClassId>, name: &str) -> bool {
+        class.map_or(declarations.is_a_member_of_any_class(name), |class| {
+            !declarations.members(class, name).is_empty()
+        })
     }
 }
 
@@ -67,8 +69,10 @@ impl<'a> Entity<'a> for TypeName<'a> {
         Some(Definition { modifiers: &ast.modifiers, span: ast.name.span, within })
     }
 
-    fn may_be_member(declarations: &Declarations<'a>, name: &str) -> bool {
-        declarations.class_ids().any(|class| declarations[declarations[class].scope].types.contains_key(name))
+    fn may_be_member(declarations: &Declarations<'a>, class: Option<ClassId>, name: &str) -> bool {
+        let has_it =
+            |class: ClassId| !Self::defined_in(declarations, declarations[class].scope, name).is_empty();
+        class.map_or_else(|| declarations.class_ids().any(has_it), has_it)
     }
 }
 
@@ -169,7 +173,7 @@ impl<'a> Declarations<'a> {
             .chunk_by(|a, b| a.import.visible.end == b.import.visible.end)
             .map(|block| (None, block));
         let scopes = self.enclosing(from).take_while(|&scope| scope != LIBRARY);
-        // quod does not know which of the library's names each of its packages has.
+        // quod knows only roughly which of the library's names each of its packages has.
         let mut library_is_nearer = false;
         for (scope, imports) in blocks.chain(scopes.map(|scope| (Some(scope), &self[scope].imports[..]))) {
             if let Some(error) = scope.and_then(&obstacle) {
@@ -203,10 +207,8 @@ impl<'a> Declarations<'a> {
                 None if defined.is_empty() => {}
                 _ => return Err(contested()),
             }
-            library_is_nearer |= is_standard
-                && imports
-                    .iter()
-                    .any(|opened| opened.source == Source::Scope(LIBRARY) && opened.has_wildcard_for(word));
+            library_is_nearer |=
+                is_standard && imports.iter().any(|opened| opened.may_give_from_library(word));
         }
         Ok((T::defined_in(self, LIBRARY, word), word))
     }
@@ -224,7 +226,7 @@ impl<'a> Declarations<'a> {
                     found if found.is_empty() && scope != LIBRARY => {}
                     found => return Ok(Some((found, original))),
                 },
-                Source::Value => return Err(imported_from_a_value(name)),
+                Source::Value(_) => return Err(imported_from_a_value(name)),
                 Source::Unknown => return Err(Error::unsupported(name.span, format!("`{}`", name.text))),
             }
         }
@@ -243,7 +245,7 @@ impl<'a> Declarations<'a> {
                     found if found.is_empty() => {}
                     found => return Ok(Some((found, &name.text))),
                 },
-                Source::Value if T::may_be_member(self, &name.text) => {
+                Source::Value(class) if T::may_be_member(self, class, &name.text) => {
                     return Err(imported_from_a_value(name));
                 }
                 _ => {}

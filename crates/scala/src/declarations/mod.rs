@@ -128,6 +128,7 @@ pub struct Declarations<'a> {
     member_names: FxHashSet<&'a str>,
     /// The program has a class of its own called `App`.
     shadows_app: bool,
+    imports_lists: std::cell::OnceCell<bool>,
     errors: Vec<Diagnostic>,
     /// The hierarchies of which a subclass was written as a type argument, and widened.
     pub widened: RefCell<FxHashSet<ClassId>>,

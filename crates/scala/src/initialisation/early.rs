@@ -105,6 +105,8 @@ struct Search<'p> {
     callers: FxHashMap<FunctionId, Vec<FunctionId>>,
     /// Those that it starts, each with the functions that use it from outside.
     modules: FxHashMap<&'p str, Vec<FunctionId>>,
+    /// The modules whose earlier statements have been searched for closures.
+    looked_back: FxHashSet<&'p str>,
     closures: Vec<Visit>,
     /// Each with the function that applies it.
     applied: FxHashSet<(&'p Type, FunctionId)>,
@@ -139,6 +141,7 @@ impl<'p> Search<'p> {
             modules,
             closures,
             applied,
+            looked_back: FxHashSet::default(),
             has_escaped: false,
             early,
             doubtful,
@@ -285,13 +288,14 @@ impl<'p> Search<'p> {
                     .iter()
                     .for_each(|&member| self.enter(visit, member, vec![], visit.runs_now));
             }
-            Op::Global(read)
-                if matches!(program[read].ty, Type::Data(_) | Type::Function(_) | Type::Array(_)) =>
-            {
+            Op::Global(read) if may_hold_closure(&program[read].ty) => {
                 self.enter(visit, program[read].initialiser, vec![], false);
                 // Any earlier statement may have put a closure there.
                 if self.graph.is_state(program, read) {
                     for module in [&program[self.start.function].module, &program[read].module] {
+                        if !self.looked_back.insert(module) {
+                            continue;
+                        }
                         for earlier in program.initialised_with(module).map(|id| program[id].initialiser) {
                             if !self.is_later(earlier) {
                                 self.enter(visit, earlier, vec![], false);
@@ -338,4 +342,12 @@ impl<'p> Search<'p> {
 
 fn is_in_singleton(program: &Program, member: &FunctionId) -> bool {
     program.constructors.iter().any(|owner| owner.singleton && owner.members.contains(member))
+}
+
+/// In doubt, it may.
+fn may_hold_closure(ty: &Type) -> bool {
+    match ty {
+        Type::Array(element) => may_hold_closure(element),
+        _ => matches!(ty, Type::Data(_) | Type::Function(_)),
+    }
 }

@@ -51,6 +51,38 @@ pub fn detach_constants(program: &mut Program, mut finals: Vec<FunctionId>) {
     }
 }
 
+/// While the constructor of its parent class runs, an object's name is null. `members` run then.
+pub fn refuse_unborn_objects(program: &mut Program, members: &[(quod_ir::CtorId, FunctionId)]) {
+    let graph = CallGraph::new(program);
+    for &(object, member) in members {
+        let mut found = None;
+        graph.explore(program, &program[member].body, |expr| {
+            let mut is_named = matches!(expr.kind, ExprKind::Op(Op::Construct(made), _) if made == object);
+            if let ExprKind::Match(_, cases) = &expr.kind {
+                // The cases that choose a method's implementation have no text of their own, and name nothing.
+                for case in cases.iter().filter(|case| case.body.span != expr.span) {
+                    case.pattern.walk(&mut |part| {
+                        is_named |= matches!(part, quod_ir::Pattern::Constructor(ctor, _) if *ctor == object)
+                    });
+                }
+            }
+            found = found.or(is_named.then_some(expr.span));
+            true
+        });
+        if let Some(span) = found {
+            let what = format!(
+                "naming `{}` in a `val` of its parent class, where it is null,",
+                program[object].name
+            );
+            refuse(
+                program,
+                member,
+                Error::unsupported(span, what).hint("write `def` or `lazy val`, or make the parent a trait"),
+            );
+        }
+    }
+}
+
 /// Expanding a call from outside would lose the start of the callee's object, which matters if that acts.
 fn keep_calls_that_start_an_object(program: &mut Program, graph: &CallGraph, inlined: &[FunctionId]) {
     let mut entered = vec![];

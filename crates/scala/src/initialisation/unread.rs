@@ -5,6 +5,8 @@ use quod_ir::{CallGraph, ExprKind, Function, Op, Program};
 use quod_report::Sources;
 use rustc_hash::FxHashSet;
 
+use crate::lexer::{Kind, lex};
+
 const WORDS_THAT_ACT: [&str; 10] =
     ["assert", "require", "assume", "ensuring", "throw", "error", "exit", "async", "cancel", "sync"];
 
@@ -25,8 +27,12 @@ fn names_that_act(program: &Program, graph: &CallGraph, sources: &Sources) -> Fx
     let mut names: FxHashSet<String> = WORDS_THAT_ACT.map(String::from).into_iter().collect();
     let state = program.global_ids().filter(|&id| graph.is_state(program, id));
     names.extend(state.map(|id| program[id].name.clone()));
+    let renames = renames(sources);
     loop {
         let known = names.len();
+        let renamed: Vec<&str> =
+            renames.iter().filter(|(old, _)| names.contains(*old)).map(|(_, new)| *new).collect();
+        names.extend(renamed.into_iter().map(String::from));
         let is_unread_actor =
             |function: &Function| function.unsupported.is_some() && mentions(sources, function, &names);
         let unread_actors: Vec<bool> = program.functions.iter().map(is_unread_actor).collect();
@@ -49,10 +55,32 @@ fn names_that_act(program: &Program, graph: &CallGraph, sources: &Sources) -> Fx
 }
 
 fn mentions(sources: &Sources, function: &Function, names: &FxHashSet<String>) -> bool {
-    let text = &sources[function.extent.file].text[function.extent.range()];
-    // What a definition is called is no mention.
-    let own = function.name.rsplit('.').next().unwrap_or_default();
-    text.contains("???") || words(text).any(|word| word != own && names.contains(word))
+    let extent = function.extent;
+    let Ok(tokens) = lex(sources.text(extent), extent.file) else { return true };
+    let is_named = |word: &str| names.contains(word);
+    tokens.iter().any(|token| match token.kind {
+        // In a string, code can stand only after a `$`.
+        Kind::Text => token.text.split('$').skip(1).any(|part| match part.starts_with('{') {
+            true => words(part).any(is_named),
+            false => words(part).take(1).any(is_named),
+        }),
+        // What a definition is called is no mention.
+        _ if extent.start + token.span.start == function.span.start && token.text == function.name => false,
+        _ => token.text == "???" || is_named(token.text),
+    })
+}
+
+/// Each `{old => new}`, as an import has it.
+fn renames(sources: &Sources) -> Vec<(&str, &str)> {
+    let mut found = vec![];
+    for tokens in sources.ids().filter_map(|file| lex(&sources[file].text, file).ok()) {
+        let texts: Vec<&str> = tokens.iter().map(|token| token.text).collect();
+        found.extend(texts.windows(5).filter_map(|window| match *window {
+            ["{" | ",", old, "=>", new, "}" | ","] => Some((old, new)),
+            _ => None,
+        }));
+    }
+    found
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {

@@ -95,6 +95,17 @@ impl Instantiator<'_> {
             }
             let function = self.function(def, args.to_vec());
             self.program[ctor].members.push(function);
+            let mut between = ancestors
+                .iter()
+                .skip(1)
+                .take_while(|&&ancestor| Some(ancestor) != member.class)
+                .chain(&member.class);
+            if singleton
+                && member.class != Some(class)
+                && between.any(|&ancestor| declarations[ancestor].ast.kind == ClassKind::Class)
+            {
+                self.before_singletons.push((ctor, function));
+            }
         }
         let constructor = &mut self.program[ctor];
         (constructor.name, constructor.singleton, constructor.public) =

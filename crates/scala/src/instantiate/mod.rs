@@ -43,6 +43,8 @@ pub struct Instantiator<'a> {
     globals: FxHashMap<DefId, GlobalId>,
     pending: VecDeque<(FunctionId, DefId, Vec<Type>)>,
     flawed_data: FxHashMap<DataId, Diagnostic>,
+    /// Each object with a member that the constructor of a parent class computes.
+    before_singletons: Vec<(CtorId, FunctionId)>,
 }
 
 /// One template being copied.
@@ -68,6 +70,7 @@ impl<'a> Instantiator<'a> {
             globals: FxHashMap::default(),
             pending: VecDeque::new(),
             flawed_data: FxHashMap::default(),
+            before_singletons: vec![],
         }
     }
 
@@ -122,6 +125,7 @@ impl<'a> Instantiator<'a> {
                 (def.ast.kind == DefKind::Val && !def.is_stored() && !def.is_memoized()).then_some(id),
             );
         }
+        crate::initialisation::refuse_unborn_objects(&mut self.program, &self.before_singletons);
         crate::initialisation::detach_constants(&mut self.program, finals);
         inlined.sort();
         self.mark_recursive_data();

@@ -305,14 +305,7 @@ impl<'a> Typer<'a, '_> {
                 None => this.direct(id, &args, operands, ty, span),
             })?;
         let called = self.after(setup, called, site.span);
-        let is_size = def.in_library
-            && ["size", "length"].contains(&name.text.as_str())
-            && self.type_of(&called) == Ty::BIG;
-        let is_int = is_size
-            && !caller.in_library
-            && self.position.holes.is_none()
-            && self.declarations.has_standard_lists(&self.context);
-        Ok(if is_int { self.convert(called, Ty::INT) } else { called })
+        Ok(self.as_standard_size(called, name))
     }
 
     pub(super) fn direct(

@@ -7,7 +7,6 @@ use quod_report::Span;
 use super::Typer;
 use crate::ast;
 use crate::error::{Error, Result};
-use crate::template::Callee;
 use crate::types::{MAX_TYPE_NODES, Ty};
 
 impl<'a> Typer<'a, '_> {
@@ -156,29 +155,6 @@ impl<'a> Typer<'a, '_> {
             }
             _ => error,
         })
-    }
-
-    /// The size of a list is an `Int` in Scala's library, and a `BigInt` in ours.
-    fn is_from_library_size(&self, expr: &Expr) -> bool {
-        expr.contains(|part| self.is_library_size(part))
-    }
-
-    fn is_library_size(&self, expr: &Expr) -> bool {
-        let ExprKind::Op(Op::Call(callee), _) = expr.kind else { return false };
-        matches!(self.tables.callees[callee.index()], Callee::Def(def, _)
-                if self.declarations[def].in_library && ["size", "length"].contains(&self.declarations[def].ast.name.text.as_str()))
-    }
-
-    /// The size of one of Scala's own lists is an `Int`, which only matters to arithmetic on it.
-    pub(super) fn exact_size(&self, expr: Expr) -> Expr {
-        match &expr.kind {
-            ExprKind::Op(Op::Convert, operands)
-                if operands[0].span == expr.span && self.is_library_size(&operands[0]) =>
-            {
-                operands[0].clone()
-            }
-            _ => expr,
-        }
     }
 
     /// Folds a literal whose value does not change.

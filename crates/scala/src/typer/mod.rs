@@ -12,6 +12,7 @@ mod names;
 mod operators;
 mod overloads;
 mod patterns;
+mod sizes;
 mod statements;
 
 use std::cell::RefCell;
@@ -214,6 +215,8 @@ struct Typer<'a, 't> {
     position: Position,
     /// Default arguments being expanded, which can mention themselves.
     open_defaults: usize,
+    /// Where the size of a list was made an `Int`.
+    standard_sizes: Vec<Span>,
 }
 
 impl<'a, 't> Typer<'a, 't> {
@@ -229,6 +232,7 @@ impl<'a, 't> Typer<'a, 't> {
             locals: Locals::default(),
             position: Position::default(),
             open_defaults: 0,
+            standard_sizes: vec![],
         }
     }
 
@@ -251,6 +255,7 @@ impl<'a, 't> Typer<'a, 't> {
             let ty = if def.ast.kind == ast::DefKind::Var { this.declarations.widen(&ty) } else { ty };
             this.templates.inferred_results.borrow_mut().insert(this.def, ty);
         })?;
+        self.refuse_doubtful_sizes(&function)?;
         let Typer { mut tables, unifier, .. } = self;
         let callee_args = tables.callees.iter_mut().flat_map(|callee| match callee {
             Callee::Def(_, args) => args.as_mut_slice(),

@@ -20,7 +20,7 @@ impl<'a> Typer<'a, '_> {
 
     fn source_at(&self, path: &[ast::Name]) -> Source {
         match path.first() {
-            Some(first) if self.is_local(first) => Source::Value,
+            Some(first) if self.is_local(first) => Source::Value(None),
             _ => self.declarations.source_at(&self.context, path),
         }
     }

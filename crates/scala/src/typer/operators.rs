@@ -353,6 +353,10 @@ impl<'a> Typer<'a, '_> {
 
     fn arithmetic(&mut self, left: Expr, op: Arithmetic, right: &'a ast::Expr, span: Span) -> Result<Expr> {
         let right = self.infer(right, None)?;
+        let (left, right) = match self.size_arithmetic(left, op, right, span) {
+            Ok(size) => return Ok(size),
+            Err(operands) => *operands,
+        };
         let is_shift =
             matches!(op, Arithmetic::ShiftLeft | Arithmetic::ShiftRight | Arithmetic::ShiftRightUnsigned);
         let (operands, ty) = match (self.type_of(&left), self.type_of(&right)) {

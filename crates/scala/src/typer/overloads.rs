@@ -12,7 +12,8 @@ use crate::types::Ty;
 struct Candidate {
     id: DefId,
     params: Vec<Ty>,
-    is_generic: bool,
+    /// The same, with type parameters that stand for nothing but themselves.
+    rigid: Vec<Ty>,
     /// Scala looks at those that need no implicit conversion first, and prefers those that need no default.
     needs: (bool, bool),
 }
@@ -64,7 +65,9 @@ impl<'a> Typer<'a, '_> {
                 let converts =
                     types.iter().zip(&params).any(|(arg, param)| *param == Ty::BIG && arg.widens_to(param));
                 let needs = (converts, left_out(id).is_some_and(|rest| !rest.is_empty()));
-                applicable.push(Candidate { id, params, is_generic: args.len() > class_args.len(), needs });
+                let own = (class_args.len()..args.len()).map(|index| Ty::Param(usize::MAX - index));
+                let rigid = self.param_types(id, &Vec::from_iter(class_args.iter().cloned().chain(own)))?;
+                applicable.push(Candidate { id, params, rigid, needs });
             } else if typed.iter().zip(&params).all(|(arg, param)| self.may_have_been(arg, param)) {
                 return Err(Error::unsupported(name.span, "overloading on a class and its subclass")
                     .hint("give the methods different names"));
@@ -73,8 +76,7 @@ impl<'a> Typer<'a, '_> {
         let least = applicable.iter().map(|candidate| candidate.needs).min();
         applicable.retain(|candidate| Some(candidate.needs) == least);
         let mut as_specific = |a: &Candidate, b: &Candidate| {
-            a.id == b.id
-                || !a.is_generic && a.params.iter().zip(&b.params).all(|(a, b)| self.is_passable(a, b))
+            a.id == b.id || a.rigid.iter().zip(&b.params).all(|(a, b)| self.is_passable(a, b))
         };
         let best: Vec<&Candidate> =
             applicable.iter().filter(|a| applicable.iter().all(|b| as_specific(a, b))).collect();

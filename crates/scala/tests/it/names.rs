@@ -188,3 +188,33 @@ fn a_typed_call_does_not_guess_among_namesakes() {
     }
     assert_eq!(evaluate_files(&[SHOPS], "South.Tax.rate").unwrap().0, "2");
 }
+
+#[test]
+fn a_list_is_quods_only_where_an_import_says_so() {
+    let times = "def f = List(1, 2).size * Int.MaxValue";
+    is("-2", &[&format!("import quod.lang.steps\nobject T {{ {times} }}")]);
+    is("-2", &[&format!("object lang\nimport lang._\nobject T {{ {times} }}")]);
+    let other = "import quod.lang._\nobject L { def two = List(1, 2) }";
+    is("may be Scala's or quod's", &[other, "object T { def f = L.two.size * Int.MaxValue }"]);
+    is("true", &[other, "object T { def f = L.two.size - 1 > 0 }"]);
+}
+
+#[test]
+fn an_import_that_cannot_give_a_name_does_not_block_it() {
+    among_shops("7", "import Odd._\nobject T { import scala.annotation._; def f = abs(1) }");
+    let others = "trait Kind\nobject Gold extends Kind\ncase class Plan(fee: Int)";
+    among_shops("1", &format!("{others}\nimport North._\nobject T {{ import Gold._; def f = fee }}"));
+    is("21", &["object T { def g[A](a: A) = 1; def g[A](a: List[A]) = 2; def f = g(List(0)) * 10 + g(0) }"]);
+}
+
+#[test]
+fn an_object_has_no_name_while_its_parent_class_is_constructed() {
+    let tree = |parent: &str, depth: &str| {
+        format!(
+            "sealed {parent} Tree {{ def own: Int; val depth: Int = {depth} }}\ncase object Leaf extends Tree {{ def own = 4 }}\nobject T {{ def f = Leaf.depth }}"
+        )
+    };
+    is("where it is null", &[&tree("abstract class", "this match { case Leaf => 3 }")]);
+    is("3", &[&tree("trait", "this match { case Leaf => 3 }")]);
+    is("4", &[&tree("abstract class", "own")]);
+}
