@@ -73,14 +73,12 @@ const STAND_INS: &[(&str, &str, &str)] = &[
 
 /// These run the tests, or replace the packages that the tests are using. `.ci/run` has each, word for word.
 const RUN_BY_CI: [&str; 2] = ["cargo xtask test", "(cd crates/web && npm ci && npm run check)"];
-const RUN_ELSEWHERE: [&str; 4] = [
+const RUN_ELSEWHERE: [&str; 3] = [
     // Release builds. `tests/install.rs` has pip build and install the same in the dev profile.
     "pip install .",
     "pipx install .",
     // It never ends, and its port may be taken. See `the_playground_is_where_the_manual_says`.
     "quod serve",
-    // This is how `fixtures/cargo.sh` runs each benchmark.
-    "cargo bench --profile dev",
 ];
 
 /// A line `...` stands for any number of lines.
