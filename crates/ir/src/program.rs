@@ -252,6 +252,34 @@ pub struct Function {
 }
 
 impl Function {
+    /// It has no parameters and no body, and its result is `Unit`.
+    pub fn empty(name: String, module: &str, span: Span) -> Function {
+        Function {
+            name,
+            module: module.into(),
+            span,
+            extent: span,
+            declared: false,
+            kind: FunctionKind::Plain,
+            attributes: Attributes::default(),
+            variables: vec![Variable {
+                name: "result".into(),
+                ty: Type::Unit,
+                mutable: false,
+                narrowed: None,
+                max_nodes: None,
+            }],
+            params: vec![],
+            result: VarId(0),
+            requires: vec![],
+            ensures: vec![],
+            decreases: vec![],
+            holes: vec![],
+            body: None,
+            unsupported: None,
+        }
+    }
+
     pub fn result_type(&self) -> &Type {
         &self[self.result].ty
     }

@@ -1,8 +1,8 @@
 //! Functions that the analysis writes for each type, so that one mechanism unfolds them and the user's alike.
 
 use quod_ir::{
-    Arithmetic, Attributes, CallGraph, Case, Comparison, Expr, ExprKind, Function, FunctionId, FunctionKind,
-    Op, Pattern, Program, Type, VarId, Variable,
+    Arithmetic, CallGraph, Case, Comparison, Expr, ExprKind, Function, FunctionId, Op, Pattern, Program,
+    Type, VarId, Variable,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -134,7 +134,8 @@ impl Writer<'_> {
         };
         let id = FunctionId(self.program.functions.len() as u32);
         self.helpers.insert(key, id);
-        let mut function = empty(name);
+        let mut function =
+            Function { variables: vec![], ..Function::empty(name.into(), "", Default::default()) };
         function.params = params.into_iter().map(|ty| add_variable(&mut function, ty)).collect();
         function.result = add_variable(&mut function, result.clone());
         self.program.functions.push(function.clone());
@@ -243,25 +244,4 @@ fn add_variable(function: &mut Function, ty: Type) -> VarId {
         max_nodes: None,
     });
     VarId(function.variables.len() as u32 - 1)
-}
-
-fn empty(name: &str) -> Function {
-    Function {
-        name: name.into(),
-        module: String::new(),
-        span: Default::default(),
-        extent: Default::default(),
-        declared: false,
-        kind: FunctionKind::Plain,
-        attributes: Attributes::default(),
-        variables: vec![],
-        params: vec![],
-        result: VarId(0),
-        requires: vec![],
-        ensures: vec![],
-        decreases: vec![],
-        holes: vec![],
-        body: None,
-        unsupported: None,
-    }
 }

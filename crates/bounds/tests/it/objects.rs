@@ -77,19 +77,22 @@ fn starting_an_object_costs_nothing() {
 }
 
 #[test]
-fn an_unread_initialiser_is_passed_over_only_if_it_names_nothing_that_acts() {
+fn an_unread_initialiser_is_passed_over_only_if_it_is_plain_data() {
     let object = |member: &str| format!("object T {{ {COUNTER}; {member}; def f = n }}");
-    for harmless in ["val name = \"x\"", "Seq(1, 2).foreach(println)", "val (a, b) = (1, 2)"] {
+    for harmless in ["val name = \"x\"", "val all = Seq(1, 2)"] {
         gives(&object(harmless), "0");
     }
-    for acts in [
+    for may_act in [
+        "Seq(1, 2).foreach(println)",
+        "val (a, b) = (1, 2)",
+        "val port = \"x\".toInt",
         "Seq(1, 2).foreach(k => n += k)",
         "val all = Seq(next())",
         "val (a, b) = (next(), 2)",
         "def all() = Seq(next()); val size = Seq(all()).size",
         "require(\"\".nonEmpty)",
     ] {
-        ends(&object(acts), Unknown, "not supported");
+        ends(&object(may_act), Unknown, "not supported");
     }
 }
 

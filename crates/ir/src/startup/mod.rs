@@ -9,8 +9,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::machine::{Machine, Settings, Stop, Thread, World};
 use crate::modules::posted;
 use crate::{
-    Attributes, CallGraph, CostModel, CtorId, Effect, Expr, ExprKind, Function, FunctionId, FunctionKind,
-    Global, GlobalId, Literal, Op, Program, Type, Value, VarId, Variable,
+    CallGraph, CostModel, CtorId, Effect, Expr, ExprKind, Function, FunctionId, FunctionKind, Global,
+    GlobalId, Literal, Op, Program, Type, Value,
 };
 
 /// The instructions within which a module's initialisers must end for it to be hoisted.
@@ -234,26 +234,10 @@ fn operation(op: Op, operands: Vec<Expr>, ty: Type, span: Span) -> Expr {
 
 fn add_global(program: &mut Program, name: &str, module: &str, kind: FunctionKind, value: Expr) -> GlobalId {
     let (span, ty) = (value.span, value.ty.clone());
-    let result =
-        Variable { name: "result".into(), ty: ty.clone(), mutable: false, narrowed: None, max_nodes: None };
-    program.functions.push(Function {
-        name: name.into(),
-        module: module.into(),
-        span,
-        extent: span,
-        declared: false,
-        kind,
-        attributes: Attributes { uses_module: true, ..Attributes::default() },
-        variables: vec![result],
-        params: vec![],
-        result: VarId(0),
-        requires: vec![],
-        ensures: vec![],
-        decreases: vec![],
-        holes: vec![],
-        body: Some(value),
-        unsupported: None,
-    });
+    let mut function = Function { kind, body: Some(value), ..Function::empty(name.into(), module, span) };
+    function.attributes.uses_module = true;
+    function.variables[function.result.index()].ty = ty.clone();
+    program.functions.push(function);
     let initialiser = FunctionId(program.functions.len() as u32 - 1);
     program.globals.push(Global {
         name: name.into(),

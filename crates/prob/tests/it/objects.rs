@@ -67,6 +67,15 @@ fn an_unread_initialiser_is_judged_by_its_code_and_not_its_text() {
 }
 
 #[test]
+fn an_unread_initialiser_that_may_throw_is_not_passed_over() {
+    let with = |value: &str| format!("val setting = {value}; def f() = assert(flip(0.5))");
+    fails_with(&with("Map(\"a\" -> Seq(1, -2))"), "1/2");
+    for throwing in ["\"x\".toInt", "Seq(1)(5)", "\"ab\"(5)", "Seq(1 / 0)"] {
+        is_left_open(&with(throwing), "not supported");
+    }
+}
+
+#[test]
 fn an_initialiser_rules_no_input_out() {
     is_left_open(
         "object O { val k = 5; assert(flip(0.5)) }; def f(x: Int) = { require(0 <= x && x < O.k); assert(x > 0) }",

@@ -13,7 +13,7 @@ use crate::error::Error;
 /// `inlined` are the `@inline val`s.
 pub fn check(program: &mut Program, sources: &Sources, units: &[ast::Unit], inlined: &[FunctionId]) {
     let graph = CallGraph::new(program);
-    unread::pass_over_harmless(program, &graph, sources);
+    unread::pass_over_harmless(program, sources);
     let mut apps = vec![];
     units.iter().for_each(|unit| find_apps(&unit.members, &mut apps));
     for (module, _) in program.modules.clone().iter().filter(|(_, span)| apps.contains(span)) {

@@ -3,7 +3,7 @@
 use quod_ir::{Case, Expr, ExprKind, Function, FunctionKind, Op, Pattern, VarId};
 use quod_report::Span;
 
-use super::{Position, Typer, empty_function};
+use super::{Position, Typer};
 use crate::ast::{self, PatternKind};
 use crate::error::{Error, Result};
 use crate::template::{Callee, Local, bind};
@@ -107,7 +107,7 @@ impl<'a> Typer<'a, '_> {
             params: all_params,
             result: self.variable("result", result),
             body: Some(body),
-            ..empty_function(name, &self.declarations[self.context.scope].module, span)
+            ..Function::empty(name, &self.declarations[self.context.scope].module, span)
         };
         self.tables.locals.push(Local { function, free: vec![], shape });
         let lambda = self.callee(Callee::Local(self.tables.locals.len() - 1));

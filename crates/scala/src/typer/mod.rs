@@ -128,7 +128,7 @@ pub fn stub(declarations: &Declarations, id: DefId) -> Function {
         Some(_) => FunctionKind::Member,
         None => FunctionKind::Initialiser,
     };
-    let mut function = empty_function(
+    let mut function = Function::empty(
         format!("{owner}{}", def.ast.name.text),
         &declarations[def.scope].module,
         def.ast.name.span,
@@ -136,33 +136,6 @@ pub fn stub(declarations: &Declarations, id: DefId) -> Function {
     function.attributes =
         Attributes { public: def.public && !def.in_library, ..attributes(&def.ast.modifiers) };
     Function { kind, extent: def.ast.span, ..function }
-}
-
-fn empty_function(name: String, module: &str, span: Span) -> Function {
-    Function {
-        name,
-        module: module.into(),
-        span,
-        extent: span,
-        declared: false,
-        kind: FunctionKind::Plain,
-        attributes: Attributes::default(),
-        variables: vec![Variable {
-            name: "result".into(),
-            ty: Type::Unit,
-            mutable: false,
-            narrowed: None,
-            max_nodes: None,
-        }],
-        params: vec![],
-        result: VarId(0),
-        requires: vec![],
-        ensures: vec![],
-        decreases: vec![],
-        holes: vec![],
-        body: None,
-        unsupported: None,
-    }
 }
 
 fn attributes(modifiers: &ast::Modifiers) -> Attributes {

@@ -3,7 +3,7 @@
 use quod_ir::{Case, Expr, ExprKind, Function, Literal, Op};
 use quod_report::Span;
 
-use super::{Binding, Position, Typer, attributes, empty_function};
+use super::{Binding, Position, Typer, attributes};
 use crate::ast::{self, DefKind, Statement};
 use crate::error::{Error, Result};
 use crate::template::Local;
@@ -93,7 +93,7 @@ impl<'a> Typer<'a, '_> {
             Some(declared) => self.written(declared)?,
             None => self.unifier.fresh(),
         };
-        let function = empty_function(
+        let function = Function::empty(
             def.name.text.clone(),
             &self.declarations[self.context.scope].module,
             def.name.span,
