@@ -1,5 +1,6 @@
 //! Chores, run as `cargo xtask CHORE`. Each one first installs the pinned solver inside the checkout.
 
+mod judge;
 mod solver;
 
 use std::os::unix::process::CommandExt;
@@ -11,12 +12,19 @@ const USAGE: &str = "usage: cargo xtask CHORE [ARGS]
   solver           install the pinned Z3 in .solver/
   quod ARGS        build quod and run it
   test [ARGS]      run the tests; ARGS go to `cargo test`
-  bench NAME ARGS  run the benchmark crates/quod/benches/NAME";
+  bench NAME ARGS  run the benchmark crates/quod/benches/NAME
+  judge NAME MINUTES [ROUND]
+                   run new rounds of the judge crates/quod/tests/judges/NAME, from ROUND on";
 
 fn main() -> ExitCode {
     let mut args = std::env::args().skip(1);
+    let mut judging = None;
     let cargo_args: Vec<String> = match args.next().as_deref() {
         Some("solver") => vec![],
+        Some("judge") if let Some(plan) = judge::Plan::parse(&mut args) => {
+            judging = Some(plan);
+            vec![]
+        }
         // Not quiet: the first build takes minutes.
         Some("quod") => words("run --release --package quod --").chain(args).collect(),
         Some("test") => words("test").chain(args).collect(),
@@ -29,7 +37,8 @@ fn main() -> ExitCode {
         }
     };
     let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    match solver::install(&checkout).and_then(|()| cargo(&cargo_args)) {
+    let chore = || judging.map_or_else(|| cargo(&cargo_args), judge::Plan::run);
+    match solver::install(&checkout).and_then(|()| chore()) {
         Ok(status) => status,
         Err(message) => {
             eprintln!("error: {message}");
@@ -47,6 +56,10 @@ fn cargo(args: &[String]) -> Result<ExitCode, String> {
         return Ok(ExitCode::SUCCESS);
     }
     // In place of this process, so that a signal reaches whatever cargo runs, and its status is ours.
-    let error = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into())).args(args).exec();
+    let error = cargo_command().args(args).exec();
     Err(format!("cannot run cargo: {error}"))
+}
+
+fn cargo_command() -> Command {
+    Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
 }

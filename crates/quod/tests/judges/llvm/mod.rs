@@ -1,0 +1,1 @@
+//! Generated and mutated IR, against `opt`.

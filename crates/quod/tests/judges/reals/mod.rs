@@ -1,0 +1,1 @@
+//! Generated real-valued programs, against evaluation at high precision.

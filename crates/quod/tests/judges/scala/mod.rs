@@ -1,0 +1,1 @@
+//! Generated Scala, against scalac and the JVM.
