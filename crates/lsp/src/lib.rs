@@ -23,6 +23,7 @@ mod server;
 mod settings;
 #[cfg(test)]
 mod tests;
+mod transport;
 mod units;
 mod view;
 mod whole;

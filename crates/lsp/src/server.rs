@@ -44,7 +44,7 @@ pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), B
     const WHOLE_TEXT: u8 = 1;
     const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(1);
     let solvers = solvers.map(Pool::remembering);
-    let (connection, _threads) = Connection::stdio();
+    let connection = crate::transport::stdio();
     let (id, mut params) = connection.initialize_start().map_err(|error| {
         format!(
             "no editor began the protocol ({error}); an editor starts `quod lsp`, as docs/editors.md shows"
@@ -85,11 +85,7 @@ pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), B
         }
         server.follow_companions();
     }
-    if is_shut_down {
-        Ok(())
-    } else {
-        Err("the editor left without a shutdown request, or sent an unreadable message".into())
-    }
+    if is_shut_down { Ok(()) } else { Err("the editor left without a shutdown request".into()) }
 }
 
 struct Server {
