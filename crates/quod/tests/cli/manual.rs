@@ -2,7 +2,7 @@
 //!
 //! | code | must |
 //! |---|---|
-//! | `$ COMMAND` in a `console` block | print the lines below it |
+//! | `$ COMMAND` in a `console` block | print the lines below it, and exit with the status that they call for |
 //! | a line of an `sh` block, or a command in a sentence | succeed |
 //! | `quod COMMAND --option` in a sentence, with no file, and `--option` alone | exist |
 //! | a block in one of `NO_COMMANDS` | hold no command |
@@ -95,13 +95,27 @@ fn matches(expected: &[&str], actual: &[&str]) -> bool {
     }
 }
 
+/// By the table in `docs/cli.md`.
+fn status_called_for(printed: &[&str]) -> i32 {
+    let has_row = |verdict| {
+        printed.iter().any(|line| {
+            line.split_whitespace().nth(1) == Some(verdict) && line.trim_start().starts_with(char::is_numeric)
+        })
+    };
+    let has_error = printed.iter().any(|line| line.starts_with("error"));
+    [(has_error, 2), (has_row("refuted"), 1), (has_row("unknown"), 3)]
+        .iter()
+        .find(|row| row.0)
+        .map_or(0, |row| row.1)
+}
+
 fn is_command(line: &str) -> bool {
     line.trim_start_matches(['$', ' ']).split_once(' ').is_some_and(|(first, _)| PROGRAMS.contains(&first))
 }
 
 fn has_tools(block: &Code) -> bool {
     let passes = |probe| {
-        let (passes, _) = Home::new().bash(probe);
+        let passes = Home::new().bash(probe).0 == 0;
         assert!(passes || std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "`{probe}` fails");
         if !passes {
             eprintln!("skipped a block: `{probe}` fails");
@@ -131,10 +145,11 @@ fn every_session_prints_what_the_manual_shows() {
         for block in code(&page).iter().filter(|code| code.language == "console" && has_tools(code)) {
             for session in block.text.strip_prefix("$ ").expect(&page).split("\n$ ") {
                 let lines: Vec<&str> = session.trim_end().lines().collect();
-                let (_, actual) = home.bash(lines[0]);
+                let (status, actual) = home.bash(lines[0]);
                 sessions += 1;
-                if !matches(&lines[1..], &actual.trim_end().lines().collect::<Vec<_>>()) {
-                    mismatches.push(format!("{page}: $ {}\n{actual}", lines[0]));
+                let printed: Vec<&str> = actual.trim_end().lines().collect();
+                if !matches(&lines[1..], &printed) || status != status_called_for(&printed) {
+                    mismatches.push(format!("{page}: $ {}\n{actual}exit status {status}", lines[0]));
                 }
             }
         }
@@ -163,10 +178,10 @@ fn every_other_command_succeeds() {
             } else if !RUN_ELSEWHERE.contains(&command.as_str()) {
                 let (part, stand_in, expected) =
                     STAND_INS.iter().find(|row| command.contains(row.0)).unwrap_or(&("", "", ""));
-                let (succeeds, printed) =
+                let (status, printed) =
                     home.bash(&format!("{settings}\n{}", command.replace(part, stand_in)));
                 count += 1;
-                if !succeeds || !printed.contains(expected) {
+                if status != 0 || !printed.contains(expected) {
                     failures.push(format!("{page}: {command}\n{printed}"));
                 }
             }

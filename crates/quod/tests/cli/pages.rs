@@ -88,9 +88,9 @@ impl Home {
         command
     }
 
-    /// Whether the script succeeds, and all that it prints.
-    pub fn bash(&self, script: &str) -> (bool, String) {
+    /// The script's exit status, and all that it prints.
+    pub fn bash(&self, script: &str) -> (i32, String) {
         let output = self.command("bash").args(["-ec", &format!("exec 2>&1\n{script}")]).output().unwrap();
-        (output.status.success(), String::from_utf8_lossy(&output.stdout).into())
+        (output.status.code().unwrap(), String::from_utf8_lossy(&output.stdout).into())
     }
 }

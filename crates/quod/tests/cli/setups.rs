@@ -118,7 +118,7 @@ fn the_workflow_is_valid_and_its_check_writes_what_it_uploads() {
     for (claim, passes) in [("res == n", true), ("res > n", false)] {
         let program = format!("object P {{ def f(n: BigInt): BigInt = {{ n }} ensuring (res => {claim}) }}");
         home.write("src/verified/Program.scala", &program);
-        assert_eq!(home.bash(&format!("quod {}", after("run: quod "))), (passes, String::new()));
+        assert_eq!(home.bash(&format!("quod {}", after("run: quod "))), (i32::from(!passes), String::new()));
         let log = fs::read_to_string(home.path().join(after("sarif_file: "))).unwrap();
         assert_eq!(log.contains(r#""uri": "src/verified/Program.scala""#), !passes, "{log}");
     }
