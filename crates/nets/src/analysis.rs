@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use quod_report::{Diagnostic, Expired, FileId, Finding, Run, Sources, Span, Verdict};
+use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Span, Verdict};
 
 use crate::decide::{Boundedness, Coverability, bound, cover};
 use crate::describe::{self, counted};
@@ -161,7 +161,7 @@ impl Problem {
         let answer =
             match crate::check::evidence(&self.net, &self.targets_of(property)?, &evidence, &deadline) {
                 Ok(()) => Ok(evidence),
-                Err(_) if deadline.expired() => Err(Expired.to_string()),
+                Err(_) if deadline.expired() => Err(deadline.cause().to_string()),
                 Err(why) => return Err(refuse(why)),
             };
         let mut finding = self.finding(sources, options, &answer);
@@ -175,8 +175,7 @@ impl Problem {
         let (stem, property) =
             (path.file_stem().unwrap_or_default().to_string_lossy(), options.property.name());
         let finding = |verdict| {
-            let mut finding = Finding::new(sources, self.span, &stem, property, verdict);
-            finding.warnings.clone_from(&self.warnings);
+            let finding = Finding::new(sources, self.span, &stem, property, verdict);
             finding.with("places", self.net.places.len()).with("rules", self.net.rules.len())
         };
         let evidence = match answer {

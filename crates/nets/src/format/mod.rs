@@ -21,7 +21,6 @@ pub struct Problem {
     pub targets: Vec<Target>,
     /// Where the targets stand, or else the start of the file.
     pub span: Span,
-    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -91,6 +91,10 @@ impl Parser<'_> {
             && !KEYWORDS.contains(&self.token)
     }
 
+    fn at_conjunction(&self) -> bool {
+        self.at_name() || self.token == "true"
+    }
+
     fn place(&mut self) -> Parsed<Place> {
         match self.places.get(self.token).copied() {
             Some(place) => {
@@ -123,13 +127,13 @@ impl Parser<'_> {
             self.advance();
         }
         self.expect("rules")?;
-        while self.at_name() || self.token == "true" {
+        while self.at_conjunction() {
             let rule = self.rule()?;
             self.net.rules.push(rule);
         }
         let init = self.span();
         self.expect("init")?;
-        for Range { place, least, most } in if self.at_name() { self.conjunction()? } else { vec![] } {
+        for Range { place, least, most } in if self.at_conjunction() { self.conjunction()? } else { vec![] } {
             if least > most {
                 return Err(Diagnostic::at(
                     init,
@@ -142,20 +146,20 @@ impl Parser<'_> {
         if self.token == "target" {
             span = self.span();
             self.advance();
-            while self.at_name() || self.token == "true" {
+            while self.at_conjunction() {
                 targets.push(target(&self.conjunction()?));
             }
         }
         // The claimed invariants may be false, and the true ones are found again where they help.
         if self.eat("invariants") {
-            while self.at_name() {
+            while self.at_conjunction() {
                 self.conjunction()?;
             }
         }
         if !self.token.is_empty() {
             return self.expected("`,`, the next section or the end of the file");
         }
-        Ok(Problem { net: self.net, targets, span, warnings: vec![] })
+        Ok(Problem { net: self.net, targets, span })
     }
 
     fn conjunction(&mut self) -> Parsed<Vec<Range>> {

@@ -1,6 +1,6 @@
 //! Reads BFC's thread transition systems. Shared state 3 becomes the place `s3`, and local state 3 `l3`.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 
 use quod_report::{Diagnostic, FileId, Sources, Span};
 use rustc_hash::FxHashMap;
@@ -37,6 +37,7 @@ pub fn read(
     if !has_header {
         return Err(Diagnostic::at(problem.span, "expected the numbers of shared and of local states"));
     }
+    reader.add_moves();
     let option = |name: &str, why: String| Diagnostic::general(format!("in --{name}: {why}"));
     if !targets.is_empty() {
         let given: Result<_, _> = targets.iter().map(|text| reader.target(text)).collect();
@@ -45,7 +46,7 @@ pub fn read(
     reader.initial(initial.unwrap_or("0/0")).map_err(|why| option("init", why))?;
     let shared = reader.places.iter().filter(|(key, _)| key.0 == Kind::Shared);
     reader.net.hints = vec![shared.map(|(_, &place)| place).collect()];
-    Ok(Problem { net: reader.net, warnings: reader.warnings, ..problem })
+    Ok(Problem { net: reader.net, ..problem })
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -60,7 +61,11 @@ struct Reader {
     /// How many shared and local states there are. Only those that occur get a place.
     counts: [u64; 2],
     places: FxHashMap<(Kind, u64), Place>,
-    warnings: Vec<String>,
+    rule_lines: usize,
+    /// As in BFC, all `~>` lines from one shared state to another are one rule, and move their threads at once.
+    transfers: FxHashMap<(Place, Place), usize>,
+    /// A rule, a local state, and one to which the rule may move its threads.
+    flows: BTreeSet<(usize, Place, Place)>,
 }
 
 impl Reader {
@@ -101,15 +106,7 @@ impl Reader {
                 "expected a shared state and local states such as `2|0,1,1`, found `{text}`"
             ));
         }
-        // A target that is meant for a family of systems may name states that this one lacks.
-        let states = self.state(text).or_else(|why| {
-            let counts = std::mem::replace(&mut self.counts, [u64::MAX; 2]);
-            let states = self.state(text);
-            self.counts = counts;
-            self.warnings.push(format!("the target cannot be reached because {why}"));
-            states
-        });
-        Ok(Target::covering(bag(states?.into_iter().map(|place| (place, 1)))))
+        Ok(Target::covering(bag(self.state(text)?.into_iter().map(|place| (place, 1)))))
     }
 
     fn initial(&mut self, text: &str) -> Result<(), String> {
@@ -131,31 +128,43 @@ impl Reader {
         else {
             return Err("expected `s l -> s l`, with `->`, `+>` or `~>`".into());
         };
-        let (mut pre, from) = (vec![(self.place(Kind::Shared, shared)?, 1)], self.place(Kind::Local, local)?);
-        let (mut post, to) =
-            (vec![(self.place(Kind::Shared, next_shared)?, 1)], self.place(Kind::Local, next_local)?);
-        let mut destinations: BTreeMap<Place, Vec<Place>> = BTreeMap::new();
-        if arrow == "~>" {
-            destinations.insert(from, vec![to]);
-        } else {
-            pre.push((from, 1));
-            post.extend([(to, 1), (from, u64::from(arrow == "+>"))]);
+        if arrow != "->" && !broadcasts.is_empty() {
+            return Err("only a line with `->` may have broadcasts".into());
         }
+        let (shared, from) = (self.place(Kind::Shared, shared)?, self.place(Kind::Local, local)?);
+        let (next_shared, to) =
+            (self.place(Kind::Shared, next_shared)?, self.place(Kind::Local, next_local)?);
+        self.rule_lines += 1;
+        let name = format!("r{}", self.rule_lines);
+        let mut rule = Rule { span, ..Rule::new(name, vec![(shared, 1)], vec![(next_shared, 1)]) };
+        let new = self.net.rules.len();
+        if arrow == "~>" {
+            let index = *self.transfers.entry((shared, next_shared)).or_insert(new);
+            self.net.rules.extend((index == new).then_some(rule));
+            self.flows.insert((index, from, to));
+            return Ok(());
+        }
+        rule.pre = bag([(shared, 1), (from, 1)]);
+        rule.post = bag([(next_shared, 1), (to, 1), (from, u64::from(arrow == "+>"))]);
+        self.net.rules.push(rule);
         for broadcast in broadcasts.chunks(3) {
             let [from, "~>", to] = broadcast else {
                 return Err("expected a broadcast such as `1 ~> 2`".into());
             };
-            let (from, to) = (self.place(Kind::Local, from)?, self.place(Kind::Local, to)?);
-            destinations.entry(from).or_default().push(to);
+            let flow = (new, self.place(Kind::Local, from)?, self.place(Kind::Local, to)?);
+            self.flows.insert(flow);
         }
-        let as_move = |(from, mut to): (Place, Vec<Place>)| {
-            to.sort_unstable();
-            to.dedup();
-            (to != [from]).then_some(Move { from, choice: to.len() > 1, to })
-        };
-        let moves = destinations.into_iter().filter_map(as_move).collect();
-        let name = format!("r{}", self.net.rules.len() + 1);
-        self.net.rules.push(Rule { span, moves, ..Rule::new(name, bag(pre), bag(post)) });
         Ok(())
+    }
+
+    fn add_moves(&mut self) {
+        for flows in Vec::from_iter(&self.flows).chunk_by(|a, b| (a.0, a.1) == (b.0, b.1)) {
+            let (&(rule, from, _), to) = (flows[0], Vec::from_iter(flows.iter().map(|flow| flow.2)));
+            self.net.rules[rule].moves.extend((to != [from]).then_some(Move {
+                from,
+                choice: to.len() > 1,
+                to,
+            }));
+        }
     }
 }

@@ -6,7 +6,7 @@ use quod_report::Run;
 
 use crate::{spec, try_read};
 
-fn covered(problem: &Problem) -> bool {
+pub fn covered(problem: &Problem) -> bool {
     let run = Run::default();
     match cover(&problem.net, &problem.targets, &run, &run.deadline()) {
         Coverability::Unknown(why) => panic!("{why}"),
@@ -14,7 +14,7 @@ fn covered(problem: &Problem) -> bool {
     }
 }
 
-fn options(target: &str, initial: Option<&str>) -> Options {
+pub fn options(target: &str, initial: Option<&str>) -> Options {
     Options { targets: vec![target.into()], initial: initial.map(String::from), ..Options::default() }
 }
 
@@ -24,6 +24,8 @@ fn spec_rules_mean_what_they_say() {
         ("z >= 1 -> y' = y + x, z' = z - 1;", "x = 2, y = 0, z = 1", "x >= 2, y >= 2", true),
         ("z >= 1 -> y' = y + x, x' = 0;", "x = 2, y = 0, z = 1", "x >= 1, y >= 1", false),
         ("true -> x' = y, y' = x;", "x = 3, y = 0", "y >= 3", true),
+        ("", "true", "x >= 5", true),
+        ("", "true, x = 1", "x >= 2", false),
         ("true -> x' = 4;", "x = 0", "x >= 5", false),
         ("true -> x' = x + x;", "x = 1", "x >= 100", true),
         ("true -> x' = x + y - 1, y' = 0, z' = z + 1;", "x = 1, y = 1, z = 0", "z >= 2", true),
@@ -51,84 +53,45 @@ fn threads_spawn_transfer_and_broadcast() {
         ("0 0 -> 1 1", "1|0,1", None, true),
         ("0 0 ~> 1 1", "1|1,1,1", Some("0|0,0,0"), true),
         ("0 0 ~> 1 1", "1|0", None, false),
+        ("0 0 ~> 1 2\n0 1 ~> 1 3", "1|2,3", Some("0|0,1"), true),
+        ("0 0 ~> 1 2\n0 1 ~> 1 3", "1|2,1", Some("0|0,1"), false),
+        ("0 0 ~> 1 2\n0 0 ~> 1 3", "1|2,3", Some("0|0,0"), true),
+        ("0 0 ~> 1 1\n0 1 ~> 1 2", "1|2", Some("0|0"), false),
         ("0 2 ~> 1 1", "1|", None, true),
         ("0 0 -> 1 1 0 ~> 2 0 ~> 3", "1|1,2,3", Some("0|0,0,0"), true),
         ("0 0 -> 1 1 0 ~> 2 0 ~> 3", "1|2,3", Some("0|0,0"), false),
         ("0 0->1 1 1~>2", "1|2", Some("0|0/3"), false),
-        ("0 0 -> 1 1", "1|9", None, false),
     ];
     for (rule, target, initial, expected) in cases {
         let problem =
             try_read("a.tts", &format!("# é\r\n2 4\r\n{rule} # why\r\n"), &options(target, initial)).unwrap();
-        assert_eq!(
-            (covered(&problem), !problem.warnings.is_empty()),
-            (expected, target == "1|9"),
-            "{rule} {target}"
-        );
+        assert_eq!(covered(&problem), expected, "{rule} {target}");
     }
     assert!(covered(&try_read("a.tts", "2 2\n1|1\n0 0 -> 1 1", &Options::default()).unwrap()));
 }
 
 #[test]
-fn pnml_pages_references_and_parallel_arcs() {
-    let text = r#"<?xml version="1.0"?><pnml xmlns="x"><net id="n" type="ptnet"><page id="outer">
-        <arc id="a" source="alias" target="t"><inscription><text> 2 </text></inscription></arc>
-        <arc id="b" source="p-1" target="t"/><arc id="c" source="t" target="q"/>
-        <toolspecific><place id="ghost"/></toolspecific>
-        <page id="inner"><referencePlace id="alias" ref="p-1"/><transition id="t"/></page>
-        <place id="p-1"><name><text>7</text></name><initialMarking><graphics/><text>8</text></initialMarking></place>
-        <place id="q"/></page></net></pnml>"#;
-    let read = |target, initial| try_read("a.pnml", text, &options(target, initial));
-    assert_eq!(read("q >= 1", None).unwrap().net.places, ["p-1", "q"]);
-    assert!(covered(&read("q >= 2, p-1 > 1", None).unwrap()) && !covered(&read("q >= 3", None).unwrap()));
-    assert!(covered(&read("q >= 3", Some("p-1 = 9")).unwrap()));
-    assert_eq!(read("r >= 1", None).unwrap_err().1, "in --target: the net has no place `r`");
-}
-
-#[test]
 fn malformed_files_get_their_line_and_cause() {
-    let pnml = |body: &str| {
-        format!(
-            "<pnml><net id='n'><page id='g'><place id='p'/><transition id='t'/>\n{body}</page></net></pnml>"
-        )
-    };
     let cases = [
-        ("spec", "".into(), 1, "expected `vars`"),
-        ("spec", "vars a\na".into(), 2, "declared twice"),
-        ("spec", "vars a rules\nb >= 1 -> ;".into(), 2, "`b` is not among"),
-        ("spec", "vars a rules true ->\na' = 0,\na' = 1;".into(), 3, "updates `a` twice"),
-        ("spec", "vars a rules true -> a' = 0\ninit".into(), 2, "expected `;`"),
-        ("spec", "vars a rules init\na = 99999999999999999999".into(), 2, "at most 10^18"),
-        ("spec", "vars a rules init\na\u{a0}= 1".into(), 2, "u{a0}"),
-        ("spec", "vars a rules\ninit a = 1, a = 2".into(), 2, "no initial value"),
-        ("tts", "".into(), 1, "numbers of shared"),
-        ("tts", "1 2\n0 0 -> 0 2".into(), 2, "no local state 2"),
-        ("tts", "1 2\n\n0 0 => 0 1".into(), 3, "expected `s l -> s l`"),
-        ("tts", "1 2\n0 0 -> 0 1 1 ~>".into(), 2, "a broadcast"),
-        ("pnml", pnml("<arc source='p' target='x'/>"), 2, "the id `x`"),
-        ("pnml", pnml("<arc source='p' target='p'/>"), 2, "must join"),
-        ("pnml", pnml("<arc source='p' target='t'><type value='inhibitor'/></arc>"), 2, "`inhibitor`"),
-        (
-            "pnml",
-            pnml("<arc source='p' target='t'><arctype><text>reset</text></arctype></arc>"),
-            2,
-            "`reset`",
-        ),
-        ("pnml", pnml("<referencePlace id='r' ref='r'/><arc source='r' target='t'/>"), 2, "circle"),
-        (
-            "pnml",
-            pnml("<place id='q'><initialMarking><text>-1</text></initialMarking></place>"),
-            2,
-            "whole number",
-        ),
-        ("pnml", pnml("<place id='p'/>"), 2, "used twice"),
-        ("pnml", pnml("<place id='q'>"), 2, "well-formed"),
-        ("pnml", "<pnml>\n<net type='grammar/symmetricnet'/></pnml>".into(), 2, "coloured"),
-        ("pnml", "<pnml>\n<net>".into(), 2, "ends inside"),
+        ("spec", "", 1, "expected `vars`"),
+        ("spec", "vars a\na", 2, "declared twice"),
+        ("spec", "vars a rules\nb >= 1 -> ;", 2, "`b` is not among"),
+        ("spec", "vars a rules true ->\na' = 0,\na' = 1;", 3, "updates `a` twice"),
+        ("spec", "vars a rules true -> a' = 0\ninit", 2, "expected `;`"),
+        ("spec", "vars a rules init\na = 99999999999999999999", 2, "at most 10^18"),
+        ("spec", "vars a rules init\na\u{a0}= 1", 2, "u{a0}"),
+        ("spec", "vars a rules\ninit a = 1, a = 2", 2, "no initial value"),
+        ("tts", "", 1, "numbers of shared"),
+        ("tts", "1 2\n0 0 -> 0 2", 2, "no local state 2"),
+        ("tts", "1 2\n\n0 0 => 0 1", 3, "expected `s l -> s l`"),
+        ("tts", "1 2\n0 0 -> 0 1 1 ~>", 2, "a broadcast"),
+        ("tts", "2 2\n0 0 -> 1 1\n1|9", 3, "no local state 9"),
+        ("tts", "2 2\n0 0 +> 1 1 0 ~> 1", 2, "only a line with `->`"),
+        ("tts", "2 2\n2|1", 2, "no shared state 2"),
     ];
     for (extension, text, line, cause) in cases {
         let (found_line, message) =
-            try_read(&format!("a.{extension}"), &text, &Options::default()).unwrap_err();
+            try_read(&format!("a.{extension}"), text, &Options::default()).unwrap_err();
         assert!(found_line == line && message.contains(cause), "{text}: {found_line}: {message}");
     }
 }

@@ -1,5 +1,6 @@
 mod evidence;
 mod formats;
+mod pnml;
 mod random;
 
 use quod_nets::{Options, Problem};
