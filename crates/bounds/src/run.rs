@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use quod_ir::machine::{FailureKind, Machine, Settings, Stop, Thread, World};
 use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_call, show_value};
-use quod_report::{Deadline, Expired, Finding, Run, Sources, Verdict};
+use quod_report::{Deadline, Finding, Run, Sources, Verdict};
 
 use crate::Options;
 use crate::wording::costs;
@@ -123,7 +123,9 @@ impl Runner<'_> {
                     ));
                 }
                 Stop::Template { .. } | Stop::Seen(..) => unreachable!("neither was asked for"),
-                Stop::OutOfFuel if self.deadline.expired() => return unknown(Expired.to_string()),
+                Stop::OutOfFuel if self.deadline.expired() => {
+                    return unknown(self.deadline.cause().to_string());
+                }
                 Stop::OutOfFuel
                     if thread.stack_bytes() + self.world.heap_bytes()
                         > (self.run.memory_bytes / 2) as usize =>

@@ -37,8 +37,8 @@ pub fn count(sources: &Sources, file: FileId, run: &Run) -> Result<Finding, Diag
         Err(Stop::Unbounded) => unknown(
             "the polyhedron is unbounded, so it has no integer points or infinitely many; bound every variable",
         ),
-        Err(Stop::Memory) => unknown("the memory limit was reached; raise it with --memory"),
-        Err(Stop::Time | Stop::Work) => unknown(&Expired.to_string()),
+        Err(Stop::Memory) => unknown(&Expired::Memory.to_string()),
+        Err(Stop::Time | Stop::Work) => unknown(&budget.deadline.cause().to_string()),
     };
     let seconds = started.elapsed().as_secs_f64();
     let finding = Finding { seconds, ..finding.with("variables", variables).with("rows", rows) };

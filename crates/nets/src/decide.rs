@@ -154,9 +154,9 @@ fn bound_monotone(net: &Net, run: &Run, deadline: &Deadline) -> Result<Boundedne
             return Ok(bounded);
         }
         if full {
-            return Err("the memory limit was reached; raise it with --memory".into());
+            return Err(Expired::Memory.to_string());
         }
-        deadline.check().map_err(|_| format!("{Expired}\n{}", search.status()))?;
+        deadline.check().map_err(|limit| format!("{limit}\n{}", search.status()))?;
         run.observer.status(&search.status());
     }
     search

@@ -103,7 +103,7 @@ impl<'a> Checker<'a> {
             return Decision::Proved(Coverage::AllWidths);
         }
         let (mut proved, mut undecided, mut found) = (vec![], vec![], None);
-        let (mut reason, mut asked_z3) = (Expired.to_string(), false);
+        let (mut reason, mut asked_z3) = (Expired::Time.to_string(), false);
         let visited = self.rewrite.typings.each(|typing| {
             let is_z3s_turn = proved.len() + undecided.len() == TYPINGS_BEFORE_Z3;
             asked_z3 |= is_z3s_turn;
@@ -128,6 +128,9 @@ impl<'a> Checker<'a> {
                 && self.prove_all_widths(&mut cases, Effort::Full)
         {
             return Decision::Proved(Coverage::AllWidths);
+        }
+        if self.deadline.expired() {
+            reason = self.deadline.cause().to_string();
         }
         let (mut pending, mut stubborn) = (VecDeque::from(undecided), vec![]);
         while let Some(typing) = pending.pop_front() {
@@ -261,7 +264,7 @@ impl<'a> Checker<'a> {
                         Some(counterexample) => return Attempt::Fails(Box::new(counterexample)),
                         None => "the interpreter did not confirm the solver's counterexample, which is a fault in quod".into(),
                     },
-                    Outcome::Unknown if deadline.expired() => Expired.to_string(),
+                    Outcome::Unknown if deadline.expired() => deadline.cause().to_string(),
                     Outcome::Unknown => engine.failure.take().unwrap_or_else(|| "the solver gave up".into()),
                 };
                 open.get_or_insert(format!("{why}{advice}"));

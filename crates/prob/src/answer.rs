@@ -237,7 +237,7 @@ fn shortfall(evidence: &Evidence, ending: Ending, loss: Option<Outcome>) -> Opti
         (_, Some(Outcome::Lost(span, why))) => {
             format!("some runs cannot be followed past {}: {why}", evidence.place(span))
         }
-        (Ending::Time, _) => Expired.to_string(),
+        (Ending::Time, _) => Expired::Time.to_string(),
         (Ending::Memory, _) => {
             "there are more paths than fit in memory; try --unroll or --scheduler linear".into()
         }

@@ -12,6 +12,7 @@ use quod_smt::Pool;
 
 use crate::output::Format;
 use crate::progress::Progress;
+use crate::watchdog::Watchdog;
 
 const FOR_RESULTS: &str = "Options of commands that print results";
 
@@ -27,7 +28,7 @@ pub struct CommonArgs {
     /// The time limit for one question: a function, a rule or a property
     #[arg(long, global = true, value_name = "SECONDS", default_value = "60", value_parser = seconds)]
     timeout: Duration,
-    /// The memory limit for one search or one solver process
+    /// The memory limit for quod, and for each solver process
     #[arg(long, global = true, value_name = "MB", default_value_t = 2000, value_parser = megabytes)]
     memory: u32,
     /// Also write the results and their pictures as one HTML page
@@ -59,6 +60,7 @@ pub struct Context {
     pub sources: Sources,
     pub run: Run,
     pub progress: Arc<Progress>,
+    pub watchdog: Watchdog,
     /// Whether the findings' JSON fields will be shown.
     pub json: bool,
     /// Where the HTML report goes. With one, analyses also gather the data for its pictures.
@@ -76,6 +78,7 @@ impl Context {
             jobs: args.jobs.map_or_else(cores, usize::from),
             timeout: args.timeout,
             memory_bytes: u64::from(args.memory) << 20,
+            owns_process: true,
             observer: progress.clone(),
             ..Run::default()
         };
@@ -84,6 +87,7 @@ impl Context {
             sources: Sources::default(),
             run,
             progress,
+            watchdog: Watchdog::default(),
             json,
             report: args.report.clone(),
             if_no_findings: "nothing to check".into(),
@@ -95,6 +99,7 @@ impl Context {
         let name = path.display().to_string();
         let refuse =
             |cause: &dyn std::fmt::Display| Diagnostic::general(format!("cannot read {name}: {cause}"));
+        self.watchdog.note_input(&name);
         let mut bytes = vec![];
         File::open(path)
             .and_then(|file| file.take(Sources::MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
@@ -108,38 +113,11 @@ impl Context {
             );
         }
         // Other encodings differ from UTF-8 only in comments, and each lexer refuses U+FFFD elsewhere.
-        Ok(self.sources.add(&name, &String::from_utf8_lossy(&bytes)))
+        Ok(self.sources.add(&name, String::from_utf8_lossy(&bytes)))
     }
 
     pub fn read_scala(&mut self, paths: &[PathBuf]) -> Result<Vec<FileId>, Diagnostic> {
         crate::folders::expand(paths, &["scala"])?.iter().map(|path| self.read(path)).collect()
-    }
-
-    /// Replaces the file whole or not at all, and never one that was read as input.
-    pub fn write(&self, path: &Path, text: &str) -> Result<(), Diagnostic> {
-        let refuse = |cause: &dyn std::fmt::Display| {
-            Diagnostic::general(format!("cannot write {}: {cause}", path.display()))
-        };
-        let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-        if self
-            .sources
-            .ids()
-            .any(|id| fs::canonicalize(&self.sources[id].name).is_ok_and(|input| input == real))
-        {
-            return Err(refuse(&"it is an input"));
-        }
-        let existing = fs::metadata(path).ok();
-        if existing.as_ref().is_some_and(|found| !found.is_file()) {
-            return fs::write(path, text).map_err(|error| refuse(&error));
-        }
-        let replace = || {
-            let folder = real.parent().unwrap_or(Path::new("."));
-            let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-            draft.write_all(text.as_bytes())?;
-            existing.map_or(Ok(()), |found| draft.as_file().set_permissions(found.permissions()))?;
-            draft.persist(&real).map(drop).map_err(|failed| failed.error)
-        };
-        replace().map_err(|error| refuse(&error))
     }
 
     pub fn solvers(&self) -> Result<Pool, Diagnostic> {
@@ -150,4 +128,27 @@ impl Context {
         }
         Ok(Pool::new(quod_smt::locate()?, self.run.memory_bytes).dump_to(self.dump_smt.clone()))
     }
+}
+
+/// Replaces the file whole or not at all, and never one that was read as input.
+pub fn write(sources: &Sources, path: &Path, text: &str) -> Result<(), Diagnostic> {
+    let refuse = |cause: &dyn std::fmt::Display| {
+        Diagnostic::general(format!("cannot write {}: {cause}", path.display()))
+    };
+    let real = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+    if sources.ids().any(|id| fs::canonicalize(&sources[id].name).is_ok_and(|input| input == real)) {
+        return Err(refuse(&"it is an input"));
+    }
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|found| !found.is_file()) {
+        return fs::write(path, text).map_err(|error| refuse(&error));
+    }
+    let replace = || {
+        let folder = real.parent().unwrap_or(Path::new("."));
+        let mut draft = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+        draft.write_all(text.as_bytes())?;
+        existing.map_or(Ok(()), |found| draft.as_file().set_permissions(found.permissions()))?;
+        draft.persist(&real).map(drop).map_err(|failed| failed.error)
+    };
+    replace().map_err(|error| refuse(&error))
 }

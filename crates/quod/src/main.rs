@@ -10,6 +10,7 @@ mod output;
 mod progress;
 mod report;
 mod sarif;
+mod watchdog;
 
 use std::process::ExitCode;
 
@@ -62,11 +63,15 @@ fn execute(cli: &Cli, name: &str) -> ExitCode {
         Command::Lsp { .. } => return commands::lsp::serve(&context),
         _ => {}
     }
+    if cli.command.gives_results() {
+        context.watchdog.start(&context, name, cli.common.format);
+    }
     let mut outcome = cli.command.run(&mut context);
+    context.watchdog.stop();
     context.progress.finish();
     mistakes::point_to_the_right_command(name, &mut outcome, &context.sources);
     let status = output::print(&outcome, &context.sources, cli.common.format, &context.if_no_findings);
-    match report::write(&outcome, &context) {
+    match report::write(context.report.as_deref(), &outcome, &context.sources) {
         Ok(()) => status,
         Err(error) => output::fail(&error, &context.sources),
     }

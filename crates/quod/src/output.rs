@@ -18,7 +18,7 @@ pub enum Format {
 
 const REFUTED: u8 = 1;
 const BAD_INPUT: u8 = 2;
-const UNKNOWN: u8 = 3;
+pub const UNKNOWN: u8 = 3;
 
 pub fn warn(message: &str) {
     let style = AnsiColor::Yellow.on_default().bold();
@@ -47,7 +47,7 @@ pub fn print(outcome: &Outcome, sources: &Sources, format: Format, if_no_finding
     let written = match format {
         Format::Text if findings.is_empty() => writeln!(out, "{if_no_findings}"),
         Format::Text => write_text(&mut out, findings),
-        Format::Json => writeln!(out, "{:#}", serde_json::json!({"schema": 1, "results": findings})),
+        Format::Json => write_json(&mut out, findings),
         Format::Sarif => writeln!(out, "{:#}", sarif::log(sources, findings, &[])),
     };
     match written.and_then(|()| out.flush()) {
@@ -69,6 +69,16 @@ fn exit_status(findings: &[Finding]) -> u8 {
     } else {
         0
     }
+}
+
+fn write_json(out: &mut impl Write, results: &[Finding]) -> io::Result<()> {
+    #[derive(serde::Serialize)]
+    struct Document<'a> {
+        schema: u32,
+        results: &'a [Finding],
+    }
+    serde_json::to_writer_pretty(&mut *out, &Document { schema: 1, results })?;
+    writeln!(out)
 }
 
 fn write_text(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {

@@ -3,10 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use quod_report::Diagnostic;
+use quod_report::{Diagnostic, Sources};
 
 use crate::commands::Outcome;
-use crate::context::Context;
 
 /// The ending is required so that `--report A.scala B.scala` cannot overwrite a program.
 pub fn path(text: &str) -> Result<PathBuf, &'static str> {
@@ -15,20 +14,20 @@ pub fn path(text: &str) -> Result<PathBuf, &'static str> {
 }
 
 /// Bad input is reported too, so that the page of an earlier run is never taken for this one's.
-pub fn write(outcome: &Outcome, context: &Context) -> Result<(), Diagnostic> {
-    let Some(path) = &context.report else { return Ok(()) };
+pub fn write(path: Option<&Path>, outcome: &Outcome, sources: &Sources) -> Result<(), Diagnostic> {
+    let Some(path) = path else { return Ok(()) };
     let arguments: Vec<String> =
         env::args_os().skip(1).map(|argument| argument.to_string_lossy().into_owned()).collect();
     let page = match outcome {
-        Ok(findings) => quod_web::report(&arguments, &context.sources, findings, &[]),
+        Ok(findings) => quod_web::report(&arguments, sources, findings, &[]),
         // The command may have stopped before it read every input, and `write` guards only those that it read.
         Err(_) if holds_something_else(path) => {
             let shown = path.display();
             return Err(Diagnostic::general(format!("{shown} is left as it was, since it is not a report")));
         }
-        Err(errors) => quod_web::report(&arguments, &context.sources, &[], errors),
+        Err(errors) => quod_web::report(&arguments, sources, &[], errors),
     };
-    context.write(path, &page)
+    crate::context::write(sources, path, &page)
 }
 
 fn holds_something_else(path: &Path) -> bool {

@@ -1,9 +1,11 @@
-//! The time limit and the stop button that every search obeys.
+//! The limits of time and memory, and the stop button, that every search obeys.
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
+
+use crate::memory::Gauge;
 
 /// Clones share one switch. A child is also off once its parent is.
 #[derive(Clone, Debug, Default)]
@@ -29,25 +31,39 @@ impl Cancel {
     }
 }
 
+/// The limit that stopped a search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Expired;
+pub enum Expired {
+    Time,
+    Memory,
+}
 
 impl fmt::Display for Expired {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("the time limit was reached; raise it with --timeout")
+        f.write_str(match self {
+            Expired::Time => "the time limit was reached; raise it with --timeout",
+            Expired::Memory => "the memory limit was reached; raise it with --memory",
+        })
     }
 }
 
+/// When a question must stop: its time is up, it is cancelled, or the process has no memory left for it.
 #[derive(Clone, Debug)]
 pub struct Deadline {
     at: Instant,
     cancel: Cancel,
+    memory: Option<Arc<Gauge>>,
 }
 
 impl Deadline {
     pub fn new(limit: Duration, cancel: Cancel) -> Deadline {
         const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-        Deadline { at: Instant::now() + limit.min(TEN_YEARS), cancel }
+        Deadline { at: Instant::now() + limit.min(TEN_YEARS), cancel, memory: None }
+    }
+
+    /// Also expires when the process is about to hold `bytes`.
+    pub(crate) fn and_memory(self, bytes: Option<u64>) -> Deadline {
+        Deadline { memory: bytes.map(|bytes| Arc::new(Gauge::new(bytes))), ..self }
     }
 
     pub fn after(limit: Duration) -> Deadline {
@@ -56,20 +72,21 @@ impl Deadline {
 
     /// This deadline, or `limit` from now if that is sooner.
     pub fn within(&self, limit: Duration) -> Deadline {
-        Deadline::new(limit.min(self.remaining()), self.cancel.clone())
+        Deadline { at: self.at.min(Deadline::after(limit).at), ..self.clone() }
     }
 
     /// The same deadline with a switch of its own, for the rivals in a portfolio.
     pub fn stoppable(&self) -> (Deadline, Cancel) {
         let cancel = self.cancel.child();
-        (Deadline { at: self.at, cancel: cancel.clone() }, cancel)
+        (Deadline { cancel: cancel.clone(), ..self.clone() }, cancel)
     }
 
     pub fn remaining(&self) -> Duration {
-        if self.cancel.is_cancelled() {
+        let now = Instant::now();
+        if self.cancel.is_cancelled() || self.memory.as_ref().is_some_and(|memory| memory.is_full(now)) {
             Duration::ZERO
         } else {
-            self.at.saturating_duration_since(Instant::now())
+            self.at.saturating_duration_since(now)
         }
     }
 
@@ -78,13 +95,31 @@ impl Deadline {
     }
 
     pub fn check(&self) -> Result<(), Expired> {
-        if self.expired() { Err(Expired) } else { Ok(()) }
+        if self.expired() { Err(self.cause()) } else { Ok(()) }
+    }
+
+    /// What to blame once it has expired.
+    pub fn cause(&self) -> Expired {
+        if self.memory.as_ref().is_some_and(|memory| memory.was_full()) {
+            Expired::Memory
+        } else {
+            Expired::Time
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_full_process_stops_a_question_and_its_parts() {
+        let with = |bytes| Deadline::after(Duration::MAX).and_memory(Some(bytes));
+        assert_eq!(with(1 << 40).check(), Ok(()));
+        let cramped = with(1 << 10);
+        assert_eq!(cramped.within(Duration::MAX).stoppable().0.check(), Err(Expired::Memory));
+        assert_eq!(cramped.cause(), Expired::Memory);
+    }
 
     #[test]
     fn cancelling_reaches_children_but_not_parents() {

@@ -5,6 +5,7 @@ mod deadline;
 mod diagnostic;
 mod finding;
 mod holes;
+mod memory;
 mod run;
 mod source;
 
@@ -12,5 +13,6 @@ pub use deadline::{Cancel, Deadline, Expired};
 pub use diagnostic::Diagnostic;
 pub use finding::{Finding, Verdict};
 pub use holes::hole_edits;
+pub use memory::resident_bytes;
 pub use run::{Observer, Run, STACK_BYTES};
 pub use source::{FileId, SourceFile, Sources, Span};

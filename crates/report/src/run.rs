@@ -29,8 +29,10 @@ pub struct Run {
     pub jobs: usize,
     /// The limit for one question.
     pub timeout: Duration,
-    /// The limit for one search or one solver process.
+    /// What one search or one solver process plans to keep within.
     pub memory_bytes: u64,
+    /// Whether `memory_bytes` limits the whole process too. Only a program that owns its process can say so.
+    pub owns_process: bool,
     pub cancel: Cancel,
     pub observer: Arc<dyn Observer>,
 }
@@ -41,6 +43,7 @@ impl Default for Run {
             jobs: 1,
             timeout: Duration::from_secs(60),
             memory_bytes: 2000 << 20,
+            owns_process: false,
             cancel: Cancel::default(),
             observer: Arc::new(Nobody),
         }
@@ -51,6 +54,7 @@ impl Run {
     /// Starts the clock for one question.
     pub fn deadline(&self) -> Deadline {
         Deadline::new(self.timeout, self.cancel.clone())
+            .and_memory(self.owns_process.then_some(self.memory_bytes))
     }
 
     /// Runs `work` once on each of `threads` threads with a deep stack, and passes on any panic.

@@ -59,8 +59,11 @@ impl Sources {
     /// Larger files are refused before they are read, which also keeps offsets within a `u32`.
     pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
-    pub fn add(&mut self, name: impl Into<String>, text: &str) -> FileId {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).to_owned();
+    pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
+        let mut text = text.into();
+        if text.starts_with('\u{feff}') {
+            text.remove(0);
+        }
         let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
         self.files.push(SourceFile { name: name.into(), text, line_starts });

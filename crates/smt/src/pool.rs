@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use quod_report::Deadline;
+use quod_report::{Deadline, Expired};
 
 use crate::Sexp;
 use crate::process::{Process, SolverError};
@@ -130,7 +130,9 @@ impl Solver<'_> {
     }
 
     fn fail(&mut self, error: SolverError) -> SolverError {
-        self.pool.failures.fetch_add(usize::from(error != SolverError::Expired), Ordering::Relaxed);
+        self.pool
+            .failures
+            .fetch_add(usize::from(error != SolverError::Expired(Expired::Time)), Ordering::Relaxed);
         self.state = State::Broken(error.clone());
         error
     }

@@ -13,7 +13,7 @@ use quod_report::{Deadline, Expired};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SolverError {
-    Expired,
+    Expired(Expired),
     /// It could not start, died, ran out of memory or refused a command.
     Failed(String),
 }
@@ -21,15 +21,15 @@ pub enum SolverError {
 impl fmt::Display for SolverError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            SolverError::Expired => Expired.fmt(f),
+            SolverError::Expired(limit) => limit.fmt(f),
             SolverError::Failed(why) => write!(f, "the solver {why}"),
         }
     }
 }
 
 impl From<Expired> for SolverError {
-    fn from(_: Expired) -> SolverError {
-        SolverError::Expired
+    fn from(limit: Expired) -> SolverError {
+        SolverError::Expired(limit)
     }
 }
 

@@ -42,7 +42,7 @@ fn the_deadline_stops_a_hard_query() {
     let mut solver = pool.solver("hard");
     solver.send(SUM_OF_CUBES);
     let soon = Deadline::after(Duration::from_millis(100));
-    assert_eq!(solver.check("(check-sat)", &soon), Err(SolverError::Expired));
+    assert_eq!(solver.check("(check-sat)", &soon), Err(SolverError::Expired(quod_report::Expired::Time)));
     assert_eq!(pool.solver("next").check("(check-sat)", &ample()), Ok(Answer::Sat));
 }
 

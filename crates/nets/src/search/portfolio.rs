@@ -40,8 +40,7 @@ impl<'a> Entrant<'a> {
         }
         self.status = engine.status();
         if self.outcome.is_none() && engine.bytes() as u64 > memory {
-            self.outcome =
-                Some(Outcome::GaveUp("the memory limit was reached; raise it with --memory".into()));
+            self.outcome = Some(Outcome::GaveUp(Expired::Memory.to_string()));
         }
         if self.outcome.is_some() {
             self.engine = None;
@@ -97,7 +96,7 @@ pub fn race(entrants: Vec<Entrant>, run: &Run, deadline: &Deadline) -> Outcome {
         Some(Outcome::GaveUp(_)) | None if unfinished => {
             let statuses = statuses.into_inner().expect("no thread panics");
             let started: Vec<String> = statuses.into_iter().filter(|status| !status.is_empty()).collect();
-            Outcome::GaveUp(format!("{Expired}\n{}", started.join("; ")).trim_end().into())
+            Outcome::GaveUp(format!("{}\n{}", deadline.cause(), started.join("; ")).trim_end().into())
         }
         outcome => outcome.expect("every search has ended"),
     }

@@ -8,7 +8,7 @@ use quod_nets::{Net, Options, Problem, Property, Target};
 use quod_report::Diagnostic;
 
 use super::Outcome;
-use crate::context::Context;
+use crate::context::{Context, write};
 use crate::folders;
 
 #[derive(clap::Args)]
@@ -63,7 +63,11 @@ fn run_on(path: &Path, args: &Args, context: &mut Context) -> Outcome {
         if target.ends_with(".prop") {
             let file = context.read(Path::new(target))?;
             let lines = context.sources[file].text.lines().filter_map(|line| line.split('#').next());
+            let before = targets.len();
             targets.extend(lines.filter(|line| !line.trim().is_empty()).map(String::from));
+            if targets.len() == before {
+                return Err(Diagnostic::general(format!("{target} holds no target")).into());
+            }
         } else {
             targets.push(target.clone());
         }
@@ -81,7 +85,7 @@ fn run_on(path: &Path, args: &Args, context: &mut Context) -> Outcome {
     }
     let (finding, evidence) = problem.decide(&context.sources, &options, &context.run)?;
     if let (Some(path), Some(evidence)) = (&args.certificate, evidence) {
-        context.write(path, &saved::write(&problem.net, args.check, &evidence))?;
+        write(&context.sources, path, &saved::write(&problem.net, args.check, &evidence))?;
     }
     Ok(vec![finding])
 }
@@ -91,5 +95,9 @@ pub fn emit(context: &Context, path: &Path, net: &Net, targets: &[Target]) -> Re
     let name = path.to_string_lossy();
     let text = Format::of(&name).ok_or("its name must end in .spec, .pnml or .dot".into());
     let text = text.and_then(|format| format.write(net, targets));
-    context.write(path, &text.map_err(|why| Diagnostic::general(format!("cannot write {name}: {why}")))?)
+    write(
+        &context.sources,
+        path,
+        &text.map_err(|why| Diagnostic::general(format!("cannot write {name}: {why}")))?,
+    )
 }

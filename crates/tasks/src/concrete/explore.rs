@@ -91,7 +91,7 @@ impl<'a> Explorer<'a> {
                 self.edges.push((next, step));
                 self.bytes += 500;
                 if deadline.expired() {
-                    self.obstacle = Some(Diagnostic::general(Expired.to_string()));
+                    self.obstacle = Some(Diagnostic::general(deadline.cause().to_string()));
                     break;
                 }
             }
@@ -176,7 +176,7 @@ impl<'a> Explorer<'a> {
                 // A cycle that the judge turns down still stands in the way of a proof.
                 Some(component) => {
                     let round = self.graph.tour(&component, fair, wanted);
-                    round.and_then(|round| self.lasso_of(&round, goal)).map(Some).ok_or(Expired)
+                    round.and_then(|round| self.lasso_of(&round, goal)).map(Some).ok_or(deadline.cause())
                 }
                 None => Ok(None),
             }

@@ -10,7 +10,7 @@ pub mod safety;
 
 use quod_ir::FunctionId;
 use quod_nets::{Coverability, Net, Target};
-use quod_report::{Deadline, Diagnostic, Expired, Run, Sources};
+use quod_report::{Deadline, Diagnostic, Run, Sources};
 
 use crate::analysis::Method;
 use crate::concrete::explore::Explorer;
@@ -94,7 +94,7 @@ impl<'a> Case<'a> {
     fn unknown(&self, why: Option<String>, explorer: &Explorer) -> Answer {
         let explored = format!("no counterexample among {} configurations", explorer.configs.len());
         let mut reasons: Vec<String> = why.into_iter().collect();
-        let timeout = self.deadline.expired().then(|| Expired.to_string());
+        let timeout = self.deadline.check().err().map(|limit| limit.to_string());
         for reason in explorer.obstacle.iter().map(|obstacle| self.cite(obstacle)).chain(timeout) {
             if reasons.iter().all(|known| !known.contains(&reason)) {
                 reasons.push(reason);

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use quod_ir::{ExprKind, FunctionKind, Op, Type, Value};
-use quod_report::{Deadline, Diagnostic, Expired};
+use quod_report::{Deadline, Diagnostic};
 use rustc_hash::FxHashMap;
 
 use super::grammar::{Exit, Grammar, resumed};
@@ -82,7 +82,7 @@ pub fn build(
         || Diagnostic::general("the net is too large for the memory limit; raise it with --memory");
     builder.mark_start();
     loop {
-        deadline.check().map_err(|_| Diagnostic::general(Expired.to_string()))?;
+        deadline.check().map_err(|limit| Diagnostic::general(limit.to_string()))?;
         let size = builder.model.places.len() + builder.model.transitions.len() + builder.paths.len();
         if builder.overflowed || size as u64 > memory / 4000 {
             return Err(too_large());
