@@ -137,14 +137,14 @@ fn checked_bounds(net: &Net, found: Boundedness, deadline: &Deadline) -> Result<
 fn bound_monotone(net: &Net, run: &Run, deadline: &Deadline) -> Result<Boundedness, String> {
     const PATIENCE: u64 = 300_000_000;
     let mut search = Forward::new(net, &[]);
-    let mut weighed = false;
-    for steps in 1u64.. {
+    let (mut weighed, mut next_look) = (false, 0);
+    loop {
         match search.step() {
             _ if search.pumped.is_some() => break,
             Some(Outcome::Safe(certificate)) => return Ok(attained(net, certificate)),
             Some(Outcome::GaveUp(why)) => return structural_bounds(net, deadline).ok_or(why),
-            _ if !steps.is_multiple_of(64) => continue,
-            _ => {}
+            _ if search.work() < next_look => continue,
+            _ => next_look = search.work() + 500_000,
         }
         let full = search.bytes() as u64 > run.memory_bytes / 2;
         if (full || search.work() > PATIENCE)

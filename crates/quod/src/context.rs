@@ -7,11 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use quod_report::{Diagnostic, FileId, Run, Sources};
+use quod_report::{Diagnostic, FileId, Observer, Run, Sources};
 use quod_smt::Pool;
 
 use crate::output::Format;
-use crate::progress::Progress;
 use crate::watchdog::Watchdog;
 
 const FOR_RESULTS: &str = "Options of commands that print results";
@@ -59,8 +58,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 pub struct Context {
     pub sources: Sources,
     pub run: Run,
-    pub progress: Arc<Progress>,
-    pub watchdog: Watchdog,
+    pub watchdog: Arc<Watchdog>,
     /// Whether the findings' JSON fields will be shown.
     pub json: bool,
     /// Where the HTML report goes. With one, analyses also gather the data for its pictures.
@@ -72,22 +70,21 @@ pub struct Context {
 
 impl Context {
     pub fn new(args: &CommonArgs) -> Context {
-        let progress = Arc::new(Progress::new());
+        let watchdog = Watchdog::new();
         let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
         let run = Run {
             jobs: args.jobs.map_or_else(cores, usize::from),
             timeout: args.timeout,
             memory_bytes: u64::from(args.memory) << 20,
             owns_process: true,
-            observer: progress.clone(),
+            observer: watchdog.clone(),
             ..Run::default()
         };
         let json = matches!(args.format, Format::Json);
         Context {
             sources: Sources::default(),
             run,
-            progress,
-            watchdog: Watchdog::default(),
+            watchdog,
             json,
             report: args.report.clone(),
             if_no_findings: "nothing to check".into(),
@@ -99,7 +96,9 @@ impl Context {
         let name = path.display().to_string();
         let refuse =
             |cause: &dyn std::fmt::Display| Diagnostic::general(format!("cannot read {name}: {cause}"));
-        self.watchdog.note_input(&name);
+        // Reading an input gets as long as a question.
+        self.watchdog.clock_started(self.run.timeout);
+        self.watchdog.note_input(&name, &self.sources);
         let mut bytes = vec![];
         File::open(path)
             .and_then(|file| file.take(Sources::MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
@@ -113,7 +112,11 @@ impl Context {
             );
         }
         // Other encodings differ from UTF-8 only in comments, and each lexer refuses U+FFFD elsewhere.
-        Ok(self.sources.add(&name, String::from_utf8_lossy(&bytes)))
+        let text =
+            String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into());
+        let file = self.sources.add(&name, text);
+        self.watchdog.note_input(&name, &self.sources);
+        Ok(file)
     }
 
     pub fn read_scala(&mut self, paths: &[PathBuf]) -> Result<Vec<FileId>, Diagnostic> {

@@ -19,6 +19,7 @@ use quod_report::{Run, Sources};
 
 use crate::commands::Command;
 use crate::context::{CommonArgs, Context};
+use crate::watchdog::Printing;
 
 const EXIT_STATUS: &str = "Exit status:
   0  everything is proved or measured
@@ -42,7 +43,7 @@ fn main() -> ExitCode {
         Ok(matches) => matches,
         Err(error) => {
             let Some(mistake) = mistakes::file_in_place_of_a_command(&error) else { error.exit() };
-            return output::fail(&mistake, &Sources::default());
+            return output::fail(&mistake, &Sources::default()).into();
         }
     };
     let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
@@ -64,15 +65,16 @@ fn execute(cli: &Cli, name: &str) -> ExitCode {
         _ => {}
     }
     if cli.command.gives_results() {
-        context.watchdog.start(&context, name, cli.common.format);
+        let printing =
+            Printing { command: name.into(), format: cli.common.format, report: context.report.clone() };
+        context.watchdog.start(&context.run, printing);
     }
     let mut outcome = cli.command.run(&mut context);
     context.watchdog.stop();
-    context.progress.finish();
     mistakes::point_to_the_right_command(name, &mut outcome, &context.sources);
     let status = output::print(&outcome, &context.sources, cli.common.format, &context.if_no_findings);
     match report::write(context.report.as_deref(), &outcome, &context.sources) {
-        Ok(()) => status,
-        Err(error) => output::fail(&error, &context.sources),
+        Ok(()) => status.into(),
+        Err(error) => output::fail(&error, &context.sources).into(),
     }
 }

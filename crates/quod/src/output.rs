@@ -1,7 +1,6 @@
 //! Prints findings and errors, and picks the exit status.
 
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use quod_report::{Diagnostic, Finding, Sources, Verdict};
@@ -18,19 +17,19 @@ pub enum Format {
 
 const REFUTED: u8 = 1;
 const BAD_INPUT: u8 = 2;
-pub const UNKNOWN: u8 = 3;
+const UNKNOWN: u8 = 3;
 
 pub fn warn(message: &str) {
     let style = AnsiColor::Yellow.on_default().bold();
     let _ = writeln!(anstream::stderr(), "{style}warning{style:#}: {message}");
 }
 
-pub fn fail(error: &Diagnostic, sources: &Sources) -> ExitCode {
+pub fn fail(error: &Diagnostic, sources: &Sources) -> u8 {
     let _ = writeln!(anstream::stderr(), "{}\n", error.render(sources, true));
-    BAD_INPUT.into()
+    BAD_INPUT
 }
 
-pub fn print(outcome: &Outcome, sources: &Sources, format: Format, if_no_findings: &str) -> ExitCode {
+pub fn print(outcome: &Outcome, sources: &Sources, format: Format, if_no_findings: &str) -> u8 {
     let show_error = |error: &Diagnostic| _ = fail(error, sources);
     let findings = match outcome {
         Ok(findings) => findings,
@@ -39,7 +38,7 @@ pub fn print(outcome: &Outcome, sources: &Sources, format: Format, if_no_finding
             if let Format::Sarif = format {
                 let _ = writeln!(io::stdout(), "{:#}", sarif::log(sources, &[], errors));
             }
-            return BAD_INPUT.into();
+            return BAD_INPUT;
         }
     };
     findings.iter().filter_map(|finding| finding.error.as_ref()).for_each(show_error);
@@ -54,7 +53,7 @@ pub fn print(outcome: &Outcome, sources: &Sources, format: Format, if_no_finding
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
             fail(&Diagnostic::general(format!("cannot write the results: {error}")), sources)
         }
-        _ => exit_status(findings).into(),
+        _ => exit_status(findings),
     }
 }
 

@@ -4,7 +4,6 @@ use std::io::IsTerminal;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use quod_report::{Finding, Observer};
 
 pub struct Progress(ProgressBar);
 
@@ -13,17 +12,7 @@ impl Progress {
         Progress(ProgressBar::new(0).with_style(style("{spinner} {elapsed} {wide_msg}")))
     }
 
-    pub fn finish(&self) {
-        self.0.finish_and_clear();
-    }
-}
-
-fn style(template: &str) -> ProgressStyle {
-    ProgressStyle::with_template(template).expect("the templates are fixed")
-}
-
-impl Observer for Progress {
-    fn planned(&self, questions: usize) {
+    pub fn planned(&self, questions: usize) {
         self.0.inc_length(questions as u64);
         if self.0.length() > Some(1) {
             self.0.set_style(style("{bar:30} {pos}/{len} {elapsed} {wide_msg}"));
@@ -33,11 +22,19 @@ impl Observer for Progress {
         }
     }
 
-    fn status(&self, line: &str) {
+    pub fn status(&self, line: &str) {
         self.0.set_message(line.to_owned());
     }
 
-    fn found(&self, _: &Finding) {
+    pub fn advance(&self) {
         self.0.inc(1);
     }
+
+    pub fn finish(&self) {
+        self.0.finish_and_clear();
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are fixed")
 }

@@ -14,6 +14,8 @@ pub const STACK_BYTES: usize = 512 << 20;
 pub trait Observer: Send + Sync {
     /// `questions` more findings are to come.
     fn planned(&self, _questions: usize) {}
+    /// A question has `limit` from now.
+    fn clock_started(&self, _limit: Duration) {}
     /// One line on what a long search is doing.
     fn status(&self, _line: &str) {}
     /// Findings arrive here as they are decided, in any order.
@@ -53,6 +55,7 @@ impl Default for Run {
 impl Run {
     /// Starts the clock for one question.
     pub fn deadline(&self) -> Deadline {
+        self.observer.clock_started(self.timeout);
         Deadline::new(self.timeout, self.cancel.clone())
             .and_memory(self.owns_process.then_some(self.memory_bytes))
     }

@@ -57,6 +57,8 @@ pub struct Forward<'a> {
     novel: [BinaryHeap<(u32, u32, Reverse<u32>)>; 2],
     turns: u64,
     guide: Option<Guide>,
+    /// One that a step has left unfinished.
+    expansion: Option<Expansion>,
     /// Why the markings found are no invariant.
     gap: Option<Outcome>,
     /// The first node with an acceleration.
@@ -64,6 +66,17 @@ pub struct Forward<'a> {
     dense: Vec<Tokens>,
     own_work: u64,
 }
+
+/// A node, and the rules that are still to be fired from it.
+struct Expansion {
+    id: u32,
+    marking: Bag,
+    plan: Vec<(usize, f64)>,
+    enabled: std::vec::IntoIter<usize>,
+}
+
+/// The most entries that the successors of one step may have, so that limits are looked at in time.
+const ENTRIES_A_STEP: usize = 100_000;
 
 /// The state inequation, with one more row that a column for each target fills.
 struct Guide {
@@ -92,6 +105,7 @@ impl<'a> Forward<'a> {
             novel: Default::default(),
             turns: 0,
             guide: None,
+            expansion: None,
             gap: None,
             pumped: None,
             dense: vec![0; net.places.len()],
@@ -260,7 +274,7 @@ impl<'a> Forward<'a> {
         }
     }
 
-    fn expand(&mut self, id: u32, marking: &Entries, plan: &[(usize, f64)]) -> Option<Outcome> {
+    fn enabled(&mut self, marking: &Entries) -> Vec<usize> {
         marking.iter().for_each(|&(place, n)| self.dense[place as usize] = n);
         let mut tried = 0;
         let candidates = self.rules_by_input.candidates(marking).inspect(|_| tried += 1);
@@ -268,7 +282,14 @@ impl<'a> Forward<'a> {
             |&index: &usize| self.net.rules[index].pre.iter().all(|arc| self.dense[arc.0 as usize] >= arc.1);
         let enabled: Vec<usize> = candidates.filter(is_enabled).collect();
         marking.iter().for_each(|entry| self.dense[entry.0 as usize] = 0);
-        self.own_work += 8 * tried + (20 + 3 * marking.len() + plan.len()) as u64 * enabled.len() as u64;
+        self.own_work += 8 * tried;
+        enabled
+    }
+
+    fn expand(&mut self, mut expansion: Expansion) -> Option<Outcome> {
+        let (id, marking, plan) = (expansion.id, &expansion.marking, &expansion.plan);
+        let enabled = expansion.enabled.by_ref().take(1 + ENTRIES_A_STEP / (1 + marking.len() + plan.len()));
+        self.own_work += (20 + 3 * marking.len() + plan.len()) as u64 * enabled.len() as u64;
         let distance = plan.iter().map(|entry| entry.1).sum::<f64>().min(1e17);
         let rank = |progress: f64| (-4.0 * (distance - progress)) as i64;
         let mut next = vec![];
@@ -306,6 +327,7 @@ impl<'a> Forward<'a> {
                 }
             }
         }
+        self.expansion = (expansion.enabled.len() > 0).then_some(expansion);
         None
     }
 
@@ -343,6 +365,9 @@ impl Engine for Forward<'_> {
             let mut start = bag((0..).zip(self.net.initial.iter().map(|range| range.most)));
             return self.offer(&mut start, 0, 0, 0, 0).or_else(|| self.gap.take());
         }
+        if let Some(expansion) = self.expansion.take() {
+            return self.expand(expansion);
+        }
         let Some(id) = self.next() else { return Some(self.exhausted()) };
         let marking = self.store.markings.get(id).to_vec();
         self.own_work += 200;
@@ -358,7 +383,8 @@ impl Engine for Forward<'_> {
         match self.plan(&marking) {
             Ok(plan) => {
                 self.nodes[id as usize].state = State::Expanded;
-                self.expand(id, &marking, &plan)
+                let enabled = self.enabled(&marking).into_iter();
+                self.expand(Expansion { id, marking, plan, enabled })
             }
             Err(again) => {
                 if again {

@@ -1,11 +1,12 @@
 //! `quod net`: coverability and boundedness of Petri nets.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use quod_nets::format::{Format, saved};
 use quod_nets::{Net, Options, Problem, Property, Target};
-use quod_report::Diagnostic;
+use quod_report::{Diagnostic, Run};
 
 use super::Outcome;
 use crate::context::{Context, write};
@@ -57,7 +58,7 @@ pub fn run(args: &Args, context: &mut Context) -> Outcome {
 }
 
 fn run_on(path: &Path, args: &Args, context: &mut Context) -> Outcome {
-    let file = context.read(path)?;
+    let (file, started) = (context.read(path)?, Instant::now());
     let mut targets = vec![];
     for target in &args.target {
         if target.ends_with(".prop") {
@@ -79,11 +80,13 @@ fn run_on(path: &Path, args: &Args, context: &mut Context) -> Outcome {
         context.if_no_findings = format!("wrote {}", path.display());
         return Ok(vec![]);
     }
+    // A net is one question, and a large one takes a while to read.
+    let run = Run { timeout: context.run.timeout.saturating_sub(started.elapsed()), ..context.run.clone() };
     if let Some(path) = &args.verify {
         let certificate = context.read(path)?;
-        return Ok(vec![problem.verify(&context.sources, certificate, &options, &context.run)?]);
+        return Ok(vec![problem.verify(&context.sources, certificate, &options, &run)?]);
     }
-    let (finding, evidence) = problem.decide(&context.sources, &options, &context.run)?;
+    let (finding, evidence) = problem.decide(&context.sources, &options, &run)?;
     if let (Some(path), Some(evidence)) = (&args.certificate, evidence) {
         write(&context.sources, path, &saved::write(&problem.net, args.check, &evidence))?;
     }

@@ -7,6 +7,7 @@ mod clients;
 mod common;
 mod count;
 mod endings;
+mod limits;
 mod lsp;
 mod manual;
 mod mistakes;

@@ -14,7 +14,8 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 
 use crate::clients::Playground;
-use crate::pages::{Code, Home, INLINE, checkout, code, pages, snippet};
+use crate::common::checkout;
+use crate::pages::{Code, Home, INLINE, code, pages, snippet};
 use crate::{command, quod};
 
 const PROGRAMS: [&str; 9] = ["quod", "cargo", "pip", "pipx", "python3", "npm", "npx", "scalac", "scala"];

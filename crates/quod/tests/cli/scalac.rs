@@ -4,12 +4,12 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use quod_ir::{ExprKind, Op};
 use quod_report::Sources;
 use serde_json::Value;
 
+use crate::common::{checkout, jvm};
 use crate::quod;
 
 /// An object, and calls of its methods.
@@ -33,19 +33,6 @@ const CALLS: &[(&str, &[&str])] = &[
 ];
 
 const FIXTURES: &str = "crates/quod/tests/cli/fixtures";
-
-fn checkout() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
-}
-
-fn jvm(tool: &str, classes: &Path, args: &[&str], files: &[PathBuf]) -> String {
-    let mut command = Command::new(tool);
-    // Short runs are quicker without the optimising compiler.
-    command.env("JAVA_OPTS", "-Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC").current_dir(classes);
-    let output = command.args(["-nobootcp", "-cp", "."]).args(args).args(files).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
-}
 
 fn examples(folder: &str) -> Vec<PathBuf> {
     let paths =

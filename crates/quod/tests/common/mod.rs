@@ -1,6 +1,6 @@
 //! Runs the binary, and the tools that tests compare it with.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 pub struct Ran {
@@ -9,10 +9,14 @@ pub struct Ran {
     pub stderr: String,
 }
 
+pub fn checkout() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
 /// `quod`, to be run from the root of the checkout.
 pub fn command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_quod"));
-    command.current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."));
+    command.current_dir(checkout());
     command
 }
 
@@ -37,4 +41,14 @@ pub fn succeed(command: &mut Command) -> String {
     let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
     assert!(output.status.success(), "{command:?}: {text}");
     text
+}
+
+/// Runs `scalac` or `scala` in the folder `classes`, and returns what it printed.
+pub fn jvm(tool: &str, classes: &Path, args: &[&str], files: &[PathBuf]) -> String {
+    let mut command = Command::new(tool);
+    // Short runs are quicker without the optimising compiler.
+    command.env("JAVA_OPTS", "-Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC").current_dir(classes);
+    let output = command.args(["-nobootcp", "-cp", "."]).args(args).args(files).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }

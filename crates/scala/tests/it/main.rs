@@ -17,7 +17,7 @@ fn evaluate(members: &str, call: &str) -> Result<(String, Cost), String> {
 fn evaluate_files(texts: &[&str], call: &str) -> Result<(String, Cost), String> {
     let run = |_| {
         let mut sources = Sources::default();
-        let files: Vec<_> = texts.iter().map(|text| sources.add("test.scala", text)).collect();
+        let files: Vec<_> = texts.iter().map(|&text| sources.add("test.scala", text)).collect();
         let call = sources.add("call", call);
         let (program, call) = quod_scala::compile_call(&mut sources, &files, call)
             .map_err(|errors| errors[0].render(&sources, false))?;
