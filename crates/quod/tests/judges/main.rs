@@ -41,6 +41,10 @@ impl Tally {
         self.faults.push(description);
     }
 
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
+    }
+
     /// Prints the counts for `cargo xtask judge` to sum, and fails the test if there was a fault.
     pub fn finish(&self) {
         self.counts.iter().for_each(|(what, count)| println!("judged: {count} {what}"));
