@@ -3,6 +3,7 @@
 use quod_ir::machine::{Checks, Failure, FailureKind, Machine, Phase, Settings, Stop, Thread, World};
 use quod_ir::{Cost, Expr, ExprKind, FunctionId, Literal, Op, Tag, Type, Value};
 use quod_report::Deadline;
+use rustc_hash::FxHashSet;
 
 use crate::fruitless::{FruitlessTests, Test};
 use crate::inputs::{Generator, Input, smaller};
@@ -65,9 +66,6 @@ impl Refuter<'_> {
         input: &Input,
         fuel: &mut u64,
     ) -> Option<Failure> {
-        if self.subject.program[function].attributes.captures {
-            return None;
-        }
         let (clause, phase) = match target {
             Target::Body => (None, [Phase::Body, Phase::Postcondition]),
             Target::Clause(index) => (Some(index), [Phase::Postcondition; 2]),
@@ -85,12 +83,45 @@ impl Refuter<'_> {
                 if (phase.contains(&failure.phase)
                     || clause.is_none() && failure.kind == FailureKind::Overflow)
                     && self.could_exist(input)
+                    && self.could_arrive(function, input)
                     && !self.rests_on_initialisation(function) =>
             {
                 Some(failure)
             }
             _ => None,
         }
+    }
+
+    /// Whether each closure in the arguments has a way to `function`.
+    fn could_arrive(&self, function: FunctionId, input: &Input) -> bool {
+        let is_stranger = |&(position, lambda): &(usize, FunctionId)| {
+            input.args[position].as_object().is_some_and(|object| object.tag == Tag::Closure(lambda))
+        };
+        let (mut pending, mut lambdas) = (Vec::from_iter(&input.args), FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            let Some(object) = value.as_object() else { continue };
+            pending.extend(&object.fields);
+            lambdas.extend(if let Tag::Closure(lambda) = object.tag { Some(lambda) } else { None });
+        }
+        !self.subject.strangers_to(function).iter().any(is_stranger)
+            && lambdas.into_iter().all(|lambda| self.subject.could_bring(lambda, function))
+    }
+
+    /// A nested function is refuted only on arguments that a run of its parent gives it.
+    fn within(
+        &self,
+        parent: FunctionId,
+        function: FunctionId,
+        target: Target,
+        input: &Input,
+        fuel: &mut u64,
+    ) -> Option<Counterexample> {
+        let Stop::Failed(outer) = self.run(parent, input, Checks::All, fuel) else { return None };
+        let is_reached =
+            outer.function == function && outer.phase != Phase::Precondition && self.could_exist(input);
+        let inner = is_reached.then(|| Input { args: outer.args, ..Input::default() })?;
+        let failure = self.failure(function, target, &inner, &mut { MUCH_FUEL })?;
+        Some(Counterexample::Fails(inner, Box::new(failure)))
     }
 
     /// A replay computes each global when it is read, and a singleton's members at each mention. State can tell.
@@ -187,6 +218,9 @@ impl Refuter<'_> {
         deadline: &Deadline,
     ) -> Option<Counterexample> {
         const SHRINK_DEPTH: usize = 8;
+        if self.subject.program[function].attributes.parent.is_some() {
+            return None;
+        }
         let mut failure = self.failure(function, target, &input, &mut { fuel })?;
         let mut budget = 4 * MUCH_FUEL;
         'shrinking: while budget > 0 && !deadline.expired() {
@@ -225,11 +259,16 @@ impl Refuter<'_> {
         }
         let mut generator = Generator::new(self.subject);
         let mut budget = MUCH_FUEL;
+        let parent = self.subject.program[function].attributes.parent;
         for size in ROUNDS.into_iter().flat_map(|(size, tries)| std::iter::repeat_n(size, tries)) {
-            let Some(args) = generator.arguments(function, size) else { continue };
+            let Some(args) = generator.arguments(parent.unwrap_or(function), size) else { continue };
             let (input, fuel) = (Input { args, ..Input::default() }, LITTLE_FUEL * (1 + size as u64 / 200));
             let mut left = fuel;
-            if self.failure(function, target, &input, &mut left).is_some() {
+            if let Some(parent) = parent {
+                if let Some(found) = self.within(parent, function, target, &input, &mut left) {
+                    return Some(found);
+                }
+            } else if self.failure(function, target, &input, &mut left).is_some() {
                 return self.replay(function, target, input, fuel, deadline);
             }
             deadline.check().ok()?;
@@ -241,6 +280,9 @@ impl Refuter<'_> {
     }
 
     pub fn out_of_order(&self, function: FunctionId, proposed: Option<[Input; 2]>) -> Option<Counterexample> {
+        if self.subject.program[function].attributes.parent.is_some() {
+            return None;
+        }
         let mut generator = Generator::new(self.subject);
         let generated = (0..300).filter_map(|round| {
             let low = generator.arguments(function, round / 10)?;

@@ -7,7 +7,7 @@ use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_
 use quod_report::{Deadline, Finding, Run, Sources, Verdict};
 
 use crate::Options;
-use crate::wording::costs;
+use crate::wording::{TABLES, costs};
 
 /// `arguments` takes no parameters, and returns a tuple of the arguments of `function`.
 pub fn run(
@@ -53,6 +53,8 @@ pub fn run(
                     .map(|resource| format!("{} = {}", resource.name(), cost.of(resource)))
                     .join(", "),
             );
+            let has_table = |(function, _): &(FunctionId, _)| program[*function].attributes.needs_table;
+            finding.assumptions.extend(runner.world.cache.keys().any(has_table).then(|| TABLES.into()));
             finding = finding
                 .summarised(format!("returns {result}"))
                 .with("call", call)

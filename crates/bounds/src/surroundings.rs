@@ -5,7 +5,7 @@ use quod_report::Sources;
 use rustc_hash::FxHashSet;
 
 use crate::Options;
-use crate::subject::Subject;
+use crate::subject::{Strangers, Subject};
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -13,6 +13,8 @@ pub struct Surroundings {
     pub open_types: FxHashSet<Type>,
     /// The functions of which more is guessed, since some caller recurses on their result.
     pub feeders: FxHashSet<FunctionId>,
+    /// The closures that cannot reach each function.
+    pub strangers: Strangers,
 }
 
 impl Surroundings {
@@ -20,6 +22,6 @@ impl Surroundings {
         let options = Options::default();
         let subject = Subject::new(program, sources, &options, &FxHashSet::default());
         let feeders = program.function_ids().filter(|&id| subject[id].feeds_recursion).collect();
-        Surroundings { open_types: subject.open_types, feeders }
+        Surroundings { open_types: subject.open_types, feeders, strangers: subject.strangers }
     }
 }

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use quod_ir::machine::{Failure, FailureKind, Phase};
 use quod_ir::{
-    Comparison, Cost, Expr, ExprKind, FunctionId, Op, Resource, Type, Value, show_call, show_value,
+    Comparison, Cost, Expr, ExprKind, Function, FunctionId, Op, Pattern, Program, Resource, Type, Value,
+    show_call, show_value,
 };
 use quod_math::Rational;
 use quod_report::{Finding, Sources, Span, Verdict};
@@ -17,6 +18,9 @@ use crate::knowledge::HoleValues;
 use crate::outcome::{Bound, Outcome, Status};
 use crate::refute::Counterexample;
 use crate::subject::Subject;
+
+/// `@memoize` is only a mark to scalac, so a cost that counts on hits needs a table that the user writes.
+pub const TABLES: &str = "each @memoize function has a table";
 
 /// The source text on one line, without comments.
 fn squeezed(text: &str) -> String {
@@ -99,7 +103,9 @@ impl<'a> Wording<'a> {
                 status,
             );
             let applies = |assumption: &&String| {
-                status.is_proved() || finding.verdict == Verdict::Refuted && *assumption == "shared-lazy-vals"
+                let is_bound = !["contract", "termination"].contains(&property);
+                status.is_proved() && (is_bound || **assumption != TABLES)
+                    || finding.verdict == Verdict::Refuted && *assumption == "shared-lazy-vals"
             };
             finding.assumptions = assumptions.iter().filter(applies).cloned().collect();
             Finding { seconds: outcome.seconds, ..finding }
@@ -307,6 +313,13 @@ impl<'a> Wording<'a> {
                     .is_some_and(|outcome| outcome.assumes_termination)
                     .then(|| "termination".into()),
             );
+            all.extend(function.attributes.needs_table.then(|| TABLES.into()));
+            all.extend(function.attributes.sizes_fit.then(|| "the sizes of Scala's lists fit an Int".into()));
+            if subject[id].helper.is_none() {
+                all.extend(
+                    open_classes(program, function).map(|class| format!("`{class}` has no other subclass")),
+                );
+            }
             let is_lazy = |ty: &Type| matches!(ty, &Type::Data(data) if program[data].constructors.iter().any(|&ctor| program[ctor].has_identity));
             let mut note = |expr: &Expr| {
                 let assumption = match &expr.kind {
@@ -338,6 +351,37 @@ impl<'a> Wording<'a> {
         }
         known[group].insert(Arc::new(all)).clone()
     }
+}
+
+/// The classes that are not sealed, and whose cases `function` tells apart: by a match, by `==`, or by calling a method.
+fn open_classes<'p>(program: &'p Program, function: &'p Function) -> impl Iterator<Item = &'p String> {
+    let is_one_case = |value: &Expr| match value.kind {
+        ExprKind::Var(var) => function[var].narrowed.as_ref().is_some_and(|ctors| ctors.len() == 1),
+        _ => matches!(value.kind, ExprKind::Op(Op::Construct(_), _)),
+    };
+    let is_method =
+        |callee: &Function| callee.params.first().is_some_and(|&first| callee[first].name == "this");
+    let mut found = vec![];
+    let mut note = |expr: &Expr| match &expr.kind {
+        ExprKind::Match(_, cases) => cases.iter().for_each(|case| {
+            case.pattern.walk(&mut |pattern| {
+                if let Pattern::Constructor(ctor, _) = pattern {
+                    found.push(program[*ctor].data);
+                }
+            })
+        }),
+        ExprKind::Op(Op::Compare(_) | Op::Same, operands) => {
+            found.extend(program.data_within(&operands[0].ty))
+        }
+        ExprKind::Op(Op::Call(callee), operands)
+            if is_method(&program[*callee]) && !is_one_case(&operands[0]) =>
+        {
+            found.extend(if let Type::Data(data) = operands[0].ty { Some(data) } else { None })
+        }
+        _ => {}
+    };
+    function.exprs().for_each(|root| root.walk(&mut note));
+    found.into_iter().filter_map(|data| program[data].open.as_ref())
 }
 
 pub fn costs(cost: &Cost) -> serde_json::Value {

@@ -24,7 +24,7 @@ pub use expr::{Arithmetic, CacheOp, Case, Comparison, Effect, Expr, ExprKind, Li
 pub use inline::{inline_calls, renumber_variables};
 pub use program::{
     Attributes, Constructor, CtorId, Data, DataId, Field, Function, FunctionId, FunctionKind, Global,
-    GlobalId, Program, VarId, Variable,
+    GlobalId, LIBRARY_MODULE, Program, VarId, Variable,
 };
 pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type, show_value};
 pub use startup::{Deferred, Startup};

@@ -41,6 +41,9 @@ arena_id! {
     VarId: Function.variables -> Variable;
 }
 
+/// The module of the functions that come with quod.
+pub const LIBRARY_MODULE: &str = "<library>";
+
 #[derive(Clone, Debug, Default)]
 pub struct Program {
     pub data: Vec<Data>,
@@ -128,6 +131,8 @@ pub struct Data {
     pub recursive: bool,
     /// Inside other data, the source's types may allow fewer of its constructors than these types do.
     pub widened: bool,
+    /// The name of a class or a trait in it that code outside the program can extend.
+    pub open: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -209,8 +214,13 @@ pub struct Attributes {
     pub induct_on: Option<VarId>,
     /// Prove it by following the recursion of a call that it makes.
     pub trace_induct: bool,
-    /// It was nested, and its first parameters are variables of its parent, which need not take every value.
-    pub captures: bool,
+    /// The outermost function that it was nested in. Its first parameters are the variables that it captures, and no
+    /// parameter need take every value.
+    pub parent: Option<FunctionId>,
+    /// It is memoized by an annotation, which gives it no table when the program is compiled.
+    pub needs_table: bool,
+    /// It counts the elements of a list without wrapping, where the source counts them in an `Int`.
+    pub sizes_fit: bool,
     /// It belongs to its module itself, not to a class or a function there, so a call initialises the module.
     /// For an initialiser: so does a read of its global.
     pub uses_module: bool,

@@ -110,6 +110,10 @@ impl Writer<'_> {
         match node {
             Node::Function(id) => {
                 self.put(whole.surroundings.feeders.contains(&id));
+                for &(position, lambda) in whole.surroundings.strangers.get(&id).into_iter().flatten() {
+                    self.put(position);
+                    self.mention(Node::Function(lambda));
+                }
                 self.function(&program[id]);
             }
             Node::Data(id) => self.data(id),
@@ -172,13 +176,26 @@ impl Writer<'_> {
             monotonic,
             induct_on,
             trace_induct,
-            captures,
+            parent,
+            needs_table,
+            sizes_fit,
             uses_module,
             on_demand,
             supported_from,
         } = attributes;
         self.put((name, module, declared, discriminant(kind), function.captured(), params, result));
-        self.put((public, inline, trusted, keeps_cache, monotonic, induct_on, trace_induct, captures));
+        self.put((
+            public,
+            inline,
+            trusted,
+            keeps_cache,
+            monotonic,
+            induct_on,
+            trace_induct,
+            needs_table,
+            sizes_fit,
+        ));
+        self.functions(parent.as_slice());
         self.put((uses_module, on_demand, supported_from));
         self.cite(*span);
         self.each(variables, |this, Variable { name, ty, mutable, narrowed, max_nodes }| {
@@ -198,8 +215,8 @@ impl Writer<'_> {
 
     fn data(&mut self, id: DataId) {
         let program = self.program;
-        let Data { name, constructors, tuple, recursive, widened } = &program[id];
-        self.put((name, tuple, recursive, widened));
+        let Data { name, constructors, tuple, recursive, widened, open } = &program[id];
+        self.put((name, tuple, recursive, widened, open));
         self.each(constructors, |this, &ctor| {
             let Constructor { name, data: _, fields, singleton, public, members, has_identity } =
                 &program[ctor];

@@ -17,6 +17,12 @@ pub struct Unit {
     pub extended: Vec<Name>,
     /// The path of each `package` clause.
     pub packages: Vec<Vec<Name>>,
+    /// It has the keyword `implicit`, also in code that was skipped.
+    pub has_implicits: bool,
+    /// Each `List`, `Cons` and `Nil`, and the name before it if it ends a path.
+    pub list_words: Vec<(Name, Option<String>)>,
+    /// Every import, also those in blocks.
+    pub imports: Vec<Import>,
     pub members: Vec<Member>,
 }
 
@@ -25,6 +31,8 @@ pub enum Member {
     /// A class, a trait or an object.
     Class(Class),
     Def(Def),
+    /// `package a.b { ... }`
+    Package(Vec<Name>, Vec<Member>),
     Alias {
         name: Name,
         params: Vec<Name>,
@@ -32,6 +40,7 @@ pub enum Member {
     },
 }
 
+#[derive(Clone)]
 pub struct Import {
     pub path: Vec<Name>,
     /// Each name, and what it is called here. A wildcard is `_`, and so is the new name of one that is hidden.
@@ -40,7 +49,7 @@ pub struct Import {
     pub visible: Span,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Modifiers {
     pub annotations: Vec<Annotation>,
     pub private: bool,
@@ -48,6 +57,7 @@ pub struct Modifiers {
     pub private_to: Option<String>,
     pub implicit: bool,
     pub is_final: bool,
+    pub sealed: bool,
     /// It is a package object.
     pub package: bool,
     pub is_abstract: bool,
@@ -61,6 +71,7 @@ impl Modifiers {
     }
 }
 
+#[derive(Clone)]
 pub struct Annotation {
     pub name: Name,
     pub args: Vec<Arg>,
@@ -94,6 +105,7 @@ pub enum DefKind {
     Statement,
 }
 
+#[derive(Clone)]
 pub struct Def {
     pub modifiers: Modifiers,
     pub kind: DefKind,
@@ -103,14 +115,29 @@ pub struct Def {
     /// From its keyword to its end.
     pub span: Span,
     pub type_params: Vec<Name>,
+    pub bounds: Bounds,
     pub params: Vec<Vec<Param>>,
     pub result: Option<Type>,
     /// `None` if it is abstract.
     pub body: Option<Expr>,
     /// What in its signature cannot be lowered.
     pub flaw: Option<Error>,
+    /// If its text is only literals and calls of Scala's collections: the names in it.
+    pub plain_data: Option<Vec<Name>>,
+    /// If it is `@extern`: how often its text says `require`.
+    pub requires: usize,
 }
 
+/// What is kept of the bounds on type parameters. The others only narrow which programs are valid.
+#[derive(Clone, Default)]
+pub struct Bounds {
+    /// `B` and `A`, for each `B >: A`.
+    pub lower: Vec<(String, String)>,
+    /// A context bound or a view bound, which stands for an implicit parameter.
+    pub has_evidence: bool,
+}
+
+#[derive(Clone)]
 pub struct Param {
     pub modifiers: Modifiers,
     pub name: Name,
@@ -118,11 +145,13 @@ pub struct Param {
     pub default: Option<Expr>,
 }
 
+#[derive(Clone)]
 pub struct Type {
     pub kind: TypeKind,
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub enum TypeKind {
     Named(Vec<Name>, Vec<Type>),
     Tuple(Vec<Type>),
@@ -131,6 +160,7 @@ pub enum TypeKind {
     Unsupported(&'static str),
 }
 
+#[derive(Clone)]
 pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
@@ -146,6 +176,7 @@ pub enum Literal {
     Text(String),
 }
 
+#[derive(Clone)]
 pub enum ExprKind {
     Literal(Literal),
     Name(Name),
@@ -171,14 +202,24 @@ pub enum ExprKind {
     New(Type, Vec<Arg>),
     Return(Option<Box<Expr>>),
     Throw,
+    /// The check of an `@invariant`.
+    Assert(Box<Expr>),
     Unsupported(Error),
 }
 
+#[derive(Clone)]
 pub struct Arg {
     pub name: Option<Name>,
     pub value: Expr,
 }
 
+impl Arg {
+    pub fn plain(value: Expr) -> Arg {
+        Arg { name: None, value }
+    }
+}
+
+#[derive(Clone)]
 pub enum Statement {
     Expr(Expr),
     Import(Import),
@@ -187,17 +228,20 @@ pub enum Statement {
     Destructure(Pattern, Expr),
 }
 
+#[derive(Clone)]
 pub struct Case {
     pub pattern: Pattern,
     pub guard: Option<Expr>,
     pub body: Expr,
 }
 
+#[derive(Clone)]
 pub struct Pattern {
     pub kind: PatternKind,
     pub span: Span,
 }
 
+#[derive(Clone)]
 pub enum PatternKind {
     Wildcard,
     Bind(Name, Box<Pattern>),
@@ -237,3 +281,6 @@ impl Expr {
         }
     }
 }
+
+/// The empty method of a companion whose call stands for a use of that object.
+pub const START: &str = "<start>";

@@ -18,7 +18,22 @@ impl Error {
 
     /// `construct` is a noun phrase.
     pub fn unsupported(span: Span, construct: impl std::fmt::Display) -> Error {
-        Error { diagnostic: Diagnostic::at(span, format!("{construct} is not supported")), unsupported: true }
+        Error::refused(span, format!("{construct} is not supported"))
+    }
+
+    /// It breaks a rule of quod's, and none of Scala's.
+    pub fn refused(span: Span, message: impl Into<String>) -> Error {
+        Error { diagnostic: Diagnostic::at(span, message), unsupported: true }
+    }
+
+    /// quod's typer is stuck where scalac's, which knows subtyping and implicits, may not be.
+    pub fn untyped(span: Span, cause: impl std::fmt::Display) -> Error {
+        Error::refused(span, format!("quod cannot type this: {cause}"))
+    }
+
+    /// `invalid` if scalac is sure to reject it too, and otherwise `untyped`.
+    pub fn invalid_if(is_sure: bool, span: Span, cause: impl Into<String>) -> Error {
+        if is_sure { Error::invalid(span, cause) } else { Error::untyped(span, cause.into()) }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Error {

@@ -21,7 +21,7 @@ pub struct Token<'s> {
     pub kind: Kind,
     pub text: &'s str,
     pub span: Span,
-    /// How many line ends stand between it and the token before.
+    /// 1 if a line ends between it and the token before, and 2 if a blank line stands there.
     pub line_breaks: u32,
 }
 
@@ -85,7 +85,7 @@ pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
     }
     let mut tokens = vec![];
     let mut at = 0;
-    let mut line_breaks = 0;
+    let mut gap_start = 0;
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
         let error = |message: String| Diagnostic::at(Span::new(file, at..at + first.len_utf8()), message);
@@ -98,25 +98,53 @@ pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
             _ => token(rest, first).map(|(kind, length)| (Some(kind), length)).map_err(error)?,
         };
         let lexeme = &rest[..length];
-        match kind {
-            None => line_breaks += lexeme.matches('\n').count() as u32,
-            Some(kind) => {
-                let (kind, text) = match (kind, lexeme) {
-                    (Kind::Quoted, _) => (kind, lexeme.trim_matches('`')),
-                    (_, "⇒") => (Kind::Keyword, "=>"),
-                    (_, "←") => (Kind::Keyword, "<-"),
-                    _ if KEYWORDS.contains(&lexeme) => (Kind::Keyword, lexeme),
-                    _ => (kind, lexeme),
-                };
-                tokens.push(Token { kind, text, span: Span::new(file, at..at + length), line_breaks });
-                line_breaks = 0;
-            }
+        if let Some(offset) = escape_that_matters(lexeme, kind, rest) {
+            let message = "a Unicode escape that Scala 2.11 would read as code is not supported";
+            let span = Span::new(file, at + offset..at + offset + 2);
+            return Err(Diagnostic::at(span, message).hint("write the character itself"));
+        }
+        if let Some(kind) = kind {
+            let (kind, lexeme) = match (kind, lexeme) {
+                (Kind::Quoted, _) => (kind, lexeme.trim_matches('`')),
+                (_, "⇒") => (Kind::Keyword, "=>"),
+                (_, "←") => (Kind::Keyword, "<-"),
+                _ if KEYWORDS.contains(&lexeme) => (Kind::Keyword, lexeme),
+                _ => (kind, lexeme),
+            };
+            let (span, line_breaks) = (Span::new(file, at..at + length), line_breaks(&text[gap_start..at]));
+            tokens.push(Token { kind, text: lexeme, span, line_breaks });
+            gap_start = at + length;
         }
         at += length;
     }
     let end = text.trim_end().len();
+    let line_breaks = line_breaks(&text[gap_start..]);
     tokens.push(Token { kind: Kind::End, text: "", span: Span::new(file, end..end), line_breaks });
     Ok(tokens)
+}
+
+fn line_breaks(gap: &str) -> u32 {
+    let mut whole_lines = gap.split_inclusive('\n').skip(1).filter(|line| line.ends_with('\n'));
+    u32::from(gap.contains('\n')) + u32::from(whole_lines.any(|line| line.trim().is_empty()))
+}
+
+/// Up to 2.13.1, scalac decodes `\u000a` before it finds tokens, and later only inside literals. This finds an escape on
+/// which the two differ: one in code, or one that could end its comment or its literal. `rest` starts with `lexeme`.
+fn escape_that_matters(lexeme: &str, kind: Option<Kind>, rest: &str) -> Option<usize> {
+    let delimiters = match kind {
+        None if lexeme.starts_with("//") => Some("\n\r\x1a"),
+        None => Some("*/\x1a"),
+        Some(Kind::Text) if lexeme.starts_with('\'') => Some("\\"),
+        Some(Kind::Text) => Some("\"\\${}"),
+        Some(_) => None,
+    };
+    let mut backslashes = 0;
+    lexeme.bytes().enumerate().find_map(|(at, byte)| {
+        backslashes = if byte == b'\\' { backslashes + 1 } else { 0 };
+        let digits = (backslashes % 2 == 1).then(|| rest[at + 1..].strip_prefix('u'))??;
+        let code = u32::from_str_radix(digits.trim_start_matches('u').get(..4)?, 16).ok()?;
+        delimiters.is_none_or(|all| all.chars().any(|delimiter| delimiter as u32 == code)).then_some(at)
+    })
 }
 
 fn token(rest: &str, first: char) -> Result<(Kind, usize), String> {
@@ -157,7 +185,8 @@ fn is_letter(c: char) -> bool {
 }
 
 fn is_operator(c: char) -> bool {
-    "!#%&*+-/:<=>@\\^|~⇒←→".contains(c)
+    // The range has Unicode's arrows, and its mathematical and other symbols.
+    "!#%&*+-/:<=>@\\^|~¬±×÷".contains(c) || ('\u{2190}'..='\u{2bff}').contains(&c) && !c.is_alphanumeric()
 }
 
 fn span_of(text: &str, test: impl Fn(char) -> bool) -> usize {

@@ -4,7 +4,7 @@
 //! text ─ lexer ─► tokens ─ parser ─► ast ─ declarations ─► scopes ─ typer ─► templates ─ instantiate ─► ir
 //! ```
 //!
-//! Invalid Scala is an error for the whole input. Valid Scala that quod cannot lower is not: it marks the
+//! What scalac is sure to reject is an error for the whole input. Anything else that quod cannot lower only marks the
 //! function that holds it as `unsupported`.
 
 mod ast;
@@ -14,6 +14,7 @@ mod initialisation;
 mod instantiate;
 mod lexer;
 mod parser;
+mod standard;
 mod template;
 mod typer;
 mod types;
@@ -26,7 +27,7 @@ use crate::instantiate::Instantiator;
 use crate::typer::Templates;
 
 /// The bundled library's name among the sources, and its text.
-pub const LIBRARY: (&str, &str) = ("<library>", include_str!("../library/prelude.scala"));
+pub const LIBRARY: (&str, &str) = (quod_ir::LIBRARY_MODULE, include_str!("../library/prelude.scala"));
 
 /// Lowers `files` as one program. Adds the bundled library to `sources`.
 pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
@@ -80,7 +81,7 @@ fn lower(
     instantiator.add_declared();
     let call = call.map(|def| instantiator.add_call(def));
     let (mut program, inlined) = instantiator.finish();
-    initialisation::check(&mut program, sources, &units, &inlined);
+    initialisation::check(&mut program, &units, &inlined);
     quod_ir::inline_calls(&mut program);
     quod_ir::split_postconditions(&mut program);
     Ok((program, call))

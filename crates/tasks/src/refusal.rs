@@ -36,12 +36,17 @@ fn stateful_member(subject: &Subject, id: FunctionId) -> Option<Diagnostic> {
     })
 }
 
-/// The interpreter skips an `ensuring` while it is inside another contract.
+/// The interpreter skips an `ensuring` while it is inside another contract. Those of the library always hold.
 fn nested_contract(subject: &Subject, id: FunctionId) -> Option<Diagnostic> {
     let function = &subject.program[id];
     let reached = subject.reach_from(function.requires.iter().chain(&function.ensures))?;
-    let skipped =
-        subject.program.functions.iter().zip(reached).find(|(f, is)| *is && !f.ensures.is_empty())?.0;
+    let skipped = subject
+        .program
+        .functions
+        .iter()
+        .zip(reached)
+        .find(|(f, is)| *is && !f.ensures.is_empty() && f.module != quod_ir::LIBRARY_MODULE)?
+        .0;
     let why = format!("a contract that calls `{}`, which has an `ensuring`, is not supported", skipped.name);
     Some(Diagnostic::at(function.span, why))
 }

@@ -49,6 +49,7 @@ impl Encoder<'_> {
             .zip(&args)
             .for_each(|(&param, &arg)| self.assume_type(&frame, arg, &function[param].ty));
 
+        self.rule_out_strangers(&mut frame, &args);
         for conjunct in &function.requires {
             let holds = self.evaluate(&mut frame, conjunct, false).value;
             self.go_on_if(&mut frame, holds);
@@ -69,6 +70,15 @@ impl Encoder<'_> {
         self.instances[instance].outcome = (returns, value);
         function.requires.iter().chain(&function.body).for_each(|expr| self.widen_vocabulary(id, expr));
         Root { instance, args, cache, allowed, returns, value }
+    }
+
+    /// No call passes the root a closure that cannot reach it, so its proof and its hypotheses leave those out.
+    fn rule_out_strangers(&mut self, frame: &mut Frame, args: &[Term]) {
+        for &(position, lambda) in self.subject.strangers_to(self.root) {
+            let is_stranger = self.has_tag(Tag::Closure(lambda), args[position]);
+            let is_other = self.terms.not(is_stranger);
+            self.go_on_if(frame, is_other);
+        }
     }
 
     /// Whether the root returns with the clause false, or with a check in the clause failing.
@@ -102,6 +112,7 @@ impl Encoder<'_> {
     pub fn induction_hypothesis(&mut self, root: &Root, args: &[Term], guard: Term) {
         let (id, function) = (self.root, &self.subject.program[self.root]);
         let mut frame = Frame { trusted: false, ..self.frame(id, args, guard, root.cache) };
+        self.rule_out_strangers(&mut frame, args);
         self.require(
             &mut frame,
             id,

@@ -2,6 +2,8 @@
 //! what is known of each function before any proof.
 
 mod closures;
+mod flow;
+mod starts;
 mod synthetic;
 mod traits;
 
@@ -14,6 +16,7 @@ use quod_ir::{
 use quod_report::Sources;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use flow::Strangers;
 pub use synthetic::Helper;
 pub use traits::Traits;
 
@@ -36,6 +39,7 @@ pub struct Subject<'a> {
     pub helpers: FxHashMap<(Helper, Type), FunctionId>,
     /// The types of closures that can also come from outside.
     pub open_types: FxHashSet<Type>,
+    pub strangers: Strangers,
     traits: Vec<Traits>,
     /// What each function's body and contracts mention.
     pub mentions: Vec<Vec<FunctionId>>,
@@ -62,6 +66,8 @@ impl<'a> Subject<'a> {
         let mut program = original.clone();
         synthetic::require_narrowed_types(&mut program);
         let invariants = closures::derive_preconditions(&mut program);
+        starts::check_before_uses(&mut program);
+        let strangers = flow::strangers(&program);
         let open_types = closures::open_types(&program);
         let helpers = synthetic::add_helpers(&mut program, options.shared_lazy_vals);
         let mut subject = Subject {
@@ -74,6 +80,7 @@ impl<'a> Subject<'a> {
             options,
             helpers,
             open_types,
+            strangers,
             traits: vec![],
             mentions: vec![],
             groups: vec![],

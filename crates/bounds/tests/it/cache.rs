@@ -122,7 +122,8 @@ fn a_counterexample_has_only_closures_that_are_written() {
         private def one(): One = One(() => 1)
         private def flag(on: Boolean): Flag = Flag(() => on)
         private def positive(box: One): BigInt = { box.run() } ensuring (res => res > 0)
-        private def raised(box: Flag): Boolean = { box.run() } ensuring (res => res)",
+        private def raised(box: Flag): Boolean = { box.run() } ensuring (res => res)
+        def both(on: Boolean): Boolean = positive(one()) > 0 && raised(flag(on))",
     )
     .is("positive", "contract", Unknown, "")
     .is("raised", "contract", Refuted, "");

@@ -38,19 +38,39 @@ impl<'a> Declarations<'a> {
             } else if !ast.fields.is_empty() {
                 self.spoil(id, Error::unsupported(ast.name.span, "an abstract class with parameters"));
             }
-            // The JVM would call these from `==`, and would give each object a state of its own.
-            let special =
-                |def: &&DefId| self[**def].ast.name.text == "equals" || self[**def].ast.kind == DefKind::Var;
-            if let Some(&def) = self[id].defs.iter().filter(|&&def| !self[def].is_ignored()).find(special) {
-                self.spoil(
-                    id,
-                    Error::unsupported(self[def].ast.name.span, "a class with a `var` or its own `equals`"),
-                );
+            if let Some(flaw) = self[id].defs.iter().find_map(|&def| self.special_member(def)) {
+                self.spoil(id, flaw);
             }
             if let Some(flaw) = self[id].flaw.clone() {
                 self.spoil(id, flaw);
             }
         }
+    }
+
+    /// A member that matters without being named. Of the others that the JVM knows, only printing calls `toString`, only
+    /// collections that quod lacks call `hashCode`, and an own `copy` or `==` is called like any method.
+    fn special_member(&self, def: DefId) -> Option<Error> {
+        let name = &self[def].ast.name;
+        let construct = match name.text.as_str() {
+            // `==` calls the first two, and the garbage collector the third.
+            "equals" | "canEqual" | "finalize" => format!("a class with its own `{}`", name.text),
+            // It overloads the one that takes `Any`, which Scala prefers to converting the operand.
+            "==" | "!=" | "eq" | "ne" if self.signature(def).iter().any(|(ty, _)| *ty == "BigInt") => {
+                format!("an own `{}` on a `BigInt`", name.text)
+            }
+            // No code that is read can use one that is ignored.
+            _ if self[def].ast.kind == DefKind::Var && !self[def].is_ignored() => {
+                "a class with a `var`".into()
+            }
+            _ => return None,
+        };
+        Some(Error::unsupported(name.span, construct))
+    }
+
+    /// A class or trait of this hierarchy that code in other files can extend.
+    pub fn open_class(&self, root: ClassId) -> Option<ClassId> {
+        let mut parents = self[root].constructors.iter().flat_map(|&case| self.ancestors(case).skip(1));
+        parents.find(|&class| self[class].public && !self[class].ast.modifiers.sealed)
     }
 
     /// An anonymous or a local class would be one more case of every match on its parent.
@@ -92,11 +112,23 @@ impl<'a> Declarations<'a> {
     }
 
     fn link_parent(&mut self, id: ClassId) {
+        // They add no member that runs unasked.
         const MARKERS: [&str; 4] = ["AnyRef", "AnyVal", "Product", "Serializable"];
         for parent in &self[id].ast.parents {
-            let TypeKind::Named(path, _) = &parent.kind else { continue };
+            let TypeKind::Named(path, _) = &parent.kind else {
+                self.classes[id.0].flaw =
+                    Some(Error::unsupported(parent.span, "a parent that is not a class or a trait"));
+                continue;
+            };
             let outside = TypeContext::of(self[self[id].scope].parent.expect("a class stands in a scope"));
-            match self.type_name(&outside, path).ok().and_then(|(found, _)| found) {
+            let (found, standard) = match self.type_name(&outside, path) {
+                Ok(resolved) => resolved,
+                Err(flaw) => {
+                    self.classes[id.0].flaw = Some(flaw);
+                    continue;
+                }
+            };
+            match found {
                 Some(TypeName::Class(found)) if self.ancestors(found).any(|ancestor| ancestor == id) => {
                     self.errors.push(Diagnostic::at(parent.span, "this class would extend itself"));
                 }
@@ -105,7 +137,7 @@ impl<'a> Declarations<'a> {
                 {
                     self.classes[id.0].parent = Some(found);
                 }
-                None if MARKERS.contains(&path[0].text.as_str()) => {}
+                None if MARKERS.contains(&standard) => {}
                 found => {
                     let flaw = Error::unsupported(
                         parent.span,
@@ -133,7 +165,9 @@ impl<'a> Declarations<'a> {
             let position = self[parent].ast.type_params.iter().position(|param| param.text == *inherited);
             let Some(position) = position else { return Some("Nothing") };
             match &args?.get(position)?.kind {
-                TypeKind::Named(path, _) if own(&path[0].text) || path[0].text == "Nothing" => {
+                TypeKind::Named(path, args)
+                    if args.is_empty() && (own(&path[0].text) || path[0].text == "Nothing") =>
+                {
                     Some(path[0].text.as_str())
                 }
                 _ => None,

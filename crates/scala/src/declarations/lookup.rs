@@ -50,7 +50,7 @@ impl<'a> Entity<'a> for Term {
 
     fn may_be_member(declarations: &Declarations<'a>, class: Option<ClassId>, name: &str) -> bool {
         class.map_or(declarations.is_a_member_of_any_class(name), |class| {
-            !declarations.members(class, name).is_empty()
+            !declarations.members(class, name).is_empty() || declarations.check_supported(class).is_err()
         })
     }
 }
@@ -72,7 +72,8 @@ impl<'a> Entity<'a> for TypeName<'a> {
     fn may_be_member(declarations: &Declarations<'a>, class: Option<ClassId>, name: &str) -> bool {
         let has_it =
             |class: ClassId| !Self::defined_in(declarations, declarations[class].scope, name).is_empty();
-        class.map_or_else(|| declarations.class_ids().any(has_it), has_it)
+        let is_unread = class.is_some_and(|class| declarations.check_supported(class).is_err());
+        is_unread || class.map_or_else(|| declarations.class_ids().any(has_it), has_it)
     }
 }
 
@@ -91,7 +92,36 @@ impl<'a> Declarations<'a> {
     where
         'a: 'n,
     {
-        self.search(context, name, |scope| {
+        self.terms_past(context, name, false)
+    }
+
+    /// The start of a path. Code that was not given is taken to have no package of its own called `scala` or `quod`,
+    /// which would hide these from every import after it.
+    pub(super) fn package_terms<'n>(&self, context: &TypeContext<'a>, name: &'n Name) -> Found<'n, Term>
+    where
+        'a: 'n,
+    {
+        self.terms_past(
+            context,
+            name,
+            ["_root_", "java", "leon", "quod", "scala", "stainless"].contains(&name.text.as_str()),
+        )
+    }
+
+    fn terms_past<'n>(&self, context: &TypeContext<'a>, name: &'n Name, is_root: bool) -> Found<'n, Term>
+    where
+        'a: 'n,
+    {
+        self.search(context, name, is_root, |scope| {
+            if ["apply", "unapply"].contains(&name.text.as_str())
+                && self.case_class_of(scope).is_some()
+                && self.own_terms(scope, &name.text).is_none()
+            {
+                return Some(Error::unsupported(
+                    name.span,
+                    format!("the generated `{}`, called by name,", name.text),
+                ));
+            }
             let class = self[scope]
                 .class
                 .filter(|&class| !self.members_seen_from(scope, class, &name.text).is_empty());
@@ -109,7 +139,7 @@ impl<'a> Declarations<'a> {
     {
         let (last, prefix) = path.split_last().expect("paths are not empty");
         let (found, original) = match self.source_at(context, prefix) {
-            _ if prefix.is_empty() => self.search(context, last, |_| None)?,
+            _ if prefix.is_empty() => self.search(context, last, false, |_| None)?,
             Source::Scope(scope) => (TypeName::defined_in(self, scope, &last.text), last.text.as_str()),
             _ => return Err(Error::unsupported(last.span, format!("the type `{}`", last.text))),
         };
@@ -152,6 +182,7 @@ impl<'a> Declarations<'a> {
         &self,
         context: &TypeContext<'a>,
         name: &'n Name,
+        is_root: bool,
         obstacle: impl Fn(ScopeId) -> Option<Error>,
     ) -> Found<'n, T>
     where
@@ -175,6 +206,9 @@ impl<'a> Declarations<'a> {
         let scopes = self.enclosing(from).take_while(|&scope| scope != LIBRARY);
         // quod knows only roughly which of the library's names each of its packages has.
         let mut library_is_nearer = false;
+        // What an unseen wildcard cannot hide, since scalac would call the name ambiguous: a definition in this file, an
+        // import by name, and a wildcard beside it.
+        let mut unseen: Option<Error> = None;
         for (scope, imports) in blocks.chain(scopes.map(|scope| (Some(scope), &self[scope].imports[..]))) {
             if let Some(error) = scope.and_then(&obstacle) {
                 return Err(error);
@@ -199,7 +233,21 @@ impl<'a> Declarations<'a> {
                 named.is_some(),
                 named.map_or_else(|| self.wildcard_import(from, &imports, name), |found| Ok(Some(found)))?,
             );
+            let beside =
+                imports.iter().find(|opened| !is_root && opened.may_give_unseen(word)).map(|opened| {
+                    Error::unsupported(
+                        name.span,
+                        format!("`{word}`, which `import {}._` may give,", opened.path_text()),
+                    )
+                    .hint("pass quod the file that defines it, or import by name")
+                });
             match imported {
+                Some(_) if !is_named && let Some(error) = unseen => return Err(error),
+                None if !defined.is_empty()
+                    && let Some(error) = unseen.clone().or(beside.clone()) =>
+                {
+                    return Err(error);
+                }
                 // Versions of Scala differ on this.
                 Some((found, _)) if !defined.is_empty() && found != defined => return Err(contested()),
                 Some(found) if is_named || !library_is_nearer => return Ok(found),
@@ -207,10 +255,13 @@ impl<'a> Declarations<'a> {
                 None if defined.is_empty() => {}
                 _ => return Err(contested()),
             }
+            unseen = unseen.or(beside).or_else(|| {
+                scope.and_then(|scope| self[self.owner(scope)].flaw.clone()).filter(|_| !is_root)
+            });
             library_is_nearer |=
                 is_standard && imports.iter().any(|opened| opened.may_give_from_library(word));
         }
-        Ok((T::defined_in(self, LIBRARY, word), word))
+        unseen.map_or_else(|| Ok((T::defined_in(self, LIBRARY, word), word)), Err)
     }
 
     fn named_import<T: Entity<'a>>(
@@ -223,7 +274,16 @@ impl<'a> Declarations<'a> {
             let Some(original) = opened.original(&name.text) else { continue };
             match opened.source {
                 Source::Scope(scope) => match self.accessible(from, scope, original) {
-                    found if found.is_empty() && scope != LIBRARY => {}
+                    // Types and terms have separate names. If it is neither, it is in a file that was not given.
+                    found if found.is_empty() && scope != LIBRARY => {
+                        let package = &self[self.owner(scope)];
+                        if !package.terms.contains_key(original) && !package.types.contains_key(original) {
+                            return Err(Error::unsupported(
+                                name.span,
+                                format!("`{}`, which is not in the files given,", name.text),
+                            ));
+                        }
+                    }
                     found => return Ok(Some((found, original))),
                 },
                 Source::Value(_) => return Err(imported_from_a_value(name)),
@@ -242,7 +302,7 @@ impl<'a> Declarations<'a> {
         for opened in imports.iter().rev().filter(|opened| opened.has_wildcard_for(&name.text)) {
             match opened.source {
                 Source::Scope(scope) if scope != LIBRARY => match self.accessible(from, scope, &name.text) {
-                    found if found.is_empty() => {}
+                    found if found.is_empty() => self[self.owner(scope)].flaw.clone().map_or(Ok(()), Err)?,
                     found => return Ok(Some((found, &name.text))),
                 },
                 Source::Value(class) if T::may_be_member(self, class, &name.text) => {

@@ -27,6 +27,30 @@ impl Declarations<'_> {
         self.member_names.contains(name)
     }
 
+    /// Whether an implicit conversion of the program's could give any value this member.
+    pub fn may_enrich_with(&self, name: &str) -> bool {
+        self.has_implicits && self.is_a_member_of_any_class(name)
+    }
+
+    /// Whether it is a `@law`, or overrides one.
+    pub fn is_law(&self, def: DefId) -> bool {
+        let namesakes = self[def]
+            .class
+            .iter()
+            .flat_map(|&class| self.ancestors(class))
+            .flat_map(|class| &self[class].defs);
+        namesakes.chain([&def]).any(|&other| {
+            self[other].ast.modifiers.has("law")
+                && self[other].ast.name.text == self[def].ast.name.text
+                && self.signature(other) == self.signature(def)
+        })
+    }
+
+    /// Whether making an instance may act or throw.
+    pub fn has_eventful_initialisers(&self, class: ClassId) -> bool {
+        self.ancestors(class).flat_map(|class| &self[class].defs).any(|&def| self.is_eventful(def))
+    }
+
     fn members_where(
         &self,
         class: ClassId,
@@ -46,9 +70,9 @@ impl Declarations<'_> {
             if let Implementation::Def(def) = member { self.signature(*def) } else { vec![] }
         };
         let mut found: Vec<Implementation> = vec![];
-        for member in self.ancestors(class).flat_map(declared_in) {
-            found
-                .extend(found.iter().all(|nearer| signature(nearer) != signature(&member)).then_some(member));
+        for mut declared in self.ancestors(class).map(declared_in) {
+            declared.retain(|member| found.iter().all(|nearer| signature(nearer) != signature(member)));
+            found.append(&mut declared);
         }
         found
     }

@@ -73,8 +73,10 @@ pub struct Scope<'a> {
     imports: Vec<Opened<'a>>,
     private: bool,
     /// It is that of a call that a user typed, which has the members of every object but these `namesakes`.
-    sees_all: bool,
+    pub sees_all: bool,
     namesakes: FxHashSet<&'a str>,
+    /// Why a package may have members that quod does not see.
+    flaw: Option<Error>,
 }
 
 pub struct Class<'a> {
@@ -109,7 +111,9 @@ impl Def<'_> {
     /// Computed once, when its object is made.
     pub fn is_stored(&self) -> bool {
         let modifiers = &self.ast.modifiers;
-        self.ast.kind != DefKind::Def && !modifiers.lazy && !modifiers.has("inline")
+        self.ast.kind != DefKind::Def
+            && !modifiers.lazy
+            && !(self.ast.kind == DefKind::Val && modifiers.has("inline") && !self.is_ignored())
     }
 
     pub fn is_memoized(&self) -> bool {
@@ -128,7 +132,12 @@ pub struct Declarations<'a> {
     member_names: FxHashSet<&'a str>,
     /// The program has a class of its own called `App`.
     shadows_app: bool,
-    imports_lists: std::cell::OnceCell<bool>,
+    pub has_implicits: bool,
+    /// One of the program's implicits may stand in for Scala's conversion of an integer to a `BigInt`.
+    pub converts_integers: bool,
+    /// Both Scala's lists and the library's may be about.
+    pub mixes_lists: bool,
+    pub has_library_lists: bool,
     errors: Vec<Diagnostic>,
     /// The hierarchies of which a subclass was written as a type argument, and widened.
     pub widened: RefCell<FxHashSet<ClassId>>,
@@ -146,6 +155,7 @@ impl<'a> Declarations<'a> {
         this.add_members(&library.members, LIBRARY, LIBRARY, None);
         this.defs.iter_mut().for_each(|def| def.in_library = true);
         this.classes.iter_mut().for_each(|class| class.public = true);
+        this.has_implicits = units.iter().any(|unit| unit.has_implicits);
         this.shadows_app = units.iter().any(|unit| defines_app(&unit.members));
         for unit in units {
             // Each clause opens the package at its end, and not those on the way there.
@@ -161,6 +171,7 @@ impl<'a> Declarations<'a> {
         this.link_classes();
         this.resolve_imports(true);
         this.spoil_hidden_subclasses(units);
+        this.find_lists(units);
         if this.errors.is_empty() { Ok(this) } else { Err(this.errors) }
     }
 
@@ -249,9 +260,17 @@ impl<'a> Declarations<'a> {
         let signature = |id: DefId| self.signature(id);
         let clashes = |other: &Term| match (term, *other) {
             (Term::Def(a), Term::Def(b)) => {
-                self[a].ast.kind != DefKind::Statement && signature(a) == signature(b)
+                let is_simple = |param: &ast::Param| matches!(&param.ty.kind, TypeKind::Named(path, args) if path.len() == 1 && args.is_empty());
+                let is_sure = |id: DefId| {
+                    self[id].ast.type_params.is_empty() && self[id].ast.params.iter().flatten().all(is_simple)
+                };
+                self[a].ast.kind != DefKind::Statement
+                    && is_sure(a)
+                    && is_sure(b)
+                    && signature(a) == signature(b)
             }
-            (Term::Scope(_), Term::Scope(_)) | (Term::Constructor(_), Term::Constructor(_)) => true,
+            (Term::Scope(_), Term::Scope(_)) => true,
+            (Term::Constructor(a), Term::Constructor(b)) => self[a].ast.kind == self[b].ast.kind,
             _ => false,
         };
         if self[scope].terms.get(name.text.as_str()).is_some_and(|present| present.iter().any(clashes)) {
@@ -282,15 +301,12 @@ impl<'a> Declarations<'a> {
                         self.add_term(owner, name, Term::Def(id));
                         self.member_names.extend(class.map(|_| name.text.as_str()));
                     }
-                    if converts_to_big_int(ast) {
-                        let error = Error::unsupported(ast.name.span, "an implicit conversion to `BigInt`");
-                        self.errors
-                            .push(error.diagnostic.hint("it would replace Scala's own; call it by name"));
-                    }
+                    self.converts_integers |= converts_to_big_int(ast);
                 }
-                Member::Class(ast) if class.is_some() => {
-                    let error = Error::unsupported(ast.name.span, "a class or an object inside a class");
-                    self.errors.push(error.diagnostic.hint("move it to the enclosing object"));
+                Member::Package(path, members) => {
+                    let package = path.iter().fold(owner, |outer, name| self.package(outer, name));
+                    let view = self.view_of(package, scope);
+                    self.add_members(members, view, package, None);
                 }
                 Member::Class(ast) => self.add_class(ast, scope, owner),
             }
@@ -299,8 +315,23 @@ impl<'a> Declarations<'a> {
 
     fn add_class(&mut self, ast: &'a ast::Class, outer: ScopeId, owner: ScopeId) {
         let name = &ast.name;
+        let mut flaw = ast.flaw.clone();
+        if let Some(around) = self[outer].class {
+            let error = Error::unsupported(name.span, "a class or an object inside a class")
+                .hint("move it to an object");
+            self.classes[around.0].flaw.get_or_insert(error.clone());
+            flaw = Some(error);
+        }
+        let is_operator = |member: &Member| matches!(member, Member::Def(def) if def.name.text.starts_with(['+', '-', '*', '/', '%', '<', '>']));
+        self.converts_integers |=
+            ast.modifiers.implicit && takes_integer(&ast.fields) && ast.members.iter().any(is_operator);
         if ast.modifiers.package {
             let package = self.package(owner, name);
+            let inherits = ast
+                .parents
+                .first()
+                .map(|parent| Error::unsupported(parent.span, "a package object with a parent"));
+            self.scopes[package.0].flaw = flaw.or(inherits);
             let view = self.view_of(package, outer);
             self.objects.push((package, name));
             return self.add_members(&ast.members, view, package, None);
@@ -308,7 +339,11 @@ impl<'a> Declarations<'a> {
         let extends_app = |parent: &ast::Type| {
             !self.shadows_app && matches!(&parent.kind, TypeKind::Named(path, _) if path[0].text == "App")
         };
-        if ast.kind == ClassKind::Object && !ast.modifiers.case && ast.parents.iter().all(extends_app) {
+        if ast.kind == ClassKind::Object
+            && !ast.modifiers.case
+            && flaw.is_none()
+            && ast.parents.iter().all(extends_app)
+        {
             let scope = self.new_scope(outer, Some(&name.text), ast.modifiers.private);
             self.scopes[scope.0].object = Some(ast);
             self.add_term(owner, name, Term::Scope(scope));
@@ -316,6 +351,15 @@ impl<'a> Declarations<'a> {
             return self.add_members(&ast.members, scope, scope, None);
         }
         let id = ClassId(self.classes.len());
+        let namesake = |term: &Term| if let Term::Constructor(other) = term { Some(*other) } else { None };
+        if let Some(other) = self
+            .own_terms(owner, &name.text)
+            .and_then(|terms| terms.iter().find_map(namesake))
+            .filter(|_| is_constructor(ast))
+        {
+            flaw = flaw.or(Some(Error::unsupported(name.span, "a case class whose companion has a parent")));
+            self.classes[other.0].flaw = flaw.clone();
+        }
         // The methods of a private class can still be reached through its public parent.
         let scope = self.new_scope(outer, None, ast.modifiers.private && ast.parents.is_empty());
         let inside = &mut self.scopes[scope.0];
@@ -331,17 +375,68 @@ impl<'a> Declarations<'a> {
             constructors: vec![],
             defs: vec![],
             public: !ast.modifiers.private && !self[outer].private,
-            flaw: ast.flaw.clone(),
+            flaw,
         });
-        if self.scopes[owner.0].types.insert(&name.text, TypeName::Class(id)).is_some()
-            && !is_constructor(ast)
-        {
+        // An object stands among the types for `Name.type`, unless a class has its name.
+        let present = self[owner].types.get(name.text.as_str());
+        let is_taken = present.is_some_and(|present| !matches!(present, TypeName::Class(other) if self[*other].ast.kind == ClassKind::Object));
+        if !is_taken {
+            self.scopes[owner.0].types.insert(&name.text, TypeName::Class(id));
+        } else if !is_constructor(ast) {
             self.errors.push(Diagnostic::at(name.span, format!("`{}` is defined twice", name.text)));
         }
         if is_constructor(ast) {
             self.add_term(owner, name, Term::Constructor(id));
         }
         self.add_members(&ast.members, scope, scope, Some(id));
+    }
+
+    /// Whether it can neither act nor throw, to judge by its text, which is all that is known if it cannot be lowered.
+    pub fn is_plain_data(&self, def: DefId) -> bool {
+        let context = TypeContext::of(self[def].scope);
+        let is_scalas = |name: &ast::Name| {
+            let is_standard =
+                |terms: &[Term]| terms.is_empty() || self.own_terms(LIBRARY, &name.text) == Some(terms);
+            self.terms(&context, name).is_ok_and(|(terms, word)| word == name.text && is_standard(&terms))
+        };
+        !self.has_implicits
+            && self[def].ast.plain_data.as_ref().is_some_and(|names| names.iter().all(is_scalas))
+    }
+
+    /// Whether its code runs when its object is made. The JVM runs it even if it is marked `@ignore`.
+    pub fn is_initialised(&self, def: DefId) -> bool {
+        let has_code = self[def].ast.body.is_some() || self[def].ast.flaw.is_some();
+        self[def].is_stored() && has_code && !(self[def].is_ignored() && self.is_plain_data(def))
+    }
+
+    /// The object with the name of a class, beside it.
+    pub fn companion(&self, class: ClassId) -> Option<ScopeId> {
+        let terms = self.own_terms(self[self[class].scope].parent?, &self[class].ast.name.text)?;
+        terms.iter().find_map(|term| if let Term::Scope(scope) = term { Some(*scope) } else { None })
+    }
+
+    /// The case class of which this object is the companion.
+    pub fn case_class_of(&self, scope: ScopeId) -> Option<ClassId> {
+        let terms = self.own_terms(self[scope].parent?, &self[scope].object?.name.text)?;
+        terms.iter().find_map(|term| if let Term::Constructor(class) = term { Some(*class) } else { None })
+    }
+
+    /// Whether it may have members that its text does not: it is a package, has a parent, or is a case class's companion.
+    pub fn has_unwritten_members(&self, scope: ScopeId) -> bool {
+        self[scope].object.is_none_or(|object| !object.parents.is_empty())
+            || self.case_class_of(scope).is_some()
+    }
+
+    /// Whether starting this object may act or throw.
+    pub fn has_eventful_start(&self, scope: ScopeId) -> bool {
+        let is_its =
+            |def: &DefId| self[*def].class.is_none() && self[self[*def].scope].module == self[scope].module;
+        (0..self.defs.len()).map(DefId).filter(is_its).any(|def| self.is_eventful(def))
+    }
+
+    /// Whether it is an initialiser that may act or throw.
+    fn is_eventful(&self, def: DefId) -> bool {
+        self.is_initialised(def) && !self.is_plain_data(def)
     }
 
     /// The class itself, then its parents.
@@ -382,16 +477,27 @@ impl<'a> Declarations<'a> {
 }
 
 fn defines_app(members: &[Member]) -> bool {
-    members.iter().any(|member| {
-        matches!(member, Member::Class(class) if class.kind != ClassKind::Object && class.name.text == "App" || defines_app(&class.members))
+    members.iter().any(|member| match member {
+        Member::Class(class) => {
+            class.kind != ClassKind::Object && class.name.text == "App" || defines_app(&class.members)
+        }
+        Member::Package(_, members) => defines_app(members),
+        _ => false,
     })
 }
 
+fn takes_integer(params: &[ast::Param]) -> bool {
+    matches!(params, [only] if ["Int", "Long"].contains(&shape(&only.ty).0))
+}
+
+/// An implicit with no parameters may be a function value.
 fn converts_to_big_int(def: &ast::Def) -> bool {
-    let takes_integer = matches!(&def.params[..], [list, ..] if matches!(&list[..], [only] if ["Int", "Long"].contains(&shape(&only.ty).0)));
+    let result = def.result.as_ref().map(|result| shape(result).0);
     def.modifiers.implicit
-        && takes_integer
-        && def.result.as_ref().is_none_or(|result| shape(result).0 == "BigInt")
+        && match def.params.first() {
+            Some(params) => takes_integer(params) && result.is_none_or(|name| name == "BigInt"),
+            None => result.is_none_or(|name| name == "=>"),
+        }
 }
 
 fn is_constructor(class: &ast::Class) -> bool {
@@ -400,6 +506,11 @@ fn is_constructor(class: &ast::Class) -> bool {
 
 fn shape(ty: &ast::Type) -> (&str, usize) {
     match &ty.kind {
+        // Erasure keeps the element of an array.
+        TypeKind::Named(path, args) if path[0].text == "Array" && args.len() == 1 => {
+            let (element, size) = shape(&args[0]);
+            (element, size + 1000)
+        }
         TypeKind::Named(path, _) => (&path[path.len() - 1].text, 0),
         TypeKind::Tuple(parts) => ("()", parts.len()),
         TypeKind::Function(params, _) => ("=>", params.len()),

@@ -5,38 +5,8 @@ use quod_ir::{FloatType, IntType};
 use super::{ClassId, Declarations, DefId, Opened, ScopeId, TypeName};
 use crate::ast::{self, TypeKind};
 use crate::error::{Error, Result};
+use crate::standard;
 use crate::types::Ty;
-
-/// Types of Scala's standard library that quod has no model of.
-const STANDARD_TYPES: [&str; 27] = [
-    "Any",
-    "AnyRef",
-    "AnyVal",
-    "BigDecimal",
-    "Byte",
-    "Char",
-    "Either",
-    "Exception",
-    "IndexedSeq",
-    "Iterable",
-    "Iterator",
-    "LazyList",
-    "Map",
-    "Nothing",
-    "Null",
-    "Ordering",
-    "PartialFunction",
-    "Range",
-    "Real",
-    "Seq",
-    "Set",
-    "Short",
-    "Stream",
-    "String",
-    "StringBuilder",
-    "Throwable",
-    "Vector",
-];
 
 const PRIMITIVES: [(&str, Ty); 9] = [
     ("Unit", Ty::Unit),
@@ -57,19 +27,31 @@ const MAX_EXPANSION: usize = 10_000;
 pub struct TypeContext<'a> {
     pub scope: ScopeId,
     pub params: Vec<&'a str>,
+    /// The positions of `B` and `A`, for each `B >: A`. `B` is read as `A`: a value of `A` is one of `B`, so what holds when
+    /// they are the same type holds of any others.
+    pub lower_bounds: Vec<(usize, usize)>,
     /// Those of the blocks met so far. Each knows how far it reaches.
     pub imports: Vec<Opened<'a>>,
 }
 
 impl TypeContext<'_> {
     pub fn of(scope: ScopeId) -> Self {
-        TypeContext { scope, params: vec![], imports: vec![] }
+        TypeContext { scope, params: vec![], lower_bounds: vec![], imports: vec![] }
     }
 }
 
 impl<'a> Declarations<'a> {
     pub fn context_of(&self, def: DefId) -> TypeContext<'a> {
-        TypeContext { params: self.type_params(def), ..TypeContext::of(self[def].scope) }
+        let params = self.type_params(def);
+        let position = |name: &str| params.iter().rposition(|param| *param == name);
+        let bounds = self[def]
+            .ast
+            .bounds
+            .lower
+            .iter()
+            .filter_map(|(upper, lower)| position(upper).zip(position(lower)));
+        let lower_bounds = bounds.filter(|(upper, lower)| lower < upper).collect();
+        TypeContext { params, lower_bounds, ..TypeContext::of(self[def].scope) }
     }
 
     pub fn resolve_type(&self, context: &TypeContext<'a>, ty: &ast::Type) -> Result<Ty> {
@@ -104,12 +86,17 @@ impl<'a> Declarations<'a> {
         if let Some(index) =
             context.params.iter().rposition(|param| *param == name).filter(|_| path.len() == 1)
         {
-            return Ok(Ty::Param(index));
+            if !args.is_empty() {
+                return Err(Error::unsupported(ty.span, "a type parameter that takes arguments"));
+            }
+            let lowered =
+                |index, &(upper, lower): &(usize, usize)| if index == upper { lower } else { index };
+            return Ok(Ty::Param(context.lower_bounds.iter().rfold(index, lowered)));
         }
         let (found, name) = self.type_name(context, path)?;
         let expect_args = |expected: usize| match args.len() == expected {
             true => Ok(()),
-            false => Err(Error::invalid(
+            false => Err(Error::untyped(
                 ty.span,
                 format!("`{name}` takes {expected} type arguments, not {}", args.len()),
             )),
@@ -143,7 +130,7 @@ impl<'a> Declarations<'a> {
             None if name == "Set" && args.first().is_some_and(is_cache_key) => Ok(Ty::Cache),
             None => match PRIMITIVES.iter().find(|(primitive, _)| *primitive == name) {
                 Some((_, primitive)) => expect_args(0).map(|()| primitive.clone()),
-                None if STANDARD_TYPES.contains(&name)
+                None if standard::is_standard(name)
                     || path.len() > 1
                     || self.is_foreign(context, &path[0].text) =>
                 {

@@ -1,19 +1,20 @@
 //! Where the JVM's initialisation of objects differs from `ir`'s, in which every stored value exists before it is read.
 
 mod early;
+mod patterns;
 mod trial;
-mod unread;
 
 use quod_ir::{CallGraph, ExprKind, FunctionId, Op, Program, Type};
-use quod_report::{Sources, Span};
+use quod_report::Span;
 
 use crate::ast::{self, Member, TypeKind};
 use crate::error::Error;
 
 /// `inlined` are the `@inline val`s.
-pub fn check(program: &mut Program, sources: &Sources, units: &[ast::Unit], inlined: &[FunctionId]) {
+pub fn check(program: &mut Program, units: &[ast::Unit], inlined: &[FunctionId]) {
+    patterns::drop_quiet_starts(program);
     let graph = CallGraph::new(program);
-    unread::pass_over_harmless(program, sources);
+
     let mut apps = vec![];
     units.iter().for_each(|unit| find_apps(&unit.members, &mut apps));
     for (module, _) in program.modules.clone().iter().filter(|(_, span)| apps.contains(span)) {
@@ -26,6 +27,16 @@ pub fn check(program: &mut Program, sources: &Sources, units: &[ast::Unit], inli
             let error =
                 Error::unsupported(program[id].span, "`@inline` on a `val` that uses state or has an effect");
             refuse(program, id, error.hint("remove `@inline`"));
+        }
+    }
+    // With a table its effects would happen once, and on the JVM they happen at each call.
+    for id in program.function_ids() {
+        if program[id].attributes.needs_table && graph.is_stateful(program, id) {
+            let error = Error::unsupported(
+                program[id].span,
+                "`@memoize` on a method that uses state or has an effect",
+            );
+            refuse(program, id, error.hint("remove `@memoize`"));
         }
     }
     refuse_state_behind_unfinished_objects(program, &graph);
@@ -119,9 +130,13 @@ fn refuse(program: &mut Program, function: FunctionId, error: Error) {
 fn find_apps(members: &[Member], found: &mut Vec<Span>) {
     let is_app = |parent: &ast::Type| matches!(&parent.kind, TypeKind::Named(path, _) if path[path.len() - 1].text == "App");
     for member in members {
-        if let Member::Class(class) = member {
-            found.extend(class.parents.iter().any(is_app).then_some(class.name.span));
-            find_apps(&class.members, found);
+        match member {
+            Member::Class(class) => {
+                found.extend(class.parents.iter().any(is_app).then_some(class.name.span));
+                find_apps(&class.members, found);
+            }
+            Member::Package(_, members) => find_apps(members, found),
+            _ => {}
         }
     }
 }

@@ -32,6 +32,9 @@ impl Instantiator<'_> {
             constructors: constructors.clone(),
             tuple: root.is_none(),
             recursive: false,
+            open: root
+                .and_then(|root| self.declarations.open_class(root))
+                .map(|class| self.declarations[class].ast.name.text.clone()),
             widened: root.is_some_and(|root| self.declarations.widened.borrow().contains(&root)),
         });
         let bare = Constructor {
@@ -84,7 +87,7 @@ impl Instantiator<'_> {
         for &def in ancestors.iter().rev().flat_map(|&ancestor| &declarations[ancestor].defs) {
             let member = &declarations[def];
             self.program[ctor].has_identity |= member.ast.modifiers.lazy;
-            if !member.is_stored() || member.is_ignored() || member.ast.body.is_none() {
+            if !declarations.is_initialised(def) {
                 continue;
             }
             let name = &member.ast.name;

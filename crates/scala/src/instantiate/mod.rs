@@ -16,7 +16,7 @@ use quod_report::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
 use crate::Call;
-use crate::ast::DefKind;
+use crate::ast::{ClassKind, DefKind, START};
 use crate::declarations::{ClassId, Declarations, DefId};
 use crate::error::Error;
 use crate::template::{Callee, Template, function_of};
@@ -77,8 +77,10 @@ impl<'a> Instantiator<'a> {
     /// Each of the user's definitions, at opaque types.
     pub fn add_declared(&mut self) {
         let defs = self.declarations.defs.iter().enumerate().map(|(index, def)| (DefId(index), def));
-        let defs = defs.filter(|(_, def)| {
-            !def.in_library && !def.is_ignored() && (def.ast.body.is_some() || def.ast.flaw.is_some())
+        let declarations = self.declarations;
+        let defs = defs.filter(|&(id, def)| {
+            let has_code = def.ast.body.is_some() || def.ast.flaw.is_some();
+            !def.in_library && has_code && (!def.is_ignored() || declarations.is_initialised(id))
         });
         for (id, def) in defs {
             if def.class.is_none() && def.is_stored() {
@@ -86,7 +88,11 @@ impl<'a> Instantiator<'a> {
             }
             let args = (0..self.declarations.type_params(id).len() as u32).map(Type::Opaque).collect();
             let function = self.function(id, args);
-            self.program[function].declared = def.class.is_none() || def.ast.kind != DefKind::Statement;
+            // A class's statement is checked at each construction. An object's can be checked by itself.
+            let is_of_a_class =
+                def.class.is_some_and(|class| declarations[class].ast.kind != ClassKind::Object);
+            self.program[function].declared =
+                def.ast.name.text != START && !(is_of_a_class && def.ast.kind == DefKind::Statement);
         }
     }
 
@@ -114,8 +120,17 @@ impl<'a> Instantiator<'a> {
     /// Also gives the `@inline val`s.
     pub fn finish(mut self) -> (Program, Vec<FunctionId>) {
         self.drain();
+        self.mark_recursive_data();
+        self.spread_identities();
+        if !self.flawed_data.is_empty() {
+            self.spoil_users_of_flawed_data();
+        }
         let (mut inlined, mut finals) = (vec![], vec![]);
         for (&(def, _), &id) in &self.functions {
+            // Only its text is known, and that can neither act nor throw.
+            let is_unread =
+                self.program[id].unsupported.is_some() && self.program[id].kind == FunctionKind::Initialiser;
+            self.program[id].attributes.on_demand = is_unread && self.declarations.is_plain_data(def);
             let def = &self.declarations[def];
             self.program[id].attributes.uses_module = def.class.is_none();
             let is_final_val =
@@ -128,11 +143,6 @@ impl<'a> Instantiator<'a> {
         crate::initialisation::refuse_unborn_objects(&mut self.program, &self.before_singletons);
         crate::initialisation::detach_constants(&mut self.program, finals);
         inlined.sort();
-        self.mark_recursive_data();
-        self.spread_identities();
-        if !self.flawed_data.is_empty() {
-            self.spoil_users_of_flawed_data();
-        }
         (self.program, inlined)
     }
 
@@ -169,13 +179,12 @@ impl<'a> Instantiator<'a> {
             let mut copy = Copy { template: &template, args: &args, locals: FxHashMap::default() };
             self.program[id] =
                 Function { declared, ..self.copy_function(&mut copy, template.function.clone()) };
-            for (local, id) in copy.locals {
-                self.program[id].declared = declared && {
-                    // With no contract of its own, it is a part of its parent, where its captured values are known.
-                    let local = &template.tables.locals[local];
-                    local.function.kind == FunctionKind::Plain
-                        && (local.free.is_empty() || !local.function.ensures.is_empty())
-                };
+            for (local, nested) in copy.locals {
+                // With no claim of its own, it is a part of its parent, where its arguments are known.
+                let Function { kind, ensures, attributes, .. } = &template.tables.locals[local].function;
+                let has_claim = !ensures.is_empty() || attributes.monotonic || attributes.keeps_cache;
+                self.program[nested].declared = declared && *kind == FunctionKind::Plain && has_claim;
+                self.program[nested].attributes.parent = (*kind == FunctionKind::Plain).then_some(id);
             }
         }
     }
@@ -276,7 +285,7 @@ impl<'a> Instantiator<'a> {
         let local = &tables.locals[index];
         let mut function = local.function.clone();
         function.params.splice(..0, local.free.iter().copied());
-        function.attributes.captures = !local.free.is_empty();
+
         // What the parent requires of the captured variables stays true, since they cannot change.
         let is_inherited = |conjunct: &&Expr| {
             let is_foreign = |expr: &Expr| match &expr.kind {

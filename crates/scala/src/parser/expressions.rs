@@ -2,7 +2,7 @@
 
 use quod_report::Span;
 
-use super::{Parser, is_keyword, is_name, name_of};
+use super::{Parser, annotations, is_keyword, is_name, name_of};
 use crate::ast::{Arg, Expr, ExprKind, Literal, Name, Statement, Type};
 use crate::error::{Error, Result};
 use crate::lexer::{Kind, Token};
@@ -17,7 +17,13 @@ impl Parser<'_> {
         if self.placeholders.len() <= outer || matches!(expr.kind, ExprKind::Name(_)) {
             return Ok(expr);
         }
-        let params = self.placeholders.drain(outer..).map(|name| (name, None)).collect();
+        if let ExprKind::Ascribed(inner, ty) = &expr.kind
+            && matches!(inner.kind, ExprKind::Name(_))
+        {
+            self.placeholders[outer].1 = Some(ty.clone());
+            return Ok(expr);
+        }
+        let params = self.placeholders.split_off(outer);
         Ok(Expr { span: expr.span, kind: ExprKind::Lambda(params, Box::new(expr)) })
     }
 
@@ -46,7 +52,7 @@ impl Parser<'_> {
         } else if self.eat("throw") {
             self.expr()?;
             ExprKind::Throw
-        } else if self.is("try") || self.is("do") {
+        } else if self.is("try") || self.is("do") || self.is("implicit") {
             return Err(Error::unsupported(start, format!("`{}`", self.peek().text)));
         } else {
             return self.operation();
@@ -120,7 +126,7 @@ impl Parser<'_> {
         } else if !self.eat(":") {
             return Ok(expr);
         } else if self.is("@") {
-            return self.modifiers().map(|_| expr);
+            return annotations::flaw(&self.modifiers()?, None).map_or(Ok(expr), Err);
         } else {
             ExprKind::Ascribed(Box::new(expr), self.ty()?)
         };
@@ -150,6 +156,15 @@ impl Parser<'_> {
             self.deeper()?;
             let name = self.name()?;
             if postfix {
+                if needs_operand
+                    && !["+", "-", "/", "%", "<", "<=", ">", ">=", "==", "!=", "&&", "||"]
+                        .contains(&operator.text)
+                {
+                    return Err(Error::unsupported(
+                        name.span,
+                        format!("`{}` as a postfix operator", name.text),
+                    ));
+                }
                 if needs_operand {
                     return Err(self.expected(&format!("an expression after `{}`", operator.text)));
                 }
@@ -159,7 +174,10 @@ impl Parser<'_> {
             }
             let types = if self.is("[") { Some(self.list("[", Self::ty)?) } else { None };
             let to_the_right = operator.text.ends_with(':');
+            let is_single = !self.is("(")
+                || is_keyword(self.ahead(1), "(") && self.closers[self.at + 1] + 1 == self.closers[self.at];
             let mut right = self.infix(strength + u8::from(!to_the_right))?;
+            let spreads = !to_the_right && !is_single && !takes_one_operand(operator.text);
             if to_the_right {
                 std::mem::swap(&mut left, &mut right);
             }
@@ -168,10 +186,11 @@ impl Parser<'_> {
             if let Some(types) = types {
                 callee = Expr { kind: ExprKind::TypeApply(Box::new(callee), types), span };
             }
-            left = Expr {
-                kind: ExprKind::Apply(Box::new(callee), vec![Arg { name: None, value: right }]),
-                span,
+            let args = match right.kind {
+                ExprKind::Tuple(parts) if spreads => parts.into_iter().map(Arg::plain).collect(),
+                _ => vec![Arg::plain(right)],
             };
+            left = Expr { kind: ExprKind::Apply(Box::new(callee), args), span };
         }
         Ok(left)
     }
@@ -191,19 +210,23 @@ impl Parser<'_> {
     fn simple(&mut self) -> Result<Expr> {
         let start = self.peek().span;
         let mut expr = self.atom()?;
-        let is_block = matches!(expr.kind, ExprKind::Block(_) | ExprKind::Literal(_));
+
         loop {
             let same_line = !self.at_new_line();
             let kind = if self.eat(".") {
+                if self.is("this") || self.is("super") {
+                    return Err(Error::unsupported(
+                        self.since(start),
+                        format!("a qualified `{}`", self.peek().text),
+                    ));
+                }
                 ExprKind::Select(Box::new(expr), self.name()?)
             } else if self.is("[") {
                 ExprKind::TypeApply(Box::new(expr), self.list("[", Self::ty)?)
             } else if self.is("(") && same_line {
                 ExprKind::Apply(Box::new(expr), self.args()?)
-            } else if self.is("{")
-                && (same_line || self.peek().line_breaks == 1 && !is_block && takes_block(&expr))
-            {
-                ExprKind::Apply(Box::new(expr), vec![Arg { name: None, value: self.braces()? }])
+            } else if self.is("{") && (same_line || self.peek().line_breaks == 1 && takes_block(&expr)) {
+                ExprKind::Apply(Box::new(expr), vec![Arg::plain(self.braces()?)])
             } else if same_line && self.eat("_") {
                 ExprKind::Eta(Box::new(expr))
             } else {
@@ -219,7 +242,7 @@ impl Parser<'_> {
             let name =
                 (parser.at_name() && is_keyword(parser.ahead(1), "=")).then(|| name_of(parser.advance()));
             parser.at += usize::from(name.is_some());
-            Ok(Arg { name, value: parser.expr()? })
+            Ok(Arg { name, ..Arg::plain(parser.expr()?) })
         })
     }
 
@@ -227,13 +250,15 @@ impl Parser<'_> {
         let token = self.peek();
         let kind = if let Some(literal) = self.literal()? {
             ExprKind::Literal(literal)
+        } else if token.text == "<" && self.ahead(1).kind == Kind::Word {
+            return Err(Error::unsupported(token.span, "XML"));
         } else if self.at_name() {
             ExprKind::Name(self.name()?)
         } else if self.eat("this") {
             ExprKind::This
         } else if self.eat("_") {
             let name = Name { text: format!("_${}", self.at), span: token.span };
-            self.placeholders.push(name.clone());
+            self.placeholders.push((name.clone(), None));
             ExprKind::Name(name)
         } else if self.is("{") {
             return self.braces();
@@ -247,7 +272,8 @@ impl Parser<'_> {
         } else if self.eat("new") {
             let class = if self.is("{") { None } else { Some(self.simple_type()?) };
             let args = if self.is("(") && !self.at_new_line() { self.args()? } else { vec![] };
-            match class.filter(|_| self.at_new_line() || !self.is("{") && !self.is("with")) {
+            let has_body = self.is("{") && self.peek().line_breaks < 2;
+            match class.filter(|_| !has_body && !self.is("with")) {
                 Some(class) => ExprKind::New(class, args),
                 None => return Err(Error::unsupported(token.span, "an anonymous class")),
             }
@@ -265,23 +291,29 @@ impl Parser<'_> {
             if parser.is("case") && !parser.at_definition() {
                 return parser.cases().map(ExprKind::Cases);
             }
-            let Some(params) = parser.block_lambda_params()? else {
-                return parser.statements().map(ExprKind::Block);
-            };
-            let start = parser.peek().span;
-            let body = Expr { kind: ExprKind::Block(parser.statements()?), span: parser.since(start) };
-            Ok(ExprKind::Lambda(params, Box::new(body)))
+            match parser.block_lambda()? {
+                Some(lambda) => Ok(lambda),
+                None => parser.statements().map(ExprKind::Block),
+            }
         })?;
         Ok(Expr { kind, span: self.since(start) })
     }
 
-    /// At the start of a block, one typed parameter needs no parentheses.
+    /// Among statements, a lambda's body is the rest of the block.
+    fn block_lambda(&mut self) -> Result<Option<ExprKind>> {
+        let Some(params) = self.block_lambda_params()? else { return Ok(None) };
+        let start = self.peek().span;
+        let body = Expr { kind: ExprKind::Block(self.nested(Self::statements)?), span: self.since(start) };
+        Ok(Some(ExprKind::Lambda(params, Box::new(body))))
+    }
+
+    /// There, one typed parameter needs no parentheses.
     fn block_lambda_params(&mut self) -> Result<Option<LambdaParams>> {
         let start = self.at;
-        if self.at_name() && is_keyword(self.ahead(1), ":") {
-            let name = self.name()?;
+        if (self.at_name() || self.is("_")) && is_keyword(self.ahead(1), ":") {
+            let name = name_of(self.advance());
             self.advance();
-            if let Ok(ty) = self.simple_type()
+            if let Ok(ty) = self.infix_type()
                 && self.eat("=>")
             {
                 return Ok(Some(vec![(name, Some(ty))]));
@@ -323,11 +355,19 @@ impl Parser<'_> {
             statements.extend(self.imports()?.into_iter().map(Statement::Import));
             return Ok(());
         }
+        let start = self.peek().span;
+        if let Some(kind) = self.block_lambda()? {
+            statements.push(Statement::Expr(Expr { kind, span: self.since(start) }));
+            return Ok(());
+        }
         if !self.at_definition() {
             statements.push(Statement::Expr(self.expr()?));
             return Ok(());
         }
-        let (start, modifiers) = (self.peek().span, self.modifiers()?);
+        let modifiers = self.modifiers()?;
+        if modifiers.implicit {
+            return Err(Error::unsupported(start, "a local `implicit`"));
+        }
         if ["class", "trait", "object", "type"].iter().any(|keyword| self.is(keyword)) {
             return Err(Error::unsupported(start, format!("a local `{}`", self.peek().text)));
         }
@@ -337,6 +377,7 @@ impl Parser<'_> {
             statements.push(Statement::Def(self.def(modifiers, false)?.into()));
             return Ok(());
         }
+        annotations::flaw(&modifiers, None).map_or(Ok(()), Err)?;
         // The rest of the block becomes the body of a case.
         self.deeper()?;
         let pattern = self.untyped_pattern()?;
@@ -354,9 +395,11 @@ impl Parser<'_> {
     }
 }
 
-/// Scala passes a block on the next line as an argument. After a finished call, that is never what is meant.
+/// Scala passes a block on the next line as an argument. After these, that cannot be what is meant.
 fn takes_block(callee: &Expr) -> bool {
-    matches!(&callee.kind, ExprKind::Name(name) if ["atomic", "require", "assert"].contains(&name.text.as_str()))
+    let is_check =
+        ["require", "assert", "assume", "decreases"].iter().any(|word| callee.as_call_of(word).is_some());
+    !is_check && !matches!(callee.kind, ExprKind::Block(_) | ExprKind::Literal(_))
 }
 
 fn starts_expr(token: Token) -> bool {
@@ -388,4 +431,9 @@ fn precedence(operator: Token) -> u8 {
         Some('*' | '/' | '%') => 9,
         _ => 10,
     }
+}
+
+/// After any other operator, `(a, b)` is two arguments.
+fn takes_one_operand(operator: &str) -> bool {
+    ["==", "!=", "->", "eq", "ne", "equals", "getOrElse"].contains(&operator)
 }

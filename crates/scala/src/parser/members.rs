@@ -2,13 +2,13 @@
 
 use quod_report::Span;
 
-use super::{Parser, is_keyword, name_of};
+use super::{Parser, annotations, is_keyword, name_of, unread};
 use crate::ast::{
-    Annotation, Class, ClassKind, Def, DefKind, Expr, ExprKind, Import, Member, Modifiers, Name, Param, Type,
-    TypeKind, Unit,
+    Bounds, Class, ClassKind, Def, DefKind, Expr, ExprKind, Import, Literal, Member, Modifiers, Name, Param,
+    START, Type, TypeKind, Unit,
 };
 use crate::error::{Error, Result};
-use crate::lexer::Kind;
+use crate::lexer::{Kind, Token};
 
 const MODIFIERS: [&str; 8] =
     ["abstract", "final", "sealed", "implicit", "lazy", "override", "private", "protected"];
@@ -22,6 +22,9 @@ pub(super) fn bare_def(kind: DefKind, name: Name) -> Def {
         binds: vec![],
         name,
         type_params: vec![],
+        bounds: Bounds::default(),
+        plain_data: None,
+        requires: 0,
         params: vec![],
         result: None,
         body: None,
@@ -33,18 +36,34 @@ impl Parser<'_> {
     pub(super) fn unit(&mut self) -> Result<Unit> {
         let mut packages = vec![];
         while self.is("package") && !is_keyword(self.ahead(1), "object") {
+            let start = self.at;
             self.advance();
-            packages.push(self.path()?);
+            let path = self.path()?;
             if self.is("{") {
-                let members = self.bracketed("{", Self::members)?;
-                return match self.peek().kind {
-                    Kind::End => Ok(Unit { extended: self.extended(), packages, members }),
-                    _ => Err(Error::unsupported(self.peek().span, "code after a package's braces")),
-                };
+                self.at = start;
+                break;
             }
+            packages.push(path);
             self.eat(";");
         }
-        Ok(Unit { extended: self.extended(), packages, members: self.members()? })
+        let has_implicits = self.tokens.iter().any(|&token| is_keyword(token, "implicit"));
+        let (members, imports) = (self.members()?, std::mem::take(&mut self.imports));
+        Ok(Unit {
+            extended: self.extended(),
+            has_implicits,
+            list_words: self.list_words(),
+            imports,
+            packages,
+            members,
+        })
+    }
+
+    fn list_words(&self) -> Vec<(Name, Option<String>)> {
+        let word = |three: &[Token]| {
+            let prefix = is_keyword(three[1], ".").then(|| three[0].text.to_owned());
+            ["List", "Cons", "Nil"].contains(&three[2].text).then(|| (name_of(three[2]), prefix))
+        };
+        self.tokens.windows(3).filter_map(word).collect()
     }
 
     fn extended(&self) -> Vec<Name> {
@@ -71,12 +90,22 @@ impl Parser<'_> {
         loop {
             while self.eat(";") {}
             if self.is("}") || self.peek().kind == Kind::End {
+                add_starts(&mut members);
                 return Ok(members);
             }
             if self.is("import") {
                 members.extend(self.imports()?.into_iter().map(Member::Import));
+            } else if self.is("package") && !is_keyword(self.ahead(1), "object") {
+                self.advance();
+                members.push(Member::Package(self.path()?, self.bracketed("{", Self::members)?));
             } else {
-                members.push(self.member()?);
+                let member = self.member()?;
+                let check = if let Member::Class(class) = &member {
+                    annotations::check_of_defaults(class)
+                } else {
+                    None
+                };
+                members.extend([member].into_iter().chain(check.map(Member::Def)));
             }
             self.end_statement()?;
         }
@@ -85,7 +114,17 @@ impl Parser<'_> {
     pub(super) fn imports(&mut self) -> Result<Vec<Import>> {
         let mut imports = vec![];
         while self.eat(if imports.is_empty() { "import" } else { "," }) {
-            let mut path = self.path()?;
+            // A path through `this` leads to nothing that quod looks into.
+            let mut path = vec![];
+            while (self.is("this") || is_keyword(self.ahead(2), "this")) && is_keyword(self.ahead(1), ".") {
+                path.push(Name { text: "this".into(), span: self.advance().span });
+                self.advance();
+            }
+            if path.is_empty() || self.at_name() {
+                path.extend(self.path()?);
+            } else {
+                self.at -= 1;
+            }
             let selector = |parser: &mut Self| {
                 let word = |parser: &mut Self| {
                     if parser.eat("_") { Ok("_".into()) } else { parser.name().map(|name| name.text) }
@@ -105,6 +144,7 @@ impl Parser<'_> {
             };
             imports.push(Import { path, selectors, visible: self.rest_of_block() });
         }
+        self.imports.extend(imports.iter().cloned());
         Ok(imports)
     }
 
@@ -131,9 +171,7 @@ impl Parser<'_> {
         let mut modifiers = Modifiers::default();
         loop {
             if self.eat("@") {
-                let name = self.path()?.pop().expect("paths are not empty");
-                let args = if self.is("(") && self.peek().line_breaks == 0 { self.args()? } else { vec![] };
-                modifiers.annotations.push(Annotation { name, args });
+                modifiers.annotations.push(self.annotation()?);
             } else if self.is("case") || MODIFIERS.iter().any(|modifier| self.is(modifier)) {
                 let word = self.advance().text;
                 // `private[pkg]` lets in code that quod does not see.
@@ -141,6 +179,7 @@ impl Parser<'_> {
                     word == "private" && (!self.is("[") || is_keyword(self.ahead(1), "this"));
                 modifiers.is_abstract |= word == "abstract";
                 modifiers.lazy |= word == "lazy";
+                modifiers.sealed |= word == "sealed";
                 modifiers.case |= word == "case";
                 modifiers.is_final |= word == "final";
                 modifiers.implicit |= word == "implicit";
@@ -168,7 +207,10 @@ impl Parser<'_> {
         let mut modifiers = self.modifiers()?;
         modifiers.package = self.eat("package");
         if self.eat("type") {
-            let (name, params) = (self.name()?, self.type_params()?);
+            let (name, params) = (self.name()?, self.type_params()?.0);
+            while self.eat("<:") || self.eat(">:") {
+                self.ty()?;
+            }
             let abstract_type = Type { kind: TypeKind::Unsupported("an abstract type"), span: name.span };
             return Ok(Member::Alias {
                 name,
@@ -187,21 +229,35 @@ impl Parser<'_> {
     }
 
     fn class(&mut self, modifiers: Modifiers, kind: ClassKind) -> Result<Class> {
-        let (name, type_params) = (self.name()?, self.type_params()?);
-        let mut flaw = None;
-        if self.is("private") && !self.at_new_line() {
-            self.modifiers()?;
+        let (name, (type_params, bounds)) = (self.name()?, self.type_params()?);
+        let mut flaw = annotations::flaw(&modifiers, None);
+        if bounds.has_evidence {
+            flaw = Some(Error::unsupported(name.span, "a class with a context bound or a view bound"));
+        }
+        if ["private", "protected", "@"].iter().any(|keyword| self.is(keyword)) && !self.at_new_line() {
+            flaw = flaw.or(annotations::flaw(&self.modifiers()?, None));
         }
         let mut lists = self.param_lists(&mut flaw)?;
         if lists.len() > 1 {
             flaw = Some(Error::unsupported(name.span, "a class with several parameter lists"));
         }
         let mut parents = vec![];
-        while self.eat(if parents.is_empty() { "extends" } else { "with" }) {
-            parents.push(self.simple_type()?);
+        while self.eat("extends") || self.eat("with") {
             let span = self.peek().span;
-            if self.is("(") && !self.at_new_line() && !self.args()?.is_empty() {
-                flaw = Some(Error::unsupported(span, "passing arguments to a parent class"));
+            if self.is("{") && !is_keyword(self.tokens[self.closers[self.at] + 1], "with") {
+                break;
+            }
+            if self.is("{") {
+                self.skip();
+                flaw = Some(Error::unsupported(span, "an early definition"));
+                continue;
+            }
+            parents.push(self.simple_type()?);
+            while self.is("(") && !self.at_new_line() {
+                if !is_keyword(self.ahead(1), ")") {
+                    flaw = Some(Error::unsupported(self.peek().span, "passing arguments to a parent class"));
+                }
+                self.skip();
             }
         }
         if self.is(":") {
@@ -215,26 +271,70 @@ impl Parser<'_> {
                 format!("using `{}`, which is marked @ignore,", name.text),
             ));
         } else if self.is("{") {
-            members = self.bracketed("{", Self::members)?;
+            members = self.bracketed("{", |parser| {
+                flaw = flaw.take().or(parser.self_type());
+                parser.members()
+            })?;
+            annotations::add_invariant_checks(&mut members);
         }
         let fields = lists.drain(..).next().unwrap_or_default();
         Ok(Class { modifiers, kind, name, type_params, fields, parents, members, flaw })
     }
 
-    /// Bounds and variance are dropped: they only narrow which programs are valid.
-    fn type_params(&mut self) -> Result<Vec<Name>> {
-        if !self.is("[") {
-            return Ok(vec![]);
+    /// Skips `self: T =>` at the start of a class's body.
+    fn self_type(&mut self) -> Option<Error> {
+        let (start, span) = (self.at, self.peek().span);
+        if self.at_name() || self.is("this") || self.is("_") {
+            self.advance();
+            let has_type = !self.eat(":") || self.infix_type().is_ok();
+            if has_type && self.eat("=>") {
+                return Some(Error::unsupported(span, "a self type"));
+            }
         }
-        self.list("[", |parser| {
+        self.at = start;
+        None
+    }
+
+    /// Variance is dropped: it only narrows which programs are valid.
+    fn type_params(&mut self) -> Result<(Vec<Name>, Bounds)> {
+        let mut bounds = Bounds::default();
+        if !self.is("[") {
+            return Ok((vec![], bounds));
+        }
+        let names = self.list("[", |parser| {
+            while parser.eat("@") {
+                parser.annotation()?;
+            }
             if parser.is_operator("+") || parser.is_operator("-") {
                 parser.advance();
             }
-            let name = parser.name()?;
+            let name = if parser.is("_") { name_of(parser.advance()) } else { parser.name()? };
+            let is_one_name = [",", "]", "<:"].iter().any(|end| is_keyword(parser.ahead(2), end));
+            if parser.is(">:") && is_one_name {
+                bounds.lower.push((name.text.clone(), parser.ahead(1).text.into()));
+            }
             while !parser.is(",") && !parser.is("]") {
+                bounds.has_evidence |= parser.is(":") || parser.is_operator("<%");
                 parser.skip();
             }
             Ok(name)
+        })?;
+        Ok((names, bounds))
+    }
+
+    /// One that cannot be lowered spoils only the calls that need it.
+    fn default_argument(&mut self) -> Result<Expr> {
+        let (start, span, placeholders) = (self.at, self.peek().span, self.placeholders.len());
+        self.expr().or_else(|error| {
+            if !error.unsupported {
+                return Err(error);
+            }
+            self.at = start;
+            self.placeholders.truncate(placeholders);
+            while !self.is(",") && !self.is(")") {
+                self.skip();
+            }
+            Ok(Expr { kind: ExprKind::Unsupported(error), span })
         })
     }
 
@@ -244,7 +344,8 @@ impl Parser<'_> {
             lists.push(self.list("(", |parser| {
                 let (start, implicit) = (parser.peek().span, parser.is("implicit"));
                 let modifiers = parser.modifiers()?;
-                if implicit || parser.eat("var") {
+                *flaw = flaw.take().or(annotations::flaw(&modifiers, None));
+                if parser.eat("var") || implicit {
                     *flaw = Some(Error::unsupported(
                         start,
                         if implicit { "an implicit parameter" } else { "a `var` field" },
@@ -260,7 +361,7 @@ impl Parser<'_> {
                     modifiers,
                     name,
                     ty,
-                    default: if parser.eat("=") { Some(parser.expr()?) } else { None },
+                    default: if parser.eat("=") { Some(parser.default_argument()?) } else { None },
                 })
             })?);
         }
@@ -272,7 +373,7 @@ impl Parser<'_> {
         let Some((_, kind)) = kinds.into_iter().find(|(keyword, _)| self.is(keyword)) else {
             return Err(self.expected("a definition"));
         };
-        let keyword = self.advance().span;
+        let (first, keyword) = (self.at, self.advance().span);
         if self.is("=") {
             return Err(self.expected("a name"));
         }
@@ -292,7 +393,7 @@ impl Parser<'_> {
         }
         let mut def = Def { modifiers, ..bare_def(kind, self.name()?) };
         if kind == DefKind::Def {
-            def.type_params = self.type_params()?;
+            (def.type_params, def.bounds) = self.type_params()?;
             def.params = self.param_lists(&mut def.flaw)?;
         }
         if self.eat(":") {
@@ -306,7 +407,13 @@ impl Parser<'_> {
         } else if !is_member {
             return Err(self.expected("`=`"));
         }
-        Ok(Def { span: self.since(keyword), ..def })
+        let tokens = &self.tokens[first + 2..self.at];
+        if def.modifiers.has("extern") {
+            def.requires = tokens.iter().filter(|token| token.text == "require").count();
+        }
+        let plain_data = if is_member && kind != DefKind::Def { unread::plain_data(tokens) } else { None };
+        let flaw = def.flaw.take().or(annotations::flaw(&def.modifiers, Some(&def)));
+        Ok(Def { span: self.since(keyword), plain_data, flaw, ..def })
     }
 
     /// After `val`: the names in `a, B` or `(a, Some(b))`.
@@ -352,16 +459,30 @@ impl Parser<'_> {
             }
         }
     }
+}
 
-    fn skip_member(&mut self) {
-        loop {
-            if self.is("}") || self.peek().kind == Kind::End {
-                return;
-            }
-            self.skip();
-            if self.is(";") || self.peek().line_breaks > 0 && self.at_definition() {
-                return;
-            }
+/// Default arguments are methods of their object, or of a constructor's companion, so to use one starts that object.
+fn add_starts(members: &mut [Member]) {
+    let has_default = |param: &Param| param.default.is_some();
+    let takes_defaults =
+        |member: &Member| matches!(member, Member::Def(def) if def.params.iter().flatten().any(has_default));
+    let with_defaults = |member: &Member| match member {
+        Member::Class(class) if class.fields.iter().any(has_default) => Some(class.name.text.clone()),
+        _ => None,
+    };
+    let names: rustc_hash::FxHashSet<String> = members.iter().filter_map(with_defaults).collect();
+    for member in members {
+        if let Member::Class(object) = member
+            && object.kind == ClassKind::Object
+            && object.parents.is_empty()
+            && !object.modifiers.case
+            && (names.contains(&object.name.text) || object.members.iter().any(takes_defaults))
+        {
+            let span = object.name.span;
+            let body = Some(Expr { kind: ExprKind::Literal(Literal::Bool(true)), span });
+            object
+                .members
+                .push(Member::Def(Def { body, ..bare_def(DefKind::Def, Name { text: START.into(), span }) }));
         }
     }
 }

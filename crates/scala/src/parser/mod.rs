@@ -1,14 +1,16 @@
 //! A recursive-descent parser. This file has the cursor, and Scala's rules for when a line end counts.
 
+mod annotations;
 mod expressions;
 mod literals;
 mod members;
 mod patterns;
 mod types;
+mod unread;
 
 use quod_report::{Diagnostic, FileId, Sources, Span};
 
-use crate::ast::{Def, DefKind, Name, Unit};
+use crate::ast::{Def, DefKind, Import, Name, Type, Unit};
 use crate::error::{Error, Result};
 use crate::lexer::{Kind, Token, lex};
 
@@ -39,14 +41,23 @@ struct Parser<'s> {
     lines_count: bool,
     nesting: usize,
     /// The parameters that underscores have introduced, for the enclosing expression to bind.
-    placeholders: Vec<Name>,
+    placeholders: Vec<(Name, Option<Type>)>,
+    imports: Vec<Import>,
 }
 
 impl<'s> Parser<'s> {
     fn new(sources: &'s Sources, file: FileId) -> std::result::Result<Parser<'s>, Diagnostic> {
         let tokens = lex(&sources[file].text, file)?;
         let closers = match_brackets(sources, &tokens)?;
-        Ok(Parser { tokens, closers, at: 0, lines_count: true, nesting: 0, placeholders: vec![] })
+        Ok(Parser {
+            tokens,
+            closers,
+            at: 0,
+            lines_count: true,
+            nesting: 0,
+            placeholders: vec![],
+            imports: vec![],
+        })
     }
 
     fn peek(&self) -> Token<'s> {

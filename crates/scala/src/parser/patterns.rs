@@ -1,6 +1,6 @@
 //! Patterns and cases.
 
-use super::{Parser, is_keyword};
+use super::{Parser, is_keyword, name_of};
 use crate::ast::{Case, Expr, ExprKind, Literal, Name, Pattern, PatternKind};
 use crate::error::{Error, Result};
 use crate::lexer::Kind;
@@ -48,7 +48,7 @@ impl Parser<'_> {
         let start = self.peek().span;
         let name = if self.eat("_") { None } else { Some(self.name()?) };
         self.advance();
-        let typed = Pattern { kind: PatternKind::Typed(self.simple_type()?), span: self.since(start) };
+        let typed = Pattern { kind: PatternKind::Typed(self.compound_type()?), span: self.since(start) };
         Ok(match name {
             Some(name) => Pattern { span: typed.span, kind: PatternKind::Bind(name, Box::new(typed)) },
             None => typed,
@@ -59,13 +59,13 @@ impl Parser<'_> {
         self.nested(|parser| {
             let start = parser.peek().span;
             if is_keyword(parser.ahead(1), "@") {
-                let name = parser.name()?;
+                let name = if parser.is("_") { name_of(parser.advance()) } else { parser.name()? };
                 parser.advance();
                 let inner = Box::new(parser.untyped_pattern()?);
                 return Ok(Pattern { kind: PatternKind::Bind(name, inner), span: parser.since(start) });
             }
             let left = parser.simple_pattern()?;
-            if parser.peek().kind != Kind::Operator || parser.is_operator("|") {
+            if !parser.at_name() || parser.at_new_line() || parser.is_operator("|") {
                 return Ok(left);
             }
             let operator = parser.name()?;
@@ -86,8 +86,8 @@ impl Parser<'_> {
             PatternKind::Literal(literal)
         } else if self.eat("_") {
             PatternKind::Wildcard
-        } else if self.is("null") {
-            return Err(Error::unsupported(first.span, "`null`"));
+        } else if self.is("null") || self.is("this") || self.is("super") {
+            return Err(Error::unsupported(first.span, format!("`{}` in a pattern", first.text)));
         } else if self.is("(") {
             let mut parts = self.list("(", Self::pattern)?;
             match parts.len() {
@@ -97,6 +97,9 @@ impl Parser<'_> {
             }
         } else if self.at_name() {
             let mut path = self.path()?;
+            if self.is(".") {
+                return Err(Error::unsupported(first.span, "a path through `this` in a pattern"));
+            }
             if self.is("[") {
                 self.skip();
             }

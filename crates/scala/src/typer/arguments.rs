@@ -6,7 +6,7 @@ use quod_report::Span;
 use super::Typer;
 use super::calls::Site;
 use crate::ast;
-use crate::declarations::{ScopeId, TypeContext};
+use crate::declarations::{ScopeId, Term, TypeContext};
 use crate::error::{Error, Result};
 use crate::types::Ty;
 
@@ -23,10 +23,16 @@ pub(super) struct Signature<'a> {
     pub scope: ScopeId,
     /// No subclass can give it other defaults.
     pub is_final: bool,
+    /// scalac sees just these parameters: they are the user's, with no overload and no inherited default.
+    pub is_exact: bool,
+    /// The object that computes its default arguments.
+    pub owner: Option<ScopeId>,
 }
 
 enum Argument<'a> {
     Written(&'a ast::Expr),
+    /// Several arguments, or none, for one parameter.
+    Tupled(&'a [ast::Arg], Span),
     Typed(Expr),
 }
 
@@ -93,11 +99,13 @@ impl<'a> Typer<'a, '_> {
             .iter_mut()
             .zip(typed)
             .for_each(|(argument, typed)| *argument = Some(Argument::Typed(typed)));
+        let mut defaults = vec![];
         for (index, (argument, param)) in
             arguments.iter_mut().zip(signature.lists.iter().copied().flatten()).enumerate()
         {
             if argument.is_none() {
                 let fallback = fallbacks.get_mut(index).and_then(Option::take);
+                defaults.extend(fallback.is_none().then_some(index));
                 let value = fallback.map_or_else(
                     || self.default_argument(&signature, param, &signature.params[index], span),
                     Ok,
@@ -105,12 +113,14 @@ impl<'a> Typer<'a, '_> {
                 *argument = Some(Argument::Typed(value));
             }
         }
-        let args = self.check_arguments(
+        let mut args = self.check_arguments(
             arguments.into_iter().flatten().collect(),
             &signature,
             site.expected.filter(|_| site.lists.is_empty()),
         )?;
-        build(self, args, signature.result, span)
+        let setup = self.store_arguments(&signature, &mut args, &defaults, span)?;
+        let call = build(self, args, signature.result, span)?;
+        Ok(self.after(setup, call, span))
     }
 
     fn assign_arguments(
@@ -124,7 +134,7 @@ impl<'a> Typer<'a, '_> {
                 Some(written) => written,
                 None if params.is_empty() => &[],
                 None if arguments.is_empty() => {
-                    return Err(Error::invalid(site.span, format!("`{}` needs arguments", signature.name)));
+                    return Err(Error::untyped(site.span, format!("`{}` needs arguments", signature.name)));
                 }
                 None => {
                     return Err(Error::unsupported(
@@ -133,8 +143,20 @@ impl<'a> Typer<'a, '_> {
                     ));
                 }
             };
+            if let [only] = params
+                && written.iter().all(|arg| arg.name.is_none())
+                && (written.len() > 1 || written.is_empty() && only.default.is_none())
+                && matches!(
+                    self.unifier.resolve(&signature.params[arguments.len()]),
+                    Ty::Tuple(_) | Ty::Unit | Ty::Unknown(_)
+                )
+            {
+                arguments.push(Some(Argument::Tupled(written, site.span)));
+                continue;
+            }
             if written.len() > params.len() {
-                return Err(Error::invalid(
+                return Err(Error::invalid_if(
+                    signature.is_exact && !self.declarations.may_convert(&self.context),
                     site.span,
                     format!("`{}` takes {} arguments, not {}", signature.name, params.len(), written.len()),
                 ));
@@ -146,7 +168,7 @@ impl<'a> Typer<'a, '_> {
                 });
                 let slot = index.map(|index| &mut assigned[index]).filter(|slot| slot.is_none());
                 *slot.ok_or_else(|| {
-                    Error::invalid(arg.value.span, "no parameter is left for this argument")
+                    Error::untyped(arg.value.span, "no parameter is left for this argument")
                 })? = Some(Argument::Written(&arg.value));
             }
             arguments.extend(assigned);
@@ -162,7 +184,11 @@ impl<'a> Typer<'a, '_> {
         span: Span,
     ) -> Result<Expr> {
         let missing = || {
-            Error::invalid(span, format!("`{}` needs an argument for `{}`", signature.name, param.name.text))
+            Error::invalid_if(
+                signature.is_exact,
+                span,
+                format!("`{}` needs an argument for `{}`", signature.name, param.name.text),
+            )
         };
         let default = param.default.as_ref().ok_or_else(missing)?;
         // It is typed where it is declared, without the names that parameters and blocks add there.
@@ -187,6 +213,49 @@ impl<'a> Typer<'a, '_> {
         value.map_err(|_| Error::unsupported(default.span, "a default argument that is not a constant"))
     }
 
+    /// With a default argument, or names out of order, scalac first stores each list's written arguments and then its
+    /// defaults, and only then turns to the object that is called (Scala Language Specification, 6.6.1).
+    fn store_arguments(
+        &mut self,
+        signature: &Signature<'a>,
+        args: &mut [Expr],
+        defaults: &[usize],
+        span: Span,
+    ) -> Result<Vec<Expr>> {
+        let mut order: Vec<usize> = vec![];
+        for list in &signature.lists {
+            let first = order.len();
+            order.extend(first..first + list.len());
+            order[first..].sort_by_key(|index| {
+                if defaults.contains(index) { u32::MAX } else { args[*index].span.start }
+            });
+        }
+        let mut setup = vec![];
+        if defaults.is_empty() && order.is_sorted() {
+            return Ok(setup);
+        }
+        let owner = signature.owner.filter(|&owner| self.declarations.has_eventful_start(owner));
+        let runs_code = |expr: &Expr| {
+            matches!(expr.kind, ExprKind::Op(Op::Call(_) | Op::Global(_) | Op::Construct(_), _))
+        };
+        // Otherwise the order cannot show, and the variables would only add to the frame.
+        if owner.is_none() && !defaults.iter().any(|&index| args[index].contains(runs_code)) {
+            return Ok(setup);
+        }
+        let mut start = owner.and_then(|owner| self.declarations.own_terms(owner, ast::START));
+        for index in order {
+            if defaults.contains(&index)
+                && let Some(&[Term::Def(start)]) = start.take()
+            {
+                // In an assertion, the start costs nothing.
+                let start = self.direct(start, &[], vec![], Ty::Bool, span)?;
+                setup.push(self.node(ExprKind::Assert(Box::new(start)), Ty::Unit, span));
+            }
+            args[index] = self.share(args[index].clone(), &mut setup);
+        }
+        Ok(setup)
+    }
+
     /// Arguments whose types are certain go first, so that literals and lambdas can adapt to them.
     fn check_arguments(
         &mut self,
@@ -200,6 +269,7 @@ impl<'a> Typer<'a, '_> {
                 ast::ExprKind::Lambda(..) | ast::ExprKind::Cases(_) | ast::ExprKind::Eta(_) => 2,
                 _ => 0,
             },
+            Argument::Tupled(..) => 1,
             Argument::Typed(_) => 0,
         };
         let mut arguments: Vec<(usize, Argument)> = arguments.into_iter().enumerate().collect();
@@ -215,9 +285,22 @@ impl<'a> Typer<'a, '_> {
             }
             let typed = match argument {
                 Argument::Written(expr) => self.infer(expr, Some(&signature.params[index]))?,
+                Argument::Tupled(parts, span) => {
+                    let expected = self.unifier.resolve(&signature.params[index]);
+                    self.written_tuple(parts.iter().map(|part| &part.value).collect(), Some(&expected), span)?
+                }
                 Argument::Typed(typed) => typed,
             };
-            checked.push((index, self.coerce(typed, &signature.params[index])?));
+            // A type that was inferred is still an unknown here.
+            let param = &signature.params[index];
+            checked.push((
+                index,
+                if signature.is_exact {
+                    self.coerce_to_written(typed, param)?
+                } else {
+                    self.coerce(typed, param)?
+                },
+            ));
         }
         checked.sort_by_key(|(index, _)| *index);
         Ok(checked.into_iter().map(|(_, arg)| arg).collect())

@@ -11,6 +11,7 @@ use crate::ast::{self, TypeKind};
 use crate::declarations::TypeName;
 use crate::error::{Error, Result};
 use crate::parser::MAX_NESTING;
+use crate::standard;
 use crate::types::Ty;
 
 /// Each with the names and the type of its parameters, and its result.
@@ -93,6 +94,12 @@ const STANDARD_NAMES: [&str; 42] = [
     "toRadians",
 ];
 
+/// Built in, though not with every list of arguments.
+const QUODS_WORDS: [&str; 20] = [
+    "?", "???", "List", "alloc", "assert", "check", "depth", "inSt", "inState", "lift", "outSt", "outState",
+    "rec", "require", "stack", "steps", "ticks", "time", "tmpl", "trivial",
+];
+
 /// Whether one of Scala's or quod's packages has this name, beside those in the bundled library.
 pub fn is_built_in(word: &str) -> bool {
     const OTHERS: [&str; 10] =
@@ -103,7 +110,12 @@ pub fn is_built_in(word: &str) -> bool {
 impl<'a> Typer<'a, '_> {
     pub(super) fn not_found(&self, name: &ast::Name) -> Error {
         let (word, scope) = (name.text.as_str(), self.context.scope);
-        if STANDARD_NAMES.contains(&word) || self.declarations.is_foreign(&self.context, word) {
+        if is_built_in(word)
+            || standard::is_standard(word)
+            || standard::may_be_given(word)
+            || QUODS_WORDS.contains(&word)
+            || self.declarations.is_foreign(&self.context, word)
+        {
             return Error::unsupported(name.span, format!("`{word}`"));
         }
         let builtins = PRIMITIVES
@@ -157,9 +169,7 @@ impl<'a> Typer<'a, '_> {
                 })?;
                 self.node(ExprKind::Atomic(Box::new(body)), Ty::Unit, span)
             }
-            ("println" | "print", Some(args))
-                if args.iter().all(|arg| is_inert(&arg.value) && self.is_variable_or_text(&arg.value)) =>
-            {
+            ("println" | "print", Some(args)) if args.iter().all(|arg| self.prints_quietly(&arg.value)) => {
                 self.unit(span)
             }
             _ => {
@@ -169,8 +179,27 @@ impl<'a> Typer<'a, '_> {
         }))
     }
 
-    fn is_variable_or_text(&self, expr: &ast::Expr) -> bool {
-        !matches!(&expr.kind, ast::ExprKind::Name(name) if !matches!(self.binding(&name.text), Some(super::Binding::Variable(_))))
+    /// Whether printing this runs none of the program's code.
+    fn prints_quietly(&self, expr: &ast::Expr) -> bool {
+        let is_quiet = |name: &str| match self.binding(name) {
+            Some(super::Binding::Variable(var)) => {
+                let ty = self.variable_type(var);
+                ty.is_numeric() || ty == Ty::Bool || !self.declarations.is_a_member_of_any_class("toString")
+            }
+            _ => false,
+        };
+        match &expr.kind {
+            ast::ExprKind::Literal(ast::Literal::Text(text)) if !text.starts_with(['"', '\'']) => {
+                let spliced = |rest: &str| {
+                    is_quiet(rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or(rest))
+                };
+                ["s\"", "f\"", "raw\""].iter().any(|start| text.starts_with(start))
+                    && text.replace("$$", " ").split('$').skip(1).all(spliced)
+            }
+            ast::ExprKind::Literal(_) => true,
+            ast::ExprKind::Name(name) => is_quiet(&name.text),
+            _ => false,
+        }
     }
 
     /// Members of Scala's own objects, such as `Int.MaxValue`.
@@ -212,11 +241,15 @@ impl<'a> Typer<'a, '_> {
         let ast::ExprKind::Literal(ast::Literal::Text(text)) = &value.kind else {
             // An expected type would move the conversion inside a branch, past arithmetic that wraps.
             let value = self.infer(value, None)?;
-            return self.coerce(value, &Ty::BIG);
+            return if matches!(self.type_of(&value), Ty::Int(_)) {
+                Ok(self.convert(value, Ty::BIG))
+            } else {
+                self.coerce(value, &Ty::BIG)
+            };
         };
         let digits = text.trim_matches('"').parse::<Integer>().ok().filter(|_| text.len() < 10_000);
         let digits = digits
-            .ok_or_else(|| Error::invalid(value.span, "this is not an integer of under 10,000 digits"))?;
+            .ok_or_else(|| Error::refused(value.span, "this is not an integer of under 10,000 digits"))?;
         Ok(self.int(digits, Ty::BIG, value.span))
     }
 
@@ -224,7 +257,7 @@ impl<'a> Typer<'a, '_> {
     fn extremum(&mut self, word: &str, args: &'a [ast::Arg], span: Span) -> Result<Expr> {
         let arity = if word == "abs" { 1 } else { 2 };
         if args.len() != arity {
-            return Err(Error::invalid(
+            return Err(Error::untyped(
                 span,
                 format!("`{word}` takes {arity} arguments, not {}", args.len()),
             ));
@@ -252,7 +285,7 @@ impl<'a> Typer<'a, '_> {
 
     pub(super) fn check_list_length(&self, length: usize, span: Span) -> Result<()> {
         if length > MAX_NESTING {
-            Err(Error::invalid(span, format!("a written list may have at most {MAX_NESTING} elements")))
+            Err(Error::refused(span, format!("a written list may have at most {MAX_NESTING} elements")))
         } else {
             Ok(())
         }
@@ -389,7 +422,7 @@ impl<'a> Typer<'a, '_> {
                     events = self.positional("`Set`", set, &vec![Ty::Event; set.len()], span)?;
                 }
                 _ => {
-                    return Err(Error::invalid(option.value.span, format!("`{word}` has no such parameter")));
+                    return Err(Error::untyped(option.value.span, format!("`{word}` has no such parameter")));
                 }
             }
         }
@@ -404,13 +437,5 @@ impl<'a> Typer<'a, '_> {
             return Ok(self.in_source_order(Op::Effect(effect), operands, Ty::Unit, span));
         }
         Ok(self.op(Op::Effect(effect), operands, Ty::Unit, span))
-    }
-}
-
-/// Printing this runs none of the program's code.
-fn is_inert(expr: &ast::Expr) -> bool {
-    match &expr.kind {
-        ast::ExprKind::Literal(ast::Literal::Text(text)) => !text.contains("${"),
-        kind => matches!(kind, ast::ExprKind::Literal(_) | ast::ExprKind::Name(_)),
     }
 }

@@ -1,6 +1,6 @@
 //! Names, selections and applications: finds what is called.
 
-use quod_ir::{Case, Expr, ExprKind, GlobalId, Op};
+use quod_ir::{Case, Comparison, Expr, ExprKind, GlobalId, IntType, Op};
 use quod_report::Span;
 
 use super::arguments::Signature;
@@ -8,6 +8,7 @@ use super::{Binding, Typer};
 use crate::ast::{self, DefKind};
 use crate::declarations::{ClassId, DefId, Implementation, LIBRARY, Term};
 use crate::error::{Error, Result};
+use crate::standard;
 use crate::template::Callee;
 use crate::types::Ty;
 
@@ -78,6 +79,8 @@ impl<'a> Typer<'a, '_> {
                     result,
                     scope: self.context.scope,
                     is_final: true,
+                    is_exact: true,
+                    owner: None,
                 };
                 let callee = self.callee(Callee::Local(index));
                 return self.invoke(signature, vec![], site, &mut |this, args, ty, span| {
@@ -86,7 +89,8 @@ impl<'a> Typer<'a, '_> {
             }
             None => {}
         }
-        if let Some(this) = self.this_with_member(&name.text) {
+        let generates = |this: &quod_ir::VarId| matches!(self.variable_type(*this), Ty::Class(class, _) if standard::is_generated(&name.text, self.declarations[class].ast.modifiers.case));
+        if let Some(this) = self.this_with_member(&name.text).or(self.locals.this.filter(generates)) {
             let this = self.read(this, name.span);
             return self.member(this, name, site);
         }
@@ -123,6 +127,15 @@ impl<'a> Typer<'a, '_> {
                     .in_scope(&terms, &name.text, name, site)
                     .map_err(|error| Error { unsupported: error.unsupported || terms.is_empty(), ..error }),
                 [_, ..] => self.term(&terms, name, site),
+                [] if self.declarations.has_unwritten_members(scope)
+                    || standard::may_be_given(&name.text)
+                    || self.declarations.may_convert(&self.context) =>
+                {
+                    Err(Error::unsupported(
+                        name.span,
+                        format!("`{}`, which is not written in the files given,", name.text),
+                    ))
+                }
                 [] => Err(Error::invalid(name.span, format!("this object has no member `{}`", name.text))
                     .suggest(&name.text, self.declarations.visible_names(scope))),
             };
@@ -177,6 +190,15 @@ impl<'a> Typer<'a, '_> {
         } else {
             vec![]
         };
+        if let Ty::Class(class, args) = &ty
+            && let [Ty::Int(element)] = args[..]
+            && let [Implementation::Def(contains)] = members[..]
+            && name.text == "contains"
+            && self.declarations.is_library_class(*class)
+            && let Some(wanted) = site.operand()
+        {
+            return self.contains_integer(contains, receiver, element, wanted, site.span);
+        }
         match members.first() {
             Some(&Implementation::Field(class, index)) => self.field(receiver, class, index, site.span),
             Some(Implementation::Def(_)) => {
@@ -198,6 +220,38 @@ impl<'a> Typer<'a, '_> {
                 None => self.builtin_member(receiver, name, site),
             },
         }
+    }
+
+    /// `contains` takes `Any`, and integers of different types are equal if their values are.
+    fn contains_integer(
+        &mut self,
+        contains: DefId,
+        receiver: Expr,
+        element: IntType,
+        wanted: &'a ast::Expr,
+        span: Span,
+    ) -> Result<Expr> {
+        let (wanted, args) = (self.infer(wanted, None)?, [Ty::Int(element)]);
+        let wide = self.type_of(&wanted);
+        let Some((least, greatest)) =
+            element.range().filter(|_| matches!(wide, Ty::Int(wide) if wide > element))
+        else {
+            let operands = vec![receiver, self.coerce(wanted, &args[0])?];
+            return self.direct(contains, &args, operands, Ty::Bool, span);
+        };
+        let mut setup = vec![];
+        let [receiver, wanted] = [receiver, wanted].map(|operand| self.share(operand, &mut setup));
+        let mut tests =
+            Vec::from([(Comparison::GreaterOrEqual, least), (Comparison::LessOrEqual, greatest)].map(
+                |(comparison, end)| {
+                    let operands = vec![wanted.clone(), self.int(end, wide.clone(), span)];
+                    self.op(Op::Compare(comparison), operands, Ty::Bool, span)
+                },
+            ));
+        let operands = vec![receiver, self.convert(wanted, args[0].clone())];
+        tests.push(self.direct(contains, &args, operands, Ty::Bool, span)?);
+        let found = self.node(ExprKind::And(tests), Ty::Bool, span);
+        Ok(self.after(setup, found, span))
     }
 
     pub(super) fn field(&mut self, receiver: Expr, class: ClassId, index: usize, span: Span) -> Result<Expr> {
@@ -232,6 +286,8 @@ impl<'a> Typer<'a, '_> {
             result,
             scope: declarations[class].scope,
             is_final: true,
+            is_exact: !declarations.is_library_class(class) && current.is_empty(),
+            owner: declarations.companion(class),
         };
         let current = current.into_iter().map(Some).collect();
         self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
@@ -245,7 +301,7 @@ impl<'a> Typer<'a, '_> {
             types if types.len() == count => {
                 types.iter().map(|ty| Ok(self.declarations.widen(&self.written(ty)?))).collect()
             }
-            types => Err(Error::invalid(
+            types => Err(Error::untyped(
                 types[0].span,
                 format!("expected {count} type arguments, found {}", types.len()),
             )),
@@ -272,6 +328,18 @@ impl<'a> Typer<'a, '_> {
         let (id, typed) = self.choose_overload(overloads, &args, name, site)?;
         let def = &self.declarations[id];
         def.ast.flaw.clone().map_or(Ok(()), Err)?;
+        let could_construct = |class: ClassId| {
+            let (fields, given) =
+                (&self.declarations[class].ast.fields, site.lists.front().map_or(0, |list| list.len()));
+            site.lists.is_empty()
+                || given <= fields.len()
+                    && fields.iter().filter(|field| field.default.is_none()).count() <= given
+        };
+        if def.ast.name.text == "apply"
+            && self.declarations.case_class_of(def.scope).is_some_and(could_construct)
+        {
+            return Err(Error::unsupported(name.span, "a case class with an `apply` of its own"));
+        }
         let caller = &self.declarations[self.def];
         if def.is_ignored() && !caller.ast.modifiers.has("extern") && !caller.is_ignored() {
             return Err(Error::unsupported(
@@ -293,12 +361,18 @@ impl<'a> Typer<'a, '_> {
             result,
             scope: def.scope,
             is_final: def.class.is_none_or(|class| self.declarations[class].ast.modifiers.case),
+            is_exact: !def.in_library && def.class.is_none() && overloads.len() == 1,
+            owner: def.class.is_none().then_some(def.scope),
         };
         // As a function value, a method holds the receiver that it was taken from.
         let mut setup = vec![];
         let is_value = site.lists.is_empty() && (site.eta || !signature.params.is_empty());
+        // It also comes before any default argument that runs code.
+        let is_code = |default: &ast::Expr| !matches!(default.kind, ast::ExprKind::Literal(_));
+        let goes_first =
+            is_value || def.ast.params.iter().flatten().flat_map(|param| &param.default).any(is_code);
         let receiver =
-            receiver.map(|receiver| if is_value { self.share(receiver, &mut setup) } else { receiver });
+            receiver.map(|receiver| if goes_first { self.share(receiver, &mut setup) } else { receiver });
         let called =
             self.invoke(signature, typed, site, &mut |this, operands, ty, span| match &receiver {
                 Some(receiver) => this.dispatch(id, receiver.clone(), &args, operands, ty, span),
@@ -318,7 +392,7 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let def = &self.declarations[id];
         if def.ast.body.is_none() {
-            return Err(Error::invalid(span, format!("`{}` has no body", def.ast.name.text)));
+            return Err(Error::refused(span, format!("`{}` has no body", def.ast.name.text)));
         }
         let op = match def.class {
             None if def.is_stored() => Op::Global(GlobalId(id.0 as u32)),

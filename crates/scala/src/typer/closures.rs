@@ -27,7 +27,7 @@ impl<'a> Typer<'a, '_> {
                     (Some(written), _) => this.declarations.widen(&this.written(written)?),
                     (None, Some(hints)) => hints[index].clone(),
                     (None, None) => {
-                        return Err(Error::invalid(name.span, "this parameter needs a type")
+                        return Err(Error::untyped(name.span, "this parameter needs a type")
                             .hint("write it as in `(x: BigInt) => ...`"));
                     }
                 };
@@ -52,7 +52,7 @@ impl<'a> Typer<'a, '_> {
             .filter(|ty| matches!(ty, Ty::Function(parts) if parts.len() > 1))
             .and_then(|ty| ty.parts().split_last());
         let (result, params) = signature
-            .ok_or_else(|| Error::invalid(span, "these cases need a function type to be expected of them"))?;
+            .ok_or_else(|| Error::untyped(span, "these cases need a function type to be expected of them"))?;
         self.at(Position::default(), |this| {
             let vars: Vec<VarId> = params.iter().map(|ty| this.variable("argument", ty.clone())).collect();
             let mut reads: Vec<Expr> = vars.iter().map(|&var| this.read(var, span)).collect();
@@ -150,7 +150,7 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let (ast::ExprKind::Cases(cases), Some((result, captured))) = (&cases.kind, types.split_last())
         else {
-            return Err(Error::invalid(
+            return Err(Error::refused(
                 span,
                 "`fmatch` takes the captured types and the result type, then cases",
             ));

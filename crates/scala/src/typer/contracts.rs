@@ -32,7 +32,9 @@ pub(super) fn is_lemma(declarations: &Declarations, body: &ast::Expr) -> bool {
 
 impl<'a> Typer<'a, '_> {
     fn take_apart(&mut self, body: &'a ast::Expr, parts: &mut Parts<'a>) -> Core<'a> {
-        if let Some((inner, "ensuring", post)) = body.as_infix() {
+        if let Some((inner, "ensuring", post)) = body.as_infix()
+            && !self.declarations.is_a_member_of_any_class("ensuring")
+        {
             let core = self.take_apart(inner, parts);
             parts.ensures.push((Some(post), post.span));
             return core;
@@ -96,6 +98,12 @@ impl<'a> Typer<'a, '_> {
         };
         let mut parts = Parts::default();
         let core = self.take_apart(body, &mut parts);
+        if ast.requires > parts.requires.len() {
+            return Err(Error::unsupported(
+                ast.name.span,
+                "a `require` that is not at the start of an `@extern` body",
+            ));
+        }
         for condition in parts.requires {
             match self.check(condition, &Ty::Bool)? {
                 Expr { kind: ExprKind::And(conjuncts), .. } => function.requires.extend(conjuncts),
@@ -123,7 +131,7 @@ impl<'a> Typer<'a, '_> {
                     Core::Statements(statements, span) => this.block(statements, result.as_ref(), span),
                 })?;
                 if let Some(declared) = &result {
-                    body = self.coerce(body, declared)?;
+                    body = self.coerce_to_written(body, declared)?;
                 }
                 let ty = result.unwrap_or_else(|| self.type_of(&body));
                 function.body = Some(body).filter(|_| !external);
@@ -160,7 +168,7 @@ impl<'a> Typer<'a, '_> {
                     _ => None,
                 };
                 let count = count.ok_or_else(|| {
-                    Error::invalid(limit.name.span, "@maxNodes takes a number, as in @maxNodes(6)")
+                    Error::refused(limit.name.span, "@maxNodes takes a number, as in @maxNodes(6)")
                 })?;
                 self.tables.variables[var.index()].max_nodes = Some(count);
             }
@@ -191,7 +199,7 @@ impl<'a> Typer<'a, '_> {
 
     fn holes(&mut self, word: &str, span: Span) -> Result<&mut Vec<(Span, Option<String>)>> {
         self.position.holes.as_mut().ok_or_else(|| {
-            Error::invalid(span, format!("`{word}` can stand only in a function's postcondition"))
+            Error::refused(span, format!("`{word}` can stand only in a function's postcondition"))
                 .hint("put the whole body in braces, with `ensuring (...)` after them")
         })
     }
@@ -230,7 +238,7 @@ impl<'a> Typer<'a, '_> {
                 let index = match args.map(|args| &args[0].value.kind) {
                     Some(ast::ExprKind::Literal(ast::Literal::Int(index, _))) => Some(format!("?({index})")),
                     Some(_) => {
-                        return Err(Error::invalid(span, "a shared hole takes a number, as in `?(1)`"));
+                        return Err(Error::refused(span, "a shared hole takes a number, as in `?(1)`"));
                     }
                     None => None,
                 };
@@ -239,7 +247,7 @@ impl<'a> Typer<'a, '_> {
             }
             ("tmpl", Some([template]), _) => {
                 let ast::ExprKind::Lambda(params, body) = &template.value.unwrapped().kind else {
-                    return Err(Error::invalid(
+                    return Err(Error::refused(
                         span,
                         "`tmpl` takes a function of its holes, as in `tmpl((a, b) => ...)`",
                     ));
@@ -276,7 +284,7 @@ impl<'a> Typer<'a, '_> {
             }
             ("trivial", None, _) => self.boolean(true, span),
             ("decreases", ..) => {
-                return Err(Error::invalid(span, "`decreases` must stand at the start of a function's body"));
+                return Err(Error::refused(span, "`decreases` must stand at the start of a function's body"));
             }
             _ => return Ok(None),
         }))
@@ -290,7 +298,7 @@ impl<'a> Typer<'a, '_> {
                 call.span,
                 format!("`{word}` on a block, an overridden method or reordered arguments"),
             )),
-            _ => Err(Error::invalid(call.span, format!("`{word}` takes a direct call of a method"))),
+            _ => Err(Error::refused(call.span, format!("`{word}` takes a direct call of a method"))),
         }
     }
 
@@ -298,7 +306,7 @@ impl<'a> Typer<'a, '_> {
         let (function, args) = self.direct_call(call, "cached")?;
         match self.tables.callees[function.index()] {
             Callee::Def(def, _) if self.declarations[def].is_memoized() => Ok((function, args)),
-            _ => Err(Error::invalid(call.span, "this call is never cached")
+            _ => Err(Error::refused(call.span, "this call is never cached")
                 .hint("only a `lazy val` or a @memoize function is")),
         }
     }

@@ -15,6 +15,24 @@ impl<'a> Typer<'a, '_> {
         self.coerce(typed, expected)
     }
 
+    /// As `check`, for a type that the user wrote, which leaves scalac no room to infer a wider one.
+    pub(super) fn check_written(&mut self, expr: &'a ast::Expr, expected: &Ty) -> Result<Expr> {
+        let typed = self.infer(expr, Some(expected))?;
+        self.coerce_to_written(typed, expected)
+    }
+
+    pub(super) fn coerce_to_written(&mut self, expr: Expr, expected: &Ty) -> Result<Expr> {
+        let is_plain =
+            |ty: &Ty| matches!(ty, Ty::Unit | Ty::Bool | Ty::Int(_) | Ty::Float(_) | Ty::Class(..));
+        let head = |ty: &Ty| self.declarations.widen(ty).map_parts(|_| Ty::Unit);
+        let actual = self.type_of(&expr);
+        let is_sure = is_plain(&actual)
+            && is_plain(expected)
+            && head(&actual) != head(expected)
+            && !self.declarations.may_convert(&self.context);
+        self.conversion(expr, expected, is_sure)
+    }
+
     /// `expected` guides inference. The caller still has to coerce the result.
     pub(super) fn infer(&mut self, expr: &'a ast::Expr, expected: Option<&Ty>) -> Result<Expr> {
         let expected = expected.map(|ty| self.unifier.resolve(ty)).filter(|ty| !matches!(ty, Ty::Unknown(_)));
@@ -33,19 +51,7 @@ impl<'a> Typer<'a, '_> {
             | ast::ExprKind::Apply(..)
             | ast::ExprKind::TypeApply(..) => self.application(expr, expected, false)?,
             ast::ExprKind::Eta(method) => self.application(method, expected, true)?,
-            ast::ExprKind::Tuple(parts) => {
-                let hint = |index: usize| {
-                    expected
-                        .filter(|ty| matches!(ty, Ty::Tuple(all) if all.len() == parts.len()))
-                        .map(|ty| &ty.parts()[index])
-                };
-                let part = |(index, part)| match hint(index) {
-                    Some(ty) => self.check(part, ty),
-                    None => self.infer(part, None),
-                };
-                let parts = parts.iter().enumerate().map(part).collect::<Result<_>>()?;
-                self.tuple(parts, span)
-            }
+            ast::ExprKind::Tuple(parts) => self.written_tuple(parts.iter().collect(), expected, span)?,
             ast::ExprKind::Ascribed(inner, ty) => {
                 let ty = self.written(ty)?;
                 Expr { ty: self.intern(ty.clone()), ..self.check(inner, &ty)? }
@@ -54,7 +60,7 @@ impl<'a> Typer<'a, '_> {
             ast::ExprKind::Cases(cases) => self.case_lambda(cases, expected, span)?,
             ast::ExprKind::Block(statements) => self.block(statements, expected, span)?,
             ast::ExprKind::If(condition, yes, no) => {
-                let condition = self.check(condition, &Ty::Bool)?;
+                let condition = self.check_written(condition, &Ty::Bool)?;
                 let mut branches = match no {
                     Some(no) => [self.infer(yes, expected)?, self.infer(no, expected)?],
                     None => [self.check(yes, &Ty::Unit)?, self.unit(span)],
@@ -90,6 +96,10 @@ impl<'a> Typer<'a, '_> {
                 self.node(ExprKind::Return(Box::new(value)), never, span)
             }
             ast::ExprKind::Throw => self.throw(span),
+            ast::ExprKind::Assert(condition) => {
+                let condition = self.check(condition, &Ty::Bool)?;
+                self.node(ExprKind::Assert(Box::new(condition)), Ty::Unit, span)
+            }
             ast::ExprKind::Unsupported(error) => return Err(error.clone()),
         };
         if !self.unifier.is_small(self.tables.type_of(&typed.ty), None, &mut { MAX_TYPE_NODES }) {
@@ -99,6 +109,25 @@ impl<'a> Typer<'a, '_> {
             ));
         }
         Ok(typed)
+    }
+
+    pub(super) fn written_tuple(
+        &mut self,
+        parts: Vec<&'a ast::Expr>,
+        expected: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        if parts.is_empty() {
+            return Ok(self.unit(span));
+        }
+        let hints =
+            expected.filter(|ty| matches!(ty, Ty::Tuple(all) if all.len() == parts.len())).map(Ty::parts);
+        let part = |(index, part)| match hints {
+            Some(hints) => self.check(part, &hints[index]),
+            None => self.infer(part, None),
+        };
+        let parts = parts.into_iter().enumerate().map(part).collect::<Result<_>>()?;
+        Ok(self.tuple(parts, span))
     }
 
     pub(super) fn throw(&mut self, span: Span) -> Expr {
@@ -125,6 +154,11 @@ impl<'a> Typer<'a, '_> {
     }
 
     pub(super) fn coerce(&mut self, expr: Expr, expected: &Ty) -> Result<Expr> {
+        self.conversion(expr, expected, false)
+    }
+
+    /// `is_sure` says that scalac has no conversion either, if quod has none.
+    fn conversion(&mut self, expr: Expr, expected: &Ty, is_sure: bool) -> Result<Expr> {
         let (actual, expected, span) = (self.type_of(&expr), self.unifier.resolve(expected), expr.span);
         if self.conforms(&actual, &expected) && self.unify(&actual, &expected) {
             return Ok(expr);
@@ -135,6 +169,17 @@ impl<'a> Typer<'a, '_> {
         {
             return self.downcast(expr, class);
         }
+        if expected == Ty::BIG
+            && actual.widens_to(&expected)
+            && !self.declarations[self.def].in_library
+            && self.declarations.may_convert_integers(&self.context)
+        {
+            return Err(Error::unsupported(
+                span,
+                "an integer as a `BigInt`, where an implicit conversion may replace Scala's own,",
+            )
+            .hint("write `BigInt(...)`"));
+        }
         if actual.widens_to(&expected)
             || actual == Ty::BIG && matches!(expected, Ty::Int(_)) && self.is_from_library_size(&expr)
         {
@@ -144,8 +189,11 @@ impl<'a> Typer<'a, '_> {
             let unit = self.unit(span);
             return Ok(self.after(vec![expr], unit, span));
         }
-        let error =
-            Error::invalid(span, format!("expected {}, found {}", self.show(&expected), self.show(&actual)));
+        let error = Error::invalid_if(
+            is_sure,
+            span,
+            format!("expected {}, found {}", self.show(&expected), self.show(&actual)),
+        );
         Err(match (&actual, &expected) {
             (Ty::Int(_) | Ty::Float(_), Ty::Int(_) | Ty::Float(_)) if expected != Ty::BIG => {
                 error.hint(format!("convert it with `.to{}`", self.show(&expected)))

@@ -86,7 +86,11 @@ impl<'a> Templates<'a> {
         if known.is_some() || self.depth.get() > MAX_INFERENCE_DEPTH {
             let how =
                 if known.is_some() { "is recursive" } else { "ends a very long chain of inferred types" };
-            return Err(Error::invalid(
+            // An override has the type of what it overrides.
+            let is_sure = known.is_none()
+                || self.declarations[def].class.is_none_or(|class| self.declarations[class].parent.is_none());
+            return Err(Error::invalid_if(
+                is_sure,
                 name.span,
                 format!("`{}` {how}, so it needs a result type", name.text),
             ));
@@ -135,6 +139,7 @@ pub fn stub(declarations: &Declarations, id: DefId) -> Function {
     );
     function.attributes =
         Attributes { public: def.public && !def.in_library, ..attributes(&def.ast.modifiers) };
+    function.attributes.needs_table = def.ast.modifiers.has("memoize");
     Function { kind, extent: def.ast.span, ..function }
 }
 
@@ -147,6 +152,7 @@ fn attributes(modifiers: &ast::Modifiers) -> Attributes {
             .map(|name| format!("@{name}")),
         keeps_cache: modifiers.has("invstate"),
         monotonic: modifiers.has("monotonic"),
+
         trace_induct: modifiers.has("traceInduct"),
         ..Attributes::default()
     }
@@ -190,6 +196,10 @@ struct Typer<'a, 't> {
     open_defaults: usize,
     /// Where the size of a list was made an `Int`.
     standard_sizes: Vec<Span>,
+    /// Those among them where the list may be the library's.
+    doubtful_sizes: Vec<Span>,
+    /// The patterns that name an object whose start may act or throw.
+    eventful_objects: Vec<CtorId>,
 }
 
 impl<'a, 't> Typer<'a, 't> {
@@ -206,6 +216,8 @@ impl<'a, 't> Typer<'a, 't> {
             position: Position::default(),
             open_defaults: 0,
             standard_sizes: vec![],
+            doubtful_sizes: vec![],
+            eventful_objects: vec![],
         }
     }
 
@@ -228,7 +240,16 @@ impl<'a, 't> Typer<'a, 't> {
             let ty = if def.ast.kind == ast::DefKind::Var { this.declarations.widen(&ty) } else { ty };
             this.templates.inferred_results.borrow_mut().insert(this.def, ty);
         })?;
+        if self.declarations.is_law(self.def) && function.body.is_some() {
+            let claim = self.read(function.result, function.span);
+            function.ensures.push(self.coerce(claim, &Ty::Bool)?);
+        }
         self.refuse_doubtful_sizes(&function)?;
+        function.attributes.sizes_fit = !self.standard_sizes.is_empty();
+        self.tables
+            .locals
+            .iter_mut()
+            .for_each(|local| local.function.attributes.sizes_fit = function.attributes.sizes_fit);
         let Typer { mut tables, unifier, .. } = self;
         let callee_args = tables.callees.iter_mut().flat_map(|callee| match callee {
             Callee::Def(_, args) => args.as_mut_slice(),

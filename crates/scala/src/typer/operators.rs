@@ -10,6 +10,7 @@ use super::Typer;
 use super::calls::Site;
 use crate::ast;
 use crate::error::{Error, Result};
+use crate::standard;
 use crate::template::bind;
 use crate::types::Ty;
 
@@ -65,7 +66,10 @@ impl<'a> Typer<'a, '_> {
             return self.assignment(receiver, Some(operator), value, span).map(Some);
         }
         Ok(Some(match name {
-            "ensuring" if let Some(post) = site.operand() => {
+            "ensuring"
+                if !self.declarations.is_a_member_of_any_class(name)
+                    && let Some(post) = site.operand() =>
+            {
                 let value = self.infer(receiver, site.expected)?;
                 let var = self.variable("result", self.type_of(&value));
                 let result = self.read(var, span);
@@ -76,7 +80,7 @@ impl<'a> Typer<'a, '_> {
                 self.after(statements, result, span)
             }
             "holds" if !self.declarations.is_a_member_of_any_class(name) => {
-                return Err(Error::invalid(span, "`holds` can follow only the whole body of a function"));
+                return Err(Error::refused(span, "`holds` can follow only the whole body of a function"));
             }
             _ => return Ok(None),
         }))
@@ -89,6 +93,7 @@ impl<'a> Typer<'a, '_> {
         site: &mut Site<'a, '_>,
     ) -> Result<Expr> {
         let (ty, span, word) = (self.type_of(&receiver), site.span, name.text.as_str());
+        self.refuse_enrichment(word, name.span)?;
         Ok(match (word, &ty) {
             ("postfix_*", _) => {
                 self.node(ExprKind::Detached { cache: None, body: Box::new(receiver) }, ty, span)
@@ -121,6 +126,9 @@ impl<'a> Typer<'a, '_> {
             }
             ("apply", Ty::Function(parts)) if let Some(args) = site.lists.pop_front() => {
                 let (result, params) = parts.split_last().expect("a function type has a result");
+                if let Some(named) = args.iter().find_map(|arg| arg.name.as_ref()) {
+                    return Err(Error::unsupported(named.span, "naming the argument of a function value"));
+                }
                 let operands = [receiver]
                     .into_iter()
                     .chain(self.positional("this function", args, params, span)?)
@@ -182,23 +190,36 @@ impl<'a> Typer<'a, '_> {
         })
     }
 
+    pub(super) fn refuse_enrichment(&self, word: &str, span: Span) -> Result<()> {
+        match standard::is_enrichment(word)
+            && self.declarations.may_enrich_with(word)
+            && !self.declarations[self.def].in_library
+        {
+            true => {
+                Err(Error::unsupported(span, format!("`{word}`, which an implicit conversion may give,")))
+            }
+            false => Ok(()),
+        }
+    }
+
     fn no_member(&self, ty: &Ty, name: &ast::Name) -> Error {
-        let (shown, word) = (self.show(ty), name.text.as_str());
-        let missing = Error::invalid(name.span, format!("{shown} has no member `{word}`"));
+        let (declarations, shown, word) = (self.declarations, self.show(ty), name.text.as_str());
+        // scalac may know a subclass where quod has its parent, and reads `a op= b` as an assignment.
+        let is_sure = !declarations.may_convert(&self.context)
+            && !declarations.is_a_member_of_any_class(word)
+            && !word.ends_with('=');
         match ty {
             _ if word == "apply" => {
-                Error::invalid(name.span, format!("a value of type {shown} takes no arguments"))
+                Error::untyped(name.span, format!("a value of type {shown} takes no such arguments"))
             }
             Ty::Unknown(_) => {
-                Error::invalid(name.span, "the type before this is not known yet").hint("write it out")
+                Error::untyped(name.span, "the type before this is not known yet").hint("write it out")
             }
-            _ if ["toString", "hashCode", "getClass", "synchronized"].contains(&word) => {
-                Error::unsupported(name.span, format!("`{word}`"))
+            _ if standard::may_be_given(word) => Error::unsupported(name.span, format!("`{word}`")),
+            Ty::Class(class, _) if !declarations.is_library_class(*class) => {
+                Error::invalid_if(is_sure, name.span, format!("{shown} has no member `{word}`"))
+                    .suggest(word, declarations.member_names(*class))
             }
-            Ty::Class(class, _) if !self.declarations.is_library_class(*class) => {
-                missing.suggest(word, self.declarations.member_names(*class))
-            }
-            Ty::Unit | Ty::Bool | Ty::Event | Ty::Buffer => missing,
             // Scala's own types have many more members, and implicit classes add others.
             _ => Error::unsupported(name.span, format!("`{word}` on {shown}")),
         }
@@ -211,8 +232,14 @@ impl<'a> Typer<'a, '_> {
         params: &[Ty],
         span: Span,
     ) -> Result<Vec<Expr>> {
+        if let [tuple @ Ty::Tuple(_)] = params
+            && args.len() > 1
+        {
+            let value = self.written_tuple(args.iter().map(|arg| &arg.value).collect(), Some(tuple), span)?;
+            return Ok(vec![self.coerce(value, tuple)?]);
+        }
         if args.len() != params.len() {
-            return Err(Error::invalid(
+            return Err(Error::untyped(
                 span,
                 format!("{name} takes {} arguments, not {}", params.len(), args.len()),
             ));
@@ -369,7 +396,7 @@ impl<'a> Typer<'a, '_> {
         if matches!(ty, Ty::Float(_))
             && matches!(op, Arithmetic::BitAnd | Arithmetic::BitOr | Arithmetic::BitXor)
         {
-            return Err(Error::invalid(span, "this operator takes integers"));
+            return Err(Error::untyped(span, "this operator takes integers"));
         }
         Ok(self.op(Op::Arithmetic(op), operands, ty, span))
     }
@@ -387,7 +414,7 @@ impl<'a> Typer<'a, '_> {
         match self.unifier.resolve(&ty) {
             ty if ty.is_numeric() => Ok((operands.into(), ty)),
             ty => {
-                Err(Error::invalid(operands[1].span, format!("expected a number, found {}", self.show(&ty))))
+                Err(Error::untyped(operands[1].span, format!("expected a number, found {}", self.show(&ty))))
             }
         }
     }

@@ -47,6 +47,9 @@ impl<'a> Typer<'a, '_> {
                     && written.iter().flat_map(|arg| &arg.name).all(|name| takes(id, name))
             });
         }
+        if fitting.is_empty() && overloads.len() > 1 && !site.lists.is_empty() {
+            return Err(Error::untyped(name.span, format!("no `{}` takes these arguments", name.text)));
+        }
         if fitting.len() <= 1 {
             return Ok((*fitting.first().unwrap_or(&overloads[0]), vec![]));
         }
@@ -83,9 +86,10 @@ impl<'a> Typer<'a, '_> {
         match best[..] {
             [only] => Ok((only.id, typed)),
             _ if applicable.is_empty() => {
-                Err(Error::invalid(name.span, format!("no `{}` takes these arguments", name.text)))
+                Err(Error::untyped(name.span, format!("no `{}` takes these arguments", name.text)))
             }
-            _ => Err(Error::invalid(
+            _ => Err(Error::invalid_if(
+                declarations[self.context.scope].sees_all,
                 name.span,
                 format!("several definitions of `{}` take these arguments", name.text),
             )

@@ -1,6 +1,6 @@
 //! Matches and their patterns.
 
-use quod_ir::{Case, Comparison, Expr, ExprKind, Literal, Op, Pattern};
+use quod_ir::{Case, Comparison, CtorId, Expr, ExprKind, Literal, Op, Pattern};
 use quod_report::Span;
 
 use super::Typer;
@@ -49,7 +49,46 @@ impl<'a> Typer<'a, '_> {
         span: Span,
     ) -> Result<Expr> {
         let ty = self.join(&mut cases.iter_mut().map(|case| &mut case.body).collect::<Vec<_>>(), expected)?;
+        let cases = self.with_starts(cases, span);
         Ok(self.node(ExprKind::Match(Box::new(scrutinee), cases), ty, span))
+    }
+
+    /// To test for an object starts it. So before its case comes one that gets as far as that test, mentions the object,
+    /// and does not match.
+    pub(super) fn with_starts(&mut self, cases: Vec<Case>, span: Span) -> Vec<Case> {
+        let mut all = vec![];
+        for case in cases {
+            let mut named = vec![];
+            case.pattern.walk(&mut |part| match part {
+                Pattern::Constructor(ctor, _) if self.eventful_objects.contains(ctor) => named.push(*ctor),
+                _ => {}
+            });
+            for object in named {
+                let mention = self.op(
+                    Op::Construct(object),
+                    vec![],
+                    self.tables.constructors[object.index()].clone(),
+                    span,
+                );
+                let pattern = up_to(&case.pattern, object, &mut false);
+                let never = self.boolean(false, span);
+                let guard = Some(self.after(vec![mention], never, span));
+                let body = Expr { ty: case.body.ty.clone(), ..self.throw(span) };
+                all.push(Case { pattern, guard, body });
+            }
+            all.push(case);
+        }
+        all
+    }
+
+    fn object_pattern(&mut self, class: ClassId, instance: Ty) -> Pattern {
+        let ctor = self.constructor(instance);
+        self.eventful_objects.extend(self.declarations.has_eventful_initialisers(class).then_some(ctor));
+        Pattern::Constructor(ctor, vec![])
+    }
+
+    fn is_object(&self, class: ClassId) -> bool {
+        self.declarations[class].ast.kind == ast::ClassKind::Object
     }
 
     /// `case Limit =>`, where `Limit` is a value, is a test for equality.
@@ -94,12 +133,22 @@ impl<'a> Typer<'a, '_> {
             }
             PatternKind::Either(choices) => {
                 let bound = self.locals.order.len();
-                let choices =
-                    choices.iter().map(|choice| Ok(self.pattern(choice, &ty)?.0)).collect::<Result<_>>()?;
+                let mut lowered = vec![];
+                for choice in choices {
+                    let started = self.eventful_objects.len();
+                    lowered.push(self.pattern(choice, &ty)?.0);
+                    if lowered.len() > 1 && self.eventful_objects.len() > started {
+                        return Err(Error::unsupported(
+                            choice.span,
+                            "an object whose initialisers may act, as a later alternative of a pattern,",
+                        )
+                        .hint("give it a case of its own"));
+                    }
+                }
                 if self.locals.order.len() > bound {
                     return Err(Error::invalid(span, "the alternatives of a pattern cannot bind variables"));
                 }
-                (Pattern::Either(choices), ty)
+                (Pattern::Either(lowered), ty)
             }
             PatternKind::Constructor(path, parts) => {
                 self.constructor_pattern(path, parts.as_deref().unwrap_or_default(), &ty, span)?
@@ -108,7 +157,7 @@ impl<'a> Typer<'a, '_> {
     }
 
     fn cannot_match(&self, ty: &Ty, span: Span) -> Error {
-        Error::invalid(span, format!("this pattern cannot match a value of type {}", self.show(ty)))
+        Error::untyped(span, format!("this pattern cannot match a value of type {}", self.show(ty)))
     }
 
     fn instance_matching(&mut self, class: ClassId, ty: &Ty, span: Span) -> Result<Ty> {
@@ -151,8 +200,13 @@ impl<'a> Typer<'a, '_> {
         };
         let instance = self.instance_matching(class, ty, span)?;
         let fields = self.declarations[class].ast.fields.len();
+        if self.is_object(class) && parts.is_empty() {
+            return Ok((self.object_pattern(class, instance.clone()), instance));
+        }
         if parts.len() != fields {
-            return Err(Error::invalid(
+            // One tuple can be matched by its parts, and an object can be an extractor.
+            return Err(Error::invalid_if(
+                fields > 1,
                 span,
                 format!("`{name}` has {fields} fields, but this pattern has {}", parts.len()),
             ));
@@ -182,6 +236,7 @@ impl<'a> Typer<'a, '_> {
     /// The pattern `_: T`.
     pub(super) fn type_test(&mut self, written: &'a ast::Type, ty: &Ty) -> Result<(Pattern, Ty)> {
         let class = match &written.kind {
+            TypeKind::Named(path, _) if self.context.params.contains(&path[0].text.as_str()) => None,
             TypeKind::Named(path, _) => self.declarations.type_name(&self.context, path)?.0,
             _ => None,
         };
@@ -193,6 +248,9 @@ impl<'a> Typer<'a, '_> {
             };
         };
         let instance = self.instance_matching(class, ty, written.span)?;
+        if self.is_object(class) && self.declarations.has_eventful_initialisers(class) {
+            return Ok((self.object_pattern(class, instance.clone()), instance));
+        }
         if self.declarations[class].root == class {
             return Ok((Pattern::Any, instance));
         }
@@ -221,5 +279,25 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn any_of(&mut self, class: ClassId, args: &[Ty]) -> Pattern {
         let fields = vec![Pattern::Any; self.declarations[class].ast.fields.len()];
         Pattern::Constructor(self.constructor(Ty::Class(class, args.to_vec())), fields)
+    }
+}
+
+/// The tests that `pattern` makes before the one for `object`, which is in no alternative but a first.
+fn up_to(pattern: &Pattern, object: CtorId, is_reached: &mut bool) -> Pattern {
+    match pattern {
+        _ if *is_reached => Pattern::Any,
+        Pattern::Constructor(ctor, _) if *ctor == object => {
+            *is_reached = true;
+            Pattern::Any
+        }
+        Pattern::Constructor(ctor, parts) => {
+            Pattern::Constructor(*ctor, parts.iter().map(|part| up_to(part, object, is_reached)).collect())
+        }
+        Pattern::Bind(_, inner) => up_to(inner, object, is_reached),
+        Pattern::Either(choices) => {
+            let first = up_to(&choices[0], object, is_reached);
+            if *is_reached { first } else { pattern.clone() }
+        }
+        Pattern::Any | Pattern::Literal(_) | Pattern::Closure(..) => pattern.clone(),
     }
 }

@@ -26,15 +26,33 @@ impl Typer<'_, '_> {
 
     /// `called` is any call of `name`.
     pub(super) fn as_standard_size(&mut self, called: Expr, name: &ast::Name) -> Expr {
-        let is_standard = self.is_library_size(&called)
-            && !self.declarations[self.def].in_library
-            && self.position.holes.is_none()
-            && !self.declarations.imports_lists(&self.context, name);
-        if !is_standard {
+        let declarations = self.declarations;
+        if !self.is_library_size(&called) || declarations[self.def].in_library {
+            return called;
+        }
+        let is_library_list = match declarations.mixes_lists {
+            false => Some(declarations.has_library_lists),
+            true => self.is_on_written_list(&called).then(|| declarations.imports_lists(&self.context, name)),
+        };
+        if is_library_list == Some(true) {
             return called;
         }
         self.standard_sizes.push(called.span);
+        self.doubtful_sizes.extend(is_library_list.is_none().then_some(called.span));
         self.convert(called, Ty::INT)
+    }
+
+    /// Whether the receiver is a parameter that is declared as a `List`, so that the imports here say whose it is.
+    fn is_on_written_list(&self, called: &Expr) -> bool {
+        let ExprKind::Op(_, operands) = &called.kind else { return false };
+        let ExprKind::Var(var) = operands[0].kind else { return false };
+        let def = &self.declarations[self.def];
+        // The parameters are the first variables, after `this`.
+        let param = var
+            .index()
+            .checked_sub(usize::from(def.class.is_some()))
+            .and_then(|index| def.ast.params.iter().flatten().nth(index));
+        param.is_some_and(|param| matches!(&param.ty.kind, ast::TypeKind::Named(path, _) if path[0].text == "List" && self.declarations.imports_lists(&self.context, &path[0]) == self.declarations.imports_lists(&self.context, &ast::Name { span: called.span, ..path[0].clone() })))
     }
 
     fn is_standard_size(&self, expr: &Expr) -> bool {
@@ -72,26 +90,32 @@ impl Typer<'_, '_> {
         {
             return Err(Box::new((left, right)));
         }
+        if [left.span, right.span].iter().any(|operand| self.doubtful_sizes.contains(operand)) {
+            self.doubtful_sizes.push(span);
+        }
         let operands = [left, right].map(|operand| self.convert(operand, Ty::BIG));
         let exact = self.op(Op::Arithmetic(op), operands.into(), Ty::BIG, span);
         self.standard_sizes.push(span);
         Ok(self.convert(exact, Ty::INT))
     }
 
-    /// If other code has quod's lists, one of them may have been passed here, and its size is no `Int`.
+    /// Where the program has both kinds of list, either may have been passed here.
     pub(super) fn refuse_doubtful_sizes(&self, function: &Function) -> Result<()> {
-        if self.standard_sizes.is_empty() || !self.declarations.imports_lists_anywhere() {
+        if self.doubtful_sizes.is_empty() {
             return Ok(());
         }
         let mut found = None;
         for root in
             self.tables.locals.iter().map(|local| &local.function).chain([function]).flat_map(Function::exprs)
         {
-            root.walk(&mut |expr| found = found.or(self.is_standard_size(expr).then_some(expr.span)));
+            root.walk(&mut |expr| {
+                found = found.or((self.is_standard_size(expr) && self.doubtful_sizes.contains(&expr.span))
+                    .then_some(expr.span))
+            });
         }
         found.map_or(Ok(()), |span| {
             Err(Error::unsupported(span, "computing with the size of a list that may be Scala's or quod's")
-                .hint("import quod.lang._ here too"))
+                .hint("import quod.lang._ in every file"))
         })
     }
 }

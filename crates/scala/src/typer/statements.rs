@@ -19,6 +19,13 @@ impl<'a> Typer<'a, '_> {
         self.scoped(|this| {
             for statement in statements {
                 this.import(statement);
+                // Code above it can name it.
+                if let Statement::Def(def) = statement
+                    && def.modifiers.lazy
+                {
+                    return Err(Error::unsupported(def.name.span, "a local `lazy val`")
+                        .hint("make it a member of a class"));
+                }
                 if let Statement::Def(def) = statement
                     && def.kind == DefKind::Def
                 {
@@ -48,11 +55,8 @@ impl<'a> Typer<'a, '_> {
                     let pattern = self.pattern(pattern, &self.type_of(&value))?.0;
                     let body = self.statements(rest, expected, span)?;
                     let ty = self.type_of(&body);
-                    let last = self.node(
-                        ExprKind::Match(Box::new(value), vec![Case { pattern, guard: None, body }]),
-                        ty,
-                        match_span,
-                    );
+                    let cases = self.with_starts(vec![Case { pattern, guard: None, body }], match_span);
+                    let last = self.node(ExprKind::Match(Box::new(value), cases), ty, match_span);
                     return Ok(self.after(lowered, last, span));
                 }
             }
@@ -62,16 +66,12 @@ impl<'a> Typer<'a, '_> {
     }
 
     fn local_value(&mut self, def: &'a ast::Def) -> Result<Expr> {
-        if def.modifiers.lazy {
-            return Err(
-                Error::unsupported(def.name.span, "a local `lazy val`").hint("make it a member of a class")
-            );
-        }
+        def.flaw.clone().map_or(Ok(()), Err)?;
         let value = def.body.as_ref().expect("the parser demands one");
         let (value, ty) = match &def.result {
             Some(declared) => {
                 let declared = self.written(declared)?;
-                (self.check(value, &declared)?, declared)
+                (self.check_written(value, &declared)?, declared)
             }
             None => {
                 let value = self.infer(value, None)?;
@@ -127,7 +127,7 @@ impl<'a> Typer<'a, '_> {
         if consistent {
             Ok(())
         } else {
-            Err(Error::invalid(def.name.span, format!("`{}` needs a result type", def.name.text)))
+            Err(Error::untyped(def.name.span, format!("`{}` needs a result type", def.name.text)))
         }
     }
 
@@ -166,7 +166,10 @@ impl<'a> Typer<'a, '_> {
                 ExprKind::Op(Op::ArraySet, operands)
             }
             _ => {
-                return Err(Error::invalid(
+                // A class can have `update` or a setter.
+                let is_sure = operator.is_none() && matches!(place.kind, ExprKind::Var(_));
+                return Err(Error::invalid_if(
+                    is_sure,
                     target.span,
                     "only a `var` or an array's element can be assigned",
                 ));
@@ -189,10 +192,11 @@ impl<'a> Typer<'a, '_> {
         };
         self.scoped(|this| {
             if let Some((from, word @ ("to" | "until"), to)) = range.as_infix() {
+                this.refuse_enrichment(word, range.span)?;
                 let mut ends = [this.infer(from, None)?, this.infer(to, None)?];
                 let ty = this.join(&mut ends.each_mut(), None)?;
                 if !matches!(ty, Ty::Int(_)) {
-                    return Err(Error::invalid(range.span, "a range takes integers"));
+                    return Err(Error::untyped(range.span, "a range takes integers"));
                 }
                 let (var, [from, to]) = (this.declare(name, ty), ends.map(Box::new));
                 let body = Box::new(this.check(body, &Ty::Unit)?);

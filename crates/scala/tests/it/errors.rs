@@ -6,7 +6,7 @@ fn errors_name_the_cause() {
     fails("def f(n: BigInt): Int = n", "1", "expected Int, found BigInt");
     fails("def f(n: Int) = f(n)", "1", "needs a result type");
     fails("def f(n: Int) = (n", "1", "the `(` on line 2 is still open");
-    fails("def f(n: Int) = n + ?", "1", "only in a function's postcondition");
+    fails("def f(n: Int) = n + ?", "f(1)", "only in a function's postcondition");
     fails("val = 1", "1", "expected a name");
     fails("def f = 1\ndef f = 2", "1", "defined twice");
     fails("type A = (A, A)\ndef f(a: A) = 1", "1", "cyclic");

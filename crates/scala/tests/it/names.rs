@@ -195,8 +195,22 @@ fn a_list_is_quods_only_where_an_import_says_so() {
     is("-2", &[&format!("import quod.lang.steps\nobject T {{ {times} }}")]);
     is("-2", &[&format!("object lang\nimport lang._\nobject T {{ {times} }}")]);
     let other = "import quod.lang._\nobject L { def two = List(1, 2) }";
-    is("may be Scala's or quod's", &[other, "object T { def f = L.two.size * Int.MaxValue }"]);
-    is("true", &[other, "object T { def f = L.two.size - 1 > 0 }"]);
+    is("4294967294", &[other, "object T { def f = L.two.size * Int.MaxValue }"]);
+    let plain = "object P { def one = List(1) }";
+    for user in [
+        "object T { def f = L.two.size * Int.MaxValue }",
+        "import quod.lang._\nobject T { def f = P.one.size * Int.MaxValue }",
+    ] {
+        is("may be Scala's or quod's", &[other, plain, user]);
+    }
+    is("true", &[other, plain, "object T { def f = L.two.size - 1 > 0 }"]);
+    is(
+        "4294967294",
+        &[
+            plain,
+            "import quod.lang._\nobject T { def g(xs: List[Int]) = xs.size * Int.MaxValue; def f = g(List(1, 2)) }",
+        ],
+    );
 }
 
 #[test]

@@ -1,0 +1,107 @@
+//! The first use of an object runs its initialisers, and throws if one does. So a use from outside checks them.
+
+use quod_ir::{
+    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, GlobalId, Literal, Op, Program, Type,
+    components,
+};
+use rustc_hash::FxHashMap;
+
+use crate::analysis::closure;
+use crate::exprs::boolean;
+
+/// Puts an assertion, which costs nothing, before each use of an object with an initialiser that may fail.
+pub fn check_before_uses(program: &mut Program) {
+    let mut modules: FxHashMap<String, Vec<GlobalId>> = FxHashMap::default();
+    for id in program.global_ids().filter(|&id| !program[program[id].initialiser].attributes.on_demand) {
+        modules.entry(program[id].module.clone()).or_default().push(id);
+    }
+    if modules.is_empty() {
+        return;
+    }
+    let graph = CallGraph::new(program);
+    let insides: Vec<Option<String>> = program.function_ids().map(|id| started_module(program, id)).collect();
+    let started_by = |program: &Program, user: FunctionId, expr: &Expr| -> &[GlobalId] {
+        let module =
+            program.module_used(expr).filter(|&module| insides[user.index()].as_deref() != Some(module));
+        module.and_then(|module| modules.get(module)).map_or(&[], Vec::as_slice)
+    };
+    let mut edges = vec![vec![]; program.functions.len()];
+    let mut callers = edges.clone();
+    for id in program.function_ids() {
+        let own: &mut Vec<FunctionId> = &mut edges[id.index()];
+        for root in program[id].exprs() {
+            root.walk(&mut |expr| {
+                own.extend(graph.callees(program, expr));
+                own.extend(started_by(program, id, expr).iter().map(|&global| program[global].initialiser));
+            });
+        }
+        own.sort();
+        own.dedup();
+        own.iter().for_each(|callee| callers[callee.index()].push(id));
+    }
+    let component = super::numbered(&components(&edges));
+    let is_risky = |id: &FunctionId| {
+        let function = &program[*id];
+        let recurses =
+            edges[id.index()].iter().any(|callee| component[callee.index()] == component[id.index()]);
+        recurses
+            || function.body.is_none()
+            || !function.requires.is_empty()
+            || function.exprs().any(|root| root.contains(can_fail))
+    };
+    let may_fail = closure(&callers, program.function_ids().filter(is_risky));
+    for id in program.function_ids() {
+        let mut function = program[id].clone();
+        // An initialiser that leads here may be under way, and is then not run again.
+        let is_due = |global: &&GlobalId| {
+            let initialiser = program[**global].initialiser.index();
+            may_fail[initialiser] && component[initialiser] != component[id.index()]
+        };
+        for root in function.exprs_mut() {
+            root.walk_mut(&mut |expr| {
+                let is_read = |global: GlobalId| matches!(expr.kind, ExprKind::Op(Op::Global(read), _) if read == global);
+                let due = started_by(program, id, expr).iter().filter(is_due).filter(|global| !is_read(**global));
+                let checks: Vec<Expr> = due.map(|&global| evaluation(program, global, expr)).collect();
+                if !checks.is_empty() {
+                    let node = |kind, ty| Expr { kind, ty, span: expr.span };
+                    let all = node(ExprKind::Block(checks.into_iter().chain([boolean(true)]).collect()), Type::Bool);
+                    expr.kind = ExprKind::Block(vec![node(ExprKind::Assert(Box::new(all)), Type::Unit), expr.clone()]);
+                }
+            });
+        }
+        program[id] = function;
+    }
+}
+
+/// The module that has started whenever this function runs.
+fn started_module(program: &Program, id: FunctionId) -> Option<String> {
+    let function = &program[id];
+    let is_around = |outer: &quod_ir::Function| {
+        outer.attributes.uses_module
+            && outer.extent.file == function.span.file
+            && outer.extent.range().contains(&function.span.range().start)
+    };
+    (function.attributes.uses_module || program.functions.iter().any(is_around))
+        .then(|| function.module.clone())
+}
+
+fn evaluation(program: &Program, global: GlobalId, at: &Expr) -> Expr {
+    let op = if program[global].mutable { Op::Call(program[global].initialiser) } else { Op::Global(global) };
+    Expr { kind: ExprKind::Op(op, vec![]), ty: program[global].ty.clone(), span: at.span }
+}
+
+/// Whether this very node can throw or go on for ever. What it calls is judged by itself.
+fn can_fail(expr: &Expr) -> bool {
+    let is_positive =
+        |operand: &Expr| matches!(&operand.kind, ExprKind::Literal(Literal::Int(value)) if *value > 0.into());
+    match &expr.kind {
+        ExprKind::Op(Op::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder), operands) => {
+            matches!(expr.ty, Type::Int(_)) && !is_positive(&operands[1])
+        }
+        ExprKind::Op(Op::ArrayFill, operands) => !is_positive(&operands[0]),
+        ExprKind::Op(Op::Effect(effect), _) => !matches!(effect, Effect::NewEvent | Effect::NewBuffer),
+        ExprKind::Op(op, _) => matches!(op, Op::Throw | Op::ArrayGet | Op::ArraySet),
+        ExprKind::Match(..) | ExprKind::Assert(_) | ExprKind::While(..) => true,
+        _ => false,
+    }
+}

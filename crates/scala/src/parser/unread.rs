@@ -1,0 +1,69 @@
+//! Code that cannot be lowered: where it ends, and whether it could do anything.
+
+use super::{Parser, is_keyword, name_of};
+use crate::ast::Name;
+use crate::lexer::{Kind, Token};
+
+const WORDS_OF_DATA: [&str; 17] = [
+    "Array", "BigInt", "Boolean", "Char", "Double", "Int", "List", "Long", "Map", "Nil", "None", "Option",
+    "Seq", "Set", "Some", "String", "Vector",
+];
+const MARKS_OF_DATA: [&str; 14] =
+    ["=", ":", ",", "(", ")", "[", "]", "+", "-", "->", "_", "true", "false", "null"];
+
+impl Parser<'_> {
+    /// To the end of a statement, by the rules of section 1.2 of the specification. The next statement must not go with it.
+    pub(super) fn skip_member(&mut self) {
+        let (mut wants_operand, mut in_header, mut open_dos) = (true, false, 0);
+        while !self.is("}") && self.peek().kind != Kind::End {
+            let token = self.peek();
+            let ends_do = self.is("while") && open_dos > 0;
+            open_dos += i32::from(self.is("do")) - i32::from(ends_do);
+            wants_operand = match token.kind {
+                Kind::Keyword if ["(", "[", "{"].contains(&token.text) => in_header,
+                Kind::Keyword => {
+                    !["this", "super", "null", "true", "false", "_", "type", "return"].contains(&token.text)
+                }
+                Kind::Operator if ["-", "+", "!", "~"].contains(&token.text) => true,
+                Kind::Word | Kind::Quoted | Kind::Operator => !wants_operand,
+                Kind::Number | Kind::Text | Kind::End => false,
+            };
+            in_header = !ends_do && ["if", "while", "for"].iter().any(|keyword| self.is(keyword));
+            self.skip();
+            let (next, is_postfix) =
+                (self.peek(), token.kind != Kind::Keyword && self.peek().line_breaks > 1);
+            let goes_on = ["catch", "else", "finally", "match", "with", "yield", ".", ":", "=", "=>"]
+                .iter()
+                .any(|keyword| self.is(keyword))
+                || self.is("while") && open_dos > 0
+                || self.is("{") && next.line_breaks == 1
+                || next.text == "ensuring";
+            let is_complete = self.at_definition() || !goes_on && (!wants_operand || is_postfix);
+            if self.is(";") && is_keyword(self.ahead(1), "else") {
+                self.advance();
+            } else if self.is(";") || next.line_breaks > 0 && is_complete {
+                return;
+            }
+        }
+    }
+}
+
+/// The names in `value`, if it is data such as `= Seq("x")`, which can neither act nor throw.
+pub(super) fn plain_data(value: &[Token]) -> Option<Vec<Name>> {
+    let is_name = |token: &&Token| matches!(token.kind, Kind::Word | Kind::Quoted);
+    let is_data = |token: &Token| match token.kind {
+        Kind::Number | Kind::End => true,
+        // Code can stand in a string, after a `$` or as its interpolator.
+        Kind::Text => token.text.starts_with(['"', '\'']),
+        Kind::Word | Kind::Quoted => WORDS_OF_DATA.contains(&token.text),
+        Kind::Keyword | Kind::Operator => MARKS_OF_DATA.contains(&token.text),
+    };
+    // As in `Seq(1)(5)`, `Nil(0)`, `"ab"(5)` or `BigInt("x")`.
+    let may_throw = |three: &[Token]| {
+        let parses = three[0].text == "BigInt" && three[2].kind != Kind::Number;
+        three[1].text == "("
+            && (three[0].kind == Kind::Text || [")", "Nil"].contains(&three[0].text) || parses)
+    };
+    (value.iter().all(is_data) && !value.windows(3).any(may_throw))
+        .then(|| value.iter().filter(is_name).map(|&token| name_of(token)).collect())
+}

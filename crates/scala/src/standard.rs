@@ -1,0 +1,58 @@
+//! The names that Scala gives a program, and that quod has no model of. A name that is none of these, nor the
+//! program's, nor possibly imported, is a mistake.
+
+/// Of the packages `scala` and `java.lang`, and of `Predef`, as terms or as types.
+const EVERYWHERE: &str = "\
+    Any AnyRef AnyVal App Appendable ArrowAssoc AutoCloseable BigDecimal Boolean BufferedIterator Byte Char \
+    CharSequence Character Class ClassLoader Cloneable Comparable Console DelayedInit Double DummyImplicit Dynamic \
+    Either Enum Enumeration Equals Equiv Float Fractional Function IndexedSeq Int Integer Integral Iterable \
+    IterableOnce Iterator LazyList Left Long Manifest Map Nothing Null Number Numeric Object Option Ordered Ordering \
+    Pair PartialFunction PartialOrdering Process ProcessBuilder Product Proxy Range Right Runnable Runtime Seq \
+    Serializable Set Short Singleton StackTraceElement Stream StrictMath String StringBuffer StringBuilder \
+    StringContext Symbol System Thread ThreadLocal Throwable Traversable TraversableOnce Triple Unit Vector Void \
+    :: +: :+ #:: <:< =:= beans classOf compat concurrent identity implicitly io javax language locally macro \
+    manifest print printf println readInt readLine ref reflect runtime sys util";
+
+/// Of `scala.math`, Leon and `library/quod.scala`, which quod knows without an import.
+const OF_LIBRARIES: &str = "\
+    Array BigInt Call Fun Random Real acos asin atan cbrt choose cosh error forall hypot log10 round runTasks signum sinh tanh \
+    toDegrees toRadians";
+
+/// What each object and class inherits.
+const OF_ANY_REF: &str = "\
+    ## == != asInstanceOf clone eq equals finalize getClass hashCode isInstanceOf ne notify notifyAll synchronized \
+    toString wait";
+
+/// What each case class and case object has.
+const OF_PRODUCTS: &str = "canEqual copy productArity productElement productIterator productPrefix";
+
+/// What `Predef` and `library/quod.scala` add to every value.
+const OF_ANY_VALUE: &str = "+ -> → * ==> because ensuring fmatch formatted holds in is withState";
+
+fn has(names: &str, word: &str) -> bool {
+    names.split_whitespace().any(|name| name == word)
+}
+
+pub fn is_standard(word: &str) -> bool {
+    let is_numbered = |stem| word.strip_prefix(stem).is_some_and(|count: &str| count.parse::<u8>().is_ok());
+    has(EVERYWHERE, word)
+        || has(OF_LIBRARIES, word)
+        || ["Exception", "Error"].iter().any(|end| word.ends_with(end))
+        || ["Function", "Product", "Tuple"].into_iter().any(is_numbered)
+}
+
+/// Whether a class has this member, though its text does not.
+pub fn is_generated(word: &str, is_case: bool) -> bool {
+    has(OF_ANY_REF, word) || is_case && has(OF_PRODUCTS, word)
+}
+
+/// Whether a class or an object may have this member, though its text does not.
+pub fn may_be_given(word: &str) -> bool {
+    is_generated(word, true) || has(OF_ANY_VALUE, word)
+}
+
+/// Whether a built-in type has this member only through a conversion, which one of the program's own can replace.
+pub fn is_enrichment(word: &str) -> bool {
+    word != "+" && word != "*" && has(OF_ANY_VALUE, word)
+        || has("abs ceil floor max min postfix_* size to toBigInt until", word)
+}
