@@ -1,14 +1,17 @@
 //! The other files of a document's program, which its `// quod: --with` comments name.
 
 use std::fs;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_decode_str;
+use quod_driver::Directives;
 use quod_report::{Diagnostic, FileId, Sources};
 
-use crate::fingerprint::hash;
-use crate::settings::Settings;
+fn hash(text: impl AsRef<str>) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(text.as_ref())
+}
 
 pub fn path_of(uri: &str) -> Option<PathBuf> {
     let path = uri.strip_prefix("file:")?;
@@ -58,7 +61,7 @@ impl Companions {
     ) -> (Companions, Vec<Diagnostic>) {
         let (mut companions, mut errors) = (Companions::default(), vec![]);
         let mut seen = Vec::from_iter(own_path.map(resolved));
-        for (name, comment) in Settings::read(sources, file).map_or(vec![], |settings| settings.companions) {
+        for (name, comment) in Directives::read(sources, file).map_or(vec![], |found| found.companions) {
             let Some(path) = own_path.and_then(Path::parent).map(|folder| folder.join(&name)) else {
                 errors.push(Diagnostic::at(comment, format!("save this file, so that quod can find {name}")));
                 continue;

@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, thread};
 
 use lsp_server::{ErrorCode, Notification, RequestId, Response};
+use quod_driver::{Answer, Cache, Incremental};
 use quod_report::{Cancel, Diagnostic, Finding, Run, STACK_BYTES, Sources};
 use serde_json::json;
 
-use crate::check::Check;
+use crate::check::check;
 use crate::companions::{Companions, OpenFiles, path_of};
-use crate::memory::Memory;
 use crate::positions::Positions;
 use crate::server::Client;
 use crate::view::{Text, View};
@@ -53,9 +53,9 @@ impl Document {
         let (texts, inbox) = mpsc::channel();
         let worker = shared.clone();
         thread::Builder::new().stack_size(STACK_BYTES).spawn(move || {
-            let mut memory = Memory::default();
+            let mut cache = Cache::default();
             for (text, cancel) in inbox {
-                worker.check(Arc::new(text), cancel, &mut memory);
+                worker.check(Arc::new(text), cancel, &mut cache);
             }
         })?;
         let (version, content, companions, running) = Default::default();
@@ -122,7 +122,7 @@ impl Shared {
         }
     }
 
-    fn check(self: &Arc<Self>, text: Arc<Text>, cancel: Cancel, memory: &mut Memory) {
+    fn check(self: &Arc<Self>, text: Arc<Text>, cancel: Cancel, cache: &mut Cache) {
         if cancel.is_cancelled() {
             return;
         }
@@ -131,25 +131,17 @@ impl Shared {
             this.publish(&early_text, findings.to_vec(), vec![], &early_cancel)
         });
         let run = Run { cancel: cancel.clone(), ..self.client.run.clone() };
-        let check = Check {
-            memory,
-            solvers: &self.client.solvers,
-            run: &run,
-            listener,
-            file: text.file,
-            regions: &text.regions,
-        };
+        let incremental = Incremental { cache, listener, file: text.file, regions: &text.regions };
         let attempt = || match &text.errors[..] {
-            [] => check.run(&mut text.sources.clone()),
-            errors => Err(errors.to_vec()),
+            [] => check(&self.client.driver, &text.sources, &run, incremental),
+            errors => Err(errors.to_vec()).into(),
         };
-        let outcome = catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| {
-            Err(Diagnostic::general("quod failed on this text, which is a fault in quod").into())
-        });
-        let (analysed, reused) =
-            outcome.as_ref().map_or((0, 0), |checked| (checked.analysed, checked.reused));
+        let Answer { outcome, analysed, reused, .. } = catch_unwind(AssertUnwindSafe(attempt))
+            .unwrap_or_else(|_| {
+                Err(Diagnostic::general("quod failed on this text, which is a fault in quod").into()).into()
+            });
         match outcome {
-            Ok(checked) => self.publish(&text, checked.findings, vec![], &cancel),
+            Ok(findings) => self.publish(&text, findings, vec![], &cancel),
             Err(errors) => self.publish(&text, vec![], errors, &cancel),
         }
         let mut state = self.state();

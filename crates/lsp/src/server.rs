@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use lsp_server::{Connection, ErrorCode, Message, Notification, Request, Response};
 use percent_encoding::percent_decode_str;
-use quod_report::{Diagnostic, Run};
-use quod_smt::Pool;
+use quod_driver::{Driver, Language, Solvers};
+use quod_report::Run;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ pub struct Client {
     capabilities: Value,
     requests_sent: AtomicI32,
     is_deaf: AtomicBool,
-    pub solvers: Result<Pool, Diagnostic>,
+    pub driver: Driver,
     pub run: Run,
 }
 
@@ -40,10 +40,9 @@ impl Client {
 }
 
 /// Serves one editor until it says `exit`. A missing solver is reported in the documents that need one.
-pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), Box<dyn Error>> {
+pub fn serve_stdio(solvers: Solvers, run: &Run) -> Result<(), Box<dyn Error>> {
     const WHOLE_TEXT: u8 = 1;
     const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(1);
-    let solvers = solvers.map(Pool::remembering);
     let connection = crate::transport::stdio();
     let (id, mut params) = connection.initialize_start().map_err(|error| {
         format!(
@@ -64,7 +63,7 @@ pub fn serve_stdio(solvers: Result<Pool, Diagnostic>, run: &Run) -> Result<(), B
         capabilities,
         requests_sent: AtomicI32::new(0),
         is_deaf: AtomicBool::new(false),
-        solvers,
+        driver: Driver::new(Solvers { remember: true, ..solvers }),
         run: run.clone(),
     });
     let (mut server, mut is_shut_down) =
@@ -184,13 +183,12 @@ impl Server {
 /// The name by which messages cite the document, if quod reads its language.
 fn file_name(uri: &str, language: &Value) -> Option<String> {
     let name = &*percent_decode_str(uri.rsplit('/').next()?).decode_utf8_lossy();
-    let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_ascii_lowercase());
-    match (extension.as_deref(), language.as_str()) {
-        // This is the library for scalac, and no program.
-        _ if name == "quod.scala" => None,
-        (Some("scala" | "opt" | "ll"), _) => Some(name.into()),
-        (None, Some("scala")) => Some(format!("{name}.scala")),
-        (None, Some("llvm")) => Some(format!("{name}.ll")),
+    match (Language::of(name), language.as_str()) {
+        _ if Language::is_scalac_library(name) => None,
+        (Some(Language::Scala | Language::Alive | Language::Llvm), _) => Some(name.into()),
+        _ if name.contains('.') => None,
+        (_, Some("scala")) => Some(format!("{name}.scala")),
+        (_, Some("llvm")) => Some(format!("{name}.ll")),
         _ => None,
     }
 }

@@ -3,6 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
+use quod_driver::Region;
 use quod_report::{Diagnostic, FileId, Finding, Sources, Span, Verdict, hole_edits};
 use serde_json::{Value, json};
 
@@ -12,12 +13,6 @@ const ERROR: u8 = 1;
 const WARNING: u8 = 2;
 const INFORMATION: u8 = 3;
 const HINT: u8 = 4;
-
-/// A stretch of text that the findings at `anchor` are about.
-pub struct Region {
-    pub extent: Span,
-    pub anchor: Span,
-}
 
 pub struct Text {
     pub version: i64,

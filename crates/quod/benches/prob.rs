@@ -46,8 +46,8 @@ fn main() -> ExitCode {
     );
     for &(path, entry) in &cases {
         let mut sources = Sources::default();
-        let file = sources
-            .add(path, &std::fs::read_to_string(common::from_checkout(path)).expect("a readable file"));
+        let file =
+            sources.add(path, std::fs::read_to_string(common::from_checkout(path)).expect("a readable file"));
         let program = quod_scala::compile(&mut sources, &[file]).expect("a valid program");
         let options = Options { entry: entry.into(), ..Options::default() };
         let (ours, findings) =

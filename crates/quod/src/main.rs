@@ -1,11 +1,10 @@
-//! The `quod` binary: it reads arguments and files, calls an analysis, and prints its findings. Read
+//! The `quod` binary: it turns arguments into a request for the driver, and prints the answer. Read
 //! `commands` first.
 
 mod commands;
-mod context;
-mod fix;
-mod folders;
+mod log;
 mod mistakes;
+mod options;
 mod output;
 mod progress;
 mod report;
@@ -15,11 +14,12 @@ mod watchdog;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
+use quod_driver::{Driver, Request};
 use quod_report::{Run, Sources};
 
 use crate::commands::Command;
-use crate::context::{CommonArgs, Context};
-use crate::watchdog::Printing;
+use crate::options::CommonArgs;
+use crate::watchdog::{Printing, Watchdog};
 
 const EXIT_STATUS: &str = "Exit status:
   0  everything is proved or measured
@@ -46,35 +46,37 @@ fn main() -> ExitCode {
             return output::fail(&mistake, &Sources::default()).into();
         }
     };
-    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let name = matches.subcommand_name().expect("clap requires a command");
-    if !cli.command.gives_results() {
-        // No error, so that a wrapper can pass the same options to every command.
-        for option in cli.common.drop_result_options() {
-            output::warn(&format!("`quod {name}` prints no results, so {option} has no effect"));
-        }
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    if let Err(error) = log::start(cli.common.verbose) {
+        return output::fail(&error, &Sources::default()).into();
     }
-    Run::on_threads(1, |_| execute(&cli, name))[0]
+    if let Some(request) = cli.command.request(&cli.common) {
+        return Run::on_threads(1, |_| answer(&request, &cli.common))[0];
+    }
+    // No error, so that a wrapper can pass the same options to every command.
+    let name = matches.subcommand_name().expect("clap requires a command");
+    for option in cli.common.result_options() {
+        output::warn(&format!("`quod {name}` prints no results, so {option} has no effect"));
+    }
+    match &cli.command {
+        Command::Completions(args) => commands::completions::print(args, Cli::command()),
+        Command::Serve(args) => commands::serve::serve(args, &cli.common.run()),
+        _ => commands::lsp::serve(cli.common.solvers(), &cli.common.run()),
+    }
 }
 
-fn execute(cli: &Cli, name: &str) -> ExitCode {
-    let mut context = Context::new(&cli.common);
-    match &cli.command {
-        Command::Completions(args) => return commands::completions::print(args, Cli::command()),
-        Command::Lsp { .. } => return commands::lsp::serve(&context),
-        _ => {}
-    }
-    if cli.command.gives_results() {
-        let printing =
-            Printing { command: name.into(), format: cli.common.format, report: context.report.clone() };
-        context.watchdog.start(&context.run, printing);
-    }
-    let mut outcome = cli.command.run(&mut context);
-    context.watchdog.stop();
-    mistakes::point_to_the_right_command(name, &mut outcome, &context.sources);
-    let status = output::print(&outcome, &context.sources, cli.common.format, &context.if_no_findings);
-    match report::write(context.report.as_deref(), &outcome, &context.sources) {
+fn answer(request: &Request, common: &CommonArgs) -> ExitCode {
+    let (command, watchdog, mut sources) = (request.analysis.name(), Watchdog::new(), Sources::default());
+    let run = Run { observer: watchdog.clone(), ..common.run() };
+    watchdog.start(&run, Printing { command, format: common.format, report: common.report.clone() });
+    let mut answer = Driver::new(common.solvers()).answer(request, &mut sources, &run, None);
+    watchdog.stop();
+    mistakes::point_to_the_right_command(command, &mut answer.outcome, &sources);
+    let if_no_findings =
+        answer.converted.map_or("nothing to check".into(), |path| format!("wrote {}", path.display()));
+    let status = output::print(&answer.outcome, &sources, common.format, &if_no_findings);
+    match report::write(common.report.as_deref(), &answer.outcome, &sources) {
         Ok(()) => status.into(),
-        Err(error) => output::fail(&error, &context.sources).into(),
+        Err(error) => output::fail(&error, &sources).into(),
     }
 }

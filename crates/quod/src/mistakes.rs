@@ -1,22 +1,11 @@
 //! Advice for a file that is given to the wrong command, or to none.
 
-use std::path::Path;
-
 use clap::error::{ContextKind, ContextValue, ErrorKind};
+use quod_driver::{Language, Outcome};
 use quod_report::{Diagnostic, Sources};
 
-use crate::commands::Outcome;
-use crate::folders::has_extension;
-
-const READERS: [(&[&str], &[&str]); 4] = [
-    (&["scala"], &["bounds", "run", "async", "prob"]),
-    (&["opt", "ll"], &["peephole"]),
-    (&["spec", "tts", "pnml"], &["net"]),
-    (&["latte"], &["count"]),
-];
-
 fn readers(file: &str) -> Option<&'static [&'static str]> {
-    READERS.iter().find(|(extensions, _)| has_extension(Path::new(file), extensions)).map(|row| row.1)
+    Language::of(file).map(Language::commands)
 }
 
 fn advice(file: &str, readers: &[&str]) -> String {

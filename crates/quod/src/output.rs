@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
+use quod_driver::Outcome;
 use quod_report::{Diagnostic, Finding, Sources, Verdict};
 
-use crate::commands::Outcome;
 use crate::sarif;
 
 #[derive(Clone, Copy, clap::ValueEnum)]

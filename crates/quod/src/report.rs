@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use quod_driver::Outcome;
 use quod_report::{Diagnostic, Sources};
-
-use crate::commands::Outcome;
 
 /// The ending is required so that `--report A.scala B.scala` cannot overwrite a program.
 pub fn path(text: &str) -> Result<PathBuf, &'static str> {
@@ -27,7 +26,7 @@ pub fn write(path: Option<&Path>, outcome: &Outcome, sources: &Sources) -> Resul
         }
         Err(errors) => quod_web::report(&arguments, sources, &[], errors),
     };
-    crate::context::write(sources, path, &page)
+    quod_driver::write(sources, path, &page)
 }
 
 fn holds_something_else(path: &Path) -> bool {

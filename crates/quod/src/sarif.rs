@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Component, Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use quod_driver::NOT_FILES;
 use quod_report::{Diagnostic, Finding, Sources, Span, Verdict};
 use serde_json::{Value, json};
 
 const BAD_INPUT: &str = "input";
-/// Sources that no URI leads to.
-const NOT_FILES: [&str; 2] = ["--call", quod_scala::LIBRARY.0];
 
 /// Proofs are only counted: code scanning services raise an alert for every result.
 pub fn log(sources: &Sources, findings: &[Finding], errors: &[Diagnostic]) -> Value {

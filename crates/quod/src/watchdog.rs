@@ -30,7 +30,7 @@ struct State {
 
 /// What the watchdog needs to print in the command's place.
 pub struct Printing {
-    pub command: String,
+    pub command: &'static str,
     pub format: Format,
     pub report: Option<PathBuf>,
 }
@@ -72,13 +72,6 @@ impl Watchdog {
         Some(Expired::Memory)
     }
 
-    /// `name` is the latest input, which `sources` may not have yet.
-    pub fn note_input(&self, name: &str, sources: &Sources) {
-        if let Some(state) = &mut *self.state() {
-            (state.input, state.sources) = (name.into(), sources.clone());
-        }
-    }
-
     /// From here on the results are known, and are printed whole.
     pub fn stop(&self) {
         *self.state() = None;
@@ -101,12 +94,20 @@ impl Observer for Watchdog {
         }
     }
 
+    fn reading(&self, name: &str, sources: &Sources) {
+        if let Some(state) = &mut *self.state() {
+            (state.input, state.sources) = (name.into(), sources.clone());
+        }
+    }
+
     fn status(&self, line: &str) {
         self.progress.status(line);
     }
 
     fn found(&self, finding: &Finding) {
         self.progress.advance();
+        let Finding { name, property, verdict, seconds, .. } = finding;
+        tracing::info!(name, property, verdict = verdict.name(), seconds, "decided");
         if let Some(state) = &mut *self.state() {
             state.findings.push(finding.clone());
         }
@@ -121,7 +122,7 @@ impl State {
             .retain(|found| is_known(found.span) && found.error.iter().flat_map(|e| e.span).all(is_known));
         self.findings.sort_by_key(|finding| finding.span);
         let span = Span::new(self.sources.add(self.input, ""), 0..0);
-        let unfinished = Finding::new(&self.sources, span, &printing.command, "limit", Verdict::Unknown);
+        let unfinished = Finding::new(&self.sources, span, printing.command, "limit", Verdict::Unknown);
         self.findings
             .push(unfinished.because(format!("{limit}\nthe run was stopped, so results may be missing")));
         let status = output::print(&Ok(self.findings), &self.sources, printing.format, "");

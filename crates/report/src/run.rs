@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use crate::{Cancel, Deadline, Finding};
+use crate::{Cancel, Deadline, Finding, Sources};
 
 /// The stack of every thread that runs an analysis. Limits on nesting are set to fit it, and only the pages
 /// in use take memory.
@@ -16,6 +16,8 @@ pub trait Observer: Send + Sync {
     fn planned(&self, _questions: usize) {}
     /// A question has `limit` from now.
     fn clock_started(&self, _limit: Duration) {}
+    /// `name` is the input at hand, which `sources` may not have yet.
+    fn reading(&self, _name: &str, _sources: &Sources) {}
     /// One line on what a long search is doing.
     fn status(&self, _line: &str) {}
     /// Findings arrive here as they are decided, in any order.

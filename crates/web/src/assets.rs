@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::Analysis;
+use crate::job::Analysis;
 
 pub const STYLE: &str = include_str!("../page/results.css");
 pub const REPORT_PAGE: &str = include_str!("../page/report.html");

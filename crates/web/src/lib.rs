@@ -2,17 +2,18 @@
 //! [`Finding`](quod_report::Finding)s with the scripts in `page/`. Read `server` first, then `page/results.js`.
 //!
 //! Invariants:
-//! - No analysis is known here. The playground is handed an [`Engine`], and a picture only draws a finding's fields.
+//! - The playground is handed an [`Engine`] that answers the driver's requests. A picture only draws a finding's fields.
 //! - Nothing here opens a file. All that is served is compiled in.
 //! - Users' text reaches a page as JSON, and enters the document only as text nodes.
 
 mod assets;
 mod http;
+mod job;
 mod report;
 mod runs;
 mod server;
 mod view;
 
 pub use report::{is_report, report};
-pub use runs::{Analysis, Answer, Engine, Job};
+pub use runs::Engine;
 pub use server::{Limits, Playground};

@@ -6,59 +6,19 @@ use std::sync::mpsc::{self, Sender};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-use quod_report::{Cancel, Diagnostic, FileId, Finding, Observer, Run, STACK_BYTES, Sources};
-use serde::{Deserialize, Serialize};
+use quod_driver::{Answer, Request};
+use quod_report::{Cancel, Finding, Observer, Run, STACK_BYTES, Sources};
 use serde_json::{Value, json};
 
 use crate::http::Connection;
+use crate::job::Job;
 use crate::view;
 
 /// An empty line goes out this often, since only a write tells that the page has gone.
 const HEARTBEAT: Duration = Duration::from_millis(50);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Analysis {
-    Bounds,
-    /// Peephole, on Alive's rules.
-    Rules,
-    /// Peephole, on LLVM IR.
-    Llvm,
-    Async,
-    Prob,
-}
-
-/// What the page asks. Each analysis reads the settings that are its own.
-#[derive(Debug, Deserialize)]
-pub struct Job {
-    pub analysis: Analysis,
-    pub text: String,
-    /// Give the text back with its holes filled.
-    #[serde(default)]
-    pub import: bool,
-    #[serde(default)]
-    pub assume_termination: bool,
-    #[serde(default)]
-    pub shared_lazy_vals: bool,
-    /// One property of an asynchronous program, in place of all.
-    pub check: Option<String>,
-    pub entry: Option<String>,
-    pub unroll: Option<u32>,
-}
-
-#[derive(Default)]
-pub struct Answer {
-    pub findings: Vec<Finding>,
-    pub errors: Vec<Diagnostic>,
-    /// The text with its holes filled, if that was asked for and any could be.
-    pub imported: Option<String>,
-    /// The functions that could be the entry, and the one that was.
-    pub entries: Vec<String>,
-    pub entry: Option<String>,
-}
-
-/// Answers a job, whose text is the given file. It must obey the run's `cancel`.
-pub type Engine = dyn Fn(&Job, &mut Sources, FileId, &Run) -> Answer + Sync;
+/// Answers a request. It must obey the run's `cancel`.
+pub type Engine = dyn Fn(&Request, &mut Sources, &Run) -> Answer + Sync;
 
 struct Relay(Sender<Value>);
 
@@ -78,18 +38,15 @@ impl Observer for Relay {
 
 fn answer(job: &Job, engine: &Engine, run: &Run) -> Value {
     let mut sources = Sources::default();
-    let name = match job.analysis {
-        Analysis::Rules => "playground.opt",
-        Analysis::Llvm => "playground.ll",
-        _ => "playground.scala",
-    };
-    let file = sources.add(name, &job.text);
-    let answer = engine(job, &mut sources, file, run);
+    let file = sources.add(job.file_name(), &job.text);
+    let answer = engine(&job.request(file), &mut sources, run);
+    let (findings, errors) =
+        answer.outcome.map_or_else(|errors| (vec![], errors), |findings| (findings, vec![]));
     json!({"done": {
-        "file": name,
-        "findings": answer.findings.iter().map(view::finding).collect::<Value>(),
-        "errors": view::errors(&sources, &answer.errors, &answer.findings),
-        "imported": answer.imported,
+        "file": job.file_name(),
+        "findings": findings.iter().map(view::finding).collect::<Value>(),
+        "errors": view::errors(&sources, &errors, &findings),
+        "imported": answer.filled,
         "entries": answer.entries,
         "entry": answer.entry,
         "cut_short": run.cancel.is_cancelled(),

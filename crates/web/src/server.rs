@@ -9,7 +9,8 @@ use std::time::Duration;
 use quod_report::Run;
 
 use crate::http::{Connection, Head, Refusal};
-use crate::{Engine, Job, assets, runs};
+use crate::job::Job;
+use crate::{Engine, assets, runs};
 
 const MOST_CONNECTIONS: usize = 64;
 /// A page starts its next run as it stops the last, which takes a moment to end.

@@ -5,49 +5,53 @@ mod showing;
 
 use std::sync::{Arc, LazyLock};
 
-use quod_report::{Diagnostic, Finding, Run, Sources, hole_edits};
-use quod_smt::Pool;
+use quod_driver::{Cache, Driver, Incremental, Listener, Solvers};
+use quod_report::{Finding, Run, Sources, hole_edits};
 
-use crate::check::{Check, Checked};
-use crate::memory::Memory;
 use crate::positions::Positions;
-use crate::relay::Listener;
 use crate::view::{Text, View};
 
-fn pool() -> Pool {
-    Pool::new(quod_smt::locate().unwrap(), Run::default().memory_bytes).remembering()
+fn driver(solvers: Solvers) -> Driver {
+    Driver::new(Solvers { remember: true, ..solvers })
 }
 
-static SOLVERS: LazyLock<Result<Pool, Diagnostic>> = LazyLock::new(|| Ok(pool()));
+static DRIVER: LazyLock<Driver> = LazyLock::new(|| driver(Solvers::default()));
+
+struct Checked {
+    findings: Vec<Finding>,
+    analysed: usize,
+    reused: usize,
+}
 
 struct Session<'a> {
-    memory: &'a mut Memory,
-    solvers: &'a Result<Pool, Diagnostic>,
+    cache: &'a mut Cache,
+    driver: &'a Driver,
     run: Run,
     listener: Listener,
 }
 
 impl Session<'_> {
-    fn new(memory: &mut Memory) -> Session<'_> {
-        Session { memory, solvers: &SOLVERS, run: Run::default(), listener: Arc::new(|_| {}) }
+    fn new(cache: &mut Cache) -> Session<'_> {
+        Session { cache, driver: &DRIVER, run: Run::default(), listener: Arc::new(|_| {}) }
     }
 
     fn check(self, name: &str, content: &str) -> (Checked, View) {
         let mut sources = Sources::default();
         let (file, positions) = (sources.add(name, content), Positions::new(content));
         let text = Text { version: 0, sources, file, positions, errors: vec![], regions: Default::default() };
-        let Session { memory, solvers, run, listener } = self;
-        let checked = Check { memory, solvers, run: &run, listener, file, regions: &text.regions }
-            .run(&mut text.sources.clone())
-            .unwrap_or_else(|errors| panic!("{errors:?} in {content}"));
-        let findings = checked.findings.clone();
+        let Session { cache, driver, run, listener } = self;
+        let incremental = Incremental { cache, listener, file, regions: &text.regions };
+        let answer = crate::check::check(driver, &text.sources, &run, incremental);
+        let findings = answer.outcome.unwrap_or_else(|errors| panic!("{errors:?} in {content}"));
+        let checked =
+            Checked { findings: findings.clone(), analysed: answer.analysed, reused: answer.reused };
         (checked, View { text: Arc::new(text), findings, errors: vec![] })
     }
 }
 
 /// Also gives all that an editor could show of it.
-fn check(memory: &mut Memory, name: &str, text: &str) -> (Checked, Vec<String>) {
-    let (checked, View { text, findings, .. }) = Session::new(memory).check(name, text);
+fn check(cache: &mut Cache, name: &str, text: &str) -> (Checked, Vec<String>) {
+    let (checked, View { text, findings, .. }) = Session::new(cache).check(name, text);
     let show = |f: &Finding| {
         format!("{}: {} {:?} {} {:?}", f.line, f.name, f.verdict, f.headline(), f.notes().collect::<Vec<_>>())
     };

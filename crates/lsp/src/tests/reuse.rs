@@ -3,22 +3,20 @@
 use std::fs;
 use std::sync::Arc;
 
+use quod_driver::{Cache, Solvers};
 use quod_report::{Cancel, Finding, Run, Verdict};
-use quod_smt::Pool;
 
-use super::{Session, check, pool};
-use crate::check::Checked;
-use crate::memory::Memory;
+use super::{Checked, Session, check, driver};
 
 /// Makes each edit to the original, and expects what a fresh check shows, with that many units analysed.
 fn assert_edits(name: &str, original: &str, edits: &[(&str, &str, usize)]) {
-    let mut memory = Memory::default();
+    let mut cache = Cache::default();
     for &(old, new, analysed) in edits {
-        check(&mut memory, name, original);
+        check(&mut cache, name, original);
         assert!(original.contains(old), "{old}");
         let edited = original.replacen(old, new, 1);
-        let (checked, shown) = check(&mut memory, name, &edited);
-        assert_eq!(shown, check(&mut Memory::default(), name, &edited).1, "after `{old}` became `{new}`");
+        let (checked, shown) = check(&mut cache, name, &edited);
+        assert_eq!(shown, check(&mut Cache::default(), name, &edited).1, "after `{old}` became `{new}`");
         assert_eq!(checked.analysed, analysed, "after `{old}` became `{new}`");
     }
 }
@@ -84,9 +82,9 @@ fn a_proof_about_closures_falls_with_code_that_it_never_names() {
         ("def apart(n: BigInt): BigInt = n", "def apart(f: () => BigInt): Boolean = true"),
         ("def apart(n: BigInt): BigInt = n", "def apart(n: BigInt): BigInt = try n finally n"),
     ] {
-        let mut memory = Memory::default();
-        assert!(is_open_proved(&check(&mut memory, "A.scala", CLOSURES).0));
-        assert!(!is_open_proved(&check(&mut memory, "A.scala", &CLOSURES.replace(old, new)).0), "{new}");
+        let mut cache = Cache::default();
+        assert!(is_open_proved(&check(&mut cache, "A.scala", CLOSURES).0));
+        assert!(!is_open_proved(&check(&mut cache, "A.scala", &CLOSURES.replace(old, new)).0), "{new}");
     }
     assert_edits("A.scala", CLOSURES, &[("BigInt = n\n", "BigInt = n + 1\n", 1)]);
 }
@@ -106,9 +104,9 @@ fn a_counterexample_that_only_tests_find_follows_an_edit_to_a_callee() {
       def limit(): BigInt = -5
       def spin(n: BigInt): BigInt = { if (n == 77777) spin(n) else n } ensuring (res => res * res != limit())
     }";
-    let mut memory = Memory::default();
+    let mut cache = Cache::default();
     for (limit, verdict) in [("-5", Verdict::Unknown), ("4", Verdict::Refuted)] {
-        let findings = check(&mut memory, "A.scala", &text.replace("-5", limit)).0.findings;
+        let findings = check(&mut cache, "A.scala", &text.replace("-5", limit)).0.findings;
         assert_eq!(
             findings.iter().find(|finding| finding.name == "spin").map(|finding| finding.verdict),
             Some(verdict)
@@ -119,9 +117,10 @@ fn a_counterexample_that_only_tests_find_follows_an_edit_to_a_callee() {
 #[test]
 fn a_bound_that_is_only_written_in_another_way_asks_the_solver_nothing_for_its_callers() {
     let folder = tempfile::tempdir().unwrap();
-    let (solvers, mut memory) = (Ok(pool().dump_to(Some(folder.path().into()))), Memory::default());
+    let dumping = driver(Solvers { dump_to: Some(folder.path().into()), ..Solvers::default() });
+    let mut cache = Cache::default();
     for bound in ["? * n + ?", "4 * n + 2", "1 + 2 * (n + n) + 1"] {
-        let session = Session { solvers: &solvers, ..Session::new(&mut memory) };
+        let session = Session { driver: &dumping, ..Session::new(&mut cache) };
         let findings = session.check("A.scala", &PLAIN.replacen("? * n + ?", bound, 1)).0.findings;
         assert!(findings.iter().all(|finding| finding.verdict == Verdict::Proved));
     }
@@ -131,12 +130,11 @@ fn a_bound_that_is_only_written_in_another_way_asks_the_solver_nothing_for_its_c
 
 #[test]
 fn what_a_dead_solver_left_unknown_is_not_remembered() {
-    let dying = Ok(Pool::new("/bin/false".into(), Run::default().memory_bytes));
-    let mut memory = Memory::default();
-    let findings =
-        Session { solvers: &dying, ..Session::new(&mut memory) }.check("A.scala", PLAIN).0.findings;
+    let dying = driver(Solvers { program: Some("/bin/false".into()), ..Solvers::default() });
+    let mut cache = Cache::default();
+    let findings = Session { driver: &dying, ..Session::new(&mut cache) }.check("A.scala", PLAIN).0.findings;
     assert!(findings.iter().any(|finding| finding.verdict == Verdict::Unknown));
-    assert_eq!(check(&mut memory, "A.scala", PLAIN).1, check(&mut Memory::default(), "A.scala", PLAIN).1);
+    assert_eq!(check(&mut cache, "A.scala", PLAIN).1, check(&mut Cache::default(), "A.scala", PLAIN).1);
 }
 
 #[test]
@@ -160,7 +158,7 @@ fn random_edits_give_the_verdicts_of_a_fresh_check() {
         checked.findings.into_iter().map(|f| (f.line, f.name, f.property, f.verdict)).collect::<Vec<_>>()
     };
     for original in [PLAIN, CLOSURES] {
-        let mut memory = Memory::default();
+        let mut cache = Cache::default();
         for _ in 0..12 {
             let mut text = original.to_owned();
             let digits: Vec<usize> =
@@ -168,24 +166,24 @@ fn random_edits_give_the_verdicts_of_a_fresh_check() {
             let at = digits[rng.usize(..digits.len())];
             text.replace_range(at..=at, &rng.u8(..3).to_string());
             text.insert_str(0, &"\n".repeat(rng.usize(..3)));
-            let fresh = check(&mut Memory::default(), "A.scala", &text).0;
-            assert_eq!(verdicts(check(&mut memory, "A.scala", &text).0), verdicts(fresh), "{text}");
+            let fresh = check(&mut Cache::default(), "A.scala", &text).0;
+            assert_eq!(verdicts(check(&mut cache, "A.scala", &text).0), verdicts(fresh), "{text}");
         }
     }
 }
 
 #[test]
 fn a_cancelled_check_keeps_only_what_it_had_finished() {
-    let (mut memory, cancel) = (Memory::default(), Cancel::default());
+    let (mut cache, cancel) = (Cache::default(), Cancel::default());
     let run = Run { cancel: cancel.clone(), ..Run::default() };
     let listener = move |findings: &[Finding]| {
         if findings.len() >= 5 {
             cancel.cancel();
         }
     };
-    Session { run, listener: Arc::new(listener), ..Session::new(&mut memory) }.check("A.scala", PLAIN);
-    let (checked, shown) = check(&mut memory, "A.scala", PLAIN);
-    assert_eq!(shown, check(&mut Memory::default(), "A.scala", PLAIN).1);
+    Session { run, listener: Arc::new(listener), ..Session::new(&mut cache) }.check("A.scala", PLAIN);
+    let (checked, shown) = check(&mut cache, "A.scala", PLAIN);
+    assert_eq!(shown, check(&mut Cache::default(), "A.scala", PLAIN).1);
     assert!(checked.reused > 0 && checked.analysed > 0);
 }
 

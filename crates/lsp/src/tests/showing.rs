@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
+use quod_driver::Cache;
+
 use super::Session;
-use crate::memory::Memory;
 use crate::view::View;
 
 fn view(name: &str, text: &str) -> View {
-    Session::new(&mut Memory::default()).check(name, text).1
+    Session::new(&mut Cache::default()).check(name, text).1
 }
 
 /// The name at the top of the hover.

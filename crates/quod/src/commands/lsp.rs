@@ -3,10 +3,11 @@
 use std::io::{self, Write};
 use std::process::ExitCode;
 
-use crate::context::Context;
+use quod_driver::Solvers;
+use quod_report::Run;
 
-pub fn serve(context: &Context) -> ExitCode {
-    match quod_lsp::serve_stdio(context.solvers(), &context.run) {
+pub fn serve(solvers: Solvers, run: &Run) -> ExitCode {
+    match quod_lsp::serve_stdio(solvers, run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error}");

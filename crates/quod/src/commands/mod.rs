@@ -1,4 +1,4 @@
-//! One module a command. Each has its `Args`, and a `run` that turns them into a call of an analysis.
+//! One module a command. Each has its `Args`, and turns them into a request for the driver.
 
 mod bounds;
 pub mod completions;
@@ -8,15 +8,14 @@ mod net;
 mod peephole;
 mod prob;
 mod run;
-mod serve;
+pub mod serve;
 mod tasks;
 
-use quod_report::{Diagnostic, Finding};
+use quod_driver::Request;
+use quod_driver::request::{Analysis, Input};
 
-use crate::context::Context;
-
-/// The findings, or what is wrong with the input.
-pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
+use crate::options::CommonArgs;
+use crate::output::Format;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -47,23 +46,19 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn gives_results(&self) -> bool {
-        !matches!(self, Command::Serve(_) | Command::Lsp { .. } | Command::Completions(_))
-    }
-
-    pub fn run(&self, context: &mut Context) -> Outcome {
-        match self {
-            Command::Bounds(args) => bounds::run(args, context),
-            Command::Run(args) => run::run(args, context),
-            Command::Count(args) => count::run(args, context),
-            Command::Async(args) => tasks::run(args, context),
-            Command::Net(args) => net::run(args, context),
-            Command::Peephole(args) => peephole::run(args, context),
-            Command::Prob(args) => prob::run(args, context),
-            Command::Lsp { .. } | Command::Completions(_) => {
-                unreachable!("these have no findings, and `main` runs them")
-            }
-            Command::Serve(args) => serve::run(args, context),
-        }
+    /// `None` for a command that gives no results.
+    pub fn request(&self, common: &CommonArgs) -> Option<Request> {
+        let (files, analysis) = match self {
+            Command::Bounds(args) => (&args.files, args.analysis()),
+            Command::Run(args) => (&args.files, args.analysis()),
+            Command::Peephole(args) => (&args.files, args.analysis()),
+            Command::Async(args) => (&args.files, args.analysis()),
+            Command::Net(args) => (&args.files, args.analysis(!matches!(common.format, Format::Json))),
+            Command::Prob(args) => (&args.files, args.analysis()),
+            Command::Count(args) => (&args.files, Analysis::Count),
+            Command::Serve(_) | Command::Lsp { .. } | Command::Completions(_) => return None,
+        };
+        let inputs = files.iter().cloned().map(Input::Path).collect();
+        Some(Request { inputs, analysis, pictures: common.report.is_some() })
     }
 }

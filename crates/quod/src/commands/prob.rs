@@ -2,20 +2,17 @@
 
 use std::path::PathBuf;
 
+use quod_driver::request::{Analysis, Entries, Prob, ProbOptions, Scheduler};
 use quod_math::{Integer, Rational};
-use quod_prob::{Options, Scheduler};
-
-use super::Outcome;
-use crate::context::Context;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Scala files, or folders of them: the program and its usage profile
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// The function to analyse, as `name` or `Object.name`
+    pub files: Vec<PathBuf>,
+    /// The function to analyse, as `name` or `Object.name` [default: each that no other calls]
     #[arg(long, value_name = "FUNCTION")]
-    entry: String,
+    entry: Option<String>,
     /// Cut a run off after K rounds of a loop, K nested calls of a function, or K tasks
     #[arg(long, value_name = "K")]
     unroll: Option<u32>,
@@ -75,23 +72,22 @@ fn confidence(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|c| 0.0 < *c && *c < 1.0).ok_or("expected a number strictly between 0 and 1")
 }
 
-pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    let files = context.read_scala(&args.files)?;
-    let program = quod_scala::compile(&mut context.sources, &files)?;
-    let options = Options {
-        entry: args.entry.clone(),
-        unroll: args.unroll,
-        scheduler: match args.scheduler {
-            Knowledge::Tree => Scheduler::Tree,
-            Knowledge::Linear => Scheduler::Linear,
-        },
-        precision: args.precision,
-        confidence: args.confidence,
-        seed: args.seed,
-        at_most: args.at_most.clone(),
-        paths: args.paths.into(),
-        distribution: args.distribution,
-        paving: context.report.is_some(),
-    };
-    Ok(quod_prob::analyse(&context.sources, &program, &options, &context.run)?)
+impl Args {
+    pub fn analysis(&self) -> Analysis {
+        let options = ProbOptions {
+            unroll: self.unroll,
+            scheduler: match self.scheduler {
+                Knowledge::Tree => Scheduler::Tree,
+                Knowledge::Linear => Scheduler::Linear,
+            },
+            precision: self.precision,
+            confidence: self.confidence,
+            seed: self.seed,
+            at_most: self.at_most.clone(),
+            paths: self.paths.into(),
+            distribution: self.distribution,
+            ..ProbOptions::default()
+        };
+        Analysis::Prob(Prob { entries: Entries::Named(self.entry.iter().cloned().collect()), options })
+    }
 }

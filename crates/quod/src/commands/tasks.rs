@@ -3,16 +3,13 @@
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use quod_tasks::{Options, Property};
-
-use super::Outcome;
-use crate::context::Context;
+use quod_driver::request::{Analysis, Async, AsyncMethod, AsyncProperty as Property};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Scala files, or folders of them. Each object with a `main` is a program
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// The properties to decide, with commas between them
     #[arg(long, value_name = "PROPERTY", default_value = "safety", value_delimiter = ',', value_parser = properties())]
     check: Vec<String>,
@@ -41,23 +38,19 @@ fn properties() -> PossibleValuesParser {
     PossibleValuesParser::new(Property::ALL.map(Property::name).into_iter().chain(["all"]))
 }
 
-pub fn run(args: &Args, context: &mut Context) -> Outcome {
-    let files = context.read_scala(&args.files)?;
-    let program = quod_scala::compile(&mut context.sources, &files)?;
-    let asked = |property: &Property| args.check.iter().any(|name| name == "all" || name == property.name());
-    let method = match args.method {
-        Method::Both => quod_tasks::Method::Both,
-        Method::Nets => quod_tasks::Method::Nets,
-        Method::Explore => quod_tasks::Method::Explore,
-    };
-    let options = Options {
-        properties: Property::ALL.into_iter().filter(asked).collect(),
-        entry: args.entry.clone(),
-        method,
-    };
-    if let Some(path) = &args.emit_net {
-        let (net, targets) = quod_tasks::net(&program, &context.sources, &options, &context.run)?;
-        super::net::emit(context, path, &net, &targets)?;
+impl Args {
+    pub fn analysis(&self) -> Analysis {
+        let asked =
+            |property: &Property| self.check.iter().any(|name| name == "all" || name == property.name());
+        Analysis::Async(Async {
+            entries: vec![self.entry.clone()],
+            properties: Property::ALL.into_iter().filter(asked).collect(),
+            method: match self.method {
+                Method::Both => AsyncMethod::Both,
+                Method::Nets => AsyncMethod::Nets,
+                Method::Explore => AsyncMethod::Explore,
+            },
+            emit_net: self.emit_net.clone(),
+        })
     }
-    quod_tasks::analyse(&program, &context.sources, &options, &context.run)
 }

@@ -102,7 +102,7 @@ fn prelude_members() -> Vec<String> {
 fn every_member_of_the_prelude_agrees_with_the_jvm() {
     let fixture = checkout().join(FIXTURES).join("Library.scala");
     let mut sources = Sources::default();
-    let file = sources.add("Library.scala", &fs::read_to_string(&fixture).unwrap());
+    let file = sources.add("Library.scala", fs::read_to_string(&fixture).unwrap());
     let program = quod_scala::compile(&mut sources, &[file]).unwrap();
     let cases: Vec<_> =
         program.functions.iter().filter(|case| case.declared && case.params.is_empty()).collect();

@@ -5,17 +5,19 @@ use std::net::{SocketAddr, TcpStream};
 use std::thread;
 use std::time::Duration;
 
-use quod_report::{FileId, Finding, Run, Sources, Span, Verdict};
-use quod_web::{Answer, Job, Limits, Playground};
+use quod_driver::{Answer, Request};
+use quod_report::{Finding, Run, Sources, Span, Verdict};
+use quod_web::{Limits, Playground};
 
-fn engine(job: &Job, sources: &mut Sources, file: FileId, run: &Run) -> Answer {
+fn engine(_: &Request, sources: &mut Sources, run: &Run) -> Answer {
+    let file = sources.ids().next().unwrap();
     let finding = Finding::new(sources, Span::new(file, 0..0), "early", "steps", Verdict::Proved);
     run.observer.found(&finding);
-    assert_ne!(job.text, "panic");
-    while job.text == "wait" && !run.cancel.is_cancelled() {
+    assert_ne!(sources[file].text, "panic");
+    while sources[file].text == "wait" && !run.cancel.is_cancelled() {
         thread::sleep(Duration::from_millis(5));
     }
-    Answer { findings: vec![finding], ..Answer::default() }
+    Ok(vec![finding]).into()
 }
 
 fn start(limits: Limits) -> SocketAddr {

@@ -7,7 +7,7 @@ use quod_ir::FunctionId;
 use quod_report::{Finding, Sources, Span, Verdict};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::fingerprint::Fingerprint;
+use super::fingerprint::Fingerprint;
 
 /// A function, a rule or a program: the least that can be checked again.
 pub struct Unit {
@@ -24,8 +24,9 @@ struct Entry {
     last_check: u64,
 }
 
+/// The findings of earlier checks of one document.
 #[derive(Default)]
-pub struct Memory {
+pub struct Cache {
     entries: FxHashMap<u64, Entry>,
     checks: u64,
     fruitless: Arc<Mutex<FxHashSet<(u64, Test)>>>,
@@ -54,20 +55,20 @@ impl<K: Fn(FunctionId) -> u64 + Sync> FruitlessTests for Tests<K> {
     }
 }
 
-impl Memory {
+impl Cache {
     /// Forgets what the last few checks have not used. The rest makes an undo instant.
-    pub fn start_check(&mut self) {
+    pub(crate) fn start_check(&mut self) {
         const CHECKS_KEPT: u64 = 64;
         self.checks += 1;
         self.entries.retain(|_, entry| entry.last_check + CHECKS_KEPT > self.checks);
     }
 
     /// `key` hashes all that a run of a function can depend on.
-    pub fn tests<K>(&self, key: K) -> Tests<K> {
+    pub(crate) fn tests<K>(&self, key: K) -> Tests<K> {
         Tests { known: self.fruitless.clone(), key }
     }
 
-    pub fn store(&mut self, unit: &Unit, findings: Vec<Finding>) {
+    pub(crate) fn store(&mut self, unit: &Unit, findings: Vec<Finding>) {
         // An error has a span of its own, and takes no time to find again.
         if !findings.is_empty() && findings.iter().all(|finding| finding.error.is_none()) {
             let entry = Entry { findings, citations: unit.fingerprint.citations, last_check: self.checks };
@@ -76,7 +77,7 @@ impl Memory {
     }
 
     /// The unit's findings, moved to where it stands now.
-    pub fn recall(&mut self, sources: &Sources, unit: &Unit) -> Option<Vec<Finding>> {
+    pub(crate) fn recall(&mut self, sources: &Sources, unit: &Unit) -> Option<Vec<Finding>> {
         let entry = self.entries.get_mut(&unit.fingerprint.meaning)?;
         let cites_nothing = |finding: &Finding| {
             finding.verdict == Verdict::Proved && finding.details.is_empty() && finding.warnings.is_empty()

@@ -17,7 +17,7 @@ use quod_ir::{
 use quod_report::{Sources, Span};
 use rustc_hash::FxHashMap;
 
-use crate::whole::Whole;
+use super::whole_program::Whole;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Node {
@@ -63,10 +63,6 @@ impl Graph {
             });
         }
         Graph(graph)
-    }
-
-    pub fn mentions(&self, node: Node) -> &[Node] {
-        &self.0[&node].1
     }
 
     pub fn fingerprint(&self, roots: impl IntoIterator<Item = Node>) -> Fingerprint {

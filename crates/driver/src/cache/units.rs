@@ -1,22 +1,43 @@
 //! Cuts a text into the units that are checked, and remembered, one by one.
 
-use quod_ir::{ExprKind, FunctionId, FunctionKind, Program, components};
+use std::fmt::Debug;
+
+use quod_bounds::Surroundings;
+use quod_ir::{ExprKind, FunctionId, Program};
 use quod_llvm::Question;
 use quod_report::{Sources, Span};
 
-use crate::fingerprint::{Fingerprint, Graph, Node, hash};
-use crate::memory::Unit;
-use crate::settings::Settings;
+use super::fingerprint::{Fingerprint, Graph, Node, hash};
+use super::store::Unit;
 
 /// A Scala program, as one check sees it.
 pub struct Scala<'a> {
-    pub sources: &'a Sources,
-    pub program: &'a Program,
-    pub graph: &'a Graph,
-    pub settings: &'a Settings,
+    program: &'a Program,
+    sources: Sources,
+    graph: Graph,
+    /// The hash of all that bears on a verdict, beside the program.
+    options: u64,
 }
 
-impl Scala<'_> {
+impl<'a> Scala<'a> {
+    pub fn new(
+        sources: &Sources,
+        program: &'a Program,
+        surroundings: Surroundings,
+        options: impl Debug,
+    ) -> Scala<'a> {
+        let graph = Graph::new(sources, program, surroundings);
+        Scala { program, sources: sources.clone(), graph, options: hash(format!("{options:?}")) }
+    }
+
+    /// The hash of all that a run of the function can depend on.
+    pub fn test_key(&self, id: FunctionId) -> u64 {
+        // The analysis numbers its own functions after the program's, and any of them may run any code.
+        let own = id.index().checked_sub(self.program.functions.len());
+        let roots = if own.is_some() { self.program.function_ids().collect() } else { vec![id] };
+        hash((self.graph.fingerprint(roots.into_iter().map(Node::Function)).meaning, own, self.options))
+    }
+
     pub fn function(&self, id: FunctionId) -> Unit {
         let (function, fingerprint) = (&self.program[id], self.graph.fingerprint([Node::Function(id)]));
         // A finding quotes the postcondition, and places each hole.
@@ -29,7 +50,7 @@ impl Scala<'_> {
                 }
             });
         }
-        let meaning = hash((fingerprint.meaning, self.settings.hash(), wording));
+        let meaning = hash((fingerprint.meaning, self.options, wording));
         Unit {
             anchor: function.span,
             extents: vec![function.extent],
@@ -42,7 +63,7 @@ impl Scala<'_> {
         let (program, function) = (self.program, &self.program[entry]);
         let roots = std::iter::once(Node::Function(entry)).chain(program.global_ids().map(Node::Global));
         let fingerprint = self.graph.fingerprint(roots);
-        let meaning = hash((fingerprint.meaning, self.settings.hash(), program.short_name(&function.module)));
+        let meaning = hash((fingerprint.meaning, self.options, program.short_name(&function.module)));
         Unit {
             anchor: function.span,
             extents: vec![function.extent],
@@ -60,38 +81,9 @@ impl Scala<'_> {
             self.program.functions.iter().filter(|member| member.declared && member.module == *module);
         Unit { anchor, extents: members.map(|member| member.extent).chain([anchor]).collect(), ..unit }
     }
-
-    /// The user's functions that no function mentions, other than in a recursion with them.
-    pub fn uncalled(&self) -> Vec<FunctionId> {
-        let program = self.program;
-        let callees = |id| {
-            let function = |node: &Node| if let Node::Function(callee) = node { Some(*callee) } else { None };
-            self.graph.mentions(Node::Function(id)).iter().filter_map(function).collect()
-        };
-        let callees: Vec<Vec<FunctionId>> = program.function_ids().map(callees).collect();
-        let (mut called, mut found) = (vec![false; callees.len()], vec![]);
-        for component in components(&callees).into_iter().rev() {
-            let is_nested = |id: &FunctionId| {
-                let holds = |outer: Span| {
-                    outer.file == program[*id].span.file
-                        && outer.range().contains(&program[*id].span.range().start)
-                };
-                component.iter().any(|other| other != id && holds(program[*other].extent))
-            };
-            if component.iter().all(|id| !called[id.index()]) {
-                found.extend(component.iter().filter(|id| !is_nested(id)));
-            }
-            component.iter().flat_map(|id| &callees[id.index()]).for_each(|id| called[id.index()] = true);
-        }
-        found.retain(|&id: &FunctionId| {
-            program[id].declared && program[id].kind == FunctionKind::Plain && !program[id].attributes.inline
-        });
-        found.sort();
-        found
-    }
 }
 
-pub fn of_rewrite(sources: &Sources, question: &Question) -> Unit {
+pub fn of_rewrite(sources: &Sources, question: &Question, options: impl Debug) -> Unit {
     let content = match &question.rewrite {
         Ok(rewrite) if let Some(rule) = &rewrite.rule => sources.text(rule.span).to_owned(),
         // Functions of IR also rest on declarations and attributes elsewhere, which reading has folded in.
@@ -105,7 +97,7 @@ pub fn of_rewrite(sources: &Sources, question: &Question) -> Unit {
         }
         Err(problem) => format!("{problem:?}"),
     };
-    let meaning = hash((&question.name, &question.warnings, content));
+    let meaning = hash((&question.name, &question.warnings, content, format!("{options:?}")));
     Unit {
         anchor: question.span,
         extents: question

@@ -1,9 +1,8 @@
 //! Writes inferred constants into the source, in place of the holes.
 
-use std::fs;
-use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
+use std::{fs, io};
 
 /// Applies edits of the text to the bytes that it was decoded from, which may start with a byte order mark and
 /// have comments that are not UTF-8.
@@ -26,29 +25,14 @@ pub fn apply(bytes: &[u8], edits: &[(Range<usize>, String)]) -> Vec<u8> {
 /// Replaces the file in one step, unless it no longer decodes to `text`.
 pub fn write(path: &Path, text: &str, edits: &[(Range<usize>, String)]) -> io::Result<()> {
     let changed = || io::Error::other("it has changed since it was read");
-    // Through a symbolic link, the file itself is replaced and the link stays.
-    let path = fs::canonicalize(path)?;
-    let (before, metadata) = (fs::read(&path)?, fs::metadata(&path)?);
+    let before = fs::read(path)?;
     let decoded = String::from_utf8_lossy(&before);
     if decoded.strip_prefix('\u{feff}').unwrap_or(&decoded) != text {
         return Err(changed());
     }
-    if metadata.permissions().readonly() || !metadata.is_file() {
-        return Err(io::Error::other("it is read-only"));
-    }
-    let mut replacement = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&path))?;
-    replacement.write_all(&apply(&before, edits))?;
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only a privileged user can give a file away, and anyone else then keeps it, as an editor would.
-        let _ = fchown(replacement.as_file(), Some(metadata.uid()), Some(metadata.gid()));
-    }
-    replacement.as_file().set_permissions(metadata.permissions())?;
-    replacement.as_file().sync_all()?;
-    if fs::read(&path)? != before {
-        return Err(changed());
-    }
-    replacement.persist(&path).map(drop).map_err(|error| error.error)
+    super::replace(path, &apply(&before, edits), || {
+        if fs::read(path)? == before { Ok(()) } else { Err(changed()) }
+    })
 }
 
 #[cfg(test)]

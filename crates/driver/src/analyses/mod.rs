@@ -1,0 +1,10 @@
+//! One module an analysis. Each reads its inputs, calls its crate, and writes what was asked for.
+
+pub mod bounds;
+pub mod count;
+pub mod net;
+pub mod peephole;
+pub mod prob;
+pub mod run;
+mod semantics;
+pub mod tasks;

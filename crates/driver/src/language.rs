@@ -1,0 +1,58 @@
+//! Tells an input's language by its name.
+
+use std::path::Path;
+
+/// A language that quod reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    /// Scala 2.
+    Scala,
+    /// Alive's rewrite rules.
+    Alive,
+    /// LLVM IR as text.
+    Llvm,
+    /// A Petri net, in any of its formats.
+    Net,
+    /// A polytope in LattE's format.
+    Latte,
+}
+
+impl Language {
+    const ALL: [Language; 5] =
+        [Language::Scala, Language::Alive, Language::Llvm, Language::Net, Language::Latte];
+
+    /// The language that the file's extension stands for, in any case of letters.
+    pub fn of(file: impl AsRef<Path>) -> Option<Language> {
+        let found = file.as_ref().extension()?;
+        Language::ALL
+            .into_iter()
+            .find(|one| one.extensions().iter().any(|own| found.eq_ignore_ascii_case(own)))
+    }
+
+    /// Its extensions, the usual one first.
+    pub fn extensions(self) -> &'static [&'static str] {
+        match self {
+            Language::Scala => &["scala"],
+            Language::Alive => &["opt"],
+            Language::Llvm => &["ll"],
+            Language::Net => &["spec", "tts", "pnml"],
+            Language::Latte => &["latte"],
+        }
+    }
+
+    /// The commands that read it.
+    pub fn commands(self) -> &'static [&'static str] {
+        match self {
+            Language::Scala => &["bounds", "run", "async", "prob"],
+            Language::Alive | Language::Llvm => &["peephole"],
+            Language::Net => &["net"],
+            Language::Latte => &["count"],
+        }
+    }
+
+    /// Whether this is `library/quod.scala`, which users keep among their sources for scalac. It is no program: quod
+    /// has its own definitions of those names.
+    pub fn is_scalac_library(file: impl AsRef<Path>) -> bool {
+        file.as_ref().file_name().is_some_and(|name| name == "quod.scala")
+    }
+}

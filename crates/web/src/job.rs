@@ -1,0 +1,72 @@
+//! What the page asks, and the request that it stands for. That names no path, so it reads no file.
+
+use quod_driver::Request;
+use quod_driver::request::{
+    self, Async, AsyncProperty, Bounds, Entries, Holes, Input, Prob, ProbOptions, Semantics,
+};
+use quod_report::FileId;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Analysis {
+    Bounds,
+    /// Peephole, on Alive's rules.
+    Rules,
+    /// Peephole, on LLVM IR.
+    Llvm,
+    Async,
+    Prob,
+}
+
+/// What the page asks. Each analysis reads the settings that are its own.
+#[derive(Debug, Deserialize)]
+pub struct Job {
+    pub analysis: Analysis,
+    pub text: String,
+    /// Give the text back with its holes filled.
+    #[serde(default)]
+    pub import: bool,
+    #[serde(default)]
+    pub assume_termination: bool,
+    #[serde(default)]
+    pub shared_lazy_vals: bool,
+    /// One property of an asynchronous program, in place of all.
+    pub check: Option<String>,
+    pub entry: Option<String>,
+    pub unroll: Option<u32>,
+}
+
+impl Job {
+    pub fn file_name(&self) -> &'static str {
+        match self.analysis {
+            Analysis::Rules => "playground.opt",
+            Analysis::Llvm => "playground.ll",
+            Analysis::Bounds | Analysis::Async | Analysis::Prob => "playground.scala",
+        }
+    }
+
+    /// `file` holds the job's text.
+    pub fn request(&self, file: FileId) -> Request {
+        let &Job { import, assume_termination, shared_lazy_vals, unroll, .. } = self;
+        let is_asked =
+            |property: &AsyncProperty| self.check.as_ref().is_none_or(|name| name == property.name());
+        let analysis = match self.analysis {
+            Analysis::Rules | Analysis::Llvm => request::Analysis::Peephole(Default::default()),
+            Analysis::Bounds => request::Analysis::Bounds(Bounds {
+                semantics: Semantics { assume_termination, shared_lazy_vals, cost_model: None },
+                holes: if import { Holes::Filled } else { Holes::Fractions },
+                ..Bounds::default()
+            }),
+            Analysis::Async => request::Analysis::Async(Async {
+                properties: AsyncProperty::ALL.into_iter().filter(is_asked).collect(),
+                ..Async::default()
+            }),
+            Analysis::Prob => request::Analysis::Prob(Prob {
+                entries: Entries::Preferring(self.entry.clone()),
+                options: ProbOptions { unroll, ..ProbOptions::default() },
+            }),
+        };
+        Request { inputs: vec![Input::Text(file)], analysis, pictures: !import }
+    }
+}
