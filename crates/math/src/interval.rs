@@ -17,7 +17,7 @@ pub struct Interval {
 }
 
 /// The platform's elementary functions are within an ulp or two. This allows four.
-const LIBRARY_ERROR: f64 = 4.0 * f64::EPSILON;
+pub const LIBRARY_ERROR: f64 = 4.0 * f64::EPSILON;
 
 impl Interval {
     pub const ALL: Interval = Interval { low: f64::NEG_INFINITY, high: f64::INFINITY };
@@ -184,11 +184,17 @@ fn sum_down(a: f64, b: f64) -> f64 {
     if (a - (sum - moved)) + (b - moved) >= 0.0 { sum } else { sum.next_down() }
 }
 
+/// A sufficient test: two numbers of at most 26 bits have a product of at most 52.
+#[inline]
+pub fn multiplies_exactly(a: f64, b: f64) -> bool {
+    ((a.to_bits() | b.to_bits()) << 37 == 0) & (a * b).is_normal()
+}
+
 #[inline]
 fn product_down(a: f64, b: f64) -> f64 {
     match () {
         () if a == 0.0 || b == 0.0 => 0.0,
-        () if a.abs() == 1.0 || b.abs() == 1.0 => a * b,
+        () if a.abs() == 1.0 || b.abs() == 1.0 || multiplies_exactly(a, b) => a * b,
         () => (a * b).next_down(),
     }
 }

@@ -2,8 +2,10 @@
 
 mod interval;
 pub mod lp;
+mod precise;
 
 pub use dashu;
 pub use dashu::integer::{IBig as Integer, UBig as Natural};
 pub use dashu::rational::RBig as Rational;
-pub use interval::Interval;
+pub use interval::{Interval, LIBRARY_ERROR, multiplies_exactly};
+pub use precise::Precise;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use quod_report::{Deadline, Diagnostic, Expired, Finding, Verdict};
+use quod_report::{Deadline, Diagnostic, Finding, Verdict};
 use serde_json::json;
 
 use crate::evidence::Evidence;
@@ -14,8 +14,7 @@ use crate::space::{Method, Solver};
 use crate::state::Outcome;
 use crate::{Question, Scheduler};
 
-/// Examples are still looked for this long after the time limit.
-const TIME_FOR_EXAMPLES: Duration = Duration::from_millis(500);
+const TIME_FOR_EXAMPLES: Duration = Duration::from_secs(5);
 const TIME_FOR_PAVING: Duration = Duration::from_secs(10);
 
 /// The methods that gave an answer, and what they imply for its figures.
@@ -37,8 +36,7 @@ impl Account {
 
     fn add_solver(&mut self, solver: &Solver, question: &Question) {
         self.caveats.rounded |= solver.rounded;
-        self.caveats.cut_tails |= solver.cut_tails > 0;
-        self.has_reals |= solver.has_reals;
+        self.has_reals = question.model.is_real;
         for (method, name) in [
             (Method::Counting, "counting"),
             (Method::Enumeration, "enumeration"),
@@ -80,7 +78,7 @@ impl Account {
         let mut line = String::from("by symbolic execution");
         self.methods.iter().for_each(|method| line.push_str(&format!(", {method}")));
         if let Some(confidence) = self.caveats.confidence {
-            let percent = (1e8 * confidence).round() / 1e6;
+            let percent = (1e8 * confidence + 1e-6).floor() / 1e6;
             line.push_str(&format!("; {} samples, {percent}% confidence", self.samples));
         }
         finding.details.push(line);
@@ -88,7 +86,9 @@ impl Account {
             .fields
             .insert("methods".into(), ["symbolic execution"].iter().chain(&self.methods).copied().collect());
         finding.fields.insert("samples".into(), json!(self.samples));
-        finding.assumptions.extend(self.has_reals.then(|| "real arithmetic on continuous draws".into()));
+        finding.assumptions.extend(
+            self.has_reals.then(|| "real arithmetic on continuous draws and all other floats".into()),
+        );
     }
 }
 
@@ -109,16 +109,12 @@ const ALL_REJECTED: &str = "`require` and `assume` leave no run, or only runs of
 fn allow_time_for_examples(measurement: &mut Measurement, question: &Question) {
     for exploration in &mut measurement.explorations {
         exploration.walker.solver.allowance = u64::MAX;
-        let deadline = &mut exploration.walker.solver.budget.deadline;
-        *deadline = Deadline::new(
-            deadline.remaining().clamp(TIME_FOR_EXAMPLES, 10 * TIME_FOR_EXAMPLES),
-            question.run.cancel.clone(),
-        );
+        exploration.walker.solver.budget.deadline = question.last_call.within(TIME_FOR_EXAMPLES);
     }
 }
 
 fn add_paving(finding: &mut Finding, question: &Question, policy: Policy) {
-    let deadline = question.run.deadline().within(TIME_FOR_PAVING);
+    let deadline = question.last_call.within(TIME_FOR_PAVING);
     if question.options.paving
         && let Some(paving) = crate::paving::paving(question, policy, &deadline)
     {
@@ -224,7 +220,7 @@ fn finding(evidence: &Evidence, property: &str, within: &Reading, ever: &Reading
         .summarised(format!("{property} {}", caveats.text(within)));
     finding.fields = caveats.fields(within, ever);
     if evidence.question.options.unroll.is_some() && (&within.low, &within.high) != (&ever.low, &ever.high) {
-        finding.details.push(format!("with no bound it lies in {}", range(&caveats.applied_to(ever))));
+        finding.details.push(format!("with no bound it lies in {}", range(ever)));
         finding.fields.insert("within_bound".into(), caveats.fields(within, within).into());
     }
     finding
@@ -237,7 +233,7 @@ fn shortfall(evidence: &Evidence, ending: Ending, loss: Option<Outcome>) -> Opti
         (_, Some(Outcome::Lost(span, why))) => {
             format!("some runs cannot be followed past {}: {why}", evidence.place(span))
         }
-        (Ending::Time, _) => Expired::Time.to_string(),
+        (Ending::Expired(cause), _) => cause.to_string(),
         (Ending::Memory, _) => {
             "there are more paths than fit in memory; try --unroll or --scheduler linear".into()
         }
@@ -259,12 +255,13 @@ fn judged(
             ..finding
         };
     };
-    let (bounds, shown) = (evidence.caveats.applied_to(reading), nearest(limit));
+    // The interpreter rounds, so it cannot confirm or deny a failure of the reals.
+    let (shown, is_confirmed) = (nearest(limit), has_example || evidence.question.model.is_real);
     let (verdict, relation, reason) = match () {
-        () if bounds.high <= *limit => (Verdict::Proved, "at most", None),
-        () if bounds.low > *limit && has_example => (Verdict::Refuted, "above", None),
-        () if bounds.low > *limit => {
-            (Verdict::Unknown, "above", Some("no failing input could be replayed in floating point".into()))
+        () if reading.high <= *limit => (Verdict::Proved, "at most", None),
+        () if reading.low > *limit && is_confirmed => (Verdict::Refuted, "above", None),
+        () if reading.low > *limit => {
+            (Verdict::Unknown, "above", Some("no failing input could be replayed".into()))
         }
         () => (
             Verdict::Unknown,
@@ -276,6 +273,9 @@ fn judged(
     finding
         .assumptions
         .extend((confidence < 1.0).then(|| format!("typical samples (confidence {confidence})")));
+    if verdict == Verdict::Refuted && !has_example {
+        finding.details.push("no example was found that also fails in floating point".into());
+    }
     let summary = finding.summary.take().map(|summary| format!("{summary}, {relation} {shown}"));
     Finding { verdict, reason, summary, ..finding.with("at_most", limit.to_string()) }
 }

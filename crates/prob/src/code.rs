@@ -1,10 +1,15 @@
 //! Flattens functions into instructions for a stack machine, and finds which slots each instruction still needs.
 
+use std::f64::consts::{E, PI};
+use std::sync::LazyLock;
+
+use quod_count::sampled::{Binary, Precision, Real, Unary};
 use quod_ir::machine::FailureKind;
 use quod_ir::{
     Arithmetic, Case, Comparison, Expr, ExprKind, Float, Function, FunctionId, GlobalId, Literal, Op,
     Pattern, Program, Tag, Type, VarId,
 };
+use quod_math::Rational;
 use quod_report::Span;
 
 use crate::value::Value;
@@ -19,6 +24,8 @@ pub enum Way {
 
 pub enum Instruction {
     Push(Value),
+    /// `Pi` or `E` among reals: its nearest double, and a close enclosure.
+    Irrational(f64, Value),
     Load(usize),
     Store(usize),
     Pop,
@@ -83,6 +90,19 @@ impl Code {
         compiler.code
     }
 
+    /// A `Float` literal then stands for its decimal, as a `Double` one does, and `Pi` and `E` for their numbers.
+    pub fn read_literals_as_reals(&mut self) {
+        for instruction in &mut self.instructions {
+            if let Instruction::Push(Value::Decimal(decimal)) = instruction {
+                let (Float(near), exact) = &**decimal;
+                *instruction = match irrational(exact) {
+                    Some(real) => Instruction::Irrational(*near, real),
+                    None => Instruction::Push(Value::decimal(exact.clone())),
+                };
+            }
+        }
+    }
+
     pub fn is_live(&self, at: usize, slot: usize) -> bool {
         self.live[at * self.slots.div_ceil(64) + slot / 64] >> (slot % 64) & 1 == 1
     }
@@ -111,6 +131,25 @@ impl Code {
             }
         }
     }
+}
+
+/// The front end gives `Pi` and `E` the exact values of their doubles, which take some 50 digits to write. Each has
+/// one enclosure, so that it is known to equal itself.
+fn irrational(literal: &Rational) -> Option<Value> {
+    const PRECISION: Precision = Precision::Bits(512);
+    static HALF_TURN: LazyLock<Value> = LazyLock::new(|| {
+        Value::enclosed(
+            Real::of_double(0.0).binary(Binary::Atan2, &Real::of_double(-1.0), PRECISION),
+            PRECISION,
+        )
+    });
+    static BASE: LazyLock<Value> =
+        LazyLock::new(|| Value::enclosed(Real::of_double(1.0).unary(Unary::Exp, PRECISION), PRECISION));
+    let is = |double| Rational::try_from(double).as_ref() == Ok(literal);
+    [(PI, &HALF_TURN), (E, &BASE)]
+        .into_iter()
+        .find(|(double, _)| is(*double))
+        .map(|(_, real)| Value::clone(real))
 }
 
 pub fn literal(literal: &Literal) -> Value {

@@ -6,12 +6,13 @@ use quod_report::{Finding, Sources, Span};
 use serde_json::{Value, json};
 
 use crate::code::Way;
+use crate::exec::fails_in_the_reals;
 use crate::exploration::Exploration;
 use crate::figures::{Caveats, nearest};
 use crate::mass::{Tally, float};
 use crate::measurement::Measurement;
 use crate::reading::{Figure, Reading};
-use crate::replay::{Example, interpreter, replay};
+use crate::replay::{Example, Script, interpreter, replay};
 use crate::schedulers::Policy;
 use crate::state::{Outcome, State};
 use crate::{Question, example};
@@ -100,9 +101,14 @@ impl<'a> Evidence<'a> {
         state: &State,
         outcome: &Outcome,
     ) -> Option<Example> {
+        walker.solver.budget.deadline.check().ok()?;
         let (model, script) =
             (self.question.model, example::script(self.question.model, &mut walker.solver, state)?);
-        let replayed = |script| replay(model, &self.machine, script, outcome);
+        let deadline = &walker.solver.budget.deadline;
+        let replayed = |script: Script| {
+            replay(model, &self.machine, script.clone(), outcome, deadline)
+                .filter(|_| !model.is_real || fails_in_the_reals(model, &script, outcome, deadline))
+        };
         replayed(script.rounded(3)).or_else(|| replayed(script.rounded(6))).or_else(|| replayed(script))
     }
 

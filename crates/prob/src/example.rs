@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
+use quod_count::sampled::Precision;
 use quod_ir::{Tag, Type};
 use rustc_hash::FxHashMap;
 
@@ -28,7 +29,7 @@ pub fn script(model: &Model, solver: &mut Solver, state: &State) -> Option<Scrip
         .collect::<Option<Vec<_>>>()?
         .into_iter();
     // Backwards, since a variable's number may have been used again after it was retired.
-    let (mut point, mut script) = (Point::new(&solver.terms), Script::default());
+    let (mut point, mut script) = (Point::new(&solver.terms, Precision::Quick), Script::default());
     let mut inputs = Inputs { model, holes: &state.machine.inputs.holes, filled: FxHashMap::default() };
     point.assign(last.into_iter().flatten());
     for event in state.history() {

@@ -72,6 +72,12 @@ impl<'a> Exploration<'a> {
         self.frontier.bytes + self.walker.solver.bytes() + 300 * self.ended.len()
     }
 
+    /// Whether something was left open that a sampled run, with more precision, may decide.
+    pub fn is_blurred(&self) -> bool {
+        self.walker.solver.circuit.estimators().any(|estimator| estimator.is_blurred)
+            || self.ended.keys().any(Outcome::is_too_close)
+    }
+
     pub fn can_go_on(&self, memory_bytes: usize) -> bool {
         !self.frontier.is_empty() && self.bytes() < memory_bytes && self.walker.solver.bad_input.is_none()
     }

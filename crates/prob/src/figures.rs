@@ -1,40 +1,27 @@
 //! Shows probabilities in text and in JSON. The ends of an interval are always rounded outward.
 
-use quod_count::sampled::TAIL_MASS;
+use quod_count::sampled::fraction_bits;
 use quod_math::{Integer, Interval, Rational};
 use serde_json::{Map, Value, json};
 
 use crate::mass::float;
 use crate::reading::Reading;
+use crate::scaled::log2;
 
 const LONGEST_FRACTION: usize = 48;
-/// A rounded constant stands for the double that IEEE 754 gives, so the figures hold without this margin. It is there
-/// for maths libraries that differ in the last bit.
-const ROUNDING_ERROR: f64 = 1e-9;
 
 /// What went into the figures besides exact arithmetic.
 #[derive(Clone, Copy, Default)]
 pub struct Caveats {
+    /// A chance was a rounded float, so the fraction is not the one that its expression suggests.
     pub rounded: bool,
-    pub cut_tails: bool,
     /// Set if samples did.
     pub confidence: Option<f64>,
 }
 
 impl Caveats {
-    pub fn applied_to(&self, reading: &Reading) -> Reading {
-        if !self.rounded && !self.cut_tails {
-            return reading.clone();
-        }
-        let error = if self.rounded { ROUNDING_ERROR } else { 0.0 };
-        let exactly = |value: f64| Rational::try_from(value).expect("it is finite");
-        let tails = exactly(if self.cut_tails { TAIL_MASS } else { 0.0 });
-        let low = (&reading.low * exactly(1.0 - error) - &tails).max(Rational::ZERO);
-        Reading::new(low, &reading.high * exactly(1.0 + error) + tails, reading.estimate)
-    }
-
     pub fn exact<'r>(&self, reading: &'r Reading) -> Option<&'r Rational> {
-        reading.exact().filter(|_| !self.rounded && !self.cut_tails)
+        reading.exact().filter(|_| !self.rounded)
     }
 
     pub fn confidence_of(&self, reading: &Reading) -> f64 {
@@ -43,7 +30,7 @@ impl Caveats {
 
     /// `within` gives the figure, and `ever` the interval.
     pub fn fields(&self, within: &Reading, ever: &Reading) -> Map<String, Value> {
-        let Interval { low, high } = self.applied_to(ever).interval();
+        let Interval { low, high } = ever.interval();
         let exact = self.exact(within).map(|exact| ("exact", json!(exact.to_string())));
         let rest = [
             ("estimate", within.estimate),
@@ -61,22 +48,20 @@ impl Caveats {
     pub fn text(&self, reading: &Reading) -> String {
         match self.exact(reading) {
             Some(exact) if exact.is_int() => exact.to_string(),
-            Some(exact) if exact.to_string().len() <= LONGEST_FRACTION => {
+            Some(exact) if fraction_bits(exact) < 1000 && exact.to_string().len() <= LONGEST_FRACTION => {
                 format!("{} = {exact}", nearest(exact))
             }
             Some(exact) => format!("{} (the fraction is in --format json)", nearest(exact)),
-            None if reading.low.is_zero() => format!("in {}", range(&self.applied_to(reading))),
-            None => format!("{} in {}", self.short(reading), range(&self.applied_to(reading))),
+            None if reading.low.is_zero() => format!("in {}", range(reading)),
+            None => format!("{} in {}", self.short(reading), range(reading)),
         }
     }
 
     fn short(&self, reading: &Reading) -> String {
-        nearest(
-            &reading
-                .exact()
-                .cloned()
-                .unwrap_or_else(|| Rational::try_from(reading.estimate).unwrap_or_default()),
-        )
+        // The estimate is a double, so it may have underflowed.
+        let estimate = Rational::try_from(reading.estimate).ok().filter(|_| reading.estimate.is_normal());
+        let middle = || (&reading.low + &reading.high) / Rational::from(2);
+        nearest(&estimate.filter(|_| reading.exact().is_none()).unwrap_or_else(middle))
     }
 }
 
@@ -97,7 +82,8 @@ fn digits(value: &Rational, round: fn(&Rational) -> Integer) -> String {
         return value.to_string();
     }
     let ten = Rational::from(10);
-    let (mut scaled, mut zeros) = (value * &ten, 0);
+    let mut zeros = (-log2(value) * 0.301 - 1.0) as usize;
+    let mut scaled = value * Rational::from(Integer::from(10).pow(zeros + 1));
     while scaled < Rational::ONE {
         (scaled, zeros) = (scaled * &ten, zeros + 1);
     }

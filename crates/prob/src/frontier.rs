@@ -70,7 +70,9 @@ impl Frontier {
 
     pub fn push(&mut self, mut state: State, solver: &mut Solver) {
         let is_in_require = state.machine.stage == Stage::Require && state.stalls == 0;
-        let hash = if is_in_require {
+        // After the deadline only its mass matters, and to hash or weigh a large state takes long.
+        let is_late = solver.budget.deadline.expired();
+        let hash = if is_in_require || is_late {
             0
         } else {
             FxBuildHasher.hash_one((&state.machine, state.space.conditions()))
@@ -79,7 +81,13 @@ impl Frontier {
             let other = &self.entries[id].state;
             other.machine == state.machine && other.space.conditions() == state.space.conditions()
         };
-        if let Some(twin) = self.by_hash.get(&hash).copied().filter(is_twin).and_then(|id| self.remove(id)) {
+        if let Some(twin) = self
+            .by_hash
+            .get(&hash)
+            .copied()
+            .filter(|id| !is_late && is_twin(id))
+            .and_then(|id| self.remove(id))
+        {
             let [ours, theirs] = [&state, &twin].map(|state| solver.circuit.magnitude(&state.space.mass));
             let our_part = 1.0 / (1.0 + (theirs - ours).exp2());
             state.trail_share *= our_part;
@@ -91,7 +99,8 @@ impl Frontier {
             self.has_merged = true;
         }
         let mass = solver.mass(&state.space);
-        let (magnitude, bytes, id) = (solver.circuit.magnitude(&mass), state.bytes(), self.next_id);
+        let (magnitude, bytes, id) =
+            (solver.circuit.magnitude(&mass), if is_late { 0 } else { state.bytes() }, self.next_id);
         let priority = (16.0 * magnitude) as i64 - 16 * i64::from(state.stalls);
         let words = mass.exact.denominator().as_words().len();
         solver.charge(bytes / 8 + 20 * words + words * words);

@@ -28,24 +28,28 @@ mod paving;
 mod reading;
 mod replay;
 mod sampling;
+mod scaled;
 mod schedulers;
 mod space;
 mod state;
 mod value;
 mod walker;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quod_count::sampled::Tape;
 use quod_ir::{Program, Startup};
 use quod_math::Rational;
-use quod_report::{Diagnostic, Finding, Run, Sources, Verdict};
+use quod_report::{Deadline, Diagnostic, Finding, Run, Sources, Verdict};
 
 use crate::exec::Results;
 use crate::exploration::Exploration;
 use crate::model::Model;
 use crate::reading::Reading;
 use crate::schedulers::Policy;
+
+/// Examples and pictures are still made for this long after the time limit.
+const GRACE: Duration = Duration::from_millis(300);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheduler {
@@ -113,6 +117,7 @@ pub fn analyse_from(
     run: &Run,
 ) -> Result<Vec<Finding>, Diagnostic> {
     let (started, deadline) = (Instant::now(), run.deadline());
+    let last_call = &Run { timeout: run.timeout.saturating_add(GRACE), ..run.clone() }.deadline();
     if let Some(unsupported) = &program[entry].unsupported {
         let finding =
             Finding::new(sources, program[entry].span, &program[entry].name, "failure", Verdict::Unknown);
@@ -123,7 +128,8 @@ pub fn analyse_from(
     let model = Model::new(program, &startup, entry, options)?;
     run.observer.planned(1);
     let mut answers = Run::on_threads(1, |_| {
-        let question = Question { sources, model: &model, results: &Results::Ignored, options, run };
+        let question =
+            Question { sources, model: &model, results: &Results::Ignored, options, run, last_call };
         let rows =
             options.distribution.then(|| distribution::rows(&question, &deadline.within(run.timeout / 4)));
         answer::answer(
@@ -147,7 +153,8 @@ pub fn tapes_of_a_failing_path(
     let entry = model::find_entry(program, &options.entry)?;
     let startup = Startup::hoisting(program, entry);
     let model = Model::new(program, &startup, entry, options)?;
-    let question = Question { sources, model: &model, results: &Results::Ignored, options, run };
+    let last_call = &run.deadline();
+    let question = Question { sources, model: &model, results: &Results::Ignored, options, run, last_call };
     let mut exploration = Exploration::new(&question, Policy::default(), 0.5, false, &run.deadline());
     exploration.explore(measurement::STEPS_FOR_EXACTNESS, question.memory_bytes());
     let path = exploration.examples.values().max_by(|a, b| a.magnitude.total_cmp(&b.magnitude));
@@ -162,6 +169,8 @@ struct Question<'a> {
     results: &'a Results,
     options: &'a Options,
     run: &'a Run,
+    /// When even the evidence for the answer must be done.
+    last_call: &'a Deadline,
 }
 
 impl Question<'_> {

@@ -5,10 +5,11 @@
 
 use quod_count::sampled::statistics::{share_of_look, subseed};
 use quod_count::sampled::{Estimator, Tape};
-use quod_math::dashu::base::EstimatedLog2;
 use quod_math::{Interval, Rational};
 use quod_report::{Deadline, Run};
 use rustc_hash::FxHashMap;
+
+use crate::scaled::{Scaled, log2};
 
 /// A place in the [`Circuit`].
 pub type Gate = usize;
@@ -35,15 +36,16 @@ pub struct Bounds {
 }
 
 enum Node {
-    Clause(Box<Estimator>, Option<f64>),
+    /// With its share of the risk, and the probability of the tails that the estimator takes as given.
+    Clause(Box<Estimator>, Option<f64>, Scaled),
     Product(Gate, Gate),
-    Mean([(Interval, Option<Gate>); 2]),
+    Mean([(Scaled, Option<Gate>); 2]),
 }
 
 pub struct Circuit {
     nodes: Vec<Node>,
     /// Each gate's interval and estimate.
-    values: Vec<(Interval, f64)>,
+    values: Vec<Scaled>,
     products: FxHashMap<(Gate, Gate), Gate>,
     /// The chance that any interval misses, which the clauses share in the order in which they are first sampled.
     risk: f64,
@@ -120,38 +122,38 @@ impl Circuit {
     }
 
     fn push(&mut self, node: Node) -> Gate {
-        self.bytes += 150 + if let Node::Clause(estimator, _) = &node { estimator.bytes() } else { 0 };
+        self.bytes += 150 + if let Node::Clause(estimator, ..) = &node { estimator.bytes() } else { 0 };
         self.values.push(self.evaluate(&node));
         self.nodes.push(node);
         self.nodes.len() - 1
     }
 
-    fn value(&self, gate: Option<Gate>) -> (Interval, f64) {
-        gate.map_or((Interval::point(1.0), 1.0), |gate| self.values[gate])
+    fn value(&self, gate: Option<Gate>) -> Scaled {
+        gate.map_or(Scaled::ONE, |gate| self.values[gate])
     }
 
-    fn evaluate(&self, node: &Node) -> (Interval, f64) {
+    fn evaluate(&self, node: &Node) -> Scaled {
         match node {
-            Node::Clause(estimator, _) => (estimator.interval, estimator.estimate),
-            Node::Product(a, b) => {
-                (self.values[*a].0 * self.values[*b].0, self.values[*a].1 * self.values[*b].1)
+            Node::Clause(estimator, _, tails) => {
+                Scaled::new(estimator.interval, estimator.estimate).times(*tails)
             }
+            Node::Product(a, b) => self.values[*a].times(self.values[*b]),
             Node::Mean(parts) => {
-                parts.iter().fold((Interval::point(0.0), 0.0), |(range, estimate), &(share, gate)| {
-                    (range + share * self.value(gate).0, estimate + share.high * self.value(gate).1)
-                })
+                let [a, b] = parts.map(|(share, gate)| share.times(self.value(gate)));
+                a.plus(b)
             }
         }
     }
 
-    pub fn clause(&mut self, tape: Tape, deadline: &Deadline) -> Gate {
+    pub fn clause(&mut self, mut tape: Tape, deadline: &Deadline) -> Gate {
+        let tails = tape.condition_on_tails().map_or(Scaled::ONE, Scaled::exp);
         let mut estimator = Box::new(Estimator::new(tape, subseed(self.seed, self.nodes.len() as u64)));
         estimator.survey(deadline);
-        self.push(Node::Clause(estimator, None))
+        self.push(Node::Clause(estimator, None, tails))
     }
 
     pub fn estimator(&self, clause: Gate) -> &Estimator {
-        let Node::Clause(estimator, _) = &self.nodes[clause] else {
+        let Node::Clause(estimator, ..) = &self.nodes[clause] else {
             unreachable!("a factor's gate is a clause")
         };
         estimator
@@ -160,7 +162,7 @@ impl Circuit {
     pub fn estimators(&self) -> impl Iterator<Item = &Estimator> {
         self.nodes
             .iter()
-            .filter_map(|node| if let Node::Clause(estimator, _) = node { Some(&**estimator) } else { None })
+            .filter_map(|node| if let Node::Clause(estimator, ..) = node { Some(&**estimator) } else { None })
     }
 
     pub fn times(&mut self, mass: &mut Mass, gate: Gate) {
@@ -176,8 +178,7 @@ impl Circuit {
     pub fn add(&mut self, mass: &mut Mass, other: &Mass) {
         let total = &mass.exact + &other.exact;
         if mass.uncertain != other.uncertain {
-            let parts =
-                [&*mass, other].map(|part| (Interval::around(&(&part.exact / &total)), part.uncertain));
+            let parts = [&*mass, other].map(|part| (Scaled::around(&(&part.exact / &total)), part.uncertain));
             mass.uncertain = Some(self.push(Node::Mean(parts)));
         }
         mass.exact = total;
@@ -185,67 +186,81 @@ impl Circuit {
 
     /// About the binary logarithm of a mass, which may be too small for a float.
     pub fn magnitude(&self, mass: &Mass) -> f64 {
-        let exact = mass.exact.to_f64_fast();
-        let exact = if exact > 1e-300 { exact.log2() } else { mass.exact.log2_est().into() };
-        exact + self.value(mass.uncertain).1.max(1e-300).log2()
+        log2(&mass.exact) + self.value(mass.uncertain).log2_of_estimate()
     }
 
     pub fn bounds(&self, tally: &Tally) -> Bounds {
         let mut parts: Vec<_> = tally.uncertain.iter().collect();
         parts.sort_unstable_by_key(|(gate, _)| **gate);
         let sum = |sum: Bounds, (&gate, share): (&Gate, &Rational)| {
-            sum.plus(share, &Bounds::of(self.values[gate].0, self.values[gate].1))
+            let [low, estimate, high] = self.values[gate].fractions();
+            sum.plus(share, &Bounds { low, estimate, high })
         };
         parts.into_iter().fold(Bounds::exactly(tally.exact.clone()), sum)
     }
 
-    /// Narrows the clauses that a tally depends on most, so that it comes within `width`, with about `effort`
-    /// operations. False if it depends on none that can be narrowed.
+    /// For each clause that can still be narrowed, how fast a tally's upper end grows with the clause's. The unit is
+    /// the tally's largest part, whose binary logarithm comes second.
+    fn slopes(&self, tally: &Tally) -> (Vec<(Gate, f64)>, f64) {
+        let part = |(&gate, share): (&Gate, &Rational)| log2(share) + self.values[gate].log2_of_high();
+        let unit = tally.uncertain.iter().map(part).fold(f64::MIN, f64::max);
+        // The mass that goes through each gate.
+        let mut flows = vec![0.0; self.nodes.len()];
+        tally.uncertain.iter().for_each(|entry| flows[*entry.0] = (part(entry) - unit).exp2());
+        let mut slopes = vec![];
+        for (gate, node) in self.nodes.iter().enumerate().rev() {
+            let flow = flows[gate];
+            match node {
+                _ if flow == 0.0 => {}
+                Node::Clause(estimator, ..) if estimator.is_stuck => {}
+                Node::Clause(estimator, ..) => slopes.push((gate, flow / estimator.interval.high)),
+                Node::Product(a, b) => [a, b].into_iter().for_each(|&factor| flows[factor] += flow),
+                Node::Mean(parts) => {
+                    for (share, part) in parts.iter().filter_map(|&(share, part)| Some((share, part?))) {
+                        let high = share.times(self.values[part]).log2_of_high();
+                        flows[part] += flow * (high - self.values[gate].log2_of_high()).exp2();
+                    }
+                }
+            }
+        }
+        (slopes, unit)
+    }
+
+    /// Narrows the clauses that a tally depends on most, so that it comes within a width whose binary logarithm is
+    /// given, with about `effort` operations. False if it depends on none that can be narrowed.
     pub fn narrow(
         &mut self,
         tally: &Tally,
-        width: f64,
+        log2_of_width: f64,
         effort: f64,
         memory_bytes: usize,
         run: &Run,
         deadline: &Deadline,
     ) -> bool {
-        let mut slopes = vec![0.0; self.nodes.len()];
-        tally.uncertain.iter().for_each(|(&gate, share)| slopes[gate] = float(share));
-        let mut clauses = vec![];
-        for (gate, node) in self.nodes.iter().enumerate().rev() {
-            let slope = slopes[gate];
-            match *node {
-                _ if slope == 0.0 => {}
-                Node::Clause(ref estimator, _) => clauses.push((gate, slope * estimator.interval.width())),
-                Node::Product(a, b) => {
-                    slopes[a] += slope * self.values[b].0.high;
-                    slopes[b] += slope * self.values[a].0.high;
-                }
-                Node::Mean(parts) => parts
-                    .iter()
-                    .for_each(|&(share, gate)| gate.iter().for_each(|&g| slopes[g] += slope * share.high)),
-            }
-        }
+        let (slopes, unit) = self.slopes(tally);
+        let width = (log2_of_width - unit).min(100.0).exp2();
         // Cost goes as one over the width squared, so the cheapest split of the width goes as the power 2/3.
-        let claim = |gate: Gate| {
-            (slopes[gate] * self.values[gate].1.max(1e-3 * self.values[gate].0.high)).powf(2.0 / 3.0)
+        let claim = |&(gate, slope): &(Gate, f64)| {
+            let estimator = self.estimator(gate);
+            (slope * estimator.estimate.max(1e-3 * estimator.interval.high)).powf(2.0 / 3.0)
         };
-        let claims: f64 = clauses.iter().map(|&(gate, _)| claim(gate)).sum();
-        let mut plans: Vec<_> =
-            clauses.iter().map(|&(gate, blur)| (gate, blur, width * claim(gate) / claims)).collect();
-        plans.retain(|&(_, blur, allowed)| blur > allowed);
+        let claims: f64 = slopes.iter().map(claim).sum();
+        let plan = |clause @ &(gate, slope): &(Gate, f64)| {
+            let (now, goal) = (self.estimator(gate).interval.width(), width * claim(clause) / claims / slope);
+            (now > goal).then_some((gate, slope * now, goal))
+        };
+        let mut plans: Vec<_> = slopes.iter().filter_map(plan).collect();
         plans.sort_by(|a, b| b.1.total_cmp(&a.1));
         let (blurs, mut left): (f64, _) = (plans.iter().map(|plan| plan.1).sum(), 2.0 * effort);
-        for &(gate, blur, allowed) in &plans {
-            let Node::Clause(estimator, risk) = &mut self.nodes[gate] else {
+        for &(gate, blur, goal) in &plans {
+            let Node::Clause(estimator, risk, _) = &mut self.nodes[gate] else {
                 unreachable!("plans are for clauses")
             };
             let risk = *risk.get_or_insert_with(|| {
                 self.risks_given += 1;
                 self.risk * share_of_look(self.risks_given)
             });
-            let (goal, before, bytes) = (allowed / slopes[gate], estimator.effort(), estimator.bytes());
+            let (before, bytes) = (estimator.effort(), estimator.bytes());
             estimator.memory_bytes =
                 (bytes + memory_bytes.saturating_sub(self.bytes) / plans.len()).min(64 << 20);
             let fair_effort = effort * (blur / blurs).max(0.5 / plans.len() as f64);

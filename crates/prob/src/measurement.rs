@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use quod_count::sampled::statistics::{samples_for, share_of_look, subseed};
 use quod_math::Rational;
-use quod_report::Deadline;
+use quod_report::{Deadline, Expired};
 
 use crate::Question;
 use crate::exploration::Exploration;
 use crate::mass::{Bounds, Tally, float};
 use crate::reading::{Amount, Figure, Ledger, Readings};
 use crate::sampling::Sampler;
+use crate::scaled::log2;
 use crate::schedulers::Policy;
 use crate::state::{Outcome, State};
 
@@ -24,6 +25,7 @@ pub const STEPS_FOR_EXACTNESS: u64 = 250_000_000;
 pub const OPERATIONS_A_STEP: f64 = 15.0;
 
 const MOST_SAMPLED_STEPS: f64 = 1e10;
+const MANY_LOST_RUNS: u64 = 1000;
 const ROUND_TO_ENUMERATE: u32 = 3;
 const ROUND_TO_SAMPLE: u32 = 4;
 /// With more clauses than this, whole runs may be cheaper to sample than each clause.
@@ -32,7 +34,8 @@ const FEW_CLAUSES: usize = 24;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {
     Done,
-    Time,
+    Expired(Expired),
+    /// The paths fill their share of the memory.
     Memory,
     /// Nothing is left to try.
     Stuck,
@@ -121,6 +124,9 @@ impl<'a> Measurement<'a> {
                 }
             }
             spent += effort;
+            if self.deadline.expired() {
+                return if self.is_precise() { Ending::Done } else { Ending::Expired(self.deadline.cause()) };
+            }
             let has_many_clauses =
                 self.explorations[0].walker.solver.circuit.estimators().count() > FEW_CLAUSES;
             if !self.is_precise() && (round >= ROUND_TO_SAMPLE || has_many_clauses || !can_improve) {
@@ -134,7 +140,7 @@ impl<'a> Measurement<'a> {
                 true if self.deadline.expired() || !self.may_become_exact(spent, memory) => {
                     return Ending::Done;
                 }
-                false if self.deadline.expired() => return Ending::Time,
+                false if self.deadline.expired() => return Ending::Expired(self.deadline.cause()),
                 false if !can_improve => return if is_full { Ending::Memory } else { Ending::Stuck },
                 _ => {}
             }
@@ -215,15 +221,19 @@ impl<'a> Measurement<'a> {
 
     /// The width that a figure may have, as a mass.
     fn allowed_width(&self, figure: &Figure, floor: f64) -> f64 {
+        self.allowed_share(figure, floor) * float(&self.accepted.estimate)
+    }
+
+    /// The same as a share of the accepted mass.
+    fn allowed_share(&self, figure: &Figure, floor: f64) -> f64 {
         let (reading, options) = (&self.readings[figure], self.question.options);
-        let width = match &options.at_most {
+        match &options.at_most {
             Some(limit) => (reading.estimate - float(limit))
                 .abs()
                 .max(0.2 * reading.interval().width())
                 .min(0.7 * reading.interval().width()),
             None => 1.85 * options.precision * reading.estimate.max(floor),
-        };
-        width * float(&self.accepted.estimate)
+        }
     }
 
     /// Reads the exploration, narrowing its clauses first. False if that cannot help any more.
@@ -248,10 +258,9 @@ impl<'a> Measurement<'a> {
                 }
                 let tally = self.tally_behind(index, figure, &pending);
                 // There is no use in measuring the clauses much better than the open mass allows.
-                let open = float(&ledger.amounts[&None].followed.estimate);
-                let width = (self.allowed_width(figure, *floor) - open)
-                    .max(0.5 * self.allowed_width(figure, *floor))
-                    .max(open / 2.0);
+                let (accepted, allowed) = (log2(&self.accepted.estimate), self.allowed_share(figure, *floor));
+                let open = (log2(&ledger.amounts[&None].followed.estimate) - accepted).exp2();
+                let width = (allowed - open).max(0.5 * allowed).max(open / 2.0).log2() + accepted;
                 let effort = effort as f64 * OPERATIONS_A_STEP / (PASSES * goals.len().min(8)) as f64;
                 let (circuit, memory) =
                     (&mut self.explorations[index].walker.solver.circuit, self.question.memory_bytes() / 4);
@@ -307,7 +316,8 @@ impl<'a> Measurement<'a> {
         let mut ledger = self.ledger(index, None);
         let (exploration, results) = (&self.explorations[index], self.question.results);
         let clauses = exploration.walker.solver.circuit.estimators().count();
-        if exploration.frontier.is_empty() && clauses <= FEW_CLAUSES {
+        let trusts_clauses = clauses <= FEW_CLAUSES && !exploration.is_blurred();
+        if exploration.frontier.is_empty() && trusts_clauses {
             return false;
         }
         if exploration.frontier.is_listing_inputs()
@@ -316,8 +326,9 @@ impl<'a> Measurement<'a> {
             // `require` is still rejecting shapes, and random ones would fare no better.
             return false;
         }
-        let informed = Sampler::new(exploration, results, exploration.frontier.states())
-            .filter(|_| clauses <= FEW_CLAUSES);
+        let informed = trusts_clauses
+            .then(|| Sampler::new(exploration, results, exploration.frontier.states()))
+            .flatten();
         let afresh = exploration.roots().and_then(|roots| Sampler::new(exploration, results, roots));
         let (sampler, is_informed) = match (informed, afresh) {
             (Some(informed), Some(afresh)) if informed.envelope > afresh.envelope => (afresh, false),
@@ -352,6 +363,13 @@ impl<'a> Measurement<'a> {
         let Some(samples) = sampler.sample(runs as u64 + 1, fuel, seed, run, &self.deadline) else {
             return true;
         };
+        let is_lost = |outcome: &Option<Outcome>| matches!(outcome, Some(Outcome::Lost(..)));
+        let lost: u64 =
+            samples.outcomes.iter().filter(|(outcome, _)| is_lost(outcome)).map(|(_, (hits, _))| hits).sum();
+        // More runs would only measure more closely how many are lost.
+        let is_futile = lost > MANY_LOST_RUNS
+            && self.question.options.at_most.is_none()
+            && envelope * lost as f64 / samples.runs as f64 > 2.0 * self.allowed_width(&Figure::Failure, 0.0);
         if !is_informed {
             // What `require` rejected is all that the roots leave of 1.
             let roots = exploration.roots().unwrap_or_default();
@@ -378,7 +396,7 @@ impl<'a> Measurement<'a> {
                 Some(Outcome::Lost(..)) => self.sampled_loss = outcome.clone(),
                 _ => {}
             }
-            can_improve |= !matches!(outcome, Some(Outcome::Lost(..)));
+            can_improve |= !is_lost(&outcome) && !is_futile;
             ledger.amounts.entry(outcome).or_default().hits += hits as i64;
         }
         self.sampling_can_finish = needed * (samples.steps / samples.runs) as f64 <= MOST_SAMPLED_STEPS;

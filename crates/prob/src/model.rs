@@ -26,7 +26,9 @@ pub struct Model<'p> {
     pub chooses: bool,
     /// The scheduler sees which way tests go.
     pub observes: bool,
-    /// Floats may meet a real or become a distribution's parameter, so their decimals are kept.
+    /// It may make a continuous draw, or has a float among its inputs. All its floats are then real numbers.
+    pub is_real: bool,
+    /// Floats are reals or may become the chance of a `flip`, so their decimals are kept.
     pub keeps_decimals: bool,
     /// The entry's `require` changes nothing and draws nothing.
     pub has_pure_require: bool,
@@ -150,10 +152,17 @@ impl<'p> Model<'p> {
         };
         let census = Census::new(program, function)?;
         check_input_classes(source, &CallGraph::new(source), &census)?;
+        let is_real = census.has_reals()
+            || has(|e| {
+                matches!(e, Effect::Uniform | Effect::Normal | Effect::TruncatedNormal | Effect::Exponential)
+            });
         let is_unrepeatable =
             |op: &Op| depends_on_when(program, op) || *op == Op::ArrayGet && used.contains(&Op::ArraySet);
         let compile = |function: &quod_ir::Function| {
             let mut code = Code::compile(program, function, options.unroll.is_some());
+            if is_real {
+                code.read_literals_as_reals();
+            }
             let has_op = |test: &dyn Fn(&Op) -> bool| {
                 operations(program, &graph, function.exprs().collect()).iter().any(test)
             };
@@ -197,11 +206,8 @@ impl<'p> Model<'p> {
                 || used.iter().any(|op| matches!(op, Op::Call(f) | Op::Closure(f) if repeats(*f))),
             chooses,
             observes: chooses && options.scheduler == Scheduler::Tree,
-            keeps_decimals: census.has_reals()
-                || has(|e| {
-                    use Effect::*;
-                    matches!(e, Flip | Uniform | Normal | TruncatedNormal | Exponential)
-                }),
+            is_real,
+            keeps_decimals: is_real || has(|e| e == Effect::Flip),
             is_functional: program.functions.iter().map(|f| !f.body.iter().any(is_imperative)).collect(),
             has_pure_require: !function.requires.iter().any(is_imperative) && !required.iter().any(is_impure),
             census,

@@ -64,7 +64,7 @@ pub fn paving(question: &Question, policy: Policy, deadline: &Deadline) -> Optio
     let work = WORK_FOR_CUTS / states.len().max(1);
     let pave = |(state, ending): &(State, Ending)| {
         deadline.check().ok()?;
-        pave(question, &walker.solver.terms, state, *ending, work)
+        pave(question, &walker.solver.terms, state, *ending, work, deadline)
     };
     let paths: Vec<Path> = states.iter().map(pave).collect::<Option<_>>()?;
     let mut axes: Vec<Axis> = vec![];
@@ -115,7 +115,14 @@ fn follow(walker: &mut Walker, mut policy: Policy) -> Option<Vec<(State, Ending)
     (has_ranges && ended.iter().any(|(_, ending)| *ending != Ending::Grey)).then_some(ended)
 }
 
-fn pave(question: &Question, terms: &Terms, state: &State, ending: Ending, work: usize) -> Option<Path> {
+fn pave(
+    question: &Question,
+    terms: &Terms,
+    state: &State,
+    ending: Ending,
+    work: usize,
+    deadline: &Deadline,
+) -> Option<Path> {
     let space = &state.space;
     let laws = (0..).zip(space.domains.iter()).map(|(index, domain)| Some((index, domain.as_ref()?.law())));
     let atoms = space.factors.iter().flat_map(|factor| &factor.atoms).copied().collect();
@@ -132,7 +139,7 @@ fn pave(question: &Question, terms: &Terms, state: &State, ending: Ending, work:
     };
     Some(Path {
         inputs: inputs(question, terms, state),
-        tiles: tiles(&tape, cuts).into_iter().map(weighed).collect(),
+        tiles: tiles(&tape, cuts, deadline).into_iter().map(weighed).collect(),
     })
 }
 
@@ -202,7 +209,7 @@ impl<'a> Axis<'a> {
         let whole = sides.reduce(Interval::hull)?;
         let likely = match input.law {
             Law::Normal(_) => whole.meet(Interval::new(-5.0, 5.0)),
-            Law::Exponential => whole.meet(Interval::new(0.0, 12.0)),
+            Law::Exponential(_) => whole.meet(Interval::new(0.0, 12.0)),
             _ => whole,
         };
         let range = if likely.is_empty() { whole } else { likely };

@@ -8,6 +8,10 @@ use quod_math::{Interval, Rational};
 use crate::mass::{Bounds, float};
 use crate::state::Outcome;
 
+/// A sampled run picks its state and its shapes with doubles, which moves each border between them by an ulp or two.
+/// Memory holds fewer than 2^22 states, so the share of runs that go astray is below this.
+const STRAYS: f64 = 8.0 * f64::EPSILON * (1 << 22) as f64;
+
 /// What is known of one probability.
 #[derive(Clone)]
 pub struct Reading {
@@ -103,7 +107,8 @@ impl Ledger {
     fn bounds(&self, amount: &Amount) -> Bounds {
         let Some((envelope, runs, risk)) = &self.sampled else { return amount.followed.clone() };
         let hits = amount.hits as f64;
-        amount.followed.plus(envelope, &Bounds::of(mean_within(hits, *runs, risk / 4.0), hits / *runs as f64))
+        let mean = mean_within(hits, *runs, risk / 4.0) + Interval::new(-STRAYS, STRAYS);
+        amount.followed.plus(envelope, &Bounds::of(mean, hits / *runs as f64))
     }
 
     fn total(&self, wanted: impl Fn(&Option<Outcome>) -> bool) -> Amount {

@@ -2,16 +2,17 @@
 
 use quod_ir::machine::{Machine, Observation, Settings, Stop, Thread, World};
 use quod_ir::{CostModel, Effect, FunctionId, Value, show_call, show_value};
-use quod_report::Span;
+use quod_report::{Deadline, Span};
 
 use crate::code::Way;
 use crate::model::Model;
 use crate::state::Outcome;
 
 const FUEL: u64 = 50_000_000;
+const FUEL_BETWEEN_CHECKS: u64 = 2000;
 const MOST_RECORDED: usize = 1000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Script {
     pub args: Vec<Value>,
     pub steps: Vec<Step>,
@@ -62,6 +63,7 @@ struct Replay<'a> {
     current: usize,
     fired: Vec<bool>,
     fuel: u64,
+    deadline: &'a Deadline,
     example: Example,
 }
 
@@ -70,7 +72,13 @@ pub fn interpreter<'p>(model: &Model<'p>) -> Machine<'p> {
 }
 
 /// `None` unless the run fails just as `outcome` says.
-pub fn replay(model: &Model, machine: &Machine, script: Script, outcome: &Outcome) -> Option<Example> {
+pub fn replay(
+    model: &Model,
+    machine: &Machine,
+    script: Script,
+    outcome: &Outcome,
+    deadline: &Deadline,
+) -> Option<Example> {
     let example =
         Example { call: show_call(model.program, model.entry, &script.args), draws: vec![], ways: vec![] };
     let (world, steps) = (World::new(model.program), script.steps.into_iter());
@@ -83,6 +91,7 @@ pub fn replay(model: &Model, machine: &Machine, script: Script, outcome: &Outcom
         current: 0,
         fired: vec![],
         fuel: FUEL,
+        deadline,
         example,
     };
     let mut ending = None;
@@ -112,6 +121,19 @@ impl Replay<'_> {
         )
     }
 
+    /// `None` once the fuel or the time is up.
+    fn next_stop(&mut self, thread: &mut Thread) -> Option<Stop> {
+        loop {
+            self.deadline.check().ok()?;
+            let mut left = FUEL_BETWEEN_CHECKS;
+            let stop = thread.run(self.machine, &mut self.world, &mut left);
+            self.fuel = self.fuel.checked_sub(FUEL_BETWEEN_CHECKS - left)?;
+            if !matches!(stop, Stop::OutOfFuel) {
+                return Some(stop);
+            }
+        }
+    }
+
     /// The result or the failure. `None` if the script does not fit the run.
     fn run(
         &mut self,
@@ -123,8 +145,7 @@ impl Replay<'_> {
             (self.start(function, args), None, 0, true);
         loop {
             let is_granted = granted.is_some();
-            let stop =
-                granted.take().unwrap_or_else(|| thread.run(self.machine, &mut self.world, &mut self.fuel));
+            let stop = granted.take().or_else(|| self.next_stop(&mut thread))?;
             let is_shared = matches!(
                 stop,
                 Stop::Seen(

@@ -4,8 +4,8 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use quod_count::sampled::Terms;
 use quod_count::sampled::statistics::subseed;
+use quod_count::sampled::{Precision, Terms};
 use quod_math::Rational;
 use quod_report::{Deadline, Run};
 
@@ -14,9 +14,17 @@ use crate::mass::float;
 use crate::model::Model;
 use crate::schedulers::Policy;
 use crate::space::{Factor, Point, Space};
-use crate::state::{Event, Outcome, State};
+use crate::state::{Event, Outcome, State, TOO_CLOSE};
 use crate::walker::{FUEL, Guide};
 
+/// The precisions at which a run is tried in turn, and the steps that an instruction takes at each.
+pub const PRECISIONS: [(Precision, u64); 5] = [
+    (Precision::Quick, 1),
+    (Precision::Rough, 4),
+    (Precision::Bits(128), 30),
+    (Precision::Bits(512), 100),
+    (Precision::Bits(3072), 1000),
+];
 const CHUNK: u64 = 512;
 /// A factor whose solutions fill less of its box than this is drawn once, and a miss counts as no run.
 const LEAST_DENSITY: f64 = 1.0 / 32.0;
@@ -44,6 +52,21 @@ pub struct Samples {
 fn is_dense(factor: &Factor) -> bool {
     factor.clause.is_none()
         && (factor.points.is_some() || float(&(&factor.measure / factor.box_size())) >= LEAST_DENSITY)
+}
+
+/// Whether the point lies in the space. `None` if a dense factor was never hit, which leaves the run open.
+fn draw_point(space: &Space, point: &mut Point, random: &mut Rng, fuel: &mut i64) -> Option<bool> {
+    for (index, domain) in (0..).zip(space.domains.iter()) {
+        domain.iter().for_each(|domain| point.draw_variable(index, domain, random));
+    }
+    for factor in &space.factors {
+        let is_dense = is_dense(factor);
+        let mut draw = |_| (*fuel -= 10 * factor.atoms.len() as i64, point.draw(factor, random)).1;
+        if !(0..if is_dense { 10_000 } else { 1 }).any(&mut draw) {
+            return (!is_dense).then_some(false);
+        }
+    }
+    Some(true)
 }
 
 impl<'a> Sampler<'a> {
@@ -83,16 +106,16 @@ impl<'a> Sampler<'a> {
     pub fn sample(&self, runs: u64, fuel: i64, seed: u64, run: &Run, deadline: &Deadline) -> Option<Samples> {
         let size = CHUNK.max(runs / 1024);
         let chunks = run.map(&(0..runs).step_by(size as usize).collect::<Vec<_>>(), |&first| {
-            let (mut samples, mut point) = (Samples::default(), Point::new(self.terms));
+            let (mut samples, mut point) = (Samples::default(), Point::new(self.terms, Precision::Quick));
             for seed in (first..runs.min(first + size)).map(|index| subseed(seed, index)) {
-                let mut left = fuel;
-                if let Some((_, outcome)) = self.run(seed, &mut left, false, &mut point, deadline) {
+                deadline.check().ok()?;
+                if let Some((_, outcome)) =
+                    self.refined(seed, fuel, false, &mut point, &mut samples.steps, deadline)
+                {
                     samples.outcomes.entry(outcome).or_insert((0, seed)).0 += 1;
                 }
-                samples.steps += (fuel - left) as u64 + 50;
-                deadline.check().ok()?;
             }
-            Some(samples)
+            deadline.check().ok().map(|()| samples)
         });
         chunks.into_iter().try_fold(Samples { runs, ..Samples::default() }, |mut all, chunk| {
             let chunk = chunk?;
@@ -105,8 +128,32 @@ impl<'a> Sampler<'a> {
     }
 
     /// The last state of a sampled run, with its whole history.
-    pub fn trace(&self, seed: u64, mut fuel: i64, deadline: &Deadline) -> Option<State> {
-        self.run(seed, &mut fuel, true, &mut Point::new(self.terms), deadline).map(|(state, _)| state)
+    pub fn trace(&self, seed: u64, fuel: i64, deadline: &Deadline) -> Option<State> {
+        let mut point = Point::new(self.terms, Precision::Quick);
+        self.refined(seed, fuel, true, &mut point, &mut 0, deadline).map(|(state, _)| state)
+    }
+
+    /// Repeats a run with more precision for as long as it meets numbers that are too close to compare.
+    fn refined(
+        &self,
+        seed: u64,
+        fuel: i64,
+        records: bool,
+        point: &mut Point,
+        steps: &mut u64,
+        deadline: &Deadline,
+    ) -> Option<(State, Option<Outcome>)> {
+        let mut ending = None;
+        for (precision, cost) in &PRECISIONS[..if self.model.is_real { PRECISIONS.len() } else { 1 }] {
+            let mut left = fuel;
+            (point.precision, point.is_blurred) = (*precision, false);
+            ending = self.run(seed, &mut left, records, point, deadline);
+            *steps += ((fuel - left) as u64 + 50) * cost;
+            if !matches!(&ending, Some((_, Some(outcome))) if outcome.is_too_close()) {
+                break;
+            }
+        }
+        ending
     }
 
     /// `None` if the point missed the state.
@@ -126,35 +173,30 @@ impl<'a> Sampler<'a> {
             Space::default(),
             source.trail.as_ref().filter(|_| records).cloned(),
         );
-        if !source.space.domains.is_empty() {
-            let domains = (0..).zip(source.space.domains.iter());
-            point.assign(
-                domains.filter_map(|(index, domain)| Some((index, domain.as_ref()?.law().draw(&mut random)))),
-            );
-            for factor in &source.space.factors {
-                let is_dense = is_dense(factor);
-                // Rounding can make a dense factor hard to hit. Such a run is left open.
-                match (0..if is_dense { 10_000 } else { 1 })
-                    .find(|_| (*fuel -= 10 * factor.atoms.len() as i64, point.draw(factor, &mut random)).1)
-                {
-                    None if is_dense => return Some((state, None)),
-                    hit => hit?,
-                };
-            }
+        let is_inside = draw_point(&source.space, point, &mut random, fuel);
+        if is_inside == Some(true) && (self.model.is_real || !source.space.domains.is_empty()) {
             state.machine.substitute(|value| point.value(value));
             if records {
                 state.record(Event::Assigned(point.assignment()));
             }
         }
+        if point.is_blurred {
+            let entry = self.model.program[self.model.entry].span;
+            return Some((state, Some(Outcome::Lost(entry, TOO_CLOSE.into()))));
+        } else if is_inside != Some(true) {
+            return is_inside.is_none().then_some((state, None));
+        }
         let (mut policy, mut slice) = (self.policy, FUEL);
         let outcome = loop {
-            let mode = Mode::Sampled { random: &mut random, records };
+            let mode =
+                Mode::Sampled { random: &mut random, records, precision: point.precision, script: None };
             let pause = Executor {
                 model: self.model,
                 results: self.results,
                 mode,
                 state: &mut state,
                 spawned: &mut vec![],
+                deadline,
             }
             .run(&mut slice);
             let machine = &mut state.machine;
@@ -170,7 +212,8 @@ impl<'a> Sampler<'a> {
                 Pause::OutOfFuel if state.is_endless() => break Some(state.endless_outcome()),
                 Pause::OutOfFuel if *fuel < 0 || deadline.expired() => break None,
                 Pause::OutOfFuel => (*fuel, slice) = (*fuel - FUEL, FUEL),
-                Pause::Accepted | Pause::Forked | Pause::OutOfTime => {}
+                Pause::OutOfTime => break None,
+                Pause::Accepted | Pause::Forked => {}
             }
         };
         *fuel -= FUEL - slice;

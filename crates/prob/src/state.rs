@@ -26,10 +26,17 @@ pub enum Outcome {
     Lost(Span, Arc<str>),
 }
 
+/// Why a run is lost whose enclosures leave a question open.
+pub const TOO_CLOSE: &str = "two real numbers are equal, or too close or too large to compare";
+
 /// A [`FailureKind`] in words.
 pub type Cause = &'static str;
 
 impl Outcome {
+    pub fn is_too_close(&self) -> bool {
+        matches!(self, Outcome::Lost(_, why) if &**why == TOO_CLOSE)
+    }
+
     pub fn failure(span: Span, kind: FailureKind) -> Outcome {
         Outcome::Failure(span, kind.describe())
     }

@@ -4,9 +4,10 @@ use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use quod_count::Int;
-use quod_count::sampled::{Linear, Term, Terms};
+use quod_count::sampled::{Ball, Linear, Precision, Real, Term, Terms, fraction_bits};
 use quod_ir::{Float, Tag};
 use quod_math::Rational;
+use quod_math::dashu::base::{BitTest, PowerOfTwo};
 use rustc_hash::FxBuildHasher;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,11 +15,16 @@ pub enum Value {
     Unit,
     Bool(bool),
     Int(Int),
+    /// Among reals, only NaN or an infinity.
     Float(Float),
-    /// A float, and the number that it stands for beside a real: 0.1 and 1/10.
+    /// A float, and the number that it stands for as a real or as a chance: 0.1 and 1/10.
     Decimal(Arc<(Float, Rational)>),
     Integer(Arc<Symbolic<Linear<Int>>>),
-    /// A float that is computed from discrete inputs alone.
+    /// A real of a sampled run, as the value and the error of a [`Ball`].
+    Near(Float, Float),
+    /// The same in a run with more precision.
+    Enclosed(Enclosed),
+    /// A float of a program with no reals.
     Ieee(Arc<Symbolic<Term>>),
     Real(Arc<Symbolic<Linear<Rational>>>),
     Object(Arc<Object>),
@@ -27,6 +33,23 @@ pub enum Value {
     Name(usize),
     /// A part of an input that is chosen when it is first looked at.
     Hole(usize),
+}
+
+/// Equal only to its own copies, which stand for the same number.
+#[derive(Clone, Debug)]
+pub struct Enclosed(pub Arc<Real>);
+
+impl PartialEq for Enclosed {
+    fn eq(&self, other: &Enclosed) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Enclosed {}
+
+/// Sampled runs never merge, so their hashes need tell nothing apart.
+impl std::hash::Hash for Enclosed {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -71,6 +94,23 @@ impl Value {
         Value::Float(Float(value))
     }
 
+    pub fn decimal(exact: Rational) -> Value {
+        Value::Decimal((Float(exact.to_f64().value()), exact).into())
+    }
+
+    #[inline(always)]
+    pub fn near(ball: Ball) -> Value {
+        Value::Near(Float(ball.value), Float(ball.error))
+    }
+
+    pub fn enclosed(real: Real, precision: Precision) -> Value {
+        match real {
+            _ if precision == Precision::Quick => Value::near(real.ball()),
+            Real::Special(value) => Value::float(value),
+            _ => Value::Enclosed(Enclosed(real.into())),
+        }
+    }
+
     pub fn object(tag: Tag, fields: Vec<Value>) -> Value {
         let mask = fields.iter().fold(0, |mask, field| mask | field.mask());
         let size = fields.iter().fold(1u32, |size, field| size.saturating_add(field.size()));
@@ -89,6 +129,7 @@ impl Value {
         match self {
             Value::Int(int) if let Some(small) = int.small() => Value::int(small),
             Value::Float(float) => Value::Float(*float),
+            Value::Near(value, error) => Value::Near(*value, *error),
             _ => self.clone(),
         }
     }
@@ -96,7 +137,7 @@ impl Value {
     /// The same for dropping.
     #[inline(always)]
     pub fn discard(self) {
-        if matches!(&self, Value::Unit | Value::Bool(_) | Value::Float(_))
+        if matches!(&self, Value::Unit | Value::Bool(_) | Value::Float(_) | Value::Near(..))
             || matches!(&self, Value::Int(int) if int.small().is_some())
         {
             std::mem::forget(self);
@@ -123,15 +164,48 @@ impl Value {
             + match self {
                 Value::Integer(symbolic) => 96 + 24 * symbolic.form.terms.len(),
                 Value::Real(symbolic) => 128 + 56 * symbolic.form.terms.len(),
-                Value::Object(_) | Value::Decimal(_) => 120,
+                Value::Int(int) if int.small().is_none() => 32 + int.bits() / 8,
+                Value::Decimal(decimal) => 120 + fraction_bits(&decimal.1) / 8,
+                Value::Object(_) => 120,
                 _ => 0,
             }
     }
 
+    /// Of a real, only an approximation.
     pub fn as_float(&self) -> Option<f64> {
         match self {
-            Value::Float(float) => Some(float.0),
+            Value::Float(float) | Value::Near(float, _) => Some(float.0),
             Value::Decimal(decimal) => Some(decimal.0.0),
+            Value::Enclosed(real) => Some(real.0.ball().value),
+            _ => None,
+        }
+    }
+
+    /// `None` unless it is a number with no term in it.
+    pub fn as_real(&self) -> Option<Real> {
+        match self {
+            Value::Float(float) => Some(Real::of_double(float.0)),
+            Value::Decimal(decimal) => Some(Real::Exact(decimal.1.clone())),
+            Value::Enclosed(real) => Some(Real::clone(&real.0)),
+            _ => self.ball().map(Real::Rough),
+        }
+    }
+
+    /// For a program on reals, whose decimals are rounded only once.
+    #[inline(always)]
+    pub fn ball(&self) -> Option<Ball> {
+        match self {
+            Value::Near(value, error) => Some(Ball { value: value.0, error: error.0 }),
+            Value::Float(special) => Some(Ball::exactly(special.0)),
+            Value::Decimal(decimal) => {
+                let (Float(value), exact) = &**decimal;
+                let is_short = exact.numerator().bit_len() < 53 && exact.denominator().bit_len() < 64;
+                Some(if is_short && exact.denominator().is_power_of_two() {
+                    Ball::exactly(*value)
+                } else {
+                    Ball::rounded(*value)
+                })
+            }
             _ => None,
         }
     }

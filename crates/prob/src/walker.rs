@@ -39,13 +39,19 @@ pub struct Walker<'a> {
 impl<'a> Walker<'a> {
     pub fn new(question: &Question<'a>, risk: f64, enumerates: bool, deadline: &Deadline) -> Walker<'a> {
         let budget = Budget::new(deadline.clone(), question.memory_bytes() as u64 / 4);
-        let solver = Solver::new(budget, Circuit::new(risk, question.options.seed), enumerates);
+        let solver = Solver::new(
+            budget,
+            Circuit::new(risk, question.options.seed),
+            enumerates,
+            question.model.is_real,
+        );
         Walker { model: question.model, results: question.results, solver }
     }
 
     pub fn advance(&mut self, state: State, guide: &mut impl Guide) -> Vec<(State, Arrival)> {
         let (mut arrivals, mut spawned, mut retries) = (vec![], vec![], 0);
         let (mut next, mut fuel) = (Some(state), FUEL);
+        let deadline = &self.solver.budget.deadline.clone();
         while let Some(mut state) = next {
             let arrival = loop {
                 let mode = Mode::Symbolic(&mut self.solver);
@@ -55,10 +61,11 @@ impl<'a> Walker<'a> {
                     mode,
                     state: &mut state,
                     spawned: &mut spawned,
+                    deadline,
                 };
                 let pause = match retries {
                     0 => executor.run(&mut fuel),
-                    1..=MOST_RETRIES => executor.retry(),
+                    1..=MOST_RETRIES if !deadline.expired() => executor.retry(),
                     _ => Pause::Forked,
                 };
                 match pause {
@@ -82,7 +89,7 @@ impl<'a> Walker<'a> {
                     }
                 }
             };
-            if let Some(Arrival::Pending) = arrival {
+            if matches!(arrival, Some(Arrival::Pending)) && !deadline.expired() {
                 self.settle(&mut state);
             }
             arrivals.extend(arrival.map(|arrival| (state, arrival)));

@@ -3,6 +3,7 @@
 
 use quod_math::Interval;
 
+use super::function::is_unbounded;
 use super::tape::{Op, Tape, Test};
 use super::{Binary, Comparison, IntegerOp, Unary};
 
@@ -11,6 +12,8 @@ pub(super) struct Contractor<'a> {
     /// The values of each slot other than NaN.
     pub ranges: Vec<Interval>,
     pub may_be_nan: Vec<bool>,
+    /// A real may be unbounded and yet never infinite.
+    may_be_infinite: Vec<bool>,
     /// The slots that the undecided tests depend on.
     pub relevant: Vec<bool>,
 }
@@ -22,6 +25,7 @@ impl<'a> Contractor<'a> {
             tape,
             ranges: vec![Interval::ALL; slots],
             may_be_nan: vec![false; slots],
+            may_be_infinite: vec![false; slots],
             relevant: vec![false; slots],
         }
     }
@@ -65,22 +69,51 @@ impl<'a> Contractor<'a> {
             let (range, nan) = self.evaluate(&self.tape.ops[slot]);
             self.ranges[slot] = if self.tape.is_integer[slot] { range.whole() } else { range };
             self.may_be_nan[slot] = nan;
+            self.may_be_infinite[slot] = is_unbounded(range) && !self.stays_finite(slot);
+        }
+    }
+
+    /// Whether the clause holds in all of a box, or in none of it.
+    pub fn decide(&mut self, sides: &[Interval]) -> Option<bool> {
+        self.forward(sides);
+        let outcomes = || self.tape.tests.iter().map(|test| Some(self.outcome(test)? == test.holds));
+        if outcomes().any(|met| met == Some(false)) {
+            Some(false)
+        } else {
+            outcomes().try_fold(true, |_, met| met)
+        }
+    }
+
+    fn stays_finite(&self, slot: usize) -> bool {
+        let (wild, zero) = (&self.may_be_infinite, |a: usize| self.ranges[a].contains(0.0));
+        match self.tape.ops[slot] {
+            _ if !self.tape.is_real[slot] => self.tape.is_integer[slot],
+            Op::Sum(ref parts, _) => parts.iter().all(|&(a, _)| !wild[a]),
+            Op::Unary(op, a) => !(wild[a] || op == Unary::Log && zero(a)),
+            Op::Binary(op, a, b) => {
+                let has_pole = op == Binary::Divide && zero(b)
+                    || op == Binary::Pow && zero(a) && self.ranges[b].low < 0.0;
+                !(wild[a] || wild[b] || has_pole)
+            }
+            ref op => !matches!(op, Op::Float(_)),
         }
     }
 
     fn evaluate(&self, op: &Op) -> (Interval, bool) {
-        let (ranges, nan) = (&self.ranges, &self.may_be_nan);
+        let (ranges, nan, wild) = (&self.ranges, &self.may_be_nan, &self.may_be_infinite);
         let floor = |range: Interval| Interval::new(range.low.floor(), range.high.floor());
         match *op {
             Op::Input => unreachable!("inputs are given"),
             Op::Float(value) => (Interval::point(value), value.is_nan()),
+            Op::Constant(constant) => (constant.range, false),
             Op::Sum(ref parts, _) if parts.iter().any(|&(a, _)| ranges[a].is_empty()) => {
                 (Interval::EMPTY, true)
             }
             Op::Sum(ref parts, constant) => {
                 let sum =
                     parts.iter().fold(constant.range, |sum, (a, factor)| sum + ranges[*a] * factor.range);
-                (sum, parts.iter().any(|&(a, _)| nan[a]) || parts.len() > 1 && sum == Interval::ALL)
+                let may_clash = sum == Interval::ALL && parts.iter().filter(|&&(a, _)| wild[a]).count() > 1;
+                (sum, may_clash || parts.iter().any(|&(a, _)| nan[a]))
             }
             Op::Quotient(a, divisor) => (floor(ranges[a] / divisor.range), false),
             Op::Modulo(a, divisor) => {
@@ -96,18 +129,18 @@ impl<'a> Contractor<'a> {
                 let range = Interval::new(cut(ranges[a].low), cut(ranges[a].high)).widened();
                 (if nan[a] { range.hull(Interval::point(0.0)) } else { range }, false)
             }
-            Op::Convert(a, true) => Unary::Single.range(ranges[a]),
+            Op::Convert(a, true) => Unary::Single.range(ranges[a], false),
             Op::Convert(a, false) => (ranges[a], false),
             Op::Unary(_, a) if ranges[a].is_empty() => (Interval::EMPTY, true),
             Op::Unary(op, a) => {
-                let (range, undefined) = op.range(ranges[a]);
+                let (range, undefined) = op.range(ranges[a], wild[a]);
                 (range, undefined || nan[a])
             }
             // NaN to the power of 0 is 1.
             Op::Binary(Binary::Pow, a, b) if nan[a] && ranges[b].contains(0.0) => (Interval::ALL, true),
             Op::Binary(_, a, b) if ranges[a].is_empty() || ranges[b].is_empty() => (Interval::EMPTY, true),
             Op::Binary(op, a, b) => {
-                let (range, undefined) = op.range(ranges[a], ranges[b]);
+                let (range, undefined) = op.range(ranges[a], ranges[b], [wild[a], wild[b]]);
                 (range, undefined || nan[a] || nan[b])
             }
         }
@@ -118,6 +151,7 @@ impl<'a> Contractor<'a> {
         let (a, b) = (self.ranges[test.left], self.ranges[test.right]);
         let (always, never) = match test.comparison {
             _ if a.is_empty() || b.is_empty() => (false, true),
+            Comparison::Less if b.low == f64::INFINITY && !self.may_be_infinite[test.left] => (true, false),
             Comparison::Less => (a.high < b.low, a.low >= b.high),
             Comparison::AtMost => (a.high <= b.low, a.low > b.high),
             Comparison::Equal => (a.high <= b.low && b.high <= a.low, a.meet(b).is_empty()),
@@ -185,7 +219,7 @@ impl<'a> Contractor<'a> {
                 }
                 Op::Convert(a, false) => self.cut(a, result)?,
                 Op::Unary(op, a) => self.cut(a, op.argument(result.padded(1e-15), self.ranges[a]))?,
-                Op::Binary(op, a, b) => {
+                Op::Binary(op, a, b) if !self.may_be_infinite[a] && !self.may_be_infinite[b] => {
                     let [first, second] = op.arguments(result, self.ranges[a], self.ranges[b]);
                     self.cut(a, first)?;
                     self.cut(b, second)?;

@@ -15,8 +15,6 @@ use super::{Batch, LANES, Number, Tape};
 
 /// A cut costs about as much as this many samples.
 const SAMPLES_A_CUT: f64 = 100.0;
-/// Covers the rounding in the boxes' masses and their sum.
-const MASS_ERROR: f64 = 1e-9;
 const CHUNK: u64 = 1 << 15;
 
 pub struct Estimator {
@@ -26,6 +24,10 @@ pub struct Estimator {
     pub samples: u64,
     /// How often samples have narrowed the interval. Until they do, it is certain.
     pub looks: u32,
+    /// Samples have been seen that doubles cannot decide, and enough of them to matter.
+    pub is_blurred: bool,
+    /// Neither more boxes nor more samples would narrow the interval much.
+    pub is_stuck: bool,
     /// A point where the clause holds.
     pub witness: Option<Vec<Number>>,
     /// The most memory that the boxes may take.
@@ -50,6 +52,8 @@ impl Estimator {
             estimate: 0.5,
             samples: 0,
             looks: 0,
+            is_blurred: false,
+            is_stuck: false,
             witness: None,
             memory_bytes: 64 << 20,
             paving: Paving::new(&tape),
@@ -58,19 +62,19 @@ impl Estimator {
             seed,
             last_look: 0,
         };
-        estimator.pave(0);
+        estimator.learn_from_boxes();
         estimator
     }
 
     /// A first look that takes no risk: a few boxes, and a guess at the rest.
     pub fn survey(&mut self, deadline: &Deadline) {
-        self.pave(if self.tape.laws.len() == 1 { 64 } else { 24 });
+        self.pave(if self.tape.laws.len() == 1 { 64 } else { 24 }, deadline);
         self.pilot(LANES as u64, deadline);
     }
 
-    /// Whether the boxes have ruled out everything but the far tails.
+    /// Whether the boxes show that its probability is 0.
     pub fn is_refuted(&self) -> bool {
-        self.paving.inner == 0.0 && self.paving.undecided() == 0.0
+        self.interval.high == 0.0
     }
 
     /// About how many operations it has taken so far.
@@ -98,12 +102,16 @@ impl Estimator {
     /// `effort` operations at most. The calls on one estimator take `risk` between them, if all pass the same.
     pub fn narrow(&mut self, share: f64, width: f64, effort: f64, risk: f64, run: &Run, deadline: &Deadline) {
         let risk = risk * share_of_look(self.looks + 1);
+        if self.is_stuck {
+            return;
+        }
         let affordable = (effort / self.tape.cost() as f64).max(1024.0);
         let mut variance = self.pilot(1024, deadline);
         let needed = loop {
             let (sure, open) = self.split();
             let goal = width.max(share * self.estimate);
-            if self.interval.width() <= goal || open == 0.0 || deadline.expired() {
+            self.is_stuck |= open <= 0.1 * self.interval.width();
+            if self.interval.width() <= goal || self.is_stuck || deadline.expired() {
                 return;
             }
             let needed = samples_for(variance, goal / open, risk);
@@ -111,17 +119,16 @@ impl Estimator {
                 if self.chosen_tilting().is_some() { 0.15 } else { 0.7 } * needed.min(2.0 * affordable);
             let boxes_have_had_a_go = self.paving.cuts >= 1000 || self.tape.laws.len() >= 8;
             if self.tilting.is_none() && boxes_have_had_a_go && needed > 1e6 && sure < open {
-                let tilting = Tilting::best(&self.tape);
-                self.learn(
-                    Interval::new(0.0, tilting.as_ref().map_or(1.0, |tilting| tilting.envelope)),
-                    self.estimate,
-                );
+                let tilting = Tilting::best(&self.tape, deadline);
+                let bound =
+                    tilting.as_ref().map_or(1.0, |tilting| tilting.envelope * (1.0 + tilting.rounding));
+                self.learn(Interval::new(0.0, bound), self.estimate);
                 self.tilting = Some(tilting);
             } else if self.paving.cuts as f64 * SAMPLES_A_CUT < worth_paving
                 && self.paving.can_cut()
                 && self.paving.bytes() < self.memory_bytes
             {
-                self.pave((self.paving.cuts / 2).max(32).min(2 + 5_000_000 / self.tape.cost()));
+                self.pave((self.paving.cuts / 2).max(32).min(2 + 5_000_000 / self.tape.cost()), deadline);
             } else {
                 break needed;
             }
@@ -133,17 +140,36 @@ impl Estimator {
         if (samples as f64) < needed && samples < 4 * self.last_look {
             return;
         }
-        let Some([sum, squares]) = self.sample(samples, run, deadline) else { return };
-        let (sure, open) = self.split();
-        let mean = match self.chosen_tilting() {
+        let Some(sums) = self.sample(samples, run, deadline) else { return };
+        (self.looks, self.last_look) = (self.looks + 1, samples);
+        self.learn_from_samples(sums, samples, risk);
+    }
+
+    /// An open sample counts as a miss for the lower end, and as a hit for the upper one.
+    fn learn_from_samples(&mut self, [sum, squares, open_sum, open_squares]: Sums, samples: u64, risk: f64) {
+        let ((sure, open), tilting) = (self.split(), self.chosen_tilting());
+        let within = |sum, squares| match tilting {
             Some(_) => weighted_mean_within(sum, squares, samples, risk),
             None => mean_within(sum, samples, risk),
         };
-        (self.looks, self.last_look) = (self.looks + 1, samples);
-        self.learn(
-            Interval::new(sure + open * mean.low, sure + open * mean.high),
-            sure + open * sum / samples as f64,
-        );
+        // Strata are laid end to end in doubles, which moves each border by an ulp at most.
+        let strays = tilting.map_or(2.0 * self.boxes() as f64 * f64::EPSILON, |tilting| tilting.strays);
+        let (low, high) = (within(sum, squares).low, within(sum + open_sum, squares + open_squares).high);
+        let (fringe, rounding) =
+            tilting.map_or_else(|| (self.fringe(), 0.0), |tilting| (0.0, tilting.rounding));
+        let interval = Interval::new(sure + open * (low - strays) - fringe, sure + open * (high + strays));
+        let blur = open * open_sum / samples as f64;
+        self.learn(interval.padded(rounding), sure + open * sum / samples as f64 + blur / 2.0);
+        self.is_blurred |= blur > 0.2 * self.interval.width();
+        self.is_stuck |= blur > 0.8 * self.interval.width();
+    }
+
+    fn fringe(&self) -> f64 {
+        if self.tape.laws.iter().all(|law| law.fringe(law.whole()) == 0.0) {
+            0.0
+        } else {
+            self.paving.fringe(&self.tape)
+        }
     }
 
     fn chosen_tilting(&self) -> Option<&Tilting> {
@@ -156,21 +182,38 @@ impl Estimator {
             .map_or((self.paving.inner, self.paving.undecided()), |tilting| (0.0, tilting.envelope))
     }
 
+    /// Takes the probability as the boxes have it, and widens it by what they leave out.
     fn learn(&mut self, interval: Interval, estimate: f64) {
-        let has_tails = self.tape.laws.iter().any(|law| law.has_tails());
-        let tails = if has_tails { TAIL_MASS } else { 0.0 };
-        let interval =
-            Interval::new(interval.low * (1.0 - MASS_ERROR), interval.high * (1.0 + MASS_ERROR) + tails);
+        let laws = &self.tape.laws;
+        let rounding =
+            laws.iter().map(|law| law.mass_error()).sum::<f64>() + (self.boxes() + 8) as f64 * f64::EPSILON;
+        // The true laws have up to this much less to divide by.
+        let fringes = 2.0 * laws.iter().map(|law| law.fringe(law.whole())).sum::<f64>();
+        let tails = if self.tape.has_tails() || self.paving.has_underflowed { TAIL_MASS } else { 0.0 };
+        let interval = match fringes < 1.0 {
+            true => Interval::new(
+                interval.low * (1.0 - rounding),
+                (interval.high * (1.0 + rounding) + tails) / (1.0 - fringes),
+            ),
+            false => Interval::new(0.0, 1.0),
+        };
+        // Doubles are too coarse for the range of some variable.
+        self.is_blurred |= fringes > 1e-4;
+        self.is_stuck |= fringes >= 1.0;
         let both = self.interval.meet(interval);
         // Two intervals that share nothing mean that a risk came true, and either may be the one that missed.
         self.interval = if both.is_empty() { self.interval.hull(interval) } else { both };
         self.estimate = estimate.clamp(self.interval.low, self.interval.high);
     }
 
-    fn pave(&mut self, cuts: usize) {
-        self.paving.cut(&self.tape, cuts);
+    fn pave(&mut self, cuts: usize, deadline: &Deadline) {
+        self.paving.cut(&self.tape, cuts, deadline);
+        self.learn_from_boxes();
+    }
+
+    fn learn_from_boxes(&mut self) {
         let (inner, undecided) = (self.paving.inner, self.paving.undecided());
-        self.learn(Interval::new(inner, inner + undecided), self.estimate);
+        self.learn(Interval::new(inner - self.fringe(), inner + undecided), self.estimate);
         // A box far out in a tail would give an absurd example.
         if let Some((_, sides)) = &self.paving.heaviest_inner
             && (self.witness.is_none() || inner >= undecided)
@@ -188,7 +231,7 @@ impl Estimator {
     fn pilot(&mut self, samples: u64, deadline: &Deadline) -> f64 {
         let (sure, open) = self.split();
         let sums = if open > 0.0 { self.sample(samples, &Run::default(), deadline) } else { None };
-        let ([hits, squares], samples) = (sums.unwrap_or_default(), samples as f64);
+        let ([hits, squares, ..], samples) = (sums.unwrap_or_default(), samples as f64);
         if self.looks == 0 || hits >= 4.0 && self.interval.width() > self.estimate {
             let guess = sure + open * (hits + 0.5) / (samples + 1.0);
             self.estimate = guess.clamp(self.interval.low, self.interval.high);
@@ -202,8 +245,8 @@ impl Estimator {
         spread * if hits >= 100.0 { hits / samples } else { mean }
     }
 
-    /// The sums of the samples' values and of their squares, or `None` at the deadline.
-    fn sample(&mut self, samples: u64, run: &Run, deadline: &Deadline) -> Option<[f64; 2]> {
+    /// `None` at the deadline.
+    fn sample(&mut self, samples: u64, run: &Run, deadline: &Deadline) -> Option<Sums> {
         let proposal = self
             .chosen_tilting()
             .map_or_else(|| Proposal::Boxes(self.paving.strata(&self.tape)), Proposal::Tilted);
@@ -219,14 +262,17 @@ impl Estimator {
 pub fn plain_hits(tape: &Tape, samples: u64, seed: u64, run: &Run) -> Option<u64> {
     let whole = tape.support();
     let proposal = Proposal::Boxes(Strata { ends: vec![1.0], boxes: vec![&whole] });
-    sample(tape, &proposal, samples, seed, run, &run.deadline()).map(|([hits, _], _)| hits as u64)
+    sample(tape, &proposal, samples, seed, run, &run.deadline()).map(|([hits, ..], _)| hits as u64)
 }
 
-fn added(a: [f64; 2], b: [f64; 2]) -> [f64; 2] {
-    [a[0] + b[0], a[1] + b[1]]
+/// The sums of the weights of the samples that meet the clause and of their squares, then those of the open ones.
+type Sums = [f64; 4];
+
+fn added(a: Sums, b: Sums) -> Sums {
+    std::array::from_fn(|at| a[at] + b[at])
 }
 
-type Tally = ([f64; 2], Option<Vec<Number>>);
+type Tally = (Sums, Option<Vec<Number>>);
 
 fn sample(
     tape: &Tape,
@@ -236,14 +282,15 @@ fn sample(
     run: &Run,
     deadline: &Deadline,
 ) -> Option<Tally> {
-    let size = CHUNK.max(samples / 4096);
+    let (size, room) = (CHUNK.max(samples / 4096), tape.lanes());
     let chunk = |&first: &u64| {
+        deadline.check().ok()?;
         let mut random = Rng::with_seed(subseed(seed, first));
-        let (mut batch, mut tally) = (Batch::new(tape, LANES), ([0.0; 2], None));
+        let (mut batch, mut tally) = (Batch::new(tape, room), ([0.0; 4], None));
         let end = samples.min(first + size);
-        for start in (first..end).step_by(LANES) {
+        for start in (first..end).step_by(room) {
             deadline.check().ok()?;
-            let lanes = LANES.min((end - start) as usize);
+            let lanes = room.min((end - start) as usize);
             let weights = match proposal {
                 Proposal::Boxes(strata) => {
                     draw_stratified(strata, &mut batch, start, lanes, samples, &mut random);
@@ -251,13 +298,14 @@ fn sample(
                 }
                 Proposal::Tilted(tilting) => Some(tilting.draw(&mut batch, lanes, &mut random)),
             };
-            let holds = batch.run(lanes);
-            let more = match weights {
-                None => [holds.iter().filter(|&&holds| holds).count() as f64; 2],
-                Some(weights) => holds.iter().zip(weights).fold([0.0; 2], |sums, (&holds, weight)| {
-                    added(sums, [f64::from(holds) * weight, f64::from(holds) * weight * weight])
-                }),
+            let [holds, open] = batch.run(lanes);
+            let sums = |counted: &[bool]| match &weights {
+                None => [counted.iter().map(|&is| u16::from(is)).sum::<u16>().into(); 2],
+                Some(weights) => (counted.iter().zip(weights).map(|(&is, weight)| f64::from(is) * weight))
+                    .fold([0.0; 2], |[sum, squares], weight| [sum + weight, squares + weight * weight]),
             };
+            let ([sum, squares], [open_sum, open_squares]) = (sums(holds), sums(open));
+            let more = [sum, squares, open_sum, open_squares];
             tally.0 = added(tally.0, more);
             if more[0] > 0.0 && tally.1.is_none() {
                 tally.1 = holds.iter().position(|&holds| holds).map(|lane| batch.point(lane));
@@ -271,7 +319,7 @@ fn sample(
     } else {
         starts.iter().map(chunk).collect()
     };
-    tallies.into_iter().try_fold(([0.0; 2], None), |(sum, witness), tally| {
+    tallies.into_iter().try_fold(([0.0; 4], None), |(sum, witness), tally| {
         tally.map(|(more, found)| (added(sum, more), witness.or(found)))
     })
 }

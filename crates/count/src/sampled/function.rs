@@ -2,7 +2,8 @@
 
 use quod_math::Interval;
 
-use super::law::{normal_cdf, normal_quantile};
+use super::ball::{CDF_ERROR, QUANTILE_ERROR, UNDERFLOW};
+use super::normal::{normal_cdf, normal_quantile};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
@@ -47,7 +48,7 @@ pub enum IntegerOp {
     Xor,
 }
 
-fn is_unbounded(range: Interval) -> bool {
+pub(super) fn is_unbounded(range: Interval) -> bool {
     range.magnitude() == f64::INFINITY
 }
 
@@ -72,8 +73,9 @@ impl Unary {
         }
     }
 
-    /// The values over a range that is not empty, and whether NaN may be among them.
-    pub fn range(self, x: Interval) -> (Interval, bool) {
+    /// The values over a range that is not empty, and whether NaN may be among them. An argument that `is_wild` may
+    /// be an infinity.
+    pub fn range(self, x: Interval, is_wild: bool) -> (Interval, bool) {
         let ends = || Interval::new(self.apply(x.low), self.apply(x.high));
         match self {
             Unary::Negate => (-x, false),
@@ -82,11 +84,16 @@ impl Unary {
             Unary::Sqrt => (x.sqrt(), x.low < 0.0),
             Unary::Exp => (x.exp(), false),
             Unary::Log => (x.ln(), x.low < 0.0),
-            Unary::Sin => (x.sin(), is_unbounded(x)),
-            Unary::Cos => (x.cos(), is_unbounded(x)),
-            Unary::Tan => (x.tan(), is_unbounded(x)),
+            Unary::Sin => (x.sin(), is_wild),
+            Unary::Cos => (x.cos(), is_wild),
+            Unary::Tan => (x.tan(), is_wild),
             Unary::Floor | Unary::Ceil | Unary::Single => (ends(), false),
-            Unary::NormalCdf | Unary::NormalQuantile => (ends().padded(1e-8), false),
+            Unary::NormalCdf => (ends().padded(CDF_ERROR) + Interval::new(-UNDERFLOW, UNDERFLOW), false),
+            Unary::NormalQuantile => {
+                let Interval { low, high } = ends().padded(QUANTILE_ERROR);
+                let low = if x.low > UNDERFLOW { low } else { f64::NEG_INFINITY };
+                (Interval::new(low, if x.high < 1.0 { high } else { f64::INFINITY }), false)
+            }
         }
     }
 
@@ -127,14 +134,13 @@ impl Binary {
     }
 
     /// The values over ranges that are not empty, and whether NaN may be among them.
-    pub fn range(self, a: Interval, b: Interval) -> (Interval, bool) {
-        let (wild_a, wild_b) = (is_unbounded(a), is_unbounded(b));
+    pub fn range(self, a: Interval, b: Interval, [wild_a, wild_b]: [bool; 2]) -> (Interval, bool) {
         match self {
             Binary::Add => (a + b, wild_a && wild_b),
             Binary::Subtract => (a - b, wild_a && wild_b),
             Binary::Multiply => (a * b, wild_a && b.contains(0.0) || wild_b && a.contains(0.0)),
             Binary::Divide => (a / b, wild_a && wild_b || a.contains(0.0) && b.contains(0.0)),
-            Binary::Remainder => (remainder_range(a, b), wild_a || b.contains(0.0)),
+            Binary::Remainder => (real_remainder_range(a, b), wild_a || b.contains(0.0)),
             Binary::Pow => (a.pow(b), wild_b || a.low < 0.0 && (b.width() > 0.0 || b.low.fract() != 0.0)),
             Binary::Atan2 => (a.atan2(b), false),
             Binary::Min => (Interval::new(a.low.min(b.low), a.high.min(b.high)), false),
@@ -142,10 +148,9 @@ impl Binary {
         }
     }
 
-    /// Ranges that hold every pair of arguments within `a` and `b` that gives a value in `result`.
+    /// Ranges that hold every pair of finite arguments within `a` and `b` that gives a value in `result`.
     pub(super) fn arguments(self, result: Interval, a: Interval, b: Interval) -> [Interval; 2] {
         match self {
-            _ if is_unbounded(a) || is_unbounded(b) => [a, b],
             Binary::Add => [result - b, result - a],
             Binary::Subtract => [result + b, a - result],
             Binary::Multiply => [result / b, result / a],
@@ -162,6 +167,16 @@ impl Binary {
 
 fn remainder_range(a: Interval, b: Interval) -> Interval {
     a.hull(Interval::point(0.0)).meet(Interval::new(-b.magnitude(), b.magnitude()))
+}
+
+/// Tight where the quotient is the same throughout.
+fn real_remainder_range(a: Interval, b: Interval) -> Interval {
+    let (times, loose) = ((a / b).low.trunc(), remainder_range(a, b));
+    if times == (a / b).high.trunc() && !is_unbounded(b) {
+        loose.meet(a - b * Interval::point(times))
+    } else {
+        loose
+    }
 }
 
 impl IntegerOp {

@@ -3,14 +3,19 @@
 use std::collections::BinaryHeap;
 
 use quod_math::Interval;
+use quod_report::Deadline;
 
-use super::Tape;
 use super::contractor::Contractor;
+use super::{Law, Tape};
 
 #[derive(Default)]
 pub(super) struct Paving {
     /// The probability of the boxes in which the clause holds throughout.
     pub inner: f64,
+    /// Of the inner boxes, the probability that may lie beyond the true ends of a law.
+    inner_fringe: f64,
+    /// Some box with solutions may have a probability that is too small for a double.
+    pub has_underflowed: bool,
     pub heaviest_inner: Option<(f64, Vec<Interval>)>,
     pub cuts: usize,
     /// The sides of all boxes, one box after another.
@@ -32,16 +37,25 @@ pub struct Tile {
 }
 
 /// Boxes that cover all the solutions, after at most `cuts` cuts.
-pub fn tiles(tape: &Tape, cuts: usize) -> Vec<Tile> {
+pub fn tiles(tape: &Tape, cuts: usize, deadline: &Deadline) -> Vec<Tile> {
     let mut paving = Paving { sides: tape.support(), kept: Some(vec![]), ..Paving::default() };
     paving.classify(tape, &mut Contractor::new(tape), 0);
-    paving.cut(tape, cuts);
+    paving.cut(tape, cuts, deadline);
     let undecided = paving.open.iter().chain(&paving.stuck).map(|&(mass, start, _)| Tile {
         sides: paving.sides[start..start + tape.laws.len()].to_vec(),
         mass: f64::from_bits(mass),
         is_inner: false,
     });
     paving.kept.into_iter().flatten().chain(undecided).collect()
+}
+
+/// At least the share of a box that may lie beyond the true ends of its laws.
+pub(super) fn fringe_share<'a>(laws: impl IntoIterator<Item = &'a Law>, sides: &[Interval]) -> f64 {
+    let share = |(law, &side): (&Law, &Interval)| match law.fringe(side) {
+        0.0 => 0.0,
+        fringe => (2.0 * fringe / law.mass(side)).min(1.0),
+    };
+    laws.into_iter().zip(sides).map(share).sum()
 }
 
 /// The undecided boxes, laid end to end by their mass.
@@ -65,9 +79,9 @@ impl Paving {
         self.sides.len() * size_of::<Interval>() + self.open.len() * 48
     }
 
-    pub fn cut(&mut self, tape: &Tape, times: usize) {
-        let mut contractor = Contractor::new(tape);
-        for _ in 0..times {
+    pub fn cut(&mut self, tape: &Tape, times: usize, deadline: &Deadline) {
+        let (mut contractor, between_checks) = (Contractor::new(tape), tape.lanes().div_ceil(16));
+        for _ in (0..times).take_while(|time| time % between_checks > 0 || !deadline.expired()) {
             let Some(entry @ (_, start, variable)) = self.open.pop() else { return };
             self.cuts += 1;
             let Some([lower, upper]) = tape.laws[variable].halves(self.sides[start + variable]) else {
@@ -98,8 +112,12 @@ impl Paving {
                 widest = (law.spread(side), variable);
             }
         }
+        let has_volume =
+            |(law, side): (&Law, &Interval)| matches!(law, Law::Integers(..)) || side.width() > 0.0;
+        self.has_underflowed |= mass < 1e-290 && tape.laws.iter().zip(&*sides).all(has_volume);
         if decided == Some(true) {
             self.inner += mass;
+            self.inner_fringe += mass * fringe_share(&tape.laws, sides);
             if let Some(kept) = &mut self.kept {
                 kept.push(Tile { sides: sides.to_vec(), mass, is_inner: true });
             }
@@ -114,6 +132,14 @@ impl Paving {
 
     pub fn undecided(&self) -> f64 {
         self.open.iter().chain(&self.stuck).fold(0.0, |sum, &(mass, ..)| sum + f64::from_bits(mass))
+    }
+
+    /// The probability, in the inner and the undecided boxes, that may lie beyond the true ends of a law.
+    pub fn fringe(&self, tape: &Tape) -> f64 {
+        let part = |&(mass, start, _): &(u64, usize, usize)| {
+            f64::from_bits(mass) * fringe_share(&tape.laws, &self.sides[start..])
+        };
+        self.inner_fringe + self.open.iter().chain(&self.stuck).map(part).sum::<f64>()
     }
 
     pub fn strata(&self, tape: &Tape) -> Strata<'_> {

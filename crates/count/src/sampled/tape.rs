@@ -3,13 +3,13 @@
 use quod_math::{Interval, Rational};
 
 use super::contractor::Contractor;
-use super::{Binary, Clause, Comparison, IntegerOp, Law, Node, Term, Terms, Unary};
+use super::{Ball, Binary, Clause, Comparison, IntegerOp, LANES, Law, Node, Term, Terms, Unary};
 use crate::Int;
 
 /// A constant as points use it and as intervals do.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Constant {
-    pub real: f64,
+    pub real: Ball,
     pub integer: i128,
     pub range: Interval,
 }
@@ -23,6 +23,7 @@ pub(super) enum Op {
     Integer(IntegerOp, usize, usize),
     Truncate(usize, u32),
     Float(f64),
+    Constant(Constant),
     Unary(Unary, usize),
     Binary(Binary, usize, usize),
     Convert(usize, bool),
@@ -42,6 +43,8 @@ pub struct Tape {
     pub(super) laws: Vec<Law>,
     pub(super) ops: Vec<Op>,
     pub(super) is_integer: Vec<bool>,
+    /// The slots that hold real numbers. The other floats are rounded by IEEE 754.
+    pub(super) is_real: Vec<bool>,
     pub(super) tests: Vec<Test>,
 }
 
@@ -51,14 +54,14 @@ pub struct TooWide;
 
 impl Constant {
     fn real(value: &Rational) -> Constant {
-        Constant { real: value.to_f64().value(), integer: 0, range: Interval::around(value) }
+        Constant { real: Ball::around(value), integer: 0, range: Interval::around(value) }
     }
 
     fn integer(value: &Int) -> Result<Constant, TooWide> {
         let (integer, real) = (value.to_i128().ok_or(TooWide)?, value.to_f64());
         let range =
             if real as i128 == integer { Interval::point(real) } else { Interval::point(real).widened() };
-        Ok(Constant { real, integer, range })
+        Ok(Constant { real: Ball::of_integer(integer), integer, range })
     }
 }
 
@@ -93,6 +96,10 @@ impl Tape {
                 Node::Integer(op, a, b) => Op::Integer(*op, slot(a), slot(b)),
                 Node::Truncate(a, bits) => Op::Truncate(slot(a), *bits),
                 Node::Float(bits) => Op::Float(f64::from_bits(*bits)),
+                Node::Constant(index) => {
+                    let value = terms.constant(*index);
+                    Op::Constant(Constant { real: value.ball(), integer: 0, range: value.interval() })
+                }
                 Node::Unary(op, a) => Op::Unary(*op, slot(a)),
                 Node::Binary(op, a, b) => Op::Binary(*op, slot(a), slot(b)),
                 Node::Convert { integer, single } => Op::Convert(slot(integer), *single),
@@ -106,8 +113,18 @@ impl Tape {
         });
         let tests = tests.collect();
         let inputs = laws.iter().map(|law| matches!(law, Law::Integers(..)));
-        let is_integer = inputs.chain(order.iter().map(|&term| terms[term].is_integer())).collect();
-        let tape = Tape { laws, ops, is_integer, tests };
+        let is_integer: Vec<bool> =
+            inputs.chain(order.iter().map(|&term| terms[term].is_integer())).collect();
+        let mut is_real = vec![];
+        for (op, &is_integer) in ops.iter().zip(&is_integer) {
+            is_real.push(match *op {
+                _ if is_integer || terms.are_real => !is_integer,
+                Op::Unary(_, a) => is_real[a],
+                Op::Binary(_, a, b) => is_real[a] || is_real[b],
+                _ => !matches!(op, Op::Float(_) | Op::Convert(..)),
+            });
+        }
+        let tape = Tape { laws, ops, is_integer, is_real, tests };
         let mut contractor = Contractor::new(&tape);
         contractor.forward(&tape.support());
         let fits = (0..tape.ops.len())
@@ -121,19 +138,35 @@ impl Tape {
         self.ops.iter().map(weight).sum::<usize>() + self.tests.len()
     }
 
+    /// How many samples to run at once: fewer on a long tape, so that a batch takes little memory and time.
+    pub fn lanes(&self) -> usize {
+        ((1 << 19) / self.cost().max(1)).clamp(1, LANES)
+    }
+
     pub(super) fn support(&self) -> Vec<Interval> {
         self.laws.iter().map(|law| law.support()).collect()
     }
 
     /// A box that holds every solution, however far out in a tail. `None` if there is no solution.
     pub fn hull(&self) -> Option<Vec<Interval>> {
-        let whole = |law: &Law| match *law {
-            Law::Normal(range) => range,
-            Law::Exponential => Interval::NON_NEGATIVE,
-            _ => law.support(),
-        };
-        let mut sides: Vec<Interval> = self.laws.iter().map(whole).collect();
+        let mut sides: Vec<Interval> = self.laws.iter().map(|law| law.whole()).collect();
         (Contractor::new(self).narrow(&mut sides) != Some(false)).then_some(sides)
+    }
+
+    /// Moves the laws out to the tails that hold all solutions, so that no mass is cut off or underflows. Gives the
+    /// logarithm of those tails' probability, if there are any.
+    pub fn condition_on_tails(&mut self) -> Option<Interval> {
+        let hull = self.has_tails().then(|| self.hull())??;
+        let logarithms = self.laws.iter_mut().zip(hull).filter_map(|(law, side)| {
+            let (given, logarithm) = law.given_tail(side)?;
+            *law = given;
+            Some(logarithm)
+        });
+        logarithms.reduce(|a, b| a + b)
+    }
+
+    pub(super) fn has_tails(&self) -> bool {
+        self.laws.iter().any(|law| law.support() != law.whole())
     }
 
     /// Marks the slots that the marked ones are computed from.
@@ -141,7 +174,7 @@ impl Tape {
         for slot in (self.laws.len()..self.ops.len()).rev() {
             match self.ops[slot] {
                 _ if !marked[slot] => {}
-                Op::Input | Op::Float(_) => {}
+                Op::Input | Op::Float(_) | Op::Constant(_) => {}
                 Op::Sum(ref parts, _) => parts.iter().for_each(|&(a, _)| marked[a] = true),
                 Op::Quotient(a, _)
                 | Op::Modulo(a, _)

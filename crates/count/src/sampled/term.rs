@@ -5,7 +5,7 @@ use std::ops::{Add, Index, Mul};
 use quod_math::Rational;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Binary, IntegerOp, Law, Unary};
+use super::{Binary, IntegerOp, Law, Real, Unary, fraction_bits};
 use crate::Int;
 
 /// A term is younger than its operands.
@@ -36,9 +36,11 @@ pub enum Node {
     RealSum(Linear<Rational>),
     /// The bits of an `f64`.
     Float(u64),
+    /// A real number that is no short fraction, by its place among the constants.
+    Constant(usize),
     Unary(Unary, Term),
     Binary(Binary, Term, Term),
-    /// The nearest `f64` to an integer, or the nearest `f32`.
+    /// An integer as a real, or else the nearest `f64` to it, or the nearest `f32`.
     Convert {
         integer: Term,
         single: bool,
@@ -70,6 +72,9 @@ pub struct Clause {
 
 #[derive(Default)]
 pub struct Terms {
+    /// Every operation is that of the reals. Otherwise IEEE 754 rounds those that no continuous variable goes into.
+    pub are_real: bool,
+    constants: Vec<Real>,
     nodes: Vec<Node>,
     ids: FxHashMap<Node, Term>,
     masks: Vec<u128>,
@@ -153,7 +158,7 @@ impl Node {
 
     pub fn each_operand(&self, mut visit: impl FnMut(Term)) {
         match *self {
-            Node::Variable { .. } | Node::Float(_) => {}
+            Node::Variable { .. } | Node::Float(_) | Node::Constant(_) => {}
             Node::IntegerSum(ref sum) => sum.terms.iter().for_each(|(term, _)| visit(*term)),
             Node::RealSum(ref sum) => sum.terms.iter().for_each(|(term, _)| visit(*term)),
             Node::Quotient(a, _) | Node::Modulo(a, _) | Node::Truncate(a, _) | Node::Unary(_, a) => visit(a),
@@ -164,6 +169,10 @@ impl Node {
 }
 
 impl Terms {
+    pub fn new(are_real: bool) -> Terms {
+        Terms { are_real, ..Terms::default() }
+    }
+
     pub fn add(&mut self, node: Node) -> Term {
         let alias = match &node {
             Node::IntegerSum(sum) => sum.as_term(),
@@ -175,8 +184,15 @@ impl Terms {
         }
         self.bytes += 4 * size_of::<Node>();
         node.each_operand(|_| self.bytes += 2 * size_of::<(Term, Rational)>());
+        if let Node::RealSum(sum) = &node {
+            self.bytes += sum.terms.iter().map(|(_, factor)| fraction_bits(factor) / 4).sum::<usize>();
+        }
         let term = Term(self.nodes.len() as u32);
-        let mut mask = if let Node::Variable { index, .. } = node { Terms::bit(index) } else { 0 };
+        let mut mask = match node {
+            Node::Variable { index, .. } => Terms::bit(index),
+            Node::Constant(_) => Terms::bit(u32::MAX),
+            _ => 0,
+        };
         node.each_operand(|operand| mask |= self.mask(operand));
         self.masks.push(mask);
         self.nodes.push(node.clone());
@@ -184,7 +200,17 @@ impl Terms {
         term
     }
 
-    /// A variable's bit in a mask. Those from 127 on share one.
+    pub fn add_constant(&mut self, value: Real) -> Term {
+        self.constants.push(value);
+        self.bytes += 500;
+        self.add(Node::Constant(self.constants.len() - 1))
+    }
+
+    pub fn constant(&self, index: usize) -> &Real {
+        &self.constants[index]
+    }
+
+    /// A variable's bit in a mask. Those from 127 on share one, with the constants.
     pub fn bit(variable: u32) -> u128 {
         1 << variable.min(127)
     }

@@ -7,15 +7,21 @@
 
 use fastrand::Rng;
 use quod_math::Interval;
+use quod_report::Deadline;
 
 use super::contractor::Contractor;
 use super::law::{Slice, unit};
+use super::paving::fringe_share;
 use super::tape::{Op, Tape};
 use super::{Batch, LANES};
 
 pub(super) struct Tilting {
     /// The bound on the weights, which also bounds the probability.
     pub envelope: f64,
+    /// A bound on the relative error of the envelope and the weights.
+    pub rounding: f64,
+    /// A bound on the share of the draws that may lie beyond the true ends of a law, or in the wrong cell.
+    pub strays: f64,
     rate: f64,
     limit: f64,
     groups: Vec<Group>,
@@ -48,7 +54,7 @@ const SUMS_TRIED: usize = 4;
 const GUIDE_STEPS: usize = 1024;
 
 impl Tilting {
-    pub fn best(tape: &Tape) -> Option<Tilting> {
+    pub fn best(tape: &Tape, deadline: &Deadline) -> Option<Tilting> {
         let (mut sides, mut cut) = (tape.support(), Contractor::new(tape));
         if cut.narrow(&mut sides).is_some() || tape.cost() * tape.laws.len() > 100_000 {
             return None;
@@ -68,13 +74,19 @@ impl Tilting {
         let tiltings = candidates
             .iter()
             .take(SUMS_TRIED)
-            .map(|(parts, limit)| Tilting::new(tape, &sides, parts, *limit));
+            .filter_map(|(parts, limit)| Tilting::new(tape, &sides, parts, *limit, deadline));
         tiltings
-            .filter(|tilting| tilting.envelope.is_normal())
+            .filter(|tilting| tilting.envelope.is_normal() && tilting.rounding < 1e-3)
             .min_by(|a, b| a.envelope.total_cmp(&b.envelope))
     }
 
-    fn new(tape: &Tape, sides: &[Interval], parts: &[(usize, Interval)], limit: f64) -> Tilting {
+    fn new(
+        tape: &Tape,
+        sides: &[Interval],
+        parts: &[(usize, Interval)],
+        limit: f64,
+        deadline: &Deadline,
+    ) -> Option<Tilting> {
         let mut groups: Vec<Group> = vec![];
         for &part in parts {
             let mut used = vec![false; tape.ops.len()];
@@ -92,7 +104,16 @@ impl Tilting {
         }
         let others =
             (0..sides.len()).filter(|v| groups.iter().all(|group| !group.variables.contains(v))).collect();
-        let mut tilting = Tilting { envelope: 1.0, rate: 0.0, limit, groups, sides: sides.to_vec(), others };
+        let mut tilting = Tilting {
+            envelope: 1.0,
+            rounding: 0.0,
+            strays: 0.0,
+            rate: 0.0,
+            limit,
+            groups,
+            sides: sides.to_vec(),
+            others,
+        };
         let mut contractor = Contractor::new(tape);
         for group in &mut tilting.groups {
             let whole = group.variables.iter().map(|&v| sides[v]).collect();
@@ -100,24 +121,35 @@ impl Tilting {
         }
         let rounds = if tilting.groups.iter().any(|group| group.variables.len() > 1) { 44 } else { 36 };
         for _ in 0..rounds {
-            tilting
-                .groups
-                .iter_mut()
-                .for_each(|group| group.refine(tilting.rate, tape, sides, &mut contractor));
+            for group in &mut tilting.groups {
+                deadline.check().ok()?;
+                group.refine(tilting.rate, tape, sides, &mut contractor);
+            }
             tilting.rate = tilting.best_rate();
         }
         let outside: f64 = tilting.others.iter().map(|&v| tape.laws[v].mass(sides[v])).product();
         tilting.envelope = tilting.bound(tilting.rate).0.exp() * outside;
+        tilting.strays = tilting.others.iter().map(|&v| fringe_share([&tape.laws[v]], &sides[v..])).sum();
+        // No logarithm in the bound or in a weight is larger than this, and each goes through a few sums a group.
+        let mut exponents = (tilting.rate * limit).abs();
         for group in &mut tilting.groups {
             let mut end = 0.0;
             let chances = group.chances(tilting.rate).1;
             let sums: Vec<f64> = chances.iter().map(|chance| (end += chance, end).1).collect();
+            let drawn = || group.cells.iter().zip(&chances).filter(|(_, chance)| **chance > 0.0);
+            exponents +=
+                750.0 + drawn().map(|(cell, _)| (tilting.rate * cell.values.low).abs()).fold(0.0, f64::max);
+            let laws = || group.variables.iter().map(|&v| &tape.laws[v]);
+            tilting.strays +=
+                drawn().map(|(cell, chance)| chance / end * fringe_share(laws(), &cell.sides)).sum::<f64>();
+            tilting.strays += (group.cells.len() as f64).powi(2) * f64::EPSILON;
             group.ends = sums.iter().map(|sum| sum / end).collect();
             group.guide = (0..GUIDE_STEPS)
                 .map(|step| group.ends.partition_point(|&end| end < step as f64 / GUIDE_STEPS as f64))
                 .collect();
         }
-        tilting
+        tilting.rounding = 4.0 * (tilting.groups.len() + 4) as f64 * f64::EPSILON * exponents;
+        Some(tilting)
     }
 
     /// The logarithm of Chernoff's bound, and its slope in the rate.

@@ -5,8 +5,8 @@ use quod_count::sampled::*;
 use quod_math::{Interval, Rational};
 use quod_report::Run;
 
-const UNIFORM: Law = Law::Uniform(Interval { low: 0.0, high: 1.0 });
-const NORMAL: Law = Law::Normal(Interval::ALL);
+const UNIFORM: Law = Law::Uniform(Ends::exactly(Interval { low: 0.0, high: 1.0 }));
+const NORMAL: Law = Law::STANDARD_NORMAL;
 
 /// `f(x_1) + ... + f(x_n) <= limit`, or its negation.
 fn sum_of(f: Option<Unary>, law: Law, n: u32, limit: f64, holds: bool) -> Tape {
@@ -32,7 +32,7 @@ fn narrowed(tape: &Tape, share: f64, risk: f64, seed: u64) -> Estimator {
 #[test]
 fn intervals_hold_the_truth_as_often_as_they_claim() {
     let ball = sum_of(Some(Unary::Square), UNIFORM, 4, 1.0, true);
-    let erlang = sum_of(None, Law::Exponential, 3, 9.0, false);
+    let erlang = sum_of(None, Law::Exponential(0.0), 3, 9.0, false);
     for (tape, truth) in [(ball, std::f64::consts::PI.powi(2) / 32.0), (erlang, 50.5 * (-9f64).exp())] {
         let runs: Vec<_> = (0..150).map(|seed| narrowed(&tape, 0.1, 0.3, seed)).collect();
         assert!(runs.iter().all(|run| run.looks > 0 && run.interval.width() < 0.11 * truth));
@@ -85,7 +85,7 @@ fn paving_agrees_with_plain_sampling_on_random_expressions() {
         let comparison = [Comparison::Less, Comparison::AtMost, Comparison::Equal][random.usize(..3)];
         let atoms =
             vec![Atom { left: pool[8], comparison, right: pool[random.usize(..8)], holds: random.bool() }];
-        let variables = vec![(0, NORMAL), (1, Law::Exponential), (2, Law::Integers(-3, 3))];
+        let variables = vec![(0, NORMAL), (1, Law::Exponential(0.0)), (2, Law::Integers(-3, 3))];
         let tape = Tape::compile(&terms, &Clause { variables, atoms }).unwrap();
         let (mut estimator, run) = (Estimator::new(tape.clone(), seed), Run::default());
         estimator.narrow(0.0, 0.01, 3e5, 1e-6, &run, &run.deadline());

@@ -15,9 +15,9 @@ const MOST_ELEMENTS: usize = 4_000_000;
 /// Shared nodes can make a small heap stand for a tree of any size.
 const MOST_PAIRS: usize = 1 << 22;
 
-/// The commonest operations on machine numbers.
+/// The commonest operations on machine numbers. Reals are that only in a run that `is_quick`.
 #[inline(always)]
-pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type) -> Option<Value> {
+pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type, is_real: bool, is_quick: bool) -> Option<Value> {
     match (op, operands) {
         (Op::Compare(comparison), [Value::Int(a), Value::Int(b)]) => {
             Some(Value::Bool(comparison.holds(a.cmp(b))))
@@ -38,6 +38,7 @@ pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type) -> Option<Value> {
                 exact
             }))
         }
+        (_, [Value::Float(_), ..]) if is_real => None,
         (Op::Compare(comparison), [Value::Float(a), Value::Float(b)]) => {
             Some(Value::Bool(comparison.holds(a.0.partial_cmp(&b.0)?)))
         }
@@ -54,6 +55,7 @@ pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type) -> Option<Value> {
         (Op::Math(Math::Max), [Value::Int(a), Value::Int(b)]) => Some(Value::Int(a.max(b).clone())),
         (Op::Convert, [Value::Int(a)]) if matches!(ty, Type::Int(IntType::I64)) => a.small().map(Value::int),
         (Op::Not, [Value::Bool(a)]) => Some(Value::Bool(!a)),
+        _ if is_quick => super::enclosures::quickly(op, operands, ty),
         _ => None,
     }
 }

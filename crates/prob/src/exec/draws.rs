@@ -2,13 +2,14 @@
 
 use fastrand::Rng;
 use quod_count::Int;
-use quod_count::sampled::{Binary, Comparison, Law, Linear, Number, Unary};
+use quod_count::sampled::{Ball, Binary, Comparison, Law, Linear, Unary};
 use quod_ir::{Arithmetic, Effect, Float, IntType, Op};
-use quod_math::{Interval, Rational};
+use quod_math::Rational;
 
 use super::reals::Function::{One, Two};
 use super::{Executor, Menu, Mode, Pause, Step, integers};
-use crate::space::Domain;
+use crate::mass::float;
+use crate::space::{Domain, Drawn, TRIES_BY_REJECTION, ratio_of_uniforms};
 use crate::state::{Event, Outcome};
 use crate::value::Value;
 
@@ -17,37 +18,66 @@ const MOST_ENUMERATED: i64 = 256;
 /// A range whose width is random is split into cases up to this many widths, and sampled beyond.
 const MOST_WIDTHS: i64 = 1 << 14;
 const MOST_OPTIONS: i64 = 1 << 16;
+const FAR_RANGE: &str = "`truncatedNormal` on a range too far from its mean";
+const OUT_OF_RANGE: &str = "`flip` with a probability outside 0 to 1";
 
-fn whole(number: i32) -> Value {
+pub(super) fn whole(number: i32) -> Value {
     Value::Decimal((Float(number.into()), Rational::from(number)).into())
 }
 
-/// A constant end of a range, rounded so that no draw lies beyond the number that it stands for.
-fn inwards(end: &Value, step: fn(f64) -> f64) -> Option<f64> {
-    let Value::Decimal(decimal) = end else { return end.as_float() };
-    let nearest = decimal.1.to_f64().value();
-    let is_exact = Rational::try_from(nearest).is_ok_and(|nearest| nearest == decimal.1);
-    // A condition on the same number is rounded outward, so one step would not clear it.
-    Some(if is_exact { nearest } else { (0..4).fold(nearest, |end, _| step(end)) })
+/// In a program with no reals, a chance stands for its fraction if its double is this close to that.
+const CHANCE_ERROR: f64 = 1e-12;
+
+/// `None` if the draw is too close to the chance to tell.
+#[inline(always)]
+fn toss(chance: Ball, random: &mut Rng) -> Option<bool> {
+    Ball::unit(random.u64(..)).compare(Comparison::Less, chance)
 }
 
-/// The commonest draws of a sampled run, where their parameters are plain and valid.
+/// The commonest draws of a sampled run, where their parameters are plain and valid. They take the same random bits
+/// as the general code does, and none if they give `None`.
 #[inline(always)]
-pub(super) fn quickly(effect: Effect, args: &[Value], random: &mut Rng) -> Option<Value> {
-    Some(match (effect, args) {
-        (Effect::Flip, &[Value::Float(Float(chance @ 0.0..=1.0))]) => Value::Bool(random.f64() < chance),
+pub(super) fn quickly(effect: Effect, args: &[Value], is_real: bool, random: &mut Rng) -> Option<Value> {
+    let mut next = random.clone();
+    let affine = |offset: Ball, scale: Ball, standard| {
+        Value::near(scale.binary(Binary::Multiply, standard).binary(Binary::Add, offset))
+    };
+    let is_at_most = |a: Ball, b| a.compare(Comparison::AtMost, b) == Some(true);
+    let [zero, one] = [0.0, 1.0].map(Ball::exactly);
+    let drawn = match (effect, args) {
         (Effect::UniformInt, [Value::Int(low), Value::Int(high)]) if low <= high => {
-            Value::int(random.i64(low.small()?..=high.small()?))
+            Value::int(next.i64(low.small()?..=high.small()?))
         }
-        (Effect::Uniform, [Value::Float(low), Value::Float(high)]) if low.0 <= high.0 => {
-            Value::float(low.0 + (high.0 - low.0) * random.f64())
+        (Effect::Flip, &[Value::Float(Float(value @ 0.0..=1.0))]) if !is_real => {
+            Value::Bool(toss(Ball { value, error: 2.0 * CHANCE_ERROR }, &mut next)?)
         }
-        (Effect::Normal, [Value::Float(mean), Value::Float(deviation)]) if deviation.0 >= 0.0 => {
-            let Number::Real(standard) = Law::Normal(Interval::ALL).draw(random) else { return None };
-            Value::float(mean.0 + deviation.0 * standard)
+        _ if !is_real => return None,
+        (Effect::Flip, [chance]) => {
+            let chance =
+                chance.ball().filter(|&chance| is_at_most(zero, chance) && is_at_most(chance, one))?;
+            Value::Bool(toss(chance, &mut next)?)
+        }
+        (Effect::Uniform, [low, high]) => {
+            let (low, high) = low.ball().zip(high.ball()).filter(|&(low, high)| is_at_most(low, high))?;
+            affine(low, high.binary(Binary::Subtract, low), Ball::unit(next.u64(..)))
+        }
+        (Effect::Normal, [mean, deviation]) => {
+            let deviation = deviation.ball().filter(|&deviation| is_at_most(zero, deviation))?;
+            affine(mean.ball()?, deviation, ratio_of_uniforms(&mut next)?.0)
         }
         _ => return None,
-    })
+    };
+    *random = next;
+    Some(drawn)
+}
+
+/// A constant end of a range, which is `Some(None)` if it is infinite.
+fn constant_end(end: &Value) -> Option<Option<Rational>> {
+    match end {
+        Value::Decimal(decimal) => Some(Some(decimal.1.clone())),
+        Value::Float(float) => float.0.is_infinite().then_some(None),
+        _ => None,
+    }
 }
 
 impl Executor<'_> {
@@ -55,6 +85,7 @@ impl Executor<'_> {
         let drawn = match effect {
             Effect::Assume if self.filled(args[0].clone())?.is_true() => return Ok(Value::Unit),
             Effect::Assume => return Err(Pause::Ended(Outcome::Rejected).into()),
+            _ if let Some(drawn) = self.scripted_draw(effect, args)? => drawn,
             Effect::Nondet => Value::Bool(self.choose(Menu::Boolean)? == 1),
             Effect::NondetInt => self.nondet_int(&args[0], &args[1])?,
             Effect::UniformInt => self.uniform_int(&args[0], &args[1])?,
@@ -62,12 +93,12 @@ impl Executor<'_> {
             Effect::Uniform => {
                 self.expect(&args[0], Comparison::AtMost, &args[1], "`uniform` with `lo` above `hi`")?;
                 let width = self.apply(Two(Binary::Subtract), &args[1], &args[0])?;
-                let unit = self.unit();
+                let unit = self.unit()?;
                 self.affine(&args[0], &width, &unit)?
             }
             Effect::Normal => {
                 self.expect_sign(Comparison::AtMost, &args[1], "`normal` with a negative deviation")?;
-                let standard = self.fresh(Domain::Normal(Float(f64::NEG_INFINITY), Float(f64::INFINITY)));
+                let standard = self.fresh(Domain::Normal(None, None))?;
                 self.affine(&args[0], &args[1], &standard)?
             }
             Effect::TruncatedNormal => self.truncated_normal(args)?,
@@ -77,7 +108,7 @@ impl Executor<'_> {
                     &args[0],
                     "`exponential` with a rate that is not positive",
                 )?;
-                let standard = self.fresh(Domain::Exponential);
+                let standard = self.fresh(Domain::Exponential)?;
                 self.apply(Two(Binary::Divide), &standard, &args[0])?
             }
             _ => return Ok(self.task_effect(effect, args)),
@@ -87,7 +118,7 @@ impl Executor<'_> {
         Ok(drawn)
     }
 
-    fn expect(&mut self, a: &Value, comparison: Comparison, b: &Value, otherwise: &str) -> Step {
+    pub(super) fn expect(&mut self, a: &Value, comparison: Comparison, b: &Value, otherwise: &str) -> Step {
         let holds = if a.is_integer() {
             self.compare_integers(a, comparison, b)
         } else {
@@ -97,9 +128,6 @@ impl Executor<'_> {
     }
 
     fn expect_sign(&mut self, comparison: Comparison, value: &Value, otherwise: &str) -> Step {
-        if value.as_float().is_some_and(|value| comparison.test(0.0, value)) {
-            return Ok(());
-        }
         self.expect(&whole(0), comparison, value, otherwise)
     }
 
@@ -108,26 +136,26 @@ impl Executor<'_> {
         self.apply(Two(Binary::Add), offset, &scaled)
     }
 
-    fn unit(&mut self) -> Value {
-        if let Mode::Sampled { random, .. } = &mut self.mode {
-            return Value::float(random.f64());
-        }
+    fn unit(&mut self) -> Step<Value> {
         self.fresh(Domain::Uniform(Rational::ZERO, Rational::ONE))
     }
 
-    pub(super) fn fresh(&mut self, domain: Domain) -> Value {
+    pub(super) fn fresh(&mut self, domain: Domain) -> Step<Value> {
         if matches!(&self.mode, Mode::Symbolic(solver) if solver.keeps_variables) {
             self.state.record(Event::Introduced(self.span(), domain.law()));
         }
         match &mut self.mode {
-            Mode::Sampled { random, .. } => match domain.law().draw(random) {
-                Number::Integer(value) => Value::int(value),
-                Number::Real(value) => Value::float(value),
-            },
+            Mode::Sampled { random, precision, .. } => {
+                let drawn = domain.draw(random, *precision).map(|drawn| match drawn {
+                    Drawn::Integer(value) => Value::int(value),
+                    Drawn::Real(value) => Value::enclosed(value, *precision),
+                });
+                self.known(drawn)
+            }
             Mode::Symbolic(solver) => {
                 let is_integer = matches!(domain, Domain::Integers(..));
-                let variable = solver.new_variable(&mut self.state.space, domain);
-                if is_integer { self.integer(Linear::of(variable)) } else { self.real(Linear::of(variable)) }
+                let term = solver.new_variable(&mut self.state.space, domain);
+                Ok(if is_integer { self.integer(Linear::of(term)) } else { self.real(Linear::of(term)) })
             }
         }
     }
@@ -152,7 +180,7 @@ impl Executor<'_> {
         let span = integers::form(high).plus(&Int::from(-1), &offset);
         if !self.has_at_most(MOST_WIDTHS, &span) {
             let values = self.integer(span.shifted(&Int::ONE));
-            let (values, unit) = (self.convert_integer(&values, false)?, self.unit());
+            let (values, unit) = (self.convert_integer(&values, false)?, self.unit()?);
             let scaled = self.apply(Two(Binary::Multiply), &values, &unit)?;
             let step = self.truncate(&scaled, IntType::I64)?;
             return Ok(self.integer(offset.plus(&Int::ONE, &integers::form(&step))));
@@ -172,33 +200,53 @@ impl Executor<'_> {
         }
         let start = offset.as_constant().and_then(Int::small).unwrap_or(0);
         offset.constant = &offset.constant - start;
-        let drawn = self.fresh(Domain::Integers(start, start + span));
+        let drawn = self.fresh(Domain::Integers(start, start + span))?;
         Ok(self.integer(offset.plus(&Int::ONE, &integers::form(&drawn))))
     }
 
     fn flip(&mut self, chance: &Value) -> Step<Value> {
-        const OUT_OF_RANGE: &str = "`flip` with a probability outside 0 to 1";
         if let Some(answer) = self.state.machine.picked.take() {
             return Ok(Value::Bool(answer == 1));
         }
-        if let (Mode::Sampled { random, .. }, Some(chance @ 0.0..=1.0)) = (&mut self.mode, chance.as_float())
+        let is_sampled = matches!(self.mode, Mode::Sampled { .. });
+        if !self.model.is_real
+            && let Some(value) = chance.as_float()
         {
-            return Ok(Value::Bool(random.f64() < chance));
+            if let Mode::Sampled { random, .. } = &mut self.mode
+                && (0.0..=1.0).contains(&value)
+            {
+                let answer = toss(Ball { value, error: 2.0 * CHANCE_ERROR }, random);
+                return self.known(answer).map(Value::Bool);
+            }
+            if is_sampled {
+                return Err(self.lost(OUT_OF_RANGE));
+            }
+            // A sampled run has only the double, and must be a run of the same program.
+            let is_close =
+                matches!(chance, Value::Decimal(both) if (float(&both.1) - value).abs() <= CHANCE_ERROR);
+            let chance = self.real_form(&if is_close { chance.clone() } else { Value::float(value) });
+            return self.weighted(chance.as_constant());
         }
-        if chance.as_float().is_some() && matches!(self.mode, Mode::Symbolic(_)) {
-            let chance = self.real_form(chance).as_constant().cloned();
-            let chance = chance.filter(|chance| (Rational::ZERO..=Rational::ONE).contains(chance));
-            let chance = chance.ok_or_else(|| self.lost(OUT_OF_RANGE))?;
-            return Ok(Value::Bool(self.pick(&[Rational::ONE - &chance, chance]) == 1));
+        if !is_sampled && let Value::Decimal(decimal) = chance {
+            return self.weighted(Some(&decimal.1));
         }
         self.expect_sign(Comparison::AtMost, chance, OUT_OF_RANGE)?;
         self.expect(chance, Comparison::AtMost, &whole(1), OUT_OF_RANGE)?;
-        let (unit, before) = (self.unit(), self.spawned.len());
+        let (unit, before) = (self.unit()?, self.spawned.len());
+        if is_sampled {
+            return self.compare_floats(&unit, Comparison::Less, chance).map(Value::Bool);
+        }
         let margin = self.real_form(&unit).plus(&Rational::NEG_ONE, &self.real_form(chance));
         // A retry would draw another variable, so a spawned state is told its answer. That takes a single split.
         let answer = self.real_test_at_once(margin, Comparison::Less)?;
         self.spawned[before..].iter_mut().for_each(|other| other.machine.picked = Some(usize::from(!answer)));
         Ok(Value::Bool(answer))
+    }
+
+    fn weighted(&mut self, chance: Option<&Rational>) -> Step<Value> {
+        let chance = chance.filter(|chance| (Rational::ZERO..=Rational::ONE).contains(chance));
+        let chance = chance.ok_or_else(|| self.lost(OUT_OF_RANGE))?;
+        Ok(Value::Bool(self.pick(&[Rational::ONE - chance, chance.clone()]) == 1))
     }
 
     fn truncated_normal(&mut self, args: &[Value]) -> Step<Value> {
@@ -214,36 +262,47 @@ impl Executor<'_> {
             self.apply(Two(Binary::Divide), &offset, deviation)
         };
         let (low, high) = (standardised(&args[2])?, standardised(&args[3])?);
-        let standard =
-            if let (Some(low), Some(high)) = (inwards(&low, f64::next_up), inwards(&high, f64::next_down)) {
-                if Interval::new(low, high).abs().low > Law::FARTHEST_TRUNCATION || low >= high {
-                    return Err(self.lost("`truncatedNormal` on a range with almost no probability"));
+        let standard = match (&self.mode, constant_end(&low), constant_end(&high)) {
+            (Mode::Symbolic(_), Some(low), Some(high)) => {
+                let domain = Domain::Normal(low, high);
+                if !matches!(domain.law(), Law::Normal(ends) if ends.outer.abs().low < Law::FARTHEST) {
+                    return Err(self.lost(FAR_RANGE));
                 }
-                self.fresh(Domain::Normal(Float(low), Float(high)))
-            } else {
-                // An upper tail has no precision this way, so a range that may lie far out in one is not followed.
-                self.expect(
-                    &low,
-                    Comparison::AtMost,
-                    &whole(5),
-                    "`truncatedNormal` on a random range far above its mean",
-                )?;
-                // Further out, both probabilities would round to 0.
-                self.expect(
-                    &whole(-30),
-                    Comparison::AtMost,
-                    &high,
-                    "`truncatedNormal` on a random range far below its mean",
-                )?;
-                let (from, to) = (
-                    self.apply(One(Unary::NormalCdf), &low, &low)?,
-                    self.apply(One(Unary::NormalCdf), &high, &high)?,
-                );
-                let (width, unit) = (self.apply(Two(Binary::Subtract), &to, &from)?, self.unit());
-                let at = self.affine(&from, &width, &unit)?;
-                self.apply(One(Unary::NormalQuantile), &at, &at)?
-            };
+                self.fresh(domain)?
+            }
+            _ => self.standard_between(low, high)?,
+        };
         self.affine(mean, deviation, &standard)
+    }
+
+    /// A standard normal between ends that are random, or irrational, or those of a sampled run.
+    fn standard_between(&mut self, low: Value, high: Value) -> Step<Value> {
+        for _ in 0..if self.sampled_precision().is_some() { TRIES_BY_REJECTION } else { 0 } {
+            let drawn = self.fresh(Domain::Normal(None, None))?;
+            if self.compare_floats(&low, Comparison::Less, &drawn)?
+                && self.compare_floats(&drawn, Comparison::Less, &high)?
+            {
+                return Ok(drawn);
+            }
+        }
+        // Only the lower tail has precision, so an upper one is mirrored.
+        let is_mirrored = self.compare_floats(&whole(5), Comparison::Less, &low)?;
+        let mirror = |this: &mut Self, value: &Value| match is_mirrored {
+            true => this.apply(One(Unary::Negate), value, value),
+            false => Ok(value.clone()),
+        };
+        let (low, high) = if is_mirrored { (high, low) } else { (low, high) };
+        let (low, high) = (mirror(self, &low)?, mirror(self, &high)?);
+        // Further out, both probabilities would underflow.
+        self.expect(&whole(-30), Comparison::AtMost, &high, FAR_RANGE)?;
+        let (from, to) = (
+            self.apply(One(Unary::NormalCdf), &low, &low)?,
+            self.apply(One(Unary::NormalCdf), &high, &high)?,
+        );
+        let (width, unit) = (self.apply(Two(Binary::Subtract), &to, &from)?, self.unit()?);
+        let at = self.affine(&from, &width, &unit)?;
+        let drawn = self.apply(One(Unary::NormalQuantile), &at, &at)?;
+        mirror(self, &drawn)
     }
 
     /// The operands from `first` up the stack are a weight and a value for each choice.
@@ -257,8 +316,9 @@ impl Executor<'_> {
         if total == 0 || weights.iter().any(|&weight| weight < 0) {
             return Err(self.lost("`oneOf` with a negative weight, or none above 0"));
         }
-        let index = if let (Mode::Sampled { random, .. }, None) = (&mut self.mode, self.state.machine.picked)
-        {
+        let index = if let Some(index) = self.scripted_pick()? {
+            self.fits(weights.get(index).is_some_and(|&weight| weight > 0)).map(|()| index)?
+        } else if let (Mode::Sampled { random, .. }, None) = (&mut self.mode, self.state.machine.picked) {
             let mut left = random.i64(0..total);
             weights.iter().position(|weight| (left -= weight, left < 0).1).expect("the weights add up")
         } else {

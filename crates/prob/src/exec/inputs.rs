@@ -24,8 +24,14 @@ fn real_limit() -> Rational {
 impl Executor<'_> {
     pub(super) fn push_inputs(&mut self) -> Step {
         let parameters = &self.model.census.parameters;
-        let args: Vec<Value> =
-            parameters.iter().enumerate().map(|(at, &(kind, _))| self.input(kind, at)).collect();
+        let args: Vec<Value> = match self.scripted_arguments() {
+            Some(args) => args,
+            None => parameters
+                .iter()
+                .enumerate()
+                .map(|(at, &(kind, _))| self.input(kind, at))
+                .collect::<Step<_>>()?,
+        };
         self.state.machine.thread.stack.extend(args.iter().cloned());
         self.record(|| Event::Arguments(args.clone()));
         let inputs = Arc::make_mut(&mut self.state.machine.inputs);
@@ -34,10 +40,10 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn input(&mut self, kind: usize, parameter: usize) -> Value {
-        match self.model.census.kinds[kind].ty {
+    fn input(&mut self, kind: usize, parameter: usize) -> Step<Value> {
+        Ok(match self.model.census.kinds[kind].ty {
             Type::Unit => Value::Unit,
-            Type::Int(IntType::I32) => self.fresh(Domain::Integers(i32::MIN.into(), i32::MAX.into())),
+            Type::Int(IntType::I32) => self.fresh(Domain::Integers(i32::MIN.into(), i32::MAX.into()))?,
             ref ty @ (Type::Int(_) | Type::Float(_)) => {
                 let limit = real_limit() * Rational::from(2);
                 let is_integer = matches!(ty, Type::Int(_));
@@ -45,7 +51,7 @@ impl Executor<'_> {
                     Domain::Integers(i64::MIN, i64::MAX)
                 } else {
                     Domain::Uniform(-&limit, limit)
-                });
+                })?;
                 if *ty != Type::Int(IntType::I64) {
                     Arc::make_mut(&mut self.state.machine.inputs).to_be_bounded.push(value.clone());
                 }
@@ -56,7 +62,7 @@ impl Executor<'_> {
                 holes.push(Hole::Open { kind, parameter });
                 Value::Hole(holes.len() - 1)
             }
-        }
+        })
     }
 
     #[inline]
@@ -80,7 +86,7 @@ impl Executor<'_> {
             None => Value::Bool(index == 1),
             Some(ctor) => Value::object(
                 Tag::Constructor(ctor),
-                shape.fields.iter().map(|&field| self.input(field, parameter)).collect(),
+                shape.fields.iter().map(|&field| self.input(field, parameter)).collect::<Step<_>>()?,
             ),
         };
         let inputs = Arc::make_mut(&mut self.state.machine.inputs);

@@ -155,7 +155,7 @@ impl Executor<'_> {
     }
 
     /// Rounds down, by a positive divisor.
-    fn quotient(&mut self, mut form: Form, divisor: &Int) -> Form {
+    pub(super) fn quotient(&mut self, mut form: Form, divisor: &Int) -> Form {
         let whole = form.terms.extract_if(.., |(_, a)| a.modulo(divisor).is_zero());
         let whole =
             Form { terms: whole.map(|(term, a)| (term, a.quotient(divisor))).collect(), constant: Int::ZERO };
@@ -267,7 +267,7 @@ impl Executor<'_> {
         }
     }
 
-    fn is_negative(&mut self, form: &Form) -> Step<bool> {
+    pub(super) fn is_negative(&mut self, form: &Form) -> Step<bool> {
         self.test(form.clone().shifted(&Int::ONE), Comparison::AtMost)
     }
 

@@ -5,29 +5,35 @@
 
 mod data;
 mod draws;
+mod enclosures;
 mod inputs;
 mod integers;
 mod probe;
 mod reals;
 mod results;
+mod scripted;
 mod tasks;
 
 use fastrand::Rng;
 use quod_count::Stop;
-use quod_count::sampled::Atom;
+use quod_count::sampled::{Atom, Ball, Precision};
 use quod_ir::machine::FailureKind;
 use quod_ir::{FunctionId, FunctionKind, GlobalId, Op};
 use quod_math::Rational;
-use quod_report::Span;
+use quod_report::{Deadline, Span};
+pub use reals::Function;
 pub use results::Results;
+pub use scripted::fails_in_the_reals;
 
 use crate::code::{Instruction, Way};
 use crate::model::Model;
+use crate::replay::Script;
 use crate::space::{Solver, Split};
 use crate::state::{Event, Frame, Link, Machine, Outcome, Stage, State, Thread};
 use crate::value::Value;
 
 const MOST_FRAMES: usize = 100_000;
+const STEPS_BETWEEN_CHECKS: u32 = 32;
 
 /// What a scheduler can choose from.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,6 +77,9 @@ pub enum Mode<'a> {
     Sampled {
         random: &'a mut Rng,
         records: bool,
+        precision: Precision,
+        /// What is left of an example, last step first. It takes the place of the random draws.
+        script: Option<&'a mut Script>,
     },
 }
 
@@ -80,13 +89,23 @@ pub struct Executor<'a> {
     pub mode: Mode<'a>,
     pub state: &'a mut State,
     pub spawned: &'a mut Vec<State>,
+    pub deadline: &'a Deadline,
 }
 
 impl Executor<'_> {
     /// Pays one unit of `fuel` an instruction, and runs out only at a call or a jump back, where states recur.
     pub fn run(&mut self, fuel: &mut i64) -> Pause {
         let (model, before) = (self.model, self.spawned.len());
+        // An instruction on long fractions, sums or arrays can take milliseconds.
+        let mut until_check = STEPS_BETWEEN_CHECKS;
         loop {
+            until_check -= 1;
+            if until_check == 0 {
+                if self.deadline.expired() {
+                    return Pause::OutOfTime;
+                }
+                until_check = STEPS_BETWEEN_CHECKS;
+            }
             self.run_plain_instructions(fuel);
             let frame = self.frame();
             let (code, at, base) = (&model.code[frame.code], frame.next, frame.base);
@@ -110,11 +129,12 @@ impl Executor<'_> {
 
     /// The hot loop: runs on for as long as instructions can neither fork nor leave the frame.
     fn run_plain_instructions(&mut self, fuel: &mut i64) {
+        let (is_real, is_quick) = (self.model.is_real, self.sampled_precision() == Some(Precision::Quick));
         let Machine { thread: Thread { frames, stack, .. }, picked, .. } = &mut self.state.machine;
         let frame = frames.last_mut().expect("the boot frame stays");
         let (instructions, base, observes) =
             (&self.model.code[frame.code].instructions[..], frame.base, self.model.observes);
-        let keeps_decimals = self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
+        let keeps_decimals = is_real || self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
         let (mut at, mut left) = (frame.next, *fuel);
         loop {
             at = match &instructions[at] {
@@ -122,8 +142,16 @@ impl Executor<'_> {
                     stack.push(Value::Float(decimal.0));
                     at + 1
                 }
+                Instruction::Push(value) if is_quick && let Some(ball) = value.ball() => {
+                    stack.push(Value::near(ball));
+                    at + 1
+                }
                 Instruction::Push(value) => {
                     stack.push(value.copy());
+                    at + 1
+                }
+                Instruction::Irrational(near, _) if is_quick => {
+                    stack.push(Value::near(Ball::rounded(*near)));
                     at + 1
                 }
                 Instruction::Load(slot) => {
@@ -147,9 +175,10 @@ impl Executor<'_> {
                 // A recorded run takes this way too, so that it is the same run.
                 Instruction::Operate(Op::Effect(effect), operands, _)
                     if picked.is_none()
-                        && let Mode::Sampled { random, records } = &mut self.mode
+                        && is_real == is_quick
+                        && let Mode::Sampled { random, records, .. } = &mut self.mode
                         && let Some(value) =
-                            draws::quickly(*effect, &stack[stack.len() - operands..], random) =>
+                            draws::quickly(*effect, &stack[stack.len() - operands..], is_real, random) =>
                 {
                     if *records {
                         self.state.trail = Link::after(self.state.trail.take(), Event::Drawn(value.clone()));
@@ -160,7 +189,8 @@ impl Executor<'_> {
                     at + 1
                 }
                 Instruction::Operate(op, operands @ 1..=2, ty)
-                    if let Some(value) = data::quickly(*op, &stack[stack.len() - operands..], ty) =>
+                    if let Some(value) =
+                        data::quickly(*op, &stack[stack.len() - operands..], ty, is_real, is_quick) =>
                 {
                     (0..*operands).for_each(|_| stack.pop().into_iter().for_each(Value::discard));
                     stack.push(value);
@@ -190,6 +220,10 @@ impl Executor<'_> {
     fn step(&mut self, instruction: &Instruction, base: usize) -> Step<Option<usize>> {
         let thread = &mut self.state.machine.thread;
         match instruction {
+            Instruction::Irrational(_, real) => {
+                let value = self.irrational(real)?;
+                self.push(value);
+            }
             Instruction::Jump(to) => return Ok(Some(*to)),
             Instruction::JumpIf(expected, to) => {
                 if self.pop_condition()? == *expected {

@@ -127,7 +127,9 @@ impl Probe<'_> {
                 Value::Int(value) if value.bits() < 32 => Some(Value::Int(value.abs())),
                 _ => None,
             },
-            (_, [only]) => super::data::quickly(op, &[self.eval(only, base)?], &expr.ty),
+            (_, [only]) => {
+                super::data::quickly(op, &[self.eval(only, base)?], &expr.ty, self.model.is_real, false)
+            }
             (_, [left, right]) => match (op, [self.eval(left, base)?, self.eval(right, base)?]) {
                 (
                     Op::Compare(test @ (Comparison::Equal | Comparison::NotEqual)),
@@ -136,7 +138,7 @@ impl Probe<'_> {
                     let is_settled = a.tag != b.tag || a.fields.is_empty();
                     is_settled.then(|| Value::Bool((a.tag == b.tag) == (test == Comparison::Equal)))
                 }
-                (_, both) => super::data::quickly(op, &both, &expr.ty),
+                (_, both) => super::data::quickly(op, &both, &expr.ty, self.model.is_real, false),
             },
             _ => None,
         }

@@ -1,15 +1,15 @@
-//! Floating-point operations: IEEE 754 on what comes from discrete inputs, and real arithmetic on what comes from a
-//! continuous draw.
+//! Floating-point operations: real arithmetic in a program with continuous inputs, and IEEE 754 in any other.
 
 use std::sync::Arc;
 
 use quod_count::Int;
-use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Term, Terms, Unary};
+use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Real, Term, Terms, Unary, fraction_bits};
 use quod_ir::{Arithmetic, Float, FloatType, IntType, Math, Op};
 use quod_math::Rational;
-use quod_math::dashu::base::{Abs, BitTest};
+use quod_math::dashu::base::Abs;
 
 use super::{Executor, Mode, Step, integers};
+use crate::state::TOO_CLOSE;
 use crate::value::{Symbolic, Value};
 
 pub(super) type Form = Linear<Rational>;
@@ -17,9 +17,11 @@ pub(super) type Form = Linear<Rational>;
 /// An integer with this few values is split into cases before it meets a real, which keeps the answer exact.
 const FEW_VALUES: i64 = 128;
 const LONGEST_DECIMAL_BITS: usize = 512;
+/// Past this, an operation is kept as a term and not multiplied out, so that a loop's fractions stop growing.
+const LONGEST_COEFFICIENT_BITS: usize = 8192;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Function {
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Function {
     One(Unary),
     Two(Binary),
 }
@@ -45,6 +47,7 @@ impl Function {
     }
 }
 
+#[inline(always)]
 pub(super) fn function(op: Op) -> Option<Function> {
     use Function::{One, Two};
     Some(match op {
@@ -89,9 +92,7 @@ fn exactly(function: Function, a: &Rational, b: &Rational, rounded: f64) -> Opti
         }
         _ => return None,
     };
-    (rounded.is_finite()
-        && exact.numerator().bit_len() + exact.denominator().bit_len() <= LONGEST_DECIMAL_BITS)
-        .then_some(exact)
+    (rounded.is_finite() && fraction_bits(&exact) <= LONGEST_DECIMAL_BITS).then_some(exact)
 }
 
 fn decimal(value: &Value) -> Option<&Rational> {
@@ -104,16 +105,16 @@ fn constant_float(rounded: f64, exact: Option<Rational>) -> Value {
 
 impl Executor<'_> {
     pub(super) fn float_operation(&mut self, op: Op, args: &[Value], width: FloatType) -> Step<Value> {
-        let single = width == FloatType::F32;
+        let single = width == FloatType::F32 && !self.model.is_real;
         if args[0].is_integer() {
             return self.convert_integer(&args[0], single);
         }
         let (a, b) = (&args[0], &args[args.len() - 1]);
         let result = function(op).map_or(Ok(a.clone()), |function| self.apply(function, a, b))?;
         // A double holds the result of an operation on floats closely enough for rounding twice to be exact.
-        Ok(match (&result, result.as_float()) {
-            (Value::Ieee(symbolic), _) if single => self.ieee(Node::Unary(Unary::Single, symbolic.form)),
-            (_, Some(double)) if single => {
+        Ok(match &result {
+            Value::Ieee(symbolic) if single => self.ieee(Node::Unary(Unary::Single, symbolic.form)),
+            _ if single && let Some(double) = result.as_float() => {
                 let rounded = f64::from(double as f32);
                 constant_float(rounded, decimal(&result).filter(|_| rounded.is_finite()).cloned())
             }
@@ -126,14 +127,49 @@ impl Executor<'_> {
         let keeps_decimals = self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
         if form.terms.is_empty() || keeps_decimals && self.has_at_most(FEW_VALUES, &form) {
             let whole = self.concrete(&form)?;
+            if let Some(precision) = self.sampled_precision() {
+                return Ok(Value::enclosed(Real::Exact(whole.rational()), precision));
+            } else if self.model.is_real {
+                return Ok(Value::decimal(whole.rational()));
+            }
             let rounded = if single { whole.big().to_f32().value().into() } else { whole.to_f64() };
             return Ok(constant_float(
                 rounded,
                 (keeps_decimals && rounded.is_finite()).then(|| whole.rational()),
             ));
         }
+        if self.model.is_real {
+            let form = self.real_of_integer(form);
+            return Ok(self.real(form));
+        }
         let integer = self.solver().terms.add(Node::IntegerSum(form));
         Ok(self.ieee(Node::Convert { integer, single }))
+    }
+
+    fn real_of_integer(&mut self, form: Linear<Int>) -> Form {
+        let terms = &mut self.solver().terms;
+        form.terms.iter().fold(Form::constant(form.constant.rational()), |sum, (integer, factor)| {
+            sum.plus(
+                &factor.rational(),
+                &Form::of(terms.add(Node::Convert { integer: *integer, single: false })),
+            )
+        })
+    }
+
+    /// A form in integers alone, as an integer over a positive divisor. Such a form is compared and rounded exactly.
+    fn as_ratio(&mut self, form: &Form) -> Option<(Linear<Int>, Int)> {
+        let terms = &self.solver().terms;
+        let integer =
+            |term: Term| if let Node::Convert { integer, .. } = terms[term] { Some(integer) } else { None };
+        let parts: Vec<_> =
+            form.terms.iter().map(|(term, a)| Some((integer(*term)?, a))).collect::<Option<_>>()?;
+        let factors = parts.iter().map(|(_, a)| *a).chain([&form.constant]);
+        let divisor = factors
+            .fold(Rational::ONE, |divisor, a| Rational::from((a * &divisor).denominator().clone()) * divisor);
+        let whole = |a: &Rational| Int::from((a * &divisor).floor());
+        let add = |sum: Linear<Int>, (term, a): &(Term, &Rational)| sum.plus(&whole(a), &Linear::of(*term));
+        let sum = parts.iter().fold(Linear::constant(whole(&form.constant)), add);
+        self.model.is_real.then(|| (sum, whole(&Rational::ONE)))
     }
 
     fn ieee(&mut self, node: Node) -> Value {
@@ -151,13 +187,27 @@ impl Executor<'_> {
 
     /// A function of one argument gets it twice.
     pub(super) fn apply(&mut self, function: Function, a: &Value, b: &Value) -> Step<Value> {
-        if let (Some(x), Some(y)) = (a.as_float(), b.as_float()) {
+        if let Some(precision) = self.sampled_precision() {
+            return Ok(Executor::apply_to_samples(function, a, b, precision));
+        }
+        let is_long = longest_coefficient(a) + longest_coefficient(b) > LONGEST_COEFFICIENT_BITS;
+        if self.model.is_real {
+            if (is_long || !is_linear_in_a_term(function, a, b))
+                && let Some(constant) = self.apply_to_constants(function, a, b)?
+            {
+                return Ok(constant);
+            }
+        } else if let (Some(x), Some(y)) = (a.as_float(), b.as_float()) {
             let rounded = function.at(x, y);
             let exact = decimal(a).zip(decimal(b)).and_then(|(a, b)| exactly(function, a, b, rounded));
             return Ok(constant_float(rounded, exact));
         }
         if matches!(a, Value::Real(_)) || matches!(b, Value::Real(_)) {
             let (a, b) = (self.real_form(a), self.real_form(b));
+            if is_long {
+                let form = self.opaque(function, &a, &b);
+                return Ok(self.real(form));
+            }
             let form = self.apply_to_reals(function, a.clone(), b.clone())?;
             let is_linear = match function {
                 Function::Two(Binary::Add | Binary::Subtract) => true,
@@ -172,7 +222,8 @@ impl Executor<'_> {
         Ok(self.ieee(node(function, a, b)))
     }
 
-    /// Whether a term that linear arithmetic has cancelled is NaN, as `s` in `s - s` may be.
+    /// Whether a term that linear arithmetic has cancelled is NaN, as `s` in `s - s` may be. A run in which it is
+    /// infinite is not followed.
     fn cancels_nan(&mut self, operands: [&Form; 2], result: &Form) -> Step<bool> {
         for right in cancelled(&self.solver().terms, operands, result) {
             let terms = &mut self.solver().terms;
@@ -184,13 +235,21 @@ impl Executor<'_> {
             if !self.decide(Atom { left, comparison: Comparison::AtMost, right, holds: true })? {
                 return Ok(true);
             }
+            let terms = &mut self.solver().terms;
+            if may_stay_at_a_pole(terms, right) {
+                let [left, right] = [Node::Unary(Unary::Abs, right), Node::Float(f64::INFINITY.to_bits())]
+                    .map(|node| terms.add(node));
+                if !self.decide(Atom { left, comparison: Comparison::Less, right, holds: true })? {
+                    return Err(self.lost(TOO_CLOSE));
+                }
+            }
         }
         Ok(false)
     }
 
     pub(super) fn real(&mut self, form: Form) -> Value {
         match form.as_constant() {
-            Some(exact) => constant_float(exact.to_f64().value(), Some(exact.clone())),
+            Some(exact) => Value::decimal(exact.clone()),
             None => Value::Real(Symbolic::sum(form, &self.solver().terms)),
         }
     }
@@ -257,6 +316,11 @@ impl Executor<'_> {
                     }
                 }
             },
+            (One(op @ (Unary::Floor | Unary::Ceil)), ..) if let Some((sum, divisor)) = self.as_ratio(&a) => {
+                let sum = if op == Unary::Ceil { sum.shifted(&(&divisor - 1)) } else { sum };
+                let quotient = self.quotient(sum, &divisor);
+                self.real_of_integer(quotient)
+            }
             (One(op @ (Unary::Floor | Unary::Ceil)), ..) if let Some(floor) = self.floor(&a)? => {
                 Form::constant((floor + i64::from(op == Unary::Ceil)).rational())
             }
@@ -297,6 +361,19 @@ impl Executor<'_> {
     pub(super) fn truncate(&mut self, value: &Value, to: IntType) -> Step<Value> {
         let bits = to.bits().unwrap_or(64) as u32;
         let term = match value {
+            _ if self.model.is_real
+                && let Some(real) = self.constant(value) =>
+            {
+                return self.truncate_enclosure(&real, to);
+            }
+            Value::Real(symbolic)
+                if let Some((sum, divisor)) = self.as_ratio(&symbolic.form)
+                    && self.range(&sum).iter().all(|end| end.quotient(&divisor).bits() < bits as usize) =>
+            {
+                let sign = Int::from(if self.is_negative(&sum)? { -1 } else { 1 });
+                let size = self.quotient(sum.scaled(&sign), &divisor);
+                return Ok(self.integer(size.scaled(&sign)));
+            }
             _ if let Some(float) = value.as_float() => {
                 return Ok(match to {
                     IntType::I32 => Value::int(float as i32),
@@ -322,19 +399,21 @@ impl Executor<'_> {
     }
 
     pub(super) fn compare_floats(&mut self, a: &Value, comparison: Comparison, b: &Value) -> Step<bool> {
-        if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
-            return Ok(comparison.test(a, b));
-        }
         if !matches!(a, Value::Real(_)) && !matches!(b, Value::Real(_)) {
+            if self.model.is_real {
+                return self.compare_enclosures(a, comparison, b);
+            } else if let (Some(a), Some(b)) = (a.as_float(), b.as_float()) {
+                return Ok(comparison.test(a, b));
+            }
             let (left, right) = (self.ieee_term(a), self.ieee_term(b));
             return self.decide(Atom { left, comparison, right, holds: true });
         }
         let (a, b) = (self.real_form(a), self.real_form(b));
         match (self.infinity(&a), self.infinity(&b)) {
-            (Some(positive), None) if self.real_range(&b).is_some() => {
+            (Some(positive), None) if is_finite(&self.solver().terms, &b) => {
                 Ok(!positive && comparison != Comparison::Equal)
             }
-            (None, Some(positive)) if self.real_range(&a).is_some() => {
+            (None, Some(positive)) if is_finite(&self.solver().terms, &a) => {
                 Ok(positive && comparison != Comparison::Equal)
             }
             (Some(a), Some(b)) => Ok(comparison.test(a, b)),
@@ -367,6 +446,7 @@ impl Executor<'_> {
             matches!(
                 terms[part],
                 Node::Variable { .. }
+                    | Node::Constant(_)
                     | Node::RealSum(_)
                     | Node::Unary(Abs | Square | Sin | Cos, _)
                     | Node::Binary(Max | Min | Multiply, ..)
@@ -398,16 +478,28 @@ impl Executor<'_> {
         if let Some(constant) = form.as_constant() {
             return Ok(comparison.test(constant, &Rational::ZERO));
         }
-        let terms = &self.solver().terms;
+        if let Some(constant) = self.constant_form(&form) {
+            return self.test_constant(&constant, comparison);
+        }
+        if let Some((sum, _)) = self.as_ratio(&form) {
+            let sum = self.integer(sum);
+            return self.compare_integers(&sum, comparison, &Value::int(0));
+        }
+        let Mode::Symbolic(solver) = &self.mode else { unreachable!("a sampled run has no forms") };
+        let is_variable = |(term, _): &(Term, _)| matches!(solver.terms[*term], Node::Variable { .. });
         let mut holds = true;
         // A sum of continuous draws is never NaN, and almost never any one number.
-        if form.terms.iter().all(|(term, _)| matches!(terms[*term], Node::Variable { .. })) {
-            if comparison == Comparison::Equal {
-                return Ok(false);
-            }
-            match self.real_range(&form) {
-                Some([_, high]) if high <= Rational::ZERO => return Ok(true),
-                Some([low, _]) if low >= Rational::ZERO => return Ok(false),
+        if comparison == Comparison::Equal
+            && is_finite(&solver.terms, &form)
+            && form.terms.iter().any(is_variable)
+        {
+            return Ok(false);
+        }
+        let is_constant = |(term, _): &(Term, _)| matches!(solver.terms[*term], Node::Constant(_));
+        if form.terms.iter().all(|part| is_variable(part) || is_constant(part)) {
+            match solver.real_bounds(&self.state.space, &form) {
+                [_, Some(high)] if high <= Rational::ZERO => return Ok(true),
+                [Some(low), _] if low >= Rational::ZERO => return Ok(false),
                 _ => (comparison, holds) = (Comparison::AtMost, form.terms[0].1 > Rational::ZERO),
             }
             form = form.scaled(&(Rational::ONE / &form.terms[0].1));
@@ -417,6 +509,61 @@ impl Executor<'_> {
             [form, Form::constant(bound)].map(|sum| self.solver().terms.add(Node::RealSum(sum)));
         self.decide(Atom { left, comparison, right, holds })
     }
+}
+
+fn longest_coefficient(value: &Value) -> usize {
+    match value {
+        Value::Decimal(decimal) => fraction_bits(&decimal.1),
+        Value::Real(real) => real
+            .form
+            .terms
+            .iter()
+            .map(|(_, a)| a)
+            .chain([&real.form.constant])
+            .map(fraction_bits)
+            .max()
+            .unwrap_or(0),
+        _ => 0,
+    }
+}
+
+/// Whether an operation only adds or scales the terms of its operands, of which there are some.
+fn is_linear_in_a_term(function: Function, a: &Value, b: &Value) -> bool {
+    use {Binary::*, Function::*, Value::*};
+    match (function, a, b) {
+        (Two(Divide), Real(_), Decimal(divisor)) => !divisor.1.is_zero(),
+        (One(Unary::Negate) | Two(Add | Subtract), Real(_), Real(_)) => true,
+        (Two(Add | Subtract | Multiply), Real(_), Decimal(_))
+        | (Two(Add | Subtract | Multiply), Decimal(_), Real(_)) => true,
+        _ => false,
+    }
+}
+
+/// A sufficient test that a form is neither NaN nor infinite.
+fn is_finite(terms: &Terms, form: &Form) -> bool {
+    form.terms.iter().all(|(term, _)| match terms[*term] {
+        Node::Variable { .. } | Node::Constant(_) => true,
+        Node::Convert { .. } => terms.are_real,
+        _ => false,
+    })
+}
+
+/// Whether a term may be infinite with a probability above 0. That takes a pole, and a part that can stay at it.
+fn may_stay_at_a_pole(terms: &Terms, term: Term) -> bool {
+    use {Binary::*, Unary::*};
+    let parts = terms.reachable([term]);
+    let has = |test: fn(&Node) -> bool| parts.iter().any(|part| test(&terms[*part]));
+    let is_flat = |node: &Node| match node {
+        Node::RealSum(sum) => sum.as_constant().is_some_and(Rational::is_zero),
+        _ => matches!(
+            node,
+            Node::Convert { .. }
+                | Node::Unary(Abs | Floor | Ceil, _)
+                | Node::Binary(Min | Max | Remainder, ..)
+        ),
+    };
+    has(|node| matches!(node, Node::Float(_)))
+        || has(|node| matches!(node, Node::Unary(Log, _) | Node::Binary(Divide | Pow, ..))) && has(is_flat)
 }
 
 /// The terms of the operands that may be NaN and that are no part of the result.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quod_count::Int;
 use quod_count::sampled::Comparison;
-use quod_ir::{Float, Tag};
+use quod_ir::Tag;
 use quod_math::Rational;
 
 use super::{Executor, Step, integers};
@@ -51,11 +51,7 @@ impl Executor<'_> {
             let edge = &edges[bin.small().expect("it is an index") as usize];
             match is_integer {
                 true => this.compare_integers(result, Comparison::Less, &Value::int(edge.floor())),
-                false => this.compare_floats(
-                    result,
-                    Comparison::Less,
-                    &Value::Decimal((Float(edge.to_f64().value()), edge.clone()).into()),
-                ),
+                false => this.compare_floats(result, Comparison::Less, &Value::decimal(edge.clone())),
             }
         };
         let bin =

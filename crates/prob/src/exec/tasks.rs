@@ -102,7 +102,10 @@ impl Executor<'_> {
             (buffer, at.map(|at| tasks.buffers[buffer].pending[at].function))
         };
         let menu = Menu::Threads(options.iter().map(named).collect());
-        let (buffer, at) = options[self.choose(menu)?];
+        let (buffer, at) = match self.scripted_switch()? {
+            Some(option) => self.fits(options.contains(&option)).map(|()| option)?,
+            None => options[self.choose(menu)?],
+        };
         if at.is_some() && self.model.unroll.is_some() {
             self.tasks().started += 1;
             let started = self.tasks().started;

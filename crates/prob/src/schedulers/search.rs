@@ -13,6 +13,7 @@ use super::tree::{Choice, Tree};
 use super::{AIMS, Aim, Policy};
 use crate::mass::{Bounds, Tally, float};
 use crate::measurement::{Ending, FIRST_EFFORT, MOST_EFFORT, OPERATIONS_A_STEP, STEPS_FOR_EXACTNESS};
+use crate::scaled::log2;
 use crate::state::{Outcome, State};
 use crate::walker::{Arrival, Walker};
 use crate::{Question, Scheduler};
@@ -128,7 +129,7 @@ impl<'a> Search<'a> {
             {
                 return Ending::Done;
             } else if deadline.expired() {
-                return Ending::Time;
+                return Ending::Expired(deadline.cause());
             } else if !self.narrow_clauses(effort, round, deadline) && !can_grow {
                 return if self.has_room() { Ending::Stuck } else { Ending::Memory };
             }
@@ -154,13 +155,18 @@ impl<'a> Search<'a> {
     }
 
     fn narrow_clauses(&mut self, effort: u64, round: u32, deadline: &Deadline) -> bool {
-        let (question, accepted) = (self.question, float(&self.accepted().estimate).clamp(1e-12, 1.0));
+        let (question, accepted) = (self.question, float(&self.accepted().estimate).clamp(1e-12, 1.0).log2());
+        let is_ratio = !self.rejected.is_exact();
         // The accepted mass is only a guess when it depends on the scheduler, so the goal tightens until it is met.
         let precision = question.options.precision * 0.9f64.powi(round as i32);
         self.optima.iter().flatten().filter(|optimum| !optimum.behind.is_exact()).fold(
             false,
             |any, optimum| {
-                let width = 1.85 * precision * optimum.within.estimate * accepted;
+                let circuit = &self.walker.solver.circuit;
+                // What is rejected may leave less than its own error, and then the rest is the better guess.
+                let rest = if is_ratio { log2(&circuit.bounds(&optimum.behind).high) } else { 0.0 };
+                let accepted = if accepted < -20.0 { accepted.min(rest) } else { accepted };
+                let width = (1.85 * precision * optimum.within.estimate).log2() + accepted;
                 let (effort, memory) = (effort as f64 * OPERATIONS_A_STEP, question.memory_bytes() / 4);
                 let is_wide = question.options.at_most.is_some()
                     || !optimum.within.is_precise(question.options.precision, 0.0);
@@ -174,7 +180,7 @@ impl<'a> Search<'a> {
                         deadline,
                     );
                 }
-                any || is_wide
+                any || is_wide && self.walker.solver.circuit.estimators().any(|estimator| !estimator.is_stuck)
             },
         )
     }

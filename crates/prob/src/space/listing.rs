@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use quod_count::sampled::{Atom, Batch, LANES, Tape, Terms};
+use quod_count::sampled::{Atom, Batch, Tape, Terms};
 use quod_count::{Budget, Stop};
 
 use super::{Domain, Factor};
@@ -53,12 +53,13 @@ fn each_batch(
     wheels: &[Wheel],
     batches: &mut [Batch],
     cost: usize,
+    room: usize,
     budget: &mut Budget,
     mut visit: impl FnMut(&mut [Batch], usize),
 ) -> Result<(), Stop> {
     let total: usize = wheels.iter().map(|wheel| wheel.length).product();
-    for start in (0..total).step_by(LANES) {
-        let lanes = LANES.min(total - start);
+    for start in (0..total).step_by(room) {
+        let lanes = room.min(total - start);
         budget.spend(lanes * cost / 2)?;
         let mut period = 1;
         for wheel in wheels {
@@ -85,7 +86,8 @@ fn each_batch(
     Ok(())
 }
 
-/// The parent's points where the atom holds, and those where it does not. `None` if its integers are too wide.
+/// The parent's points where the atom holds, and those where it does not. `None` if its integers are too wide,
+/// or some point is left open.
 pub(super) fn split(
     terms: &Terms,
     parts: &[Arc<Factor>],
@@ -104,33 +106,38 @@ pub(super) fn split(
         return Ok(None);
     };
     let wheels: Vec<_> = parts.iter().flat_map(|part| wheels(part, parent)).collect();
-    let lanes = LANES.min(candidates(parts) as usize);
-    let mut sides = [vec![], vec![]];
+    let lanes = test.lanes().min(filter.lanes()).min(candidates(parts) as usize).max(1);
+    let (mut sides, mut is_open) = ([vec![], vec![]], false);
     budget.spend(30 * test.cost())?;
     let mut batches = [Batch::new(&test, lanes), Batch::new(&filter, lanes)];
-    each_batch(&wheels, &mut batches, test.cost() + filter.cost(), budget, |batches, lanes| {
+    each_batch(&wheels, &mut batches, test.cost() + filter.cost(), lanes, budget, |batches, lanes| {
         let [test, filter] = batches else { unreachable!("there are two") };
-        let (holds, kept) = (test.run(lanes), filter.run(lanes).to_vec());
+        let ([holds, open], [kept, may_be_kept]) = (test.run(lanes), filter.run(lanes));
+        is_open |= open.iter().chain(may_be_kept).fold(false, |any, open| any | open);
+        let kept = kept.to_vec();
         for lane in (0..lanes).filter(|&lane| kept[lane]) {
             sides[usize::from(!holds[lane])]
                 .extend((0..parent.variables.len()).map(|column| filter.column(column)[lane] as i64));
         }
     })?;
-    Ok(Some(sides))
+    Ok((!is_open).then_some(sides))
 }
 
 /// Counts without keeping the points.
 pub(super) fn count(terms: &Terms, factor: &Factor, budget: &mut Budget) -> Result<Option<u64>, Stop> {
     let Ok(tape) = factor.tape(terms) else { return Ok(None) };
-    let mut count = 0;
+    let (mut count, mut is_open) = (0, false);
     each_batch(
         &wheels(factor, factor),
-        &mut [Batch::new(&tape, LANES)],
+        &mut [Batch::new(&tape, tape.lanes())],
         tape.cost(),
+        tape.lanes(),
         budget,
         |batches, lanes| {
-            count += batches[0].run(lanes).iter().filter(|&&holds| holds).count() as u64;
+            let [holds, open] = batches[0].run(lanes);
+            count += holds.iter().filter(|&&holds| holds).count() as u64;
+            is_open |= open.iter().fold(false, |any, open| any | open);
         },
     )?;
-    Ok(Some(count))
+    Ok((!is_open).then_some(count))
 }

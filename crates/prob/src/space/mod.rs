@@ -1,6 +1,7 @@
 //! What a path knows about the draws: a box, and conditions that fall into factors with no variable in common.
 //! Read `solver` for how a condition splits it.
 
+mod draw;
 mod evaluate;
 mod gaussian;
 mod linear;
@@ -12,21 +13,21 @@ mod witness;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use draw::{Drawn, TRIES_BY_REJECTION, ratio_of_uniforms};
 pub use evaluate::Point;
 use quod_count::Int;
-use quod_count::sampled::{Atom, Clause, Law, Tape, Terms, TooWide};
-use quod_ir::Float;
+use quod_count::sampled::{Atom, Clause, Ends, Law, Tape, Terms, TooWide};
 use quod_math::{Interval, Rational};
 pub use solver::{Method, Solver, Split};
 
-use crate::mass::{Gate, Mass, float};
+use crate::mass::{Gate, Mass};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Domain {
     Integers(i64, i64),
     Uniform(Rational, Rational),
-    /// The standard normal within a range.
-    Normal(Float, Float),
+    /// The standard normal within a range. `None` is an infinite end.
+    Normal(Option<Rational>, Option<Rational>),
     Exponential,
 }
 
@@ -59,10 +60,15 @@ impl Domain {
         match self {
             Domain::Integers(low, high) => Law::Integers(*low, *high),
             Domain::Uniform(low, high) => {
-                Law::Uniform(Interval::new(float(low), float(high).max(float(low).next_up())))
+                Law::Uniform(Ends::between(Interval::around(low), Interval::around(high)))
             }
-            Domain::Normal(low, high) => Law::Normal(Interval::new(low.0, high.0)),
-            Domain::Exponential => Law::Exponential,
+            Domain::Normal(low, high) => {
+                let end = |end: &Option<Rational>, infinity| {
+                    end.as_ref().map_or(Interval::point(infinity), Interval::around)
+                };
+                Law::Normal(Ends::between(end(low, f64::NEG_INFINITY), end(high, f64::INFINITY)))
+            }
+            Domain::Exponential => Law::Exponential(0.0),
         }
     }
 

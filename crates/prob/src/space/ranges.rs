@@ -60,6 +60,22 @@ impl Solver {
         });
     }
 
+    /// The ends of a sum of continuous variables, where they are finite.
+    pub fn real_bounds(&self, space: &Space, form: &Linear<Rational>) -> [Option<Rational>; 2] {
+        [false, true].map(|is_upper| {
+            form.terms.iter().try_fold(form.constant.clone(), |sum, (term, a)| {
+                let Node::Variable { index, .. } = self.terms[*term] else { return None };
+                let [low, high] = match space.domain(index) {
+                    Domain::Uniform(low, high) => [Some(low), Some(high)],
+                    Domain::Normal(low, high) => [low.as_ref(), high.as_ref()],
+                    Domain::Exponential => [Some(&Rational::ZERO), None],
+                    Domain::Integers(..) => [None, None],
+                };
+                Some(sum + a * if is_upper == (*a > Rational::ZERO) { high } else { low }?)
+            })
+        })
+    }
+
     /// `None` unless the form is linear in uniform variables.
     pub fn real_range(&self, space: &Space, form: &Linear<Rational>) -> Option<[Rational; 2]> {
         form.terms.iter().try_fold(

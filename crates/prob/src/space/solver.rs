@@ -11,7 +11,9 @@ use rustc_hash::FxHashMap;
 
 use super::gaussian::Projection;
 use super::{Domain, Factor, Space, linear, listing};
+use crate::exec::Function;
 use crate::mass::{Circuit, Gate, Mass, float};
+use crate::value::Value;
 
 /// What one count or enumeration may cost before sampling takes over, in steps.
 const FIRST_PATIENCE: u64 = 250_000_000;
@@ -42,11 +44,10 @@ pub struct Solver {
     pub could_enumerate: bool,
     /// No variable is retired, so each is numbered as it is introduced, and a path keeps all its conditions.
     pub keeps_variables: bool,
-    /// A constant such as `sqrt(2)` went into a real condition.
+    /// A rounded float, such as `sqrt(0.5)` in a program with no reals, was the chance of a `flip`.
     pub rounded: bool,
-    /// How many paths were dropped that lie only in the far tail of a distribution.
-    pub cut_tails: u64,
-    pub has_reals: bool,
+    /// The term for each operation on constants that gives no fraction.
+    pub constants: FxHashMap<(Function, Value, Value), Term>,
     /// A count that takes more steps than this is put off, so that the other methods get their turn first.
     pub allowance: u64,
     pub bad_input: Option<&'static str>,
@@ -58,9 +59,9 @@ pub struct Solver {
 type Sides = [Option<Factor>; 2];
 
 impl Solver {
-    pub fn new(budget: Budget, circuit: Circuit, enumerates: bool) -> Solver {
+    pub fn new(budget: Budget, circuit: Circuit, enumerates: bool, is_real: bool) -> Solver {
         Solver {
-            terms: Terms::default(),
+            terms: Terms::new(is_real),
             circuit,
             budget,
             methods: Default::default(),
@@ -68,8 +69,7 @@ impl Solver {
             could_enumerate: false,
             keeps_variables: false,
             rounded: false,
-            cut_tails: 0,
-            has_reals: false,
+            constants: FxHashMap::default(),
             allowance: u64::MAX,
             bad_input: None,
             counter: Counter::default(),
@@ -84,7 +84,7 @@ impl Solver {
     }
 
     pub fn bytes(&self) -> usize {
-        self.terms.bytes() + self.circuit.bytes + 1000 * self.clauses.len()
+        self.terms.bytes() + self.circuit.bytes + 1000 * self.clauses.len() + 500 * self.constants.len()
     }
 
     pub fn new_variable(&mut self, space: &mut Space, domain: Domain) -> Term {
@@ -93,7 +93,6 @@ impl Solver {
         let integer = matches!(domain, Domain::Integers(..));
         domains.resize(domains.len().max(index + 1), None);
         domains[index] = Some(domain);
-        self.has_reals |= !integer;
         self.charge(20 + index);
         self.terms.add(Node::Variable { index: index as u32, integer })
     }
@@ -260,12 +259,8 @@ impl Solver {
             let clause: Gate = self.circuit.clause(tape, &self.budget.deadline);
             let estimator = self.circuit.estimator(clause);
             self.budget.spend(2000 + estimator.effort() as usize / 5)?;
-            match estimator.is_refuted() {
-                true => {
-                    self.cut_tails +=
-                        u64::from(tight.variables.iter().any(|(_, domain)| domain.law().has_tails()))
-                }
-                false => result = Some(Factor { measure: tight.box_size(), clause: Some(clause), ..tight }),
+            if !estimator.is_refuted() {
+                result = Some(Factor { measure: tight.box_size(), clause: Some(clause), ..tight });
             }
         }
         self.clauses.insert(factor, result.clone());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use quod_count::sampled::{Atom, Comparison, Estimator, Linear, Node, Number};
+use quod_count::sampled::{Atom, Comparison, Estimator, Linear, Node, Number, Precision};
 use quod_math::Rational;
 use quod_report::Run;
 
@@ -36,7 +36,7 @@ impl Solver {
             Space { domains: Arc::new(domains), factors: vec![factor.clone()], ..Space::default() };
         // Halve each variable in turn, keeping the half with more solutions, until a random point is one.
         for turn in 0..MOST_CUTS {
-            let mut point = Point::new(&self.terms);
+            let mut point = Point::new(&self.terms, Precision::Quick);
             let factor =
                 space.factors.first().cloned().unwrap_or_else(|| Arc::new(space.unconstrained(|_| true)));
             if (0..DRAWS_BETWEEN_CUTS).any(|_| point.draw(&factor, random)) {

@@ -3,6 +3,7 @@ mod calibration;
 mod objects;
 mod programs;
 mod random_programs;
+mod reals;
 mod schedulers;
 
 use std::time::Duration;
@@ -16,7 +17,7 @@ use quod_report::{Diagnostic, Finding, Run, Sources};
 fn compile(members: &str) -> (Sources, Program) {
     let imports = "import quod.lang._; import quod.random._; import quod.tasks._; import scala.math._";
     let mut sources = Sources::default();
-    let file = sources.add("T.scala", &format!("{imports}\nobject T {{\n{members}\n}}\n"));
+    let file = sources.add("T.scala", format!("{imports}\nobject T {{\n{members}\n}}\n"));
     match quod_scala::compile(&mut sources, &[file]) {
         Ok(program) => (sources, program),
         Err(errors) => panic!("{}\n{members}", errors[0].render(&sources, false)),

@@ -1,11 +1,11 @@
 //! Small programs whose answers can be worked out on paper.
 
 use quod_prob::Options;
-use quod_report::Verdict;
+use quod_report::{Expired, Run, Verdict};
 
-use crate::{analyse, exact, figures, interval, try_analyse};
+use crate::{analyse, compile, exact, figures, interval, try_analyse};
 
-fn failure(members: &str) -> String {
+pub fn failure(members: &str) -> String {
     figures(members, &Options::default()).remove(0)
 }
 
@@ -145,6 +145,18 @@ fn a_run_that_would_fill_the_memory_is_given_up() {
             .unwrap()
             .contains("more than 1000000 objects")
     );
+}
+
+#[test]
+fn a_full_process_blames_the_memory_limit() {
+    for members in
+        ["def main(): Unit = assert(flip(0.5))", "def main(): Unit = assert(flip(0.5) || nondet())"]
+    {
+        let (sources, program) = compile(members);
+        let run = Run { memory_bytes: 1 << 20, owns_process: true, ..Run::default() };
+        let finding = quod_prob::analyse(&sources, &program, &Options::default(), &run).unwrap().remove(0);
+        assert_eq!(finding.reason, Some(Expired::Memory.to_string()));
+    }
 }
 
 #[test]

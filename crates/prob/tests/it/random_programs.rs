@@ -139,8 +139,17 @@ fn agrees(members: &str, scheduler: Scheduler) {
     if findings[0].property == "failure-min" {
         assert_eq!(exact(&findings[1]), ratios[ratios.len() - 1], "{members}");
     }
-    let failures = findings.iter().filter_map(|finding| finding.fields.get("failures")?.as_array()).flatten();
-    assert!(failures.into_iter().all(|failure| failure.get("example").is_some()), "{members}");
+    for finding in findings.iter().filter(|finding| finding.property.starts_with("failure")) {
+        let failures = finding.fields["failures"].as_array().unwrap();
+        let share =
+            |failure: &serde_json::Value| failure["exact"].as_str().unwrap().parse::<Rational>().unwrap();
+        assert_eq!(
+            failures.iter().map(share).fold(Rational::ZERO, |a, b| a + b),
+            exact(finding),
+            "{members}"
+        );
+        assert!(failures.iter().all(|failure| failure["example"].is_object()), "{members}");
+    }
 }
 
 fn generator(seed: u64, draws_left: u32, choices_left: u32, is_linear: bool) -> Generator {
