@@ -2,10 +2,13 @@
 
 use quod_report::Deadline;
 
+const WORK_BETWEEN_LOOKS: usize = 2000;
+
 /// Why a count or a volume has no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
     Work,
+    /// The deadline has expired, for the reason that it gives.
     Time,
     Memory,
     Unbounded,
@@ -17,12 +20,13 @@ pub struct Budget {
     pub memory_bytes: u64,
     spent: u64,
     limit: u64,
-    next_look_at_clock: u64,
+    /// The work since the last look at the deadline.
+    unwatched: usize,
 }
 
 impl Budget {
     pub fn new(deadline: Deadline, memory_bytes: u64) -> Budget {
-        Budget { deadline, memory_bytes, spent: 0, limit: u64::MAX, next_look_at_clock: 0 }
+        Budget { deadline, memory_bytes, spent: 0, limit: u64::MAX, unwatched: WORK_BETWEEN_LOOKS }
     }
 
     pub fn spent(&self) -> u64 {
@@ -32,11 +36,19 @@ impl Budget {
     #[inline]
     pub fn spend(&mut self, steps: usize) -> Result<(), Stop> {
         self.spent += steps as u64;
-        if self.spent >= self.next_look_at_clock {
-            self.deadline.check().map_err(|_| Stop::Time)?;
-            self.next_look_at_clock = self.spent + 20_000;
-        }
+        self.watch(steps)?;
         if self.spent > self.limit { Err(Stop::Work) } else { Ok(()) }
+    }
+
+    /// Keeps the deadline inside work that was paid for in advance, or at the price of short numbers.
+    #[inline]
+    pub fn watch(&mut self, steps: usize) -> Result<(), Stop> {
+        self.unwatched = self.unwatched.saturating_add(steps);
+        if self.unwatched >= WORK_BETWEEN_LOOKS {
+            self.deadline.check().map_err(|_| Stop::Time)?;
+            self.unwatched = 0;
+        }
+        Ok(())
     }
 
     /// Runs `work` with at most `steps` more steps. `None` if those ran out before this budget's own did.

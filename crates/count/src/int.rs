@@ -7,6 +7,8 @@ use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 use quod_math::dashu::base::{BitTest, Gcd};
 use quod_math::{Integer, Rational};
 
+use crate::{Budget, Stop};
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Int(Repr);
 
@@ -81,6 +83,15 @@ impl Int {
         }
     }
 
+    /// About the steps that it takes to multiply or divide by it.
+    #[inline]
+    pub fn cost(&self) -> usize {
+        match &self.0 {
+            Small(_) => 1,
+            Big(value) => (value.bit_len() / 32).saturating_pow(2),
+        }
+    }
+
     pub fn pow(&self, exponent: usize) -> Int {
         self.big().pow(exponent).into()
     }
@@ -140,8 +151,11 @@ impl Int {
     }
 
     /// `n` choose `k`, for `n >= 0`.
-    pub fn binomial(n: &Int, k: usize) -> Int {
-        (0..k as i64).fold(Int::ONE, |product, i| (product * (n - i)).quotient(&Int::from(i + 1)))
+    pub fn binomial(n: &Int, k: usize, budget: &mut Budget) -> Result<Int, Stop> {
+        (0..k as i64).try_fold(Int::ONE, |product, i| {
+            budget.watch(product.cost())?;
+            Ok((product * (n - i)).quotient(&Int::from(i + 1)))
+        })
     }
 }
 

@@ -1,8 +1,10 @@
 //! Reads LattE's H-representation: `m d+1`, then `m` rows `b -a` that each mean `a . x <= b`, then the optional
 //! lists `linearity` (rows that are equalities) and `nonnegative` (variables).
 
+use std::path::Path;
+
 use quod_math::Integer;
-use quod_report::{Diagnostic, FileId, Sources, Span};
+use quod_report::{Deadline, Diagnostic, FileId, Sources, Span};
 
 use crate::Int;
 use crate::exact::{Relation, Row, System};
@@ -10,6 +12,12 @@ use crate::exact::{Relation, Row, System};
 const MOST_VARIABLES: usize = 1000;
 const MOST_ENTRIES: usize = 4_000_000;
 const MOST_DIGITS: usize = 10_000;
+const ONLY_INEQUALITIES: &str = "quod reads LattE's H-representation, not cdd's format or lists of vertices";
+
+/// Enough of a word to know it by.
+fn quoted(word: &str) -> String {
+    format!("`{}`", word[..word.floor_char_boundary(40)].escape_debug())
+}
 
 struct Words<'a, I> {
     file: FileId,
@@ -40,12 +48,10 @@ impl<'a, I: Iterator<Item = &'a str>> Words<'a, I> {
         let parsed =
             word.parse::<Integer>().ok().filter(|_| digits.bytes().all(|byte| byte.is_ascii_digit()));
         parsed.map(Int::from).ok_or_else(|| {
-            let error = self.error(format!("expected {what}, a whole number"));
+            let error = self.error(format!("expected {what}, a whole number, but found {}", quoted(word)));
             match word.contains(['/', '.']) {
                 true => error.hint("multiply the row by its common denominator"),
-                false => {
-                    error.hint("quod reads LattE's H-representation, not cdd's format or lists of vertices")
-                }
+                false => error.hint(ONLY_INEQUALITIES),
             }
         })
     }
@@ -57,7 +63,15 @@ impl<'a, I: Iterator<Item = &'a str>> Words<'a, I> {
     }
 }
 
-pub fn parse(sources: &Sources, file: FileId) -> Result<System, Diagnostic> {
+/// `None` at the deadline.
+pub fn parse(sources: &Sources, file: FileId, deadline: &Deadline) -> Result<Option<System>, Diagnostic> {
+    // LattE's list of vertices has the same syntax, so only the name tells it apart.
+    let name = Path::new(&sources[file].name).file_name().unwrap_or_default().to_string_lossy();
+    if name.split('.').skip(1).any(|suffix| suffix == "vrep") {
+        return Err(
+            Diagnostic::at(Span::new(file, 0..0), "a `.vrep` file lists vertices").hint(ONLY_INEQUALITIES)
+        );
+    }
     let text = &sources[file].text;
     let mut words = Words { file, text, rest: text.split_whitespace(), last: Span::new(file, 0..0) };
     let rows = words.within("the number of rows", 0, MOST_ENTRIES)?;
@@ -67,6 +81,9 @@ pub fn parse(sources: &Sources, file: FileId) -> Result<System, Diagnostic> {
     }
     let mut system = System::new(variables);
     for row in 1..=rows {
+        if deadline.expired() {
+            return Ok(None);
+        }
         let what = format!("an entry of row {row}");
         let bound = words.integer(&what)?;
         let coefficients =
@@ -87,7 +104,10 @@ pub fn parse(sources: &Sources, file: FileId) -> Result<System, Diagnostic> {
                 }
             }
             _ => {
-                let error = words.error("expected `linearity`, `nonnegative` or the end of the file");
+                let error = words.error(format!(
+                    "expected `linearity`, `nonnegative` or the end of the file, but found {}",
+                    quoted(keyword)
+                ));
                 return Err(
                     error.hint(format!("the first line promises {rows} rows of {} numbers", variables + 1))
                 );
@@ -95,5 +115,5 @@ pub fn parse(sources: &Sources, file: FileId) -> Result<System, Diagnostic> {
         }
     }
     (0..variables).filter(|&j| nonnegative[j]).for_each(|j| system.bound(j, -Int::ONE, Int::ZERO));
-    Ok(system)
+    Ok(Some(system))
 }

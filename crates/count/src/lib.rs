@@ -19,20 +19,29 @@ pub use budget::{Budget, Stop};
 pub use int::Int;
 use quod_report::{Diagnostic, Expired, FileId, Finding, Run, Sources, Span, Verdict};
 
+/// Writing a number in decimal cannot be interrupted.
+const MOST_BITS: usize = 1_000_000;
+
 /// The number of integer points of the polytope in a LattE file.
 pub fn count(sources: &Sources, file: FileId, run: &Run) -> Result<Finding, Diagnostic> {
     let started = Instant::now();
-    let system = latte::parse(sources, file)?;
-    let (variables, rows) = (system.variables, system.rows.len());
+    let mut budget = Budget::new(run.deadline(), run.memory_bytes);
+    let system = latte::parse(sources, file, &budget.deadline)?;
+    let size = system.as_ref().map(|system| (system.variables, system.rows.len()));
     run.observer.planned(1);
     let name = Path::new(&sources[file].name).file_stem().unwrap_or_default().to_string_lossy();
     let finding = |verdict| Finding::new(sources, Span::new(file, 0..0), &name, "points", verdict);
     let unknown = |reason: &str| finding(Verdict::Unknown).because(reason);
-    let mut budget = Budget::new(run.deadline(), run.memory_bytes);
-    let finding = match exact::Counter::default().points(system, &mut budget) {
+    let count =
+        system.ok_or(Stop::Time).and_then(|system| exact::Counter::default().points(system, &mut budget));
+    let mut finding = match count {
+        Ok(count) if count.bits() > MOST_BITS => {
+            unknown("the count is too long to write: over 300,000 digits")
+        }
         Ok(count) => {
             let noun = if count == Int::ONE { "point" } else { "points" };
-            finding(Verdict::Measured).summarised(format!("{count} {noun}")).with("exact", count.to_string())
+            let digits = count.to_string();
+            finding(Verdict::Measured).summarised(format!("{digits} {noun}")).with("exact", digits)
         }
         Err(Stop::Unbounded) => unknown(
             "the polyhedron is unbounded, so it has no integer points or infinitely many; bound every variable",
@@ -40,8 +49,10 @@ pub fn count(sources: &Sources, file: FileId, run: &Run) -> Result<Finding, Diag
         Err(Stop::Memory) => unknown(&Expired::Memory.to_string()),
         Err(Stop::Time | Stop::Work) => unknown(&budget.deadline.cause().to_string()),
     };
-    let seconds = started.elapsed().as_secs_f64();
-    let finding = Finding { seconds, ..finding.with("variables", variables).with("rows", rows) };
+    if let Some((variables, rows)) = size {
+        finding = finding.with("variables", variables).with("rows", rows);
+    }
+    finding.seconds = started.elapsed().as_secs_f64();
     run.observer.found(&finding);
     Ok(finding)
 }

@@ -14,7 +14,8 @@ const USAGE: &str = "usage: cargo xtask bench count SECONDS PEER FILE...";
 fn polylib(text: &str) -> String {
     let mut sources = Sources::default();
     let file = sources.add("input", text);
-    let system = quod_count::latte::parse(&sources, file).expect("a file in LattE's format");
+    let system = quod_count::latte::parse(&sources, file, &quod_report::Run::default().deadline());
+    let system = system.expect("a file in LattE's format").expect("it is read in time");
     let mut matrix = format!("{} {}\n", system.rows.len(), system.variables + 2);
     for row in &system.rows {
         let coefficients: Vec<String> = row.coefficients.iter().map(|a| (-a).to_string()).collect();

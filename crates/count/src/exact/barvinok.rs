@@ -26,7 +26,7 @@ pub(super) fn count(tableau: &Tableau, most: &Int, budget: &mut Budget) -> Resul
     let mut random = fastrand::Rng::with_seed(1);
     loop {
         let direction: Vec<Int> = (0..tableau.dimension()).map(|_| random.i64(1..1 << 40).into()).collect();
-        let mut sum = ToddSum::new(tableau.dimension(), most);
+        let mut sum = ToddSum::new(tableau.dimension(), most, budget)?;
         tableau.clone().vertices(budget, |vertex, budget| {
             let d = vertex.dimension();
             let cone = Cone {
@@ -39,7 +39,7 @@ pub(super) fn count(tableau: &Tableau, most: &Int, budget: &mut Budget) -> Resul
             decompose(cone, &vertex.determinant, &mut sum, budget)
         })?;
         // It has no total if the direction was orthogonal to an edge.
-        if let Some(total) = sum.total() {
+        if let Some(total) = sum.total(budget)? {
             assert!(total <= *most, "the cones' terms must add up to a count");
             return Ok(total);
         }
@@ -51,30 +51,34 @@ fn decompose(mut cone: Cone, denominator: &Int, sum: &mut ToddSum, budget: &mut 
     if cone.index == Int::ONE {
         budget.spend(sum.steps_for_a_cone())?;
         cone.heights.iter_mut().for_each(|height| *height = height.floor_div(denominator));
-        sum.add(cone.negative, &cone.slopes, &cone.heights);
-        return Ok(());
+        return sum.add(cone.negative, &cone.slopes, &cone.heights, budget);
     }
     budget.spend(d * d * (d + 4) * (1 + cone.index.bits() / 32))?;
-    let mut short = short_vector(&mut cone.lattice, &cone.index);
+    let mut short = short_vector(&mut cone.lattice, &cone.index, budget)?;
     if short.iter().all(|weight| weight.sign() <= 0) {
         short.iter_mut().for_each(|weight| *weight = -&*weight);
     }
     let height = short.iter().zip(&cone.heights).map(|(a, b)| a * b).sum::<Int>().quotient(&cone.index);
     for (i, weight) in short.iter().enumerate().filter(|(_, weight)| !weight.is_zero()) {
         let divisor = &cone.index * weight.sign();
-        let rewrite = |row: &Vec<Int>| -> Vec<Int> {
+        let mut rewrite = |row: &Vec<Int>| -> Result<Vec<Int>, Stop> {
+            budget.watch(d * divisor.cost())?;
             let entry = |j| match j == i {
                 true => &row[i] * weight.sign(),
                 false => Int::cross(&row[j], weight, &row[i], &short[j], &divisor),
             };
-            (0..d).map(entry).collect()
+            Ok((0..d).map(entry).collect())
         };
         let index = weight.abs();
-        let lattice = if index == Int::ONE { vec![] } else { cone.lattice.iter().map(rewrite).collect() };
+        let lattice = if index == Int::ONE {
+            vec![]
+        } else {
+            cone.lattice.iter().map(&mut rewrite).collect::<Result<_, _>>()?
+        };
         let mut heights = cone.heights.clone();
         heights[i] = height.clone();
         let negative = cone.negative != (weight.sign() < 0);
-        let child = Cone { negative, index, lattice, slopes: rewrite(&cone.slopes), heights };
+        let child = Cone { negative, index, lattice, slopes: rewrite(&cone.slopes)?, heights };
         decompose(child, denominator, sum, budget)?;
     }
     Ok(())
@@ -82,9 +86,9 @@ fn decompose(mut cone: Cone, denominator: &Int, sum: &mut ToddSum, budget: &mut 
 
 /// A lattice vector whose entries are at most half the index, however well the reduction went: the lattice
 /// holds `index` times each unit vector, and has other points too.
-fn short_vector(lattice: &mut [Vec<Int>], index: &Int) -> Vec<Int> {
+fn short_vector(lattice: &mut [Vec<Int>], index: &Int, budget: &mut Budget) -> Result<Vec<Int>, Stop> {
     if *index > Int::from(3) {
-        lll::reduce(lattice);
+        lll::reduce(lattice, budget)?;
     }
     // A guess at how many unimodular cones the children come to.
     let cost = |vector: &Vec<Int>| -> f64 {
@@ -92,5 +96,5 @@ fn short_vector(lattice: &mut [Vec<Int>], index: &Int) -> Vec<Int> {
     };
     let centred = lattice.iter().map(|row| row.iter().map(|a| a.centred(index)).collect::<Vec<_>>());
     let priced = centred.map(|vector| (cost(&vector), vector)).filter(|(cost, _)| *cost > 0.0);
-    priced.min_by(|a, b| a.0.total_cmp(&b.0)).expect("the index is above 1").1
+    Ok(priced.min_by(|a, b| a.0.total_cmp(&b.0)).expect("the index is above 1").1)
 }

@@ -14,12 +14,15 @@ pub(super) fn corners(sides: &[Int], limit: &Int, budget: &mut Budget) -> Result
     }
     for side in sides {
         budget.spend(30 * corners.len())?;
-        if corners.len() as u64 * 512 > budget.memory_bytes {
+        if (corners.len() * (512 + limit.bits() / 2)) as u64 > budget.memory_bytes {
             return Err(Stop::Memory);
         }
         let room = limit - side;
         let moved: Vec<_> = corners.range(..=room).map(|(sum, times)| (sum + side, -times)).collect();
-        moved.into_iter().for_each(|(sum, times)| *corners.entry(sum).or_insert(Int::ZERO) += times);
+        for (sum, times) in moved {
+            budget.watch(10)?;
+            *corners.entry(sum).or_insert(Int::ZERO) += times;
+        }
     }
     Ok(corners)
 }
@@ -43,7 +46,7 @@ pub(super) fn points(system: &System, budget: &mut Budget) -> Result<Option<Int>
         let mut total = Int::ZERO;
         for (sum, times) in corners(&sides, &limit, budget)? {
             budget.spend(10 * sides.len())?;
-            total += times * Int::binomial(&(&limit - sum + sides.len() as i64), sides.len());
+            total += times * Int::binomial(&(&limit - sum + sides.len() as i64), sides.len(), budget)?;
         }
         Ok(total)
     };

@@ -3,9 +3,9 @@
 
 use quod_math::Integer;
 
-use crate::Int;
+use crate::{Budget, Int, Stop};
 
-pub(super) fn reduce(basis: &mut [Vec<Int>]) {
+pub(super) fn reduce(basis: &mut [Vec<Int>], budget: &mut Budget) -> Result<(), Stop> {
     let d = basis.len();
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(x, y)| x * y).sum::<f64>();
     let (mut orthogonal, mut norms) = (vec![0.0; d * d], vec![0.0; d]);
@@ -14,11 +14,12 @@ pub(super) fn reduce(basis: &mut [Vec<Int>]) {
         |vector: &mut [f64], row: &[Int]| vector.iter_mut().zip(row).for_each(|(x, a)| *x = a.to_f64());
     let bits = basis.iter().flatten().map(Int::bits).max().unwrap_or(0);
     for _ in 0..d * d * (bits + 4) {
+        budget.watch(d * (k + 1) * (1 + bits / 64))?;
         load(&mut vector, &basis[k]);
         for j in (0..k).rev() {
             let times = (dot(&vector, &orthogonal[j * d..][..d]) / norms[j]).round_ties_even();
             if times != 0.0 {
-                let Ok(times) = Integer::try_from(times).map(Int::from) else { return };
+                let Ok(times) = Integer::try_from(times).map(Int::from) else { return Ok(()) };
                 let (done, rest) = basis.split_at_mut(k);
                 rest[0].iter_mut().zip(&done[j]).for_each(|(a, b)| *a = &*a - &times * b);
                 load(&mut vector, &basis[k]);
@@ -36,9 +37,10 @@ pub(super) fn reduce(basis: &mut [Vec<Int>]) {
             basis.swap(k, k - 1);
             k -= 1;
         } else if k + 1 == d {
-            return;
+            break;
         } else {
             k += 1;
         }
     }
+    Ok(())
 }

@@ -33,7 +33,9 @@ pub(super) fn count(system: &System, ranges: &[Range], budget: &mut Budget) -> R
             }
             grown[1..].iter().for_each(|&set| *next.entry(set).or_insert(Int::ZERO) += count.clone());
         }
-        total += next.remove(&everything).map_or(Int::ZERO, |count| count * Int::binomial(&values, levels));
+        if let Some(count) = next.remove(&everything) {
+            total += count * Int::binomial(&values, levels, budget)?;
+        }
         ways = next;
     }
     Ok(Some(total))

@@ -30,7 +30,7 @@ pub(super) fn count(system: &System, low: &Int, high: &Int, budget: &mut Budget)
     while x <= *high {
         budget.spend(12 * system.rows.len() + 40)?;
         let mut end = high.clone();
-        let (roof, floor) = (lowest(&roofs, &x, &mut end), lowest(&floors, &x, &mut end));
+        let (roof, floor) = (lowest(&roofs, &x, &mut end, budget)?, lowest(&floors, &x, &mut end, budget)?);
         // The column is not empty over the reals where `offset + slope * x >= 0`.
         let offset = &roof.offset * &floor.scale + &floor.offset * &roof.scale;
         let slope = &roof.slope * &floor.scale + &floor.slope * &roof.scale;
@@ -43,8 +43,8 @@ pub(super) fn count(system: &System, low: &Int, high: &Int, budget: &mut Budget)
         if first <= last {
             let columns = last - &first + 1;
             for line in [roof, floor] {
-                total +=
-                    floor_sum(&columns, &line.scale, &line.slope, &(&line.offset + &line.slope * &first));
+                let offset = &line.offset + &line.slope * &first;
+                total += floor_sum(&columns, &line.scale, &line.slope, &offset, budget)?;
             }
             total += columns;
         }
@@ -54,23 +54,31 @@ pub(super) fn count(system: &System, low: &Int, high: &Int, budget: &mut Budget)
 }
 
 /// The lowest line at `x`. Cuts `end` back to where it stays the lowest.
-fn lowest<'a>(lines: &'a [Line], x: &Int, end: &mut Int) -> &'a Line {
+fn lowest<'a>(lines: &'a [Line], x: &Int, end: &mut Int, budget: &mut Budget) -> Result<&'a Line, Stop> {
     let height = |line: &Line, other: &Line| (&line.offset + &line.slope * x) * &other.scale;
-    let best = lines.iter().min_by(|a, b| height(a, b).cmp(&height(b, a))).expect("there is a line");
+    let mut best = &lines[0];
     for line in lines {
+        budget.watch(line.scale.cost())?;
+        if height(line, best) < height(best, line) {
+            best = line;
+        }
+    }
+    for line in lines {
+        budget.watch(line.scale.cost())?;
         let closing = &best.slope * &line.scale - &line.slope * &best.scale;
         if closing.sign() > 0 {
             let crossing = (&line.offset * &best.scale - &best.offset * &line.scale).floor_div(&closing);
             *end = crossing.min(end.clone());
         }
     }
-    best
+    Ok(best)
 }
 
 /// The sum of `floor((a * i + b) / m)` for `i` in `0..n`, by Euclid's algorithm.
-fn floor_sum(n: &Int, m: &Int, a: &Int, b: &Int) -> Int {
+fn floor_sum(n: &Int, m: &Int, a: &Int, b: &Int, budget: &mut Budget) -> Result<Int, Stop> {
+    budget.watch(n.cost() + m.cost())?;
     let whole = (n * (n - 1)).quotient(&Int::from(2)) * a.floor_div(m) + n * b.floor_div(m);
     let (a, b) = (a.modulo(m), b.modulo(m));
     let top = &a * n + b;
-    if top < *m { whole } else { whole + floor_sum(&top.floor_div(m), &a, m, &top.modulo(m)) }
+    Ok(if top < *m { whole } else { whole + floor_sum(&top.floor_div(m), &a, m, &top.modulo(m), budget)? })
 }

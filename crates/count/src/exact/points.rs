@@ -22,6 +22,7 @@ impl Counter {
         if let Some(parts) = system.components() {
             let mut product = Ok(Int::ONE);
             for part in parts {
+                budget.watch(product.as_ref().map_or(0, Int::cost))?;
                 match self.count(part, method, budget) {
                     Ok(count) if count.is_zero() => return Ok(count),
                     Ok(count) => product = product.map(|product| product * count),
@@ -83,7 +84,7 @@ impl Counter {
             let mut sum = Int::ZERO;
             while value <= high {
                 let mut slice = system.clone();
-                slice.fix(narrowest, &value);
+                slice.fix(narrowest, &value, budget)?;
                 sum += self.count(slice, method, budget)?;
                 value += Int::ONE;
             }
@@ -97,7 +98,9 @@ impl Counter {
             return slices(Method::Slices, budget);
         }
         tableau.drop_redundant_rows(budget)?;
-        let most: Int = sizes.iter().map(|(size, _)| size.clone()).product();
+        let most = sizes
+            .iter()
+            .try_fold(Int::ONE, |most, (size, _)| budget.watch(most.cost()).map(|()| most * size))?;
         if !can_slice {
             return barvinok::count(&tableau, &most, budget);
         }
@@ -119,22 +122,22 @@ impl Counter {
 fn simplified(mut system: System, budget: &mut Budget) -> Result<Option<(System, Vec<Range>)>, Stop> {
     loop {
         budget.spend(3 * system.size())?;
-        let Some(tight) = system.tightened() else { return Ok(None) };
+        let Some(tight) = system.tightened(budget)? else { return Ok(None) };
         system = tight;
         let equalities = system.rows.iter().zip(0..).filter(|(row, _)| row.relation == Relation::Equal);
         if let Some((_, sparsest)) = equalities.min_by_key(|(row, _)| row.support().count()) {
-            system.eliminate(sparsest);
+            system.eliminate(sparsest, budget)?;
             continue;
         }
         let stated = system.stated_ranges();
-        system.drop_rows_implied_by(&stated);
-        let Some(ranges) = system.propagated(stated) else { return Ok(None) };
+        system.drop_rows_implied_by(&stated, budget)?;
+        let Some(ranges) = system.propagated(stated, budget)? else { return Ok(None) };
         let before = system.variables;
         for (variable, range) in ranges.iter().enumerate().rev() {
             if let [Some(low), Some(high)] = range
                 && low == high
             {
-                system.fix(variable, low);
+                system.fix(variable, low, budget)?;
             }
         }
         if system.variables == before {

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::Int;
+use crate::{Budget, Int, Stop};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Relation {
@@ -49,6 +49,11 @@ impl Row {
         Row { coefficients, relation: self.relation, bound: -&self.bound }
     }
 
+    /// About the steps of one operation on each of its numbers.
+    pub(super) fn cost(&self) -> usize {
+        self.coefficients.iter().map(Int::cost).sum::<usize>() + self.bound.cost()
+    }
+
     pub(super) fn content(&self) -> Int {
         self.coefficients.iter().fold(Int::ZERO, |gcd, a| gcd.gcd(a))
     }
@@ -75,18 +80,21 @@ impl System {
         (self.rows.len() + 1) * (self.variables + 8)
     }
 
-    pub(super) fn fix(&mut self, variable: usize, value: &Int) {
+    pub(super) fn fix(&mut self, variable: usize, value: &Int, budget: &mut Budget) -> Result<(), Stop> {
         for row in &mut self.rows {
+            budget.watch(value.cost() + self.variables / 8)?;
             row.bound = &row.bound - row.coefficients.remove(variable) * value;
         }
         self.variables -= 1;
+        Ok(())
     }
 
     /// Divides rows by their gcd and merges parallel ones, over the integers. `None` if that shows it empty.
-    pub(super) fn tightened(self) -> Option<System> {
+    pub(super) fn tightened(self, budget: &mut Budget) -> Result<Option<System>, Stop> {
         // Each row with a positive leading coefficient, and whether it is then a lower bound.
         let mut oriented = Vec::with_capacity(self.rows.len());
         for mut row in self.rows {
+            budget.watch(row.cost())?;
             let content = row.content();
             if content != Int::ONE {
                 let solvable = if content.is_zero() {
@@ -95,10 +103,10 @@ impl System {
                     row.bound.modulo(&content).is_zero()
                 };
                 match row.relation {
-                    Relation::Equal if !solvable => return None,
+                    Relation::Equal if !solvable => return Ok(None),
                     Relation::Unequal if !solvable => continue,
-                    Relation::Unequal if content.is_zero() => return None,
-                    _ if content.is_zero() && row.bound.sign() < 0 => return None,
+                    Relation::Unequal if content.is_zero() => return Ok(None),
+                    _ if content.is_zero() && row.bound.sign() < 0 => return Ok(None),
                     _ if content.is_zero() => continue,
                     _ => {}
                 }
@@ -111,24 +119,28 @@ impl System {
         oriented.sort_unstable();
         let mut rows = Vec::with_capacity(oriented.len());
         for parallel in oriented.chunk_by(|a, b| a.0.coefficients == b.0.coefficients) {
-            merge_parallel(parallel, &mut rows)?;
+            budget.watch(self.variables + parallel.len())?;
+            if merge_parallel(parallel, &mut rows).is_none() {
+                return Ok(None);
+            }
         }
-        Some(System { variables: self.variables, rows })
+        Ok(Some(System { variables: self.variables, rows }))
     }
 
     /// Removes an equality whose gcd is 1, and one variable, by a unimodular change of variables.
-    pub(super) fn eliminate(&mut self, equality: usize) {
+    pub(super) fn eliminate(&mut self, equality: usize, budget: &mut Budget) -> Result<(), Stop> {
         loop {
             let row = &self.rows[equality];
             let (pivot, least) = row.support().min_by_key(|(_, a)| a.abs()).expect("a tightened row");
             if row.is_unary() {
                 let value = row.bound.quotient(least);
-                return self.fix(pivot, &value);
+                return self.fix(pivot, &value, budget);
             }
             let others = row.support().filter(|&(j, _)| j != pivot);
             let steps: Vec<_> = others.map(|(j, a)| (j, a.quotient(least))).collect();
             for row in self.rows.iter_mut().filter(|row| !row.coefficients[pivot].is_zero()) {
                 for (j, times) in &steps {
+                    budget.watch(times.cost() + row.coefficients[pivot].cost())?;
                     row.coefficients[*j] = &row.coefficients[*j] - times * &row.coefficients[pivot];
                 }
             }
@@ -146,31 +158,40 @@ impl System {
         ranges
     }
 
-    pub(super) fn drop_rows_implied_by(&mut self, ranges: &[Range]) {
+    pub(super) fn drop_rows_implied_by(&mut self, ranges: &[Range], budget: &mut Budget) -> Result<(), Stop> {
+        let mut watched = Ok(());
         self.rows.retain(|row| {
+            watched = watched.and_then(|()| budget.watch(row.cost()));
             let beyond =
                 |side, ordering| row.extreme(ranges, side).is_some_and(|x| x.cmp(&row.bound) == ordering);
             match row.relation {
+                _ if watched.is_err() => true,
                 Relation::AtMost => row.is_unary() || row.extreme(ranges, 1).is_none_or(|x| x > row.bound),
                 Relation::Equal => true,
                 Relation::Unequal => !beyond(0, Ordering::Greater) && !beyond(1, Ordering::Less),
             }
         });
+        watched
     }
 
     /// Narrows a box of integers by each inequality in turn. `None` if it becomes empty.
-    pub(super) fn propagated(&self, mut ranges: Vec<Range>) -> Option<Vec<Range>> {
+    pub(super) fn propagated(
+        &self,
+        mut ranges: Vec<Range>,
+        budget: &mut Budget,
+    ) -> Result<Option<Vec<Range>>, Stop> {
         for _ in 0..self.variables.min(12) {
             let mut changed = false;
             for row in self.rows.iter().filter(|row| row.relation == Relation::AtMost && !row.is_unary()) {
+                budget.watch(row.cost())?;
                 let Some(least) = row.extreme(&ranges, 0) else { continue };
                 let slack = &row.bound - least;
                 if slack.sign() < 0 {
-                    return None;
+                    return Ok(None);
                 }
                 for (j, a) in row.support() {
                     let far = usize::from(a.sign() > 0);
-                    let reach = ranges[j][1 - far].as_ref()? + slack.quotient(a);
+                    let reach = ranges[j][1 - far].as_ref().expect("it gave `least`") + slack.quotient(a);
                     if ranges[j][far].as_ref().is_none_or(|old| (old - &reach).sign() == a.sign()) {
                         ranges[j][far] = Some(reach);
                         changed = true;
@@ -181,15 +202,17 @@ impl System {
                 break;
             }
         }
-        Some(ranges)
+        Ok(Some(ranges))
     }
 
     /// The parts that share no variable, or `None` if there is just one. No row may be all zero.
     pub(super) fn components(&self) -> Option<Vec<System>> {
         let mut label: Vec<usize> = (0..self.variables).collect();
+        let mut firsts = Vec::with_capacity(self.rows.len());
         for row in &self.rows {
             let mut support = row.support().map(|(j, _)| j);
             let first = support.next()?;
+            firsts.push(first);
             for j in support {
                 let (from, to) = (label[j], label[first]);
                 if from != to {
@@ -200,9 +223,11 @@ impl System {
         let roots: Vec<usize> = (0..self.variables).filter(|&j| label[j] == j).collect();
         let part = |&root: &usize| {
             let columns: Vec<usize> = (0..self.variables).filter(|&j| label[j] == root).collect();
-            let rows =
-                self.rows.iter().filter(|row| row.support().next().is_some_and(|(j, _)| label[j] == root));
-            System { variables: columns.len(), rows: rows.map(|row| with_columns(row, &columns)).collect() }
+            let rows = self.rows.iter().zip(&firsts).filter(|(_, first)| label[**first] == root);
+            System {
+                variables: columns.len(),
+                rows: rows.map(|(row, _)| with_columns(row, &columns)).collect(),
+            }
         };
         (roots.len() != 1).then(|| roots.iter().map(part).collect())
     }

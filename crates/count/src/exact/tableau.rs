@@ -75,10 +75,15 @@ impl Tableau {
             leaving.iter_mut().for_each(|a| *a = -&*a);
         }
         let size = size.abs();
+        let cost = leaving.iter().map(Int::cost).fold(size.cost(), usize::max);
         for other in self.slacks.iter_mut().chain(&mut self.coordinates).filter(|other| !other.is_empty()) {
             let factor = std::mem::replace(&mut other[column], Int::ZERO);
             if !factor.is_zero() || size != self.determinant {
+                budget.watch(leaving.len() * factor.cost())?;
                 for (a, b) in other.iter_mut().zip(&leaving) {
+                    if cost > 1 {
+                        budget.watch(cost)?;
+                    }
                     *a = Int::cross(a, &size, &factor, b, &self.determinant);
                 }
             }

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use quod_math::Integer;
 
-use crate::Int;
+use crate::{Budget, Int, Stop};
 
 pub(super) struct ToddSum {
     residues: Vec<Residue>,
@@ -25,20 +25,28 @@ struct Residue {
 }
 
 impl ToddSum {
-    pub fn new(dimension: usize, most: &Int) -> ToddSum {
+    pub fn new(dimension: usize, most: &Int, budget: &mut Budget) -> Result<ToddSum, Stop> {
         // The spare bits make a wrong sum fall outside the range of counts.
-        let residues =
-            primes((most.bits() + 20).div_ceil(61)).into_iter().map(|p| Residue::new(p, dimension));
-        ToddSum { residues: residues.collect(), scratch: vec![0; 2 * (dimension + 1)] }
+        let residues = (0..(most.bits() + 20).div_ceil(61)).map(|index| {
+            budget.watch(100 + dimension * dimension).map(|()| Residue::new(prime(index), dimension))
+        });
+        Ok(ToddSum { residues: residues.collect::<Result<_, _>>()?, scratch: vec![0; 2 * (dimension + 1)] })
     }
 
     pub fn steps_for_a_cone(&self) -> usize {
         self.residues.len() * self.scratch.len().pow(2) / 12 + self.scratch.len()
     }
 
-    pub fn add(&mut self, negative: bool, slopes: &[Int], heights: &[Int]) {
+    pub fn add(
+        &mut self,
+        negative: bool,
+        slopes: &[Int],
+        heights: &[Int],
+        budget: &mut Budget,
+    ) -> Result<(), Stop> {
         let d = slopes.len();
         for residue in &mut self.residues {
+            budget.watch(d * d)?;
             let f = residue.field;
             self.scratch.fill(0);
             let (exponent, series) = self.scratch.split_at_mut(d + 1);
@@ -67,21 +75,23 @@ impl ToddSum {
             residue.numerator = f.add(f.mul(residue.numerator, product), f.mul(term, residue.denominator));
             residue.denominator = f.mul(residue.denominator, product);
         }
+        Ok(())
     }
 
     /// By the Chinese remainder theorem. `None` if some slope was zero.
-    pub fn total(&self) -> Option<Int> {
+    pub fn total(&self, budget: &mut Budget) -> Result<Option<Int>, Stop> {
         let (mut total, mut modulus) = (Int::ZERO, Int::ONE);
         for Residue { field: f, numerator, denominator, .. } in &self.residues {
             if *denominator == 0 {
-                return None;
+                return Ok(None);
             }
+            budget.watch(modulus.bits() / 16)?;
             let missing = f.add(f.mul(*numerator, f.inverse(*denominator)), f.neg(f.embed(&total)));
             let digit = f.mul(f.mul(missing, f.inverse(f.embed(&modulus))), 1);
             total += &modulus * digit as i64;
             modulus = modulus * f.prime as i64;
         }
-        Some(total)
+        Ok(Some(total))
     }
 }
 
@@ -164,8 +174,8 @@ impl Field {
     }
 }
 
-/// The largest primes below 2^62 that are 3 modulo 4.
-fn primes(count: usize) -> Vec<u64> {
+/// The primes below 2^62 that are 3 modulo 4, from the largest down.
+fn prime(index: usize) -> u64 {
     static FOUND: Mutex<Vec<u64>> = Mutex::new(vec![]);
     // Miller and Rabin's test, which these bases make exact below 2^64.
     let is_prime = |&n: &u64| {
@@ -175,7 +185,7 @@ fn primes(count: usize) -> Vec<u64> {
     };
     let mut found = FOUND.lock().expect("the search does not panic");
     let (start, missing) =
-        (found.last().map_or((1 << 62) - 1, |last| last - 4), count.saturating_sub(found.len()));
+        (found.last().map_or((1 << 62) - 1, |last| last - 4), (index + 1).saturating_sub(found.len()));
     found.extend((0..).map(|step| start - 4 * step).filter(is_prime).take(missing));
-    found[..count].to_vec()
+    found[index]
 }

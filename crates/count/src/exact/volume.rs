@@ -35,6 +35,7 @@ impl Counter {
         }
         budget.spend(rows.len().pow(2) * system.variables)?;
         for row in rows {
+            budget.watch(system.rows.len() * row.cost())?;
             if !system.rows.iter().any(|kept| implies(kept, &row)) {
                 system.rows.retain(|kept| !implies(&row, kept));
                 system.rows.push(row);

@@ -34,6 +34,15 @@ fn an_unbounded_polyhedron_is_unknown() {
 }
 
 #[test]
+fn a_list_of_vertices_is_not_read_as_inequalities() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("segment.vrep.latte");
+    std::fs::write(&path, "2 2\n1 -3\n1 3\n").unwrap();
+    let ran = quod(&["count", path.to_str().unwrap()]);
+    assert!(ran.status == 2 && ran.stderr.contains("lists vertices"), "{}", ran.stderr);
+}
+
+#[test]
 fn bad_files_are_refused_at_their_line() {
     let cases = [
         ("", "the file ends where the number of rows", ":1:"),
@@ -43,6 +52,10 @@ fn bad_files_are_refused_at_their_line() {
         ("1 2\n1 -1\nlinearity 1 2", "between 1 and 1", ":3:"),
         ("99999999999999 2", "the number of rows must be", ":1:"),
         ("H-representation\nbegin", "not cdd's format", ":1:"),
+        ("1 2 rational\n1 -1", "but found `rational`", ":1:"),
+        ("1 2\n1 -1\nequality 1 1", "but found `equality`", ":3:"),
+        ("1 2\n1 -1\nnonnegative 1 1\n* a comment", "but found `*`", ":4:"),
+        ("2 2\n1 -1\n0 1\nlinearity 1 1 2", "but found `2`", ":4:"),
     ];
     for (text, message, line) in cases {
         let ran = count(text);
