@@ -1,6 +1,6 @@
 //! What the fuzz targets share.
 
-use quod_report::{Diagnostic, FileId, Sources};
+use quod_report::{Deadline, Diagnostic, FileId, Sources};
 
 /// Has `parse` read `bytes` as the binary would: decoded with losses. Every error must be printable.
 pub fn read(name: &str, bytes: &[u8], parse: impl Fn(&mut Sources, FileId) -> Vec<Diagnostic>) {
@@ -21,10 +21,15 @@ pub fn net(name: &str, bytes: &[u8], targets: &[&str]) {
     });
 }
 
+pub fn deadline() -> Deadline {
+    Deadline::after(std::time::Duration::from_secs(2))
+}
+
 pub fn errors_of(questions: Vec<quod_llvm::Question>) -> Vec<Diagnostic> {
     let error = |question: quod_llvm::Question| match question.rewrite.err()? {
         quod_llvm::Problem::Invalid(error) => Some(error),
         quod_llvm::Problem::Unsupported(what, span) => Some(Diagnostic::at(span, what)),
+        quod_llvm::Problem::Expired(_) => None,
     };
     questions.into_iter().filter_map(error).collect()
 }

@@ -25,7 +25,14 @@ pub enum Shape {
     /// The length is a `Length`.
     Array(TypeVar, TypeVar),
     Length(Option<u32>),
-    Struct(Vec<TypeVar>),
+    Struct(Vec<TypeVar>, Identity),
+}
+
+/// What tells structures with the same fields apart.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Identity {
+    pub is_packed: bool,
+    pub name: Option<String>,
 }
 
 /// A requirement that waits until more is known.
@@ -93,7 +100,7 @@ impl Inference {
         match self.shape(var) {
             Shape::Pointer(inner) | Shape::Vector(_, inner) => vec![inner],
             Shape::Array(length, element) => vec![length, element],
-            Shape::Struct(fields) => fields,
+            Shape::Struct(fields, _) => fields,
             _ => vec![],
         }
     }
@@ -123,7 +130,9 @@ impl Inference {
                 format!("[{} x {}]", self.describe(length), self.describe(element))
             }
             Shape::Length(length) => length.map_or("N".into(), |length| length.to_string()),
-            Shape::Struct(fields) => format!("a structure of {} fields", fields.len()),
+            Shape::Struct(fields, Identity { is_packed, name }) => name.unwrap_or_else(|| {
+                format!("a {}structure of {} fields", if is_packed { "packed " } else { "" }, fields.len())
+            }),
         }
     }
 
@@ -141,7 +150,8 @@ impl Inference {
         self.unify(expected, var, span)
     }
 
-    fn merge(&mut self, a: TypeVar, b: TypeVar) -> bool {
+    /// Whether the two are one type. If they are not, the inference must be dropped.
+    pub fn merge(&mut self, a: TypeVar, b: TypeVar) -> bool {
         let (a, b) = (self.find(a), self.find(b));
         if a == b {
             return true;
@@ -159,7 +169,7 @@ impl Inference {
                 let alike = match (&first, &second) {
                     (Shape::Pointer(_), Shape::Pointer(_)) | (Shape::Array(..), Shape::Array(..)) => true,
                     (Shape::Vector(m, _), Shape::Vector(n, _)) => m == n,
-                    (Shape::Struct(x), Shape::Struct(y)) => x.len() == y.len(),
+                    (Shape::Struct(x, a), Shape::Struct(y, b)) => x.len() == y.len() && a == b,
                     _ => first == second,
                 };
                 if !alike || !self.parts(a).into_iter().zip(self.parts(b)).all(|(x, y)| self.merge(x, y)) {
@@ -204,7 +214,7 @@ impl Inference {
                 for &index in path {
                     whole = match self.shape(whole) {
                         Shape::Unknown if !default => return Ok(false),
-                        Shape::Struct(fields) if (index as usize) < fields.len() => fields[index as usize],
+                        Shape::Struct(fields, _) if (index as usize) < fields.len() => fields[index as usize],
                         Shape::Array(length, element) if matches!(self.shape(length), Shape::Length(Some(n)) if index < n) => {
                             element
                         }
@@ -298,7 +308,7 @@ impl Solution {
                     ),
                 }
             }
-            Shape::Struct(fields) => {
+            Shape::Struct(fields, _) => {
                 Type::Struct(fields.into_iter().map(|field| self.resolve(field, name)).collect())
             }
         }
@@ -334,10 +344,9 @@ impl Solution {
                 }
                 Need::Bitcast(a, b) => {
                     let (a, b) = (resolve(a), resolve(b));
-                    if [&a, &b]
-                        .iter()
-                        .any(|ty| matches!(ty, Type::Array(..) | Type::AnyArray(..) | Type::Struct(_)))
-                    {
+                    if [&a, &b].iter().any(|ty| {
+                        matches!(ty, Type::Array(..) | Type::AnyArray(..) | Type::Struct(_) | Type::Void)
+                    }) {
                         return Err(Problem::invalid(span, "`bitcast` does not take aggregates"));
                     }
                     let complaint = format!("{a} and {b} differ in size");

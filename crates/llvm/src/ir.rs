@@ -2,6 +2,7 @@
 //! constant expressions are instructions too.
 
 use quod_report::Span;
+use rustc_hash::FxHashMap;
 
 use crate::op::{Flags, Op};
 use crate::syntax::Rule;
@@ -25,6 +26,13 @@ pub struct Instruction {
     pub ty: TypeId,
     pub block: usize,
     pub span: Span,
+}
+
+impl Instruction {
+    /// The flags of each scalar step. The `ninf` of a reduction says nothing of its partial results.
+    pub fn lane_flags(&self) -> Flags {
+        if let Op::Reduce(_) = self.op { self.flags.without(Flags::NINF) } else { self.flags }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +73,7 @@ pub enum InputKind {
     Constant,
     /// The condition of an `icmp`.
     Condition,
-    /// The answer of an analysis.
+    /// The answer of an analysis, or whether a `getelementptr` breaks its flags.
     Analysis,
     /// Where an `alloca` lies.
     Address,
@@ -88,6 +96,20 @@ pub struct Compared {
     pub unless: Option<usize>,
 }
 
+/// How a machine lays values out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub big_endian: bool,
+    /// The alignment of the widest integers, in bytes.
+    pub max_alignment: u32,
+}
+
+impl Default for Layout {
+    fn default() -> Layout {
+        Layout { big_endian: false, max_alignment: 1 }
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Rewrite {
     pub types: Vec<Type>,
@@ -102,7 +124,11 @@ pub struct Rewrite {
     pub shared_blocks: Vec<(usize, usize)>,
     /// An `alloca` of the source, which nothing reads afterwards if all these inputs are true.
     pub private: Vec<(ValueId, Vec<usize>)>,
-    pub big_endian: bool,
+    pub layout: Layout,
+    /// Something that only gives the source more freedom, and is not modelled. A proof holds without it, but a counterexample may not.
+    pub ignored_promise: Option<String>,
+    /// Whether a target triple says which NaNs arithmetic can give.
+    pub names_machine: bool,
     /// The syntax, if this is an Alive rule.
     pub rule: Option<Rule>,
 }
@@ -149,10 +175,35 @@ impl Function {
         varying
     }
 
+    /// The values that depend on a choice which is made once, so that all their users must see the same one.
+    pub fn committed(&self) -> Vec<bool> {
+        let mut committed = vec![];
+        for Instruction { op, flags, args, .. } in &self.instructions {
+            committed.push(match op {
+                Op::Freeze => true,
+                // An empty one is any address.
+                Op::Alloca(_) => {
+                    !matches!(&self.instructions[args[0]].op, Op::Int(count) if !count.is_zero())
+                }
+                Op::Load(_) | Op::Store(_) => false,
+                _ => op.picks_floats(*flags) || args.iter().any(|&arg| committed[arg]),
+            });
+        }
+        committed
+    }
+
+    pub fn picks_floats(&self) -> bool {
+        self.instructions.iter().any(|instruction| instruction.op.picks_floats(instruction.flags))
+    }
+
+    pub fn picks_nans(&self) -> bool {
+        self.instructions.iter().any(|instruction| instruction.op.picks_nans(instruction.flags))
+    }
+
     pub fn base(&self, mut pointer: ValueId) -> Base {
         loop {
             match self.instructions[pointer].op {
-                Op::Copy | Op::Bitcast | Op::Gep | Op::NoUndef => {
+                Op::Copy | Op::Bitcast | Op::Gep(..) | Op::NoUndef => {
                     pointer = self.instructions[pointer].args[0]
                 }
                 Op::Alloca(_) => return Base::Alloca(pointer),
@@ -164,15 +215,39 @@ impl Function {
     }
 }
 
+impl Rewrite {
+    /// Numbers the values of the precondition, the source and the target. Those with one number are equal.
+    pub fn value_numbers(&self) -> [Vec<usize>; 3] {
+        let functions = [&self.precondition, &self.source, &self.target];
+        let stores = functions.iter().any(|function| function.uses(|op| matches!(op, Op::Store(_))));
+        let mut known = FxHashMap::default();
+        functions.map(|function| {
+            let mut numbers = vec![];
+            for Instruction { op, flags, args, ty, .. } in &function.instructions {
+                let is_unique = op.picks_floats(*flags)
+                    || matches!(op, Op::Undef | Op::Freeze)
+                    || matches!(op, Op::Load(_)) && stores;
+                let operands: Vec<usize> = args.iter().map(|&arg| numbers[arg]).collect();
+                let next = known.len();
+                let key = (format!("{op:?}"), *flags, *ty, operands, is_unique.then_some(next));
+                numbers.push(*known.entry(key).or_insert(next));
+            }
+            numbers
+        })
+    }
+}
+
 /// Names one use of a value by the path of operands that leads to it, and so one free choice. A solver's model
 /// and the interpreter meet on these names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site(u64);
 
-/// Why a choice is made.
+/// Why a choice is made. From `ZeroSign` on, an instruction makes the same choice for the same operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Choice {
     Undef,
+    /// Which of its values a partly undef input takes.
+    Member,
     /// What `freeze` makes of poison, or where an empty `alloca` lies.
     Frozen,
     /// The sign of a zero under `nsz`: of an operand, or with 3 of the result.
@@ -180,7 +255,7 @@ pub enum Choice {
     /// Bit 0 is the sign, bit 1 leaves a signalling NaN as it is, and the next two name the operand
     /// whose payload is kept, from 1.
     Nan,
-    /// Whether `fmuladd` fuses, or how `minnum` treats zeros and signalling NaNs.
+    /// Whether `fmuladd` fuses, or how `minnum` treats signalling NaNs.
     Latitude,
     Unspecified,
 }

@@ -21,14 +21,18 @@ pub mod syntax;
 pub mod types;
 pub mod typings;
 
+use std::time::{Duration, Instant};
+
 pub use ir::Rewrite;
-use quod_report::{Diagnostic, Span};
+use quod_report::{Diagnostic, Expired, Span};
 
 #[derive(Clone, Debug)]
 pub enum Problem {
     Invalid(Diagnostic),
     /// A construct that is valid but not modelled.
     Unsupported(String, Span),
+    /// The limit on time or memory was hit while reading.
+    Expired(Expired),
 }
 
 impl Problem {
@@ -45,4 +49,18 @@ pub struct Question {
     pub sides: Option<[Span; 2]>,
     pub rewrite: Result<Rewrite, Problem>,
     pub warnings: Vec<String>,
+    /// How long it took to read, which counts against its time limit.
+    pub reading: Duration,
+}
+
+impl Question {
+    pub(crate) fn read(
+        name: &str,
+        span: Span,
+        sides: Option<[Span; 2]>,
+        read: impl FnOnce() -> Result<Rewrite, Problem>,
+    ) -> Question {
+        let (start, rewrite) = (Instant::now(), read());
+        Question { name: name.into(), span, sides, rewrite, warnings: vec![], reading: start.elapsed() }
+    }
 }

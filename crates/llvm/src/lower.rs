@@ -33,7 +33,7 @@ impl Inputs {
     }
 }
 
-fn successors<'a>(statements: &[&'a Statement]) -> Vec<(&'a str, Span)> {
+pub fn successors<'a>(statements: &[&'a Statement]) -> Vec<(&'a str, Span)> {
     let Some(last) = statements.last() else { return vec![] };
     let labels: Vec<&str> = match &last.kind {
         StatementKind::Jump(label) => vec![label],
@@ -221,18 +221,13 @@ impl<'a> Builder<'a> {
         next
     }
 
+    /// The reader has checked that each predecessor has a value.
     fn phi(&mut self, expr: &Expr, labels: &[String], name: &str) -> Parsed<ValueId> {
-        if expr.op() != Some(&Op::Phi(vec![])) {
-            return Err(Problem::Unsupported("metadata that constrains a `phi`".into(), expr.span));
-        }
         let (block, mut predecessors, mut args) = (self.block, self.predecessors[self.block].clone(), vec![]);
         predecessors.dedup();
+        let entries: FxHashMap<&str, usize> = labels.iter().map(String::as_str).zip(0..).collect();
         for &predecessor in &predecessors {
-            let label = &self.function.blocks[predecessor].label;
-            let incoming = labels.iter().position(|known| known == label);
-            let incoming = incoming.ok_or_else(|| {
-                Problem::invalid(expr.span, format!("this `phi` has no value for `{label}`"))
-            })?;
+            let incoming = entries[self.function.blocks[predecessor].label.as_str()];
             self.block = predecessor;
             args.push(self.expr(&expr.args[incoming], name)?);
         }
@@ -251,7 +246,7 @@ impl<'a> Builder<'a> {
             StatementKind::Label(_) | StatementKind::Skip => return Ok(()),
             StatementKind::Define(name, expr, labels) => {
                 let hint = name.as_deref().unwrap_or("a value");
-                let is_phi = !labels.is_empty() || matches!(expr.op(), Some(Op::Phi(_)));
+                let is_phi = matches!(expr.op(), Some(Op::Phi(_)));
                 let value = if is_phi { self.phi(expr, labels, hint)? } else { self.expr(expr, hint)? };
                 self.function.instructions[value].name.clone_from(name);
                 self.registers.extend(name.clone().map(|name| (name, value)));

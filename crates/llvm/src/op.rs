@@ -98,7 +98,7 @@ pub enum OnNan {
     Propagate,
     /// `minimumnum`
     Ignore,
-    /// `minnum`, which may also order the two zeros either way.
+    /// `minnum`, which may propagate a signalling NaN.
     IgnoreQuiet,
 }
 
@@ -158,7 +158,10 @@ pub enum Op {
     Poison,
     Aggregate,
     Splat,
+    /// Its first operand. A second is a hint.
     Copy,
+    /// Does nothing with its operands, as `llvm.fake.use`.
+    Ignore,
     Freeze,
     /// Its operand. The behaviour is undefined if that is poison, or could be two different values.
     NoUndef,
@@ -217,7 +220,8 @@ pub enum Op {
     Load(u32),
     /// Takes the address, then the value.
     Store(u32),
-    Gep,
+    /// Holds a bit for each of `inbounds`, `nusw` and `nuw`, and the input that says whether they are broken.
+    Gep(u8, Option<usize>),
 }
 
 /// Where a lane of a shuffle comes from. Each repeat of a lane is another use of its operand.
@@ -252,6 +256,25 @@ impl Op {
         }
     }
 
+    /// Whether, with these flags, it may pick the bits of a NaN, the sign of a zero, or a rounding.
+    pub fn picks_floats(&self, flags: Flags) -> bool {
+        use FloatOp::*;
+        match self {
+            Op::Reduce(op) => op.picks_floats(flags),
+            Op::Pair(ops) => ops.iter().any(|op| op.picks_floats(flags)),
+            Op::Float(Compare(_) | IsClass(_) | FromInt(_) | ToInt(_) | ToIntSaturating(_)) => false,
+            Op::Float(Neg | Abs | CopySign) | Op::Select | Op::Phi(_) => flags.has(Flags::NSZ),
+            Op::Float(MulAdd | Exponent) => true,
+            Op::Float(_) => flags.has(Flags::NSZ) || !flags.has(Flags::NNAN),
+            _ => false,
+        }
+    }
+
+    /// Whether, with these flags, it may pick the bits of a NaN.
+    pub fn picks_nans(&self, flags: Flags) -> bool {
+        !flags.has(Flags::NNAN) && self.picks_floats(Flags::NONE)
+    }
+
     /// The flags that may be written on it.
     pub fn allowed_flags(&self) -> Flags {
         match self {
@@ -272,7 +295,7 @@ impl Op {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Flags(u16);
 
 impl Flags {

@@ -5,7 +5,7 @@ mod scope;
 
 use std::ops::Range;
 
-use quod_report::{Diagnostic, FileId, Sources, Span};
+use quod_report::{Deadline, Diagnostic, FileId, Sources, Span};
 use rustc_hash::FxHashMap;
 
 use crate::infer::Solution;
@@ -18,7 +18,8 @@ use crate::{Problem, Question};
 
 const MAX_LINES: usize = 1000;
 
-pub fn read(sources: &Sources, file: FileId) -> Vec<Question> {
+/// `deadline` is called once for each rule.
+pub fn read(sources: &Sources, file: FileId, deadline: &dyn Fn() -> Deadline) -> Vec<Question> {
     let text = &sources[file].text;
     let mut rules: Vec<(Option<&str>, Vec<Range<usize>>)> = vec![];
     let mut offset = 0;
@@ -46,19 +47,20 @@ pub fn read(sources: &Sources, file: FileId) -> Vec<Question> {
             .into_iter()
             .skip(usize::from(name.is_some()))
             .map(|line| Cursor::new(text, file, line, false));
-        let rewrite = read_rule(Cursor::new(text, file, 0..0, false), cursors.collect(), span, whole);
-        Question {
-            name: name.filter(|name| !name.is_empty()).unwrap_or("(unnamed)").into(),
-            span,
-            sides,
-            rewrite,
-            warnings: vec![],
-        }
+        Question::read(name.filter(|name| !name.is_empty()).unwrap_or("(unnamed)"), span, sides, || {
+            read_rule(Cursor::new(text, file, 0..0, false), cursors.collect(), span, whole, &deadline())
+        })
     };
     rules.into_iter().map(question).collect()
 }
 
-fn read_rule<'a>(empty: Cursor<'a>, lines: Vec<Cursor<'a>>, head: Span, span: Span) -> Parsed<Rewrite> {
+fn read_rule<'a>(
+    empty: Cursor<'a>,
+    lines: Vec<Cursor<'a>>,
+    head: Span,
+    span: Span,
+    deadline: &Deadline,
+) -> Parsed<Rewrite> {
     if lines.len() > MAX_LINES {
         return Err(Problem::invalid(head, format!("this rule has more than {MAX_LINES} lines")));
     }
@@ -90,7 +92,7 @@ fn read_rule<'a>(empty: Cursor<'a>, lines: Vec<Cursor<'a>>, head: Span, span: Sp
         return Err(Problem::invalid(head, "a rule is a source, a line with `=>`, and a target"));
     }
     scope::check(&rule, &parser)?;
-    lower(rule, parser.types.solve()?, head)
+    lower(rule, parser.types.solve()?, head, deadline)
 }
 
 fn each_expr<'a>(statements: &'a [Statement], mut visit: impl FnMut(&'a Expr, &'a str)) {
@@ -100,7 +102,7 @@ fn each_expr<'a>(statements: &'a [Statement], mut visit: impl FnMut(&'a Expr, &'
     }
 }
 
-fn lower(mut rule: Rule, mut types: Solution, head: Span) -> Parsed<Rewrite> {
+fn lower(mut rule: Rule, mut types: Solution, head: Span, deadline: &Deadline) -> Parsed<Rewrite> {
     let mut inputs = Inputs::default();
     let mut ids = FxHashMap::default();
     let is_defined =
@@ -143,7 +145,8 @@ fn lower(mut rule: Rule, mut types: Solution, head: Span) -> Parsed<Rewrite> {
             ));
         }
     }
-    if types.typings.first().is_none() {
+    if types.typings.first(deadline).is_none() {
+        deadline.check().map_err(Problem::Expired)?;
         let error = Diagnostic::at(head, "no widths from 1 to 64 fit this rule");
         return Err(Problem::Invalid(
             error.hint("check its casts, and that each literal fits its type as a signed number"),

@@ -13,12 +13,15 @@ impl FloatType {
     pub const HALF: FloatType = FloatType { exponent: 5, fraction: 10 };
     pub const FLOAT: FloatType = FloatType { exponent: 8, fraction: 23 };
     pub const DOUBLE: FloatType = FloatType { exponent: 11, fraction: 52 };
+    pub const FP128: FloatType = FloatType { exponent: 15, fraction: 112 };
+    pub const BFLOAT: FloatType = FloatType { exponent: 8, fraction: 7 };
+    /// In a typing, a float is its index here.
     pub const NAMED: [(&str, FloatType); 5] = [
         ("half", FloatType::HALF),
+        ("bfloat", FloatType::BFLOAT),
         ("float", FloatType::FLOAT),
         ("double", FloatType::DOUBLE),
-        ("fp128", FloatType { exponent: 15, fraction: 112 }),
-        ("bfloat", FloatType { exponent: 8, fraction: 7 }),
+        ("fp128", FloatType::FP128),
     ];
 
     pub fn bits(self) -> u32 {
@@ -51,11 +54,7 @@ impl Type {
         let inner = |inner: &Type| Box::new(inner.instantiate(typing));
         match self {
             Type::AnyInt(var) => Type::Int(typing[*var]),
-            Type::AnyFloat(var) => Type::Float(match typing[*var] {
-                16 => FloatType::HALF,
-                32 => FloatType::FLOAT,
-                _ => FloatType::DOUBLE,
-            }),
+            Type::AnyFloat(var) => Type::Float(FloatType::NAMED[typing[*var] as usize].1),
             Type::AnyPointer(var, pointee) => Type::Pointer(typing[*var], inner(pointee)),
             Type::AnyArray(var, element) => Type::Array(typing[*var], inner(element)),
             Type::Vector(length, element) => Type::Vector(*length, inner(element)),
@@ -106,9 +105,20 @@ impl Type {
         }
     }
 
-    /// The size in memory, where each lane takes whole bytes.
+    /// The bytes that an access touches, where each lane takes whole bytes.
     pub fn bytes(&self) -> u32 {
         self.lanes().iter().map(|lane| lane.bits().div_ceil(8)).sum()
+    }
+
+    /// The distance between two elements of an array, if no integer needs more than `max_alignment`.
+    pub fn stride(&self, max_alignment: u32) -> u32 {
+        match self {
+            Type::Array(length, element) => length * element.stride(max_alignment),
+            Type::Int(_) => {
+                self.bytes().next_multiple_of(self.bytes().next_power_of_two().min(max_alignment))
+            }
+            _ => self.bytes(),
+        }
     }
 
     /// What a pointer points to, or an array holds.

@@ -2,7 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use crate::types::Type;
+use quod_report::Deadline;
+
+use crate::types::{FloatType, Type};
 
 pub const MAX_WIDTH: u32 = 64;
 const REPRESENTATIVE_WIDTH: u32 = 32;
@@ -54,7 +56,7 @@ impl Constraint {
     }
 }
 
-/// A typing is a value for each variable: a width, or an array's length.
+/// A typing is a value for each variable: a width, the index of a float, or an array's length.
 #[derive(Clone, Debug, Default)]
 pub struct Typings {
     pub variables: Vec<Variable>,
@@ -68,15 +70,14 @@ struct Search<'a, F> {
     typing: Vec<u32>,
     widest: u32,
     visit: F,
-    dead_ends: u32,
+    deadline: &'a Deadline,
+    dead_ends: u64,
 }
 
-/// Past this many, the search gives up, since it would not end in any useful time.
-const MAX_DEAD_ENDS: u32 = 50_000_000;
-
 impl Typings {
-    /// Visits the typings in order of their widest free integer. `Continue` means that all were visited.
-    pub fn each(&self, visit: impl FnMut(&[u32]) -> ControlFlow<()>) -> ControlFlow<()> {
+    /// Visits the typings in order of their widest free integer. `Continue` means that all were visited
+    /// before the deadline.
+    pub fn each(&self, deadline: &Deadline, visit: impl FnMut(&[u32]) -> ControlFlow<()>) -> ControlFlow<()> {
         let mut ready = vec![vec![]; self.variables.len()];
         for constraint in &self.constraints {
             let variables = constraint.variables();
@@ -86,7 +87,7 @@ impl Typings {
         }
         let has_integers = self.variables.iter().any(|variable| variable.domain == Domain::Int);
         let typing = vec![0; self.variables.len()];
-        let mut search = Search { typings: self, ready, typing, widest: 0, visit, dead_ends: 0 };
+        let mut search = Search { typings: self, ready, typing, widest: 0, visit, deadline, dead_ends: 0 };
         for widest in 1..=if has_integers { MAX_WIDTH } else { 1 } {
             search.widest = widest;
             search.assign(0, !has_integers)?;
@@ -94,9 +95,9 @@ impl Typings {
         ControlFlow::Continue(())
     }
 
-    pub fn first(&self) -> Option<Vec<u32>> {
+    pub fn first(&self, deadline: &Deadline) -> Option<Vec<u32>> {
         let mut first = None;
-        let _ = self.each(|typing| {
+        let _ = self.each(deadline, |typing| {
             first = Some(typing.to_vec());
             ControlFlow::Break(())
         });
@@ -149,7 +150,7 @@ impl<F: FnMut(&[u32]) -> ControlFlow<()>> Search<'_, F> {
             }
             Domain::Int => (variable.least..=self.widest).collect(),
             Domain::Representative => vec![0],
-            Domain::Float => vec![16, 32, 64],
+            Domain::Float => (0..FloatType::NAMED.len() as u32).collect(),
             Domain::Pointer => vec![32, 64],
             Domain::Length => (1..=MAX_ARRAY_LENGTH).collect(),
         };
@@ -169,6 +170,10 @@ impl<F: FnMut(&[u32]) -> ControlFlow<()>> Search<'_, F> {
 
     fn dead_end(&mut self) -> ControlFlow<()> {
         self.dead_ends += 1;
-        if self.dead_ends > MAX_DEAD_ENDS { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.dead_ends.is_multiple_of(64) && self.deadline.expired() {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 }

@@ -41,6 +41,10 @@ fn row(name: &str, ty: &Type, lanes: impl Iterator<Item = InputLane>) -> Row {
         InputLane::Bits(bits) => scalar(ty, &bits),
         InputLane::Poison => ("poison".into(), json!("poison")),
         InputLane::Undef => ("undef".into(), json!("undef")),
+        InputLane::OneOf(members) => {
+            let (texts, values): (Vec<_>, Vec<_>) = members.iter().map(|bits| scalar(ty, bits)).unzip();
+            (format!("partly undef: {}", texts.join(" or ")), json!({"one_of": values}))
+        }
     };
     let (texts, lanes): (Vec<String>, Vec<Value>) = lanes.zip(ty.lanes()).map(lane).unzip();
     let text = if ty.lanes() == [ty] { texts.concat() } else { format!("<{}>", texts.join(", ")) };
@@ -93,9 +97,13 @@ impl Counterexample {
             }
         });
         let mapped = self.world.heap.iter().filter(|(_, cell)| cell.is_mapped);
+        let is_bad_store = matches!(self.target.end, End::Undefined(Some(id)) if matches!(rewrite.target.instructions[id].op, Op::Store(_)));
         let memory = mapped.map(|(address, cell)| {
             value_row(
-                &format!("[0x{address:X}]"),
+                &format!(
+                    "[0x{address:X}]{}",
+                    if is_bad_store && !cell.is_writable { ", read-only" } else { "" }
+                ),
                 &Type::Int(8),
                 &[(!cell.is_poison).then(|| cell.bits.into())],
             )
@@ -108,10 +116,19 @@ impl Counterexample {
         let (mut uses, mut seen) = (Vec::<(&str, Vec<String>)>::new(), rustc_hash::FxHashSet::default());
         for (id, bits) in trace.choices.iter().filter(|(id, _)| seen.insert(*id)) {
             let Some(instruction) = function.instructions.get(id.value) else { continue };
-            let name = match instruction.op {
-                Op::Input(input) => rewrite.inputs[input].name.as_str(),
-                Op::Undef => "undef",
+            let (name, given) = match instruction.op {
+                Op::Input(input) => (rewrite.inputs[input].name.as_str(), &self.world.inputs[input][id.lane]),
+                Op::Undef => ("undef", &InputLane::Undef),
                 _ => continue,
+            };
+            if uses.iter().any(|(known, texts)| *known == name && texts.len() > MAX_USES_SHOWN) {
+                continue;
+            }
+            let bits = match given {
+                InputLane::OneOf(members) => {
+                    &members[usize::try_from(bits).unwrap_or(0).min(members.len() - 1)]
+                }
+                _ => bits,
             };
             let (text, _) = scalar(self.world.types[instruction.ty].lanes()[id.lane], bits);
             match uses.iter_mut().find(|(known, _)| *known == name) {

@@ -2,21 +2,20 @@
 //! Z3 is asked last, so that a hard width hides no counterexample at a wider one.
 
 use std::collections::VecDeque;
+use std::mem::discriminant;
 use std::ops::ControlFlow;
 
 use quod_llvm::Rewrite;
-use quod_llvm::ir::Function;
-use quod_llvm::op::{Flags, FloatOp, Op};
 use quod_llvm::types::Type;
 use quod_llvm::typings::Constraint;
-use quod_report::{Deadline, Expired};
+use quod_report::Deadline;
 use quod_smt::Pool;
-use quod_smt::bits::{Effort, Engine, Outcome, Term, Terms};
+use quod_smt::bits::{Effort, Engine, Outcome, Term, Terms, interruptible};
 
 use crate::encode::{self, Undef};
 use crate::refinement::{Group, Query};
 use crate::replay::{self, Counterexample};
-use crate::undef;
+use crate::{flat, licences, undef};
 
 /// Most wrong rules fail in their first typings, which cost less than a query to Z3.
 const TYPINGS_BEFORE_Z3: usize = 4;
@@ -40,6 +39,12 @@ pub enum Decision {
         proved: Vec<Typing>,
         undecided: Vec<Typing>,
     },
+}
+
+impl Decision {
+    fn unknown(reason: impl Into<String>) -> Decision {
+        Decision::Unknown { reason: reason.into(), proved: vec![], undecided: vec![] }
+    }
 }
 
 #[derive(Clone)]
@@ -76,35 +81,63 @@ impl<'a> Checker<'a> {
         if self.rewrite.rule.is_none() && self.rewrite.source.is_same_as(&self.rewrite.target) {
             return Decision::Proved(Coverage::Typings(1));
         }
-        let (decision, (granted, held, needed)) = (self.search(), licences(self.rewrite));
-        let unknown = |flags: Flags, why: &str| {
-            let names: Vec<&str> = flags.each().map(|(name, _)| name).collect();
-            Decision::Unknown {
-                reason: format!("`{}` is not modelled, and {why}", names.join(" ")),
-                proved: vec![],
-                undecided: vec![],
-            }
+        let decision = self.in_every_layout();
+        let rests_on = |what: &str| format!("the verdict could rest on {what}, which is not modelled");
+        let (rewrite, has_pointers) = (self.rewrite, flat::has_pointers(self.rewrite));
+        let doubt = match &decision {
+            Decision::Proved(_) => licences::doubts_proof(rewrite).or_else(|| {
+                let doubt = has_pointers.then(|| flat::doubts_proof(rewrite, &self.deadline))??;
+                (!self.never(|query| query.context)).then(|| rests_on(doubt))
+            }),
+            Decision::Refuted(found, _) => licences::doubts_counterexample(rewrite).or_else(|| {
+                let doubt = has_pointers.then(|| flat::doubts_counterexample(rewrite, &found.typing));
+                doubt.flatten().or(rewrite.ignored_promise.as_deref()).map(rests_on)
+            }),
+            Decision::Unknown { .. } => None,
         };
-        match decision {
-            Decision::Refuted(..) if granted != Flags::NONE => {
-                unknown(granted, "without it the rewrite is wrong")
+        doubt.map_or(decision, Decision::unknown)
+    }
+
+    /// A rule names no machine, so its verdict must be the same on all.
+    fn in_every_layout(&self) -> Decision {
+        let decision = self.for_every_input();
+        for (layout, what) in flat::other_layouts(self.rewrite) {
+            if let Decision::Unknown { .. } = decision {
+                break;
             }
-            Decision::Proved(_) if !held.has(needed) => {
-                unknown(needed.without(held), "the target has it where the source may not")
+            let rewrite = Rewrite { layout, ..self.rewrite.clone() };
+            match (Checker { rewrite: &rewrite, ..self.clone() }).for_every_input() {
+                Decision::Unknown { reason, .. } => return Decision::unknown(reason),
+                other if discriminant(&other) != discriminant(&decision) => {
+                    return Decision::unknown(format!(
+                        "the verdict rests on {what}, which a rule does not fix"
+                    ));
+                }
+                _ => {}
             }
-            decision => decision,
+        }
+        decision
+    }
+
+    fn for_every_input(&self) -> Decision {
+        let partial =
+            self.undef_inputs.then(|| undef::partial_case(self.rewrite, &self.deadline)).transpose();
+        match partial.map(Option::flatten) {
+            Ok(partial) => {
+                self.search(undef::whole_cases(self.rewrite, partial.as_deref()).into_iter().chain(partial))
+            }
+            Err(expired) => Decision::unknown(expired.to_string()),
         }
     }
 
-    fn search(&self) -> Decision {
-        let cases = undef::cases(self.rewrite, self.undef_inputs).into_iter();
+    fn search(&self, cases: impl Iterator<Item = Vec<Undef>>) -> Decision {
         let mut cases: Vec<Case> = cases.map(|undef| Case { undef, settled: vec![] }).collect();
         if self.prove_all_widths(&mut cases, Effort::Local) {
             return Decision::Proved(Coverage::AllWidths);
         }
         let (mut proved, mut undecided, mut found) = (vec![], vec![], None);
-        let (mut reason, mut asked_z3) = (Expired::Time.to_string(), false);
-        let visited = self.rewrite.typings.each(|typing| {
+        let (mut reason, mut asked_z3) = (None, false);
+        let visited = self.rewrite.typings.each(&self.deadline, |typing| {
             let is_z3s_turn = proved.len() + undecided.len() == TYPINGS_BEFORE_Z3;
             asked_z3 |= is_z3s_turn;
             if self.deadline.expired() || is_z3s_turn && self.prove_all_widths(&mut cases, Effort::Full) {
@@ -130,7 +163,7 @@ impl<'a> Checker<'a> {
             return Decision::Proved(Coverage::AllWidths);
         }
         if self.deadline.expired() {
-            reason = self.deadline.cause().to_string();
+            reason = Some(self.deadline.cause().to_string());
         }
         let (mut pending, mut stubborn) = (VecDeque::from(undecided), vec![]);
         while let Some(typing) = pending.pop_front() {
@@ -155,7 +188,7 @@ impl<'a> Checker<'a> {
                 }
                 Attempt::Open(why) => {
                     if stubborn.is_empty() {
-                        reason = why;
+                        reason = Some(why);
                         pending.rotate_right(pending.len().min(1));
                     }
                     stubborn.push(typing);
@@ -170,7 +203,10 @@ impl<'a> Checker<'a> {
             None if stubborn.is_empty() && visited.is_continue() => {
                 Decision::Proved(Coverage::Typings(proved.len()))
             }
-            None => Decision::Unknown { reason, proved, undecided: stubborn },
+            None => {
+                let reason = reason.unwrap_or_else(|| self.deadline.cause().to_string());
+                Decision::Unknown { reason, proved, undecided: stubborn }
+            }
         }
     }
 
@@ -181,7 +217,8 @@ impl<'a> Checker<'a> {
             return None;
         }
         let mut terms =
-            Terms::with_widths((0..typings.variables.len()).map(|var| typings.least(var)).collect());
+            Terms::with_widths((0..typings.variables.len()).map(|var| typings.least(var)).collect())
+                .watched(&self.deadline);
         let feasible = typings.constraints.iter().fold(Terms::TRUE, |all, constraint| match constraint {
             Constraint::Narrower(a, b) => {
                 let narrower = terms.narrower(encode::width(a), encode::width(b));
@@ -195,7 +232,7 @@ impl<'a> Checker<'a> {
     /// Removes the cases that hold at every width. Returns whether none is left.
     fn prove_all_widths(&self, cases: &mut Vec<Case>, effort: Effort) -> bool {
         let mut gave_up = false;
-        cases.retain_mut(|case| {
+        let mut is_open = |case: &mut Case| {
             let Some((mut engine, feasible)) = self.open_engine(effort).filter(|_| !gave_up) else {
                 return true;
             };
@@ -225,7 +262,8 @@ impl<'a> Checker<'a> {
                 }
             }
             is_open
-        });
+        };
+        cases.retain_mut(|case| interruptible(|| is_open(case)).unwrap_or(true));
         cases.is_empty()
     }
 
@@ -234,9 +272,15 @@ impl<'a> Checker<'a> {
     }
 
     fn attempt(&self, typing: &[u32], cases: &[Case], effort: Effort, deadline: &Deadline) -> Attempt {
+        interruptible(|| self.attempt_cases(typing, cases, effort, deadline))
+            .unwrap_or_else(|expired| Attempt::Open(expired.to_string()))
+    }
+
+    fn attempt_cases(&self, typing: &[u32], cases: &[Case], effort: Effort, deadline: &Deadline) -> Attempt {
         let (types, mut open) = (self.types(typing), None);
         for case in cases {
-            let mut engine = Engine::new(Terms::default(), effort, self.pool, deadline, self.label);
+            let mut engine =
+                Engine::new(Terms::default().watched(deadline), effort, self.pool, deadline, self.label);
             let has_undef = case.undef.iter().any(|&undef| undef != Undef::Never);
             let advice = if has_undef {
                 ". Undef inputs are the hard part: add `noundef`, or pass --no-undef-inputs"
@@ -259,9 +303,10 @@ impl<'a> Checker<'a> {
                 let obligation = query.obligation(&mut engine.terms, &group.failures);
                 let why = match engine.solve_for_all(formula, &query.universals) {
                     Outcome::Unsat if obligation == formula || engine.solve_for_all(obligation, &query.universals) == Outcome::Unsat => continue,
-                    Outcome::Unsat => "no one choice at the source's `freeze` was found that suits every use of the result".into(),
-                    Outcome::Sat(model) => match replay::replay(self.rewrite, typing, &types, &query, &mut engine, &model) {
+                    Outcome::Unsat => "no one choice of the source, such as that of a `freeze`, was found that suits every use of the result".into(),
+                    Outcome::Sat(model) => match replay::replay(self.rewrite, typing, &types, &query, &mut engine, &model, deadline) {
                         Some(counterexample) => return Attempt::Fails(Box::new(counterexample)),
+                        None if deadline.expired() => deadline.cause().to_string(),
                         None => "the interpreter did not confirm the solver's counterexample, which is a fault in quod".into(),
                     },
                     Outcome::Unknown if deadline.expired() => deadline.cause().to_string(),
@@ -289,6 +334,10 @@ impl<'a> Checker<'a> {
     }
 
     fn never(&self, formula: impl Fn(&Query) -> Term) -> bool {
+        interruptible(|| self.at_no_typing(formula)).unwrap_or(false)
+    }
+
+    fn at_no_typing(&self, formula: impl Fn(&Query) -> Term) -> bool {
         let (plain, mut tried, mut everywhere) = (vec![Undef::Never; self.rewrite.inputs.len()], 0, false);
         let at_all_widths = || {
             let (mut engine, feasible) = self.open_engine(Effort::Local)?;
@@ -296,11 +345,16 @@ impl<'a> Checker<'a> {
             let formula = engine.terms.and(feasible, formula(&query));
             Some(engine.refutes_at_all_widths(formula, &query.universals, false))
         };
-        let visited = self.rewrite.typings.each(|typing| {
+        let visited = self.rewrite.typings.each(&self.deadline, |typing| {
             tried += 1;
             everywhere = tried == TYPINGS_BEFORE_Z3 && at_all_widths() == Some(true);
-            let mut engine =
-                Engine::new(Terms::default(), Effort::Local, self.pool, &self.deadline, self.label);
+            let mut engine = Engine::new(
+                Terms::default().watched(&self.deadline),
+                Effort::Local,
+                self.pool,
+                &self.deadline,
+                self.label,
+            );
             let query = Query::new(&mut engine.terms, self.rewrite, &self.types(typing), &plain);
             let is_unsat = query.is_some_and(|query| {
                 engine.solve_for_all(formula(&query), &query.universals) == Outcome::Unsat
@@ -313,30 +367,4 @@ impl<'a> Checker<'a> {
         });
         everywhere || visited.is_continue()
     }
-}
-
-/// The flags such as `reassoc` that some arithmetic of the source has, that all of it has, and that the target
-/// needs. The Language Reference lets a rewrite keep those that all the old instructions had.
-fn licences(rewrite: &Rewrite) -> (Flags, Flags, Flags) {
-    let of = |function: &Function| -> Vec<Flags> {
-        let is_arithmetic = |op: &Op| match op {
-            Op::Float(op) => {
-                use FloatOp::*;
-                matches!(op, Add | Sub | Mul | Div | Rem | Sqrt | Fma | MulAdd | Ldexp | Extend | Truncate)
-            }
-            Op::Reduce(op) => matches!(**op, Op::Float(FloatOp::Add | FloatOp::Mul)),
-            _ => false,
-        };
-        function
-            .instructions
-            .iter()
-            .filter(|instruction| is_arithmetic(&instruction.op))
-            .map(|instruction| instruction.flags & Flags::LICENCES)
-            .collect()
-    };
-    let source = &rewrite.source.instructions;
-    let granted =
-        source.iter().fold(Flags::NONE, |any, instruction| any | instruction.flags) & Flags::LICENCES;
-    let held = of(&rewrite.source).into_iter().reduce(|a, b| a & b).unwrap_or_default();
-    (granted, held, of(&rewrite.target).into_iter().fold(Flags::NONE, |a, b| a | b))
 }

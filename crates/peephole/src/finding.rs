@@ -1,6 +1,7 @@
 //! Turns a decision into a finding, which says exactly which widths it covers.
 
 use quod_llvm::Rewrite;
+use quod_llvm::types::FloatType;
 use quod_llvm::typings::{Domain, MAX_WIDTH, Variable};
 use quod_report::{Finding, Sources, Span, Verdict};
 use serde_json::json;
@@ -11,9 +12,7 @@ const MAX_RANGES_SHOWN: usize = 4;
 
 fn value(variable: &Variable, value: u32) -> String {
     match (variable.domain, value) {
-        (Domain::Float, 16) => "half".into(),
-        (Domain::Float, 32) => "float".into(),
-        (Domain::Float, _) => "double".into(),
+        (Domain::Float, _) => FloatType::NAMED[value as usize].0.into(),
         (Domain::Pointer, _) => format!("{value}-bit"),
         (Domain::Length, _) => value.to_string(),
         _ => format!("i{value}"),
@@ -40,7 +39,9 @@ fn ranges(rewrite: &Rewrite, typings: &[Typing]) -> Vec<String> {
             .map(|((_, variable), &own)| format!("{} {}, ", variable.name, value(variable, own)));
         if others.is_empty() { range } else { format!("{}{} {range}", fixed.collect::<String>(), last.name) }
     };
-    rows.chunk_by(|a, b| a[..end] == b[..end] && a[end] + 1 == b[end]).map(run).collect()
+    rows.chunk_by(|a, b| last.domain != Domain::Float && a[..end] == b[..end] && a[end] + 1 == b[end])
+        .map(run)
+        .collect()
 }
 
 fn abridged(ranges: &[String]) -> String {
@@ -55,6 +56,21 @@ pub fn sides(sources: &Sources, spans: [Span; 2]) -> serde_json::Value {
         json!({"file": file.name, "first": file.line(span.start), "last": file.line(span.end)})
     });
     json!({"source": source, "target": target})
+}
+
+/// What a proof assumes of the types and the machine that the input leaves open.
+pub fn assumptions(rewrite: &Rewrite) -> impl Iterator<Item = &'static str> {
+    let is_open = |domain| rewrite.typings.variables.iter().any(|variable| variable.domain == domain);
+    let makes_nans = rewrite.target.picks_nans() && !rewrite.source.is_same_as(&rewrite.target);
+    let assumptions = [
+        (is_open(Domain::Float), "no open float type is x86_fp80 or ppc_fp128"),
+        (is_open(Domain::Length), "no array of open length has more than 7 elements"),
+        (
+            makes_nans && !rewrite.names_machine,
+            "the machine, like x86 and Arm, makes no NaN payloads of its own",
+        ),
+    ];
+    assumptions.into_iter().filter_map(|(applies, text)| applies.then_some(text))
 }
 
 pub fn describe(mut finding: Finding, rewrite: &Rewrite, decision: &Decision) -> Finding {

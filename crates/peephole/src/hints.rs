@@ -9,14 +9,17 @@ use crate::encode::{Chosen, World};
 
 const MAX_HINTS_OF_A_KIND: usize = 16;
 
-/// Why a choice is made, the lane of the input that it is a use of, and its width.
+/// Why a choice is made, the lane of the input that it is a use of, and otherwise its width.
 type Kind = (Choice, Option<(usize, usize)>, Width);
 /// A kind, perhaps with the phase, and then perhaps with a route.
 type Likeness = (Kind, Option<usize>, Option<u64>);
 
 /// The closest first.
 fn likenesses(terms: &Terms, chosen: &Chosen) -> [Likeness; 4] {
-    let kind = (chosen.id.choice, chosen.input.map(|input| (input, chosen.id.lane)), terms.width(chosen.var));
+    let kind = match chosen.input {
+        Some(input) => (Choice::Undef, Some((input, chosen.id.lane)), Width::BOOL),
+        None => (chosen.id.choice, None, terms.width(chosen.var)),
+    };
     let (phase, [whole, last]) = (Some(chosen.phase), chosen.route);
     [(kind, phase, Some(whole)), (kind, phase, Some(last)), (kind, phase, None), (kind, None, None)]
 }
@@ -60,6 +63,7 @@ pub fn universals(
     for side in sides {
         let mut seen: FxHashMap<Likeness, usize> = FxHashMap::default();
         for chosen in side {
+            terms.tick();
             let (alike, mut hints) = (likenesses(terms, chosen), vec![]);
             for likeness in &alike[..3] {
                 let nth = *seen.entry(*likeness).and_modify(|count| *count += 1).or_insert(0);
@@ -67,6 +71,14 @@ pub fn universals(
             }
             hints.extend(twins.get(&alike[3]).into_iter().flatten().take(MAX_HINTS_OF_A_KIND));
             match chosen.id.choice {
+                Choice::Member => {
+                    let members =
+                        chosen.input.map_or(&[][..], |input| &world.members[&(input, chosen.id.lane)]);
+                    let twins =
+                        hints.iter().filter_map(|twin| members.iter().position(|(member, _)| member == twin));
+                    let indices = twins.chain((0..members.len()).rev().take(MAX_HINTS_OF_A_KIND));
+                    hints = indices.map(|index| terms.int_like(index, chosen.var)).collect();
+                }
                 Choice::Nan => {
                     let swapped = hints.first().map(|&twin| with_operands_swapped(terms, twin));
                     hints.splice(hints.len().min(1)..hints.len().min(1), swapped);

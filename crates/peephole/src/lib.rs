@@ -15,21 +15,27 @@ mod decide;
 mod encode;
 mod finding;
 mod flags;
+mod flat;
 mod hints;
+mod licences;
+mod provenance;
 mod refinement;
 mod replay;
 #[cfg(test)]
 mod tests;
 mod undef;
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use quod_llvm::{Problem, Question, module, rules};
-use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Verdict};
+use quod_report::{Deadline, Diagnostic, FileId, Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 
 pub use crate::cpp::PLUGIN_HEADER;
 use crate::decide::{Checker, Decision};
+
+/// For one question, when it is read apart from its check.
+const READING_LIMIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -54,7 +60,13 @@ pub fn check(
     pool: &Pool,
     run: &Run,
 ) -> Result<Report, Diagnostic> {
-    Ok(check_questions(sources, &read(sources, files, options)?, options, pool, run))
+    Ok(check_questions(
+        sources,
+        &read_within(sources, files, options, &|| run.deadline())?,
+        options,
+        pool,
+        run,
+    ))
 }
 
 /// Checks some or all of what [`read`] found. Each question stands alone.
@@ -82,6 +94,16 @@ pub fn check_questions(
 }
 
 pub fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Vec<Question>, Diagnostic> {
+    read_within(sources, files, options, &|| Deadline::after(READING_LIMIT))
+}
+
+/// `deadline` is called once for each question.
+fn read_within(
+    sources: &Sources,
+    files: &[FileId],
+    options: &Options,
+    deadline: &dyn Fn() -> Deadline,
+) -> Result<Vec<Question>, Diagnostic> {
     // A comment would run on to the end of such a file.
     if let Some(file) = files
         .iter()
@@ -93,7 +115,7 @@ pub fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Ve
     }
     let is_ir = |&file: &FileId| sources[file].name.to_ascii_lowercase().ends_with(".ll");
     if !files.iter().any(is_ir) {
-        let questions: Vec<_> = files.iter().flat_map(|&file| rules::read(sources, file)).collect();
+        let questions: Vec<_> = files.iter().flat_map(|&file| rules::read(sources, file, deadline)).collect();
         return if questions.is_empty() {
             Err(Diagnostic::general("there are no rules to check"))
         } else {
@@ -107,8 +129,8 @@ pub fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Ve
         _ if options.infer_flags || options.emit_cpp => {
             Err(Diagnostic::general("--infer-flags and --emit-cpp take rules, not LLVM IR"))
         }
-        [file] => module::read_pairs(sources, file),
-        [before, after] => module::read_both(sources, before, after),
+        [file] => module::read_pairs(sources, file, deadline),
+        [before, after] => module::read_both(sources, before, after, deadline),
         _ => Err(Diagnostic::general("give one `.ll` file with `@src` and `@tgt`, or two to compare")),
     }
 }
@@ -127,16 +149,20 @@ fn answer(
         Err(Problem::Invalid(error)) => {
             return (blank.summarised("ill-formed").ill_formed(error.clone()), None);
         }
+        Err(Problem::Expired(expired)) => {
+            return (blank.summarised("undecided").because(expired.to_string()), None);
+        }
         Err(Problem::Unsupported(what, span)) => {
             let reason = format!("{what} at {} is not supported", sources.cite(*span));
             return (blank.summarised("not supported").because(reason), None);
         }
     };
+    let limit = run.deadline();
     let checker = Checker {
         rewrite,
         undef_inputs: !options.no_undef_inputs,
         pool,
-        deadline: run.deadline(),
+        deadline: limit.within(limit.remaining().saturating_sub(question.reading)),
         label: &question.name,
     };
     let decision = checker.decide();
@@ -144,6 +170,7 @@ fn answer(
     if finding.verdict == Verdict::Proved {
         finding.warnings.extend(checker.vacuity().map(String::from));
         finding.assumptions.extend(options.no_undef_inputs.then(|| "no input is undef".into()));
+        finding.assumptions.extend(finding::assumptions(rewrite).map(String::from));
     }
     if options.infer_flags {
         finding = flags::infer(finding, &checker, sources);

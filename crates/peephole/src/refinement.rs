@@ -2,7 +2,7 @@
 //! are existential, and the source's choices universal.
 
 use quod_llvm::Rewrite;
-use quod_llvm::ir::{Function, InputKind, Site};
+use quod_llvm::ir::{Choice, Function, Site};
 use quod_llvm::op::Op;
 use quod_llvm::types::Type;
 use quod_smt::bits::{Term, Terms, Universal};
@@ -25,7 +25,7 @@ pub struct Query {
     pub probe: Option<Term>,
     pub observations: usize,
     /// The choices that the source makes anew at each read of a result, if results are read twice.
-    redrawn: Vec<Term>,
+    redrawn: FxHashSet<Term>,
     /// The choices that it commits to before that, each with a guess that no read of the target's result affects.
     commitments: Vec<(Term, Term)>,
 }
@@ -48,30 +48,38 @@ impl Query {
     /// `None` if there are too many uses of undef to encode.
     pub fn new(terms: &mut Terms, rewrite: &Rewrite, types: &[Type], case: &[Undef]) -> Option<Query> {
         let mut world = World::new(terms, rewrite, types, case);
-        let observations = undef::observations(rewrite, &world.undef_inputs);
+        let observations = undef::observations(rewrite, case, &world.undef_inputs);
         let stores =
             [&rewrite.source, &rewrite.target].iter().any(|side| side.uses(|op| matches!(op, Op::Store(_))));
         let pointer = types.iter().find(|ty| matches!(ty, Type::Pointer(..)));
         let probe = pointer.filter(|_| stores).map(|pointer| terms.var(width(pointer)));
-        let mut run = |function: &Function, compared: Vec<usize>, is_precondition: bool| {
-            let mut encoder = Encoder::run(terms, &mut world, types, function, is_precondition);
-            let mut results = vec![];
-            for nth in 0..observations {
-                encoder.choices.phase = 1 + nth;
-                results.push(encoder.returned(Site::observation(nth)));
-                for (index, &value) in compared.iter().enumerate() {
-                    let entered = encoder.execution.entered[function.instructions[value].block];
-                    results.push((entered, encoder.value(value, Site::observation(nth).operand(index, 0))));
+        let mut run =
+            |world: &mut World, function: &Function, compared: Vec<usize>, is_precondition: bool| {
+                let mut encoder = Encoder::run(terms, world, types, function, is_precondition);
+                let mut results = vec![];
+                for nth in 0..observations {
+                    encoder.choices.phase = 1 + nth;
+                    results.push(encoder.returned(Site::observation(nth)));
+                    for (index, &value) in compared.iter().enumerate() {
+                        let entered = encoder.execution.entered[function.instructions[value].block];
+                        results
+                            .push((entered, encoder.value(value, Site::observation(nth).operand(index, 0))));
+                    }
                 }
-            }
-            let final_byte = probe.filter(|_| !is_precondition).map(|probe| encoder.final_byte(probe));
-            Side { execution: encoder.execution, choices: encoder.choices.made, results, final_byte }
-        };
-        let pre = run(&rewrite.precondition, vec![], true);
-        let source =
-            run(&rewrite.source, rewrite.compared.iter().map(|compared| compared.source).collect(), false);
-        let target =
-            run(&rewrite.target, rewrite.compared.iter().map(|compared| compared.target).collect(), false);
+                let final_byte = probe.filter(|_| !is_precondition).map(|probe| encoder.final_byte(probe));
+                Side { execution: encoder.execution, choices: encoder.choices.made, results, final_byte }
+            };
+        let (old, new): (Vec<_>, Vec<_>) =
+            rewrite.compared.iter().map(|both| (both.source, both.target)).unzip();
+        let early_target =
+            case.contains(&Undef::Partly).then(|| run(&mut world, &rewrite.target, new.clone(), false));
+        if let Some(target) = &early_target {
+            let commits = observations > 1 && rewrite.source.uses(|op| *op == Op::Freeze);
+            collect_members(&mut world, case, &target.choices, commits);
+        }
+        let pre = run(&mut world, &rewrite.precondition, vec![], true);
+        let source = run(&mut world, &rewrite.source, old, false);
+        let target = early_target.unwrap_or_else(|| run(&mut world, &rewrite.target, new, false));
         if [&pre, &source, &target].iter().any(|side| side.execution.is_cut_short) {
             return None;
         }
@@ -100,16 +108,16 @@ impl Query {
         let broken = terms.any(pre.execution.undefined.iter().copied());
         let (precondition, undefined) =
             (terms.not(broken), terms.any(source.execution.undefined.iter().copied()));
-        let layout = layout(terms, rewrite, types, &world, [&source.execution, &target.execution]);
+        let layout = layout(terms, &world, [&source.execution, &target.execution]);
         let assumed = terms.and(precondition, layout);
         let context = terms.and_not(assumed, undefined);
         let results: Vec<Term> =
             target.results.iter().flat_map(|(_, value)| value).map(|lane| lane.bits).collect();
         let universals =
             universals(terms, &world, [&pre.choices, &source.choices], &target.choices, &results);
-        let (mut redrawn, mut commitments) = (vec![], vec![]);
+        let (mut redrawn, mut commitments) = (FxHashSet::default(), vec![]);
         if observations > 1 {
-            let later = |side: &Side| -> Vec<Term> {
+            let later = |side: &Side| -> FxHashSet<Term> {
                 side.choices.iter().filter(|chosen| chosen.phase > 0).map(|chosen| chosen.var).collect()
             };
             let (reads, compared) = (later(&target), terms.cone(&failures));
@@ -117,7 +125,13 @@ impl Query {
             redrawn = later(&source);
             for (chosen, universal) in source.choices.iter().zip(&universals[pre.choices.len()..]) {
                 if chosen.phase == 0 && compared.contains(&chosen.var) {
-                    let is_early = |hint: &Term| !terms.vars_of(*hint).iter().any(|var| reads.contains(var));
+                    let is_early = |hint: &Term| match (chosen.id.choice, chosen.input) {
+                        (Choice::Member, Some(input)) => {
+                            let index = terms.unsigned(*hint).and_then(|index| usize::try_from(index).ok());
+                            index.is_some_and(|index| world.members[&(input, chosen.id.lane)][index].1 == 0)
+                        }
+                        _ => !terms.vars_of(*hint).iter().any(|var| reads.contains(var)),
+                    };
                     let guess = universal.hints.iter().copied().find(is_early);
                     commitments.push((chosen.var, guess.unwrap_or_else(|| terms.int_like(0, chosen.var))));
                 }
@@ -146,17 +160,19 @@ impl Query {
         bound.sort_unstable();
         let in_context = terms.vars_of(self.context);
         let (mut groups, mut owners) = (Vec::<Group>::new(), FxHashMap::<Term, usize>::default());
+        let mut successors = FxHashMap::<usize, usize>::default();
         for index in open {
             let vars = [terms.vars_of(self.failures[index]), in_context.clone()].concat();
             let vars: Vec<Term> = vars.into_iter().filter(|var| bound.binary_search(var).is_ok()).collect();
             let mut group = Group { failures: vec![], is_quantified: !vars.is_empty() };
-            let joined: Vec<usize> = vars.iter().filter_map(|var| owners.get(var).copied()).collect();
-            joined.iter().for_each(|&old| group.failures.append(&mut groups[old].failures));
-            owners
-                .values_mut()
-                .filter(|owner| joined.contains(owner))
-                .for_each(|owner| *owner = groups.len());
-            owners.extend(vars.into_iter().map(|var| (var, groups.len())));
+            // A group that is joined to a later one is left empty, and points there.
+            for var in vars {
+                let mut owner = owners.insert(var, groups.len());
+                while let Some(old) = owner.filter(|&old| old < groups.len()) {
+                    group.failures.append(&mut groups[old].failures);
+                    owner = successors.insert(old, groups.len());
+                }
+            }
             group.failures.push(index);
             groups.push(group);
         }
@@ -178,9 +194,26 @@ impl Query {
         if self.commitments.is_empty() {
             return formula;
         }
-        let vars = terms.vars_of(formula);
-        let varies = self.redrawn.iter().any(|var| vars.binary_search(var).is_ok());
+        let varies = terms.vars_of(formula).iter().any(|var| self.redrawn.contains(var));
         if varies { terms.replace(formula, self.commitments.iter().copied()) } else { formula }
+    }
+}
+
+/// Gives each partly undef lane the values that the target picks. A source that `commits` needs one that is
+/// known before any result is read.
+fn collect_members(world: &mut World, case: &[Undef], picks: &[Chosen], commits: bool) {
+    for pick in picks {
+        if let Some(input) = pick.input {
+            world.members.entry((input, pick.id.lane)).or_default().push((pick.var, pick.phase));
+        }
+    }
+    for (input, lanes) in world.inputs.iter().enumerate().filter(|(input, _)| case[*input] == Undef::Partly) {
+        for (index, lane) in lanes.iter().enumerate() {
+            let members = world.members.entry((input, index)).or_default();
+            if members.first().is_none_or(|&(_, phase)| commits && phase > 0) {
+                members.push((lane.lane.bits, 0));
+            }
+        }
     }
 }
 
@@ -210,24 +243,9 @@ fn is_visible(
     })
 }
 
-/// Each `alloca` is new: apart from the others, from mapped memory, and from where input pointers point.
-fn layout(
-    terms: &mut Terms,
-    rewrite: &Rewrite,
-    types: &[Type],
-    world: &World,
-    sides: [&Execution; 2],
-) -> Term {
+/// Each `alloca` is new: apart from the others, and from mapped memory.
+fn layout(terms: &mut Terms, world: &World, sides: [&Execution; 2]) -> Term {
     let blocks: Vec<_> = sides.iter().flat_map(|side| &side.allocations).collect();
-    let is_pointer = |input: usize| {
-        rewrite.inputs[input].kind == InputKind::Register
-            && matches!(types[rewrite.inputs[input].ty], Type::Pointer(..))
-    };
-    let pointers = (0..rewrite.inputs.len())
-        .filter(|&input| is_pointer(input))
-        .map(|input| (world.inputs[input][0].lane.bits, Terms::TRUE));
-    let outside: Vec<(Term, Term)> =
-        pointers.chain(world.cells.iter().map(|cell| (cell.address, cell.mapped))).collect();
     let mut clashes = vec![];
     for (index, block) in blocks.iter().enumerate() {
         clashes.extend(
@@ -236,9 +254,9 @@ fn layout(
                 .filter(|other| other.start != block.start)
                 .map(|other| block.overlaps(terms, other)),
         );
-        for &(address, applies) in &outside {
-            let inside = block.holds(terms, address);
-            clashes.push(terms.and(applies, inside));
+        for cell in &world.cells {
+            let inside = block.holds(terms, cell.address);
+            clashes.push(terms.and(cell.mapped, inside));
         }
     }
     let (placed, clash) =

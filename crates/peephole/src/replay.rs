@@ -4,8 +4,9 @@
 use dashu::integer::UBig;
 use quod_llvm::Rewrite;
 use quod_llvm::interpret::{Cell, End, InputLane, Lane, Machine, Oracle, Value, World};
-use quod_llvm::ir::{ChoiceId, Function, Site};
+use quod_llvm::ir::{Choice, ChoiceId, Function, Site};
 use quod_llvm::types::Type;
+use quod_report::Deadline;
 use quod_smt::bits::{Engine, Model};
 use rustc_hash::FxHashMap;
 
@@ -191,7 +192,7 @@ fn explore(function: &Function, likely: &[UBig], mut run: impl FnMut(&mut Oracle
     false
 }
 
-/// `None` if the interpreter disagrees with the solver.
+/// `None` if the interpreter disagrees with the solver, or the deadline passes.
 pub fn replay(
     rewrite: &Rewrite,
     typing: &[u32],
@@ -199,20 +200,32 @@ pub fn replay(
     query: &Query,
     engine: &mut Engine,
     model: &Model,
+    deadline: &Deadline,
 ) -> Option<Counterexample> {
     let mut value = |term| engine.evaluate(term, model);
     let mut world = World {
         types: types.to_vec(),
         undef_inputs: query.world.undef_inputs.clone(),
-        big_endian: rewrite.big_endian,
+        layout: rewrite.layout,
+        deadline: Some(deadline.clone()),
         ..World::default()
     };
-    for lanes in &query.world.inputs {
-        let lanes = lanes.iter().map(|input| {
-            match (value(input.lane.poison).is_one(), value(input.undef).is_one()) {
+    for (input, lanes) in query.world.inputs.iter().enumerate() {
+        let lanes = lanes.iter().enumerate().map(|(index, given)| {
+            match (value(given.lane.poison).is_one(), query.world.members.get(&(input, index))) {
                 (true, _) => InputLane::Poison,
-                (_, true) => InputLane::Undef,
-                _ => InputLane::Bits(value(input.lane.bits)),
+                (_, Some(members)) => {
+                    let mut values: Vec<UBig> = members.iter().map(|&(member, _)| value(member)).collect();
+                    values.sort_unstable();
+                    values.dedup();
+                    if values.len() == 1 {
+                        InputLane::Bits(values.remove(0))
+                    } else {
+                        InputLane::OneOf(values)
+                    }
+                }
+                _ if value(given.undef).is_one() => InputLane::Undef,
+                _ => InputLane::Bits(value(given.lane.bits)),
             }
         });
         world.inputs.push(lanes.collect());
@@ -223,12 +236,22 @@ pub fn replay(
             bits,
             is_poison: value(cell.byte.poison).is_one(),
             is_mapped: value(cell.mapped).is_one(),
+            is_writable: value(cell.writable).is_one(),
         };
         world.heap.entry(value(cell.address).try_into().ok()?).or_insert(found);
     }
     let probe = query.probe.and_then(|probe| value(probe).try_into().ok());
-    let choices: FxHashMap<ChoiceId, UBig> =
-        query.target_choices.iter().map(|chosen| (chosen.id, value(chosen.var))).collect();
+    let choices = query.target_choices.iter().map(|chosen| {
+        let made = value(chosen.outcome);
+        match chosen.input.map(|input| &world.inputs[input][chosen.id.lane]) {
+            Some(InputLane::OneOf(members)) => {
+                let index = members.binary_search(&made).unwrap_or(0);
+                (ChoiceId { choice: Choice::Member, ..chosen.id }, index.into())
+            }
+            _ => (chosen.id, made),
+        }
+    });
+    let choices: FxHashMap<ChoiceId, UBig> = choices.collect();
     let observer = Observer { rewrite, world: &world, observations: query.observations, probe };
     let target = observer.trace(true, &mut |id, _| choices.get(&id).cloned().unwrap_or_default());
     let results = target.results.iter().flatten().flatten().flatten();
@@ -238,7 +261,7 @@ pub fn replay(
     let mut is_exhaustive = explore(&rewrite.precondition, &likely, |oracle| {
         confirmed &=
             !matches!(Machine::run(&rewrite.precondition, &world, oracle, true).end, End::Undefined(_));
-        confirmed
+        confirmed && !deadline.expired()
     });
     is_exhaustive &= explore(&rewrite.source, &likely, |oracle| {
         let source = observer.trace(false, oracle);
@@ -249,8 +272,8 @@ pub fn replay(
             }
             Some(_) => {}
         }
-        confirmed
+        confirmed && !deadline.expired()
     });
-    let (failure, source) = closest.filter(|_| confirmed)?;
+    let (failure, source) = closest.filter(|_| confirmed && !deadline.expired())?;
     Some(Counterexample { typing: typing.to_vec(), world, failure, source, target, probe, is_exhaustive })
 }

@@ -13,7 +13,7 @@ use crate::decide::{Checker, Decision};
 use crate::replay::{Observer, each_choice};
 
 /// A precondition, a source and a target, with `;` between instructions.
-const RULES: [(&str, &str, &str); 16] = [
+const RULES: [(&str, &str, &str); 19] = [
     ("", "%a = and %x, %y; %o = or %x, %y; %r = add nsw %a, %o", "%r = add nsw %x, %y"),
     ("", "%n = sub nsw 0, %y; %r = sub nsw %x, %n", "%r = add nsw %x, %y"),
     ("isPowerOf2(C)", "%r = urem %x, C", "%r = and %x, C - 1"),
@@ -27,6 +27,9 @@ const RULES: [(&str, &str, &str); 16] = [
     ("", "%r = select %c, %x, false", "%f = freeze %x; %r = and %c, %f"),
     ("", "%r = shl %x, 1", "%f = freeze %x; %r = add %f, %f"),
     ("", "%f = freeze %x; %r = sub %f, %f", "%r = 0"),
+    ("hasOneUse(%f)", "%f = freeze %x; %r = add %f, 1", "%g = freeze %x; %r = add %g, 1"),
+    ("MaskedValueIsZero(%x, -2)", "%r = mul %x, %x", "%r = and %x, %x"),
+    ("isPowerOf2(%x)", "%r = icmp ult 0, %x", "%o = or %x, %x; %r = icmp ult 0, %o"),
     ("", "%a = zext Ty %x; %b = zext Ty %y; %r = icmp slt %a, %b", "%r = icmp ult %x, %y"),
     ("hasOneUse(%a)", "%a = ashr %x, %y; %r = and %a, 1", "%a = lshr %x, %y; %r = and %a, 1"),
     ("", "%q = sdiv exact %x, %y; %m = mul %q, %y; %r = or %m, undef", "%r = %x"),
@@ -57,12 +60,22 @@ const MUTATIONS: [(&str, &str); 22] = [
     ("Pre: ", "Pre: true || "),
 ];
 
+pub fn never() -> Deadline {
+    Deadline::after(Duration::MAX)
+}
+
 /// Whether some input, and some run of the target, has no match among the runs of the source.
 fn fails(rewrite: &Rewrite, typing: &[u32]) -> bool {
     let types: Vec<_> = rewrite.types.iter().map(|ty| ty.instantiate(typing)).collect();
     let states = |kind, bits: u32| {
-        let special =
-            [InputLane::Poison, InputLane::Undef].into_iter().filter(move |_| kind == InputKind::Register);
+        // Three bits have too many sets, so only the pairs are tried.
+        let sets = (0..1u32 << (1 << bits))
+            .filter(move |set| set.count_ones() == 2 || bits == 2 && set.count_ones() == 3);
+        let members = |set: u32| (0..8u8).filter(|member| set >> member & 1 == 1).map(Into::into).collect();
+        let special = [InputLane::Poison, InputLane::Undef]
+            .into_iter()
+            .chain(sets.map(move |set| InputLane::OneOf(members(set))));
+        let special = special.filter(move |_| kind == InputKind::Register);
         (0..1u32 << bits).map(|value| InputLane::Bits(value.into())).chain(special)
     };
     let inputs = rewrite.inputs.iter().fold(vec![vec![]], |partial: Vec<Vec<Vec<InputLane>>>, input| {
@@ -72,7 +85,8 @@ fn fails(rewrite: &Rewrite, typing: &[u32]) -> bool {
         states(input.kind, types[input.ty].bits()).flat_map(extend).collect()
     });
     inputs.into_iter().any(|inputs| {
-        let undef_inputs = inputs.iter().map(|lanes| lanes[0] == InputLane::Undef).collect();
+        let undef_inputs =
+            inputs.iter().map(|lanes| matches!(lanes[0], InputLane::Undef | InputLane::OneOf(_))).collect();
         let world = World { types: types.clone(), inputs, undef_inputs, ..World::default() };
         let observations = 1 + usize::from(rewrite.source.uses(|op| *op == quod_llvm::op::Op::Freeze));
         let (observer, mut applies, mut all_match) =
@@ -97,9 +111,9 @@ fn fails(rewrite: &Rewrite, typing: &[u32]) -> bool {
 fn verdict(text: &str, pool: &Pool) -> Option<bool> {
     let mut sources = Sources::default();
     let file = sources.add("test.opt", text);
-    let rewrite = &rules::read(&sources, file).remove(0).rewrite.ok()?;
+    let rewrite = &rules::read(&sources, file, &never).remove(0).rewrite.ok()?;
     let mut narrowest = None;
-    let _ = rewrite.typings.each(|typing| {
+    let _ = rewrite.typings.each(&never(), |typing| {
         let is_small = typing.iter().all(|&bits| bits <= 3);
         narrowest = (is_small && fails(rewrite, typing)).then(|| typing.to_vec());
         if is_small && narrowest.is_none() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
@@ -144,12 +158,14 @@ fn one_frozen_value_must_serve_every_use() {
     let is_proved = |rule: &str| {
         let mut sources = Sources::default();
         let file = sources.add("test.opt", &rule.replace(';', "\n"));
-        let rewrite = &rules::read(&sources, file).remove(0).rewrite.expect("it is a rule");
+        let rewrite = &rules::read(&sources, file, &never).remove(0).rewrite.expect("it is a rule");
         let deadline = Deadline::after(Duration::from_secs(60));
         let checker = Checker { rewrite, undef_inputs: true, pool: &pool, deadline, label: "test" };
         matches!(checker.decide(), Decision::Proved(_))
     };
     // The source takes any three of the four values, so it can match each pair of uses.
-    assert!(!is_proved("%f = freeze i2 poison; %m = umin i2 undef, 2; %r = add %f, %m;=>;%r = undef"));
+    assert!(!is_proved(
+        "Pre: hasOneUse(%f) && hasOneUse(%m); %f = freeze i2 poison; %m = umin i2 undef, 2; %r = add %f, %m;=>;%r = undef"
+    ));
     assert!(is_proved("%f = freeze %y; %r = and %x, %f;=>;%r = and %f, %x"));
 }

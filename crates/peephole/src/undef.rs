@@ -3,10 +3,15 @@
 //! Suppose that each value and each undefined behaviour of the target depends on one use of an input at most.
 //! Then the source can copy that one choice at all its own uses, and the check with an ordinary input covers
 //! the undef one. That fails if the source must commit to a choice, as with `freeze`.
+//!
+//! Otherwise the input may be any set of values. If the target goes wrong on one, it also does on the subset that
+//! its own uses pick, where the source has fewer replies. So one check covers every set: the target picks freely,
+//! and the source and the precondition pick among those values.
 
 use quod_llvm::Rewrite;
-use quod_llvm::ir::{Exit, Function, InputKind};
+use quod_llvm::ir::{Exit, Function, InputKind, ValueId};
 use quod_llvm::op::Op;
+use quod_report::{Deadline, Expired};
 
 use crate::encode::Undef;
 
@@ -15,6 +20,19 @@ const MAX_SPLIT_INPUTS: usize = 4;
 
 fn commits(source: &Function) -> bool {
     source.uses(|op| matches!(op, Op::Freeze | Op::Alloca(_)))
+}
+
+fn is_input(function: &Function, mut value: ValueId, input: usize) -> bool {
+    while matches!(function.instructions[value].op, Op::Copy | Op::Bitcast) {
+        value = function.instructions[value].args[0];
+    }
+    function.instructions[value].op == Op::Input(input)
+}
+
+/// Whether some choice about floats in the source must stay as it is while this input varies.
+fn picks_blindly(source: &Function, input: usize) -> bool {
+    let mut choosers = source.instructions.iter().filter(|one| one.op.picks_floats(one.flags));
+    choosers.any(|one| !one.args.iter().any(|&arg| is_input(source, arg, input)))
 }
 
 fn results(rewrite: &Rewrite) -> impl Iterator<Item = usize> {
@@ -27,9 +45,10 @@ fn results(rewrite: &Rewrite) -> impl Iterator<Item = usize> {
 }
 
 /// How often the rest of the program must read each result to see a target that is more undefined.
-pub fn observations(rewrite: &Rewrite, undef_inputs: &[bool]) -> usize {
+pub fn observations(rewrite: &Rewrite, case: &[Undef], undef_inputs: &[bool]) -> usize {
     let (source, target) = (&rewrite.source, &rewrite.target);
-    let picks_floats = source.uses(|op| matches!(op, Op::Float(_))) && target.uses(|op| *op == Op::Undef);
+    let picks_floats = source.picks_floats()
+        && (target.uses(|op| matches!(op, Op::Undef | Op::Alloca(_))) || case.contains(&Undef::Partly));
     let may_differ = || {
         let varying = target.varying(undef_inputs);
         results(rewrite).any(|result| varying[result])
@@ -39,17 +58,14 @@ pub fn observations(rewrite: &Rewrite, undef_inputs: &[bool]) -> usize {
 
 /// Whether the source is undefined as soon as this input is undef.
 fn is_demanded(rewrite: &Rewrite, input: usize) -> bool {
-    let instructions = &rewrite.source.instructions;
-    let is_input = |mut value: usize| {
-        while matches!(instructions[value].op, Op::Copy | Op::Bitcast) {
-            value = instructions[value].args[0];
-        }
-        instructions[value].op == Op::Input(input)
-    };
-    instructions.iter().any(|check| check.op == Op::NoUndef && check.block == 0 && is_input(check.args[0]))
+    let mut checks = rewrite.source.instructions.iter().filter(|one| one.op == Op::NoUndef && one.block == 0);
+    checks.any(|check| is_input(&rewrite.source, check.args[0], input))
 }
 
-fn needs_check(rewrite: &Rewrite, input: usize) -> bool {
+fn needs_check(rewrite: &Rewrite, input: usize, is_committed: bool) -> bool {
+    if rewrite.inputs[input].kind != InputKind::Register || is_demanded(rewrite, input) {
+        return false;
+    }
     let (mut uses, mut most) = (Vec::<u8>::new(), 0);
     let loads = rewrite.target.uses(|op| matches!(op, Op::Load(_)));
     for instruction in &rewrite.target.instructions {
@@ -63,16 +79,27 @@ fn needs_check(rewrite: &Rewrite, input: usize) -> bool {
         uses.push(count.min(2));
         most = most.max(if instruction.op.has_effect() { count } else { 0 });
     }
-    results(rewrite).map(|result| uses[result]).fold(most, u8::max) > u8::from(!commits(&rewrite.source))
+    results(rewrite).map(|result| uses[result]).fold(most, u8::max) > u8::from(!is_committed)
 }
 
-/// The cases to check, each with the state of every input. In the first, none is undef.
-pub fn cases(rewrite: &Rewrite, undef_inputs: bool) -> Vec<Vec<Undef>> {
+/// The case that covers every set of values of every input, if any input needs it.
+pub fn partial_case(rewrite: &Rewrite, deadline: &Deadline) -> Result<Option<Vec<Undef>>, Expired> {
+    let state = |input| {
+        deadline.check()?;
+        let is_committed = commits(&rewrite.source) || picks_blindly(&rewrite.source, input);
+        Ok(if needs_check(rewrite, input, is_committed) { Undef::Partly } else { Undef::Never })
+    };
+    let case: Vec<Undef> = (0..rewrite.inputs.len()).map(state).collect::<Result<_, _>>()?;
+    Ok(case.contains(&Undef::Partly).then_some(case))
+}
+
+/// The cases in which inputs are wholly undef or not at all, which give the plainest counterexamples. In the first,
+/// none is undef.
+pub fn whole_cases(rewrite: &Rewrite, partial: Option<&[Undef]>) -> Vec<Vec<Undef>> {
+    let is_committed = commits(&rewrite.source);
     let may_be_undef = |&input: &usize| {
-        undef_inputs
-            && rewrite.inputs[input].kind == InputKind::Register
-            && needs_check(rewrite, input)
-            && !is_demanded(rewrite, input)
+        partial.is_some_and(|case| case[input] == Undef::Partly)
+            && (!rewrite.source.picks_floats() || needs_check(rewrite, input, is_committed))
     };
     let candidates: Vec<usize> = (0..rewrite.inputs.len()).filter(may_be_undef).collect();
     let case = |members: &dyn Fn(usize) -> bool, state: Undef| {

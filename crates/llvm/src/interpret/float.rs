@@ -310,10 +310,7 @@ fn extremum(
     let classes = [class(float, &args[0]), class(float, &args[1])];
     let latitude = on_nan == OnNan::IgnoreQuiet && choose(Choice::Latitude, 1).is_one();
     let first = match classes.map(|class| class <= 2) {
-        [false, false] => {
-            (rank(float, &args[0]).cmp(&rank(float, &args[1])) == wanted)
-                != (latitude && classes[0] | classes[1] == 96)
-        }
+        [false, false] => rank(float, &args[0]).cmp(&rank(float, &args[1])) == wanted,
         [true, true] => return None,
         _ if on_nan == OnNan::Propagate || latitude && classes.contains(&1) => return None,
         [_, second_is_nan] => second_is_nan,

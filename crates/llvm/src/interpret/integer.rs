@@ -8,7 +8,7 @@ use dashu::integer::{IBig, UBig};
 use super::{Lane, Undefined};
 use crate::op::{Binary, Fact, Flags, Op, Orders, Sign};
 
-pub(super) fn wrap(value: IBig, bits: u32) -> UBig {
+pub fn wrap(value: IBig, bits: u32) -> UBig {
     value & ((UBig::ONE << bits as usize) - UBig::ONE)
 }
 

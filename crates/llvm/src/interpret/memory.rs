@@ -1,11 +1,11 @@
-//! The flat, little-endian memory of rules. Stores are kept as a log, so that a stored undef is chosen again
+//! The flat memory of rules. Stores are kept as a log, so that a stored undef is chosen again
 //! by each load.
 
 use std::collections::BTreeMap;
 
 use dashu::integer::{IBig, UBig};
 
-use super::{Lane, Machine, Undefined, Value, integer};
+use super::{InputLane, Lane, Machine, Undefined, Value, integer};
 use crate::ir::{Base, Choice, Site, ValueId};
 use crate::op::Op;
 
@@ -16,6 +16,7 @@ pub struct Cell {
     pub is_poison: bool,
     /// Whether it belongs to an object outside the rule.
     pub is_mapped: bool,
+    pub is_writable: bool,
 }
 
 /// A missing byte is not mapped.
@@ -51,7 +52,8 @@ impl Machine<'_> {
         let first = operand(self, 0);
         match instruction.op {
             Op::Alloca(_) => {
-                let size = address_of(&first).wrapping_mul(ty.inner().bytes().into());
+                let size = address_of(&first)
+                    .wrapping_mul(ty.inner().stride(self.world.layout.max_alignment).into());
                 if size == 0 {
                     return Ok(vec![Some(self.choose(site, id, 0, Choice::Frozen, ty.bits()))]);
                 }
@@ -69,9 +71,12 @@ impl Machine<'_> {
                 let mut offsets = 0..;
                 let lanes = ty.lanes().into_iter().map(|lane| {
                     let offsets = offsets.by_ref().take(lane.bits().div_ceil(8) as usize);
-                    let bytes: Vec<Lane> = offsets
+                    let mut bytes: Vec<Lane> = offsets
                         .map(|offset| self.byte(id, site, address_of(&first) + offset, offset as usize))
                         .collect();
+                    if self.world.layout.big_endian {
+                        bytes.reverse();
+                    }
                     let whole =
                         bytes.into_iter().rev().try_fold(UBig::ZERO, |high, byte| Some(high << 8 | byte?));
                     whole.map(|whole| integer::wrap(whole.into(), lane.bits()))
@@ -86,7 +91,11 @@ impl Machine<'_> {
                     let steps = operand(self, index)
                         .remove(0)
                         .map(|steps| integer::signed(&steps, self.type_of(arg).bits()));
-                    address = address.zip(steps).map(|(address, steps)| address + steps * element.bytes());
+                    let stride = element.stride(self.world.layout.max_alignment);
+                    address = address.zip(steps).map(|(address, steps)| address + steps * stride);
+                }
+                if let Op::Gep(_, Some(broken)) = instruction.op {
+                    address = address.filter(|_| self.world.inputs[broken] != [InputLane::Bits(UBig::ONE)]);
                 }
                 Ok(vec![address.map(|address| integer::wrap(address, ty.bits()))])
             }
@@ -96,7 +105,10 @@ impl Machine<'_> {
     fn check(&self, id: ValueId, address: u64, size: u32, alignment: u32) -> Result<(), Undefined> {
         let pointer = self.function.instructions[id].args[0];
         let wraps = (u128::from(address) + u128::from(size)) >> self.type_of(pointer).bits() != 0;
-        let is_mapped = |byte| self.world.heap.get(&byte).is_some_and(|cell| cell.is_mapped);
+        let reads = matches!(self.function.instructions[id].op, Op::Load(_));
+        let is_mapped = |byte| {
+            self.world.heap.get(&byte).is_some_and(|cell| cell.is_mapped && (reads || cell.is_writable))
+        };
         let is_valid = |byte| match self.function.base(pointer) {
             Base::Null => false,
             Base::Input => is_mapped(byte),
@@ -109,6 +121,7 @@ impl Machine<'_> {
 
     /// The `nth` byte that `reader` reads, which sees the stores before it.
     fn byte(&mut self, reader: ValueId, site: Site, address: u64, nth: usize) -> Lane {
+        self.check_deadline().ok()?;
         let cell = self.world.heap.get(&address).cloned().unwrap_or_default();
         let (mut bits, mut is_poison) = (cell.bits, cell.is_poison);
         if self.allocations.iter().any(|block| block.id < reader && block.holds(address)) {
@@ -121,6 +134,7 @@ impl Machine<'_> {
             for (lane, ty) in self.type_of(stored).lanes().into_iter().enumerate() {
                 let size = u64::from(ty.bits().div_ceil(8));
                 if offset < size {
+                    let offset = if self.world.layout.big_endian { size - 1 - offset } else { offset };
                     let value = self.value(stored, site.operand(reader, 2 + store.id)).swap_remove(lane);
                     let written = u8::MAX >> (8 * (offset as u32 + 1)).saturating_sub(ty.bits());
                     is_poison = value.is_none();

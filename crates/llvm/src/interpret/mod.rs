@@ -9,11 +9,13 @@ mod memory;
 mod vector;
 
 use dashu::integer::UBig;
+use quod_report::Deadline;
+use rustc_hash::FxHashMap;
 
-pub use self::integer::signed;
+pub use self::integer::{signed, wrap};
 use self::memory::{Allocation, Stored};
 pub use self::memory::{Cell, Heap};
-use crate::ir::{Choice, ChoiceId, Exit, Function, Site, ValueId};
+use crate::ir::{Choice, ChoiceId, Exit, Function, Layout, Site, ValueId};
 use crate::op::{LanePick, Op};
 use crate::types::Type;
 
@@ -26,10 +28,12 @@ pub enum InputLane {
     Bits(UBig),
     Poison,
     Undef,
+    /// Partly undef: each use takes one of these.
+    OneOf(Vec<UBig>),
 }
 
 /// What both sides of a rewrite start from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct World {
     /// The rewrite's types, without variables.
     pub types: Vec<Type>,
@@ -37,7 +41,9 @@ pub struct World {
     /// The inputs whose uses count as separate choices. It covers those with an undef lane.
     pub undef_inputs: Vec<bool>,
     pub heap: Heap,
-    pub big_endian: bool,
+    pub layout: Layout,
+    /// Past it a run ends early, and means nothing.
+    pub deadline: Option<Deadline>,
 }
 
 /// Makes a choice of so many bits.
@@ -68,6 +74,8 @@ pub struct Machine<'a> {
     pub end: End,
     allocations: Vec<Allocation>,
     stores: Vec<Stored>,
+    /// The choices about floats that were made, each with the operands that it was made for.
+    settled: FxHashMap<(ValueId, usize, Choice, Vec<UBig>), UBig>,
 }
 
 impl<'a> Machine<'a> {
@@ -88,6 +96,7 @@ impl<'a> Machine<'a> {
             end: End::Finished,
             allocations: vec![],
             stores: vec![],
+            settled: FxHashMap::default(),
         };
         if !function.blocks.is_empty() {
             machine.end = machine.execute(speculative);
@@ -143,7 +152,18 @@ impl<'a> Machine<'a> {
         (self.oracle)(ChoiceId { site, value, lane, choice }, bits)
     }
 
+    /// An instruction runs once, so only a use with other operands can see another choice.
+    fn choose_for(&mut self, operands: &[UBig], id: ChoiceId, bits: u32) -> UBig {
+        let key = (id.value, id.lane, id.choice, operands.to_vec());
+        self.settled.entry(key).or_insert_with(|| (self.oracle)(id, bits)).clone()
+    }
+
+    fn check_deadline(&self) -> Result<(), Undefined> {
+        if self.world.deadline.as_ref().is_some_and(Deadline::expired) { Err(Undefined) } else { Ok(()) }
+    }
+
     fn compute(&mut self, id: ValueId, site: Site) -> Result<Value, Undefined> {
+        self.check_deadline()?;
         let (instruction, lanes) = (&self.function.instructions[id], self.type_of(id).lanes());
         let operand =
             |this: &mut Self, index: usize| this.value(instruction.args[index], site.operand(id, index));
@@ -157,6 +177,11 @@ impl<'a> Machine<'a> {
                     InputLane::Bits(bits) => Some(bits.clone()),
                     InputLane::Poison => None,
                     InputLane::Undef => pick(self, lane, Choice::Undef),
+                    InputLane::OneOf(members) => {
+                        let bits = members.len().next_power_of_two().ilog2();
+                        let index = usize::try_from(self.choose(site, id, lane, Choice::Member, bits));
+                        index.ok().and_then(|index| members.get(index)).or(members.last()).cloned()
+                    }
                 };
                 given.map(lane).collect()
             }
@@ -192,7 +217,7 @@ impl<'a> Machine<'a> {
                     .position(|&block| block == self.path[position - 1])
                     .ok_or(Undefined)?;
                 let value = operand(self, incoming);
-                self.fast_math_result(id, site, value)
+                self.fast_math_result(id, site, value, &[])
             }
             Op::Splat | Op::Shuffle(_) => {
                 let picks =
@@ -203,7 +228,7 @@ impl<'a> Machine<'a> {
                 };
                 picks.into_iter().map(lane).collect()
             }
-            Op::Alloca(_) | Op::Load(_) | Op::Store(_) | Op::Gep => self.access(id, site)?,
+            Op::Alloca(_) | Op::Load(_) | Op::Store(_) | Op::Gep(..) => self.access(id, site)?,
             _ => {
                 let args: Vec<Value> =
                     (0..instruction.args.len()).map(|index| operand(self, index)).collect();

@@ -3,8 +3,8 @@
 use dashu::integer::UBig;
 
 use super::{Lane, Machine, Undefined, Value, float, integer};
-use crate::ir::{Site, ValueId};
-use crate::op::Op;
+use crate::ir::{ChoiceId, Site, ValueId};
+use crate::op::{Flags, Op};
 use crate::types::Type;
 
 impl Machine<'_> {
@@ -21,12 +21,14 @@ impl Machine<'_> {
             usize::try_from(value[0].as_ref()?).ok().filter(|&index| index < limit)
         };
         Ok(match &instruction.op {
-            Op::Copy | Op::Aggregate => args.concat(),
+            Op::Copy => args.swap_remove(0),
+            Op::Ignore => vec![],
+            Op::Aggregate => args.concat(),
             Op::Select => {
                 let lane = |lane: usize| {
                     args[if args[0][lane % args[0].len()].as_ref()?.is_one() { 1 } else { 2 }][lane].clone()
                 };
-                self.fast_math_result(id, site, (0..count).map(lane).collect())
+                self.fast_math_result(id, site, (0..count).map(lane).collect(), &args)
             }
             Op::Bitcast => {
                 self.bitcast(args.remove(0), types[0].scalar().bits() as usize, ty.scalar().bits() as usize)
@@ -43,11 +45,22 @@ impl Machine<'_> {
                 whole
             }
             Op::Reduce(op) => {
+                let is_barred = |lane: &Lane| match (ty, lane) {
+                    (Type::Float(format), Some(bits)) => {
+                        let flags = instruction.flags.without(Flags::NSZ);
+                        float::restrict(*format, flags, bits.clone(), 0, &mut |_, _| UBig::ZERO).is_none()
+                    }
+                    _ => false,
+                };
+                if args.iter().flatten().any(is_barred) {
+                    return Ok(vec![None]);
+                }
                 let mut lanes = args.concat().into_iter().enumerate();
                 let first = lanes.next().and_then(|(_, first)| first);
-                vec![lanes.try_fold(first, |total, (lane, next)| {
+                let total = lanes.try_fold(first, |total, (lane, next)| {
                     self.scalar(id, site, lane, op, &[total, next], &[ty, ty], ty)
-                })?]
+                })?;
+                self.fast_math_result(id, site, vec![total], &[])
             }
             op => {
                 let ops = if let Op::Pair(ops) = op { &ops[..] } else { std::slice::from_ref(op) };
@@ -73,12 +86,13 @@ impl Machine<'_> {
         types: &[&Type],
         to: &Type,
     ) -> Result<Lane, Undefined> {
-        let flags = self.function.instructions[id].flags;
+        self.check_deadline()?;
+        let flags = self.function.instructions[id].lane_flags();
         let known: Option<Vec<UBig>> = args.iter().cloned().collect();
         Ok(match (op, known) {
             (Op::Float(op), Some(args)) => {
-                float::operate(*op, flags, args, types, to, &mut |choice, bits| {
-                    self.choose(site, id, lane, choice, bits)
+                float::operate(*op, flags, args.clone(), types, to, &mut |choice, bits| {
+                    self.choose_for(&args, ChoiceId { site, value: id, lane, choice }, bits)
                 })
             }
             (Op::NotClass(classes), Some(mut args)) => {
@@ -92,31 +106,44 @@ impl Machine<'_> {
         })
     }
 
-    /// The fast-math flags of a `select` or a `phi` apply to the value that it picks.
-    pub(super) fn fast_math_result(&mut self, id: ValueId, site: Site, value: Value) -> Value {
+    /// The fast-math flags of a `select`, a `phi` or a reduction apply to its result.
+    pub(super) fn fast_math_result(
+        &mut self,
+        id: ValueId,
+        site: Site,
+        value: Value,
+        args: &[Value],
+    ) -> Value {
         let flags = self.function.instructions[id].flags;
         let lanes = value.into_iter().zip(self.type_of(id).lanes()).enumerate();
         let finish = |(lane, (bits, ty)): (usize, (Lane, &Type))| match ty {
-            Type::Float(float) => float::restrict(*float, flags, bits?, 3, &mut |choice, bits| {
-                self.choose(site, id, lane, choice, bits)
-            }),
+            Type::Float(float) => {
+                let others = args.iter().map(|arg| arg[lane % arg.len()].clone().unwrap_or_default());
+                let operands: Vec<UBig> = [bits?].into_iter().chain(others).collect();
+                float::restrict(*float, flags, operands[0].clone(), 3, &mut |choice, bits| {
+                    self.choose_for(&operands, ChoiceId { site, value: id, lane, choice }, bits)
+                })
+            }
             _ => bits,
         };
         lanes.map(finish).collect()
     }
 
     fn bitcast(&self, mut lanes: Value, from: usize, to: usize) -> Value {
-        if self.world.big_endian {
+        if self.world.layout.big_endian {
             lanes.reverse();
         }
-        let whole =
-            lanes.iter().rev().fold(UBig::ZERO, |high, lane| high << from | lane.clone().unwrap_or_default());
         let piece = |index: usize| {
-            let sources = &lanes[index * to / from..=((index + 1) * to - 1) / from];
-            (!sources.contains(&None)).then(|| integer::wrap((&whole >> (index * to)).into(), to as u32))
+            let first = index * to / from;
+            let sources = &lanes[first..=((index + 1) * to - 1) / from];
+            let joined = sources
+                .iter()
+                .rev()
+                .try_fold(UBig::ZERO, |high, lane| Some(high << from | lane.as_ref()?))?;
+            Some(integer::wrap((joined >> (index * to - first * from)).into(), to as u32))
         };
         let mut pieces: Value = (0..lanes.len() * from / to).map(piece).collect();
-        if self.world.big_endian {
+        if self.world.layout.big_endian {
             pieces.reverse();
         }
         pieces

@@ -6,10 +6,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::each_expr;
 use crate::Problem;
 use crate::infer::Solution;
-use crate::ir::{Compared, Exit, Function, Rewrite};
+use crate::ir::{Compared, Exit, Function, InputKind, Rewrite};
 use crate::lower::{Builder, Chunk, Inputs, reachable_in_order};
 use crate::op::Op;
 use crate::syntax::{Analysis, Expr, ExprKind, Parsed, Rule, Statement, StatementKind};
+use crate::types::Type;
 
 fn chunks<'a>(statements: &'a [Statement], entry: &'a str) -> Parsed<Vec<Chunk<'a>>> {
     let mut chunks: Vec<Chunk> = vec![];
@@ -125,13 +126,16 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
             changed.insert(name);
         }
     }
+    // The rest of the program may have seen the choice of a kept register, so the source cannot make another.
+    let committed = rewrite.source.committed();
+    let is_pinned = |name: &str| committed[source_values[name]] && !redefined.contains(name);
     let (target_blocks, own_blocks) = merge_blocks(&blocks, chunks(&rule.target, blocks[0].0)?)?;
     let builder = Builder::new(types, inputs, target_blocks.iter().map(|block| block.0));
     let mut heir = Heir { builder, source: &source, inherited: vec![] };
     let mut needed = FxHashSet::default();
     each_expr(&rule.target, |expr, _| needed.extend(expr.register()));
     for (name, statement) in definitions.iter().rev() {
-        if needed.contains(name) || changed.contains(name) && !redefined.contains(name) {
+        if needed.contains(name) || is_pinned(name) || changed.contains(name) && !redefined.contains(name) {
             needed.extend(statement.expr().into_iter().flat_map(reads));
         }
     }
@@ -162,7 +166,9 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
         new.iter()
             .filter(|statement| !statement.is_exit())
             .try_for_each(|statement| heir.redefine(statement))?;
-        kept().filter(|(name, _)| changed.contains(name)).try_for_each(|(name, _)| heir.provide(name))?;
+        kept()
+            .filter(|(name, _)| changed.contains(name) || is_pinned(name))
+            .try_for_each(|(name, _)| heir.provide(name))?;
         exit.iter().try_for_each(|statement| heir.redefine(statement))?;
     }
     let (target_values, target) = (heir.builder.registers, heir.builder.function);
@@ -176,12 +182,14 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
         .for_each(|name| *uses.entry(name).or_default() += 1);
     let sole_use =
         |name: &str| inputs.find(&format!("hasOneUse({name})")).filter(|_| uses.contains_key(name));
-    for (name, statement) in definitions.iter().filter(|(name, _)| changed.contains(name)) {
+    for (name, statement) in definitions.iter().filter(|(name, _)| changed.contains(name) || is_pinned(name))
+    {
         let missing =
             || Problem::invalid(statement.span, format!("the target never reaches the block of `{name}`"));
         let target = *target_values.get(*name).ok_or_else(missing)?;
         // A kept instruction only changes for the worse if a redefined one that it reads may.
         if redefined.contains(name)
+            || is_pinned(name)
             || !uses.contains_key(name)
             || redefined.iter().any(|name| sole_use(name).is_some())
         {
@@ -201,13 +209,34 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
     {
         return Err(Problem::Unsupported("`freeze` in a source that uses memory".into(), freeze.span));
     }
+    add_bounds_inputs(rewrite, types, inputs);
     Ok(())
+}
+
+/// Objects have no bounds here, so whether a `getelementptr` breaks its flags is an input, which equal ones share.
+fn add_bounds_inputs(rewrite: &mut Rewrite, types: &mut Solution, inputs: &mut Inputs) {
+    let numbers = rewrite.value_numbers();
+    let functions = [&mut rewrite.precondition, &mut rewrite.source, &mut rewrite.target];
+    for (function, numbers) in functions.into_iter().zip(numbers) {
+        for (instruction, number) in function.instructions.iter_mut().zip(numbers) {
+            if let Op::Gep(1.., broken) = &mut instruction.op {
+                let name = format!("out of bounds {number}");
+                *broken = Some(inputs.add(&name, InputKind::Analysis, types.intern(Type::BOOL)));
+            }
+        }
+    }
 }
 
 fn build_precondition<'a>(mut heir: Heir<'a, '_>, precondition: &'a Expr) -> Parsed<Function> {
     reads(precondition).into_iter().try_for_each(|name| heir.provide(name))?;
     if heir.builder.function.uses(|op| matches!(op, Op::Load(_))) {
         return Err(Problem::Unsupported("an analysis of a loaded value".into(), precondition.span));
+    }
+    // An `assume` elsewhere can tell an analysis which choice was made.
+    let function = &heir.builder.function;
+    if function.uses(|op| *op == Op::Freeze) || function.picks_floats() {
+        let what = "an analysis of a value that depends on `freeze`, `nsz` or the bits of a NaN";
+        return Err(Problem::Unsupported(what.into(), precondition.span));
     }
     let holds = heir.builder.expr(precondition, "a constant")?;
     heir.builder.assume(holds, precondition.span);
@@ -254,7 +283,7 @@ fn private_allocas(source: &Function, sole_use: impl Fn(&str) -> Option<usize>) 
                     return None;
                 }
                 Op::Load(_) | Op::Store(_) => return Some(conditions),
-                Op::Copy | Op::Bitcast | Op::Gep | Op::NoUndef => pointer = id,
+                Op::Copy | Op::Bitcast | Op::Gep(..) | Op::NoUndef => pointer = id,
                 _ => return None,
             }
         }

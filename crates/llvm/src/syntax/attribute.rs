@@ -1,95 +1,41 @@
-//! Attributes and metadata. Each is modelled, known not to affect code without memory and calls, or refused.
+//! The attributes of parameters, arguments and results. The list is closed: LLVM 22 has no others.
 
+use dashu::base::{BitTest, UnsignedAbs};
 use dashu::integer::IBig;
 use quod_report::Span;
 
 use super::instruction::{FLOAT, INT};
-use super::{Expr, Parsed, Parser};
+use super::{Expr, Parsed, Parser, TypeVar};
 use crate::Problem;
+use crate::infer::Shape;
 use crate::op::{Op, named};
 
-const INERT_ON_VALUES: [&str; 23] = [
-    "immarg",
-    "private",
-    "internal",
-    "external",
-    "available_externally",
-    "linkonce",
-    "linkonce_odr",
-    "weak",
-    "weak_odr",
-    "dso_local",
-    "dso_preemptable",
-    "default",
-    "hidden",
-    "protected",
-    "dllexport",
-    "ccc",
-    "fastcc",
-    "coldcc",
-    "tailcc",
-    "swiftcc",
-    "spir_func",
-    "inreg",
-    "noext",
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Modelled,
+    /// Says how the value is passed, so both functions must have it.
+    Abi,
+    /// Makes some pointers poison or undefined, so the target may only have it if the source does.
+    Promise,
+    /// Holds of any pointer that is never used.
+    Harmless,
+    Refused,
+}
+
+/// Each has whether it only suits pointers, and whether it suits a result.
+const ATTRIBUTES: [(Role, bool, bool, &str); 10] = [
+    (Role::Modelled, false, true, "noundef range nofpclass"),
+    (Role::Modelled, false, false, "returned immarg"),
+    (Role::Abi, false, true, "zeroext signext noext inreg alignstack"),
+    (Role::Abi, false, false, "swiftself swiftasync"),
+    (Role::Abi, true, false, "byval byref sret nest"),
+    (Role::Promise, true, true, "nonnull align dereferenceable dereferenceable_or_null"),
+    (Role::Promise, true, false, "writable initializes dead_on_unwind dead_on_return"),
+    (Role::Harmless, true, true, "noalias"),
+    (Role::Harmless, true, false, "nocapture captures readnone readonly writeonly"),
+    (Role::Refused, false, false, "allocalign allocptr elementtype inalloca preallocated swifterror"),
 ];
-const INERT_ON_FUNCTIONS: [&str; 53] = [
-    "alwaysinline",
-    "argmemonly",
-    "cold",
-    "comdat",
-    "convergent",
-    "hot",
-    "inaccessiblememonly",
-    "inlinehint",
-    "local_unnamed_addr",
-    "memory",
-    "minsize",
-    "mustprogress",
-    "nobuiltin",
-    "nocallback",
-    "nocf_check",
-    "nocreateundeforpoison",
-    "noduplicate",
-    "nofree",
-    "noimplicitfloat",
-    "noinline",
-    "nomerge",
-    "nonlazybind",
-    "noprofile",
-    "norecurse",
-    "noredzone",
-    "nosanitize_coverage",
-    "nosync",
-    "nounwind",
-    "null_pointer_is_valid",
-    "optdebug",
-    "optforfuzzing",
-    "optnone",
-    "optsize",
-    "readnone",
-    "readonly",
-    "safestack",
-    "sanitize_address",
-    "sanitize_hwaddress",
-    "sanitize_memory",
-    "sanitize_thread",
-    "shadowcallstack",
-    "speculatable",
-    "speculative_load_hardening",
-    "ssp",
-    "sspreq",
-    "sspstrong",
-    "unnamed_addr",
-    "uwtable",
-    "vscale_range",
-    "willreturn",
-    "writeonly",
-    "alignstack",
-    "nooutline",
-];
-const INERT_METADATA: [&str; 8] =
-    ["!dbg", "!prof", "!unpredictable", "!annotation", "!nosanitize", "!llvm.loop", "!srcloc", "!tbaa"];
+const EXCLUSIVE: [&str; 3] = ["zeroext signext", "readnone readonly writeonly", "byval byref sret nest"];
 const CLASSES: [(&str, u32); 16] = [
     ("snan", 1),
     ("qnan", 2),
@@ -109,172 +55,190 @@ const CLASSES: [(&str, u32); 16] = [
     ("all", 1023),
 ];
 
-/// Those of a parameter or a result.
+/// Whether `word` is one of `words`, which are separated by blanks.
+pub(crate) fn is_among(word: &str, words: &str) -> bool {
+    words.split_ascii_whitespace().any(|known| known == word)
+}
+
 #[derive(Clone, Default)]
-pub struct Attributes {
-    pub no_undef: bool,
-    pub ranges: Vec<(IBig, IBig)>,
-    pub not_classes: u32,
-    pub is_returned: bool,
-    /// `zeroext` or `signext`.
-    pub extension: Option<String>,
+pub struct Attributes<'a> {
+    /// Each name, and where the attribute stands.
+    pub written: Vec<(&'a str, Span)>,
+    pub range: Option<(TypeVar, IBig, IBig)>,
+    not_classes: u32,
+    /// The text of those with these roles, sorted and without blanks.
+    pub abi: Vec<String>,
+    pub promises: Vec<String>,
 }
 
-#[derive(Default)]
-pub struct FunctionAttributes {
-    pub never_returns: bool,
-    pub is_speculatable: bool,
-    /// An attribute that changes floating-point arithmetic.
-    pub float_mode: Option<(String, Span)>,
+impl Attributes<'_> {
+    pub fn find(&self, name: &str) -> Option<Span> {
+        self.written.iter().find(|(word, _)| *word == name).map(|&(_, span)| span)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
 }
 
-impl Parser<'_> {
-    pub fn attributes(&mut self) -> Parsed<Attributes> {
+fn describe(word: &str) -> Option<(Role, bool, bool)> {
+    let row = ATTRIBUTES.iter().find(|row| is_among(word, row.3));
+    // Of a value that is no pointer, it says nothing.
+    row.map(|row| (row.0, row.1, row.2)).or((word == "nofree").then_some((Role::Harmless, false, false)))
+}
+
+pub(super) fn check_exclusive(written: &[(&str, Span)], groups: &[&str]) -> Parsed<()> {
+    for group in groups {
+        let mut members = written.iter().filter(|(word, _)| is_among(word, group));
+        if let Some((first, _)) = members.next()
+            && let Some((second, span)) = members.find(|(word, _)| word != first)
+        {
+            return Err(Problem::invalid(*span, format!("`{first}` and `{second}` exclude each other")));
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Parser<'a> {
+    /// As in LLVM, a second `range` or `nofpclass` replaces the first.
+    pub fn attributes(&mut self, of_result: bool) -> Parsed<Attributes<'a>> {
         let mut attributes = Attributes::default();
         loop {
-            let (span, word) = (self.cursor.here(), self.cursor.peek());
-            match word {
-                "noundef" => attributes.no_undef = true,
-                "returned" => attributes.is_returned = true,
-                "zeroext" | "signext" => attributes.extension = Some(word.into()),
-                "range" => {
-                    self.cursor.token();
-                    self.cursor.expect("(")?;
-                    self.parse_type()?;
-                    let low = self.bound()?;
-                    self.cursor.expect(",")?;
-                    attributes.ranges.push((low, self.bound()?));
-                    self.cursor.expect(")")?;
-                    continue;
-                }
-                "nofpclass" => {
-                    self.cursor.token();
-                    self.cursor.expect("(")?;
-                    while self.cursor.peek() != ")" {
-                        let class = named(&CLASSES, self.cursor.peek()).or(self.cursor.peek().parse().ok());
-                        attributes.not_classes |=
-                            class.ok_or_else(|| self.cursor.expected("a class of floats"))?;
-                        self.cursor.token();
-                    }
-                }
-                _ if INERT_ON_VALUES.contains(&word) => {}
-                _ if word.ends_with("cc")
-                    || word.ends_with("_kernel")
-                    || ["nonnull", "noalias", "align", "dereferenceable", "dereferenceable_or_null"]
-                        .contains(&word) =>
-                {
-                    return Err(Problem::Unsupported(format!("the attribute `{word}`"), span));
-                }
-                _ => return Ok(attributes),
+            let (start, word) = (self.cursor.here(), self.cursor.peek());
+            // The Language Reference gives no string attribute of a value a meaning.
+            if word.starts_with('"') {
+                self.string_attribute()?;
+                continue;
+            }
+            let Some((role, _, suits_result)) = describe(word) else { break };
+            if of_result && !suits_result {
+                return Err(Problem::invalid(start, format!("`{word}` does not apply to a result")));
+            }
+            if role == Role::Refused {
+                return Err(Problem::Unsupported(format!("the attribute `{word}`"), start));
             }
             self.cursor.token();
-        }
-    }
-
-    fn bound(&mut self) -> Parsed<IBig> {
-        let truth = ["false", "true"].iter().position(|word| self.cursor.eat(word));
-        truth.map_or_else(|| self.cursor.integer(), |truth| Ok(truth.into()))
-    }
-
-    /// `value`, made poison or undefined where it breaks the attributes.
-    pub fn constrain(&mut self, mut value: Expr, attributes: &Attributes) -> Parsed<Expr> {
-        if !attributes.ranges.is_empty() {
-            self.types.element(value.ty, INT, value.span);
-            value = self.wrap(Op::Range(attributes.ranges.clone()), value);
-        }
-        if attributes.not_classes != 0 {
-            if matches!(
-                self.types.shape(value.ty),
-                crate::infer::Shape::Array(..) | crate::infer::Shape::Struct(_)
-            ) {
-                return Err(Problem::Unsupported("`nofpclass` on an aggregate".into(), value.span));
+            self.attribute_arguments(word, &mut attributes)?;
+            let span = self.cursor.since(start);
+            let text = self.cursor.text(span).split_whitespace().collect();
+            match role {
+                Role::Abi => attributes.abi.push(text),
+                Role::Promise => attributes.promises.push(text),
+                _ => {}
             }
-            self.types.element(value.ty, FLOAT, value.span);
-            value = self.wrap(Op::NotClass(attributes.not_classes), value);
-        }
-        Ok(if attributes.no_undef { self.wrap(Op::NoUndef, value) } else { value })
-    }
-
-    /// Those of a call end with its line.
-    pub fn function_attributes(&mut self, of_call: bool) -> Parsed<FunctionAttributes> {
-        let mut attributes = FunctionAttributes::default();
-        self.more_function_attributes(of_call, &mut attributes)?;
-        Ok(attributes)
-    }
-
-    fn more_function_attributes(&mut self, of_call: bool, attributes: &mut FunctionAttributes) -> Parsed<()> {
-        while !(matches!(self.cursor.peek(), "{" | "}" | "[" | "," | "")
-            || of_call && self.cursor.at_line_start())
-        {
-            let (span, word) = (self.cursor.here(), self.cursor.token());
-            if self.cursor.peek() == "(" {
-                self.cursor.skip_balanced()?;
-            } else if self.cursor.eat("=")
-                || ["section", "align", "gc", "partition"].contains(&word)
-                || word.starts_with('!')
-            {
-                self.cursor.token();
+            if !attributes.has(word) {
+                attributes.written.push((word, span));
+            } else if matches!(role, Role::Abi | Role::Promise) && span.end > start.end {
+                return Err(Problem::Unsupported(format!("a second `{word}`"), span));
             }
-            let text = self.cursor.text(self.cursor.since(span));
-            attributes.is_speculatable |= word == "speculatable";
-            match word {
-                "noreturn" => attributes.never_returns = true,
-                "personality" => {
-                    while !self.cursor.token().starts_with('@') && !self.cursor.at_end() {}
-                    self.cursor.eat(")");
+        }
+        attributes.abi.sort_unstable();
+        attributes.abi.dedup();
+        check_exclusive(&attributes.written, &EXCLUSIVE).map(|()| attributes)
+    }
+
+    fn attribute_arguments(&mut self, word: &str, attributes: &mut Attributes) -> Parsed<()> {
+        match word {
+            "range" => attributes.range = Some(self.parenthesised(Self::range)?),
+            "nofpclass" => attributes.not_classes = self.parenthesised(Self::classes)?,
+            "align" if self.cursor.peek() != "(" => self.power_of_two()?,
+            "align" | "alignstack" => self.parenthesised(Self::power_of_two)?,
+            "dereferenceable" | "dereferenceable_or_null" => self.parenthesised(|this| {
+                let span = this.cursor.here();
+                let is_positive = this.cursor.integer()? > IBig::ZERO;
+                is_positive.then_some(()).ok_or_else(|| Problem::invalid(span, "this must be positive"))
+            })?,
+            "byval" | "byref" | "sret" | "captures" | "initializes" => self.cursor.skip_parentheses()?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The key and the value, without their quotes.
+    pub(super) fn string_attribute(&mut self) -> Parsed<(&'a str, &'a str)> {
+        let key = self.cursor.string()?;
+        Ok((key, if self.cursor.eat("=") { self.cursor.string()? } else { "" }))
+    }
+
+    pub fn power_of_two(&mut self) -> Parsed<()> {
+        let span = self.cursor.here();
+        match u64::try_from(self.cursor.integer()?) {
+            Ok(number) if number.is_power_of_two() && number <= 1 << 32 => Ok(()),
+            _ => Err(Problem::invalid(span, "this must be a power of two, up to 2^32")),
+        }
+    }
+
+    fn range(&mut self) -> Parsed<(TypeVar, IBig, IBig)> {
+        let (start, ty) = (self.cursor.here(), self.parse_type()?);
+        let Shape::Int(Some(bits)) = self.types.shape(ty) else {
+            return Err(Problem::invalid(start, "a range has an integer type"));
+        };
+        let low = self.cursor.integer()?;
+        self.cursor.expect(",")?;
+        let (high, span) = (self.cursor.integer()?, self.cursor.since(start));
+        let needs = |bound: &IBig| match *bound < IBig::ZERO {
+            true => (bound + 1u8).unsigned_abs().bit_len() + 1,
+            false => bound.unsigned_abs().bit_len(),
+        };
+        if needs(&low).max(needs(&high)) > bits as usize {
+            return Err(Problem::invalid(span, format!("a bound of this range does not fit i{bits}")));
+        }
+        if !low.is_zero() && ((&high - &low) % (IBig::ONE << bits as usize)).is_zero() {
+            return Err(Problem::invalid(span, "the empty range is written `0, 0`"));
+        }
+        Ok((ty, low, high))
+    }
+
+    fn classes(&mut self) -> Parsed<u32> {
+        if let Ok(mask @ 1..1024) = self.cursor.peek().parse() {
+            self.cursor.token();
+            return Ok(mask);
+        }
+        let mut mask = 0;
+        while mask == 0 || self.cursor.peek() != ")" {
+            mask |= named(&CLASSES, self.cursor.peek())
+                .ok_or_else(|| self.cursor.expected("a class of floats"))?;
+            self.cursor.token();
+        }
+        Ok(mask)
+    }
+
+    /// Checks that the attributes suit the type. `None` is a pointer.
+    pub fn check_attributes(&mut self, attributes: &Attributes, ty: Option<TypeVar>) -> Parsed<()> {
+        for &(word, span) in &attributes.written {
+            let suits = match (word, ty.map(|ty| (ty, self.types.shape(ty)))) {
+                ("zeroext" | "signext", Some((ty, _))) => self.types.require(ty, INT, span).is_ok(),
+                ("nofpclass", Some((ty, Shape::Array(..) | Shape::Struct(..)))) if self.is_floating(ty) => {
+                    return Err(Problem::Unsupported("`nofpclass` on an aggregate".into(), span));
                 }
-                "section" | "align" | "gc" | "partition" => {}
-                _ if word.starts_with('#') => {
-                    if self.module.is_some_and(|module| module.contains_key(word)) {
-                        self.follow(word, span, |this| this.more_function_attributes(false, attributes))?;
-                    }
+                ("nofpclass", Some((ty, _))) => {
+                    self.types.element(ty, FLOAT, span);
+                    true
                 }
-                _ if word.contains("denormal") || word == "strictfp" => {
-                    if ["preserve", "positive", "dynamic", "strictfp"].iter().any(|mode| text.contains(mode))
-                    {
-                        attributes.float_mode = Some((format!("the attribute `{text}`"), span));
-                    }
+                ("range", Some((ty, _))) => {
+                    let element = self.types.element(ty, INT, span);
+                    attributes.range.iter().try_for_each(|range| self.types.unify(range.0, element, span))?;
+                    true
                 }
-                _ if word.starts_with(['"', '!']) || INERT_ON_FUNCTIONS.contains(&word) => {}
-                _ => return Err(Problem::Unsupported(format!("the attribute `{word}`"), span)),
+                ("noundef", Some((_, Shape::Void))) => false,
+                ("zeroext" | "signext" | "nofpclass" | "range", None) => false,
+                _ => ty.is_none() || describe(word).is_some_and(|(_, needs_pointer, _)| !needs_pointer),
+            };
+            if !suits {
+                return Err(Problem::invalid(span, format!("`{word}` does not apply to this type")));
             }
         }
         Ok(())
     }
 
-    /// Applies the metadata that follows an instruction to its value.
-    pub(super) fn metadata(&mut self, mut value: Option<Expr>) -> Parsed<Option<Expr>> {
-        let mut attributes = Attributes::default();
-        while self.module.is_some() && self.cursor.eat(",") {
-            let (span, kind) = (self.cursor.here(), self.cursor.token());
-            let ranges = |this: &mut Self| {
-                this.cursor.expect("!")?;
-                this.cursor.expect("{")?;
-                let bounds = this.list("}", |this| this.parse_type().and_then(|_| this.bound()))?;
-                Ok(bounds.chunks_exact(2).map(|pair| (pair[0].clone(), pair[1].clone())).collect())
-            };
-            match (kind, self.cursor.peek()) {
-                ("!range", "!") => attributes.ranges = ranges(self)?,
-                ("!range", _) => {
-                    let node = self.cursor.token();
-                    attributes.ranges = self.follow(node, span, ranges)?;
-                }
-                _ if kind == "!noundef" || INERT_METADATA.contains(&kind) => {
-                    attributes.no_undef |= kind == "!noundef";
-                    self.cursor.token();
-                    if self.cursor.is_adjacent() && matches!(self.cursor.peek(), "{" | "(") {
-                        self.cursor.skip_balanced()?;
-                    }
-                }
-                _ if kind.starts_with('!') => {
-                    return Err(Problem::Unsupported(format!("the metadata `{kind}`"), span));
-                }
-                _ => return Err(Problem::invalid(span, format!("expected metadata, found `{kind}`"))),
-            }
+    /// `value`, made poison or undefined where it breaks the attributes.
+    pub fn constrain(&self, mut value: Expr, attributes: &Attributes) -> Expr {
+        if let Some((_, low, high)) = &attributes.range {
+            value = self.wrap(Op::Range(vec![(low.clone(), high.clone())]), value);
         }
-        if let Some(inner) = value.take() {
-            value = Some(self.constrain(inner, &attributes)?);
+        if attributes.not_classes != 0 {
+            value = self.wrap(Op::NotClass(attributes.not_classes), value);
         }
-        Ok(value)
+        if attributes.has("noundef") { self.wrap(Op::NoUndef, value) } else { value }
     }
 }

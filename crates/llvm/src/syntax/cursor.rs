@@ -5,6 +5,7 @@ use std::ops::Range;
 use dashu::integer::IBig;
 use quod_report::{FileId, Span};
 
+use super::is_among;
 use crate::Problem;
 
 const MAX_DIGITS: usize = 6000;
@@ -28,6 +29,11 @@ impl<'a> Cursor<'a> {
             Cursor { text: &text[..range.end], file, at: range.start, last_end: range.start, long_names };
         cursor.advance(0);
         cursor
+    }
+
+    /// This cursor, stopping where `end` has got to.
+    pub fn until(self, end: &Cursor) -> Cursor<'a> {
+        Cursor { text: &self.text[..end.last_end], ..self }
     }
 
     pub fn rest(&self) -> &'a str {
@@ -96,7 +102,9 @@ impl<'a> Cursor<'a> {
 
     fn token_length(&self) -> usize {
         let rest = self.rest();
-        let sigil = usize::from(rest.starts_with(['%', '@', '!', '#']));
+        let sigil = usize::from(
+            rest.starts_with(['%', '@', '!', '#']) || self.long_names && rest.starts_with(['$', '^']),
+        );
         (sigil + self.name_length(&rest[sigil..])).max(rest.chars().next().map_or(0, char::len_utf8))
     }
 
@@ -121,6 +129,29 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    /// Takes one of `words`, which are separated by blanks.
+    pub fn eat_among(&mut self, words: &str) -> Option<&'a str> {
+        is_among(self.peek(), words).then(|| self.token())
+    }
+
+    pub fn expect_among(&mut self, words: &str, what: &str) -> Result<&'a str, Problem> {
+        self.eat_among(words).ok_or_else(|| self.expected(what))
+    }
+
+    /// What a string holds.
+    pub fn string(&mut self) -> Result<&'a str, Problem> {
+        let inside = self.peek().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
+        inside.ok_or_else(|| self.expected("a string")).inspect(|_| _ = self.token())
+    }
+
+    pub fn at_label(&self) -> bool {
+        let mut ahead = *self;
+        let word = ahead.token();
+        ahead.peek() == ":"
+            && self.name_length(word) == word.len()
+            && (ahead.is_adjacent() || !self.long_names)
+    }
+
     pub fn expect(&mut self, symbol: &str) -> Result<(), Problem> {
         if self.eat(symbol) { Ok(()) } else { Err(self.expected(&format!("`{symbol}`"))) }
     }
@@ -136,7 +167,11 @@ impl<'a> Cursor<'a> {
 
     /// A name with its sigil. Needless quotes are dropped, since they do not make it another name.
     pub fn name(&mut self, sigil: char) -> Option<String> {
-        (self.peek().len() > 1 && self.peek().starts_with(sigil)).then(|| {
+        let name = self.peek().strip_prefix(sigil)?;
+        // In LLVM IR, only a number starts with a digit.
+        let is_malformed =
+            self.long_names && name.starts_with(|c: char| c.is_ascii_digit()) && name.parse::<u32>().is_err();
+        (!name.is_empty() && !is_malformed).then(|| {
             let name = &self.token()[1..];
             format!("{sigil}{}", self.unquoted(name))
         })
@@ -182,10 +217,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub fn skip_line(&mut self) -> Result<(), Problem> {
-        while !self.at_line_start() {
-            self.skip_balanced()?;
-        }
-        Ok(())
+    pub fn skip_parentheses(&mut self) -> Result<(), Problem> {
+        if self.peek() == "(" { self.skip_balanced() } else { Err(self.expected("`(`")) }
     }
 }

@@ -1,10 +1,12 @@
 //! Statements: instructions, labels and terminators, with their typing rules.
 
 use quod_report::Span;
+use rustc_hash::FxHashSet;
 
-use super::{Expr, ExprKind, Parsed, Parser, Statement, StatementKind, TypeVar};
+use super::{Expr, ExprKind, Parsed, Parser, Statement, StatementKind, Subject, TypeVar};
 use crate::Problem;
 use crate::infer::{Need, Shape};
+use crate::interpret::wrap;
 use crate::op::{Binary, Flags, FloatOp, Op, Orders, Sign, named};
 
 pub(super) const INT: Shape = Shape::Int(None);
@@ -65,27 +67,31 @@ impl Parser<'_> {
     }
 
     fn statement_kind(&mut self, start: Span) -> Parsed<StatementKind> {
-        let mut ahead = self.cursor;
-        let word = ahead.token();
-        if ahead.eat(":") {
-            self.cursor = ahead;
-            return Ok(StatementKind::Label(format!("%{}", ahead.unquoted(word))));
+        if self.cursor.at_label() {
+            let word = self.cursor.token();
+            self.cursor.token();
+            return Ok(StatementKind::Label(format!("%{}", self.cursor.unquoted(word))));
         }
         let name = self.cursor.name('%');
         if name.is_some() {
             self.cursor.expect("=")?;
         } else if let Some(exit) = self.exit()? {
-            self.metadata(None)?;
+            self.attachments(match &exit {
+                StatementKind::Switch { cases, .. } => Subject::Choice(cases.len() + 1),
+                StatementKind::Jump(_) => Subject::Choice(1),
+                _ => Subject::Other,
+            })?;
             return Ok(exit);
         }
         let mut labels = vec![];
+        let nameless = || Err(Problem::invalid(start, "this instruction gives no value to name"));
         let Some(expr) = self.instruction(name.as_deref(), &mut labels)? else {
-            return Ok(StatementKind::Skip);
+            return if name.is_some() { nameless() } else { Ok(StatementKind::Skip) };
         };
-        let expr = self.metadata(Some(expr))?.expect("it returns what it was given");
+        self.attachments(if expr.op() == Some(&Op::Select) { Subject::Choice(2) } else { Subject::Other })?;
         if let Some(name) = &name {
             if self.types.shape(expr.ty) == Shape::Void {
-                return Err(Problem::invalid(start, "this instruction gives no value to name"));
+                return nameless();
             }
             let ty = self.type_of(name);
             self.types.unify(ty, expr.ty, start)?;
@@ -124,12 +130,18 @@ impl Parser<'_> {
             self.types.require(value.ty, INT, value.span)?;
             self.cursor.expect(",")?;
             let (default, mut cases) = (self.label()?, vec![]);
+            let mut seen = FxHashSet::default();
             self.cursor.expect("[")?;
             while !self.cursor.eat("]") {
                 let case = self.typed_operand()?;
                 self.types.unify(value.ty, case.ty, case.span)?;
-                if !matches!(case.op(), Some(Op::Int(_))) {
-                    return Err(Problem::invalid(case.span, "a case is an integer literal"));
+                let number = match (case.op(), self.types.shape(value.ty)) {
+                    (Some(Op::Int(number)), Shape::Int(Some(bits))) => wrap(number.clone(), bits).into(),
+                    (Some(Op::Int(number)), _) => number.clone(),
+                    _ => return Err(Problem::invalid(case.span, "a case is an integer literal")),
+                };
+                if !seen.insert(number) {
+                    return Err(Problem::invalid(case.span, "an earlier case has this value"));
                 }
                 self.cursor.expect(",")?;
                 cases.push((case, self.label()?));
@@ -140,10 +152,12 @@ impl Parser<'_> {
         }))
     }
 
-    pub(super) fn flags(&mut self) -> (Flags, Span) {
+    fn flags(&mut self) -> (Flags, Span) {
         let (start, mut flags) = (self.cursor.gap(), Flags::NONE);
         while let Some(flag) =
             named(&Flags::NAMED, self.cursor.peek()).or((self.cursor.peek() == "fast").then_some(Flags::FAST))
+            // Only fast-math flags may be repeated.
+            && !flags.without(Flags::FAST).has(flag)
         {
             self.cursor.token();
             flags = flags | flag;
@@ -172,20 +186,61 @@ impl Parser<'_> {
             return Err(Problem::Unsupported(format!("the instruction `{opcode}`"), start));
         }
         self.cursor.token();
-        if ["tail", "musttail", "notail"].contains(&opcode) {
+        if opcode == "musttail" {
+            return Err(Problem::Unsupported("`musttail`".into(), start));
+        }
+        // They concern the caller's frame, which no modelled intrinsic touches.
+        let is_marked = opcode == "tail" || opcode == "notail";
+        if is_marked {
             self.cursor.expect("call")?;
         }
+        if opcode == "getelementptr" {
+            return self.operation(opcode, name, labels, start).map(Some);
+        }
         let (flags, flags_span) = self.flags();
-        if opcode.ends_with("tail") || opcode == "call" {
+        let check = |allowed| match flags.without(allowed).each().next() {
+            Some((flag, _)) => {
+                Err(Problem::invalid(flags_span, format!("`{opcode}` does not take the flag `{flag}`")))
+            }
+            None => Ok(()),
+        };
+        if is_marked || opcode == "call" {
+            check(Flags::FAST)?;
             return self.call(flags, start);
         }
         let mut expr = self.operation(opcode, name, labels, start)?;
-        if let Some((flag, _)) = flags.without(expr.op().map_or(Flags::NONE, Op::allowed_flags)).each().next()
-        {
-            return Err(Problem::invalid(flags_span, format!("`{opcode}` does not take the flag `{flag}`")));
+        check(expr.op().map_or(Flags::NONE, Op::allowed_flags))?;
+        if let Some(Op::Select | Op::Phi(_)) = expr.op() {
+            self.check_fast_math(flags, expr.ty, flags_span)?;
         }
         (expr.flags, expr.flags_span) = (expr.flags | flags, Some(flags_span));
         Ok(Some(expr))
+    }
+
+    /// Whether it is a float, or holds floats of one type.
+    pub(super) fn is_floating(&mut self, ty: TypeVar) -> bool {
+        match self.types.shape(ty) {
+            Shape::Vector(_, inner) | Shape::Array(_, inner) => self.is_floating(inner),
+            Shape::Struct(fields, identity) => {
+                let is_flat = |shape| matches!(shape, Shape::Float(_) | Shape::Vector(..));
+                identity.name.is_none()
+                    && fields
+                        .first()
+                        .is_some_and(|&first| is_flat(self.types.shape(first)) && self.is_floating(first))
+                    && fields.iter().all(|&field| self.types.merge(fields[0], field))
+            }
+            _ => self.types.require(ty, FLOAT, Span::default()).is_ok(),
+        }
+    }
+
+    /// A `select`, a `phi` or a call only takes fast-math flags if it gives floats.
+    pub(super) fn check_fast_math(&mut self, flags: Flags, ty: TypeVar, span: Span) -> Parsed<()> {
+        if flags != Flags::NONE && self.types.shape(ty) == Shape::Unknown {
+            self.types.element(ty, FLOAT, span);
+        } else if flags != Flags::NONE && !self.is_floating(ty) {
+            return Err(Problem::invalid(span, "fast-math flags need a result of floats"));
+        }
+        Ok(())
     }
 
     fn pair(&mut self, element: Shape) -> Parsed<(Vec<Expr>, TypeVar)> {
@@ -214,7 +269,7 @@ impl Parser<'_> {
             return Ok((operand, self.types.unknown()));
         }
         self.cursor.expect("to")?;
-        Ok((operand, self.parse_type()?))
+        Ok((operand, self.value_type()?))
     }
 
     pub(super) fn operation(
@@ -232,7 +287,9 @@ impl Parser<'_> {
             let ty = args[0].ty;
             return Ok(self.apply(op, args, ty, start));
         }
-        if let Some((op, from, to, widens)) = cast(opcode) {
+        if let Some((op, from, to, widens)) =
+            cast(opcode).filter(|cast| cast.0 != Op::Resize || self.module.is_none())
+        {
             let (operand, ty) = self.cast_operand()?;
             let span = self.cursor.since(start);
             self.types.same_lanes(operand.ty, ty, span);
@@ -282,8 +339,9 @@ impl Parser<'_> {
                 (Op::Select, vec![condition, first, second], ty)
             }
             "phi" if self.module.is_some() => {
-                let (ty, mut args) = (self.parse_type()?, vec![]);
-                while self.cursor.eat("[") {
+                let (ty, mut args) = (self.value_type()?, vec![]);
+                while !args.is_empty() || self.cursor.peek() == "[" {
+                    self.cursor.expect("[")?;
                     args.push(self.operand(ty)?);
                     self.cursor.expect(",")?;
                     labels.push(self.cursor.name('%').ok_or_else(|| self.cursor.expected("a label"))?);
@@ -393,13 +451,20 @@ impl Parser<'_> {
             });
         }
         let mut indices = vec![self.typed_operand()?];
-        while self.eat_comma() {
+        while self.module.is_none() && self.eat_comma() {
             indices.push(self.typed_operand()?);
         }
+        if self.module.is_some() {
+            let (_, lane) = self.vector(&indices[0])?;
+            self.types.require(lane, Shape::Int(Some(32)), indices[0].span)?;
+        }
         match self.vector(&indices[0]) {
+            Ok(_) if indices.len() > 1 => return Err(Problem::invalid(indices[1].span, "there is one mask")),
             Ok(_) if indices[0].op() == Some(&Op::Aggregate) => indices = indices.remove(0).args,
             Ok((count, _)) => {
-                indices = vec![indices[0].args.first().unwrap_or(&indices[0]).clone(); count as usize]
+                let lane =
+                    if indices[0].op() == Some(&Op::Splat) { &indices[0].args[0] } else { &indices[0] };
+                indices = vec![lane.clone(); count as usize]
             }
             Err(_) => indices
                 .iter()
@@ -413,6 +478,7 @@ impl Parser<'_> {
             {
                 Ok(u32::try_from(lane).ok().filter(|&lane| lane < 2 * length))
             }
+            Some(Op::Bitcast | Op::Trunc) => Err(Problem::Unsupported("a cast in a mask".into(), index.span)),
             _ => Err(Problem::invalid(index.span, "a mask holds the numbers of lanes, or `poison`")),
         });
         let mask: Vec<_> = mask.collect::<Parsed<_>>()?;
@@ -458,7 +524,15 @@ impl Parser<'_> {
                 self.types.fresh(Shape::Pointer(element)),
             ));
         }
-        self.cursor.eat("inbounds");
+        if let word @ ("volatile" | "atomic") = self.cursor.peek() {
+            return Err(Problem::Unsupported(format!("`{word}`"), self.cursor.here()));
+        }
+        let mut promises = 0;
+        while opcode == "getelementptr"
+            && let Some(bit) = ["inbounds", "nusw", "nuw"].iter().position(|flag| self.cursor.eat(flag))
+        {
+            promises |= 1 << bit;
+        }
         let stored = if opcode == "store" { Some(self.typed_operand()?) } else { None };
         let pointer = if stored.is_some() { self.next_operand()? } else { self.typed_operand()? };
         let mut pointee = self.pointee(pointer.ty, pointer.span)?;
@@ -472,7 +546,12 @@ impl Parser<'_> {
                     pointee = element;
                 }
             }
-            return Ok((Op::Gep, args, self.types.fresh(Shape::Pointer(pointee))));
+            let moves = args[1..].iter().any(|index| index.op() != Some(&Op::Int(0.into())));
+            return Ok((
+                Op::Gep(if moves { promises } else { 0 }, None),
+                args,
+                self.types.fresh(Shape::Pointer(pointee)),
+            ));
         }
         let address = self.wrap(Op::NoUndef, pointer);
         Ok(match stored {

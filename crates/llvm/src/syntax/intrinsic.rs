@@ -2,14 +2,16 @@
 
 use quod_report::Span;
 
+use super::attribute::is_among;
 use super::instruction::{BOOL, FLOAT, INT};
 use super::{Expr, Parsed, Parser, TypeVar};
 use crate::Problem;
-use crate::infer::{Need, Shape};
+use crate::infer::{Identity, Need, Shape};
 use crate::op::{Binary, Flags, FloatOp, OnNan, Op, Rounding, Sign, named};
+use crate::types::FloatType;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Signature {
+pub(super) enum Signature {
     /// So many operands of the result's type.
     Uniform(usize),
     /// One operand, and a literal that makes the worst input poison.
@@ -23,7 +25,8 @@ enum Signature {
     Ldexp,
     Frexp,
     Assume,
-    Expect,
+    /// Whether a probability comes last.
+    Expect(bool),
 }
 
 fn integer_intrinsic(name: &str) -> Option<(Op, Signature)> {
@@ -38,7 +41,7 @@ fn integer_intrinsic(name: &str) -> Option<(Op, Signature)> {
         "fshl" => Some((Op::FunnelLeft, Uniform(3))),
         "fshr" => Some((Op::FunnelRight, Uniform(3))),
         "assume" => Some((Op::Assume, Assume)),
-        "expect" | "expect.with.probability" => Some((Op::Copy, Expect)),
+        "expect" | "expect.with.probability" => Some((Op::Copy, Expect(name != "expect"))),
         _ => None,
     };
     plain.or_else(|| {
@@ -109,8 +112,25 @@ fn intrinsic(name: &str) -> Option<(Op, Signature, Shape)> {
     Some((Op::Reduce(Box::new(op)), Signature::Reduction(folded == "fadd" || folded == "fmul"), element))
 }
 
+/// The intrinsic that LLVM knows by this name. Opcodes have further spellings.
+pub(super) fn called(name: &str) -> Option<(Op, Signature, Shape)> {
+    const FOLDS: &str = "add mul and or xor smin smax umin umax fmin fmax";
+    let stem = unmangled(name);
+    let exists = match stem.split_once("reduce.") {
+        Some(("vector.", fold)) => is_among(fold, FOLDS) || is_among(fold, "fadd fmul fminimum fmaximum"),
+        Some((prefix, fold)) => prefix == "experimental.vector." && is_among(fold, FOLDS),
+        None if stem == "assume" => name == stem,
+        None => {
+            !stem.starts_with("fmin")
+                && !stem.starts_with("fmax")
+                && stem.ends_with(".overflow") == stem.contains(".with.o")
+        }
+    };
+    intrinsic(stem).filter(|_| exists)
+}
+
 /// Drops the suffixes that name types, as in `ctpop.v2i8`.
-fn unmangled(mut name: &str) -> &str {
+pub(super) fn unmangled(mut name: &str) -> &str {
     while let Some((stem, suffix)) = name.rsplit_once('.')
         && suffix.ends_with(|c: char| c.is_ascii_digit())
     {
@@ -142,60 +162,9 @@ impl Parser<'_> {
         // Alive2's `frexp` gives an `i32` exponent.
         if known.1 == Signature::Frexp && self.types.shape(ty) == Shape::Unknown {
             let (exponent, _) = self.lanewise(args[0].ty, Shape::Int(Some(32)), start);
-            self.types.require(ty, Shape::Struct(vec![args[0].ty, exponent]), start)?;
+            self.types.require(ty, Shape::Struct(vec![args[0].ty, exponent], Identity::default()), start)?;
         }
         self.intrinsic(known, args, ty, start)
-    }
-
-    /// The rest of a call, after its fast-math flags.
-    pub(super) fn call(&mut self, flags: Flags, start: Span) -> Parsed<Option<Expr>> {
-        let mut ahead = self.cursor;
-        while !ahead.peek().starts_with('@') && !ahead.at_line_start() {
-            ahead.skip_balanced()?;
-        }
-        let callee = ahead.name('@').unwrap_or_else(|| "a computed address or assembly".into());
-        let name = unmangled(callee.strip_prefix("@llvm.").unwrap_or_default());
-        if name.starts_with("dbg.") || name == "donothing" {
-            return self.cursor.skip_line().map(|()| None);
-        }
-        let known =
-            intrinsic(name).ok_or_else(|| Problem::Unsupported(format!("the call of {callee}"), start))?;
-        let (result, ty) = (self.attributes()?, self.parse_type()?);
-        if self.cursor.peek() == "(" {
-            self.cursor.skip_balanced()?;
-        }
-        self.cursor.name('@').ok_or_else(|| self.cursor.expected("a function"))?;
-        self.cursor.expect("(")?;
-        let args = self.list(")", |this| {
-            let ty = this.annotation()?;
-            let (attributes, value) = (this.attributes()?, this.operand(ty)?);
-            // A literal that picks the operation must stay one.
-            let is_immediate = matches!(value.op(), Some(Op::Int(_))) && attributes.ranges.is_empty();
-            if is_immediate { Ok(value) } else { this.constrain(value, &attributes) }
-        })?;
-        if self.function_attributes(true)?.never_returns {
-            return Err(Problem::Unsupported("`noreturn` on a call".into(), start));
-        }
-        let mut call = self.intrinsic(known, args, ty, start)?;
-        call.flags = call.flags | flags & Flags::FAST;
-        if !self.cursor.at_line_start() && self.cursor.eat("[") {
-            call = self.bundles(call)?;
-        }
-        self.constrain(call, &result).map(Some)
-    }
-
-    fn bundles(&mut self, mut call: Expr) -> Parsed<Expr> {
-        let is_assume = call.op() == Some(&Op::Assume);
-        let defined = self.list("]", |this| {
-            let (span, tag) = (this.cursor.here(), this.cursor.token());
-            if tag != "\"noundef\"" || !is_assume {
-                return Err(Problem::Unsupported(format!("the operand bundle {tag}"), span));
-            }
-            this.cursor.expect("(")?;
-            this.list(")", Self::typed_operand)
-        })?;
-        call.args.extend(defined.into_iter().flatten().map(|value| self.wrap(Op::NoUndef, value)));
-        Ok(call)
     }
 
     fn immediate(&mut self, arg: Option<Expr>, bits: u32) -> Parsed<u32> {
@@ -207,7 +176,7 @@ impl Parser<'_> {
         }
     }
 
-    fn intrinsic(
+    pub(super) fn intrinsic(
         &mut self,
         (mut op, signature, element): (Op, Signature, Shape),
         mut args: Vec<Expr>,
@@ -219,7 +188,7 @@ impl Parser<'_> {
         let arity = match signature {
             Uniform(arity) | ToInteger(arity) => arity,
             Reduction(false) | Frexp | Assume => 1,
-            Expect => args.len().clamp(2, 3),
+            Expect(has_probability) => 2 + usize::from(has_probability),
             _ => 2,
         };
         if args.len() != arity {
@@ -235,8 +204,15 @@ impl Parser<'_> {
         }
         let result = match signature {
             Uniform(_) => first,
-            Expect => {
-                args.truncate(1);
+            Expect(has_probability) => {
+                if let Some(probability) = args.pop_if(|_| has_probability) {
+                    self.types.require(probability.ty, Shape::Float(Some(FloatType::DOUBLE)), span)?;
+                    if !matches!(probability.op(), Some(Op::Real(_))) {
+                        return Err(Problem::invalid(probability.span, "this operand must be a literal"));
+                    }
+                }
+                self.types.unify(first, args[1].ty, args[1].span)?;
+                args.pop_if(|expected| expected.args.is_empty() && expected.register().is_none());
                 first
             }
             Strictness => {
@@ -245,7 +221,7 @@ impl Parser<'_> {
             }
             WithOverflow | Frexp => {
                 let (second, _) = self.lanewise(first, if signature == Frexp { INT } else { BOOL }, span);
-                self.types.fresh(Shape::Struct(vec![first, second]))
+                self.types.fresh(Shape::Struct(vec![first, second], Identity::default()))
             }
             ToInteger(_) => {
                 let (result, integer) = self.lanewise(first, INT, span);
@@ -264,7 +240,10 @@ impl Parser<'_> {
                 lane
             }
             Class => {
-                op = Op::Float(FloatOp::IsClass(self.immediate(args.pop(), 32)?));
+                let classes @ ..1024 = self.immediate(args.pop(), 32)? else {
+                    return Err(Problem::invalid(span, "there are only ten classes of floats"));
+                };
+                op = Op::Float(FloatOp::IsClass(classes));
                 self.lanewise(first, BOOL, span).0
             }
             Ldexp => {

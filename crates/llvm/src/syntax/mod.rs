@@ -2,17 +2,24 @@
 //! required in the other, and the parser states its typing rules as it goes.
 
 mod attribute;
+mod call;
 mod constant;
 mod cursor;
+mod function_attribute;
+mod header;
 mod instruction;
 mod intrinsic;
+mod metadata;
 mod operand;
 
 use quod_report::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use self::attribute::{Attributes, FunctionAttributes};
+pub(crate) use self::attribute::{Attributes, is_among};
 pub(crate) use self::cursor::Cursor;
+pub(crate) use self::function_attribute::FunctionAttributes;
+pub(crate) use self::header::{Header, Parameter};
+pub(crate) use self::metadata::{Subject, is_reference};
 use crate::Problem;
 pub use crate::infer::TypeVar;
 use crate::infer::{Inference, Shape};
@@ -130,8 +137,8 @@ pub struct Rule {
     pub types: FxHashMap<TypeVar, TypeId>,
 }
 
-/// Where a module's named types, attribute groups and metadata are defined, by name with its sigil.
-pub(crate) type Definitions<'a> = FxHashMap<&'a str, Cursor<'a>>;
+/// Where a module's items are defined, by name with its sigil.
+pub(crate) type Definitions<'a> = FxHashMap<String, Cursor<'a>>;
 
 pub(crate) struct Parser<'a> {
     pub cursor: Cursor<'a>,
@@ -140,6 +147,10 @@ pub(crate) struct Parser<'a> {
     pub module: Option<&'a Definitions<'a>>,
     /// The types of registers, symbols, named types and analyses.
     pub names: FxHashMap<String, TypeVar>,
+    /// The parameters that are pointers.
+    pub pointers: FxHashSet<String>,
+    /// The named types of LLVM IR that were read, with the number of their lanes.
+    named_types: FxHashMap<String, (TypeVar, u64)>,
     pub returned: TypeVar,
     depth: usize,
 }
@@ -150,7 +161,16 @@ impl<'a> Parser<'a> {
     pub fn new(cursor: Cursor<'a>, module: Option<&'a Definitions<'a>>) -> Parser<'a> {
         let mut types = Inference::default();
         let returned = types.unknown();
-        Parser { cursor, types, module, names: FxHashMap::default(), returned, depth: 0 }
+        Parser {
+            cursor,
+            types,
+            module,
+            names: FxHashMap::default(),
+            pointers: FxHashSet::default(),
+            named_types: FxHashMap::default(),
+            returned,
+            depth: 0,
+        }
     }
 
     pub fn type_of(&mut self, name: &str) -> TypeVar {
@@ -204,6 +224,12 @@ impl<'a> Parser<'a> {
         let parsed = self.nested(parse);
         self.cursor = resume;
         parsed
+    }
+
+    fn parenthesised<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.cursor.expect("(")?;
+        let inside = self.nested(parse)?;
+        self.cursor.expect(")").map(|()| inside)
     }
 
     /// Items separated by commas, up to `close`.

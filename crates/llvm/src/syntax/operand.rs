@@ -4,9 +4,9 @@ use dashu::base::{BitTest, UnsignedAbs};
 use dashu::integer::{IBig, UBig};
 use quod_report::Span;
 
-use super::{Expr, ExprKind, Parsed, Parser, TypeVar};
+use super::{Expr, ExprKind, Parsed, Parser, TypeVar, is_among};
 use crate::Problem;
-use crate::infer::{MAX_LANES, Need, Shape};
+use crate::infer::{Identity, MAX_LANES, Need, Shape};
 use crate::interpret::float::Literal;
 use crate::op::{Op, named};
 use crate::types::FloatType;
@@ -14,6 +14,10 @@ use crate::types::FloatType;
 const MAX_INT_BITS: u32 = 4096;
 const OTHER_TYPES: [&str; 9] =
     ["ptr", "x86_fp80", "ppc_fp128", "x86_amx", "x86_mmx", "token", "metadata", "target", "opaque"];
+
+const OTHER_CONSTANTS: &str =
+    "c add sub xor trunc bitcast splat ptrtoint ptrtoaddr inttoptr addrspacecast getelementptr
+    extractelement insertelement shufflevector blockaddress dso_local_equivalent no_cfi ptrauth none";
 
 fn numbered(word: &str, prefix: &str) -> bool {
     word.strip_prefix(prefix).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
@@ -38,6 +42,40 @@ impl Parser<'_> {
         Ok(self.sized_type(start)?.0)
     }
 
+    /// Any type but `void`.
+    pub fn value_type(&mut self) -> Parsed<TypeVar> {
+        let start = self.cursor.here();
+        Ok(self.member_type(start)?.0)
+    }
+
+    fn member_type(&mut self, outermost: Span) -> Parsed<(TypeVar, u64)> {
+        let (span, (ty, lanes)) = (self.cursor.here(), self.sized_type(outermost)?);
+        if self.types.shape(ty) == Shape::Void {
+            return Err(Problem::invalid(span, "only a result can be `void`"));
+        }
+        Ok((ty, lanes))
+    }
+
+    fn named_type(&mut self, name: String, span: Span, outermost: Span) -> Parsed<(TypeVar, u64)> {
+        if let Some(&known) = self.named_types.get(&name) {
+            return Ok(known);
+        }
+        let (mut ty, lanes) = self.follow(&name, span, |this| this.sized_type(outermost))?;
+        if let Shape::Struct(fields, Identity { is_packed, name: None }) = self.types.shape(ty) {
+            ty = self.types.fresh(Shape::Struct(fields, Identity { is_packed, name: Some(name.clone()) }));
+        }
+        self.named_types.insert(name, (ty, lanes));
+        Ok((ty, lanes))
+    }
+
+    /// Whether what follows makes a pointer of a type, as in old LLVM IR.
+    fn at_typed_pointer(&self) -> bool {
+        let mut ahead = self.cursor;
+        self.module.is_some()
+            && (ahead.peek() != "(" || ahead.skip_balanced().is_ok())
+            && matches!(ahead.peek(), "*" | "addrspace")
+    }
+
     /// A type, and the number of its lanes.
     fn sized_type(&mut self, outermost: Span) -> Parsed<(TypeVar, u64)> {
         if !self.at_type() {
@@ -47,9 +85,9 @@ impl Parser<'_> {
         let unsupported = |what: &str| Err(Problem::Unsupported(what.into(), start));
         let (mut ty, mut lanes) = match word {
             "void" => (self.types.fresh(Shape::Void), 0),
-            "{" => self.structure(outermost)?,
+            "{" => self.structure(false, outermost)?,
             "<" if self.cursor.eat("{") => {
-                let packed = self.structure(outermost)?;
+                let packed = self.structure(true, outermost)?;
                 self.cursor.expect(">")?;
                 packed
             }
@@ -59,7 +97,10 @@ impl Parser<'_> {
                 return unsupported("the type `ptr` in a rule, where pointers are written `i8*`,");
             }
             _ if OTHER_TYPES.contains(&word) => return unsupported(&format!("the type `{word}`")),
-            _ if word.starts_with('%') => self.follow(word, start, |this| this.sized_type(outermost))?,
+            _ if self.at_typed_pointer() => return unsupported("a pointer"),
+            _ if word.starts_with('%') => {
+                self.named_type(format!("%{}", self.cursor.unquoted(&word[1..])), start, outermost)?
+            }
             _ if word.starts_with("Ty") => (self.type_of(word), 1),
             _ => match (named(&FloatType::NAMED, word), word[1..].parse()) {
                 (Some(float), _) => (self.types.fresh(Shape::Float(Some(float))), 1),
@@ -68,10 +109,10 @@ impl Parser<'_> {
                 _ => return unsupported(&format!("an integer of more than {MAX_INT_BITS} bits")),
             },
         };
-        while self.cursor.peek() == "*" || self.cursor.peek() == "addrspace" {
-            if self.module.is_some() {
-                return unsupported("a pointer");
-            }
+        if self.at_typed_pointer() {
+            return unsupported("a pointer");
+        }
+        while self.cursor.peek() == "*" {
             self.deeper()?;
             self.cursor.expect("*")?;
             (ty, lanes) = (self.types.fresh(Shape::Pointer(ty)), 1);
@@ -82,10 +123,13 @@ impl Parser<'_> {
         Ok((ty, lanes))
     }
 
-    fn structure(&mut self, outermost: Span) -> Parsed<(TypeVar, u64)> {
+    fn structure(&mut self, is_packed: bool, outermost: Span) -> Parsed<(TypeVar, u64)> {
         let (fields, lanes): (Vec<_>, Vec<u64>) =
-            self.list("}", |this| this.sized_type(outermost))?.into_iter().unzip();
-        Ok((self.types.fresh(Shape::Struct(fields)), lanes.iter().sum::<u64>().max(1)))
+            self.list("}", |this| this.member_type(outermost))?.into_iter().unzip();
+        Ok((
+            self.types.fresh(Shape::Struct(fields, Identity { is_packed, name: None })),
+            lanes.iter().sum::<u64>().max(1),
+        ))
     }
 
     fn sequence(&mut self, is_vector: bool, outermost: Span) -> Parsed<(TypeVar, u64)> {
@@ -93,11 +137,11 @@ impl Parser<'_> {
         let symbol = (!is_vector && self.module.is_none() && is_symbol(self.cursor.peek()))
             .then(|| self.cursor.token());
         let count = if symbol.is_some() { 7 } else { self.cursor.count()? };
-        if !self.cursor.rest().starts_with('x') {
+        if !self.cursor.rest().starts_with('x') || self.module.is_some() && self.cursor.peek() != "x" {
             return Err(self.cursor.expected("`x`"));
         }
         self.cursor.advance(1);
-        let (element, lanes) = self.nested(|this| this.sized_type(outermost))?;
+        let (element, lanes) = self.nested(|this| this.member_type(outermost))?;
         self.cursor.expect(if is_vector { ">" } else { "]" })?;
         let shape = if is_vector {
             if count == 0
@@ -114,12 +158,12 @@ impl Parser<'_> {
             }
             Shape::Array(length, element)
         };
-        Ok((self.types.fresh(shape), (u64::from(count) * lanes).max(1)))
+        Ok((self.types.fresh(shape), u64::from(count.max(1)) * lanes))
     }
 
     /// A type that LLVM IR requires and a rule may leave out.
     pub(super) fn annotation(&mut self) -> Parsed<TypeVar> {
-        if self.module.is_some() || self.at_type() { self.parse_type() } else { Ok(self.types.unknown()) }
+        if self.module.is_some() || self.at_type() { self.value_type() } else { Ok(self.types.unknown()) }
     }
 
     pub(super) fn typed_operand(&mut self) -> Parsed<Expr> {
@@ -139,25 +183,28 @@ impl Parser<'_> {
         self.operand(ty)
     }
 
-    pub(super) fn operand(&mut self, ty: TypeVar) -> Parsed<Expr> {
+    pub fn operand(&mut self, ty: TypeVar) -> Parsed<Expr> {
         let start = self.cursor.here();
         let operand = match self.cursor.peek() {
             word if word.starts_with("0x") => self.atom(Some(ty))?,
-            "<" | "[" | "{" => self.aggregate()?,
+            "<" | "[" | "{" => self.aggregate(ty).and_then(|value| self.literal(value))?,
             "bitcast" | "trunc" if self.module.is_some() => {
                 let opcode = self.cursor.token();
                 self.cursor.expect("(")?;
                 let cast = self.nested(|this| this.operation(opcode, None, &mut vec![], start))?;
                 self.cursor.expect(")")?;
-                cast
+                self.literal(cast)?
             }
             "splat" => {
                 self.cursor.token();
                 self.cursor.expect("(")?;
                 let element = self.nested(Self::typed_operand)?;
                 self.cursor.expect(")")?;
+                if self.module.is_some() && !matches!(self.types.shape(ty), Shape::Vector(..)) {
+                    return Err(Problem::invalid(start, "`splat` gives a vector"));
+                }
                 self.types.need(Need::Element(ty, element.ty), start);
-                self.apply(Op::Splat, vec![element], ty, start)
+                self.literal(self.apply(Op::Splat, vec![element], ty, start))?
             }
             _ if self.module.is_some() => self.atom(Some(ty))?,
             _ => self.value_expression()?,
@@ -166,7 +213,16 @@ impl Parser<'_> {
         Ok(operand)
     }
 
-    fn aggregate(&mut self) -> Parsed<Expr> {
+    /// In LLVM IR, no register stands inside a constant.
+    pub fn literal(&self, value: Expr) -> Parsed<Expr> {
+        let register = value.args.iter().chain([&value]).find(|part| part.register().is_some());
+        match register.map(|part| part.span) {
+            Some(span) if self.module.is_some() => Err(Problem::invalid(span, "this must be a constant")),
+            _ => Ok(value),
+        }
+    }
+
+    fn aggregate(&mut self, expected: TypeVar) -> Parsed<Expr> {
         let (start, open) = (self.cursor.here(), self.cursor.token());
         let packed = open == "<" && self.cursor.eat("{");
         let close = if packed || open == "{" {
@@ -192,7 +248,9 @@ impl Parser<'_> {
             return Err(Problem::invalid(start, format!("a literal has from 1 to {MAX_LANES} elements")));
         }
         let shape = if close == "}" {
-            Shape::Struct(items.iter().map(|item| item.ty).collect())
+            let name =
+                if let Shape::Struct(_, known) = self.types.shape(expected) { known.name } else { None };
+            Shape::Struct(items.iter().map(|item| item.ty).collect(), Identity { is_packed: packed, name })
         } else {
             let (element, count) = (self.types.unknown(), items.len() as u32);
             items.iter().try_for_each(|item| self.types.unify(element, item.ty, item.span))?;
@@ -218,6 +276,7 @@ impl Parser<'_> {
         let op = match word {
             "undef" => Op::Undef,
             "poison" => Op::Poison,
+            "zeroinitializer" if matches!(self.types.shape(ty), Shape::Int(Some(_))) => Op::Int(0.into()),
             "zeroinitializer" => Op::Zero,
             "true" | "false" => {
                 self.types.require(ty, Shape::Int(Some(1)), start)?;
@@ -232,9 +291,14 @@ impl Parser<'_> {
                 || ["inf", "nan", "qnan", "f0x", "u0x"].iter().any(|name| unsigned.starts_with(name)) =>
             {
                 let op = self.number(ty)?;
+                if self.module.is_some() {
+                    self.check_spelling(&op, ty, self.cursor.since(start))?;
+                }
                 return Ok(self.apply(op, vec![], ty, start));
             }
-            _ if self.module.is_some() && word.starts_with(|c: char| c.is_ascii_alphabetic() || c == '@') => {
+            _ if self.module.is_some()
+                && (word.starts_with('@') || word.starts_with("s0x") || is_among(word, OTHER_CONSTANTS)) =>
+            {
                 return Err(Problem::Unsupported(format!("the constant expression `{word}`"), start));
             }
             _ => return Err(self.cursor.expected("a value")),
@@ -286,6 +350,26 @@ impl Parser<'_> {
             };
         self.fit(ty, &value, start);
         Ok(Op::Int(value))
+    }
+
+    /// LLVM IR tells integers from floats by their spelling, and rounds a decimal to no type but `double`.
+    fn check_spelling(&mut self, literal: &Op, ty: TypeVar, span: Span) -> Parsed<()> {
+        let text = self.cursor.text(span);
+        let is_decimal = text.trim_start_matches(['-', '+']).starts_with(|c: char| c.is_ascii_digit())
+            && text.contains('.');
+        let fits = match (literal, self.types.shape(ty)) {
+            (Op::Int(_), Shape::Int(_)) => true,
+            (Op::Real(literal), Shape::Float(Some(float))) if is_decimal || text.starts_with("0x") => {
+                let double = literal.bits(FloatType::DOUBLE);
+                let narrowed = Literal::Pattern(double.clone(), FloatType::DOUBLE, false).bits(float);
+                literal.own_type().is_some()
+                    || float != FloatType::FP128
+                        && Literal::Pattern(narrowed, float, true).bits(FloatType::DOUBLE) == double
+            }
+            _ => false,
+        };
+        fits.then_some(())
+            .ok_or_else(|| Problem::invalid(span, format!("`{text}` is no exact literal of this type")))
     }
 
     /// A literal whose type is free must fit it as a signed number.

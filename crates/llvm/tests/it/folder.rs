@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::process::Command;
+use std::time::Duration;
 
 use fastrand::Rng;
 use quod_llvm::interpret::{End, Machine, Value, World, float};
@@ -9,7 +10,7 @@ use quod_llvm::ir::{Function, Site};
 use quod_llvm::op::{Binary, Orders};
 use quod_llvm::types::Type;
 use quod_llvm::{Rewrite, module};
-use quod_report::Sources;
+use quod_report::{Deadline, Sources};
 
 /// Result types and instructions. `I` and `F` are types, and `i` and `f` after a `$` their constants.
 fn instructions() -> Vec<(&'static str, String)> {
@@ -108,7 +109,7 @@ fn the_interpreter_agrees_with_the_constant_folder() {
         sources.add("after.ll", &String::from_utf8(folded.stdout).unwrap()),
     );
     let mut compared = 0;
-    for question in module::read_both(&sources, before, after).unwrap() {
+    for question in module::read_both(&sources, before, after, &|| Deadline::after(Duration::MAX)).unwrap() {
         let (line, rewrite) =
             (text.lines().nth(sources.line(question.span)).unwrap(), question.rewrite.unwrap());
         let is_folded = rewrite.target.instructions.iter().all(|instruction| instruction.name.is_none());

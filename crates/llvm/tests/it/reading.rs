@@ -1,15 +1,18 @@
 //! Errors point at their line, and no input makes a reader panic.
 
-use quod_llvm::{Problem, Question, module, rules};
-use quod_report::{Run, Sources};
+use std::time::Duration;
 
-fn read(name: &str, text: &str) -> (Sources, Vec<Question>) {
+use quod_llvm::{Problem, Question, module, rules};
+use quod_report::{Deadline, Diagnostic, Run, Sources};
+
+fn read(name: &str, text: &str) -> (Sources, Result<Vec<Question>, Diagnostic>) {
     let mut sources = Sources::default();
     let file = sources.add(name, text);
+    let never = &|| Deadline::after(Duration::MAX);
     let questions = if name.ends_with(".ll") {
-        module::read_pairs(&sources, file).unwrap_or_default()
+        module::read_pairs(&sources, file, never)
     } else {
-        rules::read(&sources, file)
+        Ok(rules::read(&sources, file, never))
     };
     (sources, questions)
 }
@@ -17,10 +20,11 @@ fn read(name: &str, text: &str) -> (Sources, Vec<Question>) {
 /// The line and the message of the first question's problem.
 fn problem(name: &str, text: &str) -> String {
     let (sources, questions) = read(name, &text.replace(" / ", "\n"));
-    match &questions[0].rewrite {
+    match questions.map_err(Problem::Invalid).and_then(|mut all| all.remove(0).rewrite) {
         Ok(_) => "none".into(),
         Err(Problem::Invalid(error)) => format!("{}: {}", sources.line(error.span.unwrap()), error.message),
-        Err(Problem::Unsupported(what, span)) => format!("{}: unsupported: {what}", sources.line(*span)),
+        Err(Problem::Unsupported(what, span)) => format!("{}: unsupported: {what}", sources.line(span)),
+        Err(Problem::Expired(_)) => unreachable!("there is no limit"),
     }
 }
 
@@ -72,9 +76,10 @@ fn bad_rules_are_refused_at_their_line() {
 fn what_is_not_modelled_in_ir_is_named() {
     for (body, expected) in [
         ("%p = alloca i8 / ret i8 %x", "2: unsupported: the instruction `alloca`"),
-        ("%r = call i8 @f(i8 %x) / ret i8 %r", "2: unsupported: the call of @f"),
+        ("%r = call i8 @f(i8 %x) / ret i8 %r", "2: `@f` is not defined"),
+        ("%r = call i8 @tgt(i8 %x) / ret i8 %r", "2: unsupported: the call of @tgt"),
         ("br label %l / l: / br label %l", "4: unsupported: a loop"),
-        ("%r = add i8 %x, 1, !custom !0 / ret i8 %r", "2: unsupported: the metadata `!custom`"),
+        ("%r = add i8 %x, 1, !custom !{} / ret i8 %r", "2: unsupported: the metadata `!custom`"),
         ("%r = add i8 %x, %y / ret i8 %r", "2: `%y` is not defined"),
         (
             "br i1 true, label %a, label %b / a: / %r = add i8 %x, 1 / br label %b / b: / ret i8 %r",
@@ -82,10 +87,87 @@ fn what_is_not_modelled_in_ir_is_named() {
         ),
         ("%r = add i8 %x, 1", "3: the last block has no terminator"),
         ("add i8 %x, 1 / ret i8 %1", "none"),
+        ("%r = call i8 @llvm.smax(i8 returned %x, i8 1) / ret i8 %r", "2: unsupported: `returned` on a call"),
+        ("%r = call fastcc i8 @llvm.ctpop(i8 %x) / ret i8 %r", "2: unsupported: `fastcc` on a call"),
+        ("call void @llvm.donothing() / noreturn / ret i8 %x", "3: unsupported: `noreturn` on a call"),
+        (
+            "%r = call half @llvm.fmin(half 1.0, half 1.0) / ret i8 %x",
+            "2: unsupported: the call of @llvm.fmin",
+        ),
+        (
+            "call void @llvm.assume(i1 true) [\"cold\"()] / ret i8 %x",
+            "2: unsupported: the operand bundle \"cold\"",
+        ),
+        ("%r = add i8 %x, 1, !noundef !{} / ret i8 %r", "2: unsupported: the metadata `!noundef`"),
+        ("%r = add i8 %x, 1, !range !{i8 0, i8 1} / ret i8 %r", "2: `!range` does not apply here"),
+        (
+            "switch i8 %x, label %a [i8 -1, label %a i8 255, label %a] / a: / ret i8 0",
+            "2: an earlier case has this value",
+        ),
+        (
+            "%r = call nnan i8 @llvm.vector.reduce.add(<1 x i8> undef) / ret i8 %r",
+            "2: fast-math flags need a result of floats",
+        ),
+        ("%r = fneg float 0.1 / ret i8 %x", "2: `0.1` is no exact literal of this type"),
+        ("%r = freeze <1 x i8> <i8 %x> / ret i8 %x", "2: this must be a constant"),
+        (
+            "ret i8 %x / dead: / %p = phi i8 [0, %0] / ret i8 %p",
+            "4: a `phi` has one value for each edge into its block",
+        ),
+        ("ret i8 %x / dead: / br label %0", "4: nothing may branch to the entry block"),
     ] {
         let text =
             format!("define i8 @src(i8 %x) {{ / {body} / }} / define i8 @tgt(i8 %x) {{ / ret i8 %x / }}");
         assert_eq!(problem("a.ll", &text), expected, "{body}");
+    }
+}
+
+#[test]
+fn headers_and_items_are_read_by_closed_lists() {
+    for (items, header, expected) in [
+        (
+            "@g = global [2 x i8] / [i8 1, i8 2], / align 2",
+            "float @tgt(float \"k\"=\"v\" %x) \"tune-cpu\"=\"z\"",
+            "none",
+        ),
+        ("%list = type { %list*, void (i8)* }", "internal float @tgt(float %x) memory(none)", "none"),
+        ("", "fastcc float @tgt(float %x)", "2: unsupported: a change of calling convention"),
+        ("", "float @tgt(float inreg %x)", "2: unsupported: a change of signature"),
+        ("", "float @tgt(float %x) \"k\"", "3: unsupported: the attribute `\"k\"`"),
+        ("", "float @tgt(float %x) nocreateundeforpoison", "3: unsupported: adding `nocreateundeforpoison`"),
+        (
+            "attributes #0 = { \"no-infs-fp-math\"=\"true\" }",
+            "float @tgt(float %x) #0",
+            "1: unsupported: the attribute `\"no-infs-fp-math\"`",
+        ),
+        (
+            "declare nofpclass(nan) float @llvm.sqrt(float)",
+            "float @tgt(float %x)",
+            "1: unsupported: `nofpclass` on the declaration of an intrinsic",
+        ),
+        (
+            "declare half @llvm.sqrt(half)",
+            "float @tgt(float %x)",
+            "3: mismatched types: expected half, found float",
+        ),
+        (
+            "target triple = \"sparc\"",
+            "float @tgt(float %x)",
+            "1: unsupported: arithmetic that may give a NaN on `sparc`, whose payloads differ,",
+        ),
+        ("target triple = \"z80\"", "float @tgt(float %x)", "1: the architecture `z80` is not known"),
+        ("target datalayout = \"e-q\"", "float @tgt(float %x)", "1: `q` is no part of a data layout"),
+        ("", "float @tgt(float zeroext %x)", "3: `zeroext` does not apply to this type"),
+        (
+            "define i8 @other() { ret i16 0 }",
+            "float @tgt(float %x)",
+            "1: mismatched types: expected i8, found i16",
+        ),
+    ] {
+        let body = "{ %r = call float @llvm.sqrt(float %x) ret float %r }";
+        let text =
+            format!("{items} / define float @src(float %x) {{ ret float %x }} / define {header} {body}");
+        assert_eq!(problem("a.ll", &text), expected, "{items} {header}");
     }
 }
 
@@ -118,7 +200,7 @@ fn damaged_examples_never_panic() {
                 damaged[random.usize(..words.len())] =
                     ["", "é", "\"", "void ", words[random.usize(..words.len())]][random.usize(..8).min(4)];
             }
-            read(&path.to_string_lossy(), &damaged.concat());
+            _ = read(&path.to_string_lossy(), &damaged.concat());
         }
     }
 }

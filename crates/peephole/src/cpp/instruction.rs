@@ -44,24 +44,13 @@ fn intrinsic(op: &Op) -> Result<(String, bool), Obstacle> {
 }
 
 /// The conditions under which `value` is such an instruction. They bind its `operands`.
-pub fn pattern(
-    instruction: &Instruction,
-    value: &str,
-    operands: &[String],
-    lines: &mut Vec<String>,
-) -> Result<Vec<String>, Obstacle> {
-    if instruction.flags.has(Flags::SAMESIGN) {
-        return Err("`samesign` in the source, since LLVM 19 lacks it");
-    }
+pub fn pattern(instruction: &Instruction, value: &str, operands: &[String]) -> Result<Vec<String>, Obstacle> {
     let bound = operands.iter().map(|operand| format!("m_Value({operand})")).collect::<Vec<_>>().join(", ");
     let mut conditions = vec![format!("isa<Instruction>({value})")];
     let pattern = match &instruction.op {
         Op::Binary(op) => format!("m_{op:?}({bound})"),
         op @ (Op::Select | Op::Freeze | Op::Trunc | Op::ZExt | Op::SExt) => format!("m_{op:?}({bound})"),
-        Op::ICmp(..) => {
-            lines.push(format!("ICmpInst::Predicate P{value};"));
-            format!("m_ICmp(P{value}, {bound})")
-        }
+        Op::ICmp(sign, orders) => format!("m_SpecificICmp({}, {bound})", predicate(*sign, *orders)),
         op => match intrinsic(op)? {
             (id, true) if instruction.flags.has(Flags::STRICT) => {
                 format!("m_Intrinsic<{id}>({bound}, m_One())")
@@ -71,9 +60,6 @@ pub fn pattern(
         },
     };
     conditions.push(format!("match({value}, {pattern})"));
-    if let Op::ICmp(sign, orders) = instruction.op {
-        conditions.push(format!("(P{value} == {})", predicate(sign, orders)));
-    }
     if instruction.flags.without(Flags::STRICT) != Flags::NONE {
         conditions.push(format!("hasFlags({value}, {})", flag_set(instruction.flags)));
     }

@@ -1,9 +1,11 @@
-//! Proved integer rules as a pass plugin for LLVM 19. A rule becomes one function: it matches the source from
+//! Proved integer rules as a pass plugin for LLVM 19 and 22. A rule becomes one function: it matches the source from
 //! the root down, checks types and the precondition, and builds the target. Only a rule's name reaches the C++,
 //! inside a string.
 
 mod constant;
 mod instruction;
+
+use std::collections::BTreeMap;
 
 use quod_llvm::Rewrite;
 use quod_llvm::ir::{Exit, Function, InputKind, ValueId};
@@ -93,6 +95,7 @@ pub fn matcher(checker: &Checker, coverage: &Coverage, index: usize) -> Result<M
         return Err("a source instruction that the last one does not use");
     }
     writer.check_types(coverage)?;
+    writer.check_users(root.source);
     for (operand, id) in std::mem::take(&mut writer.literals) {
         let expected = writer.constant(&rewrite.source, id)?;
         writer.require(&format!("match({operand}, m_SpecificInt({expected}))"));
@@ -123,8 +126,7 @@ pub fn matcher(checker: &Checker, coverage: &Coverage, index: usize) -> Result<M
 }
 
 fn flag_set(flags: Flags) -> String {
-    let names: Vec<String> =
-        flags.without(Flags::SAMESIGN).each().map(|(name, _)| name.to_uppercase()).collect();
+    let names: Vec<String> = flags.each().map(|(name, _)| name.to_uppercase()).collect();
     if names.is_empty() { "NONE".into() } else { names.join(" | ") }
 }
 
@@ -195,7 +197,7 @@ impl Writer<'_> {
             _ => {
                 let operands: Vec<String> = instruction.args.iter().map(|_| self.fresh()).collect();
                 self.lines.push(format!("Value *{};", operands.join(", *")));
-                for condition in instruction::pattern(instruction, value, &operands, &mut self.lines)? {
+                for condition in instruction::pattern(instruction, value, &operands)? {
                     self.require(&condition);
                 }
                 instruction
@@ -206,6 +208,30 @@ impl Writer<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Only the root is replaced. If the target makes a choice such as a `freeze` anew, other users of what was
+    /// computed from the old choice would disagree with it, so there must be none.
+    fn check_users(&mut self, root: ValueId) {
+        let (rewrite, committed) = (self.rewrite, self.rewrite.source.committed());
+        let is_chosen = |id: ValueId| id != root && committed[id];
+        if rewrite
+            .compared
+            .iter()
+            .all(|both| !is_chosen(both.source) || self.original(both.target) == Some(both.source))
+        {
+            return;
+        }
+        let mut uses = BTreeMap::<String, usize>::new();
+        for user in rewrite.source.instructions.iter().filter(|user| user.op != Op::Copy) {
+            for mut operand in user.args.iter().copied().filter(|&operand| is_chosen(operand)) {
+                while rewrite.source.instructions[operand].op == Op::Copy {
+                    operand = rewrite.source.instructions[operand].args[0];
+                }
+                *uses.entry(self.matched[&operand].clone()).or_default() += 1;
+            }
+        }
+        uses.iter().for_each(|(value, count)| self.require(&format!("{value}->hasNUses({count})")));
     }
 
     /// Admits exactly the typings that were proved.
@@ -273,14 +299,16 @@ impl Writer<'_> {
                     .iter()
                     .map(|&arg| self.build(arg, built))
                     .collect::<Result<Vec<_>, _>>()?;
-                let value = match self.original(id) {
-                    Some(original) => self.matched[&original].clone(),
+                let flags = flag_set(instruction.flags);
+                match self.original(id) {
+                    Some(original) => format!("reused({}, {flags})", self.matched[&original]),
                     None if instruction.op == Op::Resize => {
                         return Ok(format!("B.CreateZExtOrTrunc({}, {ty})", operands[0]));
                     }
-                    None => instruction::creation(instruction, &operands, &ty)?,
-                };
-                format!("withFlags({value}, {})", flag_set(instruction.flags))
+                    None => {
+                        format!("withFlags({}, {flags})", instruction::creation(instruction, &operands, &ty)?)
+                    }
+                }
             }
         };
         let name = self.fresh();

@@ -3,15 +3,21 @@
 #include "llvm/Analysis/AssumptionCache.h"
 #include "llvm/Analysis/SimplifyQuery.h"
 #include "llvm/Analysis/ValueTracking.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/IR/Dominators.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/NoFolder.h"
 #include "llvm/IR/PatternMatch.h"
-#include "llvm/Passes/PassPlugin.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/KnownBits.h"
 #include "llvm/Transforms/Utils/Local.h"
+#if LLVM_VERSION_MAJOR >= 22
+#include "llvm/Plugins/PassPlugin.h"
+#else
+#include "llvm/Passes/PassPlugin.h"
+#endif
 
 using namespace llvm;
 using namespace llvm::PatternMatch;
@@ -40,13 +46,29 @@ inline bool fits(Overflowing Operation, const APInt &A, const APInt &B) {
   return !Overflow;
 }
 
+#if LLVM_VERSION_MAJOR >= 22
+inline KnownBits knownBits(Value *V, const SimplifyQuery &Q) { return computeKnownBits(V, Q); }
+inline unsigned countSignBits(Value *V, const SimplifyQuery &Q) {
+  return ComputeNumSignBits(V, Q.DL, Q.AC, Q.CxtI, Q.DT);
+}
+inline bool isPowerOf2(Value *V, bool OrZero, const SimplifyQuery &Q) { return isKnownToBeAPowerOfTwo(V, OrZero, Q); }
+inline bool hasSameSign(Instruction *I) { return cast<ICmpInst>(I)->hasSameSign(); }
+inline void setSameSign(Instruction *I) { cast<ICmpInst>(I)->setSameSign(); }
+#else
 inline KnownBits knownBits(Value *V, const SimplifyQuery &Q) { return computeKnownBits(V, 0, Q); }
-inline APInt signBits(unsigned Width, Value *V, const SimplifyQuery &Q) {
-  unsigned Count = ComputeNumSignBits(V, Q.DL, 0, Q.AC, Q.CxtI, Q.DT);
-  return number(Width, APInt::getAllOnes(Width).getLimitedValue(Count));
+inline unsigned countSignBits(Value *V, const SimplifyQuery &Q) {
+  return ComputeNumSignBits(V, Q.DL, 0, Q.AC, Q.CxtI, Q.DT);
 }
 inline bool isPowerOf2(Value *V, bool OrZero, const SimplifyQuery &Q) {
   return isKnownToBeAPowerOfTwo(V, Q.DL, OrZero, 0, Q.AC, Q.CxtI, Q.DT);
+}
+// LLVM 19 has no `samesign`.
+inline bool hasSameSign(Instruction *) { return false; }
+inline void setSameSign(Instruction *) {}
+#endif
+
+inline APInt signBits(unsigned Width, Value *V, const SimplifyQuery &Q) {
+  return number(Width, APInt::getAllOnes(Width).getLimitedValue(countSignBits(V, Q)));
 }
 inline bool never(OverflowResult Result) { return Result == OverflowResult::NeverOverflows; }
 
@@ -55,25 +77,37 @@ inline unsigned widthOf(Value *V) {
   return V->getType()->isIntegerTy() ? V->getType()->getIntegerBitWidth() : 0;
 }
 
-enum Flags { NONE = 0, NUW = 1, NSW = 2, EXACT = 4, DISJOINT = 8, NNEG = 16 };
+enum Flags { NONE = 0, NUW = 1, NSW = 2, EXACT = 4, DISJOINT = 8, NNEG = 16, SAMESIGN = 32 };
 
 inline bool hasFlags(Value *V, unsigned Wanted) {
   auto *I = cast<Instruction>(V);
   return (!(Wanted & NUW) || I->hasNoUnsignedWrap()) && (!(Wanted & NSW) || I->hasNoSignedWrap()) &&
          (!(Wanted & EXACT) || I->isExact()) && (!(Wanted & NNEG) || I->hasNonNeg()) &&
-         (!(Wanted & DISJOINT) || cast<PossiblyDisjointInst>(I)->isDisjoint());
+         (!(Wanted & DISJOINT) || cast<PossiblyDisjointInst>(I)->isDisjoint()) &&
+         (!(Wanted & SAMESIGN) || hasSameSign(I));
 }
 
-// A matched instruction may promise more than the rule does. The proof only covers reusing it without that.
 inline Value *withFlags(Value *V, unsigned Wanted) {
   auto *I = cast<Instruction>(V);
-  I->dropPoisonGeneratingAnnotations();
   if (Wanted & NUW) I->setHasNoUnsignedWrap();
   if (Wanted & NSW) I->setHasNoSignedWrap();
   if (Wanted & EXACT) I->setIsExact();
   if (Wanted & NNEG) I->setNonNeg();
   if (Wanted & DISJOINT) cast<PossiblyDisjointInst>(I)->setIsDisjoint(true);
+  if (Wanted & SAMESIGN) setSameSign(I);
   return I;
+}
+
+// A matched instruction may promise more than the rule does, and the proof only covers reusing it without that.
+// It may stand for two instructions of the rule, so it never regains a flag.
+inline Value *reused(Value *V, unsigned Allowed) {
+  auto *I = cast<Instruction>(V);
+  unsigned Kept = NONE;
+  for (unsigned Flag = 1; Flag <= Allowed; Flag *= 2)
+    if (Allowed & Flag && hasFlags(I, Flag)) Kept |= Flag;
+  I->dropPoisonGeneratingAnnotations();
+  if (auto *Call = dyn_cast<CallBase>(I)) Call->setAttributes({});
+  return withFlags(I, Kept);
 }
 
 struct Rule {

@@ -121,10 +121,7 @@ impl Floats<'_> {
         } else {
             Terms::FALSE
         };
-        let (zeros, wins) =
-            (both_zero(terms, a, b), if is_min { below(terms, a, b) } else { below(terms, b, a) });
-        let swapped = terms.and(latitude, zeros);
-        let wins = terms.xor(wins, swapped);
+        let wins = if is_min { below(terms, a, b) } else { below(terms, b, a) };
         [(a, b), (b, a)].into_iter().fold(terms.ite(wins, a, b), |otherwise, (nan, other)| {
             let (is_nan, signals) = (terms.is_nan(format, nan), is_class(terms, format, nan, 1));
             let propagates =

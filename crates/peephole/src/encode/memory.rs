@@ -8,14 +8,13 @@ use quod_smt::bits::{Op as Bits, Term, Terms, Width};
 use super::{Encoder, Lane, Value, World, width};
 
 const BYTE: Width = Width::Fixed(8);
-/// Counts stay below this, so that sizes cannot wrap.
-const MAX_COUNT: u32 = 1 << 12;
 
 #[derive(Clone, Copy)]
 pub struct Cell {
     pub address: Term,
     pub byte: Lane,
     pub mapped: Term,
+    pub writable: Term,
 }
 
 #[derive(Clone, Copy)]
@@ -52,9 +51,11 @@ impl World {
             return known;
         }
         let byte = Lane { bits: terms.var(BYTE), poison: terms.var(Width::BOOL) };
-        let mut cell = Cell { address, byte, mapped: terms.var(Width::BOOL) };
+        let mut cell =
+            Cell { address, byte, mapped: terms.var(Width::BOOL), writable: terms.var(Width::BOOL) };
         for earlier in &self.cells {
             let same = terms.eq(address, earlier.address);
+            cell.writable = terms.ite(same, earlier.writable, cell.writable);
             (cell.byte, cell.mapped) = (
                 Lane::select(terms, same, earlier.byte, cell.byte),
                 terms.ite(same, earlier.mapped, cell.mapped),
@@ -81,11 +82,17 @@ impl Encoder<'_> {
             Op::Alloca(alignment) => {
                 let start = self.operand(id, site, 1)[0].bits;
                 let count = self.terms.resize(first.bits, Width::Fixed(self.terms.bits(first.bits).max(64)));
-                if self.terms.unsigned(count).is_none() {
-                    self.execution.placement.push(self.terms.with(Bits::Ult, count, MAX_COUNT));
+                // No object takes half of all addresses.
+                let stride = ty.inner().stride(self.world.layout.max_alignment);
+                if stride > 0 {
+                    let limit = (1u64 << (ty.bits() - 1)).div_ceil(stride.into());
+                    let fits = self.terms.with(Bits::Ult, count, limit);
+                    self.execution
+                        .placement
+                        .push(self.terms.implies(self.execution.entered[instruction.block], fits));
                 }
                 let count = self.terms.resize(count, width(ty));
-                let size = self.terms.with(Bits::Mul, count, ty.inner().bytes());
+                let size = self.terms.with(Bits::Mul, count, stride);
                 let (empty, entered) = (self.terms.is_zero(size), self.execution.entered[instruction.block]);
                 let anywhere = if empty == Terms::FALSE {
                     start
@@ -107,7 +114,11 @@ impl Encoder<'_> {
                 let (mut value, mut offsets) = (vec![], 0..);
                 for lane in ty.lanes() {
                     let mut whole: Option<Lane> = None;
-                    for offset in offsets.by_ref().take(lane.bytes() as usize) {
+                    let mut offsets: Vec<usize> = offsets.by_ref().take(lane.bytes() as usize).collect();
+                    if self.world.layout.big_endian {
+                        offsets.reverse();
+                    }
+                    for offset in offsets {
                         let address = self.terms.with(Bits::Add, first.bits, offset);
                         let byte = self.byte(id, site, address, offset);
                         let above = |low: Lane| {
@@ -128,9 +139,13 @@ impl Encoder<'_> {
                     element = element.inner();
                     let steps = self.operand(id, site, index)[0];
                     let wide = self.terms.sign_resize(steps.bits, width(ty));
-                    let offset = self.terms.with(Bits::Mul, wide, element.bytes());
+                    let offset =
+                        self.terms.with(Bits::Mul, wide, element.stride(self.world.layout.max_alignment));
                     address = Lane { bits: self.terms.add(address.bits, offset), ..address }
                         .or_poison(self.terms, steps.poison);
+                }
+                if let Op::Gep(_, Some(broken)) = instruction.op {
+                    address = address.or_poison(self.terms, self.world.inputs[broken][0].lane.bits);
                 }
                 (vec![address], Terms::FALSE)
             }
@@ -154,8 +169,11 @@ impl Encoder<'_> {
                 base == Base::Alloca(block) || base == Base::Unknown && block < id
             });
             let may_be_outside = matches!(base, Base::Input | Base::Unknown);
-            let mapped =
-                if may_be_outside { self.world.cell(self.terms, address).mapped } else { Terms::FALSE };
+            let mapped = match may_be_outside.then(|| self.world.cell(self.terms, address)) {
+                Some(cell) if matches!(self.function.instructions[id].op, Op::Load(_)) => cell.mapped,
+                Some(cell) => self.terms.and(cell.mapped, cell.writable),
+                None => Terms::FALSE,
+            };
             let accessible = self.terms.or(local, mapped);
             valid = self.terms.and(valid, accessible);
         }
@@ -180,7 +198,8 @@ impl Encoder<'_> {
                 (self.value(instruction.args[1], site.operand(reader, 2 + store.id)), 0);
             let old = byte;
             for (lane, ty) in value.into_iter().zip(self.type_of(instruction.args[1]).lanes()) {
-                for low in (0..ty.bits()).step_by(8) {
+                for nth in 0..ty.bytes() {
+                    let low = 8 * if self.world.layout.big_endian { ty.bytes() - 1 - nth } else { nth };
                     let written = self.terms.with(Bits::Add, store.address, offset);
                     let (same, bits) =
                         (self.terms.eq(address, written), self.terms.extract(lane.bits, low, 8));

@@ -13,10 +13,10 @@ use std::mem::discriminant;
 
 use quod_llvm::Rewrite;
 use quod_llvm::interpret::float::from_integer;
-use quod_llvm::ir::{Choice, ChoiceId, Exit, Function, InputKind, Site, ValueId};
+use quod_llvm::ir::{Choice, ChoiceId, Exit, Function, InputKind, Layout, Site, ValueId};
 use quod_llvm::op::{Binary, FloatOp, LanePick, Op};
 use quod_llvm::types::Type;
-use quod_smt::bits::{Term, Terms, Width};
+use quod_smt::bits::{Op as Bits, Term, Terms, Width};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::memory::Stored;
@@ -59,6 +59,8 @@ pub enum Undef {
     Never,
     Maybe,
     Always,
+    /// Each lane takes, at each use, any of some set of values.
+    Partly,
 }
 
 /// What both sides start from.
@@ -67,7 +69,10 @@ pub struct World {
     pub undef_inputs: Vec<bool>,
     /// The bytes of the initial memory that were read.
     pub cells: Vec<Cell>,
-    big_endian: bool,
+    /// The values of each lane of a partly undef input, with the phase in which the target picked them. While a
+    /// lane has none, it is wholly undef.
+    pub members: FxHashMap<(usize, usize), Vec<(Term, usize)>>,
+    layout: Layout,
 }
 
 pub fn width(ty: &Type) -> Width {
@@ -94,14 +99,14 @@ impl World {
                 let undef = if *undef == Undef::Maybe {
                     terms.var(Width::BOOL)
                 } else {
-                    Terms::bool(*undef == Undef::Always)
+                    Terms::bool(*undef != Undef::Never)
                 };
                 InputLane { lane: Lane { bits: terms.var(width(ty)), poison }, undef }
             };
             inputs.push(types[input.ty].lanes().into_iter().map(lane).collect());
         }
         let undef_inputs = undef.iter().map(|&undef| undef != Undef::Never).collect();
-        World { inputs, undef_inputs, cells: vec![], big_endian: rewrite.big_endian }
+        World { inputs, undef_inputs, cells: vec![], members: FxHashMap::default(), layout: rewrite.layout }
     }
 }
 
@@ -109,6 +114,8 @@ impl World {
 pub struct Chosen {
     pub id: ChoiceId,
     pub var: Term,
+    /// The choice that counts: `var`, unless an earlier use with the same operands has settled it.
+    pub outcome: Term,
     /// The input that it is a use of.
     pub input: Option<usize>,
     /// Hashes of all the operations that lead to the use, and of the last one. Swapping the operands of `add`
@@ -124,6 +131,8 @@ pub struct Choices {
     pub phase: usize,
     vars: FxHashMap<ChoiceId, Term>,
     routes: FxHashMap<Site, [u64; 2]>,
+    /// The operands and the outcome of each choice about floats.
+    settled: FxHashMap<(ValueId, usize, Choice), Vec<(Vec<Term>, Term)>>,
 }
 
 impl Choices {
@@ -131,9 +140,27 @@ impl Choices {
         *self.vars.entry(id).or_insert_with(|| {
             let var = terms.var(width);
             let route = self.routes.get(&id.site).copied().unwrap_or_default();
-            self.made.push(Chosen { id, var, input, route, phase: self.phase });
+            self.made.push(Chosen { id, var, outcome: var, input, route, phase: self.phase });
             var
         })
+    }
+
+    /// An instruction runs once, so only a use with other operands can see another choice.
+    fn for_operands(&mut self, terms: &mut Terms, id: ChoiceId, operands: &[Term], width: Width) -> Term {
+        if let Some(&known) = self.vars.get(&id) {
+            return known;
+        }
+        let mut outcome = self.var(terms, id, None, width);
+        let earlier = self.settled.entry((id.value, id.lane, id.choice)).or_default();
+        for (old, settled) in earlier.iter() {
+            let equal: Vec<Term> = old.iter().zip(operands).map(|(&a, &b)| terms.eq(a, b)).collect();
+            let same = terms.all(equal);
+            outcome = terms.ite(same, *settled, outcome);
+        }
+        earlier.push((operands.to_vec(), outcome));
+        self.vars.insert(id, outcome);
+        self.made.last_mut().expect("the choice was new").outcome = outcome;
+        outcome
     }
 }
 
@@ -260,6 +287,7 @@ impl<'a> Encoder<'a> {
 
     /// One use of an instruction.
     pub fn value(&mut self, id: ValueId, site: Site) -> Value {
+        self.terms.tick();
         let key = (id, if self.varying[id] { site } else { Site::EXECUTION });
         if let Some(known) = self.values.get(&key) {
             return known.clone();
@@ -274,6 +302,18 @@ impl<'a> Encoder<'a> {
         let op = self.function.instructions.get(value).map(|user| &user.op);
         let input = if let Some(Op::Input(input)) = op { Some(*input) } else { None };
         self.choices.var(self.terms, ChoiceId { site, value, lane, choice }, input, width)
+    }
+
+    /// One use of a lane of a partly undef input.
+    fn member(&mut self, site: Site, id: ValueId, lane: usize, mut members: Vec<(Term, usize)>) -> Term {
+        self.lanes_left = self.lanes_left.saturating_sub(members.len());
+        let bits = members.len().next_power_of_two().ilog2();
+        let (last, _) = members.pop().expect("a lane has a value");
+        members.into_iter().enumerate().fold(last, |otherwise, (index, (member, _))| {
+            let selector = self.choose(site, id, lane, Choice::Member, Width::Fixed(bits));
+            let is_picked = self.terms.with(Bits::Eq, selector, index);
+            self.terms.ite(is_picked, member, otherwise)
+        })
     }
 
     fn operand(&mut self, id: ValueId, site: Site, index: usize) -> Value {
@@ -307,8 +347,11 @@ impl<'a> Encoder<'a> {
             Op::Input(input) => (0..lanes.len())
                 .map(|index| {
                     let InputLane { lane, undef } = self.world.inputs[*input][index];
-                    let picked =
-                        if undef == Terms::FALSE { lane.bits } else { pick(self, index, Choice::Undef) };
+                    let picked = match self.world.members.get(&(*input, index)) {
+                        Some(members) => self.member(site, id, index, members.clone()),
+                        None if undef == Terms::FALSE => lane.bits,
+                        None => pick(self, index, Choice::Undef),
+                    };
                     Lane { bits: self.terms.ite(undef, picked, lane.bits), ..lane }
                 })
                 .collect(),
@@ -362,7 +405,7 @@ impl<'a> Encoder<'a> {
                     let incoming = self.operand(id, site, index);
                     merged = self.merge(self.edges[&(from, instruction.block)], incoming, merged);
                 }
-                self.fast_math_result(id, site, merged)
+                self.fast_math_result(id, site, merged, &[])
             }
             Op::Splat | Op::Shuffle(_) => {
                 let picks =
@@ -373,7 +416,7 @@ impl<'a> Encoder<'a> {
                 };
                 picks.into_iter().map(|pick| pick.map_or(poison, &mut lane)).collect()
             }
-            Op::Alloca(_) | Op::Load(_) | Op::Store(_) | Op::Gep => return self.access(id, site),
+            Op::Alloca(_) | Op::Load(_) | Op::Store(_) | Op::Gep(..) => return self.access(id, site),
             _ => {
                 let args = (0..instruction.args.len()).map(|index| self.operand(id, site, index)).collect();
                 return self.on_values(id, site, args);

@@ -12,6 +12,7 @@ use quod_smt::bits::{Term, Terms};
 use rustc_hash::FxHashMap;
 
 use super::{Encoder, Undef, World};
+use crate::tests::never;
 
 /// Stand in for `half` and `float`. They have subnormal numbers, and both kinds of NaN.
 const TINY: [FloatType; 2] = [FloatType { exponent: 3, fraction: 2 }, FloatType { exponent: 4, fraction: 3 }];
@@ -20,7 +21,10 @@ const MAX_CASES: u64 = 1 << 12;
 fn read(source: &str) -> Rewrite {
     let mut sources = Sources::default();
     let file = sources.add("test.opt", &format!("{source}\n=>\n%r = poison"));
-    rules::read(&sources, file).remove(0).rewrite.unwrap_or_else(|problem| panic!("{source}: {problem:?}"))
+    rules::read(&sources, file, &never)
+        .remove(0)
+        .rewrite
+        .unwrap_or_else(|problem| panic!("{source}: {problem:?}"))
 }
 
 fn shrink(ty: &Type) -> Type {
@@ -44,7 +48,7 @@ fn sample(random: &mut fastrand::Rng, bits: u32) -> u128 {
 
 fn agree(source: &str, shrinks: bool, max_cases: u64) {
     let (rewrite, mut terms, mut random) = (read(source), Terms::default(), fastrand::Rng::with_seed(7));
-    let typing = rewrite.typings.first().unwrap();
+    let typing = rewrite.typings.first(&never()).unwrap();
     let types: Vec<Type> =
         rewrite.types.iter().map(|ty| if shrinks { shrink(ty) } else { ty.instantiate(&typing) }).collect();
     let mut world = World::new(&mut terms, &rewrite, &types, &vec![Undef::Never; rewrite.inputs.len()]);

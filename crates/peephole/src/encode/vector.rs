@@ -1,7 +1,7 @@
 //! Operations that move lanes, and the lifting of scalar operations to vectors.
 
 use quod_llvm::ir::{ChoiceId, Site, ValueId};
-use quod_llvm::op::Op;
+use quod_llvm::op::{Flags, Op};
 use quod_llvm::types::Type;
 use quod_smt::bits::{Op as Bits, Term, Terms};
 
@@ -22,7 +22,9 @@ impl Encoder<'_> {
         let types: Vec<&Type> = instruction.args.iter().map(|&arg| self.type_of(arg)).collect();
         let mut undefined = Terms::FALSE;
         let value = match &instruction.op {
-            Op::Copy | Op::Aggregate => args.concat(),
+            Op::Copy => args.swap_remove(0),
+            Op::Ignore => vec![],
+            Op::Aggregate => args.concat(),
             Op::Select => {
                 let lanes = (0..args[1].len()).map(|lane| {
                     let condition = args[0][lane % args[0].len()];
@@ -30,7 +32,7 @@ impl Encoder<'_> {
                         .or_poison(self.terms, condition.poison)
                 });
                 let lanes = lanes.collect();
-                self.fast_math_result(id, site, lanes)
+                self.fast_math_result(id, site, lanes, &args)
             }
             Op::Bitcast => self.bitcast(args.remove(0), types[0].scalar().bits(), ty.scalar().bits()),
             Op::ExtractElement => {
@@ -58,7 +60,17 @@ impl Encoder<'_> {
                 let step = |total, lane: usize| {
                     self.scalar(Place { id, site, lane }, op, &[total, lanes[lane]], ty, ty)
                 };
-                vec![(1..lanes.len()).fold(lanes[0], step)]
+                let mut total = (1..lanes.len()).fold(lanes[0], step);
+                if let Type::Float(_) = ty {
+                    let flags = instruction.flags.without(Flags::NSZ);
+                    let choose = &mut |_: &mut Terms, _, _| unreachable!("only `nsz` makes a choice");
+                    let mut floats = Floats { terms: self.terms, flags, choose };
+                    for lane in lanes {
+                        let barred = floats.restrict(float::format(ty), lane.bits, 0).poison;
+                        total = total.or_poison(floats.terms, barred);
+                    }
+                }
+                self.fast_math_result(id, site, vec![total], &[])
             }
             op => {
                 let ops = if let Op::Pair(ops) = op { &ops[..] } else { std::slice::from_ref(op) };
@@ -85,12 +97,17 @@ impl Encoder<'_> {
         (hits, self.terms.implies(in_range, index.poison))
     }
 
-    fn floats<R>(&mut self, place: Place, encode: impl FnOnce(&mut Floats) -> R) -> R {
-        let flags = self.function.instructions[place.id].flags;
+    fn floats<R>(
+        &mut self,
+        place: Place,
+        flags: Flags,
+        operands: &[Term],
+        encode: impl FnOnce(&mut Floats) -> R,
+    ) -> R {
         let Place { id: value, site, lane } = place;
         let Encoder { terms, choices, .. } = self;
         let mut choose = |terms: &mut Terms, choice, width| {
-            choices.var(terms, ChoiceId { site, value, lane, choice }, None, width)
+            choices.for_operands(terms, ChoiceId { site, value, lane, choice }, operands, width)
         };
         encode(&mut Floats { terms, flags, choose: &mut choose })
     }
@@ -98,8 +115,11 @@ impl Encoder<'_> {
     fn scalar(&mut self, place: Place, op: &Op, args: &[Lane], from: &Type, to: &Type) -> Lane {
         let bits: Vec<Term> = args.iter().map(|arg| arg.bits).collect();
         let inherited = self.terms.any(args.iter().map(|arg| arg.poison));
+        let flags = self.function.instructions[place.id].lane_flags();
         let result = match op {
-            Op::Float(op) => self.floats(place, |floats| floats.operate(*op, bits, from, to)),
+            Op::Float(op) => {
+                self.floats(place, flags, &bits, |floats| floats.operate(*op, bits.clone(), from, to))
+            }
             Op::NotClass(classes) => Lane {
                 bits: bits[0],
                 poison: float::is_class(self.terms, float::format(to), bits[0], *classes),
@@ -108,19 +128,29 @@ impl Encoder<'_> {
                 let holds = integer::holds(self.terms, *fact, &bits);
                 return Lane::plain(self.terms.or(inherited, holds));
             }
-            _ => {
-                integer::operate(self.terms, op, self.function.instructions[place.id].flags, &bits, width(to))
-            }
+            _ => integer::operate(self.terms, op, flags, &bits, width(to)),
         };
         result.or_poison(self.terms, inherited)
     }
 
-    /// The fast-math flags of a `select` or a `phi` apply to the value that it picks.
-    pub(super) fn fast_math_result(&mut self, id: ValueId, site: Site, value: Value) -> Value {
+    /// The fast-math flags of a `select`, a `phi` or a reduction apply to its result.
+    pub(super) fn fast_math_result(
+        &mut self,
+        id: ValueId,
+        site: Site,
+        value: Value,
+        args: &[Value],
+    ) -> Value {
         let lanes = value.into_iter().zip(self.type_of(id).lanes()).enumerate();
         let finish = |(lane, (old, ty)): (usize, (Lane, &Type))| match ty {
             Type::Float(_) => {
-                let new = self.floats(Place { id, site, lane }, |floats| {
+                let flags = self.function.instructions[id].flags;
+                let mut operands = vec![old.bits];
+                for arg in args.iter().filter(|_| flags.has(Flags::NSZ)).map(|arg| arg[lane % arg.len()]) {
+                    let zero = self.terms.int_like(0, arg.bits);
+                    operands.push(self.terms.ite(arg.poison, zero, arg.bits));
+                }
+                let new = self.floats(Place { id, site, lane }, flags, &operands, |floats| {
                     floats.restrict(float::format(ty), old.bits, 3)
                 });
                 new.or_poison(self.terms, old.poison)
@@ -131,7 +161,7 @@ impl Encoder<'_> {
     }
 
     fn bitcast(&mut self, mut lanes: Value, from: u32, to: u32) -> Value {
-        if self.world.big_endian {
+        if self.world.layout.big_endian {
             lanes.reverse();
         }
         let mut pieces = Value::new();
@@ -152,7 +182,7 @@ impl Encoder<'_> {
             }
             pieces.extend(piece);
         }
-        if self.world.big_endian {
+        if self.world.layout.big_endian {
             pieces.reverse();
         }
         pieces

@@ -15,7 +15,7 @@ pub struct Args {
     /// Print each rule with the fewest source flags and the most target flags that keep it right
     #[arg(long)]
     infer_flags: bool,
-    /// Write the proved integer rules to this file, as a pass plugin for LLVM 19
+    /// Write the proved integer rules to this file, as a pass plugin for LLVM 19 and 22
     #[arg(long, value_name = "FILE")]
     emit_cpp: Option<PathBuf>,
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::{quod, succeed};
+use crate::{has_tool, quod, succeed};
 
 /// The exit status and the results for a file with this name and text. ` / ` stands for a line break.
 fn check(name: &str, text: &str, options: &[&str]) -> (i32, Vec<Value>) {
@@ -33,7 +33,7 @@ fn rules_get_their_verdicts() {
         ("%f = freeze i8 undef / => / %f = undef", "undef"),
         ("%r = xor %x, undef / => / %r = undef", "proved"),
         ("%r = mul %x, 2 / => / %r = add %x, %x", "value"),
-        ("Pre: isPowerOf2(%x) / %r = mul %x, 2 / => / %r = add %x, %x", "proved"),
+        ("Pre: isPowerOf2(%x) / %r = mul %x, 2 / => / %r = add %x, %x", "value"),
         ("Pre: !isPowerOf2(%x) / %r = icmp eq %x, 1 / => / %r = false", "value"),
         ("%a = add %x, 1 / %r = and %a, 0 / => / %a = %x / %r = 0", "value"),
         ("Pre: hasOneUse(%a) / %a = add %x, 1 / %r = and %a, 0 / => / %a = %x / %r = 0", "proved"),
@@ -63,6 +63,82 @@ fn rules_get_their_verdicts() {
     ] {
         assert_eq!(outcome(&check("a.opt", rule, &[]).1[0]), expected, "{rule}");
     }
+}
+
+#[test]
+fn a_choice_that_others_may_have_seen_stays() {
+    for (rule, expected) in [
+        ("%f = freeze %x / %r = add %f, 1 / => / %g = freeze %x / %r = add %g, 1", "value"),
+        (
+            "Pre: hasOneUse(%f) / %f = freeze %x / %r = add %f, 1 / => / %g = freeze %x / %r = add %g, 1",
+            "proved",
+        ),
+        ("%a = fadd nsz half %x, 0.0 / %r = fneg %a / => / %r = fneg %x", "value"),
+        ("%a = fmul half %x, 1.0 / %r = bitcast %a to i16 / => / %r = bitcast %x to i16", "value"),
+    ] {
+        assert_eq!(outcome(&check("a.opt", rule, &[]).1[0]), expected, "{rule}");
+    }
+}
+
+#[test]
+fn no_guard_rules_out_a_partly_undef_input() {
+    let doubled = "%r = add i8 %x, %x / ret i8 %r / }";
+    for (attribute, guard) in
+        [("range(i8 0, 9)", ""), ("", "%c = icmp ne i8 %x, 0 / call void @llvm.assume(i1 %c)")]
+    {
+        let text = format!(
+            "define i8 @src(i8 {attribute} %x) {{ / {guard} / %r = shl i8 %x, 1 / ret i8 %r / }} / define i8 @tgt(i8 %x) {{ / {doubled}"
+        );
+        let found = &check("a.ll", &text, &[]).1[0];
+        assert!(found["counterexample"]["inputs"][0]["lanes"][0]["one_of"].is_array(), "{found}");
+        assert_eq!(check("a.ll", &text, &["--no-undef-inputs"]).0, 0);
+    }
+}
+
+#[test]
+fn a_verdict_never_rests_on_the_flat_memory() {
+    for (rule, expected) in [
+        ("%r = getelementptr i8* %p, i8 %i / => / %r = getelementptr inbounds %p, %i", "`inbounds`"),
+        ("%r = getelementptr inbounds i8* %p, i8 %i / => / %r = getelementptr %p, %i", "proved"),
+        ("%c = icmp ne i8* %p, %q / %r = select %c, %p, %q / => / %r = %p", "provenance"),
+        ("%i = ptrtoint i8* %p to i64 / %r = inttoptr %i to i8* / => / %r = %p", "provenance"),
+        ("%p = alloca i8 / %i = ptrtoint %p to i64 / %r = inttoptr %i to i8* / => / %r = %p", "proved"),
+        ("%r = bitcast <2 x i8> <1, 0> to i16 / => / %r = 1", "byte order"),
+        (
+            "%g = getelementptr i24* %p, 1 / %r = bitcast %g to i8* / => / %b = bitcast %p to i8* / %r = getelementptr %b, 3",
+            "padding",
+        ),
+        (
+            "%g = getelementptr {i16, i8}* %p, 1 / %r = bitcast %g to i8* / => / %b = bitcast %p to i8* / %r = getelementptr %b, 3",
+            "padding",
+        ),
+        (
+            "store i8 -1, %p / %q = bitcast %p to i1* / store 0, %q / %r = load %p / => / store -2, %p / %r = -2",
+            "padding bits",
+        ),
+        (
+            "%p = alloca i8, i16 C / %c = icmp ult C, 5000 / %r = select %c, %p, null / => / %r = %p",
+            "refuted",
+        ),
+        ("%v = load i8* %p / => / %v = load %p / store %v, %p", "refuted"),
+    ] {
+        let result = &check("a.opt", rule, &[]).1[0];
+        let said = if result["verdict"] == "unknown" { &result["reason"] } else { &result["verdict"] };
+        assert!(said.as_str().unwrap().contains(expected), "{rule}: {said}");
+    }
+}
+
+#[test]
+fn a_huge_pair_stops_no_other() {
+    let steps: String =
+        (0..90).map(|n| format!("%v{} = fdiv <1024 x double> %v{n}, %v0 / ", n + 1)).collect();
+    let [source, target] = [("src", 90), ("tgt", 89)].map(|(name, last)| {
+        format!("define <1024 x double> @{name}(<1024 x double> %v0) {{ / {steps}ret <1024 x double> %v{last} / }}")
+    });
+    let small = "define i1 @src_b() { / ret i1 0 / } / define i1 @tgt_b() { / ret i1 0 / }";
+    let (_, results) =
+        check("a.ll", &format!("{source} / {target} / {small}"), &["--timeout", "1", "--memory", "200"]);
+    assert!(outcome(&results[0]) != "proved" && outcome(&results[1]) == "proved", "{results:?}");
 }
 
 #[test]
@@ -146,6 +222,36 @@ fn functions_get_their_verdicts() {
             "float @tgt(float %x) { / ret float %x",
             "unknown",
         ),
+        (
+            "i8 @src(i8 range(i8 0, 1) range(i8 0, 9) %x) { / ret i8 %x",
+            "i8 @tgt(i8 %x) { / ret i8 0",
+            "value",
+        ),
+        (
+            "i8 @src(i8 %x) { / ret i8 0",
+            "i8 @tgt(i8 %x) { / %r = call i8 @llvm.expect(i8 0, i8 noundef %x) / ret i8 %r",
+            "ub",
+        ),
+        (
+            "i8 @src(i8 %x) { / ret i8 0",
+            "i8 @tgt(i8 %x) { / call void (...) @llvm.fake.use(i8 noundef %x) / ret i8 0",
+            "ub",
+        ),
+        (
+            "i8 @src(ptr %p) { / call void (...) @llvm.fake.use(ptr %p) / ret i8 0",
+            "i8 @tgt(ptr %p) { / ret i8 0",
+            "proved",
+        ),
+        (
+            "i8 @src() { / ret i8 0",
+            "i8 @tgt() { / %r = call noundef i8 @llvm.ctpop(i8 0), !range !{i8 1, i8 9} / ret i8 0",
+            "ub",
+        ),
+        (
+            "half @src() { / %r = call half @llvm.maxnum(half -0.0, half 0.0) / ret half %r",
+            "half @tgt() { / ret half -0.0",
+            "value",
+        ),
         ("i8 @src(i8 %x) { / ret i8 %x", "i8 @tgt(i8 signext %x) { / ret i8 %x", "unknown"),
     ] {
         let (_, results) = check("a.ll", &format!("define {source} / }} / define {target} / }}"), &[]);
@@ -205,10 +311,19 @@ fn the_plugin_never_replaces_another_file() {
 }
 
 #[test]
-fn the_plugin_compiles_fires_and_keeps_the_meaning() {
-    if Command::new("llvm-config-19").arg("--version").output().is_err() {
-        assert!(std::env::var_os("QUOD_REQUIRE_LLVM").is_none(), "llvm-19-dev is not installed");
-        return eprintln!("skipped: llvm-19-dev is not installed");
+fn the_plugin_works_in_llvm_19() {
+    plugin_compiles_fires_and_keeps_the_meaning(19);
+}
+
+#[test]
+fn the_plugin_works_in_llvm_22() {
+    plugin_compiles_fires_and_keeps_the_meaning(22);
+}
+
+fn plugin_compiles_fires_and_keeps_the_meaning(version: u32) {
+    let (config, opt) = (format!("llvm-config-{version}"), format!("opt-{version}"));
+    if !has_tool(&config, "--version") {
+        return;
     }
     let folder = tempfile::tempdir().unwrap();
     let [more, code, plugin, before, after] = ["more.opt", "rules.cpp", "rules.so", "before.ll", "after.ll"]
@@ -220,12 +335,12 @@ fn the_plugin_compiles_fires_and_keeps_the_meaning() {
         .unwrap();
     let (status, rules) = results(&["examples/peephole/rules.opt", &more, "--emit-cpp", &code]);
     assert!(status == 0 && rules.iter().all(|rule| rule["emitted"] == true), "{rules:?}");
-    let flags = succeed(Command::new("llvm-config-19").arg("--cxxflags"));
+    let flags = succeed(Command::new(config).arg("--cxxflags"));
     succeed(
         Command::new("c++").args(flags.split_whitespace()).args(["-shared", "-fPIC", &code, "-o", &plugin]),
     );
     let passes = ["-load-pass-plugin", &plugin, "-passes=quod-peephole", "-pass-remarks=quod-peephole"];
-    let remarks = succeed(Command::new("opt-19").args(passes).args(["-S", &before, "-o", &after]));
+    let remarks = succeed(Command::new(opt).args(passes).args(["-S", &before, "-o", &after]));
     let applied: Vec<&str> =
         remarks.lines().filter_map(|line| Some(line.split_once("applied ")?.1)).collect();
     let names: Vec<&str> = rules

@@ -30,6 +30,7 @@ impl Blaster {
             return Some(done.clone());
         }
         let (node, bits) = (terms.node(term), terms.bits(term));
+        terms.spend(bits as usize / 16);
         let wires: Rc<[Wire]> = match node.op {
             Op::Const(_) => {
                 let value = terms.unsigned(term)?;
@@ -47,6 +48,7 @@ impl Blaster {
                 if self.circuit.gates.len() + gates_per_bit * args[0].len() > MAX_GATES {
                     return None;
                 }
+                terms.spend(gates_per_bit * args[0].len());
                 self.circuit.operator(op, bits as usize, &args).into()
             }
         };

@@ -5,7 +5,7 @@ use std::ops::Not;
 use quod_report::Deadline;
 use rustc_hash::FxHashMap;
 
-use super::Term;
+use super::{Term, Terms};
 
 /// A gate's index, and in the lowest bit whether it is negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -101,23 +101,20 @@ impl Circuit {
     }
 
     /// The gates that `output` depends on, renumbered in an order fit for evaluation.
-    pub fn cone(&self, output: Wire) -> Cone {
+    pub fn cone(&self, output: Wire, terms: &Terms) -> Cone {
         fn visit(
-            circuit: &Circuit,
+            from @ (circuit, terms): (&Circuit, &Terms),
             wire: Wire,
             gates: &mut Vec<Gate>,
             new: &mut FxHashMap<usize, Wire>,
         ) -> Wire {
             let plain = new.get(&wire.gate()).copied().unwrap_or_else(|| {
                 let gate = match circuit.gates[wire.gate()] {
-                    Gate::And(a, b) => {
-                        Gate::And(visit(circuit, a, gates, new), visit(circuit, b, gates, new))
-                    }
-                    Gate::Xor(a, b) => {
-                        Gate::Xor(visit(circuit, a, gates, new), visit(circuit, b, gates, new))
-                    }
+                    Gate::And(a, b) => Gate::And(visit(from, a, gates, new), visit(from, b, gates, new)),
+                    Gate::Xor(a, b) => Gate::Xor(visit(from, a, gates, new), visit(from, b, gates, new)),
                     leaf => leaf,
                 };
+                terms.tick();
                 gates.push(gate);
                 let plain = Wire(2 * (gates.len() as u32 - 1));
                 new.insert(wire.gate(), plain);
@@ -126,7 +123,7 @@ impl Circuit {
             plain.negated_if(wire.is_negated())
         }
         let mut gates = vec![];
-        let output = visit(self, output, &mut gates, &mut FxHashMap::default());
+        let output = visit((self, terms), output, &mut gates, &mut FxHashMap::default());
         let input = |gate: &Gate| if let Gate::Input(var, bit) = *gate { Some((var, bit)) } else { None };
         Cone { inputs: gates.iter().filter_map(input).collect(), gates, output }
     }
@@ -215,14 +212,17 @@ impl Cone {
         Some(None)
     }
 
-    /// Tries values that are random, sparse, dense, small or extreme. `bits` gives a variable's width.
-    pub fn sample(&self, rounds: usize, bits: impl Fn(Term) -> u32) -> Option<Assignment> {
+    /// Tries values that are random, sparse, dense, small or extreme.
+    pub fn sample(&self, rounds: usize, terms: &Terms) -> Option<Assignment> {
+        let bits = |var| terms.bits(var);
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut values, mut styles) = (vec![], FxHashMap::<Term, [Block; 4]>::default());
+        let mut values = self.gates.iter().inspect(|_| terms.tick()).map(|_| [0; WORDS]).collect();
+        let mut styles = FxHashMap::<Term, [Block; 4]>::default();
         (0..rounds).find_map(|_| {
             styles.clear();
             let mut inputs = Vec::with_capacity(self.inputs.len());
             for &(var, bit) in &self.inputs {
+                terms.tick();
                 let [plain, low_varies, top_varies, fill] = *styles
                     .entry(var)
                     .or_insert_with(|| std::array::from_fn(|_| std::array::from_fn(|_| random.u64(..))));

@@ -87,7 +87,7 @@ impl Engine<'_> {
                 && self.effort > Effort::Glance
                 && let Some(wire) = self.blaster.blast(&mut self.terms, formula)
             {
-                let cone = self.blaster.circuit.cone(wire);
+                let cone = self.blaster.circuit.cone(wire, &self.terms);
                 match self.by_diagrams(formula, &cone, &vars, BDD_STEPS) {
                     Outcome::Unknown => {}
                     decided => return decided,

@@ -11,6 +11,7 @@ mod blast;
 mod circuit;
 mod forall;
 mod integers;
+mod interrupt;
 mod simplify;
 mod smtlib;
 mod softfloat;
@@ -20,6 +21,7 @@ mod term;
 mod tests;
 
 pub use forall::Universal;
+pub use interrupt::interruptible;
 pub use softfloat::{FloatOp, Format, Rounding};
 pub use solve::{Effort, Engine, Model, Outcome};
 pub use term::{Op, Term, Terms, Width};

@@ -182,8 +182,12 @@ impl<'a> Engine<'a> {
     fn test(&mut self, formula: Term) -> Outcome {
         let (vars, mut random) = (self.terms.vars_of(formula), fastrand::Rng::with_seed(1));
         for _ in 0..WORD_TESTS {
-            let mut value =
-                |bits: u32| (0..bits as usize).filter(|_| random.bool()).map(|bit| UBig::ONE << bit).sum();
+            let mut value = |bits: u32| {
+                let mut value = UBig::ZERO;
+                self.terms.spend(bits as usize / 16);
+                (0..bits as usize).filter(|_| random.bool()).for_each(|bit| value.set_bit(bit));
+                value
+            };
             let model: Model = vars.iter().map(|&var| (var, value(self.terms.bits(var)))).collect();
             if !self.deadline.expired() && self.evaluate(formula, &model).is_one() {
                 return Outcome::Sat(model);
@@ -232,7 +236,7 @@ impl<'a> Engine<'a> {
         self.steps_left = self.steps_left.saturating_sub(100 + new_gates as u64);
         let cone = match wire {
             Some(Wire::LOW) => return Outcome::Unsat,
-            Some(wire) => self.blaster.circuit.cone(wire),
+            Some(wire) => self.blaster.circuit.cone(wire, &self.terms),
             None if is_whole => return self.test(formula),
             None => return Outcome::Unknown,
         };
@@ -243,10 +247,7 @@ impl<'a> Engine<'a> {
         if cone.exhaustion_cost() <= CHEAP_EXHAUSTION {
             return exhaust(self);
         }
-        if is_whole
-            && let Some(found) =
-                cone.sample(1 + cone.gates.len().min(8000) / 1000, |var| self.terms.bits(var))
-        {
+        if is_whole && let Some(found) = cone.sample(1 + cone.gates.len().min(8000) / 1000, &self.terms) {
             return model(found);
         }
         if self.effort == Effort::Glance || self.steps_left == 0 {
@@ -329,7 +330,8 @@ impl<'a> Engine<'a> {
             let (domain, bits) = (self.terms.all(own.map(|(&conjunct, _)| conjunct)), self.terms.bits(var));
             let wire = self.blaster.blast(&mut self.terms, domain)?;
             let mut bdds = Diagrams::new(BDD_STEPS / 8);
-            let allowed = diagram(&mut bdds, &self.blaster.circuit.cone(wire), |_, bit| bits - 1 - bit);
+            let allowed =
+                diagram(&mut bdds, &self.blaster.circuit.cone(wire, &self.terms), |_, bit| bits - 1 - bit);
             let solutions =
                 bdds.solutions(allowed, bits, 2 * bits as usize + 2).filter(|_| !bdds.exhausted())?;
             let value = |levels: Vec<u32>| {

@@ -1,9 +1,12 @@
 //! Hash-consed terms. A term's arguments have smaller ids, so ascending order is a topological one.
 
 use dashu::integer::{IBig, UBig};
-use rustc_hash::{FxHashMap, FxHashSet};
+use indexmap::IndexSet;
+use quod_report::Deadline;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::FloatOp;
+use super::interrupt::Watch;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Width {
@@ -91,12 +94,13 @@ impl Node {
 }
 
 pub struct Terms {
-    nodes: Vec<Node>,
-    ids: FxHashMap<Node, Term>,
+    /// Its table only holds indices, so doubling it does not leap past the memory limit.
+    nodes: IndexSet<Node, FxBuildHasher>,
     integers: Vec<IBig>,
     integer_ids: FxHashMap<IBig, u32>,
     least_widths: Vec<u32>,
     vars: u32,
+    watch: Watch,
 }
 
 impl Default for Terms {
@@ -112,16 +116,31 @@ impl Terms {
     /// `least_widths[k]` is the least value of `Width::Any(k)`.
     pub fn with_widths(least_widths: Vec<u32>) -> Terms {
         let mut terms = Terms {
-            nodes: Vec::with_capacity(128),
-            ids: FxHashMap::with_capacity_and_hasher(128, Default::default()),
+            nodes: IndexSet::with_capacity_and_hasher(128, FxBuildHasher),
             integers: vec![],
             integer_ids: FxHashMap::default(),
             least_widths,
             vars: 0,
+            watch: Watch::default(),
         };
         terms.int(0, Width::BOOL);
         terms.int(1, Width::BOOL);
         terms
+    }
+
+    /// Terms whose operations stop at the deadline. They may only be used inside [`interruptible`](super::interruptible).
+    pub fn watched(mut self, deadline: &Deadline) -> Terms {
+        self.watch.deadline = Some(deadline.clone());
+        self
+    }
+
+    /// Counts a step of work, for a loop that makes no terms.
+    pub fn tick(&self) {
+        self.spend(1);
+    }
+
+    pub(super) fn spend(&self, steps: usize) {
+        self.watch.spend(steps);
     }
 
     pub fn count(&self) -> usize {
@@ -129,6 +148,7 @@ impl Terms {
     }
 
     pub(super) fn node(&self, term: Term) -> Node {
+        self.tick();
         self.nodes[term.0 as usize]
     }
 
@@ -157,13 +177,11 @@ impl Terms {
     }
 
     pub(super) fn intern(&mut self, op: Op, width: Width, args: &[Term]) -> Term {
+        self.tick();
         let mut slots = [Term(0); 3];
         slots[..args.len()].copy_from_slice(args);
         let node = Node { op, width, arity: args.len() as u8, slots };
-        *self.ids.entry(node).or_insert_with(|| {
-            self.nodes.push(node);
-            Term(self.nodes.len() as u32 - 1)
-        })
+        Term(self.nodes.insert_full(node).0 as u32)
     }
 
     pub fn var(&mut self, width: Width) -> Term {
@@ -178,6 +196,7 @@ impl Terms {
     pub fn int(&mut self, value: impl Into<IBig>, width: Width) -> Term {
         let mut value = value.into();
         if let Width::Fixed(bits) = width {
+            self.spend(bits as usize / 64);
             value = match i64::try_from(&value) {
                 Ok(small) if bits < 64 => (small << (64 - bits) >> (64 - bits)).into(),
                 Ok(_) => value,

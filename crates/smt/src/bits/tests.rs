@@ -218,7 +218,7 @@ fn fixed_widths_agree_with_brute_force() {
             pose(&pool, &tree, bits.map(Width::Fixed), Effort::Full, quantified);
         let bound: Vec<Term> = universals.iter().map(|universal| universal.var).collect();
         let wire = engine.blaster.blast(&mut engine.terms, formula).unwrap();
-        let cone = engine.blaster.circuit.cone(wire);
+        let cone = engine.blaster.circuit.cone(wire, &engine.terms);
         let mut outcomes = vec![
             engine.solve_for_all(formula, &universals),
             engine.by_diagrams(formula, &cone, &bound, 1 << 24),
