@@ -159,11 +159,24 @@ impl Precise {
     pub fn exp(&self, bits: usize) -> Option<Precise> {
         let is_moderate = size(&self.low).max(size(&self.high)) < MOST_EXPONENT.ilog2() as isize;
         let wide = self.coarse(bits);
-        is_moderate.then(|| outward!(bits, exp(&wide.low, None; &wide.high, None)))?
+        let moved = is_moderate.then(|| wide.width(bits))??;
+        if size(&moved.high) >= 0 {
+            return outward!(bits, exp(&wide.low, None; &wide.high, None));
+        }
+        // Up to 1, `exp(w) - 1` is below `2 w`.
+        let least = Precise::above(Context::new(bits).exp(&wide.low, None), bits)?;
+        least.plus(&least.times(&moved.plus(&moved, bits)?.abs(), bits)?, bits)
     }
 
     pub fn ln(&self, bits: usize) -> Option<Precise> {
         self.is_positive().then(|| outward!(bits, ln(&self.low, None; &self.high, None)))?
+    }
+
+    /// Holds a result that was rounded down, which saves computing it again.
+    fn above(result: FpResult<FBig<Down>>, bits: usize) -> Option<Precise> {
+        let low = end(result)?;
+        let last_place = End::new(Integer::ONE, size(&low) + 1 - bits as isize);
+        Some(Precise { high: end(Context::<Up>::new(bits).add(&low, &last_place))?, low })
     }
 
     /// With tiny ends moved outward, since to round a function of one correctly takes as many bits as it has zeros.
@@ -185,11 +198,9 @@ impl Precise {
     pub fn wave(&self, is_sine: bool, bits: usize) -> Option<Precise> {
         let wide = self.coarse(bits);
         let at = Some(&wide.low).filter(|at| size(at) <= MOST_WHOLE_BITS)?;
-        let value = match is_sine {
-            true => outward!(bits, sin(at, None; at, None)),
-            false => outward!(bits, cos(at, None; at, None)),
-        };
-        value?.plus(&wide.width(bits)?, bits)
+        let context = Context::new(bits);
+        let value = if is_sine { context.sin(at, None) } else { context.cos(at, None) };
+        Precise::above(value, bits)?.plus(&wide.width(bits)?, bits)
     }
 
     /// Off the cut, the angle moves no faster than the point does, over its distance from the origin.

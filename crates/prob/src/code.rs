@@ -3,7 +3,7 @@
 use std::f64::consts::{E, PI};
 use std::sync::LazyLock;
 
-use quod_count::sampled::{Binary, Precision, Real, Unary};
+use quod_count::sampled::{Ball, Binary, Precision, Real, Unary};
 use quod_ir::machine::FailureKind;
 use quod_ir::{
     Arithmetic, Case, Comparison, Expr, ExprKind, Float, Function, FunctionId, GlobalId, Literal, Op,
@@ -24,8 +24,8 @@ pub enum Way {
 
 pub enum Instruction {
     Push(Value),
-    /// `Pi` or `E` among reals: its nearest double, and a close enclosure.
-    Irrational(f64, Value),
+    /// A literal among reals, as the quickest runs take it and as the others do: a fraction, or `Pi` or `E`.
+    Real(Ball, Value),
     Load(usize),
     Store(usize),
     Pop,
@@ -96,8 +96,8 @@ impl Code {
             if let Instruction::Push(Value::Decimal(decimal)) = instruction {
                 let (Float(near), exact) = &**decimal;
                 *instruction = match irrational(exact) {
-                    Some(real) => Instruction::Irrational(*near, real),
-                    None => Instruction::Push(Value::decimal(exact.clone())),
+                    Some(real) => Instruction::Real(Ball::rounded(*near), real),
+                    None => Instruction::Real(Ball::around(exact), Value::decimal(exact.clone())),
                 };
             }
         }

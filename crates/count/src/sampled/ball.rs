@@ -127,7 +127,10 @@ impl Ball {
             Unary::Sqrt => provided(x > e, e / value + rounding(value)),
             Unary::Exp => provided(e < 1.0, size * e * (1.0 + e) + library),
             Unary::Log => provided(x > 2.0 * e, e / (x - e) + library),
-            Unary::Sin | Unary::Cos => e + library,
+            // The slope is the other of the two, and the margin covers its rounding.
+            Unary::Sin | Unary::Cos => {
+                e * (((1.0 - value * value).abs() + 1e-14).sqrt() + e).min(1.0) + library
+            }
             Unary::Tan => provided(e * (1.0 + size) < 0.1, 2.0 * e * (1.0 + size * size) + library),
             Unary::Floor | Unary::Ceil if self.rounds_alike(|x| op.apply(x)) => 0.0,
             Unary::Floor | Unary::Ceil => e + 1.0,

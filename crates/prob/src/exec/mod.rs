@@ -16,7 +16,7 @@ mod tasks;
 
 use fastrand::Rng;
 use quod_count::Stop;
-use quod_count::sampled::{Atom, Ball, Precision};
+use quod_count::sampled::{Atom, Precision};
 use quod_ir::machine::FailureKind;
 use quod_ir::{FunctionId, FunctionKind, GlobalId, Op};
 use quod_math::Rational;
@@ -134,7 +134,7 @@ impl Executor<'_> {
         let frame = frames.last_mut().expect("the boot frame stays");
         let (instructions, base, observes) =
             (&self.model.code[frame.code].instructions[..], frame.base, self.model.observes);
-        let keeps_decimals = is_real || self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
+        let keeps_decimals = self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
         let (mut at, mut left) = (frame.next, *fuel);
         loop {
             at = match &instructions[at] {
@@ -142,16 +142,12 @@ impl Executor<'_> {
                     stack.push(Value::Float(decimal.0));
                     at + 1
                 }
-                Instruction::Push(value) if is_quick && let Some(ball) = value.ball() => {
-                    stack.push(Value::near(ball));
+                Instruction::Real(ball, _) if is_quick => {
+                    stack.push(Value::near(*ball));
                     at + 1
                 }
-                Instruction::Push(value) => {
+                Instruction::Push(value) | Instruction::Real(_, value @ Value::Decimal(_)) => {
                     stack.push(value.copy());
-                    at + 1
-                }
-                Instruction::Irrational(near, _) if is_quick => {
-                    stack.push(Value::near(Ball::rounded(*near)));
                     at + 1
                 }
                 Instruction::Load(slot) => {
@@ -171,6 +167,11 @@ impl Executor<'_> {
                 Instruction::JumpIf(expected, to) if let Some(&Value::Bool(condition)) = stack.last() => {
                     stack.pop().into_iter().for_each(Value::discard);
                     if condition == *expected { *to } else { at + 1 }
+                }
+                Instruction::Operate(op, operands, _)
+                    if is_quick && enclosures::in_place(*op, *operands, stack) =>
+                {
+                    at + 1
                 }
                 // A recorded run takes this way too, so that it is the same run.
                 Instruction::Operate(Op::Effect(effect), operands, _)
@@ -220,7 +221,7 @@ impl Executor<'_> {
     fn step(&mut self, instruction: &Instruction, base: usize) -> Step<Option<usize>> {
         let thread = &mut self.state.machine.thread;
         match instruction {
-            Instruction::Irrational(_, real) => {
+            Instruction::Real(_, real) => {
                 let value = self.irrational(real)?;
                 self.push(value);
             }

@@ -27,6 +27,13 @@ pub fn ratio_of_uniforms(random: &mut Rng) -> Option<(Ball, [u64; 2])> {
         let [above, below] = seeds.map(Ball::unit);
         let above = Ball { value: RATIO_WIDTH * (above.value - 0.5), error: 2.0 * f64::EPSILON };
         let ratio = above.binary(Binary::Divide, below);
+        // Tangents to the logarithm, with a margin for the cell, settle most pairs.
+        let square = ratio.value * ratio.value;
+        if below.value > 1e-4 && square < 4.999 - 5.137 * below.value {
+            return Some((ratio, seeds));
+        } else if below.value > 1e-4 && (square - 1.401) * below.value > 1.038 {
+            continue;
+        }
         let limit = below.unary(Unary::Log);
         let limit = Ball { value: -4.0 * limit.value, error: 4.0 * limit.error };
         if ratio.unary(Unary::Square).compare(Comparison::Less, limit)? {
