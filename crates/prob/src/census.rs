@@ -37,11 +37,26 @@ pub struct Shape {
     pub ctor: Option<CtorId>,
     pub fields: Vec<usize>,
     pub nodes: usize,
-    series: Vec<Int>,
+    /// The series of its own node, then of that and the first field, and so on.
+    prefixes: Vec<Vec<Int>>,
+}
+
+impl Shape {
+    fn new(ctor: Option<CtorId>, fields: Vec<usize>, nodes: usize) -> Shape {
+        Shape { ctor, prefixes: vec![vec![]; fields.len() + 1], fields, nodes }
+    }
+
+    fn series(&self) -> &[Int] {
+        &self.prefixes[self.fields.len()]
+    }
+}
+
+fn term_of_product(a: &[Int], b: &[Int], degree: usize) -> Int {
+    (0..=degree).map(|k| &a[k] * &b[degree - k]).sum()
 }
 
 fn product(a: &[Int], b: &[Int]) -> Vec<Int> {
-    (0..a.len()).map(|n| (0..=n).map(|k| &a[k] * &b[n - k]).sum()).collect()
+    (0..a.len()).map(|degree| term_of_product(a, b, degree)).collect()
 }
 
 fn monomial(coefficient: Int, degree: usize, length: usize) -> Vec<Int> {
@@ -111,9 +126,7 @@ impl Census {
         });
         self.kinds[index].shapes = match *ty {
             Type::Unit | Type::Int(_) | Type::Float(_) => vec![],
-            Type::Bool => {
-                (0..2).map(|_| Shape { ctor: None, fields: vec![], nodes: 0, series: vec![] }).collect()
-            }
+            Type::Bool => (0..2).map(|_| Shape::new(None, vec![], 0)).collect(),
             Type::Data(data) => {
                 let ctors = narrowed.as_ref().unwrap_or(&program[data].constructors);
                 let mut shapes = vec![];
@@ -125,7 +138,7 @@ impl Census {
                     let fields = fields.collect::<Result<_, _>>()?;
                     let nodes =
                         declared.iter().any(|field| program.data_within(&field.ty).contains(&data)).into();
-                    shapes.push(Shape { ctor: Some(ctor), fields, nodes, series: vec![] });
+                    shapes.push(Shape::new(Some(ctor), fields, nodes));
                 }
                 shapes
             }
@@ -136,7 +149,7 @@ impl Census {
         Ok(index)
     }
 
-    /// One step towards the fixed point of the series' equations. False once it is reached.
+    /// One step towards the fixed point of the series' equations, in their last term. False once it is reached.
     fn improve(&mut self, length: usize) -> bool {
         self.kinds.iter_mut().for_each(|kind| kind.series.resize(length, Int::ZERO));
         let mut changed = false;
@@ -147,15 +160,22 @@ impl Census {
                 Type::Unit | Type::Float(_) => Int::ONE,
                 _ => Int::ZERO,
             };
-            let mut total = monomial(values, 0, length);
+            let last = length - 1;
+            let mut total = if last == 0 { values } else { Int::ZERO };
             for at in 0..self.kinds[index].shapes.len() {
+                let mut prefixes = std::mem::take(&mut self.kinds[index].shapes[at].prefixes);
                 let shape = &self.kinds[index].shapes[at];
-                let series = self.times(monomial(Int::ONE, shape.nodes, length), &shape.fields);
-                total.iter_mut().zip(&series).for_each(|(total, more)| *total += more.clone());
-                self.kinds[index].shapes[at].series = series;
+                prefixes[0] = monomial(Int::ONE, shape.nodes, length);
+                for (done, &field) in shape.fields.iter().enumerate() {
+                    let term = term_of_product(&prefixes[done], &self.kinds[field].series, last);
+                    prefixes[done + 1].truncate(last);
+                    prefixes[done + 1].push(term);
+                }
+                total += prefixes[shape.fields.len()][last].clone();
+                self.kinds[index].shapes[at].prefixes = prefixes;
             }
-            changed |= total != self.kinds[index].series;
-            self.kinds[index].series = total;
+            changed |= total != self.kinds[index].series[last];
+            self.kinds[index].series[last] = total;
         }
         changed
     }
@@ -174,7 +194,7 @@ impl Census {
             let rest = self.times(monomial(Int::ONE, 0, nodes + 1), others);
             let inputs = |series: &[Int]| product(&rest, series).into_iter().sum::<Int>().rational();
             let all = inputs(&self.kinds[kind].series);
-            self.kinds[kind].shapes.iter().map(|shape| inputs(&shape.series) / &all).collect()
+            self.kinds[kind].shapes.iter().map(|shape| inputs(shape.series()) / &all).collect()
         });
         chances.clone()
     }
@@ -183,6 +203,8 @@ impl Census {
 impl Kind {
     /// The shape of a value with the fewest nodes.
     pub fn smallest(&self) -> Option<&Shape> {
-        self.shapes.iter().min_by_key(|shape| shape.series.iter().take_while(|count| count.is_zero()).count())
+        self.shapes
+            .iter()
+            .min_by_key(|shape| shape.series().iter().take_while(|count| count.is_zero()).count())
     }
 }

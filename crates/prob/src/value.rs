@@ -136,11 +136,13 @@ impl Value {
 
     /// The same for dropping.
     #[inline(always)]
-    pub fn discard(self) {
-        if matches!(&self, Value::Unit | Value::Bool(_) | Value::Float(_) | Value::Near(..))
-            || matches!(&self, Value::Int(int) if int.small().is_some())
-        {
-            std::mem::forget(self);
+    pub fn discard_top(stack: &mut Vec<Value>) {
+        match stack.last() {
+            Some(Value::Unit | Value::Bool(_) | Value::Float(_) | Value::Near(..)) => {
+                std::mem::forget(stack.pop())
+            }
+            Some(Value::Int(int)) if int.small().is_some() => std::mem::forget(stack.pop()),
+            _ => drop(stack.pop()),
         }
     }
 

@@ -15,6 +15,8 @@ use crate::state::{Event, Outcome, Stage, State};
 pub const FUEL: i64 = 20_000;
 /// An instruction can fork into millions of cases. Past this many, they wait in the frontier.
 const MOST_RETRIES: usize = 512;
+/// All options of a choice get their state and their node at once.
+const BYTES_AN_OPTION: usize = 2000;
 
 /// Keeps track of what a scheduler knows, and says what it may do.
 pub trait Guide {
@@ -52,6 +54,7 @@ impl<'a> Walker<'a> {
         let (mut arrivals, mut spawned, mut retries) = (vec![], vec![], 0);
         let (mut next, mut fuel) = (Some(state), FUEL);
         let deadline = &self.solver.budget.deadline.clone();
+        let most_options = (self.solver.budget.memory_bytes as usize / BYTES_AN_OPTION).max(MOST_RETRIES);
         while let Some(mut state) = next {
             let arrival = loop {
                 let mode = Mode::Symbolic(&mut self.solver);
@@ -78,6 +81,10 @@ impl<'a> Walker<'a> {
                     Pause::Accepted => arrivals.push((state.clone(), Arrival::Accepted)),
                     Pause::Observed(span, way) => {
                         state.machine.knowledge = guide.observe(state.machine.knowledge, span, way)
+                    }
+                    Pause::Choice(span, menu) if menu.options() > most_options => {
+                        let why = "a choice has more options than fit in memory; raise it with --memory";
+                        break Some(Arrival::Ended(Outcome::Lost(span, why.into())));
                     }
                     Pause::Choice(span, menu) => {
                         for (option, knowledge) in guide.choose(state.machine.knowledge, span, menu) {

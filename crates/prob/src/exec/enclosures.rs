@@ -26,7 +26,7 @@ pub(super) fn in_place(op: Op, operands: usize, stack: &mut Vec<Value>) -> bool 
         }
         (Some(Function::Two(op)), 2, [.., Value::Near(value, error), Value::Near(other, its_error)]) => {
             Ball { value: value.0, error: error.0 } = ball(value, error).binary(op, ball(other, its_error));
-            std::mem::forget(stack.pop());
+            Value::discard_top(stack);
         }
         _ => return false,
     }
@@ -130,7 +130,8 @@ impl Executor<'_> {
     /// The value of a form, if it has no variable.
     pub(super) fn constant_form(&mut self, form: &Form) -> Option<Real> {
         let terms = &self.solver().terms;
-        let is_constant = form.terms.iter().all(|(term, _)| matches!(terms[*term], Node::Constant(_)));
+        let is_constant =
+            form.terms.iter().all(|(term, _)| matches!(terms[*term], Node::Constant(_) | Node::Float(_)));
         is_constant.then(|| Point::new(terms, OF_CONSTANTS).real_sum(form))
     }
 

@@ -155,17 +155,19 @@ impl Executor<'_> {
                     at + 1
                 }
                 Instruction::Store(slot) => {
-                    stack.swap_remove(base + slot).discard();
+                    let top = stack.len() - 1;
+                    stack.swap(base + slot, top);
+                    Value::discard_top(stack);
                     at + 1
                 }
                 Instruction::Pop => {
-                    stack.pop().into_iter().for_each(Value::discard);
+                    Value::discard_top(stack);
                     at + 1
                 }
                 Instruction::Observe(_) if !observes => at + 1,
                 Instruction::Jump(to) if *to > at || left > 0 => *to,
                 Instruction::JumpIf(expected, to) if let Some(&Value::Bool(condition)) = stack.last() => {
-                    stack.pop().into_iter().for_each(Value::discard);
+                    Value::discard_top(stack);
                     if condition == *expected { *to } else { at + 1 }
                 }
                 Instruction::Operate(op, operands, _)
@@ -184,7 +186,7 @@ impl Executor<'_> {
                     if *records {
                         self.state.trail = Link::after(self.state.trail.take(), Event::Drawn(value.clone()));
                     }
-                    (0..*operands).for_each(|_| stack.pop().into_iter().for_each(Value::discard));
+                    (0..*operands).for_each(|_| Value::discard_top(stack));
                     stack.push(value);
                     self.state.clock = self.state.clock.wrapping_add(1);
                     at + 1
@@ -193,7 +195,7 @@ impl Executor<'_> {
                     if let Some(value) =
                         data::quickly(*op, &stack[stack.len() - operands..], ty, is_real, is_quick) =>
                 {
-                    (0..*operands).for_each(|_| stack.pop().into_iter().for_each(Value::discard));
+                    (0..*operands).for_each(|_| Value::discard_top(stack));
                     stack.push(value);
                     at + 1
                 }

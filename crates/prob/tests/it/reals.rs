@@ -57,6 +57,18 @@ fn an_identity_is_left_open() {
 }
 
 #[test]
+fn nan_and_infinity_may_be_all_that_is_left_of_a_test() {
+    for (claim, failing) in [
+        ("0.0 / 0.0 + x <= x", "1"),
+        ("0.0 / 0.0 != sqrt(2.0)", "0"),
+        ("1.0 / 0.0 + x > x + Pi", "0"),
+        ("exp(x - 1.0 / 0.0 - x) == 0", "0"),
+    ] {
+        assert_eq!(failure(&main_of(&format!("val x = uniform(0, 1); assert({claim})"))), failing, "{claim}");
+    }
+}
+
+#[test]
 fn a_draw_has_more_bits_than_a_double() {
     is_about("var x = uniform(0, 1); for (i <- 1 to 70) x = 2 * x % 1; assert(x < 0.25)", 0.75);
 }
