@@ -4,6 +4,8 @@
 //!
 //! The floats here only guide. `optimum` computes what is reported.
 
+use std::collections::BTreeSet;
+
 use fastrand::Rng;
 use quod_math::Rational;
 use quod_report::Deadline;
@@ -203,11 +205,16 @@ impl<'a> Search<'a> {
                 return self.plant();
             }
             self.guesses.resize(self.tree.nodes.len(), Guess::default());
+            // Each node once, children first, since one with many options takes long.
+            let mut changed = BTreeSet::new();
             for (state, arrival) in arrivals {
-                let node = state.machine.knowledge;
+                let mut node = state.machine.knowledge;
                 self.arrive(state, arrival);
-                self.update_up(node, at);
+                while node != at && changed.insert(node) {
+                    node = self.tree.nodes[node].parent;
+                }
             }
+            changed.into_iter().rev().for_each(|node| self.update(node));
             self.update(at);
             if self.walker.solver.budget.deadline.expired() || !self.has_room() {
                 break;

@@ -5,7 +5,7 @@ use quod_report::Span;
 
 use crate::code::Way;
 use crate::exec::Menu;
-use crate::frontier::Frontier;
+use crate::frontier::{Frontier, drop_in_background};
 use crate::mass::Tally;
 use crate::walker::Guide;
 
@@ -43,6 +43,14 @@ pub struct Tree {
     pub widths: Option<Vec<usize>>,
     /// A menu turned up that is longer than its element was thought to be, so the tree must be grown anew.
     pub is_too_narrow: bool,
+}
+
+impl Drop for Tree {
+    fn drop(&mut self) {
+        if self.nodes.len() > 50_000 {
+            drop_in_background(std::mem::take(&mut self.nodes));
+        }
+    }
 }
 
 impl Tree {
