@@ -1,6 +1,7 @@
 //! The passes over the whole program: a quick one, a thorough one for what stays unknown, and a new start
 //! whenever a claim that everything relied on fails.
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 use quod_ir::machine::Machine;
@@ -92,23 +93,40 @@ impl<'a> Analysis<'a> {
             let is_expanded_everywhere = program[id].attributes.inline && !program[id].attributes.public;
             !is_expanded_everywhere && program[id].exprs().any(|expr| expr.contains(creates))
         };
-        let needed = closure(
+        let asked = closure(
             &subject.mentions,
             program.function_ids().filter(|&id| is_reported(subject, id) || makes_claim(id)),
         );
+        // The results of a method say whether its object is proved to start.
+        let starts: BTreeSet<FunctionId> = program
+            .function_ids()
+            .filter(|id| asked[id.index()])
+            .flat_map(|id| subject.unchecked_starts(id))
+            .copied()
+            .collect();
+        let needed = closure(
+            &subject.mentions,
+            program.function_ids().filter(|id| asked[id.index()] || starts.contains(id)),
+        );
+        let is_known = |start: &FunctionId, outcomes: &[OnceLock<Outcome>]| {
+            outcomes[start.index()].get().is_some() && !is_open(&outcomes[start.index()])
+        };
         let has_claims =
             program.function_ids().any(|id| subject[id].keeps_cache || subject[id].invariant_length > 0);
         self.pass(&needed, false, &|id, outcomes| {
-            if !has_claims && !is_open(&outcomes[id.index()]) {
+            if !has_claims
+                && !is_open(&outcomes[id.index()])
+                && starts.iter().all(|start| is_known(start, outcomes))
+            {
                 settled(id, outcomes);
             }
         });
         let claimants = program.function_ids().filter(|id| {
             self.outcomes[id.index()].get().is_some_and(|outcome| !outcome.broken_claims.is_empty())
         });
-        let open = program
-            .function_ids()
-            .filter(|&id| is_reported(subject, id) && is_open(&self.outcomes[id.index()]));
+        let open = program.function_ids().filter(|&id| {
+            (is_reported(subject, id) || starts.contains(&id)) && is_open(&self.outcomes[id.index()])
+        });
         let open: Vec<FunctionId> =
             open.chain(claimants).filter(|_| !self.run.cancel.is_cancelled()).collect();
         if !open.is_empty() {

@@ -2,10 +2,10 @@
 
 use quod_ir::{FunctionId, Program, Type};
 use quod_report::Sources;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Options;
-use crate::subject::{Strangers, Subject};
+use crate::subject::{Starts, Strangers, Subject};
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -15,6 +15,7 @@ pub struct Surroundings {
     pub feeders: FxHashSet<FunctionId>,
     /// The closures that cannot reach each function.
     pub strangers: Strangers,
+    pub starts: FxHashMap<FunctionId, Starts>,
 }
 
 impl Surroundings {
@@ -22,6 +23,11 @@ impl Surroundings {
         let options = Options::default();
         let subject = Subject::new(program, sources, &options, &FxHashSet::default());
         let feeders = program.function_ids().filter(|&id| subject[id].feeds_recursion).collect();
-        Surroundings { open_types: subject.open_types, feeders, strangers: subject.strangers }
+        Surroundings {
+            open_types: subject.open_types,
+            feeders,
+            strangers: subject.strangers,
+            starts: subject.starts,
+        }
     }
 }

@@ -118,6 +118,19 @@ impl<'a> Wording<'a> {
             .into_iter()
             .chain(templates.iter().map(|bound| &bound.status))
             .for_each(|status| contract.merge(status.clone()));
+        let is_refuted = |start: &&FunctionId| {
+            outcomes[start.index()]
+                .get()
+                .is_some_and(|outcome| outcome.statuses().any(|status| matches!(status, Status::Refuted(_))))
+        };
+        if let Some(&start) = self.subject.unchecked_starts(id).iter().find(is_refuted) {
+            let start = &self.subject.program[start];
+            let place = sources.place(start.span, function.span);
+            contract.merge(Status::hopeless(format!(
+                "`{}` may not start, as its initialiser at {place} is refuted",
+                start.module
+            )));
+        }
         let mut first = finding("contract", &contract);
         if contract.is_proved() && !templates.is_empty() {
             let holes: HoleValues = templates.iter().flat_map(|bound| bound.holes.clone()).collect();
@@ -313,6 +326,13 @@ impl<'a> Wording<'a> {
                     .is_some_and(|outcome| outcome.assumes_termination)
                     .then(|| "termination".into()),
             );
+            let is_doubtful = |start: &&FunctionId| {
+                !outcomes[start.index()]
+                    .get()
+                    .is_some_and(|outcome| outcome.statuses().all(Status::is_proved))
+            };
+            let doubtful = subject.unchecked_starts(id).iter().filter(is_doubtful);
+            all.extend(doubtful.map(|&start| format!("`{}` starts without failing", program[start].module)));
             all.extend(function.attributes.needs_table.then(|| TABLES.into()));
             all.extend(function.attributes.sizes_fit.then(|| "the sizes of Scala's lists fit an Int".into()));
             if subject[id].helper.is_none() {

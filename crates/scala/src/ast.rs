@@ -26,6 +26,7 @@ pub struct Unit {
     pub members: Vec<Member>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most members are definitions")]
 pub enum Member {
     Import(Import),
     /// A class, a trait or an object.

@@ -23,6 +23,8 @@ pub struct Token<'s> {
     pub span: Span,
     /// 1 if a line ends between it and the token before, and 2 if a blank line stands there.
     pub line_breaks: u32,
+    /// A Unicode escape in a comment before it, which hides code that stays within the brackets around it.
+    pub escape: Option<Span>,
 }
 
 const KEYWORDS: [&str; 47] = [
@@ -86,6 +88,7 @@ pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
     let mut tokens = vec![];
     let mut at = 0;
     let mut gap_start = 0;
+    let mut escape = None;
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
         let error = |message: String| Diagnostic::at(Span::new(file, at..at + first.len_utf8()), message);
@@ -99,9 +102,11 @@ pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
         };
         let lexeme = &rest[..length];
         if let Some(offset) = escape_that_matters(lexeme, kind, rest) {
-            let message = "a Unicode escape that Scala 2.11 would read as code is not supported";
             let span = Span::new(file, at + offset..at + offset + 2);
-            return Err(Diagnostic::at(span, message).hint("write the character itself"));
+            if !lexeme.starts_with("//") || !is_self_contained(&lexeme[offset + 2..]) {
+                return Err(escape_error(span));
+            }
+            escape = Some(span);
         }
         if let Some(kind) = kind {
             let (kind, lexeme) = match (kind, lexeme) {
@@ -112,15 +117,31 @@ pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
                 _ => (kind, lexeme),
             };
             let (span, line_breaks) = (Span::new(file, at..at + length), line_breaks(&text[gap_start..at]));
-            tokens.push(Token { kind, text: lexeme, span, line_breaks });
+            tokens.push(Token { kind, text: lexeme, span, line_breaks, escape: escape.take() });
             gap_start = at + length;
         }
         at += length;
     }
     let end = text.trim_end().len();
     let line_breaks = line_breaks(&text[gap_start..]);
-    tokens.push(Token { kind: Kind::End, text: "", span: Span::new(file, end..end), line_breaks });
+    tokens.push(Token { kind: Kind::End, text: "", span: Span::new(file, end..end), line_breaks, escape });
     Ok(tokens)
+}
+
+pub fn escape_error(span: Span) -> Diagnostic {
+    Diagnostic::at(span, "a Unicode escape that Scala 2.11 would read as code is not supported")
+        .hint("write the character itself")
+}
+
+/// Whether this, read as code, closes each bracket that it opens and no other, and starts no string or comment.
+fn is_self_contained(text: &str) -> bool {
+    let depth = text.chars().try_fold(0u32, |depth, c| match c {
+        '(' | '[' | '{' => Some(depth + 1),
+        ')' | ']' | '}' => depth.checked_sub(1),
+        '"' | '\'' | '`' | '\\' => None,
+        _ => Some(depth),
+    });
+    depth == Some(0) && !text.contains("/*") && !text.contains("//")
 }
 
 fn line_breaks(gap: &str) -> u32 {

@@ -101,10 +101,11 @@ impl Unifier {
         self.shallow(ty).map_parts(|part| self.resolve(part))
     }
 
-    /// Solves what is still unknown in `ty` as `Unit`, since unknowns mean nothing outside their definition.
+    /// Solves what is still unknown in `ty`, since unknowns mean nothing outside their definition. Scala has `Nothing`
+    /// there, and no value converts to the empty tuple either.
     pub fn settle(&mut self, ty: &Ty) -> Ty {
         match self.shallow(ty).clone() {
-            Ty::Unknown(index) => self.solutions[index].insert(Ty::Unit).clone(),
+            Ty::Unknown(index) => self.solutions[index].insert(Ty::Tuple(vec![])).clone(),
             known => known.map_parts(|part| self.settle(part)),
         }
     }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 use crate::concrete::lasso::{Goal, Lasso, Shown};
 use crate::concrete::{Ending, History, Pause, Runner, story};
 use crate::decide::{self, Answer, Case, Proof};
+use crate::meter::Meter;
 use crate::model::{Place, Purpose};
 use crate::subject::Subject;
 
@@ -58,11 +59,18 @@ pub struct Options {
     /// The first task: `f` or `Object.f`. Each object that has it is a program.
     pub entry: String,
     pub method: Method,
+    /// Ends each question after this much work in its searches for loops and rankings, as if its time were up.
+    pub steps: Option<u64>,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { properties: vec![Property::Safety], entry: "main".into(), method: Method::default() }
+        Options {
+            properties: vec![Property::Safety],
+            entry: "main".into(),
+            method: Method::default(),
+            steps: None,
+        }
     }
 }
 
@@ -90,15 +98,10 @@ pub fn analyse_from(
     run.observer.planned(questions.len());
     let each = Run { jobs: (run.jobs / questions.len().max(1)).max(1), ..run.clone() };
     run.map(&questions, |&(subject, property)| {
-        let (started, runner) = (Instant::now(), Runner::new(subject));
-        let case = Case {
-            subject,
-            runner: &runner,
-            sources,
-            run: &each,
-            deadline: run.deadline(),
-            method: options.method,
-        };
+        let (started, (deadline, stop)) = (Instant::now(), run.deadline().stoppable());
+        let mut runner = Runner::new(subject);
+        runner.meter = Meter::new(options.steps, stop);
+        let case = Case { subject, runner: &runner, sources, run: &each, deadline, method: options.method };
         let refused = subject.refusal.as_ref().map(|why| Answer::Unknown(case.cite(why)));
         let answer = refused.unwrap_or_else(|| match property {
             Property::Safety => decide::safety::decide(&case),

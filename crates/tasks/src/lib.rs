@@ -15,6 +15,7 @@ mod concrete;
 mod cycles;
 mod decide;
 mod first_use;
+mod meter;
 mod model;
 mod names;
 mod refusal;

@@ -17,6 +17,7 @@ use quod_report::Sources;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use flow::Strangers;
+pub use starts::Starts;
 pub use synthetic::Helper;
 pub use traits::Traits;
 
@@ -40,6 +41,7 @@ pub struct Subject<'a> {
     /// The types of closures that can also come from outside.
     pub open_types: FxHashSet<Type>,
     pub strangers: Strangers,
+    pub starts: FxHashMap<FunctionId, Starts>,
     traits: Vec<Traits>,
     /// What each function's body and contracts mention.
     pub mentions: Vec<Vec<FunctionId>>,
@@ -66,7 +68,7 @@ impl<'a> Subject<'a> {
         let mut program = original.clone();
         synthetic::require_narrowed_types(&mut program);
         let invariants = closures::derive_preconditions(&mut program);
-        starts::check_before_uses(&mut program);
+        let starts = starts::check_before_uses(&mut program);
         let strangers = flow::strangers(&program);
         let open_types = closures::open_types(&program);
         let helpers = synthetic::add_helpers(&mut program, options.shared_lazy_vals);
@@ -81,6 +83,7 @@ impl<'a> Subject<'a> {
             helpers,
             open_types,
             strangers,
+            starts,
             traits: vec![],
             mentions: vec![],
             groups: vec![],
@@ -129,6 +132,10 @@ impl<'a> Subject<'a> {
 
     pub fn helper(&self, helper: Helper, ty: &Type) -> Option<FunctionId> {
         self.helpers.get(&(helper, ty.clone())).copied()
+    }
+
+    pub fn unchecked_starts(&self, function: FunctionId) -> &[FunctionId] {
+        self.starts.get(&function).map_or(&[], |starts| &starts.unchecked)
     }
 
     pub fn same_group(&self, a: FunctionId, b: FunctionId) -> bool {

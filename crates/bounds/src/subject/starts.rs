@@ -1,22 +1,31 @@
 //! The first use of an object runs its initialisers, and throws if one does. So a use from outside checks them.
+//! A method cannot check those of its own object, nor any code those that lead to it, so its results name them.
 
 use quod_ir::{
-    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, GlobalId, Literal, Op, Program, Type,
-    components,
+    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Literal, Op, Program,
+    Type, components,
 };
 use rustc_hash::FxHashMap;
 
 use crate::analysis::closure;
 use crate::exprs::boolean;
 
+/// The initialisers that may fail, of the objects that a function uses or belongs to.
+#[derive(Default)]
+pub struct Starts {
+    pub checked: Vec<FunctionId>,
+    pub unchecked: Vec<FunctionId>,
+}
+
 /// Puts an assertion, which costs nothing, before each use of an object with an initialiser that may fail.
-pub fn check_before_uses(program: &mut Program) {
+pub fn check_before_uses(program: &mut Program) -> FxHashMap<FunctionId, Starts> {
+    let mut all = FxHashMap::default();
     let mut modules: FxHashMap<String, Vec<GlobalId>> = FxHashMap::default();
     for id in program.global_ids().filter(|&id| !program[program[id].initialiser].attributes.on_demand) {
         modules.entry(program[id].module.clone()).or_default().push(id);
     }
     if modules.is_empty() {
-        return;
+        return all;
     }
     let graph = CallGraph::new(program);
     let insides: Vec<Option<String>> = program.function_ids().map(|id| started_module(program, id)).collect();
@@ -52,15 +61,24 @@ pub fn check_before_uses(program: &mut Program) {
     let may_fail = closure(&callers, program.function_ids().filter(is_risky));
     for id in program.function_ids() {
         let mut function = program[id].clone();
+        let mut starts = Starts::default();
+        let is_risky = |global: &&GlobalId| may_fail[program[**global].initialiser.index()];
+        if function.attributes.uses_module && function.kind != FunctionKind::Initialiser {
+            let own = modules.get(&function.module).into_iter().flatten().filter(is_risky);
+            starts.unchecked.extend(own.map(|&global| program[global].initialiser));
+        }
         // An initialiser that leads here may be under way, and is then not run again.
-        let is_due = |global: &&GlobalId| {
-            let initialiser = program[**global].initialiser.index();
-            may_fail[initialiser] && component[initialiser] != component[id.index()]
+        let mut is_due = |global: &&GlobalId| {
+            let initialiser = program[**global].initialiser;
+            let is_due = component[initialiser.index()] != component[id.index()];
+            let kind = if is_due { &mut starts.checked } else { &mut starts.unchecked };
+            kind.push(initialiser);
+            is_due
         };
         for root in function.exprs_mut() {
             root.walk_mut(&mut |expr| {
                 let is_read = |global: GlobalId| matches!(expr.kind, ExprKind::Op(Op::Global(read), _) if read == global);
-                let due = started_by(program, id, expr).iter().filter(is_due).filter(|global| !is_read(**global));
+                let due = started_by(program, id, expr).iter().filter(is_risky).filter(|global| !is_read(**global)).filter(&mut is_due);
                 let checks: Vec<Expr> = due.map(|&global| evaluation(program, global, expr)).collect();
                 if !checks.is_empty() {
                     let node = |kind, ty| Expr { kind, ty, span: expr.span };
@@ -70,7 +88,11 @@ pub fn check_before_uses(program: &mut Program) {
             });
         }
         program[id] = function;
+        if !starts.checked.is_empty() || !starts.unchecked.is_empty() {
+            all.insert(id, starts);
+        }
     }
+    all
 }
 
 /// The module that has started whenever this function runs.

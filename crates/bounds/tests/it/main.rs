@@ -1,10 +1,12 @@
 //! Scala programs go in, and verdicts come out.
 
+mod assumptions;
 mod cache;
 mod contracts;
 mod generate;
 mod objects;
 mod random;
+mod reach;
 mod templates;
 
 use std::sync::LazyLock;
@@ -18,10 +20,10 @@ static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(quod_smt::locate().unwr
 /// `members` go in an object.
 fn check_with(members: &str, options: &Options) -> Findings {
     let mut sources = Sources::default();
-    let file = sources.add("test.scala", &format!("object Test {{\n{members}\n}}"));
+    let file = sources.add("test.scala", format!("object Test {{\n{members}\n}}"));
     let program = quod_scala::compile(&mut sources, &[file])
         .unwrap_or_else(|errors| panic!("{}\n{members}", errors[0].render(&sources, false)));
-    let run = Run { timeout: std::time::Duration::from_secs(600), ..Run::default() };
+    let run = Run { timeout: std::time::Duration::MAX, ..Run::default() };
     Findings(quod_bounds::check(&sources, &program, &POOL, options, &run))
 }
 

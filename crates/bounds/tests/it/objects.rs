@@ -210,3 +210,54 @@ fn no_counterexample_skips_an_initialiser() {
         .is("f", "contract", Unknown, "");
     check(&format!("object O {{ val n = 5 }}; def get = O.n; {claim}")).is("f", "contract", Proved, "");
 }
+
+#[test]
+fn an_ignored_initialiser_still_runs() {
+    gives(&format!("object T {{ {COUNTER}; @ignore val id = next(); def f = n }}"), "1");
+    gives(
+        &format!(
+            "object T {{ {COUNTER}; case class C() {{ @ignore val id = next() }}; def f = {{ C(); n }} }}"
+        ),
+        "1",
+    );
+    gives("object T { @ignore var seen = Map[Int, String](); def f = 1 }", "1");
+    ends("object T { @ignore val port = \"x\".toInt; def f = 1 }", Unknown, "not supported");
+}
+
+#[test]
+fn a_pattern_starts_the_objects_that_it_gets_to() {
+    let with = |value: &str, cases: &str| {
+        format!("object T {{ {COUNTER}; sealed trait M; case object A extends M {{ next() }}; case object B extends M
+                def f = {{ ({value}) match {{ {cases}; case _ => }}; n }} }}")
+    };
+    gives(&with("B: M", "case A =>"), "1");
+    gives(&with("B: M", "case _: A.type =>"), "1");
+    gives(&with("B: M", "case B => ; case A =>"), "0");
+    gives(&with("1, B: M", "case (1, A) =>"), "1");
+    gives(&with("2, B: M", "case (1, A) =>"), "0");
+    gives(&with("B: M, 2", "case (A | B, 1) =>"), "1");
+    ends(&with("B: M", "case B | A =>"), Unknown, "later alternative");
+}
+
+#[test]
+fn default_and_named_arguments_start_their_object_when_scalac_does() {
+    let with = |call: &str| {
+        format!(
+            "object T {{ {COUNTER}; case class C(a: Int, b: Int = 5); object C {{ next() }}
+                object O {{ next(); def g(a: Int, b: Int = 5) = a; def h(a: Int)(b: Int = 5) = a }}; def f = {call} * 10 + n }}"
+        )
+    };
+    gives(&with("C(n, 1).a"), "0");
+    gives(&with("C(n).a"), "1");
+    gives(&with("new C(n).a"), "1");
+    gives(&with("O.g(n, 1)"), "11");
+    gives(&with("O.g(n)"), "11");
+    gives(&with("O.h(n)()"), "1");
+    gives(&with("O.g(b = 1, a = n)"), "1");
+    gives(
+        &format!(
+            "object T {{ {COUNTER}; def g(a: Int = T.next(), b: Int) = a * 10 + b; def f = g(b = next()) }}"
+        ),
+        "21",
+    );
+}

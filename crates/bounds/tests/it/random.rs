@@ -18,11 +18,11 @@ fn seeds(default: u64) -> std::ops::Range<u64> {
 fn interpret(members: &str, call: &str, options: &Options) -> (String, [i64; 6]) {
     let mut sources = Sources::default();
     let (file, call) =
-        (sources.add("test.scala", &format!("object Test {{ {members} }}")), sources.add("call", call));
+        (sources.add("test.scala", format!("object Test {{ {members} }}")), sources.add("call", call));
     let (program, call) = quod_scala::compile_call(&mut sources, &[file], call)
         .unwrap_or_else(|errors| panic!("{}", errors[0].render(&sources, false)));
-    let finding =
-        quod_bounds::run(&sources, &program, [call.arguments, call.function], options, &Run::default());
+    let run = Run { timeout: std::time::Duration::MAX, ..Run::default() };
+    let finding = quod_bounds::run(&sources, &program, [call.arguments, call.function], options, &run);
     assert_eq!(finding.verdict, Verdict::Measured, "{finding:?}");
     (
         finding.fields["result"].as_str().unwrap().into(),

@@ -110,6 +110,10 @@ impl Writer<'_> {
                     self.put(position);
                     self.mention(Node::Function(lambda));
                 }
+                if let Some(starts) = whole.surroundings.starts.get(&id) {
+                    self.functions(&starts.checked);
+                    self.functions(&starts.unchecked);
+                }
                 self.function(&program[id]);
             }
             Node::Data(id) => self.data(id),

@@ -262,7 +262,9 @@ impl<'a> Declarations<'a> {
             (Term::Def(a), Term::Def(b)) => {
                 let is_simple = |param: &ast::Param| matches!(&param.ty.kind, TypeKind::Named(path, args) if path.len() == 1 && args.is_empty());
                 let is_sure = |id: DefId| {
-                    self[id].ast.type_params.is_empty() && self[id].ast.params.iter().flatten().all(is_simple)
+                    self[id].ast.flaw.is_none()
+                        && self[id].ast.type_params.is_empty()
+                        && self[id].ast.params.iter().flatten().all(is_simple)
                 };
                 self[a].ast.kind != DefKind::Statement
                     && is_sure(a)

@@ -44,11 +44,16 @@ impl Parser<'_> {
         } else if self.eat("for") {
             return self.for_loop(start);
         } else if self.eat("return") {
-            ExprKind::Return(if starts_expr(self.peek()) && !self.at_new_line() {
-                Some(self.boxed()?)
-            } else {
-                None
-            })
+            ExprKind::Return(
+                if (starts_expr(self.peek())
+                    || ["do", "for", "return", "throw", "try", "while"].iter().any(|word| self.is(word)))
+                    && !self.at_new_line()
+                {
+                    Some(self.boxed()?)
+                } else {
+                    None
+                },
+            )
         } else if self.eat("throw") {
             self.expr()?;
             ExprKind::Throw

@@ -8,7 +8,7 @@ use crate::ast::{
     START, Type, TypeKind, Unit,
 };
 use crate::error::{Error, Result};
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Kind, Token, escape_error};
 
 const MODIFIERS: [&str; 8] =
     ["abstract", "final", "sealed", "implicit", "lazy", "override", "private", "protected"];
@@ -380,16 +380,15 @@ impl Parser<'_> {
         if is_member && (self.is("this") || kind != DefKind::Def && !self.at_plain_binding()) {
             let name = name_of(self.peek());
             let flaw = Error::unsupported(name.span, "this form of definition");
-            let binds = if kind == DefKind::Def { vec![] } else { self.pattern_names() };
+            // A further constructor runs only where `new` chooses it.
+            let (kind, binds) = if kind == DefKind::Def {
+                (kind, vec![])
+            } else {
+                (DefKind::Statement, self.pattern_names())
+            };
             self.skip_member();
             let span = self.since(keyword);
-            return Ok(Def {
-                modifiers,
-                binds,
-                span,
-                flaw: Some(flaw),
-                ..bare_def(DefKind::Statement, name)
-            });
+            return Ok(Def { modifiers, binds, span, flaw: Some(flaw), ..bare_def(kind, name) });
         }
         let mut def = Def { modifiers, ..bare_def(kind, self.name()?) };
         if kind == DefKind::Def {
@@ -401,6 +400,7 @@ impl Parser<'_> {
         } else if self.is("{") {
             def.result = Some(Type { kind: TypeKind::Tuple(vec![]), span: def.name.span });
         }
+        let escapes = self.escapes_taken;
         if self.eat("=") || self.is("{") {
             let lenient = def.modifiers.has("ignore");
             def.body = Some(if is_member { self.member_body(lenient)? } else { self.expr()? });
@@ -411,7 +411,12 @@ impl Parser<'_> {
         if def.modifiers.has("extern") {
             def.requires = tokens.iter().filter(|token| token.text == "require").count();
         }
-        let plain_data = if is_member && kind != DefKind::Def { unread::plain_data(tokens) } else { None };
+
+        let plain_data = if is_member && kind != DefKind::Def && escapes == self.escapes_taken {
+            unread::plain_data(tokens)
+        } else {
+            None
+        };
         let flaw = def.flaw.take().or(annotations::flaw(&def.modifiers, Some(&def)));
         Ok(Def { span: self.since(keyword), plain_data, flaw, ..def })
     }
@@ -445,6 +450,16 @@ impl Parser<'_> {
 
     /// A body that cannot be lowered is skipped, so that it spoils only its own function.
     fn member_body(&mut self, lenient: bool) -> Result<Expr> {
+        let start = self.at;
+        let body = self.visible_body(lenient)?;
+        let Some(span) = self.take_escape(start) else { return Ok(body) };
+        Ok(Expr {
+            kind: ExprKind::Unsupported(Error { diagnostic: escape_error(span), unsupported: true }),
+            ..body
+        })
+    }
+
+    fn visible_body(&mut self, lenient: bool) -> Result<Expr> {
         let (start, span) = (self.at, self.peek().span);
         let parsed = self.expr().and_then(|body| self.end_statement().map(|()| body));
         match (parsed, std::mem::take(&mut self.placeholders).pop()) {

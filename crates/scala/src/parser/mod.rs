@@ -12,18 +12,21 @@ use quod_report::{Diagnostic, FileId, Sources, Span};
 
 use crate::ast::{Def, DefKind, Import, Name, Type, Unit};
 use crate::error::{Error, Result};
-use crate::lexer::{Kind, Token, lex};
+use crate::lexer::{Kind, Token, escape_error, lex};
 
 /// Counts brackets, `else if`s and the operators of one chain. Every later pass recurses on the tree.
 pub const MAX_NESTING: usize = 5000;
 
 pub fn parse_file(sources: &Sources, file: FileId) -> std::result::Result<Unit, Diagnostic> {
-    Parser::new(sources, file)?.unit().map_err(|error| error.diagnostic)
+    let mut parser = Parser::new(sources, file)?;
+    let unit = parser.unit().map_err(|error| error.diagnostic);
+    parser.refuse_escapes().and(unit)
 }
 
 /// One expression, as the body of a function with no parameters.
 pub fn parse_call(sources: &Sources, file: FileId) -> std::result::Result<Def, Diagnostic> {
     let mut parser = Parser::new(sources, file)?;
+    parser.refuse_escapes()?;
     let body = parser.expr().map_err(|error| error.diagnostic)?;
     if parser.peek().kind != Kind::End {
         return Err(parser.expected("the end of the call").diagnostic);
@@ -43,6 +46,7 @@ struct Parser<'s> {
     /// The parameters that underscores have introduced, for the enclosing expression to bind.
     placeholders: Vec<(Name, Option<Type>)>,
     imports: Vec<Import>,
+    escapes_taken: usize,
 }
 
 impl<'s> Parser<'s> {
@@ -57,7 +61,26 @@ impl<'s> Parser<'s> {
             nesting: 0,
             placeholders: vec![],
             imports: vec![],
+            escapes_taken: 0,
         })
+    }
+
+    /// Code that an escape hides outside a body could define a member.
+    fn refuse_escapes(&self) -> std::result::Result<(), Diagnostic> {
+        self.tokens.iter().find_map(|token| token.escape).map_or(Ok(()), |span| Err(escape_error(span)))
+    }
+
+    /// Takes the escapes that stand inside brackets, from `start` to the cursor.
+    fn take_escape(&mut self, start: usize) -> Option<Span> {
+        let (mut found, mut inside_until) = (None, 0);
+        for at in start..self.at {
+            if at <= inside_until && at > start {
+                found = self.tokens[at].escape.take().or(found);
+            }
+            inside_until = inside_until.max(self.closers[at]);
+        }
+        self.escapes_taken += usize::from(found.is_some());
+        found
     }
 
     fn peek(&self) -> Token<'s> {

@@ -27,6 +27,8 @@ pub(super) struct Signature<'a> {
     pub is_exact: bool,
     /// The object that computes its default arguments.
     pub owner: Option<ScopeId>,
+    /// The call itself does not start that object.
+    pub is_constructor: bool,
 }
 
 enum Argument<'a> {
@@ -213,8 +215,8 @@ impl<'a> Typer<'a, '_> {
         value.map_err(|_| Error::unsupported(default.span, "a default argument that is not a constant"))
     }
 
-    /// With a default argument, or names out of order, scalac first stores each list's written arguments and then its
-    /// defaults, and only then turns to the object that is called (Scala Language Specification, 6.6.1).
+    /// With arguments out of order, or a default in a list after other arguments, scalac first stores each list's written
+    /// arguments and then its defaults, and only then turns to the object that is called.
     fn store_arguments(
         &mut self,
         signature: &Signature<'a>,
@@ -231,7 +233,10 @@ impl<'a> Typer<'a, '_> {
             });
         }
         let mut setup = vec![];
-        if defaults.is_empty() && order.is_sorted() {
+        let first_list =
+            signature.lists.iter().map(|list| list.len()).find(|&length| length > 0).unwrap_or(0);
+        let starts_companion = signature.is_constructor && !defaults.is_empty();
+        if order.is_sorted() && defaults.iter().all(|&index| index < first_list) && !starts_companion {
             return Ok(setup);
         }
         let owner = signature.owner.filter(|&owner| self.declarations.has_eventful_start(owner));
@@ -293,14 +298,13 @@ impl<'a> Typer<'a, '_> {
             };
             // A type that was inferred is still an unknown here.
             let param = &signature.params[index];
-            checked.push((
-                index,
-                if signature.is_exact {
-                    self.coerce_to_written(typed, param)?
-                } else {
-                    self.coerce(typed, param)?
-                },
-            ));
+            let typed = match param {
+                Ty::Unknown(_) => self.coerce_to_inferred(typed, param)?,
+                _ if signature.is_exact => self.coerce_to_written(typed, param)?,
+                _ if signature.name == "contains" => self.coerce_to_inferred(typed, param)?,
+                _ => self.coerce(typed, param)?,
+            };
+            checked.push((index, typed));
         }
         checked.sort_by_key(|(index, _)| *index);
         Ok(checked.into_iter().map(|(_, arg)| arg).collect())

@@ -369,6 +369,11 @@ impl<'a> Typer<'a, '_> {
         let TypeKind::Named(path, types) = &class.kind else { return Err(unsupported()) };
         let (found, name) = self.declarations.type_name(&self.context, path)?;
         match (found, name, types.as_slice(), args) {
+            (Some(TypeName::Class(class)), ..)
+                if self.declarations.own_terms(self.declarations[class].scope, "this").is_some() =>
+            {
+                Err(Error::unsupported(span, "`new` on a class with several constructors"))
+            }
             (Some(TypeName::Class(class)), ..) if self.declarations[class].ast.modifiers.case => self
                 .construct(
                     class,

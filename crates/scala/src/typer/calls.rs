@@ -81,6 +81,7 @@ impl<'a> Typer<'a, '_> {
                     is_final: true,
                     is_exact: true,
                     owner: None,
+                    is_constructor: false,
                 };
                 let callee = self.callee(Callee::Local(index));
                 return self.invoke(signature, vec![], site, &mut |this, args, ty, span| {
@@ -288,6 +289,7 @@ impl<'a> Typer<'a, '_> {
             is_final: true,
             is_exact: !declarations.is_library_class(class) && current.is_empty(),
             owner: declarations.companion(class),
+            is_constructor: true,
         };
         let current = current.into_iter().map(Some).collect();
         self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
@@ -363,6 +365,7 @@ impl<'a> Typer<'a, '_> {
             is_final: def.class.is_none_or(|class| self.declarations[class].ast.modifiers.case),
             is_exact: !def.in_library && def.class.is_none() && overloads.len() == 1,
             owner: def.class.is_none().then_some(def.scope),
+            is_constructor: false,
         };
         // As a function value, a method holds the receiver that it was taken from.
         let mut setup = vec![];
@@ -378,6 +381,12 @@ impl<'a> Typer<'a, '_> {
                 Some(receiver) => this.dispatch(id, receiver.clone(), &args, operands, ty, span),
                 None => this.direct(id, &args, operands, ty, span),
             })?;
+        let wants_value = site.expected.is_none_or(|ty| *ty != Ty::Unit);
+        if wants_value && !is_value && self.templates.throwers.borrow().contains(&id) {
+            setup.push(called);
+            let never = self.throw(site.span);
+            return Ok(self.after(setup, never, site.span));
+        }
         let called = self.after(setup, called, site.span);
         Ok(self.as_standard_size(called, name))
     }

@@ -157,6 +157,17 @@ impl<'a> Typer<'a, '_> {
         self.conversion(expr, expected, false)
     }
 
+    /// Scala drops a value only for a `Unit` that is written. Where `expected` is inferred, it would infer `Any`.
+    pub(super) fn coerce_to_inferred(&mut self, expr: Expr, expected: &Ty) -> Result<Expr> {
+        match (self.type_of(&expr), self.unifier.resolve(expected)) {
+            (Ty::Unit | Ty::Unknown(_), _) => self.coerce(expr, expected),
+            (actual, Ty::Unit) => {
+                Err(Error::untyped(expr.span, format!("expected Unit, found {}", self.show(&actual))))
+            }
+            _ => self.coerce(expr, expected),
+        }
+    }
+
     /// `is_sure` says that scalac has no conversion either, if quod has none.
     fn conversion(&mut self, expr: Expr, expected: &Ty, is_sure: bool) -> Result<Expr> {
         let (actual, expected, span) = (self.type_of(&expr), self.unifier.resolve(expected), expr.span);

@@ -23,7 +23,7 @@ use quod_ir::{
     Variable,
 };
 use quod_report::{Diagnostic, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use builtins::is_built_in;
 
@@ -43,6 +43,8 @@ pub struct Templates<'a> {
     /// `None` while it is being typed.
     typed: RefCell<FxHashMap<DefId, Option<Result<Rc<Template>>>>>,
     inferred_results: RefCell<FxHashMap<DefId, Ty>>,
+    /// Those whose inferred type is `Nothing`, and `Unit` to `ir`.
+    throwers: RefCell<FxHashSet<DefId>>,
     depth: std::cell::Cell<usize>,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Templates<'a> {
             declarations,
             typed: RefCell::default(),
             inferred_results: RefCell::default(),
+            throwers: RefCell::default(),
             depth: 0.into(),
         }
     }
@@ -236,6 +239,13 @@ impl<'a, 't> Typer<'a, 't> {
             None => self.overridden_result()?,
         };
         self.function(&mut function, def.ast, result, &mut |this, ty| {
+            if let Ty::Unknown(_) = this.unifier.resolve(ty) {
+                this.unify(ty, &Ty::Unit);
+                this.templates
+                    .throwers
+                    .borrow_mut()
+                    .extend((!def.ast.modifiers.has("extern")).then_some(this.def));
+            }
             let ty = this.unifier.settle(ty);
             let ty = if def.ast.kind == ast::DefKind::Var { this.declarations.widen(&ty) } else { ty };
             this.templates.inferred_results.borrow_mut().insert(this.def, ty);

@@ -25,7 +25,7 @@ impl<'a> Typer<'a, '_> {
         }
     }
 
-    fn is_local(&self, name: &ast::Name) -> bool {
+    pub(super) fn is_local(&self, name: &ast::Name) -> bool {
         self.binding(&name.text).is_some() || self.this_with_member(&name.text).is_some()
     }
 

@@ -286,7 +286,9 @@ impl<'a> Typer<'a, '_> {
             }
             ("is", Ty::Function(_)) => self.is_closure(left, right, span)?,
             ("==" | "!=" | "eq" | "ne" | "equals", _) if !is_number => {
-                let right = self.check(right, &self.declarations.widen(&ty))?;
+                let widened = self.declarations.widen(&ty);
+                let right = self.infer(right, Some(&widened).filter(|ty| **ty != Ty::Unit))?;
+                let right = self.coerce_to_inferred(right, &widened)?;
                 let has_identity = |class| self.declarations.has_lazy_members(class);
                 match operator {
                     "eq" | "ne"
@@ -333,7 +335,8 @@ impl<'a> Typer<'a, '_> {
             ("::", Ty::Class(class, args))
                 if self.declarations[*class].root == self.declarations[self.library_class("Cons")].root =>
             {
-                let head = self.check(right, &args[0])?;
+                let head = self.infer(right, Some(&args[0]))?;
+                let head = self.coerce_to_inferred(head, &args[0])?;
                 self.cons(head, left, args, span)
             }
             ("min" | "max", _) if is_number => {

@@ -193,7 +193,7 @@ impl<'a> Typer<'a, '_> {
         let class = match class.filter(|_| !terms.into_iter().flatten().any(has_extractor)) {
             Some(class) => class,
             None if name == "List" && terms.is_none() => return self.list_pattern(parts, ty, span),
-            None if terms.is_some() || self.binding(name).is_some() => {
+            None if terms.is_some() || path.len() > 1 || self.is_local(&path[0]) => {
                 return Err(Error::unsupported(span, "an extractor or a constant inside a pattern"));
             }
             None => return Err(self.not_found(&path[path.len() - 1])),

@@ -1,9 +1,11 @@
 //! Programs go in, and what the interpreter makes of them comes out.
 
+mod closed;
 mod costs;
 mod errors;
 mod language;
 mod names;
+mod valid;
 
 use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
 use quod_ir::{Cost, CostModel, show_value};

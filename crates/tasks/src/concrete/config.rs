@@ -8,6 +8,7 @@ use quod_report::{Diagnostic, Span};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use crate::cycles::Duty;
+use crate::meter::Meter;
 use crate::names::{self, Call, Name, Named, Task};
 use crate::subject::{FUEL, Subject, choices, settings};
 
@@ -204,6 +205,7 @@ fn is_choice(operands: &[Value], value: &Value) -> bool {
 }
 
 pub struct Runner<'a> {
+    pub meter: Meter,
     pub subject: &'a Subject,
     machine: Machine<'a>,
 }
@@ -221,7 +223,11 @@ struct Stepping<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(subject: &'a Subject) -> Runner<'a> {
-        Runner { subject, machine: Machine::new(&subject.program, CostModel::default()) }
+        Runner {
+            meter: Meter::default(),
+            subject,
+            machine: Machine::new(&subject.program, CostModel::default()),
+        }
     }
 
     pub fn start(&self) -> Config {

@@ -147,6 +147,7 @@ impl<'a> Explorer<'a> {
                 let start = self.graph.ends[path[at] as usize].0 as usize;
                 if self.keys[start] == self.keys[end] {
                     effort = effort.saturating_sub(1);
+                    self.runner.meter.spend(path.len() - at + self.configs[end].pending.len().pow(2));
                     if lasso::judge(&self.configs[start], &self.configs[end], &steps[at..], goal).is_some() {
                         return self.lasso_of(&path[at..], goal);
                     }
@@ -237,6 +238,7 @@ pub fn wander(
             }
             history.push(runner, moves.swap_remove(0))?;
             keys.push(lasso::key(history.last()));
+            runner.meter.spend(1 + taken + history.last().pending.len().pow(2));
             if let Some((start, shown)) = lasso::closing(&history, &keys, goal, 16) {
                 return Some(Lasso { history, start, shown });
             }

@@ -115,7 +115,7 @@ fn open_question(case: &Case, built: &Built, suspect: &Suspect) -> String {
 fn by_counters(case: &Case, built: &Built, goal: Goal, cap: u64) -> Result<Result<Proof, Suspect>, String> {
     let net = built.model.net(false);
     let attempt = |counters: &Counters, goal: Goal| {
-        let mut pruner = Pruner::new(&net, counters, &case.deadline);
+        let mut pruner = Pruner::new(&net, counters, &case.runner.meter, &case.deadline);
         let Some(edges) =
             survivor(case, built, counters, goal, &mut pruner).map_err(|expired| expired.to_string())?
         else {

@@ -13,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::counters::{Counters, tokens};
 use crate::IndexSet;
+use crate::meter::Meter;
 
 /// A number for some places. Sums of these stay far below the range of an `i128`.
 pub type Weights = Vec<(u32, i64)>;
@@ -24,6 +25,7 @@ const MOST_ROWS: usize = 600;
 pub struct Pruner<'a> {
     net: &'a Net,
     counters: &'a Counters,
+    meter: &'a Meter,
     deadline: &'a Deadline,
     pub rankings: IndexSet<Weights>,
     pub invariants: IndexSet<Weights>,
@@ -77,8 +79,9 @@ fn solve(
 }
 
 impl<'a> Pruner<'a> {
-    pub fn new(net: &'a Net, counters: &'a Counters, deadline: &'a Deadline) -> Pruner<'a> {
+    pub fn new(net: &'a Net, counters: &'a Counters, meter: &'a Meter, deadline: &'a Deadline) -> Pruner<'a> {
         Pruner {
+            meter,
             net,
             counters,
             deadline,
@@ -89,6 +92,7 @@ impl<'a> Pruner<'a> {
     }
 
     pub fn prune(&mut self, edges: &[u32]) -> Option<Vec<u32>> {
+        self.meter.spend(edges.len());
         let effect_of =
             |&edge: &u32| effect(&self.net.rules[self.counters.rule(edge)], self.counters.source(edge));
         let effects: Vec<Weights> = edges.iter().map(effect_of).collect();
@@ -146,6 +150,7 @@ impl<'a> Pruner<'a> {
         let strict = component.covering_circulation();
         let mut rows: Vec<Weights> = places.iter().map(|&place| vec![(place, -1)]).collect();
         while rows.len() < MOST_ROWS {
+            self.meter.spend(places.len() * rows.len() + edges.len());
             let weights = solve(&places, &rows, &strict, true, self.deadline)?;
             match component.heights(&weights, self.deadline)? {
                 Ok(heights) => {
@@ -193,6 +198,7 @@ impl<'a> Pruner<'a> {
                 (place, tokens(&counters.markings[0], place) as i64 - tokens(marking, place) as i64)
             });
             let rows: Vec<Weights> = rows.iter().cloned().chain(capped).collect();
+            self.meter.spend(places.len() * rows.len());
             found = solve(&places, &rows, &shortfall.collect(), false, self.deadline).filter(is_useful);
             self.patience -= usize::from(found.is_none());
         }

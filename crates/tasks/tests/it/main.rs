@@ -8,18 +8,18 @@ use std::time::Duration;
 use quod_report::{Finding, Run, Sources};
 use quod_tasks::{Method, Options, Property};
 
-fn check_within(text: &str, properties: &[Property], method: Method, run: &Run) -> Vec<Finding> {
+fn check_within(text: &str, options: &Options, run: &Run) -> Vec<Finding> {
     let mut sources = Sources::default();
     let file = sources
-        .add("Test.scala", &format!("import quod.lang._; import quod.tasks._; object Test {{ {text}\n}}"));
+        .add("Test.scala", format!("import quod.lang._; import quod.tasks._; object Test {{ {text}\n}}"));
     let program = quod_scala::compile(&mut sources, &[file])
         .unwrap_or_else(|errors| panic!("{}\n{text}", errors[0].render(&sources, false)));
-    let options = Options { properties: properties.to_vec(), method, ..Options::default() };
-    quod_tasks::analyse(&program, &sources, &options, run).unwrap()
+
+    quod_tasks::analyse(&program, &sources, options, run).unwrap()
 }
 
 /// The small memory limit makes `unknown` come soon.
 fn check(text: &str, property: Property, method: Method) -> Finding {
     let run = Run { memory_bytes: 200 << 20, timeout: Duration::from_secs(120), ..Run::default() };
-    check_within(text, &[property], method, &run).remove(0)
+    check_within(text, &Options { properties: vec![property], method, ..Options::default() }, &run).remove(0)
 }

@@ -3,22 +3,23 @@
 use std::time::Duration;
 
 use quod_report::{Run, Verdict};
-use quod_tasks::{Method, Property};
+use quod_tasks::{Method, Options, Property};
 
 use crate::generate::{Features, Generator, scala};
 
 fn compare(features: Features) {
     let seeds = std::env::var("QUOD_TEST_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
-    let run = Run { memory_bytes: 64 << 20, timeout: Duration::from_millis(500), ..Run::default() };
+    // The limits on memory and on steps end each search, so no verdict depends on the clock.
+    let run = Run { memory_bytes: 64 << 20, timeout: Duration::MAX, ..Run::default() };
     let (mut proved, mut refuted, mut unknown) = (0, 0, 0);
     for seed in 0..seeds {
         let bodies = Generator { rng: fastrand::Rng::with_seed(seed), features }.program();
         let (text, seen) = (scala(&bodies, features), crate::oracle::explore(&bodies));
         let method = if seed % 4 == 0 { Method::Both } else { Method::Nets };
         let violations = [seen.fails, false, seen.endless, seen.fair_endless_or_spinning, seen.starves];
-        for (finding, violated) in
-            crate::check_within(&text, &Property::ALL, method, &run).iter().zip(violations)
-        {
+        let options =
+            Options { properties: Property::ALL.into(), method, steps: Some(100_000), ..Options::default() };
+        for (finding, violated) in crate::check_within(&text, &options, &run).iter().zip(violations) {
             let context = || {
                 format!(
                     "seed {seed}, {}: {:?}\n{seen:?}{text}\n{}",
@@ -27,6 +28,7 @@ fn compare(features: Features) {
                     finding.details.join("\n")
                 )
             };
+
             match finding.verdict {
                 Verdict::Proved => {
                     assert!(!violated, "{}", context());

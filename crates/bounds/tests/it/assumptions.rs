@@ -1,0 +1,98 @@
+//! What a proof takes for granted is listed with it, and Stainless's annotations make their claims.
+
+use quod_report::Verdict::{Proved, Refuted, Unknown};
+
+use crate::check;
+
+#[test]
+fn a_proof_that_needs_a_trait_closed_says_so() {
+    let shapes = |modifier: &str| {
+        check(&format!(
+            "{modifier} trait Shape {{ def sides: BigInt }}
+            case class Square() extends Shape {{ def sides = 4 }}
+            def least(s: Shape): BigInt = {{ s.sides }} ensuring (_ > 2)
+            def caller(s: Shape): BigInt = least(s)
+            def pass(s: Shape): Shape = s"
+        ))
+    };
+    let open = shapes("");
+    for name in ["least", "caller"] {
+        assert_eq!(open.all_proved().get(name, "contract").assumptions, ["`Shape` has no other subclass"]);
+    }
+    assert!(open.get("pass", "contract").assumptions.is_empty());
+    for closed in ["sealed", "private"] {
+        assert!(shapes(closed).all_proved().get("least", "contract").assumptions.is_empty());
+    }
+}
+
+#[test]
+fn a_bound_on_a_memoized_function_asks_for_its_table() {
+    let findings = check(
+        "@memoize def one(n: BigInt): BigInt = 1; def f(n: BigInt) = { one(n) + one(n) } ensuring (_ => steps <= ?)",
+    );
+    assert_eq!(findings.all_proved().get("f", "steps").assumptions, ["each @memoize function has a table"]);
+    assert!(findings.get("f", "contract").assumptions.is_empty());
+}
+
+#[test]
+fn the_size_of_scalas_list_is_an_int_in_a_postcondition_too() {
+    check("def f(xs: List[Int]) = { xs } ensuring (_.size * 1000000000 >= 0)").is(
+        "f",
+        "contract",
+        Refuted,
+        "overflows",
+    );
+    let findings = check("def f(xs: List[Int]): Boolean = { xs.size + 1 > 0 } ensuring (res => res)");
+    assert_eq!(
+        findings.all_proved().get("f", "contract").assumptions,
+        ["the sizes of Scala's lists fit an Int"]
+    );
+}
+
+#[test]
+fn a_law_is_claimed_of_every_subclass() {
+    let law = "sealed abstract class Zero { def value: BigInt; @law def isZero: Boolean = value == 0 }";
+    check(&format!("{law}; case class Good() extends Zero {{ def value = 0 }}")).all_proved();
+    check(&format!("{law}; case class Bad() extends Zero {{ def value = 1 }}")).is(
+        "Zero.isZero",
+        "contract",
+        Refuted,
+        "Bad",
+    );
+    check(&format!(
+        "{law}; case class Own() extends Zero {{ def value = 0; override def isZero = value > 0 }}"
+    ))
+    .is("Own.isZero", "contract", Refuted, "");
+}
+
+#[test]
+fn an_invariant_is_proved_at_construction_and_then_used() {
+    check(
+        "case class Even(n: BigInt) { @invariant def ok = n % 2 == 0 }
+        def rest(e: Even): BigInt = { e.n % 2 } ensuring (_ == 0)
+        def odd = Even(3)",
+    )
+    .is("rest", "contract", Proved, "")
+    .is("odd", "contract", Refuted, "assertion");
+}
+
+#[test]
+fn a_precondition_of_a_skipped_body_is_not_lost() {
+    check("@extern def f(n: BigInt): BigInt = { val least = 1; require(n > least); n }").is(
+        "f",
+        "contract",
+        Unknown,
+        "`require`",
+    );
+}
+
+#[test]
+fn a_method_is_not_proved_past_the_start_of_its_own_object() {
+    check("require(1 > 2); def f = 1").is("f", "contract", Unknown, "`Test` may not start");
+    let unread = check("val port = \"x\".toInt; def f = 1");
+    assert_eq!(
+        unread.is("f", "contract", Proved, "").get("f", "contract").assumptions,
+        ["`Test` starts without failing"]
+    );
+    assert!(check("require(2 > 1); def f = 1").all_proved().get("f", "contract").assumptions.is_empty());
+}

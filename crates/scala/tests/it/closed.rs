@@ -1,0 +1,91 @@
+//! What could change a program's meaning without being named in it is refused by name.
+
+use crate::{evaluate_files, fails, gives};
+
+#[test]
+fn an_annotation_is_known_or_refused() {
+    gives("@deprecated (\"old\", \"1\") @noinline def f = (1: @unchecked)", "f", "1");
+    for marked in [
+        "@elidable(0) def f = 1",
+        "def f = { @mine val n = 1; n }",
+        "def g(@mine n: Int) = n; def f = g(1)",
+        "@mine case class C(); def f = C()",
+        "def f = (1: @mine)",
+    ] {
+        fails(marked, "f", "annotation");
+    }
+    fails("@law val f = true", "f", "`@law` in this place");
+}
+
+#[test]
+fn a_member_that_equality_calls_is_refused() {
+    for member in ["override def canEqual(o: Any) = false", "@ignore override def equals(o: Any) = false"] {
+        fails(&format!("case class C() {{ {member} }}; def f = C() == C()"), "f", "its own");
+    }
+}
+
+#[test]
+fn printing_runs_no_unseen_code() {
+    gives("def f(n: Int) = { println(s\"$n\"); n }", "f(1)", "1");
+    fails("def g: Int = ???; def f = println(s\"$g\")", "f", "`println`");
+    fails("case class C() { override def toString = ??? }; def f(c: C) = println(c)", "f(C())", "`println`");
+}
+
+#[test]
+fn memoize_is_refused_where_a_second_call_would_show() {
+    fails("var n = 0; @memoize def f(): Int = { n += 1; n }", "f()", "`@memoize`");
+    fails("var n = 0; @memoize def f(): Int = n", "f()", "`@memoize`");
+}
+
+#[test]
+fn a_unicode_escape_is_refused_where_it_would_be_code() {
+    for escape in ["1 // \\u000a + 1", "1 /* \\u002a/ + 1 // */", "\\u0031", "1 // \\uu000d + 1"] {
+        fails(&format!("def f = {escape}"), "f", "Unicode escape");
+    }
+    let inside = "def f = { 1 // \\u000a .unary_-\n }; def g = 2";
+    fails(inside, "f", "Unicode escape");
+    gives(inside, "g", "2");
+    fails("def f = { 1 // \\u000a }; def h = {\n }; def g = 2", "g", "Unicode escape");
+    gives("def f = 1 // caf\\u00e9, \\\\u000a", "f", "1");
+}
+
+#[test]
+fn a_name_that_unseen_code_may_give_is_refused() {
+    let with = |import: &str| {
+        evaluate_files(&[&format!("{import}\nobject T {{ def f = max(1, 2) + BigInt(1) }}")], "T.f")
+    };
+    assert!(with("import limits._").unwrap_err().contains("`import limits._` may give"));
+    assert!(with("import limits.widen").unwrap_err().contains("implicit conversion"));
+    assert_eq!(with("import scala.collection.mutable._").unwrap().0, "3");
+}
+
+#[test]
+fn a_generated_member_hides_an_outer_name() {
+    gives("def copy(n: Int) = 0; case class C(n: Int) { def g = copy(2) }", "C(1).g", "C(2)");
+    fails(
+        "def apply(n: Int) = 0; case class C(n: Int); object C { def g = apply(2) }",
+        "g",
+        "generated `apply`",
+    );
+    fails(
+        "case class C(n: Int); object C { def apply(n: Long) = 0 }; def f = C.apply(1)",
+        "f",
+        "`apply` of its own",
+    );
+}
+
+#[test]
+fn an_own_conversion_is_not_taken_for_scalas() {
+    fails(
+        "implicit class Odd(n: Int) { def toBigInt = BigInt(0) }; def f = 1.toBigInt",
+        "f",
+        "implicit conversion",
+    );
+}
+
+#[test]
+fn a_value_is_dropped_only_for_a_unit_that_is_written() {
+    fails("def same[A](a: A, b: A) = a == b; def f = same((), 1)", "f", "cannot type");
+    fails("def f = () == 1", "f", "cannot type");
+    fails("val none = Nil; def f = (1 :: none).contains(2)", "f", "cannot type");
+}
