@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 use crate::replay::{Counterexample, Failure, Trace};
 
 const MAX_USES_SHOWN: usize = 8;
+/// The bits that one section shows, where each lane counts for 512 more. Text takes far more memory than bits.
+const MAX_BITS_SHOWN: usize = 1 << 23;
 
 struct Row {
     name: String,
@@ -55,6 +57,12 @@ fn value_row(name: &str, ty: &Type, value: &[Lane]) -> Row {
     row(name, ty, value.iter().map(|lane| lane.clone().map_or(InputLane::Poison, InputLane::Bits)))
 }
 
+/// The row, if the section still has room for a value of this type.
+fn within(room: &mut usize, name: &str, ty: &Type, row: impl FnOnce() -> Row) -> Row {
+    *room = room.saturating_sub(ty.bits() as usize + 512 * ty.lanes().len());
+    if *room > 0 { row() } else { note(name, "too large to show") }
+}
+
 fn note(name: &str, text: impl Into<String>) -> Row {
     Row { name: name.into(), ty: String::new(), text: text.into(), lanes: vec![] }
 }
@@ -88,12 +96,14 @@ impl Failure {
 
 impl Counterexample {
     fn inputs(&self, rewrite: &Rewrite) -> Vec<Row> {
+        let mut room = MAX_BITS_SHOWN;
         let inputs = rewrite.inputs.iter().zip(&self.world.inputs).map(|(input, lanes)| {
+            let ty = &self.world.types[input.ty];
             match (input.kind, &lanes[..]) {
                 (InputKind::Condition, [InputLane::Bits(index)]) => {
                     note(&input.name, Orders::ICMP[usize::try_from(index).unwrap_or(9).min(9)].0)
                 }
-                _ => row(&input.name, &self.world.types[input.ty], lanes.iter().cloned()),
+                _ => within(&mut room, &input.name, ty, || row(&input.name, ty, lanes.iter().cloned())),
             }
         });
         let mapped = self.world.heap.iter().filter(|(_, cell)| cell.is_mapped);
@@ -146,7 +156,7 @@ impl Counterexample {
     }
 
     fn side(&self, rewrite: &Rewrite, function: &Function, trace: &Trace) -> Vec<Row> {
-        let mut rows = self.uses(rewrite, function, trace);
+        let (mut rows, mut room) = (self.uses(rewrite, function, trace), MAX_BITS_SHOWN);
         let type_of = |id: usize| &self.world.types[function.instructions[id].ty];
         for &block in &trace.path {
             rows.extend((block > 0).then(|| note(&function.blocks[block].label, "entered")));
@@ -170,10 +180,9 @@ impl Counterexample {
                     .name
                     .as_ref()
                     .filter(|name| !is_parameter(name) && !matches!(instruction.op, Op::Input(_)));
-                rows.extend(
-                    name.zip(trace.values[id].as_ref())
-                        .map(|(name, value)| value_row(name, type_of(id), value)),
-                );
+                rows.extend(name.zip(trace.values[id].as_ref()).map(|(name, value)| {
+                    within(&mut room, name, type_of(id), || value_row(name, type_of(id), value))
+                }));
             }
         }
         match (trace.end, trace.results.first()) {

@@ -64,6 +64,7 @@ pub fn assumptions(rewrite: &Rewrite) -> impl Iterator<Item = &'static str> {
     let makes_nans = rewrite.target.picks_nans() && !rewrite.source.is_same_as(&rewrite.target);
     let assumptions = [
         (is_open(Domain::Float), "no open float type is x86_fp80 or ppc_fp128"),
+        (is_open(Domain::Pointer), "pointers have 32 or 64 bits"),
         (is_open(Domain::Length), "no array of open length has more than 7 elements"),
         (
             makes_nans && !rewrite.names_machine,

@@ -53,7 +53,8 @@ impl<'a> Parser<'a> {
         if convention != "ccc" {
             return refuse(convention, "a call", start);
         }
-        let (result, ty) = (self.value_attributes(true)?, self.parse_type()?);
+        let result = self.value_attributes(true)?;
+        let ty = self.address_space().and_then(|()| self.parse_type())?;
         self.check_attributes(&result, Some(ty))?;
         self.check_fast_math(flags, ty, start)?;
         let prototype = if self.cursor.peek() == "(" { Some(self.prototype()?) } else { None };

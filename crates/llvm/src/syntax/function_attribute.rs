@@ -52,6 +52,8 @@ const HARMLESS_STRINGS: [&str; 4] = [
     // Without `strictfp`, floats never trap.
     "no-trapping-math",
 ];
+/// They name library functions and hidden arguments, which only a call could reach.
+const HARMLESS_FAMILIES: [&str; 3] = ["no-builtin-", "amdgpu-no-", "amdgpu-agpr-alloc"];
 /// Each gives a whole function some fast-math flags, if it is `"true"`.
 const FLOAT_PROMISES: &str = "no-nans-fp-math no-infs-fp-math no-signed-zeros-fp-math less-precise-fpmad
     unsafe-fp-math approx-func-fp-math";
@@ -173,7 +175,9 @@ impl<'a> Parser<'a> {
             if value != "false" && found.float_promises.iter().all(|(known, _)| *known != key) {
                 found.float_promises.push((key, span));
             }
-        } else if !key.starts_with("no-builtin-") && !HARMLESS_STRINGS.iter().any(|all| is_among(key, all)) {
+        } else if !HARMLESS_FAMILIES.iter().any(|family| key.starts_with(family))
+            && !HARMLESS_STRINGS.iter().any(|all| is_among(key, all))
+        {
             found.refuse(self.cursor.text(start), span);
         }
         Ok(())

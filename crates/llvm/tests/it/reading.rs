@@ -87,6 +87,7 @@ fn what_is_not_modelled_in_ir_is_named() {
         ),
         ("%r = add i8 %x, 1", "3: the last block has no terminator"),
         ("add i8 %x, 1 / ret i8 %1", "none"),
+        ("%r = call addrspace(1) i8 @llvm.ctpop(i8 %x) / ret i8 %r", "none"),
         ("%r = call i8 @llvm.smax(i8 returned %x, i8 1) / ret i8 %r", "2: unsupported: `returned` on a call"),
         ("%r = call fastcc i8 @llvm.ctpop(i8 %x) / ret i8 %r", "2: unsupported: `fastcc` on a call"),
         ("call void @llvm.donothing() / noreturn / ret i8 %x", "3: unsupported: `noreturn` on a call"),

@@ -1,7 +1,5 @@
 //! Hands formulas of fixed width to Z3.
 
-use std::fmt::Write;
-
 use dashu::integer::UBig;
 use rustc_hash::FxHashMap;
 
@@ -24,17 +22,17 @@ impl Engine<'_> {
         text.extend(free.iter().map(|var| format!("(declare-const {})\n", sorted(var))));
         let inner: Vec<Term> =
             terms.cone(&[formula]).into_iter().filter(|&term| !terms.is_var(term)).collect();
-        let mut body = String::new();
-        for &term in &inner {
-            let _ = writeln!(body, "(let ((t{} {}))", term.0, definition(terms, term));
-        }
-        let _ = write!(body, "(= t{} #b1){}", formula.0, ")".repeat(inner.len()));
-        if !universals.is_empty() {
-            let bound: String = universals.iter().map(|var| format!("({})", sorted(var))).collect();
-            body = format!("(forall ({bound}) {body})");
-        }
         let mut solver = self.pool.solver(&self.label);
-        solver.send(&format!("{text}(assert {body})"));
+        let bound: String = universals.iter().map(|var| format!("({})", sorted(var))).collect();
+        let quantifier = (!universals.is_empty()).then(|| format!("(forall ({bound})"));
+        solver.send(&format!("{text}(assert {}", quantifier.as_deref().unwrap_or_default()));
+        for &term in &inner {
+            let binding = format!("(let ((t{} {}))", term.0, definition(terms, term));
+            terms.spend(binding.len() / 16);
+            solver.send(&binding);
+        }
+        let depth = 1 + usize::from(quantifier.is_some()) + inner.len();
+        solver.send(&format!("(= t{} #b1){}", formula.0, ")".repeat(depth)));
         let check = if universals.is_empty() { "(check-sat-using qfbv)" } else { "(check-sat-using bv)" };
         match solver.check(check, &self.deadline)? {
             Answer::Unsat => Ok(Outcome::Unsat),

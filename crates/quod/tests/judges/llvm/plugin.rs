@@ -13,9 +13,10 @@ use crate::{Tally, seeds};
 
 const OPERATIONS: &str =
     "`freeze|freeze|freeze|add|add|sub|mul|and|or|xor|shl|lshr|udiv|add nsw|sub nuw|or disjoint`";
-const PRECONDITIONS: &str = "`||||hasOneUse(%a)|hasOneUse(%a)|isPowerOf2(%x)|MaskedValueIsZero(%x, 4)|\
-    ComputeNumSignBits(%x) > 1|WillNotOverflowSignedAdd(%x, %x)|computeKnownOneBits(%x) == 1`";
-const INPUTS: &str = "`or i4 %p, 0|or i4 %p, 0|add i4 %q, %p|and i4 undef, 3|and i4 %p, 1|or i4 undef, 1|shl i4 1, %q|ashr i4 %q, 2`";
+const PRECONDITIONS: &str = "`||||hasOneUse(%a)|hasOneUse(%a)|isPowerOf2(%w)|MaskedValueIsZero(%w, 4)|\
+    ComputeNumSignBits(%w) > 1|WillNotOverflowSignedAdd(%w, %w)|computeKnownOneBits(%w) == 1`";
+const INPUTS: &str = "`or i6 %p, 0|or i6 %p, 0|lshr exact i6 %q, 1|add i6 %q, %p|and i6 undef, 3|and i6 %p, 1|or i6 undef, 1|shl i6 1, %q|ashr i6 %q, 2`";
+/// The first instruction of each rule holds its number, so that no earlier rule takes its place.
 const MAX_RULES: usize = 60;
 
 #[derive(Clone)]
@@ -40,7 +41,7 @@ impl Instruction {
     }
 
     fn line(&self, flags: &str) -> String {
-        format!("{} = {}{flags} i4 {}\n", self.name, self.operation, self.operands.join(", "))
+        format!("{} = {}{flags} i6 {}\n", self.name, self.operation, self.operands.join(", "))
     }
 }
 
@@ -55,7 +56,8 @@ fn source(random: &mut Rng) -> Vec<Instruction> {
 
 /// The source's instructions made anew, under their own names or others, and perhaps changed.
 fn target(random: &mut Rng, source: &[Instruction]) -> String {
-    let (mut target, renames) = (source[random.usize(..source.len())..].to_vec(), random.bool());
+    let first = if random.bool() { 0 } else { random.usize(..source.len()) };
+    let (mut target, renames) = (source[first..].to_vec(), random.bool());
     let is_new =
         |name: &str| renames && source[source.len() - target.len()..].iter().any(|one| one.name == name);
     let names = [("%a", "%c"), ("%b", "%d")].map(|(old, new)| (old, if is_new(old) { new } else { old }));
@@ -75,15 +77,16 @@ fn target(random: &mut Rng, source: &[Instruction]) -> String {
 }
 
 /// A function that holds the source. It returns the root, with another value that it may combine the root with.
-fn host(random: &mut Rng, name: &str, source: &[Instruction]) -> String {
-    let mut body = format!("%x = {}\n%y = {}\n", pick(random, INPUTS), pick(random, INPUTS));
+fn host(random: &mut Rng, name: &str, number: usize, source: &[Instruction]) -> String {
+    let mut body =
+        format!("%w = {}\n%x = xor i6 %w, {number}\n%y = {}\n", pick(random, INPUTS), pick(random, INPUTS));
     for instruction in source {
         let wraps = ["add", "sub", "mul", "shl"].contains(&instruction.operation.as_str());
         body += &instruction.line(&pick(random, if wraps { "`|| nuw| nsw`" } else { "" }));
     }
     let other = ["%x", "0", source[random.usize(..source.len())].name, "%a"][random.usize(..4)];
-    let parameters = pick(random, "i4 `|noundef` %p, i4 noundef %q");
-    format!("define i4 @{name}({parameters}) {{\n{body}%s = sub i4 %r, {other}\nret i4 %s\n}}\n")
+    let parameters = pick(random, "i6 `|noundef` %p, i6 noundef %q");
+    format!("define i6 @{name}({parameters}) {{\n{body}%s = sub i6 %r, {other}\nret i6 %s\n}}\n")
 }
 
 #[test]
@@ -97,11 +100,17 @@ fn a_plugin_of_proved_rules_keeps_the_meaning() {
         let (source, precondition) = (source(random), pick(random, PRECONDITIONS));
         let head = if precondition.is_empty() { precondition } else { format!("Pre: {precondition}\n") };
         let lines: String = source.iter().map(|instruction| instruction.line("")).collect();
-        (format!("Name: r{seed}\n{head}{lines}=>\n{}", target(random, &source)), source, seed)
+        (
+            format!("Name: r{seed}\n{head}%x = xor i6 %w, #\n{lines}=>\n{}", target(random, &source)),
+            source,
+            seed,
+        )
     };
     let mut rules: Vec<_> = seeds(200).map(rule).collect();
     let file = |rules: &[(String, _, _)]| {
-        write(folder.path(), "rules.opt", &rules.iter().map(|rule| &*rule.0).collect::<String>())
+        let numbered =
+            rules.iter().enumerate().map(|(number, rule)| rule.0.replace('#', &number.to_string()));
+        write(folder.path(), "rules.opt", &numbered.collect::<String>())
     };
     let mut verdicts = results(&[&file(&rules)]).into_iter();
     rules.retain(|_| verdicts.next().is_some_and(|result| result["verdict"] == "proved"));
@@ -115,9 +124,9 @@ fn a_plugin_of_proved_rules_keeps_the_meaning() {
     );
 
     let mut text = String::new();
-    for (_, source, seed) in &rules {
+    for (number, (_, source, seed)) in rules.iter().enumerate() {
         let random = &mut Rng::with_seed(!seed);
-        text.extend((0..8).map(|nth| host(random, &format!("r{seed}.{nth}"), source)));
+        text.extend((0..8).map(|nth| host(random, &format!("r{seed}.{nth}"), number, source)));
     }
     let before = write(folder.path(), "before.ll", &text);
     let [plain, rewritten] = [&[][..], &["-load-pass-plugin", &plugin, "-passes=quod-peephole"]]
