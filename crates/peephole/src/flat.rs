@@ -129,7 +129,7 @@ fn padding(rewrite: &Rewrite, typing: &[u32]) -> Option<&'static str> {
     }
     let is_punned = moved.iter().any(|ty| *ty != moved[0])
         || computes_addresses(rewrite) && on_pointers(rewrite, |op| *op == Op::Bitcast);
-    let has_spare_bits = moved.iter().any(|ty| innermost(ty).bits() % 8 != 0);
+    let has_spare_bits = moved.iter().any(|ty| !innermost(ty).bits().is_multiple_of(8));
     (is_punned && has_spare_bits).then_some("the padding bits of an integer that does not fill its bytes")
 }
 

@@ -157,7 +157,7 @@ fn one_frozen_value_must_serve_every_use() {
     let pool = Pool::new(quod_smt::locate().unwrap(), 1 << 30);
     let is_proved = |rule: &str| {
         let mut sources = Sources::default();
-        let file = sources.add("test.opt", &rule.replace(';', "\n"));
+        let file = sources.add("test.opt", rule.replace(';', "\n"));
         let rewrite = &rules::read(&sources, file, &never).remove(0).rewrite.expect("it is a rule");
         let deadline = Deadline::after(Duration::from_secs(60));
         let checker = Checker { rewrite, undef_inputs: true, pool: &pool, deadline, label: "test" };

@@ -25,6 +25,8 @@ pub struct Module<'a> {
     pub machine: Machine,
 }
 
+type Name = (String, Span);
+
 fn starts_item(mut cursor: Cursor) -> bool {
     match cursor.token() {
         "" | "define" | "declare" | "attributes" | "source_filename" | "uselistorder" | "uselistorder_bb" => {
@@ -32,7 +34,9 @@ fn starts_item(mut cursor: Cursor) -> bool {
         }
         "target" => cursor.peek() != "(",
         "module" => cursor.peek() == "asm",
-        word => word.starts_with(['%', '@', '!', '$', '^']) && cursor.peek() == "=",
+        word => {
+            word.starts_with(['%', '@', '!', '$', '^']) && !word.starts_with("!\"") && cursor.peek() == "="
+        }
     }
 }
 
@@ -58,7 +62,7 @@ fn expect_end(cursor: &Cursor) -> Parsed<()> {
 }
 
 /// The first word, the name that the item defines if any, and what follows the word or the `=`.
-fn split(mut item: Cursor<'_>) -> Parsed<(&str, Option<(String, Span)>, Cursor<'_>)> {
+fn split(mut item: Cursor<'_>) -> Parsed<(&str, Option<Name>, Cursor<'_>)> {
     let word = item.peek();
     if !word.starts_with(['%', '@', '!', '$', '^']) {
         item.token();
@@ -94,11 +98,12 @@ pub fn scan(sources: &Sources, file: FileId) -> Parsed<Module<'_>> {
     while !cursor.at_end() {
         let start = cursor.here();
         let (word, name, mut rest) = split(next_item(&mut cursor)?)?;
-        is_at_top &= matches!(word, "target" | "source_filename");
+        let belongs_at_top = matches!(word, "target" | "source_filename");
+        is_at_top &= belongs_at_top;
+        if belongs_at_top && !is_at_top {
+            return Err(Problem::invalid(start, format!("`{word}` comes before the other items")));
+        }
         if word == "target" {
-            if !is_at_top {
-                return Err(Problem::invalid(start, "`target` comes before the other items"));
-            }
             let kind = rest.expect_among("triple datalayout", "`triple` or `datalayout`")?;
             rest.expect("=")?;
             let given = Some((rest.string()?, cursor.since(start)));
@@ -125,6 +130,7 @@ pub fn scan(sources: &Sources, file: FileId) -> Parsed<Module<'_>> {
     check_references(whole, &module.definitions)?;
     for (word, name, rest) in items {
         let mut parser = Parser::new(rest, Some(&module.definitions));
+        parser.takes_pointers = word != "declare";
         match check_item(&mut parser, word, &name).and_then(|()| expect_end(&parser.cursor)) {
             Ok(()) => only_errors(parser.types.solve().and_then(|mut types| types.constrain()))?,
             outcome => only_errors(outcome)?,
@@ -167,7 +173,8 @@ fn check_item(parser: &mut Parser, word: &str, name: &str) -> Parsed<()> {
                 .expect_among("any exactmatch largest nodeduplicate samesize", "a kind of comdat")
                 .map(drop)
         }
-        _ if word.starts_with('!') => parser.node_definition().map(drop),
+        _ if is_reference(word) => parser.node_definition().map(drop),
+        _ if word.starts_with('!') => parser.named_metadata(),
         _ => Err(Problem::Unsupported("a summary or an order of uses".into(), parser.cursor.here())),
     }
 }

@@ -70,6 +70,8 @@ pub struct FunctionAttributes<'a> {
     pub float_promises: Vec<(&'a str, Span)>,
     /// The first that is not understood.
     pub refused: Option<Problem>,
+    /// A bad value, which is no error in a group that nothing uses.
+    error: Option<Problem>,
 }
 
 impl FunctionAttributes<'_> {
@@ -103,6 +105,7 @@ impl<'a> Parser<'a> {
     pub fn function_attributes(&mut self) -> Parsed<FunctionAttributes<'a>> {
         let mut attributes = FunctionAttributes::default();
         self.more_function_attributes(false, &mut attributes)?;
+        attributes.error.take().map_or(Ok(()), Err)?;
         check_exclusive(&attributes.written, &EXCLUSIVE)?;
         match attributes.find("optnone") {
             Some(span) if attributes.find("noinline").is_none() => {
@@ -165,7 +168,9 @@ impl<'a> Parser<'a> {
         let (start, (key, value)) = (self.cursor.here(), self.string_attribute()?);
         let span = self.cursor.since(start);
         if !is_valid(key, value) {
-            return Err(Problem::invalid(span, format!("`\"{key}\"` does not take this value")));
+            found
+                .error
+                .get_or_insert(Problem::invalid(span, format!("`\"{key}\"` does not take this value")));
         }
         if key == "denormal-fp-math" || key == "denormal-fp-math-f32" {
             if !value.split(',').all(|mode| matches!(mode, "" | "ieee")) {

@@ -67,7 +67,7 @@ impl<'a> Parser<'a> {
         match (kind, subject) {
             ("!range", Subject::Call(ty)) => {
                 let bounds = self.tuple()?;
-                return self.ranges(&bounds, ty, span).map(Some);
+                self.ranges(&bounds, ty, span).map(Some)
             }
             ("!range" | "!tbaa", Subject::Choice(_) | Subject::Other) => invalid("does not apply here"),
             _ if subject != Subject::Global && is_among(kind, ONLY_ON_MEMORY) => {
@@ -93,6 +93,16 @@ impl<'a> Parser<'a> {
     pub fn node_definition(&mut self) -> Parsed<Vec<Operand<'a>>> {
         self.cursor.eat("distinct");
         if is_reference(self.cursor.peek()) { Err(self.cursor.expected("a node")) } else { self.node() }
+    }
+
+    /// What follows the `=` of an item such as `!llvm.ident`.
+    pub fn named_metadata(&mut self) -> Parsed<()> {
+        self.cursor.expect("!").and_then(|()| self.cursor.expect("{"))?;
+        let member = |this: &mut Self| match this.cursor.peek() {
+            word if is_reference(word) || word == "!DIExpression" => this.node(),
+            _ => Err(this.cursor.expected("the number of a node")),
+        };
+        self.list("}", member).map(drop)
     }
 
     /// Only a tuple that is written here has operands. The fields of debug information are passed over.

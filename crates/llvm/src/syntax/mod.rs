@@ -147,6 +147,8 @@ pub(crate) struct Parser<'a> {
     pub module: Option<&'a Definitions<'a>>,
     /// The types of registers, symbols, named types and analyses.
     pub names: FxHashMap<String, TypeVar>,
+    /// Whether `ptr` is a type, as it is in items that are checked and never modelled.
+    pub takes_pointers: bool,
     /// The parameters that are pointers.
     pub pointers: FxHashSet<String>,
     /// The named types of LLVM IR that were read, with the number of their lanes.
@@ -166,6 +168,7 @@ impl<'a> Parser<'a> {
             types,
             module,
             names: FxHashMap::default(),
+            takes_pointers: false,
             pointers: FxHashSet::default(),
             named_types: FxHashMap::default(),
             returned,

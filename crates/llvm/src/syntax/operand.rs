@@ -17,7 +17,7 @@ const OTHER_TYPES: [&str; 9] =
 
 const OTHER_CONSTANTS: &str =
     "c add sub xor trunc bitcast splat ptrtoint ptrtoaddr inttoptr addrspacecast getelementptr
-    extractelement insertelement shufflevector blockaddress dso_local_equivalent no_cfi ptrauth none";
+    extractelement insertelement shufflevector blockaddress dso_local_equivalent no_cfi ptrauth";
 
 fn numbered(word: &str, prefix: &str) -> bool {
     word.strip_prefix(prefix).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
@@ -93,6 +93,11 @@ impl Parser<'_> {
             }
             "<" if self.cursor.peek() == "vscale" => return unsupported("a scalable vector"),
             "<" | "[" => self.sequence(word == "<", outermost)?,
+            "ptr" if self.takes_pointers => {
+                self.address_space()?;
+                let void = self.types.fresh(Shape::Void);
+                (self.types.fresh(Shape::Pointer(void)), 1)
+            }
             "ptr" if self.module.is_none() => {
                 return unsupported("the type `ptr` in a rule, where pointers are written `i8*`,");
             }
@@ -144,6 +149,9 @@ impl Parser<'_> {
         let (element, lanes) = self.nested(|this| this.member_type(outermost))?;
         self.cursor.expect(if is_vector { ">" } else { "]" })?;
         let shape = if is_vector {
+            if self.takes_pointers && matches!(self.types.shape(element), Shape::Pointer(_)) {
+                return Err(Problem::Unsupported("a vector of pointers".into(), start));
+            }
             if count == 0
                 || !matches!(self.types.shape(element), Shape::Int(_) | Shape::Float(_) | Shape::Unknown)
             {
@@ -282,7 +290,8 @@ impl Parser<'_> {
                 self.types.require(ty, Shape::Int(Some(1)), start)?;
                 Op::Int((word == "true").into())
             }
-            "null" => {
+            // Only an item that is never modelled can have a pointer.
+            _ if word == "null" || self.module.is_some() && word.starts_with('@') => {
                 let pointee = self.types.unknown();
                 self.types.require(ty, Shape::Pointer(pointee), start)?;
                 Op::Zero
@@ -296,15 +305,21 @@ impl Parser<'_> {
                 }
                 return Ok(self.apply(op, vec![], ty, start));
             }
-            _ if self.module.is_some()
-                && (word.starts_with('@') || word.starts_with("s0x") || is_among(word, OTHER_CONSTANTS)) =>
-            {
+            _ if self.module.is_some() && self.at_other_constant() => {
                 return Err(Problem::Unsupported(format!("the constant expression `{word}`"), start));
             }
             _ => return Err(self.cursor.expected("a value")),
         };
         self.cursor.token();
         Ok(self.apply(op, vec![], ty, start))
+    }
+
+    /// Whether a constant starts here that is valid but not modelled.
+    fn at_other_constant(&self) -> bool {
+        let mut ahead = self.cursor;
+        let (word, next) = (ahead.token(), ahead.peek());
+        let goes_on = next.starts_with(['"', '@']) || is_among(next, "( nuw nsw nusw inbounds inrange");
+        word.starts_with("s0x") || is_among(word, OTHER_CONSTANTS) && goes_on
     }
 
     fn number(&mut self, ty: TypeVar) -> Parsed<Op> {

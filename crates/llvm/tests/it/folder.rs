@@ -104,10 +104,8 @@ fn the_interpreter_agrees_with_the_constant_folder() {
     };
     assert!(folded.status.success(), "{}", String::from_utf8_lossy(&folded.stderr));
     let mut sources = Sources::default();
-    let (before, after) = (
-        sources.add("before.ll", &text),
-        sources.add("after.ll", &String::from_utf8(folded.stdout).unwrap()),
-    );
+    let (before, after) =
+        (sources.add("before.ll", &text), sources.add("after.ll", String::from_utf8(folded.stdout).unwrap()));
     let mut compared = 0;
     for question in module::read_both(&sources, before, after, &|| Deadline::after(Duration::MAX)).unwrap() {
         let (line, rewrite) =

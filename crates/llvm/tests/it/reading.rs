@@ -164,6 +164,19 @@ fn headers_and_items_are_read_by_closed_lists() {
             "float @tgt(float %x)",
             "1: mismatched types: expected i8, found i16",
         ),
+        ("%t = type { ptr i8 }", "float @tgt(float %x)", "1: expected `,` or `}`, found `i8`"),
+        (
+            "!0 = !{i8 @src}",
+            "float @tgt(float %x)",
+            "1: mismatched types: expected a pointer to any type, found i8",
+        ),
+        (
+            "!0 = !{} source_filename = \"a\"",
+            "float @tgt(float %x)",
+            "1: `source_filename` comes before the other items",
+        ),
+        ("!list = !{i8 0}", "float @tgt(float %x)", "1: expected the number of a node, found `i8`"),
+        ("attributes #0 = { \"frame-pointer\" }", "float @tgt(float %x)", "none"),
     ] {
         let body = "{ %r = call float @llvm.sqrt(float %x) ret float %r }";
         let text =

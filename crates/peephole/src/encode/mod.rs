@@ -125,14 +125,16 @@ pub struct Chosen {
     pub phase: usize,
 }
 
+/// The operands and the outcome of a choice about floats.
+type Settled = (Vec<Term>, Term);
+
 #[derive(Default)]
 pub struct Choices {
     pub made: Vec<Chosen>,
     pub phase: usize,
     vars: FxHashMap<ChoiceId, Term>,
     routes: FxHashMap<Site, [u64; 2]>,
-    /// The operands and the outcome of each choice about floats.
-    settled: FxHashMap<(ValueId, usize, Choice), Vec<(Vec<Term>, Term)>>,
+    settled: FxHashMap<(ValueId, usize, Choice), Vec<Settled>>,
 }
 
 impl Choices {

@@ -20,7 +20,7 @@ const MAX_CASES: u64 = 1 << 12;
 
 fn read(source: &str) -> Rewrite {
     let mut sources = Sources::default();
-    let file = sources.add("test.opt", &format!("{source}\n=>\n%r = poison"));
+    let file = sources.add("test.opt", format!("{source}\n=>\n%r = poison"));
     rules::read(&sources, file, &never)
         .remove(0)
         .rewrite

@@ -11,13 +11,14 @@ const PROLOGUE: &str = "`|source_filename = \"a.c\"`
 `|target datalayout = \"e-m:e-p:64:64-i64:64-n8:16:32-S128\"|target datalayout = \"E-i16:16:32-a:0:32\"`
 `|target triple = \"x86_64-unknown-linux-gnu\"|target triple = \"armv7-none-eabi\"`
 `|%pair = type { i8, [ 2 x half ] }|%pair = type <{ i8 , i16 }>`
-`|@g = internal constant [ 2 x i8 ]\n[ i8 1 , i8 2 ] , align 4|@g = external global i32|@g = global { i8 , float } { i8 1 , float 0.5 }`
+`|@g = internal constant [ 2 x i8 ]\n[ i8 1 , i8 2 ] , align 4|@g = external global i32|@g = global { ptr , i8 } { ptr @src , i8 1 }|@g = global { i8 , float } { i8 1 , float 0.5 }`
 `|declare i32 @other ( i32 signext , ... ) nounwind|declare void @llvm.assume ( i1 noundef )|declare void @llvm.fake.use ( ... )`
 ";
 const EPILOGUE: &str =
     "attributes #0 = { nounwind `memory ( none )|uwtable|noinline optnone` \"frame-pointer\" = \"all\" }
 !0 = !{ i8 0 , i8 4 , i8 6 , i8 9 }
 !1 = !{ !\"branch_weights\" , i32 1 , i32 9 }
+`|!named = !{ !0 , !1 }`
 ";
 const FIRST_LINES: &str = "`|||call void @llvm.assume ( i1 %c )|call void ( ... ) @llvm.fake.use ( i1 %c )|\
     call void @llvm.assume ( i1 true ) [ \"noundef\" ( i1 %c ) ]|call void @llvm.donothing ( )|\
@@ -87,7 +88,7 @@ fn quod_and_opt_reject_the_same_modules() {
             }
             (Some(0), 0 | 1 | 3) => tally.count("mutants that both take"),
             (Some(0), 2) if said.contains("defines no pair") => tally.count("mutants without a pair"),
-            (Some(0), 2) if change.contains("declare") && change.contains("@llvm.") => {
+            (Some(0), 2) if !change.contains("call") && change.contains("@llvm.") => {
                 tally.count("ill-formed declarations of intrinsics, which opt replaces");
             }
             _ => {
