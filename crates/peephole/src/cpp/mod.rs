@@ -1,6 +1,6 @@
-//! Proved integer rules as a pass plugin for LLVM 19 and 22. A rule becomes one function: it matches the source from
-//! the root down, checks types and the precondition, and builds the target. Only a rule's name reaches the C++,
-//! inside a string.
+//! Proved integer rules as a pass plugin for LLVM 19 and 22. A rule becomes one function: it matches the source
+//! from the root down, checks types and the precondition, and builds the target. Only a rule's name reaches the
+//! C++, inside a string.
 
 mod constant;
 mod instruction;
