@@ -261,3 +261,13 @@ fn default_and_named_arguments_start_their_object_when_scalac_does() {
         "21",
     );
 }
+
+#[test]
+fn a_lazy_value_that_a_contract_forces_acts_once() {
+    for forcing in ["assert(id > 0)", "require(id > 0)"] {
+        gives(
+            &format!("object T {{ {COUNTER}; lazy val id = next(); def f = {{ {forcing}; id * 10 + n }} }}"),
+            "11",
+        );
+    }
+}

@@ -140,7 +140,8 @@ impl Thread {
         if self.frame().purpose == Purpose::Lookup {
             let key = self.key(machine);
             let hit = world.cache.contains(&key);
-            if let Some(value) = world.remembered.get(&key).filter(|_| hit) {
+            // A contract forgets what it forced, but cannot take back its effects.
+            if let Some(value) = world.remembered.get(&key).filter(|_| hit || machine.runs_once[id.index()]) {
                 let frame = self.pop_frame();
                 self.pay(machine, Charge::CacheHit, 1);
                 self.push(value.clone(), frame.operand_depth);

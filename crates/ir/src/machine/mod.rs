@@ -27,13 +27,20 @@ pub struct Machine<'p> {
     pub program: &'p Program,
     code: Vec<compile::Code>,
     component: Vec<usize>,
+    /// By function: it is memoized, and a second run of its body would show.
+    runs_once: Vec<bool>,
     costs: CostModel,
 }
 
 impl<'p> Machine<'p> {
     pub fn new(program: &'p Program, costs: CostModel) -> Machine<'p> {
         let code = program.function_ids().map(|id| compile::compile(program, id)).collect();
-        Machine { program, code, component: CallGraph::new(program).component, costs }
+        let graph = CallGraph::new(program);
+        let runs_once = |id: FunctionId| {
+            program[id].kind == crate::FunctionKind::Memoized && graph.is_stateful(program, id)
+        };
+        let runs_once = program.function_ids().map(runs_once).collect();
+        Machine { program, code, component: graph.component, runs_once, costs }
     }
 }
 
