@@ -25,11 +25,11 @@ pub fn deadline() -> Deadline {
     Deadline::after(std::time::Duration::from_secs(2))
 }
 
-pub fn errors_of(questions: Vec<quod_llvm::Question>) -> Vec<Diagnostic> {
-    let error = |question: quod_llvm::Question| match question.rewrite.err()? {
-        quod_llvm::Problem::Invalid(error) => Some(error),
-        quod_llvm::Problem::Unsupported(what, span) => Some(Diagnostic::at(span, what)),
-        quod_llvm::Problem::Expired(_) => None,
+pub fn errors_of(questions: Vec<quod_alive::Question>) -> Vec<Diagnostic> {
+    let error = |question: quod_alive::Question| match question.rewrite.err()? {
+        quod_alive::Problem::Invalid(error) => Some(error),
+        quod_alive::Problem::Unsupported(what, span) => Some(Diagnostic::at(span, what)),
+        quod_alive::Problem::Expired(_) => None,
     };
     questions.into_iter().filter_map(error).collect()
 }

@@ -33,7 +33,10 @@ impl Plan {
                 failed.push(round);
             }
             if totals.is_empty() {
-                return Err(format!("`{}` judged nothing; the judges are llvm, reals and scala", self.name));
+                return Err(format!(
+                    "`{}` judged nothing; the judges are llvm, native, reals and scala",
+                    self.name
+                ));
             }
             round += 1;
         }

@@ -37,7 +37,12 @@ impl Request {
             Some(Language::Llvm) if has_pairs(&source.text) => Analysis::Peephole(Default::default()),
             _ => return Ok(None),
         };
-        Ok(Some(Request { inputs: sources.ids().map(Input::Text).collect(), analysis, pictures: false }))
+        Ok(Some(Request {
+            inputs: sources.ids().map(Input::Text).collect(),
+            analysis,
+            pictures: false,
+            compilers: Default::default(),
+        }))
     }
 }
 

@@ -15,11 +15,25 @@ pub enum Language {
     Net,
     /// A polytope in LattE's format.
     Latte,
+    /// C, and any header.
+    C,
+    /// C++.
+    Cpp,
+    /// Rust.
+    Rust,
 }
 
 impl Language {
-    const ALL: [Language; 5] =
-        [Language::Scala, Language::Alive, Language::Llvm, Language::Net, Language::Latte];
+    const ALL: [Language; 8] = [
+        Language::Scala,
+        Language::Alive,
+        Language::Llvm,
+        Language::Net,
+        Language::Latte,
+        Language::C,
+        Language::Cpp,
+        Language::Rust,
+    ];
 
     /// The language that the file's extension stands for, in any case of letters.
     pub fn of(file: impl AsRef<Path>) -> Option<Language> {
@@ -37,6 +51,9 @@ impl Language {
             Language::Llvm => &["ll"],
             Language::Net => &["spec", "tts", "pnml"],
             Language::Latte => &["latte"],
+            Language::C => &["c", "h"],
+            Language::Cpp => &["cpp", "cc", "cxx", "hpp"],
+            Language::Rust => &["rs"],
         }
     }
 
@@ -44,7 +61,9 @@ impl Language {
     pub fn commands(self) -> &'static [&'static str] {
         match self {
             Language::Scala => &["bounds", "run", "async", "prob"],
-            Language::Alive | Language::Llvm => &["peephole"],
+            Language::Alive => &["peephole"],
+            Language::Llvm => &["peephole", "run"],
+            Language::C | Language::Cpp | Language::Rust => &["run"],
             Language::Net => &["net"],
             Language::Latte => &["count"],
         }

@@ -4,7 +4,7 @@
 //! ```text
 //! Request ─► job ─► analyses ─► front ends and analyses
 //!             │        └─ entry, cache
-//!             └─ language, files
+//!             └─ language, files, compile
 //! ```
 //!
 //! Invariants:
@@ -15,6 +15,7 @@
 
 mod analyses;
 mod cache;
+mod compile;
 mod directives;
 mod entry;
 mod files;
@@ -23,6 +24,7 @@ mod language;
 pub mod request;
 
 pub use cache::{Cache, Incremental, Listener, Region};
+pub use compile::compile;
 pub use directives::Directives;
 pub use files::write;
 pub use job::{Answer, Driver, Outcome, Solvers};

@@ -16,6 +16,17 @@ pub struct Request {
     pub analysis: Analysis,
     /// Whether findings should carry the data for the pictures of a page.
     pub pictures: bool,
+    /// How C, C++ and Rust are compiled.
+    pub compilers: Compilers,
+}
+
+/// How C, C++ and Rust are compiled.
+#[derive(Clone, Debug, Default)]
+pub struct Compilers {
+    /// The program, in place of the one that quod finds.
+    pub clang: Option<PathBuf>,
+    /// For clang, for rustc, or for Cargo if the input is a package.
+    pub flags: Vec<String>,
 }
 
 /// Something to read.

@@ -1,33 +1,51 @@
-//! Reads Alive's `.opt` rules and textual LLVM IR into one representation, the [`Rewrite`], and runs it on
-//! concrete values. Read `ir` first.
+//! Whole modules of LLVM IR, read from their text, and the interpreter that runs them. Read `module` first, then
+//! `function`.
 //!
 //! ```text
-//! .opt ── rules ──┐
-//!                 ├─ syntax ── infer ── lower ──► Rewrite ──► interpret
-//! .ll ── module ──┘
+//! text ── parse ──► Module ── link ──► Program ──► interpret ── semantics
+//!                     └─ debug: lines, names, and values in the source's terms
 //! ```
 //!
-//! - Whatever is not modelled is refused by name, as [`Problem::Unsupported`]. Nothing is silently dropped.
-//! - The interpreter knows nothing of the symbolic encoding, so it can check it.
+//! Invariants:
+//! - Reading a module only finds its items. Each is parsed when it is first asked for, and a [`Problem`] with one
+//!   spoils no other.
+//! - Whatever is not modelled is refused by name, as [`Problem::Unsupported`].
+//! - What has been parsed is well typed, so its users need not check again.
+#![deny(missing_docs)]
 
-mod infer;
+mod attribute;
+pub mod debug;
+mod function;
 pub mod interpret;
-pub mod ir;
-mod lower;
-pub mod module;
+pub mod intrinsic;
+mod layout;
+mod link;
+mod metadata;
+mod module;
+#[expect(missing_docs, reason = "the names are those of the Language Reference")]
 pub mod op;
-pub mod rules;
-pub mod syntax;
-pub mod types;
-pub mod typings;
+mod operand;
+mod parse;
+pub mod semantics;
+mod types;
 
-use std::time::{Duration, Instant};
+pub use attribute::{Argument, Attribute, Attributes};
+pub use function::{
+    Access, Block, BlockId, Body, Bundle, Call, DebugRecord, Gep, GepStep, Header, Instruction,
+    InstructionId, Local, LocalId, Operation, Parameter, PointerCast, Update,
+};
+pub use layout::DataLayout;
+pub use link::{ModuleId, Program, Role, Symbol, Unit};
+pub use metadata::{Attachment, Metadata, Node, NodeId};
+pub use module::{Global, GlobalId, GlobalKind, Linkage, Module, Variable};
+pub use operand::{Operand, Value};
+use quod_report::{Diagnostic, Expired, SourceFile, Span};
+pub use types::{FloatType, Scalar, Sequence, Signature, StructType, Type};
 
-pub use ir::Rewrite;
-use quod_report::{Diagnostic, Expired, Span};
-
+/// Why something could not be read.
 #[derive(Clone, Debug)]
 pub enum Problem {
+    /// LLVM would reject it too.
     Invalid(Diagnostic),
     /// A construct that is valid but not modelled.
     Unsupported(String, Span),
@@ -36,31 +54,28 @@ pub enum Problem {
 }
 
 impl Problem {
-    pub(crate) fn invalid(span: Span, message: impl Into<String>) -> Problem {
+    /// An error at `span`.
+    pub fn invalid(span: Span, message: impl Into<String>) -> Problem {
         Problem::Invalid(Diagnostic::at(span, message))
     }
-}
 
-/// One rule, or one pair of functions.
-pub struct Question {
-    pub name: String,
-    pub span: Span,
-    /// The text of the source, with any precondition, and that of the target.
-    pub sides: Option<[Span; 2]>,
-    pub rewrite: Result<Rewrite, Problem>,
-    pub warnings: Vec<String>,
-    /// How long it took to read, which counts against its time limit.
-    pub reading: Duration,
-}
-
-impl Question {
-    pub(crate) fn read(
-        name: &str,
-        span: Span,
-        sides: Option<[Span; 2]>,
-        read: impl FnOnce() -> Result<Rewrite, Problem>,
-    ) -> Question {
-        let (start, rewrite) = (Instant::now(), read());
-        Question { name: name.into(), span, sides, rewrite, warnings: vec![], reading: start.elapsed() }
+    /// As one line, with its place in `source`.
+    pub fn describe(&self, source: &SourceFile) -> String {
+        let place = |span: Span| format!(" ({}:{})", source.name, source.line(span.start));
+        match self {
+            Problem::Invalid(error) => {
+                format!("{}{}", error.message, error.span.map(place).unwrap_or_default())
+            }
+            Problem::Unsupported(what, span) => format!("{what} is not supported{}", place(*span)),
+            Problem::Expired(limit) => limit.to_string(),
+        }
     }
+}
+
+/// What was read, or why it could not be.
+pub type Parsed<T> = Result<T, Problem>;
+
+/// Whether `word` is one of `words`, which have blanks between them.
+pub fn is_among(word: &str, words: &str) -> bool {
+    words.split_ascii_whitespace().any(|known| known == word)
 }

@@ -1,93 +1,211 @@
-//! Textual LLVM IR. Each function is read on its own, so that what is not modelled in one does not affect the
-//! others.
+//! A module: its target, its globals and its metadata. Each item is parsed when it is first asked for.
 
-mod compare;
-mod definition;
-mod scan;
-mod target;
+use std::sync::{Arc, OnceLock};
 
-use quod_report::{Deadline, Diagnostic, FileId, Sources};
+use index_vec::{IndexVec, define_index_type};
+use quod_report::{FileId, SourceFile, Sources, Span};
 use rustc_hash::FxHashMap;
 
-use self::compare::{check, compare};
-use self::scan::{Defined, Module, scan};
-use crate::{Problem, Question};
+use crate::parse::{self, Parser};
+use crate::{
+    Attachment, Attributes, Body, DataLayout, Header, Metadata, Node, NodeId, Operand, Parsed, Problem, Type,
+};
 
-fn diagnostic(problem: Problem) -> Diagnostic {
-    match problem {
-        Problem::Invalid(error) => error,
-        Problem::Unsupported(what, span) => Diagnostic::at(span, what),
-        Problem::Expired(expired) => Diagnostic::general(expired.to_string()),
+define_index_type! {
+    /// A function, a variable or an alias of a module.
+    pub struct GlobalId = u32;
+}
+
+/// The text of one `.ll` file, and what has been parsed of it.
+pub struct Module {
+    /// The file that its spans are in.
+    pub file: FileId,
+    /// That file's name and text.
+    pub source: Arc<SourceFile>,
+    /// The target triple, if it names one, and where.
+    pub triple: Option<(Box<str>, Span)>,
+    /// The sizes of its types.
+    pub layout: DataLayout,
+    /// Where it gives its layout, if it does.
+    pub layout_span: Option<Span>,
+    /// Where it has assembly outside any function, if it does.
+    pub assembly: Option<Span>,
+    /// In the order of the text.
+    pub globals: IndexVec<GlobalId, Global>,
+    pub(crate) names: FxHashMap<Box<str>, GlobalId>,
+    pub(crate) types: FxHashMap<Box<str>, Lazy<Type>>,
+    pub(crate) groups: FxHashMap<u32, Lazy<Attributes>>,
+    pub(crate) nodes: FxHashMap<NodeId, Lazy<Arc<Node>>>,
+    pub(crate) named_nodes: FxHashMap<Box<str>, Lazy<Arc<Node>>>,
+}
+
+/// Where an item's text starts, and the item once it is parsed.
+pub(crate) struct Lazy<T> {
+    pub start: u32,
+    parsed: OnceLock<Result<T, Box<Problem>>>,
+}
+
+impl<T> Lazy<T> {
+    pub fn at(start: u32) -> Lazy<T> {
+        Lazy { start, parsed: OnceLock::new() }
+    }
+
+    /// Parsing holds no lock, since one item can lead to another, and in bad input back to itself.
+    pub fn get(&self, parse: impl FnOnce(u32) -> Parsed<T>) -> Parsed<&T> {
+        let parsed = self.parsed.get().unwrap_or_else(|| {
+            let parsed = parse(self.start).map_err(Box::new);
+            self.parsed.get_or_init(|| parsed)
+        });
+        parsed.as_ref().map_err(|problem| (**problem).clone())
     }
 }
 
-fn by_name<'a>(module: &'a Module) -> FxHashMap<&'a str, &'a Defined<'a>> {
-    module.functions.iter().map(|function| (function.name.as_str(), function)).collect()
+/// Something with a name that starts with `@`.
+pub struct Global {
+    /// Its symbol, without the `@`.
+    pub name: Box<str>,
+    /// Where it is named.
+    pub span: Span,
+    /// All of its text.
+    pub extent: Span,
+    /// Who else can name it.
+    pub linkage: Linkage,
+    /// What it is.
+    pub kind: GlobalKind,
+    /// Whether this module gives its body or its contents.
+    pub is_defined: bool,
+    pub(crate) header: Lazy<Box<Header>>,
+    pub(crate) body: Lazy<Box<Body>>,
+    pub(crate) variable: Lazy<Box<Variable>>,
 }
 
-/// Pairs each `@src` with its `@tgt`, and `@src_x` with `@tgt_x`. `deadline` is called once for each function.
-pub fn read_pairs(
-    sources: &Sources,
-    file: FileId,
-    deadline: &dyn Fn() -> Deadline,
-) -> Result<Vec<Question>, Diagnostic> {
-    let module = scan(sources, file).map_err(diagnostic)?;
-    let (functions, mut questions, mut unpaired) = (by_name(&module), vec![], vec![]);
-    for function @ Defined { name, span, extent, .. } in &module.functions {
-        let roles = [("@src", "@tgt"), ("@tgt", "@src")].into_iter().find(|(own, _)| name.starts_with(own));
-        let partner = roles.map(|(own, other)| name.replacen(own, other, 1));
-        match partner.as_deref().and_then(|partner| functions.get(partner)) {
-            Some(_) if name.starts_with("@tgt") => {}
-            Some(&target) => {
-                questions.push(Question::read(&name[1..], *span, Some([*extent, target.extent]), || {
-                    compare((&module, function), (&module, target), &deadline())
-                }))
-            }
-            None => {
-                check((&module, function), &deadline()).map_err(diagnostic)?;
-                unpaired.extend(
-                    partner.map(|partner| format!("`{name}` has no `{partner}`, and was not checked")),
-                );
-            }
+/// What a global is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GlobalKind {
+    /// Code.
+    Function,
+    /// Data.
+    Variable,
+    /// Another name for an address.
+    Alias,
+    /// A function that the loader picks.
+    IndirectFunction,
+}
+
+/// How a linker treats a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Linkage {
+    /// Only its own module sees it.
+    Internal,
+    /// Every module sees it, and one defines it.
+    External,
+    /// Several modules may define it, all with the same meaning.
+    Equivalent,
+    /// Another module's definition replaces it.
+    Weak,
+    /// It is null if no module defines it.
+    Optional,
+    /// The linker joins the arrays with this name.
+    Appending,
+}
+
+/// A global variable, or an alias.
+#[derive(Debug)]
+pub struct Variable {
+    /// The type of its contents.
+    pub ty: Type,
+    /// Its first contents, or what an alias stands for.
+    pub initialiser: Option<Operand>,
+    /// Whether writing to it is undefined behaviour.
+    pub is_constant: bool,
+    /// Whether each thread has its own.
+    pub is_thread_local: bool,
+    /// In bytes, if it is given.
+    pub alignment: Option<u64>,
+    /// The metadata on it.
+    pub attachments: Vec<Attachment>,
+}
+
+impl Module {
+    /// Finds the items of a file. It fails only if they cannot be told apart.
+    pub fn read(sources: &Sources, file: FileId) -> Parsed<Module> {
+        parse::scan(sources.shared(file), file)
+    }
+
+    /// The global with this symbol.
+    pub fn find(&self, name: &str) -> Option<GlobalId> {
+        self.names.get(name).copied()
+    }
+
+    /// Fails unless the global is a function.
+    pub fn header(&self, id: GlobalId) -> Parsed<&Header> {
+        let global = self.expect(id, self.globals[id].kind == GlobalKind::Function, "a function")?;
+        global.header.get(|start| Parser::new(self, start).header(global).map(Box::new)).map(|found| &**found)
+    }
+
+    /// Fails unless the global is a function that this module defines.
+    pub fn body(&self, id: GlobalId) -> Parsed<&Body> {
+        let (header, global) = (self.header(id)?, self.expect(id, self.globals[id].is_defined, "defined")?);
+        global
+            .body
+            .get(|_| Parser::new(self, header.span.end).body(header).map(Box::new))
+            .map(|found| &**found)
+    }
+
+    /// Fails if the global is a function.
+    pub fn variable(&self, id: GlobalId) -> Parsed<&Variable> {
+        let global = self.expect(id, self.globals[id].kind != GlobalKind::Function, "a variable")?;
+        global
+            .variable
+            .get(|start| Parser::new(self, start).variable(global).map(Box::new))
+            .map(|found| &**found)
+    }
+
+    fn expect(&self, id: GlobalId, holds: bool, what: &str) -> Parsed<&Global> {
+        let global = &self.globals[id];
+        holds
+            .then_some(global)
+            .ok_or_else(|| Problem::invalid(global.span, format!("`@{}` is not {what}", global.name)))
+    }
+
+    /// The node that this is or refers to. `None` for anything else, and for a node that is missing or ill-formed.
+    pub fn node<'m>(&'m self, metadata: &'m Metadata) -> Option<&'m Node> {
+        match metadata {
+            Metadata::Inline(node) => Some(node),
+            Metadata::Reference(id) => self.parse_node(self.nodes.get(id)?).ok(),
+            _ => None,
         }
     }
-    let Some(first) = questions.first_mut() else {
-        let error =
-            Diagnostic::general(format!("{} defines no pair of `@src` and `@tgt`", sources[file].name));
-        return Err(error.hint("to compare two files function by function, give both"));
-    };
-    first.warnings = unpaired;
-    Ok(questions)
-}
 
-/// Pairs the functions of two files by name. `deadline` is called once for each function.
-pub fn read_both(
-    sources: &Sources,
-    before: FileId,
-    after: FileId,
-    deadline: &dyn Fn() -> Deadline,
-) -> Result<Vec<Question>, Diagnostic> {
-    let (source, target) =
-        (scan(sources, before).map_err(diagnostic)?, scan(sources, after).map_err(diagnostic)?);
-    if source.functions.is_empty() {
-        return Err(Diagnostic::general(format!("{} defines no function", sources[before].name)));
+    /// The node with a name such as `llvm.dbg.cu`.
+    pub fn named_node(&self, name: &str) -> Option<&Node> {
+        self.parse_node(self.named_nodes.get(name)?).ok()
     }
-    let (old, new) = (by_name(&source), by_name(&target));
-    for added in target.functions.iter().filter(|function| !old.contains_key(function.name.as_str())) {
-        check((&target, added), &deadline()).map_err(diagnostic)?;
+
+    fn parse_node<'m>(&self, node: &'m Lazy<Arc<Node>>) -> Parsed<&'m Node> {
+        node.get(|start| Parser::new(self, start).node_definition()).map(|found| &**found)
     }
-    let question = |function: &Defined| {
-        let (span, other) = (function.span, new.get(function.name.as_str()));
-        let read = || match other {
-            Some(&other) => compare((&source, function), (&target, other), &deadline()),
-            None => check((&source, function), &deadline()).and(Err(Problem::Unsupported(
-                format!("a function that {} does not define", sources[after].name),
-                span,
-            ))),
-        };
-        let (name, sides) =
-            (function.name[1..].trim_matches('"'), other.map(|other| [function.extent, other.extent]));
-        Question::read(name, span, sides, read)
-    };
-    Ok(source.functions.iter().map(question).collect())
+
+    /// Parses every item, and gives the problems in the order of the text.
+    pub fn problems(&self) -> Vec<Problem> {
+        let globals = self.globals.iter_enumerated().map(|(id, global)| {
+            let problem = match global.kind {
+                GlobalKind::Function if global.is_defined => self.body(id).err(),
+                GlobalKind::Function => self.header(id).err(),
+                _ => self.variable(id).err(),
+            };
+            (global.span.start, problem)
+        });
+        let nodes = self.nodes.values().chain(self.named_nodes.values());
+        let nodes = nodes.map(|node| (node.start, self.parse_node(node).err()));
+        let mut found: Vec<_> =
+            globals.chain(nodes).filter_map(|(start, problem)| Some((start, problem?))).collect();
+        found.sort_by_key(|found| found.0);
+        found.into_iter().map(|found| found.1).collect()
+    }
+
+    /// A problem with this module as one line, with its place.
+    pub fn describe(&self, problem: &Problem) -> String {
+        problem.describe(&self.source)
+    }
 }

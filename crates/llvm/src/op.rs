@@ -1,8 +1,8 @@
-//! Operations and their flags. The LLVM Language Reference gives their meaning, and `interpret` spells it out.
+//! Operations and their flags. The LLVM Language Reference gives their meaning, and `semantics` spells it out.
 
 use dashu::integer::IBig;
 
-use crate::interpret::float::Literal;
+use crate::semantics::float::Literal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Binary {
@@ -130,6 +130,17 @@ pub enum FloatOp {
     FromInt(Sign),
     ToInt(Sign),
     ToIntSaturating(Sign),
+}
+
+impl FloatOp {
+    /// The instructions on two floats.
+    pub const BINARY: [(&str, FloatOp); 5] = [
+        ("fadd", FloatOp::Add),
+        ("fsub", FloatOp::Sub),
+        ("fmul", FloatOp::Mul),
+        ("fdiv", FloatOp::Div),
+        ("frem", FloatOp::Rem),
+    ];
 }
 
 /// What a precondition can ask. A fact about poison is true.
@@ -359,6 +370,7 @@ impl std::ops::BitAnd for Flags {
     }
 }
 
-pub(crate) fn named<T: Clone>(table: &[(&str, T)], name: &str) -> Option<T> {
+/// The value that a table has for a name.
+pub fn named<T: Clone>(table: &[(&str, T)], name: &str) -> Option<T> {
     table.iter().find(|(known, _)| *known == name).map(|(_, value)| value.clone())
 }

@@ -1,21 +1,31 @@
-//! Types. A value of any type is a flat list of scalar lanes.
+//! Types. Clones are cheap, and a typed pointer such as `i32*` is read as `ptr`.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// The bits of an IEEE 754 format's two fields after the sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FloatType {
+    /// Of the exponent.
     pub exponent: u32,
+    /// Of the significand, less its leading bit.
     pub fraction: u32,
 }
 
 impl FloatType {
+    /// `half`
     pub const HALF: FloatType = FloatType { exponent: 5, fraction: 10 };
-    pub const FLOAT: FloatType = FloatType { exponent: 8, fraction: 23 };
-    pub const DOUBLE: FloatType = FloatType { exponent: 11, fraction: 52 };
-    pub const FP128: FloatType = FloatType { exponent: 15, fraction: 112 };
+    /// `bfloat`
     pub const BFLOAT: FloatType = FloatType { exponent: 8, fraction: 7 };
-    /// In a typing, a float is its index here.
+    /// `float`
+    pub const FLOAT: FloatType = FloatType { exponent: 8, fraction: 23 };
+    /// `double`
+    pub const DOUBLE: FloatType = FloatType { exponent: 11, fraction: 52 };
+    /// `fp128`
+    pub const FP128: FloatType = FloatType { exponent: 15, fraction: 112 };
+    /// The numbers of `x86_fp80`, which stores its leading bit as well.
+    pub const EXTENDED: FloatType = FloatType { exponent: 15, fraction: 63 };
+    /// The IEEE formats by name.
     pub const NAMED: [(&str, FloatType); 5] = [
         ("half", FloatType::HALF),
         ("bfloat", FloatType::BFLOAT),
@@ -24,118 +34,162 @@ impl FloatType {
         ("fp128", FloatType::FP128),
     ];
 
+    /// The sign and both fields.
     pub fn bits(self) -> u32 {
         1 + self.exponent + self.fraction
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub enum Type {
-    Void,
+/// The type of one lane of an arithmetic operation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    /// Of so many bits.
     Int(u32),
+    /// In this format.
     Float(FloatType),
-    /// The bits of an address, and what lies there.
-    Pointer(u32, Box<Type>),
-    Vector(u32, Box<Type>),
-    Array(u32, Box<Type>),
-    Struct(Vec<Type>),
-    /// The next four depend on a variable of the rule's [`Typings`](crate::typings::Typings).
-    AnyInt(usize),
-    AnyFloat(usize),
-    AnyPointer(usize, Box<Type>),
-    AnyArray(usize, Box<Type>),
+}
+
+impl Scalar {
+    /// The format of what is known to be a float.
+    pub fn format(self) -> FloatType {
+        if let Scalar::Float(format) = self {
+            format
+        } else {
+            unreachable!("{self:?} was checked to be a float")
+        }
+    }
+
+    /// Its width.
+    pub fn bits(self) -> u32 {
+        match self {
+            Scalar::Int(bits) => bits,
+            Scalar::Float(float) => float.bits(),
+        }
+    }
+}
+
+/// The type of a value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Type {
+    /// No value.
+    Void,
+    /// Of so many bits.
+    Int(u32),
+    /// An IEEE format.
+    Float(FloatType),
+    /// `x86_fp80`, C's `long double` on x86.
+    Extended,
+    /// In this address space.
+    Pointer(u32),
+    /// Lanes of a fixed number.
+    Vector(Arc<Sequence>),
+    /// Elements one stride apart.
+    Array(Arc<Sequence>),
+    /// Fields at their offsets.
+    Struct(Arc<StructType>),
+    /// Of an intrinsic's parameter.
+    Metadata,
+}
+
+/// What a vector or an array holds.
+#[derive(Debug, PartialEq)]
+pub struct Sequence {
+    /// The number of elements.
+    pub length: u64,
+    /// Their type.
+    pub element: Type,
+}
+
+/// A structure, laid out by its module's [`DataLayout`](crate::DataLayout).
+#[derive(Debug, PartialEq)]
+pub struct StructType {
+    /// Without its `%`. A literal structure has none.
+    pub name: Option<Box<str>>,
+    /// Whether it has no padding.
+    pub packed: bool,
+    /// Each with its offset in bytes.
+    pub fields: Box<[(Type, u64)]>,
+    /// In bytes, with the padding at its end.
+    pub size: u64,
+    /// The greatest that a field needs, in bytes.
+    pub alignment: u64,
+}
+
+/// The type of a function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Signature {
+    /// What it returns.
+    pub result: Type,
+    /// Its fixed parameters.
+    pub parameters: Box<[Type]>,
+    /// Whether more may follow.
+    pub variadic: bool,
 }
 
 impl Type {
+    /// `i1`
     pub const BOOL: Type = Type::Int(1);
-
-    /// Gives each variable its value in `typing`.
-    pub fn instantiate(&self, typing: &[u32]) -> Type {
-        let inner = |inner: &Type| Box::new(inner.instantiate(typing));
-        match self {
-            Type::AnyInt(var) => Type::Int(typing[*var]),
-            Type::AnyFloat(var) => Type::Float(FloatType::NAMED[typing[*var] as usize].1),
-            Type::AnyPointer(var, pointee) => Type::Pointer(typing[*var], inner(pointee)),
-            Type::AnyArray(var, element) => Type::Array(typing[*var], inner(element)),
-            Type::Vector(length, element) => Type::Vector(*length, inner(element)),
-            Type::Array(length, element) => Type::Array(*length, inner(element)),
-            Type::Struct(fields) => {
-                Type::Struct(fields.iter().map(|field| field.instantiate(typing)).collect())
-            }
-            _ => self.clone(),
-        }
-    }
-
-    pub fn variables(&self) -> Vec<usize> {
-        match self {
-            Type::AnyInt(var) | Type::AnyFloat(var) => vec![*var],
-            Type::AnyPointer(var, inner) | Type::AnyArray(var, inner) => {
-                [vec![*var], inner.variables()].concat()
-            }
-            Type::Vector(_, inner) | Type::Array(_, inner) => inner.variables(),
-            Type::Struct(fields) => fields.iter().flat_map(Type::variables).collect(),
-            _ => vec![],
-        }
-    }
-
-    pub fn lanes(&self) -> Vec<&Type> {
-        match self {
-            Type::Void => vec![],
-            Type::Vector(length, element) | Type::Array(length, element) => {
-                element.lanes().repeat(*length as usize)
-            }
-            Type::Struct(fields) => fields.iter().flat_map(Type::lanes).collect(),
-            scalar => vec![scalar],
-        }
-    }
+    /// `ptr`
+    pub const POINTER: Type = Type::Pointer(0);
 
     /// The element of a vector, or the type itself.
     pub fn scalar(&self) -> &Type {
-        if let Type::Vector(_, element) = self { element } else { self }
+        if let Type::Vector(vector) = self { &vector.element } else { self }
     }
 
-    /// The bits of all lanes. Variables count as none.
-    pub fn bits(&self) -> u32 {
-        match self {
-            Type::Int(bits) | Type::Pointer(bits, _) => *bits,
-            Type::Float(float) => float.bits(),
-            Type::Vector(length, element) | Type::Array(length, element) => length * element.bits(),
-            Type::Struct(fields) => fields.iter().map(Type::bits).sum(),
-            _ => 0,
+    /// The length of a vector.
+    pub fn lanes(&self) -> Option<u64> {
+        if let Type::Vector(vector) = self { Some(vector.length) } else { None }
+    }
+
+    /// `element`, in a vector of as many lanes if this is one.
+    pub fn with_element(&self, element: Type) -> Type {
+        match self.lanes() {
+            Some(length) => Type::Vector(Arc::new(Sequence { length, element })),
+            None => element,
         }
     }
 
-    /// The bytes that an access touches, where each lane takes whole bytes.
-    pub fn bytes(&self) -> u32 {
-        self.lanes().iter().map(|lane| lane.bits().div_ceil(8)).sum()
+    /// How many members a vector, an array or a structure has.
+    pub fn members(&self) -> Option<u64> {
+        match self {
+            Type::Vector(sequence) | Type::Array(sequence) => Some(sequence.length),
+            Type::Struct(structure) => Some(structure.fields.len() as u64),
+            _ => None,
+        }
     }
 
-    /// The distance between two elements of an array, if no integer needs more than `max_alignment`.
-    pub fn stride(&self, max_alignment: u32) -> u32 {
+    /// The type of a member, if there is one at `index`.
+    pub fn member(&self, index: u64) -> Option<&Type> {
         match self {
-            Type::Array(length, element) => length * element.stride(max_alignment),
-            Type::Int(_) => {
-                self.bytes().next_multiple_of(self.bytes().next_power_of_two().min(max_alignment))
+            Type::Vector(sequence) | Type::Array(sequence) => {
+                (index < sequence.length).then_some(&sequence.element)
             }
-            _ => self.bytes(),
-        }
-    }
-
-    /// What a pointer points to, or an array holds.
-    pub fn inner(&self) -> &Type {
-        if let Type::Pointer(_, inner) | Type::Array(_, inner) = self { inner } else { self }
-    }
-
-    /// The first lane of the member at `path`.
-    pub fn lane_of(&self, path: &[u32]) -> usize {
-        let Some((&index, rest)) = path.split_first() else { return 0 };
-        match self {
-            Type::Struct(fields) => {
-                let before: usize = fields[..index as usize].iter().map(|field| field.lanes().len()).sum();
-                before + fields[index as usize].lane_of(rest)
+            Type::Struct(structure) => {
+                structure.fields.get(usize::try_from(index).ok()?).map(|field| &field.0)
             }
-            _ => index as usize * self.inner().lanes().len() + self.inner().lane_of(rest),
+            _ => None,
         }
+    }
+
+    /// Whether it is an integer or a vector of them.
+    pub fn is_integral(&self) -> bool {
+        matches!(self.scalar(), Type::Int(_))
+    }
+
+    /// Whether it is a float or a vector of them.
+    pub fn is_floating(&self) -> bool {
+        matches!(self.scalar(), Type::Float(_) | Type::Extended)
+    }
+
+    /// Whether it is a pointer or a vector of them.
+    pub fn is_pointer(&self) -> bool {
+        matches!(self.scalar(), Type::Pointer(_))
+    }
+
+    /// Whether it is an array or a structure.
+    pub fn is_aggregate(&self) -> bool {
+        matches!(self, Type::Array(_) | Type::Struct(_))
     }
 }
 
@@ -145,17 +199,20 @@ impl fmt::Display for Type {
             Type::Void => f.write_str("void"),
             Type::Int(bits) => write!(f, "i{bits}"),
             Type::Float(float) => f.write_str(
-                FloatType::NAMED.iter().find(|(_, named)| named == float).map_or("float", |(name, _)| name),
+                FloatType::NAMED.iter().find(|named| named.1 == *float).map_or("float", |named| named.0),
             ),
-            Type::Pointer(_, pointee) | Type::AnyPointer(_, pointee) => write!(f, "{pointee}*"),
-            Type::Vector(length, element) => write!(f, "<{length} x {element}>"),
-            Type::Array(length, element) => write!(f, "[{length} x {element}]"),
-            Type::AnyArray(_, element) => write!(f, "[N x {element}]"),
-            Type::Struct(fields) => {
-                write!(f, "{{{}}}", fields.iter().map(Type::to_string).collect::<Vec<_>>().join(", "))
+            Type::Extended => f.write_str("x86_fp80"),
+            Type::Pointer(0) => f.write_str("ptr"),
+            Type::Pointer(space) => write!(f, "ptr addrspace({space})"),
+            Type::Vector(vector) => write!(f, "<{} x {}>", vector.length, vector.element),
+            Type::Array(array) => write!(f, "[{} x {}]", array.length, array.element),
+            Type::Struct(structure) if let Some(name) = &structure.name => write!(f, "%{name}"),
+            Type::Struct(structure) => {
+                let fields =
+                    structure.fields.iter().map(|field| field.0.to_string()).collect::<Vec<_>>().join(", ");
+                if structure.packed { write!(f, "<{{ {fields} }}>") } else { write!(f, "{{ {fields} }}") }
             }
-            Type::AnyInt(_) => f.write_str("iN"),
-            Type::AnyFloat(_) => f.write_str("fN"),
+            Type::Metadata => f.write_str("metadata"),
         }
     }
 }

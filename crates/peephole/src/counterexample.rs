@@ -1,11 +1,11 @@
 //! Shows a counterexample, as lines of text and as JSON.
 
 use dashu::integer::UBig;
-use quod_llvm::Rewrite;
-use quod_llvm::interpret::{End, InputLane, Lane, float, signed};
-use quod_llvm::ir::{Function, InputKind};
-use quod_llvm::op::{Op, Orders};
-use quod_llvm::types::Type;
+use quod_alive::Rewrite;
+use quod_alive::interpret::{End, InputLane, Lane, float, signed};
+use quod_alive::ir::{Function, InputKind};
+use quod_alive::op::{Op, Orders};
+use quod_alive::types::Type;
 use serde_json::{Value, json};
 
 use crate::replay::{Counterexample, Failure, Trace};

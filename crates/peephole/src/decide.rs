@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use std::mem::discriminant;
 use std::ops::ControlFlow;
 
-use quod_llvm::Rewrite;
-use quod_llvm::types::Type;
-use quod_llvm::typings::Constraint;
+use quod_alive::Rewrite;
+use quod_alive::types::Type;
+use quod_alive::typings::Constraint;
 use quod_report::Deadline;
 use quod_smt::Pool;
 use quod_smt::bits::{Effort, Engine, Outcome, Term, Terms, interruptible};

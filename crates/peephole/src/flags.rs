@@ -3,8 +3,8 @@
 
 use std::cell::Cell;
 
-use quod_llvm::ir::Function;
-use quod_llvm::op::Flags;
+use quod_alive::ir::Function;
+use quod_alive::op::Flags;
 use quod_report::{Finding, Sources, Span};
 use serde_json::json;
 

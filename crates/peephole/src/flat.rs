@@ -3,10 +3,10 @@
 
 use std::ops::ControlFlow;
 
-use quod_llvm::Rewrite;
-use quod_llvm::ir::{Base, Function, Instruction, Layout, ValueId};
-use quod_llvm::op::Op;
-use quod_llvm::types::Type;
+use quod_alive::Rewrite;
+use quod_alive::ir::{Base, Function, Instruction, Layout, ValueId};
+use quod_alive::op::Op;
+use quod_alive::types::Type;
 use quod_report::Deadline;
 
 use crate::provenance;

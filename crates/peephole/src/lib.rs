@@ -7,7 +7,7 @@
 //! ```
 //!
 //! - A rule is proved only if every typing is, and refuted only if the interpreter confirms it.
-//! - `encode` and the interpreter of `quod-llvm` are written apart, and tested against each other.
+//! - `encode` and the interpreter of `quod-alive` are written apart, and tested against each other.
 
 mod counterexample;
 mod cpp;
@@ -27,7 +27,7 @@ mod undef;
 
 use std::time::{Duration, Instant};
 
-use quod_llvm::{Problem, Question, module, rules};
+use quod_alive::{Problem, Question, module, rules};
 use quod_report::{Deadline, Diagnostic, FileId, Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 

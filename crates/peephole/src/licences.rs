@@ -1,9 +1,9 @@
 //! The flags such as `reassoc`, which permit rewrites and have no meaning in values. The Language Reference lets a
 //! rewrite keep those that all the old instructions had.
 
-use quod_llvm::Rewrite;
-use quod_llvm::ir::Function;
-use quod_llvm::op::{Flags, FloatOp, Op};
+use quod_alive::Rewrite;
+use quod_alive::ir::Function;
+use quod_alive::op::{Flags, FloatOp, Op};
 
 fn is_arithmetic(op: &Op) -> bool {
     use FloatOp::*;

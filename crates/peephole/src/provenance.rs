@@ -3,10 +3,10 @@
 
 use std::collections::BTreeSet;
 
-use quod_llvm::Rewrite;
-use quod_llvm::ir::{Base, Exit, Function, Instruction, ValueId};
-use quod_llvm::op::Op;
-use quod_llvm::types::Type;
+use quod_alive::Rewrite;
+use quod_alive::ir::{Base, Exit, Function, Instruction, ValueId};
+use quod_alive::op::Op;
+use quod_alive::types::Type;
 
 use crate::flat::accesses;
 

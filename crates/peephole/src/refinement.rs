@@ -1,10 +1,10 @@
 //! The formulas that say "the target does something that the source cannot". Inputs and the target's choices
 //! are existential, and the source's choices universal.
 
-use quod_llvm::Rewrite;
-use quod_llvm::ir::{Choice, Function, Site};
-use quod_llvm::op::Op;
-use quod_llvm::types::Type;
+use quod_alive::Rewrite;
+use quod_alive::ir::{Choice, Function, Site};
+use quod_alive::op::Op;
+use quod_alive::types::Type;
 use quod_smt::bits::{Term, Terms, Universal};
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -2,10 +2,10 @@
 //! every choice that it has, or with a sample if they are too many, and must never match.
 
 use dashu::integer::UBig;
-use quod_llvm::Rewrite;
-use quod_llvm::interpret::{Cell, End, InputLane, Lane, Machine, Oracle, Value, World};
-use quod_llvm::ir::{Choice, ChoiceId, Function, Site};
-use quod_llvm::types::Type;
+use quod_alive::Rewrite;
+use quod_alive::interpret::{Cell, End, InputLane, Lane, Machine, Oracle, Value, World};
+use quod_alive::ir::{Choice, ChoiceId, Function, Site};
+use quod_alive::types::Type;
 use quod_report::Deadline;
 use quod_smt::bits::{Engine, Model};
 use rustc_hash::FxHashMap;

@@ -8,9 +8,9 @@
 //! its own uses pick, where the source has fewer replies. So one check covers every set: the target picks freely,
 //! and the source and the precondition pick among those values.
 
-use quod_llvm::Rewrite;
-use quod_llvm::ir::{Exit, Function, InputKind, ValueId};
-use quod_llvm::op::Op;
+use quod_alive::Rewrite;
+use quod_alive::ir::{Exit, Function, InputKind, ValueId};
+use quod_alive::op::Op;
 use quod_report::{Deadline, Expired};
 
 use crate::encode::Undef;

@@ -9,20 +9,26 @@ pub struct Diagnostic {
     pub message: String,
     pub span: Option<Span>,
     pub hint: Option<String>,
+    /// What another program said, which is shown as it is.
+    pub quoted: Option<Box<str>>,
 }
 
 impl Diagnostic {
     pub fn at(span: Span, message: impl Into<String>) -> Diagnostic {
-        Diagnostic { message: message.into(), span: Some(span), hint: None }
+        Diagnostic { message: message.into(), span: Some(span), hint: None, quoted: None }
     }
 
     /// An error that belongs to no line, such as a missing file.
     pub fn general(message: impl Into<String>) -> Diagnostic {
-        Diagnostic { message: message.into(), span: None, hint: None }
+        Diagnostic { message: message.into(), span: None, hint: None, quoted: None }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Diagnostic {
         Diagnostic { hint: Some(hint.into()), ..self }
+    }
+
+    pub fn quoting(self, text: String) -> Diagnostic {
+        Diagnostic { quoted: Some(text.trim_end().into()), ..self }
     }
 
     pub fn render(&self, sources: &Sources, colour: bool) -> String {
@@ -40,7 +46,8 @@ impl Diagnostic {
         if let Some(hint) = &self.hint {
             group = group.element(Level::HELP.message(hint));
         }
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        let own = if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group]);
+        self.quoted.as_ref().map_or(own.clone(), |quoted| format!("{quoted}\n{own}"))
     }
 }
 

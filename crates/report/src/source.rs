@@ -71,6 +71,11 @@ impl Sources {
         FileId(self.files.len() as u32 - 1)
     }
 
+    /// The file, for a holder that outlives a borrow.
+    pub fn shared(&self, id: FileId) -> Arc<SourceFile> {
+        self.files[id.0 as usize].clone()
+    }
+
     pub fn ids(&self) -> impl Iterator<Item = FileId> + use<> {
         (0..self.files.len() as u32).map(FileId)
     }

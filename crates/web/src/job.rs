@@ -67,6 +67,11 @@ impl Job {
                 options: ProbOptions { unroll, ..ProbOptions::default() },
             }),
         };
-        Request { inputs: vec![Input::Text(file)], analysis, pictures: !import }
+        Request {
+            inputs: vec![Input::Text(file)],
+            analysis,
+            pictures: !import,
+            compilers: Default::default(),
+        }
     }
 }

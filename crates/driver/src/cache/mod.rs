@@ -8,6 +8,7 @@ mod whole_program;
 
 use std::sync::{Arc, OnceLock};
 
+pub use fingerprint::hash;
 use quod_report::{FileId, Run, Sources, Span};
 pub use relay::Listener;
 use relay::Relay;

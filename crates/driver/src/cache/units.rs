@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
+use quod_alive::Question;
 use quod_bounds::Surroundings;
 use quod_ir::{ExprKind, FunctionId, Program};
-use quod_llvm::Question;
 use quod_report::{Sources, Span};
 
 use super::fingerprint::{Fingerprint, Graph, Node, hash};

@@ -12,9 +12,7 @@ pub use folders::{expand, is_folder};
 use quod_report::{Diagnostic, Sources};
 
 pub fn read(path: &Path) -> Result<String, Diagnostic> {
-    let refuse = |cause: &dyn std::fmt::Display| {
-        Diagnostic::general(format!("cannot read {}: {cause}", path.display()))
-    };
+    let refuse = |cause: &dyn std::fmt::Display| cannot_read(path, cause);
     let mut bytes = vec![];
     File::open(path)
         .and_then(|file| file.take(Sources::MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
@@ -42,6 +40,10 @@ pub fn write(sources: &Sources, path: &Path, text: &str) -> Result<(), Diagnosti
         _ => replace(path, text.as_bytes(), || Ok(())),
     };
     written.map_err(|error| cannot_write(path, error))
+}
+
+pub fn cannot_read(path: &Path, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::general(format!("cannot read {}: {cause}", path.display()))
 }
 
 pub fn cannot_write(path: &Path, cause: impl std::fmt::Display) -> Diagnostic {

@@ -1,239 +1,261 @@
-//! Runs a function on concrete values. Every free choice (undef, `freeze`, NaN payloads) is put to an oracle.
+//! Runs a [`Program`] on concrete values, counts its cost, and stops at undefined behaviour. Read `execute` first.
 //!
-//! A value that depends on undef is evaluated again at each use, with new choices. If such an evaluation
-//! would be undefined it gives poison, since the same choices are open to the instruction's own run.
+//! It checks what makes an instruction undefined: the bounds, life, alignment and constancy of objects, division, and
+//! the use of poison or of uninitialised bits. It does not check what attributes and metadata promise to the optimiser,
+//! but for `noundef`: each only makes more runs undefined. Where LLVM leaves a choice, as in the bits of a NaN, it makes
+//! the one that x86-64 does. There is one thread, so atomic and volatile accesses are plain ones.
 
-pub mod float;
-mod integer;
+mod access;
+mod arithmetic;
+mod calls;
+mod execute;
+mod globals;
+mod intrinsics;
+mod library;
 mod memory;
-mod vector;
+mod pointers;
+mod shadow;
+mod unwind;
+mod value;
 
-use dashu::integer::UBig;
-use quod_report::Deadline;
+use std::sync::LazyLock;
+
+use index_vec::IndexVec;
+use quod_report::{Deadline, Expired};
 use rustc_hash::FxHashMap;
 
-pub use self::integer::{signed, wrap};
-use self::memory::{Allocation, Stored};
-pub use self::memory::{Cell, Heap};
-use crate::ir::{Choice, ChoiceId, Exit, Function, Layout, Site, ValueId};
-use crate::op::{LanePick, Op};
-use crate::types::Type;
+use self::calls::{Callee, Function};
+pub use self::memory::Provenance;
+use self::memory::{Memory, Spot};
+pub use self::value::{Partial, Value};
+use crate::{BlockId, Body, DataLayout, GlobalId, Instruction, ModuleId, Operand, Program, Symbol, Type};
 
-/// A scalar's bits, or `None` for poison.
-pub type Lane = Option<UBig>;
-pub type Value = Vec<Lane>;
-
+/// Why a run did not return.
 #[derive(Clone, Debug, PartialEq)]
-pub enum InputLane {
-    Bits(UBig),
-    Poison,
-    Undef,
-    /// Partly undef: each use takes one of these.
-    OneOf(Vec<UBig>),
+pub enum Stop {
+    /// Undefined behaviour, as in "a division by zero".
+    Undefined(String),
+    /// A Rust panic, with its message.
+    Panicked(String),
+    /// An abort, as in "the assertion `n > 0` is false".
+    Aborted(String),
+    /// A call of `exit`, with its status.
+    Exited(i32),
+    /// The run called a function that [`Machine::pause_at`] names. Its frames can be looked at.
+    Paused,
+    /// Something that the interpreter cannot do, as a whole reason.
+    Unknown(String),
+    /// A limit was reached.
+    Expired(Expired),
 }
 
-/// What both sides of a rewrite start from.
-#[derive(Clone, Default)]
-pub struct World {
-    /// The rewrite's types, without variables.
-    pub types: Vec<Type>,
-    pub inputs: Vec<Vec<InputLane>>,
-    /// The inputs whose uses count as separate choices. It covers those with an undef lane.
-    pub undef_inputs: Vec<bool>,
-    pub heap: Heap,
-    pub layout: Layout,
-    /// Past it a run ends early, and means nothing.
-    pub deadline: Option<Deadline>,
+/// What a part of a run gives.
+pub type Step<T> = Result<T, Box<Stop>>;
+
+#[cold]
+fn undefined<T>(what: impl Into<String>) -> Step<T> {
+    Err(Box::new(Stop::Undefined(what.into())))
 }
 
-/// Makes a choice of so many bits.
-pub type Oracle<'a> = dyn FnMut(ChoiceId, u32) -> UBig + 'a;
-
-/// The behaviour is undefined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Undefined;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
-    Returned(Option<ValueId>),
-    /// A rule's fragment ended.
-    Finished,
-    /// At this instruction, or at an `unreachable`.
-    Undefined(Option<ValueId>),
+#[cold]
+fn unknown<T>(why: impl Into<String>) -> Step<T> {
+    Err(Box::new(Stop::Unknown(why.into())))
 }
 
-pub struct Machine<'a> {
-    function: &'a Function,
-    world: &'a World,
-    oracle: &'a mut Oracle<'a>,
-    varying: Vec<bool>,
-    /// The latest value of each instruction.
-    pub values: Vec<Option<Value>>,
-    /// The blocks that were entered, in order.
-    pub path: Vec<usize>,
-    pub end: End,
-    allocations: Vec<Allocation>,
-    stores: Vec<Stored>,
-    /// The choices about floats that were made, each with the operands that it was made for.
-    settled: FxHashMap<(ValueId, usize, Choice, Vec<UBig>), UBig>,
+/// What a run has used of each resource.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cost {
+    /// Jumps back to a loop's head, recursive calls, and bytes that the library copies, fills, compares or scans.
+    pub steps: u64,
+    /// Calls that allocate or grow a block.
+    pub alloc: u64,
+    /// Calls of a function that is already running.
+    pub rec: u64,
+    /// The deepest nesting of those.
+    pub stack: u64,
 }
 
-impl<'a> Machine<'a> {
-    /// With `speculative`, as for a precondition, only a failed `assume` is undefined.
-    pub fn run(
-        function: &'a Function,
-        world: &'a World,
-        oracle: &'a mut Oracle<'a>,
-        speculative: bool,
-    ) -> Machine<'a> {
-        let mut machine = Machine {
-            function,
-            world,
-            oracle,
-            varying: function.varying(&world.undef_inputs),
-            values: vec![None; function.instructions.len()],
-            path: vec![],
-            end: End::Finished,
-            allocations: vec![],
-            stores: vec![],
-            settled: FxHashMap::default(),
-        };
-        if !function.blocks.is_empty() {
-            machine.end = machine.execute(speculative);
+/// A call that the entry made itself, and that has returned.
+#[derive(Clone, Debug)]
+pub struct DirectCall {
+    /// The callee.
+    pub function: Symbol,
+    /// As the IR passes them.
+    pub arguments: Vec<Value>,
+    /// Its own cost.
+    pub cost: Cost,
+}
+
+/// A call in progress.
+struct Frame<'p> {
+    /// An index into `Machine::functions`.
+    function: usize,
+    body: &'p Body,
+    module: ModuleId,
+    block: BlockId,
+    /// The instruction after the one that is running.
+    next: usize,
+    /// Where its registers and its objects start in the machine's lists.
+    base: usize,
+    allocas: usize,
+    /// Whether the host waits for its result, and no instruction.
+    returns_to_host: bool,
+    /// Its variadic arguments, laid out as on the stack.
+    variadic: Option<Provenance>,
+}
+
+/// One run of a program.
+pub struct Machine<'p> {
+    /// What it runs.
+    pub program: &'p Program,
+    /// The cost so far.
+    pub cost: Cost,
+    /// The last calls that the entry has made.
+    pub direct_calls: Vec<DirectCall>,
+    /// The start of what it has written to standard output, and to standard error.
+    pub output: [Vec<u8>; 2],
+    /// What the run rests on that a native one may not have.
+    pub assumptions: Vec<&'static str>,
+    layout: &'p DataLayout,
+    /// The bytes of a pointer.
+    word: usize,
+    memory: Memory<'p>,
+    frame: Frame<'p>,
+    callers: Vec<Frame<'p>>,
+    registers: Vec<Value>,
+    allocas: Vec<Provenance>,
+    returned: Value,
+    functions: Vec<Function<'p>>,
+    callees: IndexVec<ModuleId, IndexVec<GlobalId, Option<Callee>>>,
+    addresses: IndexVec<ModuleId, IndexVec<GlobalId, Option<Value>>>,
+    labels: FxHashMap<(Symbol, BlockId), Value>,
+    /// The globals that have an address and still lack their contents.
+    uninitialised: Vec<(Spot, ModuleId, &'p Operand)>,
+    following_aliases: u32,
+    /// How many recursive calls, and how many calls from the host, are in progress.
+    recursion: u64,
+    host_calls: u32,
+    /// The direct call in progress, with the cost before it.
+    direct_call: Option<DirectCall>,
+    library: library::State,
+    deadline: Deadline,
+    /// How much work may pass before the next look at the deadline.
+    fuel: i64,
+    /// Kept only for their capacity.
+    scratch: Vec<Value>,
+    copied_pointers: Vec<(usize, Provenance)>,
+}
+
+impl<'p> Machine<'p> {
+    /// Fails with a reason if the program's machine is not modelled. No one object may pass `memory_bytes`.
+    pub fn new(program: &'p Program, deadline: Deadline, memory_bytes: u64) -> Result<Machine<'p>, String> {
+        static NOTHING: LazyLock<Body> = LazyLock::new(Body::default);
+        let layout = &program.units.first().ok_or("there is no module")?.module.layout;
+        let pointer_bits = layout.bits(&Type::POINTER);
+        if !matches!(pointer_bits, 32 | 64) || u64::from(layout.index_bits(0)) != pointer_bits {
+            return Err("only machines with plain pointers of 32 or 64 bits are supported".into());
         }
-        machine
-    }
-
-    fn execute(&mut self, speculative: bool) -> End {
-        let (function, mut block) = (self.function, 0);
-        loop {
-            self.path.push(block);
-            for &id in &function.blocks[block].instructions {
-                let op = &function.instructions[id].op;
-                if self.varying[id] && !op.has_effect() {
-                    continue;
-                }
-                self.values[id] = Some(match self.compute(id, Site::EXECUTION) {
-                    Ok(value) => value,
-                    Err(Undefined) if speculative && *op != Op::Assume => self.poison(id),
-                    Err(Undefined) => return End::Undefined(Some(id)),
-                });
-            }
-            block = match &function.blocks[block].exit {
-                Exit::Return(value) => return End::Returned(*value),
-                Exit::End => return End::Finished,
-                Exit::Unreachable => return End::Undefined(None),
-                Exit::Jump(next) => *next,
-                Exit::Switch { value, cases, default } => cases
-                    .iter()
-                    .find(|(case, _)| self.values[*case] == self.values[*value])
-                    .map_or(*default, |case| case.1),
-            };
+        fn by_global<T: Clone>(program: &Program) -> IndexVec<ModuleId, IndexVec<GlobalId, Option<T>>> {
+            program.units.iter().map(|unit| vec![None; unit.module.globals.len()].into()).collect()
         }
-    }
-
-    pub fn type_of(&self, id: ValueId) -> &'a Type {
-        &self.world.types[self.function.instructions[id].ty]
-    }
-
-    fn poison(&self, id: ValueId) -> Value {
-        vec![None; self.type_of(id).lanes().len()]
-    }
-
-    /// One use of an instruction that has been passed.
-    pub fn value(&mut self, id: ValueId, site: Site) -> Value {
-        if self.varying[id] {
-            self.values[id] = Some(self.compute(id, site).unwrap_or_else(|_| self.poison(id)));
-        }
-        self.values[id].clone().unwrap_or_else(|| self.poison(id))
-    }
-
-    fn choose(&mut self, site: Site, value: ValueId, lane: usize, choice: Choice, bits: u32) -> UBig {
-        (self.oracle)(ChoiceId { site, value, lane, choice }, bits)
-    }
-
-    /// An instruction runs once, so only a use with other operands can see another choice.
-    fn choose_for(&mut self, operands: &[UBig], id: ChoiceId, bits: u32) -> UBig {
-        let key = (id.value, id.lane, id.choice, operands.to_vec());
-        self.settled.entry(key).or_insert_with(|| (self.oracle)(id, bits)).clone()
-    }
-
-    fn check_deadline(&self) -> Result<(), Undefined> {
-        if self.world.deadline.as_ref().is_some_and(Deadline::expired) { Err(Undefined) } else { Ok(()) }
-    }
-
-    fn compute(&mut self, id: ValueId, site: Site) -> Result<Value, Undefined> {
-        self.check_deadline()?;
-        let (instruction, lanes) = (&self.function.instructions[id], self.type_of(id).lanes());
-        let operand =
-            |this: &mut Self, index: usize| this.value(instruction.args[index], site.operand(id, index));
-        let pick = |this: &mut Self, lane: usize, choice| {
-            Some(this.choose(site, id, lane, choice, lanes[lane].bits()))
-        };
-        Ok(match &instruction.op {
-            Op::Input(input) => {
-                let given = self.world.inputs[*input].iter().enumerate();
-                let lane = |(lane, given): (usize, &InputLane)| match given {
-                    InputLane::Bits(bits) => Some(bits.clone()),
-                    InputLane::Poison => None,
-                    InputLane::Undef => pick(self, lane, Choice::Undef),
-                    InputLane::OneOf(members) => {
-                        let bits = members.len().next_power_of_two().ilog2();
-                        let index = usize::try_from(self.choose(site, id, lane, Choice::Member, bits));
-                        index.ok().and_then(|index| members.get(index)).or(members.last()).cloned()
-                    }
-                };
-                given.map(lane).collect()
-            }
-            Op::Int(value) => vec![Some(match lanes[0] {
-                Type::Float(float) => float::from_integer(*float, value),
-                ty => integer::wrap(value.clone(), ty.bits()),
-            })],
-            Op::Real(literal) => vec![Some(literal.bits(float::format(lanes[0])))],
-            Op::Zero => vec![Some(UBig::ZERO); lanes.len()],
-            Op::Poison => self.poison(id),
-            Op::Undef => (0..lanes.len()).map(|lane| pick(self, lane, Choice::Undef)).collect(),
-            Op::Freeze => {
-                let frozen = operand(self, 0).into_iter().enumerate();
-                frozen.map(|(lane, bits)| bits.or_else(|| pick(self, lane, Choice::Frozen))).collect()
-            }
-            Op::NoUndef => {
-                let (again, value) = (self.value(instruction.args[0], site.operand(id, 1)), operand(self, 0));
-                if value.contains(&None) || value != again {
-                    return Err(Undefined);
-                }
-                value
-            }
-            Op::Assume if operand(self, 0) == [Some(UBig::ONE)] => vec![],
-            Op::Assume => return Err(Undefined),
-            Op::Width => {
-                vec![Some(integer::wrap(self.type_of(instruction.args[0]).bits().into(), lanes[0].bits()))]
-            }
-            Op::Phi(predecessors) => {
-                let position =
-                    self.path.iter().position(|&block| block == instruction.block).ok_or(Undefined)?;
-                let incoming = predecessors
-                    .iter()
-                    .position(|&block| block == self.path[position - 1])
-                    .ok_or(Undefined)?;
-                let value = operand(self, incoming);
-                self.fast_math_result(id, site, value, &[])
-            }
-            Op::Splat | Op::Shuffle(_) => {
-                let picks =
-                    instruction.op.picked_lanes(self.type_of(instruction.args[0]).lanes().len(), lanes.len());
-                let lane = |pick: Option<LanePick>| {
-                    let LanePick { operand, lane, usage } = pick?;
-                    self.value(instruction.args[operand], site.operand(id, usage)).swap_remove(lane)
-                };
-                picks.into_iter().map(lane).collect()
-            }
-            Op::Alloca(_) | Op::Load(_) | Op::Store(_) | Op::Gep(..) => self.access(id, site)?,
-            _ => {
-                let args: Vec<Value> =
-                    (0..instruction.args.len()).map(|index| operand(self, index)).collect();
-                self.on_values(id, site, args)?
-            }
+        let (module, block) = (ModuleId::new(0), BlockId::new(0));
+        Ok(Machine {
+            program,
+            cost: Cost::default(),
+            direct_calls: vec![],
+            output: Default::default(),
+            assumptions: vec![],
+            layout,
+            word: pointer_bits as usize / 8,
+            // A byte has a mask beside it, and may have provenance.
+            memory: Memory::new(pointer_bits, memory_bytes / 3),
+            frame: Frame {
+                function: 0,
+                body: &NOTHING,
+                module,
+                block,
+                next: 0,
+                base: 0,
+                allocas: 0,
+                returns_to_host: false,
+                variadic: None,
+            },
+            callers: vec![],
+            registers: vec![],
+            allocas: vec![],
+            returned: Value::Poison,
+            functions: vec![],
+            callees: by_global(program),
+            addresses: by_global(program),
+            labels: FxHashMap::default(),
+            uninitialised: vec![],
+            following_aliases: 0,
+            recursion: 0,
+            host_calls: 0,
+            direct_call: None,
+            library: library::State::default(),
+            deadline,
+            fuel: 0,
+            scratch: vec![],
+            copied_pointers: vec![],
         })
+    }
+
+    fn frames(&self) -> impl DoubleEndedIterator<Item = &Frame<'p>> {
+        // The first caller stands for the host.
+        self.callers.iter().skip(1).chain(self.callers.first().map(|_| &self.frame)).rev()
+    }
+
+    /// The calls in progress, the innermost first, each with the instruction that it is at.
+    pub fn backtrace(&self) -> impl DoubleEndedIterator<Item = (Symbol, &'p Instruction)> {
+        self.frames().map(|frame| (self.functions[frame.function].symbol, frame.instruction()))
+    }
+
+    /// The innermost call, and how many of its instructions come before the next.
+    pub fn position(&self) -> Option<(Symbol, usize)> {
+        self.frames().next().map(|frame| (self.functions[frame.function].symbol, frame.next))
+    }
+
+    /// The value of an operand of the innermost call.
+    pub fn evaluate(&mut self, operand: &'p Operand) -> Step<Value> {
+        self.operand(operand)
+    }
+
+    /// How many bytes of its object lie from a pointer on, if that object can be read.
+    pub fn extent(&self, pointer: &Value) -> Option<u64> {
+        let (object, offset) = self.memory.find(pointer).filter(|found| found.0.is_live)?;
+        (object.bytes.len() as u64).checked_sub(offset)
+    }
+
+    /// The function that a pointer points to.
+    pub fn function_at(&self, pointer: &Value) -> Option<Symbol> {
+        match self.memory.find(pointer)? {
+            (object, 0) if let memory::Origin::Function(symbol) = object.origin => Some(symbol),
+            _ => None,
+        }
+    }
+
+    /// Counts work that has no bound of its own, and stops the run once a limit is reached.
+    #[inline]
+    fn spend(&mut self, work: u64) -> Step<()> {
+        const BETWEEN_LOOKS: i64 = 20_000;
+        self.fuel = self.fuel.saturating_sub_unsigned(work);
+        if self.fuel < 0 {
+            self.fuel = BETWEEN_LOOKS;
+            self.deadline.check().map_err(Stop::Expired)?;
+        }
+        Ok(())
+    }
+
+    /// Charges a step for each byte that the library handles.
+    fn charge(&mut self, bytes: u64) -> Step<()> {
+        self.cost.steps = self.cost.steps.saturating_add(bytes);
+        self.spend(bytes / 16)
+    }
+}
+
+impl<'p> Frame<'p> {
+    fn instruction(&self) -> &'p Instruction {
+        &self.body.instructions.raw[self.next.saturating_sub(1)]
     }
 }

@@ -7,11 +7,11 @@ mod instruction;
 
 use std::collections::BTreeMap;
 
-use quod_llvm::Rewrite;
-use quod_llvm::ir::{Exit, Function, InputKind, ValueId};
-use quod_llvm::op::{Flags, Op};
-use quod_llvm::types::Type;
-use quod_llvm::typings::{Constraint, Domain, MAX_WIDTH};
+use quod_alive::Rewrite;
+use quod_alive::ir::{Exit, Function, InputKind, ValueId};
+use quod_alive::op::{Flags, Op};
+use quod_alive::types::Type;
+use quod_alive::typings::{Constraint, Domain, MAX_WIDTH};
 use rustc_hash::FxHashMap;
 
 use crate::decide::{Checker, Coverage};
@@ -88,7 +88,7 @@ pub fn matcher(checker: &Checker, coverage: &Coverage, index: usize) -> Result<M
         names: 0,
     };
     writer.match_value(root.source, "I")?;
-    let is_loose = |(id, instruction): (ValueId, &quod_llvm::ir::Instruction)| {
+    let is_loose = |(id, instruction): (ValueId, &quod_alive::ir::Instruction)| {
         (instruction.name.is_some() || instruction.op.has_effect()) && !writer.matched.contains_key(&id)
     };
     if rewrite.source.instructions.iter().enumerate().any(is_loose) {

@@ -11,11 +11,11 @@ mod vector;
 use std::hash::BuildHasher;
 use std::mem::discriminant;
 
-use quod_llvm::Rewrite;
-use quod_llvm::interpret::float::from_integer;
-use quod_llvm::ir::{Choice, ChoiceId, Exit, Function, InputKind, Layout, Site, ValueId};
-use quod_llvm::op::{Binary, FloatOp, LanePick, Op};
-use quod_llvm::types::Type;
+use quod_alive::Rewrite;
+use quod_alive::interpret::float::from_integer;
+use quod_alive::ir::{Choice, ChoiceId, Exit, Function, InputKind, Layout, Site, ValueId};
+use quod_alive::op::{Binary, FloatOp, LanePick, Op};
+use quod_alive::types::Type;
 use quod_smt::bits::{Op as Bits, Term, Terms, Width};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 

@@ -2,11 +2,11 @@
 //! small widths, and on a sample at real ones.
 
 use dashu::integer::UBig;
-use quod_llvm::interpret::{self, End, InputLane, Machine};
-use quod_llvm::ir::Site;
-use quod_llvm::op::{Binary, Flags, Op, Orders};
-use quod_llvm::types::{FloatType, Type};
-use quod_llvm::{Rewrite, rules};
+use quod_alive::interpret::{self, End, InputLane, Machine};
+use quod_alive::ir::Site;
+use quod_alive::op::{Binary, Flags, Op, Orders};
+use quod_alive::types::{FloatType, Type};
+use quod_alive::{Rewrite, rules};
 use quod_report::Sources;
 use quod_smt::bits::{Term, Terms};
 use rustc_hash::FxHashMap;

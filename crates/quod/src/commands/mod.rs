@@ -1,6 +1,7 @@
 //! One module a command. Each has its `Args`, and turns them into a request for the driver.
 
 mod bounds;
+mod compilers;
 pub mod completions;
 mod count;
 pub mod lsp;
@@ -21,7 +22,7 @@ use crate::output::Format;
 pub enum Command {
     /// Do these Scala functions keep their contracts, do they end, and what can they cost?
     Bounds(bounds::Args),
-    /// What does this call of a Scala function return, and what does it cost?
+    /// What does this call of Scala, C, C++ or Rust return, and what does it cost?
     Run(run::Args),
     /// Is this compiler rewrite right?
     Peephole(peephole::Args),
@@ -59,6 +60,8 @@ impl Command {
             Command::Serve(_) | Command::Lsp { .. } | Command::Completions(_) => return None,
         };
         let inputs = files.iter().cloned().map(Input::Path).collect();
-        Some(Request { inputs, analysis, pictures: common.report.is_some() })
+        let compilers =
+            if let Command::Run(args) = self { args.compilers.asked() } else { Default::default() };
+        Some(Request { inputs, analysis, pictures: common.report.is_some(), compilers })
     }
 }

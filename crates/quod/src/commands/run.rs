@@ -8,14 +8,16 @@ use super::bounds::Semantics;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Scala files of one program, or folders of them
+    /// The files or folders of one program, a Cargo package, or a compile_commands.json
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// A Scala expression, such as 'count(1)'
+    /// An expression in the program's language, such as 'count(1)'
     #[arg(long, value_name = "CALL", allow_hyphen_values = true)]
     call: String,
     #[command(flatten)]
     semantics: Semantics,
+    #[command(flatten)]
+    pub compilers: super::compilers::Args,
 }
 
 impl Args {

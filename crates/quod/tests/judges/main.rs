@@ -6,9 +6,8 @@
 mod common;
 
 mod llvm;
-
+mod native;
 mod reals;
-
 mod scala;
 
 use std::collections::BTreeMap;

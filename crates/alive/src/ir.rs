@@ -1,0 +1,273 @@
+//! The one representation of a rewrite: two functions without loops over the same inputs. Literals, inputs and
+//! constant expressions are instructions too.
+
+pub use quod_llvm::semantics::Choice;
+use quod_report::Span;
+use rustc_hash::FxHashMap;
+
+use crate::op::{Flags, Op};
+use crate::syntax::Rule;
+use crate::types::Type;
+use crate::typings::Typings;
+
+/// An index into [`Function::instructions`].
+pub type ValueId = usize;
+/// An index into [`Rewrite::types`].
+pub type TypeId = usize;
+
+#[derive(Clone, Debug)]
+pub struct Instruction {
+    /// The register, with its `%`.
+    pub name: Option<String>,
+    pub op: Op,
+    pub flags: Flags,
+    /// Where the flags are written, or would be.
+    pub flags_span: Option<Span>,
+    pub args: Vec<ValueId>,
+    pub ty: TypeId,
+    pub block: usize,
+    pub span: Span,
+}
+
+impl Instruction {
+    /// The flags of each scalar step. The `ninf` of a reduction says nothing of its partial results.
+    pub fn lane_flags(&self) -> Flags {
+        if let Op::Reduce(_) = self.op { self.flags.without(Flags::NINF) } else { self.flags }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Exit {
+    Return(Option<ValueId>),
+    Jump(usize),
+    /// The first case that equals the value, or else the default.
+    Switch {
+        value: ValueId,
+        cases: Vec<(ValueId, usize)>,
+        default: usize,
+    },
+    Unreachable,
+    /// A rule's fragment ends here.
+    End,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub label: String,
+    pub instructions: Vec<ValueId>,
+    pub exit: Exit,
+}
+
+/// Jumps go to later blocks, and operands are earlier instructions.
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub instructions: Vec<Instruction>,
+    pub blocks: Vec<Block>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum InputKind {
+    /// Each lane may be poison or undef.
+    Register,
+    /// A parameter that the source declares `noundef`.
+    Defined,
+    Constant,
+    /// The condition of an `icmp`.
+    Condition,
+    /// The answer of an analysis, or whether a `getelementptr` breaks its flags.
+    Analysis,
+    /// Where an `alloca` lies.
+    Address,
+}
+
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub name: String,
+    pub kind: InputKind,
+    pub ty: TypeId,
+}
+
+/// A register that the rest of the program may read.
+#[derive(Clone, Debug)]
+pub struct Compared {
+    pub name: String,
+    pub source: ValueId,
+    pub target: ValueId,
+    /// The input that is true if the register has no other users.
+    pub unless: Option<usize>,
+}
+
+/// How a machine lays values out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub big_endian: bool,
+    /// The alignment of the widest integers, in bytes.
+    pub max_alignment: u32,
+}
+
+impl Default for Layout {
+    fn default() -> Layout {
+        Layout { big_endian: false, max_alignment: 1 }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Rewrite {
+    pub types: Vec<Type>,
+    pub typings: Typings,
+    pub inputs: Vec<Input>,
+    /// It holds if no choice of undefs makes an `assume` in this function fail.
+    pub precondition: Function,
+    pub source: Function,
+    pub target: Function,
+    pub compared: Vec<Compared>,
+    /// Blocks of the source and the target that must be entered together.
+    pub shared_blocks: Vec<(usize, usize)>,
+    /// An `alloca` of the source, which nothing reads afterwards if all these inputs are true.
+    pub private: Vec<(ValueId, Vec<usize>)>,
+    pub layout: Layout,
+    /// Something that only gives the source more freedom, and is not modelled. A proof holds without it, but a counterexample may not.
+    pub ignored_promise: Option<String>,
+    /// Whether a target triple says which NaNs arithmetic can give.
+    pub names_machine: bool,
+    /// The syntax, if this is an Alive rule.
+    pub rule: Option<Rule>,
+}
+
+/// What an address was computed from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Base {
+    Alloca(ValueId),
+    Null,
+    Input,
+    Unknown,
+}
+
+impl Function {
+    /// Whether the two differ only in names and positions.
+    pub fn is_same_as(&self, other: &Function) -> bool {
+        let same = |(a, b): (&Instruction, &Instruction)| {
+            (&a.op, a.flags, &a.args, a.ty, a.block) == (&b.op, b.flags, &b.args, b.ty, b.block)
+        };
+        self.instructions.len() == other.instructions.len()
+            && self.instructions.iter().zip(&other.instructions).all(same)
+            && self.blocks.iter().map(|block| &block.exit).eq(other.blocks.iter().map(|block| &block.exit))
+    }
+
+    pub fn uses(&self, wanted: impl Fn(&Op) -> bool) -> bool {
+        self.instructions.iter().any(|instruction| wanted(&instruction.op))
+    }
+
+    /// The values that depend on undef, which each use evaluates anew. `undef_inputs` has a flag for each input.
+    pub fn varying(&self, undef_inputs: &[bool]) -> Vec<bool> {
+        let (mut varying, mut memory_varies) = (vec![], false);
+        for instruction in &self.instructions {
+            let inherited = instruction.args.iter().any(|&arg| varying[arg]);
+            memory_varies |= matches!(instruction.op, Op::Alloca(_))
+                || matches!(instruction.op, Op::Store(_)) && inherited;
+            varying.push(match instruction.op {
+                Op::Undef => true,
+                Op::Input(input) => undef_inputs[input],
+                Op::Load(_) => memory_varies,
+                Op::Freeze | Op::NoUndef | Op::Width | Op::Store(_) => false,
+                _ => inherited,
+            });
+        }
+        varying
+    }
+
+    /// The values that depend on a choice which is made once, so that all their users must see the same one.
+    pub fn committed(&self) -> Vec<bool> {
+        let mut committed = vec![];
+        for Instruction { op, flags, args, .. } in &self.instructions {
+            committed.push(match op {
+                Op::Freeze => true,
+                // An empty one is any address.
+                Op::Alloca(_) => {
+                    !matches!(&self.instructions[args[0]].op, Op::Int(count) if !count.is_zero())
+                }
+                Op::Load(_) | Op::Store(_) => false,
+                _ => op.picks_floats(*flags) || args.iter().any(|&arg| committed[arg]),
+            });
+        }
+        committed
+    }
+
+    pub fn picks_floats(&self) -> bool {
+        self.instructions.iter().any(|instruction| instruction.op.picks_floats(instruction.flags))
+    }
+
+    pub fn picks_nans(&self) -> bool {
+        self.instructions.iter().any(|instruction| instruction.op.picks_nans(instruction.flags))
+    }
+
+    pub fn base(&self, mut pointer: ValueId) -> Base {
+        loop {
+            match self.instructions[pointer].op {
+                Op::Copy | Op::Bitcast | Op::Gep(..) | Op::NoUndef => {
+                    pointer = self.instructions[pointer].args[0]
+                }
+                Op::Alloca(_) => return Base::Alloca(pointer),
+                Op::Zero => return Base::Null,
+                Op::Input(_) => return Base::Input,
+                _ => return Base::Unknown,
+            }
+        }
+    }
+}
+
+impl Rewrite {
+    /// Numbers the values of the precondition, the source and the target. Those with one number are equal.
+    pub fn value_numbers(&self) -> [Vec<usize>; 3] {
+        let functions = [&self.precondition, &self.source, &self.target];
+        let stores = functions.iter().any(|function| function.uses(|op| matches!(op, Op::Store(_))));
+        let mut known = FxHashMap::default();
+        functions.map(|function| {
+            let mut numbers = vec![];
+            for Instruction { op, flags, args, ty, .. } in &function.instructions {
+                let is_unique = op.picks_floats(*flags)
+                    || matches!(op, Op::Undef | Op::Freeze)
+                    || matches!(op, Op::Load(_)) && stores;
+                let operands: Vec<usize> = args.iter().map(|&arg| numbers[arg]).collect();
+                let next = known.len();
+                let key = (format!("{op:?}"), *flags, *ty, operands, is_unique.then_some(next));
+                numbers.push(*known.entry(key).or_insert(next));
+            }
+            numbers
+        })
+    }
+}
+
+/// Names one use of a value by the path of operands that leads to it, and so one free choice. A solver's model
+/// and the interpreter meet on these names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Site(u64);
+
+impl Site {
+    /// Where instructions run.
+    pub const EXECUTION: Site = Site(0);
+
+    /// Where the rest of the program reads a result for the `nth` time.
+    pub fn observation(nth: usize) -> Site {
+        Site(1).operand(nth, 0)
+    }
+
+    pub fn operand(self, user: ValueId, index: usize) -> Site {
+        // SplitMix64's finaliser, which is a bijection.
+        let mix = |mut x: u64| {
+            x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+            x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+            x ^ x >> 31
+        };
+        Site(mix(mix(self.0.wrapping_add(0x9e37_79b9_7f4a_7c15)) ^ ((user as u64) << 32 | index as u64)))
+    }
+}
+
+/// One free choice of one run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ChoiceId {
+    pub site: Site,
+    pub value: ValueId,
+    pub lane: usize,
+    pub choice: Choice,
+}

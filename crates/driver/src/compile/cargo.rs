@@ -1,0 +1,144 @@
+//! Runs Cargo on a package, with a wrapper around rustc that makes each crate leave its IR.
+//!
+//! The package is built in a view of its tree, so a lock file is made or changed only there. Build scripts and
+//! procedural macros run, as in any build.
+
+use std::fs::{self, File};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use quod_llvm::{Role, Unit};
+use quod_report::Diagnostic;
+use serde::Deserialize;
+
+use super::{Build, Compiled, Failure, cache_folder, load, overlay, process, rustc};
+use crate::cache::hash;
+use crate::files;
+
+#[derive(Deserialize)]
+struct Metadata {
+    packages: Vec<Package>,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    manifest_path: PathBuf,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+    src_path: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Artifact {
+    target: Target,
+    filenames: Vec<PathBuf>,
+}
+
+fn cargo(folder: &Path) -> Command {
+    let mut command = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    command.current_dir(folder).arg("--quiet");
+    command
+}
+
+/// The binary that `--bin` names, or else the library, or the first binary.
+fn root_target(build: &Build, manifest: &Path, folder: &Path) -> Compiled<Target> {
+    let mut command = cargo(folder);
+    command.args(["metadata", "--no-deps", "--format-version=1"]);
+    let text = process::run(&mut command, rustc::INSTALL, &build.run.deadline())?;
+    let Metadata { packages } =
+        serde_json::from_str(&text).map_err(|error| files::cannot_read(manifest, error))?;
+    let Some(package) = packages.into_iter().find(|package| package.manifest_path == manifest) else {
+        let error = Diagnostic::general(format!("{} is a workspace, and no package", folder.display()));
+        return Err(error.hint("give the folder of one of its members").into());
+    };
+    let flags = &build.compilers.flags;
+    let named = flags.windows(2).find(|pair| pair[0] == "--bin").map(|pair| &*pair[1]);
+    let named = named.or(flags.iter().find_map(|flag| flag.strip_prefix("--bin=")));
+    let is_root = |target: &Target| match named {
+        Some(name) => target.kind == ["bin"] && target.name == name,
+        None => target.kind.iter().any(|kind| kind == "bin" || kind.ends_with("lib")),
+    };
+    let root = package.targets.into_iter().filter(is_root).min_by_key(|target| target.kind == ["bin"]);
+    Ok(root.ok_or_else(|| files::cannot_read(manifest, "the package has no such library or binary"))?)
+}
+
+/// `manifest` is canonical.
+pub fn package(build: &Build, manifest: &Path) -> Compiled<Vec<Unit>> {
+    let folder = manifest.parent().unwrap_or(manifest);
+    let (root, version) = (root_target(build, manifest, folder)?, rustc::version(build, folder)?);
+    // The same paths each time let Cargo keep the dependencies.
+    let key = format!("cargo-{:016x}", hash((manifest, rustc::FLAGS, build.call.is_some())));
+    let home = cache_folder().unwrap_or_else(|| build.scratch.path().into()).join(key);
+    fs::create_dir_all(&home)?;
+    let lock = File::create(home.join("lock"))?;
+    lock.lock()?;
+    let (view, call_file, wrapper) = (home.join("view"), home.join("--call"), home.join("wrapper"));
+    let mut flags: Vec<String> = rustc::FLAGS.split_whitespace().map(String::from).collect();
+    flags.extend(rustc::remapping(&view, &call_file));
+    flags.push(format!("-Cincremental={}", home.join("incremental").display()));
+    flags.extend(build.call.is_none().then(|| "-Clink-dead-code".into()));
+    write_wrapper(&wrapper, &flags)?;
+    let check = |addition: &str| {
+        if view.exists() {
+            fs::remove_dir_all(&view)?;
+        }
+        overlay::create(&view, &quod_llvm::debug::normalised(&root.src_path), addition)?;
+        let mut command = cargo(folder);
+        command
+            .args(["check", "--message-format=json-render-diagnostics", "--manifest-path"])
+            .arg(overlay::within(&view, manifest));
+        command.args(if root.kind == ["bin"] { vec!["--bin", &root.name] } else { vec!["--lib"] });
+        // With a target, build scripts and macros are compiled apart, and the wrapper leaves them alone.
+        command.arg("--target").args(version.lines().find_map(|line| line.strip_prefix("host: ")));
+        command.arg("--target-dir").arg(home.join("target")).args(&build.compilers.flags);
+        process::run(
+            command.env("RUSTC_WRAPPER", &wrapper).env("CARGO_INCREMENTAL", "0"),
+            rustc::INSTALL,
+            &build.run.deadline(),
+        )
+    };
+    fs::write(&call_file, build.call.unwrap_or_default())?;
+    let messages = match check(&build.call.map_or(String::new(), |_| rustc::harness(&call_file))) {
+        // The package's own errors are shown as they are without the call.
+        rejected @ Err(Failure::Rejected(..)) if build.call.is_some() => check("").and(rejected)?,
+        outcome => outcome?,
+    };
+    let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
+    let modules: Vec<_> = artifacts
+        .filter_map(|artifact| Some((ir_beside(artifact.filenames.first()?)?, artifact.target.name)))
+        .collect();
+    build
+        .run
+        .map(&modules, |(path, name)| load(&format!("the IR of {name}"), files::read(path)?, Role::Source))
+        .into_iter()
+        .collect()
+}
+
+/// `deps/libname-hash.rmeta` has `deps/name-hash.ll`, unless it is for the host.
+fn ir_beside(metadata: &Path) -> Option<PathBuf> {
+    let stem = metadata.file_stem()?.to_str()?.strip_prefix("lib")?;
+    Some(metadata.with_file_name(format!("{stem}.ll"))).filter(|path| path.is_file())
+}
+
+/// A wrapper, unlike `RUSTFLAGS`, leaves the flags of the user's configuration in place. Lints are capped so that the
+/// added code breaks none, and Cargo caps those of dependencies itself.
+fn write_wrapper(path: &Path, flags: &[String]) -> Compiled<()> {
+    let flags = shlex::try_join(flags.iter().map(String::as_str)).map_err(std::io::Error::other)?;
+    let script = format!(
+        "#!/bin/sh
+        case \" $* \" in
+        *' --print'*) exec \"$@\" ;;
+        *' --target '*' --cap-lints '*) exec \"$@\" {flags} ;;
+        *' --target '*) exec \"$@\" {flags} --cap-lints=allow ;;
+        esac
+        exec \"$@\"\n"
+    );
+    fs::write(path, script)?;
+    Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
+}

@@ -1,0 +1,202 @@
+//! Runs clang on files of C and C++.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+use quod_llvm::{Role, Unit};
+use quod_report::Diagnostic;
+
+use super::{Build, Compiled, ENTRY, Failure, PAUSE, RESULT, load, process};
+use crate::{Language, files};
+
+const INSTALL: &str = "install it with `sudo apt install clang`, or name one with --clang";
+/// Level 1 gives lifetimes and types of accesses, and no pass runs. The library's functions stay calls, by the names
+/// that the source has for them.
+const FLAGS: &str = "-S -emit-llvm -o - -w -g -fstandalone-debug -O1 -Xclang -disable-llvm-passes -fno-builtin
+    -fno-finite-loops -fno-discard-value-names -fno-stack-protector -fno-crash-diagnostics -D__NO_CTYPE -D__NO_INLINE__
+    -U_FORTIFY_SOURCE";
+/// An `inline` function keeps its body.
+const C_FLAGS: &str = "-fgnu89-inline";
+/// The library checks its indices, and gives the bodies of `std::string`'s methods.
+const CPP_FLAGS: &str = "-D_GLIBCXX_ASSERTIONS";
+
+/// Undefined behaviour that plain IR does not show: in constants, in shifts to the left, and in an array within a
+/// structure. The interpreter stops at the sanitiser's handlers.
+const CHECKS: &str = "-fsanitize=shift,array-bounds,vla-bound";
+const OVERFLOW_CHECKS: &str = "-fsanitize=signed-integer-overflow";
+
+/// One file, as a build compiles it.
+pub struct Source {
+    pub file: PathBuf,
+    /// Where the compiler runs, if not here.
+    pub folder: Option<PathBuf>,
+    pub flags: Vec<String>,
+    pub is_cpp: bool,
+}
+
+/// `clang`, or else the latest `clang-N`.
+fn locate() -> OsString {
+    let folders = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
+    if folders.iter().any(|folder| folder.join("clang").is_file()) {
+        return "clang".into();
+    }
+    let names = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
+    let version =
+        |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix("clang-")?.parse::<u32>().ok();
+    names.filter_map(version).max().map_or("clang".into(), |version| format!("clang-{version}").into())
+}
+
+/// A header is compiled on its own only if nothing else is given.
+pub fn files(build: &Build, files: &[PathBuf]) -> Compiled<Vec<Unit>> {
+    let is_header =
+        |file: &PathBuf| file.extension().is_some_and(|found| found.as_encoded_bytes().starts_with(b"h"));
+    let (ir, mut code): (Vec<_>, Vec<_>) =
+        files.iter().partition(|file| Language::of(file) == Some(Language::Llvm));
+    if !code.iter().all(|file| is_header(file)) {
+        code.retain(|file| !is_header(file));
+    }
+    let source = |file: &PathBuf| Source {
+        file: file.clone(),
+        folder: None,
+        flags: vec![],
+        is_cpp: Language::of(file) == Some(Language::Cpp),
+    };
+    let mut units = sources(build, &code.into_iter().map(source).collect::<Vec<_>>())?;
+    for file in ir {
+        units.push(load(&file.display().to_string(), files::read(file)?, Role::Ir)?);
+    }
+    Ok(units)
+}
+
+/// A call is compiled with the file that defines a function that it names, so it sees that file's types and `static`s.
+pub fn sources(build: &Build, sources: &[Source]) -> Compiled<Vec<Unit>> {
+    // The compiler may run in another folder.
+    let chosen =
+        build.compilers.clang.as_deref().map(|path| {
+            if path.components().count() > 1 { std::path::absolute(path) } else { Ok(path.into()) }
+        });
+    let clang = Clang { build, program: chosen.transpose()?.map_or_else(locate, PathBuf::into_os_string) };
+    if let ([only], Some(call)) = (sources, build.call) {
+        return Ok(vec![clang.with_call(only, call)?]);
+    }
+    let units = build.run.map(sources, |source| clang.compile(source, None));
+    let mut units = units.into_iter().collect::<Compiled<Vec<_>>>()?;
+    if let Some(call) = build.call.filter(|_| !units.is_empty()) {
+        let defines = |unit: &Unit, word: &str| {
+            let module = &unit.module;
+            let mut candidates = module
+                .globals
+                .iter_enumerated()
+                .filter(|(_, global)| global.is_defined && global.name.contains(word));
+            candidates.any(|(id, _)| {
+                module.definition(id).is_some_and(|place| place.function.rsplit('.').next() == Some(word))
+            })
+        };
+        let mut words =
+            call.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let home = words.find_map(|word| units.iter().position(|unit| defines(unit, word))).unwrap_or(0);
+        units[home] = clang.with_call(&sources[home], call)?;
+    }
+    Ok(units)
+}
+
+struct Clang<'a> {
+    build: &'a Build<'a>,
+    program: OsString,
+}
+
+impl Clang<'_> {
+    fn with_call(&self, source: &Source, call: &str) -> Compiled<Unit> {
+        let harness = self.build.scratch.path().join("call");
+        fs::write(&harness, if source.is_cpp { cpp_harness(call) } else { c_harness(call) })?;
+        match self.compile(source, Some(&harness)) {
+            // The file's own errors are shown as they are without the call.
+            Err(Failure::Rejected(name, errors)) => {
+                self.compile(source, None).and(Err(Failure::Rejected(name, first_error(&errors))))
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn compile(&self, source: &Source, harness: Option<&Path>) -> Compiled<Unit> {
+        let mut command = Command::new(&self.program);
+        source.folder.iter().for_each(|folder| _ = command.current_dir(folder));
+        command.args(meaningful(&source.flags)?).args(meaningful(&self.build.compilers.flags)?);
+        command.args(FLAGS.split_whitespace()).arg(if source.is_cpp { CPP_FLAGS } else { C_FLAGS });
+        if self.build.call.is_some() {
+            let wraps = command.get_args().any(|flag| flag == "-fwrapv" || flag == "-fno-strict-overflow");
+            command.arg(CHECKS).args((!wraps).then_some(OVERFLOW_CHECKS));
+        }
+        command.args(["-x", if source.is_cpp { "c++" } else { "c" }]);
+        match harness {
+            Some(harness) => command.arg("-include").arg(&source.file).arg(harness),
+            // In C++ that flag would also give every function of the library's headers.
+            None => command.args((!source.is_cpp).then_some("-femit-all-decls")).arg("--").arg(&source.file),
+        };
+        let text = process::run(&mut command, INSTALL, &self.build.run.deadline())?;
+        load(&format!("the IR of {}", source.file.display()), text, Role::Source)
+    }
+}
+
+/// The harness repeats the call, and so each of its errors.
+fn first_error(errors: &str) -> String {
+    let mut seen = 0;
+    let is_first = |line: &&str| {
+        seen += usize::from(line.contains(" error: ") || line.ends_with(" generated."));
+        seen < 2
+    };
+    errors.lines().take_while(is_first).collect::<Vec<_>>().join("\n")
+}
+
+fn c_harness(call: &str) -> String {
+    let call = format!("(\n#line 1 \"--call\"\n{call}\n)");
+    format!(
+        "static void {PAUSE}(void) {{}}
+        void {ENTRY}(void) {{
+          typedef struct {{}} quod_void;
+          __auto_type {RESULT} = __builtin_choose_expr(
+            __builtin_types_compatible_p(__typeof__{call}, void), ({call}, (quod_void){{}}), {call});
+          {PAUSE}();
+        }}\n"
+    )
+}
+
+/// An overloaded comma keeps the value on its left, and `void` cannot be its operand.
+fn cpp_harness(call: &str) -> String {
+    format!(
+        "static void {PAUSE}() {{}}
+        struct quod_void {{}};
+        template <class T> T&& operator,(T&& value, quod_void) {{ return static_cast<T&&>(value); }}
+        template <class T> void quod_keep(T&& {RESULT}) {{ {PAUSE}(); }}
+        void {ENTRY}() {{ quod_keep(((\n#line 1 \"--call\"\n{call}\n), quod_void())); }}\n"
+    )
+}
+
+/// Drops the flags that only choose outputs, warnings, optimisation or instrumentation. Any other is the compiler's to
+/// take or refuse.
+fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
+    const WITH_A_VALUE: &str = "-o -MF -MT -MQ -MJ -x --serialize-diagnostics";
+    const STARTS: &str = "-O -g -M -W -l -L -save-temps --save-temps --coverage -ftest-coverage -fprofile -fcoverage -flto
+        -fsanitize -fno-sanitize -ftime- -fstack- -fdiagnostics -fcolor -fsave-optimization -fanalyzer -fcf-protection
+        -ffile-prefix-map -fdebug-prefix-map -fmodule -fdeps -pedantic";
+    let (mut kept, mut flags) = (vec![], flags.iter().map(String::as_str));
+    while let Some(flag) = flags.next() {
+        match flag {
+            "-c" | "-S" | "-E" | "-pipe" | "-pg" => {}
+            _ if flag.starts_with('@') => {
+                return Err(Diagnostic::general(format!("the response file {flag} is not read")));
+            }
+            _ if quod_llvm::is_among(flag, WITH_A_VALUE) => _ = flags.next(),
+            "-Xclang" | "-I" | "-D" | "-U" | "-include" | "-isystem" | "-iquote" => {
+                kept.extend([flag].into_iter().chain(flags.next()))
+            }
+            // It passes flags to the preprocessor.
+            _ if flag.starts_with("-Wp,") && !flag.contains(",-M") => kept.push(flag),
+            _ if STARTS.split_whitespace().any(|start| flag.starts_with(start)) => {}
+            _ => kept.push(flag),
+        }
+    }
+    Ok(kept)
+}

@@ -1,0 +1,197 @@
+//! From C, C++ and Rust to a linked program of LLVM IR, through the user's own compiler.
+//!
+//! Nothing is optimised, so undefined behaviour is still there to find, and nothing is written into the user's tree.
+
+mod cargo;
+mod clang;
+mod database;
+mod overlay;
+mod process;
+mod rustc;
+
+use std::path::{Path, PathBuf};
+use std::{env, io};
+
+use quod_llvm::{Module, Program, Role, Unit};
+use quod_report::{Diagnostic, Run, Sources};
+
+use crate::request::{Compilers, Input};
+use crate::{Language, files};
+
+/// In the code that makes a call: the function that does, the one that it calls when it has the result, and the
+/// variable that then holds it.
+pub const ENTRY: &str = "quod_call";
+pub const PAUSE: &str = "quod_pause";
+pub const RESULT: &str = "quod_value";
+
+/// Why there is no program.
+#[derive(Debug)]
+pub enum Failure {
+    /// The input is bad, or a compiler is missing.
+    Bad(Diagnostic),
+    /// A compiler, and the errors that it printed.
+    Rejected(String, String),
+    /// A limit was reached, with the whole reason.
+    Expired(String),
+}
+
+pub type Compiled<T> = Result<T, Failure>;
+
+impl From<Diagnostic> for Failure {
+    fn from(error: Diagnostic) -> Failure {
+        Failure::Bad(error)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        Diagnostic::general(format!("cannot prepare the compiler's files: {error}")).into()
+    }
+}
+
+impl From<Failure> for Diagnostic {
+    fn from(failure: Failure) -> Diagnostic {
+        match failure {
+            Failure::Bad(error) => error,
+            Failure::Rejected(compiler, errors) => {
+                Diagnostic::general(format!("{compiler} failed")).quoting(errors)
+            }
+            Failure::Expired(reason) => Diagnostic::general(reason),
+        }
+    }
+}
+
+/// What some inputs are, if a compiler or a linker must make a program of them.
+#[derive(Debug, PartialEq)]
+pub enum Project {
+    /// Files of C or C++, or of IR.
+    Files(Vec<PathBuf>),
+    /// A `compile_commands.json`.
+    Database(PathBuf),
+    /// The root file of a crate.
+    Crate(PathBuf),
+    /// A `Cargo.toml`.
+    Package(PathBuf),
+}
+
+const MANIFEST: &str = "Cargo.toml";
+const DATABASE: &str = "compile_commands.json";
+
+impl Project {
+    /// `None` for Scala.
+    pub fn of(inputs: &[Input]) -> Result<Option<Project>, Diagnostic> {
+        let path = |input: &Input| if let Input::Path(path) = input { Some(path.clone()) } else { None };
+        let Some(paths) = inputs.iter().map(path).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let named = |path: &PathBuf, name| {
+            Some(if path.is_dir() { path.join(name) } else { path.clone() })
+                .filter(|file| file.ends_with(name) && (file == path || file.is_file()))
+        };
+        let whole = |path: &PathBuf| {
+            let root = (Language::of(path) == Some(Language::Rust)).then(|| Project::Crate(path.clone()));
+            root.or(named(path, MANIFEST).map(Project::Package))
+                .or(named(path, DATABASE).map(Project::Database))
+        };
+        if let Some((path, project)) = paths.iter().find_map(|path| Some((path, whole(path)?))) {
+            let hint = "give a crate's root file, a package's folder or a compilation database, and nothing beside it";
+            let crowded = || Diagnostic::general(format!("{} is a whole program", path.display())).hint(hint);
+            return if paths.len() == 1 { Ok(Some(project)) } else { Err(crowded()) };
+        }
+        let languages = [Language::C, Language::Cpp, Language::Llvm];
+        let is_native = |path: &PathBuf| Language::of(path).is_some_and(|found| languages.contains(&found));
+        // A folder with any Scala in it is a Scala program.
+        let has_scala =
+            |input: &Input| files::expand(std::slice::from_ref(input), &[Language::Scala]).is_ok();
+        let is_native_folder = |input: &Input| files::is_folder(input) && !has_scala(input);
+        if !paths.iter().any(is_native) && !inputs.iter().any(is_native_folder) {
+            return Ok(None);
+        }
+        let Ok(found) = files::expand(inputs, &languages[..2]) else { return Ok(None) };
+        let found: Vec<PathBuf> = found.iter().filter_map(path).collect();
+        match found.iter().find(|path| !is_native(path)) {
+            Some(other) => {
+                Err(Diagnostic::general(format!("{} cannot be linked with C or LLVM IR", other.display())))
+            }
+            None => Ok(Some(Project::Files(found))),
+        }
+    }
+
+    /// Whether a compiler reads a call, or else the program is only IR.
+    pub fn has_source(&self) -> bool {
+        !matches!(self, Project::Files(files) if files.iter().all(|file| Language::of(file) == Some(Language::Llvm)))
+    }
+
+    /// The files that the user named.
+    pub fn files(&self) -> &[PathBuf] {
+        match self {
+            Project::Files(files) => files,
+            Project::Database(file) | Project::Crate(file) | Project::Package(file) => {
+                std::slice::from_ref(file)
+            }
+        }
+    }
+
+    /// With a `call`, the program has an [`ENTRY`] that makes it.
+    pub fn compile(&self, compilers: &Compilers, call: Option<&str>, run: &Run) -> Compiled<Program> {
+        for file in self.files() {
+            std::fs::File::open(file).map_err(|error| files::cannot_read(file, error))?;
+        }
+        let build = Build { compilers, call, run, scratch: tempfile::tempdir()? };
+        let units = match self {
+            Project::Files(files) => clang::files(&build, files)?,
+            Project::Database(file) => clang::sources(&build, &database::read(file)?)?,
+            Project::Crate(root) => {
+                rustc::with_std(&build, Path::new("."), || rustc::lone_crate(&build, root))?
+            }
+            Project::Package(manifest) => {
+                let manifest = manifest.canonicalize()?;
+                rustc::with_std(&build, manifest.parent().unwrap_or(&manifest), || {
+                    cargo::package(&build, &manifest)
+                })?
+            }
+        };
+        Ok(Program::link(units).map_err(Diagnostic::general)?)
+    }
+}
+
+/// The program of some C, C++, Rust or LLVM IR, with every function that it defines.
+pub fn compile(inputs: &[Input], compilers: &Compilers, run: &Run) -> Result<Program, Diagnostic> {
+    let project = Project::of(inputs)?
+        .ok_or_else(|| Diagnostic::general("there is no C, C++, Rust or LLVM IR here"))?;
+    Ok(project.compile(compilers, None, run)?)
+}
+
+/// What every compiler's run shares.
+struct Build<'a> {
+    compilers: &'a Compilers,
+    call: Option<&'a str>,
+    run: &'a Run,
+    scratch: tempfile::TempDir,
+}
+
+/// The IR is no part of the request's sources, since nothing is shown in its terms.
+fn load(name: &str, text: String, role: Role) -> Compiled<Unit> {
+    let _span = tracing::info_span!("load", name, bytes = text.len()).entered();
+    if text.len() as u64 > Sources::MAX_FILE_BYTES {
+        return Err(Diagnostic::general(format!(
+            "{name} is larger than {} MB",
+            Sources::MAX_FILE_BYTES >> 20
+        ))
+        .into());
+    }
+    let mut sources = Sources::default();
+    let file = sources.add(name, text);
+    let module = Module::read(&sources, file)
+        .map_err(|problem| Diagnostic::general(problem.describe(&sources[file])))?;
+    Ok(Unit { module, role })
+}
+
+/// Where quod keeps what it can make again.
+fn cache_folder() -> Option<PathBuf> {
+    let usual = || env::home_dir().map(|home| home.join(".cache"));
+    let folder = env::var_os("XDG_CACHE_HOME")
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+        .or_else(usual)?
+        .join("quod");
+    std::fs::create_dir_all(&folder).ok().map(|()| folder)
+}

@@ -1,0 +1,125 @@
+//! Runs rustc on a crate with no package, and gets the IR of its standard library.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::Command;
+use std::{env, fs, thread};
+
+use quod_llvm::{Role, Unit};
+
+use super::{Build, Compiled, ENTRY, Failure, PAUSE, RESULT, cache_folder, load, overlay, process};
+use crate::cache::hash;
+use crate::files;
+
+pub const INSTALL: &str = "install Rust with `sudo apt install rustup && rustup default stable`";
+/// Level 2 gives each crate its own instances of generic functions, and no pass runs. With `incremental`, which each
+/// caller adds, nothing is inlined before LLVM either.
+pub const FLAGS: &str = "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -Ccodegen-units=1 -Cdebuginfo=2
+    -Csymbol-mangling-version=v0 -Cpanic=abort -Coverflow-checks=on -Cdebug-assertions=off";
+
+pub fn program() -> OsString {
+    env::var_os("RUSTC").unwrap_or("rustc".into())
+}
+
+/// What is added to a crate's root to make a call, whose text is in the file `call`. It suits every edition, and the
+/// temporaries of a `match` live through its arms.
+pub fn harness(call: &Path) -> String {
+    format!(
+        "\n#[used] static QUOD_CALL: fn() = {ENTRY};
+        #[inline(never)] fn {PAUSE}<T>(_: &T) {{}}
+        #[inline(never)] fn {ENTRY}() {{ match include!({call:?}) {{ {RESULT} => {PAUSE}(&{RESULT}) }}; }}\n"
+    )
+}
+
+/// The flags that make names in errors and in debug information those of the user's tree.
+pub fn remapping(view: &Path, call: &Path) -> [String; 2] {
+    let call_folder = call.parent().unwrap_or(call);
+    [
+        format!("--remap-path-prefix={}/=", call_folder.display()),
+        format!("--remap-path-prefix={}/=/", view.display()),
+    ]
+}
+
+pub fn lone_crate(build: &Build, root: &Path) -> Compiled<Vec<Unit>> {
+    let (scratch, flags) = (build.scratch.path(), &build.compilers.flags);
+    let compile = |file: &Path, more: &[String]| {
+        let (mut command, output) = (Command::new(program()), scratch.join("crate.ll"));
+        let stem = root
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        for default in
+            ["--edition=2021", "--crate-type=lib", "--cap-lints=allow", &format!("--crate-name={stem}")]
+        {
+            let name = default.split('=').next().unwrap_or(default);
+            command.args((!flags.iter().any(|flag| flag.starts_with(name))).then_some(default));
+        }
+        command
+            .args(flags)
+            .args(FLAGS.split_whitespace())
+            .args(more)
+            .arg(format!("-Cincremental={}", scratch.join("incremental").display()));
+        process::run(command.arg("-o").arg(&output).arg("--").arg(file), INSTALL, &build.run.deadline())?;
+        Ok(vec![load(&format!("the IR of {}", root.display()), files::read(&output)?, Role::Source)?])
+    };
+    let Some(call) = build.call else { return compile(root, &["-Clink-dead-code".into()]) };
+    let (view, call_file) = (scratch.join("view"), scratch.join("--call"));
+    // The folder's links are followed, and not the file's, since `mod` looks beside the name that was given.
+    let whole = std::path::absolute(root)?;
+    let whole = whole.parent().unwrap_or(&whole).canonicalize()?.join(root.file_name().unwrap_or_default());
+    fs::write(&call_file, call)?;
+    overlay::create(&view, &whole, &harness(&call_file))?;
+    match compile(&overlay::within(&view, &whole), &remapping(&view, &call_file)) {
+        // The file's own errors are shown as they are without the call.
+        rejected @ Err(Failure::Rejected(..)) => compile(root, &[]).and(rejected),
+        outcome => outcome,
+    }
+}
+
+/// What `rustc -vV` prints in `folder`, which can have a toolchain of its own.
+pub fn version(build: &Build, folder: &Path) -> Compiled<String> {
+    process::run(Command::new(program()).arg("-vV").current_dir(folder), INSTALL, &build.run.deadline())
+}
+
+/// Adds the standard library to a program that is to be run.
+pub fn with_std(
+    build: &Build,
+    folder: &Path,
+    compile: impl FnOnce() -> Compiled<Vec<Unit>>,
+) -> Compiled<Vec<Unit>> {
+    thread::scope(|scope| {
+        let library = build.call.map(|_| scope.spawn(|| standard_library(build, folder)));
+        let mut units = compile()?;
+        units.extend(library.map(|thread| thread.join().expect("loading does not panic")).transpose()?);
+        Ok(units)
+    })
+}
+
+/// A crate's IR has only the generic and inline functions of `std`. The rest are in its archives as bitcode, which
+/// link-time optimisation with no pass writes out. That takes seconds, so it is kept for each compiler.
+fn standard_library(build: &Build, folder: &Path) -> Compiled<Unit> {
+    const FLAGS: &str =
+        "--crate-type=staticlib --emit=llvm-ir,link -Clto=fat -Cno-prepopulate-passes -Cpanic=abort";
+    let name = format!("std-{:016x}.ll", hash((version(build, folder)?, FLAGS)));
+    let kept = cache_folder().map(|cache| cache.join(name));
+    let text = match kept.as_deref().map(files::read) {
+        Some(Ok(text)) => text,
+        _ => {
+            let (empty, mut command) = (build.scratch.path().join("empty.rs"), Command::new(program()));
+            fs::write(&empty, "")?;
+            command
+                .current_dir(folder)
+                .args(FLAGS.split_whitespace())
+                .arg("--out-dir")
+                .arg(build.scratch.path())
+                .arg(&empty);
+            process::run(&mut command, INSTALL, &build.run.deadline())?;
+            let text = files::read(&empty.with_extension("ll"))?;
+            // A cache that cannot be written only costs time.
+            let _ = kept.map(|path| files::write(&Default::default(), &path, &text));
+            text
+        }
+    };
+    load("the IR of std", text, Role::Library)
+}

@@ -1,0 +1,154 @@
+//! The allocators of C, C++ and Rust. Allocation succeeds, unless no machine has that many bytes.
+
+use super::{Arguments, Native};
+use crate::Type;
+use crate::interpret::memory::{Allocator, Origin, bytes};
+use crate::interpret::{Machine, Step, Value, undefined};
+
+const MALLOC_ALIGNMENT: u64 = 16;
+const NULL: Value = Value::Bits(0);
+
+pub fn find(name: &str) -> Option<Native> {
+    use Allocator::{Malloc, New, NewArray, Rust};
+    Some(match name {
+        "malloc" => |machine, call| machine.heap_block(call.int(0)?, MALLOC_ALIGNMENT, Malloc),
+        "aligned_alloc" | "memalign" => {
+            |machine, call| machine.heap_block(call.int(1)?, call.int(0)?, Malloc)
+        }
+        "posix_memalign" => |machine, call| {
+            let block = machine.heap_block(call.int(2)?, call.int(1)?, Malloc)?;
+            machine
+                .store(call.value(0)?, &block, &Type::POINTER, 1)
+                .map(|()| Value::Bits(u64::from(block == NULL) * 12))
+        },
+        "calloc" => |machine, call| {
+            let is_constant = call.operands.iter().all(|operand| operand.literal().is_some());
+            machine.zeroed_block(
+                call.int(0)?.saturating_mul(call.int(1)?),
+                MALLOC_ALIGNMENT,
+                Malloc,
+                is_constant,
+            )
+        },
+        "realloc" => |machine, call| match (call.value(0)?, call.int(1)?) {
+            (&NULL, size) => machine.heap_block(size, MALLOC_ALIGNMENT, Malloc),
+            (old, 0) => machine.free(old, Malloc).map(|_| NULL),
+            (old, size) => machine.moved_block(old, size, MALLOC_ALIGNMENT, Malloc),
+        },
+        "free" => |machine, call| free(machine, call, Malloc),
+        _ if name.starts_with("_Znwm") => {
+            |machine, call| machine.heap_block(call.int(0)?, new_alignment(call)?, New)
+        }
+        _ if name.starts_with("_Znam") => {
+            |machine, call| machine.heap_block(call.int(0)?, new_alignment(call)?, NewArray)
+        }
+        _ if name.starts_with("_ZdlPv") => |machine, call| free(machine, call, New),
+        _ if name.starts_with("_ZdaPv") => |machine, call| free(machine, call, NewArray),
+        "__rust_alloc" => |machine, call| machine.heap_block(call.int(0)?, call.int(1)?, Rust),
+        "__rust_alloc_zeroed" => {
+            |machine, call| machine.zeroed_block(call.int(0)?, call.int(1)?, Rust, false)
+        }
+        "__rust_realloc" => {
+            |machine, call| machine.moved_block(call.value(0)?, call.int(3)?, call.int(2)?, Rust)
+        }
+        "__rust_dealloc" => |machine, call| match (machine.free(call.value(0)?, Rust)?, call.int(1)?) {
+            (size, said) if size != said => {
+                undefined(format!("a release of {} as if it were {}", bytes(size), bytes(said)))
+            }
+            _ => Ok(Value::Poison),
+        },
+        "__rust_no_alloc_shim_is_unstable_v2" => |_, _| Ok(Value::Poison),
+        _ => return None,
+    })
+}
+
+fn new_alignment(call: &Arguments) -> Step<u64> {
+    if call.name.contains("align_val_t") { call.int(1) } else { Ok(MALLOC_ALIGNMENT) }
+}
+
+fn free(machine: &mut Machine, call: &Arguments, allocator: Allocator) -> Step<Value> {
+    if call.int(0)? != 0 {
+        machine.free(call.value(0)?, allocator)?;
+    }
+    Ok(Value::Poison)
+}
+
+impl Machine<'_> {
+    pub(in crate::interpret) fn heap_block(
+        &mut self,
+        size: u64,
+        alignment: u64,
+        allocator: Allocator,
+    ) -> Step<Value> {
+        if !alignment.is_power_of_two() || alignment > 1 << 32 {
+            return undefined("an allocation whose alignment is no power of two");
+        }
+        if size >> (8 * self.word - 1) != 0 && allocator == Allocator::Malloc {
+            return Ok(NULL);
+        }
+        self.cost.alloc += 1;
+        self.spend(4 + size.min(1 << 32) / 64)?;
+        self.memory.allocate(size, alignment, Origin::Heap(allocator))
+    }
+
+    fn zeroed_block(
+        &mut self,
+        size: u64,
+        alignment: u64,
+        allocator: Allocator,
+        is_constant: bool,
+    ) -> Step<Value> {
+        let block = self.heap_block(size, alignment, allocator)?;
+        if let Value::Pointer(_, provenance) = block {
+            self.memory.object_mut(provenance).expect("it is new").defined.fill(u8::MAX);
+            self.charge(if is_constant { 0 } else { size })?;
+        }
+        Ok(block)
+    }
+
+    /// A vector that doubles pays for the copy in its pushes.
+    fn moved_block(&mut self, old: &Value, size: u64, alignment: u64, allocator: Allocator) -> Step<Value> {
+        let (old_size, new) =
+            (self.block_size(old, allocator)?, self.heap_block(size, alignment, allocator)?);
+        if new != NULL {
+            self.copy(&new, old, old_size.min(size), false)?;
+            self.free(old, allocator)?;
+            self.charge(if allocator == Allocator::Rust && size >= 2 * old_size {
+                0
+            } else {
+                old_size.min(size)
+            })?;
+        }
+        Ok(new)
+    }
+
+    /// Fails unless the pointer is to the start of a live block of this allocator.
+    fn block_size(&self, pointer: &Value, allocator: Allocator) -> Step<u64> {
+        let Some((_, provenance)) = self.memory.provenance(pointer) else {
+            return undefined("a release of no object");
+        };
+        match self.memory.find(pointer) {
+            Some((object, 0)) if object.origin == Origin::Heap(allocator) => Ok(object.bytes.len() as u64),
+            Some((object, 0)) if matches!(object.origin, Origin::Heap(_)) => {
+                undefined(format!("a release of {} by another allocator than its own", object.describe()))
+            }
+            Some((object, 0)) => {
+                undefined(format!("a release of {}, which is not on the heap", object.describe()))
+            }
+            Some((object, offset)) => {
+                undefined(format!("a release at offset {} of {}", offset as i64, object.describe()))
+            }
+            None => undefined(format!("a release of {}", self.memory.gone(provenance))),
+        }
+    }
+
+    /// Gives the size that the block had.
+    pub(in crate::interpret) fn free(&mut self, pointer: &Value, allocator: Allocator) -> Step<u64> {
+        let size = self.block_size(pointer, allocator)?;
+        self.memory
+            .provenance(pointer)
+            .into_iter()
+            .for_each(|(_, provenance)| self.memory.release(provenance));
+        Ok(size)
+    }
+}

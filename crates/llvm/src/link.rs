@@ -1,0 +1,127 @@
+//! Joins modules into a program, as a linker does: each name stands for one definition.
+
+use index_vec::{IndexVec, define_index_type};
+use rustc_hash::FxHashMap;
+
+use crate::debug::demangle;
+use crate::{Global, GlobalId, Linkage, Module};
+
+define_index_type! {
+    /// A module of a program.
+    pub struct ModuleId = u32;
+}
+
+/// A global of one of a program's modules.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Symbol {
+    /// The module.
+    pub module: ModuleId,
+    /// The global there.
+    pub global: GlobalId,
+}
+
+/// Where a module came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// Source code, compiled with no optimisation. Where it makes poison, the source has undefined behaviour.
+    Source,
+    /// IR that means only what LLVM says.
+    Ir,
+    /// The IR of a library that was linked into one module, which made its symbols internal. They define whatever
+    /// no other module does.
+    Library,
+}
+
+/// A module with its role.
+pub struct Unit {
+    /// The module.
+    pub module: Module,
+    /// Where it came from.
+    pub role: Role,
+}
+
+/// Modules whose symbols are resolved.
+pub struct Program {
+    /// The modules.
+    pub units: IndexVec<ModuleId, Unit>,
+    /// The definitions of each symbol that is shared: the strong ones, or else the first.
+    exported: FxHashMap<Box<str>, Vec<Symbol>>,
+}
+
+impl Program {
+    /// Fails with a message if the modules are for different machines. Several may define one symbol, as the programs
+    /// of one project each define `main`, so long as no other module uses it.
+    pub fn link(units: Vec<Unit>) -> Result<Program, String> {
+        let (units, mut exported) =
+            (IndexVec::<ModuleId, _>::from_vec(units), FxHashMap::<_, Vec<Symbol>>::default());
+        let is_strong =
+            |symbol: &Symbol| units[symbol.module].module.globals[symbol.global].linkage == Linkage::External;
+        for (module, unit) in units.iter_enumerated() {
+            if unit.module.layout != units[0].module.layout {
+                let [first, other] = [&units[0], unit].map(|unit| &unit.module.source.name);
+                return Err(format!("{first} and {other} have different data layouts"));
+            }
+            let is_exported = |global: &Global| {
+                let is_shared = !matches!(global.linkage, Linkage::Internal | Linkage::Appending);
+                unit.role != Role::Library && global.is_defined && is_shared
+            };
+            for (global, Global { name, .. }) in
+                unit.module.globals.iter_enumerated().filter(|found| is_exported(found.1))
+            {
+                let (own, known) = (Symbol { module, global }, exported.entry(name.clone()).or_default());
+                if is_strong(&own) || known.is_empty() {
+                    known.retain(is_strong);
+                    known.push(own);
+                }
+            }
+        }
+        Ok(Program { units, exported })
+    }
+
+    /// Every global of every module.
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
+        let of_unit = |(module, unit): (ModuleId, &Unit)| {
+            unit.module.globals.indices().map(move |global| Symbol { module, global })
+        };
+        self.units.iter_enumerated().flat_map(of_unit)
+    }
+
+    /// The module.
+    pub fn module(&self, id: ModuleId) -> &Module {
+        &self.units[id].module
+    }
+
+    /// The global, in its own module.
+    pub fn global(&self, symbol: Symbol) -> &Global {
+        &self.module(symbol.module).globals[symbol.global]
+    }
+
+    /// What a module means by one of its globals: the definition, or else the first declaration with that name. Fails
+    /// with a message if that is ambiguous.
+    pub fn resolve(&self, symbol: Symbol) -> Result<Symbol, String> {
+        let (global, is_library) = (self.global(symbol), self.units[symbol.module].role == Role::Library);
+        // A library's Rust symbols were shared before it was linked, and the program may replace some, such as its allocator.
+        let was_shared = is_library && global.name.starts_with("_R");
+        if global.linkage == Linkage::Appending || global.linkage == Linkage::Internal && !was_shared {
+            return Ok(symbol);
+        }
+        let named = |is_defined: bool| {
+            self.units.iter_enumerated().find_map(|(module, unit)| {
+                let id = unit
+                    .module
+                    .find(&global.name)
+                    .filter(|&id| unit.module.globals[id].is_defined == is_defined)?;
+                (!is_defined || unit.role == Role::Library).then_some(Symbol { module, global: id })
+            })
+        };
+        match self.exported.get(&global.name).map_or(&[][..], Vec::as_slice) {
+            all if all.contains(&symbol) => Ok(symbol),
+            [] => Ok(named(true).or_else(|| named(false)).unwrap_or(symbol)),
+            [only] => Ok(*only),
+            [first, second, ..] => {
+                let [first, second] = [first, second].map(|found| &self.module(found.module).source.name);
+                Err(format!("`{}` is defined both in {first} and in {second}", demangle(&global.name)))
+            }
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! The headers of functions, global variables, and aliases.
+
+use super::Parser;
+use crate::{Global, GlobalKind, Header, Parameter, Parsed, Signature, Type, Variable};
+
+/// `scan` has read the linkage. The rest says how a loader finds the symbol.
+const PREFIXES: [&str; 4] = [
+    "private internal external extern_weak available_externally linkonce linkonce_odr weak weak_odr common appending",
+    "dso_local dso_preemptable",
+    "default hidden protected",
+    "dllimport dllexport",
+];
+const UNNAMED: &str = "unnamed_addr local_unnamed_addr";
+
+impl Parser<'_> {
+    fn prefixes(&mut self) {
+        PREFIXES.into_iter().for_each(|words| _ = self.lexer.eat_among(words));
+    }
+
+    pub fn header(&mut self, global: &Global) -> Parsed<Header> {
+        let (start, mut attachments) = (self.lexer.here(), vec![]);
+        self.lexer.take();
+        while !global.is_defined && self.lexer.first() == b'!' {
+            attachments.push(self.attachment()?);
+        }
+        self.prefixes();
+        let (convention, result, returned) = (self.convention()?, self.value_attributes()?, self.ty()?);
+        self.global()?;
+        let (parameters, variadic) = self.parameters(|this| {
+            let (start, ty, attributes) = (this.lexer.here(), this.ty()?, this.value_attributes()?);
+            this.require(ty != Type::Void, start, "no value has this type")?;
+            let name = this.lexer.name(b'%').map(Box::from);
+            Ok((ty, Parameter { name, attributes, span: this.lexer.since(start) }))
+        })?;
+        let (types, parameters): (Vec<_>, _) = parameters.into_iter().unzip();
+        self.lexer.eat_among(UNNAMED);
+        self.address_space()?;
+        let mut attributes = self.function_attributes()?;
+        while self.placement()? || self.lexer.eat("gc") && self.lexer.string().map(|_| true)? {
+            // An alignment may follow, which is read as an attribute.
+            attributes.0.extend(self.function_attributes()?.0);
+        }
+        if let word @ ("prefix" | "prologue") = self.lexer.peek() {
+            return self.unsupported(format!("`{word}` data"));
+        }
+        let personality = self.lexer.eat("personality").then(|| self.typed_constant()).transpose()?;
+        while global.is_defined && self.lexer.first() == b'!' {
+            attachments.push(self.attachment()?);
+        }
+        let signature = Signature { result: returned, parameters: types.into(), variadic };
+        let span = self.lexer.since(start);
+        let header =
+            Header { signature, convention, result, parameters, attributes, attachments, personality, span };
+        if global.is_defined { Ok(header) } else { self.finish(header) }
+    }
+
+    /// Takes one property that only says where the linker puts a global.
+    fn placement(&mut self) -> Parsed<bool> {
+        match self.lexer.eat_among("section partition code_model comdat") {
+            Some("comdat") if self.lexer.peek() == "(" => self.lexer.skip_brackets()?,
+            Some("comdat") => {}
+            Some(_) => _ = self.lexer.string()?,
+            None => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    pub fn variable(&mut self, global: &Global) -> Parsed<Variable> {
+        self.prefixes();
+        let is_thread_local = self.lexer.eat("thread_local");
+        if is_thread_local && self.lexer.peek() == "(" {
+            self.lexer.skip_brackets()?;
+        }
+        self.lexer.eat_among(UNNAMED);
+        self.address_space()?;
+        if self.lexer.peek() == "externally_initialized" {
+            return self.unsupported("`externally_initialized`");
+        }
+        let keyword = self
+            .lexer
+            .eat_among("global constant alias ifunc")
+            .ok_or_else(|| self.lexer.expected("`global`"))?;
+        let (start, ty) = (self.lexer.here(), self.ty()?);
+        let initialiser = if global.kind == GlobalKind::Variable {
+            self.require(!matches!(ty, Type::Void | Type::Metadata), start, "no value has this type")?;
+            let value = global.is_defined.then(|| self.constant(&ty)).transpose()?;
+            value.map(|value| crate::Operand { ty: ty.clone(), value })
+        } else {
+            if self.lexer.peek() == "(" {
+                self.signature(ty.clone())?;
+            }
+            self.lexer.expect(",")?;
+            let target = if self.at_type() { self.value_type()? } else { Type::POINTER };
+            self.require(matches!(target, Type::Pointer(_)), start, "an alias stands for an address")?;
+            Some(crate::Operand { value: self.constant(&target)?, ty: target })
+        };
+        let is_constant = keyword == "constant";
+        let mut variable =
+            Variable { ty, initialiser, is_constant, is_thread_local, alignment: None, attachments: vec![] };
+        while self.lexer.eat(",") {
+            if self.lexer.eat("align") {
+                variable.alignment = Some(self.alignment()?);
+            } else if self.lexer.first() == b'!' {
+                variable.attachments.push(self.attachment()?);
+            } else if !self.placement()? {
+                let for_sanitisers =
+                    "no_sanitize_address no_sanitize_hwaddress sanitize_address_dyninit sanitize_memtag";
+                self.lexer
+                    .eat_among(for_sanitisers)
+                    .ok_or_else(|| self.lexer.expected("a property of a variable"))?;
+            }
+        }
+        // A variable's attributes are strings for the back end.
+        self.function_attributes()?;
+        self.finish(variable)
+    }
+}
