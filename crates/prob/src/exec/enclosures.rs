@@ -139,9 +139,8 @@ impl Executor<'_> {
         if let Value::Real(symbolic) = value { self.constant_form(&symbolic.form) } else { value.as_real() }
     }
 
-    /// Compares a constant with zero.
-    pub(super) fn test_constant(&self, constant: &Real, comparison: Comparison) -> Step<bool> {
-        self.known(constant.compare(comparison, &Real::of_double(0.0), OF_CONSTANTS))
+    pub(super) fn compare_constants(&self, a: &Real, comparison: Comparison, b: &Real) -> Step<bool> {
+        self.known(a.compare(comparison, b, OF_CONSTANTS))
     }
 
     /// `None` unless both are constants. One that is no fraction becomes a term, the same each time, which sums can

@@ -8,6 +8,7 @@ mod draws;
 mod enclosures;
 mod inputs;
 mod integers;
+mod nonfinite;
 mod probe;
 mod reals;
 mod results;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use quod_count::Int;
-use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Real, Term, Terms, Unary, fraction_bits};
+use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Real, Term, Unary, fraction_bits};
 use quod_ir::{Arithmetic, Float, FloatType, IntType, Math, Op};
 use quod_math::Rational;
 use quod_math::dashu::base::Abs;
 
+use super::nonfinite::{cancelled, is_finite, may_be_infinite, may_be_nan, may_both_be_infinite, may_clash};
 use super::{Executor, Mode, Step, integers};
 use crate::state::TOO_CLOSE;
 use crate::value::{Symbolic, Value};
@@ -204,6 +205,15 @@ impl Executor<'_> {
         }
         if matches!(a, Value::Real(_)) || matches!(b, Value::Real(_)) {
             let (a, b) = (self.real_form(a), self.real_form(b));
+            if let Function::Two(op @ (Binary::Add | Binary::Subtract)) = function {
+                let sign = if op == Binary::Add { Rational::ONE } else { Rational::NEG_ONE };
+                if let Some(sum) = self.beside_finite(op, &a, &b) {
+                    return Ok(Value::float(sum));
+                } else if may_clash(&self.solver().terms, &a, &sign, &b) {
+                    let form = self.opaque(function, &a, &b);
+                    return Ok(self.real(form));
+                }
+            }
             if is_long {
                 let form = self.opaque(function, &a, &b);
                 return Ok(self.real(form));
@@ -222,6 +232,15 @@ impl Executor<'_> {
         Ok(self.ieee(node(function, a, b)))
     }
 
+    /// The sum or the difference, if one form is an infinity and the other is finite.
+    fn beside_finite(&mut self, op: Binary, a: &Form, b: &Form) -> Option<f64> {
+        let [a, b] = [a, b].map(|form| match self.infinity(form) {
+            Some(positive) => Some(if positive { f64::INFINITY } else { f64::NEG_INFINITY }),
+            None => is_finite(&self.solver().terms, form).then_some(0.0),
+        });
+        Some(op.apply(a?, b?)).filter(|sum| !sum.is_finite())
+    }
+
     /// Whether a term that linear arithmetic has cancelled is NaN, as `s` in `s - s` may be. A run in which it is
     /// infinite is not followed.
     fn cancels_nan(&mut self, operands: [&Form; 2], result: &Form) -> Step<bool> {
@@ -236,7 +255,7 @@ impl Executor<'_> {
                 return Ok(true);
             }
             let terms = &mut self.solver().terms;
-            if may_stay_at_a_pole(terms, right) {
+            if may_be_infinite(terms, right) {
                 let [left, right] = [Node::Unary(Unary::Abs, right), Node::Float(f64::INFINITY.to_bits())]
                     .map(|node| terms.add(node));
                 if !self.decide(Atom { left, comparison: Comparison::Less, right, holds: true })? {
@@ -293,20 +312,11 @@ impl Executor<'_> {
                 }
             }
             (Two(op @ (Binary::Min | Binary::Max)), ..) => match (self.infinity(&a), self.infinity(&b)) {
-                (Some(positive), _) => {
-                    if positive == (op == Binary::Max) {
-                        a
-                    } else {
-                        b
-                    }
-                }
-                (_, Some(positive)) => {
-                    if positive == (op == Binary::Max) {
-                        b
-                    } else {
-                        a
-                    }
-                }
+                (Some(positive), _) if positive != (op == Binary::Max) => b,
+                (_, Some(positive)) if positive != (op == Binary::Max) => a,
+                // NaN wins even over an infinity.
+                (Some(_), _) if !may_be_nan(&self.solver().terms, &b) => a,
+                (_, Some(_)) if !may_be_nan(&self.solver().terms, &a) => b,
                 _ if !is_linear => self.opaque(function, &a, &b),
                 _ => {
                     if self.real_test(a.plus(&minus_one, &b), Comparison::Less)? == (op == Binary::Min) {
@@ -419,6 +429,14 @@ impl Executor<'_> {
             (Some(a), Some(b)) => Ok(comparison.test(a, b)),
             _ => {
                 let difference = a.plus(&Rational::NEG_ONE, &b);
+                // Equal infinities have no difference.
+                if may_both_be_infinite(&self.solver().terms, [&a, &b], &difference) {
+                    if let (Some(a), Some(b)) = (self.constant_form(&a), self.constant_form(&b)) {
+                        return self.compare_constants(&a, comparison, &b);
+                    }
+                    let [left, right] = [a, b].map(|sum| self.solver().terms.add(Node::RealSum(sum)));
+                    return self.decide(Atom { left, comparison, right, holds: true });
+                }
                 Ok(!self.cancels_nan([&a, &b], &difference)? && self.real_test(difference, comparison)?)
             }
         }
@@ -457,8 +475,9 @@ impl Executor<'_> {
             || terms.reachable([term]).iter().all(is_total);
         let rest = form.plus(&-factor, &Form::of(term));
         let tests = parts.each_ref().map(|part| rest.plus(factor, part));
-        let keeps_nan =
-            parts.iter().zip(&tests).all(|(part, test)| cancelled(terms, [&rest, part], test).is_empty());
+        let keeps_nan = parts.iter().zip(&tests).all(|(part, test)| {
+            cancelled(terms, [&rest, part], test).is_empty() && !may_clash(terms, &rest, factor, part)
+        });
         (is_safe && keeps_nan).then_some((needs_both, tests))
     }
 
@@ -479,7 +498,7 @@ impl Executor<'_> {
             return Ok(comparison.test(constant, &Rational::ZERO));
         }
         if let Some(constant) = self.constant_form(&form) {
-            return self.test_constant(&constant, comparison);
+            return self.compare_constants(&constant, comparison, &Real::of_double(0.0));
         }
         if let Some((sum, _)) = self.as_ratio(&form) {
             let sum = self.integer(sum);
@@ -537,56 +556,6 @@ fn is_linear_in_a_term(function: Function, a: &Value, b: &Value) -> bool {
         | (Two(Add | Subtract | Multiply), Decimal(_), Real(_)) => true,
         _ => false,
     }
-}
-
-/// A sufficient test that a form is neither NaN nor infinite.
-fn is_finite(terms: &Terms, form: &Form) -> bool {
-    form.terms.iter().all(|(term, _)| match terms[*term] {
-        Node::Variable { .. } | Node::Constant(_) => true,
-        Node::Convert { .. } => terms.are_real,
-        _ => false,
-    })
-}
-
-/// Whether a term may be infinite with a probability above 0. That takes a pole, and a part that can stay at it.
-fn may_stay_at_a_pole(terms: &Terms, term: Term) -> bool {
-    use {Binary::*, Unary::*};
-    let parts = terms.reachable([term]);
-    let has = |test: fn(&Node) -> bool| parts.iter().any(|part| test(&terms[*part]));
-    let is_flat = |node: &Node| match node {
-        Node::RealSum(sum) => sum.as_constant().is_some_and(Rational::is_zero),
-        _ => matches!(
-            node,
-            Node::Convert { .. }
-                | Node::Unary(Abs | Floor | Ceil, _)
-                | Node::Binary(Min | Max | Remainder, ..)
-        ),
-    };
-    has(|node| matches!(node, Node::Float(_)))
-        || has(|node| matches!(node, Node::Unary(Log, _) | Node::Binary(Divide | Pow, ..))) && has(is_flat)
-}
-
-/// The terms of the operands that may be NaN and that are no part of the result.
-fn cancelled(terms: &Terms, operands: [&Form; 2], result: &Form) -> Vec<Term> {
-    let is_partial = |part: &Term| {
-        use {Binary::*, Unary::*};
-        matches!(
-            terms[*part],
-            Node::Float(_) | Node::Unary(Sqrt | Log, _) | Node::Binary(Divide | Remainder | Pow, ..)
-        )
-    };
-    let mut gone: Vec<Term> = operands.iter().flat_map(|form| &form.terms).map(|(term, _)| *term).collect();
-    gone.retain(|term| {
-        !matches!(terms[*term], Node::Variable { .. })
-            && result.terms.binary_search_by_key(term, |(kept, _)| *kept).is_err()
-    });
-    if !gone.is_empty() {
-        let kept = terms.reachable(result.terms.iter().map(|(term, _)| *term));
-        gone.retain(|term| {
-            kept.binary_search(term).is_err() && terms.reachable([*term]).iter().any(is_partial)
-        });
-    }
-    gone
 }
 
 fn node(function: Function, a: Term, b: Term) -> Node {

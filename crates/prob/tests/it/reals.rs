@@ -69,6 +69,37 @@ fn nan_and_infinity_may_be_all_that_is_left_of_a_test() {
 }
 
 #[test]
+fn infinities_do_not_cancel() {
+    let program = |claim| format!("val x = uniform(1, 2); val inf = 1.0 / 0.0; assert({claim})");
+    for (claim, failing) in [
+        ("x + inf <= inf", "0"),
+        ("2 * (x + inf) == x + inf", "0"),
+        ("2 * (x + inf) - inf > 0", "1"),
+        ("max(x * x, inf) == inf", "0"),
+        ("0.0 / 0.0 <= max(x, inf)", "1"),
+    ] {
+        assert_eq!(failure(&main_of(&program(claim))), failing, "{claim}");
+    }
+    for (claim, verdict) in [
+        ("x * x + inf == inf", Verdict::Proved),
+        ("2 * (x * x + inf) > x * x + inf", Verdict::Refuted),
+        ("2 * (x * x + inf) - inf > 0", Verdict::Refuted),
+        ("1 / (x / x - 1) + 1 > 1 / (x / x - 1)", Verdict::Unknown),
+    ] {
+        assert_eq!(with_limit(&program(claim), "1/10").verdict, verdict, "{claim}");
+    }
+}
+
+#[test]
+fn nan_is_not_lost_beside_an_infinity_or_a_conversion() {
+    for claim in
+        ["max(1.0 / 0.0, s) > 0", "min(s, -1.0 / 0.0) < 0", "s.toInt + s - s < 5", "s.toLong + s >= s"]
+    {
+        is_about(&format!("val s = sqrt(uniform(-1, 1)); assert({claim})"), 0.5);
+    }
+}
+
+#[test]
 fn a_draw_has_more_bits_than_a_double() {
     is_about("var x = uniform(0, 1); for (i <- 1 to 70) x = 2 * x % 1; assert(x < 0.25)", 0.75);
 }
