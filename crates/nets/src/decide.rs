@@ -71,9 +71,9 @@ fn cover_monotone(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline)
     let (net, targets) = (&reduced.net, reduced.targets.as_slice());
     let size = (net.places.len() + net.rules.len()) as u64;
     let entrants = vec![
-        Entrant::new(0, || Backward::new(net, targets)),
+        Entrant::new(0, || Backward::new(net, targets, deadline)),
         Entrant::new(200 * size, || Forward::new(net, targets)),
-        Entrant::new(300 * size, || Backward::widening(net, targets)),
+        Entrant::new(300 * size, || Backward::widening(net, targets, deadline)),
         Entrant::new(1000 * size, || Forward::directed(net, targets)),
     ];
     reduced.lift(race(entrants, run, deadline))

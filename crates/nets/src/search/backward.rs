@@ -7,6 +7,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use quod_report::Deadline;
+
 use super::firing::{
     Entries, below, exchange, gains, initial_above, overflows, predecessors, step_back, successors,
 };
@@ -27,6 +29,7 @@ enum Origin {
 pub struct Backward<'a> {
     net: &'a Net,
     targets: &'a [Bag],
+    deadline: &'a Deadline,
     targets_queued: usize,
     /// The rules that can add to each place.
     feeders: Vec<Vec<u32>>,
@@ -48,7 +51,7 @@ pub struct Backward<'a> {
 const SLICE: u64 = 2_000_000;
 
 impl<'a> Backward<'a> {
-    pub fn new(net: &'a Net, targets: &'a [Bag]) -> Backward<'a> {
+    pub fn new(net: &'a Net, targets: &'a [Bag], deadline: &'a Deadline) -> Backward<'a> {
         let mut feeders = vec![vec![]; net.places.len()];
         for (index, rule) in (0..).zip(&net.rules) {
             gains(rule).for_each(|place| feeders[place as usize].push(index));
@@ -56,6 +59,7 @@ impl<'a> Backward<'a> {
         Backward {
             net,
             targets,
+            deadline,
             targets_queued: 0,
             feeders,
             inequation: Inequation::new(net),
@@ -72,8 +76,8 @@ impl<'a> Backward<'a> {
         }
     }
 
-    pub fn widening(net: &'a Net, targets: &'a [Bag]) -> Backward<'a> {
-        Backward { oracle: Some(Oracle::new(net)), ..Backward::new(net, targets) }
+    pub fn widening(net: &'a Net, targets: &'a [Bag], deadline: &'a Deadline) -> Backward<'a> {
+        Backward { oracle: Some(Oracle::new(net)), ..Backward::new(net, targets, deadline) }
     }
 
     fn restart(&mut self) {
@@ -183,7 +187,7 @@ impl<'a> Backward<'a> {
             element.iter().flat_map(|entry| &self.feeders[entry.0 as usize]).copied().collect();
         rules.sort_unstable();
         rules.dedup();
-        let mut before = vec![];
+        let (mut before, mut sharings) = (vec![], 0u64);
         for index in rules {
             let (rule, origin) = (&self.net.rules[index as usize], Origin::Before { rule: index, next: id });
             let mut outcome = None;
@@ -192,7 +196,12 @@ impl<'a> Backward<'a> {
                 outcome = self.offer(&before, origin);
             } else if !predecessors(rule, element, &|_| OMEGA, &mut |before, _| {
                 self.own_work += 300;
-                outcome = self.offer(&before, origin);
+                sharings += 1;
+                // One step may share tokens out for seconds, and the race looks at the clock only between steps.
+                outcome = match sharings.is_multiple_of(256) && self.deadline.expired() {
+                    true => Some(Outcome::GaveUp(self.deadline.cause().to_string())),
+                    false => self.offer(&before, origin),
+                };
                 outcome.is_none()
             }) {
                 outcome = outcome.or(Some(too_many_sharings()));

@@ -46,10 +46,24 @@ fn too_many_tokens() -> Outcome {
 
 #[cfg(test)]
 mod tests {
-    use quod_report::Run;
+    use std::time::Duration;
+
+    use quod_report::{Deadline, Run};
 
     use super::{Engine, Outcome, backward::Backward, forward::Forward, reduce::Reduced};
     use crate::net::{Initial, Move, Net, Rule, Target, bag};
+
+    #[test]
+    fn the_time_limit_holds_within_a_transfer() {
+        let mut net = Net::default();
+        let [to, from] = [0, 1].map(|tokens| net.add_place("", Initial::exactly(tokens)));
+        let copy = Move { from, choice: false, to: vec![to, from] };
+        net.rules.push(Rule { moves: vec![copy], ..Rule::default() });
+        let (targets, deadline) = ([vec![(to, 100_000)]], Deadline::after(Duration::ZERO));
+        let mut search = Backward::new(&net, &targets, &deadline);
+        let outcome = (0..10).find_map(|_| search.step());
+        assert!(matches!(outcome, Some(Outcome::GaveUp(why)) if why.contains("time limit")));
+    }
 
     /// In a race the first search hides the faults of the others, so here each one runs alone.
     #[test]
@@ -81,9 +95,10 @@ mod tests {
             let whole_targets = [Target::covering(arcs(&mut rng, 9))];
             let reduced = Reduced::new(&whole, &whole_targets);
             let (net, targets) = (&reduced.net, &reduced.targets[..]);
+            let deadline = Deadline::after(Duration::MAX);
             let engines: [Box<dyn Engine>; 4] = [
-                Box::new(Backward::new(net, targets)),
-                Box::new(Backward::widening(net, targets)),
+                Box::new(Backward::new(net, targets, &deadline)),
+                Box::new(Backward::widening(net, targets, &deadline)),
                 Box::new(Forward::new(net, targets)),
                 Box::new(Forward::directed(net, targets)),
             ];

@@ -115,6 +115,8 @@ fn what_is_not_understood_is_refused_by_name_at_its_line() {
         ("<place id='q'>", "well-formed"),
         ("<place id='q'>2</place>", "the text `2`"),
         ("<place id='q'><initalMarking><text>1</text></initalMarking></place>", "`initalMarking`"),
+        ("<place id='q'><name><initialMarking>1</initialMarking></name></place>", "inside `name`"),
+        ("<graphics><arc source='p' target='t'/></graphics>", "inside `graphics`"),
         ("<place id='q' invariant='&lt;= 3'/>", "timed"),
         ("<place id='q' capacity='0'/>", "`capacity` of 0"),
         ("<place id='q' capacity='1' initialMarking='2'/>", "more tokens"),

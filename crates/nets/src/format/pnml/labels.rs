@@ -36,6 +36,17 @@ pub fn is_layout(name: &str) -> bool {
     LAYOUT.contains(&name)
 }
 
+/// Refuses a part of the net that has slipped into a name or a drawing, where it would be passed over.
+pub fn only_layout(layout: &Element) -> Parsed<()> {
+    const OF_THE_NET: &[&str] = &["arc", "capacity", "initialMarking", "inscription", "place", "transition"];
+    layout.children.iter().try_for_each(|child| match OF_THE_NET.contains(&child.name) {
+        true => {
+            Err(child.error(format!("`{}` means nothing inside `{}`; move it out", child.name, layout.name)))
+        }
+        false => only_layout(child),
+    })
+}
+
 pub struct PlaceLabels {
     pub marking: Tokens,
     pub capacity: Option<Tokens>,
@@ -252,6 +263,7 @@ fn black_tokens(node: &mut Element, name: &str, plain: Option<Tokens>) -> Parsed
 
 fn finish(node: &mut Element, harmless: &[&str]) -> Parsed<()> {
     node.children(&["toolspecific"]).iter().try_for_each(tool_specific)?;
+    node.children.iter().filter(|child| is_layout(child.name)).try_for_each(only_layout)?;
     // PIPE's tagged token follows the others' rules, but a tagged arc takes only that token.
     if labels(node, &["tagged"])?.iter().any(|tagged| tagged != "false") {
         return Err(node.error("`tagged` tokens are not part of a P/T net"));

@@ -11,7 +11,7 @@ use std::borrow::Cow;
 use quod_report::{Diagnostic, FileId, Sources, Span};
 use rustc_hash::FxHashMap;
 
-use self::labels::{ArcKind, COLOURED, Labels, is_layout, tool_specific};
+use self::labels::{ArcKind, COLOURED, Labels, is_layout, only_layout, tool_specific};
 pub use self::writer::write;
 use self::xml::{Document, Element, Parsed};
 use super::{Problem, shortened};
@@ -105,7 +105,8 @@ impl<'a> Reader<'a> {
                     // The nodes show whether the net uses these.
                     features.finish(|name| ["isColored", "isGame", "isTimed"].contains(&name))?;
                 }
-                (_, name) if is_layout(name) || BESIDE_THE_NET.contains(&name) => {
+                (_, name) if is_layout(name) => only_layout(&self.document.complete(child)?)?,
+                (_, name) if BESIDE_THE_NET.contains(&name) => {
                     self.document.complete(child)?;
                 }
                 (_, name @ ("shared-place" | "shared-transition")) => {
