@@ -1,11 +1,26 @@
 //! Gathers what the playground serves and is not in this folder: the editor, and the examples.
 
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 use std::{env, fs, io};
+
+/// Cargo fetches every dependency to describe it, also one that no target builds.
+fn mdbook_sources() -> io::Result<PathBuf> {
+    let mut cargo = Command::new(env::var_os("CARGO").expect("cargo sets it"));
+    let output = cargo.args(["metadata", "--format-version=1"]).stderr(Stdio::inherit()).output()?;
+    let metadata: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+    let mut packages = metadata["packages"].as_array().into_iter().flatten();
+    let manifest = packages
+        .find(|package| package["name"] == "mdbook")
+        .and_then(|found| found["manifest_path"].as_str());
+    manifest
+        .map(|path| Path::new(path).with_file_name(""))
+        .ok_or_else(|| io::Error::other("cargo lists no mdbook"))
+}
 
 fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    fs::write(out.join("ace.js"), mdbook::theme::playground_editor::ACE_JS)?;
+    fs::copy(mdbook_sources()?.join("src/front-end/playground_editor/ace.js"), out.join("ace.js"))?;
     let mut examples = vec![];
     for command in ["bounds", "peephole", "async", "prob"] {
         let folder = Path::new("../../examples").join(command);

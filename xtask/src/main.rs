@@ -2,6 +2,7 @@
 
 mod judge;
 mod solver;
+mod test;
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -11,14 +12,14 @@ const USAGE: &str = "usage: cargo xtask CHORE [ARGS]
 
   solver           install the pinned Z3 in .solver/
   quod ARGS        build quod and run it
-  test [ARGS]      run the tests; ARGS go to `cargo test`
+  test [ARGS]      run the tests, and name those that lack a tool; ARGS go to `cargo test`
   bench NAME ARGS  run the benchmark crates/quod/benches/NAME
   judge NAME MINUTES [ROUND]
                    run new rounds of the judge crates/quod/tests/judges/NAME, from ROUND on";
 
 fn main() -> ExitCode {
     let mut args = std::env::args().skip(1);
-    let mut judging = None;
+    let (mut judging, mut is_test) = (None, false);
     let cargo_args: Vec<String> = match args.next().as_deref() {
         Some("solver") => vec![],
         Some("judge") if let Some(plan) = judge::Plan::parse(&mut args) => {
@@ -27,7 +28,10 @@ fn main() -> ExitCode {
         }
         // Not quiet: the first build takes minutes.
         Some("quod") => words("run --release --package quod --").chain(args).collect(),
-        Some("test") => words("test").chain(args).collect(),
+        Some("test") => {
+            is_test = true;
+            args.collect()
+        }
         Some("bench") if args.len() > 0 => {
             words("bench --package quod --bench").chain(args.next()).chain(words("--")).chain(args).collect()
         }
@@ -37,7 +41,11 @@ fn main() -> ExitCode {
         }
     };
     let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    let chore = || judging.map_or_else(|| cargo(&cargo_args), judge::Plan::run);
+    let chore = || match judging {
+        Some(plan) => plan.run(),
+        None if is_test => test::run(&checkout, &cargo_args),
+        None => cargo(&cargo_args),
+    };
     match solver::install(&checkout).and_then(|()| chore()) {
         Ok(status) => status,
         Err(message) => {

@@ -24,9 +24,9 @@ fn only_file(folder: &Path) -> PathBuf {
 
 #[test]
 fn the_packages_are_whole_and_every_command_runs_from_the_wheel() {
-    if !Command::new("python3").args(["-c", "import ensurepip"]).output().unwrap().status.success() {
-        assert!(std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "python3-venv is not installed");
-        return eprintln!("skipped: python3-venv is not installed");
+    let probe = Command::new("python3").args(["-c", "import ensurepip"]).output().unwrap();
+    if !quod_testing::needs("python3-venv", probe.status.success()) {
+        return;
     }
     let checkout = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let folder = tempfile::tempdir().unwrap();

@@ -97,11 +97,11 @@ fn result(rewrite: &Rewrite, function: &Function) -> Option<Value> {
 fn the_interpreter_agrees_with_the_constant_folder() {
     let (text, file) = (module_text(), tempfile::NamedTempFile::new().unwrap());
     std::fs::write(&file, &text).unwrap();
-    let Ok(folded) = Command::new("opt-19").args(["-S", "-passes=instsimplify"]).arg(file.path()).output()
-    else {
-        assert!(std::env::var_os("QUOD_REQUIRE_LLVM").is_none(), "opt-19 is not installed");
-        return eprintln!("skipped: opt-19 is not installed");
-    };
+    if !quod_testing::has_tool("opt-19", "--version") {
+        return;
+    }
+    let folded =
+        Command::new("opt-19").args(["-S", "-passes=instsimplify"]).arg(file.path()).output().unwrap();
     assert!(folded.status.success(), "{}", String::from_utf8_lossy(&folded.stderr));
     let mut sources = Sources::default();
     let (before, after) =

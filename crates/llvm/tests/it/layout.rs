@@ -31,9 +31,8 @@ fn generated(rng: &mut Rng, depth: u32) -> String {
 
 #[test]
 fn opt_lays_types_out_as_we_do() {
-    if Command::new("opt-22").arg("--version").output().is_err() {
-        assert!(std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "opt-22 is not installed");
-        return eprintln!("skipped: opt-22 is not installed");
+    if !quod_testing::has_tool("opt-22", "--version") {
+        return;
     }
     let mut rng = Rng::with_seed(1);
     for layout in LAYOUTS {

@@ -11,6 +11,7 @@ mod limits;
 mod lsp;
 mod manual;
 mod mistakes;
+mod native;
 mod net;
 mod pages;
 mod peephole;

@@ -30,7 +30,8 @@ const SET_UPS: [(&str, &str); 6] = [
     ("docs/editors.md", "js"),
 ];
 /// A block with one of these words is skipped where its probe fails, which in CI is a failure.
-const TOOLS: [(&str, &str); 3] = [
+const TOOLS: &[(&str, &str)] = &[
+    (".c --call", "command -v clang || compgen -c clang-"),
     ("scalac ", "command -v scalac"),
     ("llvm-config-19 ", "command -v llvm-config-19"),
     ("npm ", "command -v npm && node -e 'process.exit(Number(parseInt(process.versions.node) < 20))'"),
@@ -115,14 +116,7 @@ fn is_command(line: &str) -> bool {
 }
 
 fn has_tools(block: &Code) -> bool {
-    let passes = |probe| {
-        let passes = Home::new().bash(probe).0 == 0;
-        assert!(passes || std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "`{probe}` fails");
-        if !passes {
-            eprintln!("skipped a block: `{probe}` fails");
-        }
-        passes
-    };
+    let passes = |probe| quod_testing::needs(&format!("`{probe}` to pass"), Home::new().bash(probe).0 == 0);
     TOOLS.iter().all(|&(word, probe)| !block.text.contains(word) || passes(probe))
 }
 

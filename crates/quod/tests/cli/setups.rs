@@ -9,10 +9,10 @@ use crate::{eventually, has_tool, succeed};
 #[test]
 fn neovim() {
     // Debian's is too old for inlay hints, so CI names another.
-    let Ok(nvim) = std::env::var("QUOD_NVIM") else {
-        assert!(std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "QUOD_NVIM is not set");
-        return eprintln!("skipped: set QUOD_NVIM to Neovim 0.10 or later");
-    };
+    let nvim = std::env::var("QUOD_NVIM").unwrap_or_default();
+    if !quod_testing::needs("Neovim 0.10 or later, named by QUOD_NVIM", !nvim.is_empty()) {
+        return;
+    }
     let home = Home::new();
     home.write("config/nvim/init.lua", &snippet("docs/editors.md", "lua"));
     home.write("session.lua", include_str!("fixtures/setup.lua"));

@@ -148,9 +148,9 @@ fn a_port_in_use_is_named() {
 fn the_pages_work_in_chromium() {
     let web = Path::new(env!("CARGO_MANIFEST_DIR")).join("../web");
     let chromium = std::env::var("QUOD_CHROMIUM").unwrap_or("/usr/bin/chromium".into());
-    if !Path::new(&chromium).exists() || !web.join("node_modules").exists() {
-        assert!(std::env::var_os("QUOD_REQUIRE_BROWSER").is_none(), "Chromium or its driver is missing");
-        return eprintln!("skipped: install Chromium, and run `npm ci` in crates/web");
+    let is_ready = Path::new(&chromium).exists() && web.join("node_modules").exists();
+    if !quod_testing::needs("Chromium, and `npm ci` in crates/web", is_ready) {
+        return;
     }
     let mut node = Command::new("node");
     node.args(["--test", "tests/playground.test.js", "tests/report.test.js"]).current_dir(web);

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use quod_testing::has_tool;
+
 pub struct Ran {
     pub status: i32,
     pub stdout: String,
@@ -24,16 +26,6 @@ pub fn quod(args: &[&str]) -> Ran {
     let output = command().args(args).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { status: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
-}
-
-/// Whether a test that drives `tool` can run. CI installs them all, and lets no test be skipped.
-pub fn has_tool(tool: &str, version_flag: &str) -> bool {
-    let found = Command::new(tool).arg(version_flag).output().is_ok();
-    assert!(found || std::env::var_os("QUOD_REQUIRE_TOOLS").is_none(), "{tool} is not installed");
-    if !found {
-        eprintln!("skipped: {tool} is not installed");
-    }
-    found
 }
 
 pub fn succeed(command: &mut Command) -> String {

@@ -1,0 +1,292 @@
+//! `quod run` on C, C++, Rust and LLVM IR, through each way of compiling them.
+
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fs, io};
+
+use serde_json::{Value, json};
+
+use crate::common::checkout;
+use crate::{command, eventually, has_tool, succeed};
+
+const CLANGS: [&str; 3] = ["clang-14", "clang-19", "clang-22"];
+
+fn has_clang() -> bool {
+    CLANGS.iter().all(|clang| has_tool(clang, "--version"))
+}
+
+/// A user's folder.
+struct Tree(tempfile::TempDir);
+
+impl Tree {
+    fn of(files: &[(&str, &str)]) -> Tree {
+        let tree = Tree(tempfile::Builder::new().prefix("a é ").tempdir().unwrap());
+        for (name, text) in files {
+            fs::create_dir_all(tree.0.path().join(name).parent().unwrap()).unwrap();
+            fs::write(tree.0.path().join(name), text).unwrap();
+        }
+        tree
+    }
+
+    fn listing(folder: &Path) -> Vec<(PathBuf, Option<Vec<u8>>)> {
+        let mut paths: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        paths
+            .into_iter()
+            .flat_map(|path| {
+                if path.is_dir() { Tree::listing(&path) } else { vec![(path.clone(), fs::read(path).ok())] }
+            })
+            .collect()
+    }
+
+    fn command(&self, inputs: &str, call: &str, options: &[&str]) -> Command {
+        let mut quod = command();
+        quod.current_dir(&self.0)
+            .arg("run")
+            .args(inputs.split(' '))
+            .args(["--call", call, "--format", "json"])
+            .args(options);
+        quod
+    }
+
+    /// The result, or else the error. Nothing in the folder may change.
+    fn run(&self, inputs: &str, call: &str, options: &[&str]) -> Value {
+        let before = Tree::listing(self.0.path());
+        let output = self.command(inputs, call, options).output().unwrap();
+        assert_eq!(before, Tree::listing(self.0.path()));
+        match output.status.code() {
+            Some(2) => String::from_utf8(output.stderr).unwrap().into(),
+            _ => serde_json::from_slice::<Value>(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))["results"][0].take(),
+        }
+    }
+}
+
+#[track_caller]
+fn assert_has(found: &Value, part: &str) {
+    assert!(found.as_str().is_some_and(|text| text.contains(part)), "{found:#} lacks `{part}`");
+}
+
+fn fixture(name: &str) -> String {
+    fs::read_to_string(checkout().join("crates/quod/tests/cli/fixtures").join(name)).unwrap()
+}
+
+#[test]
+fn the_libraries_of_c_and_cpp_print_what_the_real_ones_do() {
+    if !has_clang() || !has_tool("g++", "--version") {
+        return;
+    }
+    for (name, compiler) in [("library.c", "gcc"), ("objects.cpp", "g++")] {
+        let tree = Tree::of(&[(name, &fixture(name))]);
+        succeed(Command::new(compiler).current_dir(&tree.0).args([name, "-w", "-fno-builtin", "-lm"]));
+        let expected = succeed(&mut Command::new(tree.0.path().join("a.out")));
+        for clang in CLANGS {
+            let result = tree.run(name, "main()", &["--clang", clang]);
+            let printed = result["stdout"].as_str().unwrap_or_default();
+            assert_eq!(
+                printed.lines().zip(expected.lines()).find(|(ours, theirs)| ours != theirs),
+                None,
+                "{clang}"
+            );
+            assert_eq!(
+                (&result["result"], printed.len()),
+                (&json!("0"), expected.len()),
+                "{clang}: {}",
+                result["reason"]
+            );
+        }
+    }
+}
+
+#[test]
+fn each_fault_of_c_is_found_at_its_line() {
+    if !has_clang() {
+        return;
+    }
+    let text = fixture("faults.c");
+    let tree = Tree::of(&[("faults.c", &text)]);
+    let cases = text
+        .lines()
+        .zip(1..)
+        .filter_map(|(line, number)| Some((line.split_once("// ")?.1.split_once(": ")?, number)));
+    assert!(cases.clone().count() > 12);
+    for (((call, message), line), clang) in cases.zip(CLANGS.iter().cycle()) {
+        let result = tree.run("faults.c", call, &["--clang", clang]);
+        assert_eq!(
+            (&result["verdict"], &result["failure"]["line"]),
+            (&json!("refuted"), &json!(line)),
+            "{result}"
+        );
+        assert_has(&result["failure"]["message"], message);
+    }
+}
+
+#[test]
+fn several_files_are_linked_and_flags_reach_the_compiler() {
+    if !has_clang() {
+        return;
+    }
+    let database = json!([
+        {"directory": "..", "file": "src/main.c", "command": "ccache cc -Iinclude '-DSTEP=(1 + 1)' -O2 -MD -MF x.d -o main.o -c src/main.c"},
+        {"directory": "../src", "file": "scale.c", "arguments": ["cc", "-I", "../include", "-c", "scale.c", "--coverage"]},
+        {"directory": "../src", "file": "../tool.c", "command": "cc ../tool.c"},
+    ]);
+    let tree = Tree::of(&[
+        ("include/scale.h", "int scale(int n);\nstatic inline int half(int n) {\n  return 8 / n;\n}\n"),
+        (
+            "src/scale.c",
+            "\u{feff}#include \"scale.h\"\r\nstatic int by = 10; // é\r\nint scale(int n) { return by * half(n); }\r\n",
+        ),
+        (
+            "src/main.c",
+            "#include \"scale.h\"\nstatic int by = STEP;\nstatic int next(int n) { return scale(n) + by; }\nint main(void) {}",
+        ),
+        ("tool.c", "int main(void) { return 1; }"),
+        ("build/compile_commands.json", &database.to_string()),
+    ]);
+    let flags = ["-Iinclude", "-D", "STEP=2"];
+    for (inputs, options) in [
+        ("src/scale.c src/main.c include/scale.h", &flags[..]),
+        ("src", &["-Iinclude", "--", "-DSTEP=2", "-O3"]),
+        ("build", &[]),
+    ] {
+        let result = tree.run(inputs, "next(2)", options);
+        assert_eq!(
+            (&result["result"], &result["file"], &result["line"]),
+            (&json!("42"), &json!("src/main.c"), &json!(3)),
+            "{result}"
+        );
+        assert_has(
+            &tree.run(inputs, "next(0)", options)["reason"],
+            "at include/scale.h:3, in half: a division by zero",
+        );
+    }
+    assert_has(&tree.run("src/main.c", "next(2)", &flags)["reason"], "`scale` is not defined in the inputs");
+    let error = tree.run("src/main.c", "next(2)", &["-Iinclude"]);
+    assert!(
+        error.as_str().unwrap().starts_with("src/main.c:2:17: error: use of undeclared identifier 'STEP'"),
+        "{error}"
+    );
+    assert_has(&tree.run("src/main.c", "next()", &flags), "--call:1:6: error: too few arguments");
+}
+
+#[test]
+fn a_missing_compiler_gets_the_command_that_installs_it() {
+    let tree = Tree::of(&[("a.c", ""), ("a.rs", ""), ("bin/other", "")]);
+    let error = |file| {
+        let output = tree
+            .command(file, "1", &[])
+            .env("PATH", tree.0.path().join("bin"))
+            .env_remove("RUSTC")
+            .output()
+            .unwrap();
+        Value::from(String::from_utf8(output.stderr).unwrap())
+    };
+    assert_has(&error("a.c"), "sudo apt install clang");
+    assert_has(&error("a.rs"), "rustup default stable");
+    ["clang-9", "clang-100"]
+        .iter()
+        .for_each(|name| symlink("/bin/false", tree.0.path().join("bin").join(name)).unwrap());
+    assert_has(&error("a.c"), "clang-100 failed");
+}
+
+#[test]
+fn no_process_of_a_compiler_outlives_quod_or_its_limit() {
+    let tree = Tree::of(&[("a.c", ""), ("slow", "#!/bin/sh\nsleep 1000 &\necho $! >child\nwait\n")]);
+    fs::set_permissions(tree.0.path().join("slow"), fs::Permissions::from_mode(0o755)).unwrap();
+    let child = || fs::read_to_string(tree.0.path().join("child")).ok().filter(|id| id.ends_with('\n'));
+    // A zombie has no command line.
+    let has_ended = || {
+        child().is_none_or(|id| {
+            !fs::read(format!("/proc/{}/cmdline", id.trim())).is_ok_and(|line| line.starts_with(b"sleep"))
+        })
+    };
+    let start = |seconds| {
+        tree.command("a.c", "1", &["--clang", "./slow", "--timeout", seconds])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
+    };
+    let mut quod = start("1000");
+    eventually("the compiler starts", || !has_ended());
+    quod.kill().and_then(|()| quod.wait()).unwrap();
+    eventually("the compiler's child ends", has_ended);
+    let mut quod = start("0.2");
+    assert_has(&io::read_to_string(quod.stdout.take().unwrap()).unwrap().into(), "had not finished");
+    assert_eq!(quod.wait().unwrap().code(), Some(3));
+    eventually("the compiler's child ends", has_ended);
+}
+
+#[test]
+fn a_crate_keeps_its_modules_and_its_own_errors() {
+    let root =
+        "#![forbid(unsafe_code)]\nmod shapes;\nconst TEXT: &str = include_str!(\"../text\");\n// no line end";
+    let shapes = "#[derive(Default)]\npub struct Stack(Vec<usize>);\nimpl Stack {\n  pub fn push(&mut self, n: usize) {\n    \
+                  self.0.push(n - crate::TEXT.len())\n  }\n}";
+    let tree = Tree::of(&[
+        ("src/my-lib.rs", root),
+        ("src/shapes.rs", shapes),
+        ("text", "abc"),
+        ("bad.rs", "fn f() -> u8 {\n  true\n}"),
+    ]);
+    let result = tree.run("src/my-lib.rs", "shapes::Stack::default().push(5)", &[]);
+    let expected =
+        json!({"file": "src/shapes.rs", "line": 4, "name": "Stack.push", "leaves": {"self": "Stack([2])"}});
+    expected
+        .as_object()
+        .unwrap()
+        .iter()
+        .for_each(|(field, value)| assert_eq!(result[field], *value, "{result}"));
+    let failure = json!({"kind": "panic", "message": "attempt to subtract with overflow", "file": "src/shapes.rs", "line": 5});
+    assert_eq!(tree.run("src/my-lib.rs", "shapes::Stack::default().push(1)", &[])["failure"], failure);
+    assert_has(&tree.run("bad.rs", "f()", &[]), " --> bad.rs:2:3");
+    assert_has(
+        &tree.run("src/my-lib.rs", "std::panic::catch_unwind(|| panic!()).is_ok()", &[])["reason"],
+        "`catch_unwind` is not supported",
+    );
+}
+
+#[test]
+fn a_package_is_built_with_its_dependencies_and_its_build_script() {
+    let manifest =
+        |name: &str, more: &str| format!("[package]\nname = \"{name}\"\nedition = \"2024\"\n{more}");
+    let tree = Tree::of(&[
+        ("Cargo.toml", "[workspace]\nmembers = [\"app\", \"part\"]\nresolver = \"3\""),
+        (
+            "app/Cargo.toml",
+            &manifest("app", "[features]\nmore = []\n[dependencies]\npart.path = \"../part\""),
+        ),
+        ("app/build.rs", "fn main() { println!(\"cargo::rustc-env=WORD=four\"); }"),
+        (
+            "app/src/lib.rs",
+            "pub fn total(n: u8) -> u8 {\n  part::sum(n) + env!(\"WORD\").len() as u8 + cfg!(feature = \"more\") as u8\n}",
+        ),
+        ("app/src/main.rs", "fn main() { println!(\"{}\", app::total(2)); }"),
+        ("part/Cargo.toml", &manifest("part", "")),
+        (
+            "part/src/lib.rs",
+            "pub fn sum(n: u8) -> u8 {\n  let mut sum = 0;\n  for i in 0..n { sum += i }\n  sum\n}",
+        ),
+    ]);
+    let result = tree.run("app", "total(4)", &["--", "--features", "more"]);
+    assert_eq!(
+        (&result["result"], &result["cost"]["steps"], &result["file"]),
+        (&json!("11"), &json!(4), &json!("app/src/lib.rs")),
+        "{result}"
+    );
+    assert_has(
+        &tree.run("app/Cargo.toml", "total(99)", &[])["reason"],
+        "a panic at part/src/lib.rs:3, in sum",
+    );
+    assert_eq!(tree.run("app", "main()", &["--", "--bin", "app"])["stdout"], "5\n");
+    assert_has(&tree.run(".", "total(4)", &[]), "one of its members");
+}
+
+#[test]
+fn ir_needs_no_compiler() {
+    let tree =
+        Tree::of(&[("a.ll", "define i8 @f(i8 %x, double %y) {\n  %q = sdiv i8 -9, %x\n  ret i8 %q\n}")]);
+    assert_eq!(tree.run("a.ll", "f(2, 0.5)", &[])["result"], "-4");
+    assert_has(&tree.run("a.ll", "f(0, 1)", &[])["reason"], "at a.ll:2, in f: a division by zero");
+    assert_has(&tree.run("a.ll", "f(256, 1)", &[]), "`256` is no `i8`");
+}
