@@ -165,18 +165,15 @@ fn coverability_agrees_with_a_naive_backward_search() {
 
 #[test]
 fn bounds_agree_with_the_reachable_markings() {
-    let run = Run { timeout: std::time::Duration::from_millis(200), ..Run::default() };
     let mut tally = [0, 0];
     for seed in 0..1200 {
         let kind = if seed % 8 == 0 { Kind::Transfers } else { Kind::Plain };
         let (net, _) = random_net(&mut Rng::with_seed(seed), kind, false);
         let markings = reachable(&net);
-        let deadline = if markings.is_some() || kind == Kind::Plain {
-            Run::default().deadline()
-        } else {
-            run.deadline()
-        };
-        match (bound(&net, &run, &deadline), markings) {
+        // A search that may never end is stopped by its own count of bytes, which is the same in every run.
+        let may_not_end = markings.is_none() && kind == Kind::Transfers;
+        let run = Run { memory_bytes: if may_not_end { 1 << 18 } else { 1 << 30 }, ..Run::default() };
+        match (bound(&net, &run, &run.deadline()), markings) {
             (Boundedness::Bounded { bounds, least: true, .. }, Some(markings)) => {
                 let most = |place: usize| markings.iter().map(|marking| marking[place]).max().unwrap();
                 assert_eq!(bounds, (0..bounds.len()).map(most).collect::<Vec<_>>(), "seed {seed}");

@@ -1,4 +1,5 @@
-//! `math.h`, and the numbers of `stdlib.h`. The transcendental functions are the host's.
+//! `math.h`, and the numbers of `stdlib.h`. The transcendental functions are the host's. `cbrt` is left out, since
+//! Rust has one of its own that rounds otherwise than glibc's.
 
 use super::strings::is_space;
 use super::{Arguments, Native};
@@ -25,7 +26,7 @@ fn function(name: &str) -> Option<Functions> {
         "sinh" => |x, _| x.sinh(), "cosh" => |x, _| x.cosh(), "tanh" => |x, _| x.tanh(),
         "exp" => |x, _| x.exp(), "exp2" => |x, _| x.exp2(), "expm1" => |x, _| x.exp_m1(), "pow" => |x, y| x.powf(y),
         "log" => |x, _| x.ln(), "log2" => |x, _| x.log2(), "log10" => |x, _| x.log10(), "log1p" => |x, _| x.ln_1p(),
-        "sqrt" => |x, _| x.sqrt(), "cbrt" => |x, _| x.cbrt(), "hypot" => |x, y| x.hypot(y),
+        "sqrt" => |x, _| x.sqrt(), "hypot" => |x, y| x.hypot(y),
         "fabs" => |x, _| x.abs(), "copysign" => |x, y| x.copysign(y), "fmod" => |x, y| x % y,
         "fmin" => |x, y| x.min(y), "fmax" => |x, y| x.max(y),
         "floor" => |x, _| x.floor(), "ceil" => |x, _| x.ceil(), "trunc" => |x, _| x.trunc(),
