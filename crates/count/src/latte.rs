@@ -3,10 +3,9 @@
 
 use std::path::Path;
 
-use quod_math::Integer;
+use quod_math::{Int, Integer};
 use quod_report::{Deadline, Diagnostic, FileId, Sources, Span};
 
-use crate::Int;
 use crate::exact::{Relation, Row, System};
 
 const MOST_VARIABLES: usize = 1000;

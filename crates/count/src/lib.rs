@@ -8,7 +8,6 @@
 
 mod budget;
 pub mod exact;
-mod int;
 pub mod latte;
 pub mod sampled;
 
@@ -16,7 +15,7 @@ use std::path::Path;
 use std::time::Instant;
 
 pub use budget::{Budget, Stop};
-pub use int::Int;
+use quod_math::Int;
 use quod_report::{Diagnostic, Expired, FileId, Finding, Run, Sources, Span, Verdict};
 
 /// Writing a number in decimal cannot be interrupted.

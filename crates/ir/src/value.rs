@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use quod_math::Integer;
+use quod_math::{Integer, Linear};
 use rustc_hash::FxBuildHasher;
 
 use crate::{CtorId, FunctionId, Literal};
@@ -24,8 +24,8 @@ pub enum Value {
     /// An event, a buffer, or a value of an opaque type.
     Name(u64),
     Cache(Arc<Cache>),
-    /// In a template: a constant, then the coefficient of each hole.
-    Linear(Arc<[Integer]>),
+    /// In a template: a form over the numbers of its holes.
+    Linear(Arc<Linear<usize, Integer>>),
 }
 
 impl Value {

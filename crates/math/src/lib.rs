@@ -1,11 +1,15 @@
 //! Exact arithmetic that several analyses share.
 
+mod int;
 mod interval;
+mod linear;
 pub mod lp;
 mod precise;
 
 pub use dashu;
 pub use dashu::integer::{IBig as Integer, UBig as Natural};
 pub use dashu::rational::RBig as Rational;
+pub use int::Int;
 pub use interval::{Interval, LIBRARY_ERROR, multiplies_exactly};
+pub use linear::Linear;
 pub use precise::Precise;

@@ -3,9 +3,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use quod_count::Int;
 use quod_ir::{CtorId, Function, IntType, Program, Type};
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 use quod_report::Diagnostic;
 use rustc_hash::FxHashMap;
 

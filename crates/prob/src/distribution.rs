@@ -1,8 +1,7 @@
 //! Picks the rows of a result's distribution from a pilot run: each value if they are few, and else round bins.
 
-use quod_count::Int;
 use quod_ir::Type;
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 use quod_report::Deadline;
 
 use crate::Question;

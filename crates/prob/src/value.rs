@@ -3,11 +3,10 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use quod_count::Int;
 use quod_count::sampled::{Ball, Linear, Precision, Real, Term, Terms, fraction_bits};
 use quod_ir::{Float, Tag};
-use quod_math::Rational;
 use quod_math::dashu::base::{BitTest, PowerOfTwo};
+use quod_math::{Int, Rational};
 use rustc_hash::FxBuildHasher;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

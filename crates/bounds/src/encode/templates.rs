@@ -62,7 +62,7 @@ impl Encoder<'_> {
                 .is_some_and(|(index, _)| self.instances[index].costs.iter().any(|&(_, cost)| cost == term))
         };
         let recorded = self.terms.is_parametric(difference)
-            || self.terms.as_sum(difference).1.iter().any(|&(term, _)| is_cost(term));
+            || self.terms.as_sum(difference).terms.iter().any(|&(term, _)| is_cost(term));
         let at_most = |this: &mut Self, a: Term, b: Term| {
             if recorded { this.inequality(frame, a, b, span) } else { this.terms.at_most(a, b) }
         };

@@ -1,36 +1,11 @@
 //! What a counterexample says about the holes: a formula over linear inequalities.
 
 use quod_math::Rational;
-
-/// A constant plus a multiple of each hole.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Affine {
-    pub constant: Rational,
-    pub coefficients: Vec<Rational>,
-}
-
-impl Affine {
-    pub fn constant(value: impl Into<Rational>, holes: usize) -> Affine {
-        Affine { constant: value.into(), coefficients: vec![Rational::ZERO; holes] }
-    }
-
-    pub fn plus(&self, factor: &Rational, other: &Affine) -> Affine {
-        let coefficients =
-            self.coefficients.iter().zip(&other.coefficients).map(|(a, b)| a + factor * b).collect();
-        Affine { constant: &self.constant + factor * &other.constant, coefficients }
-    }
-
-    pub fn at(&self, point: &[Rational]) -> Rational {
-        self.coefficients
-            .iter()
-            .zip(point)
-            .fold(self.constant.clone(), |sum, (coefficient, value)| sum + coefficient * value)
-    }
-}
+use quod_math::lp::Form;
 
 #[derive(Clone, Debug)]
 pub enum Constraint {
-    AtMostZero(Affine),
+    AtMostZero(Form),
     All(Vec<Constraint>),
     Any(Vec<Constraint>),
 }
@@ -40,8 +15,8 @@ impl Constraint {
         if value { Constraint::All(vec![]) } else { Constraint::Any(vec![]) }
     }
 
-    pub fn at_most_zero(form: Affine) -> Constraint {
-        if form.coefficients.iter().all(Rational::is_zero) {
+    pub fn at_most_zero(form: Form) -> Constraint {
+        if form.terms.is_empty() {
             Constraint::truth(form.constant <= Rational::ZERO)
         } else {
             Constraint::AtMostZero(form)
@@ -69,7 +44,7 @@ impl Constraint {
 
     pub fn holds(&self, point: &[Rational]) -> bool {
         match self {
-            Constraint::AtMostZero(form) => form.at(point) <= Rational::ZERO,
+            Constraint::AtMostZero(form) => form.at(|hole| &point[hole]) <= Rational::ZERO,
             Constraint::All(parts) => parts.iter().all(|part| part.holds(point)),
             Constraint::Any(parts) => parts.iter().any(|part| part.holds(point)),
         }

@@ -4,12 +4,13 @@
 //! bound, which is linear in the holes, and everything else by its value in the model.
 
 use quod_math::dashu::base::Abs;
+use quod_math::lp::Form;
 use quod_math::{Integer, Rational};
 use quod_smt::SolverError;
 use quod_smt::logic::{Node, Term};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::constraint::{Affine, Constraint};
+use super::constraint::Constraint;
 use crate::encode::Hole;
 use crate::prover::Prover;
 
@@ -23,7 +24,7 @@ pub struct Envelope<'e, 'k> {
     /// For a call's cost or value: the inequalities of its contract that hold it, and its coefficient in each.
     anchors: FxHashMap<Term, Vec<(usize, Integer)>>,
     used: FxHashSet<usize>,
-    limits: FxHashMap<(Term, bool), Vec<Affine>>,
+    limits: FxHashMap<(Term, bool), Vec<Form>>,
     /// The root's inequalities that have holes, by their truth.
     claims: FxHashMap<Term, usize>,
     has_claim: FxHashMap<Term, bool>,
@@ -51,7 +52,7 @@ impl<'e, 'k> Envelope<'e, 'k> {
                 claims.insert(inequality.truth, index);
                 continue;
             }
-            for (term, coefficient) in prover.encoder.terms.as_sum(inequality.rest).1 {
+            for (term, coefficient) in prover.encoder.terms.as_sum(inequality.rest).terms {
                 if term == instance.value || instance.costs.iter().any(|&(_, cost)| cost == term) {
                     anchors.entry(term).or_default().push((index, coefficient));
                 }
@@ -124,7 +125,7 @@ impl<'e, 'k> Envelope<'e, 'k> {
             match &encoder.terms[term] {
                 _ if !seen.insert(term) => {}
                 Node::Int(_) => {}
-                Node::Sum(_, summands) => pending.extend(summands.iter().map(|&(summand, _)| summand)),
+                Node::Sum(sum) => pending.extend(sum.terms.iter().map(|&(summand, _)| summand)),
                 &Node::Ite([condition, yes, no]) => {
                     wanted.push(condition);
                     pending.extend([yes, no]);
@@ -188,45 +189,42 @@ impl<'e, 'k> Envelope<'e, 'k> {
     }
 
     /// At most 0 where `form` is clearly above 0.
-    fn opposite(&self, form: &Affine) -> Affine {
-        Affine::constant(Rational::ONE / Rational::from(1000), self.holes.len())
-            .plus(&Rational::NEG_ONE, form)
+    fn opposite(&self, form: &Form) -> Form {
+        Form::constant(Rational::ONE / Rational::from(1000)).plus(&Rational::NEG_ONE, form)
     }
 
-    fn factors_at_model(&mut self, index: usize) -> Result<Affine, SolverError> {
-        let mut form = Affine::constant(0, self.holes.len());
+    fn factors_at_model(&mut self, index: usize) -> Result<Form, SolverError> {
+        let mut terms = vec![];
         for (hole, factor) in self.prover.encoder.inequalities[index].factors.clone() {
-            form.coefficients
-                [self.holes.iter().position(|&other| other == hole).expect("it is being solved")] =
-                self.prover.number(factor)?.into();
+            let position = self.holes.iter().position(|&other| other == hole).expect("it is being solved");
+            terms.push((position, self.prover.number(factor)?.into()));
         }
-        Ok(form)
+        Ok(Form::new(terms, Rational::ZERO))
     }
 
-    fn at_model(&mut self, index: usize) -> Result<Affine, SolverError> {
+    fn at_model(&mut self, index: usize) -> Result<Form, SolverError> {
         let constant = self.prover.number(self.prover.encoder.inequalities[index].rest)?.into();
-        Ok(Affine { constant, ..self.factors_at_model(index)? })
+        Ok(Form { constant, ..self.factors_at_model(index)? })
     }
 
     /// Upper limits of `term`, or with `upper` false, of its negation. A proof may use any one of them.
-    fn limit(&mut self, term: Term, upper: bool) -> Result<Vec<Affine>, SolverError> {
+    fn limit(&mut self, term: Term, upper: bool) -> Result<Vec<Form>, SolverError> {
         if let Some(known) = self.limits.get(&(term, upper)) {
             return Ok(known.clone());
         }
         // A definition can lead back to its own symbol.
         self.limits.insert((term, upper), vec![]);
-        let constant =
-            |value: Integer, holes: usize| Affine::constant(if upper { value } else { -value }, holes);
+        let constant = |value: Integer| Form::constant(if upper { value } else { -value }.into());
         let mut limits = vec![];
         match self.prover.encoder.terms[term].clone() {
-            Node::Int(value) => limits.push(constant(value, self.holes.len())),
+            Node::Int(value) => limits.push(constant(value)),
             Node::Ite([condition, yes, no]) => {
                 let taken = if self.prover.holds(condition)? { yes } else { no };
                 limits = self.limit(taken, upper)?;
             }
-            Node::Sum(value, summands) => {
-                limits.push(constant(value, self.holes.len()));
-                for (summand, coefficient) in summands {
+            Node::Sum(sum) => {
+                limits.push(constant(sum.constant));
+                for (summand, coefficient) in sum.terms {
                     let (parts, factor) = (
                         self.limit(summand, upper == (coefficient > Integer::ZERO))?,
                         Rational::from(coefficient.abs()),
@@ -249,7 +247,7 @@ impl<'e, 'k> Envelope<'e, 'k> {
                         && self.prover.holds(truth)?
                     {
                         self.used.insert(index);
-                        limits.push(constant(value.clone(), self.holes.len()).plus(
+                        limits.push(constant(value.clone()).plus(
                             &(Rational::NEG_ONE / Rational::from(coefficient.abs())),
                             &self.at_model(index)?,
                         ));
@@ -262,7 +260,7 @@ impl<'e, 'k> Envelope<'e, 'k> {
                         limits.extend(self.limit(definition, upper)?);
                     }
                 }
-                limits.extend(limits.is_empty().then(|| constant(value, self.holes.len())));
+                limits.extend(limits.is_empty().then(|| constant(value)));
             }
         }
         let limits = self.pruned(limits);
@@ -271,13 +269,11 @@ impl<'e, 'k> Envelope<'e, 'k> {
     }
 
     /// Of limits that differ only in their constant the least is enough. Beyond that, the most promising stay.
-    fn pruned(&self, mut limits: Vec<Affine>) -> Vec<Affine> {
-        limits.sort_by_cached_key(|limit| limit.at(self.candidate));
-        let mut kept: Vec<Affine> = vec![];
+    fn pruned(&self, mut limits: Vec<Form>) -> Vec<Form> {
+        limits.sort_by_cached_key(|limit| limit.at(|hole| &self.candidate[hole]));
+        let mut kept: Vec<Form> = vec![];
         for limit in limits {
-            if kept.len() < MAX_ALTERNATIVES
-                && kept.iter().all(|other| other.coefficients != limit.coefficients)
-            {
+            if kept.len() < MAX_ALTERNATIVES && kept.iter().all(|other| other.terms != limit.terms) {
                 kept.push(limit);
             }
         }

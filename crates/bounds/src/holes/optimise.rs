@@ -2,7 +2,7 @@
 //! programming. Constraints join the program only once a candidate breaks them, and disjunctions are branched on.
 
 use quod_math::dashu::base::Abs;
-use quod_math::lp::{Polyhedron, Row};
+use quod_math::lp::{self, Form, Optimum, Polyhedron};
 use quod_math::{Integer, Rational};
 use quod_report::{Deadline, Expired};
 
@@ -38,16 +38,11 @@ struct Branching<'a> {
 impl Space<'_> {
     pub fn best(&self, constraints: &[&Constraint]) -> Result<Option<Vec<Rational>>, Expired> {
         let radius = Rational::from(self.radius.clone());
-        let rows = (0..self.aims.len()).flat_map(|hole| {
-            [1, -1].map(|sign| Row { coefficients: self.unit(hole, sign), bound: radius.clone() })
-        });
+        let rows = (0..self.aims.len())
+            .flat_map(|hole| [1, -1].map(|sign| Form::new([(hole, sign.into())], -&radius)));
         let mut branching = Branching { space: self, constraints, best: None, branches: 0 };
         branching.explore(rows.collect(), vec![])?;
         Ok(branching.best)
-    }
-
-    fn unit(&self, hole: usize, sign: i32) -> Vec<Rational> {
-        (0..self.aims.len()).map(|other| if other == hole { sign.into() } else { Rational::ZERO }).collect()
     }
 
     fn rank(&self, point: &[Rational]) -> Vec<Rational> {
@@ -62,33 +57,26 @@ impl Space<'_> {
     /// Fixes the holes after `fixed` one by one.
     fn optimum(
         &self,
-        rows: &[Row],
+        rows: &[Form],
         fixed: &[Rational],
         retries: &mut usize,
     ) -> Result<Option<Vec<Rational>>, Expired> {
-        let (hole, free) = (fixed.len(), self.aims.len() - fixed.len());
-        let restricted = |row: &Row| Row {
-            coefficients: row.coefficients[hole..].to_vec(),
-            bound: row
-                .coefficients
-                .iter()
-                .zip(fixed)
-                .fold(row.bound.clone(), |bound, (coefficient, value)| bound - coefficient * value),
-        };
-        let Some(mut polyhedron) =
-            Polyhedron::new(free, &rows.iter().map(restricted).collect::<Vec<_>>(), self.deadline)?
-        else {
+        let (hole, holes) = (fixed.len(), self.aims.len());
+        let pinned =
+            fixed.iter().enumerate().map(|(at, value)| lp::Constraint::Zero(Form::of(at).shifted(&-value)));
+        let constraints: Vec<_> =
+            rows.iter().cloned().map(lp::Constraint::AtMostZero).chain(pinned).collect();
+        let Ok(mut polyhedron) = Polyhedron::new(holes, &constraints, self.deadline)? else {
             return Ok(None);
         };
-        if free == 0 {
+        if hole == holes {
             return Ok(Some(fixed.to_vec()));
         }
-        let mut end = |sign: i32| {
-            Ok(polyhedron
-                .minimise(&self.unit(hole, sign)[hole..], self.deadline)?
-                .expect("the radius bounds it")
-                * Rational::from(sign))
-        };
+        let mut end =
+            |sign: i32| match polyhedron.minimise(&Form::of(hole).scaled(&sign.into()), self.deadline)? {
+                Optimum::At { mut point, .. } => Ok(point.swap_remove(hole)),
+                _ => unreachable!("the radius bounds it"),
+            };
         let (low, high) = (end(1)?, end(-1)?);
         let (start, upwards) = match self.aims[hole] {
             Aim::NearZero if high < Rational::ZERO => (high.clone(), false),
@@ -121,8 +109,8 @@ impl Space<'_> {
 }
 
 impl<'a> Branching<'a> {
-    /// `chosen` are the sides of disjunctions that this branch has taken.
-    fn explore(&mut self, mut rows: Vec<Row>, mut chosen: Vec<&'a Constraint>) -> Result<(), Expired> {
+    /// Each of `rows` is at most 0, and `chosen` are the sides of disjunctions that this branch has taken.
+    fn explore(&mut self, mut rows: Vec<Form>, mut chosen: Vec<&'a Constraint>) -> Result<(), Expired> {
         const MAX_RETRIES: usize = 16;
         loop {
             let Some(point) = self.space.optimum(&rows, &[], &mut { MAX_RETRIES })? else { return Ok(()) };
@@ -135,9 +123,7 @@ impl<'a> Branching<'a> {
                 match constraint {
                     _ if constraint.holds(&point) => {}
                     Constraint::All(parts) => pending.extend(parts),
-                    Constraint::AtMostZero(form) => {
-                        rows.push(Row { coefficients: form.coefficients.clone(), bound: -&form.constant })
-                    }
+                    Constraint::AtMostZero(form) => rows.push(form.clone()),
                     Constraint::Any(sides) => {
                         disjunction =
                             disjunction.filter(|other: &&Vec<_>| other.len() <= sides.len()).or(Some(sides))

@@ -6,8 +6,8 @@ mod workload;
 use std::collections::BTreeMap;
 
 use quod_ir::{Comparison, Expr, ExprKind, FunctionId, Op, Program, Resource, Value, show_call};
-use quod_math::lp::{Optimum, Row, minimise};
-use quod_math::{Integer, Rational};
+use quod_math::lp::{Constraint, Form, Optimum, minimise};
+use quod_math::{Integer, Linear, Rational};
 use quod_report::{Deadline, Diagnostic, Finding, Span};
 use rustc_hash::FxHashMap;
 use serde_json::json;
@@ -16,28 +16,31 @@ pub use workload::sample;
 
 use crate::knowledge::HoleValues;
 
-/// One call: `cost` is at most `fixed` plus each hole times its factor.
+/// One call: `cost` is at most `bound`, a form over the holes.
 #[derive(Clone)]
 pub struct Sample {
     function: FunctionId,
     args: Vec<Value>,
     size: usize,
     cost: Integer,
-    fixed: Integer,
-    factors: Vec<Integer>,
+    bound: Linear<usize, Integer>,
 }
 
 impl Sample {
     fn bound(&self, holes: &HoleValues) -> Rational {
-        holes.iter().fold(self.fixed.clone().into(), |sum: Rational, (&hole, value)| {
-            sum + value * &self.factors[hole]
-        })
+        let term = |(&hole, value)| {
+            self.bound.coefficient(hole).map(|factor| value * Rational::from(factor.clone()))
+        };
+        holes
+            .iter()
+            .filter_map(term)
+            .fold(self.bound.constant.clone().into(), |sum, term: Rational| sum + term)
     }
 }
 
 /// For each function, by its name's place, and each resource: the costliest call for each size and each value
 /// of the template's terms.
-pub type Samples = FxHashMap<(Span, Resource), BTreeMap<(u32, Vec<Integer>, Integer), Sample>>;
+pub type Samples = FxHashMap<(Span, Resource), BTreeMap<(u32, Linear<usize, Integer>), Sample>>;
 
 /// Sizes are grouped by powers of two.
 fn size_class(size: usize) -> u32 {
@@ -173,17 +176,16 @@ fn covering_holes(
     costliest: &[&Sample],
     deadline: &Deadline,
 ) -> Vec<Rational> {
-    let is_used = |hole: &usize| all.iter().any(|sample| !sample.factors[*hole].is_zero());
-    let row = |sample: &Sample| Row {
-        coefficients: holes.keys().map(|&hole| (-&sample.factors[hole]).into()).collect(),
-        bound: (&sample.fixed - &sample.cost).into(),
+    let is_used = |hole: &usize| all.iter().any(|sample| sample.bound.coefficient(*hole).is_some());
+    // How far the template is above a run, over the holes in their order.
+    let slack = |sample: &Sample| {
+        let factor = |(at, &hole)| Some((at, sample.bound.coefficient(hole)?.clone().into()));
+        Form::new(holes.keys().enumerate().filter_map(factor), (&sample.bound.constant - &sample.cost).into())
     };
-    let objective: Vec<Rational> = holes
-        .keys()
-        .map(|&hole| costliest.iter().map(|sample| &sample.factors[hole]).sum::<Integer>().into())
-        .collect();
-    let mut rows: Vec<Row> = costliest.iter().map(|sample| row(sample)).collect();
-    while let Ok(Optimum::At { point, .. }) = minimise(&objective, &rows, deadline) {
+    let row = |sample: &Sample| Constraint::AtMostZero(slack(sample).scaled(&Rational::NEG_ONE));
+    let objective = Form::new(costliest.iter().flat_map(|sample| slack(sample).terms), Rational::ZERO);
+    let mut rows: Vec<_> = costliest.iter().map(|sample| row(sample)).collect();
+    while let Ok(Optimum::At { point, .. }) = minimise(holes.len(), &objective, &rows, deadline) {
         let values: HoleValues = holes.keys().copied().zip(point).collect();
         match all
             .iter()

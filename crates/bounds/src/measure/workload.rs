@@ -3,7 +3,7 @@
 
 use quod_ir::machine::{Checks, Machine, Phase, Settings, Stop, Thread, World};
 use quod_ir::{Comparison, Cost, FunctionId, Key, Resource, Type, Value};
-use quod_math::Integer;
+use quod_math::{Integer, Linear};
 use quod_report::{Deadline, Span};
 use rustc_hash::FxHashMap;
 
@@ -220,19 +220,22 @@ impl Workload<'_> {
     }
 
     /// Returns the size of the call's arguments.
-    fn record(&mut self, thread: &Thread, comparison: Comparison, form: Vec<Integer>, span: Span) -> usize {
+    fn record(
+        &mut self,
+        thread: &Thread,
+        comparison: Comparison,
+        form: Linear<usize, Integer>,
+        span: Span,
+    ) -> usize {
         let Some(&resource) = self.bounds.get(&span) else { return 0 };
         let (function, args, cost) = thread.innermost(&self.machine);
         let (size, cost) = (size_of(&args), cost.of(resource));
         let sign = if matches!(comparison, Comparison::Less | Comparison::LessOrEqual) { -1 } else { 1 };
-        let mut slack = form.into_iter().map(|entry| entry * sign);
-        let fixed = slack.next().unwrap_or_default() + &cost
-            - u8::from(matches!(comparison, Comparison::Less | Comparison::Greater));
-        let sample = Sample { function, args, size, cost, fixed, factors: slack.collect() };
+        let is_strict = matches!(comparison, Comparison::Less | Comparison::Greater);
+        let bound = form.scaled(&sign.into()).shifted(&(&cost - u8::from(is_strict)));
+        let sample = Sample { function, args, size, cost, bound };
         let known = self.samples.entry((self.subject.program[function].span, resource)).or_default();
-        let best = known
-            .entry((size_class(size), sample.factors.clone(), sample.fixed.clone()))
-            .or_insert_with(|| sample.clone());
+        let best = known.entry((size_class(size), sample.bound.clone())).or_insert_with(|| sample.clone());
         if sample.cost > best.cost {
             *best = sample;
         }

@@ -4,10 +4,12 @@
 //! `U x <= U v` whose rows have a determinant above 1 is a signed sum of cones in which one row is swapped for a
 //! short lattice vector. What that leaves out has a dual of lower dimension, so it holds a line and adds nothing.
 
+use quod_math::Int;
+
 use super::lll;
 use super::tableau::Tableau;
 use super::todd::ToddSum;
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 /// The cone `U x <= U v`, without `U` itself.
 struct Cone {

@@ -3,8 +3,10 @@
 
 use std::collections::BTreeMap;
 
+use quod_math::Int;
+
 use super::system::System;
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 /// The signed number of subsets of `sides` with each sum up to `limit`.
 pub(super) fn corners(sides: &[Int], limit: &Int, budget: &mut Budget) -> Result<BTreeMap<Int, Int>, Stop> {
@@ -46,7 +48,7 @@ pub(super) fn points(system: &System, budget: &mut Budget) -> Result<Option<Int>
         let mut total = Int::ZERO;
         for (sum, times) in corners(&sides, &limit, budget)? {
             budget.spend(10 * sides.len())?;
-            total += times * Int::binomial(&(&limit - sum + sides.len() as i64), sides.len(), budget)?;
+            total += times * super::binomial(&(&limit - sum + sides.len() as i64), sides.len(), budget)?;
         }
         Ok(total)
     };

@@ -1,9 +1,9 @@
 //! Lenstra-Lenstra-Lovasz reduction. Floating point picks the steps and integers carry them out, so rounding can
 //! leave the basis longer than it might be but never changes the lattice.
 
-use quod_math::Integer;
+use quod_math::{Int, Integer};
 
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 pub(super) fn reduce(basis: &mut [Vec<Int>], budget: &mut Budget) -> Result<(), Stop> {
     let d = basis.len();

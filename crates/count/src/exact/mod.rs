@@ -11,11 +11,9 @@ mod tableau;
 mod todd;
 mod volume;
 
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 use rustc_hash::FxHashMap;
 pub use system::{Relation, Row, System};
-
-use crate::Int;
 
 /// Remembers the components it has measured, whatever their variables were called.
 #[derive(Default)]
@@ -33,4 +31,12 @@ impl Counter {
             *self = Counter::default();
         }
     }
+}
+
+/// `n` choose `k`, for `n >= 0`.
+fn binomial(n: &Int, k: usize, budget: &mut crate::Budget) -> Result<Int, crate::Stop> {
+    (0..k as i64).try_fold(Int::ONE, |product, i| {
+        budget.watch(product.cost())?;
+        Ok((product * (n - i)).quotient(&Int::from(i + 1)))
+    })
 }

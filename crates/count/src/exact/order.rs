@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use quod_math::Int;
+
 use super::system::{Range, System};
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 /// A variable, and the sets of those that it must not be below and that it must be above.
 #[derive(Clone, Copy)]
@@ -34,7 +36,7 @@ pub(super) fn count(system: &System, ranges: &[Range], budget: &mut Budget) -> R
             grown[1..].iter().for_each(|&set| *next.entry(set).or_insert(Int::ZERO) += count.clone());
         }
         if let Some(count) = next.remove(&everything) {
-            total += count * Int::binomial(&values, levels, budget)?;
+            total += count * super::binomial(&values, levels, budget)?;
         }
         ways = next;
     }

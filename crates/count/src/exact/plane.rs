@@ -1,7 +1,9 @@
 //! Two variables: sweeps the polygon from left to right, and adds each trapezoid by floor sums.
 
+use quod_math::Int;
+
 use super::system::System;
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 /// The function `(offset + slope * x) / scale` of `x`, with a positive scale.
 struct Line {

@@ -1,9 +1,11 @@
 //! Counts integer points: simplifies, splits into components, and picks a method for each.
 
+use quod_math::Int;
+
 use super::system::{Range, Relation, System};
 use super::tableau::Tableau;
 use super::{Counter, barvinok, half_space, order, plane};
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Method {

@@ -3,9 +3,10 @@
 use std::cmp::Ordering;
 use std::hash::BuildHasher;
 
+use quod_math::Int;
 use rustc_hash::FxBuildHasher;
 
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Relation {

@@ -5,10 +5,11 @@
 
 use std::cmp::Ordering;
 
+use quod_math::Int;
 use rustc_hash::FxHashSet;
 
 use super::system::System;
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 /// Each row gives `determinant` times a basic variable, in terms of the tight rows' slacks and then a constant.
 #[derive(Clone)]

@@ -5,9 +5,9 @@
 
 use std::sync::Mutex;
 
-use quod_math::Integer;
+use quod_math::{Int, Integer};
 
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 pub(super) struct ToddSum {
     residues: Vec<Residue>,

@@ -1,11 +1,11 @@
 //! The exact volume of a polytope in a box: a closed form for one half-space, Lawrence's formula (1991) for more.
 
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 
 use super::system::{Relation, Row, System};
 use super::tableau::Tableau;
 use super::{Counter, half_space};
-use crate::{Budget, Int, Stop};
+use crate::{Budget, Stop};
 
 impl Counter {
     /// The volume of the part of the unit cube that meets a system.

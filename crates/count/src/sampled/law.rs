@@ -1,12 +1,11 @@
 //! The distributions of single variables. Means, deviations and rates live in the terms.
 
 use fastrand::Rng;
-use quod_math::Interval;
+use quod_math::{Int, Interval};
 
 use super::Ball;
 use super::ball::{CDF_ERROR, QUANTILE_ERROR, UNDERFLOW, quantile_shift};
 use super::normal::{log_mass, normal_cdf, normal_mass, normal_quantile, origin};
-use crate::Int;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Law {

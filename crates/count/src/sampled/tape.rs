@@ -1,10 +1,9 @@
 //! A clause compiled to a flat list of operations. Operation `i` writes slot `i`.
 
-use quod_math::{Interval, Rational};
+use quod_math::{Int, Interval, Rational};
 
 use super::contractor::Contractor;
 use super::{Ball, Binary, Clause, Comparison, IntegerOp, LANES, Law, Node, Term, Terms, Unary};
-use crate::Int;
 
 /// A constant as points use it and as intervals do.
 #[derive(Clone, Copy, Debug)]

@@ -1,23 +1,18 @@
 //! Hash-consed numeric expressions over random variables, and the conditions on them.
 
-use std::ops::{Add, Index, Mul};
+use std::ops::Index;
 
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Binary, IntegerOp, Law, Real, Unary, fraction_bits};
-use crate::Int;
 
 /// A term is younger than its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(u32);
 
-/// The terms are sorted, and none has a zero coefficient.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Linear<N> {
-    pub terms: Vec<(Term, N)>,
-    pub constant: N,
-}
+/// A sum of multiples of terms.
+pub type Linear<N> = quod_math::Linear<Term, N>;
 
 /// Integers are unbounded: a wrap-around is spelt with `Modulo`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -98,51 +93,6 @@ impl Atom {
     }
 }
 
-impl<N: Clone + PartialEq + From<i64>> Linear<N>
-where
-    for<'a> &'a N: Add<&'a N, Output = N> + Mul<&'a N, Output = N>,
-{
-    pub fn constant(constant: N) -> Linear<N> {
-        Linear { terms: vec![], constant }
-    }
-
-    pub fn of(term: Term) -> Linear<N> {
-        Linear { terms: vec![(term, N::from(1))], constant: N::from(0) }
-    }
-
-    pub fn as_constant(&self) -> Option<&N> {
-        self.terms.is_empty().then_some(&self.constant)
-    }
-
-    pub fn shifted(mut self, by: &N) -> Linear<N> {
-        self.constant = &self.constant + by;
-        self
-    }
-
-    pub fn scaled(&self, factor: &N) -> Linear<N> {
-        Linear::constant(N::from(0)).plus(factor, self)
-    }
-
-    /// `self + factor * other`.
-    pub fn plus(&self, factor: &N, other: &Linear<N>) -> Linear<N> {
-        let mut terms = self.terms.clone();
-        for (term, coefficient) in &other.terms {
-            match terms.binary_search_by_key(term, |(term, _)| *term) {
-                Ok(at) => terms[at].1 = &terms[at].1 + &(factor * coefficient),
-                Err(at) => terms.insert(at, (*term, factor * coefficient)),
-            }
-        }
-        let zero = N::from(0);
-        terms.retain(|(_, coefficient)| *coefficient != zero);
-        Linear { terms, constant: &self.constant + &(factor * &other.constant) }
-    }
-
-    fn as_term(&self) -> Option<Term> {
-        let [(term, coefficient)] = &self.terms[..] else { return None };
-        (*coefficient == N::from(1) && self.constant == N::from(0)).then_some(*term)
-    }
-}
-
 impl Node {
     pub fn is_integer(&self) -> bool {
         match self {
@@ -175,8 +125,8 @@ impl Terms {
 
     pub fn add(&mut self, node: Node) -> Term {
         let alias = match &node {
-            Node::IntegerSum(sum) => sum.as_term(),
-            Node::RealSum(sum) => sum.as_term(),
+            Node::IntegerSum(sum) => sum.as_variable(),
+            Node::RealSum(sum) => sum.as_variable(),
             _ => None,
         };
         if let Some(term) = alias.or_else(|| self.ids.get(&node).copied()) {

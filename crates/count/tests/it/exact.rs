@@ -1,9 +1,9 @@
 //! Counts and volumes of seeded random polytopes, against brute force.
 
 use fastrand::Rng;
+use quod_count::Stop;
 use quod_count::exact::{Counter, Relation, Row, System};
-use quod_count::{Int, Stop};
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 
 use crate::budget;
 

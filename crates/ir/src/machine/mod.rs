@@ -12,7 +12,7 @@ mod numbers;
 mod operations;
 mod thread;
 
-use quod_math::Integer;
+use quod_math::{Integer, Linear};
 use quod_report::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
@@ -117,11 +117,10 @@ pub enum Stop {
     Effect(Effect, Vec<Value>, Span),
     /// A call of a function with no body, or of a closure from outside. Answer with [`Thread::resume_external`].
     External(Option<FunctionId>, Vec<Value>, Span),
-    /// A comparison with holes: `form` (a constant, then each hole's coefficient) against 0. Answer with a
-    /// boolean.
+    /// A comparison with holes: `form` against 0. Answer with a boolean.
     Template {
         comparison: Comparison,
-        form: Vec<Integer>,
+        form: Linear<usize, Integer>,
         span: Span,
     },
     /// Just run on.

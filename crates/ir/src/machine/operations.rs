@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use quod_math::Integer;
 use quod_math::dashu::base::BitTest;
+use quod_math::{Integer, Linear};
 use quod_report::Span;
 
 use super::calls::Purpose;
@@ -219,23 +219,18 @@ impl Thread {
 
 /// Arithmetic on linear forms over the holes. A comparison is the caller's to decide.
 fn template(op: Op, args: &[Value], span: Span) -> Result<Value, Box<Stop>> {
-    let width =
-        args.iter().map(|arg| if let Value::Linear(form) = arg { form.len() } else { 1 }).max().unwrap_or(1);
-    let entry = |arg: &Value, index: usize| match arg {
-        Value::Linear(form) => form[index].clone(),
-        Value::Int(constant) if index == 0 => constant.clone(),
-        _ => Integer::ZERO,
+    let form = |arg: &Value| match arg {
+        Value::Linear(form) => Linear::clone(form),
+        Value::Int(constant) => Linear::constant(constant.clone()),
+        _ => Linear::constant(Integer::ZERO),
     };
-    let form = |at: &dyn Fn(usize) -> Integer| (0..width).map(at).collect::<Vec<_>>();
     let combined = match (op, args) {
-        (Op::Negate, [a]) => form(&|i| -entry(a, i)),
-        (Op::Arithmetic(Arithmetic::Add), [a, b]) => form(&|i| entry(a, i) + entry(b, i)),
+        (Op::Negate, [a]) => form(a).scaled(&Integer::NEG_ONE),
+        (Op::Arithmetic(Arithmetic::Add), [a, b]) => form(a).plus(&Integer::ONE, &form(b)),
         (Op::Arithmetic(Arithmetic::Subtract) | Op::Compare(_), [a, b]) => {
-            form(&|i| entry(a, i) - entry(b, i))
+            form(a).plus(&Integer::NEG_ONE, &form(b))
         }
-        (Op::Arithmetic(Arithmetic::Multiply), [Value::Int(k), a] | [a, Value::Int(k)]) => {
-            form(&|i| k * entry(a, i))
-        }
+        (Op::Arithmetic(Arithmetic::Multiply), [Value::Int(k), a] | [a, Value::Int(k)]) => form(a).scaled(k),
         _ => return Err(stuck(span, "a template that is not linear in its holes")),
     };
     match op {

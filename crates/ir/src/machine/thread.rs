@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use quod_math::Integer;
+use quod_math::Linear;
 use quod_report::{Diagnostic, Span};
 
 use super::calls::Purpose;
@@ -254,18 +254,13 @@ impl Thread {
                 }
             }
             Instruction::Attach => self.restore_cache(world),
-            Instruction::Hole(hole) => {
-                let mut form = vec![Integer::ZERO; machine.program[function].holes.len() + 1];
-                form[hole + 1] = Integer::ONE;
-                self.push(Value::Linear(form.into()), 0);
-            }
+            Instruction::Hole(hole) => self.push(Value::Linear(Linear::of(*hole).into()), 0),
             Instruction::Resource(resource) => {
                 let amount = self.frame().cost.of(*resource);
-                let holes = vec![Integer::ZERO; machine.program[function].holes.len()];
                 let is_measured = matches!(self.settings.checks, Checks::Bounds { .. });
                 self.push(
                     if is_measured {
-                        Value::Linear([amount].into_iter().chain(holes).collect())
+                        Value::Linear(Linear::constant(amount).into())
                     } else {
                         Value::Int(amount)
                     },

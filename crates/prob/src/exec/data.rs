@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use quod_count::Int;
 use quod_ir::machine::FailureKind;
 use quod_ir::{Arithmetic, Comparison, Effect, FloatType, IntType, Math, Op, Tag, Type};
+use quod_math::Int;
 
 use super::{Executor, Step};
 use crate::value::Value;

@@ -1,10 +1,9 @@
 //! Draws, `assume` and `nondet`. A distribution's parameters may depend on earlier draws.
 
 use fastrand::Rng;
-use quod_count::Int;
 use quod_count::sampled::{Ball, Binary, Comparison, Law, Linear, Unary};
 use quod_ir::{Arithmetic, Effect, Float, IntType, Op};
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 
 use super::reals::Function::{One, Two};
 use super::{Executor, Menu, Mode, Pause, Step, integers};

@@ -3,9 +3,9 @@
 //! A question about them is answered only if its answer is the same throughout their enclosures. A sampled run that
 //! meets any other is run again, on the same draws and with more precision.
 
-use quod_count::Int;
 use quod_count::sampled::{Ball, Binary, Comparison, Linear, Node, Precision, Real, Unary};
 use quod_ir::{Float, IntType, Op, Type};
+use quod_math::Int;
 
 use super::reals::{Form, Function, function};
 use super::{Executor, Mode, Step};

@@ -3,10 +3,9 @@
 
 use std::sync::Arc;
 
-use quod_count::Int;
 use quod_count::sampled::{Atom, Comparison, Linear, Node};
 use quod_ir::{IntType, Tag, Type};
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 
 use super::{Executor, Mode, Pause, Step, probe};
 use crate::space::{Domain, Split};

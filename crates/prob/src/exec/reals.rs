@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use quod_count::Int;
 use quod_count::sampled::{Atom, Binary, Comparison, Linear, Node, Real, Term, Unary, fraction_bits};
 use quod_ir::{Arithmetic, Float, FloatType, IntType, Math, Op};
-use quod_math::Rational;
 use quod_math::dashu::base::Abs;
+use quod_math::{Int, Rational};
 
 use super::nonfinite::{cancelled, is_finite, may_be_infinite, may_be_nan, may_both_be_infinite, may_clash};
 use super::{Executor, Mode, Step, integers};

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use quod_count::Int;
 use quod_count::sampled::Comparison;
 use quod_ir::Tag;
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 
 use super::{Executor, Step, integers};
 use crate::value::Value;

@@ -1,11 +1,10 @@
 //! Terms and values at one point, for sampling the rest of a path and for examples.
 
 use fastrand::Rng;
-use quod_count::Int;
 use quod_count::sampled::{
     Atom, Ball, Binary, IntegerOp, Linear, Node, Number, Precision, Real, Term, Terms,
 };
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 use rustc_hash::FxHashMap;
 
 use super::draw::coefficient;

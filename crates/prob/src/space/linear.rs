@@ -2,8 +2,8 @@
 
 use quod_count::exact::{Counter, Relation, Row, System};
 use quod_count::sampled::{Atom, Comparison, Linear, Node, Term, Terms};
-use quod_count::{Budget, Int, Stop};
-use quod_math::Rational;
+use quod_count::{Budget, Stop};
+use quod_math::{Int, Rational};
 use rustc_hash::FxHashMap;
 
 use super::{Domain, Factor};

@@ -15,9 +15,8 @@ use std::sync::Arc;
 
 pub use draw::{Drawn, TRIES_BY_REJECTION, ratio_of_uniforms};
 pub use evaluate::Point;
-use quod_count::Int;
 use quod_count::sampled::{Atom, Clause, Ends, Law, Tape, Terms, TooWide};
-use quod_math::{Interval, Rational};
+use quod_math::{Int, Interval, Rational};
 pub use solver::{Method, Solver, Split};
 
 use crate::mass::{Gate, Mass};

@@ -1,8 +1,7 @@
 //! The least and greatest value of a form in a space's box, which settle most conditions without a count.
 
-use quod_count::Int;
 use quod_count::sampled::{IntegerOp, Linear, Node, Term};
-use quod_math::Rational;
+use quod_math::{Int, Rational};
 use rustc_hash::FxHashMap;
 
 use super::{Domain, Solver, Space};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quod_math::Integer;
+use quod_math::{Integer, Linear};
 
 use super::{Node, Sort, Term, Terms};
 
@@ -23,33 +23,27 @@ impl Terms {
         self.intern(Node::Parameter(index), Sort::Int)
     }
 
-    /// The constant and the summands of any integer term.
-    pub fn as_sum(&self, term: Term) -> (Integer, Vec<(Term, Integer)>) {
+    /// Any integer term as a sum.
+    pub fn as_sum(&self, term: Term) -> Linear<Term, Integer> {
         match &self[term] {
-            Node::Int(value) => (value.clone(), vec![]),
-            Node::Sum(constant, summands) if summands.len() <= MAX_FLATTENED_SUMMANDS => {
-                (constant.clone(), summands.clone())
-            }
-            _ => (Integer::ZERO, vec![(term, Integer::ONE)]),
+            Node::Int(value) => Linear::constant(value.clone()),
+            Node::Sum(sum) if sum.terms.len() <= MAX_FLATTENED_SUMMANDS => sum.clone(),
+            _ => Linear::of(term),
         }
     }
 
     pub fn sum(&mut self, parts: impl IntoIterator<Item = (Term, Integer)>) -> Term {
-        let mut total = Integer::ZERO;
-        let mut summands: BTreeMap<Term, Integer> = BTreeMap::new();
+        let (mut summands, mut constant) = (vec![], Integer::ZERO);
         for (part, factor) in parts {
-            let (constant, inner) = self.as_sum(part);
-            total += constant * &factor;
-            inner
-                .into_iter()
-                .for_each(|(term, coefficient)| *summands.entry(term).or_default() += coefficient * &factor);
+            let inner = self.as_sum(part);
+            constant += inner.constant * &factor;
+            summands.extend(inner.terms.into_iter().map(|(term, coefficient)| (term, coefficient * &factor)));
         }
-        let summands: Vec<_> =
-            summands.into_iter().filter(|(_, coefficient)| !coefficient.is_zero()).collect();
-        match &summands[..] {
-            [] => self.int(total),
-            [(only, coefficient)] if coefficient.is_one() && total.is_zero() => *only,
-            _ => self.intern(Node::Sum(total, summands), Sort::Int),
+        let sum = Linear::new(summands, constant);
+        match sum.as_variable() {
+            Some(only) => only,
+            None if sum.terms.is_empty() => self.int(sum.constant),
+            None => self.intern(Node::Sum(sum), Sort::Int),
         }
     }
 
@@ -71,7 +65,7 @@ impl Terms {
     pub fn multiply(&mut self, a: Term, b: Term) -> Term {
         use quod_math::dashu::base::BitTest;
         let monomials = |term: Term| {
-            let (constant, summands) = self.as_sum(term);
+            let Linear { constant, terms: summands } = self.as_sum(term);
             let factors =
                 |term| if let Node::Product(factors) = &self[term] { factors.clone() } else { vec![term] };
             let constant = (!constant.is_zero()).then(|| (vec![], constant));
@@ -136,7 +130,7 @@ impl Terms {
         match self[term].clone() {
             _ if !self.is_parametric(term) => _ = parts.insert(None, term),
             Node::Parameter(index) => _ = parts.insert(Some(index), self.int(1)),
-            Node::Sum(constant, summands) => {
+            Node::Sum(Linear { constant, terms: summands }) => {
                 parts.insert(None, self.int(constant));
                 for (summand, coefficient) in summands {
                     for (key, part) in self.split(summand)? {

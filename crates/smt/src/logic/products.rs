@@ -175,7 +175,7 @@ impl Products {
     /// The problem's own comparisons among the variables, each the way that the model has it.
     fn stated(&self, terms: &Terms, values: &FxHashMap<Term, Integer>) -> Vec<Polynomial> {
         let as_true = |&side: &Term| {
-            let (constant, summands) = terms.as_sum(side);
+            let quod_math::Linear { constant, terms: summands } = terms.as_sum(side);
             let value = summands.iter().try_fold(constant.clone(), |sum, (x, k)| {
                 self.variables.contains(x).then(|| sum + k * &values[x])
             })?;

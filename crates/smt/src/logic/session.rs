@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use quod_math::Integer;
+use quod_math::{Integer, Linear};
 use quod_report::Deadline;
 use rustc_hash::FxHashMap;
 
@@ -277,7 +277,9 @@ impl Display for Definition<'_> {
         let head: &dyn Display = match node {
             Node::Bool(value) => return value.fmt(f),
             Node::Int(value) => return Number(value).fmt(f),
-            Node::Sum(constant, summands) => return Summed(terms, constant, summands).fmt(f),
+            Node::Sum(Linear { constant, terms: summands }) => {
+                return Summed(terms, constant, summands).fmt(f);
+            }
             Node::AtMostZero(term) => return write!(f, "(<= {} 0)", Name(terms, *term)),
             Node::Divide(term, divisor) => return write!(f, "(div {} {divisor})", Name(terms, *term)),
             Node::Parameter(_) => &"parameter",

@@ -2,7 +2,7 @@
 
 use std::ops::Index;
 
-use quod_math::Integer;
+use quod_math::{Integer, Linear};
 use rustc_hash::FxHashMap;
 
 use super::arithmetic::MAX_FLATTENED_SUMMANDS;
@@ -44,7 +44,7 @@ pub enum Node {
     Equal([Term; 2]),
     AtMostZero(Term),
     /// A constant, and multiples of distinct terms that are not sums.
-    Sum(Integer, Vec<(Term, Integer)>),
+    Sum(Linear<Term, Integer>),
     Product(Vec<Term>),
     /// By a positive constant, rounding down.
     Divide(Term, Integer),
@@ -73,7 +73,7 @@ impl Node {
             | Node::Select(_, _, only) => (std::slice::from_ref(only), &[]),
             Node::Ite(all) => (all, &[]),
             Node::Equal(all) => (all, &[]),
-            Node::Sum(_, scaled) => (&[], scaled),
+            Node::Sum(sum) => (&[], &sum.terms),
         };
         plain.iter().copied().chain(scaled.iter().map(|(term, _)| *term))
     }
@@ -144,7 +144,7 @@ impl Terms {
             }
             _ => (1, matches!(node, Node::Construct(..))),
         };
-        let is_short_sum = matches!(&node, Node::Sum(_, all) if all.len() <= MAX_FLATTENED_SUMMANDS);
+        let is_short_sum = matches!(&node, Node::Sum(sum) if sum.terms.len() <= MAX_FLATTENED_SUMMANDS);
         let name = (!parametric && !is_short_sum && !node.is_leaf()).then_some(self.names);
         self.names += u32::from(name.is_some());
         self.interned.insert(node.clone(), term);

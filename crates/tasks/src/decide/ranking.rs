@@ -5,7 +5,7 @@
 //! that exceed its initial value. Linear programs propose both, and `falling` and `excludes` check them in integers.
 
 use quod_math::dashu::base::Gcd;
-use quod_math::lp::{Optimum, Row, minimise};
+use quod_math::lp::{Constraint, Form, Optimum, minimise};
 use quod_math::{Natural, Rational};
 use quod_nets::{Net, Rule};
 use quod_report::Deadline;
@@ -64,13 +64,15 @@ fn solve(
     least_sum: bool,
     deadline: &Deadline,
 ) -> Option<Weights> {
-    let row = |amounts: &Weights, bound: i8| Row {
-        coefficients: places.iter().map(|&place| weigh(amounts, [(place, 1)]).into()).collect(),
-        bound: bound.into(),
+    let row = |amounts: &Weights, slack: i8| {
+        let terms = places.iter().map(|&place| weigh(amounts, [(place, 1)]).into()).enumerate();
+        Constraint::AtMostZero(Form::new(terms, slack.into()))
     };
-    let rows: Vec<Row> = rows.iter().map(|amounts| row(amounts, 0)).chain([row(strict, -1)]).collect();
-    let objective = vec![Rational::from(u8::from(least_sum)); places.len()];
-    let Ok(Optimum::At { point, .. }) = minimise(&objective, &rows, deadline) else { return None };
+    let rows: Vec<_> = rows.iter().map(|amounts| row(amounts, 0)).chain([row(strict, 1)]).collect();
+    let objective = Form::new((0..places.len()).map(|at| (at, u8::from(least_sum).into())), Rational::ZERO);
+    let Ok(Optimum::At { point, .. }) = minimise(places.len(), &objective, &rows, deadline) else {
+        return None;
+    };
     let scale =
         point.iter().fold(Natural::ONE, |all, x| &all / (&all).gcd(x.denominator()) * x.denominator());
     let whole =

@@ -4,10 +4,9 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Add, AddAssign, Mul, Neg, Sub};
 
-use quod_math::dashu::base::{BitTest, Gcd};
-use quod_math::{Integer, Rational};
+use dashu::base::{BitTest, Gcd};
 
-use crate::{Budget, Stop};
+use crate::{Integer, Rational};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Int(Repr);
@@ -148,14 +147,6 @@ impl Int {
             };
         }
         ((a.big() * b.big() - c.big() * d.big()) / divisor.big()).into()
-    }
-
-    /// `n` choose `k`, for `n >= 0`.
-    pub fn binomial(n: &Int, k: usize, budget: &mut Budget) -> Result<Int, Stop> {
-        (0..k as i64).try_fold(Int::ONE, |product, i| {
-            budget.watch(product.cost())?;
-            Ok((product * (n - i)).quotient(&Int::from(i + 1)))
-        })
     }
 }
 
