@@ -87,6 +87,10 @@ impl Module {
             return without_arguments(outer.unwrap_or(own)).into();
         }
         let path = demangle(subprogram.text("linkageName"));
+        // The constructors of a lambda have no name.
+        if own.is_empty() {
+            return path;
+        }
         let owner = match scope {
             Some(scope) if scope.kind == "DICompositeType" => scope.text("name"),
             // A trait's method is `<Type as Trait>::method`.

@@ -241,8 +241,13 @@ impl<'p> Machine<'p> {
         found.map_or_else(|| unknown("writing to a file is not supported"), Ok)
     }
 
-    /// A variable that no module defines. Only the standard streams have contents.
+    /// A variable that no module defines. Only the standard streams, and the flag that `std::shared_ptr` reads, have
+    /// contents.
     pub(in crate::interpret) fn external_variable(&mut self, name: &'p str) -> Step<Value> {
+        if name == "__libc_single_threaded" {
+            let flag = self.memory.allocate(1, 1, Origin::Global(name))?;
+            return self.write_bytes(&flag, &[1]).map(|()| flag);
+        }
         let opaque = self.memory.allocate(0, 1, Origin::External(name))?;
         let Some(stream) = ["stdout", "stderr"].iter().position(|known| *known == name) else {
             return Ok(opaque);
