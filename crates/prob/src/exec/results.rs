@@ -56,12 +56,18 @@ impl Executor<'_> {
         let bin =
             self.bisect(Int::ZERO, Int::from(edges.len() as i64), below)?.small().expect("it is an index")
                 as usize;
+        // NaN is below no edge, so it would pass for a large number.
+        if bin == edges.len()
+            && !is_integer
+            && !self.compare_floats(&Value::float(f64::NEG_INFINITY), Comparison::AtMost, result)?
+        {
+            return Ok((bin as i128 + 1, "NaN".into()));
+        }
         let shown =
             |edge: &Rational| if is_integer { edge.to_string() } else { edge.to_f64().value().to_string() };
         let label = match (bin.checked_sub(1).map(|at| shown(&edges[at])), edges.get(bin).map(shown)) {
             (Some(from), Some(to)) => format!("{from} until {to}"),
-            (Some(from), None) if is_integer => format!("{from} or more"),
-            (Some(from), None) => format!("not below {from}"),
+            (Some(from), None) => format!("{from} or more"),
             (None, to) => format!("below {}", to.unwrap_or_default()),
         };
         Ok((bin as i128, label))

@@ -141,3 +141,23 @@ fn examples_with_reals_may_have_inputs_choices_and_tasks() {
     let greatest = analyse(members, &Options::default()).remove(1);
     assert!(greatest.fields["failures"][0]["example"].is_object(), "{greatest:?}");
 }
+
+#[test]
+fn nan_has_a_row_of_its_own_in_a_distribution() {
+    for (result, nan, infinite) in [
+        ("sqrt(uniform(-1, 3))", 0.25, 0.0),
+        ("sqrt(uniformInt(-1000000, 2999999))", 0.25, 0.0),
+        ("uniformInt(0, 3) / 0.0", 0.25, 0.75),
+        ("floor(uniform(0, 4)) / 0.0", 0.25, 0.75),
+        ("uniform(0, 1) + 1.0 / 0.0", 0.0, 1.0),
+    ] {
+        let options = Options { distribution: true, precision: 0.2, ..Options::default() };
+        let success = analyse(&format!("def main(): Double = {result}"), &options).remove(1);
+        let rows = success.fields["distribution"].as_array().unwrap();
+        for (label, truth) in [("NaN", nan), ("or more", infinite)] {
+            let row = rows.iter().find(|row| row["value"].as_str().unwrap().ends_with(label));
+            let estimate = row.map_or(0.0, |row| row["estimate"].as_f64().unwrap());
+            assert!((estimate - truth).abs() < 0.1, "{result}: {rows:?}");
+        }
+    }
+}
