@@ -92,18 +92,21 @@ impl Refuter<'_> {
         }
     }
 
-    /// Whether each closure in the arguments has a way to `function`.
+    /// Whether each closure in the arguments has a way to `function`, and its type parameters have enough values.
     fn could_arrive(&self, function: FunctionId, input: &Input) -> bool {
         let is_stranger = |&(position, lambda): &(usize, FunctionId)| {
             input.args[position].as_object().is_some_and(|object| object.tag == Tag::Closure(lambda))
         };
         let (mut pending, mut lambdas) = (Vec::from_iter(&input.args), FxHashSet::default());
+        let mut names: FxHashSet<u64> = FxHashSet::default();
         while let Some(value) = pending.pop() {
+            names.extend(if let Value::Name(name) = value { Some(name) } else { None });
             let Some(object) = value.as_object() else { continue };
             pending.extend(&object.fields);
             lambdas.extend(if let Tag::Closure(lambda) = object.tag { Some(lambda) } else { None });
         }
-        !self.subject.strangers_to(function).iter().any(is_stranger)
+        (names.len() <= 1 || !self.subject.program[function].attributes.bounded_types)
+            && !self.subject.strangers_to(function).iter().any(is_stranger)
             && lambdas.into_iter().all(|lambda| self.subject.could_bring(lambda, function))
     }
 

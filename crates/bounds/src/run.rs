@@ -7,7 +7,7 @@ use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_
 use quod_report::{Deadline, Finding, Run, Sources, Verdict};
 
 use crate::Options;
-use crate::wording::{TABLES, costs};
+use crate::wording::{EQUAL_CLOSURES, TABLES, compares_closures, costs};
 
 /// `arguments` takes no parameters, and returns a tuple of the arguments of `function`.
 pub fn run(
@@ -45,6 +45,13 @@ pub fn run(
         call = show_call(program, function, &args);
         runner.finish(function, args)
     });
+    let mut compares = false;
+    let roots = program[function].exprs().chain(program[arguments].exprs());
+    quod_ir::CallGraph::new(program).explore(program, roots, |expr| {
+        compares |= compares_closures(program, expr);
+        true
+    });
+    finding.assumptions.extend(compares.then(|| EQUAL_CLOSURES.into()));
     match outcome {
         Ok((value, cost)) => {
             let result = show_value(program, &runner.world.arrays, &value);

@@ -22,6 +22,16 @@ use crate::subject::Subject;
 /// `@memoize` is only a mark to scalac, so a cost that counts on hits needs a table that the user writes.
 pub const TABLES: &str = "each @memoize function has a table";
 
+/// The JVM compares closures by identity.
+pub const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal";
+
+pub fn compares_closures(program: &Program, expr: &Expr) -> bool {
+    let ExprKind::Op(Op::Compare(_), operands) = &expr.kind else { return false };
+    let ctors = program.data_within(&operands[0].ty).into_iter().flat_map(|data| &program[data].constructors);
+    let fields = ctors.flat_map(|&ctor| &program[ctor].fields).map(|field| &field.ty);
+    fields.chain([&operands[0].ty]).any(|ty| matches!(ty, Type::Function(_)))
+}
+
 /// The source text on one line, without comments.
 fn squeezed(text: &str) -> String {
     text.lines()
@@ -105,7 +115,8 @@ impl<'a> Wording<'a> {
             let applies = |assumption: &&String| {
                 let is_bound = !["contract", "termination"].contains(&property);
                 status.is_proved() && (is_bound || **assumption != TABLES)
-                    || finding.verdict == Verdict::Refuted && *assumption == "shared-lazy-vals"
+                    || finding.verdict == Verdict::Refuted
+                        && ["shared-lazy-vals", EQUAL_CLOSURES].contains(&assumption.as_str())
             };
             finding.assumptions = assumptions.iter().filter(applies).cloned().collect();
             Finding { seconds: outcome.seconds, ..finding }
@@ -342,6 +353,7 @@ impl<'a> Wording<'a> {
             }
             let is_lazy = |ty: &Type| matches!(ty, &Type::Data(data) if program[data].constructors.iter().any(|&ctor| program[ctor].has_identity));
             let mut note = |expr: &Expr| {
+                all.extend(compares_closures(program, expr).then(|| EQUAL_CLOSURES.into()));
                 let assumption = match &expr.kind {
                     ExprKind::Op(Op::Apply, operands) if subject.open_types.contains(&operands[0].ty) => {
                         "closures from outside are pure and return"

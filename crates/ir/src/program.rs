@@ -221,6 +221,8 @@ pub struct Attributes {
     pub needs_table: bool,
     /// It counts the elements of a list without wrapping, where the source counts them in an `Int`.
     pub sizes_fit: bool,
+    /// A type parameter has an upper bound, so it may have just one value.
+    pub bounded_types: bool,
     /// It belongs to its module itself, not to a class or a function there, so a call initialises the module.
     /// For an initialiser: so does a read of its global.
     pub uses_module: bool,

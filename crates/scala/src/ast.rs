@@ -26,7 +26,6 @@ pub struct Unit {
     pub members: Vec<Member>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "most members are definitions")]
 pub enum Member {
     Import(Import),
     /// A class, a trait or an object.
@@ -90,6 +89,7 @@ pub struct Class {
     pub kind: ClassKind,
     pub name: Name,
     pub type_params: Vec<Name>,
+    pub bounds: Bounds,
     pub fields: Vec<Param>,
     pub parents: Vec<Type>,
     pub members: Vec<Member>,
@@ -129,13 +129,16 @@ pub struct Def {
     pub requires: usize,
 }
 
-/// What is kept of the bounds on type parameters. The others only narrow which programs are valid.
+pub const REPEATED: &str = "a repeated parameter";
+
+/// What is kept of the bounds on type parameters.
 #[derive(Clone, Default)]
 pub struct Bounds {
     /// `B` and `A`, for each `B >: A`.
     pub lower: Vec<(String, String)>,
     /// A context bound or a view bound, which stands for an implicit parameter.
     pub has_evidence: bool,
+    pub has_upper: bool,
 }
 
 #[derive(Clone)]

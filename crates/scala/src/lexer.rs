@@ -98,7 +98,12 @@ pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
             _ if rest.starts_with("/*") => {
                 (None, block_comment(rest).ok_or_else(|| error("this comment never ends".into()))?)
             }
-            _ => token(rest, first).map(|(kind, length)| (Some(kind), length)).map_err(error)?,
+            _ if is_operator(first)
+                && tokens.last().is_some_and(|last: &Token| [".", "def"].contains(&last.text)) =>
+            {
+                (Some(Kind::Operator), operator(rest))
+            }
+            _ => token(rest, first, 0).map(|(kind, length)| (Some(kind), length)).map_err(error)?,
         };
         let lexeme = &rest[..length];
         if let Some(offset) = escape_that_matters(lexeme, kind, rest) {
@@ -156,6 +161,7 @@ fn escape_that_matters(lexeme: &str, kind: Option<Kind>, rest: &str) -> Option<u
         None if lexeme.starts_with("//") => Some("\n\r\x1a"),
         None => Some("*/\x1a"),
         Some(Kind::Text) if lexeme.starts_with('\'') => Some("\\"),
+        Some(Kind::Text) if lexeme.starts_with('"') => Some("\"\\"),
         Some(Kind::Text) => Some("\"\\${}"),
         Some(_) => None,
     };
@@ -168,12 +174,12 @@ fn escape_that_matters(lexeme: &str, kind: Option<Kind>, rest: &str) -> Option<u
     })
 }
 
-fn token(rest: &str, first: char) -> Result<(Kind, usize), String> {
+fn token(rest: &str, first: char, depth: usize) -> Result<(Kind, usize), String> {
     let starts_fraction = first == '.' && rest[1..].starts_with(|c: char| c.is_ascii_digit());
     Ok(match first {
         _ if first.is_ascii_digit() || starts_fraction => (Kind::Number, number(rest)),
         '(' | ')' | '[' | ']' | '{' | '}' | ',' | ';' | '.' => (Kind::Keyword, 1),
-        '"' => (Kind::Text, string(rest, false).ok_or("this string never ends")?),
+        '"' => (Kind::Text, string(rest, "", depth).ok_or("this string never ends")?),
         '\'' => (Kind::Text, character(rest)),
         '`' => (
             Kind::Quoted,
@@ -183,16 +189,18 @@ fn token(rest: &str, first: char) -> Result<(Kind, usize), String> {
                 .ok_or("this backquote is never closed")?
                 + 2,
         ),
-        // A hole stands alone, so that `?*n` and `<=?` mean what they seem to.
-        '?' => (Kind::Word, if rest.starts_with("???") { 3 } else { 1 }),
-        _ if is_operator(first) => (Kind::Operator, operator(rest)),
+        _ if is_operator(first) => operator_or_hole(&rest[..operator(rest)]),
         _ if is_letter(first) => {
             let mut length = span_of(rest, |c| is_letter(c) || c.is_numeric());
             if length > 1 && rest[..length].ends_with('_') {
                 length += operator(&rest[length..]);
             }
             match rest[length..].starts_with('"') && !KEYWORDS.contains(&&rest[..length]) {
-                true => (Kind::Text, length + string(&rest[length..], true).ok_or("this string never ends")?),
+                true => (
+                    Kind::Text,
+                    length
+                        + string(&rest[length..], &rest[..length], depth).ok_or("this string never ends")?,
+                ),
                 false => (Kind::Word, length),
             }
         }
@@ -201,13 +209,33 @@ fn token(rest: &str, first: char) -> Result<(Kind, usize), String> {
     })
 }
 
+/// A hole stands alone beside the operators of a bound, so that `?*n` and `<=?` mean what they seem to.
+fn operator_or_hole(run: &str) -> (Kind, usize) {
+    const BESIDE: [&str; 15] =
+        ["", "+", "-", "*", "/", "<", "<=", "<=-", ">", ">=", "==", "!=", "&&", "||", "==>"];
+    let is_beside = |before: &str, after: &str| {
+        run.len() < 16
+            && BESIDE.contains(&before)
+            && after.split('?').all(|part| BESIDE.contains(&part))
+            && !run.contains("??")
+            && !after.starts_with('>')
+    };
+    match run.split_once('?') {
+        _ if run == "???" => (Kind::Word, 3),
+        Some(("", after)) if is_beside("", after) || [">", ">="].contains(&after) => (Kind::Word, 1),
+        Some((before, after)) if is_beside(before, after) => (Kind::Operator, before.len()),
+        _ => (Kind::Operator, run.len()),
+    }
+}
+
 fn is_letter(c: char) -> bool {
     c.is_alphabetic() || c == '_' || c == '$'
 }
 
 fn is_operator(c: char) -> bool {
     // The range has Unicode's arrows, and its mathematical and other symbols.
-    "!#%&*+-/:<=>@\\^|~¬±×÷".contains(c) || ('\u{2190}'..='\u{2bff}').contains(&c) && !c.is_alphanumeric()
+    "!#%&*+-/:<=>?@\\^|~¦©¬®°±×÷".contains(c)
+        || ('\u{2100}'..='\u{2bff}').contains(&c) && !c.is_alphanumeric()
 }
 
 fn span_of(text: &str, test: impl Fn(char) -> bool) -> usize {
@@ -257,28 +285,45 @@ fn block_comment(rest: &str) -> Option<usize> {
     }
 }
 
-fn string(rest: &str, interpolated: bool) -> Option<usize> {
-    if let Some(inside) = rest.strip_prefix("\"\"\"") {
-        let end = inside.find("\"\"\"")?;
-        return Some(3 + end + span_of(&inside[end..], |c| c == '"'));
-    }
-    let bytes = rest.as_bytes();
-    let (mut at, mut braces) = (1, 0);
+/// `interpolator` is the word before the quote, if any. `depth` counts the strings that this one is spliced into.
+fn string(rest: &str, interpolator: &str, depth: usize) -> Option<usize> {
+    let is_triple = rest.starts_with("\"\"\"");
+    let mut at = if is_triple { 3 } else { 1 };
     loop {
-        match *bytes.get(at)? {
-            b'\\' => at += 1,
-            b'{' if braces > 0 || interpolated && bytes[at - 1] == b'$' => braces += 1,
-            b'}' if braces > 0 => braces -= 1,
-            b'"' if braces == 0 => return Some(at + 1),
-            b'\n' if braces == 0 => return None,
-            _ => {}
-        }
-        at += 1;
+        at += match rest.as_bytes().get(at..)? {
+            [] => return None,
+            [b'"', b'"', b'"', ..] if is_triple => return Some(at + span_of(&rest[at..], |c| c == '"')),
+            [b'"', ..] if !is_triple => return Some(at + 1),
+            [b'\n', ..] if !is_triple => return None,
+            [b'\\', b'"' | b'\\', ..] if !is_triple && interpolator != "raw" => 2,
+            [b'$', b'$', ..] if !interpolator.is_empty() => 2,
+            [b'$', b'{', ..] if !interpolator.is_empty() => 1 + splice(&rest[at + 1..], depth + 1)?,
+            _ => 1,
+        };
     }
+}
+
+/// The code in braces after a `$`.
+fn splice(code: &str, depth: usize) -> Option<usize> {
+    const MAX_DEPTH: usize = 100;
+    let (mut at, mut braces) = (0, 0);
+    while depth <= MAX_DEPTH && at < code.len() {
+        let (rest, first) = (&code[at..], code[at..].chars().next()?);
+        braces += i32::from(first == '{') - i32::from(first == '}');
+        at += match first {
+            _ if braces == 0 => return Some(at + 1),
+            _ if first.is_whitespace() => first.len_utf8(),
+            _ if rest.starts_with("//") => line_comment(rest).ok()?,
+            _ if rest.starts_with("/*") => block_comment(rest)?,
+            _ => token(rest, first, depth).ok()?.1,
+        };
+    }
+    None
 }
 
 fn character(rest: &str) -> usize {
     let content = if rest[1..].starts_with('\\') { 2..8 } else { 1..2 };
     let closing = rest.char_indices().skip(1 + content.start).take(content.len()).find(|&(_, c)| c == '\'');
-    closing.map_or_else(|| 1 + span_of(&rest[1..], is_letter), |(at, _)| at + 1)
+    let symbol = || span_of(&rest[1..], |c| is_letter(c) || c.is_numeric()).max(operator(&rest[1..]));
+    closing.map_or_else(|| 1 + symbol(), |(at, _)| at + 1)
 }

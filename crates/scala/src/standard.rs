@@ -11,7 +11,11 @@ const EVERYWHERE: &str = "\
     Serializable Set Short Singleton StackTraceElement Stream StrictMath String StringBuffer StringBuilder \
     StringContext Symbol System Thread ThreadLocal Throwable Traversable TraversableOnce Triple Unit Vector Void \
     :: +: :+ #:: <:< =:= beans classOf compat concurrent identity implicitly io javax language locally macro \
-    manifest print printf println readInt readLine ref reflect runtime sys util";
+    manifest print printf println readInt readLine ref reflect runtime sys util \
+    ClassManifest Compiler Immutable InheritableThreadLocal Mutable NoManifest OptManifest Package PartiallyOrdered \
+    Readable Responder SecurityManager Specializable ThreadGroup augmentString classManifest com conforms jdk \
+    optManifest org readBoolean readByte readChar readDouble readFloat readLong readShort sun unaugmentString \
+    unwrapString wrapString xml";
 
 /// Of `scala.math`, Leon and `library/quod.scala`, which quod knows without an import.
 const OF_LIBRARIES: &str = "\
@@ -29,6 +33,9 @@ const OF_PRODUCTS: &str = "canEqual copy productArity productElement productIter
 /// What `Predef` and `library/quod.scala` add to every value.
 const OF_ANY_VALUE: &str = "+ -> → * ==> because ensuring fmatch formatted holds in is withState";
 
+/// `Predef` converts each, as in `int2Integer`.
+const PRIMITIVES: &str = "boolean byte char character double float int integer long short";
+
 fn has(names: &str, word: &str) -> bool {
     names.split_whitespace().any(|name| name == word)
 }
@@ -38,6 +45,10 @@ pub fn is_standard(word: &str) -> bool {
     has(EVERYWHERE, word)
         || has(OF_LIBRARIES, word)
         || ["Exception", "Error"].iter().any(|end| word.ends_with(end))
+        || ["Wrapper", "ArrayOps"]
+            .iter()
+            .any(|end| word.ends_with(end) && word.starts_with(char::is_lowercase))
+        || word.split_once('2').is_some_and(|(from, _)| has(PRIMITIVES, &from.to_lowercase()))
         || ["Function", "Product", "Tuple"].into_iter().any(is_numbered)
 }
 

@@ -58,6 +58,10 @@ impl Ty {
         }
     }
 
+    pub fn holds_unit(&self) -> bool {
+        *self == Ty::Unit || !matches!(self, Ty::Function(_)) && self.parts().iter().any(Ty::holds_unit)
+    }
+
     pub fn is_numeric(&self) -> bool {
         matches!(self, Ty::Int(_) | Ty::Float(_))
     }

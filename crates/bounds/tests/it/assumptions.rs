@@ -96,3 +96,36 @@ fn a_method_is_not_proved_past_the_start_of_its_own_object() {
     );
     assert!(check("require(2 > 1); def f = 1").all_proved().get("f", "contract").assumptions.is_empty());
 }
+
+#[test]
+fn an_open_trait_with_no_case_yet_is_listed_too() {
+    let findings = check(
+        "sealed trait Top; trait Open extends Top; case class Only() extends Top
+        def f(t: Top): Boolean = t match { case Only() => true }",
+    );
+    assert_eq!(findings.all_proved().get("f", "contract").assumptions, ["`Open` has no other subclass"]);
+}
+
+#[test]
+fn a_result_that_compares_closures_says_how() {
+    let findings = check(
+        "def id(n: BigInt) = n; def delay(n: BigInt): () => BigInt = () => id(n)
+        def same(n: BigInt) = (delay(n) == delay(n)).holds
+        def differs(n: BigInt) = (Some(delay(n)) != Some(delay(n))).holds",
+    );
+    for name in ["same", "differs"] {
+        let listed = &findings.get(name, "contract").assumptions;
+        assert_eq!(listed, &["closures of one function on equal values are equal"]);
+    }
+}
+
+#[test]
+fn a_type_under_a_bound_may_have_one_value() {
+    check(
+        "case object One
+        def same[T <: One.type](a: T, b: T) = (a == b).holds
+        def divide[T <: One.type](a: T, n: BigInt) = 1 / n",
+    )
+    .is("same", "contract", Unknown, "")
+    .is("divide", "contract", Refuted, "zero");
+}

@@ -271,3 +271,25 @@ fn a_lazy_value_that_a_contract_forces_acts_once() {
         );
     }
 }
+
+#[test]
+fn an_object_starts_where_the_jvm_starts_it() {
+    for (members, expected) in [
+        ("object O { n += 1; final val X = 1.toLong }; def f = { O.X; n }", "returns 1"),
+        ("object O { n += 1; final val X = () }; def f = { O.X; n }", "returns 1"),
+        ("object O { n += 1; final val X = true && false }; def f = { O.X; n }", "returns 0"),
+        ("case class P()\n\n{ n = 1 }\ndef f = n", "returns 1"),
+        ("object O { final val X = 1 / 0; def g = 1 }; def f = O.g", "division by zero"),
+        ("object O { val z = 1 / List(0).head; @inline def g = 1 }; def f = O.g", "division by zero"),
+        ("object O { val a = BigInt(1) + null; def g = 1 }; def f = O.g", "not supported"),
+    ] {
+        let mut sources = quod_report::Sources::default();
+        let file = sources.add("test.scala", format!("object Test {{ var n = 0; {members} }}"));
+        let call = sources.add("call", "f");
+        let (program, call) = quod_scala::compile_call(&mut sources, &[file], call).unwrap();
+        let run = quod_report::Run { timeout: std::time::Duration::MAX, ..Default::default() };
+        let finding =
+            quod_bounds::run(&sources, &program, [call.arguments, call.function], &Default::default(), &run);
+        assert!(format!("{finding:?}").contains(expected), "{members}: {finding:?}");
+    }
+}

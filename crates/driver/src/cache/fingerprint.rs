@@ -179,6 +179,7 @@ impl Writer<'_> {
             parent,
             needs_table,
             sizes_fit,
+            bounded_types,
             uses_module,
             on_demand,
             supported_from,
@@ -194,6 +195,7 @@ impl Writer<'_> {
             trace_induct,
             needs_table,
             sizes_fit,
+            bounded_types,
         ));
         self.functions(parent.as_slice());
         self.put((uses_module, on_demand, supported_from));

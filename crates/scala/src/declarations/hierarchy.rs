@@ -58,6 +58,14 @@ impl<'a> Declarations<'a> {
             "==" | "!=" | "eq" | "ne" if self.signature(def).iter().any(|(ty, _)| *ty == "BigInt") => {
                 format!("an own `{}` on a `BigInt`", name.text)
             }
+            // The choice between it and that one rests on exact types, where quod may have a parent.
+            "==" | "!="
+                if self[def].class.is_some_and(|class| {
+                    self[class].parent.is_some() || !is_constructor(self[class].ast)
+                }) =>
+            {
+                format!("an own `{}` in a hierarchy of classes", name.text)
+            }
             // No code that is read can use one that is ignored.
             _ if self[def].ast.kind == DefKind::Var && !self[def].is_ignored() => {
                 "a class with a `var`".into()
@@ -69,7 +77,8 @@ impl<'a> Declarations<'a> {
 
     /// A class or trait of this hierarchy that code in other files can extend.
     pub fn open_class(&self, root: ClassId) -> Option<ClassId> {
-        let mut parents = self[root].constructors.iter().flat_map(|&case| self.ancestors(case).skip(1));
+        let mut parents =
+            self.class_ids().filter(|&class| self[class].root == root && !is_constructor(self[class].ast));
         parents.find(|&class| self[class].public && !self[class].ast.modifiers.sealed)
     }
 

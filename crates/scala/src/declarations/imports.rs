@@ -182,7 +182,8 @@ impl<'a> Declarations<'a> {
         let is_app = |scope: ScopeId| self[scope].object.is_some_and(|object| !object.parents.is_empty());
         name == "args" && self.enclosing(context.scope).any(is_app)
             || self.imports_around(context).any(|opened| {
-                let is_partial = matches!(opened.source, Source::Scope(LIBRARY) | Source::Unknown);
+                let is_partial =
+                    matches!(opened.source, Source::Scope(LIBRARY) | Source::Value(_) | Source::Unknown);
                 let is_open = opened.has_wildcard_for(name) && !opened.starts_with(&["quod"]);
                 is_partial && (is_open || opened.original(name).is_some())
             })

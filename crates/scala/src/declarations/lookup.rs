@@ -154,7 +154,7 @@ impl<'a> Declarations<'a> {
         self[scope].package.unwrap_or(scope)
     }
 
-    pub(super) fn is_accessible(&self, from: ScopeId, term: Term) -> bool {
+    pub fn is_accessible(&self, from: ScopeId, term: Term) -> bool {
         term.definition(self).is_none_or(|definition| self.can_see(from, &definition))
     }
 

@@ -132,6 +132,8 @@ impl<'a> Declarations<'a> {
                 Some((_, primitive)) => expect_args(0).map(|()| primitive.clone()),
                 None if standard::is_standard(name)
                     || path.len() > 1
+                    // As in `Name.type`.
+                    || ty.span != path[0].span && self.terms(context, &path[0]).is_ok_and(|found| !found.0.is_empty())
                     || self.is_foreign(context, &path[0].text) =>
                 {
                     Err(Error::unsupported(ty.span, format!("the type `{name}`")))

@@ -4,7 +4,7 @@ mod early;
 mod patterns;
 mod trial;
 
-use quod_ir::{CallGraph, ExprKind, FunctionId, Op, Program, Type};
+use quod_ir::{Arithmetic, CallGraph, ExprKind, Function, FunctionId, Literal, Op, Program, Type};
 use quod_report::Span;
 
 use crate::ast::{self, Member, TypeKind};
@@ -22,13 +22,7 @@ pub fn check(program: &mut Program, units: &[ast::Unit], inlined: &[FunctionId])
     }
     keep_calls_that_start_an_object(program, &graph, inlined);
     early::refuse_early_uses(program, &graph, inlined);
-    for &id in inlined {
-        if graph.is_stateful(program, id) {
-            let error =
-                Error::unsupported(program[id].span, "`@inline` on a `val` that uses state or has an effect");
-            refuse(program, id, error.hint("remove `@inline`"));
-        }
-    }
+    inlined.iter().for_each(|&id| refuse_eventful_inline(program, &graph, id));
     // With a table its effects would happen once, and on the JVM they happen at each call.
     for id in program.function_ids() {
         if program[id].attributes.needs_table && graph.is_stateful(program, id) {
@@ -42,13 +36,57 @@ pub fn check(program: &mut Program, units: &[ast::Unit], inlined: &[FunctionId])
     refuse_state_behind_unfinished_objects(program, &graph);
 }
 
+/// Whether computing a value may act or throw. With `doubts_matches`, any match may.
+fn is_eventful(program: &Program, graph: &CallGraph, id: FunctionId, doubts_matches: bool) -> bool {
+    let mut found = graph.is_stateful(program, id);
+    graph.explore(program, &program[id].body, |expr| {
+        found |= match &expr.kind {
+            ExprKind::Op(Op::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder), operands) => {
+                !matches!(&operands[1].kind, ExprKind::Literal(Literal::Int(divisor)) if !divisor.is_zero())
+            }
+            ExprKind::Op(Op::Call(callee), _) => !program[*callee].requires.is_empty(),
+            ExprKind::Match(..) => doubts_matches,
+            kind => matches!(kind, ExprKind::Assert(_) | ExprKind::Op(Op::Throw | Op::ArrayGet, _)),
+        };
+        true
+    });
+    found
+}
+
+/// The JVM computes an `@inline val` once, with its object, whether or not it is read.
+fn refuse_eventful_inline(program: &mut Program, graph: &CallGraph, id: FunctionId) {
+    if !is_eventful(program, graph, id, false) {
+        return;
+    }
+    let value = &program[id];
+    let error =
+        Error::unsupported(value.span, "`@inline` on a `val` that uses state, has an effect or may throw")
+            .hint("remove `@inline`");
+    let computes_it = |function: &Function| match value.params.first() {
+        None => function.module == value.module,
+        Some(&this) => function.exprs().any(|root| {
+            root.contains(|expr| {
+                matches!(expr.kind, ExprKind::Op(Op::Construct(_), _)) && expr.ty == value[this].ty
+            })
+        }),
+    };
+    let spoilt =
+        Vec::from_iter(program.function_ids().filter(|&other| other == id || computes_it(&program[other])));
+    spoilt.into_iter().for_each(|other| refuse(program, other, error.clone()));
+}
+
 /// scalac writes out a `final val` that has no written type and is a constant expression, so a read starts no object.
 pub fn detach_constants(program: &mut Program, mut finals: Vec<FunctionId>) {
     finals.sort_by_key(|&id| program[id].span);
     for id in finals {
         let varies = |expr: &quod_ir::Expr| match expr.kind {
-            _ if expr.ty == Type::BIG => true,
+            _ if expr.ty == Type::BIG || expr.ty == Type::Unit => true,
+            ExprKind::Op(Op::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder), ref operands) => {
+                matches!(&operands[1].kind, ExprKind::Literal(Literal::Int(divisor)) if divisor.is_zero())
+            }
             ExprKind::Literal(_)
+            | ExprKind::And(_)
+            | ExprKind::Or(_)
             | ExprKind::Op(Op::Not | Op::Negate | Op::Arithmetic(_) | Op::Compare(_) | Op::Convert, _) => {
                 false
             }
@@ -113,7 +151,8 @@ fn keep_calls_that_start_an_object(program: &mut Program, graph: &CallGraph, inl
     entered.dedup();
     for id in entered.into_iter().filter(|id| !inlined.contains(id)) {
         let acts = |initialiser: FunctionId| {
-            *program[initialiser].result_type() == Type::Unit || graph.is_stateful(program, initialiser)
+            *program[initialiser].result_type() == Type::Unit
+                || is_eventful(program, graph, initialiser, true)
         };
         let starts =
             program.initialised_with(&program[id].module).any(|global| acts(program[global].initialiser));

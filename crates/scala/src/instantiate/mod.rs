@@ -133,8 +133,10 @@ impl<'a> Instantiator<'a> {
             self.program[id].attributes.on_demand = is_unread && self.declarations.is_plain_data(def);
             let def = &self.declarations[def];
             self.program[id].attributes.uses_module = def.class.is_none();
-            let is_final_val =
-                def.ast.modifiers.is_final && def.ast.kind == DefKind::Val && def.ast.result.is_none();
+            let is_final_val = def.ast.modifiers.is_final
+                && def.ast.kind == DefKind::Val
+                && def.ast.result.is_none()
+                && !def.ast.body.as_ref().is_some_and(converts);
             finals.extend((is_final_val && self.program[id].kind == FunctionKind::Initialiser).then_some(id));
             inlined.extend(
                 (def.ast.kind == DefKind::Val && !def.is_stored() && !def.is_memoized()).then_some(id),
@@ -378,4 +380,16 @@ impl<'a> Instantiator<'a> {
 
 fn runaway_types(span: Span) -> Diagnostic {
     Error::unsupported(span, "recursion through ever larger types").diagnostic
+}
+
+/// Whether it has a call such as `toLong`, which quod folds and scalac does not.
+fn converts(expr: &crate::ast::Expr) -> bool {
+    use crate::ast::ExprKind::{Apply, Select};
+    match &expr.kind {
+        Select(inner, name) => {
+            ["toInt", "toLong", "toFloat", "toDouble"].contains(&name.text.as_str()) || converts(inner)
+        }
+        Apply(callee, args) => converts(callee) || args.iter().any(|arg| converts(&arg.value)),
+        _ => false,
+    }
 }

@@ -28,7 +28,13 @@ const HARMLESS: [&str; 5] = [
 impl Parser<'_> {
     /// After the `@`.
     pub(super) fn annotation(&mut self) -> Result<Annotation> {
-        let name = self.path()?.pop().expect("paths are not empty");
+        let name = if self.is("(") {
+            let span = self.peek().span;
+            self.skip();
+            Name { text: "(...)".into(), span: self.since(span) }
+        } else {
+            self.path()?.pop().expect("paths are not empty")
+        };
         let args = if name.text == "maxNodes" && self.is("(") { self.args()? } else { vec![] };
         if self.is("[") {
             self.skip();

@@ -192,7 +192,8 @@ impl Parser<'_> {
                 callee = Expr { kind: ExprKind::TypeApply(Box::new(callee), types), span };
             }
             let args = match right.kind {
-                ExprKind::Tuple(parts) if spreads => parts.into_iter().map(Arg::plain).collect(),
+                ExprKind::Tuple(parts) if spreads => parts.into_iter().map(named_argument).collect(),
+                ExprKind::Assign(..) if spreads => vec![named_argument(right)],
                 _ => vec![Arg::plain(right)],
             };
             left = Expr { kind: ExprKind::Apply(Box::new(callee), args), span };
@@ -400,6 +401,16 @@ impl Parser<'_> {
     }
 }
 
+/// Among the operands of a method, `name = value` is no assignment.
+fn named_argument(operand: Expr) -> Arg {
+    match &operand.kind {
+        ExprKind::Assign(target, value) if let ExprKind::Name(name) = &target.kind => {
+            Arg { name: Some(name.clone()), ..Arg::plain((**value).clone()) }
+        }
+        _ => Arg::plain(operand),
+    }
+}
+
 /// Scala passes a block on the next line as an argument. After these, that cannot be what is meant.
 fn takes_block(callee: &Expr) -> bool {
     let is_check =
@@ -417,15 +428,12 @@ fn starts_expr(token: Token) -> bool {
 /// Section 6.12.3 of the specification.
 fn precedence(operator: Token) -> u8 {
     let text = operator.text;
-    if operator.kind == Kind::Operator
-        && text.ends_with('=')
-        && !text.starts_with('=')
-        && !["<=", ">=", "!="].contains(&text)
-    {
+    let is_symbolic = !text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
+    if is_symbolic && text.ends_with('=') && !text.starts_with('=') && !["<=", ">=", "!="].contains(&text) {
         return 0;
     }
     match text.chars().next() {
-        _ if operator.kind != Kind::Operator => 1,
+        _ if !is_symbolic => 1,
         Some('|') => 2,
         Some('^') => 3,
         Some('&') => 4,
@@ -439,6 +447,6 @@ fn precedence(operator: Token) -> u8 {
 }
 
 /// After any other operator, `(a, b)` is two arguments.
-fn takes_one_operand(operator: &str) -> bool {
+pub fn takes_one_operand(operator: &str) -> bool {
     ["==", "!=", "->", "eq", "ne", "equals", "getOrElse"].contains(&operator)
 }

@@ -264,13 +264,14 @@ impl Parser<'_> {
             return Err(self.expected("`{`").hint("quod reads the syntax of Scala 2, with braces"));
         }
         let mut members = vec![];
-        if self.is("{") && modifiers.has("ignore") {
+        let has_body = self.is("{") && self.peek().line_breaks < 2;
+        if has_body && modifiers.has("ignore") {
             self.skip();
             flaw = Some(Error::unsupported(
                 name.span,
                 format!("using `{}`, which is marked @ignore,", name.text),
             ));
-        } else if self.is("{") {
+        } else if has_body {
             members = self.bracketed("{", |parser| {
                 flaw = flaw.take().or(parser.self_type());
                 parser.members()
@@ -278,7 +279,7 @@ impl Parser<'_> {
             annotations::add_invariant_checks(&mut members);
         }
         let fields = lists.drain(..).next().unwrap_or_default();
-        Ok(Class { modifiers, kind, name, type_params, fields, parents, members, flaw })
+        Ok(Class { modifiers, kind, name, type_params, bounds, fields, parents, members, flaw })
     }
 
     /// Skips `self: T =>` at the start of a class's body.
@@ -315,6 +316,7 @@ impl Parser<'_> {
             }
             while !parser.is(",") && !parser.is("]") {
                 bounds.has_evidence |= parser.is(":") || parser.is_operator("<%");
+                bounds.has_upper |= parser.is("<:");
                 parser.skip();
             }
             Ok(name)

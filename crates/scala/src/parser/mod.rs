@@ -10,6 +10,8 @@ mod unread;
 
 use quod_report::{Diagnostic, FileId, Sources, Span};
 
+pub use expressions::takes_one_operand;
+
 use crate::ast::{Def, DefKind, Import, Name, Type, Unit};
 use crate::error::{Error, Result};
 use crate::lexer::{Kind, Token, escape_error, lex};

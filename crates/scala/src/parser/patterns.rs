@@ -103,8 +103,9 @@ impl Parser<'_> {
             if self.is("[") {
                 self.skip();
             }
-            let is_variable =
-                first.kind == Kind::Word && !first.text.starts_with(char::is_uppercase) && path.len() == 1;
+            let is_variable = first.kind == Kind::Word
+                && first.text.starts_with(|c: char| c.is_lowercase() || c == '_')
+                && path.len() == 1;
             if self.is("(") {
                 PatternKind::Constructor(path, Some(self.list("(", Self::pattern)?))
             } else if is_variable {

@@ -1,7 +1,7 @@
 //! Types.
 
 use super::{Parser, annotations, is_keyword};
-use crate::ast::{Type, TypeKind};
+use crate::ast::{REPEATED, Type, TypeKind};
 use crate::error::Result;
 use crate::lexer::Kind;
 
@@ -25,7 +25,7 @@ impl Parser<'_> {
                     TypeKind::Unsupported("an existential type")
                 } else if parser.is_operator("*") {
                     parser.advance();
-                    TypeKind::Unsupported("a repeated parameter")
+                    TypeKind::Unsupported(REPEATED)
                 } else {
                     first.kind
                 }
@@ -87,6 +87,12 @@ impl Parser<'_> {
             let path = self.path()?;
             if self.eat(".") {
                 self.expect("type")?;
+                if path[path.len() - 1].text.starts_with(char::is_lowercase) {
+                    return Ok(Type {
+                        kind: TypeKind::Unsupported("the type of one value"),
+                        span: self.since(start),
+                    });
+                }
             }
             TypeKind::Named(path, if self.is("[") { self.list("[", Self::ty)? } else { vec![] })
         } else {

@@ -64,6 +64,8 @@ pub(super) fn plain_data(value: &[Token]) -> Option<Vec<Name>> {
         three[1].text == "("
             && (three[0].kind == Kind::Text || [")", "Nil"].contains(&three[0].text) || parses)
     };
-    (value.iter().all(is_data) && !value.windows(3).any(may_throw))
+    let has = |marks: &[&str]| value.iter().any(|token| marks.contains(&token.text));
+    let computes_with_null = has(&["null"]) && has(&["+", "-", "BigInt"]);
+    (value.iter().all(is_data) && !computes_with_null && !value.windows(3).any(may_throw))
         .then(|| value.iter().filter(is_name).map(|&token| name_of(token)).collect())
 }

@@ -25,6 +25,8 @@ pub(super) struct Signature<'a> {
     pub is_final: bool,
     /// scalac sees just these parameters: they are the user's, with no overload and no inherited default.
     pub is_exact: bool,
+    /// It has a `B >: A`, for which scalac may infer a wider type than `A`.
+    pub is_lower_bounded: bool,
     /// The object that computes its default arguments.
     pub owner: Option<ScopeId>,
     /// The call itself does not start that object.
@@ -299,9 +301,14 @@ impl<'a> Typer<'a, '_> {
             // A type that was inferred is still an unknown here.
             let param = &signature.params[index];
             let typed = match param {
+                Ty::Float(_) if signature.is_lower_bounded && self.type_of(&typed).widens_to(param) => {
+                    return Err(Error::untyped(typed.span, "scalac may keep this number's own type"));
+                }
                 Ty::Unknown(_) => self.coerce_to_inferred(typed, param)?,
                 _ if signature.is_exact => self.coerce_to_written(typed, param)?,
-                _ if signature.name == "contains" => self.coerce_to_inferred(typed, param)?,
+                _ if signature.is_lower_bounded || signature.name == "contains" => {
+                    self.coerce_to_inferred(typed, param)?
+                }
                 _ => self.coerce(typed, param)?,
             };
             checked.push((index, typed));

@@ -80,6 +80,7 @@ impl<'a> Typer<'a, '_> {
                     scope: self.context.scope,
                     is_final: true,
                     is_exact: true,
+                    is_lower_bounded: false,
                     owner: None,
                     is_constructor: false,
                 };
@@ -161,6 +162,12 @@ impl<'a> Typer<'a, '_> {
             .filter_map(|term| if let Term::Def(def) = term { Some(*def) } else { None })
             .collect();
         if !defs.is_empty() {
+            if defs.len() < terms.len() && !self.declarations[self.context.scope].sees_all {
+                return Err(Error::unsupported(
+                    name.span,
+                    "a method with the name of an object or a case class",
+                ));
+            }
             return self.call(&defs, None, name, site);
         }
         let apply = |term: &Term| {
@@ -207,6 +214,7 @@ impl<'a> Typer<'a, '_> {
                     .iter()
                     .filter_map(|m| if let Implementation::Def(def) = m { Some(*def) } else { None })
                     .collect();
+                self.refuse_rivals_below(&defs, &receiver, name, site)?;
                 self.call(&defs, Some(receiver), name, site)
             }
             None => match if let Ty::Class(class, _) = ty {
@@ -288,6 +296,7 @@ impl<'a> Typer<'a, '_> {
             scope: declarations[class].scope,
             is_final: true,
             is_exact: !declarations.is_library_class(class) && current.is_empty(),
+            is_lower_bounded: false,
             owner: declarations.companion(class),
             is_constructor: true,
         };
@@ -364,6 +373,7 @@ impl<'a> Typer<'a, '_> {
             scope: def.scope,
             is_final: def.class.is_none_or(|class| self.declarations[class].ast.modifiers.case),
             is_exact: !def.in_library && def.class.is_none() && overloads.len() == 1,
+            is_lower_bounded: !def.ast.bounds.lower.is_empty(),
             owner: def.class.is_none().then_some(def.scope),
             is_constructor: false,
         };
@@ -425,16 +435,11 @@ impl<'a> Typer<'a, '_> {
             unreachable!("only classes have methods")
         };
         let cases = &declarations[class].constructors;
-        let declared =
-            self.param_types(id, args)?.iter().map(|ty| self.unifier.resolve(ty)).collect::<Vec<_>>();
+        let takes_nothing = declarations[id].ast.params.iter().all(Vec::is_empty);
         let overrides = |member: &Implementation| match *member {
-            Implementation::Field(..) => declared.is_empty(),
+            Implementation::Field(..) => takes_nothing,
             Implementation::Def(other) => {
-                !declarations[other].ast.modifiers.private
-                    && declarations.type_params(other).len() == args.len()
-                    && self.param_types(other, args).is_ok_and(|params| {
-                        params.iter().map(|ty| self.unifier.resolve(ty)).eq(declared.iter().cloned())
-                    })
+                !declarations[other].ast.modifiers.private && self.take_the_same(id, other)
             }
         };
         let implementation = |&case: &ClassId| {

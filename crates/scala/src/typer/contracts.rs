@@ -125,7 +125,9 @@ impl<'a> Typer<'a, '_> {
         let ty = match result {
             Some(declared) if external => declared,
             _ => {
-                let position = Position { returns: result.clone(), ..self.position.clone() };
+                // On the JVM, `return` leaves without passing the `ensuring`.
+                let returns = result.clone().filter(|_| parts.ensures.is_empty());
+                let position = Position { returns, ..self.position.clone() };
                 let mut body = self.at(position, |this| match core {
                     Core::Expr(expr) => this.infer(expr, result.as_ref()),
                     Core::Statements(statements, span) => this.block(statements, result.as_ref(), span),

@@ -29,6 +29,7 @@ impl<'a> Typer<'a, '_> {
         let is_sure = is_plain(&actual)
             && is_plain(expected)
             && head(&actual) != head(expected)
+            && !self.has_nothing
             && !self.declarations.may_convert(&self.context);
         self.conversion(expr, expected, is_sure)
     }
@@ -86,7 +87,10 @@ impl<'a> Typer<'a, '_> {
             ast::ExprKind::Return(value) => {
                 let returns = self.position.returns.clone();
                 let returns = returns.ok_or_else(|| {
-                    Error::unsupported(span, "`return`, but directly in a method with a result type,")
+                    Error::unsupported(
+                        span,
+                        "`return`, but directly in a method with a result type and no postcondition,",
+                    )
                 })?;
                 let value = match value {
                     Some(value) => self.infer(value, Some(&returns))?,
@@ -131,6 +135,7 @@ impl<'a> Typer<'a, '_> {
     }
 
     pub(super) fn throw(&mut self, span: Span) -> Expr {
+        self.has_nothing = true;
         let never = self.unifier.fresh();
         self.op(Op::Throw, vec![], never, span)
     }

@@ -203,6 +203,8 @@ struct Typer<'a, 't> {
     doubtful_sizes: Vec<Span>,
     /// The patterns that name an object whose start may act or throw.
     eventful_objects: Vec<CtorId>,
+    /// A value of type `Nothing` was met, which has every type to scalac, and to quod the first that is asked of it.
+    has_nothing: bool,
 }
 
 impl<'a, 't> Typer<'a, 't> {
@@ -221,6 +223,7 @@ impl<'a, 't> Typer<'a, 't> {
             standard_sizes: vec![],
             doubtful_sizes: vec![],
             eventful_objects: vec![],
+            has_nothing: false,
         }
     }
 
@@ -256,10 +259,13 @@ impl<'a, 't> Typer<'a, 't> {
         }
         self.refuse_doubtful_sizes(&function)?;
         function.attributes.sizes_fit = !self.standard_sizes.is_empty();
-        self.tables
-            .locals
-            .iter_mut()
-            .for_each(|local| local.function.attributes.sizes_fit = function.attributes.sizes_fit);
+        let mut classes = def.class.iter().flat_map(|&class| self.declarations.ancestors(class));
+        function.attributes.bounded_types =
+            def.ast.bounds.has_upper || classes.any(|class| self.declarations[class].ast.bounds.has_upper);
+        for local in &mut self.tables.locals {
+            local.function.attributes.sizes_fit = function.attributes.sizes_fit;
+            local.function.attributes.bounded_types = function.attributes.bounded_types;
+        }
         let Typer { mut tables, unifier, .. } = self;
         let callee_args = tables.callees.iter_mut().flat_map(|callee| match callee {
             Callee::Def(_, args) => args.as_mut_slice(),
@@ -289,14 +295,10 @@ impl<'a, 't> Typer<'a, 't> {
     fn overridden_result(&self) -> Result<Option<Ty>> {
         let (declarations, def) = (self.declarations, &self.declarations[self.def]);
         let parent = def.class.and_then(|class| declarations[class].parent);
-        let signature = |id: DefId| {
-            let args: Vec<Ty> = (0..declarations.type_params(id).len()).map(Ty::Param).collect();
-            (self.param_types(id, &args).ok(), args.len())
-        };
         let inherited = parent.iter().flat_map(|&parent| declarations.members(parent, &def.ast.name.text));
         let mut overridden = inherited.filter_map(|member| match member {
             Implementation::Def(other)
-                if signature(other) == signature(self.def)
+                if self.take_the_same(other, self.def)
                     && !declarations[other].is_ignored()
                     && !declarations[other].ast.modifiers.private =>
             {

@@ -163,6 +163,11 @@ impl<'a> Typer<'a, '_> {
                     (Pattern::Constructor(some, vec![bind(var)]), self.read(var, span)),
                     (Pattern::Any, self.infer(fallback, Some(&args[0]))?),
                 ];
+                if let ty @ Ty::Float(_) = self.type_of(&cases[1].1)
+                    && args[0].widens_to(&ty)
+                {
+                    return Err(Error::untyped(span, "scalac may keep each number's own type"));
+                }
                 self.finish_match(
                     receiver,
                     cases.map(|(pattern, body)| Case { pattern, guard: None, body }).into(),
@@ -289,6 +294,18 @@ impl<'a> Typer<'a, '_> {
                 let widened = self.declarations.widen(&ty);
                 let right = self.infer(right, Some(&widened).filter(|ty| **ty != Ty::Unit))?;
                 let right = self.coerce_to_inferred(right, &widened)?;
+                if operator == "equals" && matches!(ty, Ty::Param(_)) {
+                    return Err(Error::unsupported(
+                        span,
+                        "`equals` on a type parameter, which is not `==` on numbers,",
+                    )
+                    .hint("write `==`"));
+                }
+                // quod drops a value to make a `Unit`, where scalac may keep it as an `Any`.
+                let is_on_result = ty == Ty::Unit && self.position.holes.is_some();
+                if self.unifier.resolve(&ty).holds_unit() && !is_on_result {
+                    return Err(Error::unsupported(span, "comparing values that hold a `Unit`"));
+                }
                 let has_identity = |class| self.declarations.has_lazy_members(class);
                 match operator {
                     "eq" | "ne"
@@ -360,7 +377,7 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn cons(&mut self, head: Expr, tail: Expr, args: &[Ty], span: Span) -> Expr {
         let ty = Ty::Class(self.library_class("Cons"), args.to_vec());
         let ctor = self.constructor(ty.clone());
-        self.op(Op::Construct(ctor), vec![head, tail], self.declarations.widen(&ty), span)
+        self.in_source_order(Op::Construct(ctor), vec![head, tail], self.declarations.widen(&ty), span)
     }
 
     fn connective(&mut self, left: Expr, operator: &str, right: &'a ast::Expr, span: Span) -> Result<Expr> {
@@ -390,6 +407,10 @@ impl<'a> Typer<'a, '_> {
         let is_shift =
             matches!(op, Arithmetic::ShiftLeft | Arithmetic::ShiftRight | Arithmetic::ShiftRightUnsigned);
         let (operands, ty) = match (self.type_of(&left), self.type_of(&right)) {
+            // scalac 2.11 shifts it as a `Long`, and later versions as an `Int`.
+            (Ty::INT, Ty::Int(IntType::I64)) if is_shift => {
+                return Err(Error::unsupported(span, "shifting an Int by a Long"));
+            }
             (ty @ Ty::Int(IntType::I32 | IntType::I64), Ty::Int(_)) if is_shift => {
                 (vec![left, self.convert(right, ty.clone())], ty)
             }

@@ -5,7 +5,7 @@ use quod_ir::{Expr, ExprKind, Op};
 use super::Typer;
 use super::calls::Site;
 use crate::ast;
-use crate::declarations::DefId;
+use crate::declarations::{DefId, Implementation, Term};
 use crate::error::{Error, Result};
 use crate::types::Ty;
 
@@ -31,6 +31,24 @@ impl<'a> Typer<'a, '_> {
         let left_out = |id: DefId| {
             declarations[id].ast.params.first().map_or(&[][..], Vec::as_slice).get(written.len()..)
         };
+        if overloads.len() > 1
+            && !site.lists.is_empty()
+            && overloads.iter().any(|&id| self.takes_any_number(id))
+        {
+            return Err(Error::unsupported(
+                name.span,
+                "overloading with a repeated parameter, or with a value that has an `apply`,",
+            ));
+        }
+        if overloads.len() > 1
+            && crate::parser::takes_one_operand(&name.text)
+            && matches!(written, [only] if matches!(only.value.kind, ast::ExprKind::Tuple(_)))
+        {
+            return Err(Error::unsupported(
+                name.span,
+                format!("a tuple after an overloaded `{}`", name.text),
+            ));
+        }
         let has_names = written.iter().any(|arg| arg.name.is_some());
         let fits = |&id: &DefId| {
             left_out(id).is_some_and(|rest| has_names || rest.iter().all(|param| param.default.is_some()))
@@ -47,6 +65,20 @@ impl<'a> Typer<'a, '_> {
                     && written.iter().flat_map(|arg| &arg.name).all(|name| takes(id, name))
             });
         }
+        let is_value = site.eta || fitting.is_empty() || matches!(site.expected, Some(Ty::Function(_)));
+        if site.lists.is_empty() && overloads.len() > 1 && is_value {
+            let may_fit = |&id: &DefId| match (site.expected, declarations[id].ast.params.first()) {
+                (Some(Ty::Function(parts)), Some(params)) => {
+                    params.is_empty() || params.len() + 1 == parts.len()
+                }
+                _ => true,
+            };
+            fitting = overloads.iter().copied().filter(may_fit).collect();
+            if fitting.len() != 1 {
+                return Err(Error::unsupported(name.span, "an overloaded method as a value")
+                    .hint(format!("write `x => {}(x)`", name.text)));
+            }
+        }
         if fitting.is_empty() && overloads.len() > 1 && !site.lists.is_empty() {
             return Err(Error::untyped(name.span, format!("no `{}` takes these arguments", name.text)));
         }
@@ -56,25 +88,38 @@ impl<'a> Typer<'a, '_> {
         if has_names {
             return Err(Error::unsupported(name.span, "naming the arguments of an overloaded method"));
         }
+        let on_subclasses = || {
+            Error::unsupported(name.span, "overloading on a class and its subclass")
+                .hint("give the methods different names")
+        };
         let typed: Vec<Expr> =
             written.iter().map(|arg| self.infer(&arg.value, None)).collect::<Result<_>>()?;
         let types: Vec<Ty> = typed.iter().map(|arg| self.type_of(arg)).collect();
-        let mut applicable = vec![];
+        let (mut applicable, mut is_blurred) = (vec![], false);
         for id in fitting {
             let own = declarations[id].ast.type_params.iter().map(|_| self.unifier.fresh());
             let args: Vec<Ty> = class_args.iter().cloned().chain(own).collect();
             let params = self.param_types(id, &args)?;
             if types.iter().zip(&params).all(|(arg, param)| self.is_passable(arg, param)) {
+                if declarations[id].ast.bounds.has_upper {
+                    return Err(Error::unsupported(
+                        name.span,
+                        "overloading on the bound of a type parameter",
+                    ));
+                }
                 let converts =
                     types.iter().zip(&params).any(|(arg, param)| *param == Ty::BIG && arg.widens_to(param));
                 let needs = (converts, left_out(id).is_some_and(|rest| !rest.is_empty()));
                 let own = (class_args.len()..args.len()).map(|index| Ty::Param(usize::MAX - index));
                 let rigid = self.param_types(id, &Vec::from_iter(class_args.iter().cloned().chain(own)))?;
+                is_blurred |= types.iter().zip(&params).any(|(arg, param)| self.is_blurred(arg, param));
                 applicable.push(Candidate { id, params, rigid, needs });
             } else if typed.iter().zip(&params).all(|(arg, param)| self.may_have_been(arg, param)) {
-                return Err(Error::unsupported(name.span, "overloading on a class and its subclass")
-                    .hint("give the methods different names"));
+                return Err(on_subclasses());
             }
+        }
+        if is_blurred && applicable.len() > 1 {
+            return Err(on_subclasses());
         }
         let least = applicable.iter().map(|candidate| candidate.needs).min();
         applicable.retain(|candidate| Some(candidate.needs) == least);
@@ -95,6 +140,76 @@ impl<'a> Typer<'a, '_> {
             )
             .hint("if they are in different objects, write the object's name before it")),
         }
+    }
+
+    /// Whether one can override the other. Type parameters go by their position.
+    pub(super) fn take_the_same(&self, a: DefId, b: DefId) -> bool {
+        let [a, b] = [a, b].map(|id| {
+            let args: Vec<Ty> = (0..self.declarations.type_params(id).len()).map(Ty::Param).collect();
+            (self.param_types(id, &args).ok(), args.len())
+        });
+        a == b
+    }
+
+    /// scalac may know the receiver's subclass, and find a further overload there, or other names for the parameters.
+    pub(super) fn refuse_rivals_below(
+        &self,
+        seen: &[DefId],
+        receiver: &Expr,
+        name: &ast::Name,
+        site: &Site<'a, '_>,
+    ) -> Result<()> {
+        let (declarations, caller) = (self.declarations, &self.declarations[self.def]);
+        let params = usize::from(caller.class.is_some()) + caller.ast.params.iter().flatten().count();
+        let is_declared = matches!(receiver.kind, ExprKind::Var(var) if var.index() < params);
+        let (Ty::Class(class, _), Some(written), false) =
+            (self.type_of(receiver), site.lists.front(), is_declared)
+        else {
+            return Ok(());
+        };
+        let has_names = site.lists.iter().copied().flatten().any(|arg| arg.name.is_some());
+        let names = |id: DefId| declarations[id].ast.params.iter().flatten().map(|param| &param.name.text);
+        let is_rival = |member: Implementation| {
+            let Implementation::Def(other) = member else { return false };
+            let is_alike =
+                |&id: &DefId| self.take_the_same(id, other) && (!has_names || names(id).eq(names(other)));
+            !seen.iter().any(is_alike)
+                && declarations.is_accessible(self.context.scope, Term::Def(other))
+                && declarations[other].ast.params.first().is_some_and(|params| params.len() == written.len())
+        };
+        let cases = declarations[class].constructors.iter();
+        match cases.flat_map(|&case| declarations.members(case, &name.text)).any(is_rival) {
+            true => Err(Error::unsupported(
+                name.span,
+                "a method that a subclass overloads, or whose parameters it renames,",
+            )),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether it may take a number of arguments that its parameters do not show.
+    fn takes_any_number(&self, id: DefId) -> bool {
+        let is_repeated =
+            |param: &ast::Param| matches!(param.ty.kind, ast::TypeKind::Unsupported(ast::REPEATED));
+        match self.declarations[id].ast.params.first() {
+            Some(params) => params.iter().any(is_repeated),
+            None if self.declarations[self.context.scope].sees_all => false,
+            None => !self
+                .templates
+                .result_type(id)
+                .is_ok_and(|ty| ty.is_numeric() || matches!(ty, Ty::Bool | Ty::Unit)),
+        }
+    }
+
+    /// Whether the argument may be passable only because quod does not tell a class from its parent.
+    fn is_blurred(&self, arg: &Ty, param: &Ty) -> bool {
+        fn holds(ty: &Ty, test: &dyn Fn(&Ty) -> bool) -> bool {
+            ty.parts().iter().any(|part| test(part) || holds(part, test))
+        }
+        let is_widened =
+            |ty: &Ty| matches!(ty, Ty::Class(class, _) if self.declarations.widened.borrow().contains(class));
+        holds(param, &is_widened)
+            || matches!((arg, param), (&Ty::Class(arg, _), &Ty::Class(param, _)) if self.declarations.ancestors(arg).all(|up| up != param))
     }
 
     fn is_passable(&mut self, actual: &Ty, param: &Ty) -> bool {

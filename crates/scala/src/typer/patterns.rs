@@ -95,6 +95,9 @@ impl<'a> Typer<'a, '_> {
     fn constant_pattern(&mut self, pattern: &'a ast::Pattern, ty: &Ty) -> Result<Option<(Pattern, Expr)>> {
         let PatternKind::Constructor(path, None) = &pattern.kind else { return Ok(None) };
         let Some(constant) = self.value_at(path)? else { return Ok(None) };
+        if matches!(*ty, Ty::Class(class, _) if !self.declarations.members(class, "==").is_empty()) {
+            return Err(Error::unsupported(pattern.span, "a constant with its own `==`, as a pattern,"));
+        }
         let var = self.variable("value", ty.clone());
         let operands = vec![self.coerce(constant, ty)?, self.read(var, pattern.span)];
         Ok(Some((bind(var), self.op(Op::Compare(Comparison::Equal), operands, Ty::Bool, pattern.span))))
