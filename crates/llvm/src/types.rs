@@ -68,8 +68,8 @@ impl Scalar {
     }
 }
 
-/// The type of a value.
-#[derive(Clone, Debug, PartialEq)]
+/// The type of a value. With `Eq`, two uses of one named type compare by address.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Type {
     /// No value.
     Void,
@@ -92,7 +92,7 @@ pub enum Type {
 }
 
 /// What a vector or an array holds.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Sequence {
     /// The number of elements.
     pub length: u64,
@@ -101,7 +101,7 @@ pub struct Sequence {
 }
 
 /// A structure, laid out by its module's [`DataLayout`](crate::DataLayout).
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct StructType {
     /// Without its `%`. A literal structure has none.
     pub name: Option<Box<str>>,
@@ -116,7 +116,7 @@ pub struct StructType {
 }
 
 /// The type of a function.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Signature {
     /// What it returns.
     pub result: Type,

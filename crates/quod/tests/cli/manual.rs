@@ -69,6 +69,7 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ),
     // These tests are running already.
     ("test --test cli web", "test --test cli web -- --list", "web::"),
+    ("test --package quod-math lp::", "test --test cli -- --list", "manual::"),
     // VS Code is too large to install for this.
     ("code --install-extension", "python3 -m zipfile --list", "extension/node_modules/vscode-languageclient"),
 ];

@@ -20,7 +20,7 @@ use crate::common::checkout;
 pub fn pages() -> Vec<String> {
     let names = fs::read_dir(checkout().join("docs")).unwrap().map(|entry| entry.unwrap().file_name());
     let docs = names.map(|name| format!("docs/{}", name.display())).filter(|name| name.ends_with(".md"));
-    docs.chain(["README.md".into()]).collect()
+    docs.chain(["README.md".into(), "CONTRIBUTING.md".into()]).collect()
 }
 
 pub fn code(page: &str) -> Vec<Code> {
