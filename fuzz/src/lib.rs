@@ -1,5 +1,6 @@
 //! What the fuzz targets share.
 
+use quod_llvm::Problem;
 use quod_report::{Deadline, Diagnostic, FileId, Sources};
 
 /// Has `parse` read `bytes` as the binary would: decoded with losses. Every error must be printable.
@@ -25,11 +26,14 @@ pub fn deadline() -> Deadline {
     Deadline::after(std::time::Duration::from_secs(2))
 }
 
+pub fn error_of(problem: Problem) -> Option<Diagnostic> {
+    match problem {
+        Problem::Invalid(error) => Some(error),
+        Problem::Unsupported(what, span) => Some(Diagnostic::at(span, what)),
+        Problem::Expired(_) => None,
+    }
+}
+
 pub fn errors_of(questions: Vec<quod_alive::Question>) -> Vec<Diagnostic> {
-    let error = |question: quod_alive::Question| match question.rewrite.err()? {
-        quod_alive::Problem::Invalid(error) => Some(error),
-        quod_alive::Problem::Unsupported(what, span) => Some(Diagnostic::at(span, what)),
-        quod_alive::Problem::Expired(_) => None,
-    };
-    questions.into_iter().filter_map(error).collect()
+    questions.into_iter().filter_map(|question| error_of(question.rewrite.err()?)).collect()
 }

@@ -1,16 +1,17 @@
-//! Type inference by unification. LLVM IR spells out every type, so there this only checks them.
+//! Type inference for rules, by unification.
 
+use quod_llvm::FloatType;
+use quod_llvm::Problem;
 use quod_report::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
-use crate::Problem;
 use crate::ir::TypeId;
-use crate::types::{FloatType, Type};
+use crate::types::{MAX_LANES, Type, TypeTable};
 use crate::typings::{Constraint, Domain, Typings, Variable};
 
-pub const MAX_LANES: u64 = 1024;
 const MAX_DEPTH: usize = 64;
 
+/// The type of an expression, before it is inferred.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct TypeVar(usize);
 
@@ -25,14 +26,8 @@ pub enum Shape {
     /// The length is a `Length`.
     Array(TypeVar, TypeVar),
     Length(Option<u32>),
-    Struct(Vec<TypeVar>, Identity),
-}
-
-/// What tells structures with the same fields apart.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Identity {
-    pub is_packed: bool,
-    pub name: Option<String>,
+    /// The fields, and whether they are packed.
+    Struct(Vec<TypeVar>, bool),
 }
 
 /// A requirement that waits until more is known.
@@ -59,11 +54,10 @@ pub struct Inference {
 }
 
 /// Types with variables, made on demand once unification is done.
-pub struct Solution {
+pub(crate) struct Solution {
     inference: Inference,
-    pub types: Vec<Type>,
+    pub types: TypeTable,
     pub typings: Typings,
-    ids: FxHashMap<Type, TypeId>,
     /// For each class, and with `None` for the width of pointers.
     variables: FxHashMap<Option<TypeVar>, usize>,
 }
@@ -130,9 +124,9 @@ impl Inference {
                 format!("[{} x {}]", self.describe(length), self.describe(element))
             }
             Shape::Length(length) => length.map_or("N".into(), |length| length.to_string()),
-            Shape::Struct(fields, Identity { is_packed, name }) => name.unwrap_or_else(|| {
+            Shape::Struct(fields, is_packed) => {
                 format!("a {}structure of {} fields", if is_packed { "packed " } else { "" }, fields.len())
-            }),
+            }
         }
     }
 
@@ -267,9 +261,8 @@ impl Inference {
         self.needs = waiting;
         Ok(Solution {
             inference: self,
-            types: vec![],
+            types: TypeTable::default(),
             typings: Typings::default(),
-            ids: FxHashMap::default(),
             variables: FxHashMap::default(),
         })
     }
@@ -320,10 +313,7 @@ impl Solution {
     }
 
     pub fn intern(&mut self, ty: Type) -> TypeId {
-        *self.ids.entry(ty).or_insert_with_key(|ty| {
-            self.types.push(ty.clone());
-            self.types.len() - 1
-        })
+        self.types.intern(ty)
     }
 
     /// Turns the remaining needs into constraints on widths. Those on fixed types are checked here.

@@ -1,11 +1,11 @@
 //! The one representation of a rewrite: two functions without loops over the same inputs. Literals, inputs and
 //! constant expressions are instructions too.
 
-pub use quod_llvm::semantics::Choice;
+use quod_llvm::op::{Flags, Op};
+use quod_llvm::semantics::Choice;
 use quod_report::Span;
 use rustc_hash::FxHashMap;
 
-use crate::op::{Flags, Op};
 use crate::syntax::Rule;
 use crate::types::Type;
 use crate::typings::Typings;
@@ -15,17 +15,24 @@ pub type ValueId = usize;
 /// An index into [`Rewrite::types`].
 pub type TypeId = usize;
 
+/// One value, or one effect.
 #[derive(Clone, Debug)]
 pub struct Instruction {
     /// The register, with its `%`.
     pub name: Option<String>,
+    /// What it computes.
     pub op: Op,
+    /// `nsw`, `nnan` and the like.
     pub flags: Flags,
     /// Where the flags are written, or would be.
     pub flags_span: Option<Span>,
+    /// Its operands.
     pub args: Vec<ValueId>,
+    /// The type of its value.
     pub ty: TypeId,
+    /// The block that it runs in.
     pub block: usize,
+    /// Where it stands.
     pub span: Span,
 }
 
@@ -36,41 +43,56 @@ impl Instruction {
     }
 }
 
+/// How a block ends. It names blocks by their index.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exit {
+    /// Leaves the function, with a value unless it is `void`.
     Return(Option<ValueId>),
+    /// Goes there.
     Jump(usize),
     /// The first case that equals the value, or else the default.
     Switch {
+        /// What is compared.
         value: ValueId,
+        /// Each literal, with where it leads.
         cases: Vec<(ValueId, usize)>,
+        /// Where any other value leads.
         default: usize,
     },
+    /// To get here is undefined behaviour.
     Unreachable,
     /// A rule's fragment ends here.
     End,
 }
 
+/// Instructions that run in order.
 #[derive(Clone, Debug)]
 pub struct Block {
+    /// With its `%`.
     pub label: String,
+    /// In the order that they run.
     pub instructions: Vec<ValueId>,
+    /// What comes after them.
     pub exit: Exit,
 }
 
 /// Jumps go to later blocks, and operands are earlier instructions.
 #[derive(Clone, Debug, Default)]
 pub struct Function {
+    /// Those of all blocks.
     pub instructions: Vec<Instruction>,
+    /// The first is the entry.
     pub blocks: Vec<Block>,
 }
 
+/// What an input stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InputKind {
     /// Each lane may be poison or undef.
     Register,
     /// A parameter that the source declares `noundef`.
     Defined,
+    /// A rule's symbolic constant, such as `C1`.
     Constant,
     /// The condition of an `icmp`.
     Condition,
@@ -80,18 +102,25 @@ pub enum InputKind {
     Address,
 }
 
+/// A value that both sides share, and that a proof must cover in full.
 #[derive(Clone, Debug)]
 pub struct Input {
+    /// As a counterexample shows it.
     pub name: String,
+    /// What it stands for.
     pub kind: InputKind,
+    /// Its type.
     pub ty: TypeId,
 }
 
 /// A register that the rest of the program may read.
 #[derive(Clone, Debug)]
 pub struct Compared {
+    /// With its `%`.
     pub name: String,
+    /// Its value in the source.
     pub source: ValueId,
+    /// Its value in the target.
     pub target: ValueId,
     /// The input that is true if the register has no other users.
     pub unless: Option<usize>,
@@ -100,6 +129,7 @@ pub struct Compared {
 /// How a machine lays values out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Layout {
+    /// Whether the most significant byte comes first.
     pub big_endian: bool,
     /// The alignment of the widest integers, in bytes.
     pub max_alignment: u32,
@@ -111,20 +141,28 @@ impl Default for Layout {
     }
 }
 
+/// The claim that a target may replace a source.
 #[derive(Clone, Debug, Default)]
 pub struct Rewrite {
+    /// Each type that a value has, once.
     pub types: Vec<Type>,
+    /// The values that the variables in those types can take.
     pub typings: Typings,
+    /// What [`Op::Input`] refers to.
     pub inputs: Vec<Input>,
     /// It holds if no choice of undefs makes an `assume` in this function fail.
     pub precondition: Function,
+    /// The code before.
     pub source: Function,
+    /// The code after.
     pub target: Function,
+    /// The results, beside what is returned.
     pub compared: Vec<Compared>,
     /// Blocks of the source and the target that must be entered together.
     pub shared_blocks: Vec<(usize, usize)>,
     /// An `alloca` of the source, which nothing reads afterwards if all these inputs are true.
     pub private: Vec<(ValueId, Vec<usize>)>,
+    /// That of the machine that both sides run on.
     pub layout: Layout,
     /// Something that only gives the source more freedom, and is not modelled. A proof holds without it, but a counterexample may not.
     pub ignored_promise: Option<String>,
@@ -137,13 +175,41 @@ pub struct Rewrite {
 /// What an address was computed from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
+    /// The object that this instruction makes.
     Alloca(ValueId),
+    /// The null pointer.
     Null,
+    /// An input.
     Input,
+    /// Anything else, such as a `load`.
     Unknown,
 }
 
 impl Function {
+    /// Adds an instruction without a name or flags to the end of a block.
+    pub(crate) fn push(
+        &mut self,
+        block: usize,
+        op: Op,
+        args: Vec<ValueId>,
+        ty: TypeId,
+        span: Span,
+    ) -> ValueId {
+        let (id, flags) = (self.instructions.len(), Flags::NONE);
+        self.instructions.push(Instruction {
+            name: None,
+            op,
+            flags,
+            flags_span: None,
+            args,
+            ty,
+            block,
+            span,
+        });
+        self.blocks[block].instructions.push(id);
+        id
+    }
+
     /// Whether the two differ only in names and positions.
     pub fn is_same_as(&self, other: &Function) -> bool {
         let same = |(a, b): (&Instruction, &Instruction)| {
@@ -154,6 +220,7 @@ impl Function {
             && self.blocks.iter().map(|block| &block.exit).eq(other.blocks.iter().map(|block| &block.exit))
     }
 
+    /// Whether some instruction has such an operation.
     pub fn uses(&self, wanted: impl Fn(&Op) -> bool) -> bool {
         self.instructions.iter().any(|instruction| wanted(&instruction.op))
     }
@@ -193,14 +260,17 @@ impl Function {
         committed
     }
 
+    /// Whether it may pick the bits of a NaN, the sign of a zero, or a rounding.
     pub fn picks_floats(&self) -> bool {
         self.instructions.iter().any(|instruction| instruction.op.picks_floats(instruction.flags))
     }
 
+    /// Whether it may pick the bits of a NaN.
     pub fn picks_nans(&self) -> bool {
         self.instructions.iter().any(|instruction| instruction.op.picks_nans(instruction.flags))
     }
 
+    /// Follows an address back through copies, casts and offsets.
     pub fn base(&self, mut pointer: ValueId) -> Base {
         loop {
             match self.instructions[pointer].op {
@@ -252,6 +322,7 @@ impl Site {
         Site(1).operand(nth, 0)
     }
 
+    /// Where `user`, evaluated here, reads its operand with this index.
     pub fn operand(self, user: ValueId, index: usize) -> Site {
         // SplitMix64's finaliser, which is a bijection.
         let mix = |mut x: u64| {
@@ -266,8 +337,12 @@ impl Site {
 /// One free choice of one run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ChoiceId {
+    /// The use that it is made for.
     pub site: Site,
+    /// The instruction that makes it.
     pub value: ValueId,
+    /// The lane that it concerns.
     pub lane: usize,
+    /// What is chosen.
     pub choice: Choice,
 }

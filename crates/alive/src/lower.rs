@@ -1,13 +1,13 @@
-//! Builds a [`Function`] from statements: orders the blocks, resolves names, and checks that each
+//! Builds a [`Function`] from a rule's statements: orders the blocks, resolves names, and checks that each
 //! definition dominates its uses.
 
+use quod_llvm::Problem;
+use quod_llvm::op::{Binary, Fact, Op};
 use quod_report::Span;
 use rustc_hash::FxHashMap;
 
-use crate::Problem;
 use crate::infer::Solution;
-use crate::ir::{Block, Exit, Function, Input, InputKind, Instruction, TypeId, ValueId};
-use crate::op::{Binary, Fact, Flags, Op};
+use crate::ir::{Block, Exit, Function, Input, InputKind, TypeId, ValueId};
 use crate::syntax::{Analysis, Expr, ExprKind, Parsed, Statement, StatementKind};
 use crate::types::Type;
 
@@ -33,7 +33,7 @@ impl Inputs {
     }
 }
 
-pub fn successors<'a>(statements: &[&'a Statement]) -> Vec<(&'a str, Span)> {
+fn successors<'a>(statements: &[&'a Statement]) -> Vec<(&'a str, Span)> {
     let Some(last) = statements.last() else { return vec![] };
     let labels: Vec<&str> = match &last.kind {
         StatementKind::Jump(label) => vec![label],
@@ -106,19 +106,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn push(&mut self, op: Op, args: Vec<ValueId>, ty: TypeId, span: Span) -> ValueId {
-        let (id, block) = (self.function.instructions.len(), self.block);
-        self.function.instructions.push(Instruction {
-            name: None,
-            op,
-            flags: Flags::NONE,
-            flags_span: None,
-            args,
-            ty,
-            block,
-            span,
-        });
-        self.function.blocks[block].instructions.push(id);
-        id
+        self.function.push(self.block, op, args, ty, span)
     }
 
     pub fn dominates(&self, value: ValueId, mut block: usize) -> bool {
@@ -221,33 +209,11 @@ impl<'a> Builder<'a> {
         next
     }
 
-    /// The reader has checked that each predecessor has a value.
-    fn phi(&mut self, expr: &Expr, labels: &[String], name: &str) -> Parsed<ValueId> {
-        let (block, mut predecessors, mut args) = (self.block, self.predecessors[self.block].clone(), vec![]);
-        predecessors.dedup();
-        let entries: FxHashMap<&str, usize> = labels.iter().map(String::as_str).zip(0..).collect();
-        for &predecessor in &predecessors {
-            let incoming = entries[self.function.blocks[predecessor].label.as_str()];
-            self.block = predecessor;
-            args.push(self.expr(&expr.args[incoming], name)?);
-        }
-        self.block = block;
-        if args.is_empty() {
-            return Err(Problem::invalid(expr.span, "the entry block cannot have a `phi`"));
-        }
-        let ty = self.types.id(expr.ty, name);
-        let value = self.push(Op::Phi(predecessors), args, ty, expr.span);
-        self.function.instructions[value].flags = expr.flags;
-        Ok(value)
-    }
-
     pub fn statement(&mut self, statement: &Statement) -> Parsed<()> {
         let exit = match &statement.kind {
             StatementKind::Label(_) | StatementKind::Skip => return Ok(()),
-            StatementKind::Define(name, expr, labels) => {
-                let hint = name.as_deref().unwrap_or("a value");
-                let is_phi = matches!(expr.op(), Some(Op::Phi(_)));
-                let value = if is_phi { self.phi(expr, labels, hint)? } else { self.expr(expr, hint)? };
+            StatementKind::Define(name, expr) => {
+                let value = self.expr(expr, name.as_deref().unwrap_or("a value"))?;
                 self.function.instructions[value].name.clone_from(name);
                 self.registers.extend(name.clone().map(|name| (name, value)));
                 return Ok(());

@@ -1,17 +1,111 @@
-//! Textual LLVM IR. Each function is read on its own, so that what is not modelled in one does not affect the
-//! others.
+//! Makes rewrites of the functions of LLVM modules. Each function is verified, admitted and lowered on its own, so
+//! that what is not modelled in one does not affect the others.
+//!
+//! Globals, comdats, assembly, summaries and named metadata are harmless: a function that mentions a global is
+//! refused, and the rest speak to linkers and back ends.
 
+mod admit;
+mod attributes;
 mod compare;
-mod definition;
-mod scan;
+mod lower;
 mod target;
+mod types;
 
-use quod_report::{Deadline, Diagnostic, FileId, Sources};
-use rustc_hash::FxHashMap;
+use quod_llvm::{
+    Body, Global, GlobalId, GlobalKind, Header, LocalId, Module, Parameter, Parsed, Problem, verify,
+};
+use quod_report::{Deadline, Diagnostic, FileId, Sources, Span};
 
-use self::compare::{check, compare};
-use self::scan::{Defined, Module, scan};
-use crate::{Problem, Question};
+use self::compare::compare;
+use self::target::Machine;
+use crate::Question;
+
+const MAX_INSTRUCTIONS: usize = 20_000;
+
+/// A module whose items, but for the definitions of functions, are well-formed.
+struct File {
+    module: Module,
+    machine: Machine,
+}
+
+/// A function that is well-formed.
+struct Defined<'a> {
+    module: &'a Module,
+    machine: &'a Machine,
+    /// Where it is named.
+    span: Span,
+    header: &'a Header,
+    body: &'a Body,
+}
+
+impl File {
+    fn read(sources: &Sources, file: FileId) -> Result<File, Diagnostic> {
+        let module = Module::read(sources, file).map_err(diagnostic)?;
+        let machine = Machine::of(&module).map_err(diagnostic)?;
+        verify::items(&module).map_err(diagnostic).map(|()| File { module, machine })
+    }
+
+    fn functions(&self) -> impl Iterator<Item = (GlobalId, &Global)> {
+        self.module.globals.iter_enumerated().filter(|(_, global)| has_body(global))
+    }
+
+    fn find(&self, name: &str) -> Option<GlobalId> {
+        self.module.find(name).filter(|&id| has_body(&self.module.globals[id]))
+    }
+
+    fn function(&self, id: GlobalId) -> Parsed<Defined<'_>> {
+        let File { module, machine } = self;
+        let (header, body) = (module.header(id)?, module.body(id)?);
+        if let Some(excess) = body.instructions.raw.get(MAX_INSTRUCTIONS) {
+            return unsupported(
+                format!("a function of more than {MAX_INSTRUCTIONS} instructions"),
+                excess.span,
+            );
+        }
+        verify::function(module, id).map(|()| Defined {
+            module,
+            machine,
+            span: module.globals[id].span,
+            header,
+            body,
+        })
+    }
+
+    /// Finds the errors of a function, and passes over one that is not supported.
+    fn check(&self, id: GlobalId) -> Parsed<()> {
+        match self.function(id) {
+            Err(error @ Problem::Invalid(_)) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// As it is written, without `@` and quotes.
+    fn name(&self, global: &Global) -> &str {
+        self.module.source.text[global.span.range()][1..].trim_matches('"')
+    }
+}
+
+impl Defined<'_> {
+    /// The parameters that are no pointers.
+    fn inputs(&self) -> impl Iterator<Item = (LocalId, &Parameter)> {
+        let parameters = self.body.locals.indices().zip(&self.header.parameters);
+        parameters.filter(|&(local, _)| !self.body.locals[local].ty.is_pointer())
+    }
+}
+
+fn has_body(global: &Global) -> bool {
+    global.kind == GlobalKind::Function && global.is_defined
+}
+
+fn unsupported<T>(what: impl Into<String>, span: Span) -> Parsed<T> {
+    Err(Problem::Unsupported(what.into(), span))
+}
+
+/// A name with its sigil, in quotes if it needs them. A number that had quotes has kept them.
+fn spelling(sigil: char, name: &str) -> String {
+    let is_plain = name.trim_matches('"').chars().all(|c| c.is_ascii_alphanumeric() || "_.-$".contains(c));
+    if is_plain { format!("{sigil}{name}") } else { format!("{sigil}{name:?}") }
+}
 
 fn diagnostic(problem: Problem) -> Diagnostic {
     match problem {
@@ -21,33 +115,32 @@ fn diagnostic(problem: Problem) -> Diagnostic {
     }
 }
 
-fn by_name<'a>(module: &'a Module) -> FxHashMap<&'a str, &'a Defined<'a>> {
-    module.functions.iter().map(|function| (function.name.as_str(), function)).collect()
-}
-
-/// Pairs each `@src` with its `@tgt`, and `@src_x` with `@tgt_x`. `deadline` is called once for each function.
+/// Pairs each `@src` with its `@tgt`, and `@src_x` with `@tgt_x`. `deadline` is called once for each pair.
 pub fn read_pairs(
     sources: &Sources,
     file: FileId,
     deadline: &dyn Fn() -> Deadline,
 ) -> Result<Vec<Question>, Diagnostic> {
-    let module = scan(sources, file).map_err(diagnostic)?;
-    let (functions, mut questions, mut unpaired) = (by_name(&module), vec![], vec![]);
-    for function @ Defined { name, span, extent, .. } in &module.functions {
-        let roles = [("@src", "@tgt"), ("@tgt", "@src")].into_iter().find(|(own, _)| name.starts_with(own));
+    let (both, mut questions, mut unpaired) = (File::read(sources, file)?, vec![], vec![]);
+    for (id, function @ Global { name, span, extent, .. }) in both.functions() {
+        let roles = [("src", "tgt"), ("tgt", "src")].into_iter().find(|(own, _)| name.starts_with(own));
         let partner = roles.map(|(own, other)| name.replacen(own, other, 1));
-        match partner.as_deref().and_then(|partner| functions.get(partner)) {
-            Some(_) if name.starts_with("@tgt") => {}
-            Some(&target) => {
-                questions.push(Question::read(&name[1..], *span, Some([*extent, target.extent]), || {
-                    compare((&module, function), (&module, target), &deadline())
-                }))
+        match partner.as_deref().and_then(|partner| both.find(partner)) {
+            Some(_) if name.starts_with("tgt") => {}
+            Some(target) => {
+                let sides = Some([*extent, both.module.globals[target].extent]);
+                let read = || compare((&both, id), (&both, target), &deadline());
+                questions.push(Question::read(both.name(function), *span, sides, read));
             }
             None => {
-                check((&module, function), &deadline()).map_err(diagnostic)?;
-                unpaired.extend(
-                    partner.map(|partner| format!("`{name}` has no `{partner}`, and was not checked")),
-                );
+                both.check(id).map_err(diagnostic)?;
+                unpaired.extend(partner.map(|partner| {
+                    format!(
+                        "`{}` has no `{}`, and was not checked",
+                        spelling('@', name),
+                        spelling('@', &partner)
+                    )
+                }));
             }
         }
     }
@@ -60,34 +153,30 @@ pub fn read_pairs(
     Ok(questions)
 }
 
-/// Pairs the functions of two files by name. `deadline` is called once for each function.
+/// Pairs the functions of two files by name. `deadline` is called once for each pair.
 pub fn read_both(
     sources: &Sources,
     before: FileId,
     after: FileId,
     deadline: &dyn Fn() -> Deadline,
 ) -> Result<Vec<Question>, Diagnostic> {
-    let (source, target) =
-        (scan(sources, before).map_err(diagnostic)?, scan(sources, after).map_err(diagnostic)?);
-    if source.functions.is_empty() {
+    let (source, target) = (File::read(sources, before)?, File::read(sources, after)?);
+    if source.functions().next().is_none() {
         return Err(Diagnostic::general(format!("{} defines no function", sources[before].name)));
     }
-    let (old, new) = (by_name(&source), by_name(&target));
-    for added in target.functions.iter().filter(|function| !old.contains_key(function.name.as_str())) {
-        check((&target, added), &deadline()).map_err(diagnostic)?;
+    for (added, _) in target.functions().filter(|(_, function)| source.find(&function.name).is_none()) {
+        target.check(added).map_err(diagnostic)?;
     }
-    let question = |function: &Defined| {
-        let (span, other) = (function.span, new.get(function.name.as_str()));
+    let question = |(id, function): (GlobalId, &Global)| {
+        let (span, other) = (function.span, target.find(&function.name));
         let read = || match other {
-            Some(&other) => compare((&source, function), (&target, other), &deadline()),
-            None => check((&source, function), &deadline()).and(Err(Problem::Unsupported(
-                format!("a function that {} does not define", sources[after].name),
-                span,
-            ))),
+            Some(other) => compare((&source, id), (&target, other), &deadline()),
+            None => source
+                .check(id)
+                .and(unsupported(format!("a function that {} does not define", sources[after].name), span)),
         };
-        let (name, sides) =
-            (function.name[1..].trim_matches('"'), other.map(|other| [function.extent, other.extent]));
-        Question::read(name, span, sides, read)
+        let sides = other.map(|other| [function.extent, target.module.globals[other].extent]);
+        Question::read(source.name(function), span, sides, read)
     };
-    Ok(source.functions.iter().map(question).collect())
+    Ok(source.functions().map(question).collect())
 }

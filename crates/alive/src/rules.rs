@@ -5,20 +5,21 @@ mod scope;
 
 use std::ops::Range;
 
+use quod_llvm::Problem;
 use quod_report::{Deadline, Diagnostic, FileId, Sources, Span};
 use rustc_hash::FxHashMap;
 
+use crate::Question;
 use crate::infer::Solution;
 use crate::ir::{InputKind, Rewrite};
 use crate::lower::Inputs;
 use crate::syntax::{Cursor, Expr, ExprKind, Parsed, Parser, Rule, Statement};
 use crate::types::Type;
 use crate::typings::{Constraint, Domain};
-use crate::{Problem, Question};
 
 const MAX_LINES: usize = 1000;
 
-/// `deadline` is called once for each rule.
+/// Gives a question for each rule of the file. `deadline` is called once for each rule.
 pub fn read(sources: &Sources, file: FileId, deadline: &dyn Fn() -> Deadline) -> Vec<Question> {
     let text = &sources[file].text;
     let mut rules: Vec<(Option<&str>, Vec<Range<usize>>)> = vec![];
@@ -43,12 +44,10 @@ pub fn read(sources: &Sources, file: FileId, deadline: &dyn Fn() -> Deadline) ->
         let extent = |part: &[Range<usize>]| Some(Span::new(file, part.first()?.start..part.last()?.end));
         let arrow = body.iter().position(|line| text[line.clone()].starts_with("=>"));
         let sides = arrow.and_then(|at| Some([extent(&body[..at])?, extent(&body[at + 1..])?]));
-        let cursors = lines
-            .into_iter()
-            .skip(usize::from(name.is_some()))
-            .map(|line| Cursor::new(text, file, line, false));
+        let cursors =
+            lines.into_iter().skip(usize::from(name.is_some())).map(|line| Cursor::new(text, file, line));
         Question::read(name.filter(|name| !name.is_empty()).unwrap_or("(unnamed)"), span, sides, || {
-            read_rule(Cursor::new(text, file, 0..0, false), cursors.collect(), span, whole, &deadline())
+            read_rule(Cursor::new(text, file, 0..0), cursors.collect(), span, whole, &deadline())
         })
     };
     rules.into_iter().map(question).collect()
@@ -64,7 +63,7 @@ fn read_rule<'a>(
     if lines.len() > MAX_LINES {
         return Err(Problem::invalid(head, format!("this rule has more than {MAX_LINES} lines")));
     }
-    let mut parser = Parser::new(empty, None);
+    let mut parser = Parser::new(empty);
     let mut rule =
         Rule { span, precondition: None, source: vec![], target: vec![], types: FxHashMap::default() };
     let mut in_target = false;
@@ -135,7 +134,8 @@ fn lower(mut rule: Rule, mut types: Solution, head: Span, deadline: &Deadline) -
         var >= of_source && !types.typings.constraints.iter().any(sized)
     };
     for (name, expr) in rule.target.iter().filter_map(Statement::defines) {
-        if matches!(types.types[ids[&expr.ty]], Type::AnyInt(var) | Type::AnyFloat(var) if is_open(var)) {
+        if matches!(types.types.list[ids[&expr.ty]], Type::AnyInt(var) | Type::AnyFloat(var) if is_open(var))
+        {
             let error = Diagnostic::at(
                 expr.span,
                 format!("the type of `{name}` is ambiguous: nothing in the source fixes it"),
@@ -156,7 +156,7 @@ fn lower(mut rule: Rule, mut types: Solution, head: Span, deadline: &Deadline) -
     inherit::build(&rule, &mut types, &mut inputs, &mut rewrite)?;
     rule.types = ids;
     Ok(Rewrite {
-        types: types.types,
+        types: types.types.list,
         typings: types.typings,
         inputs: inputs.list,
         rule: Some(rule),

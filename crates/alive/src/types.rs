@@ -2,27 +2,43 @@
 
 use std::fmt;
 
-pub use quod_llvm::FloatType;
-use quod_llvm::Scalar;
+use quod_llvm::{FloatType, Scalar};
+use rustc_hash::FxHashMap;
 
+use crate::ir::TypeId;
+
+pub(crate) const MAX_INT_BITS: u32 = 4096;
+pub(crate) const MAX_LANES: u64 = 1024;
+
+/// The type of a value. Each `Any` holds a variable of the rule's [`Typings`](crate::typings::Typings).
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Type {
+    /// No value.
     Void,
+    /// Of so many bits.
     Int(u32),
+    /// In this format.
     Float(FloatType),
     /// The bits of an address, and what lies there.
     Pointer(u32, Box<Type>),
+    /// So many lanes of a scalar type.
     Vector(u32, Box<Type>),
+    /// So many elements.
     Array(u32, Box<Type>),
+    /// Fields in order.
     Struct(Vec<Type>),
-    /// The next four depend on a variable of the rule's [`Typings`](crate::typings::Typings).
+    /// An integer whose width is the variable.
     AnyInt(usize),
+    /// A float whose format is the variable.
     AnyFloat(usize),
+    /// A pointer whose width is the variable.
     AnyPointer(usize, Box<Type>),
+    /// An array whose length is the variable.
     AnyArray(usize, Box<Type>),
 }
 
 impl Type {
+    /// `i1`
     pub const BOOL: Type = Type::Int(1);
 
     /// Gives each variable its value in `typing`.
@@ -42,6 +58,7 @@ impl Type {
         }
     }
 
+    /// The variables that it depends on.
     pub fn variables(&self) -> Vec<usize> {
         match self {
             Type::AnyInt(var) | Type::AnyFloat(var) => vec![*var],
@@ -54,6 +71,7 @@ impl Type {
         }
     }
 
+    /// The type of each lane, in order.
     pub fn lanes(&self) -> Vec<&Type> {
         match self {
             Type::Void => vec![],
@@ -117,6 +135,22 @@ impl Type {
             }
             _ => index as usize * self.inner().lanes().len() + self.inner().lane_of(rest),
         }
+    }
+}
+
+/// The types of a rewrite, each once.
+#[derive(Default)]
+pub(crate) struct TypeTable {
+    pub list: Vec<Type>,
+    ids: FxHashMap<Type, TypeId>,
+}
+
+impl TypeTable {
+    pub fn intern(&mut self, ty: Type) -> TypeId {
+        *self.ids.entry(ty).or_insert_with_key(|ty| {
+            self.list.push(ty.clone());
+            self.list.len() - 1
+        })
     }
 }
 

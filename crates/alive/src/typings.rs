@@ -2,36 +2,50 @@
 
 use std::ops::ControlFlow;
 
+use quod_llvm::FloatType;
 use quod_report::Deadline;
 
-use crate::types::{FloatType, Type};
+use crate::types::Type;
 
+/// The widest that a free integer is made, when typings are checked one by one.
 pub const MAX_WIDTH: u32 = 64;
 const REPRESENTATIVE_WIDTH: u32 = 32;
 const MAX_ARRAY_LENGTH: u32 = 7;
 
+/// The values that a variable ranges over.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Domain {
+    /// The width of an integer.
     Int,
     /// An integer type that only the precondition has. It takes one width: 32, or the nearest that fits.
     Representative,
+    /// An index into [`FloatType::NAMED`].
     Float,
+    /// The width of pointers: 32 or 64.
     Pointer,
+    /// The length of an array.
     Length,
 }
 
+/// Something about a type that a rule leaves open.
 #[derive(Clone, Debug)]
 pub struct Variable {
     /// A value of this type.
     pub name: String,
+    /// What it ranges over.
     pub domain: Domain,
+    /// The fewest bits that its literals need.
     pub least: u32,
 }
 
+/// What an instruction needs of the widths of its types.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Constraint {
+    /// The first has fewer bits than the second.
     Narrower(Type, Type),
+    /// Both have as many bits.
     SameSize(Type, Type),
+    /// Its bits are a multiple of 16.
     EvenBytes(Type),
 }
 
@@ -59,7 +73,9 @@ impl Constraint {
 /// A typing is a value for each variable: a width, the index of a float, or an array's length.
 #[derive(Clone, Debug, Default)]
 pub struct Typings {
+    /// In the order of a typing's values.
     pub variables: Vec<Variable>,
+    /// What each typing must meet.
     pub constraints: Vec<Constraint>,
 }
 
@@ -95,6 +111,7 @@ impl Typings {
         ControlFlow::Continue(())
     }
 
+    /// The narrowest typing. `None` if there is none, or the deadline has passed.
     pub fn first(&self, deadline: &Deadline) -> Option<Vec<u32>> {
         let mut first = None;
         let _ = self.each(deadline, |typing| {

@@ -1,7 +1,7 @@
 //! The intrinsics that are functions of their operands alone.
 
 use crate::op::{Binary, FloatOp, OnNan, Op, Rounding, Sign, named};
-use crate::{Signature, Type, is_among};
+use crate::{FloatType, Signature, Type, is_among};
 
 /// One such intrinsic.
 #[derive(Clone)]
@@ -155,16 +155,20 @@ pub fn unmangled(mut name: &str) -> &str {
 }
 
 impl Pure {
+    /// Whether its last operand must be a literal.
+    pub fn has_immediate(&self) -> bool {
+        matches!(self.form, Form::Strictness | Form::Class | Form::Expect(true))
+    }
+
     /// Whether it can have this type.
     pub fn fits(&self, signature: &Signature) -> bool {
         let (result, parameters) = (&signature.result, &signature.parameters[..]);
         let Some(first) = parameters.first().filter(|_| !signature.variadic) else { return false };
         let are_alike = |count| parameters.len() == count && parameters.iter().all(|ty| ty == first);
         let is_lanewise_integer = |ty: &Type| ty.is_integral() && ty.lanes() == first.lanes();
-        let pair = result
-            .member(0)
-            .zip(result.member(1))
-            .filter(|_| result.is_aggregate() && result.members() == Some(2));
+        let is_plain =
+            matches!(result, Type::Struct(it) if it.name.is_none() && !it.packed && it.fields.len() == 2);
+        let pair = result.member(0).zip(result.member(1)).filter(|_| is_plain);
         let has_form = match (self.form, &parameters[1..]) {
             (Form::Uniform(_), _)
                 if self.op == Op::ByteSwap
@@ -175,6 +179,11 @@ impl Pure {
             (Form::Uniform(count), _) => are_alike(count) && result == first,
             (Form::Strictness, [Type::Int(1)]) => result == first,
             (Form::WithOverflow, _) => are_alike(2) && pair == Some((first, &first.with_element(Type::BOOL))),
+            (Form::ToInteger(_), _)
+                if matches!(self.op, Op::ThreeWay(_)) && *result.scalar() == Type::BOOL =>
+            {
+                false
+            }
             (Form::ToInteger(count), _) => are_alike(count) && is_lanewise_integer(result),
             (Form::Reduction(false), []) => first.lanes().is_some() && result == first.scalar(),
             (Form::Reduction(true), [lanes]) => {
@@ -186,7 +195,8 @@ impl Pure {
                 pair.is_some_and(|(fraction, power)| fraction == first && is_lanewise_integer(power))
             }
             (Form::Assume, []) => *first == Type::BOOL && *result == Type::Void,
-            (Form::Expect(false), [expected]) | (Form::Expect(true), [expected, Type::Float(_)]) => {
+            (Form::Expect(false), [expected])
+            | (Form::Expect(true), [expected, Type::Float(FloatType::DOUBLE)]) => {
                 expected == first && result == first
             }
             _ => false,

@@ -10,7 +10,8 @@
 //! - Reading a module only finds its items. Each is parsed when it is first asked for, and a [`Problem`] with one
 //!   spoils no other.
 //! - Whatever is not modelled is refused by name, as [`Problem::Unsupported`].
-//! - What has been parsed is well typed, so its users need not check again.
+//! - What has been parsed is well typed, so its users need not check again. The rest of what LLVM's verifier asks,
+//!   which a compiler's output always meets, is checked only on request, by [`verify`].
 #![deny(missing_docs)]
 
 mod attribute;
@@ -22,12 +23,12 @@ mod layout;
 mod link;
 mod metadata;
 mod module;
-#[expect(missing_docs, reason = "the names are those of the Language Reference")]
 pub mod op;
 mod operand;
 mod parse;
 pub mod semantics;
 mod types;
+pub mod verify;
 
 pub use attribute::{Argument, Attribute, Attributes};
 pub use function::{

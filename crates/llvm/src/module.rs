@@ -4,11 +4,12 @@ use std::sync::{Arc, OnceLock};
 
 use index_vec::{IndexVec, define_index_type};
 use quod_report::{FileId, SourceFile, Sources, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::parse::{self, Parser};
 use crate::{
-    Attachment, Attributes, Body, DataLayout, Header, Metadata, Node, NodeId, Operand, Parsed, Problem, Type,
+    Attachment, Attributes, Body, DataLayout, Header, Metadata, Node, NodeId, Operand, Parsed, Problem,
+    StructType, Type,
 };
 
 define_index_type! {
@@ -37,6 +38,10 @@ pub struct Module {
     pub(crate) groups: FxHashMap<u32, Lazy<Attributes>>,
     pub(crate) nodes: FxHashMap<NodeId, Lazy<Arc<Node>>>,
     pub(crate) named_nodes: FxHashMap<Box<str>, Lazy<Arc<Node>>>,
+    pub(crate) comdats: FxHashSet<Box<str>>,
+    /// Where those groups and named nodes start that a later one of the same name hides.
+    pub(crate) hidden_groups: Vec<u32>,
+    pub(crate) hidden_nodes: Vec<u32>,
 }
 
 /// Where an item's text starts, and the item once it is parsed.
@@ -74,6 +79,8 @@ pub struct Global {
     pub kind: GlobalKind,
     /// Whether this module gives its body or its contents.
     pub is_defined: bool,
+    /// Whether it is an intrinsic that is called without a declaration. Each call then gives its own type.
+    pub is_implicit: bool,
     pub(crate) header: Lazy<Box<Header>>,
     pub(crate) body: Lazy<Box<Body>>,
     pub(crate) variable: Lazy<Box<Variable>>,
@@ -140,6 +147,9 @@ impl Module {
     /// Fails unless the global is a function.
     pub fn header(&self, id: GlobalId) -> Parsed<&Header> {
         let global = self.expect(id, self.globals[id].kind == GlobalKind::Function, "a function")?;
+        if global.is_implicit {
+            return Err(Problem::Unsupported("an intrinsic that is not declared".into(), global.span));
+        }
         global.header.get(|start| Parser::new(self, start).header(global).map(Box::new)).map(|found| &**found)
     }
 
@@ -179,7 +189,15 @@ impl Module {
 
     /// The node with a name such as `llvm.dbg.cu`.
     pub fn named_node(&self, name: &str) -> Option<&Node> {
-        self.parse_node(self.named_nodes.get(name)?).ok()
+        let node = self.named_nodes.get(name)?.get(|start| Parser::new(self, start).named_node_definition());
+        node.ok().map(|found| &**found)
+    }
+
+    /// Whether this is a structure whose fields the module does not give. It is read as one without fields.
+    pub fn is_opaque(&self, structure: &StructType) -> bool {
+        let definition = structure.name.as_ref().and_then(|name| self.types.get(name));
+        definition
+            .is_some_and(|definition| self.source.text[definition.start as usize..].starts_with("opaque"))
     }
 
     fn parse_node<'m>(&self, node: &'m Lazy<Arc<Node>>) -> Parsed<&'m Node> {
@@ -188,20 +206,38 @@ impl Module {
 
     /// Parses every item, and gives the problems in the order of the text.
     pub fn problems(&self) -> Vec<Problem> {
+        let mut found = self.item_problems();
+        for (id, global) in self.globals.iter_enumerated() {
+            if global.kind == GlobalKind::Function && global.is_defined {
+                found.extend(self.body(id).err().map(|problem| (global.span.start, problem)));
+            }
+        }
+        found.sort_by_key(|found| found.0);
+        found.into_iter().map(|found| found.1).collect()
+    }
+
+    /// Parses every item but the definitions of functions. Each problem comes with the start of its item.
+    pub(crate) fn item_problems(&self) -> Vec<(u32, Problem)> {
+        let parser = |start| Parser::new(self, start);
         let globals = self.globals.iter_enumerated().map(|(id, global)| {
             let problem = match global.kind {
-                GlobalKind::Function if global.is_defined => self.body(id).err(),
+                GlobalKind::Function if global.is_defined || global.is_implicit => None,
                 GlobalKind::Function => self.header(id).err(),
                 _ => self.variable(id).err(),
             };
             (global.span.start, problem)
         });
-        let nodes = self.nodes.values().chain(self.named_nodes.values());
-        let nodes = nodes.map(|node| (node.start, self.parse_node(node).err()));
-        let mut found: Vec<_> =
-            globals.chain(nodes).filter_map(|(start, problem)| Some((start, problem?))).collect();
-        found.sort_by_key(|found| found.0);
-        found.into_iter().map(|found| found.1).collect()
+        let types =
+            self.types.iter().map(|(name, ty)| (ty.start, parser(ty.start).named_type(name, ty).err()));
+        let groups = self.groups.values().map(|group| group.start).chain(self.hidden_groups.iter().copied());
+        let lists = self.named_nodes.values().map(|node| node.start).chain(self.hidden_nodes.iter().copied());
+        globals
+            .chain(types)
+            .chain(groups.map(|start| (start, parser(start).attribute_group().err())))
+            .chain(lists.map(|start| (start, parser(start).named_node_definition().err())))
+            .chain(self.nodes.values().map(|node| (node.start, self.parse_node(node).err())))
+            .filter_map(|(start, problem)| Some((start, problem?)))
+            .collect()
     }
 
     /// A problem with this module as one line, with its place.

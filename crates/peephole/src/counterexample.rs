@@ -2,10 +2,13 @@
 
 use dashu::integer::UBig;
 use quod_alive::Rewrite;
-use quod_alive::interpret::{End, InputLane, Lane, float, signed};
+use quod_alive::interpret::{End, InputLane};
 use quod_alive::ir::{Function, InputKind};
-use quod_alive::op::{Op, Orders};
 use quod_alive::types::Type;
+use quod_llvm::op::{Op, Orders};
+use quod_llvm::semantics::Lane;
+use quod_llvm::semantics::float;
+use quod_llvm::semantics::integer::signed;
 use serde_json::{Value, json};
 
 use crate::replay::{Counterexample, Failure, Trace};

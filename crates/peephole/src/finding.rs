@@ -1,8 +1,8 @@
 //! Turns a decision into a finding, which says exactly which widths it covers.
 
 use quod_alive::Rewrite;
-use quod_alive::types::FloatType;
 use quod_alive::typings::{Domain, MAX_WIDTH, Variable};
+use quod_llvm::FloatType;
 use quod_report::{Finding, Sources, Span, Verdict};
 use serde_json::json;
 

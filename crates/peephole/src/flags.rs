@@ -4,7 +4,7 @@
 use std::cell::Cell;
 
 use quod_alive::ir::Function;
-use quod_alive::op::Flags;
+use quod_llvm::op::Flags;
 use quod_report::{Finding, Sources, Span};
 use serde_json::json;
 

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use quod_alive::Rewrite;
 use quod_alive::ir::{Base, Function, Instruction, Layout, ValueId};
-use quod_alive::op::Op;
 use quod_alive::types::Type;
+use quod_llvm::op::Op;
 use quod_report::Deadline;
 
 use crate::provenance;

@@ -1,7 +1,7 @@
 //! Guesses the source's best reply to the target. Mostly that is to make each choice as the target made the
 //! choice that is most like it. A wrong guess costs time and nothing else.
 
-use quod_alive::ir::Choice;
+use quod_llvm::semantics::Choice;
 use quod_smt::bits::{Term, Terms, Universal, Width};
 use rustc_hash::FxHashMap;
 

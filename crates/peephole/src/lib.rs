@@ -27,7 +27,8 @@ mod undef;
 
 use std::time::{Duration, Instant};
 
-use quod_alive::{Problem, Question, module, rules};
+use quod_alive::{Question, module, rules};
+use quod_llvm::Problem;
 use quod_report::{Deadline, Diagnostic, FileId, Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 

@@ -3,7 +3,7 @@
 
 use quod_alive::Rewrite;
 use quod_alive::ir::Function;
-use quod_alive::op::{Flags, FloatOp, Op};
+use quod_llvm::op::{Flags, FloatOp, Op};
 
 fn is_arithmetic(op: &Op) -> bool {
     use FloatOp::*;

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use quod_alive::Rewrite;
 use quod_alive::ir::{Base, Exit, Function, Instruction, ValueId};
-use quod_alive::op::Op;
 use quod_alive::types::Type;
+use quod_llvm::op::Op;
 
 use crate::flat::accesses;
 

@@ -2,9 +2,10 @@
 //! are existential, and the source's choices universal.
 
 use quod_alive::Rewrite;
-use quod_alive::ir::{Choice, Function, Site};
-use quod_alive::op::Op;
+use quod_alive::ir::{Function, Site};
 use quod_alive::types::Type;
+use quod_llvm::op::Op;
+use quod_llvm::semantics::Choice;
 use quod_smt::bits::{Term, Terms, Universal};
 use rustc_hash::{FxHashMap, FxHashSet};
 

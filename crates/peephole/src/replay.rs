@@ -3,9 +3,11 @@
 
 use dashu::integer::UBig;
 use quod_alive::Rewrite;
-use quod_alive::interpret::{Cell, End, InputLane, Lane, Machine, Oracle, Value, World};
-use quod_alive::ir::{Choice, ChoiceId, Function, Site};
+use quod_alive::interpret::{Cell, End, InputLane, Machine, Oracle, Value, World};
+use quod_alive::ir::{ChoiceId, Function, Site};
 use quod_alive::types::Type;
+use quod_llvm::semantics::Choice;
+use quod_llvm::semantics::Lane;
 use quod_report::Deadline;
 use quod_smt::bits::{Engine, Model};
 use rustc_hash::FxHashMap;

@@ -88,7 +88,7 @@ fn fails(rewrite: &Rewrite, typing: &[u32]) -> bool {
         let undef_inputs =
             inputs.iter().map(|lanes| matches!(lanes[0], InputLane::Undef | InputLane::OneOf(_))).collect();
         let world = World { types: types.clone(), inputs, undef_inputs, ..World::default() };
-        let observations = 1 + usize::from(rewrite.source.uses(|op| *op == quod_alive::op::Op::Freeze));
+        let observations = 1 + usize::from(rewrite.source.uses(|op| *op == quod_llvm::op::Op::Freeze));
         let (observer, mut applies, mut all_match) =
             (Observer { rewrite, world: &world, observations, probe: None }, true, true);
         each_choice(usize::MAX, |oracle| {

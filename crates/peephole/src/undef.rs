@@ -10,7 +10,7 @@
 
 use quod_alive::Rewrite;
 use quod_alive::ir::{Exit, Function, InputKind, ValueId};
-use quod_alive::op::Op;
+use quod_llvm::op::Op;
 use quod_report::{Deadline, Expired};
 
 use crate::encode::Undef;

@@ -7,6 +7,7 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use quod_report::{Deadline, Expired};
+use tracing::field::display;
 
 use crate::Sexp;
 use crate::process::{Process, SolverError};
@@ -114,7 +115,10 @@ impl Solver<'_> {
 
     /// Runs `(check-sat)` or one of its relatives.
     pub fn check(&mut self, command: &str, deadline: &Deadline) -> Result<Answer, SolverError> {
-        let reply = self.ask(command, deadline)?;
+        let span = tracing::debug_span!("z3", label = self.label, answer = tracing::field::Empty).entered();
+        let reply =
+            self.ask(command, deadline).inspect_err(|error| _ = span.record("answer", display(error)))?;
+        span.record("answer", display(&reply));
         match reply.atom() {
             Some("sat") => Ok(Answer::Sat),
             Some("unsat") => Ok(Answer::Unsat),

@@ -4,18 +4,22 @@
 use std::collections::BTreeMap;
 
 use dashu::integer::{IBig, UBig};
+use quod_llvm::op::Op;
+use quod_llvm::semantics::Choice;
 
 use super::{InputLane, Lane, Machine, Undefined, Value, integer};
-use crate::ir::{Base, Choice, Site, ValueId};
-use crate::op::Op;
+use crate::ir::{Base, Site, ValueId};
 
 /// A byte of the memory that both sides start with.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cell {
+    /// Its value.
     pub bits: u8,
+    /// Whether it is poison, whatever its bits.
     pub is_poison: bool,
     /// Whether it belongs to an object outside the rule.
     pub is_mapped: bool,
+    /// Whether a `store` may change it.
     pub is_writable: bool,
 }
 

@@ -7,24 +7,29 @@ mod memory;
 mod vector;
 
 use dashu::integer::UBig;
+use quod_llvm::op::{LanePick, Op};
+use quod_llvm::semantics::Choice;
 use quod_llvm::semantics::integer;
-pub use quod_llvm::semantics::integer::{signed, wrap};
-pub use quod_llvm::semantics::{Lane, Undefined, float};
+use quod_llvm::semantics::{Lane, Undefined, float};
 use quod_report::Deadline;
 use rustc_hash::FxHashMap;
 
 use self::memory::{Allocation, Stored};
 pub use self::memory::{Cell, Heap};
-use crate::ir::{Choice, ChoiceId, Exit, Function, Layout, Site, ValueId};
-use crate::op::{LanePick, Op};
+use crate::ir::{ChoiceId, Exit, Function, Layout, Site, ValueId};
 use crate::types::Type;
 
+/// The lanes of a value, in order.
 pub type Value = Vec<Lane>;
 
+/// What one lane of an input holds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum InputLane {
+    /// This value.
     Bits(UBig),
+    /// Poison.
     Poison,
+    /// Any value, anew at each use.
     Undef,
     /// Partly undef: each use takes one of these.
     OneOf(Vec<UBig>),
@@ -35,10 +40,13 @@ pub enum InputLane {
 pub struct World {
     /// The rewrite's types, without variables.
     pub types: Vec<Type>,
+    /// The lanes of each input.
     pub inputs: Vec<Vec<InputLane>>,
     /// The inputs whose uses count as separate choices. It covers those with an undef lane.
     pub undef_inputs: Vec<bool>,
+    /// The memory outside the rule.
     pub heap: Heap,
+    /// How values lie in memory.
     pub layout: Layout,
     /// Past it a run ends early, and means nothing.
     pub deadline: Option<Deadline>,
@@ -47,8 +55,10 @@ pub struct World {
 /// Makes a choice of so many bits.
 pub type Oracle<'a> = dyn FnMut(ChoiceId, u32) -> UBig + 'a;
 
+/// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum End {
+    /// With this value, unless it is `void`.
     Returned(Option<ValueId>),
     /// A rule's fragment ended.
     Finished,
@@ -56,6 +66,7 @@ pub enum End {
     Undefined(Option<ValueId>),
 }
 
+/// One run of one function.
 pub struct Machine<'a> {
     function: &'a Function,
     world: &'a World,
@@ -65,6 +76,7 @@ pub struct Machine<'a> {
     pub values: Vec<Option<Value>>,
     /// The blocks that were entered, in order.
     pub path: Vec<usize>,
+    /// How it ended.
     pub end: End,
     allocations: Vec<Allocation>,
     stores: Vec<Stored>,
@@ -126,6 +138,7 @@ impl<'a> Machine<'a> {
         }
     }
 
+    /// The type of an instruction's value.
     pub fn type_of(&self, id: ValueId) -> &'a Type {
         &self.world.types[self.function.instructions[id].ty]
     }

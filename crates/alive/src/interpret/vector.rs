@@ -1,10 +1,10 @@
 //! Operations that move lanes, and the lifting of scalar operations to vectors.
 
 use dashu::integer::UBig;
+use quod_llvm::op::{Flags, Op};
 
 use super::{Lane, Machine, Undefined, Value, float, integer};
 use crate::ir::{ChoiceId, Site, ValueId};
-use crate::op::{Flags, Op};
 use crate::types::Type;
 
 impl Machine<'_> {

@@ -1,111 +1,85 @@
 //! Makes a rewrite of two definitions, if all that their headers and modules say is understood.
 
+use quod_llvm::{GlobalId, Parsed, Problem};
 use quod_report::{Deadline, Span};
 
-use super::definition::{build, definition};
-use super::scan::{Defined, Module, only_errors};
-use crate::Problem;
-use crate::infer::Solution;
-use crate::ir::{InputKind, Layout, Rewrite};
-use crate::lower::Inputs;
-use crate::syntax::{Header, Parameter, Parsed, Parser, TypeVar};
-use crate::types::Type;
+use super::attributes::{FunctionAttributes, are_passed_alike, asks_no_more};
+use super::lower::lower;
+use super::target::Machine;
+use super::types::convert;
+use super::{Defined, File, admit, spelling, unsupported};
+use crate::ir::{Input, InputKind, Layout, Rewrite};
+use crate::types::{Type, TypeTable};
 
-pub type Side<'a> = (&'a Module<'a>, &'a Defined<'a>);
-
-fn unsupported<T>(what: impl Into<String>, span: Span) -> Parsed<T> {
-    Err(Problem::Unsupported(what.into(), span))
-}
-
-/// Finds the errors of a function, up to the first construct that is not modelled.
-pub fn check((module, function): Side, deadline: &Deadline) -> Parsed<()> {
-    let mut parser = Parser::new(function.cursor, Some(&module.definitions));
-    only_errors(definition(&mut parser, deadline).and_then(|definition| {
-        let mut types = parser.types.solve()?;
-        types.constrain()?;
-        build(&definition, &mut types, deadline).map(drop)
-    }))
-}
-
-pub fn compare(source: Side, target: Side, deadline: &Deadline) -> Parsed<Rewrite> {
-    let outcome = rewrite(source, target, deadline);
-    if let Err(Problem::Unsupported(..)) = outcome {
-        check(source, deadline).and_then(|()| check(target, deadline))?;
-    }
-    outcome
-}
-
-fn rewrite<'a>(source: Side<'a>, target: Side<'a>, deadline: &Deadline) -> Parsed<Rewrite> {
-    let mut parser = Parser::new(source.1.cursor, Some(&source.0.definitions));
-    let before = definition(&mut parser, deadline)?;
-    let inference = parser.types;
-    let mut parser = Parser::new(target.1.cursor, Some(&target.0.definitions));
-    parser.types = inference;
-    let after = definition(&mut parser, deadline)?;
-    let (mut types, mut inputs) = (parser.types.solve()?, Inputs::default());
-    types.constrain()?;
-    check_signatures(&before.header, &after.header, &mut types, source.1.span)?;
-    for Parameter { name, ty, attributes, .. } in &before.header.parameters {
-        if let Ok(ty) = *ty {
-            let kind = if attributes.has("noundef") { InputKind::Defined } else { InputKind::Register };
-            inputs.add(name, kind, types.id(ty, name));
-        }
+/// An error in either function comes before a refusal of the other.
+pub fn compare(source: (&File, GlobalId), target: (&File, GlobalId), deadline: &Deadline) -> Parsed<Rewrite> {
+    let (before, after) = match (source.0.function(source.1), target.0.function(target.1)) {
+        (Err(error @ Problem::Invalid(_)), _) | (_, Err(error @ Problem::Invalid(_))) => return Err(error),
+        (before, after) => (before?, after),
+    };
+    let after = admit::function(&before, deadline).and(after)?;
+    admit::function(&after, deadline)?;
+    check_signatures(&before, &after)?;
+    let (mut types, mut inputs) = (TypeTable::default(), vec![]);
+    for (local, parameter) in before.inputs() {
+        let kind = if parameter.attributes.has("noundef") { InputKind::Defined } else { InputKind::Register };
+        let local = &before.body.locals[local];
+        let ty = types.intern(convert(before.module, &local.ty, parameter.span)?);
+        inputs.push(Input { name: spelling('%', &local.name), kind, ty });
     }
     let mut rewrite = Rewrite {
-        source: build(&before, &mut types, deadline)?,
-        target: build(&after, &mut types, deadline)?,
-        types: types.types,
-        typings: types.typings,
-        inputs: inputs.list,
+        source: lower(&before, &mut types, deadline)?,
+        target: lower(&after, &mut types, deadline)?,
+        types: types.list,
+        inputs,
         ..Rewrite::default()
     };
-    apply_attributes(&mut rewrite, &before.header, &after.header)?;
-    apply_machines(&mut rewrite, source.0, target.0, source.1.span)?;
+    apply_attributes(&mut rewrite, &before, &after)?;
+    apply_machines(&mut rewrite, before.machine, after.machine, before.span)?;
     Ok(rewrite)
 }
 
-fn check_signatures(before: &Header, after: &Header, types: &mut Solution, span: Span) -> Parsed<()> {
-    if let Some(span) = before.variadic.or(after.variadic) {
-        return unsupported("a variable number of arguments", span);
+fn check_signatures(before: &Defined, after: &Defined) -> Parsed<()> {
+    let (old, new, span) = (before.header, after.header, before.span);
+    if let Some(header) = [old, new].iter().find(|header| header.signature.variadic) {
+        return unsupported("a variable number of arguments", header.span);
     }
-    if before.convention != after.convention {
+    if old.convention != new.convention {
         return unsupported("a change of calling convention", span);
     }
-    let mut alike = |a: TypeVar, b: TypeVar| types.resolve(a, "") == types.resolve(b, "");
-    let same_parameter = |(old, new): (&Parameter, &Parameter)| {
-        let (had, has) = (&old.attributes, &new.attributes);
-        had.abi == has.abi
-            && match (old.ty, new.ty) {
-                (Ok(a), Ok(b)) => alike(a, b),
-                (a, b) => {
-                    a == b
-                        && has.promises.iter().all(|promise| had.promises.contains(promise))
-                        && (had.has("noundef") || !has.has("noundef"))
-                }
-            }
+    let alike = |a, b| match (convert(before.module, a, span), convert(after.module, b, span)) {
+        (Ok(a), Ok(b)) => a == b,
+        _ => a == b,
     };
-    let is_same = before.parameters.len() == after.parameters.len()
-        && before.parameters.iter().zip(&after.parameters).all(same_parameter)
-        && alike(before.returned, after.returned)
-        && before.result.abi == after.result.abi;
+    let same_parameter = |index: usize| {
+        let (had, has) = (&old.parameters[index].attributes, &new.parameters[index].attributes);
+        let ty = &old.signature.parameters[index];
+        alike(ty, &new.signature.parameters[index])
+            && are_passed_alike(had, has)
+            && (!ty.is_pointer() || asks_no_more(had, has))
+    };
+    let is_same = old.parameters.len() == new.parameters.len()
+        && (0..old.parameters.len()).all(same_parameter)
+        && alike(&old.signature.result, &new.signature.result)
+        && are_passed_alike(&old.result, &new.result);
     if is_same { Ok(()) } else { unsupported("a change of signature", span) }
 }
 
-fn apply_attributes(rewrite: &mut Rewrite, before: &Header, after: &Header) -> Parsed<()> {
-    let (old, new) = (&before.attributes, &after.attributes);
-    old.refused.clone().or_else(|| new.refused.clone()).map_or(Ok(()), Err)?;
+fn apply_attributes(rewrite: &mut Rewrite, before: &Defined, after: &Defined) -> Parsed<()> {
+    let (had, has) = (&before.header.attributes, &after.header.attributes);
+    let (old, new) =
+        (FunctionAttributes::sort(before.module, had), FunctionAttributes::sort(after.module, has));
+    old.refused.or(new.refused).map_or(Ok(()), Err)?;
     for word in ["speculatable", "nocreateundeforpoison"] {
-        if let (None, Some(span)) = (old.find(word), new.find(word)) {
-            return unsupported(format!("adding `{word}`"), span);
+        if let (None, Some(added)) = (had.get(word), has.get(word)) {
+            return unsupported(format!("adding `{word}`"), added.span);
         }
     }
-    rewrite.ignored_promise = old.find("nocreateundeforpoison").map(|_| "`nocreateundeforpoison`".into());
+    rewrite.ignored_promise = had.get("nocreateundeforpoison").map(|_| "`nocreateundeforpoison`".into());
     if !rewrite.types.iter().flat_map(Type::lanes).any(|lane| matches!(lane, Type::Float(_))) {
         return Ok(());
     }
-    if let Some((what, span)) = old.float_mode.as_ref().or(new.float_mode.as_ref()) {
-        return unsupported(what, *span);
-    }
+    old.float_mode.or(new.float_mode).map_or(Ok(()), Err)?;
     // New code could break a promise that the old code kept.
     let is_unchanged = rewrite.source.is_same_as(&rewrite.target);
     let is_kept = |key| is_unchanged && old.float_promises.iter().any(|(had, _)| *had == key);
@@ -118,8 +92,7 @@ fn apply_attributes(rewrite: &mut Rewrite, before: &Header, after: &Header) -> P
     Ok(())
 }
 
-fn apply_machines(rewrite: &mut Rewrite, source: &Module, target: &Module, span: Span) -> Parsed<()> {
-    let (old, new) = (&source.machine, &target.machine);
+fn apply_machines(rewrite: &mut Rewrite, old: &Machine, new: &Machine, span: Span) -> Parsed<()> {
     if old.big_endian != new.big_endian {
         return unsupported("a change of byte order", span);
     }

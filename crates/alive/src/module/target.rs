@@ -1,10 +1,8 @@
-//! The target triple and the data layout. Code without memory sees two things of a machine: its byte order,
+//! The machine that a module is for. Code without memory sees two things of a machine: its byte order,
 //! through `bitcast`, and the payloads that it gives NaNs.
 
+use quod_llvm::{Module, Parsed, Problem, is_among};
 use quod_report::Span;
-
-use crate::Problem;
-use crate::syntax::{Parsed, is_among};
 
 /// Architectures, with whether they are big-endian, and whether they may make NaN payloads of their own.
 const ARCHITECTURES: [(bool, bool, &str); 4] = [
@@ -24,12 +22,6 @@ const ARCHITECTURES: [(bool, bool, &str); 4] = [
     (true, true, "sparc sparcv9 sparc64 mips mips64 mipsisa32r6 mipsisa64r6 bpfeb m68k lanai"),
 ];
 
-#[derive(Default)]
-pub struct Target<'a> {
-    pub triple: Option<(&'a str, Span)>,
-    pub layout: Option<(&'a str, Span)>,
-}
-
 #[derive(Clone, Default)]
 pub struct Machine {
     pub big_endian: bool,
@@ -47,54 +39,20 @@ fn architecture(name: &str) -> Option<(bool, bool)> {
     ARCHITECTURES.iter().find(|row| is_among(name, row.2)).map(|row| (row.0, row.1))
 }
 
-/// Whether this is a well-formed part of a data layout. All but `e` and `E` concern memory or symbols.
-fn is_specification(part: &str) -> bool {
-    let (kind, rest) = part.split_at(part.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(part.len()));
-    let mut fields = rest.split(':');
-    let first = fields.next().unwrap_or_default();
-    let number = |field: &str| field.parse::<u32>().ok().filter(|&number| number < 1 << 24);
-    let is_alignment = |bits: &u32| bits.is_power_of_two() && (8..1 << 16).contains(bits);
-    let Some(others) = fields.map(number).collect::<Option<Vec<u32>>>() else {
-        return is_among(part, "m:e m:l m:m m:o m:x m:w m:a");
-    };
-    let are_alignments = |pair: &[u32]| pair.iter().all(is_alignment) && pair.is_sorted();
-    match (kind, number(first), &others[..]) {
-        ("e" | "E", ..) => rest.is_empty(),
-        ("s", ..) | ("P" | "G" | "A", Some(_), []) => true,
-        ("S" | "Fi" | "Fn", Some(bits), []) => is_alignment(&bits) || kind == "S" && bits == 0,
-        ("n", Some(1..), _) | ("ni", None, [_, ..]) => !others.contains(&0),
-        ("i", Some(8), [alignment, ..]) if *alignment != 8 => false,
-        ("i" | "f" | "v", Some(1..), [_] | [_, _]) => are_alignments(&others),
-        ("a", None | Some(0), [least, rest @ ..]) if rest.len() < 2 => {
-            are_alignments(if *least == 0 { rest } else { &others })
-        }
-        ("p" | "pu" | "pe" | "pue" | "peu", _, [size, rest @ ..]) => match rest {
-            [_] | [_, _] => are_alignments(rest),
-            [.., index] => rest.len() == 3 && are_alignments(&rest[..2]) && (1..=*size).contains(index),
-            [] => false,
-        },
-        _ => false,
-    }
-}
-
-impl Target<'_> {
+impl Machine {
     /// As in `opt`, the layout comes from the triple only if the module gives none.
-    pub fn machine(&self) -> Parsed<Machine> {
-        let mut machine = Machine::default();
-        let layout = self.layout.filter(|(text, _)| !text.is_empty());
-        if let Some((triple, span)) = self.triple.filter(|(text, _)| !text.is_empty()) {
+    pub fn of(module: &Module) -> Parsed<Machine> {
+        let (mut machine, has_layout) = (Machine::default(), module.layout_span.is_some());
+        if let Some((triple, span)) = &module.triple {
             let name = triple.split('-').next().unwrap_or_default();
-            if name != "unknown" || layout.is_none() {
-                let unlisted = || Problem::invalid(span, format!("the architecture `{name}` is not known"));
+            if name != "unknown" || !has_layout {
+                let unlisted = || Problem::invalid(*span, format!("the architecture `{name}` is not known"));
                 (machine.big_endian, machine.has_own_nans) = architecture(name).ok_or_else(unlisted)?;
-                machine.name = Some((name.into(), span));
+                machine.name = Some((name.into(), *span));
             }
         }
-        if let Some((text, span)) = layout {
-            if let Some(part) = text.split('-').find(|part| !is_specification(part)) {
-                return Err(Problem::invalid(span, format!("`{part}` is no part of a data layout")));
-            }
-            machine.big_endian = text.split('-').rfind(|part| matches!(*part, "e" | "E")) == Some("E");
+        if has_layout {
+            machine.big_endian = module.layout.big_endian;
         }
         Ok(machine)
     }

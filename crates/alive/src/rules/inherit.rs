@@ -1,14 +1,14 @@
 //! Makes whole functions of a rule's parts. The target keeps every instruction of the source that it does not
 //! redefine, but no `store`, `assume` or `unreachable`. Kept instructions read the redefined values.
 
+use quod_llvm::Problem;
+use quod_llvm::op::Op;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::each_expr;
-use crate::Problem;
 use crate::infer::Solution;
 use crate::ir::{Compared, Exit, Function, InputKind, Rewrite};
 use crate::lower::{Builder, Chunk, Inputs, reachable_in_order};
-use crate::op::Op;
 use crate::syntax::{Analysis, Expr, ExprKind, Parsed, Rule, Statement, StatementKind};
 use crate::types::Type;
 

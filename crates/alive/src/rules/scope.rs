@@ -1,10 +1,10 @@
 //! Alive's rules of scope. The target and the precondition may only mention what the source binds.
 
+use quod_llvm::Problem;
+use quod_llvm::op::Op;
 use rustc_hash::FxHashSet;
 
 use super::each_expr;
-use crate::Problem;
-use crate::op::Op;
 use crate::syntax::{Expr, ExprKind, Parsed, Parser, Rule, Statement, StatementKind};
 
 fn mention(expr: &Expr) -> Option<&str> {

@@ -1,12 +1,12 @@
 //! A rule's constant expressions and preconditions.
 
+use quod_llvm::Problem;
+use quod_llvm::op::{Binary, Fact, Op, Orders, Sign, named};
 use quod_report::Span;
 
 use super::operand::is_symbol;
 use super::{Analysis, Expr, ExprKind, Parsed, Parser};
-use crate::Problem;
 use crate::infer::{Need, Shape};
-use crate::op::{Binary, Fact, Op, Orders, Sign, named};
 
 /// Loosest first. Within a level, longer spellings come first.
 const LEVELS: [&[(&str, Binary)]; 6] = [

@@ -3,10 +3,8 @@
 use std::ops::Range;
 
 use dashu::integer::IBig;
+use quod_llvm::Problem;
 use quod_report::{FileId, Span};
-
-use super::is_among;
-use crate::Problem;
 
 const MAX_DIGITS: usize = 6000;
 
@@ -19,21 +17,13 @@ pub struct Cursor<'a> {
     at: usize,
     /// The end of the last one.
     last_end: usize,
-    /// Whether names may hold `-` and `$`, as in LLVM IR.
-    long_names: bool,
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a str, file: FileId, range: Range<usize>, long_names: bool) -> Cursor<'a> {
-        let mut cursor =
-            Cursor { text: &text[..range.end], file, at: range.start, last_end: range.start, long_names };
+    pub fn new(text: &'a str, file: FileId, range: Range<usize>) -> Cursor<'a> {
+        let mut cursor = Cursor { text: &text[..range.end], file, at: range.start, last_end: range.start };
         cursor.advance(0);
         cursor
-    }
-
-    /// This cursor, stopping where `end` has got to.
-    pub fn until(self, end: &Cursor) -> Cursor<'a> {
-        Cursor { text: &self.text[..end.last_end], ..self }
     }
 
     pub fn rest(&self) -> &'a str {
@@ -42,11 +32,6 @@ impl<'a> Cursor<'a> {
 
     pub fn at_end(&self) -> bool {
         self.at == self.text.len()
-    }
-
-    /// Whether a line ends between the last token and the next.
-    pub fn at_line_start(&self) -> bool {
-        self.at_end() || self.text[self.last_end..self.at].contains('\n')
     }
 
     /// Whether the next token touches the last.
@@ -59,13 +44,8 @@ impl<'a> Cursor<'a> {
         let taken = &self.text[self.at..self.at + bytes];
         self.last_end = self.at + bytes;
         let mut rest = self.text[self.last_end..].trim_start();
-        loop {
-            let close = match () {
-                _ if rest.starts_with(';') => "\n",
-                _ if self.long_names && rest.starts_with("/*") => "*/",
-                _ => break,
-            };
-            rest = rest.split_once(close).map_or("", |(_, after)| after).trim_start();
+        while rest.starts_with(';') {
+            rest = rest.split_once('\n').map_or("", |(_, after)| after).trim_start();
         }
         self.at = self.text.len() - rest.len();
         taken
@@ -91,9 +71,7 @@ impl<'a> Cursor<'a> {
     }
 
     fn name_length(&self, text: &str) -> usize {
-        let is_part = |c: char| {
-            c.is_ascii_alphanumeric() || c == '_' || c == '.' || self.long_names && (c == '-' || c == '$')
-        };
+        let is_part = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.';
         match text.strip_prefix('"') {
             Some(inside) => inside.find('"').map_or(text.len(), |close| close + 2),
             None => text.find(|c| !is_part(c)).unwrap_or(text.len()),
@@ -102,9 +80,7 @@ impl<'a> Cursor<'a> {
 
     fn token_length(&self) -> usize {
         let rest = self.rest();
-        let sigil = usize::from(
-            rest.starts_with(['%', '@', '!', '#']) || self.long_names && rest.starts_with(['$', '^']),
-        );
+        let sigil = usize::from(rest.starts_with(['%', '@', '!', '#']));
         (sigil + self.name_length(&rest[sigil..])).max(rest.chars().next().map_or(0, char::len_utf8))
     }
 
@@ -129,15 +105,6 @@ impl<'a> Cursor<'a> {
         found
     }
 
-    /// Takes one of `words`, which are separated by blanks.
-    pub fn eat_among(&mut self, words: &str) -> Option<&'a str> {
-        is_among(self.peek(), words).then(|| self.token())
-    }
-
-    pub fn expect_among(&mut self, words: &str, what: &str) -> Result<&'a str, Problem> {
-        self.eat_among(words).ok_or_else(|| self.expected(what))
-    }
-
     /// What a string holds.
     pub fn string(&mut self) -> Result<&'a str, Problem> {
         let inside = self.peek().strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
@@ -147,9 +114,7 @@ impl<'a> Cursor<'a> {
     pub fn at_label(&self) -> bool {
         let mut ahead = *self;
         let word = ahead.token();
-        ahead.peek() == ":"
-            && self.name_length(word) == word.len()
-            && (ahead.is_adjacent() || !self.long_names)
+        ahead.peek() == ":" && self.name_length(word) == word.len()
     }
 
     pub fn expect(&mut self, symbol: &str) -> Result<(), Problem> {
@@ -168,10 +133,7 @@ impl<'a> Cursor<'a> {
     /// A name with its sigil. Needless quotes are dropped, since they do not make it another name.
     pub fn name(&mut self, sigil: char) -> Option<String> {
         let name = self.peek().strip_prefix(sigil)?;
-        // In LLVM IR, only a number starts with a digit.
-        let is_malformed =
-            self.long_names && name.starts_with(|c: char| c.is_ascii_digit()) && name.parse::<u32>().is_err();
-        (!name.is_empty() && !is_malformed).then(|| {
+        (!name.is_empty()).then(|| {
             let name = &self.token()[1..];
             format!("{sigil}{}", self.unquoted(name))
         })
@@ -199,25 +161,5 @@ impl<'a> Cursor<'a> {
     pub fn count(&mut self) -> Result<u32, Problem> {
         let span = self.here();
         self.integer()?.try_into().map_err(|_| Problem::invalid(span, "this number is out of range"))
-    }
-
-    /// Skips a token, or a bracket with all that it holds.
-    pub fn skip_balanced(&mut self) -> Result<(), Problem> {
-        let (start, mut depth) = (self.here(), 0);
-        loop {
-            match self.token() {
-                "(" | "[" | "{" => depth += 1,
-                ")" | "]" | "}" => depth -= 1,
-                "" if depth > 0 => return Err(Problem::invalid(start, "this bracket is never closed")),
-                _ => {}
-            }
-            if depth <= 0 {
-                return Ok(());
-            }
-        }
-    }
-
-    pub fn skip_parentheses(&mut self) -> Result<(), Problem> {
-        if self.peek() == "(" { self.skip_balanced() } else { Err(self.expected("`(`")) }
     }
 }

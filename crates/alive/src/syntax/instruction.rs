@@ -1,13 +1,13 @@
 //! Statements: instructions, labels and terminators, with their typing rules.
 
+use quod_llvm::Problem;
+use quod_llvm::op::{Binary, Flags, FloatOp, Op, Orders, Sign, named};
+use quod_llvm::semantics::integer::wrap;
 use quod_report::Span;
 use rustc_hash::FxHashSet;
 
-use super::{Expr, ExprKind, Parsed, Parser, Statement, StatementKind, Subject, TypeVar};
-use crate::Problem;
+use super::{Expr, ExprKind, Parsed, Parser, Statement, StatementKind, TypeVar};
 use crate::infer::{Need, Shape};
-use crate::interpret::wrap;
-use crate::op::{Binary, Flags, FloatOp, Op, Orders, Sign, named};
 
 pub(super) const INT: Shape = Shape::Int(None);
 pub(super) const FLOAT: Shape = Shape::Float(None);
@@ -69,27 +69,17 @@ impl Parser<'_> {
         if name.is_some() {
             self.cursor.expect("=")?;
         } else if let Some(exit) = self.exit()? {
-            self.attachments(match &exit {
-                StatementKind::Switch { cases, .. } => Subject::Choice(cases.len() + 1),
-                StatementKind::Jump(_) => Subject::Choice(1),
-                _ => Subject::Other,
-            })?;
             return Ok(exit);
         }
-        let mut labels = vec![];
-        let nameless = || Err(Problem::invalid(start, "this instruction gives no value to name"));
-        let Some(expr) = self.instruction(name.as_deref(), &mut labels)? else {
-            return if name.is_some() { nameless() } else { Ok(StatementKind::Skip) };
-        };
-        self.attachments(if expr.op() == Some(&Op::Select) { Subject::Choice(2) } else { Subject::Other })?;
+        let expr = self.instruction(name.as_deref())?;
         if let Some(name) = &name {
             if self.types.shape(expr.ty) == Shape::Void {
-                return nameless();
+                return Err(Problem::invalid(start, "this instruction gives no value to name"));
             }
             let ty = self.type_of(name);
             self.types.unify(ty, expr.ty, start)?;
         }
-        Ok(StatementKind::Define(name, expr, labels))
+        Ok(StatementKind::Define(name, expr))
     }
 
     fn label(&mut self) -> Parsed<String> {
@@ -101,7 +91,7 @@ impl Parser<'_> {
         let start = self.cursor.here();
         Ok(Some(if self.cursor.eat("unreachable") {
             StatementKind::Unreachable
-        } else if self.module.is_none() && self.cursor.eat("skip") {
+        } else if self.cursor.eat("skip") {
             StatementKind::Skip
         } else if self.cursor.eat("ret") {
             let value = if self.cursor.eat("void") { None } else { Some(self.typed_operand()?) };
@@ -158,24 +148,20 @@ impl Parser<'_> {
         (flags, self.cursor.since(start))
     }
 
-    /// `None` for a call that only informs a debugger.
-    fn instruction(&mut self, name: Option<&str>, labels: &mut Vec<String>) -> Parsed<Option<Expr>> {
+    fn instruction(&mut self, name: Option<&str>) -> Parsed<Expr> {
         let (start, opcode) = (self.cursor.here(), self.cursor.peek());
         let is_function = self.cursor.rest()[opcode.len()..].starts_with('(') && opcode != "assume";
         let is_literal =
             ["true", "false", "undef", "poison", "null", "zeroinitializer", "inf", "nan"].contains(&opcode);
         let is_opcode = opcode.starts_with(|c: char| c.is_ascii_lowercase() || c == 'Z');
-        if self.module.is_none()
-            && name.is_some()
-            && (self.at_type() || is_function || is_literal || !is_opcode)
-        {
+        if name.is_some() && (self.at_type() || is_function || is_literal || !is_opcode) {
             let copied = self.typed_operand()?;
-            return Ok(Some(self.wrap(Op::Copy, copied)));
+            return Ok(self.wrap(Op::Copy, copied));
         }
         if !is_opcode {
             return Err(self.cursor.expected("an instruction"));
         }
-        if UNSUPPORTED.contains(&opcode) || self.module.is_some() && MEMORY.contains(&opcode) {
+        if UNSUPPORTED.contains(&opcode) {
             return Err(Problem::Unsupported(format!("the instruction `{opcode}`"), start));
         }
         self.cursor.token();
@@ -188,7 +174,7 @@ impl Parser<'_> {
             self.cursor.expect("call")?;
         }
         if opcode == "getelementptr" {
-            return self.operation(opcode, name, labels, start).map(Some);
+            return self.operation(opcode, name, start);
         }
         let (flags, flags_span) = self.flags();
         let check = |allowed| match flags.without(allowed).each().next() {
@@ -201,32 +187,31 @@ impl Parser<'_> {
             check(Flags::FAST)?;
             return self.call(flags, start);
         }
-        let mut expr = self.operation(opcode, name, labels, start)?;
+        let mut expr = self.operation(opcode, name, start)?;
         check(expr.op().map_or(Flags::NONE, Op::allowed_flags))?;
-        if let Some(Op::Select | Op::Phi(_)) = expr.op() {
+        if let Some(Op::Select) = expr.op() {
             self.check_fast_math(flags, expr.ty, flags_span)?;
         }
         (expr.flags, expr.flags_span) = (expr.flags | flags, Some(flags_span));
-        Ok(Some(expr))
+        Ok(expr)
     }
 
     /// Whether it is a float, or holds floats of one type.
     pub(super) fn is_floating(&mut self, ty: TypeVar) -> bool {
         match self.types.shape(ty) {
             Shape::Vector(_, inner) | Shape::Array(_, inner) => self.is_floating(inner),
-            Shape::Struct(fields, identity) => {
+            Shape::Struct(fields, _) => {
                 let is_flat = |shape| matches!(shape, Shape::Float(_) | Shape::Vector(..));
-                identity.name.is_none()
-                    && fields
-                        .first()
-                        .is_some_and(|&first| is_flat(self.types.shape(first)) && self.is_floating(first))
+                fields
+                    .first()
+                    .is_some_and(|&first| is_flat(self.types.shape(first)) && self.is_floating(first))
                     && fields.iter().all(|&field| self.types.merge(fields[0], field))
             }
             _ => self.types.require(ty, FLOAT, Span::default()).is_ok(),
         }
     }
 
-    /// A `select`, a `phi` or a call only takes fast-math flags if it gives floats.
+    /// A `select` or a call only takes fast-math flags if it gives floats.
     pub(super) fn check_fast_math(&mut self, flags: Flags, ty: TypeVar, span: Span) -> Parsed<()> {
         if flags != Flags::NONE && self.types.shape(ty) == Shape::Unknown {
             self.types.element(ty, FLOAT, span);
@@ -258,20 +243,14 @@ impl Parser<'_> {
 
     fn cast_operand(&mut self) -> Parsed<(Expr, TypeVar)> {
         let operand = self.typed_operand()?;
-        if self.module.is_none() && self.cursor.peek() != "to" {
+        if self.cursor.peek() != "to" {
             return Ok((operand, self.types.unknown()));
         }
         self.cursor.expect("to")?;
         Ok((operand, self.value_type()?))
     }
 
-    pub(super) fn operation(
-        &mut self,
-        opcode: &str,
-        name: Option<&str>,
-        labels: &mut Vec<String>,
-        start: Span,
-    ) -> Parsed<Expr> {
+    fn operation(&mut self, opcode: &str, name: Option<&str>, start: Span) -> Parsed<Expr> {
         let arithmetic = named(&Binary::NAMED, opcode).map(|binary| (Op::Binary(binary), INT));
         if let Some((op, element)) =
             arithmetic.or(named(&FloatOp::BINARY, opcode).map(|op| (Op::Float(op), FLOAT)))
@@ -280,9 +259,7 @@ impl Parser<'_> {
             let ty = args[0].ty;
             return Ok(self.apply(op, args, ty, start));
         }
-        if let Some((op, from, to, widens)) =
-            cast(opcode).filter(|cast| cast.0 != Op::Resize || self.module.is_none())
-        {
+        if let Some((op, from, to, widens)) = cast(opcode) {
             let (operand, ty) = self.cast_operand()?;
             let span = self.cursor.since(start);
             self.types.same_lanes(operand.ty, ty, span);
@@ -331,20 +308,6 @@ impl Parser<'_> {
                 self.types.unify(ty, second.ty, second.span)?;
                 (Op::Select, vec![condition, first, second], ty)
             }
-            "phi" if self.module.is_some() => {
-                let (ty, mut args) = (self.value_type()?, vec![]);
-                while !args.is_empty() || self.cursor.peek() == "[" {
-                    self.cursor.expect("[")?;
-                    args.push(self.operand(ty)?);
-                    self.cursor.expect(",")?;
-                    labels.push(self.cursor.name('%').ok_or_else(|| self.cursor.expected("a label"))?);
-                    self.cursor.expect("]")?;
-                    if !self.eat_comma() {
-                        break;
-                    }
-                }
-                (Op::Phi(vec![]), args, ty)
-            }
             "extractelement" | "insertelement" | "shufflevector" => self.vector_operation(opcode)?,
             "extractvalue" | "insertvalue" => {
                 let mut args = vec![self.typed_operand()?];
@@ -366,23 +329,20 @@ impl Parser<'_> {
                 }
             }
             _ if MEMORY.contains(&opcode) => self.memory_operation(opcode, start)?,
-            _ if self.module.is_none() => return self.intrinsic_opcode(opcode, start),
-            _ => return Err(Problem::invalid(start, format!("there is no instruction `{opcode}`"))),
+            _ => return self.intrinsic_opcode(opcode, start),
         };
         Ok(self.apply(op, args, ty, start))
     }
 
     fn index(&mut self) -> Parsed<u32> {
-        if self.module.is_none() {
-            self.annotation()?;
-        }
+        self.annotation()?;
         self.cursor.count()
     }
 
     /// Takes a comma that is followed by another operand.
     fn eat_comma(&mut self) -> bool {
         let mut ahead = self.cursor;
-        ahead.eat(",") && !ahead.peek().starts_with('!') && ahead.peek() != "align" && self.cursor.eat(",")
+        ahead.eat(",") && ahead.peek() != "align" && self.cursor.eat(",")
     }
 
     fn integer_comparison(&mut self, name: Option<&str>, start: Span) -> Parsed<Expr> {
@@ -393,9 +353,6 @@ impl Parser<'_> {
             && !super::operand::is_symbol(word);
         let known = named(&Orders::ICMP, word);
         let written = known.is_some() || is_word && ahead.peek() != "," && !ahead.is_adjacent();
-        if known.is_none() && self.module.is_some() {
-            return Err(self.cursor.expected("a condition"));
-        }
         if written {
             self.cursor.token();
         }
@@ -444,12 +401,8 @@ impl Parser<'_> {
             });
         }
         let mut indices = vec![self.typed_operand()?];
-        while self.module.is_none() && self.eat_comma() {
+        while self.eat_comma() {
             indices.push(self.typed_operand()?);
-        }
-        if self.module.is_some() {
-            let (_, lane) = self.vector(&indices[0])?;
-            self.types.require(lane, Shape::Int(Some(32)), indices[0].span)?;
         }
         match self.vector(&indices[0]) {
             Ok(_) if indices.len() > 1 => return Err(Problem::invalid(indices[1].span, "there is one mask")),
@@ -466,11 +419,7 @@ impl Parser<'_> {
         let mask = indices.iter().map(|index| match index.op() {
             Some(Op::Zero) => Ok(Some(0)),
             Some(Op::Undef | Op::Poison) => Ok(None),
-            Some(Op::Int(lane))
-                if self.module.is_none() || (0.into()..(2 * length).into()).contains(lane) =>
-            {
-                Ok(u32::try_from(lane).ok().filter(|&lane| lane < 2 * length))
-            }
+            Some(Op::Int(lane)) => Ok(u32::try_from(lane).ok().filter(|&lane| lane < 2 * length)),
             Some(Op::Bitcast | Op::Trunc) => Err(Problem::Unsupported("a cast in a mask".into(), index.span)),
             _ => Err(Problem::invalid(index.span, "a mask holds the numbers of lanes, or `poison`")),
         });

@@ -1,14 +1,14 @@
-//! Intrinsics: as calls of `@llvm.*`, and in rules also as opcodes, as Alive2 writes them.
+//! Intrinsics: as calls of `@llvm.*`, and as opcodes, as Alive2 writes them.
 
+use quod_llvm::FloatType;
+use quod_llvm::Problem;
 use quod_llvm::intrinsic::{Form, Pure, spelt};
+use quod_llvm::op::{Flags, FloatOp, Op};
 use quod_report::Span;
 
 use super::instruction::{BOOL, FLOAT, INT};
 use super::{Expr, Parsed, Parser, TypeVar};
-use crate::Problem;
-use crate::infer::{Identity, Need, Shape};
-use crate::op::{Flags, FloatOp, Op};
-use crate::types::FloatType;
+use crate::infer::{Need, Shape};
 
 impl Parser<'_> {
     pub(super) fn intrinsic_opcode(&mut self, opcode: &str, start: Span) -> Parsed<Expr> {
@@ -33,7 +33,7 @@ impl Parser<'_> {
         // Alive2's `frexp` gives an `i32` exponent.
         if known.form == Form::Frexp && self.types.shape(ty) == Shape::Unknown {
             let (exponent, _) = self.lanewise(args[0].ty, Shape::Int(Some(32)), start);
-            self.types.require(ty, Shape::Struct(vec![args[0].ty, exponent], Identity::default()), start)?;
+            self.types.require(ty, Shape::Struct(vec![args[0].ty, exponent], false), start)?;
         }
         self.intrinsic(known, args, ty, start)
     }
@@ -93,7 +93,7 @@ impl Parser<'_> {
             }
             WithOverflow | Frexp => {
                 let (second, _) = self.lanewise(first, if signature == Frexp { INT } else { BOOL }, span);
-                self.types.fresh(Shape::Struct(vec![first, second], Identity::default()))
+                self.types.fresh(Shape::Struct(vec![first, second], false))
             }
             ToInteger(_) => {
                 let (result, integer) = self.lanewise(first, INT, span);

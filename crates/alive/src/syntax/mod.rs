@@ -1,30 +1,24 @@
-//! The syntax that `.opt` and `.ll` share: types, operands and instructions. Types are optional in the one and
-//! required in the other, and the parser states its typing rules as it goes.
+//! The syntax of a rule: types, operands and instructions. Types are optional, and the parser states its rules of
+//! typing as it goes.
 
 mod attribute;
 mod call;
 mod constant;
 mod cursor;
-mod function_attribute;
-mod header;
 mod instruction;
 mod intrinsic;
-mod metadata;
 mod operand;
 
+pub(crate) use quod_llvm::Parsed;
+use quod_llvm::Problem;
+use quod_llvm::op::{Fact, Flags, Op};
 use quod_report::Span;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-pub(crate) use self::attribute::{Attributes, is_among};
 pub(crate) use self::cursor::Cursor;
-pub(crate) use self::function_attribute::FunctionAttributes;
-pub(crate) use self::header::{Header, Parameter};
-pub(crate) use self::metadata::{Subject, is_reference};
-use crate::Problem;
 pub use crate::infer::TypeVar;
 use crate::infer::{Inference, Shape};
 use crate::ir::TypeId;
-use crate::op::{Fact, Flags, Op};
 
 const MAX_NESTING: usize = 200;
 
@@ -35,31 +29,45 @@ pub enum Analysis {
     Must(Fact),
     /// False only if the pointers differ.
     MayAlias,
+    /// True only if nothing outside the rule reads the register.
     HasOneUse,
+    /// Some of the bits that are clear.
     KnownZeros,
+    /// Some of the bits that are set.
     KnownOnes,
+    /// At most the number of top bits that equal the sign.
     SignBits,
 }
 
+/// What an expression is.
 #[derive(Clone, Debug)]
 pub enum ExprKind {
     /// With its `%`.
     Register(String),
+    /// A symbolic constant, such as `C1`.
     Symbol(String),
     /// The word that stands for the condition of an `icmp`.
     Condition(String),
+    /// An operation on the arguments, or a literal.
     Apply(Op),
     /// With the call's text, since equal calls have equal answers.
     Query(Analysis, String),
 }
 
+/// An operand, an instruction or a precondition, as written.
 #[derive(Clone, Debug)]
 pub struct Expr {
+    /// What it is.
     pub kind: ExprKind,
+    /// Its operands.
     pub args: Vec<Expr>,
+    /// `nsw`, `nnan` and the like.
     pub flags: Flags,
+    /// Where the flags are written, or would be.
     pub flags_span: Option<Span>,
+    /// A key of [`Rule::types`].
     pub ty: TypeVar,
+    /// Where it stands.
     pub span: Span,
 }
 
@@ -70,10 +78,12 @@ impl Expr {
         visit(self);
     }
 
+    /// The operation that it applies, if any.
     pub fn op(&self) -> Option<&Op> {
         if let ExprKind::Apply(op) = &self.kind { Some(op) } else { None }
     }
 
+    /// The register that it names, if it is one.
     pub fn register(&self) -> Option<&str> {
         if let ExprKind::Register(name) = &self.kind { Some(name) } else { None }
     }
@@ -87,93 +97,91 @@ impl Expr {
     }
 }
 
+/// What a statement does. Each label has its `%`.
 #[derive(Clone, Debug)]
 pub enum StatementKind {
-    /// An instruction, and the register that it defines. The labels are those of a `phi`.
-    Define(Option<String>, Expr, Vec<String>),
+    /// An instruction, and the register that it defines.
+    Define(Option<String>, Expr),
+    /// Starts a block.
     Label(String),
+    /// `ret`
     Return(Option<Expr>),
+    /// A `br` without a condition.
     Jump(String),
+    /// A `switch`, or a `br` with a condition.
     Switch {
+        /// What is compared.
         value: Expr,
+        /// Each literal, with where it leads.
         cases: Vec<(Expr, String)>,
+        /// Where any other value leads.
         default: String,
     },
+    /// To get here is undefined behaviour.
     Unreachable,
+    /// Does nothing.
     Skip,
 }
 
+/// One line of a source or a target.
 #[derive(Clone, Debug)]
 pub struct Statement {
+    /// What it does.
     pub kind: StatementKind,
+    /// Where it stands.
     pub span: Span,
 }
 
 impl Statement {
+    /// The register that it defines, with its instruction.
     pub fn defines(&self) -> Option<(&str, &Expr)> {
-        if let StatementKind::Define(Some(name), expr, _) = &self.kind { Some((name, expr)) } else { None }
+        if let StatementKind::Define(Some(name), expr) = &self.kind { Some((name, expr)) } else { None }
     }
 
+    /// The expression that it evaluates, if any.
     pub fn expr(&self) -> Option<&Expr> {
         match &self.kind {
-            StatementKind::Define(_, expr, _) | StatementKind::Return(Some(expr)) => Some(expr),
+            StatementKind::Define(_, expr) | StatementKind::Return(Some(expr)) => Some(expr),
             StatementKind::Switch { value, .. } => Some(value),
             _ => None,
         }
     }
 
+    /// Whether it ends a block.
     pub fn is_exit(&self) -> bool {
         !matches!(self.kind, StatementKind::Define(..) | StatementKind::Label(_) | StatementKind::Skip)
     }
 }
 
+/// A rule as written.
 #[derive(Clone, Debug)]
 pub struct Rule {
+    /// All of its text.
     pub span: Span,
+    /// What follows `Pre:`.
     pub precondition: Option<Expr>,
+    /// The lines before `=>`.
     pub source: Vec<Statement>,
+    /// The lines after it.
     pub target: Vec<Statement>,
     /// The inferred type of each expression.
     pub types: FxHashMap<TypeVar, TypeId>,
 }
 
-/// Where a module's items are defined, by name with its sigil.
-pub(crate) type Definitions<'a> = FxHashMap<String, Cursor<'a>>;
-
 pub(crate) struct Parser<'a> {
     pub cursor: Cursor<'a>,
     pub types: Inference,
-    /// Present for LLVM IR.
-    pub module: Option<&'a Definitions<'a>>,
     /// The types of registers, symbols, named types and analyses.
     pub names: FxHashMap<String, TypeVar>,
-    /// Whether `ptr` is a type, as it is in items that are checked and never modelled.
-    pub takes_pointers: bool,
-    /// The parameters that are pointers.
-    pub pointers: FxHashSet<String>,
-    /// The named types of LLVM IR that were read, with the number of their lanes.
-    named_types: FxHashMap<String, (TypeVar, u64)>,
     pub returned: TypeVar,
     depth: usize,
 }
 
-pub(crate) type Parsed<T> = Result<T, Problem>;
-
 impl<'a> Parser<'a> {
-    pub fn new(cursor: Cursor<'a>, module: Option<&'a Definitions<'a>>) -> Parser<'a> {
+    pub fn new(cursor: Cursor<'a>) -> Parser<'a> {
         let mut types = Inference::default();
         let returned = types.unknown();
-        Parser {
-            cursor,
-            types,
-            module,
-            names: FxHashMap::default(),
-            takes_pointers: false,
-            pointers: FxHashSet::default(),
-            named_types: FxHashMap::default(),
-            returned,
-            depth: 0,
-        }
+        Parser { cursor, types, names: FxHashMap::default(), returned, depth: 0 }
     }
 
     pub fn type_of(&mut self, name: &str) -> TypeVar {
@@ -215,17 +223,6 @@ impl<'a> Parser<'a> {
         self.deeper()?;
         let parsed = parse(self);
         self.depth = depth;
-        parsed
-    }
-
-    /// Parses the definition of a module-level name.
-    fn follow<T>(&mut self, name: &str, span: Span, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        let definition = self.module.and_then(|module| module.get(name));
-        let definition =
-            *definition.ok_or_else(|| Problem::invalid(span, format!("`{name}` is not defined")))?;
-        let resume = std::mem::replace(&mut self.cursor, definition);
-        let parsed = self.nested(parse);
-        self.cursor = resume;
         parsed
     }
 

@@ -2,22 +2,18 @@
 
 use dashu::base::{BitTest, UnsignedAbs};
 use dashu::integer::{IBig, UBig};
+use quod_llvm::FloatType;
+use quod_llvm::Problem;
+use quod_llvm::op::{Op, named};
+use quod_llvm::semantics::float::Literal;
 use quod_report::Span;
 
-use super::{Expr, ExprKind, Parsed, Parser, TypeVar, is_among};
-use crate::Problem;
-use crate::infer::{Identity, MAX_LANES, Need, Shape};
-use crate::interpret::float::Literal;
-use crate::op::{Op, named};
-use crate::types::FloatType;
+use super::{Expr, ExprKind, Parsed, Parser, TypeVar};
+use crate::infer::{Need, Shape};
+use crate::types::{MAX_INT_BITS, MAX_LANES};
 
-const MAX_INT_BITS: u32 = 4096;
 const OTHER_TYPES: [&str; 9] =
     ["ptr", "x86_fp80", "ppc_fp128", "x86_amx", "x86_mmx", "token", "metadata", "target", "opaque"];
-
-const OTHER_CONSTANTS: &str =
-    "c add sub xor trunc bitcast splat ptrtoint ptrtoaddr inttoptr addrspacecast getelementptr
-    extractelement insertelement shufflevector blockaddress dso_local_equivalent no_cfi ptrauth";
 
 fn numbered(word: &str, prefix: &str) -> bool {
     word.strip_prefix(prefix).is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_digit()))
@@ -34,7 +30,7 @@ impl Parser<'_> {
             || word != "i" && numbered(word, "i")
             || named(&FloatType::NAMED, word).is_some()
             || OTHER_TYPES.contains(&word)
-            || if self.module.is_some() { word.starts_with('%') } else { numbered(word, "Ty") }
+            || numbered(word, "Ty")
     }
 
     pub fn parse_type(&mut self) -> Parsed<TypeVar> {
@@ -56,26 +52,6 @@ impl Parser<'_> {
         Ok((ty, lanes))
     }
 
-    fn named_type(&mut self, name: String, span: Span, outermost: Span) -> Parsed<(TypeVar, u64)> {
-        if let Some(&known) = self.named_types.get(&name) {
-            return Ok(known);
-        }
-        let (mut ty, lanes) = self.follow(&name, span, |this| this.sized_type(outermost))?;
-        if let Shape::Struct(fields, Identity { is_packed, name: None }) = self.types.shape(ty) {
-            ty = self.types.fresh(Shape::Struct(fields, Identity { is_packed, name: Some(name.clone()) }));
-        }
-        self.named_types.insert(name, (ty, lanes));
-        Ok((ty, lanes))
-    }
-
-    /// Whether what follows makes a pointer of a type, as in old LLVM IR.
-    fn at_typed_pointer(&self) -> bool {
-        let mut ahead = self.cursor;
-        self.module.is_some()
-            && (ahead.peek() != "(" || ahead.skip_balanced().is_ok())
-            && matches!(ahead.peek(), "*" | "addrspace")
-    }
-
     /// A type, and the number of its lanes.
     fn sized_type(&mut self, outermost: Span) -> Parsed<(TypeVar, u64)> {
         if !self.at_type() {
@@ -93,19 +69,10 @@ impl Parser<'_> {
             }
             "<" if self.cursor.peek() == "vscale" => return unsupported("a scalable vector"),
             "<" | "[" => self.sequence(word == "<", outermost)?,
-            "ptr" if self.takes_pointers => {
-                self.address_space()?;
-                let void = self.types.fresh(Shape::Void);
-                (self.types.fresh(Shape::Pointer(void)), 1)
-            }
-            "ptr" if self.module.is_none() => {
+            "ptr" => {
                 return unsupported("the type `ptr` in a rule, where pointers are written `i8*`,");
             }
             _ if OTHER_TYPES.contains(&word) => return unsupported(&format!("the type `{word}`")),
-            _ if self.at_typed_pointer() => return unsupported("a pointer"),
-            _ if word.starts_with('%') => {
-                self.named_type(format!("%{}", self.cursor.unquoted(&word[1..])), start, outermost)?
-            }
             _ if word.starts_with("Ty") => (self.type_of(word), 1),
             _ => match (named(&FloatType::NAMED, word), word[1..].parse()) {
                 (Some(float), _) => (self.types.fresh(Shape::Float(Some(float))), 1),
@@ -114,9 +81,6 @@ impl Parser<'_> {
                 _ => return unsupported(&format!("an integer of more than {MAX_INT_BITS} bits")),
             },
         };
-        if self.at_typed_pointer() {
-            return unsupported("a pointer");
-        }
         while self.cursor.peek() == "*" {
             self.deeper()?;
             self.cursor.expect("*")?;
@@ -131,27 +95,20 @@ impl Parser<'_> {
     fn structure(&mut self, is_packed: bool, outermost: Span) -> Parsed<(TypeVar, u64)> {
         let (fields, lanes): (Vec<_>, Vec<u64>) =
             self.list("}", |this| this.member_type(outermost))?.into_iter().unzip();
-        Ok((
-            self.types.fresh(Shape::Struct(fields, Identity { is_packed, name: None })),
-            lanes.iter().sum::<u64>().max(1),
-        ))
+        Ok((self.types.fresh(Shape::Struct(fields, is_packed)), lanes.iter().sum::<u64>().max(1)))
     }
 
     fn sequence(&mut self, is_vector: bool, outermost: Span) -> Parsed<(TypeVar, u64)> {
         let start = self.cursor.here();
-        let symbol = (!is_vector && self.module.is_none() && is_symbol(self.cursor.peek()))
-            .then(|| self.cursor.token());
+        let symbol = (!is_vector && is_symbol(self.cursor.peek())).then(|| self.cursor.token());
         let count = if symbol.is_some() { 7 } else { self.cursor.count()? };
-        if !self.cursor.rest().starts_with('x') || self.module.is_some() && self.cursor.peek() != "x" {
+        if !self.cursor.rest().starts_with('x') {
             return Err(self.cursor.expected("`x`"));
         }
         self.cursor.advance(1);
         let (element, lanes) = self.nested(|this| this.member_type(outermost))?;
         self.cursor.expect(if is_vector { ">" } else { "]" })?;
         let shape = if is_vector {
-            if self.takes_pointers && matches!(self.types.shape(element), Shape::Pointer(_)) {
-                return Err(Problem::Unsupported("a vector of pointers".into(), start));
-            }
             if count == 0
                 || !matches!(self.types.shape(element), Shape::Int(_) | Shape::Float(_) | Shape::Unknown)
             {
@@ -169,9 +126,9 @@ impl Parser<'_> {
         Ok((self.types.fresh(shape), u64::from(count.max(1)) * lanes))
     }
 
-    /// A type that LLVM IR requires and a rule may leave out.
+    /// A type, which may be left out.
     pub(super) fn annotation(&mut self) -> Parsed<TypeVar> {
-        if self.module.is_some() || self.at_type() { self.value_type() } else { Ok(self.types.unknown()) }
+        if self.at_type() { self.value_type() } else { Ok(self.types.unknown()) }
     }
 
     pub(super) fn typed_operand(&mut self) -> Parsed<Expr> {
@@ -184,7 +141,7 @@ impl Parser<'_> {
         let mut ahead = self.cursor;
         let opens_literal =
             matches!(ahead.token(), "<" | "[") && !ahead.peek().starts_with(|c: char| c.is_ascii_digit());
-        if self.module.is_none() && self.at_type() && !opens_literal {
+        if self.at_type() && !opens_literal {
             let (span, written) = (self.cursor.here(), self.parse_type()?);
             self.types.unify(ty, written, span)?;
         }
@@ -195,42 +152,22 @@ impl Parser<'_> {
         let start = self.cursor.here();
         let operand = match self.cursor.peek() {
             word if word.starts_with("0x") => self.atom(Some(ty))?,
-            "<" | "[" | "{" => self.aggregate(ty).and_then(|value| self.literal(value))?,
-            "bitcast" | "trunc" if self.module.is_some() => {
-                let opcode = self.cursor.token();
-                self.cursor.expect("(")?;
-                let cast = self.nested(|this| this.operation(opcode, None, &mut vec![], start))?;
-                self.cursor.expect(")")?;
-                self.literal(cast)?
-            }
+            "<" | "[" | "{" => self.aggregate()?,
             "splat" => {
                 self.cursor.token();
                 self.cursor.expect("(")?;
                 let element = self.nested(Self::typed_operand)?;
                 self.cursor.expect(")")?;
-                if self.module.is_some() && !matches!(self.types.shape(ty), Shape::Vector(..)) {
-                    return Err(Problem::invalid(start, "`splat` gives a vector"));
-                }
                 self.types.need(Need::Element(ty, element.ty), start);
-                self.literal(self.apply(Op::Splat, vec![element], ty, start))?
+                self.apply(Op::Splat, vec![element], ty, start)
             }
-            _ if self.module.is_some() => self.atom(Some(ty))?,
             _ => self.value_expression()?,
         };
         self.types.unify(ty, operand.ty, operand.span)?;
         Ok(operand)
     }
 
-    /// In LLVM IR, no register stands inside a constant.
-    pub fn literal(&self, value: Expr) -> Parsed<Expr> {
-        let register = value.args.iter().chain([&value]).find(|part| part.register().is_some());
-        match register.map(|part| part.span) {
-            Some(span) if self.module.is_some() => Err(Problem::invalid(span, "this must be a constant")),
-            _ => Ok(value),
-        }
-    }
-
-    fn aggregate(&mut self, expected: TypeVar) -> Parsed<Expr> {
+    fn aggregate(&mut self) -> Parsed<Expr> {
         let (start, open) = (self.cursor.here(), self.cursor.token());
         let packed = open == "<" && self.cursor.eat("{");
         let close = if packed || open == "{" {
@@ -256,9 +193,7 @@ impl Parser<'_> {
             return Err(Problem::invalid(start, format!("a literal has from 1 to {MAX_LANES} elements")));
         }
         let shape = if close == "}" {
-            let name =
-                if let Shape::Struct(_, known) = self.types.shape(expected) { known.name } else { None };
-            Shape::Struct(items.iter().map(|item| item.ty).collect(), Identity { is_packed: packed, name })
+            Shape::Struct(items.iter().map(|item| item.ty).collect(), packed)
         } else {
             let (element, count) = (self.types.unknown(), items.len() as u32);
             items.iter().try_for_each(|item| self.types.unify(element, item.ty, item.span))?;
@@ -290,8 +225,7 @@ impl Parser<'_> {
                 self.types.require(ty, Shape::Int(Some(1)), start)?;
                 Op::Int((word == "true").into())
             }
-            // Only an item that is never modelled can have a pointer.
-            _ if word == "null" || self.module.is_some() && word.starts_with('@') => {
+            "null" => {
                 let pointee = self.types.unknown();
                 self.types.require(ty, Shape::Pointer(pointee), start)?;
                 Op::Zero
@@ -300,26 +234,12 @@ impl Parser<'_> {
                 || ["inf", "nan", "qnan", "f0x", "u0x"].iter().any(|name| unsigned.starts_with(name)) =>
             {
                 let op = self.number(ty)?;
-                if self.module.is_some() {
-                    self.check_spelling(&op, ty, self.cursor.since(start))?;
-                }
                 return Ok(self.apply(op, vec![], ty, start));
-            }
-            _ if self.module.is_some() && self.at_other_constant() => {
-                return Err(Problem::Unsupported(format!("the constant expression `{word}`"), start));
             }
             _ => return Err(self.cursor.expected("a value")),
         };
         self.cursor.token();
         Ok(self.apply(op, vec![], ty, start))
-    }
-
-    /// Whether a constant starts here that is valid but not modelled.
-    fn at_other_constant(&self) -> bool {
-        let mut ahead = self.cursor;
-        let (word, next) = (ahead.token(), ahead.peek());
-        let goes_on = next.starts_with(['"', '@']) || is_among(next, "( nuw nsw nusw inbounds inrange");
-        word.starts_with("s0x") || is_among(word, OTHER_CONSTANTS) && goes_on
     }
 
     fn number(&mut self, ty: TypeVar) -> Parsed<Op> {
@@ -333,7 +253,7 @@ impl Parser<'_> {
         };
         let text = &rest[..sign + rest.char_indices().skip(sign).take_while(is_part).count()];
         let hex_integer = match (text.strip_prefix("u0x"), self.types.shape(ty)) {
-            (None, Shape::Int(_) | Shape::Unknown) if self.module.is_none() => text.strip_prefix("0x"),
+            (None, Shape::Int(_) | Shape::Unknown) => text.strip_prefix("0x"),
             (digits, _) => digits,
         };
         let value: IBig =
@@ -344,12 +264,12 @@ impl Parser<'_> {
                 self.cursor.integer()?
             } else {
                 let unreadable = || Problem::Unsupported(format!("the literal `{text}`"), start);
-                // In a rule, as in Alive2, fewer digits than a `double` has are the bits of the written type.
+                // As in Alive2, fewer digits than a `double` has are the bits of the written type.
                 let literal = match (
                     text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok()),
                     self.types.shape(ty),
                 ) {
-                    (Some(bits), Shape::Float(Some(float))) if self.module.is_none() && text.len() < 18 => {
+                    (Some(bits), Shape::Float(Some(float))) if text.len() < 18 => {
                         Some(Literal::Pattern(bits.into(), float, true))
                             .filter(|_| bits.checked_shr(float.bits()).unwrap_or(0) == 0)
                     }
@@ -365,26 +285,6 @@ impl Parser<'_> {
             };
         self.fit(ty, &value, start);
         Ok(Op::Int(value))
-    }
-
-    /// LLVM IR tells integers from floats by their spelling, and rounds a decimal to no type but `double`.
-    fn check_spelling(&mut self, literal: &Op, ty: TypeVar, span: Span) -> Parsed<()> {
-        let text = self.cursor.text(span);
-        let is_decimal = text.trim_start_matches(['-', '+']).starts_with(|c: char| c.is_ascii_digit())
-            && text.contains('.');
-        let fits = match (literal, self.types.shape(ty)) {
-            (Op::Int(_), Shape::Int(_)) => true,
-            (Op::Real(literal), Shape::Float(Some(float))) if is_decimal || text.starts_with("0x") => {
-                let double = literal.bits(FloatType::DOUBLE);
-                let narrowed = Literal::Pattern(double.clone(), FloatType::DOUBLE, false).bits(float);
-                literal.own_type().is_some()
-                    || float != FloatType::FP128
-                        && Literal::Pattern(narrowed, float, true).bits(FloatType::DOUBLE) == double
-            }
-            _ => false,
-        };
-        fits.then_some(())
-            .ok_or_else(|| Problem::invalid(span, format!("`{text}` is no exact literal of this type")))
     }
 
     /// A literal whose type is free must fit it as a signed number.

@@ -5,11 +5,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use fastrand::Rng;
-use quod_alive::interpret::{End, Machine, Value, World, float};
+use quod_alive::interpret::{End, Machine, Value, World};
 use quod_alive::ir::{Function, Site};
-use quod_alive::op::{Binary, Orders};
 use quod_alive::types::Type;
 use quod_alive::{Rewrite, module};
+use quod_llvm::op::{Binary, Orders};
+use quod_llvm::semantics::float;
 use quod_report::{Deadline, Sources};
 
 /// Result types and instructions. `I` and `F` are types, and `i` and `f` after a `$` their constants.

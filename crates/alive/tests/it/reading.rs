@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use quod_alive::{Problem, Question, module, rules};
+use quod_alive::{Question, module, rules};
+use quod_llvm::Problem;
 use quod_report::{Deadline, Diagnostic, Run, Sources};
 
 fn read(name: &str, text: &str) -> (Sources, Result<Vec<Question>, Diagnostic>) {
@@ -107,15 +108,19 @@ fn what_is_not_modelled_in_ir_is_named() {
         ),
         (
             "%r = call nnan i8 @llvm.vector.reduce.add(<1 x i8> undef) / ret i8 %r",
-            "2: fast-math flags need a result of floats",
+            "2: this does not take the flag `nnan`",
         ),
-        ("%r = fneg float 0.1 / ret i8 %x", "2: `0.1` is no exact literal of this type"),
-        ("%r = freeze <1 x i8> <i8 %x> / ret i8 %x", "2: this must be a constant"),
+        ("%r = fneg float 0.1 / ret i8 %x", "2: expected a value of type `float`, found `0.1`"),
+        ("%r = freeze <1 x i8> <i8 %x> / ret i8 %x", "2: expected a value of type `i8`, found `%x`"),
         (
             "ret i8 %x / dead: / %p = phi i8 [0, %0] / ret i8 %p",
-            "4: a `phi` has one value for each edge into its block",
+            "4: a `phi` has one operand for each edge into its block",
         ),
-        ("ret i8 %x / dead: / br label %0", "4: nothing may branch to the entry block"),
+        ("call void @llvm.dbg.other() / ret i8 %x", "2: unsupported: the call of @llvm.dbg.other"),
+        ("%r = fneg float 0x7FF4000000000000 / ret i8 %x", "none"),
+        ("ret i8 %x / dead: / %r = load i8, ptr null / ret i8 %r", "4: unsupported: the instruction `load`"),
+        ("%r = load i8, ptr null / ret i16 0", "3: this does not take an operand of this type"),
+        ("ret i8 %x / dead: / br label %0", "4: nothing may jump to the entry block"),
     ] {
         let text =
             format!("define i8 @src(i8 %x) {{ / {body} / }} / define i8 @tgt(i8 %x) {{ / ret i8 %x / }}");
@@ -132,6 +137,7 @@ fn headers_and_items_are_read_by_closed_lists() {
             "none",
         ),
         ("%list = type { %list*, void (i8)* }", "internal float @tgt(float %x) memory(none)", "none"),
+        ("%t = type opaque", "float @tgt(float %x, %t %y)", "3: unsupported: the type `opaque`"),
         ("", "fastcc float @tgt(float %x)", "2: unsupported: a change of calling convention"),
         ("", "float @tgt(float inreg %x)", "2: unsupported: a change of signature"),
         ("", "float @tgt(float %x) \"k\"", "3: unsupported: the attribute `\"k\"`"),
@@ -149,7 +155,7 @@ fn headers_and_items_are_read_by_closed_lists() {
         (
             "declare half @llvm.sqrt(half)",
             "float @tgt(float %x)",
-            "3: mismatched types: expected half, found float",
+            "3: this intrinsic is declared with another type",
         ),
         (
             "target triple = \"sparc\"",
@@ -162,14 +168,10 @@ fn headers_and_items_are_read_by_closed_lists() {
         (
             "define i8 @other() { ret i16 0 }",
             "float @tgt(float %x)",
-            "1: mismatched types: expected i8, found i16",
+            "1: this does not take an operand of this type",
         ),
         ("%t = type { ptr i8 }", "float @tgt(float %x)", "1: expected `,` or `}`, found `i8`"),
-        (
-            "!0 = !{i8 @src}",
-            "float @tgt(float %x)",
-            "1: mismatched types: expected a pointer to any type, found i8",
-        ),
+        ("!0 = !{i8 @src}", "float @tgt(float %x)", "1: expected a value of type `i8`, found `@src`"),
         (
             "!0 = !{} source_filename = \"a\"",
             "float @tgt(float %x)",

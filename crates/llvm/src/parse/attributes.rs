@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Parser;
 use super::constants::big_integer;
-use crate::op::named;
+use crate::op::{FLOAT_CLASSES, named};
 use crate::semantics::integer::wrap;
 use crate::{Argument, Attribute, Attributes, Parsed, Problem, Type, is_among};
 
@@ -20,7 +20,9 @@ enum Shape {
     Range,
     Classes,
     Text,
-    OptionalText,
+    Effects,
+    Scales,
+    Unwinding,
 }
 
 const OF_VALUES: [(Shape, &str); 7] = [
@@ -36,7 +38,7 @@ const OF_VALUES: [(Shape, &str); 7] = [
     (Shape::Classes, "nofpclass"),
     (Shape::Text, "captures initializes"),
 ];
-const OF_FUNCTIONS: [(Shape, &str); 5] = [
+const OF_FUNCTIONS: [(Shape, &str); 7] = [
     (
         Shape::Flag,
         "alwaysinline argmemonly builtin cold convergent coro_elide_safe coro_only_destroy_when_complete
@@ -52,26 +54,10 @@ const OF_FUNCTIONS: [(Shape, &str); 5] = [
     ),
     (Shape::Alignment, "align alignstack"),
     (Shape::Type, "preallocated"),
-    (Shape::Text, "allockind allocsize denormal_fpenv memory vscale_range"),
-    (Shape::OptionalText, "uwtable"),
-];
-const CLASSES: [(&str, u64); 16] = [
-    ("snan", 1),
-    ("qnan", 2),
-    ("ninf", 4),
-    ("nnorm", 8),
-    ("nsub", 16),
-    ("nzero", 32),
-    ("pzero", 64),
-    ("psub", 128),
-    ("pnorm", 256),
-    ("pinf", 512),
-    ("nan", 3),
-    ("inf", 516),
-    ("norm", 264),
-    ("sub", 144),
-    ("zero", 96),
-    ("all", 1023),
+    (Shape::Text, "allockind allocsize denormal_fpenv"),
+    (Shape::Effects, "memory"),
+    (Shape::Scales, "vscale_range"),
+    (Shape::Unwinding, "uwtable"),
 ];
 const CONVENTIONS: &str = "ccc fastcc coldcc tailcc swiftcc swifttailcc preserve_mostcc preserve_allcc
     preserve_nonecc cxx_fast_tlscc ghccc anyregcc graalcc win64cc webkit_jscc";
@@ -93,7 +79,7 @@ impl Parser<'_> {
     /// Those of a parameter, an argument or a result.
     pub(super) fn value_attributes(&mut self) -> Parsed<Attributes> {
         let mut found = vec![];
-        while let Some(attribute) = self.attribute(&VALUE_SHAPES)? {
+        while let Some(attribute) = self.attribute(&VALUE_SHAPES, false)? {
             found.push(attribute);
         }
         Ok(Attributes(found))
@@ -109,7 +95,7 @@ impl Parser<'_> {
                 if let Some(group) = self.module.groups.get(&number) {
                     found.extend_from_slice(&group.get(|at| self.elsewhere(at).attribute_group())?.0);
                 }
-            } else if let Some(attribute) = self.attribute(&FUNCTION_SHAPES)? {
+            } else if let Some(attribute) = self.attribute(&FUNCTION_SHAPES, false)? {
                 found.push(attribute);
             } else {
                 return Ok(Attributes(found));
@@ -117,23 +103,23 @@ impl Parser<'_> {
         }
     }
 
-    fn attribute_group(&mut self) -> Parsed<Attributes> {
+    pub(crate) fn attribute_group(&mut self) -> Parsed<Attributes> {
         let mut found = vec![];
         self.lexer.expect("{")?;
         while found.is_empty() || !self.lexer.eat("}") {
-            let attribute = self.attribute(&FUNCTION_SHAPES)?;
+            let attribute = self.attribute(&FUNCTION_SHAPES, true)?;
             found.push(attribute.ok_or_else(|| self.lexer.expected("an attribute of a function"))?);
         }
         self.finish(Attributes(found))
     }
 
-    fn attribute(&mut self, shapes: &Table) -> Parsed<Option<Attribute>> {
+    fn attribute(&mut self, shapes: &Table, in_group: bool) -> Parsed<Option<Attribute>> {
         let start = self.lexer.here();
         let (name, argument) = match shapes.get_key_value(self.lexer.peek()) {
             _ if self.lexer.at_label() => return Ok(None),
             Some((&name, &shape)) => {
                 self.lexer.take();
-                (name, self.argument(shape)?)
+                (name, self.argument(name, shape, in_group)?)
             }
             None if self.lexer.first() == b'"' => {
                 let key = self.lexer.string()?;
@@ -145,15 +131,13 @@ impl Parser<'_> {
         Ok(Some(Attribute { name, argument, span: self.lexer.since(start) }))
     }
 
-    fn argument(&mut self, shape: Shape) -> Parsed<Argument> {
+    fn argument(&mut self, name: &str, shape: Shape, in_group: bool) -> Parsed<Argument> {
         Ok(match shape {
-            Shape::Alignment if self.lexer.peek() == "(" => {
-                Argument::Number(self.parenthesised(Self::alignment)?)
-            }
-            Shape::Alignment => {
-                self.lexer.eat("=");
-                Argument::Number(self.alignment()?)
-            }
+            Shape::Alignment => Argument::Number(match name {
+                _ if in_group => self.lexer.expect("=").and_then(|()| self.alignment())?,
+                "align" if self.lexer.peek() != "(" => self.alignment()?,
+                _ => self.parenthesised(Self::alignment)?,
+            }),
             Shape::Number => Argument::Number(
                 self.parenthesised(|this| this.lexer.number::<std::num::NonZeroU64>())?.get(),
             ),
@@ -161,9 +145,45 @@ impl Parser<'_> {
             Shape::Range => self.parenthesised(Self::range)?,
             Shape::Classes => Argument::Number(self.parenthesised(Self::classes)?),
             Shape::Flag => Argument::None,
-            Shape::OptionalText if self.lexer.peek() != "(" => Argument::None,
-            Shape::Text | Shape::OptionalText => Argument::Text(self.lexer.parenthesised_text()?),
+            Shape::Text => Argument::Text(self.lexer.parenthesised_text()?),
+            Shape::Effects => self.checked_text(Self::effects)?,
+            Shape::Scales => self.checked_text(Self::scales)?,
+            Shape::Unwinding if self.lexer.peek() != "(" => Argument::None,
+            Shape::Unwinding => self.checked_text(|this| this.word("sync async", "`sync` or `async`"))?,
         })
+    }
+
+    /// What the parentheses here hold, if `check` takes it.
+    fn checked_text(&mut self, check: impl FnOnce(&mut Self) -> Parsed<()>) -> Parsed<Argument> {
+        let mut before = self.lexer;
+        self.parenthesised(check).and_then(|()| before.parenthesised_text()).map(Argument::Text)
+    }
+
+    fn word(&mut self, words: &'static str, what: &str) -> Parsed<()> {
+        self.lexer.eat_among(words).map(drop).ok_or_else(|| self.lexer.expected(what))
+    }
+
+    /// An access without a place comes first.
+    fn effects(&mut self) -> Parsed<()> {
+        const PLACES: &str = "argmem inaccessiblemem errnomem target_mem0 target_mem1";
+        let mut has_place = false;
+        loop {
+            has_place |= is_among(self.lexer.peek(), PLACES);
+            if has_place {
+                self.word(PLACES, "a kind of memory").and_then(|()| self.lexer.expect(":"))?;
+            }
+            self.word("none read write readwrite", "a kind of access")?;
+            if !self.lexer.eat(",") {
+                return Ok(());
+            }
+        }
+    }
+
+    fn scales(&mut self) -> Parsed<()> {
+        let (start, least) = (self.lexer.here(), self.lexer.number::<u32>()?);
+        let most = if self.lexer.eat(",") { self.lexer.number()? } else { least };
+        let rises = least.is_power_of_two() && (most == 0 || most.is_power_of_two() && most >= least);
+        self.require(rises, start, "these are no rising powers of two")
     }
 
     pub(super) fn alignment(&mut self) -> Parsed<u64> {
@@ -200,8 +220,9 @@ impl Parser<'_> {
         }
         let mut mask = 0;
         while mask == 0 || self.lexer.peek() != ")" {
-            mask |=
-                named(&CLASSES, self.lexer.peek()).ok_or_else(|| self.lexer.expected("a class of floats"))?;
+            mask |= named(&FLOAT_CLASSES, self.lexer.peek())
+                .map(u64::from)
+                .ok_or_else(|| self.lexer.expected("a class of floats"))?;
             self.lexer.take();
         }
         Ok(mask)

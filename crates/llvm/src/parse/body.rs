@@ -7,7 +7,7 @@ use quod_report::Span;
 use rustc_hash::FxHashMap;
 
 use super::Parser;
-use super::lexer::plain_name;
+use super::lexer::{Lexer, plain_name};
 use crate::{
     Block, BlockId, Body, DebugRecord, Header, Instruction, Local, LocalId, Metadata, Operand, Operation,
     Parsed, Problem, Type, Value,
@@ -89,11 +89,11 @@ impl<'a> Scope<'a> {
         std::mem::replace(&mut self.places[id], Ok(place)).map_or(Ok(()), twice)
     }
 
-    fn finish(mut self) -> Parsed<Body> {
+    fn finish(mut self, lexer: Lexer) -> Parsed<Body> {
         let missing =
             self.awaited.iter().flatten().chain(self.places.iter().filter_map(|place| place.as_ref().err()));
         if let Some(&span) = missing.min() {
-            return Err(Problem::invalid(span, "this is not defined"));
+            return Err(Problem::invalid(span, format!("`{}` is not defined", lexer.text(span))));
         }
         for block in
             self.body.instructions.iter_mut().flat_map(|instruction| instruction.operation.blocks_mut())
@@ -184,7 +184,9 @@ impl<'a> Parser<'a> {
                 return self.unsupported("`uselistorder`");
             }
             if self.lexer.eat("}") {
-                return self.finish(()).and_then(|()| self.scope.take().expect("it was set").finish());
+                return self
+                    .finish(())
+                    .and_then(|()| self.scope.take().expect("it was set").finish(self.lexer));
             }
         }
     }
@@ -203,6 +205,11 @@ impl<'a> Parser<'a> {
                 continue;
             }
             let start = self.lexer.here();
+            if self.lexer.peek() == "}" {
+                return Err(Problem::invalid(start, "the last block has no terminator"));
+            } else if self.lexer.at_label() {
+                return Err(Problem::invalid(start, "the block before this label has no terminator"));
+            }
             let name = self.lexer.name(b'%');
             if name.is_some() {
                 self.lexer.expect("=")?;
@@ -246,6 +253,7 @@ impl<'a> Parser<'a> {
             return Ok(false);
         };
         let name = self.module.globals[*callee].name.strip_prefix("llvm.dbg.");
+        let name = name.filter(|kind| matches!(*kind, "declare" | "value" | "assign" | "label" | "addr"));
         let Some(kind) = name.filter(|_| call.continuations.is_none() && instruction.ty == Type::Void) else {
             return Ok(false);
         };

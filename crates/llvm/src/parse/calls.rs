@@ -85,7 +85,10 @@ impl Parser<'_> {
             this.lexer.expect("(")?;
             Ok((tag, this.list(")", Self::typed_operand)?.into()))
         };
-        Ok(if self.lexer.eat("[") { self.list("]", bundle)?.into() } else { Box::default() })
+        let (start, is_written) = (self.lexer.here(), self.lexer.eat("["));
+        let bundles = if is_written { self.list("]", bundle)? } else { vec![] };
+        self.require(bundles.is_empty() != is_written, start, "these brackets need a bundle")
+            .map(|()| bundles.into())
     }
 
     pub(super) fn landing_pad(&mut self, start: Span) -> Parsed<Parts> {

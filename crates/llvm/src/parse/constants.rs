@@ -40,7 +40,12 @@ impl Parser<'_> {
     pub(super) fn global(&mut self) -> Parsed<crate::GlobalId> {
         let span = self.lexer.here();
         let name = self.lexer.name(b'@').ok_or_else(|| self.lexer.expected("a global"))?;
-        self.module.find(&name).ok_or_else(|| Problem::invalid(span, format!("`@{name}` is not defined")))
+        let is_usable =
+            |id: &crate::GlobalId| !self.module.globals[*id].is_implicit || self.lexer.peek() == "(";
+        self.module
+            .find(&name)
+            .filter(is_usable)
+            .ok_or_else(|| Problem::invalid(span, format!("`@{name}` is not defined")))
     }
 
     pub(super) fn constant(&mut self, ty: &Type) -> Parsed<Value> {
@@ -93,6 +98,9 @@ impl Parser<'_> {
                 });
             }
             ("ptrauth", _) => return self.unsupported("a signed pointer"),
+            _ if word.starts_with("s0x") || word.starts_with("f0x") => {
+                return self.unsupported(format!("the literal `{word}`"));
+            }
             _ if is_among(word, EXPRESSIONS) => {
                 let expression = self.nested(Self::constant_expression)?;
                 self.require(expression.ty == *ty, start, &format!("expected a constant of type `{ty}`"))?;

@@ -1,7 +1,7 @@
 //! The headers of functions, global variables, and aliases.
 
 use super::Parser;
-use crate::{Global, GlobalKind, Header, Parameter, Parsed, Signature, Type, Variable};
+use crate::{Argument, Attribute, Global, GlobalKind, Header, Parameter, Parsed, Signature, Type, Variable};
 
 /// `scan` has read the linkage. The rest says how a loader finds the symbol.
 const PREFIXES: [&str; 4] = [
@@ -13,8 +13,17 @@ const PREFIXES: [&str; 4] = [
 const UNNAMED: &str = "unnamed_addr local_unnamed_addr";
 
 impl Parser<'_> {
-    fn prefixes(&mut self) {
-        PREFIXES.into_iter().for_each(|words| _ = self.lexer.eat_among(words));
+    /// Gives the linkage, or else `dllimport`, or else `""`.
+    fn prefixes(&mut self) -> Parsed<&'static str> {
+        let start = self.lexer.here();
+        let [linkage, locality, visibility, storage] =
+            PREFIXES.map(|words| self.lexer.eat_among(words).unwrap_or_default());
+        let is_visible = matches!(visibility, "" | "default");
+        let clash = matches!(linkage, "private" | "internal") && !(is_visible && storage.is_empty())
+            || storage == "dllexport" && visibility == "hidden"
+            || storage == "dllimport" && (locality == "dso_local" || !is_visible);
+        self.require(!clash, start, "these words exclude each other")?;
+        Ok(if storage == "dllimport" && linkage.is_empty() { storage } else { linkage })
     }
 
     pub fn header(&mut self, global: &Global) -> Parsed<Header> {
@@ -23,7 +32,12 @@ impl Parser<'_> {
         while !global.is_defined && self.lexer.first() == b'!' {
             attachments.push(self.attachment()?);
         }
-        self.prefixes();
+        let linkage = self.prefixes()?;
+        let suits = match global.is_defined {
+            true => !matches!(linkage, "extern_weak" | "common" | "appending" | "dllimport"),
+            false => matches!(linkage, "" | "external" | "extern_weak" | "dllimport"),
+        };
+        self.require(suits, start, &format!("this function cannot be `{linkage}`"))?;
         let (convention, result, returned) = (self.convention()?, self.value_attributes()?, self.ty()?);
         self.global()?;
         let (parameters, variadic) = self.parameters(|this| {
@@ -36,9 +50,17 @@ impl Parser<'_> {
         self.lexer.eat_among(UNNAMED);
         self.address_space()?;
         let mut attributes = self.function_attributes()?;
-        while self.placement()? || self.lexer.eat("gc") && self.lexer.string().map(|_| true)? {
-            // An alignment may follow, which is read as an attribute.
-            attributes.0.extend(self.function_attributes()?.0);
+        for word in ["section", "partition", "comdat", "align", "gc"] {
+            let start = self.lexer.here();
+            match word {
+                _ if !self.lexer.eat(word) => {}
+                "comdat" => self.comdat(global)?,
+                "align" => {
+                    let argument = Argument::Number(self.alignment()?);
+                    attributes.0.push(Attribute { name: word, argument, span: self.lexer.since(start) });
+                }
+                _ => _ = self.lexer.string()?,
+            }
         }
         if let word @ ("prefix" | "prologue") = self.lexer.peek() {
             return self.unsupported(format!("`{word}` data"));
@@ -54,19 +76,19 @@ impl Parser<'_> {
         if global.is_defined { Ok(header) } else { self.finish(header) }
     }
 
-    /// Takes one property that only says where the linker puts a global.
-    fn placement(&mut self) -> Parsed<bool> {
-        match self.lexer.eat_among("section partition code_model comdat") {
-            Some("comdat") if self.lexer.peek() == "(" => self.lexer.skip_brackets()?,
-            Some("comdat") => {}
-            Some(_) => _ = self.lexer.string()?,
-            None => return Ok(false),
-        }
-        Ok(true)
+    /// What follows `comdat`, which only says when the linker keeps a global.
+    fn comdat(&mut self, owner: &Global) -> Parsed<()> {
+        let start = self.lexer.here();
+        let name = match self.lexer.peek() {
+            "(" => self
+                .parenthesised(|this| this.lexer.name(b'$').ok_or_else(|| this.lexer.expected("a comdat")))?,
+            _ => (*owner.name).into(),
+        };
+        self.require(self.module.comdats.contains(&*name), start, &format!("`${name}` is not defined"))
     }
 
     pub fn variable(&mut self, global: &Global) -> Parsed<Variable> {
-        self.prefixes();
+        self.prefixes()?;
         let is_thread_local = self.lexer.eat("thread_local");
         if is_thread_local && self.lexer.peek() == "(" {
             self.lexer.skip_brackets()?;
@@ -102,7 +124,11 @@ impl Parser<'_> {
                 variable.alignment = Some(self.alignment()?);
             } else if self.lexer.first() == b'!' {
                 variable.attachments.push(self.attachment()?);
-            } else if !self.placement()? {
+            } else if self.lexer.eat("comdat") {
+                self.comdat(global)?;
+            } else if self.lexer.eat_among("section partition code_model").is_some() {
+                self.lexer.string()?;
+            } else {
                 let for_sanitisers =
                     "no_sanitize_address no_sanitize_hwaddress sanitize_address_dyninit sanitize_memtag";
                 self.lexer

@@ -15,6 +15,10 @@ const IS_NAME_PART: [bool; 256] = {
     table
 };
 
+pub fn is_name_part(byte: u8) -> bool {
+    IS_NAME_PART[usize::from(byte)]
+}
+
 /// A token is a word, a number, a string, a name with its sigil, or one other character. At the end it is empty.
 #[derive(Clone, Copy)]
 pub struct Lexer<'a> {

@@ -18,6 +18,18 @@ impl Parser<'_> {
         self.finish(node)
     }
 
+    /// What follows the `=` of an item such as `!llvm.ident`.
+    pub fn named_node_definition(&mut self) -> Parsed<Arc<Node>> {
+        self.lexer.expect("!").and_then(|()| self.lexer.expect("{"))?;
+        let fields = self.list("}", |this| match this.lexer.peek().strip_prefix('!') {
+            Some(word) if word == "DIExpression" || word.parse::<u32>().is_ok() => {
+                Ok(("".into(), this.node_or_reference()?))
+            }
+            _ => Err(this.lexer.expected("the number of a node")),
+        })?;
+        self.finish(Arc::new(Node { kind: "", fields: fields.into() }))
+    }
+
     pub(super) fn attachment(&mut self) -> Parsed<Attachment> {
         let span = self.lexer.here();
         let kind = self

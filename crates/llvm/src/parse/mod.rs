@@ -12,6 +12,7 @@ mod metadata;
 mod scan;
 mod types;
 
+pub use instructions::holds_floats;
 use quod_report::Span;
 pub use scan::scan;
 

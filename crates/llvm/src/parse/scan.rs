@@ -6,7 +6,7 @@ use std::sync::Arc;
 use quod_report::{FileId, SourceFile, Span};
 use rustc_hash::FxHashMap;
 
-use super::lexer::Lexer;
+use super::lexer::{Lexer, is_name_part};
 use crate::module::Lazy;
 use crate::{DataLayout, Global, GlobalKind, Linkage, Module, NodeId, Parsed, Problem};
 
@@ -34,12 +34,49 @@ pub fn scan(source: Arc<SourceFile>, file: FileId) -> Parsed<Module> {
         groups: Default::default(),
         nodes: Default::default(),
         named_nodes: Default::default(),
+        comdats: Default::default(),
+        hidden_groups: vec![],
+        hidden_nodes: vec![],
     };
-    let mut lexer = Lexer::new(&source.text, file, 0);
+    let (mut lexer, mut is_at_top) = (Lexer::new(&source.text, file, 0), true);
     while !lexer.peek().is_empty() {
+        let word = lexer.peek();
+        let belongs_at_top = matches!(word, "target" | "source_filename");
+        is_at_top &= belongs_at_top;
+        if belongs_at_top && !is_at_top {
+            return Err(Problem::invalid(lexer.here(), format!("`{word}` comes before the other items")));
+        }
         item(&mut lexer, &mut module)?;
     }
+    declare_intrinsics(&source.text, &mut module);
     Ok(module)
+}
+
+/// An intrinsic needs no declaration. A name in a comment or a string is taken too, and nothing then refers to it.
+fn declare_intrinsics(text: &str, module: &mut Module) {
+    for (at, _) in text.match_indices('@') {
+        let rest = text[at + 1..].strip_prefix('"').unwrap_or(&text[at + 1..]);
+        if !rest.starts_with("llvm.") {
+            continue;
+        }
+        let name = &rest[..rest.bytes().take_while(|&byte| is_name_part(byte)).count()];
+        if module.find(name).is_none() {
+            let span = Span::new(module.file, at..text.len() - rest.len() + name.len());
+            module.names.insert(name.into(), module.globals.next_idx());
+            module.globals.push(Global {
+                name: name.into(),
+                span,
+                extent: span,
+                linkage: Linkage::External,
+                kind: GlobalKind::Function,
+                is_defined: false,
+                is_implicit: true,
+                header: Lazy::at(span.start),
+                body: Lazy::at(span.start),
+                variable: Lazy::at(span.start),
+            });
+        }
+    }
 }
 
 fn item(lexer: &mut Lexer, module: &mut Module) -> Parsed<()> {
@@ -58,6 +95,13 @@ fn item(lexer: &mut Lexer, module: &mut Module) -> Parsed<()> {
         skip_one(lexer)?;
         return skip_item(lexer, |_, _| {});
     }
+    if let Some(name) = lexer.name(b'$') {
+        lexer.expect("=").and_then(|()| lexer.expect("comdat"))?;
+        let kind = lexer.eat_among("any exactmatch largest nodeduplicate samesize");
+        kind.ok_or_else(|| lexer.expected("a kind of comdat"))?;
+        let is_new = module.comdats.insert(name.into());
+        return is_new.then_some(()).ok_or_else(|| Problem::invalid(start, "this is defined twice"));
+    }
     match lexer.take() {
         "define" | "declare" => return global(lexer, module, None, start),
         "target" => return target(lexer, module),
@@ -71,23 +115,23 @@ fn item(lexer: &mut Lexer, module: &mut Module) -> Parsed<()> {
             let number = number.ok_or_else(|| lexer.expected("the number of a group"))?;
             lexer.take();
             lexer.expect("=")?;
-            if module.groups.insert(number, Lazy::at(lexer.here().start)).is_some() {
-                return Err(Problem::Unsupported(
-                    "a second definition of a group of attributes".into(),
-                    start,
-                ));
-            }
+            let earlier = module.groups.insert(number, Lazy::at(lexer.here().start));
+            module.hidden_groups.extend(earlier.map(|group| group.start));
         }
         name if sigil == b'!' => {
             lexer.expect("=")?;
             match name[1..].parse() {
                 Ok(number) => define(&mut module.nodes, NodeId(number), lexer.here(), start)?,
                 // LLVM joins the nodes of one name. Only those of debug information are read, which come once.
-                Err(_) => _ = module.named_nodes.insert(name[1..].into(), Lazy::at(lexer.here().start)),
+                Err(_) => {
+                    let earlier = module.named_nodes.insert(name[1..].into(), Lazy::at(lexer.here().start));
+                    module.hidden_nodes.extend(earlier.map(|node| node.start));
+                }
             }
         }
-        // Comdats, summaries and the order of uses concern linkers and printers.
-        _ => {}
+        // Summaries and the order of uses concern linkers and printers.
+        word if sigil == b'^' || word.starts_with("uselistorder") => {}
+        _ => return Err(Problem::invalid(start, "this is no name")),
     }
     skip_item(lexer, |_, _| {})
 }
@@ -174,6 +218,7 @@ fn global(
         linkage,
         kind,
         is_defined,
+        is_implicit: false,
         header: Lazy::at(start.start),
         body: Lazy::at(start.start),
         variable: Lazy::at(text_start),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Parser;
+use crate::module::Lazy;
 use crate::op::named;
 use crate::{FloatType, Parsed, Problem, Sequence, Signature, Type};
 
@@ -33,7 +34,9 @@ impl Parser<'_> {
             self.lexer = before;
             return self.nested(|this| this.compound_type(None));
         }
-        let ty = self.simple_type()?;
+        let (start, ty) = (self.lexer.here(), self.simple_type()?);
+        let is_pointee = !matches!(ty, Type::Void | Type::Metadata | Type::Pointer(_));
+        self.require(is_pointee || self.lexer.peek() != "*", start, "no `*` may follow this type")?;
         Ok(self.typed_pointer()?.unwrap_or(ty))
     }
 
@@ -111,9 +114,7 @@ impl Parser<'_> {
             let definition = self.module.types.get(&*name);
             let definition =
                 definition.ok_or_else(|| Problem::invalid(start, format!("`%{name}` is not defined")))?;
-            return definition
-                .get(|at| self.elsewhere(at).nested(|this| this.type_definition(&name)))
-                .cloned();
+            return self.named_type(&name, definition);
         }
         let too_large = || Problem::Unsupported("a type of over 2^62 bytes".into(), start);
         let is_angled = self.lexer.eat("<");
@@ -147,6 +148,10 @@ impl Parser<'_> {
         )?;
         let too_long = || Problem::Unsupported(format!("a vector of over {MAX_LANES} lanes"), start);
         (length <= MAX_LANES).then_some(Type::Vector(sequence)).ok_or_else(too_long)
+    }
+
+    pub(crate) fn named_type(&self, name: &str, definition: &Lazy<Type>) -> Parsed<Type> {
+        definition.get(|at| self.elsewhere(at).nested(|this| this.type_definition(name))).cloned()
     }
 
     fn type_definition(&mut self, name: &str) -> Parsed<Type> {

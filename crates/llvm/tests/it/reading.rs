@@ -1,6 +1,6 @@
 //! What the reader takes, and what it refuses.
 
-use quod_llvm::{Operation, Problem, Type};
+use quod_llvm::{Operation, Problem, Type, verify};
 
 use crate::read;
 
@@ -82,6 +82,39 @@ fn bad_code_is_an_error_at_its_line() {
         assert!(
             matches!(problem, Problem::Invalid(_)) && shown.contains(message) && shown.ends_with(":2)"),
             "{line}: {shown}"
+        );
+    }
+}
+
+#[test]
+fn the_verifier_finds_what_typing_does_not() {
+    let diamond = "br i1 %c, label %l, label %r l: %x = add i8 1, 1 br label %j r: br label %j j:";
+    let cases = [
+        (format!("{diamond} %y = phi i8 [ %x, %l ], [ 0, %r ]"), ""),
+        (format!("{diamond} %y = phi i8 [ 0, %l ], [ %x, %r ]"), "on every path"),
+        (format!("{diamond} %y = add i8 %x, 1"), "on every path"),
+        (format!("{diamond} br i1 %c, label %r, label %e e: %y = add i8 %x, 1"), "on every path"),
+        ("br label %h h: %i = phi i8 [ 0, %0 ], [ %n, %h ] %n = add i8 %i, 1 br label %h dead:".into(), ""),
+        ("%x = add i8 %x, 1".into(), "on every path"),
+        ("ret void dead: %x = add i8 %x, 1".into(), ""),
+        ("br i1 %c, label %j, label %j j: %y = phi i8 [ 0, %0 ], [ 1, %0 ]".into(), "two values"),
+        ("%x = call i8 @llvm.ctpop(i8 1) %y = call i16 @llvm.ctpop(i16 1)".into(), ""),
+        ("%x = call i8 @llvm.ctpop(i16 1)".into(), "does not have this type"),
+        ("%x = call i8 @llvm.abs(i8 1, i1 %c)".into(), "must be a literal"),
+        ("call void @f(i1 nonnull %c)".into(), "does not apply to this type"),
+        ("call void @f(i1 zeroext signext %c)".into(), "exclude each other"),
+        ("%x = load i8, ptr null, !range !{i8 0, i8 2, i8 4, i8 6}".into(), ""),
+        ("%x = load i8, ptr null, !range !{i8 0, i8 2, i8 2, i8 6}".into(), "apart"),
+        ("%x = select i1 %c, i8 0, i8 1, !prof !{!\"branch_weights\", i32 1}".into(), "do not fit"),
+    ];
+    for (code, message) in cases {
+        let module = read(&format!("define void @f(i1 %c) {{ {code} ret void }}")).unwrap();
+        let function = module.find("f").unwrap();
+        assert!(module.body(function).is_ok() && verify::items(&module).is_ok(), "{code}");
+        let shown = verify::function(&module, function).err().map(|problem| module.describe(&problem));
+        assert!(
+            shown.as_ref().map_or(message.is_empty(), |it| !message.is_empty() && it.contains(message)),
+            "{code}: {shown:?}"
         );
     }
 }

@@ -1,9 +1,9 @@
 //! Constant expressions and preconditions, as C++ expressions of type `APInt`.
 
 use quod_alive::ir::{Function, ValueId};
-use quod_alive::op::{Binary, Fact, Op};
 use quod_alive::syntax::{Analysis, Expr, ExprKind};
 use quod_alive::types::Type;
+use quod_llvm::op::{Binary, Fact, Op};
 
 use super::instruction::{comparison, letter, lower_case};
 use super::{Obstacle, Writer};

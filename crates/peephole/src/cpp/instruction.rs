@@ -1,7 +1,7 @@
 //! The PatternMatch and IRBuilder calls for each instruction.
 
 use quod_alive::ir::Instruction;
-use quod_alive::op::{Binary, Flags, Op, Orders, Sign};
+use quod_llvm::op::{Binary, Flags, Op, Orders, Sign};
 
 use super::{Obstacle, flag_set};
 

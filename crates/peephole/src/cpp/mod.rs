@@ -9,9 +9,9 @@ use std::collections::BTreeMap;
 
 use quod_alive::Rewrite;
 use quod_alive::ir::{Exit, Function, InputKind, ValueId};
-use quod_alive::op::{Flags, Op};
 use quod_alive::types::Type;
 use quod_alive::typings::{Constraint, Domain, MAX_WIDTH};
+use quod_llvm::op::{Flags, Op};
 use rustc_hash::FxHashMap;
 
 use crate::decide::{Checker, Coverage};

@@ -1,9 +1,9 @@
 //! LLVM's floating point on top of IEEE arithmetic: fast-math flags, and the freedom in a NaN's bits.
 
 use dashu::integer::IBig;
-use quod_alive::ir::Choice;
-use quod_alive::op::{Flags, FloatOp, OnNan, Orders, Rounding, Sign};
 use quod_alive::types::Type;
+use quod_llvm::op::{Flags, FloatOp, OnNan, Orders, Rounding, Sign};
+use quod_llvm::semantics::Choice;
 use quod_smt::bits::{self, FloatOp as Ieee, Format, Op as Bits, Term, Terms, Width};
 
 use super::{Lane, width};

@@ -1,6 +1,6 @@
 //! Integer operations as terms. Overflow is stated without wider types, so that widths can stay open.
 
-use quod_alive::op::{Binary, Fact, Flags, Op, Orders, Sign};
+use quod_llvm::op::{Binary, Fact, Flags, Op, Orders, Sign};
 use quod_smt::bits::{Op as Bits, Term, Terms, Width};
 
 use super::Lane;

@@ -1,8 +1,9 @@
 //! The flat memory of rules. A read walks the log of stores, down to an initial memory that is a variable
 //! for each address asked about.
 
-use quod_alive::ir::{Base, Choice, Site, ValueId};
-use quod_alive::op::Op;
+use quod_alive::ir::{Base, Site, ValueId};
+use quod_llvm::op::Op;
+use quod_llvm::semantics::Choice;
 use quod_smt::bits::{Op as Bits, Term, Terms, Width};
 
 use super::{Encoder, Lane, Value, World, width};

@@ -12,10 +12,11 @@ use std::hash::BuildHasher;
 use std::mem::discriminant;
 
 use quod_alive::Rewrite;
-use quod_alive::interpret::float::from_integer;
-use quod_alive::ir::{Choice, ChoiceId, Exit, Function, InputKind, Layout, Site, ValueId};
-use quod_alive::op::{Binary, FloatOp, LanePick, Op};
+use quod_alive::ir::{ChoiceId, Exit, Function, InputKind, Layout, Site, ValueId};
 use quod_alive::types::Type;
+use quod_llvm::op::{Binary, FloatOp, LanePick, Op};
+use quod_llvm::semantics::Choice;
+use quod_llvm::semantics::float::from_integer;
 use quod_smt::bits::{Op as Bits, Term, Terms, Width};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 

@@ -4,9 +4,10 @@
 use dashu::integer::UBig;
 use quod_alive::interpret::{self, End, InputLane, Machine};
 use quod_alive::ir::Site;
-use quod_alive::op::{Binary, Flags, Op, Orders};
-use quod_alive::types::{FloatType, Type};
+use quod_alive::types::Type;
 use quod_alive::{Rewrite, rules};
+use quod_llvm::FloatType;
+use quod_llvm::op::{Binary, Flags, Op, Orders};
 use quod_report::Sources;
 use quod_smt::bits::{Term, Terms};
 use rustc_hash::FxHashMap;

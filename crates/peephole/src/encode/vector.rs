@@ -1,8 +1,8 @@
 //! Operations that move lanes, and the lifting of scalar operations to vectors.
 
 use quod_alive::ir::{ChoiceId, Site, ValueId};
-use quod_alive::op::{Flags, Op};
 use quod_alive::types::Type;
+use quod_llvm::op::{Flags, Op};
 use quod_smt::bits::{Op as Bits, Term, Terms};
 
 use super::float::{self, Floats};

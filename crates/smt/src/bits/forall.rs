@@ -18,6 +18,20 @@ const MAX_HINTS: usize = 24;
 const MAX_COMBINED_HINTS: usize = 6;
 
 impl Engine<'_> {
+    /// Runs one query in a span, which shows its answer and its time.
+    fn traced(&mut self, method: &str, decide: impl FnOnce(&mut Self) -> Outcome) -> Outcome {
+        let (label, effort, answer) = (&self.label, self.effort, tracing::field::Empty);
+        let span = tracing::debug_span!("query", label, method, ?effort, answer).entered();
+        let outcome = decide(self);
+        let answer = match outcome {
+            Outcome::Sat(_) => "sat",
+            Outcome::Unsat => "unsat",
+            Outcome::Unknown => "unknown",
+        };
+        span.record("answer", tracing::field::display(answer));
+        outcome
+    }
+
     fn occurring<'u>(&self, formula: Term, universals: &'u [Universal]) -> Vec<&'u Universal> {
         let vars = if universals.is_empty() { vec![] } else { self.terms.vars_of(formula) };
         universals.iter().filter(|universal| vars.binary_search(&universal.var).is_ok()).collect()
@@ -38,21 +52,30 @@ impl Engine<'_> {
         let universals = self.occurring(formula, universals);
         let instance = self.likeliest_instance(formula, &universals);
         let vars: Vec<Term> = universals.iter().map(|universal| universal.var).collect();
-        if by_hints || vars.is_empty() {
-            return self.refutes_everywhere(instance);
-        }
-        self.effort < Effort::Full && automaton::refutes(&self.terms, formula, &vars, AUTOMATON_STEPS)
+        let outcome = self.traced("all widths", |this| {
+            let is_refuted = if by_hints || vars.is_empty() {
+                this.refutes_everywhere(instance)
+            } else {
+                this.effort < Effort::Full && automaton::refutes(&this.terms, formula, &vars, AUTOMATON_STEPS)
+            };
+            if is_refuted { Outcome::Unsat } else { Outcome::Unknown }
+        });
+        outcome == Outcome::Unsat
     }
 
     /// Whether the first hints alone defeat `formula`.
     pub fn refutes_by_hints(&mut self, formula: Term, universals: &[Universal]) -> bool {
         let universals = self.occurring(formula, universals);
         let instance = self.likeliest_instance(formula, &universals);
-        self.solve(instance) == Outcome::Unsat
+        self.traced("hints", |this| this.solve(instance)) == Outcome::Unsat
     }
 
     /// Seeks values of the other variables that make `formula` true for all `universals`, at fixed widths.
     pub fn solve_for_all(&mut self, formula: Term, universals: &[Universal]) -> Outcome {
+        self.traced("fixed widths", |this| this.instantiate(formula, universals))
+    }
+
+    fn instantiate(&mut self, formula: Term, universals: &[Universal]) -> Outcome {
         let universals = self.occurring(formula, universals);
         let vars: Vec<Term> = universals.iter().map(|universal| universal.var).collect();
         let mut instances = self.likeliest_instance(formula, &universals);
