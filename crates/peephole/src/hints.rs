@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::encode::{Chosen, World};
 
 const MAX_HINTS_OF_A_KIND: usize = 16;
+const MAX_RESULTS: usize = 2;
 
 /// Why a choice is made, the lane of the input that it is a use of, and otherwise its width.
 type Kind = (Choice, Option<(usize, usize)>, Width);
@@ -24,13 +25,15 @@ fn likenesses(terms: &Terms, chosen: &Chosen) -> [Likeness; 4] {
     [(kind, phase, Some(whole)), (kind, phase, Some(last)), (kind, phase, None), (kind, None, None)]
 }
 
-/// The choices of the precondition and of the source, with hints from the target's choices and `results`.
+/// The choices of the precondition and of the source, with hints from the target's choices and its `results`,
+/// which hold the lanes of one observation after another.
 pub fn universals(
     terms: &mut Terms,
     world: &World,
     sides: [&[Chosen]; 2],
     target: &[Chosen],
     results: &[Term],
+    observations: usize,
 ) -> Vec<Universal> {
     let mut bound: Vec<Term> = sides.iter().copied().flatten().map(|chosen| chosen.var).collect();
     if bound.is_empty() {
@@ -59,6 +62,10 @@ pub fn universals(
     {
         others.entry(terms.width(term)).or_default().push(term);
     }
+    let read_in = |phase: usize| {
+        let lanes = results.len() / observations;
+        &results[lanes * phase.saturating_sub(1)..][..lanes]
+    };
     let mut universals = vec![];
     for side in sides {
         let mut seen: FxHashMap<Likeness, usize> = FxHashMap::default();
@@ -78,6 +85,12 @@ pub fn universals(
                         hints.iter().filter_map(|twin| members.iter().position(|(member, _)| member == twin));
                     let indices = twins.chain((0..members.len()).rev().take(MAX_HINTS_OF_A_KIND));
                     hints = indices.map(|index| terms.int_like(index, chosen.var)).collect();
+                }
+                // The target makes no NaN, so any in its result was passed on.
+                Choice::Nan if hints.is_empty() && is_free => {
+                    for &result in read_in(chosen.phase).iter().take(MAX_RESULTS) {
+                        hints.extend([1, 2].map(|operand| passing_on(terms, operand, result)));
+                    }
                 }
                 Choice::Nan => {
                     let swapped = hints.first().map(|&twin| with_operands_swapped(terms, twin));
@@ -99,6 +112,12 @@ pub fn universals(
         }
     }
     universals
+}
+
+/// A choice of NaN that keeps the payload of an operand as it is, with the sign of the target's result.
+fn passing_on(terms: &mut Terms, operand: u8, result: Term) -> Term {
+    let (origin, sign) = (terms.int(operand << 1 | 1, Width::Fixed(3)), terms.is_negative(result));
+    terms.concat(origin, sign)
 }
 
 /// A choice of NaN that takes its payload from the other of two operands.

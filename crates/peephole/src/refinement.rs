@@ -114,8 +114,14 @@ impl Query {
         let context = terms.and_not(assumed, undefined);
         let results: Vec<Term> =
             target.results.iter().flat_map(|(_, value)| value).map(|lane| lane.bits).collect();
-        let universals =
-            universals(terms, &world, [&pre.choices, &source.choices], &target.choices, &results);
+        let universals = universals(
+            terms,
+            &world,
+            [&pre.choices, &source.choices],
+            &target.choices,
+            &results,
+            observations,
+        );
         let (mut redrawn, mut commitments) = (FxHashSet::default(), vec![]);
         if observations > 1 {
             let later = |side: &Side| -> FxHashSet<Term> {

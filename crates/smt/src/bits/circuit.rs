@@ -212,6 +212,30 @@ impl Cone {
         Some(None)
     }
 
+    /// Gives the variables that are as wide as a float zeros, infinities, NaNs and a few numbers, so that they are
+    /// often equal. The others are random.
+    pub fn sample_corners(&self, rounds: usize, terms: &Terms) -> Option<Assignment> {
+        let exponent = |var| {
+            [(16, 5), (32, 8), (64, 11), (128, 15)].iter().find(|row| row.0 == terms.bits(var)).copied()
+        };
+        self.inputs.iter().find_map(|&(var, _)| exponent(var))?;
+        let (mut random, mut values) = (fastrand::Rng::with_seed(1), vec![]);
+        let mut block = || -> Block { std::array::from_fn(|_| random.u64(..)) };
+        (0..rounds).find_map(|_| {
+            let mut fields = FxHashMap::<Term, Block>::default();
+            let input = |&(var, bit): &(Term, u32)| match exponent(var) {
+                Some((bits, length)) if (bits - 1 - length..bits - 1).contains(&bit) => {
+                    *fields.entry(var).or_insert_with(&mut block)
+                }
+                // Of the fraction, only the quiet bit and the lowest vary.
+                Some((bits, length)) if (1..bits - 2 - length).contains(&bit) => [0; WORDS],
+                _ => block(),
+            };
+            terms.spend(self.gates.len());
+            self.simulate(&self.inputs.iter().map(input).collect::<Vec<_>>(), &mut values)
+        })
+    }
+
     /// Tries values that are random, sparse, dense, small or extreme.
     pub fn sample(&self, rounds: usize, terms: &Terms) -> Option<Assignment> {
         let bits = |var| terms.bits(var);

@@ -16,6 +16,7 @@ pub struct Universal {
 
 const MAX_HINTS: usize = 24;
 const MAX_COMBINED_HINTS: usize = 6;
+const ROUNDS_WITH_CORNERS: usize = 16;
 
 impl Engine<'_> {
     /// Runs one query in a span, which shows its answer and its time.
@@ -88,7 +89,10 @@ impl Engine<'_> {
             Effort::Full => 48,
         };
         for round in 0..rounds {
-            let candidate = match self.solve(instances) {
+            // What the first hints leave open tends to be a rare meeting of special values.
+            let corner =
+                (1..ROUNDS_WITH_CORNERS).contains(&round).then(|| self.try_corners(instances)).flatten();
+            let candidate = match corner.unwrap_or_else(|| self.solve(instances)) {
                 Outcome::Sat(candidate) => candidate,
                 Outcome::Unsat => return Outcome::Unsat,
                 Outcome::Unknown => break,

@@ -38,6 +38,8 @@ pub(super) const BDD_STEPS: u64 = 400_000;
 pub(super) const AUTOMATON_STEPS: u64 = 1_000_000;
 const SPLIT_STEPS: u64 = 6_000_000;
 const WORD_TESTS: usize = 4;
+const CORNER_ROUNDS: usize = 64;
+const MAX_SELECTOR_BITS: u32 = 4;
 const ALIAS_STEPS: u64 = 2_000;
 const CHEAP_EXHAUSTION: u64 = 20_000;
 const MAX_EXHAUSTION: u64 = 60_000_000;
@@ -196,6 +198,12 @@ impl<'a> Engine<'a> {
         Outcome::Unknown
     }
 
+    /// Simulates the formula on the special values of floats, which other tests seldom bring together.
+    pub(super) fn try_corners(&mut self, formula: Term) -> Option<Outcome> {
+        let wire = self.blaster.blast(&mut self.terms, formula)?;
+        self.blaster.circuit.cone(wire, &self.terms).sample_corners(CORNER_ROUNDS, &self.terms).map(model)
+    }
+
     /// Runs `decide` on the simplified formula, and extends its model to the eliminated variables.
     fn simplified(&mut self, formula: Term, decide: impl FnOnce(&mut Self, Term) -> Outcome) -> Outcome {
         let mut defined = vec![];
@@ -341,7 +349,7 @@ impl<'a> Engine<'a> {
         })
     }
 
-    /// Orders Booleans and shift amounts first, and interleaves the rest from the top bit down.
+    /// Orders narrow selectors and shift amounts first, and interleaves the rest from the top bit down.
     pub(super) fn by_diagrams(
         &mut self,
         formula: Term,
@@ -352,7 +360,7 @@ impl<'a> Engine<'a> {
         let amounts = self.steering(formula, true);
         let mut order = cone.inputs.clone();
         order.sort_by_key(|&(var, bit)| {
-            let leads = self.terms.bits(var) == 1 || amounts.contains(&var);
+            let leads = self.terms.bits(var) <= MAX_SELECTOR_BITS || amounts.contains(&var);
             (!leads, std::cmp::Reverse(bit), var)
         });
         let levels: FxHashMap<(Term, u32), u32> = order.iter().copied().zip(0..).collect();
