@@ -6,7 +6,7 @@ use quod_report::{Deadline, Diagnostic, FileId, Sources};
 /// Has `parse` read `bytes` as the binary would: decoded with losses. Every error must be printable.
 pub fn read(name: &str, bytes: &[u8], parse: impl Fn(&mut Sources, FileId) -> Vec<Diagnostic>) {
     let mut sources = Sources::default();
-    let file = sources.add(name, &String::from_utf8_lossy(bytes));
+    let file = sources.add(name, String::from_utf8_lossy(bytes));
     for error in parse(&mut sources, file) {
         assert!(error.render(&sources, false).starts_with("error"));
     }
