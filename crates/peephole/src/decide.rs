@@ -281,6 +281,7 @@ impl<'a> Checker<'a> {
         for case in cases {
             let mut engine =
                 Engine::new(Terms::default().watched(deadline), effort, self.pool, deadline, self.label);
+            engine.has_floats = types.iter().any(|ty| matches!(ty.scalar(), Type::Float(_)));
             let has_undef = case.undef.iter().any(|&undef| undef != Undef::Never);
             let advice = if has_undef {
                 ". Undef inputs are the hard part: add `noundef`, or pass --no-undef-inputs"

@@ -90,8 +90,9 @@ impl Engine<'_> {
         };
         for round in 0..rounds {
             // What the first hints leave open tends to be a rare meeting of special values.
-            let corner =
-                (1..ROUNDS_WITH_CORNERS).contains(&round).then(|| self.try_corners(instances)).flatten();
+            let corner = (self.has_floats && (1..ROUNDS_WITH_CORNERS).contains(&round))
+                .then(|| self.try_corners(instances))
+                .flatten();
             let candidate = match corner.unwrap_or_else(|| self.solve(instances)) {
                 Outcome::Sat(candidate) => candidate,
                 Outcome::Unsat => return Outcome::Unsat,

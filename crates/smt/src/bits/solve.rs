@@ -49,6 +49,8 @@ const MAX_TRANSLATED_TERMS: usize = 400;
 pub struct Engine<'a> {
     pub terms: Terms,
     pub effort: Effort,
+    /// Whether the variables may hold floats, and narrow ones their choices. It only steers the search.
+    pub has_floats: bool,
     /// Why Z3 gave no answer, if it failed.
     pub failure: Option<String>,
     pub(super) pool: &'a Pool,
@@ -75,6 +77,7 @@ impl<'a> Engine<'a> {
         Engine {
             terms,
             effort,
+            has_floats: false,
             failure: None,
             pool,
             deadline,
@@ -358,9 +361,10 @@ impl<'a> Engine<'a> {
         steps: u64,
     ) -> Outcome {
         let amounts = self.steering(formula, true);
+        let selector_bits = if self.has_floats { MAX_SELECTOR_BITS } else { 1 };
         let mut order = cone.inputs.clone();
         order.sort_by_key(|&(var, bit)| {
-            let leads = self.terms.bits(var) <= MAX_SELECTOR_BITS || amounts.contains(&var);
+            let leads = self.terms.bits(var) <= selector_bits || amounts.contains(&var);
             (!leads, std::cmp::Reverse(bit), var)
         });
         let levels: FxHashMap<(Term, u32), u32> = order.iter().copied().zip(0..).collect();
