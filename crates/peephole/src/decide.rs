@@ -86,8 +86,11 @@ impl<'a> Checker<'a> {
         let (rewrite, has_pointers) = (self.rewrite, flat::has_pointers(self.rewrite));
         let doubt = match &decision {
             Decision::Proved(_) => licences::doubts_proof(rewrite).or_else(|| {
-                let doubt = has_pointers.then(|| flat::doubts_proof(rewrite, &self.deadline))??;
-                (!self.never(|query| query.context)).then(|| rests_on(doubt))
+                let is_vacuous = || self.never(|query| query.context);
+                let doubt = has_pointers.then(|| flat::doubts_proof(rewrite, &self.deadline, is_vacuous))?;
+                doubt
+                    .or_else(|| (!self.holds_with_undef_memory()).then_some("undef bytes in memory"))
+                    .map(rests_on)
             }),
             Decision::Refuted(found, _) => licences::doubts_counterexample(rewrite).or_else(|| {
                 let doubt = has_pointers.then(|| flat::doubts_counterexample(rewrite, &found.typing));
@@ -96,6 +99,15 @@ impl<'a> Checker<'a> {
             Decision::Unknown { .. } => None,
         };
         doubt.map_or(decision, Decision::unknown)
+    }
+
+    fn holds_with_undef_memory(&self) -> bool {
+        let holds = |rewrite: Rewrite| {
+            matches!(Checker { rewrite: &rewrite, ..self.clone() }.in_every_layout(), Decision::Proved(_))
+        };
+        !self.undef_inputs
+            || undef::with_loads_as_inputs(self.rewrite, &self.deadline)
+                .is_ok_and(|opened| opened.is_none_or(holds))
     }
 
     /// A rule names no machine, so its verdict must be the same on all.

@@ -9,7 +9,7 @@
 //! and the source and the precondition pick among those values.
 
 use quod_alive::Rewrite;
-use quod_alive::ir::{Exit, Function, InputKind, ValueId};
+use quod_alive::ir::{Base, Exit, Function, Input, InputKind, ValueId};
 use quod_llvm::op::Op;
 use quod_report::{Deadline, Expired};
 
@@ -63,15 +63,20 @@ fn is_demanded(rewrite: &Rewrite, input: usize) -> bool {
 }
 
 fn needs_check(rewrite: &Rewrite, input: usize, is_committed: bool) -> bool {
-    if rewrite.inputs[input].kind != InputKind::Register || is_demanded(rewrite, input) {
-        return false;
-    }
+    rewrite.inputs[input].kind == InputKind::Register
+        && !is_demanded(rewrite, input)
+        && most_uses(rewrite, |id| rewrite.target.instructions[id].op == Op::Input(input))
+            > u8::from(!is_committed)
+}
+
+/// How many uses of the `counted` values reach one result or effect of the target, up to 2.
+fn most_uses(rewrite: &Rewrite, counted: impl Fn(ValueId) -> bool) -> u8 {
     let (mut uses, mut most) = (Vec::<u8>::new(), 0);
     let loads = rewrite.target.uses(|op| matches!(op, Op::Load(_)));
-    for instruction in &rewrite.target.instructions {
+    for (id, instruction) in rewrite.target.instructions.iter().enumerate() {
         let inherited = instruction.args.iter().fold(0, |sum, &arg| (sum + uses[arg]).min(2));
         let count = match &instruction.op {
-            Op::Input(index) => u8::from(*index == input),
+            _ if counted(id) => 1,
             Op::NoUndef | Op::Splat | Op::Shuffle(_) => 2 * inherited,
             Op::Store(_) if loads => 2 * inherited,
             _ => inherited,
@@ -79,7 +84,53 @@ fn needs_check(rewrite: &Rewrite, input: usize, is_committed: bool) -> bool {
         uses.push(count.min(2));
         most = most.max(if instruction.op.has_effect() { count } else { 0 });
     }
-    results(rewrite).map(|result| uses[result]).fold(most, u8::max) > u8::from(!is_committed)
+    results(rewrite).map(|result| uses[result]).fold(most, u8::max)
+}
+
+fn reads_outside(function: &Function, id: ValueId) -> bool {
+    let instruction = &function.instructions[id];
+    matches!(instruction.op, Op::Load(_))
+        && matches!(function.base(instruction.args[0]), Base::Input | Base::Unknown)
+}
+
+/// The bytes that a rule starts with are never undef in the flat memory, but may be in LLVM's. If that could matter,
+/// this gives the rule with an input for each load, which must hold too. Equal loads after equal stores share one.
+pub fn with_loads_as_inputs(rewrite: &Rewrite, deadline: &Deadline) -> Result<Option<Rewrite>, Expired> {
+    if most_uses(rewrite, |id| reads_outside(&rewrite.target, id)) <= u8::from(!rewrite.source.picks_floats())
+    {
+        return Ok(None);
+    }
+    let (sides, mut opened) = ([&rewrite.source, &rewrite.target], rewrite.clone());
+    let mut loads: Vec<(usize, ValueId)> = vec![];
+    for (side, function) in sides.into_iter().enumerate() {
+        for id in (0..function.instructions.len()).filter(|&id| reads_outside(function, id)) {
+            deadline.check()?;
+            let [_, numbers @ ..] = opened.value_numbers();
+            let key = |side: usize, id: ValueId| {
+                let (function, numbers) = (sides[side], &numbers[side]);
+                let stores = function.instructions[..id].iter().filter(|one| matches!(one.op, Op::Store(_)));
+                let stores: Vec<_> = stores
+                    .map(|one| {
+                        (&function.blocks[one.block].label, numbers[one.args[0]], numbers[one.args[1]])
+                    })
+                    .collect();
+                (numbers[function.instructions[id].args[0]], function.instructions[id].ty, stores)
+            };
+            let own = key(side, id);
+            let nth = loads.iter().position(|&(side, id)| key(side, id) == own).unwrap_or(loads.len());
+            if nth == loads.len() {
+                loads.push((side, id));
+                opened.inputs.push(Input {
+                    name: format!("load {nth}"),
+                    kind: InputKind::Register,
+                    ty: own.1,
+                });
+            }
+            let load = &mut if side == 0 { &mut opened.source } else { &mut opened.target }.instructions[id];
+            (load.op, load.args) = (Op::Input(rewrite.inputs.len() + nth), vec![]);
+        }
+    }
+    Ok(Some(opened))
 }
 
 /// The case that covers every set of values of every input, if any input needs it.

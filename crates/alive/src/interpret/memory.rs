@@ -55,11 +55,14 @@ impl Machine<'_> {
             |this: &mut Self, index: usize| this.value(instruction.args[index], site.operand(id, index));
         let first = operand(self, 0);
         match instruction.op {
-            Op::Alloca(_) => {
+            Op::Alloca(alignment) => {
                 let size = address_of(&first)
                     .wrapping_mul(ty.inner().stride(self.world.layout.max_alignment).into());
                 if size == 0 {
-                    return Ok(vec![Some(self.choose(site, id, 0, Choice::Frozen, ty.bits()))]);
+                    // Any address that is aligned and not null.
+                    let (picked, step) =
+                        (self.choose(site, id, 0, Choice::Frozen, ty.bits()), UBig::from(alignment));
+                    return Ok(vec![Some((picked / &step).max(UBig::ONE) * step)]);
                 }
                 let address = operand(self, 1);
                 self.allocations.push(Allocation { id, start: address_of(&address), size });

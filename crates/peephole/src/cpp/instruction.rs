@@ -60,6 +60,10 @@ pub fn pattern(instruction: &Instruction, value: &str, operands: &[String]) -> R
         },
     };
     conditions.push(format!("match({value}, {pattern})"));
+    // In LLVM 22 the pattern also takes `samesign ult` for `slt`, which is wrong once the flag is dropped.
+    if let Op::ICmp(sign, orders) = instruction.op {
+        conditions.push(format!("(cast<ICmpInst>({value})->getPredicate() == {})", predicate(sign, orders)));
+    }
     if instruction.flags.without(Flags::STRICT) != Flags::NONE {
         conditions.push(format!("hasFlags({value}, {})", flag_set(instruction.flags)));
     }

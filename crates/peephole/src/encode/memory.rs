@@ -98,7 +98,11 @@ impl Encoder<'_> {
                 let anywhere = if empty == Terms::FALSE {
                     start
                 } else {
-                    self.choose(site, id, 0, Choice::Frozen, width(ty))
+                    let picked = self.choose(site, id, 0, Choice::Frozen, width(ty));
+                    let aligned = self.terms.with(Bits::And, picked, -i64::from(alignment));
+                    let (is_null, first) =
+                        (self.terms.is_zero(aligned), self.terms.int_like(alignment, aligned));
+                    self.terms.ite(is_null, first, aligned)
                 };
                 self.execution.placement.push(is_placed(self.terms, start, size, alignment));
                 self.execution.allocations.push(Allocation { id, start, size, entered });

@@ -121,6 +121,23 @@ fn a_verdict_never_rests_on_the_flat_memory() {
             "refuted",
         ),
         ("%v = load i8* %p / => / %v = load %p / store %v, %p", "refuted"),
+        ("%v = load i8* %p / %r = mul %v, 2 / => / %r = add %v, %v", "undef bytes"),
+        ("%v = load i8* %p / %r = shl %v, 1 / => / %w = load %p / %r = add %v, %w", "undef bytes"),
+        ("%v = load i8* %p / %w = load i8* %q / %r = add %v, %w / => / %r = add %w, %v", "proved"),
+        ("%v = load i8* %p / %w = load %p / %r = add %v, %w / => / %r = add %v, %v", "proved"),
+        ("%r = add i8 %x, 1 / => / %p = alloca i8, i64 -1 / store 0, %p / %r = 0", "finds room"),
+        ("%p = alloca i8, i64 -1 / %r = load %p / => / %r = poison", "finds room"),
+        (
+            "%p = alloca i8, i64 C / store C, %q / store 0, %p / => / store abs(C), %q / store 0, %p",
+            "finds room",
+        ),
+        ("%p = alloca {i8, i32} / %q = bitcast %p to i64* / %r = load %q / => / %r = poison", "padding"),
+        ("%p = alloca i8, i32 8 / => / %p = alloca i8, i32 4", "other users"),
+        ("%p = alloca i8, i32 1, align 8 / => / %p = alloca i8, i32 1, align 2", "other users"),
+        ("%p = alloca i8, i32 4, align 2 / => / %p = alloca i8, i32 8, align 8", "proved"),
+        ("%p = alloca i8, i32 4 / => / %a = alloca [4 x i8] / %p = bitcast %a", "a new `alloca`"),
+        ("%p = alloca i8, i32 0 / => / %p = null", "refuted"),
+        ("%p = alloca i8, i32 0 / %r = icmp eq %p, null / => / %r = false", "proved"),
     ] {
         let result = &check("a.opt", rule, &[]).1[0];
         let said = if result["verdict"] == "unknown" { &result["reason"] } else { &result["verdict"] };
@@ -329,10 +346,18 @@ fn plugin_compiles_fires_and_keeps_the_meaning(version: u32) {
     let [more, code, plugin, before, after] = ["more.opt", "rules.cpp", "rules.so", "before.ll", "after.ll"]
         .map(|name| folder.path().join(name).display().to_string());
     // The reused `or` has a flag that the rule lacks, and the name would break a careless string.
-    fs::write(&more, "Name: \"reuse\" \\ */\n%t = or %x, C\n%m = and %x, C\n%c = icmp eq %m, 0\n%r = select %c, %t, %t\n=>\n%r = %t\nName: set bit\nPre: isPowerOf2(C)\n%t = or %x, C\n%m = and %x, C\n%c = icmp eq %m, 0\n%r = select %c, %t, %x\n=>\n%r = %t").unwrap();
+    fs::write(&more, "Name: \"reuse\" \\ */\n%t = or %x, C\n%m = and %x, C\n%c = icmp eq %m, 0\n%r = select %c, %t, %t\n=>\n%r = %t\nName: set bit\nPre: isPowerOf2(C)\n%t = or %x, C\n%m = and %x, C\n%c = icmp eq %m, 0\n%r = select %c, %t, %x\n=>\n%r = %t\nName: reuse less\n%p = icmp sge %x, %y\n%c = icmp slt %x, %y\n%r = select %p, %c, true\n=>\n%r = %c").unwrap();
     let flagged = "define i8 @set(i8 %x) {\n%t = or disjoint i8 %x, 4\n%m = and i8 %x, 4\n%c = icmp eq i8 %m, 0\n%r = select i1 %c, i8 %t, i8 %x\nret i8 %r\n}";
-    fs::write(&before, format!("{}\n{flagged}", include_str!("../../../../examples/peephole/before.ll")))
-        .unwrap();
+    // With `samesign`, LLVM 22's patterns take `ult` for `slt`.
+    let same_sign = if version >= 22 { "samesign" } else { "" };
+    let unsigned = format!(
+        "define i1 @less(i8 %x, i8 %y) {{\n%p = icmp sge i8 %x, %y\n%c = icmp {same_sign} ult i8 %x, %y\n%r = select i1 %p, i1 %c, i1 true\nret i1 %r\n}}"
+    );
+    fs::write(
+        &before,
+        format!("{}\n{flagged}\n{unsigned}", include_str!("../../../../examples/peephole/before.ll")),
+    )
+    .unwrap();
     let (status, rules) = results(&["examples/peephole/rules.opt", &more, "--emit-cpp", &code]);
     assert!(status == 0 && rules.iter().all(|rule| rule["emitted"] == true), "{rules:?}");
     let flags = succeed(Command::new(config).arg("--cxxflags"));
