@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use quod_ir::machine::{FailureKind, Machine, Settings, Stop, Thread, World};
-use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_call, show_value};
+use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_call, show_typed};
 use quod_report::{Deadline, Finding, Run, Sources, Verdict};
 
 use crate::Options;
-use crate::wording::{EQUAL_CLOSURES, TABLES, compares_closures, costs};
+use crate::wording::{TABLES, costs};
 
 /// `arguments` takes no parameters, and returns a tuple of the arguments of `function`.
 pub fn run(
@@ -20,7 +20,11 @@ pub fn run(
     let started = Instant::now();
     let Startup { program, globals, .. } = &Startup::deferring_all(program, function, arguments);
     let machine = Machine::new(program, options.costs.clone());
-    let settings = Settings { shared_identities: options.shared_lazy_vals, ..Settings::default() };
+    let settings = Settings {
+        shared_identities: options.shared_lazy_vals,
+        closures_by_identity: true,
+        ..Settings::default()
+    };
     let mut runner = Runner {
         sources,
         machine: &machine,
@@ -45,16 +49,9 @@ pub fn run(
         call = show_call(program, function, &args);
         runner.finish(function, args)
     });
-    let mut compares = false;
-    let roots = program[function].exprs().chain(program[arguments].exprs());
-    quod_ir::CallGraph::new(program).explore(program, roots, |expr| {
-        compares |= compares_closures(program, expr);
-        true
-    });
-    finding.assumptions.extend(compares.then(|| EQUAL_CLOSURES.into()));
     match outcome {
         Ok((value, cost)) => {
-            let result = show_value(program, &runner.world.arrays, &value);
+            let result = show_typed(program, &runner.world.arrays, &value, program[function].result_type());
             finding.details.push(
                 Resource::ALL
                     .map(|resource| format!("{} = {}", resource.name(), cost.of(resource)))

@@ -23,14 +23,7 @@ use crate::subject::Subject;
 pub const TABLES: &str = "each @memoize function has a table";
 
 /// The JVM compares closures by identity.
-pub const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal";
-
-pub fn compares_closures(program: &Program, expr: &Expr) -> bool {
-    let ExprKind::Op(Op::Compare(_), operands) = &expr.kind else { return false };
-    let ctors = program.data_within(&operands[0].ty).into_iter().flat_map(|data| &program[data].constructors);
-    let fields = ctors.flat_map(|&ctor| &program[ctor].fields).map(|field| &field.ty);
-    fields.chain([&operands[0].ty]).any(|ty| matches!(ty, Type::Function(_)))
-}
+const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal";
 
 /// The source text on one line, without comments.
 fn squeezed(text: &str) -> String {
@@ -353,7 +346,7 @@ impl<'a> Wording<'a> {
             }
             let is_lazy = |ty: &Type| matches!(ty, &Type::Data(data) if program[data].constructors.iter().any(|&ctor| program[ctor].has_identity));
             let mut note = |expr: &Expr| {
-                all.extend(compares_closures(program, expr).then(|| EQUAL_CLOSURES.into()));
+                all.extend(program.compares_closures(expr).then(|| EQUAL_CLOSURES.into()));
                 let assumption = match &expr.kind {
                     ExprKind::Op(Op::Apply, operands) if subject.open_types.contains(&operands[0].ty) => {
                         "closures from outside are pure and return"

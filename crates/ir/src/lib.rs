@@ -26,7 +26,7 @@ pub use program::{
     Attributes, Constructor, CtorId, Data, DataId, Field, Function, FunctionId, FunctionKind, Global,
     GlobalId, LIBRARY_MODULE, Program, VarId, Variable,
 };
-pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type, show_value};
+pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type, show_typed, show_value};
 pub use startup::{Deferred, Startup};
 pub use types::{FloatType, IntType, Signature, Type};
 pub use value::{Cache, Float, Key, Object, Tag, Value};

@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use quod_report::{Diagnostic, Span};
 
-use crate::{Expr, Signature, Type};
+use crate::{Expr, ExprKind, Op, Signature, Type};
 
 macro_rules! arena_id {
     ($($id:ident: $owner:ident.$arena:ident -> $item:ident;)*) => {$(
@@ -106,6 +106,20 @@ impl Program {
             }
         }
         found
+    }
+
+    /// Whether this node is an `==` or a `!=` that may come to compare two closures.
+    pub fn compares_closures(&self, expr: &Expr) -> bool {
+        matches!(&expr.kind, ExprKind::Op(Op::Compare(_), operands)
+            if operands.iter().all(|operand| self.may_hold_closure(operand)))
+    }
+
+    fn may_hold_closure(&self, expr: &Expr) -> bool {
+        if let ExprKind::Op(Op::Construct(_), fields) = &expr.kind {
+            return fields.iter().any(|field| self.may_hold_closure(field));
+        }
+        let fields = self.data_within(&expr.ty).into_iter().flat_map(|data| self.field_types(data));
+        fields.chain([&expr.ty]).any(|ty| matches!(ty, Type::Function(_)))
     }
 
     pub fn field_types(&self, data: DataId) -> impl Iterator<Item = &Type> {

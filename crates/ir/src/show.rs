@@ -76,14 +76,21 @@ pub fn qualify_namesakes(program: &mut Program, used: &[bool]) {
 }
 
 pub fn show_call(program: &Program, function: FunctionId, args: &[Value]) -> String {
-    let args: Vec<_> = args.iter().map(|arg| show_value(program, &[], arg)).collect();
+    let mut types = program[function].params.iter().map(|&param| &program[function][param].ty);
+    let show = |arg| show_typed(program, &[], arg, types.next().unwrap_or(&Type::Unit));
+    let args: Vec<_> = args.iter().map(show).collect();
     format!("{}({})", show_function(program, function), args.join(", "))
 }
 
 /// `arrays` are the world's.
 pub fn show_value(program: &Program, arrays: &[Vec<Value>], value: &Value) -> String {
+    show_typed(program, arrays, value, &Type::Unit)
+}
+
+/// The type tells how many digits a float has.
+pub fn show_typed(program: &Program, arrays: &[Vec<Value>], value: &Value, ty: &Type) -> String {
     let mut text = String::new();
-    write_value(program, arrays, value, &mut text);
+    write_value(program, arrays, value, ty, &mut text);
     if text.len() > MAX_SHOWN_BYTES {
         text.truncate(text.floor_char_boundary(MAX_SHOWN_BYTES));
         text.push_str("...");
@@ -91,7 +98,13 @@ pub fn show_value(program: &Program, arrays: &[Vec<Value>], value: &Value) -> St
     text
 }
 
-fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, text: &mut String) {
+fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, ty: &Type, text: &mut String) {
+    let type_of_part = |index: usize| match (value.as_object().map(|object| object.tag), ty) {
+        (Some(Tag::Constructor(ctor)), _) => &program[ctor].fields[index].ty,
+        (Some(Tag::Closure(lambda)), _) => &program[lambda][program[lambda].params[index]].ty,
+        (_, Type::Array(element)) => &**element,
+        _ => ty,
+    };
     let mut applied = |name: &str, parts: &[Value]| {
         text.push_str(name);
         text.push('(');
@@ -100,7 +113,7 @@ fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, text: &m
                 return;
             }
             text.push_str(if index == 0 { "" } else { ", " });
-            write_value(program, arrays, part, text);
+            write_value(program, arrays, part, type_of_part(index), text);
         }
         text.push(')');
     };
@@ -108,6 +121,9 @@ fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, text: &m
         Value::Unit => text.push_str("()"),
         Value::Bool(value) => text.push_str(&value.to_string()),
         Value::Int(value) => text.push_str(&value.to_string()),
+        Value::Float(value) if *ty == Type::Float(FloatType::F32) => {
+            text.push_str(&format!("{:?}", value.0 as f32))
+        }
         Value::Float(value) => text.push_str(&format!("{:?}", value.0)),
         Value::Name(name) => text.push_str(&format!("#{name}")),
         Value::Linear(_) => text.push('?'),

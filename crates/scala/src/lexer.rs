@@ -2,6 +2,8 @@
 
 use quod_report::{Diagnostic, FileId, Span};
 
+use crate::escapes::Decoded;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Word,
@@ -80,7 +82,19 @@ const KEYWORDS: [&str; 47] = [
 /// Far above any program that could be verified.
 const MAX_SOURCE_BYTES: usize = 8 << 20;
 
-pub fn lex(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
+pub fn lex(decoded: &Decoded, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
+    let place = |span| decoded.in_source(span);
+    let mut tokens = tokens(&decoded.text, file).map_err(|mut error| {
+        error.span = error.span.map(place);
+        error
+    })?;
+    for token in &mut tokens {
+        (token.span, token.escape) = (place(token.span), token.escape.map(place));
+    }
+    Ok(tokens)
+}
+
+fn tokens(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
     if text.len() > MAX_SOURCE_BYTES {
         let message = format!("a Scala file may have at most {} MB", MAX_SOURCE_BYTES >> 20);
         return Err(Diagnostic::at(Span::new(file, 0..0), message));

@@ -10,6 +10,8 @@
 mod ast;
 mod declarations;
 mod error;
+mod escapes;
+mod identity;
 mod initialisation;
 mod instantiate;
 mod lexer;
@@ -36,7 +38,8 @@ pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<D
 
 /// Whether the file imports from `quod.package`. One that cannot be read does not.
 pub fn imports(sources: &Sources, file: FileId, package: &str) -> bool {
-    let tokens = lexer::lex(&sources[file].text, file).unwrap_or_default();
+    let decoded = escapes::Decoded::new(&sources[file].text);
+    let tokens = lexer::lex(&decoded, file).unwrap_or_default();
     let words: Vec<&str> = tokens.iter().map(|token| token.text).collect();
     words.windows(3).any(|words| words == ["quod", ".", package])
 }
@@ -81,6 +84,7 @@ fn lower(
     instantiator.add_declared();
     let call = call.map(|def| instantiator.add_call(def));
     let (mut program, inlined) = instantiator.finish();
+    identity::refuse_compared_closures(&mut program);
     initialisation::check(&mut program, &units, &inlined);
     quod_ir::inline_calls(&mut program);
     quod_ir::split_postconditions(&mut program);

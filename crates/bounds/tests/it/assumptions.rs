@@ -111,12 +111,16 @@ fn a_result_that_compares_closures_says_how() {
     let findings = check(
         "def id(n: BigInt) = n; def delay(n: BigInt): () => BigInt = () => id(n)
         def same(n: BigInt) = (delay(n) == delay(n)).holds
-        def differs(n: BigInt) = (Some(delay(n)) != Some(delay(n))).holds",
+        def differs(n: BigInt) = (Some(delay(n)) != Some(delay(n))).holds
+        def alike(n: BigInt) = delay(n) == delay(n)
+        def promises(n: BigInt) = n ensuring (alike(_))
+        def uses(n: BigInt) = if (alike(n)) 1 else 1 / 0",
     );
-    for name in ["same", "differs"] {
-        let listed = &findings.get(name, "contract").assumptions;
-        assert_eq!(listed, &["closures of one function on equal values are equal"]);
+    for name in ["same", "differs", "uses"] {
+        findings.is(name, "contract", Unknown, "closures");
     }
+    let listed = &findings.get("promises", "contract").assumptions;
+    assert_eq!(listed, &["closures of one function on equal values are equal"]);
 }
 
 #[test]

@@ -279,6 +279,11 @@ fn an_object_starts_where_the_jvm_starts_it() {
         ("object O { n += 1; final val X = () }; def f = { O.X; n }", "returns 1"),
         ("object O { n += 1; final val X = true && false }; def f = { O.X; n }", "returns 0"),
         ("case class P()\n\n{ n = 1 }\ndef f = n", "returns 1"),
+        ("def g(k: Int) = () => k; def f = { assert(g(1) == g(1)); 1 }", "their identity"),
+        (
+            "def g(k: Int) = () => k; def f = { val h = g(1); assert(h == h && h != g(2)); 0.1f }",
+            "returns 0.1\"",
+        ),
         ("object O { final val X = 1 / 0; def g = 1 }; def f = O.g", "division by zero"),
         ("object O { val z = 1 / List(0).head; @inline def g = 1 }; def f = O.g", "division by zero"),
         ("object O { val a = BigInt(1) + null; def g = 1 }; def f = O.g", "not supported"),

@@ -64,6 +64,8 @@ pub struct Settings {
     pub trap_overflow: bool,
     /// Equal objects share their lazy members.
     pub shared_identities: bool,
+    /// `==` has no answer for two closures that are alike but made apart, as the JVM may tell them apart.
+    pub closures_by_identity: bool,
     /// Stop with [`Stop::Seen`] at each [`Observation`] outside postconditions and preconditions.
     pub observe: bool,
     /// With `observe`, stop inside postconditions and preconditions too.

@@ -54,6 +54,12 @@ impl Thread {
                 if pairs > numbers::MAX_PAIRS {
                     return Err(stuck(site.span, "the values are too large to compare"));
                 }
+                if equal && self.settings.closures_by_identity && hold_twin_closures(&args[0], &args[1]) {
+                    return Err(stuck(
+                        site.span,
+                        "`==` on closures that are alike depends on their identity",
+                    ));
+                }
                 self.pay(machine, Charge::Equality, pairs - 1);
                 (Charge::Equality, Value::Bool(equal == (comparison == Comparison::Equal)))
             }
@@ -215,6 +221,21 @@ impl Thread {
             CacheOp::AtExit => Value::Cache(self.frame().exit_cache.clone().unwrap_or_default()),
         }
     }
+}
+
+/// Whether two equal values have, in the same place, closures that are not one object.
+fn hold_twin_closures(a: &Value, b: &Value) -> bool {
+    let mut pending = vec![(a, b)];
+    while let Some(pair) = pending.pop() {
+        match pair {
+            (Value::Object(a), Value::Object(b)) if !Arc::ptr_eq(a, b) => match a.tag {
+                Tag::Constructor(_) => pending.extend(a.fields.iter().zip(&b.fields)),
+                Tag::Closure(_) | Tag::Outside => return true,
+            },
+            _ => {}
+        }
+    }
+    false
 }
 
 /// Arithmetic on linear forms over the holes. A comparison is the caller's to decide.

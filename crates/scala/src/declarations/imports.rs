@@ -189,6 +189,10 @@ impl<'a> Declarations<'a> {
             })
     }
 
+    pub fn imports_leon(&self, context: &TypeContext<'a>) -> bool {
+        self.imports_around(context).any(|opened| opened.starts_with(&["leon"]))
+    }
+
     /// Whether an implicit conversion that quod does not know may be in sight.
     pub fn may_convert(&self, context: &TypeContext<'a>) -> bool {
         self.has_implicits

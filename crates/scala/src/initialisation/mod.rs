@@ -4,7 +4,7 @@ mod early;
 mod patterns;
 mod trial;
 
-use quod_ir::{Arithmetic, CallGraph, ExprKind, Function, FunctionId, Literal, Op, Program, Type};
+use quod_ir::{Arithmetic, CallGraph, ExprKind, Function, FunctionId, Literal, Op, Pattern, Program, Type};
 use quod_report::Span;
 
 use crate::ast::{self, Member, TypeKind};
@@ -36,26 +36,60 @@ pub fn check(program: &mut Program, units: &[ast::Unit], inlined: &[FunctionId])
     refuse_state_behind_unfinished_objects(program, &graph);
 }
 
-/// Whether computing a value may act or throw. With `doubts_matches`, any match may.
-fn is_eventful(program: &Program, graph: &CallGraph, id: FunctionId, doubts_matches: bool) -> bool {
-    let mut found = graph.is_stateful(program, id);
+/// Whether computing a value may act or throw.
+fn is_eventful(program: &Program, graph: &CallGraph, id: FunctionId) -> bool {
+    let is_doubtful = |id: &FunctionId| {
+        let recurs = |callee: &FunctionId| graph.component[callee.index()] == graph.component[id.index()];
+        program[*id].body.is_none() && !program[*id].attributes.on_demand
+            || !program[*id].requires.is_empty()
+            || program[*id].module != crate::LIBRARY.0
+                && (!program[*id].ensures.is_empty() || graph.runs[id.index()].iter().any(recurs))
+    };
+    let mut found = graph.is_stateful(program, id) || is_doubtful(&id);
     graph.explore(program, &program[id].body, |expr| {
+        found |= graph.callees(program, expr).iter().any(is_doubtful);
         found |= match &expr.kind {
             ExprKind::Op(Op::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder), operands) => {
                 !matches!(&operands[1].kind, ExprKind::Literal(Literal::Int(divisor)) if !divisor.is_zero())
             }
-            ExprKind::Op(Op::Call(callee), _) => !program[*callee].requires.is_empty(),
-            ExprKind::Match(..) => doubts_matches,
-            kind => matches!(kind, ExprKind::Assert(_) | ExprKind::Op(Op::Throw | Op::ArrayGet, _)),
+            ExprKind::Match(scrutinee, cases) => {
+                let unguarded = cases.iter().filter(|case| case.guard.is_none());
+                !covers(program, &scrutinee.ty, unguarded.map(|case| &case.pattern).collect())
+            }
+            kind => matches!(
+                kind,
+                ExprKind::Assert(_)
+                    | ExprKind::While(..)
+                    | ExprKind::Op(Op::Throw | Op::ArrayGet | Op::ArrayFill, _)
+            ),
         };
         true
     });
     found
 }
 
+/// Whether the patterns surely match every value. It does not join what several say of one constructor.
+fn covers(program: &Program, ty: &Type, mut patterns: Vec<&Pattern>) -> bool {
+    let mut covered = vec![];
+    while let Some(pattern) = patterns.pop() {
+        match pattern {
+            Pattern::Any => return true,
+            Pattern::Bind(..) | Pattern::Either(_) => patterns.extend(pattern.parts()),
+            Pattern::Constructor(ctor, parts) => {
+                let mut fields = program[*ctor].fields.iter().zip(parts);
+                covered.extend(
+                    fields.all(|(field, part)| covers(program, &field.ty, vec![part])).then_some(ctor),
+                );
+            }
+            Pattern::Literal(_) | Pattern::Closure(..) => {}
+        }
+    }
+    matches!(ty, &Type::Data(data) if program[data].constructors.iter().all(|ctor| covered.contains(&ctor)))
+}
+
 /// The JVM computes an `@inline val` once, with its object, whether or not it is read.
 fn refuse_eventful_inline(program: &mut Program, graph: &CallGraph, id: FunctionId) {
-    if !is_eventful(program, graph, id, false) {
+    if !is_eventful(program, graph, id) {
         return;
     }
     let value = &program[id];
@@ -151,8 +185,7 @@ fn keep_calls_that_start_an_object(program: &mut Program, graph: &CallGraph, inl
     entered.dedup();
     for id in entered.into_iter().filter(|id| !inlined.contains(id)) {
         let acts = |initialiser: FunctionId| {
-            *program[initialiser].result_type() == Type::Unit
-                || is_eventful(program, graph, initialiser, true)
+            *program[initialiser].result_type() == Type::Unit || is_eventful(program, graph, initialiser)
         };
         let starts =
             program.initialised_with(&program[id].module).any(|global| acts(program[global].initialiser));
@@ -160,7 +193,7 @@ fn keep_calls_that_start_an_object(program: &mut Program, graph: &CallGraph, inl
     }
 }
 
-fn refuse(program: &mut Program, function: FunctionId, error: Error) {
+pub fn refuse(program: &mut Program, function: FunctionId, error: Error) {
     let function = &mut program[function];
     (function.body, function.unsupported) = (None, Some(error.diagnostic));
     function.attributes.supported_from.clear();

@@ -161,10 +161,7 @@ impl Parser<'_> {
             self.deeper()?;
             let name = self.name()?;
             if postfix {
-                if needs_operand
-                    && !["+", "-", "/", "%", "<", "<=", ">", ">=", "==", "!=", "&&", "||"]
-                        .contains(&operator.text)
-                {
+                if needs_operand && self.may_be_postfix(operator.text) {
                     return Err(Error::unsupported(
                         name.span,
                         format!("`{}` as a postfix operator", name.text),
@@ -199,6 +196,15 @@ impl Parser<'_> {
             left = Expr { kind: ExprKind::Apply(Box::new(callee), args), span };
         }
         Ok(left)
+    }
+
+    /// After a common operator, an operand is just missing, unless this is an argument, as in `map(1 +)`, or the file
+    /// defines that operator.
+    fn may_be_postfix(&self, operator: &str) -> bool {
+        !["+", "-", "/", "%", "<", "<=", ">", ">=", "==", "!=", "&&", "||"].contains(&operator)
+            || [")", ",", ";"].iter().any(|end| self.is(end))
+            || self.is("}") && self.peek().line_breaks == 0
+            || self.defined_operators.contains(operator)
     }
 
     fn prefixed(&mut self) -> Result<Expr> {

@@ -9,25 +9,29 @@ mod types;
 mod unread;
 
 use quod_report::{Diagnostic, FileId, Sources, Span};
+use rustc_hash::FxHashSet;
 
 pub use expressions::takes_one_operand;
 
 use crate::ast::{Def, DefKind, Import, Name, Type, Unit};
 use crate::error::{Error, Result};
+use crate::escapes::Decoded;
 use crate::lexer::{Kind, Token, escape_error, lex};
 
 /// Counts brackets, `else if`s and the operators of one chain. Every later pass recurses on the tree.
 pub const MAX_NESTING: usize = 5000;
 
 pub fn parse_file(sources: &Sources, file: FileId) -> std::result::Result<Unit, Diagnostic> {
-    let mut parser = Parser::new(sources, file)?;
+    let decoded = Decoded::new(&sources[file].text);
+    let mut parser = Parser::new(sources, &decoded, file)?;
     let unit = parser.unit().map_err(|error| error.diagnostic);
     parser.refuse_escapes().and(unit)
 }
 
 /// One expression, as the body of a function with no parameters.
 pub fn parse_call(sources: &Sources, file: FileId) -> std::result::Result<Def, Diagnostic> {
-    let mut parser = Parser::new(sources, file)?;
+    let decoded = Decoded::new(&sources[file].text);
+    let mut parser = Parser::new(sources, &decoded, file)?;
     parser.refuse_escapes()?;
     let body = parser.expr().map_err(|error| error.diagnostic)?;
     if parser.peek().kind != Kind::End {
@@ -49,13 +53,20 @@ struct Parser<'s> {
     placeholders: Vec<(Name, Option<Type>)>,
     imports: Vec<Import>,
     escapes_taken: usize,
+    defined_operators: FxHashSet<&'s str>,
 }
 
 impl<'s> Parser<'s> {
-    fn new(sources: &'s Sources, file: FileId) -> std::result::Result<Parser<'s>, Diagnostic> {
-        let tokens = lex(&sources[file].text, file)?;
+    fn new(
+        sources: &Sources,
+        decoded: &'s Decoded,
+        file: FileId,
+    ) -> std::result::Result<Parser<'s>, Diagnostic> {
+        let tokens = lex(decoded, file)?;
         let closers = match_brackets(sources, &tokens)?;
+        let defines = |two: &&[Token]| two[1].kind == Kind::Operator && ["def", "val"].contains(&two[0].text);
         Ok(Parser {
+            defined_operators: tokens.windows(2).filter(defines).map(|two| two[1].text).collect(),
             tokens,
             closers,
             at: 0,

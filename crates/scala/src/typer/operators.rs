@@ -286,6 +286,11 @@ impl<'a> Typer<'a, '_> {
             ("==" | "!=", Ty::Function(_))
                 if matches!(right.kind, ast::ExprKind::Lambda(..) | ast::ExprKind::Eta(_)) =>
             {
+                // Leon means `is` by it.
+                if !self.declarations.imports_leon(&self.context) {
+                    let what = "comparing with a new closure, which on the JVM equals no other,";
+                    return Err(Error::unsupported(span, what).hint("in a contract, write `is`"));
+                }
                 let test = self.is_closure(left, right, span)?;
                 if operator == "==" { test } else { self.op(Op::Not, vec![test], Ty::Bool, span) }
             }

@@ -39,7 +39,7 @@ fn memoize_is_refused_where_a_second_call_would_show() {
 
 #[test]
 fn a_unicode_escape_is_refused_where_it_would_be_code() {
-    for escape in ["1 // \\u000a + 1", "1 /* \\u002a/ + 1 // */", "\\u0031", "1 // \\uu000d + 1"] {
+    for escape in ["1 // \\u000a + 1", "1 /* \\u002a/ + 1 // */", "1 // \\uu000d + 1"] {
         fails(&format!("def f = {escape}"), "f", "Unicode escape");
     }
     let inside = "def f = { 1 // \\u000a .unary_-\n }; def g = 2";
