@@ -96,6 +96,7 @@ fn refuse_eventful_inline(program: &mut Program, graph: &CallGraph, id: Function
     let error =
         Error::unsupported(value.span, "`@inline` on a `val` that uses state, has an effect or may throw")
             .hint("remove `@inline`");
+    let error = Error { diagnostic: value.unsupported.clone().unwrap_or(error.diagnostic), ..error };
     let computes_it = |function: &Function| match value.params.first() {
         None => function.module == value.module,
         Some(&this) => function.exprs().any(|root| {
