@@ -97,13 +97,16 @@ fn refuse_eventful_inline(program: &mut Program, graph: &CallGraph, id: Function
         Error::unsupported(value.span, "`@inline` on a `val` that uses state, has an effect or may throw")
             .hint("remove `@inline`");
     let error = Error { diagnostic: value.unsupported.clone().unwrap_or(error.diagnostic), ..error };
-    let computes_it = |function: &Function| match value.params.first() {
-        None => function.module == value.module,
-        Some(&this) => function.exprs().any(|root| {
-            root.contains(|expr| {
-                matches!(expr.kind, ExprKind::Op(Op::Construct(_), _)) && expr.ty == value[this].ty
-            })
-        }),
+    // A member that could not be read has no parameters, so its class may be any.
+    let is_owner = |ty: &Type| match value.params.first() {
+        Some(&this) => *ty == value[this].ty,
+        None => matches!(ty, &Type::Data(data) if !program[data].tuple),
+    };
+    let constructs =
+        |expr: &quod_ir::Expr| matches!(expr.kind, ExprKind::Op(Op::Construct(_), _)) && is_owner(&expr.ty);
+    let computes_it = |function: &Function| match value.attributes.uses_module {
+        true => function.module == value.module,
+        false => function.exprs().any(|root| root.contains(constructs)),
     };
     let spoilt =
         Vec::from_iter(program.function_ids().filter(|&other| other == id || computes_it(&program[other])));
