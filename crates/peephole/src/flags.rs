@@ -1,4 +1,5 @@
-//! Flag inference. A flag only adds poison, so more flags in the source and fewer in the target can only help.
+//! Flag inference. A flag only adds poison, so more flags in the source and fewer in the target can only help,
+//! except on an instruction that the target keeps or the precondition reads.
 //! The search takes the smallest set of source flags that works, then adds each target flag that keeps it working.
 
 use std::cell::Cell;
@@ -41,8 +42,16 @@ fn flags_at(span: Span, slots: &[Slot]) -> Flags {
     slots.iter().filter(|slot| slot.0 == span).fold(Flags::NONE, |flags, slot| flags | slot.1)
 }
 
+fn members(slots: &[Slot], subset: u32) -> Vec<Slot> {
+    (0..slots.len()).filter(|index| subset >> index & 1 == 1).map(|index| slots[index]).collect()
+}
+
 impl Search<'_> {
     fn holds(&self, chosen: &[Slot]) -> bool {
+        if self.checker.deadline.expired() {
+            self.met_unknown.set(true);
+            return false;
+        }
         let mut rewrite = self.checker.rewrite.clone();
         for instruction in [&mut rewrite.precondition, &mut rewrite.source, &mut rewrite.target]
             .into_iter()
@@ -59,30 +68,35 @@ impl Search<'_> {
         matches!(decision, Decision::Proved(_))
     }
 
-    /// `candidates` is known to work. Earlier ones are preferred.
-    fn fewest(&self, candidates: Vec<Slot>) -> Vec<Slot> {
+    /// Some source flags that work. Each of `shared` can help or harm, and the others only help.
+    fn any(&self, source: &[Slot], shared: &[Slot]) -> Option<Vec<Slot>> {
+        let searched = &shared[..shared.len().min(MAX_SEARCHED)];
+        let without = |subset| {
+            let dropped = members(searched, subset);
+            source.iter().copied().filter(|slot| !dropped.contains(slot)).collect::<Vec<_>>()
+        };
+        let found = (0..1 << searched.len()).map(without).find(|chosen| self.holds(chosen));
+        self.met_unknown.set(self.met_unknown.get() || found.is_none() && searched.len() < shared.len());
+        found
+    }
+
+    /// `working` are some of the `candidates` that are known to work. Earlier ones are preferred.
+    fn fewest(&self, candidates: &[Slot], working: &[Slot]) -> Vec<Slot> {
         let without = |kept: &[Slot], slot: &Slot| {
             kept.iter().copied().filter(|other| other != slot).collect::<Vec<_>>()
         };
         if self.holds(&[]) {
             return vec![];
         }
-        let minimal = candidates.iter().rev().fold(candidates.clone(), |kept, slot| {
+        let minimal = working.iter().rev().fold(working.to_vec(), |kept, slot| {
             Some(without(&kept, slot)).filter(|fewer| self.holds(fewer)).unwrap_or(kept)
         });
         let mut subsets: Vec<u32> =
             (1..1 << if candidates.len() <= MAX_SEARCHED { candidates.len() } else { 0 }).collect();
         subsets.retain(|subset| (subset.count_ones() as usize) < minimal.len());
         subsets.sort_by_key(|subset| subset.count_ones());
-        let members = |subset: u32| {
-            candidates
-                .iter()
-                .enumerate()
-                .filter(|(index, _)| subset >> index & 1 == 1)
-                .map(|(_, &slot)| slot)
-                .collect()
-        };
-        subsets.into_iter().map(members).find(|smaller: &Vec<Slot>| self.holds(smaller)).unwrap_or(minimal)
+        let mut smaller = subsets.into_iter().map(|subset| members(candidates, subset));
+        smaller.find(|smaller| self.holds(smaller)).unwrap_or(minimal)
     }
 
     fn most(&self, source: Vec<Slot>, candidates: &[Slot]) -> Vec<Slot> {
@@ -112,12 +126,16 @@ pub fn infer(mut finding: Finding, checker: &Checker, sources: &Sources) -> Find
     let Some(rule) = &checker.rewrite.rule else { return finding };
     let ((mut source, written), (mut target, _)) =
         (slots(&checker.rewrite.source), slots(&checker.rewrite.target));
+    let (read, _) = slots(&checker.rewrite.precondition);
+    let shared: Vec<Slot> =
+        source.iter().copied().filter(|slot| target.contains(slot) || read.contains(slot)).collect();
     target.retain(|slot| !source.contains(slot));
     source.sort_by_key(|slot| !written.contains(slot));
     let search =
         Search { checker, slots: [&source[..], &target[..]].concat(), met_unknown: Cell::new(false) };
     let written_suffice = search.holds(&written);
-    if !written_suffice && !search.holds(&source) {
+    let working = if written_suffice { Some(written.clone()) } else { search.any(&source, &shared) };
+    let Some(working) = working else {
         finding.details.push(
             if search.met_unknown.get() {
                 "no flags were proved to make it right"
@@ -127,8 +145,8 @@ pub fn infer(mut finding: Finding, checker: &Checker, sources: &Sources) -> Find
             .into(),
         );
         return finding.with("flags", json!({"rule": null, "optimal": !search.met_unknown.get()}));
-    }
-    let fewest = search.fewest(source);
+    };
+    let fewest = search.fewest(&source, &working);
     let is_weaker = written_suffice && fewest != written;
     let best = search.most(fewest, &target);
     let keeping = is_weaker.then(|| search.most(written, &target));

@@ -96,6 +96,18 @@ fn no_guard_rules_out_a_partly_undef_input() {
 }
 
 #[test]
+fn a_flag_on_a_kept_instruction_can_harm() {
+    let start = "%a = shl i8 %x, 1 / %c = icmp eq %x, -128 / %s = select %c, 0, %a / %m = mul";
+    let long = "%y, 3 / %d = udiv %m, 3 / %e = add %s, %d / %f = add %e, 1 / %r = sub %f, 1";
+    for (flag, rest) in [("nuw", long), ("", long), ("", "%y, 3 / %d = udiv %m, 3 / %r = add %s, %d")] {
+        let rule = format!("{start} {flag} {rest} / => / %r = add %a, %y");
+        let result = &check("a.opt", &rule, &["--infer-flags"]).1[0];
+        let inferred = result["flags"]["rule"].as_str().unwrap_or_else(|| panic!("{result}"));
+        assert_eq!(outcome(&check("a.opt", inferred, &[]).1[0]), "proved", "{inferred}");
+    }
+}
+
+#[test]
 fn a_verdict_never_rests_on_the_flat_memory() {
     for (rule, expected) in [
         ("%r = getelementptr i8* %p, i8 %i / => / %r = getelementptr inbounds %p, %i", "`inbounds`"),
