@@ -6,9 +6,9 @@ use quod_alive::interpret::{End, InputLane};
 use quod_alive::ir::{Function, InputKind};
 use quod_alive::types::Type;
 use quod_llvm::op::{Op, Orders};
-use quod_llvm::semantics::Lane;
 use quod_llvm::semantics::float;
 use quod_llvm::semantics::integer::signed;
+use quod_llvm::semantics::{Choice, Lane};
 use serde_json::{Value, json};
 
 use crate::replay::{Counterexample, Failure, Trace};
@@ -127,23 +127,30 @@ impl Counterexample {
     /// The values that the uses of each undef took.
     fn uses(&self, rewrite: &Rewrite, function: &Function, trace: &Trace) -> Vec<Row> {
         let (mut uses, mut seen) = (Vec::<(&str, Vec<String>)>::new(), rustc_hash::FxHashSet::default());
+        let mut room = MAX_BITS_SHOWN;
         for (id, bits) in trace.choices.iter().filter(|(id, _)| seen.insert(*id)) {
             let Some(instruction) = function.instructions.get(id.value) else { continue };
             let (name, given) = match instruction.op {
-                Op::Input(input) => (rewrite.inputs[input].name.as_str(), &self.world.inputs[input][id.lane]),
-                Op::Undef => ("undef", &InputLane::Undef),
+                Op::Input(input) => (rewrite.inputs[input].name.as_str(), &self.world.inputs[input][..]),
+                Op::Undef => ("undef", &[][..]),
                 _ => continue,
             };
             if uses.iter().any(|(known, texts)| *known == name && texts.len() > MAX_USES_SHOWN) {
                 continue;
             }
-            let bits = match given {
-                InputLane::OneOf(members) => {
-                    &members[usize::try_from(bits).unwrap_or(0).min(members.len() - 1)]
-                }
-                _ => bits,
+            let ty = &self.world.types[instruction.ty];
+            let text = if id.choice == Choice::Member {
+                let position = usize::try_from(bits).unwrap_or(0);
+                let taken = given.iter().map(|lane| match lane {
+                    InputLane::OneOf(members) => {
+                        InputLane::Bits(members[position.min(members.len() - 1)].clone())
+                    }
+                    fixed => fixed.clone(),
+                });
+                within(&mut room, name, ty, || row(name, ty, taken)).text
+            } else {
+                scalar(ty.lanes()[id.lane], bits).0
             };
-            let (text, _) = scalar(self.world.types[instruction.ty].lanes()[id.lane], bits);
             match uses.iter_mut().find(|(known, _)| *known == name) {
                 Some((_, texts)) => texts.push(text),
                 None => uses.push((name, vec![text])),

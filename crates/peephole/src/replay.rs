@@ -212,22 +212,27 @@ pub fn replay(
         deadline: Some(deadline.clone()),
         ..World::default()
     };
+    let mut positions = FxHashMap::default();
     for (input, lanes) in query.world.inputs.iter().enumerate() {
+        let members = |lane| query.world.members.get(&(input, lane)).map_or(&[][..], Vec::as_slice);
+        // The whole value that each use of a partly undef input took.
+        let taken: Vec<Vec<UBig>> = (0..members(0).len())
+            .map(|nth| (0..lanes.len()).map(|lane| value(members(lane)[nth].0)).collect())
+            .collect();
+        let mut set: Vec<&Vec<UBig>> = taken.iter().collect();
+        set.sort_unstable();
+        set.dedup();
+        for (&(member, _), whole) in members(0).iter().zip(&taken) {
+            positions.insert(member, set.partition_point(|&other| other < whole));
+        }
         let lanes = lanes.iter().enumerate().map(|(index, given)| {
-            match (value(given.lane.poison).is_one(), query.world.members.get(&(input, index))) {
-                (true, _) => InputLane::Poison,
-                (_, Some(members)) => {
-                    let mut values: Vec<UBig> = members.iter().map(|&(member, _)| value(member)).collect();
-                    values.sort_unstable();
-                    values.dedup();
-                    if values.len() == 1 {
-                        InputLane::Bits(values.remove(0))
-                    } else {
-                        InputLane::OneOf(values)
-                    }
-                }
-                _ if value(given.undef).is_one() => InputLane::Undef,
-                _ => InputLane::Bits(value(given.lane.bits)),
+            let values: Vec<UBig> = set.iter().map(|whole| whole[index].clone()).collect();
+            match values.first() {
+                _ if value(given.lane.poison).is_one() => InputLane::Poison,
+                Some(first) if values.iter().all(|other| other == first) => InputLane::Bits(first.clone()),
+                Some(_) => InputLane::OneOf(values),
+                None if value(given.undef).is_one() => InputLane::Undef,
+                None => InputLane::Bits(value(given.lane.bits)),
             }
         });
         world.inputs.push(lanes.collect());
@@ -243,15 +248,9 @@ pub fn replay(
         world.heap.entry(value(cell.address).try_into().ok()?).or_insert(found);
     }
     let probe = query.probe.and_then(|probe| value(probe).try_into().ok());
-    let choices = query.target_choices.iter().map(|chosen| {
-        let made = value(chosen.outcome);
-        match chosen.input.map(|input| &world.inputs[input][chosen.id.lane]) {
-            Some(InputLane::OneOf(members)) => {
-                let index = members.binary_search(&made).unwrap_or(0);
-                (ChoiceId { choice: Choice::Member, ..chosen.id }, index.into())
-            }
-            _ => (chosen.id, made),
-        }
+    let choices = query.target_choices.iter().map(|chosen| match positions.get(&chosen.var) {
+        Some(&position) => (ChoiceId { choice: Choice::Member, ..chosen.id }, position.into()),
+        None => (chosen.id, value(chosen.outcome)),
     });
     let choices: FxHashMap<ChoiceId, UBig> = choices.collect();
     let observer = Observer { rewrite, world: &world, observations: query.observations, probe };

@@ -31,7 +31,7 @@ pub enum InputLane {
     Poison,
     /// Any value, anew at each use.
     Undef,
-    /// Partly undef: each use takes one of these.
+    /// Partly undef: each use takes one of these, at the same position in every such lane of the input.
     OneOf(Vec<UBig>),
 }
 
@@ -186,7 +186,7 @@ impl<'a> Machine<'a> {
                     InputLane::Undef => pick(self, lane, Choice::Undef),
                     InputLane::OneOf(members) => {
                         let bits = members.len().next_power_of_two().ilog2();
-                        let index = usize::try_from(self.choose(site, id, lane, Choice::Member, bits));
+                        let index = usize::try_from(self.choose(site, id, 0, Choice::Member, bits));
                         index.ok().and_then(|index| members.get(index)).or(members.last()).cloned()
                     }
                 };

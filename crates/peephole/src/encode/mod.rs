@@ -60,7 +60,7 @@ pub enum Undef {
     Never,
     Maybe,
     Always,
-    /// Each lane takes, at each use, any of some set of values.
+    /// Each use takes any of some set of whole values, so the lanes may be tied to each other.
     Partly,
 }
 
@@ -307,13 +307,13 @@ impl<'a> Encoder<'a> {
         self.choices.var(self.terms, ChoiceId { site, value, lane, choice }, input, width)
     }
 
-    /// One use of a lane of a partly undef input.
-    fn member(&mut self, site: Site, id: ValueId, lane: usize, mut members: Vec<(Term, usize)>) -> Term {
+    /// One use of a lane of a partly undef input. All its lanes share the choice.
+    fn member(&mut self, site: Site, id: ValueId, mut members: Vec<(Term, usize)>) -> Term {
         self.lanes_left = self.lanes_left.saturating_sub(members.len());
         let bits = members.len().next_power_of_two().ilog2();
         let (last, _) = members.pop().expect("a lane has a value");
         members.into_iter().enumerate().fold(last, |otherwise, (index, (member, _))| {
-            let selector = self.choose(site, id, lane, Choice::Member, Width::Fixed(bits));
+            let selector = self.choose(site, id, 0, Choice::Member, Width::Fixed(bits));
             let is_picked = self.terms.with(Bits::Eq, selector, index);
             self.terms.ite(is_picked, member, otherwise)
         })
@@ -351,7 +351,7 @@ impl<'a> Encoder<'a> {
                 .map(|index| {
                     let InputLane { lane, undef } = self.world.inputs[*input][index];
                     let picked = match self.world.members.get(&(*input, index)) {
-                        Some(members) => self.member(site, id, index, members.clone()),
+                        Some(members) => self.member(site, id, members.clone()),
                         None if undef == Terms::FALSE => lane.bits,
                         None => pick(self, index, Choice::Undef),
                     };

@@ -96,6 +96,23 @@ fn no_guard_rules_out_a_partly_undef_input() {
 }
 
 #[test]
+fn the_lanes_of_a_partly_undef_input_may_be_tied() {
+    // `select i1 undef, <0, 1>, <1, 0>` always adds up to 1, unless its lanes are read at two uses.
+    let whole = "%r = call i8 @llvm.vector.reduce.add.v2i8(<2 x i8> %x)";
+    let apart =
+        "%a = extractelement <2 x i8> %x, i8 0 / %b = extractelement <2 x i8> %x, i8 1 / %r = add i8 %a, %b";
+    for (attribute, source, target, expected) in
+        [("", whole, apart, "value"), ("noundef", whole, apart, "proved"), ("", apart, whole, "proved")]
+    {
+        let define = |name, body| {
+            format!("define i8 @{name}(<2 x i8> {attribute} %x) {{ / {body} / ret i8 %r / }} / ")
+        };
+        let text = define("src", source) + &define("tgt", target);
+        assert_eq!(outcome(&check("a.ll", &text, &[]).1[0]), expected, "{text}");
+    }
+}
+
+#[test]
 fn a_flag_on_a_kept_instruction_can_harm() {
     let start = "%a = shl i8 %x, 1 / %c = icmp eq %x, -128 / %s = select %c, 0, %a / %m = mul";
     let long = "%y, 3 / %d = udiv %m, 3 / %e = add %s, %d / %f = add %e, 1 / %r = sub %f, 1";
