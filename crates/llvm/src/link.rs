@@ -96,6 +96,11 @@ impl Program {
         &self.module(symbol.module).globals[symbol.global]
     }
 
+    /// The one definition that the program's own modules share under this name.
+    pub fn find(&self, name: &str) -> Option<Symbol> {
+        if let [only] = self.exported.get(name)?[..] { Some(only) } else { None }
+    }
+
     /// What a module means by one of its globals: the definition, or else the first declaration with that name. Fails
     /// with a message if that is ambiguous.
     pub fn resolve(&self, symbol: Symbol) -> Result<Symbol, String> {

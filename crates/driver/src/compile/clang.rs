@@ -8,13 +8,13 @@ use std::{env, fs};
 use quod_llvm::{Role, Unit};
 use quod_report::Diagnostic;
 
-use super::{Build, Compiled, ENTRY, Failure, PAUSE, RESULT, load, process};
+use super::{Build, Compiled, ENTRY, Failure, NOTHING, PAUSE, RESULT, load, process};
 use crate::{Language, files};
 
 const INSTALL: &str = "install it with `sudo apt install clang`, or name one with --clang";
 /// Level 1 gives lifetimes and types of accesses, and no pass runs. The library's functions stay calls, by the names
 /// that the source has for them.
-const FLAGS: &str = "-S -emit-llvm -o - -w -g -fstandalone-debug -O1 -Xclang -disable-llvm-passes -fno-builtin
+const FLAGS: &str = "-S -emit-llvm -o - -Wno-everything -g -fstandalone-debug -O1 -Xclang -disable-llvm-passes -fno-builtin
     -fno-finite-loops -fno-discard-value-names -fno-stack-protector -fno-crash-diagnostics -D__NO_CTYPE -D__NO_INLINE__
     -U_FORTIFY_SOURCE";
 /// An `inline` function keeps its body.
@@ -24,7 +24,7 @@ const CPP_FLAGS: &str = "-D_GLIBCXX_ASSERTIONS";
 
 /// Undefined behaviour that plain IR does not show: in constants, in shifts to the left, and in an array within a
 /// structure. The interpreter stops at the sanitiser's handlers.
-const CHECKS: &str = "-fsanitize=shift,array-bounds,vla-bound";
+const CHECKS: &str = "-fsanitize=shift,array-bounds,vla-bound,integer-divide-by-zero,float-cast-overflow";
 const OVERFLOW_CHECKS: &str = "-fsanitize=signed-integer-overflow";
 
 /// One file, as a build compiles it.
@@ -84,22 +84,39 @@ pub fn sources(build: &Build, sources: &[Source]) -> Compiled<Vec<Unit>> {
     let units = build.run.map(sources, |source| clang.compile(source, None));
     let mut units = units.into_iter().collect::<Compiled<Vec<_>>>()?;
     if let Some(call) = build.call.filter(|_| !units.is_empty()) {
-        let defines = |unit: &Unit, word: &str| {
-            let module = &unit.module;
-            let mut candidates = module
-                .globals
-                .iter_enumerated()
-                .filter(|(_, global)| global.is_defined && global.name.contains(word));
-            candidates.any(|(id, _)| {
-                module.definition(id).is_some_and(|place| place.function.rsplit('.').next() == Some(word))
-            })
-        };
-        let mut words =
-            call.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-        let home = words.find_map(|word| units.iter().position(|unit| defines(unit, word))).unwrap_or(0);
+        let home = home(&units, call)?;
         units[home] = clang.with_call(&sources[home], call)?;
     }
     Ok(units)
+}
+
+/// The position of the file that defines the first function that the call names.
+fn home(units: &[Unit], call: &str) -> Result<usize, Diagnostic> {
+    for word in call.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()) {
+        let in_unit = |(position, Unit { module, .. }): (usize, &Unit)| {
+            let named = module
+                .globals
+                .iter_enumerated()
+                .filter(|(_, global)| global.is_defined && global.name.contains(word));
+            let mut places = named.filter_map(|(id, _)| module.definition(id));
+            places
+                .find(|place| place.function.rsplit('.').next() == Some(word))
+                .map(|place| (position, place.file))
+        };
+        let found: Vec<_> = units.iter().enumerate().filter_map(in_unit).collect();
+        let Some((position, file)) = found.first() else { continue };
+        // A function in a header is one function, in however many files.
+        return match found.iter().find(|other| other.1 != *file) {
+            None => Ok(*position),
+            Some((_, other)) => Err(Diagnostic::general(format!(
+                "`{word}` is defined both in {} and in {}",
+                file.display(),
+                other.display()
+            ))
+            .hint("call it from a function with a name of its own")),
+        };
+    }
+    Ok(0)
 }
 
 struct Clang<'a> {
@@ -153,11 +170,12 @@ fn first_error(errors: &str) -> String {
 fn c_harness(call: &str) -> String {
     let call = format!("(\n#line 1 \"--call\"\n{call}\n)");
     format!(
-        "static void {PAUSE}(void) {{}}
+        "#pragma clang diagnostic error \"-Wimplicit-function-declaration\"
+        static void {PAUSE}(void) {{}}
         void {ENTRY}(void) {{
-          typedef struct {{}} quod_void;
+          typedef struct {NOTHING} {{}} {NOTHING};
           __auto_type {RESULT} = __builtin_choose_expr(
-            __builtin_types_compatible_p(__typeof__{call}, void), ({call}, (quod_void){{}}), {call});
+            __builtin_types_compatible_p(__typeof__{call}, void), ({call}, ({NOTHING}){{}}), {call});
           {PAUSE}();
         }}\n"
     )
@@ -167,10 +185,10 @@ fn c_harness(call: &str) -> String {
 fn cpp_harness(call: &str) -> String {
     format!(
         "static void {PAUSE}() {{}}
-        struct quod_void {{}};
-        template <class T> T&& operator,(T&& value, quod_void) {{ return static_cast<T&&>(value); }}
+        struct {NOTHING} {{}};
+        template <class T> T&& operator,(T&& value, {NOTHING}) {{ return static_cast<T&&>(value); }}
         template <class T> void quod_keep(T&& {RESULT}) {{ {PAUSE}(); }}
-        void {ENTRY}() {{ quod_keep(((\n#line 1 \"--call\"\n{call}\n), quod_void())); }}\n"
+        void {ENTRY}() {{ quod_keep(((\n#line 1 \"--call\"\n{call}\n), {NOTHING}())); }}\n"
     )
 }
 
@@ -180,7 +198,7 @@ fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
     const WITH_A_VALUE: &str = "-o -MF -MT -MQ -MJ -x --serialize-diagnostics";
     const STARTS: &str = "-O -g -M -W -l -L -save-temps --save-temps --coverage -ftest-coverage -fprofile -fcoverage -flto
         -fsanitize -fno-sanitize -ftime- -fstack- -fdiagnostics -fcolor -fsave-optimization -fanalyzer -fcf-protection
-        -ffile-prefix-map -fdebug-prefix-map -fmodule -fdeps -pedantic";
+        -ffile-prefix-map -fdebug-prefix-map -fmodule -fdeps -foptimization-record -fproc-stat -pedantic";
     let (mut kept, mut flags) = (vec![], flags.iter().map(String::as_str));
     while let Some(flag) = flags.next() {
         match flag {

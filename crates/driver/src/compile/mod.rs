@@ -23,6 +23,9 @@ use crate::{Language, files};
 pub const ENTRY: &str = "quod_call";
 pub const PAUSE: &str = "quod_pause";
 pub const RESULT: &str = "quod_value";
+/// The type that stands for `void` there, and the function that flushes Rust's standard output.
+pub const NOTHING: &str = "quod_void";
+pub const FLUSH: &str = "quod_flush";
 
 /// Why there is no program.
 #[derive(Debug)]

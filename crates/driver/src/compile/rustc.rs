@@ -7,7 +7,7 @@ use std::{env, fs, thread};
 
 use quod_llvm::{Role, Unit};
 
-use super::{Build, Compiled, ENTRY, Failure, PAUSE, RESULT, cache_folder, load, overlay, process};
+use super::{Build, Compiled, ENTRY, FLUSH, Failure, PAUSE, RESULT, cache_folder, load, overlay, process};
 use crate::cache::hash;
 use crate::files;
 
@@ -25,7 +25,8 @@ pub fn program() -> OsString {
 /// temporaries of a `match` live through its arms.
 pub fn harness(call: &Path) -> String {
     format!(
-        "\n#[used] static QUOD_CALL: fn() = {ENTRY};
+        "\n#[used] static QUOD_CALL: [fn(); 2] = [{ENTRY}, {FLUSH}];
+        fn {FLUSH}() {{ extern crate std as library; let _ = library::io::Write::flush(&mut library::io::stdout()); }}
         #[inline(never)] fn {PAUSE}<T>(_: &T) {{}}
         #[inline(never)] fn {ENTRY}() {{ match include!({call:?}) {{ {RESULT} => {PAUSE}(&{RESULT}) }}; }}\n"
     )

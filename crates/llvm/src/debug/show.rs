@@ -48,6 +48,11 @@ pub fn variables(program: &crate::Program, function: Symbol) -> Vec<SourceVariab
 }
 
 impl<'p> SourceVariable<'p> {
+    /// The name of its type, or of what it refers to.
+    pub fn type_name(&self) -> &'p str {
+        self.ty.base().filter(|_| self.ty.tag().ends_with("reference_type")).unwrap_or(self.ty).name()
+    }
+
     /// Whether the function can change what the caller sees through it.
     pub fn is_mutable_reference(&self) -> bool {
         match self.is_rust {
@@ -218,8 +223,10 @@ impl<'p> Writer<'_, 'p> {
     fn array(&mut self, address: &Value, element: SourceType<'p>, counts: &[u64]) {
         match *counts {
             [] => self.value(address, element),
+            // A flexible array member does not say how long it is.
+            [0 | u64::MAX] if !self.is_rust => self.put("{ .. }"),
             [count] => {
-                if self.c_string(address, element, count).is_none() {
+                if self.c_string(address, element, count, true).is_none() {
                     self.sequence(address, element, count);
                 }
             }
@@ -232,15 +239,20 @@ impl<'p> Writer<'_, 'p> {
         }
     }
 
-    /// Writes nothing unless these are `char`s of C with a NUL among them.
-    fn c_string(&mut self, start: &Value, element: SourceType, count: u64) -> Option<()> {
-        let is_end = |&at: &u64| !matches!(self.machine.read_bytes(&start.offset(at), 1), Ok([1..=u8::MAX]));
-        let length = (0..count).find(is_end).filter(|_| !self.is_rust && element.name() == "char")?;
-        self.machine.read_bytes(&start.offset(length), 1).ok()?;
-        self.string(start, length)
+    /// Writes nothing unless these are `char`s of C with a NUL among them. Of an array, it also writes what is set after that.
+    fn c_string(&mut self, start: &Value, element: SourceType, count: u64, is_array: bool) -> Option<()> {
+        let count =
+            (!self.is_rust && element.name() == "char").then_some(count.min(MAX_LENGTH as u64 + 2))?;
+        let bytes: Vec<u8> = (0..count)
+            .map_while(|at| self.machine.read_bytes(&start.offset(at), 1).ok().map(|byte| byte[0]))
+            .collect();
+        let end =
+            bytes.iter().position(|&byte| byte == 0).or((bytes.len() > MAX_LENGTH).then_some(bytes.len()))?;
+        let last = bytes.iter().rposition(|&byte| byte != 0).filter(|_| is_array).map_or(0, |last| last + 1);
+        self.string(start, end.max(last) as u64)
     }
 
-    /// A reference is written as what it refers to. A pointer of C may be to an array, which then fills its object.
+    /// A reference is written as what it refers to. A pointer of C into an array is written as the rest of that.
     fn pointee(&mut self, address: &Value, ty: SourceType<'p>) -> Option<()> {
         let (pointer, target) =
             (self.pointer(address)?, ty.base().filter(|target| !target.has_flag("FwdDecl")));
@@ -254,14 +266,22 @@ impl<'p> Writer<'_, 'p> {
                 self.value(&pointer, target)
             }
             _ if room.is_none() => self.put("dangling"),
-            Some(target) if !self.is_rust && target.size() > 0 => match room? / target.size() {
-                count if self.c_string(&pointer, target, count).is_some() => {}
-                1 => {
-                    self.put("&");
-                    self.value(&pointer, target);
+            Some(target) if !self.is_rust && target.size() > 0 && room >= Some(target.size()) => {
+                let (count, is_in_array) =
+                    (room? / target.size(), self.machine.is_in_array(&pointer, target.size()));
+                // On the heap, what follows a structure may be the rest of a larger one.
+                let is_scalar = !matches!(target.tag(), "structure_type" | "class_type" | "union_type");
+                match self.c_string(&pointer, target, count, is_in_array == Some(true)) {
+                    Some(()) => {}
+                    None if count > 1 && is_in_array.unwrap_or(is_scalar) => {
+                        self.sequence(&pointer, target, count)
+                    }
+                    None => {
+                        self.put("&");
+                        self.value(&pointer, target);
+                    }
                 }
-                count => self.sequence(&pointer, target, count),
-            },
+            }
             _ => self.put("a pointer"),
         }
         Some(())
@@ -269,7 +289,9 @@ impl<'p> Writer<'_, 'p> {
 
     /// The structure of the variant that an enum of Rust holds. One variant may have no value of its own, and takes the rest.
     pub fn variant(&mut self, address: &Value, variants: SourceType<'p>) -> Option<SourceType<'p>> {
-        let Some(tag) = variants.at("discriminator") else { return variants.elements().next()?.base() };
+        let Some(tag) = variants.at("discriminator") else {
+            return variants.elements().filter_map(SourceType::base).find(|variant| variant.is_inhabited(0));
+        };
         let (width, value) = (tag.bits("size"), |variant: &SourceType| variant.node.number("extraData"));
         let bits = self.bits(address, tag.bits("offset"), width)?;
         let tagged = variants.elements().find(|variant| {
@@ -299,6 +321,8 @@ impl<'p> Writer<'_, 'p> {
                 });
             }
             match field.base() {
+                // A virtual base has no fixed offset.
+                Some(_) if field.has_flag("Virtual") => this.put(".."),
                 Some(ty) if field.has_flag("BitField") => {
                     this.scalar(address, field.bits("offset"), field.bits("size"), ty)
                         .unwrap_or_else(|| this.put(UNINITIALISED));

@@ -9,19 +9,20 @@ use crate::interpret::Value;
 impl<'p> Writer<'_, 'p> {
     /// Whether it is such a type. `None` if it is, and cannot be read.
     pub fn standard(&mut self, address: &Value, ty: SourceType<'p>) -> Option<bool> {
-        if let [Some(start), Some(length)] =
-            ["data_ptr", "length"].map(|name| ty.fields().find(|field| field.name() == name))
+        // No structure of the user's can have such a name.
+        if let Some(target) =
+            ["&mut ", "&", "alloc::boxed::Box<"].iter().find_map(|start| ty.name().strip_prefix(start))
         {
-            let (first, count) = (
-                self.pointer(&address.offset(start.offset()))?,
-                self.number(address, (length.offset(), length.base()?))?,
-            );
-            match start.base()?.base()? {
-                _ if ty.name().ends_with("str") || ty.name().contains("Box<str") => {
-                    self.string(&first, count)?
-                }
-                element => self.sequence(&first, element, count),
-            }
+            let (at, pointer) = ty.first_pointer()?;
+            let start = self.pointer(&address.offset(at))?;
+            let length = ty
+                .fields()
+                .find(|field| field.name() == "length")
+                .and_then(|field| self.number(address, (field.offset(), field.base()?)));
+            return self.dynamically_sized(&start, pointer.base(), length, target).map(|()| true);
+        }
+        if ty.name().starts_with('*') {
+            self.put("a pointer");
             return Some(true);
         }
         match ty.stem() {
@@ -58,7 +59,17 @@ impl<'p> Writer<'_, 'p> {
                 let (offset, inner) =
                     pointer.base()?.fields().last().and_then(|last| Some((last.offset(), last.base()?)))?;
                 let shared = self.pointer(&address.offset(at))?;
-                self.value(&shared.offset(offset), inner);
+                if ty.size() == pointer.size() {
+                    self.value(&shared.offset(offset), inner);
+                } else {
+                    let length = ty.member("length").and_then(|length| self.number(address, length));
+                    self.dynamically_sized(
+                        &shared.offset(offset),
+                        Some(inner),
+                        length,
+                        ty.name().split_once('<')?.1,
+                    )?;
+                }
             }
             "Cell" | "RefCell" | "UnsafeCell" | "ManuallyDrop"
                 if let Some((offset, inner)) = ty.member("value") =>
@@ -84,6 +95,9 @@ impl<'p> Writer<'_, 'p> {
                     end.small()?.wrapping_sub(first.small()?) / element.size().max(1),
                 );
             }
+            "basic_string" if ty.argument(0).is_some_and(|unit| unit.size() > 1) => {
+                self.put("basic_string { .. }")
+            }
             "basic_string"
                 if let (Some(start), Some(length)) = (ty.member("_M_p"), ty.member("_M_string_length")) =>
             {
@@ -93,6 +107,26 @@ impl<'p> Writer<'_, 'p> {
             _ => return Some(false),
         }
         Some(true)
+    }
+
+    /// What a wide pointer of Rust leads to. `name` starts with that of its type.
+    fn dynamically_sized(
+        &mut self,
+        start: &Value,
+        element: Option<SourceType<'p>>,
+        length: Option<u64>,
+        name: &str,
+    ) -> Option<()> {
+        let name = name.split([',', '>', '<']).next()?;
+        match (name, length) {
+            ("str" | "std::path::Path" | "std::ffi::os_str::OsStr", Some(length)) => {
+                self.string(start, length)?
+            }
+            ("core::ffi::c_str::CStr", Some(length)) => self.string(start, length.checked_sub(1)?)?,
+            (_, Some(length)) if name.starts_with('[') => self.sequence(start, element?, length),
+            _ => self.put(&format!("{} {{ .. }}", name.trim_start_matches('('))),
+        }
+        Some(())
     }
 
     fn entries(&mut self, entries: Vec<[Value; 2]>, [key, value]: [SourceType<'p>; 2], is_set: bool) {

@@ -102,6 +102,17 @@ impl<'m> SourceType<'m> {
         root.is_some_and(|root| crate::is_among(root.text("name"), "std core alloc hashbrown"))
     }
 
+    /// Whether it has any value, as far as some levels of its members tell.
+    pub fn is_inhabited(self, depth: u32) -> bool {
+        let is_inhabited =
+            |member: SourceType| depth > 8 || member.base().is_none_or(|ty| ty.is_inhabited(depth + 1));
+        match self.elements().find(|part| part.tag() == "variant_part") {
+            Some(variants) => variants.elements().any(is_inhabited),
+            None if self.tag() == "enumeration_type" => self.elements().next().is_some(),
+            None => self.name() != "!" && self.fields().all(is_inhabited),
+        }
+    }
+
     /// The offset and the type of the nearest member that passes `test`, however deep in other members it is.
     pub fn find(self, test: impl Fn(SourceType) -> bool) -> Option<(u64, SourceType<'m>)> {
         const MAX_MEMBERS: usize = 1000;

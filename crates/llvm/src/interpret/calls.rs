@@ -31,6 +31,8 @@ pub struct Function<'p> {
     pub ranks: IndexVec<BlockId, u32>,
     /// The parameters that are copied on the way in, with the size and the alignment of each copy.
     by_value: Vec<(usize, u64, u64)>,
+    /// Whether its processor multiplies and adds with one rounding.
+    pub fuses: bool,
     /// How many of its calls are in progress.
     active: u32,
 }
@@ -40,6 +42,11 @@ impl<'p> Machine<'p> {
     pub fn run(&mut self, function: Symbol, arguments: &[Value]) -> Step<Value> {
         self.run_constructors()?;
         (self.cost, self.direct_calls) = Default::default();
+        self.call_symbol(function, arguments)
+    }
+
+    /// Runs one more call, on top of any that are in progress.
+    pub fn call_symbol(&mut self, function: Symbol, arguments: &[Value]) -> Step<Value> {
         let address = self.address_of(function)?;
         self.call(&address, arguments)
     }
@@ -137,6 +144,9 @@ impl<'p> Machine<'p> {
             return Intrinsic::named(name, &header.signature)
                 .map(|intrinsic| Callee::Intrinsic(Rc::new(intrinsic)));
         }
+        if unit.role == Role::Library && self.name(symbol).starts_with("std::env::args") {
+            return unknown("a call has no command line for `std::env::args`");
+        }
         match library::find(&global.name) {
             Some(native) if !global.is_defined || unit.role == Role::Library => {
                 return Ok(Callee::Native(native));
@@ -160,7 +170,13 @@ impl<'p> Machine<'p> {
         let copied =
             |(index, attributes)| self.by_value(attributes).map(|(size, alignment)| (index, size, alignment));
         let by_value = all().enumerate().filter_map(copied).collect();
-        self.functions.push(Function { symbol, header, body, ranks, by_value, active: 0 });
+        let has_fma = header
+            .attributes
+            .string("target-features")
+            .is_some_and(|all| all.split(',').any(|one| one == "+fma"));
+        let fuses =
+            has_fma || unit.module.triple.as_ref().is_some_and(|triple| triple.0.starts_with("aarch64"));
+        self.functions.push(Function { symbol, header, body, ranks, by_value, fuses, active: 0 });
         Ok(Callee::Body(self.functions.len() - 1))
     }
 

@@ -44,7 +44,9 @@ impl<'p> Machine<'p> {
                 let count = self.operand(&operands[0])?;
                 let size = self.decide(&count)?.saturating_mul(self.layout.stride(element));
                 let name = instruction.result.map_or("", |local| &self.frame.body.locals[local].name);
-                self.alloca(size, *alignment, name)?
+                let pointer = self.alloca(size, *alignment, name)?;
+                self.mark_if_array(&pointer, element);
+                pointer
             }
             _ => match self.step_rarely(instruction)? {
                 Some(value) => value,

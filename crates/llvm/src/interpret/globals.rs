@@ -146,6 +146,7 @@ impl<'p> Machine<'p> {
                 let alignment = variable.alignment.unwrap_or_else(|| self.layout.alignment(&variable.ty));
                 let size = self.layout.stride(&variable.ty);
                 let address = self.memory.allocate(size, alignment, Origin::Global(name))?;
+                self.mark_if_array(&address, &variable.ty);
                 let spot = self.memory.locate(&address, size, 1, true)?;
                 let object = &mut self.memory.objects[spot.0];
                 object.defined.fill(u8::MAX);

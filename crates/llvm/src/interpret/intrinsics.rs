@@ -145,6 +145,9 @@ impl Machine<'_> {
                 &values[..1],
                 instruction,
             ),
+            _ if pure.op == Op::Float(FloatOp::MulAdd) && self.functions[self.frame.function].fuses => {
+                self.compute_checked(&Op::Float(FloatOp::Fma), flags, values, instruction)
+            }
             Form::WithOverflow if let Some(value) = without_overflow(&pure.op, call) => Ok(value),
             _ => self.compute_checked(&pure.op, flags, values, instruction),
         }

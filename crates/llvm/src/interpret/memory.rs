@@ -50,6 +50,8 @@ pub struct Object<'p> {
     /// False outside the lifetime of a local.
     pub is_live: bool,
     pub is_writable: bool,
+    /// The size of an element, if it was made as an array, and else 0.
+    pub stride: u64,
     is_exposed: bool,
     pub bytes: Vec<u8>,
     /// The mask of each byte's defined bits.
@@ -111,6 +113,7 @@ impl<'p> Memory<'p> {
         });
         let object = &mut self.objects[slot as usize];
         (object.base, object.origin, object.is_live, object.is_writable) = (base, origin, true, true);
+        object.stride = 0;
         for bytes in [&mut object.bytes, &mut object.defined] {
             // Fresh zeros cost nothing until they are touched.
             if bytes.capacity() < size as usize {
@@ -120,6 +123,12 @@ impl<'p> Memory<'p> {
             }
         }
         Ok(Value::Pointer(base, Provenance { slot, generation: object.generation }))
+    }
+
+    pub fn mark_array(&mut self, pointer: &Value, stride: u64) {
+        if let Value::Pointer(_, provenance) = *pointer {
+            self.objects[provenance.slot as usize].stride = stride;
+        }
     }
 
     pub fn release(&mut self, provenance: Provenance) {
@@ -246,6 +255,7 @@ impl<'p> Object<'p> {
         let (is_live, is_writable, is_exposed) = Default::default();
         Object {
             base: 0,
+            stride: 0,
             origin,
             generation: 0,
             is_live,

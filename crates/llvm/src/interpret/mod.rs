@@ -227,6 +227,19 @@ impl<'p> Machine<'p> {
         (object.bytes.len() as u64).checked_sub(offset)
     }
 
+    /// Whether a pointer is into an array of elements of this size. `None` for a block on the heap, which has no type.
+    pub fn is_in_array(&self, pointer: &Value, stride: u64) -> Option<bool> {
+        let (object, _) = self.memory.find(pointer)?;
+        (!matches!(object.origin, memory::Origin::Heap(_))).then_some(object.stride == stride)
+    }
+
+    #[inline]
+    fn mark_if_array(&mut self, pointer: &Value, ty: &Type) {
+        if let Type::Array(array) = ty {
+            self.memory.mark_array(pointer, self.layout.stride(&array.element));
+        }
+    }
+
     /// The function that a pointer points to.
     pub fn function_at(&self, pointer: &Value) -> Option<Symbol> {
         match self.memory.find(pointer)? {

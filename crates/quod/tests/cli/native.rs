@@ -290,3 +290,59 @@ fn ir_needs_no_compiler() {
     assert_has(&tree.run("a.ll", "f(0, 1)", &[])["reason"], "at a.ll:2, in f: a division by zero");
     assert_has(&tree.run("a.ll", "f(256, 1)", &[]), "`256` is no `i8`");
 }
+
+#[test]
+fn values_of_rust_are_written_as_debug_writes_them() {
+    let source = "struct Like { data_ptr: u8, length: u8 }\nfn all() -> impl Sized {\n  print!(\"no line end\");\n  (\
+        std::rc::Rc::<str>::from(\"rc\"), std::sync::Arc::<[u8]>::from([1, 2]), Err::<std::convert::Infallible, u8>(3), \
+        Box::<[Box<str>]>::from([\"a\".into()]), Like { data_ptr: 1, length: 2 }, std::path::Path::new(\"/p\"), c\"c\", \
+        &1 as &dyn Send, std::collections::HashSet::from([7]))\n}";
+    let result = Tree::of(&[("a.rs", source)]).run("a.rs", "all()", &[]);
+    let expected = r#"("rc", [1, 2], Err(3), ["a"], Like { data_ptr: 1, length: 2 }, "/p", "c", dyn core::marker::Send { .. }, {7})"#;
+    assert_eq!((&result["result"], &result["stdout"]), (&json!(expected), &json!("no line end")), "{result}");
+}
+
+#[test]
+fn c_and_cpp_get_what_their_runtimes_do_and_no_invented_value() {
+    if !has_clang() {
+        return;
+    }
+    let c = "#include <stdio.h>\n#include <stdlib.h>
+        struct base { int a; }; struct whole { struct base base; int b; int rest[]; };
+        struct base *up(void) { struct whole *p = calloc(1, 16); return &p->base; }
+        int *end(int *items, int n) { return items + n; }
+        void fill(char *bytes, struct base *all) { bytes[0] = 'a'; bytes[2] = 'c'; all[1].a = 5; }
+        static void bye(void) { puts(\"bye\"); }
+        void quit(void) { atexit(bye); exit(3); }
+        double mad(double x, double y, double z) { return x * y + z; }";
+    let cpp = "#include <cstdlib>
+        static int made;
+        void *operator new(std::size_t size) { return made++, std::malloc(size); }
+        void operator delete(void *block) noexcept { std::free(block); }
+        int count() { delete new int; delete[] new int[2]; return made; }";
+    let tree = Tree::of(&[("a.c", c), ("b.cpp", cpp), ("c.c", "static int end(void) { return 1; }")]);
+    let cases = [
+        ("a.c", "up()", "result", json!("&{.a = 0}")),
+        ("a.c", "(struct whole *)up()", "result", json!("&{.base = {.a = 0}, .b = 0, .rest = { .. }}")),
+        ("a.c", "end((int[]){1, 2}, 2)", "result", json!("a pointer")),
+        (
+            "a.c",
+            "fill((char[4]){0}, (struct base[2]){0})",
+            "leaves",
+            json!({"bytes": "\"a\\0c\"", "all": "{{.a = 0}, {.a = 5}}"}),
+        ),
+        ("a.c", "quit()", "stdout", json!("bye\n")),
+        ("b.cpp", "count()", "result", json!("2")),
+    ];
+    for (file, call, field, expected) in cases {
+        let result = tree.run(file, call, &[]);
+        assert_eq!(result[field], expected, "{result}");
+    }
+    if cfg!(target_arch = "x86_64") {
+        let results = [&[][..], &["--", "-mfma"]]
+            .map(|flags| tree.run("a.c", "mad(0.1, 10, -1)", flags)["result"].take());
+        assert_eq!(results, ["0.0", "5.551115123125783e-17"]);
+    }
+    assert_has(&tree.run("a.c c.c", "end()", &[]), "`end` is defined both in");
+    assert_has(&tree.run("c.c", "end() + up()", &["--clang", "clang-14"]), "implicit declaration");
+}

@@ -10,7 +10,7 @@ use serde_json::{Map, json};
 
 use super::places::Places;
 use super::{CALL, literals};
-use crate::compile::{ENTRY, Failure, PAUSE, Project, RESULT};
+use crate::compile::{ENTRY, FLUSH, Failure, NOTHING, PAUSE, Project, RESULT};
 use crate::job::Job;
 use crate::request::Call;
 
@@ -40,6 +40,8 @@ pub fn call(job: &mut Job, project: &Project, asked: &Call) -> Result<Finding, D
     } else {
         runner.call_of_ir(job)?
     }
+    // A line that has not ended is still in a buffer. If a panic has left that unusable, so it is natively.
+    added(&program, FLUSH).for_each(|flush| _ = runner.machine.call_symbol(flush, &[]));
     runner.add_output();
     runner.finding.assumptions.extend(runner.machine.assumptions.iter().map(|&assumption| assumption.into()));
     Ok(Finding { seconds: started.elapsed().as_secs_f64(), ..runner.finding })
@@ -127,18 +129,15 @@ impl<'p> Runner<'p> {
         let (call, total) = (call.filter(|call| self.name_after(job, call.function)), self.machine.cost);
         let holder =
             self.machine.position().into_iter().flat_map(|(function, _)| variables(program, function));
-        match holder
-            .into_iter()
-            .find(|variable| variable.name == RESULT)
-            .map(|variable| variable.show(&mut self.machine))
-        {
+        match holder.into_iter().find(|variable| variable.name == RESULT).map(|variable| {
+            if variable.type_name() == NOTHING {
+                Some("nothing".into())
+            } else {
+                variable.show(&mut self.machine)
+            }
+        }) {
             Some(Some(result)) => {
                 let after = call.as_ref().map_or(vec![], |call| self.mutable_arguments(call));
-                let result = if result == "{}" && !program.module(entry.module).is_rust(entry.global) {
-                    "nothing".into()
-                } else {
-                    result
-                };
                 self.returned(result, after, call.map_or(total, |call| call.cost));
             }
             Some(None) => self.stopped(job, Stop::Undefined("a return of an uninitialised value".into())),

@@ -9,7 +9,7 @@ const MALLOC_ALIGNMENT: u64 = 16;
 const NULL: Value = Value::Bits(0);
 
 pub fn find(name: &str) -> Option<Native> {
-    use Allocator::{Malloc, New, NewArray, Rust};
+    use Allocator::{Malloc, Rust};
     Some(match name {
         "malloc" => |machine, call| machine.heap_block(call.int(0)?, MALLOC_ALIGNMENT, Malloc),
         "aligned_alloc" | "memalign" => {
@@ -36,14 +36,7 @@ pub fn find(name: &str) -> Option<Native> {
             (old, size) => machine.moved_block(old, size, MALLOC_ALIGNMENT, Malloc),
         },
         "free" => |machine, call| free(machine, call, Malloc),
-        _ if name.starts_with("_Znwm") => {
-            |machine, call| machine.heap_block(call.int(0)?, new_alignment(call)?, New)
-        }
-        _ if name.starts_with("_Znam") => {
-            |machine, call| machine.heap_block(call.int(0)?, new_alignment(call)?, NewArray)
-        }
-        _ if name.starts_with("_ZdlPv") => |machine, call| free(machine, call, New),
-        _ if name.starts_with("_ZdaPv") => |machine, call| free(machine, call, NewArray),
+        _ if ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"].iter().any(|start| name.starts_with(start)) => operator,
         "__rust_alloc" => |machine, call| machine.heap_block(call.int(0)?, call.int(1)?, Rust),
         "__rust_alloc_zeroed" => {
             |machine, call| machine.zeroed_block(call.int(0)?, call.int(1)?, Rust, false)
@@ -51,19 +44,38 @@ pub fn find(name: &str) -> Option<Native> {
         "__rust_realloc" => {
             |machine, call| machine.moved_block(call.value(0)?, call.int(3)?, call.int(2)?, Rust)
         }
-        "__rust_dealloc" => |machine, call| match (machine.free(call.value(0)?, Rust)?, call.int(1)?) {
-            (size, said) if size != said => {
-                undefined(format!("a release of {} as if it were {}", bytes(size), bytes(said)))
-            }
-            _ => Ok(Value::Poison),
-        },
+        "__rust_dealloc" => |machine, call| free_sized(machine, call, Rust),
         "__rust_no_alloc_shim_is_unstable_v2" => |_, _| Ok(Value::Poison),
         _ => return None,
     })
 }
 
-fn new_alignment(call: &Arguments) -> Step<u64> {
-    if call.name.contains("align_val_t") { call.int(1) } else { Ok(MALLOC_ALIGNMENT) }
+/// C++'s `new` and `delete`. The library's forms call the plainer ones, which a program may replace.
+fn operator(machine: &mut Machine, call: &Arguments) -> Step<Value> {
+    let (allocates, is_array) = (call.name.starts_with("_Zn"), call.name[3..].starts_with('a'));
+    let plainer = if allocates { ["_Znam", "_Znwm"] } else { ["_ZdaPv", "_ZdlPv"] };
+    let alignment = if call.name.contains("align_val_t") { "St11align_val_t" } else { "" };
+    let mut plainer = plainer[usize::from(!is_array)..].iter();
+    if let Some(own) = plainer.find_map(|name| machine.program.find(&format!("{name}{alignment}"))) {
+        let last = call.values.len().saturating_sub(1 + usize::from(call.name.ends_with("nothrow_t")));
+        return machine.call_symbol(own, &[call.value(0)?.clone(), call.value(last)?.clone()]);
+    }
+    let allocator = if is_array { Allocator::NewArray } else { Allocator::New };
+    match call.int(0)? {
+        size if allocates && alignment.is_empty() => machine.heap_block(size, MALLOC_ALIGNMENT, allocator),
+        size if allocates => machine.heap_block(size, call.int(1)?, allocator),
+        1.. if call.name.contains("Pvm") => free_sized(machine, call, allocator),
+        _ => free(machine, call, allocator),
+    }
+}
+
+fn free_sized(machine: &mut Machine, call: &Arguments, allocator: Allocator) -> Step<Value> {
+    match (machine.free(call.value(0)?, allocator)?, call.int(1)?) {
+        (size, said) if size != said => {
+            undefined(format!("a release of {} as if it were {}", bytes(size), bytes(said)))
+        }
+        _ => Ok(Value::Poison),
+    }
 }
 
 fn free(machine: &mut Machine, call: &Arguments, allocator: Allocator) -> Step<Value> {

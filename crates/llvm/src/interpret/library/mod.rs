@@ -23,6 +23,8 @@ pub struct State {
     /// The objects of standard output and standard error.
     streams: [Option<Value>; 2],
     errno: Option<Value>,
+    /// What `exit` calls, from the last to the first, each with its argument.
+    at_exit: Vec<[Value; 2]>,
     /// Where `strtok` goes on.
     token: Option<Value>,
 }

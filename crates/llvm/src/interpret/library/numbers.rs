@@ -6,6 +6,7 @@ use super::{Arguments, Native};
 use crate::interpret::{Machine, Step, Value, undefined, unknown};
 use crate::{FloatType, Type};
 
+const EDOM: u64 = 33;
 const ERANGE: u64 = 34;
 
 type Functions = (fn(f64, f64) -> f64, fn(f32, f32) -> f32);
@@ -74,10 +75,21 @@ fn float_result(call: &Arguments, number: f64) -> Value {
     })
 }
 
-fn mathematical(_: &mut Machine, call: &Arguments) -> Step<Value> {
+fn mathematical(machine: &mut Machine, call: &Arguments) -> Step<Value> {
     let ((double, float), ([x, y], is_float)) =
         (function_or_its_float_form(call.name).expect("it was found by this name"), floats(call)?);
-    Ok(float_result(call, if is_float { float(x as f32, y as f32).into() } else { double(x, y) }))
+    let result = if is_float { float(x as f32, y as f32).into() } else { double(x, y) };
+    if matches!(call.result, Type::Int(_)) && !(i64::MIN as f64..i64::MAX as f64).contains(&result) {
+        return unknown(format!("`{}` has no one result on a number that does not fit", call.name));
+    }
+    let grows = call.name.starts_with("exp") || call.name.starts_with("pow");
+    let underflows = grows && result == 0.0 && x != 0.0;
+    if result.is_nan() && !x.is_nan() && !y.is_nan() {
+        machine.set_errno(EDOM)?;
+    } else if (result.is_infinite() || underflows) && x.is_finite() && y.is_finite() {
+        machine.set_errno(ERANGE)?;
+    }
+    Ok(float_result(call, result))
 }
 
 pub fn integer_power(_: &mut Machine, call: &Arguments) -> Step<Value> {

@@ -59,7 +59,7 @@ impl Source<'_> {
                 let given = call.operands.get(*index).map(|operand| &operand.ty);
                 if given.is_some_and(|given| {
                     given.is_floating() != ty.is_floating()
-                        || machine.layout.bits(given) < machine.layout.bits(&ty)
+                        || machine.layout.bits(given) != machine.layout.bits(&ty)
                 }) {
                     return undefined(format!(
                         "a call of `{}` with an argument that does not fit its format",
@@ -231,7 +231,12 @@ impl<'p> Machine<'p> {
     }
 
     fn emit_from(&mut self, stream: usize, start: &Value, size: u64) -> Step<()> {
-        let bytes = self.read_bytes(start, size)?.to_vec();
+        if size > 0 {
+            self.memory.locate(start, size, 1, false)?;
+        }
+        // Padding may be written out, but what it holds is not known.
+        let bytes =
+            self.read_bytes(start, size).or_else(|_| unknown("the output has uninitialised bytes"))?.to_vec();
         self.emit(stream, &bytes);
         self.charge(size)
     }

@@ -11,7 +11,13 @@ pub fn find(name: &str) -> Option<Native> {
         Err(Box::new(stop))
     }
     Some(match name {
-        "exit" | "_exit" | "_Exit" | "quick_exit" => |_, call| stop(Stop::Exited(call.signed(0)? as i32)),
+        "exit" => |machine, call| {
+            while let Some([handler, argument]) = machine.library.at_exit.pop() {
+                machine.call(&handler, &[argument])?;
+            }
+            stop(Stop::Exited(call.signed(0)? as i32))
+        },
+        "_exit" | "_Exit" | "quick_exit" => |_, call| stop(Stop::Exited(call.signed(0)? as i32)),
         "abort" => |machine, _| stop(machine.abort("`abort` is called")),
         "_ZSt9terminatev" => |_, _| stop(Stop::Aborted("`std::terminate` is called".into())),
         "__cxa_pure_virtual" => |_, _| stop(Stop::Undefined("a call of a pure virtual function".into())),
@@ -36,12 +42,15 @@ pub fn find(name: &str) -> Option<Native> {
             }
             false => unknown("`getrandom` has no one result"),
         },
-        // The run ends with the call, before any of these would run.
-        "atexit" | "__cxa_atexit" | "__cxa_thread_atexit" | "__cxa_thread_atexit_impl" => {
-            |_, _| Ok(Value::Bits(0))
-        }
+        "atexit" | "__cxa_atexit" | "__cxa_thread_atexit" | "__cxa_thread_atexit_impl" => |machine, call| {
+            let argument = call.values.get(1).cloned().unwrap_or(Value::Poison);
+            machine.library.at_exit.push([call.value(0)?.clone(), argument]);
+            Ok(Value::Bits(0))
+        },
         // `<iostream>` sets up streams that nothing can then use, since their methods have no model.
-        "_ZNSt8ios_base4InitC1Ev" | "__cxa_guard_abort" => |_, _| Ok(Value::Poison),
+        "_ZNSt8ios_base4InitC1Ev" | "_ZNSt8ios_base4InitD1Ev" | "__cxa_guard_abort" => {
+            |_, _| Ok(Value::Poison)
+        }
         "__cxa_guard_acquire" => |machine, call| Ok(Value::Bits((machine.byte(call.value(0)?)? == 0).into())),
         "__cxa_guard_release" => {
             |machine, call| machine.write_bytes(call.value(0)?, &[1]).map(|()| Value::Poison)
@@ -59,6 +68,7 @@ fn sanitised(call: &Arguments) -> Step<String> {
         "divrem_overflow" if call.int(2)? == 0 => "a division by zero".into(),
         "divrem_overflow" => "a signed integer overflow in a division".into(),
         "shift_out_of_bounds" => "a shift by too much, or of a signed number that then does not fit".into(),
+        "float_cast_overflow" => "a conversion of a float that the integer type cannot hold".into(),
         "out_of_bounds" => "an index outside its array".into(),
         "vla_bound_not_positive" => "an array whose length is not positive".into(),
         check => format!("a failure of the sanitiser's check `{check}`"),

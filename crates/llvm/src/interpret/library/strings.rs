@@ -1,8 +1,9 @@
 //! `string.h`, `ctype.h` in the C locale, and sorting. Each byte that is handled costs a step.
 
 use super::{Arguments, Native};
+use crate::Type;
 use crate::interpret::memory::Allocator;
-use crate::interpret::{Machine, Step, Value};
+use crate::interpret::{Machine, Step, Value, undefined};
 
 const NULL: Value = Value::Bits(0);
 
@@ -32,11 +33,14 @@ pub fn find(name: &str) -> Option<Native> {
         "strcmp" | "strncmp" | "strcasecmp" | "strncasecmp" => compare_strings,
         "strcpy" | "stpcpy" | "strcat" | "strncat" => copy_string,
         "strncpy" => |machine, call| {
-            let (mut bytes, size) = (machine.string(call.value(1)?, call.int(2)?)?, call.int(2)?);
-            machine.memory.locate(call.value(0)?, size, 1, true)?;
-            machine.charge(size - bytes.len() as u64)?;
-            bytes.resize(size as usize, 0);
-            machine.write_bytes(call.value(0)?, &bytes).and_then(|()| call.value(0).cloned())
+            let (target, size) = (call.value(0)?, call.int(2)?);
+            let length = machine.scan(call.value(1)?, size, |byte| byte == 0)?;
+            machine.copy(target, call.value(1)?, length, false)?;
+            if length < size {
+                let spot = machine.memory.locate(&target.offset(length), size - length, 1, true)?;
+                machine.fill(spot, (size - length) as usize, 0, u8::MAX);
+            }
+            machine.charge(size - length).map(|()| target.clone())
         },
         "strdup" | "strndup" => |machine, call| {
             let bytes = [machine.string(call.value(0)?, limit(call, 1)?)?, vec![0]].concat();
@@ -199,6 +203,15 @@ fn next_token(machine: &mut Machine, call: &Arguments) -> Step<Value> {
 /// Each comparison costs a step, beside its own.
 fn compare(machine: &mut Machine, function: &Value, arguments: [Value; 2]) -> Step<i32> {
     machine.charge(1)?;
+    let header = machine
+        .function_at(function)
+        .and_then(|found| machine.program.module(found.module).header(found.global).ok());
+    if header.is_some_and(|header| {
+        header.signature.result != Type::Int(32)
+            || header.signature.parameters.iter().any(|ty| !ty.is_pointer())
+    }) {
+        return undefined("a call of a comparison as a function of another type");
+    }
     let order = machine.call(function, &arguments)?;
     machine.decide(&order).map(|bits| bits as i32)
 }
