@@ -10,19 +10,19 @@ use quod_report::Run;
 use quod_smt::Pool;
 use rustc_hash::FxHashMap;
 
-use crate::fruitless::FruitlessTests;
-use crate::group::Group;
 use crate::knowledge::{Knowledge, Summary};
 use crate::outcome::{Bound, Outcome, Status};
 use crate::refute::Refuter;
+use crate::scc::Scc;
 use crate::schedule::in_dependency_order;
 use crate::subject::{Claim, Subject};
+use crate::test_cache::TestCache;
 
 pub struct Analysis<'a> {
     subject: &'a Subject<'a>,
     pool: &'a Pool,
     run: &'a Run,
-    fruitless: &'a dyn FruitlessTests,
+    test_cache: &'a dyn TestCache,
     wanted: Vec<Vec<Resource>>,
     pinned: FxHashMap<FunctionId, Vec<Bound>>,
     summaries: Vec<OnceLock<Summary>>,
@@ -54,7 +54,7 @@ impl<'a> Analysis<'a> {
         subject: &'a Subject<'a>,
         pool: &'a Pool,
         run: &'a Run,
-        fruitless: &'a dyn FruitlessTests,
+        test_cache: &'a dyn TestCache,
     ) -> Self {
         let program = &subject.program;
         let mut wanted = vec![vec![]; program.functions.len()];
@@ -78,7 +78,7 @@ impl<'a> Analysis<'a> {
         }
         let (summaries, outcomes) =
             (vec![OnceLock::new(); wanted.len()], vec![OnceLock::new(); wanted.len()]);
-        Analysis { subject, pool, run, fruitless, wanted, pinned: FxHashMap::default(), summaries, outcomes }
+        Analysis { subject, pool, run, test_cache, wanted, pinned: FxHashMap::default(), summaries, outcomes }
     }
 
     /// The outcome of each function that had to be analysed, or the claims that failed. `settled` hears of a
@@ -182,7 +182,7 @@ impl<'a> Analysis<'a> {
     ) {
         let subject = self.subject;
         let machine = Machine::new(&subject.program, subject.options.costs.clone());
-        let refuter = Refuter { subject, machine: &machine, fruitless: self.fruitless };
+        let refuter = Refuter { subject, machine: &machine, test_cache: self.test_cache };
         let dependencies_of = |(index, members): (usize, &Vec<FunctionId>)| {
             let mut groups: Vec<usize> = members
                 .iter()
@@ -209,7 +209,7 @@ impl<'a> Analysis<'a> {
                 finished: &self.summaries,
                 hypotheses: FxHashMap::default(),
             };
-            let mut group = Group {
+            let mut group = Scc {
                 subject,
                 knowledge,
                 refuter: &refuter,

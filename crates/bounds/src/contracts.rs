@@ -12,12 +12,12 @@ use quod_smt::SolverError;
 use quod_smt::logic::Term;
 
 use crate::encode::{Check, Hazard, Root};
-use crate::group::Group;
 use crate::induction::Scheme;
 use crate::knowledge::Clause;
 use crate::outcome::{Doubt, Status};
 use crate::prover::{Prover, Search};
 use crate::refute::{LITTLE_FUEL, MUCH_FUEL, Target};
+use crate::scc::Scc;
 use crate::subject::Claim;
 
 /// How many speculative unfoldings deep a proof may go.
@@ -73,7 +73,7 @@ struct Attempt {
     vacuous: bool,
 }
 
-impl Group<'_> {
+impl Scc<'_> {
     pub fn prove_contracts(&mut self) {
         let subject = self.subject;
         let obligations = |id: FunctionId| {
@@ -243,7 +243,7 @@ impl Group<'_> {
 }
 
 struct Settling<'s, 'k> {
-    group: &'s Group<'k>,
+    group: &'s Scc<'k>,
     prover: &'s mut Prover<'k>,
     root: &'s Root,
     checks: &'s [Check],
@@ -342,7 +342,7 @@ impl Settling<'_, '_> {
     fn describe(&self, goal: &Goal) -> String {
         match goal {
             Goal::Clause(clause, Some(_)) => {
-                format!("`{}`", crate::wording::excerpt(self.group.subject.sources, clause.expr.span))
+                format!("`{}`", crate::render::excerpt(self.group.subject.sources, clause.expr.span))
             }
             _ => "the checks in the body".into(),
         }
@@ -381,7 +381,7 @@ impl Settling<'_, '_> {
     }
 }
 
-impl Group<'_> {
+impl Scc<'_> {
     pub fn describe_hazard(&self, check: &Check) -> String {
         let name = |id: FunctionId| &self.subject.program[id].name;
         let claim = match check.hazard {

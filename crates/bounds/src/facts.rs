@@ -4,12 +4,12 @@ use quod_ir::{Comparison, Expr, ExprKind, FunctionId, Op, Type, show_expr};
 
 use crate::contracts::Obligations;
 use crate::exprs::{big, call, compare, int, node, sum, var};
-use crate::group::Group;
 use crate::knowledge::Clause;
+use crate::scc::Scc;
 
 const MAX_GUESSES: usize = 80;
 
-impl Group<'_> {
+impl Scc<'_> {
     pub fn infer_facts(&mut self) {
         let obligations = |id: FunctionId| {
             let clauses: Vec<_> = self

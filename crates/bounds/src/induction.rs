@@ -6,7 +6,7 @@ use quod_smt::logic::{Term, Terms};
 
 use crate::contracts::Obligations;
 use crate::encode::{Encoder, Root};
-use crate::group::Group;
+use crate::scc::Scc;
 
 #[derive(Clone, Copy)]
 pub enum Scheme {
@@ -18,7 +18,7 @@ pub enum Scheme {
 
 const MAX_TRACED_CALLS: usize = 3;
 
-impl Group<'_> {
+impl Scc<'_> {
     /// The schemes to try, in order.
     pub fn schemes(&self, obligations: &Obligations) -> Vec<Scheme> {
         let function = &self.subject.program[obligations.function];

@@ -1,8 +1,8 @@
-//! `quod bounds`: contracts, termination and resource bounds of `ir` programs. Read `group` first, then
+//! `quod bounds`: contracts, termination and resource bounds of `ir` programs. Read `scc` first, then
 //! `encode`.
 //!
 //! ```text
-//! ir ─ subject ─► analysis ─► group ─► facts, contracts, termination, monotonic, holes ─► outcome ─ wording ─► findings
+//! ir ─ subject ─► analysis ─► scc ─► facts, contracts, termination, monotonic, holes ─► outcome ─ render ─► findings
 //!                                        └─► prover ─► encode ─► smt          └─► refute ─► interpreter
 //! ```
 //!
@@ -15,8 +15,6 @@ mod encode;
 mod exprs;
 mod facts;
 mod fillings;
-mod fruitless;
-mod group;
 mod holes;
 mod induction;
 mod inputs;
@@ -26,12 +24,14 @@ mod monotonic;
 mod outcome;
 mod prover;
 mod refute;
+mod render;
 mod run;
+mod scc;
 mod schedule;
 mod subject;
 mod surroundings;
 mod termination;
-mod wording;
+mod test_cache;
 
 use std::sync::{Mutex, PoisonError};
 
@@ -40,15 +40,15 @@ use quod_report::{Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 use rustc_hash::FxHashSet;
 
-pub use fruitless::{FruitlessTests, Test};
 pub use run::run;
 pub use surroundings::Surroundings;
+pub use test_cache::{Test, TestCache};
 
 use crate::analysis::{Analysis, is_reported};
-use crate::fruitless::InOneProgram;
 use crate::outcome::Outcome;
+use crate::render::Renderer;
 use crate::subject::Subject;
-use crate::wording::Wording;
+use crate::test_cache::InOneProgram;
 
 #[derive(Clone, Default)]
 pub struct Options {
@@ -77,17 +77,17 @@ pub fn check(
     check_again(sources, program, pool, options, &InOneProgram::default(), run)
 }
 
-/// As [`check`], for a caller that knows which tests were made on earlier versions of the program. `fruitless` is
+/// As [`check`], for a caller that knows which tests were made on earlier versions of the program. `test_cache` is
 /// also asked about functions of the analysis's own, whose ids come after the program's.
 pub fn check_again(
     sources: &Sources,
     program: &Program,
     pool: &Pool,
     options: &Options,
-    fruitless: &dyn FruitlessTests,
+    test_cache: &dyn TestCache,
     run: &Run,
 ) -> Vec<Finding> {
-    prove(sources, program, pool, options, fruitless, run)
+    prove(sources, program, pool, options, test_cache, run)
         .into_iter()
         .flat_map(|report| report.findings)
         .collect()
@@ -106,8 +106,8 @@ pub fn measure(
     const TIGHT_ENOUGH: f64 = 0.9;
     const MAX_EXTRA_UNFOLDINGS: u32 = 2;
     let quiet = Run { observer: Run::default().observer, ..run.clone() };
-    let fruitless = InOneProgram::default();
-    let mut best = prove(sources, program, pool, options, &fruitless, run);
+    let test_cache = InOneProgram::default();
+    let mut best = prove(sources, program, pool, options, &test_cache, run);
     run.observer.status("measuring");
     let is_safe =
         |report: &&Report| report.outcome.safety.is_proved() && report.outcome.termination.is_proved();
@@ -138,7 +138,7 @@ pub fn measure(
             program,
             pool,
             &Options { extra_unfoldings, ..options.clone() },
-            &fruitless,
+            &test_cache,
             &quiet,
         );
         let deeper_ratios: Vec<Vec<f64>> = deeper.iter_mut().map(annotate).collect();
@@ -170,7 +170,7 @@ fn prove(
     program: &Program,
     pool: &Pool,
     options: &Options,
-    fruitless: &dyn FruitlessTests,
+    test_cache: &dyn TestCache,
     run: &Run,
 ) -> Vec<Report> {
     let mut retracted = FxHashSet::default();
@@ -200,18 +200,18 @@ fn prove(
                 findings.iter().for_each(|finding| run.observer.found(finding));
             }
         };
-        let early = Wording::new(&subject);
+        let early = Renderer::new(&subject);
         let settled = |id, outcomes: &[_]| {
             if is_reported(&subject, id) {
                 announce(id, &early.findings(id, outcomes));
             }
         };
-        match Analysis::new(&subject, pool, run, fruitless).run(&settled) {
+        match Analysis::new(&subject, pool, run, test_cache).run(&settled) {
             Ok(outcomes) => {
-                let wording = Wording::new(&subject);
+                let renderer = Renderer::new(&subject);
                 let report = |id: FunctionId| Report {
                     id,
-                    findings: wording.findings(id, &outcomes),
+                    findings: renderer.findings(id, &outcomes),
                     outcome: outcomes[id.index()].get().cloned().unwrap_or_default(),
                 };
                 return reported

@@ -7,24 +7,24 @@ use quod_ir::{FunctionId, Type};
 use quod_smt::SolverError;
 
 use crate::contracts::MAX_DEPTH;
-use crate::group::Group;
 use crate::outcome::Status;
 use crate::prover::{Prover, Search};
+use crate::scc::Scc;
 
-impl Group<'_> {
+impl Scc<'_> {
     pub fn prove_monotonicity(&mut self) {
         for id in self.provable() {
-            let (function, traits) = (&self.subject.program[id], &self.subject[id]);
+            let (function, effects) = (&self.subject.program[id], &self.subject[id]);
             let is_int = |ty: &Type| matches!(ty, Type::Int(_));
             let claimed = function.attributes.monotonic;
             let guessed = self.thorough
-                && traits.recursive
+                && effects.recursive
                 && is_int(function.result_type())
                 && matches!(function.params[..], [only] if is_int(&function[only].ty));
             if !claimed && !guessed {
                 continue;
             }
-            let status = if is_int(function.result_type()) && !traits.reads && !traits.allocates {
+            let status = if is_int(function.result_type()) && !effects.reads && !effects.allocates {
                 self.check_order(id).unwrap_or_else(Status::from)
             } else {
                 Status::hopeless("@monotonic needs an integer result that depends only on the arguments")

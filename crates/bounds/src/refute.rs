@@ -5,9 +5,9 @@ use quod_ir::{Cost, Expr, ExprKind, FunctionId, Literal, Op, Tag, Type, Value};
 use quod_report::Deadline;
 use rustc_hash::FxHashSet;
 
-use crate::fruitless::{FruitlessTests, Test};
 use crate::inputs::{Generator, Input, smaller};
 use crate::subject::Subject;
+use crate::test_cache::{Test, TestCache};
 
 /// Instructions for a quick try, and for an input that is the last hope.
 pub const LITTLE_FUEL: u64 = 100_000;
@@ -30,7 +30,7 @@ pub enum Counterexample {
 pub struct Refuter<'a> {
     pub subject: &'a Subject<'a>,
     pub machine: &'a Machine<'a>,
-    pub fruitless: &'a dyn FruitlessTests,
+    pub test_cache: &'a dyn TestCache,
 }
 
 impl Refuter<'_> {
@@ -257,7 +257,7 @@ impl Refuter<'_> {
         const ROUNDS: [(usize, usize); 9] =
             [(1, 20), (2, 40), (3, 60), (5, 60), (8, 40), (16, 20), (40, 8), (200, 4), (2000, 3)];
         let test = Test::new(self.subject, target);
-        if self.fruitless.contains(function, test) {
+        if self.test_cache.contains(function, test) {
             return None;
         }
         let mut generator = Generator::new(self.subject);
@@ -278,7 +278,7 @@ impl Refuter<'_> {
             let Some(rest) = budget.checked_sub(fuel - left) else { break };
             budget = rest;
         }
-        self.fruitless.insert(function, test);
+        self.test_cache.insert(function, test);
         None
     }
 

@@ -7,7 +7,7 @@ use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_
 use quod_report::{Deadline, Finding, Run, Sources, Verdict};
 
 use crate::Options;
-use crate::wording::{TABLES, costs};
+use crate::render::{TABLES, costs};
 
 /// `arguments` takes no parameters, and returns a tuple of the arguments of `function`.
 pub fn run(

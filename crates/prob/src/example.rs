@@ -77,7 +77,7 @@ impl Inputs<'_> {
 
     /// Any value will do for a part that the run never looked at.
     fn smallest(&self, kind: usize) -> quod_ir::Value {
-        let kind = &self.model.census.kinds[kind];
+        let kind = &self.model.shape_counts.kinds[kind];
         match (kind.smallest().and_then(|shape| Some((shape.ctor?, &shape.fields))), &kind.ty) {
             (Some((ctor, fields)), _) => {
                 quod_ir::Value::construct(ctor, fields.iter().map(|&field| self.smallest(field)).collect())

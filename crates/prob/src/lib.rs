@@ -12,7 +12,6 @@
 //! unless the deadline passes.
 
 mod answer;
-mod census;
 mod code;
 mod distribution;
 mod evidence;
@@ -30,6 +29,7 @@ mod replay;
 mod sampling;
 mod scaled;
 mod schedulers;
+mod shape_counts;
 mod space;
 mod state;
 mod value;

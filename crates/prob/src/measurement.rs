@@ -321,7 +321,7 @@ impl<'a> Measurement<'a> {
             return false;
         }
         if exploration.frontier.is_listing_inputs()
-            && self.question.model.census.parameters.iter().any(|&(_, nodes)| nodes > 0)
+            && self.question.model.shape_counts.parameters.iter().any(|&(_, nodes)| nodes > 0)
         {
             // `require` is still rejecting shapes, and random ones would fare no better.
             return false;

@@ -6,8 +6,8 @@ use quod_ir::{
 };
 use quod_report::Diagnostic;
 
-use crate::census::Census;
 use crate::code::{Code, Instruction};
+use crate::shape_counts::ShapeCounts;
 use crate::{Options, Scheduler};
 
 pub struct Model<'p> {
@@ -17,7 +17,7 @@ pub struct Model<'p> {
     pub code: Vec<Code>,
     /// Those that are initialised before the entry is called.
     pub globals: Vec<GlobalId>,
-    pub census: Census,
+    pub shape_counts: ShapeCounts,
     pub unroll: Option<u32>,
     pub has_tasks: bool,
     /// It has a `while`, recursion or tasks.
@@ -67,8 +67,12 @@ fn operations<'p>(program: &'p Program, graph: &CallGraph, roots: Vec<&'p Expr>)
 
 /// An input is made without running its class's body, and its members are computed at each read. That goes unnoticed
 /// only if the body rules no value out and always gives the same.
-fn check_input_classes(program: &Program, graph: &CallGraph, census: &Census) -> Result<(), Diagnostic> {
-    let ctors = census.kinds.iter().flat_map(|kind| &kind.shapes).filter_map(|shape| shape.ctor);
+fn check_input_classes(
+    program: &Program,
+    graph: &CallGraph,
+    shape_counts: &ShapeCounts,
+) -> Result<(), Diagnostic> {
+    let ctors = shape_counts.kinds.iter().flat_map(|kind| &kind.shapes).filter_map(|shape| shape.ctor);
     let has_contract = |id: FunctionId| !program[id].requires.is_empty() || !program[id].ensures.is_empty();
     for &member in ctors.flat_map(|ctor| &program[ctor].members) {
         let mut matters = has_contract(member) || graph.holds_array(program, program[member].result_type());
@@ -150,9 +154,9 @@ impl<'p> Model<'p> {
                     .exprs()
                     .any(|expr| expr.contains(|part| matches!(part.kind, ExprKind::While(..))))
         };
-        let census = Census::new(program, function)?;
-        check_input_classes(source, &CallGraph::new(source), &census)?;
-        let is_real = census.has_reals()
+        let shape_counts = ShapeCounts::new(program, function)?;
+        check_input_classes(source, &CallGraph::new(source), &shape_counts)?;
+        let is_real = shape_counts.has_reals()
             || has(|e| {
                 matches!(e, Effect::Uniform | Effect::Normal | Effect::TruncatedNormal | Effect::Exponential)
             });
@@ -210,7 +214,7 @@ impl<'p> Model<'p> {
             keeps_decimals: is_real || has(|e| e == Effect::Flip),
             is_functional: program.functions.iter().map(|f| !f.body.iter().any(is_imperative)).collect(),
             has_pure_require: !function.requires.iter().any(is_imperative) && !required.iter().any(is_impure),
-            census,
+            shape_counts,
         })
     }
 

@@ -8,7 +8,7 @@ use quod_report::{Diagnostic, Finding, Run, Sources, Verdict};
 use serde_json::{Map, Value, json};
 
 use crate::concrete::lasso::{Goal, Lasso, Shown};
-use crate::concrete::{Ending, History, Pause, Runner, story};
+use crate::concrete::{Ending, History, Pause, Runner, trace};
 use crate::decide::{self, Answer, Case, Proof};
 use crate::meter::Meter;
 use crate::model::{Place, Purpose};
@@ -260,13 +260,13 @@ fn proved(mut finding: Finding, Proof { method, bounds, rankings, tracked }: Pro
 /// Adds the schedule. If it has a loop, that begins at the move `start`.
 fn told(case: &Case, mut finding: Finding, history: &History, start: Option<usize>) -> Finding {
     let Case { subject, sources, .. } = case;
-    let [stem, round] = story::turns(case.runner, history, start.unwrap_or(usize::MAX));
-    finding.details = story::text(subject, sources, &stem, 1);
-    finding = finding.with("trace", story::json(subject, sources, &stem));
+    let [stem, round] = trace::turns(case.runner, history, start.unwrap_or(usize::MAX));
+    finding.details = trace::text(subject, sources, &stem, 1);
+    finding = finding.with("trace", trace::json(subject, sources, &stem));
     if start.is_some() {
         finding.details.push("then again and again:".into());
-        finding.details.extend(story::text(subject, sources, &round, stem.len() + 1));
-        finding = finding.with("loop", story::json(subject, sources, &round));
+        finding.details.extend(trace::text(subject, sources, &round, stem.len() + 1));
+        finding = finding.with("loop", trace::json(subject, sources, &round));
     }
     finding
 }

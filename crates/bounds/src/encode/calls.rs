@@ -75,13 +75,13 @@ impl Encoder<'_> {
             self.instances[index].level = level.min(self.instances[index].level);
             return index;
         }
-        let traits = &self.subject[function];
+        let effects = &self.subject[function];
         let sort = self.sort(self.subject.program[function].result_type());
         let value_args = args
             .iter()
             .copied()
-            .chain(traits.reads.then_some(cache))
-            .chain(traits.allocates.then_some(token))
+            .chain(effects.reads.then_some(cache))
+            .chain(effects.allocates.then_some(token))
             .collect();
         let value = self.uninterpreted(Meaning::Value(function), value_args, sort);
         let safe = if self.knowledge.of(function).safe {
@@ -90,7 +90,7 @@ impl Encoder<'_> {
             self.uninterpreted(Meaning::Safe(function), key.1.clone(), Sort::Bool)
         };
         let mut cache_after = cache;
-        if traits.writes {
+        if effects.writes {
             cache_after = self.uninterpreted(Meaning::CacheAfter(function), key.1.clone(), self.sorts.cache);
             self.grows(cache, cache_after);
         }
@@ -136,7 +136,7 @@ impl Encoder<'_> {
         metered: bool,
         expr: &Expr,
     ) -> Option<usize> {
-        let (summary, traits) = (self.knowledge.of(callee), &self.subject[callee]);
+        let (summary, effects) = (self.knowledge.of(callee), &self.subject[callee]);
         if !summary.total {
             // A contract that the user vouches for may well make this call, so it is not ruled out.
             if !frame.trusted {
@@ -145,21 +145,21 @@ impl Encoder<'_> {
             return None;
         }
         let token = match self.subject.program[callee].kind {
-            _ if !traits.allocates => self.sorts.no_token,
+            _ if !effects.allocates => self.sorts.no_token,
             FunctionKind::Plain | FunctionKind::Lambda { .. } => self.token_at(frame, expr),
             _ => self.uninterpreted(Meaning::StoredToken(callee), args.to_vec(), self.sorts.token),
         };
         let applies_known_closure =
-            traits.helper == Some(Helper::Dispatch) && matches!(self.terms[args[0]], Node::Construct(..));
+            effects.helper == Some(Helper::Dispatch) && matches!(self.terms[args[0]], Node::Construct(..));
         let cache_matters = applies_known_closure && frame.cache_lasts
-            || traits.reads
-            || traits.contract_reads
+            || effects.reads
+            || effects.contract_reads
             || !summary.safe
-            || traits.writes && frame.cache_lasts
-            || metered && traits.touches;
+            || effects.writes && frame.cache_lasts
+            || metered && effects.touches;
         let circles = frame.post.is_some()
             && !frame.in_root
-            && traits.has_circular_contract
+            && effects.has_circular_contract
             && self.subject.same_group(callee, frame.function);
         let (cache, level) = (
             if cache_matters { frame.cache } else { self.sorts.any_cache },
@@ -432,12 +432,13 @@ impl Encoder<'_> {
     /// A contract can apply a closure in a cache older than the closure, where its invariant may be false. So an
     /// invariant on the cache is assumed only of *some* cache, which is the current one if the invariant holds there.
     fn dispatch_to(&mut self, frame: &mut Frame, lambda: FunctionId, args: &[Term], expr: &Expr) -> Costed {
-        let (function, traits, current) = (&self.subject.program[lambda], &self.subject[lambda], frame.cache);
+        let (function, effects, current) =
+            (&self.subject.program[lambda], &self.subject[lambda], frame.cache);
         let captured: Vec<Term> = (0..function.captured())
             .map(|index| self.part(frame, Tag::Closure(lambda), index, args[0]))
             .collect();
         let all = [&captured, &args[1..]].concat();
-        if traits.invariant_reads {
+        if effects.invariant_reads {
             frame.cache = self.uninterpreted(
                 Meaning::ValidCache(frame.function),
                 vec![args[0], current],
@@ -460,7 +461,7 @@ impl Encoder<'_> {
             }
         }
         if self.knowledge.of(lambda).total {
-            let (invariant, on_arguments) = function.requires.split_at(traits.invariant_length);
+            let (invariant, on_arguments) = function.requires.split_at(effects.invariant_length);
             let (trusted, blame) =
                 (std::mem::replace(&mut frame.trusted, true), (Hazard::Precondition(lambda), function.span));
             self.require(frame, lambda, invariant, &all, blame);
@@ -470,7 +471,7 @@ impl Encoder<'_> {
             }
         }
         let (body, after) = self.run(frame, lambda, &all, expr);
-        frame.cache = match (traits.invariant_reads, traits.writes) {
+        frame.cache = match (effects.invariant_reads, effects.writes) {
             (false, _) => after,
             (true, false) => current,
             (true, true) => self.any_larger_cache(frame, args, current),

@@ -21,21 +21,21 @@ pub struct Root {
 impl Encoder<'_> {
     /// Records the body's checks in `checks` unless they are `trusted`, and its calls within the group in `sites`.
     pub fn open(&mut self, trusted: bool, resources: &[Resource]) -> Root {
-        let (id, traits) = (self.root, &self.subject[self.root]);
+        let (id, effects) = (self.root, &self.subject[self.root]);
         let function = &self.subject.program[id];
         let args: Vec<Term> = function
             .params
             .iter()
             .map(|&param| self.arbitrary(&function[param].ty, Term::ZERO).value)
             .collect();
-        let cache_matters = traits.touches || traits.contract_reads || !trusted;
+        let cache_matters = effects.touches || effects.contract_reads || !trusted;
         let cache = if cache_matters && self.subject.has_cache {
             self.terms.fresh(self.sorts.cache)
         } else {
             self.sorts.any_cache
         };
         let token = match function.kind {
-            _ if !traits.allocates => self.sorts.no_token,
+            _ if !effects.allocates => self.sorts.no_token,
             FunctionKind::Plain | FunctionKind::Lambda { .. } => self.terms.fresh(self.sorts.token),
             _ => self.uninterpreted(Meaning::StoredToken(id), args.clone(), self.sorts.token),
         };

@@ -83,16 +83,16 @@ impl Encoder<'_> {
             Kind::Definition(meter, has_substitute) => (meter, has_substitute),
         };
         let Instance { function, args, .. } = &self.instances[task.instance];
-        let traits = &self.subject[*function];
+        let effects = &self.subject[*function];
         let is_known = |&arg: &Term| matches!(self.terms[arg], Node::Construct(..) | Node::Int(_));
-        if traits.helper == Some(Helper::Dispatch) {
+        if effects.helper == Some(Helper::Dispatch) {
             return if is_known(&args[0]) { DRIVEN } else { LEVEL };
         }
-        let is_driven = match traits.scrutinised.first() {
+        let is_driven = match effects.scrutinised.first() {
             Some(&first) => is_known(&args[first]) || self.matched.contains(&args[first]),
             None => args.iter().all(is_known),
         };
-        match (traits.recursive, has_substitute) {
+        match (effects.recursive, has_substitute) {
             (false, false) => FREE,
             // It only reads its own kind, so its cost is known after one step.
             (true, false)
@@ -101,7 +101,7 @@ impl Encoder<'_> {
                 DRIVEN
             }
             (true, true) if meter.is_some() => 2 * LEVEL,
-            _ if is_driven && traits.is_specification => DRIVEN,
+            _ if is_driven && effects.is_specification => DRIVEN,
             _ => LEVEL,
         }
     }

@@ -30,7 +30,7 @@ pub struct Envelope<'e, 'k> {
     has_claim: FxHashMap<Term, bool>,
 }
 
-pub struct Lesson {
+pub struct LearnedConstraint {
     pub constraint: Constraint,
     /// A hypothesis could not be substituted, so the constraint rules out little more than the candidate.
     pub is_weak: bool,
@@ -71,7 +71,7 @@ impl<'e, 'k> Envelope<'e, 'k> {
         }
     }
 
-    pub fn learn(mut self, violation: Term) -> Result<Lesson, SolverError> {
+    pub fn learn(mut self, violation: Term) -> Result<LearnedConstraint, SolverError> {
         self.prefetch()?;
         let mut ways_out = vec![self.demand(violation, false)?];
         for index in 0..self.prover.encoder.inequalities.len() {
@@ -100,7 +100,7 @@ impl<'e, 'k> Envelope<'e, 'k> {
         let unbounded = (0..encoder.instances.len())
             .filter(|&index| encoder.instances[index].costs.iter().any(|&(_, cost)| is_open(cost)))
             .collect();
-        Ok(Lesson {
+        Ok(LearnedConstraint {
             is_weak: ways_out.len() > 1,
             constraint: Constraint::junction(false, ways_out),
             unbounded,

@@ -6,8 +6,8 @@ use quod_report::Deadline;
 
 use super::Problem;
 use crate::exprs::{arithmetic, compare, int, node, sum};
-use crate::group::Group;
 use crate::knowledge::HoleValues;
+use crate::scc::Scc;
 use crate::termination::measures::quantities;
 
 const MAX_TERMS: usize = 6;
@@ -21,7 +21,7 @@ enum Family {
     Quadratic,
 }
 
-impl Group<'_> {
+impl Scc<'_> {
     pub(super) fn guess_bounds(&mut self, component: usize, resource: Resource) {
         let is_bounded = |id: FunctionId| {
             self.knowledge.of(id).clauses.iter().any(|clause| clause.resources.contains(&resource))

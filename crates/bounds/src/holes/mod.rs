@@ -1,20 +1,20 @@
 //! Bounds and templates: which clauses are solved together, and what is done when they have no solution.
 
+mod cegis;
 mod constraint;
 mod envelope;
 mod guess;
 mod optimise;
-mod search;
 mod shape;
 
 use std::sync::Arc;
 
 use quod_ir::{Expr, FunctionId, Resource};
 
-use crate::group::Group;
 use crate::knowledge::{Clause, HoleValues};
 use crate::outcome::{Bound, Status};
 use crate::refute::Target;
+use crate::scc::Scc;
 
 /// Clauses of one function whose holes are wanted.
 #[derive(Clone)]
@@ -65,7 +65,7 @@ fn bounds_of(clauses: &[Expr]) -> Vec<Bound> {
     bounds
 }
 
-impl Group<'_> {
+impl Scc<'_> {
     pub fn solve_templates(&mut self) {
         let subject = self.subject;
         let mut problems = vec![];
@@ -200,7 +200,7 @@ impl Group<'_> {
                 .clauses
                 .extend(problem.clauses.iter().map(|(clause, _)| clause.clone()));
         }
-        let solved = search::solve(self, problems, deadline);
+        let solved = cegis::solve(self, problems, deadline);
         problems.iter().for_each(|problem| {
             self.knowledge.hypothesis(problem.function).clauses.retain(|clause| clause.holes.is_some())
         });

@@ -156,7 +156,7 @@ pub fn report(
             .collect();
         finding.details.push(format!("the least constants that cover these runs: {}", decimals.join(", ")));
     }
-    finding.details.push(format!("costliest: {}", crate::wording::shortened(call(worst))));
+    finding.details.push(format!("costliest: {}", crate::render::shortened(call(worst))));
     let series: Vec<_> = series
         .iter()
         .map(|point| json!({"size": point.size, "cost": point.cost, "bound": point.bound}))

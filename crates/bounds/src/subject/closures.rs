@@ -92,8 +92,8 @@ pub fn choose_invariants(
             .take_while(|conjunct| stays_true(subject, lambda, conjunct, &mut FxHashSet::default()))
             .count();
         let reads = conjuncts[..length].iter().any(|conjunct| subject.reads(lambda, conjunct));
-        let traits = &mut subject.traits[lambda.index()];
-        (traits.invariant_length, traits.invariant_reads) = (length, reads);
+        let effects = &mut subject.effects[lambda.index()];
+        (effects.invariant_length, effects.invariant_reads) = (length, reads);
     }
 }
 
@@ -116,7 +116,7 @@ fn stays_true(
         let checks_cache =
             |e: &Expr| subject.callees(owner, e).iter().any(|&callee| subject[callee].contract_reads);
         !subject.reads(owner, expr)
-            && !super::traits::attached(expr, &disturbs)
+            && !super::effects::attached(expr, &disturbs)
             && !expr.contains(checks_cache)
     };
     if is_fixed(expr) {

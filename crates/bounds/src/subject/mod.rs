@@ -2,10 +2,10 @@
 //! what is known of each function before any proof.
 
 mod closures;
+mod effects;
 mod flow;
 mod starts;
 mod synthetic;
-mod traits;
 
 use std::ops::Index;
 
@@ -16,10 +16,10 @@ use quod_ir::{
 use quod_report::Sources;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use effects::Effects;
 pub use flow::Strangers;
 pub use starts::Starts;
 pub use synthetic::Helper;
-pub use traits::Traits;
 
 use crate::Options;
 
@@ -42,7 +42,7 @@ pub struct Subject<'a> {
     pub open_types: FxHashSet<Type>,
     pub strangers: Strangers,
     pub starts: FxHashMap<FunctionId, Starts>,
-    traits: Vec<Traits>,
+    effects: Vec<Effects>,
     /// What each function's body and contracts mention.
     pub mentions: Vec<Vec<FunctionId>>,
     /// The strongly connected components of `mentions`, callees first.
@@ -84,13 +84,13 @@ impl<'a> Subject<'a> {
             open_types,
             strangers,
             starts,
-            traits: vec![],
+            effects: vec![],
             mentions: vec![],
             groups: vec![],
             group_of: vec![],
             measures: FxHashMap::default(),
         };
-        subject.traits = traits::infer(&subject, retracted);
+        subject.effects = effects::infer(&subject, retracted);
         closures::choose_invariants(&mut subject, &invariants, retracted);
         subject.mentions = subject.program.function_ids().map(|id| subject.find_mentions(id)).collect();
         subject.find_measures();
@@ -101,7 +101,7 @@ impl<'a> Subject<'a> {
             let calls_group = |expr: &Expr| {
                 subject.callees(id, expr).into_iter().any(|callee| subject.same_group(callee, id))
             };
-            subject.traits[id.index()].has_circular_contract =
+            subject.effects[id.index()].has_circular_contract =
                 subject.program[id].ensures.iter().any(|clause| clause.contains(calls_group));
         }
         let computes = |expr: &Expr| {
@@ -111,10 +111,12 @@ impl<'a> Subject<'a> {
         for group in &subject.groups {
             let may_wrap = |id: &FunctionId| {
                 subject.program[*id].exprs().any(|expr| expr.contains(computes))
-                    || subject.mentions[id.index()].iter().any(|other| subject.traits[other.index()].may_wrap)
+                    || subject.mentions[id.index()]
+                        .iter()
+                        .any(|other| subject.effects[other.index()].may_wrap)
             };
             let may_wrap = group.iter().any(may_wrap);
-            group.iter().for_each(|id| subject.traits[id.index()].may_wrap = may_wrap);
+            group.iter().for_each(|id| subject.effects[id.index()].may_wrap = may_wrap);
         }
         subject.runs = subject.program.function_ids().map(|id| subject.find_runs(id)).collect();
         subject.component = numbered(&components(&subject.runs));
@@ -263,7 +265,7 @@ impl<'a> Subject<'a> {
                     .filter(|other| is_silent(other) && feeders.insert(*other)),
             );
         }
-        feeders.into_iter().for_each(|id| self.traits[id.index()].feeds_recursion = true);
+        feeders.into_iter().for_each(|id| self.effects[id.index()].feeds_recursion = true);
     }
 
     /// A measure mentions only itself and functions that mention nothing, so anything else can wait for it.
@@ -271,7 +273,7 @@ impl<'a> Subject<'a> {
         const MAX_MEASURES_OF_A_TYPE: usize = 4;
         let mut found = FxHashSet::default();
         for id in self.program.function_ids() {
-            let (function, traits) = (&self.program[id], &self[id]);
+            let (function, effects) = (&self.program[id], &self[id]);
             let is_simple = self.mentions[id.index()].iter().all(|&other| {
                 other == id
                     || self[other].helper == Some(Helper::Size)
@@ -279,11 +281,11 @@ impl<'a> Subject<'a> {
             });
             if let [param] = function.params[..]
                 && matches!((&function[param].ty, function.result_type()), (Type::Data(_), Type::Int(_)))
-                && traits.recursive
+                && effects.recursive
                 && is_simple
-                && traits.helper.is_none()
+                && effects.helper.is_none()
                 && function.requires.is_empty()
-                && !traits.reads
+                && !effects.reads
             {
                 let measures = self.measures.entry(function[param].ty.clone()).or_default();
                 if measures.len() < MAX_MEASURES_OF_A_TYPE {
@@ -294,7 +296,7 @@ impl<'a> Subject<'a> {
         }
         for id in self.program.function_ids().filter(|id| !found.contains(id)) {
             let function = &self.program[id];
-            if self.traits[id.index()].recursive && self.traits[id.index()].helper.is_none() {
+            if self.effects[id.index()].recursive && self.effects[id.index()].helper.is_none() {
                 let results: Vec<&Type> = match function.result_type() {
                     &Type::Data(data)
                         if !self.program[data].recursive || self.program[data].constructors.len() == 1 =>
@@ -316,10 +318,10 @@ impl<'a> Subject<'a> {
 }
 
 impl Index<FunctionId> for Subject<'_> {
-    type Output = Traits;
+    type Output = Effects;
 
-    fn index(&self, id: FunctionId) -> &Traits {
-        &self.traits[id.index()]
+    fn index(&self, id: FunctionId) -> &Effects {
+        &self.effects[id.index()]
     }
 }
 

@@ -12,10 +12,10 @@ use quod_smt::SolverError;
 use quod_smt::logic::{Node, Term};
 
 use self::size_change::{Arc, Graph};
-use crate::group::Group;
 use crate::knowledge::Clause;
 use crate::outcome::Status;
 use crate::prover::{Prover, Search};
+use crate::scc::Scc;
 use crate::subject::Helper;
 
 /// What is tried, in order of cost.
@@ -28,7 +28,7 @@ enum Stage {
     All,
 }
 
-impl Group<'_> {
+impl Scc<'_> {
     pub fn prove_termination(&mut self) {
         let members: Vec<FunctionId> =
             self.members.iter().copied().filter(|&id| self.knowledge.of(id).transparent).collect();

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use quod_bounds::{FruitlessTests, Test};
+use quod_bounds::{Test, TestCache};
 use quod_ir::FunctionId;
 use quod_report::{Finding, Sources, Span, Verdict};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -38,7 +38,7 @@ pub struct Tests<K> {
     key: K,
 }
 
-impl<K: Fn(FunctionId) -> u64 + Sync> FruitlessTests for Tests<K> {
+impl<K: Fn(FunctionId) -> u64 + Sync> TestCache for Tests<K> {
     fn contains(&self, function: FunctionId, test: Test) -> bool {
         let test = ((self.key)(function), test);
         self.known.lock().unwrap_or_else(PoisonError::into_inner).contains(&test)

@@ -22,7 +22,7 @@ fn real_limit() -> Rational {
 
 impl Executor<'_> {
     pub(super) fn push_inputs(&mut self) -> Step {
-        let parameters = &self.model.census.parameters;
+        let parameters = &self.model.shape_counts.parameters;
         let args: Vec<Value> = match self.scripted_arguments() {
             Some(args) => args,
             None => parameters
@@ -40,7 +40,7 @@ impl Executor<'_> {
     }
 
     fn input(&mut self, kind: usize, parameter: usize) -> Step<Value> {
-        Ok(match self.model.census.kinds[kind].ty {
+        Ok(match self.model.shape_counts.kinds[kind].ty {
             Type::Unit => Value::Unit,
             Type::Int(IntType::I32) => self.fresh(Domain::Integers(i32::MIN.into(), i32::MAX.into()))?,
             ref ty @ (Type::Int(_) | Type::Float(_)) => {
@@ -79,8 +79,8 @@ impl Executor<'_> {
             Hole::Open { kind, parameter: owner } if owner == parameter && at != hole => Some(kind),
             _ => None,
         });
-        let index = self.pick(&model.census.chances(kind, others, inputs.nodes_left[parameter]));
-        let shape = &model.census.kinds[kind].shapes[index];
+        let index = self.pick(&model.shape_counts.chances(kind, others, inputs.nodes_left[parameter]));
+        let shape = &model.shape_counts.kinds[kind].shapes[index];
         let value = match shape.ctor {
             None => Value::Bool(index == 1),
             Some(ctor) => Value::object(
@@ -106,7 +106,7 @@ impl Executor<'_> {
 
     /// `require` has held. Checks that it left a set on which "uniform" has a meaning.
     pub(super) fn accept(&mut self) -> Step {
-        let (inputs, kinds) = (self.state.machine.inputs.clone(), &self.model.census.kinds);
+        let (inputs, kinds) = (self.state.machine.inputs.clone(), &self.model.shape_counts.kinds);
         let mut bounded = !inputs
             .holes
             .iter()

@@ -4,7 +4,7 @@ mod config;
 pub mod explore;
 pub mod lasso;
 pub mod replay;
-pub mod story;
+pub mod trace;
 
 pub use config::{Config, Ending, Move, Note, Pause, Runner, Step, Worker};
 

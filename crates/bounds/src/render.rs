@@ -80,15 +80,15 @@ fn filled(sources: &Sources, clause: &Expr, values: &HoleValues) -> String {
     squeezed(&(text + &source[at..clause.span.end as usize]))
 }
 
-pub struct Wording<'a> {
+pub struct Renderer<'a> {
     subject: &'a Subject<'a>,
     /// For each group, what it and all that it mentions assume.
     assumptions: Mutex<Vec<Option<Arc<BTreeSet<String>>>>>,
 }
 
-impl<'a> Wording<'a> {
+impl<'a> Renderer<'a> {
     pub fn new(subject: &'a Subject<'a>) -> Self {
-        Wording { subject, assumptions: Mutex::new(vec![None; subject.groups.len()]) }
+        Renderer { subject, assumptions: Mutex::new(vec![None; subject.groups.len()]) }
     }
 
     pub fn findings(&self, id: FunctionId, outcomes: &[OnceLock<Outcome>]) -> Vec<Finding> {

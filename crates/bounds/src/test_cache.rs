@@ -26,7 +26,7 @@ impl Test {
 }
 
 /// A log that is wrong can hide a counterexample, but can prove nothing.
-pub trait FruitlessTests: Sync {
+pub trait TestCache: Sync {
     fn contains(&self, function: FunctionId, test: Test) -> bool;
     fn insert(&self, function: FunctionId, test: Test);
 }
@@ -35,7 +35,7 @@ pub trait FruitlessTests: Sync {
 #[derive(Default)]
 pub struct InOneProgram(Mutex<FxHashSet<(FunctionId, Test)>>);
 
-impl FruitlessTests for InOneProgram {
+impl TestCache for InOneProgram {
     fn contains(&self, function: FunctionId, test: Test) -> bool {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&(function, test))
     }

@@ -11,7 +11,7 @@ use super::synthetic::holds_identity;
 use super::{Claim, Helper, Subject};
 
 #[derive(Clone, Default)]
-pub struct Traits {
+pub struct Effects {
     pub helper: Option<Helper>,
     /// Its value depends on the cache.
     pub reads: bool,
@@ -67,27 +67,27 @@ fn is_lookup(expr: &Expr) -> bool {
 
 impl Subject<'_> {
     pub fn reads(&self, owner: FunctionId, expr: &Expr) -> bool {
-        reads(self, &self.traits, owner, expr)
+        reads(self, &self.effects, owner, expr)
     }
 }
 
-fn reads(subject: &Subject, traits: &[Traits], owner: FunctionId, expr: &Expr) -> bool {
+fn reads(subject: &Subject, effects: &[Effects], owner: FunctionId, expr: &Expr) -> bool {
     match &expr.kind {
         ExprKind::Assert(_) => false,
-        ExprKind::Detached { cache: Some(cache), .. } => reads(subject, traits, owner, cache),
+        ExprKind::Detached { cache: Some(cache), .. } => reads(subject, effects, owner, cache),
         _ => {
             let mut found = is_lookup(expr)
-                || subject.callees(owner, expr).iter().any(|callee| traits[callee.index()].reads);
-            expr.for_each_child(&mut |child| found = found || reads(subject, traits, owner, child));
+                || subject.callees(owner, expr).iter().any(|callee| effects[callee.index()].reads);
+            expr.for_each_child(&mut |child| found = found || reads(subject, effects, owner, child));
             found
         }
     }
 }
 
-pub fn infer(subject: &Subject, retracted: &FxHashSet<Claim>) -> Vec<Traits> {
+pub fn infer(subject: &Subject, retracted: &FxHashSet<Claim>) -> Vec<Effects> {
     let program = &subject.program;
-    let mut traits = vec![Traits::default(); program.functions.len()];
-    subject.helpers.iter().for_each(|((helper, _), id)| traits[id.index()].helper = Some(*helper));
+    let mut effects = vec![Effects::default(); program.functions.len()];
+    subject.helpers.iter().for_each(|((helper, _), id)| effects[id.index()].helper = Some(*helper));
     let edges = |through_closures: bool| -> Vec<Vec<FunctionId>> {
         let of = |id: FunctionId| {
             let mut found = vec![];
@@ -106,14 +106,14 @@ pub fn infer(subject: &Subject, retracted: &FxHashSet<Claim>) -> Vec<Traits> {
     let direct = edges(false);
     for component in components(&direct) {
         let recursive = component.len() > 1 || direct[component[0].index()].contains(&component[0]);
-        component.iter().for_each(|id| traits[id.index()].recursive = recursive);
+        component.iter().for_each(|id| effects[id.index()].recursive = recursive);
     }
     for id in program.function_ids() {
-        traits[id.index()].keeps_cache =
+        effects[id.index()].keeps_cache =
             program[id].attributes.keeps_cache && !retracted.contains(&Claim::KeepsCache(id));
-        traits[id.index()].frame_words =
-            if traits[id.index()].helper.is_some() { 0 } else { program[id].frame_words() };
-        traits[id.index()].scrutinised = scrutinised(&program[id]);
+        effects[id.index()].frame_words =
+            if effects[id.index()].helper.is_some() { 0 } else { program[id].frame_words() };
+        effects[id.index()].scrutinised = scrutinised(&program[id]);
         let rebuilds = |expr: &Expr| {
             let is_built = |arg: &Expr| matches!(arg.kind, ExprKind::Op(Op::Construct(_), _));
             matches!(&expr.kind, ExprKind::Op(Op::Call(callee), args) if *callee == id && args.iter().any(is_built))
@@ -121,7 +121,7 @@ pub fn infer(subject: &Subject, retracted: &FxHashSet<Claim>) -> Vec<Traits> {
         let is_measured = |clause: &Expr| {
             !clause.resources().is_empty() && program[id].declared && *program[id].result_type() != Type::BIG
         };
-        traits[id.index()].is_specification = !program[id].ensures.iter().any(is_measured)
+        effects[id.index()].is_specification = !program[id].ensures.iter().any(is_measured)
             && !program[id].body.iter().any(|body| body.contains(rebuilds));
     }
     let compares_identities =
@@ -129,7 +129,7 @@ pub fn infer(subject: &Subject, retracted: &FxHashSet<Claim>) -> Vec<Traits> {
     for component in components(&edges(true)) {
         while component
             .iter()
-            .filter(|&&id| update_effects(subject, &mut traits, id, compares_identities[id.index()]))
+            .filter(|&&id| update_effects(subject, &mut effects, id, compares_identities[id.index()]))
             .count()
             > 0
         {}
@@ -141,23 +141,23 @@ pub fn infer(subject: &Subject, retracted: &FxHashSet<Claim>) -> Vec<Traits> {
             .requires
             .iter()
             .chain(function.ensures.iter().filter(|clause| clause.resources().is_empty()));
-        traits[id.index()].contract_reads = contracts.any(|expr| reads(subject, &traits, id, expr));
-        traits[id.index()].unsupported =
-            unsupported(subject, function, traits[id.index()].reads, &mut encodable);
+        effects[id.index()].contract_reads = contracts.any(|expr| reads(subject, &effects, id, expr));
+        effects[id.index()].unsupported =
+            unsupported(subject, function, effects[id.index()].reads, &mut encodable);
     }
-    traits
+    effects
 }
 
 /// Returns whether anything changed.
 fn update_effects(
     subject: &Subject,
-    traits: &mut [Traits],
+    effects: &mut [Effects],
     id: FunctionId,
     compares_identities: bool,
 ) -> bool {
     let (program, function) = (&subject.program, &subject.program[id]);
     let Some(body) = &function.body else {
-        traits[id.index()].allocates = !subject.options.shared_lazy_vals
+        effects[id.index()].allocates = !subject.options.shared_lazy_vals
             && holds_identity(program, &subject.graph, function.result_type());
         return false;
     };
@@ -169,20 +169,20 @@ fn update_effects(
         ExprKind::Op(Op::Call(callee), _) if program[callee].kind == FunctionKind::Member => vec![],
         _ => subject.callees(id, expr),
     };
-    let reads = reads(subject, traits, id, body);
+    let reads = reads(subject, effects, id, body);
     let touches = reads
         || body.contains(|e| {
-            from_outside(e) || run(e).into_iter().any(|f| is_memoized(f) || traits[f.index()].touches)
+            from_outside(e) || run(e).into_iter().any(|f| is_memoized(f) || effects[f.index()].touches)
         });
-    let writes = !traits[id.index()].keeps_cache
+    let writes = !effects[id.index()].keeps_cache
         && attached(body, &|e| {
-            from_outside(e) || run(e).into_iter().any(|f| is_memoized(f) || traits[f.index()].writes)
+            from_outside(e) || run(e).into_iter().any(|f| is_memoized(f) || effects[f.index()].writes)
         });
     let is_fresh = |expr: &Expr| match expr.kind {
         ExprKind::Op(Op::Construct(ctor), _) => program[ctor].has_identity && !program[ctor].singleton,
         _ => {
             from_outside(expr)
-                || run(expr).into_iter().any(|f| !is_memoized(f) && traits[f.index()].allocates)
+                || run(expr).into_iter().any(|f| !is_memoized(f) && effects[f.index()].allocates)
         }
     };
     let allocates = !subject.options.shared_lazy_vals
@@ -190,7 +190,7 @@ fn update_effects(
         && (touches
             || compares_identities
             || holds_identity(program, &subject.graph, function.result_type()));
-    let old = &mut traits[id.index()];
+    let old = &mut effects[id.index()];
     let changed = (old.reads, old.touches, old.writes, old.allocates) != (reads, touches, writes, allocates);
     (old.reads, old.touches, old.writes, old.allocates) = (reads, touches, writes, allocates);
     changed

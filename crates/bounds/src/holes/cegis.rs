@@ -12,16 +12,16 @@ use quod_smt::logic::Term;
 
 use super::Problem;
 use super::constraint::Constraint;
-use super::envelope::{Envelope, Lesson};
+use super::envelope::{Envelope, LearnedConstraint};
 use super::optimise::{Aim, Space};
 use super::shape::{LINEAR, Role, Shape};
 use crate::contracts::MAX_DEPTH;
 use crate::encode::{Encoder, Hole, Root};
-use crate::group::Group;
 use crate::knowledge::HoleValues;
 use crate::outcome::{Doubt, Status};
 use crate::prover::{EFFORT, FIRST_DEPTH, Prover, Search};
 use crate::refute::{MUCH_FUEL, Target};
+use crate::scc::Scc;
 
 /// Holes are first sought within this radius. A counterexample that exceeds its bound by the far larger margin
 /// stands for a ray: only a leading coefficient can answer it, and the constant term cannot chase it for ever.
@@ -66,7 +66,7 @@ enum Failure {
 }
 
 struct Synthesis<'k> {
-    group: &'k Group<'k>,
+    group: &'k Scc<'k>,
     problems: &'k [Problem],
     deadline: &'k Deadline,
     members: Vec<Member<'k>>,
@@ -78,12 +78,12 @@ struct Synthesis<'k> {
     /// Each with whether it came from a ray.
     constraints: Vec<(Constraint, bool)>,
     can_go_deeper: bool,
-    has_weak_lesson: bool,
+    has_weak_constraint: bool,
     last_doubt: Doubt,
 }
 
 pub fn solve(
-    group: &Group,
+    group: &Scc,
     problems: &[Problem],
     deadline: &Deadline,
 ) -> Result<Vec<HoleValues>, (usize, Status)> {
@@ -115,7 +115,7 @@ pub fn solve(
 }
 
 impl<'k> Synthesis<'k> {
-    fn new(group: &'k Group<'k>, problems: &'k [Problem], deadline: &'k Deadline) -> Self {
+    fn new(group: &'k Scc<'k>, problems: &'k [Problem], deadline: &'k Deadline) -> Self {
         let mut integral = group.subject.options.integer_holes;
         let mut holes: Vec<(Hole, Role)> = vec![];
         let mut members = vec![];
@@ -169,7 +169,7 @@ impl<'k> Synthesis<'k> {
             radius,
             constraints: vec![],
             can_go_deeper: false,
-            has_weak_lesson: false,
+            has_weak_constraint: false,
             last_doubt,
         }
     }
@@ -195,12 +195,12 @@ impl<'k> Synthesis<'k> {
         // A deeper unfolding can show that an old counterexample was none.
         (self.constraints, self.can_go_deeper) = (vec![], false);
         let near_zero = vec![Aim::NearZero; self.holes.len()];
-        let mut found = if self.has_weak_lesson {
+        let mut found = if self.has_weak_constraint {
             Err(Failure::NoSolution(0))
         } else {
             self.converge_coarsely(&near_zero)
         };
-        if self.has_weak_lesson {
+        if self.has_weak_constraint {
             self.integral = true;
             for radius in SMALL_RADII {
                 self.radius = radius.into();
@@ -241,7 +241,7 @@ impl<'k> Synthesis<'k> {
         match found {
             Err(Failure::NoSolution(_))
                 if !integral
-                    && !self.has_weak_lesson
+                    && !self.has_weak_constraint
                     && self.best(aims, self.radius.clone(), true).is_some() =>
             {
                 self.converge(aims)
@@ -281,10 +281,10 @@ impl<'k> Synthesis<'k> {
     }
 
     fn converge(&mut self, aims: &[Aim]) -> Result<Vec<Rational>, Failure> {
-        let (mut current, was_weak) = (0, self.has_weak_lesson);
+        let (mut current, was_weak) = (0, self.has_weak_constraint);
         for _ in 0..MAX_ROUNDS {
             let point =
-                self.best(aims, self.radius.clone(), true).filter(|_| self.has_weak_lesson == was_weak);
+                self.best(aims, self.radius.clone(), true).filter(|_| self.has_weak_constraint == was_weak);
             self.deadline
                 .check()
                 .map_err(|expired| Failure::Stopped(current, SolverError::from(expired).into()))?;
@@ -318,7 +318,7 @@ impl<'k> Synthesis<'k> {
             .map(|(value, _)| value.clone())
             .collect();
         let streak = self.members[index].streak;
-        if streak > PATIENCE && !self.has_weak_lesson {
+        if streak > PATIENCE && !self.has_weak_constraint {
             if self.learn(index, point, Probe::Beyond(streak - PATIENCE))? == Some(true) {
                 self.members[index].streak += 1;
                 return Ok(false);
@@ -330,10 +330,10 @@ impl<'k> Synthesis<'k> {
             return Ok(true);
         }
         self.members[index].failures += 1;
-        let mut found_ray = !self.has_weak_lesson && self.refute_prefix(index, point)?;
+        let mut found_ray = !self.has_weak_constraint && self.refute_prefix(index, point)?;
         if !found_ray
             && !point.is_empty()
-            && !self.has_weak_lesson
+            && !self.has_weak_constraint
             && self.members[index].no_ray_at.as_ref() != Some(&leading)
         {
             found_ray = self.learn(index, point, Probe::Ray)? == Some(true);
@@ -399,21 +399,21 @@ impl<'k> Synthesis<'k> {
             Search::GaveUp => return Ok(None),
             Search::Model { can_go_deeper } => self.can_go_deeper |= can_go_deeper,
         }
-        let mut lesson = Envelope::new(&mut member.prover, root, holes, point).learn(member.violation)?;
-        if lesson.constraint.holds(point) {
+        let mut learned = Envelope::new(&mut member.prover, root, holes, point).learn(member.violation)?;
+        if learned.constraint.holds(point) {
             if !margin.is_zero() {
                 return Ok(None);
             }
-            lesson.constraint = Constraint::truth(false);
+            learned.constraint = Constraint::truth(false);
         }
-        self.has_weak_lesson |= lesson.is_weak;
-        self.diagnose(index, &lesson)?;
-        self.constraints.push((lesson.constraint, is_ray));
+        self.has_weak_constraint |= learned.is_weak;
+        self.diagnose(index, &learned)?;
+        self.constraints.push((learned.constraint, is_ray));
         Ok(Some(true))
     }
 
     /// Keeps the model's story in case it is the last. A clause with no holes may be refuted by it.
-    fn diagnose(&mut self, index: usize, lesson: &Lesson) -> Result<(), Status> {
+    fn diagnose(&mut self, index: usize, learned: &LearnedConstraint) -> Result<(), Status> {
         let (problem, Member { prover, root, .. }) = (&self.problems[index], &mut self.members[index]);
         let concrete = problem
             .clauses
@@ -445,7 +445,7 @@ impl<'k> Synthesis<'k> {
                 .any(|clause| clause.resources.iter().any(|r| problem.resources.contains(r)))
         };
         let culprit =
-            lesson.unbounded.iter().map(|&index| prover.encoder.instances[index].function).find(lacks_bound);
+            learned.unbounded.iter().map(|&index| prover.encoder.instances[index].function).find(lacks_bound);
         let mut from_outside = false;
         for reached in prover.encoder.outside_calls.clone() {
             from_outside |= prover.holds(reached)?;

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 const MOST_NODES: u32 = 200;
 
-pub struct Census {
+pub struct ShapeCounts {
     pub kinds: Vec<Kind>,
     /// Each parameter's kind and limit on nodes.
     pub parameters: Vec<(usize, usize)>,
@@ -62,34 +62,35 @@ fn monomial(coefficient: Int, degree: usize, length: usize) -> Vec<Int> {
     (0..length).map(|n| if n == degree { coefficient.clone() } else { Int::ZERO }).collect()
 }
 
-impl Census {
-    pub fn new(program: &Program, entry: &Function) -> Result<Census, Diagnostic> {
-        let mut census = Census { kinds: vec![], parameters: vec![], chances: Mutex::default() };
+impl ShapeCounts {
+    pub fn new(program: &Program, entry: &Function) -> Result<ShapeCounts, Diagnostic> {
+        let mut shape_counts = ShapeCounts { kinds: vec![], parameters: vec![], chances: Mutex::default() };
         for parameter in entry.params.iter().map(|&param| &entry[param]) {
             let refuse =
                 |why: &str| Diagnostic::at(entry.span, format!("the parameter `{}` {why}", parameter.name));
-            let kind = census.kind(program, &parameter.ty, &parameter.narrowed, false).map_err(|what| {
-                refuse(&format!("holds {what}, which has no uniform distribution"))
-                    .hint("draw it in a function of your own, and name that as --entry")
-            })?;
+            let kind =
+                shape_counts.kind(program, &parameter.ty, &parameter.narrowed, false).map_err(|what| {
+                    refuse(&format!("holds {what}, which has no uniform distribution"))
+                        .hint("draw it in a function of your own, and name that as --entry")
+                })?;
             let nodes = match parameter.max_nodes {
                 _ if !program.is_recursive(&parameter.ty) => 0,
                 Some(nodes) if nodes <= MOST_NODES => nodes as usize,
                 Some(_) => return Err(refuse(&format!("may have at most {MOST_NODES} nodes"))),
                 None => return Err(refuse("can be of any size").hint("limit it with @maxNodes(n)")),
             };
-            census.parameters.push((kind, nodes));
+            shape_counts.parameters.push((kind, nodes));
         }
-        let length = 1 + census.parameters.iter().map(|&(_, nodes)| nodes).max().unwrap_or(0);
-        (1..=length).for_each(|length| while census.improve(length) {});
-        if census
+        let length = 1 + shape_counts.parameters.iter().map(|&(_, nodes)| nodes).max().unwrap_or(0);
+        (1..=length).for_each(|length| while shape_counts.improve(length) {});
+        if shape_counts
             .parameters
             .iter()
-            .any(|&(kind, nodes)| census.kinds[kind].series[..=nodes].iter().all(Int::is_zero))
+            .any(|&(kind, nodes)| shape_counts.kinds[kind].series[..=nodes].iter().all(Int::is_zero))
         {
             return Err(Diagnostic::at(entry.span, "a parameter has no value within its @maxNodes"));
         }
-        Ok(census)
+        Ok(shape_counts)
     }
 
     pub fn has_reals(&self) -> bool {

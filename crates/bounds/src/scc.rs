@@ -14,7 +14,7 @@ use crate::outcome::{Bound, Outcome, Status};
 use crate::refute::Refuter;
 use crate::subject::{Claim, Helper, Subject};
 
-pub struct Group<'a> {
+pub struct Scc<'a> {
     pub subject: &'a Subject<'a>,
     pub knowledge: Knowledge<'a>,
     pub refuter: &'a Refuter<'a>,
@@ -29,7 +29,7 @@ pub struct Group<'a> {
     pub outcomes: FxHashMap<FunctionId, Outcome>,
 }
 
-impl Group<'_> {
+impl Scc<'_> {
     pub fn analyse(&mut self) {
         let (subject, started) = (self.subject, Instant::now());
         let program = &subject.program;
