@@ -460,6 +460,8 @@ impl Flags {
     pub const NINF: Flags = Flags(1 << 8);
     /// The sign of a zero does not matter.
     pub const NSZ: Flags = Flags(1 << 9);
+    /// Sums and products may be regrouped.
+    pub const REASSOC: Flags = Flags(1 << 10);
     /// The flags that permit rewrites, and have no meaning in terms of values.
     pub const LICENCES: Flags = Flags(0b1111 << 10);
     /// Every fast-math flag.
@@ -473,7 +475,7 @@ impl Flags {
         ("disjoint", Flags::DISJOINT),
         ("nneg", Flags::NNEG),
         ("samesign", Flags::SAMESIGN),
-        ("reassoc", Flags(1 << 10)),
+        ("reassoc", Flags::REASSOC),
         ("nnan", Flags::NNAN),
         ("ninf", Flags::NINF),
         ("nsz", Flags::NSZ),

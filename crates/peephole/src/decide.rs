@@ -89,6 +89,9 @@ impl<'a> Checker<'a> {
                 let is_vacuous = || self.never(|query| query.context);
                 let doubt = has_pointers.then(|| flat::doubts_proof(rewrite, &self.deadline, is_vacuous))?;
                 doubt
+                    .or_else(|| {
+                        self.may_tie_bytes().then_some("one choice of the source in several stored bytes")
+                    })
                     .or_else(|| (!self.holds_with_undef_memory()).then_some("undef bytes in memory"))
                     .map(rests_on)
             }),
@@ -99,6 +102,14 @@ impl<'a> Checker<'a> {
             Decision::Unknown { .. } => None,
         };
         doubt.map_or(decision, Decision::unknown)
+    }
+
+    fn may_tie_bytes(&self) -> bool {
+        let partial =
+            self.undef_inputs.then(|| undef::partial_case(self.rewrite, &self.deadline)).transpose();
+        partial.map_or(true, |case| {
+            crate::stores::tie_bytes(self.rewrite, case.map(Option::unwrap_or_default).as_deref())
+        })
     }
 
     fn holds_with_undef_memory(&self) -> bool {

@@ -21,6 +21,7 @@ mod licences;
 mod provenance;
 mod refinement;
 mod replay;
+mod stores;
 #[cfg(test)]
 mod tests;
 mod undef;

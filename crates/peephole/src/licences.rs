@@ -30,6 +30,10 @@ fn doubt(flags: Flags, why: &str) -> Option<String> {
 }
 
 pub fn doubts_proof(rewrite: &Rewrite) -> Option<String> {
+    let is_unordered = |op: &Op| matches!(op, Op::Reduce(op) if is_arithmetic(op));
+    if any_of(&rewrite.target, is_unordered) & Flags::REASSOC != Flags::NONE {
+        return doubt(Flags::REASSOC, "it leaves open the order of a reduction in the target");
+    }
     let held = of(&rewrite.source, is_arithmetic).reduce(|a, b| a & b).unwrap_or_default();
     let new = any_of(&rewrite.target, |_| true).without(any_of(&rewrite.source, |_| true));
     doubt(

@@ -13,12 +13,12 @@ const PROMISES: &str = "nonnull align dereferenceable dereferenceable_or_null wr
 /// They hold of any pointer that is never used.
 const HARMLESS_ON_VALUES: &str = "noalias nocapture captures readnone readonly writeonly nofree";
 
-/// `noreturn` is modelled. A target may not add the other two.
-const UNDERSTOOD: &str = "noreturn speculatable nocreateundeforpoison";
+/// `noreturn` is modelled. A target may not add the next two, and may not always drop the last.
+const UNDERSTOOD: &str = "noreturn speculatable nocreateundeforpoison null_pointer_is_valid";
 const HARMLESS: [&str; 4] = [
     // True of all code without memory, calls and loops.
     "argmemonly inaccessiblememonly inaccessiblemem_or_argmemonly memory mustprogress nocallback nofree norecurse
-     nosync nounwind null_pointer_is_valid readnone readonly willreturn writeonly",
+     nosync nounwind readnone readonly willreturn writeonly",
     // They steer or restrain the optimiser.
     "alwaysinline cold convergent hot inlinehint minsize nobuiltin nodivergencesource noduplicate noinline nomerge
      optdebug optforfuzzing optnone optsize",

@@ -75,6 +75,13 @@ fn apply_attributes(rewrite: &mut Rewrite, before: &Defined, after: &Defined) ->
             return unsupported(format!("adding `{word}`"), added.span);
         }
     }
+    // Null is then no longer a valid argument.
+    let is_dereferenceable = after.header.parameters.iter().any(|one| one.attributes.has("dereferenceable"));
+    if let (Some(dropped), None) = (had.get("null_pointer_is_valid"), has.get("null_pointer_is_valid"))
+        && is_dereferenceable
+    {
+        return unsupported("dropping `null_pointer_is_valid` beside `dereferenceable`", dropped.span);
+    }
     rewrite.ignored_promise = had.get("nocreateundeforpoison").map(|_| "`nocreateundeforpoison`".into());
     if !rewrite.types.iter().flat_map(Type::lanes).any(|lane| matches!(lane, Type::Float(_))) {
         return Ok(());

@@ -126,6 +126,7 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
             changed.insert(name);
         }
     }
+    check_kept_loads(rule, &blocks, &redefined)?;
     // The rest of the program may have seen the choice of a kept register, so the source cannot make another.
     let committed = rewrite.source.committed();
     let is_pinned = |name: &str| committed[source_values[name]] && !redefined.contains(name);
@@ -151,9 +152,8 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
                 .filter(|(name, _)| !redefined.contains(name))
         };
         // A load that comes before the source's stores also comes before the target's.
-        let is_store =
-            |statement: &&&Statement| matches!(statement.expr().and_then(Expr::op), Some(Op::Store(_)));
-        let first_store = old.iter().find(is_store).map_or(u32::MAX, |store| store.span.start);
+        let first_store =
+            old.iter().find(|statement| is_store(statement)).map_or(u32::MAX, |store| store.span.start);
         for (name, expr) in kept().filter(|(name, _)| !changed.contains(name)) {
             if matches!(expr.op(), Some(Op::Alloca(_)))
                 || matches!(expr.op(), Some(Op::Load(_)))
@@ -210,6 +210,29 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
         return Err(Problem::Unsupported("`freeze` in a source that uses memory".into(), freeze.span));
     }
     add_bounds_inputs(rewrite, types, inputs);
+    Ok(())
+}
+
+fn is_store(statement: &Statement) -> bool {
+    matches!(statement.expr().and_then(Expr::op), Some(Op::Store(_)))
+}
+
+/// A kept load may have other users. They see the same value only if it comes before all stores or after all, since
+/// a rule does not say where it lies among the target's.
+fn check_kept_loads(rule: &Rule, blocks: &[Chunk], redefined: &FxHashSet<&str>) -> Parsed<()> {
+    let stores = rule.source.iter().chain(&rule.target).any(is_store);
+    for (index, (_, body)) in blocks.iter().enumerate().filter(|_| stores) {
+        for (at, statement) in body.iter().enumerate() {
+            let is_kept_load = statement.defines().is_some_and(|(name, expr)| {
+                matches!(expr.op(), Some(Op::Load(_))) && !redefined.contains(name)
+            });
+            let [follows, precedes] =
+                [&body[..at], &body[at..]].map(|part| part.iter().any(|one| is_store(one)));
+            if is_kept_load && (index > 0 || follows && (precedes || blocks.len() > 1)) {
+                return Err(Problem::Unsupported("a kept load between stores".into(), statement.span));
+            }
+        }
+    }
     Ok(())
 }
 

@@ -118,7 +118,7 @@ fn item(lexer: &mut Lexer, module: &mut Module) -> Parsed<()> {
             let earlier = module.groups.insert(number, Lazy::at(lexer.here().start));
             module.hidden_groups.extend(earlier.map(|group| group.start));
         }
-        name if sigil == b'!' => {
+        name if sigil == b'!' && !name.starts_with("!\"") => {
             lexer.expect("=")?;
             match name[1..].parse() {
                 Ok(number) => define(&mut module.nodes, NodeId(number), lexer.here(), start)?,

@@ -56,6 +56,11 @@ fn a_module_may_have_cycles_typed_pointers_and_items_that_are_not_supported() {
 }
 
 #[test]
+fn a_string_names_no_node() {
+    assert!(read("!named = !{}").is_ok() && read("!\"named\" = !{}").is_err());
+}
+
+#[test]
 fn bad_code_is_an_error_at_its_line() {
     let cases = [
         ("%x = add i8 %y, 1", "not defined"),

@@ -166,6 +166,19 @@ fn a_verdict_never_rests_on_the_flat_memory() {
         ("%p = alloca i8, i32 4, align 2 / => / %p = alloca i8, i32 8, align 8", "proved"),
         ("%p = alloca i8, i32 4 / => / %a = alloca [4 x i8] / %p = bitcast %a", "a new `alloca`"),
         ("%p = alloca i8, i32 0 / => / %p = null", "refuted"),
+        (
+            "store i8 1, %p / %a = load %p / store 2, %p / %r = add %a, 1 / => / store 2, %p / %r = 2",
+            "kept load",
+        ),
+        ("%a = sext i1 undef to i16 / store %a, %p / => / store i16 255, %p", "stored bytes"),
+        (
+            "Pre: hasOneUse(%z) / %z = fneg nsz half 0.0 / store %z, %p / => / %u = select i1 undef, half 0.0, -0.0 / store %u, %p",
+            "stored bytes",
+        ),
+        (
+            "%w = sext i1 %x to i16 / %q = bitcast i8* %p to i16* / store %w, %q / => / %b = sext %x to i8 / %g = getelementptr %p, 1 / store %b, %p / store %b, %g",
+            "stored bytes",
+        ),
         ("%p = alloca i8, i32 0 / %r = icmp eq %p, null / => / %r = false", "proved"),
     ] {
         let result = &check("a.opt", rule, &[]).1[0];
@@ -297,6 +310,16 @@ fn functions_get_their_verdicts() {
             "half @src() { / %r = call half @llvm.maxnum(half -0.0, half 0.0) / ret half %r",
             "half @tgt() { / ret half -0.0",
             "value",
+        ),
+        (
+            "i8 @src(ptr dereferenceable(1) %p) null_pointer_is_valid { / ret i8 0",
+            "i8 @tgt(ptr dereferenceable(1) %p) { / ret i8 0",
+            "unknown",
+        ),
+        (
+            "half @src() { / %d = fadd reassoc half 1.0, 1.0 / ret half 1.0",
+            "half @tgt() { / %r = call reassoc half @llvm.vector.reduce.fadd(half -4096.0, <2 x half> <half 4096.0, half 1.0>) / ret half %r",
+            "unknown",
         ),
         ("i8 @src(i8 %x) { / ret i8 %x", "i8 @tgt(i8 signext %x) { / ret i8 %x", "unknown"),
     ] {
