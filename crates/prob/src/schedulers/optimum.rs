@@ -67,9 +67,12 @@ impl<'a> Evaluation<'a> {
         let [low, high]: [fn(&Bounds) -> &Rational; 2] = [|b| &b.low, |b| &b.high];
         let least = self.ratio(aim, accepted(high), |m| {
             [m.failure.low.clone(), &m.harmless.high + &m.cut.high + &m.open.high]
-        })?;
+        });
         let most = self
             .ratio(aim, accepted(low), |m| [&m.failure.high + &m.open.high, &m.harmless.low + &m.cut.low]);
+        // One end alone may count no run at all, while a failure is possible but not yet sure.
+        least.as_ref().or(most.as_ref())?;
+        let least = least.unwrap_or((Rational::ZERO, Picks::default()));
         let most = most.unwrap_or((Rational::ONE, Picks::default()));
         let ever = match self.masses.iter().any(|m| !m.cut.high.is_zero()) {
             true => self

@@ -85,3 +85,12 @@ fn unrolling_counts_tasks() {
     let members = "def tick(): Unit = { assert(flip(0.5)); async(tick()) }\ndef main(): Unit = async(tick())";
     assert_eq!(figures(members, &Options { unroll: Some(3), ..Options::default() }), ["3/4", "3/4"]);
 }
+
+#[test]
+fn a_failure_that_is_not_yet_sure_is_not_taken_for_no_run() {
+    let members = "def main(): Unit = { val x = uniform(0.0, 1.0)
+        assume(math.exp(x * 800.0) / (1.0 + math.exp(x * 800.0)) < 1.0); val way = nondet(); assert(x < 0.0) }";
+    for finding in analyse(members, &Options { precision: 0.5, ..Options::default() }) {
+        assert!(interval(&finding).contains(&1.0), "{finding:?}");
+    }
+}

@@ -24,7 +24,13 @@ object Oracle {
     val (settings, reporter) = (new Settings, new StoreReporter)
     settings.processArgumentString(s"-usejavacp -nowarn -cp . -d $classes")
     val compiler = new Global(settings, reporter)
-    new compiler.Run().compile(programs.flatMap(_.listFiles).map(_.getPath))
+    try new compiler.Run().compile(programs.flatMap(_.listFiles).map(_.getPath))
+    catch {
+      // scalac crashes on a few valid programs, which halving finds and drops.
+      case _: scala.reflect.internal.FatalError =>
+        if (programs.size == 1) { println(s"invalid ${programs.head.getName} scalac crashed"); return Nil }
+        return programs.grouped((programs.size + 1) / 2).flatMap(compile(_, classes)).toList
+    }
     val errors = reporter.infos.filter(_.severity == reporter.ERROR).groupBy(_.pos.source.file.file.getParentFile)
     for ((program, found) <- errors) println(s"invalid ${program.getName} ${found.head.msg.takeWhile(_ != '\n')}")
     if (errors.isEmpty) programs else compile(programs.filterNot(errors.contains), classes)
