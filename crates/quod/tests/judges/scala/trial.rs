@@ -154,8 +154,11 @@ impl Trial<'_> {
     }
 
     fn compare(&mut self, result: &Value, truth: bool, agreed: [&str; 2], open: &str) -> Result<(), String> {
+        // If every call throws, `Main` may not start, and a proof that assumes it does claims nothing.
+        let is_void = self.behaviour.alone.iter().flatten().all(Option::is_none)
+            && result["assumptions"].to_string().contains("Main` starts without failing");
         match result["verdict"].as_str().unwrap() {
-            "unknown" => self.tally.count(open),
+            verdict if verdict == "unknown" || is_void => self.tally.count(open),
             verdict if (verdict == "proved") == truth => self.tally.count(agreed[usize::from(truth)]),
             _ => return Err(format!("the claim is {truth} on the JVM, but {result}")),
         }
