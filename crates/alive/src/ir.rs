@@ -270,6 +270,14 @@ impl Function {
         self.instructions.iter().any(|instruction| instruction.op.picks_nans(instruction.flags))
     }
 
+    /// The same address under its first name.
+    pub fn uncast(&self, mut pointer: ValueId) -> ValueId {
+        while matches!(self.instructions[pointer].op, Op::Copy | Op::Bitcast | Op::NoUndef) {
+            pointer = self.instructions[pointer].args[0];
+        }
+        pointer
+    }
+
     /// Follows an address back through copies, casts and offsets.
     pub fn base(&self, mut pointer: ValueId) -> Base {
         loop {

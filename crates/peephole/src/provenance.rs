@@ -48,20 +48,12 @@ struct Side<'a> {
 }
 
 impl Side<'_> {
-    /// The same address under its first name.
-    fn uncast(&self, mut pointer: ValueId) -> ValueId {
-        while matches!(self.function.instructions[pointer].op, Op::Copy | Op::Bitcast | Op::NoUndef) {
-            pointer = self.function.instructions[pointer].args[0];
-        }
-        pointer
-    }
-
     fn address(&self, pointer: ValueId) -> usize {
-        self.numbers[self.uncast(pointer)]
+        self.numbers[self.function.uncast(pointer)]
     }
 
     fn origin(&self, pointer: ValueId, depth: usize) -> Origin {
-        let pointer = self.uncast(pointer);
+        let pointer = self.function.uncast(pointer);
         let Instruction { op, args, .. } = &self.function.instructions[pointer];
         match op {
             Op::Gep(..) => self.origin(args[0], depth),
@@ -75,7 +67,7 @@ impl Side<'_> {
             ),
             Op::Resize if depth < MAX_DEPTH => {
                 let (exposed, cast) =
-                    (self.exposed(args[0]), &self.function.instructions[self.uncast(args[0])]);
+                    (self.exposed(args[0]), &self.function.instructions[self.function.uncast(args[0])]);
                 match exposed[..] {
                     // Nothing else need lie at the start of an `alloca`, so a round trip finds no other object.
                     [only] if cast.op == Op::Resize && cast.args[0] == only && self.starts_object(only) => {
@@ -92,7 +84,7 @@ impl Side<'_> {
     }
 
     fn starts_object(&self, pointer: ValueId) -> bool {
-        let Instruction { op, args, .. } = &self.function.instructions[self.uncast(pointer)];
+        let Instruction { op, args, .. } = &self.function.instructions[self.function.uncast(pointer)];
         matches!(op, Op::Alloca(_))
             && matches!(&self.function.instructions[args[0]].op, Op::Int(count) if !count.is_zero())
     }
@@ -132,7 +124,7 @@ fn is_mirrored(sides: &[Side; 2], access: (&Instruction, usize), pointer: ValueI
             && (old.block == 0 || source.label(old) == target.label(new))
             && (matches!(old.op, Op::Store(_)) || matches!(new.op, Op::Load(_)))
     };
-    let pick = &target.function.instructions[target.uncast(pointer)];
+    let pick = &target.function.instructions[target.function.uncast(pointer)];
     accesses(source.function).any(is_same)
         || pick.op == Op::Select
             && depth < MAX_DEPTH

@@ -30,7 +30,7 @@ fn tainted(function: &Function, is_root: impl Fn(ValueId, &Instruction) -> bool)
 fn split_inputs(rewrite: &Rewrite) -> Vec<usize> {
     let [_, old, new] = rewrite.value_numbers();
     let shape = |function: &Function, numbers: &[usize], store: &Instruction| {
-        (numbers[store.args[0]], function.instructions[store.args[1]].ty)
+        (numbers[function.uncast(store.args[0])], function.instructions[store.args[1]].ty)
     };
     let mut originals = stores(&rewrite.source).map(|store| shape(&rewrite.source, &old, store));
     let mut copies = stores(&rewrite.target).map(|store| shape(&rewrite.target, &new, store));
@@ -45,9 +45,25 @@ fn split_inputs(rewrite: &Rewrite) -> Vec<usize> {
     (0..rewrite.inputs.len()).filter(is_split).collect()
 }
 
+/// Whether both sides make the same stores, so that the source can copy the target's choices.
+fn stores_alike(rewrite: &Rewrite) -> bool {
+    let [_, old, new] = rewrite.value_numbers();
+    let list = |function: &Function, numbers: &[usize]| -> Vec<_> {
+        let describe = |store: &Instruction| {
+            let address = function.uncast(store.args[0]);
+            (function.blocks[store.block].label.clone(), numbers[address], numbers[store.args[1]])
+        };
+        stores(function).map(describe).collect()
+    };
+    list(&rewrite.source, &old) == list(&rewrite.target, &new)
+}
+
 /// Whether a proof may have let the source choose anew for each byte. `partial` is the case of partly undef inputs,
 /// and `None` if no input may be undef.
 pub fn tie_bytes(rewrite: &Rewrite, partial: Option<&[Undef]>) -> bool {
+    if stores_alike(rewrite) {
+        return false;
+    }
     let source = &rewrite.source;
     let split = if partial.is_some() { split_inputs(rewrite) } else { vec![] };
     let varying = source.varying(&vec![false; rewrite.inputs.len()]);

@@ -27,7 +27,7 @@ fn headlines(text: &str) -> Vec<String> {
 fn a_hover_is_about_the_innermost_function_or_none() {
     let text = "object A {
       def outer(n: BigInt): BigInt = {
-        def inner(m: BigInt): BigInt = m + 1
+        def inner(m: BigInt): BigInt = { m + 1 } ensuring (_ > m)
         inner(n)
       } ensuring (_ < n)
       @inline def apart(n: BigInt): BigInt = n / 0
