@@ -62,6 +62,10 @@ impl Ty {
         *self == Ty::Unit || !matches!(self, Ty::Function(_)) && self.parts().iter().any(Ty::holds_unit)
     }
 
+    pub fn mentions(&self, other: &Ty) -> bool {
+        self == other || self.parts().iter().any(|part| part.mentions(other))
+    }
+
     pub fn is_numeric(&self) -> bool {
         matches!(self, Ty::Int(_) | Ty::Float(_))
     }

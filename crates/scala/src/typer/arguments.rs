@@ -285,21 +285,41 @@ impl<'a> Typer<'a, '_> {
         // As in `foldLeft(0)(...)`, where the first list alone decides the type, and so whether sums wrap.
         let is_decided_early = signature.lists.len() > 1 && matches!(signature.result, Ty::Unknown(_));
         let mut expected = expected.filter(|ty| **ty != Ty::Unit && !(is_decided_early && ty.is_numeric()));
+        // With no type expected, scalac types the first list's arguments apart, and then looks for a common type.
+        let is_open = expected.is_none() && !self.has_invariant_collections();
+        let first_list = signature.lists.first().map_or(0, |list| list.len());
+        let adds_elements = signature.is_lower_bounded || ["++", ":+"].contains(&signature.name);
         for (index, argument) in arguments {
             // A result that is just a type parameter could still be converted, so the arguments speak first.
             if turn(&argument) > 0 || !matches!(signature.result, Ty::Unknown(_)) {
                 expected.take().map(|expected| self.unify(&signature.result, expected));
             }
+            let param = &signature.params[index];
+            let is_open = is_open && index < first_list;
             let typed = match argument {
-                Argument::Written(expr) => self.infer(expr, Some(&signature.params[index]))?,
+                Argument::Written(expr) => {
+                    let hint = match is_open {
+                        true if adds_elements => self.without_numbers(param),
+                        true => self.without_inferred_numbers(param),
+                        false => param.clone(),
+                    };
+                    self.infer(expr, Some(&hint))?
+                }
                 Argument::Tupled(parts, span) => {
                     let expected = self.unifier.resolve(&signature.params[index]);
                     self.written_tuple(parts.iter().map(|part| &part.value).collect(), Some(&expected), span)?
                 }
                 Argument::Typed(typed) => typed,
             };
+            let target = self.unifier.resolve(param);
+            if is_open
+                && self.type_of(&typed).widens_to(&target)
+                && (adds_elements && !signature.is_exact
+                    || matches!(param, Ty::Unknown(_)) && target == Ty::BIG)
+            {
+                return Err(Error::untyped(typed.span, "scalac may keep this number's own type"));
+            }
             // A type that was inferred is still an unknown here.
-            let param = &signature.params[index];
             let typed = match param {
                 Ty::Float(_) if signature.is_lower_bounded && self.type_of(&typed).widens_to(param) => {
                     return Err(Error::untyped(typed.span, "scalac may keep this number's own type"));

@@ -190,10 +190,14 @@ impl<'a> Typer<'a, '_> {
         };
         match &expr.kind {
             ast::ExprKind::Literal(ast::Literal::Text(text)) if !text.starts_with(['"', '\'']) => {
+                // An interpolator reads its escapes as it runs, and throws on one that it does not know.
+                let is_escape = |rest: &str| rest.starts_with(['b', 't', 'n', 'f', 'r', '"', '\'']);
                 let spliced = |rest: &str| {
                     is_quiet(rest.split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or(rest))
                 };
                 ["s\"", "f\"", "raw\""].iter().any(|start| text.starts_with(start))
+                    && (text.starts_with("raw")
+                        || text.replace(r"\\", " ").split('\\').skip(1).all(is_escape))
                     && text.replace("$$", " ").split('$').skip(1).all(spliced)
             }
             ast::ExprKind::Literal(_) => true,
@@ -247,7 +251,11 @@ impl<'a> Typer<'a, '_> {
                 self.coerce(value, &Ty::BIG)
             };
         };
-        let digits = text.trim_matches('"').parse::<Integer>().ok().filter(|_| text.len() < 10_000);
+        let digits = text
+            .trim_matches('"')
+            .parse::<Integer>()
+            .ok()
+            .filter(|_| text.len() < 10_000 && !text.contains('_'));
         let digits = digits
             .ok_or_else(|| Error::refused(value.span, "this is not an integer of under 10,000 digits"))?;
         Ok(self.int(digits, Ty::BIG, value.span))

@@ -31,6 +31,7 @@ impl<'a> Typer<'a, '_> {
             && head(&actual) != head(expected)
             && !self.has_nothing
             && !self.declarations.may_convert(&self.context);
+        self.accept_mixed(&expr);
         self.conversion(expr, expected, is_sure)
     }
 
@@ -64,7 +65,7 @@ impl<'a> Typer<'a, '_> {
                 let condition = self.check_written(condition, &Ty::Bool)?;
                 let mut branches = match no {
                     Some(no) => [self.infer(yes, expected)?, self.infer(no, expected)?],
-                    None => [self.check(yes, &Ty::Unit)?, self.unit(span)],
+                    None => [self.infer(yes, expected.filter(|ty| **ty == Ty::Unit))?, self.unit(span)],
                 };
                 let ty = self.join(&mut branches.each_mut(), expected)?;
                 let [yes, no] = branches.map(Box::new);
@@ -72,6 +73,7 @@ impl<'a> Typer<'a, '_> {
             }
             ast::ExprKind::Match(scrutinee, cases) => {
                 let scrutinee = self.infer(scrutinee, None)?;
+                self.note_nothings(&self.type_of(&scrutinee));
                 self.matching(scrutinee, cases, expected, span)?
             }
             ast::ExprKind::While(condition, body) => {
@@ -159,6 +161,7 @@ impl<'a> Typer<'a, '_> {
     }
 
     pub(super) fn coerce(&mut self, expr: Expr, expected: &Ty) -> Result<Expr> {
+        self.refuse_widening_to_nothing(&expr, expected)?;
         self.conversion(expr, expected, false)
     }
 
@@ -262,11 +265,19 @@ impl<'a> Typer<'a, '_> {
             };
         }
         // Only for these does the expected type convert. Otherwise the branches may have a more precise one.
-        let joined = expected
-            .filter(|ty| ty.is_numeric() || matches!(ty, Ty::Unit | Ty::Bool))
-            .cloned()
-            .unwrap_or(joined);
+        let expected = expected.filter(|ty| ty.is_numeric() || matches!(ty, Ty::Unit | Ty::Bool));
+        let joined = expected.cloned().unwrap_or(joined);
         for branch in branches {
+            let ty = self.type_of(branch);
+            // Only among machine numbers does scalac find a common type by converting.
+            if expected.is_none()
+                && matches!(joined, Ty::Unit | Ty::BIG)
+                && ty != joined
+                && !matches!(ty, Ty::Unknown(_))
+                && !self.declarations[self.def].in_library
+            {
+                self.mixed.insert(branch.span);
+            }
             let placeholder = self.unit(branch.span);
             **branch = self.coerce(std::mem::replace(branch, placeholder), &joined)?;
         }

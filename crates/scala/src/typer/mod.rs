@@ -8,6 +8,7 @@ mod calls;
 mod closures;
 mod contracts;
 mod expressions;
+mod inferred;
 mod names;
 mod operators;
 mod overloads;
@@ -16,6 +17,7 @@ mod sizes;
 mod statements;
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use quod_ir::{
@@ -205,6 +207,10 @@ struct Typer<'a, 't> {
     eventful_objects: Vec<CtorId>,
     /// A value of type `Nothing` was met, which has every type to scalac, and to quod the first that is asked of it.
     has_nothing: bool,
+    /// The unknowns in the types of named values, where scalac has `Nothing`.
+    nothings: Vec<Ty>,
+    /// Values that were widened or dropped where scalac may keep them, unless their use shows otherwise.
+    mixed: BTreeSet<Span>,
 }
 
 impl<'a, 't> Typer<'a, 't> {
@@ -224,6 +230,8 @@ impl<'a, 't> Typer<'a, 't> {
             doubtful_sizes: vec![],
             eventful_objects: vec![],
             has_nothing: false,
+            nothings: vec![],
+            mixed: BTreeSet::new(),
         }
     }
 
@@ -258,6 +266,7 @@ impl<'a, 't> Typer<'a, 't> {
             function.ensures.push(self.coerce(claim, &Ty::Bool)?);
         }
         self.refuse_doubtful_sizes(&function)?;
+        self.refuse_mixed(&function)?;
         function.attributes.sizes_fit = !self.standard_sizes.is_empty();
         let mut classes = def.class.iter().flat_map(|&class| self.declarations.ancestors(class));
         function.attributes.bounded_types =

@@ -8,6 +8,7 @@ use quod_report::Span;
 
 use super::Typer;
 use super::calls::Site;
+use super::inferred::is_plain_data;
 use crate::ast;
 use crate::error::{Error, Result};
 use crate::standard;
@@ -168,12 +169,12 @@ impl<'a> Typer<'a, '_> {
                 {
                     return Err(Error::untyped(span, "scalac may keep each number's own type"));
                 }
-                self.finish_match(
-                    receiver,
-                    cases.map(|(pattern, body)| Case { pattern, guard: None, body }).into(),
-                    None,
-                    span,
-                )?
+                let cases = cases.map(|(pattern, body)| Case { pattern, guard: None, body });
+                let value = self.finish_match(receiver, cases.into(), None, span)?;
+                if site.expected.is_some() || self.has_invariant_collections() {
+                    self.accept_mixed(&value);
+                }
+                value
             }
             ("copy", &Ty::Class(class, _))
                 if self.declarations[class].ast.modifiers.case && !site.lists.is_empty() =>
@@ -190,6 +191,9 @@ impl<'a> Typer<'a, '_> {
             _ => {
                 let operation =
                     site.operand().map(|operand| self.binary(receiver, word, operand, span)).transpose()?;
+                if word == "::" && site.expected.is_some() {
+                    self.mixed.remove(&span);
+                }
                 operation.flatten().ok_or_else(|| self.no_member(&ty, name))?
             }
         })
@@ -297,7 +301,10 @@ impl<'a> Typer<'a, '_> {
             ("is", Ty::Function(_)) => self.is_closure(left, right, span)?,
             ("==" | "!=" | "eq" | "ne" | "equals", _) if !is_number => {
                 let widened = self.declarations.widen(&ty);
-                let right = self.infer(right, Some(&widened).filter(|ty| **ty != Ty::Unit))?;
+                // To scalac the right side is an `Any`, so the left decides none of its type arguments.
+                let hint =
+                    if is_plain_data(right) { widened.clone() } else { self.without_numbers(&widened) };
+                let right = self.infer(right, Some(&hint).filter(|ty| **ty != Ty::Unit))?;
                 let right = self.coerce_to_inferred(right, &widened)?;
                 if operator == "equals" && matches!(ty, Ty::Param(_)) {
                     return Err(Error::unsupported(
@@ -357,7 +364,12 @@ impl<'a> Typer<'a, '_> {
             ("::", Ty::Class(class, args))
                 if self.declarations[*class].root == self.declarations[self.library_class("Cons")].root =>
             {
-                let head = self.infer(right, Some(&args[0]))?;
+                let is_invariant = self.has_invariant_collections();
+                let hint = if is_invariant { args[0].clone() } else { self.without_numbers(&args[0]) };
+                let head = self.infer(right, Some(&hint))?;
+                if !is_invariant && self.type_of(&head).widens_to(&args[0]) {
+                    self.mixed.insert(span);
+                }
                 let head = self.coerce_to_inferred(head, &args[0])?;
                 self.cons(head, left, args, span)
             }
@@ -439,7 +451,12 @@ impl<'a> Typer<'a, '_> {
             let throughout = operands.iter().any(|operand| !operand.resources().is_empty());
             operands = operands.map(|operand| self.unbounded(operand, throughout));
         }
-        let ty = self.join(&mut operands.each_mut(), None)?;
+        // Operands are widened whatever their types came from.
+        let nothings = std::mem::take(&mut self.nothings);
+        let ty = self.join(&mut operands.each_mut(), None);
+        self.nothings = nothings;
+        let ty = ty?;
+        operands.iter().for_each(|operand| self.accept_mixed(operand));
         match self.unifier.resolve(&ty) {
             ty if ty.is_numeric() => Ok((operands.into(), ty)),
             ty => {

@@ -51,6 +51,7 @@ impl<'a> Typer<'a, '_> {
                 Statement::Def(def) => lowered.push(self.local_value(def)?),
                 Statement::Destructure(pattern, value) => {
                     let value = self.infer(value, None)?;
+                    self.note_nothings(&self.type_of(&value));
                     let match_span = pattern.span.to(value.span);
                     let pattern = self.pattern(pattern, &self.type_of(&value))?.0;
                     let body = self.statements(rest, expected, span)?;
@@ -76,6 +77,7 @@ impl<'a> Typer<'a, '_> {
             None => {
                 let value = self.infer(value, None)?;
                 let ty = self.type_of(&value);
+                self.note_nothings(&ty);
                 (value, if def.kind == DefKind::Var { self.declarations.widen(&ty) } else { ty })
             }
         };
@@ -197,6 +199,14 @@ impl<'a> Typer<'a, '_> {
                 let ty = this.join(&mut ends.each_mut(), None)?;
                 if !matches!(ty, Ty::Int(_)) {
                     return Err(Error::untyped(range.span, "a range takes integers"));
+                }
+                ends.iter().for_each(|end| this.accept_mixed(end));
+                if let [ExprKind::Literal(Literal::Int(from)), ExprKind::Literal(Literal::Int(to))] =
+                    ends.each_ref().map(|end| &end.kind)
+                    && ty != Ty::INT
+                    && (to - from) / quod_math::Integer::from(step) >= i32::MAX.into()
+                {
+                    return Err(Error::unsupported(range.span, "a range of `Int.MaxValue` or more steps"));
                 }
                 let (var, [from, to]) = (this.declare(name, ty), ends.map(Box::new));
                 let body = Box::new(this.check(body, &Ty::Unit)?);

@@ -3,6 +3,7 @@
 mod closed;
 mod costs;
 mod errors;
+mod inferred;
 mod language;
 mod names;
 mod valid;
