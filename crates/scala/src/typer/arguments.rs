@@ -300,6 +300,7 @@ impl<'a> Typer<'a, '_> {
                 Argument::Written(expr) => {
                     let hint = match is_open {
                         true if adds_elements => self.without_numbers(param),
+                        true if signature.name == "contains" && *param == Ty::Unit => self.unifier.fresh(),
                         true => self.without_inferred_numbers(param),
                         false => param.clone(),
                     };

@@ -419,6 +419,8 @@ impl<'a> Typer<'a, '_> {
 
     fn task(&mut self, word: &str, call: &'a ast::Expr, options: &'a [ast::Arg], span: Span) -> Result<Expr> {
         let (function, mut operands) = self.direct_call(call, word)?;
+        // A task's result is never read.
+        self.mixed.remove(&call.span);
         let (mut buffer, mut events) = (None, vec![]);
         for (position, option) in options.iter().enumerate() {
             match option.name.as_ref().map(|name| name.text.as_str()).or(["in", "on"].get(position).copied())

@@ -398,6 +398,10 @@ impl<'a> Typer<'a, '_> {
             return Ok(self.after(setup, never, site.span));
         }
         let called = self.after(setup, called, site.span);
+        let wanted = if is_value { site.expected.and_then(|ty| ty.parts().last()) } else { site.expected };
+        if wanted != Some(&Ty::Unit) && self.templates.droppers.borrow().contains(&id) {
+            self.mixed.insert(called.span);
+        }
         Ok(self.as_standard_size(called, name))
     }
 

@@ -31,10 +31,10 @@ impl Typer<'_, '_> {
         Ok(())
     }
 
-    /// A hint that leaves each number its own type.
+    /// A hint that neither widens a number nor drops a value.
     pub(super) fn without_numbers(&mut self, ty: &Ty) -> Ty {
         match self.unifier.resolve(ty) {
-            Ty::Int(_) | Ty::Float(_) => self.unifier.fresh(),
+            Ty::Int(_) | Ty::Float(_) | Ty::Unit => self.unifier.fresh(),
             function @ Ty::Function(_) => function,
             other => other.map_parts(|part| self.without_numbers(part)),
         }
@@ -69,19 +69,14 @@ impl Typer<'_, '_> {
     }
 
     pub(super) fn refuse_mixed(&mut self, function: &Function) -> Result<()> {
-        if self.mixed.is_empty() {
-            return Ok(());
+        // A procedure often ends in an `if` whose value nobody wants. Its callers decide.
+        if let Some(body) = &function.body
+            && self.type_of(body) == Ty::Unit
+        {
+            let before = self.mixed.len();
+            self.accept_mixed(body);
+            self.templates.droppers.borrow_mut().extend((self.mixed.len() < before).then_some(self.def));
         }
-        // A procedure often ends in an `if` whose value nobody wants.
-        let locals = std::mem::take(&mut self.tables.locals);
-        for function in locals.iter().map(|local| &local.function).chain([function]) {
-            if let Some(body) = &function.body
-                && self.type_of(body) == Ty::Unit
-            {
-                self.accept_mixed(body);
-            }
-        }
-        self.tables.locals = locals;
         self.mixed.first().map_or(Ok(()), |&span| {
             Err(Error::untyped(span, "scalac may keep this value as an `Any`")
                 .hint("write the type that is meant"))

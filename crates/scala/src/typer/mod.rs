@@ -47,6 +47,8 @@ pub struct Templates<'a> {
     inferred_results: RefCell<FxHashMap<DefId, Ty>>,
     /// Those whose inferred type is `Nothing`, and `Unit` to `ir`.
     throwers: RefCell<FxHashSet<DefId>>,
+    /// Those whose inferred type is `AnyVal` or `Any`, and `Unit` to `ir`.
+    droppers: RefCell<FxHashSet<DefId>>,
     depth: std::cell::Cell<usize>,
 }
 
@@ -57,6 +59,7 @@ impl<'a> Templates<'a> {
             typed: RefCell::default(),
             inferred_results: RefCell::default(),
             throwers: RefCell::default(),
+            droppers: RefCell::default(),
             depth: 0.into(),
         }
     }

@@ -36,6 +36,14 @@ fn numbers_with_no_common_type_are_not_widened() {
 fn a_branch_keeps_a_value_that_is_used() {
     refused("val kept = if (c) 7; List(kept)", "`Any`");
     refused("Some(c match { case true => 7; case _ => () })", "`Any`");
+    refused("second((), if (c) 7)", "`Any`");
+    refused("List(()).contains(if (c) 7)", "`Any`");
+    fails("def g(c: Boolean) = if (c) 7; def f = Some(g(true))", "f", "`Any`");
+    gives(
+        "def post = async(g(true)); def g(c: Boolean) = if (c) 7; def f = { if (false) post; 1 }",
+        "f",
+        "1",
+    );
     gives("def g(c: Boolean) = if (c) 7; def f = { g(true); if (true) 8; 9 }", "f", "9");
 }
 
