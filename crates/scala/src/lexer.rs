@@ -103,6 +103,13 @@ fn tokens(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
     let mut at = 0;
     let mut gap_start = 0;
     let mut escape = None;
+    // An operator that the file defines, such as `*?`, holds no hole.
+    let defined: rustc_hash::FxHashSet<&str> = text
+        .split("def ")
+        .skip(1)
+        .map(|rest| &rest[..operator(rest)])
+        .filter(|name| name.len() > 1 && *name != "???")
+        .collect();
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
         let error = |message: String| Diagnostic::at(Span::new(file, at..at + first.len_utf8()), message);
@@ -113,7 +120,8 @@ fn tokens(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
                 (None, block_comment(rest).ok_or_else(|| error("this comment never ends".into()))?)
             }
             _ if is_operator(first)
-                && tokens.last().is_some_and(|last: &Token| [".", "def"].contains(&last.text)) =>
+                && (tokens.last().is_some_and(|last: &Token| [".", "def"].contains(&last.text))
+                    || defined.contains(&rest[..operator(rest)])) =>
             {
                 (Some(Kind::Operator), operator(rest))
             }

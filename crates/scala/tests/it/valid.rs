@@ -103,3 +103,8 @@ fn what_is_not_read_spoils_only_the_functions_that_reach_it() {
         assert!(evaluate(&members, "f").is_err(), "{members}");
     }
 }
+
+#[test]
+fn a_defined_operator_is_not_split_at_its_question_mark() {
+    gives("def f = N(3) +? 4; case class N(n: Int) { def +?(m: Int) = n + m }", "f", "7");
+}
