@@ -26,15 +26,15 @@ fn tainted(function: &Function, is_root: impl Fn(ValueId, &Instruction) -> bool)
     tainted
 }
 
-/// The register inputs that the target stores twice, and so may give two values, in stores that the source lacks.
+/// The register inputs that the target stores twice, and so may give two values, unless the source stores at the same places.
 fn split_inputs(rewrite: &Rewrite) -> Vec<usize> {
     let [_, old, new] = rewrite.value_numbers();
     let shape = |function: &Function, numbers: &[usize], store: &Instruction| {
         (numbers[function.uncast(store.args[0])], function.instructions[store.args[1]].ty)
     };
-    let mut originals = stores(&rewrite.source).map(|store| shape(&rewrite.source, &old, store));
-    let mut copies = stores(&rewrite.target).map(|store| shape(&rewrite.target, &new, store));
-    if copies.all(|copy| originals.any(|original| original == copy)) {
+    let originals = stores(&rewrite.source).map(|store| shape(&rewrite.source, &old, store));
+    let copies = stores(&rewrite.target).map(|store| shape(&rewrite.target, &new, store));
+    if copies.eq(originals) {
         return vec![];
     }
     let is_split = |&input: &usize| {

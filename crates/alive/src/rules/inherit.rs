@@ -126,7 +126,7 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
             changed.insert(name);
         }
     }
-    check_kept_loads(rule, &blocks, &redefined)?;
+
     // The rest of the program may have seen the choice of a kept register, so the source cannot make another.
     let committed = rewrite.source.committed();
     let is_pinned = |name: &str| committed[source_values[name]] && !redefined.contains(name);
@@ -172,6 +172,11 @@ pub fn build(rule: &Rule, types: &mut Solution, inputs: &mut Inputs, rewrite: &m
         exit.iter().try_for_each(|statement| heir.redefine(statement))?;
     }
     let (target_values, target) = (heir.builder.registers, heir.builder.function);
+    let is_overtaken = |name: &str| {
+        let later = target_values.get(name).map_or(&[][..], |&load| &target.instructions[load..]);
+        later.iter().any(|one| matches!(one.op, Op::Store(_)))
+    };
+    check_kept_loads(rule, &blocks, [&redefined, &changed], is_overtaken)?;
     rewrite.target = target;
 
     let mut uses: FxHashMap<&str, usize> = FxHashMap::default();
@@ -217,19 +222,34 @@ fn is_store(statement: &Statement) -> bool {
     matches!(statement.expr().and_then(Expr::op), Some(Op::Store(_)))
 }
 
-/// A kept load may have other users. They see the same value only if it comes before all stores or after all, since
-/// a rule does not say where it lies among the target's.
-fn check_kept_loads(rule: &Rule, blocks: &[Chunk], redefined: &FxHashSet<&str>) -> Parsed<()> {
+/// A kept load may have other users. They see the same value only if it comes before all stores on both sides, or
+/// after all. `is_overtaken` says whether the target, as it was built, stores after a load.
+fn check_kept_loads(
+    rule: &Rule,
+    blocks: &[Chunk],
+    [redefined, changed]: [&FxHashSet<&str>; 2],
+    is_overtaken: impl Fn(&str) -> bool,
+) -> Parsed<()> {
     let stores = rule.source.iter().chain(&rule.target).any(is_store);
     for (index, (_, body)) in blocks.iter().enumerate().filter(|_| stores) {
         for (at, statement) in body.iter().enumerate() {
-            let is_kept_load = statement.defines().is_some_and(|(name, expr)| {
-                matches!(expr.op(), Some(Op::Load(_))) && !redefined.contains(name)
-            });
+            let Some((name, expr)) = statement.defines() else { continue };
+            if !matches!(expr.op(), Some(Op::Load(_))) || redefined.contains(name) {
+                continue;
+            }
             let [follows, precedes] =
                 [&body[..at], &body[at..]].map(|part| part.iter().any(|one| is_store(one)));
-            if is_kept_load && (index > 0 || follows && (precedes || blocks.len() > 1)) {
-                return Err(Problem::Unsupported("a kept load between stores".into(), statement.span));
+            // One whose address is redefined cannot be put first.
+            let may_move = if follows {
+                precedes || blocks.len() > 1 || is_overtaken(name)
+            } else {
+                changed.contains(name)
+            };
+            if index > 0 || may_move {
+                return Err(Problem::Unsupported(
+                    "a kept load that may move past a store".into(),
+                    statement.span,
+                ));
             }
         }
     }

@@ -170,6 +170,18 @@ fn a_verdict_never_rests_on_the_flat_memory() {
             "store i8 1, %p / %a = load %p / store 2, %p / %r = add %a, 1 / => / store 2, %p / %r = 2",
             "kept load",
         ),
+        (
+            "%q = getelementptr i8* %p, 0 / %v = load %q / store %x, %p / %w = load %p / %r = and %v, 0 / => / %q = %p / store %x, %p / %w = %v / %r = 0",
+            "kept load",
+        ),
+        (
+            "%o = load i8* %p / store %x, %p / %v = load %p / %s = and %v, 0 / %r = add %o, %s / => / %r = %v / store %x, %p",
+            "kept load",
+        ),
+        (
+            "%g = getelementptr i8* %p, 1 / %q = bitcast %p to i16* / %w = sext i1 %x to i16 / store 0, %p / store 0, %g / store %w, %q / => / %b = sext %x to i8 / store %b, %p / store %b, %g",
+            "stored bytes",
+        ),
         ("%a = sext i1 undef to i16 / store %a, %p / => / store i16 255, %p", "stored bytes"),
         (
             "Pre: hasOneUse(%z) / %z = fneg nsz half 0.0 / store %z, %p / => / %u = select i1 undef, half 0.0, -0.0 / store %u, %p",
