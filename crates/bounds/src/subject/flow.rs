@@ -97,7 +97,7 @@ impl Subject<'_> {
     }
 
     /// Whether a closure of `lambda` has a way to `function`: some code leads both there and to where the closure is
-    /// made, or hands the closure to callers outside.
+    /// made, or hands the closure to callers outside, who can pass it back in.
     pub fn could_bring(&self, lambda: FunctionId, function: FunctionId) -> bool {
         let program = &self.program;
         let mut users = vec![vec![]; program.functions.len()];
@@ -116,11 +116,16 @@ impl Subject<'_> {
         }
         let (makers, callers) = (closure(&users, [lambda]), closure(&users, [function]));
         let ty = Type::Function(program[lambda].closure_signature().into());
-        let hands_out = |id: FunctionId| {
-            let result = program[id].result_type();
-            let mut held = program.data_within(result).into_iter().flat_map(|data| program.field_types(data));
-            program[id].attributes.public && (*result == ty || held.any(|field| *field == ty))
+        let holds = |outer: &Type| {
+            let mut held = program.data_within(outer).into_iter().flat_map(|data| program.field_types(data));
+            *outer == ty || held.any(|field| *field == ty)
         };
+        let takes_back = program.function_ids().any(|id| {
+            let mut params = program[id].params.iter().map(|&param| &program[id][param].ty);
+            callers[id.index()] && program[id].attributes.public && params.any(holds)
+        });
+        let hands_out =
+            |id: FunctionId| takes_back && program[id].attributes.public && holds(program[id].result_type());
         program.function_ids().any(|id| makers[id.index()] && (callers[id.index()] || hands_out(id)))
     }
 }

@@ -45,6 +45,8 @@ fn a_stored_closure_refutes_nothing_that_it_has_no_way_to() {
     check(&format!("{USERS}; def f = other(List((x: BigInt) => 6 / x).head)"))
         .is("use", "contract", Unknown, "");
     check(&format!("{USERS}; def handed: BigInt => BigInt = x => 6 / x")).is("use", "contract", Refuted, "");
+    check(&format!("{USERS}; def f = other(x => x); def handed: BigInt => BigInt = x => 6 / (x - 1)"))
+        .is("other", "contract", Unknown, "");
 }
 
 #[test]
