@@ -20,6 +20,11 @@ import {
   textOf,
 } from "./harness.js";
 
+// Ace takes the focus again after a click, and ends a step of undo, in timers. A busy browser runs
+// those after later keys.
+const timersRun = () => page.evaluate(() => new Promise((resolve) => window.setTimeout(resolve)));
+const clickEditor = () => page.click("#editor").then(timersRun);
+
 test("bounds: a chart and verdicts in the margin, then the constants are imported", async () => {
   await page.goto(address);
   await settled();
@@ -34,7 +39,7 @@ test("bounds: a chart and verdicts in the margin, then the constants are importe
 });
 
 test("an edit clears the verdicts, an error is marked, and a reload keeps the text", async () => {
-  await page.click("#editor");
+  await clickEditor();
   await page.keyboard.press("Control+End");
   await page.keyboard.type("})");
   await page.locator(".ace_gutter-cell.mark-error").waitFor();
@@ -159,20 +164,21 @@ test("an example opens at its top, and undo and reload bring a text's settings b
   await choose("#examples", "bounds/RealTimeQueue.scala");
   await page.hover(".ace_gutter-cell.mark-proved");
   await page.locator(".ace_tooltip", { hasText: "assuming shared-lazy-vals" }).waitFor();
-  await page.click("#editor");
+  await clickEditor();
   await keys("Control+End");
   await page.keyboard.type("// mine");
+  await timersRun();
   assert.equal(await page.inputValue("#examples"), "");
   await choose("#examples", "peephole/pairs.ll");
   assert.equal(await page.evaluate(() => ace.edit("editor").session.getScrollTop()), 0);
-  await page.click("#editor");
+  await clickEditor();
   await keys("Control+z");
   await settled();
   assert.equal(await textOf("#status"), "23 proved");
   await page.reload();
   await settled();
   assert.equal(await textOf("#status"), "23 proved");
-  await page.click("#editor");
+  await clickEditor();
   await keys("Control+z");
   assert.match(await program(), /\/\/ mine$/);
 });
@@ -216,7 +222,7 @@ test("a bound too large for a float is not drawn below the cost", async () => {
 test("the keyboard finds, replaces, leaves the editor and steps through a schedule", async () => {
   await choose("#examples", "async/Seats.scala");
   const before = await program();
-  await page.click("#editor");
+  await clickEditor();
   await keys("Control+l", "F1", "Control+Home", "Control+f");
   await page.keyboard.type("book");
   await keys("Enter", "Tab", "Tab");
