@@ -146,7 +146,7 @@ test("markup in names and comments stays text in the playground", async () => {
 });
 
 const keys = async (...presses) => {
-  for (const press of presses) await page.keyboard.press(press);
+  for (const press of presses) await page.keyboard.press(press).then(timersRun);
 };
 const focused = () => page.evaluate(() => document.activeElement.id || document.activeElement.className);
 
