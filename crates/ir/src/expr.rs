@@ -1,9 +1,8 @@
 //! Expressions and patterns. Evaluation is strict and left to right.
 
-use quod_math::{Integer, Rational};
 use quod_report::Span;
 
-use crate::{CtorId, FunctionId, GlobalId, Resource, Type, VarId};
+use crate::{CtorId, FunctionId, Literal, Op, Resource, Type, VarId};
 
 #[derive(Clone, Debug)]
 pub struct Expr {
@@ -17,7 +16,8 @@ pub struct Expr {
 pub enum ExprKind {
     Literal(Literal),
     Var(VarId),
-    /// Evaluates all its operands, then the operation.
+    /// Evaluates all its operands, then the operation. Integers are signed and wrap, and a constructor also runs its
+    /// `members`.
     Op(Op, Vec<Expr>),
     /// A whole short-circuit chain.
     And(Vec<Expr>),
@@ -54,168 +54,6 @@ pub enum ExprKind {
     Hole(usize),
     /// In a postcondition: what the body cost.
     Resource(Resource),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Literal {
-    Unit,
-    Bool(bool),
-    Int(Integer),
-    /// The decimal as written, and the nearest value of the expression's type.
-    Float {
-        exact: Rational,
-        rounded: f64,
-    },
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Op {
-    Not,
-    Negate,
-    /// Machine integers wrap. Floats follow IEEE 754.
-    Arithmetic(Arithmetic),
-    /// `Equal` and `NotEqual` take any type, and compare data by structure.
-    Compare(Comparison),
-    /// Equality that also tells apart the objects that have an identity.
-    Same,
-    /// From one numeric type to the expression's, as the JVM does: integers wrap, and floats truncate and
-    /// saturate.
-    Convert,
-    Math(Math),
-    /// Also runs the constructor's `members`.
-    Construct(CtorId),
-    /// A field by position. Fails on a value of another constructor.
-    Field(CtorId, usize),
-    Call(FunctionId),
-    /// The operands are the captured values.
-    Closure(FunctionId),
-    /// The closure, then its arguments.
-    Apply,
-    /// Whether the first operand is this closure, with the other operands captured.
-    IsClosure(FunctionId),
-    Global(GlobalId),
-    SetGlobal(GlobalId),
-    /// The elements.
-    ArrayOf,
-    /// The length, and the value of every element.
-    ArrayFill,
-    /// The array and the index.
-    ArrayGet,
-    /// The array, the index and the value.
-    ArraySet,
-    ArrayLength,
-    /// Always fails.
-    Throw,
-    /// Adds its operand to [`Resource::Ticks`].
-    Tick,
-    /// What the body of this function costs on the operands.
-    CostOf(Resource, FunctionId),
-    Cache(CacheOp),
-    Effect(Effect),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Arithmetic {
-    Add,
-    Subtract,
-    Multiply,
-    /// On integers it truncates towards zero, and fails on a zero divisor.
-    Divide,
-    /// Has the dividend's sign.
-    Remainder,
-    /// The three bitwise operators also take booleans.
-    BitAnd,
-    BitOr,
-    BitXor,
-    /// The shifts take machine integers, and use the distance modulo the width.
-    ShiftLeft,
-    ShiftRight,
-    ShiftRightUnsigned,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
-    Equal,
-    NotEqual,
-    Less,
-    LessOrEqual,
-    Greater,
-    GreaterOrEqual,
-}
-
-impl Comparison {
-    pub fn holds(self, order: std::cmp::Ordering) -> bool {
-        match self {
-            Comparison::Equal => order.is_eq(),
-            Comparison::NotEqual => order.is_ne(),
-            Comparison::Less => order.is_lt(),
-            Comparison::LessOrEqual => order.is_le(),
-            Comparison::Greater => order.is_gt(),
-            Comparison::GreaterOrEqual => order.is_ge(),
-        }
-    }
-}
-
-/// `Abs`, `Min` and `Max` take any numeric type. The others take doubles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Math {
-    Abs,
-    Min,
-    Max,
-    Sqrt,
-    Pow,
-    Exp,
-    Log,
-    Sin,
-    Cos,
-    Tan,
-    Atan2,
-    Floor,
-    Ceil,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum CacheOp {
-    /// Whether the call on the operands is in the current cache. The call is not made.
-    Contains(FunctionId),
-    /// The first operand, with the call on the others added.
-    Insert(FunctionId),
-    Subset,
-    /// In a postcondition: the cache at entry.
-    AtEntry,
-    AtExit,
-}
-
-/// What the environment decides or sees. The interpreter stops at each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Effect {
-    Nondet,
-    /// `lo`, `hi`, both included.
-    NondetInt,
-    Assume,
-    /// `lo`, `hi`, both included.
-    UniformInt,
-    /// `lo`, `hi`.
-    Uniform,
-    /// `mean`, `sd`.
-    Normal,
-    /// `mean`, `sd`, `lo`, `hi`.
-    TruncatedNormal,
-    /// `rate`.
-    Exponential,
-    /// The probability of `true`.
-    Flip,
-    /// A weight and a value, for each choice in turn.
-    OneOf,
-    /// The call's arguments, the buffer, then the events to wait for, if any.
-    Post(FunctionId),
-    /// The call's arguments, then the buffer.
-    Cancel(FunctionId),
-    /// Fires the event.
-    Sync,
-    NewEvent,
-    NewBuffer,
-    CurrentBuffer,
 }
 
 #[derive(Clone, Debug)]

@@ -6,7 +6,6 @@
 
 mod calls;
 mod clauses;
-mod cost;
 mod expr;
 mod inline;
 pub mod machine;
@@ -19,17 +18,19 @@ mod value;
 
 pub use calls::{CallGraph, components};
 pub use clauses::split_postconditions;
-pub use cost::{Charge, Cost, CostModel, Resource};
-pub use expr::{Arithmetic, CacheOp, Case, Comparison, Effect, Expr, ExprKind, Literal, Math, Op, Pattern};
+pub use expr::{Case, Expr, ExprKind, Pattern};
 pub use inline::{inline_calls, renumber_variables};
 pub use program::{
-    Attributes, Constructor, CtorId, Data, DataId, Field, Function, FunctionId, FunctionKind, Global,
-    GlobalId, LIBRARY_MODULE, Program, VarId, Variable,
+    Attributes, Constructor, Data, DataId, Field, Function, Global, LIBRARY_MODULE, Program, VarId, Variable,
+};
+pub use quod_cfg::{
+    Arithmetic, CacheOp, Charge, Comparison, Cost, CostModel, CtorId, Effect, FloatType, FunctionId,
+    FunctionKind, GlobalId, IntType, Literal, Math, Op, Resource, Tag,
 };
 pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type, show_typed, show_value};
 pub use startup::{Deferred, Startup};
-pub use types::{FloatType, IntType, Signature, Type};
-pub use value::{Cache, Float, Key, Object, Tag, Value};
+pub use types::{Signature, Type};
+pub use value::{Cache, Float, Key, Object, Value};
 
 /// Why such a comparison has no answer.
 pub const NAN_IN_OBJECTS: &str = "`==` on objects that both hold NaN depends on what they share in memory";

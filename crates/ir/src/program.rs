@@ -1,44 +1,21 @@
 //! A whole program: its data types, functions and globals, each in an arena.
 
-use std::ops::{Index, IndexMut};
-
+use quod_cfg::arena;
 use quod_report::{Diagnostic, Span};
 
-use crate::{Expr, ExprKind, Op, Signature, Type};
+use crate::{CtorId, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Signature, Type};
 
-macro_rules! arena_id {
-    ($($id:ident: $owner:ident.$arena:ident -> $item:ident;)*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-        pub struct $id(pub u32);
-
-        impl $id {
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-
-        impl Index<$id> for $owner {
-            type Output = $item;
-
-            fn index(&self, id: $id) -> &$item {
-                &self.$arena[id.index()]
-            }
-        }
-
-        impl IndexMut<$id> for $owner {
-            fn index_mut(&mut self, id: $id) -> &mut $item {
-                &mut self.$arena[id.index()]
-            }
-        }
-    )*};
+arena! {
+    /// A type of data.
+    DataId: Program.data -> Data;
+    /// A parameter or a local variable of a function.
+    VarId: Function.variables -> Variable;
 }
 
-arena_id! {
-    DataId: Program.data -> Data;
+arena! {
     CtorId: Program.constructors -> Constructor;
     FunctionId: Program.functions -> Function;
     GlobalId: Program.globals -> Global;
-    VarId: Function.variables -> Variable;
 }
 
 /// The module of the functions that come with quod.
@@ -193,23 +170,6 @@ pub struct Variable {
     pub narrowed: Option<Vec<CtorId>>,
     /// For a parameter: the limit on its constructors that have a recursive field.
     pub max_nodes: Option<u32>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FunctionKind {
-    Plain,
-    /// Its calls are cached by their arguments. A lazy member is one, with its object as the argument.
-    Memoized,
-    /// Computed when its one argument is constructed, and only read by a call.
-    Member,
-    /// The value of a global.
-    Initialiser,
-    /// Evaluates a module's globals. Its own global is free to read, and has its value from the moment that this starts.
-    Start,
-    /// The code of a closure. Its first parameters are the captured values.
-    Lambda {
-        captured: usize,
-    },
 }
 
 #[derive(Clone, Debug, Default)]

@@ -15,7 +15,7 @@ pub fn show_type(program: &Program, ty: &Type) -> String {
         Type::Unit => "Unit".into(),
         Type::Bool => "Boolean".into(),
         Type::Int(IntType::I32) => "Int".into(),
-        Type::Int(IntType::I64) => "Long".into(),
+        Type::Int(IntType::Bits(_)) => "Long".into(),
         Type::Int(IntType::Big) => "BigInt".into(),
         Type::Float(FloatType::F32) => "Float".into(),
         Type::Float(FloatType::F64) => "Double".into(),

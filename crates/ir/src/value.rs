@@ -7,7 +7,7 @@ use std::sync::Arc;
 use quod_math::{Integer, Linear};
 use rustc_hash::FxBuildHasher;
 
-use crate::{CtorId, FunctionId, Literal};
+use crate::{CtorId, FunctionId, Literal, Tag};
 
 /// `==` on values tells apart identities, and compares floats by their bits. The program's own equality
 /// is [`crate::Comparison::Equal`].
@@ -84,14 +84,6 @@ impl Hash for Float {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.0.to_bits().hash(state);
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Tag {
-    Constructor(CtorId),
-    Closure(FunctionId),
-    /// A closure made outside the program, which cannot be run.
-    Outside,
 }
 
 #[derive(Clone, Debug)]

@@ -40,6 +40,26 @@ pub struct Header {
     pub span: Span,
 }
 
+impl Header {
+    /// An attribute that changes how the function is entered, or how its floats round.
+    pub fn unusual_attribute(&self) -> Option<&'static str> {
+        let all = || self.parameters.iter().map(|parameter| &parameter.attributes).chain([&self.attributes]);
+        let flushes = |key: &&str| {
+            self.attributes.string(key).is_some_and(|modes| modes.split(',').any(|mode| mode != "ieee"))
+        };
+        let keywords = ["inalloca", "preallocated", "naked", "swifterror", "denormal_fpenv"];
+        let keyword = keywords.into_iter().find(|name| all().any(|attributes| attributes.has(name)));
+        keyword.or(["denormal-fp-math", "denormal-fp-math-f32"].into_iter().find(flushes))
+    }
+
+    /// Whether its processor multiplies and adds with one rounding.
+    pub fn fuses(&self, module: &crate::Module) -> bool {
+        let features = self.attributes.string("target-features").unwrap_or_default();
+        features.split(',').any(|feature| feature == "+fma")
+            || module.triple.as_ref().is_some_and(|triple| triple.0.starts_with("aarch64"))
+    }
+}
+
 /// A parameter of a function.
 #[derive(Debug)]
 pub struct Parameter {

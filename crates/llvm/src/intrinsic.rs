@@ -3,6 +3,15 @@
 use crate::op::{Binary, FloatOp, OnNan, Op, Rounding, Sign, named};
 use crate::{FloatType, Signature, Type, is_among};
 
+/// The intrinsics that tell the optimiser, a debugger or the processor something, and give no value.
+pub const HINTS: &str =
+    "experimental.noalias.scope.decl donothing sideeffect prefetch fake.use var.annotation
+    invariant.end pseudoprobe va_end x86.sse2.pause aarch64.isb";
+/// Those that give their first argument.
+pub const IDENTITIES: &str =
+    "threadlocal.address launder.invariant.group strip.invariant.group ptr.annotation annotation
+    ssa.copy";
+
 /// One such intrinsic.
 #[derive(Clone)]
 pub struct Pure {

@@ -57,7 +57,7 @@ pub(super) fn exactly(op: Op, args: &[Value], ty: &Type) -> Result<Value, Inexac
 fn truncate(value: f64, to: IntType) -> Integer {
     match to {
         IntType::I32 => (value as i32).into(),
-        IntType::I64 => (value as i64).into(),
+        IntType::Bits(_) => (value as i64).into(),
         IntType::Big => Integer::try_from(value.trunc()).unwrap_or_default(),
     }
 }

@@ -10,9 +10,6 @@ use super::{Cost, DirectCall, Frame, Machine, Step, Stop, Value, undefined, unkn
 use crate::debug::demangle;
 use crate::{Attributes, BlockId, Body, Call, Header, Instruction, Operand, Operation, Role, Symbol, Type};
 
-/// They change how a function is entered, or how its floats round.
-const REFUSED: [&str; 5] = ["inalloca", "preallocated", "naked", "swifterror", "denormal_fpenv"];
-
 /// What a call of a symbol runs.
 #[derive(Clone)]
 pub enum Callee {
@@ -156,12 +153,7 @@ impl<'p> Machine<'p> {
         }
         let all =
             || header.parameters.iter().map(|parameter| &parameter.attributes).chain([&header.attributes]);
-        let flushes = |key: &&str| {
-            header.attributes.string(key).is_some_and(|modes| modes.split(',').any(|mode| mode != "ieee"))
-        };
-        let refused = REFUSED.into_iter().find(|name| all().any(|attributes| attributes.has(name)));
-        if let Some(name) = refused.or(["denormal-fp-math", "denormal-fp-math-f32"].into_iter().find(flushes))
-        {
+        if let Some(name) = header.unusual_attribute() {
             return unknown(format!("the attribute `{name}` of `{}` is not supported", self.name(symbol)));
         }
         let body = unit.module.body(symbol.global).map_err(refuse)?;
@@ -170,12 +162,7 @@ impl<'p> Machine<'p> {
         let copied =
             |(index, attributes)| self.by_value(attributes).map(|(size, alignment)| (index, size, alignment));
         let by_value = all().enumerate().filter_map(copied).collect();
-        let has_fma = header
-            .attributes
-            .string("target-features")
-            .is_some_and(|all| all.split(',').any(|one| one == "+fma"));
-        let fuses =
-            has_fma || unit.module.triple.as_ref().is_some_and(|triple| triple.0.starts_with("aarch64"));
+        let fuses = header.fuses(&unit.module);
         self.functions.push(Function { symbol, header, body, ranks, by_value, fuses, active: 0 });
         Ok(Callee::Body(self.functions.len() - 1))
     }

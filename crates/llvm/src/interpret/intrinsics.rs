@@ -3,17 +3,10 @@
 use super::library::{self, Arguments, Native};
 use super::memory::{Origin, Spot};
 use super::{Machine, Step, Stop, Value, undefined, unknown};
-use crate::intrinsic::{self, Form, Pure};
+use crate::intrinsic::{self, Form, HINTS, IDENTITIES, Pure};
 use crate::op::{Flags, FloatOp, Op};
 use crate::{Instruction, Signature, Type, is_among};
 
-/// They tell the optimiser, a debugger or the processor something, and give no value.
-const HINTS: &str = "experimental.noalias.scope.decl donothing sideeffect prefetch fake.use var.annotation
-    invariant.end pseudoprobe va_end x86.sse2.pause aarch64.isb";
-/// They give their first argument.
-const IDENTITIES: &str =
-    "threadlocal.address launder.invariant.group strip.invariant.group ptr.annotation annotation
-    ssa.copy";
 /// They are the C library's functions of the same name.
 const FROM_LIBM: &str =
     "sin cos tan asin acos atan atan2 sinh cosh tanh pow exp exp2 exp10 log log2 log10 lround

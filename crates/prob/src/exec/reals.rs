@@ -386,7 +386,7 @@ impl Executor<'_> {
             _ if let Some(float) = value.as_float() => {
                 return Ok(match to {
                     IntType::I32 => Value::int(float as i32),
-                    IntType::I64 => Value::int(float as i64),
+                    IntType::Bits(_) => Value::int(float as i64),
                     IntType::Big => {
                         Value::int(quod_math::Integer::try_from(float.trunc()).unwrap_or_default())
                     }

@@ -2,40 +2,73 @@
 
 use quod_math::Integer;
 
+/// Something that a run uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Resource {
+    /// Operations, each at its charge.
     Steps,
+    /// Objects made.
     Alloc,
+    /// The words of the deepest stack.
     Stack,
+    /// The longest chain of operations that depend on each other.
     Depth,
+    /// Recursive calls.
     Rec,
+    /// What the program itself counts.
     Ticks,
 }
 
 impl Resource {
+    /// Each of them.
     pub const ALL: [Resource; 6] =
         [Resource::Steps, Resource::Alloc, Resource::Stack, Resource::Depth, Resource::Rec, Resource::Ticks];
 
+    /// As a postcondition calls it.
     pub fn name(self) -> &'static str {
         ["steps", "alloc", "stack", "depth", "rec", "ticks"][self as usize]
     }
 }
 
+/// A kind of work that has a price in a [`CostModel`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Charge {
+    /// An operation on numbers or booleans.
     Operator,
     /// For each pair of nodes compared.
     Equality,
+    /// A test that picks a branch.
     If,
+    /// A whole `match`.
     Match,
+    /// One test of a pattern.
     PatternTest,
+    /// Making data.
     Constructor,
+    /// Making a tuple.
     Tuple,
+    /// Reading or writing a field, a global or an element.
     Field,
+    /// A call.
     Call,
+    /// Making a closure.
     Closure,
+    /// A memoized call that has been made before.
     CacheHit,
+    /// A memoized call that has not.
     CacheMiss,
+}
+
+impl Charge {
+    /// As a cost model calls it.
+    pub fn name(self) -> &'static str {
+        TABLE[self as usize].1
+    }
+
+    /// The charge with this name.
+    pub fn named(name: &str) -> Option<Charge> {
+        TABLE.iter().find(|row| row.1 == name).map(|row| row.0)
+    }
 }
 
 /// Each charge with its name, its steps and its allocations.
@@ -54,6 +87,7 @@ const TABLE: [(Charge, &str, u32, u32); 12] = [
     (Charge::CacheMiss, "cache-miss", 3, 1),
 ];
 
+/// The price of each charge.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CostModel {
     steps: [u32; TABLE.len()],
@@ -76,17 +110,17 @@ impl CostModel {
         }
     }
 
+    /// Changes one price. Fails with a message if either name is unknown.
     pub fn set(&mut self, resource: &str, charge: &str, amount: u32) -> Result<(), String> {
         let column = match resource {
             "steps" => &mut self.steps,
             "alloc" => &mut self.alloc,
             _ => return Err(format!("no charges for `{resource}`: there are `steps` and `alloc`")),
         };
-        let row = TABLE.iter().find(|row| row.1 == charge);
-        let row = row.ok_or_else(|| {
+        let charge = Charge::named(charge).ok_or_else(|| {
             format!("no charge `{charge}`: there are {}", TABLE.map(|row| row.1).join(", "))
         })?;
-        column[row.0 as usize] = amount;
+        column[charge as usize] = amount;
         Ok(())
     }
 }
@@ -94,15 +128,22 @@ impl CostModel {
 /// What a body cost.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Cost {
+    /// Of [`Resource::Steps`].
     pub steps: u64,
+    /// Of [`Resource::Alloc`].
     pub alloc: u64,
+    /// Of [`Resource::Stack`].
     pub stack: u64,
+    /// Of [`Resource::Depth`].
     pub depth: u64,
+    /// Of [`Resource::Rec`].
     pub rec: u64,
+    /// Of [`Resource::Ticks`].
     pub ticks: Integer,
 }
 
 impl Cost {
+    /// The amount of one resource.
     pub fn of(&self, resource: Resource) -> Integer {
         match resource {
             Resource::Steps => self.steps.into(),
