@@ -346,7 +346,9 @@ impl<'a> Renderer<'a> {
             }
             let is_lazy = |ty: &Type| matches!(ty, &Type::Data(data) if program[data].constructors.iter().any(|&ctor| program[ctor].has_identity));
             let mut note = |expr: &Expr| {
-                all.extend(program.compares_closures(expr).then(|| EQUAL_CLOSURES.into()));
+                let compares =
+                    program.compares_closures(expr) || matches!(expr.kind, ExprKind::Op(Op::IsClosure(_), _));
+                all.extend(compares.then(|| EQUAL_CLOSURES.into()));
                 let assumption = match &expr.kind {
                     ExprKind::Op(Op::Apply, operands) if subject.open_types.contains(&operands[0].ty) => {
                         "closures from outside are pure and return"

@@ -65,7 +65,8 @@ impl Sources {
         if text.starts_with('\u{feff}') {
             text.remove(0);
         }
-        let breaks = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
+        let breaks = text.match_indices(['\n', '\r']).filter(|&(at, _)| !text[at..].starts_with("\r\n"));
+        let breaks = breaks.map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(breaks).collect();
         self.files.push(Arc::new(SourceFile { name: name.into(), text, line_starts }));
         FileId(self.files.len() as u32 - 1)

@@ -262,7 +262,9 @@ impl Expr {
     pub fn as_infix(&self) -> Option<(&Expr, &str, &Expr)> {
         let ExprKind::Apply(callee, args) = &self.kind else { return None };
         match (&callee.kind, args.as_slice()) {
-            (ExprKind::Select(receiver, method), [arg]) => Some((receiver, &method.text, &arg.value)),
+            (ExprKind::Select(receiver, method), [arg @ Arg { name: None, .. }]) => {
+                Some((receiver, &method.text, &arg.value))
+            }
             _ => None,
         }
     }

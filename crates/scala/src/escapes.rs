@@ -1,5 +1,6 @@
 //! Decodes the Unicode escapes that cannot move the end of a comment or a literal. Each version of Scala that accepts
-//! one of these in code reads it as its character.
+//! one of these in code reads it as its character. A file with any other in its code is valid only up to Scala 2.13.1,
+//! which decodes those everywhere.
 
 use quod_report::Span;
 
@@ -11,6 +12,12 @@ pub struct Decoded {
 
 impl Decoded {
     pub fn new(source: &str) -> Decoded {
+        let decoded = Decoded::keeping(source, "*/\"'`${}");
+        let is_old = decoded.text.contains(r"\u") && crate::lexer::has_escape_in_code(&decoded.text);
+        if is_old { Decoded::keeping(source, "") } else { decoded }
+    }
+
+    fn keeping(source: &str, delimiters: &str) -> Decoded {
         let mut decoded = Decoded { text: String::new(), ends: vec![] };
         let mut at = 0;
         while let Some(gap) = source[at..].find('\\') {
@@ -24,7 +31,7 @@ impl Decoded {
                     _ if rest[length..].starts_with(['b', 't', 'n', 'f', 'r']) => (r"\".into(), length),
                     _ => (rest[..length].into(), length),
                 },
-                Some((c, length)) if !c.is_control() && !"*/\"'`${}".contains(c) => (c.to_string(), length),
+                Some((c, length)) if !c.is_control() && !delimiters.contains(c) => (c.to_string(), length),
                 _ if rest.starts_with(r"\\") => (r"\\".into(), 2),
                 _ => (r"\".into(), 1),
             };

@@ -133,3 +133,14 @@ fn a_type_under_a_bound_may_have_one_value() {
     .is("same", "contract", Unknown, "")
     .is("divide", "contract", Refuted, "zero");
 }
+
+#[test]
+fn an_equation_with_a_new_closure_lists_what_makes_closures_equal() {
+    let findings = check(
+        "import leon.lang._
+        def id(n: BigInt) = n
+        def make(n: BigInt): () => BigInt = { () => id(n) } ensuring (g => g == (() => id(n)))",
+    );
+    let assumptions = &findings.all_proved().get("make", "contract").assumptions;
+    assert_eq!(*assumptions, ["closures of one function on equal values are equal"]);
+}

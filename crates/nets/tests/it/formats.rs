@@ -87,6 +87,7 @@ fn malformed_files_get_their_line_and_cause() {
         ("tts", "1 2\n0 0 -> 0 1 1 ~>", 2, "a broadcast"),
         ("tts", "2 2\n0 0 -> 1 1\n1|9", 3, "no local state 9"),
         ("tts", "2 2\n0 0 +> 1 1 0 ~> 1", 2, "only a line with `->`"),
+        ("tts", "2 2\r\r\n0 0 -> 1 1\r2|1", 4, "no shared state 2"),
         ("tts", "2 2\n2|1", 2, "no shared state 2"),
     ];
     for (extension, text, line, cause) in cases {

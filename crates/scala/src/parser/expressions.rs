@@ -5,7 +5,7 @@ use quod_report::Span;
 use super::{Parser, annotations, is_keyword, is_name, name_of};
 use crate::ast::{Arg, Expr, ExprKind, Literal, Name, Statement, Type};
 use crate::error::{Error, Result};
-use crate::lexer::{Kind, Token};
+use crate::lexer::{Kind, Token, is_letter};
 
 type LambdaParams = Vec<(Name, Option<Type>)>;
 
@@ -87,7 +87,7 @@ impl Parser<'_> {
                 parser.deeper()?;
                 if parser.eat("if") {
                     clauses.push((None, parser.infix(0)?));
-                } else if is_keyword(parser.ahead(1), "<-") {
+                } else if (parser.at_name() || parser.is("_")) && is_keyword(parser.ahead(1), "<-") {
                     let name = name_of(parser.advance());
                     parser.advance();
                     clauses.push((Some(name), parser.expr()?));
@@ -150,8 +150,8 @@ impl Parser<'_> {
         while self.at_name() && !self.at_new_line() {
             let (operator, next) = (self.peek(), self.ahead(1));
             let needs_operand = operator.kind == Kind::Operator && operator.text != "*";
-            let has_operand = (starts_expr(next) || is_keyword(next, "["))
-                && (next.line_breaks < 2 || !self.lines_count || needs_operand);
+            let has_operand =
+                (starts_expr(next) || is_keyword(next, "[")) && (next.line_breaks < 2 || !self.lines_count);
             // A postfix operator takes all that stands to its left.
             let postfix = !has_operand || operator.text == "holds";
             let strength = if postfix { 0 } else { precedence(operator) };
@@ -165,7 +165,8 @@ impl Parser<'_> {
                     return Err(Error::unsupported(
                         name.span,
                         format!("`{}` as a postfix operator", name.text),
-                    ));
+                    )
+                    .hint("if it takes an operand, that is missing"));
                 }
                 if needs_operand {
                     return Err(self.expected(&format!("an expression after `{}`", operator.text)));
@@ -199,11 +200,12 @@ impl Parser<'_> {
     }
 
     /// After a common operator, an operand is just missing, unless this is an argument, as in `map(1 +)`, or the file
-    /// defines that operator.
+    /// defines that operator, or it ends a line, as in `val g: Int => Int = 1 +`.
     fn may_be_postfix(&self, operator: &str) -> bool {
         !["+", "-", "/", "%", "<", "<=", ">", ">=", "==", "!=", "&&", "||"].contains(&operator)
             || [")", ",", ";"].iter().any(|end| self.is(end))
-            || self.is("}") && self.peek().line_breaks == 0
+            || self.is("}")
+            || self.peek().line_breaks > 0
             || self.defined_operators.contains(operator)
     }
 
@@ -260,10 +262,10 @@ impl Parser<'_> {
 
     fn atom(&mut self) -> Result<Expr> {
         let token = self.peek();
-        let kind = if let Some(literal) = self.literal()? {
-            ExprKind::Literal(literal)
-        } else if token.text == "<" && self.ahead(1).kind == Kind::Word {
+        let kind = if token.kind == Kind::Text && token.text.starts_with('<') {
             return Err(Error::unsupported(token.span, "XML"));
+        } else if let Some(literal) = self.literal()? {
+            ExprKind::Literal(literal)
         } else if self.at_name() {
             ExprKind::Name(self.name()?)
         } else if self.eat("this") {
@@ -434,7 +436,7 @@ fn starts_expr(token: Token) -> bool {
 /// Section 6.12.3 of the specification.
 fn precedence(operator: Token) -> u8 {
     let text = operator.text;
-    let is_symbolic = !text.starts_with(|c: char| c.is_alphabetic() || c == '_' || c == '$');
+    let is_symbolic = !text.starts_with(is_letter);
     if is_symbolic && text.ends_with('=') && !text.starts_with('=') && !["<=", ">=", "!="].contains(&text) {
         return 0;
     }

@@ -5,8 +5,9 @@ use quod_report::Span;
 
 use super::Typer;
 use super::calls::Site;
+use super::inferred::Firm;
 use crate::ast;
-use crate::declarations::{ScopeId, Term, TypeContext};
+use crate::declarations::{LIBRARY, ScopeId, Term, TypeContext};
 use crate::error::{Error, Result};
 use crate::types::Ty;
 
@@ -46,11 +47,9 @@ type Build<'b, T> = &'b mut dyn FnMut(&mut T, Vec<Expr>, Ty, Span) -> Result<Exp
 impl<'a> Typer<'a, '_> {
     /// Named arguments, and the operand of an operator that ends in `:`, are evaluated where they are written.
     pub(super) fn in_source_order(&mut self, op: Op, mut operands: Vec<Expr>, ty: Ty, span: Span) -> Expr {
-        let is_written =
-            |expr: &Expr| expr.span.file == span.file && span.range().contains(&(expr.span.start as usize));
         let mut order: Vec<usize> = (0..operands.len()).collect();
         order.retain(|&index| {
-            is_written(&operands[index]) && !matches!(operands[index].kind, ExprKind::Literal(_))
+            is_within(&operands[index], span) && !matches!(operands[index].kind, ExprKind::Literal(_))
         });
         let mut setup = vec![];
         let has_effects = |expr: &Expr| !matches!(expr.kind, ExprKind::Var(_));
@@ -89,6 +88,7 @@ impl<'a> Typer<'a, '_> {
         let wants_function =
             site.eta || matches!(site.expected, Some(Ty::Function(_))) && !signature.params.is_empty();
         if site.lists.is_empty() && wants_function {
+            site.eta = false;
             let vars: Vec<_> = signature
                 .params
                 .iter()
@@ -147,6 +147,9 @@ impl<'a> Typer<'a, '_> {
                     ));
                 }
             };
+            if signature.scope == LIBRARY {
+                refuse_names(written, &[])?;
+            }
             if let [only] = params
                 && written.iter().all(|arg| arg.name.is_none())
                 && (written.len() > 1 || written.is_empty() && only.default.is_none())
@@ -196,8 +199,10 @@ impl<'a> Typer<'a, '_> {
         };
         let default = param.default.as_ref().ok_or_else(missing)?;
         // It is typed where it is declared, without the names that parameters and blocks add there.
+        let is_nested = signature.is_exact && signature.owner.is_none() && !signature.is_constructor;
         let is_local = |name: &str| {
             self.binding(name).is_some()
+                || is_nested && !self.context.imports.is_empty()
                 || signature.lists.iter().copied().flatten().any(|param| param.name.text == name)
         };
         if self.open_defaults >= MAX_NESTED_DEFAULTS
@@ -279,64 +284,89 @@ impl<'a> Typer<'a, '_> {
             Argument::Tupled(..) => 1,
             Argument::Typed(_) => 0,
         };
-        let mut arguments: Vec<(usize, Argument)> = arguments.into_iter().enumerate().collect();
-        arguments.sort_by_key(|(_, argument)| turn(argument));
-        let mut checked = vec![];
-        // As in `foldLeft(0)(...)`, where the first list alone decides the type, and so whether sums wrap.
-        let is_decided_early = signature.lists.len() > 1 && matches!(signature.result, Ty::Unknown(_));
-        let mut expected = expected.filter(|ty| **ty != Ty::Unit && !(is_decided_early && ty.is_numeric()));
-        // With no type expected, scalac types the first list's arguments apart, and then looks for a common type.
-        let is_open = expected.is_none() && !self.has_invariant_collections();
-        let first_list = signature.lists.first().map_or(0, |list| list.len());
-        let adds_elements = signature.is_lower_bounded || ["++", ":+"].contains(&signature.name);
-        for (index, argument) in arguments {
-            // A result that is just a type parameter could still be converted, so the arguments speak first.
-            if turn(&argument) > 0 || !matches!(signature.result, Ty::Unknown(_)) {
-                expected.take().map(|expected| self.unify(&signature.result, expected));
+        let lists =
+            signature.lists.iter().enumerate().flat_map(|(list, params)| params.iter().map(move |_| list));
+        let mut arguments: Vec<_> = lists.zip(arguments.into_iter().enumerate()).collect();
+        arguments.sort_by_key(|(list, (_, argument))| (*list, turn(argument)));
+        let mut firm = Firm::default();
+        if let Some(expected) = expected.filter(|ty| self.decides_result(signature, ty))
+            && self.unify(&signature.result, expected)
+            && !signature.is_lower_bounded
+        {
+            firm.expect(&signature.result, expected);
+        }
+        let (mut checked, mut current) = (vec![], 0);
+        for (list, (index, argument)) in arguments {
+            if std::mem::replace(&mut current, list) < list && !signature.is_lower_bounded {
+                signature.params[..checked.len()].iter().for_each(|param| firm.settle(param, &self.unifier));
             }
-            let param = &signature.params[index];
-            let is_open = is_open && index < first_list;
+            let param = firm.fill(&signature.params[index]);
             let typed = match argument {
-                Argument::Written(expr) => {
-                    let hint = match is_open {
-                        true if adds_elements => self.without_numbers(param),
-                        true if signature.name == "contains" && *param == Ty::Unit => self.unifier.fresh(),
-                        true => self.without_inferred_numbers(param),
-                        false => param.clone(),
-                    };
-                    self.infer(expr, Some(&hint))?
-                }
+                Argument::Written(expr) => self.infer(expr, Some(&param))?,
                 Argument::Tupled(parts, span) => {
-                    let expected = self.unifier.resolve(&signature.params[index]);
-                    self.written_tuple(parts.iter().map(|part| &part.value).collect(), Some(&expected), span)?
+                    let hint = self.hint(&param, true);
+                    self.written_tuple(parts.iter().map(|part| &part.value).collect(), Some(&hint), span)?
                 }
                 Argument::Typed(typed) => typed,
             };
-            let target = self.unifier.resolve(param);
-            if is_open
-                && self.type_of(&typed).widens_to(&target)
-                && (adds_elements && !signature.is_exact
-                    || matches!(param, Ty::Unknown(_)) && target == Ty::BIG)
-            {
-                return Err(Error::untyped(typed.span, "scalac may keep this number's own type"));
-            }
-            // A type that was inferred is still an unknown here.
-            let typed = match param {
-                Ty::Float(_) if signature.is_lower_bounded && self.type_of(&typed).widens_to(param) => {
-                    return Err(Error::untyped(typed.span, "scalac may keep this number's own type"));
-                }
-                Ty::Unknown(_) => self.coerce_to_inferred(typed, param)?,
-                _ if signature.is_exact => self.coerce_to_written(typed, param)?,
-                _ if signature.is_lower_bounded || signature.name == "contains" => {
-                    self.coerce_to_inferred(typed, param)?
-                }
-                _ => self.coerce(typed, param)?,
+            let is_written = param == signature.params[index] && !matches!(param, Ty::Unknown(_));
+            let typed = match is_written && signature.is_exact {
+                true => self.coerce_to_written(typed, &param)?,
+                false => self.coerce(typed, &param)?,
             };
             checked.push((index, typed));
         }
         checked.sort_by_key(|(index, _)| *index);
+        if let (Some(expected), Ty::Unknown(_), [_], Some((_, first))) =
+            (expected, &signature.result, &signature.lists[..], checked.first())
+        {
+            let result = self.node(ExprKind::Block(vec![]), signature.result.clone(), first.span);
+            if self.may_round(&result, expected) {
+                return Err(Error::untyped(first.span, "scalac may round these numbers before the call"));
+            }
+        }
         Ok(checked.into_iter().map(|(_, arg)| arg).collect())
     }
+
+    /// A result that is just a type parameter can also be converted after the call, as in `foldLeft(0)(...)`, where the
+    /// first list alone decides whether sums wrap.
+    fn decides_result(&self, signature: &Signature<'a>, expected: &Ty) -> bool {
+        let result = &signature.result;
+        let is_plain = |param: &Ty| match param {
+            Ty::Function(parts)
+                if let [params @ .., last] = &parts[..]
+                    && last == result =>
+            {
+                !params.iter().any(|param| param.mentions(result))
+            }
+            _ => param == result || !param.mentions(result),
+        };
+        let earlier = signature.params.len() - signature.lists.last().map_or(0, |list| list.len());
+        let (earlier, last) = signature.params.split_at(earlier);
+        *expected != Ty::Unit
+            && (!expected.is_numeric()
+                || !earlier.iter().any(|param| param.mentions(result)) && last.iter().all(is_plain))
+    }
+}
+
+pub(super) fn is_within(operand: &Expr, call: Span) -> bool {
+    operand.span.file == call.file && call.range().contains(&(operand.span.start as usize))
+}
+
+/// Where no parameter has that name, `name = value` is an assignment.
+pub(super) fn refuse_names(args: &[ast::Arg], known: &[&[&str]]) -> Result<()> {
+    let unknown = args.iter().enumerate().find_map(|(index, arg)| {
+        arg.name
+            .as_ref()
+            .filter(|name| known.get(index).is_none_or(|known| !known.contains(&name.text.as_str())))
+    });
+    unknown.map_or(Ok(()), |name| {
+        Err(Error::unsupported(
+            name.span,
+            format!("`{} = ...` as an argument of a built-in function", name.text),
+        )
+        .hint("put an assignment in braces"))
+    })
 }
 
 fn is_constant(expr: &ast::Expr, is_local: &dyn Fn(&str) -> bool) -> bool {

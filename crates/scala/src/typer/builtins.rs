@@ -4,6 +4,7 @@ use quod_ir::{Comparison, Effect, Expr, ExprKind, IntType, Literal, Math, Op};
 use quod_math::{Integer, Rational};
 use quod_report::Span;
 
+use super::arguments::refuse_names;
 use super::calls::Site;
 use super::operators::find;
 use super::{Position, Typer};
@@ -132,7 +133,17 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn builtin(&mut self, word: &str, site: &mut Site<'a, '_>) -> Result<Option<Expr>> {
         let span = site.span;
         let args = site.lists.pop_front();
+        match (word, args.unwrap_or_default()) {
+            ("assert" | "require", args) => {
+                refuse_names(args, &[&["assertion", "requirement"], &["message"]])?
+            }
+            ("async" | "cancel", args) => refuse_names(&args[..args.len().min(1)], &[])?,
+            (_, args) if find(&PRIMITIVES, word).is_none() => refuse_names(args, &[])?,
+            _ => {}
+        }
         if let Some(contract) = self.contract_word(word, args, span)? {
+            // As in Leon's `inSt[BigInt]`. They decide no value's type.
+            site.types = &[];
             return Ok(Some(contract));
         }
         if let Some((op, names, param, result)) = find(&PRIMITIVES, word) {
@@ -226,7 +237,9 @@ impl<'a> Typer<'a, '_> {
             ("Array", "fill") if let (Some(length), Some(element)) = (site.operand(), site.operand()) => {
                 self.fill(length, element, site)?
             }
-            ("Array", "ofDim") if let ([element], Some(length)) = (site.types, site.operand()) => {
+            ("Array", "ofDim")
+                if let ([element], Some(length)) = (std::mem::take(&mut site.types), site.operand()) =>
+            {
                 self.zeroed_array(element, length, span)?
             }
             ("Int" | "Long" | "BigInt" | "List" | "Array", member) => {
@@ -316,7 +329,11 @@ impl<'a> Typer<'a, '_> {
         let nil = Ty::Class(self.library_class("Nil"), vec![element]);
         let ctor = self.constructor(nil.clone());
         let empty = self.op(Op::Construct(ctor), vec![], self.declarations.widen(&nil), span);
-        Ok(items.into_iter().rfold(empty, |tail, head| self.cons(head, tail, nil.parts(), span)))
+        let ty = self.declarations.widen(&nil);
+        let cons = self.constructor(Ty::Class(self.library_class("Cons"), nil.parts().to_vec()));
+        Ok(items
+            .into_iter()
+            .rfold(empty, |tail, head| self.op(Op::Construct(cons), vec![head, tail], ty.clone(), span)))
     }
 
     /// Scala evaluates the element anew for each place, which matters if it draws or allocates.

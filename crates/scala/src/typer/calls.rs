@@ -3,7 +3,7 @@
 use quod_ir::{Case, Comparison, Expr, ExprKind, GlobalId, IntType, Op};
 use quod_report::Span;
 
-use super::arguments::Signature;
+use super::arguments::{Signature, is_within};
 use super::{Binding, Typer};
 use crate::ast::{self, DefKind};
 use crate::declarations::{ClassId, DefId, Implementation, LIBRARY, Term};
@@ -12,7 +12,7 @@ use crate::standard;
 use crate::template::Callee;
 use crate::types::Ty;
 
-/// What follows a name: `[types](args)(args)`. Whoever is called takes the lists that it needs.
+/// What follows a name: `[types](args)(args)`. Whoever is called takes what it needs, and whatever is left is refused.
 pub(super) struct Site<'a, 'e> {
     pub types: &'a [ast::Type],
     pub lists: std::collections::VecDeque<&'a [ast::Arg]>,
@@ -26,7 +26,7 @@ pub(super) struct Site<'a, 'e> {
 impl<'a> Site<'a, '_> {
     /// The one argument of an infix operator.
     pub fn operand(&mut self) -> Option<&'a ast::Expr> {
-        let [arg] = self.lists.front()? else { return None };
+        let [arg @ ast::Arg { name: None, .. }] = self.lists.front()? else { return None };
         self.lists.pop_front();
         Some(&arg.value)
     }
@@ -56,12 +56,22 @@ impl<'a> Typer<'a, '_> {
         while !site.lists.is_empty() {
             value = self.member(value, &ast::Name { text: "apply".into(), span: head.span }, &mut site)?;
         }
-        Ok(value)
+        match site.types {
+            [first, ..] => Err(Error::unsupported(first.span, "a type argument here")),
+            [] if site.eta => Err(Error::unsupported(expr.span, "`_` after this")),
+            [] => Ok(value),
+        }
     }
 
     pub(super) fn named(&mut self, name: &'a ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
         match self.binding(&name.text) {
             Some(Binding::Variable(var)) => return Ok(self.read(var, name.span)),
+            Some(Binding::Later) => {
+                return Err(Error::unsupported(
+                    name.span,
+                    "a precondition that uses a definition of the body",
+                ));
+            }
             Some(Binding::Hole(hole)) => return Ok(self.node(ExprKind::Hole(hole), Ty::BIG, name.span)),
             Some(Binding::Function(index, def)) => {
                 let params = def
@@ -179,10 +189,22 @@ impl<'a> Typer<'a, '_> {
             (Some(_), Some(_)) => {
                 Err(Error::unsupported(name.span, "a case class with an `apply` of its own"))
             }
+            (Some(&Term::Constructor(class)), None) if site.lists.is_empty() && self.is_companion(class) => {
+                Err(Error::unsupported(name.span, "the companion of a case class as a value")
+                    .hint(format!("write `{}()`", name.text)))
+            }
             (Some(&Term::Constructor(class)), None) => self.construct(class, site, vec![]),
             (_, Some(apply)) => self.term(&apply, name, site),
             _ => Err(Error::unsupported(name.span, "an object as a value")),
         }
+    }
+
+    /// Whether the bare name of `class` looks like its one instance, and is not.
+    pub(super) fn is_companion(&self, class: ClassId) -> bool {
+        let ast = self.declarations[class].ast;
+        ast.fields.is_empty()
+            && ast.kind != ast::ClassKind::Object
+            && !self.declarations.is_library_class(class)
     }
 
     pub(super) fn member(
@@ -361,6 +383,10 @@ impl<'a> Typer<'a, '_> {
         if def.class.is_some() != receiver.is_some() {
             return Err(Error::unsupported(name.span, "a member of a class, used with no object,"));
         }
+        // Scala's collections are covariant, so each method that takes an element has a `B >: A`.
+        if def.in_library || !def.ast.bounds.lower.is_empty() {
+            args = args.iter().map(|arg| self.as_inferred(arg)).collect();
+        }
         args.extend(self.type_arguments(site, def.ast.type_params.len())?);
         let result = self.templates.result_type(id)?;
         let result = result.substitute(&args);
@@ -384,6 +410,12 @@ impl<'a> Typer<'a, '_> {
         let is_code = |default: &ast::Expr| !matches!(default.kind, ast::ExprKind::Literal(_));
         let goes_first =
             is_value || def.ast.params.iter().flatten().flat_map(|param| &param.default).any(is_code);
+        if goes_first && !is_value && name.text.ends_with(':') {
+            return Err(Error::unsupported(
+                name.span,
+                "an operator that ends in `:` and has a default argument",
+            ));
+        }
         let receiver =
             receiver.map(|receiver| if goes_first { self.share(receiver, &mut setup) } else { receiver });
         let called =
@@ -459,8 +491,12 @@ impl<'a> Typer<'a, '_> {
             return self.direct(id, args, [receiver].into_iter().chain(operands).collect(), ty, span);
         }
         let mut setup = vec![];
-        let shared: Vec<Expr> =
-            [receiver].into_iter().chain(operands).map(|operand| self.share(operand, &mut setup)).collect();
+        let mut shared: Vec<Expr> = [receiver].into_iter().chain(operands).collect();
+        let mut order: Vec<usize> = (0..shared.len()).collect();
+        order.sort_by_key(
+            |&index| if is_within(&shared[index], span) { shared[index].span.start } else { u32::MAX },
+        );
+        order.into_iter().for_each(|index| shared[index] = self.share(shared[index].clone(), &mut setup));
         let mut lowered = vec![];
         for (&case, implementation) in cases.iter().zip(implementations) {
             let body = match implementation {

@@ -3,6 +3,7 @@
 use quod_ir::{CacheOp, Expr, ExprKind, Function, FunctionId, Op, Resource};
 use quod_report::Span;
 
+use super::arguments::refuse_names;
 use super::{Binding, Position, Typer};
 use crate::ast::{self, Statement};
 use crate::declarations::Declarations;
@@ -79,7 +80,8 @@ impl<'a> Typer<'a, '_> {
         let ast::ExprKind::Name(name) = &callee.kind else { return None };
         let defines =
             |statement: &Statement| matches!(statement, Statement::Def(def) if def.name.text == name.text);
-        (self.standard_name(name) == Some(word) && !rest.iter().any(defines)).then_some(args)
+        let is_plain = refuse_names(args, &[&["requirement"], &["message"]]).is_ok();
+        (self.standard_name(name) == Some(word) && is_plain && !rest.iter().any(defines)).then_some(args)
     }
 
     /// Fills in `function`. `inferred` hears the result type before the postcondition, which may need it, is typed.
@@ -104,35 +106,24 @@ impl<'a> Typer<'a, '_> {
                 "a `require` that is not at the start of an `@extern` body",
             ));
         }
-        for condition in parts.requires {
-            match self.check(condition, &Ty::Bool)? {
-                Expr { kind: ExprKind::And(conjuncts), .. } => function.requires.extend(conjuncts),
-                single => function.requires.push(single),
-            }
-        }
-        for measure in parts.decreases {
-            let measures = if let ast::ExprKind::Tuple(parts) = &measure.kind {
-                parts
-            } else {
-                std::slice::from_ref(measure)
-            };
-            for measure in measures {
-                function.decreases.push(self.check(measure, &Ty::BIG)?);
-            }
-        }
+        self.scoped(|this| this.preconditions(function, &parts, &core))?;
         let external = ast.modifiers.has("extern");
         let result = result.or_else(|| is_lemma(self.declarations, body).then_some(Ty::Bool));
+        let mut narrow = None;
         let ty = match result {
             Some(declared) if external => declared,
             _ => {
                 // On the JVM, `return` leaves without passing the `ensuring`.
                 let returns = result.clone().filter(|_| parts.ensures.is_empty());
                 let position = Position { returns, ..self.position.clone() };
+                let expected = result.as_ref().filter(|ty| parts.ensures.is_empty() || !ty.is_numeric());
                 let mut body = self.at(position, |this| match core {
-                    Core::Expr(expr) => this.infer(expr, result.as_ref()),
-                    Core::Statements(statements, span) => this.block(statements, result.as_ref(), span),
+                    Core::Expr(expr) => this.infer(expr, expected),
+                    Core::Statements(statements, span) => this.block(statements, expected, span),
                 })?;
                 if let Some(declared) = &result {
+                    narrow = Some((self.type_of(&body), self.may_round(&body, declared)))
+                        .filter(|(ty, _)| ty.widens_to(declared));
                     body = self.coerce_to_written(body, declared)?;
                 }
                 let ty = result.unwrap_or_else(|| self.type_of(&body));
@@ -151,8 +142,35 @@ impl<'a> Typer<'a, '_> {
                 });
             }
             function.holes = this.position.holes.take().unwrap_or_default();
-            Ok(())
+            narrow.map_or(Ok(()), |(ty, rounds)| this.refuse_narrow_result(function, &ty, rounds))
         })
+    }
+
+    fn preconditions(&mut self, function: &mut Function, parts: &Parts<'a>, core: &Core<'a>) -> Result<()> {
+        for statement in if let Core::Statements(statements, _) = *core { statements } else { &[] } {
+            if let Statement::Def(def) = statement
+                && (def.kind == ast::DefKind::Def || def.modifiers.lazy)
+            {
+                self.bind(&def.name.text, Binding::Later);
+            }
+        }
+        for condition in &parts.requires {
+            match self.check(condition, &Ty::Bool)? {
+                Expr { kind: ExprKind::And(conjuncts), .. } => function.requires.extend(conjuncts),
+                single => function.requires.push(single),
+            }
+        }
+        for measure in &parts.decreases {
+            let measures = if let ast::ExprKind::Tuple(parts) = &measure.kind {
+                parts
+            } else {
+                std::slice::from_ref(*measure)
+            };
+            for measure in measures {
+                function.decreases.push(self.check(measure, &Ty::BIG)?);
+            }
+        }
+        Ok(())
     }
 
     fn parameters(&mut self, function: &mut Function, ast: &'a ast::Def) -> Result<()> {

@@ -37,7 +37,7 @@ impl<'a> Typer<'a, '_> {
 
     /// `expected` guides inference. The caller still has to coerce the result.
     pub(super) fn infer(&mut self, expr: &'a ast::Expr, expected: Option<&Ty>) -> Result<Expr> {
-        let expected = expected.map(|ty| self.unifier.resolve(ty)).filter(|ty| !matches!(ty, Ty::Unknown(_)));
+        let expected = expected.map(|ty| self.hint(ty, true)).filter(|ty| !matches!(ty, Ty::Unknown(_)));
         let (expected, span) = (expected.as_ref(), expr.span);
         let typed = match &expr.kind {
             ast::ExprKind::Literal(literal) => {
@@ -73,7 +73,6 @@ impl<'a> Typer<'a, '_> {
             }
             ast::ExprKind::Match(scrutinee, cases) => {
                 let scrutinee = self.infer(scrutinee, None)?;
-                self.note_nothings(&self.type_of(&scrutinee));
                 self.matching(scrutinee, cases, expected, span)?
             }
             ast::ExprKind::While(condition, body) => {
@@ -165,19 +164,9 @@ impl<'a> Typer<'a, '_> {
         self.conversion(expr, expected, false)
     }
 
-    /// Scala drops a value only for a `Unit` that is written. Where `expected` is inferred, it would infer `Any`.
-    pub(super) fn coerce_to_inferred(&mut self, expr: Expr, expected: &Ty) -> Result<Expr> {
-        match (self.type_of(&expr), self.unifier.resolve(expected)) {
-            (Ty::Unit | Ty::Unknown(_), _) => self.coerce(expr, expected),
-            (actual, Ty::Unit) => {
-                Err(Error::untyped(expr.span, format!("expected Unit, found {}", self.show(&actual))))
-            }
-            _ => self.coerce(expr, expected),
-        }
-    }
-
     /// `is_sure` says that scalac has no conversion either, if quod has none.
     fn conversion(&mut self, expr: Expr, expected: &Ty, is_sure: bool) -> Result<Expr> {
+        let is_firm = !matches!(expected, Ty::Unknown(_));
         let (actual, expected, span) = (self.type_of(&expr), self.unifier.resolve(expected), expr.span);
         if self.conforms(&actual, &expected) && self.unify(&actual, &expected) {
             return Ok(expr);
@@ -187,6 +176,10 @@ impl<'a> Typer<'a, '_> {
             && self.unify(&actual, &expected)
         {
             return self.downcast(expr, class);
+        }
+        if !is_firm && (expected == Ty::Unit || expected.is_numeric() && actual.is_numeric()) {
+            return Err(Error::untyped(span, "scalac may keep this value's own type, in an `Any`")
+                .hint("write the type that is meant"));
         }
         if expected == Ty::BIG
             && actual.widens_to(&expected)
@@ -269,9 +262,9 @@ impl<'a> Typer<'a, '_> {
         let joined = expected.cloned().unwrap_or(joined);
         for branch in branches {
             let ty = self.type_of(branch);
-            // Only among machine numbers does scalac find a common type by converting.
+            // Only among machine numbers does scalac find a common type by converting, and not where it expects `Any`.
             if expected.is_none()
-                && matches!(joined, Ty::Unit | Ty::BIG)
+                && (matches!(joined, Ty::Unit | Ty::BIG) || self.may_round(branch, &joined))
                 && ty != joined
                 && !matches!(ty, Ty::Unknown(_))
                 && !self.declarations[self.def].in_library

@@ -1,12 +1,16 @@
 //! Where scalac infers `Nothing`, `AnyVal` or `Any`, which quod lacks. Unification gives one type there, and so would
 //! convert or drop values that scalac keeps as they are.
+//!
+//! One rule prevents that: **nothing is converted to a type that inference chose.** In an expected type, such a part
+//! stays a [`Ty::Unknown`] even once it is solved, so an expected type is never resolved on its way down. Every other
+//! part is *firm*: scalac expects it too, and converts as quod does.
 
-use quod_ir::{Expr, ExprKind, Function};
+use quod_ir::{Expr, ExprKind, FloatType, Function, Literal, Op, VarId};
 
 use super::Typer;
 use crate::ast;
 use crate::error::{Error, Result};
-use crate::types::Ty;
+use crate::types::{Ty, Unifier};
 
 impl Typer<'_, '_> {
     /// Notes what is unknown in the type of a value that gets a name. The first use solves it for all the others.
@@ -31,27 +35,49 @@ impl Typer<'_, '_> {
         Ok(())
     }
 
-    /// A hint that neither widens a number nor drops a value.
-    pub(super) fn without_numbers(&mut self, ty: &Ty) -> Ty {
-        match self.unifier.resolve(ty) {
-            Ty::Int(_) | Ty::Float(_) | Ty::Unit => self.unifier.fresh(),
-            function @ Ty::Function(_) => function,
-            other => other.map_parts(|part| self.without_numbers(part)),
+    /// `ty`, with no firm part.
+    pub(super) fn as_inferred(&mut self, ty: &Ty) -> Ty {
+        let unknown = self.unifier.fresh();
+        self.unify(&unknown, ty);
+        unknown
+    }
+
+    /// What `expected` tells an expression. Of its inferred parts, numbers and `Unit` are left out, and each gap gets an
+    /// unknown of its own, so that one branch decides nothing for the next.
+    pub(super) fn hint(&mut self, expected: &Ty, is_firm: bool) -> Ty {
+        match expected {
+            Ty::Unknown(_) if is_firm => self.hint(&self.unifier.resolve(expected), false),
+            Ty::Unknown(_) | Ty::Int(_) | Ty::Float(_) | Ty::Unit if !is_firm => self.unifier.fresh(),
+            Ty::Function(parts) if let [params @ .., result] = &parts[..] => {
+                let result = self.hint(result, is_firm);
+                Ty::Function(params.iter().map(|param| self.unifier.resolve(param)).chain([result]).collect())
+            }
+            _ => expected.map_parts(|part| self.hint(part, is_firm)),
         }
     }
 
-    /// The same, for just the type arguments that are being inferred.
-    pub(super) fn without_inferred_numbers(&mut self, ty: &Ty) -> Ty {
-        match ty {
-            Ty::Unknown(_) if !matches!(self.unifier.resolve(ty), Ty::Unknown(_)) => self.without_numbers(ty),
-            Ty::Function(_) => ty.clone(),
-            _ => ty.map_parts(|part| self.without_inferred_numbers(part)),
+    /// Whether widening `expr` may change its value, so that even `==` can tell if it happened.
+    pub(super) fn may_round(&self, expr: &Expr, to: &Ty) -> bool {
+        let is_short = matches!(&expr.kind, ExprKind::Literal(Literal::Int(value)) if value.to_f32().error_ref().is_none());
+        match (self.type_of(expr), to) {
+            (Ty::INT, Ty::Float(FloatType::F64)) => false,
+            (Ty::Int(_), Ty::Float(_)) => !is_short,
+            _ => false,
         }
     }
 
-    /// Leon's collections are invariant, so their methods expect the element type itself.
-    pub(super) fn has_invariant_collections(&self) -> bool {
-        self.declarations[self.def].in_library || self.declarations.imports_leon(&self.context)
+    /// Before `ensuring` scalac expects no type, so there the result keeps the body's, which is `narrow`.
+    pub(super) fn refuse_narrow_result(&self, function: &Function, narrow: &Ty, rounds: bool) -> Result<()> {
+        let lambdas = self.tables.locals.iter().flat_map(|local| local.function.exprs());
+        match function.ensures.iter().chain(lambdas).find(|post| computes_with(post, function.result, rounds))
+        {
+            Some(post) => Err(Error::unsupported(
+                post.span,
+                format!("computing with a result that has the type {} before `ensuring`", self.show(narrow)),
+            )
+            .hint("give the body the declared type")),
+            None => Ok(()),
+        }
     }
 
     /// `expr` is used in a way that cannot tell how its branches were brought to one type.
@@ -81,6 +107,56 @@ impl Typer<'_, '_> {
             Err(Error::untyped(span, "scalac may keep this value as an `Any`")
                 .hint("write the type that is meant"))
         })
+    }
+}
+
+/// Whether `expr` does more with `var` than bound a cost by it, or compare it where it is exact.
+fn computes_with(expr: &Expr, var: VarId, rounds: bool) -> bool {
+    let is_cost = |part: &Expr| matches!(part.kind, ExprKind::Hole(_) | ExprKind::Resource(_));
+    match &expr.kind {
+        ExprKind::Var(read) => *read == var,
+        ExprKind::Op(Op::Compare(_), _) if expr.contains(is_cost) => false,
+        ExprKind::Op(Op::Compare(_), sides) if !rounds => sides
+            .iter()
+            .any(|side| !matches!(side.kind, ExprKind::Var(_)) && computes_with(side, var, rounds)),
+        _ => {
+            let mut found = false;
+            expr.for_each_child(&mut |child| found = found || computes_with(child, var, rounds));
+            found
+        }
+    }
+}
+
+/// The type arguments of a call that are firm, each with the unknown that stands for it.
+#[derive(Default)]
+pub(super) struct Firm(Vec<(Ty, Ty)>);
+
+impl Firm {
+    /// Those that `expected` fixes in `result`. A function may take more than is expected of it, so its parameters fix none.
+    pub fn expect(&mut self, result: &Ty, expected: &Ty) {
+        match (result, expected) {
+            (Ty::Unknown(_), _) => self.0.push((result.clone(), expected.clone())),
+            _ => {
+                let pairs = result.parts().iter().zip(expected.parts()).rev();
+                let count = if matches!(result, Ty::Function(_)) { 1 } else { usize::MAX };
+                pairs.take(count).for_each(|(result, expected)| self.expect(result, expected));
+            }
+        }
+    }
+
+    pub fn fill(&self, ty: &Ty) -> Ty {
+        match self.0.iter().rfind(|(unknown, _)| unknown == ty) {
+            Some((_, firm)) => firm.clone(),
+            None => ty.map_parts(|part| self.fill(part)),
+        }
+    }
+
+    /// scalac solves a list's type arguments before it turns to the next.
+    pub fn settle(&mut self, param: &Ty, unifier: &Unifier) {
+        match param {
+            Ty::Unknown(_) => self.0.push((param.clone(), unifier.resolve(param))),
+            _ => param.parts().iter().for_each(|part| self.settle(part, unifier)),
+        }
     }
 }
 

@@ -172,6 +172,8 @@ enum Binding<'a> {
     Hole(usize),
     /// A nested function, by its index among the locals.
     Function(usize, &'a ast::Def),
+    /// In a precondition, what the body defines below it.
+    Later,
 }
 
 /// The names that the code around an expression has bound.
@@ -410,6 +412,7 @@ impl<'a, 't> Typer<'a, 't> {
     }
 
     fn declare(&mut self, name: &'a ast::Name, ty: Ty) -> VarId {
+        self.note_nothings(&self.unifier.resolve(&ty));
         let var = self.variable(&name.text, ty);
         self.bind(&name.text, Binding::Variable(var));
         var

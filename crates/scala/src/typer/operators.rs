@@ -71,7 +71,7 @@ impl<'a> Typer<'a, '_> {
                 if !self.declarations.is_a_member_of_any_class(name)
                     && let Some(post) = site.operand() =>
             {
-                let value = self.infer(receiver, site.expected)?;
+                let value = self.infer(receiver, site.expected.filter(|ty| !ty.is_numeric()))?;
                 let var = self.variable("result", self.type_of(&value));
                 let result = self.read(var, span);
                 let position = super::Position::default();
@@ -96,6 +96,9 @@ impl<'a> Typer<'a, '_> {
         let (ty, span, word) = (self.type_of(&receiver), site.span, name.text.as_str());
         self.refuse_enrichment(word, name.span)?;
         Ok(match (word, &ty) {
+            ("postfix_*", &Ty::Class(class, _)) if !self.declarations.members(class, "*").is_empty() => {
+                return Err(Error::unsupported(name.span, "a class's own `*` as a postfix operator"));
+            }
             ("postfix_*", _) => {
                 self.node(ExprKind::Detached { cache: None, body: Box::new(receiver) }, ty, span)
             }
@@ -146,9 +149,9 @@ impl<'a> Typer<'a, '_> {
                 self.op(Op::Effect(Effect::Sync), vec![receiver], Ty::Unit, span)
             }
             ("fmatch", Ty::Function(_)) if let Some(cases) = site.operand() => {
-                self.closure_match(receiver, site.types, cases, span)?
+                self.closure_match(receiver, std::mem::take(&mut site.types), cases, span)?
             }
-            ("isInstanceOf" | "asInstanceOf", _) if let [tested] = site.types => {
+            ("isInstanceOf" | "asInstanceOf", _) if let [tested] = std::mem::take(&mut site.types) => {
                 self.cast(receiver, tested, word == "isInstanceOf", span)?
             }
             // Its argument is passed by name, which the library cannot express.
@@ -160,18 +163,23 @@ impl<'a> Typer<'a, '_> {
                     self.constructor(Ty::Class(self.library_class("Some"), args.clone())),
                     self.variable("value", args[0].clone()),
                 );
+                let expected = site.expected.filter(|ty| site.lists.is_empty() && **ty != Ty::Unit);
+                let hint = expected.cloned().unwrap_or_else(|| self.as_inferred(&args[0]));
                 let cases = [
                     (Pattern::Constructor(some, vec![bind(var)]), self.read(var, span)),
-                    (Pattern::Any, self.infer(fallback, Some(&args[0]))?),
+                    (Pattern::Any, self.infer(fallback, Some(&hint))?),
                 ];
-                if let ty @ Ty::Float(_) = self.type_of(&cases[1].1)
-                    && args[0].widens_to(&ty)
-                {
-                    return Err(Error::untyped(span, "scalac may keep each number's own type"));
+                let expected = expected.filter(|ty| ty.is_numeric());
+                let [held, other] = cases.each_ref().map(|(_, body)| self.type_of(body));
+                if expected.is_none() && (held.widens_to(&other) || other.widens_to(&held)) {
+                    if self.may_round(&cases[0].1, &other) || self.may_round(&cases[1].1, &held) {
+                        return Err(Error::untyped(span, "scalac may keep each number's own type"));
+                    }
+                    self.mixed.insert(span);
                 }
                 let cases = cases.map(|(pattern, body)| Case { pattern, guard: None, body });
-                let value = self.finish_match(receiver, cases.into(), None, span)?;
-                if site.expected.is_some() || self.has_invariant_collections() {
+                let value = self.finish_match(receiver, cases.into(), expected, span)?;
+                if site.expected == Some(&Ty::Unit) {
                     self.accept_mixed(&value);
                 }
                 value
@@ -189,11 +197,11 @@ impl<'a> Typer<'a, '_> {
                 self.after(setup, copy, span)
             }
             _ => {
-                let operation =
-                    site.operand().map(|operand| self.binary(receiver, word, operand, span)).transpose()?;
-                if word == "::" && site.expected.is_some() {
-                    self.mixed.remove(&span);
-                }
+                let operand = site.operand();
+                let expected = site.expected.filter(|_| site.lists.is_empty());
+                let operation = operand
+                    .map(|operand| self.binary(receiver, word, operand, expected, span))
+                    .transpose()?;
                 operation.flatten().ok_or_else(|| self.no_member(&ty, name))?
             }
         })
@@ -281,6 +289,7 @@ impl<'a> Typer<'a, '_> {
         left: Expr,
         operator: &str,
         right: &'a ast::Expr,
+        expected: Option<&Ty>,
         span: Span,
     ) -> Result<Option<Expr>> {
         let ty = self.type_of(&left);
@@ -302,10 +311,10 @@ impl<'a> Typer<'a, '_> {
             ("==" | "!=" | "eq" | "ne" | "equals", _) if !is_number => {
                 let widened = self.declarations.widen(&ty);
                 // To scalac the right side is an `Any`, so the left decides none of its type arguments.
-                let hint =
-                    if is_plain_data(right) { widened.clone() } else { self.without_numbers(&widened) };
-                let right = self.infer(right, Some(&hint).filter(|ty| **ty != Ty::Unit))?;
-                let right = self.coerce_to_inferred(right, &widened)?;
+                let inferred = self.as_inferred(&widened);
+                let is_exact = is_plain_data(right) && ty != Ty::Unit && !ty.mentions(&Ty::DOUBLE);
+                let right = self.infer(right, Some(if is_exact { &widened } else { &inferred }))?;
+                let right = self.coerce(right, &inferred)?;
                 if operator == "equals" && matches!(ty, Ty::Param(_)) {
                     return Err(Error::unsupported(
                         span,
@@ -364,13 +373,11 @@ impl<'a> Typer<'a, '_> {
             ("::", Ty::Class(class, args))
                 if self.declarations[*class].root == self.declarations[self.library_class("Cons")].root =>
             {
-                let is_invariant = self.has_invariant_collections();
-                let hint = if is_invariant { args[0].clone() } else { self.without_numbers(&args[0]) };
-                let head = self.infer(right, Some(&hint))?;
-                if !is_invariant && self.type_of(&head).widens_to(&args[0]) {
-                    self.mixed.insert(span);
-                }
-                let head = self.coerce_to_inferred(head, &args[0])?;
+                let element = match expected.map(Ty::parts) {
+                    Some([element]) if self.unify(element, &args[0]) => element.clone(),
+                    _ => self.as_inferred(&args[0]),
+                };
+                let head = self.check(right, &element)?;
                 self.cons(head, left, args, span)
             }
             ("min" | "max", _) if is_number => {
@@ -391,7 +398,7 @@ impl<'a> Typer<'a, '_> {
         }))
     }
 
-    pub(super) fn cons(&mut self, head: Expr, tail: Expr, args: &[Ty], span: Span) -> Expr {
+    fn cons(&mut self, head: Expr, tail: Expr, args: &[Ty], span: Span) -> Expr {
         let ty = Ty::Class(self.library_class("Cons"), args.to_vec());
         let ctor = self.constructor(ty.clone());
         self.in_source_order(Op::Construct(ctor), vec![head, tail], self.declarations.widen(&ty), span)

@@ -245,12 +245,20 @@ impl<'a> Typer<'a, '_> {
         };
         let Some(TypeName::Class(class)) = class else {
             let tested = self.written(written)?;
-            return match self.conforms(ty, &tested) && self.unify(ty, &tested) {
+            // The JVM knows the class of an array's elements.
+            let is_reified =
+                matches!(&tested, Ty::Array(element) if !element.is_numeric() && **element != Ty::Bool);
+            return match !is_reified && self.conforms(ty, &tested) && self.unify(ty, &tested) {
                 true => Ok((Pattern::Any, tested)),
                 false => Err(Error::unsupported(written.span, "a test of a type that is not a class")),
             };
         };
         let instance = self.instance_matching(class, ty, written.span)?;
+        if !instance.parts().is_empty()
+            && self.written(written).is_ok_and(|tested| !self.unify(&instance, &tested))
+        {
+            return Err(self.cannot_match(ty, written.span));
+        }
         if self.is_object(class) && self.declarations.has_eventful_initialisers(class) {
             return Ok((self.object_pattern(class, instance.clone()), instance));
         }

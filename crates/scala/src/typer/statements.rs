@@ -1,6 +1,6 @@
 //! Blocks, local definitions, assignments and loops.
 
-use quod_ir::{Case, Expr, ExprKind, Function, Literal, Op};
+use quod_ir::{Arithmetic, Case, Comparison, Expr, ExprKind, Function, Literal, Op};
 use quod_report::Span;
 
 use super::{Binding, Position, Typer, attributes};
@@ -51,7 +51,6 @@ impl<'a> Typer<'a, '_> {
                 Statement::Def(def) => lowered.push(self.local_value(def)?),
                 Statement::Destructure(pattern, value) => {
                     let value = self.infer(value, None)?;
-                    self.note_nothings(&self.type_of(&value));
                     let match_span = pattern.span.to(value.span);
                     let pattern = self.pattern(pattern, &self.type_of(&value))?.0;
                     let body = self.statements(rest, expected, span)?;
@@ -77,7 +76,6 @@ impl<'a> Typer<'a, '_> {
             None => {
                 let value = self.infer(value, None)?;
                 let ty = self.type_of(&value);
-                self.note_nothings(&ty);
                 (value, if def.kind == DefKind::Var { self.declarations.widen(&ty) } else { ty })
             }
         };
@@ -125,6 +123,7 @@ impl<'a> Typer<'a, '_> {
                 consistent = this.unify(ty, &announced)
             })
         })?;
+        self.note_nothings(&self.variable_type(function.result));
         self.tables.locals[index].function = function;
         if consistent {
             Ok(())
@@ -149,7 +148,7 @@ impl<'a> Typer<'a, '_> {
         }
         let ty = self.type_of(&place);
         let value = match operator {
-            Some(operator) => self.binary(place.clone(), operator, value, span)?,
+            Some(operator) => self.binary(place.clone(), operator, value, Some(&ty), span)?,
             None => Some(self.infer(value, Some(&ty))?),
         };
         let value =
@@ -201,20 +200,14 @@ impl<'a> Typer<'a, '_> {
                     return Err(Error::untyped(range.span, "a range takes integers"));
                 }
                 ends.iter().for_each(|end| this.accept_mixed(end));
-                if let [ExprKind::Literal(Literal::Int(from)), ExprKind::Literal(Literal::Int(to))] =
-                    ends.each_ref().map(|end| &end.kind)
-                    && ty != Ty::INT
-                    && (to - from) / quod_math::Integer::from(step) >= i32::MAX.into()
-                {
-                    return Err(Error::unsupported(range.span, "a range of `Int.MaxValue` or more steps"));
+                let (inclusive, mut setup) = (word == "to", vec![]);
+                if ty != Ty::INT {
+                    this.limit_length(&mut ends, inclusive, step, range.span, &mut setup);
                 }
                 let (var, [from, to]) = (this.declare(name, ty), ends.map(Box::new));
                 let body = Box::new(this.check(body, &Ty::Unit)?);
-                return Ok(this.node(
-                    ExprKind::For { var, from, to, inclusive: word == "to", step, body },
-                    Ty::Unit,
-                    span,
-                ));
+                let each = this.node(ExprKind::For { var, from, to, inclusive, step, body }, Ty::Unit, span);
+                return Ok(this.after(setup, each, span));
             }
             let (array, indices) = match &source.kind {
                 ast::ExprKind::Select(array, member) if member.text == "indices" => (&**array, true),
@@ -239,6 +232,35 @@ impl<'a> Typer<'a, '_> {
             let each = this.count_up(var, 0, length, body);
             Ok(this.after(setup, each, span))
         })
+    }
+
+    /// A range of `Long`s or `BigInt`s counts its elements first, and throws if there are more than `Int.MaxValue`.
+    fn limit_length(
+        &mut self,
+        ends: &mut [Expr; 2],
+        inclusive: bool,
+        step: i32,
+        span: Span,
+        setup: &mut Vec<Expr>,
+    ) {
+        let longest = i64::from(step).abs() * i64::from(i32::MAX) - i64::from(inclusive);
+        if let [ExprKind::Literal(Literal::Int(from)), ExprKind::Literal(Literal::Int(to))] =
+            ends.each_ref().map(|end| &end.kind)
+            && (to - from) * step.signum() <= longest.into()
+        {
+            return;
+        }
+        *ends = ends.clone().map(|end| self.share(end, setup));
+        let [from, to] = ends.clone().map(|end| self.convert(end, Ty::BIG));
+        let operands = if step > 0 { vec![to, from] } else { vec![from, to] };
+        let distance = self.op(Op::Arithmetic(Arithmetic::Subtract), operands, Ty::BIG, span);
+        let operands = vec![distance, self.int(longest, Ty::BIG, span)];
+        let fits = self.op(Op::Compare(Comparison::LessOrEqual), operands, Ty::Bool, span);
+        let [fits, yes, no] =
+            [fits, self.boolean(true, span), self.op(Op::Throw, vec![], Ty::Bool, span)].map(Box::new);
+        // In an assertion, the test costs nothing.
+        let test = self.node(ExprKind::If(fits, yes, no), Ty::Bool, span);
+        setup.push(self.node(ExprKind::Assert(Box::new(test)), Ty::Unit, span));
     }
 
     pub(super) fn count_up(&mut self, var: quod_ir::VarId, from: i32, until: Expr, body: Expr) -> Expr {

@@ -55,8 +55,21 @@ fn the_left_of_an_equation_decides_no_type_argument() {
 
 #[test]
 fn what_throws_on_the_jvm_gets_no_value() {
-    refused("for (i <- 1L to 3000000000L) {}", "a range of");
+    refused("for (i <- 1L to 3000000000L) {}", "exception");
     refused("BigInt(\"7_7\")", "not an integer");
     refused(r#"println(s"\q")"#, "");
     gives(r#"def f = { println(s"\\q\n"); 1 }"#, "f", "1");
+}
+
+#[test]
+fn nothing_is_widened_to_an_inferred_type() {
+    for import in ["import leon.collection._", "import quod.lang._"] {
+        for body in ["7 :: List(8L)", "List(8L) :+ 7", "List(8L) ++ List(7)", "second(8L, 7)"] {
+            refused(&format!("{import}; {body}"), "cannot type");
+        }
+    }
+    refused("val kept: Boolean = second(8L, 7) == 7; kept", "own type");
+    fails("def same[T](a: T, b: T) = a == b; def f: Boolean = same(1f, 2)", "f", "own type");
+    fails("def g[T](o: Option[T]) = o; def f = g(if (1 > 0) Some(2L) else Some(1))", "f", "cannot type");
+    gives("def g(n: Int): List[Long] = Cons(n, List(8L) :+ n); def f = g(7).last", "f", "7");
 }

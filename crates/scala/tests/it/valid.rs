@@ -96,6 +96,11 @@ fn what_is_not_read_spoils_only_the_functions_that_reach_it() {
         "def f = { val n = 1; decreases(n); n }",
         "def f = { 1 } ensuring (_ > 0, \"positive\")",
         "def f = <a>{1}</a>",
+        r#"def f = <a b=")" c={"}"}>:-) it's {{ " // <!-- ] --> <![CDATA[ } ]]>{ <b>(</b> }<c/></a>"#,
+        "def f = List(1) match { case <a>)</a> => 1 }",
+        "val f: Int => Int = 1 +\n",
+        "case class P() { def ! = 1; def !(n: Int) = 2 }; def f = { P() !\n\n 3 }",
+        "case class P(x: Int) { def * = P(2) }; def f = (P(1) *).x",
         "trait A { val n = 1 }; object O extends A; def f = 1 match { case O.n => 1 }",
     ] {
         let members = format!("{members}\ndef fine = 1");

@@ -22,7 +22,7 @@ object Oracle {
   // The programs that are valid. An error hides those of later phases, so it takes several tries.
   def compile(programs: List[File], classes: File): List[File] = {
     val (settings, reporter) = (new Settings, new StoreReporter)
-    settings.processArgumentString(s"-usejavacp -nowarn -cp . -d $classes")
+    settings.processArgumentString(s"-usejavacp -encoding UTF-8 -nowarn -cp . -d $classes")
     val compiler = new Global(settings, reporter)
     try new compiler.Run().compile(programs.flatMap(_.listFiles).map(_.getPath))
     catch {

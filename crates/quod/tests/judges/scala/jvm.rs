@@ -20,11 +20,16 @@ pub struct Behaviour {
 
 /// By name, each program in `folder/programs` that scalac compiles and the JVM can run.
 pub fn observe(folder: &Path) -> BTreeMap<String, Behaviour> {
-    fs::write(folder.join("Oracle.scala"), include_str!("Oracle.scala")).unwrap();
-    jvm("scalac", folder, &["Oracle.scala"], &[checkout().join("library/quod.scala")]);
     let alone = (0..ENTRIES * INPUTS).map(|call| format!("e{}:{}", call / INPUTS, call % INPUTS));
     let scripts: Vec<_> =
         alone.chain(ORDERS.map(|order| order.map(|k| format!("e{k}:{k}")).join(","))).collect();
+    run(folder, &scripts).into_iter().map(|(name, scripts)| (name, behaviour(&scripts))).collect()
+}
+
+/// By program and by script, the results of its calls.
+pub fn run(folder: &Path, scripts: &[String]) -> BTreeMap<String, Vec<Vec<String>>> {
+    fs::write(folder.join("Oracle.scala"), include_str!("Oracle.scala")).unwrap();
+    jvm("scalac", folder, &["Oracle.scala"], &[checkout().join("library/quod.scala")]);
     let args: Vec<_> = ["-toolcp", ".", "Oracle", "programs"]
         .into_iter()
         .chain(scripts.iter().map(String::as_str))
@@ -39,7 +44,7 @@ pub fn observe(folder: &Path) -> BTreeMap<String, Behaviour> {
         }
     }
     runs.retain(|_, scripts| scripts.iter().flatten().all(|result| result != "broken"));
-    runs.into_iter().map(|(name, scripts)| (name, behaviour(&scripts))).collect()
+    runs
 }
 
 fn behaviour(scripts: &[Vec<String>]) -> Behaviour {

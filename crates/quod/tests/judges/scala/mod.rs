@@ -2,6 +2,7 @@
 //!
 //! quod may answer `unknown`. It may not call a valid program invalid, or answer otherwise than the JVM.
 
+mod corners;
 mod definitions;
 mod expressions;
 mod generator;

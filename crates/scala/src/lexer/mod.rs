@@ -1,8 +1,11 @@
 //! Text to tokens, by chapter 1 of the Scala 2.13 specification.
 
 use quod_report::{Diagnostic, FileId, Span};
+use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCategory};
 
 use crate::escapes::Decoded;
+
+mod xml;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -13,7 +16,7 @@ pub enum Kind {
     /// A reserved word, a reserved operator or a delimiter.
     Keyword,
     Number,
-    /// A string, a character or a symbol.
+    /// A string, a character, a symbol or an XML literal.
     Text,
     End,
 }
@@ -84,7 +87,7 @@ const MAX_SOURCE_BYTES: usize = 8 << 20;
 
 pub fn lex(decoded: &Decoded, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
     let place = |span| decoded.in_source(span);
-    let mut tokens = tokens(&decoded.text, file).map_err(|mut error| {
+    let mut tokens = tokens(&decoded.text, file, &mut false).map_err(|mut error| {
         error.span = error.span.map(place);
         error
     })?;
@@ -94,7 +97,12 @@ pub fn lex(decoded: &Decoded, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic
     Ok(tokens)
 }
 
-fn tokens(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
+pub fn has_escape_in_code(text: &str) -> bool {
+    let mut found = false;
+    tokens(text, Span::default().file, &mut found).is_err() && found
+}
+
+fn tokens<'s>(text: &'s str, file: FileId, escape_in_code: &mut bool) -> Result<Vec<Token<'s>>, Diagnostic> {
     if text.len() > MAX_SOURCE_BYTES {
         let message = format!("a Scala file may have at most {} MB", MAX_SOURCE_BYTES >> 20);
         return Err(Diagnostic::at(Span::new(file, 0..0), message));
@@ -103,6 +111,8 @@ fn tokens(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
     let mut at = 0;
     let mut gap_start = 0;
     let mut escape = None;
+    // What starts like XML and is none, as in `a <b`, is an error to scalac, so no literal can follow it.
+    let mut may_have_xml = true;
     // An operator that the file defines, such as `*?`, holds no hole.
     let defined: rustc_hash::FxHashSet<&str> = text
         .split("def ")
@@ -113,7 +123,13 @@ fn tokens(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
     while let Some(first) = text[at..].chars().next() {
         let rest = &text[at..];
         let error = |message: String| Diagnostic::at(Span::new(file, at..at + first.len_utf8()), message);
+        let mut markup = None;
+        if may_have_xml && xml::starts(text, at) {
+            markup = xml::literal(rest, 0);
+            may_have_xml = markup.is_some();
+        }
         let (kind, length) = match first {
+            _ if let Some(length) = markup => (Some(Kind::Text), length),
             _ if first.is_whitespace() => (None, first.len_utf8()),
             _ if rest.starts_with("//") => (None, line_comment(rest).map_err(error)?),
             _ if rest.starts_with("/*") => {
@@ -131,6 +147,7 @@ fn tokens(text: &str, file: FileId) -> Result<Vec<Token<'_>>, Diagnostic> {
         if let Some(offset) = escape_that_matters(lexeme, kind, rest) {
             let span = Span::new(file, at + offset..at + offset + 2);
             if !lexeme.starts_with("//") || !is_self_contained(&lexeme[offset + 2..]) {
+                *escape_in_code = kind.is_some_and(|kind| ![Kind::Text, Kind::Quoted].contains(&kind));
                 return Err(escape_error(span));
             }
             escape = Some(span);
@@ -213,7 +230,7 @@ fn token(rest: &str, first: char, depth: usize) -> Result<(Kind, usize), String>
         ),
         _ if is_operator(first) => operator_or_hole(&rest[..operator(rest)]),
         _ if is_letter(first) => {
-            let mut length = span_of(rest, |c| is_letter(c) || c.is_numeric());
+            let mut length = span_of(rest, is_in_word);
             if length > 1 && rest[..length].ends_with('_') {
                 length += operator(&rest[length..]);
             }
@@ -250,14 +267,22 @@ fn operator_or_hole(run: &str) -> (Kind, usize) {
     }
 }
 
-fn is_letter(c: char) -> bool {
-    c.is_alphabetic() || c == '_' || c == '$'
+pub fn is_letter(c: char) -> bool {
+    c.is_alphabetic() && !is_operator(c) || c == '_' || c == '$'
+}
+
+fn is_in_word(c: char) -> bool {
+    is_letter(c)
+        || c.is_numeric()
+        || !c.is_ascii() && c.general_category_group() == GeneralCategoryGroup::Mark
 }
 
 fn is_operator(c: char) -> bool {
-    // The range has Unicode's arrows, and its mathematical and other symbols.
-    "!#%&*+-/:<=>?@\\^|~¦©¬®°±×÷".contains(c)
-        || ('\u{2100}'..='\u{2bff}').contains(&c) && !c.is_alphanumeric()
+    match c {
+        _ if c.is_ascii() => "!#%&*+-/:<=>?@\\^|~".contains(c),
+        char::REPLACEMENT_CHARACTER => false,
+        _ => matches!(c.general_category(), GeneralCategory::MathSymbol | GeneralCategory::OtherSymbol),
+    }
 }
 
 fn span_of(text: &str, test: impl Fn(char) -> bool) -> usize {
@@ -337,6 +362,7 @@ fn splice(code: &str, depth: usize) -> Option<usize> {
             _ if first.is_whitespace() => first.len_utf8(),
             _ if rest.starts_with("//") => line_comment(rest).ok()?,
             _ if rest.starts_with("/*") => block_comment(rest)?,
+            _ if xml::starts(code, at) => xml::literal(rest, depth)?,
             _ => token(rest, first, depth).ok()?.1,
         };
     }
@@ -346,6 +372,6 @@ fn splice(code: &str, depth: usize) -> Option<usize> {
 fn character(rest: &str) -> usize {
     let content = if rest[1..].starts_with('\\') { 2..8 } else { 1..2 };
     let closing = rest.char_indices().skip(1 + content.start).take(content.len()).find(|&(_, c)| c == '\'');
-    let symbol = || span_of(&rest[1..], |c| is_letter(c) || c.is_numeric()).max(operator(&rest[1..]));
+    let symbol = || span_of(&rest[1..], is_in_word).max(operator(&rest[1..]));
     closing.map_or_else(|| 1 + symbol(), |(at, _)| at + 1)
 }
