@@ -1,6 +1,6 @@
 //! A function's parameters, body and contracts, and the words that only contracts use.
 
-use quod_ir::{CacheOp, Expr, ExprKind, Function, FunctionId, Op, Resource};
+use quod_ir::{CacheOp, Expr, ExprKind, FloatType, Function, FunctionId, Op, Resource};
 use quod_report::Span;
 
 use super::arguments::refuse_names;
@@ -122,8 +122,10 @@ impl<'a> Typer<'a, '_> {
                     Core::Statements(statements, span) => this.block(statements, expected, span),
                 })?;
                 if let Some(declared) = &result {
-                    narrow = Some((self.type_of(&body), self.may_round(&body, declared)))
-                        .filter(|(ty, _)| ty.widens_to(declared));
+                    // Even a comparison rounds an `Int`, if its other side is a `Float`.
+                    let rounds =
+                        matches!(declared, Ty::Float(_)) && self.may_round(&body, &Ty::Float(FloatType::F32));
+                    narrow = Some((self.type_of(&body), rounds)).filter(|(ty, _)| ty.widens_to(declared));
                     body = self.coerce_to_written(body, declared)?;
                 }
                 let ty = result.unwrap_or_else(|| self.type_of(&body));

@@ -21,6 +21,11 @@ impl Typer<'_, '_> {
         }
     }
 
+    /// Whether a part of `ty` may be `Nothing` to scalac.
+    pub(super) fn may_hold_nothing(&self, ty: &Ty) -> bool {
+        self.nothings.iter().any(|nothing| ty.mentions(&self.unifier.resolve(nothing)))
+    }
+
     pub(super) fn refuse_widening_to_nothing(&self, expr: &Expr, expected: &Ty) -> Result<()> {
         if self.nothings.is_empty() {
             return Ok(());

@@ -95,6 +95,10 @@ impl<'a> Typer<'a, '_> {
         let typed: Vec<Expr> =
             written.iter().map(|arg| self.infer(&arg.value, None)).collect::<Result<_>>()?;
         let types: Vec<Ty> = typed.iter().map(|arg| self.type_of(arg)).collect();
+        if types.iter().flat_map(Ty::parts).any(|part| self.may_hold_nothing(part)) {
+            return Err(Error::untyped(name.span, "scalac may choose another overload for an empty value")
+                .hint("write the type of the `val` that holds `Nil` or `None`"));
+        }
         let (mut applicable, mut is_blurred) = (vec![], false);
         for id in fitting {
             let own = declarations[id].ast.type_params.iter().map(|_| self.unifier.fresh());

@@ -12,6 +12,7 @@ const HELPERS: &str = "def second[T](a: T, b: T) = b; def same[T](a: T, b: T) = 
 def ifSame[T](a: T, b: T, yes: T, no: T) = if (a == b) yes else no
 def twice[T](x: T)(g: T => T) = g(g(x))
 def count(n: Int) = { assert(n < 9); n + 1 }
+def which(x: List[Long]) = 1; def which[T](x: T) = 2
 var log = 0; def t(k: Int) = { log = log * 10 + k; k }
 val z = 1; def isGood(k: Int) = true; object Other { val z = 2; val K = 2 }; object Third { val K = 3 }; import Third._
 sealed trait Tree { def g(a: Int, b: Int): Int; def +:(a: Int): Int }
