@@ -11,14 +11,14 @@ pub struct Linear<V, N> {
     pub constant: N,
 }
 
-impl<V: Copy + Ord, N: Clone + PartialEq + From<i64>> Linear<V, N>
+impl<V: Clone + Ord, N: Clone + PartialEq + From<i64>> Linear<V, N>
 where
     for<'a> &'a N: Add<&'a N, Output = N> + Mul<&'a N, Output = N>,
 {
     /// The terms may come in any order, and a variable more than once.
     pub fn new(terms: impl IntoIterator<Item = (V, N)>, constant: N) -> Linear<V, N> {
         let (mut terms, zero) = (Vec::from_iter(terms), N::from(0));
-        terms.sort_by_key(|term| term.0);
+        terms.sort_by(|a, b| a.0.cmp(&b.0));
         terms.dedup_by(|later, kept| (later.0 == kept.0).then(|| kept.1 = &kept.1 + &later.1).is_some());
         terms.retain(|term| term.1 != zero);
         Linear { terms, constant }
@@ -42,17 +42,17 @@ where
     /// The variable that it is, if it is nothing more.
     pub fn as_variable(&self) -> Option<V> {
         let [(variable, coefficient)] = &self.terms[..] else { return None };
-        (*coefficient == N::from(1) && self.constant == N::from(0)).then_some(*variable)
+        (*coefficient == N::from(1) && self.constant == N::from(0)).then(|| variable.clone())
     }
 
     /// `None` in place of 0.
     pub fn coefficient(&self, variable: V) -> Option<&N> {
-        self.terms.binary_search_by_key(&variable, |term| term.0).ok().map(|at| &self.terms[at].1)
+        self.terms.binary_search_by(|term| term.0.cmp(&variable)).ok().map(|at| &self.terms[at].1)
     }
 
     /// Takes a variable's term out, and gives its coefficient.
     pub fn remove(&mut self, variable: V) -> Option<N> {
-        self.terms.binary_search_by_key(&variable, |term| term.0).ok().map(|at| self.terms.remove(at).1)
+        self.terms.binary_search_by(|term| term.0.cmp(&variable)).ok().map(|at| self.terms.remove(at).1)
     }
 
     /// `self + by`.
@@ -71,17 +71,27 @@ where
         let (mut terms, zero) = (Vec::with_capacity(self.terms.len() + other.terms.len()), N::from(0));
         let mut own = self.terms.iter().peekable();
         for (variable, coefficient) in &other.terms {
-            terms.extend(std::iter::from_fn(|| own.next_if(|term| term.0 < *variable)).cloned());
+            while let Some(term) = own.next_if(|term| term.0 < *variable) {
+                terms.push(term.clone());
+            }
             let added = factor * coefficient;
             let sum = if let Some(term) = own.next_if(|term| term.0 == *variable) {
                 &term.1 + &added
             } else {
                 added
             };
-            terms.extend((sum != zero).then_some((*variable, sum)));
+            if sum != zero {
+                terms.push((variable.clone(), sum));
+            }
         }
         terms.extend(own.cloned());
         Linear { terms, constant: &self.constant + &(factor * &other.constant) }
+    }
+
+    /// The same form over other numbers. Only 0 may become 0.
+    pub fn map<M>(&self, convert: impl Fn(&N) -> M) -> Linear<V, M> {
+        let terms = self.terms.iter().map(|(variable, factor)| (variable.clone(), convert(factor))).collect();
+        Linear { terms, constant: convert(&self.constant) }
     }
 
     /// Its value, given each variable's.
@@ -91,7 +101,7 @@ where
     {
         self.terms
             .iter()
-            .fold(self.constant.clone(), |sum, (variable, factor)| &sum + &(factor * value(*variable)))
+            .fold(self.constant.clone(), |sum, (variable, factor)| &sum + &(factor * value(variable.clone())))
     }
 }
 

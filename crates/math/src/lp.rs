@@ -1,11 +1,11 @@
-//! Exact linear programming: the simplex method on a sparse tableau of variables with bounds (Dutertre and de Moura,
-//! CAV 2006). A constraint on one unknown costs no row, and an equation no more than an inequality.
+//! Exact linear programming in one call, over [`Rational`]s. The method is in [`crate::simplex`].
 //!
 //! Both an optimum and infeasibility come with Farkas's multipliers, so that checking either is addition.
 
 use quod_report::{Deadline, Expired};
 
-use crate::{Linear, Rational};
+use crate::simplex::{Least, Simplex};
+use crate::{Linear, Ratio, Rational};
 
 /// A form over the unknowns, which are numbered from 0 and may have any sign.
 pub type Form = Linear<usize, Rational>;
@@ -53,28 +53,9 @@ pub fn minimise(
     }
 }
 
-/// A variable's limit on one side. The constraint that sets it has the form `factor * (variable - value)`.
-#[derive(Clone)]
-struct Bound {
-    value: Rational,
-    constraint: usize,
-    factor: Rational,
-}
-
 /// The points that meet some constraints, and one of them. One objective after another can be minimised from there.
 #[derive(Clone)]
-pub struct Polyhedron {
-    unknowns: usize,
-    /// Of the unknowns, and then of a slack for each constraint on several.
-    values: Vec<Rational>,
-    /// The lower and the upper.
-    bounds: Vec<[Option<Bound>; 2]>,
-    /// Each basic variable in terms of the others, which are all within their bounds.
-    rows: Vec<(usize, Form)>,
-}
-
-/// After so many steps that gain nothing, Bland's rule takes over, which cannot cycle.
-const STALLS_BEFORE_BLAND: u32 = 20;
+pub struct Polyhedron(Simplex);
 
 impl Polyhedron {
     /// If no point meets the constraints, gives the multipliers of [`Optimum::Infeasible`].
@@ -83,165 +64,27 @@ impl Polyhedron {
         constraints: &[Constraint],
         deadline: &Deadline,
     ) -> Result<Result<Polyhedron, Multipliers>, Expired> {
-        let (values, bounds) = (vec![Rational::ZERO; unknowns], vec![[None, None]; unknowns]);
-        let mut this = Polyhedron { unknowns, values, bounds, rows: vec![] };
-        constraints.iter().enumerate().for_each(|(position, constraint)| this.add(position, constraint));
-        for variable in 0..this.values.len() {
-            if let [Some(lower), Some(upper)] = &this.bounds[variable]
-                && lower.value > upper.value
-            {
-                let terms = [
-                    (lower.constraint, -Rational::ONE / &lower.factor),
-                    (upper.constraint, Rational::ONE / &upper.factor),
-                ];
-                return Ok(Err(Linear::new(terms, Rational::ZERO)));
-            }
-            if let Some((_, limit)) = this.violated(variable) {
-                this.values[variable] = limit.clone();
-            }
+        let mut simplex = Simplex::new(unknowns);
+        for constraint in constraints {
+            let (Constraint::AtMostZero(form) | Constraint::Zero(form)) = constraint;
+            simplex.add(&form.map(|factor| factor.clone().into()), matches!(constraint, Constraint::Zero(_)));
         }
-        for (basic, row) in &this.rows {
-            this.values[*basic] = row.at(|variable| &this.values[variable]);
-        }
-        Ok(this.repair(deadline)?.map_or(Ok(this), Err))
-    }
-
-    fn add(&mut self, position: usize, constraint: &Constraint) {
-        let (Constraint::AtMostZero(form) | Constraint::Zero(form)) = constraint;
-        let (variable, factor) = match &form.terms[..] {
-            [only] => only.clone(),
-            _ => {
-                self.rows.push((
-                    self.values.len(),
-                    Linear { terms: form.terms.clone(), constant: Rational::ZERO },
-                ));
-                self.values.push(Rational::ZERO);
-                self.bounds.push([None, None]);
-                (self.values.len() - 1, Rational::ONE)
-            }
-        };
-        let bound = Bound { value: -&form.constant / &factor, constraint: position, factor };
-        for (is_upper, known) in [false, true].into_iter().zip(&mut self.bounds[variable]) {
-            let applies =
-                matches!(constraint, Constraint::Zero(_)) || is_upper == (bound.factor > Rational::ZERO);
-            if applies
-                && known
-                    .as_ref()
-                    .is_none_or(|known| known.value != bound.value && is_upper == (bound.value < known.value))
-            {
-                *known = Some(bound.clone());
-            }
-        }
-    }
-
-    /// Whether the variable must rise, and to what, if it is out of bounds.
-    fn violated(&self, variable: usize) -> Option<(bool, &Rational)> {
-        match &self.bounds[variable] {
-            [Some(lower), _] if self.values[variable] < lower.value => Some((true, &lower.value)),
-            [_, Some(upper)] if self.values[variable] > upper.value => Some((false, &upper.value)),
-            _ => None,
-        }
-    }
-
-    fn limit(&self, variable: usize, rising: bool) -> Option<&Bound> {
-        self.bounds[variable][usize::from(rising)].as_ref()
-    }
-
-    /// The terms of a form over nonbasic variables whose variable has room to lower it.
-    fn lowering<'f>(&self, form: &'f Form) -> impl Iterator<Item = &'f (usize, Rational)> {
-        let has_room = |variable, rising| {
-            self.limit(variable, rising).is_none_or(|bound| bound.value != self.values[variable])
-        };
-        form.terms.iter().filter(move |(variable, slope)| has_room(*variable, *slope < Rational::ZERO))
-    }
-
-    /// For a form that no variable can lower: the multiples of the constraints that stop each, which cancel it.
-    fn blame(&self, form: &Form) -> Multipliers {
-        let multiplier = |(variable, slope): &(usize, Rational)| {
-            let bound = self.limit(*variable, *slope < Rational::ZERO).expect("it has no room");
-            (bound.constraint, -slope / &bound.factor)
-        };
-        Linear::new(form.terms.iter().map(multiplier), Rational::ZERO)
-    }
-
-    /// Brings each basic variable within its bounds, the lowest first, or shows that one cannot be.
-    fn repair(&mut self, deadline: &Deadline) -> Result<Option<Multipliers>, Expired> {
-        loop {
-            deadline.check()?;
-            let broken =
-                self.rows.iter().enumerate().filter_map(|(at, row)| Some((row.0, at, self.violated(row.0)?)));
-            let Some((basic, at, (rising, limit))) = broken.min_by_key(|found| found.0) else {
-                return Ok(None);
-            };
-            let sign = if rising { Rational::NEG_ONE } else { Rational::ONE };
-            let (excess, gap) = (self.rows[at].1.scaled(&sign), limit - &self.values[basic]);
-            let Some((entering, slope)) = self.lowering(&excess).next() else {
-                return Ok(Some(self.blame(&excess.plus(&-sign, &Linear::of(basic)))));
-            };
-            self.shift(*entering, &(gap * sign / slope));
-            self.pivot(at, *entering);
-        }
+        Ok(match simplex.repair(deadline)? {
+            Some(multipliers) => Err(multipliers.map(Ratio::big)),
+            None => Ok(Polyhedron(simplex)),
+        })
     }
 
     /// It is never infeasible.
     pub fn minimise(&mut self, objective: &Form, deadline: &Deadline) -> Result<Optimum, Expired> {
-        let (mut cost, mut stalls) = (objective.clone(), 0);
-        self.rows.iter().for_each(|(basic, row)| substitute(&mut cost, *basic, row));
-        loop {
-            deadline.check()?;
-            let steepest = || self.lowering(&cost).min_by_key(|(_, slope)| slope.clone().min(-slope));
-            let entering =
-                if stalls < STALLS_BEFORE_BLAND { steepest() } else { self.lowering(&cost).next() };
-            let Some((entering, rising)) =
-                entering.map(|(variable, slope)| (*variable, *slope < Rational::ZERO))
-            else {
-                let (value, point) =
-                    (objective.at(|variable| &self.values[variable]), self.values[..self.unknowns].to_vec());
-                return Ok(Optimum::At { value, point, duals: self.blame(&cost) });
-            };
-            // How far the entering variable can move before this one, which moves `slope` times as fast, meets a bound.
-            let room = |variable: usize, slope: &Rational, row: Option<usize>| {
-                let bound = self.limit(variable, rising == (*slope > Rational::ZERO))?;
-                let change = (&bound.value - &self.values[variable]) / slope;
-                Some((if rising { change } else { -change }, variable, row))
-            };
-            let rows = self
-                .rows
-                .iter()
-                .enumerate()
-                .filter_map(|(at, (basic, row))| room(*basic, row.coefficient(entering)?, Some(at)));
-            let Some((distance, _, row)) = rows.chain(room(entering, &Rational::ONE, None)).min() else {
-                return Ok(Optimum::Unbounded);
-            };
-            stalls = if distance.is_zero() { stalls + 1 } else { 0 };
-            self.shift(entering, &if rising { distance } else { -distance });
-            if let Some(at) = row {
-                self.pivot(at, entering);
-                substitute(&mut cost, entering, &self.rows[at].1);
-            }
-        }
-    }
-
-    /// Moves a nonbasic variable, and the basic ones with it.
-    fn shift(&mut self, variable: usize, change: &Rational) {
-        self.values[variable] += change;
-        for (basic, row) in self.rows.iter().filter(|_| !change.is_zero()) {
-            row.coefficient(variable).into_iter().for_each(|slope| self.values[*basic] += slope * change);
-        }
-    }
-
-    fn pivot(&mut self, at: usize, entering: usize) {
-        let (leaving, row) = &mut self.rows[at];
-        let slope = row.remove(entering).expect("it is in the row");
-        let solved = row.plus(&Rational::NEG_ONE, &Linear::of(*leaving)).scaled(&(Rational::NEG_ONE / slope));
-        self.rows.iter_mut().for_each(|(_, other)| substitute(other, entering, &solved));
-        self.rows[at] = (entering, solved);
-    }
-}
-
-fn substitute(form: &mut Form, variable: usize, by: &Form) {
-    if let Some(factor) = form.remove(variable) {
-        *form = form.plus(&factor, by);
+        Ok(match self.0.minimise(&objective.map(|factor| factor.clone().into()), deadline)? {
+            Least::Unbounded(_) => Optimum::Unbounded,
+            Least::At(value) => Optimum::At {
+                value: value.big(),
+                point: self.0.point().iter().map(Ratio::big).collect(),
+                duals: self.0.duals().map(Ratio::big),
+            },
+        })
     }
 }
 
