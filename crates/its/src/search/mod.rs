@@ -1,0 +1,285 @@
+//! The search for a certificate. It takes the components in order, finds invariants and then counts for each, and rewrites
+//! those whose bounds are missing or large. Nothing here is trusted: it can only offer steps to a checker.
+
+mod algebra;
+mod closed_forms;
+mod component;
+mod congruences;
+mod counts;
+mod invariants;
+mod potentials;
+mod refine;
+mod simplify;
+mod sizes;
+mod synthesis;
+
+use std::rc::Rc;
+
+pub use algebra::project;
+use component::Component;
+use quod_math::Ratio;
+use refine::Tactic;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tracing::trace;
+
+use crate::check::graph::{Edge, EdgeId, Graph, NodeId, SINK, START};
+use crate::check::size::Place;
+use crate::check::total::Scope;
+use crate::check::{Checker, Step};
+use crate::meter::Meter;
+use crate::{Growth, Poly, Question, System, Watch};
+
+const TACTICS: [Tactic; 7] = [
+    Tactic::Flatten,
+    Tactic::Guards,
+    Tactic::Directions,
+    Tactic::Unroll(2),
+    Tactic::Arrivals,
+    Tactic::Values,
+    Tactic::Unroll(3),
+];
+
+/// The steps for one try at a better sum, and for the tactics on a loop that has a linear bound or a higher one.
+const SERIES_EFFORT: u64 = 100_000;
+const LINEAR_EFFORT: u64 = 300_000;
+const LOOSE_EFFORT: u64 = 6_000_000;
+
+/// A checker, and the steps that it took. To try something and go back, clone it.
+#[derive(Clone)]
+pub struct Search<'a> {
+    checker: Checker<'a>,
+    steps: Vec<Rc<Step>>,
+    meter: &'a Meter<'a>,
+    questions: usize,
+    /// What the caller would like to be at least 0 somewhere.
+    goals: Vec<Poly>,
+    largest: Option<Ratio>,
+    /// For the nodes that have their invariants.
+    components: FxHashMap<NodeId, Rc<Component>>,
+    /// The component whose counts are being found.
+    open: Option<Rc<Component>>,
+    /// Rises with each new count.
+    epoch: u32,
+    /// The epoch in which each size was last looked for.
+    asked: FxHashMap<Place, Rc<FxHashMap<Poly, u32>>>,
+    summed: FxHashSet<(Scope, EdgeId, Poly)>,
+    /// How many searches for sizes are under way.
+    depth: usize,
+}
+
+/// How bad the bounds of some nodes are.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Verdict {
+    /// The questions that have no bound there.
+    unanswered: usize,
+    has_open_loop: bool,
+    growth: Growth,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        system: &System,
+        questions: &'a [Question],
+        watches: &[Watch],
+        meter: &'a Meter<'a>,
+    ) -> Search<'a> {
+        Search {
+            checker: Checker::new(system, questions, watches, meter),
+            steps: vec![],
+            meter,
+            questions: questions.len(),
+            goals: watches.iter().flat_map(|watch| &watch.goals).map(|goal| goal.poly().clone()).collect(),
+            largest: system.largest_constant.clone().map(Ratio::from),
+            components: FxHashMap::default(),
+            open: None,
+            epoch: 0,
+            asked: FxHashMap::default(),
+            summed: FxHashSet::default(),
+            depth: 0,
+        }
+    }
+
+    pub fn checker(&self) -> &Checker<'a> {
+        &self.checker
+    }
+
+    pub fn certificate(&self) -> impl Iterator<Item = &Step> {
+        self.steps.iter().map(|step| &**step)
+    }
+
+    fn graph(&self) -> &Graph {
+        self.checker.graph()
+    }
+
+    fn edge(&self, id: EdgeId) -> Rc<Edge> {
+        self.graph().edge(id).expect("the edge is there").clone()
+    }
+
+    /// Whether the checker took the step.
+    fn attempt(&mut self, step: Step) -> bool {
+        let outcome = self.checker.apply(&step);
+        trace!(spent = self.meter.spent(), ?step, ?outcome);
+        self.steps.extend(outcome.is_ok().then(|| step.into()));
+        outcome.is_ok()
+    }
+
+    /// Simplifies, and gives the nodes that are left.
+    fn prepare(&mut self) -> Vec<NodeId> {
+        self.simplify();
+        self.find_congruences();
+        self.graph().nodes().filter(|&node| node != START && node != SINK).collect()
+    }
+
+    pub fn infer_invariants(&mut self) {
+        let nodes = self.prepare();
+        for nodes in self.graph().components(&nodes, |_| true) {
+            if nodes.iter().any(|&node| !self.graph()[node].ins.is_empty()) {
+                self.strengthen(&nodes);
+            }
+        }
+    }
+
+    /// Looks for all that the questions need.
+    pub fn bound(&mut self) {
+        let nodes = self.prepare();
+        self.count_from(&[START]);
+        self.solve(&nodes, &TACTICS, true);
+    }
+
+    /// Gives up as soon as no question can be answered.
+    fn solve(&mut self, nodes: &[NodeId], tactics: &[Tactic], is_top: bool) {
+        for nodes in self.graph().components(nodes, |_| true) {
+            if self.is_abandoned(&nodes) {
+                continue;
+            }
+            self.strengthen(&nodes);
+            for part in self.graph().components(&nodes, |_| true) {
+                if !self.is_abandoned(&part)
+                    && self.solve_component(part, tactics, is_top).unanswered == self.questions
+                {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Drops the edges of a component that no edge leads to.
+    fn is_abandoned(&mut self, nodes: &[NodeId]) -> bool {
+        let graph = self.graph();
+        let is_entered = nodes
+            .iter()
+            .flat_map(|&node| &graph[node].ins)
+            .any(|&id| nodes.binary_search(&graph[id].from).is_err());
+        if !is_entered && nodes.iter().any(|&node| !graph[node].outs.is_empty()) {
+            self.attempt(Step::Abandon(nodes.to_vec()));
+        }
+        !is_entered
+    }
+
+    fn solve_component(&mut self, nodes: Vec<NodeId>, tactics: &[Tactic], is_top: bool) -> Verdict {
+        self.forget_limits(&nodes);
+        let component = Rc::new(Component::new(self.graph(), nodes));
+        self.components.extend(component.nodes.iter().map(|&node| (node, component.clone())));
+        for &id in component.entries.iter().chain(&component.edges) {
+            trace!(id = id.0, edge = ?self.graph()[id]);
+        }
+        self.attempt(Step::Once(component.entries.clone()));
+        let untouched = (!component.edges.is_empty() && !tactics.is_empty()).then(|| self.clone());
+        self.open = Some(component.clone());
+        let meter = self.meter;
+        meter.within(meter.left() / if untouched.is_some() { 2 } else { 1 }, || {
+            self.count(&component, Scope::Path);
+            if (0..self.questions).any(|question| self.checker.scope(question) == Scope::Tree) {
+                self.count(&component, Scope::Tree);
+            }
+        });
+        self.open = None;
+        self.count_from(&component.nodes);
+        let mut best = self.verdict(&component.nodes);
+        trace!(spent = meter.spent(), nodes = ?component.nodes, verdict = ?best);
+        let Some(untouched) = untouched else { return best };
+        let (start, is_failed) = (meter.spent(), |verdict: &Verdict| verdict.unanswered > 0);
+        // Each tactic gets a try alone before any gets one with the later ones after it.
+        let alone = tactics.iter().map(|tactic| (*tactic, &[][..]));
+        let nested = (0..tactics.len()).filter(|_| is_top).map(|at| (tactics[at], &tactics[at.max(1)..]));
+        for (tactic, later) in alone.chain(nested) {
+            let effort = match &best {
+                _ if is_failed(&best) => meter.left() / 3,
+                Verdict { has_open_loop: false, growth, .. } if *growth == Growth::CONSTANT => break,
+                Verdict { has_open_loop: false, growth, .. } if *growth <= Growth::LINEAR => {
+                    LINEAR_EFFORT.saturating_sub(meter.spent() - start)
+                }
+                _ => LOOSE_EFFORT.saturating_sub(meter.spent() - start),
+            };
+            let effort = effort.min(meter.left() / 3);
+            if effort == 0 {
+                break;
+            }
+            let mut trial = untouched.clone();
+            meter.charge(trial.steps.len() + 4 * trial.graph().next_edge().0);
+            trace!(?tactic, ?later, effort);
+            let verdict = meter.within(effort, || {
+                let nodes = trial.rewrite(&component, tactic)?;
+                trial.solve(&nodes, later, false);
+                Some(trial.verdict(&nodes))
+            });
+            if let Some(verdict) =
+                verdict.filter(|verdict| *verdict < best && verdict.unanswered < self.questions)
+            {
+                (*self, best) = (trial, verdict);
+            }
+        }
+        best
+    }
+
+    /// Drops the comparisons with constants that are too large to count as bounds.
+    fn forget_limits(&mut self, nodes: &[NodeId]) {
+        let Some(largest) = self.largest.clone() else { return };
+        let graph = self.graph();
+        let exits = nodes.iter().flat_map(|&node| &graph[node].outs).filter(|&&id| graph[id].to == SINK);
+        for id in Vec::from_iter(nodes.iter().flat_map(|&node| &graph[node].ins).chain(exits).copied()) {
+            let atoms = self.graph()[id].guard.atoms();
+            let kept: Vec<Poly> = atoms.iter().filter(|atom| *atom.constant() <= largest).cloned().collect();
+            if kept.len() < atoms.len() {
+                self.attempt(Step::Weaken(id, kept));
+            }
+        }
+    }
+
+    /// Finds the sizes and sums that the charges on the edges from these nodes need.
+    fn count_from(&mut self, nodes: &[NodeId]) {
+        if nodes == [START] {
+            self.attempt(Step::Once(self.graph()[START].outs.clone()));
+        }
+        for id in Vec::from_iter(nodes.iter().flat_map(|&node| self.graph()[node].outs.clone())) {
+            for charge in self.edge(id).charges.iter().filter(|charge| charge.amount.as_constant().is_none())
+            {
+                self.lift(id, &charge.amount);
+                for (weight, _) in charge.amount.terms().flat_map(|term| term.factorings()) {
+                    self.series(self.checker.scope(charge.question), id, &weight);
+                }
+            }
+        }
+    }
+
+    fn verdict(&self, nodes: &[NodeId]) -> Verdict {
+        let graph = self.graph();
+        let edges = || nodes.iter().flat_map(|&node| &graph[node].outs).copied();
+        let cost = |question| match self.checker.scope(question) {
+            Scope::Tree => self.checker.cost(question, edges(), &mut None).ok().map(|cost| cost.growth()),
+            Scope::Path => {
+                let costs = self.checker.longest(question, nodes, &mut None).ok()?;
+                nodes.iter().map(|node| costs[node.0].growth()).max()
+            }
+        };
+        let costs: Vec<Option<Growth>> = (0..self.questions).map(cost).collect();
+        let has_open_loop =
+            edges().any(|id| nodes.contains(&graph[id].to) && self.checker.count(Scope::Path, id).is_none());
+        let unanswered = costs.iter().filter(|cost| cost.is_none()).count();
+        Verdict {
+            unanswered,
+            has_open_loop,
+            growth: costs.into_iter().flatten().max().unwrap_or(Growth::CONSTANT),
+        }
+    }
+}

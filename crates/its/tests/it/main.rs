@@ -1,0 +1,5 @@
+//! The tests of `quod-its`.
+
+mod generate;
+mod random;
+mod runs;
