@@ -85,6 +85,9 @@ impl Driver {
         let mut job = Job { driver: self, request, sources, run, incremental, answer: Ok(vec![]).into() };
         job.incremental.iter_mut().for_each(|incremental| incremental.cache.start_check());
         let outcome = match &request.analysis {
+            Analysis::Bounds(options) if analyses::koat::is_asked(&job) => {
+                analyses::koat::check(&mut job, options)
+            }
             Analysis::Bounds(options) => analyses::bounds::check(&mut job, options),
             Analysis::Run(options) => analyses::run::call(&mut job, options),
             Analysis::Peephole(options) => analyses::peephole::check(&mut job, options),

@@ -15,6 +15,8 @@ pub enum Language {
     Net,
     /// A polytope in LattE's format.
     Latte,
+    /// An integer transition system in KoAT's format.
+    Koat,
     /// C, and any header.
     C,
     /// C++.
@@ -24,12 +26,13 @@ pub enum Language {
 }
 
 impl Language {
-    const ALL: [Language; 8] = [
+    const ALL: [Language; 9] = [
         Language::Scala,
         Language::Alive,
         Language::Llvm,
         Language::Net,
         Language::Latte,
+        Language::Koat,
         Language::C,
         Language::Cpp,
         Language::Rust,
@@ -51,6 +54,7 @@ impl Language {
             Language::Llvm => &["ll"],
             Language::Net => &["spec", "tts", "pnml"],
             Language::Latte => &["latte"],
+            Language::Koat => &["koat"],
             Language::C => &["c", "h"],
             Language::Cpp => &["cpp", "cc", "cxx", "hpp"],
             Language::Rust => &["rs"],
@@ -66,6 +70,7 @@ impl Language {
             Language::C | Language::Cpp | Language::Rust => &["run"],
             Language::Net => &["net"],
             Language::Latte => &["count"],
+            Language::Koat => &["bounds"],
         }
     }
 

@@ -63,7 +63,7 @@ fn exit_status(findings: &[Finding]) -> u8 {
         BAD_INPUT
     } else if any(Verdict::Refuted) {
         REFUTED
-    } else if any(Verdict::Unknown) {
+    } else if findings.iter().any(|finding| finding.verdict == Verdict::Unknown && !finding.is_unstated) {
         UNKNOWN
     } else {
         0

@@ -54,6 +54,9 @@ pub struct Finding {
     /// The evidence as lines of text, shown below the summary.
     #[serde(skip)]
     pub details: Vec<String>,
+    /// Whether this is a bound that nobody stated, so that `unknown` fails nothing.
+    #[serde(skip)]
+    pub is_unstated: bool,
     /// Set if the question itself is ill-formed, while others in the input are not.
     #[serde(skip)]
     pub error: Option<Diagnostic>,
@@ -75,6 +78,7 @@ impl Finding {
             span,
             summary: None,
             details: vec![],
+            is_unstated: false,
             error: None,
         }
     }

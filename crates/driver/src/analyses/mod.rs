@@ -2,6 +2,7 @@
 
 pub mod bounds;
 pub mod count;
+pub mod koat;
 pub mod net;
 pub mod peephole;
 pub mod prob;

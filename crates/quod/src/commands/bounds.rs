@@ -6,7 +6,7 @@ use quod_driver::request::{self, Analysis, Bounds, Holes};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Scala files of one program, or folders of them
+    /// The Scala files of one program, transition systems in .koat files, or folders of either
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Run the program, report how tight each bound is, and tighten the loose ones

@@ -58,6 +58,7 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     // The benchmarks take minutes, on inputs and peers that are not ours to ship. Here they get small ones.
     ("bench bounds scale", "bench bounds scale 2", "2 functions"),
     ("LEON/testcases/benchmarks/steps", "examples/bounds", "7 of   7 proved"),
+    ("TPDB/Complexity_ITS", "examples/its", "3 of 3 bounded"),
     ("bench async 30", "bench async 0.2 3", "273        15      9  unsafe"),
     ("bench lsp FILE...", "bench lsp examples/bounds/InsertionSort.scala", "InsertionSort.scala\t14\t"),
     ("barvinok_count FILE...", "cat examples/count/change.latte", "0 of 1 agree"),
