@@ -4,7 +4,6 @@
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use quod_ir::machine::Machine;
 use quod_ir::{ExprKind, FunctionId, Op, Resource};
 use quod_report::Run;
 use quod_smt::Pool;
@@ -181,7 +180,7 @@ impl<'a> Analysis<'a> {
         done: &(dyn Fn(FunctionId, &[OnceLock<Outcome>]) + Sync),
     ) {
         let subject = self.subject;
-        let machine = Machine::new(&subject.program, subject.options.costs.clone());
+        let machine = subject.program.metered(subject.options.costs.clone());
         let refuter = Refuter { subject, machine: &machine, test_cache: self.test_cache };
         let dependencies_of = |(index, members): (usize, &Vec<FunctionId>)| {
             let mut groups: Vec<usize> = members

@@ -1,6 +1,7 @@
 //! Counterexamples. The solver and the generator only propose inputs: the interpreter decides.
 
-use quod_ir::machine::{Checks, Failure, FailureKind, Machine, Phase, Settings, Stop, Thread, World};
+use quod_cfg::FailureKind;
+use quod_cfg::machine::{Checks, Failure, Machine, Phase, Settings, Stop, Thread, World};
 use quod_ir::{Cost, Expr, ExprKind, FunctionId, Literal, Op, Tag, Type, Value};
 use quod_report::Deadline;
 use rustc_hash::FxHashSet;
@@ -29,7 +30,7 @@ pub enum Counterexample {
 
 pub struct Refuter<'a> {
     pub subject: &'a Subject<'a>,
-    pub machine: &'a Machine<'a>,
+    pub machine: &'a Machine,
     pub test_cache: &'a dyn TestCache,
 }
 
@@ -44,7 +45,7 @@ impl Refuter<'_> {
     }
 
     pub fn world(&self, input: &Input) -> World {
-        World { cache: input.cache.clone(), ..World::new(&self.subject.program) }
+        World { cache: input.cache.clone(), ..World::new(self.machine) }
     }
 
     fn run(&self, function: FunctionId, input: &Input, checks: Checks, fuel: &mut u64) -> Stop {

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use quod_ir::machine::{Failure, FailureKind, Phase};
+use quod_cfg::FailureKind;
+use quod_cfg::machine::{Failure, Phase};
 use quod_ir::{
     Comparison, Cost, Expr, ExprKind, Function, FunctionId, Op, Pattern, Program, Resource, Type, Value,
     show_call, show_value,

@@ -2,7 +2,8 @@
 
 use std::time::Instant;
 
-use quod_ir::machine::{FailureKind, Machine, Settings, Stop, Thread, World};
+use quod_cfg::FailureKind;
+use quod_cfg::machine::{Machine, Settings, Stop, Thread, World};
 use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_call, show_typed};
 use quod_report::{Deadline, Finding, Run, Sources, Verdict};
 
@@ -19,7 +20,7 @@ pub fn run(
 ) -> Finding {
     let started = Instant::now();
     let Startup { program, globals, .. } = &Startup::deferring_all(program, function, arguments);
-    let machine = Machine::new(program, options.costs.clone());
+    let machine = program.metered(options.costs.clone());
     let settings = Settings {
         shared_identities: options.shared_lazy_vals,
         closures_by_identity: true,
@@ -27,8 +28,9 @@ pub fn run(
     };
     let mut runner = Runner {
         sources,
+        program,
         machine: &machine,
-        world: World::new(program),
+        world: World::new(&machine),
         settings,
         run,
         deadline: run.deadline(),
@@ -72,7 +74,8 @@ pub fn run(
 
 struct Runner<'a> {
     sources: &'a Sources,
-    machine: &'a Machine<'a>,
+    program: &'a Program,
+    machine: &'a Machine,
     world: World,
     settings: Settings,
     run: &'a Run,
@@ -83,7 +86,7 @@ struct Runner<'a> {
 impl Runner<'_> {
     fn finish(&mut self, function: FunctionId, args: Vec<Value>) -> Result<(Value, Cost), (Verdict, String)> {
         const FUEL_BETWEEN_LOOKS: u64 = 100_000;
-        let (sources, program) = (self.sources, self.machine.program);
+        let (sources, program) = (self.sources, self.program);
         let mut thread = Thread::start(self.machine, self.settings, function, args);
         let unknown = |reason: String| Err((Verdict::Unknown, reason));
         loop {

@@ -12,7 +12,7 @@ pub struct Instruction {
     pub operation: Operation,
     /// What it reads.
     pub operands: SmallVec<[Operand; 2]>,
-    /// What it writes. With none, its value is dropped.
+    /// What it writes. With none its value is dropped, but arithmetic and loads need one for its type.
     pub results: Results,
     /// How it reads the bits of integers.
     pub sign: Sign,

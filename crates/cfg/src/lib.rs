@@ -1,5 +1,6 @@
 //! The one flat form: functions of blocks, whose instructions read and write typed slots. Scala lowers to it through
-//! `ir`, and `lift` brings LLVM IR to it. Read `program` first, then `instruction`. `text` prints and reads it:
+//! `ir`, and `lift` brings LLVM IR to it. Read `program` first, then `instruction`. `machine` runs it, and `text` prints
+//! and reads it:
 //!
 //! ```text
 //! function @gcd (%a: i32, %b: i32) -> i32
@@ -31,10 +32,12 @@ mod build;
 mod cost;
 mod instruction;
 mod liveness;
+pub mod machine;
 mod op;
 mod program;
 pub mod text;
 mod types;
+mod value;
 
 pub use build::Builder;
 pub use cost::{Charge, Cost, CostModel, Resource};
@@ -49,3 +52,4 @@ pub use program::{
     StaticId,
 };
 pub use types::{FloatType, IntType, Type};
+pub use value::{Cache, Float, Key, Object, Value};

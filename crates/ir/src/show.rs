@@ -126,7 +126,7 @@ fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, ty: &Typ
         }
         Value::Float(value) => text.push_str(&format!("{:?}", value.0)),
         Value::Name(name) => text.push_str(&format!("#{name}")),
-        Value::Linear(_) => text.push('?'),
+        Value::Linear(_) | Value::Pointer(_) | Value::Undefined(_) => text.push('?'),
         Value::Array(index) => applied("Array", arrays.get(*index).map_or(&[], Vec::as_slice)),
         Value::Cache(cache) => {
             let mut keys: Vec<_> =

@@ -1,18 +1,18 @@
 //! What a user does with the answer: the lines that fail and an input for each, the likeliest failing paths, the
 //! distribution of the result, and a scheduler's decisions. Each comes as lines of text and as JSON.
 
+use quod_cfg::Way;
 use quod_math::Rational;
 use quod_report::{Finding, Sources, Span};
 use serde_json::{Value, json};
 
-use crate::code::Way;
 use crate::exec::fails_in_the_reals;
 use crate::exploration::Exploration;
 use crate::figures::{Caveats, nearest};
 use crate::mass::{Tally, float};
 use crate::measurement::Measurement;
 use crate::reading::{Figure, Reading};
-use crate::replay::{Example, Script, interpreter, replay};
+use crate::replay::{Example, Script, replay};
 use crate::schedulers::Policy;
 use crate::state::{Outcome, State};
 use crate::{Question, example};
@@ -25,7 +25,7 @@ const MOST_DECISIONS: usize = 10_000;
 pub struct Evidence<'a> {
     pub question: &'a Question<'a>,
     pub caveats: Caveats,
-    machine: quod_ir::machine::Machine<'a>,
+    machine: quod_cfg::machine::Machine,
 }
 
 /// The first few items, and how many more there are.
@@ -48,7 +48,7 @@ fn way_text(way: Way) -> String {
 
 impl<'a> Evidence<'a> {
     pub fn new(question: &'a Question<'a>, caveats: Caveats) -> Evidence<'a> {
-        Evidence { question, caveats, machine: interpreter(question.model) }
+        Evidence { question, caveats, machine: question.model.program.unmetered() }
     }
 
     fn sources(&self) -> &Sources {

@@ -1,20 +1,19 @@
 //! A program prepared for one question: its code, and what the entry can reach.
 
 use quod_ir::{
-    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Program, Startup,
-    Type,
+    Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Lowering, Op, Program,
+    Startup, Type,
 };
 use quod_report::Diagnostic;
 
-use crate::code::{Code, Instruction};
+use crate::code::{self, Code};
 use crate::shape_counts::ShapeCounts;
 use crate::{Options, Scheduler};
 
 pub struct Model<'p> {
     pub program: &'p Program,
     pub entry: FunctionId,
-    /// By function, and then the code that boots a run.
-    pub code: Vec<Code>,
+    pub code: Code,
     /// Those that are initialised before the entry is called.
     pub globals: Vec<GlobalId>,
     pub shape_counts: ShapeCounts,
@@ -162,15 +161,15 @@ impl<'p> Model<'p> {
             });
         let is_unrepeatable =
             |op: &Op| depends_on_when(program, op) || *op == Op::ArrayGet && used.contains(&Op::ArraySet);
-        let compile = |function: &quod_ir::Function| {
-            let mut code = Code::compile(program, function, options.unroll.is_some());
-            if is_real {
-                code.read_literals_as_reals();
-            }
+        let refusal = |function: &quod_ir::Function| {
             let has_op = |test: &dyn Fn(&Op) -> bool| {
                 operations(program, &graph, function.exprs().collect()).iter().any(test)
             };
             let refusal = match function.kind {
+                _ if function.body.is_none() => {
+                    let has_none = || Diagnostic::general(format!("`{}` has no body", function.name));
+                    return Some(function.unsupported.clone().unwrap_or_else(has_none));
+                }
                 // A cached call is run afresh each time, which only a pure one does not notice.
                 FunctionKind::Memoized if has_op(&is_unrepeatable) => {
                     Some("a lazy or memoized value that draws, assigns or reads what may change")
@@ -188,20 +187,22 @@ impl<'p> Model<'p> {
                 }
                 _ => None,
             };
-            if let Some(refusal) = refusal {
-                code.instructions[0] = Instruction::Unsupported(refusal.into());
-            }
-            code
+            refusal.map(Diagnostic::general)
         };
+        let (observes, counts_rounds) =
+            (chooses && options.scheduler == Scheduler::Tree, options.unroll.is_some());
+        let mut flat = program.lower(Lowering {
+            is_metered: false,
+            is_observed: observes || counts_rounds,
+            counts_rounds,
+        });
+        for (function, flat) in program.functions.iter().zip(&mut flat.functions) {
+            refusal(function).into_iter().for_each(|why| code::refuse(flat, why));
+        }
         Ok(Model {
             program,
             entry,
-            code: program
-                .functions
-                .iter()
-                .map(compile)
-                .chain([Code::boot(program, &globals, entry)])
-                .collect(),
+            code: Code::new(flat, &globals, entry, is_real),
             globals,
             unroll: options.unroll,
             has_tasks,
@@ -209,7 +210,7 @@ impl<'p> Model<'p> {
                 || repeats(entry)
                 || used.iter().any(|op| matches!(op, Op::Call(f) | Op::Closure(f) if repeats(*f))),
             chooses,
-            observes: chooses && options.scheduler == Scheduler::Tree,
+            observes,
             is_real,
             keeps_decimals: is_real || has(|e| e == Effect::Flip),
             is_functional: program.functions.iter().map(|f| !f.body.iter().any(is_imperative)).collect(),

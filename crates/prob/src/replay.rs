@@ -1,10 +1,10 @@
 //! Runs an example on the interpreter, which shares no code with symbolic execution.
 
-use quod_ir::machine::{Machine, Observation, Settings, Stop, Thread, World};
-use quod_ir::{CostModel, Effect, FunctionId, Value, show_call, show_value};
+use quod_cfg::Way;
+use quod_cfg::machine::{Machine, Observation, Settings, Stop, Thread, World};
+use quod_ir::{Effect, FunctionId, Value, show_call, show_value};
 use quod_report::{Deadline, Span};
 
-use crate::code::Way;
 use crate::model::Model;
 use crate::state::Outcome;
 
@@ -56,7 +56,7 @@ struct Buffer {
 
 struct Replay<'a> {
     model: &'a Model<'a>,
-    machine: &'a Machine<'a>,
+    machine: &'a Machine,
     world: World,
     steps: std::vec::IntoIter<Step>,
     buffers: Vec<Buffer>,
@@ -65,10 +65,6 @@ struct Replay<'a> {
     fuel: u64,
     deadline: &'a Deadline,
     example: Example,
-}
-
-pub fn interpreter<'p>(model: &Model<'p>) -> Machine<'p> {
-    Machine::new(model.program, CostModel::default())
 }
 
 /// `None` unless the run fails just as `outcome` says.
@@ -81,7 +77,7 @@ pub fn replay(
 ) -> Option<Example> {
     let example =
         Example { call: show_call(model.program, model.entry, &script.args), draws: vec![], ways: vec![] };
-    let (world, steps) = (World::new(model.program), script.steps.into_iter());
+    let (world, steps) = (World::new(machine), script.steps.into_iter());
     let mut replay = Replay {
         model,
         machine,
@@ -113,12 +109,7 @@ pub fn replay(
 
 impl Replay<'_> {
     fn start(&self, function: FunctionId, args: Vec<Value>) -> Thread {
-        Thread::start(
-            self.machine,
-            Settings { observe: true, unmetered: true, ..Settings::default() },
-            function,
-            args,
-        )
+        Thread::start(self.machine, Settings { observe: true, ..Settings::default() }, function, args)
     }
 
     /// `None` once the fuel or the time is up.
@@ -164,7 +155,7 @@ impl Replay<'_> {
                 Stop::Failed(failure)
                     if is_first
                         && function == self.model.entry
-                        && failure.phase == quod_ir::machine::Phase::Precondition =>
+                        && failure.phase == quod_cfg::machine::Phase::Precondition =>
                 {
                     return None;
                 }
@@ -172,16 +163,10 @@ impl Replay<'_> {
                 Stop::Effect(effect, args, span) => thread.resume(self.effect(effect, args, span)?),
                 Stop::Seen(Observation::AtomicBegin, _) => atomics += 1,
                 Stop::Seen(Observation::AtomicEnd, _) => atomics -= 1,
-                Stop::Seen(observation, span) => {
-                    let way = match observation {
-                        Observation::Branch(taken) => Some(Way::If(taken)),
-                        Observation::Loop(again) => Some(Way::While(again)),
-                        Observation::Case(case) => Some(Way::Case(case)),
-                        _ => None,
-                    };
-                    let has_room = self.example.ways.len() < MOST_RECORDED;
-                    self.example.ways.extend(way.filter(|_| has_room).map(|way| (span, way)));
+                Stop::Seen(Observation::Took(way), span) if self.example.ways.len() < MOST_RECORDED => {
+                    self.example.ways.push((span, way));
                 }
+                Stop::Seen(..) => {}
                 _ => return None,
             }
         }

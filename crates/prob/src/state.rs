@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use quod_cfg::{FailureKind, Position, SlotId};
 use quod_count::sampled::{Law, Number};
-use quod_ir::machine::FailureKind;
 use quod_ir::{FunctionId, GlobalId};
 use quod_report::Span;
 
@@ -44,8 +44,8 @@ impl Outcome {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Frame {
-    pub code: usize,
-    pub next: usize,
+    pub function: FunctionId,
+    pub next: Position,
     /// Where its slots start on the stack.
     pub base: usize,
     /// How many calls of the same function are below it.
@@ -61,6 +61,35 @@ pub struct Thread {
     pub open_atomics: u32,
     /// The scheduler has let it take the step that it stands at.
     pub may_step: bool,
+}
+
+impl Thread {
+    pub fn booting(model: &Model, next: Position) -> Thread {
+        let mut thread = Thread::default();
+        thread.push_frame(
+            model,
+            Frame { function: model.code.boot.function, next, base: 0, depth: 0, initialises: None },
+        );
+        thread
+    }
+
+    /// Its arguments are already on the stack.
+    #[inline]
+    pub fn push_frame(&mut self, model: &Model, frame: Frame) {
+        self.stack.resize_with(frame.base + model.code.program[frame.function].slots.len(), || Value::Unit);
+        self.frames.push(frame);
+    }
+
+    /// Blanks the slots that will not be read again, so that states which differ only in them are equal.
+    pub fn forget_dead_slots(&mut self, model: &Model) {
+        for frame in &self.frames {
+            let (live, count) =
+                (model.code.live(frame.function, frame.next), model.code.program[frame.function].slots.len());
+            for slot in (0..count).filter(|&slot| !live.contains(SlotId(slot as u32))) {
+                self.stack[frame.base + slot].replace(Value::Unit);
+            }
+        }
+    }
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -181,9 +210,8 @@ pub struct State {
 
 impl State {
     pub fn initial(model: &Model) -> State {
-        let boot = Frame { code: model.code.len() - 1, next: 0, base: 0, depth: 0, initialises: None };
         let machine = Machine {
-            thread: Thread { frames: vec![boot], ..Thread::default() },
+            thread: Thread::booting(model, Position::default()),
             globals: vec![None; model.program.globals.len()],
             arrays: vec![],
             inputs: Arc::default(),
@@ -300,16 +328,6 @@ impl Machine {
         for buffer in self.tasks.iter_mut().flat_map(|tasks| &mut Arc::make_mut(tasks).buffers) {
             let paused = buffer.paused.iter_mut().flat_map(|thread| &mut thread.stack);
             buffer.pending.iter_mut().flat_map(|task| &mut task.args).chain(paused).for_each(&mut visit);
-        }
-    }
-
-    /// Blanks the slots that will not be read again, so that states which differ only in them are equal.
-    pub fn forget_dead_slots(&mut self, model: &Model) {
-        for frame in &self.thread.frames {
-            let code = &model.code[frame.code];
-            for slot in (0..code.slots).filter(|&slot| !code.is_live(frame.next, slot)) {
-                self.thread.stack[frame.base + slot] = Value::Unit;
-            }
         }
     }
 }

@@ -133,16 +133,15 @@ impl Value {
         }
     }
 
-    /// The same for dropping.
+    /// An assignment that is inlined where the old value owns nothing.
     #[inline(always)]
-    pub fn discard_top(stack: &mut Vec<Value>) {
-        match stack.last() {
-            Some(Value::Unit | Value::Bool(_) | Value::Float(_) | Value::Near(..)) => {
-                std::mem::forget(stack.pop())
-            }
-            Some(Value::Int(int)) if int.small().is_some() => std::mem::forget(stack.pop()),
-            _ => drop(stack.pop()),
+    pub fn replace(&mut self, new: Value) {
+        match self {
+            Value::Unit | Value::Bool(_) | Value::Float(_) | Value::Near(..) => {}
+            Value::Int(int) if int.small().is_some() => {}
+            _ => return *self = new,
         }
+        std::mem::forget(std::mem::replace(self, new));
     }
 
     pub fn mask(&self) -> u128 {

@@ -1,10 +1,10 @@
 //! Takes one state up to its next fork, on behalf of an exploration or a search for schedulers.
 
+use quod_cfg::Way;
 use quod_count::Budget;
 use quod_report::{Deadline, Span};
 
 use crate::Question;
-use crate::code::Way;
 use crate::exec::{Executor, Menu, Mode, Pause, Results};
 use crate::mass::Circuit;
 use crate::model::Model;
@@ -117,7 +117,7 @@ impl<'a> Walker<'a> {
         if state.machine.stage == Stage::Require || self.solver.keeps_variables {
             return;
         }
-        state.machine.forget_dead_slots(self.model);
+        state.machine.thread.forget_dead_slots(self.model);
         if state.space.domains.is_empty() {
             return;
         }

@@ -1,7 +1,7 @@
 //! An object whose initialisers may choose or fail runs them at its first use. A net knows only plain variables, so
 //! a flag says whether that has been.
 
-use quod_ir::machine::World;
+use quod_cfg::machine::World;
 use quod_ir::{Deferred, Expr, ExprKind, FunctionKind, Global, Literal, Op, Program, Type, Value};
 
 pub fn start_by_flag(program: &mut Program, world: &mut World, module: &Deferred) {

@@ -1,6 +1,6 @@
 //! Events and buffers. Only their equality matters, so states that differ by a renaming behave alike.
 
-use quod_ir::machine::Thread;
+use quod_cfg::machine::Thread;
 use quod_ir::{FunctionId, Object, Value};
 
 /// Odd for a buffer, even for an event. A name is *fixed* if it is made once, and *dynamic* otherwise.

@@ -1,10 +1,9 @@
 //! A program made ready for analysis: its initialisers have run, and each event or buffer that is made only once
 //! has a fixed name.
 
-use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
+use quod_cfg::machine::{Machine, Settings, Stop, Thread, World};
 use quod_ir::{
-    CallGraph, CostModel, Effect, Expr, ExprKind, FunctionId, Global, GlobalId, Op, Program, Startup, Type,
-    Value,
+    CallGraph, Effect, Expr, ExprKind, FunctionId, Global, GlobalId, Op, Program, Startup, Type, Value,
 };
 use quod_report::Diagnostic;
 
@@ -33,13 +32,7 @@ pub struct Subject {
 }
 
 pub fn settings() -> Settings {
-    Settings {
-        observe: true,
-        observe_contracts: true,
-        unmetered: true,
-        shared_identities: true,
-        ..Settings::default()
-    }
+    Settings { observe: true, observe_contracts: true, shared_identities: true, ..Settings::default() }
 }
 
 /// The instructions that a thread may take between two points at which it can be paused.
@@ -48,7 +41,7 @@ pub const FUEL: u64 = 20_000_000;
 impl Subject {
     pub fn new(program: &Program, entry: FunctionId) -> Subject {
         let Startup { mut program, globals, deferred } = Startup::hoisting(program, entry);
-        let mut world = World::new(&program);
+        let mut world = World { globals: vec![None; program.globals.len()], ..World::default() };
         deferred.iter().for_each(|module| first_use::start_by_flag(&mut program, &mut world, module));
         let mut subject = Subject {
             graph: CallGraph::new(&program),
@@ -158,7 +151,7 @@ impl Subject {
     /// Runs the initialisers. From the first that chooses, posts or fails, they are left to the first task.
     fn initialise(&mut self, needed: Vec<GlobalId>) {
         let program = self.program.clone();
-        let machine = Machine::new(&program, CostModel::default());
+        let machine = program.unmetered();
         let mut late = vec![];
         for id in needed {
             if self.world.globals[id.index()].is_none() && (!late.is_empty() || !self.evaluate(&machine, id))

@@ -1,7 +1,7 @@
 //! Makes the runs to measure. Every call of a function with a bound is a sample, also one made by another, so
 //! inputs with hard preconditions come from the program itself.
 
-use quod_ir::machine::{Checks, Machine, Phase, Settings, Stop, Thread, World};
+use quod_cfg::machine::{Checks, Machine, Phase, Settings, Stop, Thread, World};
 use quod_ir::{Comparison, Cost, FunctionId, Key, Resource, Type, Value};
 use quod_math::{Integer, Linear};
 use quod_report::{Deadline, Span};
@@ -23,7 +23,7 @@ const STEPS_OF_AN_EPISODE: usize = 300;
 
 struct Workload<'a> {
     subject: &'a Subject<'a>,
-    machine: Machine<'a>,
+    machine: Machine,
     generator: Generator<'a>,
     deadline: &'a Deadline,
     bounds: FxHashMap<Span, Resource>,
@@ -43,9 +43,11 @@ pub fn sample(
     deadline: &Deadline,
 ) -> Samples {
     let program = &subject.program;
+    let machine = program.metered(subject.options.costs.clone());
     let mut workload = Workload {
         subject,
-        machine: Machine::new(program, subject.options.costs.clone()),
+        world: World::new(&machine),
+        machine,
         generator: Generator::new(subject),
         deadline,
         bounds: program
@@ -55,7 +57,6 @@ pub fn sample(
             .flat_map(upper_bounds)
             .collect(),
         samples: Samples::default(),
-        world: World::new(program),
         answers: FxHashMap::default(),
         external_costs: FxHashMap::default(),
         fuel: 0,
@@ -81,7 +82,7 @@ impl Workload<'_> {
     }
 
     fn restart(&mut self) {
-        (self.world, self.answers) = (World::new(&self.subject.program), FxHashMap::default());
+        (self.world, self.answers) = (World::new(&self.machine), FxHashMap::default());
     }
 
     fn try_random_inputs(&mut self, function: FunctionId) {
@@ -208,7 +209,7 @@ impl Workload<'_> {
                 Stop::External(Some(external), args, _)
                     if let Some(value) = self.answer(external, args.clone()) =>
                 {
-                    thread.resume_external(value, &self.external_costs[&external]);
+                    thread.resume_external([value], &self.external_costs[&external]);
                 }
                 _ => break,
             }
@@ -251,13 +252,11 @@ impl Workload<'_> {
             return Some(known.clone());
         }
         let allows = |machine: &Machine, value: &Value, cost: &Cost| {
-            let (mut thread, mut world) = (
-                Thread::start(machine, Settings::default(), external, key.1.clone()),
-                World::new(machine.program),
-            );
+            let (mut thread, mut world) =
+                (Thread::start(machine, Settings::default(), external, key.1.clone()), World::new(machine));
             matches!(thread.run(machine, &mut world, &mut { FUEL_OF_A_RUN }), Stop::External(Some(asked), ..) if asked == external)
                 && {
-                    thread.resume_external(value.clone(), cost);
+                    thread.resume_external([value.clone()], cost);
                     matches!(thread.run(machine, &mut world, &mut { FUEL_OF_A_RUN }), Stop::Returned(..))
                 }
         };

@@ -6,12 +6,12 @@ mod singletons;
 use quod_report::{Diagnostic, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::machine::{Machine, Settings, Stop, Thread, World};
 use crate::modules::posted;
 use crate::{
-    CallGraph, CostModel, CtorId, Effect, Expr, ExprKind, Function, FunctionId, FunctionKind, Global,
-    GlobalId, Literal, Op, Program, Type, Value,
+    CallGraph, CtorId, Effect, Expr, ExprKind, Function, FunctionId, FunctionKind, Global, GlobalId, Literal,
+    Op, Program, Type, Value,
 };
+use quod_cfg::machine::{Machine, Settings, Stop, Thread, World};
 
 /// The instructions within which a module's initialisers must end for it to be hoisted.
 const TRIAL_FUEL: u64 = 20_000_000;
@@ -147,10 +147,10 @@ impl<'p> Uses<'p> {
         if modules.is_empty() {
             return vec![];
         }
-        let machine = Machine::new(self.program, CostModel::default());
+        let machine = self.program.unmetered();
         let is_quiet = |module: &&str| {
             self.program.initialised_with(module).all(|id| self.dependence_on_when(id).is_none())
-                && ends_well(&machine, module)
+                && ends_well(self.program, &machine, module)
         };
         let quiet: Vec<&str> = modules.iter().copied().filter(is_quiet).collect();
         let starts_only_quiet = |module: &&str| {
@@ -160,11 +160,10 @@ impl<'p> Uses<'p> {
     }
 }
 
-fn ends_well(machine: &Machine, module: &str) -> bool {
-    let (mut world, mut fuel, mut names) = (World::new(machine.program), TRIAL_FUEL, 0);
-    machine.program.initialised_with(module).all(|id| {
-        let settings = Settings { unmetered: true, ..Settings::default() };
-        let mut thread = Thread::start(machine, settings, machine.program[id].initialiser, vec![]);
+fn ends_well(program: &Program, machine: &Machine, module: &str) -> bool {
+    let (mut world, mut fuel, mut names) = (World::new(machine), TRIAL_FUEL, 0);
+    program.initialised_with(module).all(|id| {
+        let mut thread = Thread::start(machine, Settings::default(), program[id].initialiser, vec![]);
         while world.globals[id.index()].is_none() {
             match thread.run(machine, &mut world, &mut fuel) {
                 Stop::Returned(value, _) => world.globals[id.index()] = Some(value),

@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use quod_ir::machine::FailureKind;
-use quod_ir::{Arithmetic, Comparison, Effect, FloatType, IntType, Math, Op, Tag, Type};
+use quod_cfg::{Arithmetic, Comparison, Effect, FailureKind, FloatType, IntType, Math, Op, Tag, Type};
 use quod_math::Int;
 
 use super::{Executor, Step};
@@ -17,8 +16,9 @@ const MOST_PAIRS: usize = 1 << 22;
 
 /// The commonest operations on machine numbers. Reals are that only in a run that `is_quick`.
 #[inline(always)]
-pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type, is_real: bool, is_quick: bool) -> Option<Value> {
+pub(super) fn quickly(op: Op, operands: &[&Value], ty: Type, is_real: bool, is_quick: bool) -> Option<Value> {
     match (op, operands) {
+        (_, [Value::Near(..), ..]) if is_quick => super::enclosures::quickly(op, operands, ty),
         (Op::Compare(comparison), [Value::Int(a), Value::Int(b)]) => {
             Some(Value::Bool(comparison.holds(a.cmp(b))))
         }
@@ -48,7 +48,7 @@ pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type, is_real: bool, is_q
             Some(Value::float(super::reals::binary(op).apply(a.0, b.0)))
         }
         (Op::Math(_) | Op::Negate, [Value::Float(a), ..]) if matches!(ty, Type::Float(FloatType::F64)) => {
-            let Some(&Value::Float(b)) = operands.last() else { return None };
+            let Some(&&Value::Float(b)) = operands.last() else { return None };
             Some(Value::float(super::reals::function(op)?.at(a.0, b.0)))
         }
         (Op::Math(Math::Min), [Value::Int(a), Value::Int(b)]) => Some(Value::Int(a.min(b).clone())),
@@ -61,40 +61,35 @@ pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type, is_real: bool, is_q
 }
 
 impl Executor<'_> {
-    /// The result on the operands from `first` up the stack. `None` if control has moved instead.
-    pub(super) fn operate(&mut self, op: Op, first: usize, ty: &Type) -> Step<Option<Value>> {
+    /// `None` if control has moved instead.
+    pub(super) fn operate(&mut self, op: Op, args: &[Value], ty: Type) -> Step<Option<Value>> {
         let program = self.model.program;
         if crate::model::is_shared(program, &op) && !self.may_step()? {
             return Ok(None);
         }
-        let stack = &self.state.machine.thread.stack;
-        let mut args = [Value::Unit, Value::Unit, Value::Unit, Value::Unit];
         let value = match op {
-            Op::Construct(ctor) => Value::object(Tag::Constructor(ctor), stack[first..].to_vec()),
-            Op::Closure(lambda) => Value::object(Tag::Closure(lambda), stack[first..].to_vec()),
-            Op::ArrayOf => self.new_array(stack[first..].to_vec()),
-            Op::Effect(Effect::OneOf) => self.one_of(first)?,
-            Op::Effect(Effect::Post(task)) => self.post(task, stack[first..].to_vec()),
-            Op::Effect(Effect::Cancel(task)) => self.cancel(task, stack[first..].to_vec())?,
+            Op::Construct(ctor) => Value::object(Tag::Constructor(ctor), args.to_vec()),
+            Op::Closure(lambda) => Value::object(Tag::Closure(lambda), args.to_vec()),
+            Op::ArrayOf => self.new_array(args.to_vec()),
+            Op::Effect(Effect::OneOf) => self.one_of(args)?,
+            Op::Effect(Effect::Post(task)) => self.post(task, args.to_vec()),
+            Op::Effect(Effect::Cancel(task)) => self.cancel(task, args.to_vec())?,
             Op::Apply => {
-                let Value::Object(closure) = stack[first].clone() else {
-                    unreachable!("the program is typed")
-                };
+                let Value::Object(closure) = &args[0] else { unreachable!("the program is typed") };
                 let Tag::Closure(lambda) = closure.tag else { unreachable!("the program is typed") };
-                let stack = &mut self.state.machine.thread.stack;
-                stack.splice(first..=first, closure.fields.iter().cloned());
-                let arguments = stack.len() - first;
-                return self.call(lambda, arguments, None).map(|()| None);
+                return self
+                    .call(lambda, closure.fields.iter().chain(&args[1..]).cloned(), None)
+                    .map(|()| None);
             }
             Op::Call(member) => {
-                if let Value::Object(object) = self.top()?
+                if let Value::Object(object) = self.filled(args[0].clone())?
                     && let Tag::Constructor(ctor) = object.tag
                     && let Some(index) = program[ctor].members.iter().position(|&other| other == member)
                     && let Some(value) = object.fields.get(program[ctor].fields.len() + index)
                 {
                     value.clone()
                 } else {
-                    return self.call(member, 1, None).map(|()| None);
+                    return self.call(member, args.iter().cloned(), None).map(|()| None);
                 }
             }
             Op::Global(global) => match &self.state.machine.globals[global.index()] {
@@ -104,17 +99,13 @@ impl Executor<'_> {
                     if program[initialiser].kind == quod_ir::FunctionKind::Start {
                         self.state.machine.globals[global.index()] = Some(Value::Unit);
                     }
-                    return self.call(initialiser, 0, Some(global)).map(|()| None);
+                    return self.call(initialiser, [], Some(global)).map(|()| None);
                 }
             },
             Op::Same | Op::IsClosure(_) | Op::CostOf(..) | Op::Cache(_) => {
                 return Err(self.lost("identities, costs and caches are not tracked by `quod prob`"));
             }
-            _ => {
-                let count = (stack.len() - first).min(args.len());
-                args[..count].clone_from_slice(&stack[first..first + count]);
-                self.compute(op, &args[..count], ty)?
-            }
+            _ => self.compute(op, args, ty)?,
         };
         self.state.objects =
             self.state.objects.saturating_add(u32::from(matches!(op, Op::Construct(_) | Op::Closure(_))));
@@ -125,13 +116,13 @@ impl Executor<'_> {
         Ok(Some(value))
     }
 
-    fn compute(&mut self, op: Op, args: &[Value], ty: &Type) -> Step<Value> {
+    fn compute(&mut self, op: Op, args: &[Value], ty: Type) -> Step<Value> {
         Ok(match op {
             Op::Not => Value::Bool(!self.filled(args[0].clone())?.is_true()),
             Op::Compare(Comparison::Equal) => Value::Bool(self.equal(&args[0], &args[1])?),
             Op::Compare(Comparison::NotEqual) => Value::Bool(!self.equal(&args[0], &args[1])?),
             Op::Compare(comparison) => Value::Bool(self.compare(comparison, &args[0], &args[1])?),
-            Op::Negate | Op::Arithmetic(_) | Op::Math(_) | Op::Convert => match *ty {
+            Op::Negate | Op::Arithmetic(_) | Op::Math(_) | Op::Convert => match ty {
                 Type::Int(int) if args[0].is_integer() => self.integer_operation(op, args, int)?,
                 Type::Int(int) => self.truncate(&args[0], int)?,
                 Type::Float(width) => self.float_operation(op, args, width)?,
@@ -228,7 +219,7 @@ impl Executor<'_> {
                     let same = self.compare(Comparison::Equal, &a, &b)?;
                     let mut is_nan = |value| self.compare(Comparison::NotEqual, value, value);
                     if !same && earlier > 0 && !a.is_integer() && is_nan(&a)? && is_nan(&b)? {
-                        return Err(self.lost(quod_ir::NAN_IN_OBJECTS));
+                        return Err(self.lost(quod_cfg::machine::NAN_IN_OBJECTS));
                     }
                     same
                 }

@@ -36,7 +36,7 @@ fn toss(chance: Ball, random: &mut Rng) -> Option<bool> {
 /// The commonest draws of a sampled run, where their parameters are plain and valid. They take the same random bits
 /// as the general code does, and none if they give `None`.
 #[inline(always)]
-pub(super) fn quickly(effect: Effect, args: &[Value], is_real: bool, random: &mut Rng) -> Option<Value> {
+pub(super) fn quickly(effect: Effect, args: &[&Value], is_real: bool, random: &mut Rng) -> Option<Value> {
     let mut next = random.clone();
     let affine = |offset: Ball, scale: Ball, standard| {
         Value::near(scale.binary(Binary::Multiply, standard).binary(Binary::Add, offset))
@@ -47,7 +47,7 @@ pub(super) fn quickly(effect: Effect, args: &[Value], is_real: bool, random: &mu
         (Effect::UniformInt, [Value::Int(low), Value::Int(high)]) if low <= high => {
             Value::int(next.i64(low.small()?..=high.small()?))
         }
-        (Effect::Flip, &[Value::Float(Float(value @ 0.0..=1.0))]) if !is_real => {
+        (Effect::Flip, &[&Value::Float(Float(value @ 0.0..=1.0))]) if !is_real => {
             Value::Bool(toss(Ball { value, error: 2.0 * CHANCE_ERROR }, &mut next)?)
         }
         _ if !is_real => return None,
@@ -304,11 +304,10 @@ impl Executor<'_> {
         mirror(self, &drawn)
     }
 
-    /// The operands from `first` up the stack are a weight and a value for each choice.
-    pub(super) fn one_of(&mut self, first: usize) -> Step<Value> {
+    /// The operands are a weight and a value for each choice.
+    pub(super) fn one_of(&mut self, operands: &[Value]) -> Step<Value> {
         let mut weights = vec![];
-        for at in (first..self.state.machine.thread.stack.len()).step_by(2) {
-            let weight = integers::form(&self.state.machine.thread.stack[at]);
+        for weight in operands.iter().step_by(2).map(integers::form) {
             weights.push(self.concrete(&weight)?.small().expect("it is an Int"));
         }
         let total: i64 = weights.iter().sum();
@@ -330,6 +329,6 @@ impl Executor<'_> {
         };
         self.state.clock = self.state.clock.wrapping_add(1);
         self.record(|| Event::Picked(index));
-        Ok(self.state.machine.thread.stack[first + 2 * index + 1].clone())
+        Ok(operands[2 * index + 1].clone())
     }
 }

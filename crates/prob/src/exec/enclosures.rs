@@ -3,8 +3,8 @@
 //! A question about them is answered only if its answer is the same throughout their enclosures. A sampled run that
 //! meets any other is run again, on the same draws and with more precision.
 
+use quod_cfg::{IntType, Op, Type};
 use quod_count::sampled::{Ball, Binary, Comparison, Linear, Node, Precision, Real, Unary};
-use quod_ir::{Float, IntType, Op, Type};
 use quod_math::Int;
 
 use super::reals::{Form, Function, function};
@@ -16,26 +16,9 @@ use crate::value::Value;
 const OF_CONSTANTS: Precision = Precision::Bits(192);
 const STEPS_A_CONSTANT: usize = 1000;
 
-/// Arithmetic on the balls at the top of the stack, which is most of a sampled run. False if it is anything else.
-#[inline(always)]
-pub(super) fn in_place(op: Op, operands: usize, stack: &mut Vec<Value>) -> bool {
-    let ball = |value: &Float, error: &Float| Ball { value: value.0, error: error.0 };
-    match (function(op), operands, &mut stack[..]) {
-        (Some(Function::One(op)), 1, [.., Value::Near(value, error)]) => {
-            Ball { value: value.0, error: error.0 } = ball(value, error).unary(op);
-        }
-        (Some(Function::Two(op)), 2, [.., Value::Near(value, error), Value::Near(other, its_error)]) => {
-            Ball { value: value.0, error: error.0 } = ball(value, error).binary(op, ball(other, its_error));
-            Value::discard_top(stack);
-        }
-        _ => return false,
-    }
-    true
-}
-
 /// The commonest operations of a run at the quickest precision.
 #[inline(always)]
-pub(super) fn quickly(op: Op, operands: &[Value], ty: &Type) -> Option<Value> {
+pub(super) fn quickly(op: Op, operands: &[&Value], ty: Type) -> Option<Value> {
     if let (Op::Convert, [Value::Int(whole)], Type::Float(_)) = (op, operands, ty) {
         return Some(Value::near(Ball::of_integer(whole.small()?.into())));
     }

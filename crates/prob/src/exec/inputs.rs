@@ -21,7 +21,7 @@ fn real_limit() -> Rational {
 }
 
 impl Executor<'_> {
-    pub(super) fn push_inputs(&mut self) -> Step {
+    pub(super) fn inputs(&mut self) -> Step<Vec<Value>> {
         let parameters = &self.model.shape_counts.parameters;
         let args: Vec<Value> = match self.scripted_arguments() {
             Some(args) => args,
@@ -31,12 +31,12 @@ impl Executor<'_> {
                 .map(|(at, &(kind, _))| self.input(kind, at))
                 .collect::<Step<_>>()?,
         };
-        self.state.machine.thread.stack.extend(args.iter().cloned());
         self.record(|| Event::Arguments(args.clone()));
         let inputs = Arc::make_mut(&mut self.state.machine.inputs);
-        (inputs.args, inputs.nodes_left) = (args, parameters.iter().map(|&(_, nodes)| nodes).collect());
+        (inputs.args, inputs.nodes_left) =
+            (args.clone(), parameters.iter().map(|&(_, nodes)| nodes).collect());
         self.state.machine.stage = Stage::Require;
-        Ok(())
+        Ok(args)
     }
 
     fn input(&mut self, kind: usize, parameter: usize) -> Step<Value> {

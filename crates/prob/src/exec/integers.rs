@@ -1,7 +1,7 @@
 //! Integer operations as the JVM does them, kept linear wherever a quotient by a constant can express them.
 
+use quod_cfg::FailureKind;
 use quod_count::sampled::{Atom, Comparison, IntegerOp, Linear, Node};
-use quod_ir::machine::FailureKind;
 use quod_ir::{Arithmetic, IntType, Math, Op};
 use quod_math::Int;
 

@@ -7,6 +7,7 @@ mod data;
 mod draws;
 mod enclosures;
 mod inputs;
+mod instructions;
 mod integers;
 mod nonfinite;
 mod probe;
@@ -16,24 +17,20 @@ mod scripted;
 mod tasks;
 
 use fastrand::Rng;
+use quod_cfg::{FailureKind, FunctionId, Way};
 use quod_count::Stop;
 use quod_count::sampled::{Atom, Precision};
-use quod_ir::machine::FailureKind;
-use quod_ir::{FunctionId, FunctionKind, GlobalId, Op};
 use quod_math::Rational;
 use quod_report::{Deadline, Span};
 pub use reals::Function;
 pub use results::Results;
 pub use scripted::fails_in_the_reals;
 
-use crate::code::{Instruction, Way};
 use crate::model::Model;
 use crate::replay::Script;
 use crate::space::{Solver, Split};
-use crate::state::{Event, Frame, Link, Machine, Outcome, Stage, State, Thread};
-use crate::value::Value;
+use crate::state::{Event, Frame, Outcome, Stage, State};
 
-const MOST_FRAMES: usize = 100_000;
 const STEPS_BETWEEN_CHECKS: u32 = 32;
 
 /// What a scheduler can choose from.
@@ -94,9 +91,9 @@ pub struct Executor<'a> {
 }
 
 impl Executor<'_> {
-    /// Pays one unit of `fuel` an instruction, and runs out only at a call or a jump back, where states recur.
+    /// Pays `fuel` for each instruction and each operand, and runs out only at a call or a jump back, where states recur.
     pub fn run(&mut self, fuel: &mut i64) -> Pause {
-        let (model, before) = (self.model, self.spawned.len());
+        let before = self.spawned.len();
         // An instruction on long fractions, sums or arrays can take milliseconds.
         let mut until_check = STEPS_BETWEEN_CHECKS;
         loop {
@@ -108,17 +105,16 @@ impl Executor<'_> {
                 until_check = STEPS_BETWEEN_CHECKS;
             }
             self.run_plain_instructions(fuel);
-            let frame = self.frame();
-            let (code, at, base) = (&model.code[frame.code], frame.next, frame.base);
-            *fuel -= 1;
-            match self.step(&code.instructions[at], base) {
+            let at = self.frame().next;
+            *fuel -= instructions::fuel_of(self.instruction());
+            match self.step() {
                 Ok(Some(to)) => {
-                    self.frame().next = to;
-                    if to <= at && *fuel < 0 {
+                    self.frame().next = to.into();
+                    if to <= at.block && *fuel < 0 {
                         return Pause::OutOfFuel;
                     }
                 }
-                Ok(None) if *fuel < 0 && self.frame().next == 0 => return Pause::OutOfFuel,
+                Ok(None) if *fuel < 0 && self.frame().next == Default::default() => return Pause::OutOfFuel,
                 Ok(None) => {}
                 Err(pause) => return *pause,
             }
@@ -128,221 +124,15 @@ impl Executor<'_> {
         }
     }
 
-    /// The hot loop: runs on for as long as instructions can neither fork nor leave the frame.
-    fn run_plain_instructions(&mut self, fuel: &mut i64) {
-        let (is_real, is_quick) = (self.model.is_real, self.sampled_precision() == Some(Precision::Quick));
-        let Machine { thread: Thread { frames, stack, .. }, picked, .. } = &mut self.state.machine;
-        let frame = frames.last_mut().expect("the boot frame stays");
-        let (instructions, base, observes) =
-            (&self.model.code[frame.code].instructions[..], frame.base, self.model.observes);
-        let keeps_decimals = self.model.keeps_decimals && matches!(self.mode, Mode::Symbolic(_));
-        let (mut at, mut left) = (frame.next, *fuel);
-        loop {
-            at = match &instructions[at] {
-                Instruction::Push(Value::Decimal(decimal)) if !keeps_decimals => {
-                    stack.push(Value::Float(decimal.0));
-                    at + 1
-                }
-                Instruction::Real(ball, _) if is_quick => {
-                    stack.push(Value::near(*ball));
-                    at + 1
-                }
-                Instruction::Push(value) | Instruction::Real(_, value @ Value::Decimal(_)) => {
-                    stack.push(value.copy());
-                    at + 1
-                }
-                Instruction::Load(slot) => {
-                    stack.push(stack[base + slot].copy());
-                    at + 1
-                }
-                Instruction::Store(slot) => {
-                    let top = stack.len() - 1;
-                    stack.swap(base + slot, top);
-                    Value::discard_top(stack);
-                    at + 1
-                }
-                Instruction::Pop => {
-                    Value::discard_top(stack);
-                    at + 1
-                }
-                Instruction::Observe(_) if !observes => at + 1,
-                Instruction::Jump(to) if *to > at || left > 0 => *to,
-                Instruction::JumpIf(expected, to) if let Some(&Value::Bool(condition)) = stack.last() => {
-                    Value::discard_top(stack);
-                    if condition == *expected { *to } else { at + 1 }
-                }
-                Instruction::Operate(op, operands, _)
-                    if is_quick && enclosures::in_place(*op, *operands, stack) =>
-                {
-                    at + 1
-                }
-                // A recorded run takes this way too, so that it is the same run.
-                Instruction::Operate(Op::Effect(effect), operands, _)
-                    if picked.is_none()
-                        && is_real == is_quick
-                        && let Mode::Sampled { random, records, .. } = &mut self.mode
-                        && let Some(value) =
-                            draws::quickly(*effect, &stack[stack.len() - operands..], is_real, random) =>
-                {
-                    if *records {
-                        self.state.trail = Link::after(self.state.trail.take(), Event::Drawn(value.clone()));
-                    }
-                    (0..*operands).for_each(|_| Value::discard_top(stack));
-                    stack.push(value);
-                    self.state.clock = self.state.clock.wrapping_add(1);
-                    at + 1
-                }
-                Instruction::Operate(op, operands @ 1..=2, ty)
-                    if let Some(value) =
-                        data::quickly(*op, &stack[stack.len() - operands..], ty, is_real, is_quick) =>
-                {
-                    (0..*operands).for_each(|_| Value::discard_top(stack));
-                    stack.push(value);
-                    at + 1
-                }
-                _ => break,
-            };
-            left -= 1;
-        }
-        (frame.next, *fuel) = (at, left);
-    }
-
     /// Finishes the instruction that a spawned state stands at.
     pub fn retry(&mut self) -> Pause {
-        let frame = self.frame();
-        let (code, at, base) = (frame.code, frame.next, frame.base);
-        match self.step(&self.model.code[code].instructions[at], base) {
+        match self.step() {
             Ok(jump) => {
-                jump.into_iter().for_each(|to| self.frame().next = to);
+                jump.into_iter().for_each(|to| self.frame().next = to.into());
                 Pause::Forked
             }
             Err(pause) => *pause,
         }
-    }
-
-    /// Gives the place to jump to, or moves on by itself.
-    fn step(&mut self, instruction: &Instruction, base: usize) -> Step<Option<usize>> {
-        let thread = &mut self.state.machine.thread;
-        match instruction {
-            Instruction::Real(_, real) => {
-                let value = self.irrational(real)?;
-                self.push(value);
-            }
-            Instruction::Jump(to) => return Ok(Some(*to)),
-            Instruction::JumpIf(expected, to) => {
-                if self.pop_condition()? == *expected {
-                    return Ok(Some(*to));
-                }
-            }
-            Instruction::Operate(Op::Call(function), operands, _)
-                if self.model.program[*function].kind != FunctionKind::Member =>
-            {
-                return self.call(*function, *operands, None).map(|()| None);
-            }
-            Instruction::Operate(op, operands, ty) => {
-                let first = thread.stack.len() - operands;
-                let Some(value) = self.operate(*op, first, ty)? else { return Ok(None) };
-                self.state.machine.thread.stack.truncate(first);
-                self.push(value);
-            }
-            Instruction::Observe(_) if thread.open_contracts > 0 || !self.model.observes => {}
-            Instruction::Observe(way) => {
-                let span = self.span();
-                self.frame().next += 1;
-                return Err(Pause::Observed(span, *way).into());
-            }
-            Instruction::HasTag(_) | Instruction::Part(_) => {
-                let Value::Object(object) = self.top()? else { unreachable!("the program is typed") };
-                self.pop();
-                self.push(match instruction {
-                    Instruction::Part(index) => object.fields[*index].clone(),
-                    _ => Value::Bool(matches!(instruction, Instruction::HasTag(tag) if *tag == object.tag)),
-                });
-            }
-            Instruction::Member(member) => {
-                thread.stack.extend_from_within(thread.stack.len() - 1..);
-                return self.call(*member, 1, None).map(|()| None);
-            }
-            Instruction::AddMember => {
-                let (member, Value::Object(object)) = (self.pop(), self.pop()) else {
-                    unreachable!("it was just made")
-                };
-                self.push(Value::object(object.tag, object.fields.iter().cloned().chain([member]).collect()));
-            }
-            Instruction::Round(slot) => {
-                let Value::Int(rounds) = &mut thread.stack[base + slot] else {
-                    unreachable!("it is a counter")
-                };
-                *rounds = &*rounds + 1;
-                let rounds = rounds.small().unwrap_or(i64::MAX);
-                self.cut_beyond(rounds)?;
-            }
-            Instruction::Require(kind) => {
-                if !self.pop_condition()? {
-                    return Err(self.fail(*kind));
-                }
-            }
-            Instruction::Fail(kind) => return Err(self.fail(*kind)),
-            Instruction::Unsupported(what) => return Err(self.lost(what)),
-            Instruction::JumpInContract(to) if thread.open_contracts > 0 => return Ok(Some(*to)),
-            Instruction::JumpInContract(_) => {}
-            Instruction::Contract(true) => thread.open_contracts += 1,
-            Instruction::Contract(false) => thread.open_contracts -= 1,
-            Instruction::Atomic(true) => {
-                if !self.may_step()? {
-                    return Ok(None);
-                }
-                self.state.machine.thread.open_atomics += 1;
-                self.state.machine.thread.may_step = false;
-            }
-            Instruction::Atomic(false) => thread.open_atomics -= 1,
-            Instruction::BeginBody => {
-                if thread.frames.len() == 2 && self.state.machine.stage == Stage::Require {
-                    self.accept()?;
-                    self.frame().next += 1;
-                    return Err(Pause::Accepted.into());
-                }
-            }
-            Instruction::Leave => {
-                let (result, frame) =
-                    (thread.stack.pop(), thread.frames.pop().expect("the boot frame stays"));
-                thread.stack.truncate(frame.base);
-                if let Some(global) = frame.initialises {
-                    self.state.machine.globals[global.index()] = result.clone();
-                }
-                thread.stack.extend(result);
-                return Ok(None);
-            }
-            Instruction::Inputs => self.push_inputs()?,
-            Instruction::Result => {
-                self.state.machine.result = self.describe_result()?;
-                self.pop();
-            }
-            Instruction::EndTask => return self.end_task().map(|()| None),
-            Instruction::Push(_) | Instruction::Load(_) | Instruction::Store(_) | Instruction::Pop => {
-                unreachable!("they are plain, and never retried")
-            }
-        }
-        self.frame().next += 1;
-        Ok(None)
-    }
-
-    /// The arguments on the stack become the first slots.
-    fn call(&mut self, function: FunctionId, arguments: usize, initialises: Option<GlobalId>) -> Step {
-        let frames = &self.state.machine.thread.frames;
-        if frames.len() > MOST_FRAMES {
-            return Err(self.lost(&format!("calls nest more than {MOST_FRAMES} deep")));
-        }
-        let enclosing =
-            self.model.unroll.and_then(|_| frames.iter().rev().find(|frame| frame.code == function.index()));
-        let depth = enclosing.map_or(0, |frame| frame.depth + 1);
-        self.cut_beyond(depth.into())?;
-        self.frame().next += 1;
-        let thread = &mut self.state.machine.thread;
-        let base = thread.stack.len() - arguments;
-        thread.stack.resize(base + self.model.code[function.index()].slots, Value::Unit);
-        thread.frames.push(Frame { code: function.index(), next: 0, base, depth, initialises });
-        Ok(())
     }
 
     /// Which inputs there are does not depend on `--unroll`.
@@ -361,30 +151,7 @@ impl Executor<'_> {
     }
 
     fn span(&self) -> Span {
-        let frame = self.state.machine.thread.frames.last().expect("the boot frame stays");
-        self.model.code[frame.code].spans[frame.next]
-    }
-
-    fn push(&mut self, value: Value) {
-        self.state.machine.thread.stack.push(value);
-    }
-
-    fn pop(&mut self) -> Value {
-        self.state.machine.thread.stack.pop().expect("the stack is balanced")
-    }
-
-    fn top(&mut self) -> Step<Value> {
-        self.filled(self.state.machine.thread.stack.last().expect("the stack is balanced").clone())
-    }
-
-    #[inline]
-    fn pop_condition(&mut self) -> Step<bool> {
-        let condition = match self.state.machine.thread.stack.last() {
-            Some(Value::Bool(condition)) => *condition,
-            _ => self.top()?.is_true(),
-        };
-        self.pop();
-        Ok(condition)
+        self.instruction().span
     }
 
     fn fail(&self, kind: FailureKind) -> Box<Pause> {

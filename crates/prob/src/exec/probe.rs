@@ -127,9 +127,13 @@ impl Probe<'_> {
                 Value::Int(value) if value.bits() < 32 => Some(Value::Int(value.abs())),
                 _ => None,
             },
-            (_, [only]) => {
-                super::data::quickly(op, &[self.eval(only, base)?], &expr.ty, self.model.is_real, false)
-            }
+            (_, [only]) => super::data::quickly(
+                op,
+                &[&self.eval(only, base)?],
+                expr.ty.flat(),
+                self.model.is_real,
+                false,
+            ),
             (_, [left, right]) => match (op, [self.eval(left, base)?, self.eval(right, base)?]) {
                 (
                     Op::Compare(test @ (Comparison::Equal | Comparison::NotEqual)),
@@ -138,7 +142,9 @@ impl Probe<'_> {
                     let is_settled = a.tag != b.tag || a.fields.is_empty();
                     is_settled.then(|| Value::Bool((a.tag == b.tag) == (test == Comparison::Equal)))
                 }
-                (_, both) => super::data::quickly(op, &both, &expr.ty, self.model.is_real, false),
+                (_, both) => {
+                    super::data::quickly(op, &both.each_ref(), expr.ty.flat(), self.model.is_real, false)
+                }
             },
             _ => None,
         }

@@ -22,11 +22,11 @@ pub enum Results {
 }
 
 impl Executor<'_> {
-    pub(super) fn describe_result(&mut self) -> Step<Option<(i128, Arc<str>)>> {
+    pub(super) fn describe_result(&mut self, result: Value) -> Step<Option<(i128, Arc<str>)>> {
         if let Results::Ignored = self.results {
             return Ok(None);
         }
-        let result = self.top()?;
+        let result = self.filled(result)?;
         let (order, label) = match (self.results, &result) {
             (Results::Numbers, Value::Int(whole)) => (whole.to_f64().to_bits().into(), String::new()),
             (Results::Numbers, _) => (result.as_float().unwrap_or(f64::NAN).to_bits().into(), String::new()),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use quod_ir::{Effect, FunctionId};
 
-use super::{Executor, Menu, Pause, Step};
+use super::{Executor, Menu, Mode, Pause, Step};
 use crate::state::{Buffer, Event, Frame, Outcome, Stage, Task, Tasks, Thread};
 use crate::value::Value;
 
@@ -112,20 +112,28 @@ impl Executor<'_> {
             self.cut_beyond(started.into())?;
         }
         self.record(|| Event::Switched(buffer, at));
-        let (model, leaving) = (self.model, std::mem::take(&mut self.state.machine.thread));
+        let (model, mut leaving) = (self.model, std::mem::take(&mut self.state.machine.thread));
+        if let Mode::Symbolic(_) = self.mode {
+            leaving.forget_dead_slots(model);
+        }
         let tasks = self.tasks();
         tasks.buffers[tasks.current].paused = is_running.then_some(leaving);
         tasks.current = buffer;
         self.state.machine.thread = match at {
             None => Thread { may_step: true, ..tasks.buffers[buffer].paused.take().expect("it was offered") },
             Some(at) => {
-                let Task { function, args: mut stack, .. } = tasks.buffers[buffer].pending.remove(at);
-                stack.resize(model.code[function.index()].slots, Value::Unit);
-                let frame = |code, next| Frame { code, next, base: 0, depth: 0, initialises: None };
-                let boot = model.code.len() - 1;
-                let frames =
-                    vec![frame(boot, model.code[boot].instructions.len() - 1), frame(function.index(), 0)];
-                Thread { frames, stack, ..Thread::default() }
+                let Task { function, args, .. } = tasks.buffers[buffer].pending.remove(at);
+                let mut thread = Thread::booting(model, model.code.boot.ending);
+                let frame = Frame {
+                    function,
+                    next: Default::default(),
+                    base: thread.stack.len(),
+                    depth: 0,
+                    initialises: None,
+                };
+                thread.stack.extend(args);
+                thread.push_frame(model, frame);
+                thread
             }
         };
         Ok(())

@@ -1,11 +1,11 @@
 //! One scheduler: the option that it takes at each choice of the tree.
 
+use quod_cfg::Way;
 use quod_ir::Program;
 use quod_report::Span;
 use rustc_hash::FxHashMap;
 
 use super::tree::Tree;
-use crate::code::Way;
 use crate::exec::Menu;
 use crate::walker::Guide;
 

@@ -1,9 +1,9 @@
 //! The tree of what a scheduler can know. All paths that look alike to it share a node, so it must treat them alike.
 //! A linear scheduler observes nothing, and its tree has only choices.
 
+use quod_cfg::Way;
 use quod_report::Span;
 
-use crate::code::Way;
 use crate::exec::Menu;
 use crate::frontier::{Frontier, drop_in_background};
 use crate::mass::Tally;

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use quod_ir::machine::{Machine, Observation, Settings, Stop, Thread, World};
-use quod_ir::{CostModel, Effect, Program, Value};
+use quod_cfg::machine::{Machine, Observation, Settings, Stop, Thread, World};
+use quod_ir::{Effect, Program, Value};
 use quod_math::Rational;
 
 type Branch = (Rational, Thread, World);
 
 /// The failing mass and the accepted mass under each scheduler, without repeats.
 pub fn outcomes(program: &Program, sees_tests: bool) -> Vec<[Rational; 2]> {
-    let machine = Machine::new(program, CostModel::default());
-    let settings = Settings { observe: sees_tests, unmetered: true, ..Settings::default() };
+    let machine = program.unmetered();
+    let settings = Settings { observe: sees_tests, ..Settings::default() };
     let thread = Thread::start(&machine, settings, program.find("main")[0], vec![]);
-    alike(&machine, vec![(Rational::ONE, thread, World::new(program))])
+    alike(&machine, vec![(Rational::ONE, thread, World::new(&machine))])
 }
 
 /// These runs look the same to the scheduler so far.
@@ -28,10 +28,7 @@ fn alike(machine: &Machine, mut runs: Vec<Branch>) -> Vec<[Rational; 2]> {
                 accepted += mass;
                 continue;
             }
-            Stop::Seen(
-                way @ (Observation::Branch(_) | Observation::Loop(_) | Observation::Case(_)),
-                span,
-            ) => {
+            Stop::Seen(Observation::Took(way), span) => {
                 observed.entry(format!("{way:?} {span:?}")).or_default().push((mass, thread, world));
                 continue;
             }

@@ -3,10 +3,8 @@
 
 use std::cell::LazyCell;
 
-use quod_ir::machine::Machine;
 use quod_ir::{
-    CallGraph, CostModel, CtorId, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Pattern, Program,
-    Type, VarId,
+    CallGraph, CtorId, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Op, Pattern, Program, Type, VarId,
 };
 use quod_report::Span;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -45,11 +43,13 @@ fn starts(program: &Program, inlined: &[FunctionId]) -> Vec<Start> {
 /// `inlined` are the `@inline val`s, which are functions to `ir`, but stored like any other by the JVM.
 pub fn refuse_early_uses(program: &mut Program, graph: &CallGraph, inlined: &[FunctionId]) {
     let mut refusals = vec![];
-    let machine = LazyCell::new(|| Machine::new(program, CostModel::default()));
+    let machine = LazyCell::new(|| program.unmetered());
     for start in starts(program, inlined) {
         let search = Search::run(program, graph, inlined, start, None);
         let Some((_, what, span)) = search.early.first() else { continue };
-        if search.is_plain() && super::trial::reads_only_earlier_globals(&machine, graph, start.function) {
+        if search.is_plain()
+            && super::trial::reads_only_earlier_globals(program, &machine, graph, start.function)
+        {
             continue;
         }
         let error = Error::unsupported(*span, format!("{what} before it is initialised"))

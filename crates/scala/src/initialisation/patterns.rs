@@ -1,7 +1,7 @@
 //! A pattern that names an object starts it, which the typer writes as a case that mentions the object and never
 //! matches. Where no run could tell that the object has started, the case is dropped again.
 
-use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
+use quod_cfg::machine::{Settings, Stop, Thread, World};
 use quod_ir::{CallGraph, Case, CostModel, CtorId, ExprKind, Object, Op, Program, Tag};
 use rustc_hash::FxHashSet;
 
@@ -14,14 +14,14 @@ pub fn drop_quiet_starts(program: &mut Program) {
         drop_starts(stripped.insert(program.clone()), |_| true);
     }
     let Some(stripped) = stripped else { return };
-    let (graph, machine) = (CallGraph::new(program), Machine::new(&stripped, CostModel::default()));
+    let (graph, machine) = (CallGraph::new(program), stripped.metered(CostModel::default()));
     let ends_well = |object: CtorId| {
         program[object].members.iter().all(|&member| {
             let this = Object::value(Tag::Constructor(object), vec![], 0);
             let mut thread = Thread::start(&machine, Settings::default(), member, vec![this]);
             !graph.is_stateful(program, member)
                 && matches!(
-                    thread.run(&machine, &mut World::new(&stripped), &mut { FUEL }),
+                    thread.run(&machine, &mut World::new(&machine), &mut { FUEL }),
                     Stop::Returned(..)
                 )
         })

@@ -8,7 +8,7 @@ mod language;
 mod names;
 mod valid;
 
-use quod_ir::machine::{Machine, Settings, Stop, Thread, World};
+use quod_cfg::machine::{Settings, Stop, Thread, World};
 use quod_ir::{Cost, CostModel, show_value};
 use quod_report::{Run, Sources};
 
@@ -24,7 +24,8 @@ fn evaluate_files(texts: &[&str], call: &str) -> Result<(String, Cost), String> 
         let call = sources.add("call", call);
         let (program, call) = quod_scala::compile_call(&mut sources, &files, call)
             .map_err(|errors| errors[0].render(&sources, false))?;
-        let (machine, mut world) = (Machine::new(&program, CostModel::default()), World::new(&program));
+        let machine = program.metered(CostModel::default());
+        let mut world = World::new(&machine);
         let mut finish = |function, args| match Thread::start(&machine, Settings::default(), function, args)
             .run(&machine, &mut world, &mut 100_000_000)
         {

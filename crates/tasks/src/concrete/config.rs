@@ -2,8 +2,10 @@
 
 use std::hash::BuildHasher;
 
-use quod_ir::machine::{Failure, FailureKind, Machine, Observation, Stop, Thread, World};
-use quod_ir::{CostModel, Effect, FunctionId, GlobalId, Value};
+use quod_cfg::FailureKind;
+use quod_cfg::Way;
+use quod_cfg::machine::{Failure, Machine, Observation, Stop, Thread, World};
+use quod_ir::{Effect, FunctionId, GlobalId, Value};
 use quod_report::{Diagnostic, Span};
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -207,7 +209,7 @@ fn is_choice(operands: &[Value], value: &Value) -> bool {
 pub struct Runner<'a> {
     pub meter: Meter,
     pub subject: &'a Subject,
-    machine: Machine<'a>,
+    machine: Machine,
 }
 
 /// One step in the making.
@@ -223,11 +225,7 @@ struct Stepping<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(subject: &'a Subject) -> Runner<'a> {
-        Runner {
-            meter: Meter::default(),
-            subject,
-            machine: Machine::new(&subject.program, CostModel::default()),
-        }
+        Runner { meter: Meter::default(), subject, machine: subject.program.unmetered() }
     }
 
     pub fn start(&self) -> Config {
@@ -348,7 +346,7 @@ impl Stepping<'_> {
                             self.worker.atomic -= 1;
                             self.step.exclusive &= self.worker.atomic > 0;
                         }
-                        Observation::Loop(true) => return Ok(Pause::Loop(span)),
+                        Observation::Took(Way::While(true)) => return Ok(Pause::Loop(span)),
                         Observation::Enter(function) => {
                             let recursive = self.subject.recursive[function.index()];
                             self.note_entry(recursive);

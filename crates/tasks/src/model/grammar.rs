@@ -295,6 +295,6 @@ impl<'a> Grammar<'a> {
 
 /// `caller`, once its call has returned `value`.
 pub fn resumed(mut caller: Control, value: Value) -> Control {
-    caller.thread.resume_external(value, &Cost::default());
+    caller.thread.resume_external([value], &Cost::default());
     Control { next: Next::Run, ..caller }
 }

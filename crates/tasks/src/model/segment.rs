@@ -1,7 +1,8 @@
 //! Runs the sliced program from one point to the next at which the model has a place.
 
-use quod_ir::machine::{Machine, Observation, Stop, Thread, World};
-use quod_ir::{Cost, CostModel, Effect, FunctionId, GlobalId, Type, Value};
+use quod_cfg::Way;
+use quod_cfg::machine::{Machine, Observation, Stop, Thread, World};
+use quod_ir::{Cost, Effect, FunctionId, GlobalId, Type, Value};
 use quod_report::{Diagnostic, Span};
 
 use super::{Act, Cell, Deed, Purpose, Sliced};
@@ -127,7 +128,7 @@ impl Path {
 pub struct Segments<'a> {
     subject: &'a Subject,
     sliced: &'a Sliced,
-    pub machine: Machine<'a>,
+    pub machine: Machine,
     /// Has the constants. A variable is put in just before it is read.
     world: World,
     pub forgotten: Option<FunctionId>,
@@ -135,7 +136,7 @@ pub struct Segments<'a> {
 
 impl<'a> Segments<'a> {
     pub fn new(subject: &'a Subject, sliced: &'a Sliced) -> Segments<'a> {
-        let machine = Machine::new(&sliced.program, CostModel::default());
+        let machine = sliced.program.unmetered();
         Segments { subject, sliced, machine, world: subject.world.clone(), forgotten: None }
     }
 
@@ -319,7 +320,7 @@ impl<'a> Segments<'a> {
                 Observation::WillWrite(global, value) => control.next = Next::Write(global, value),
                 Observation::AtomicBegin if self.subject.concurrent => control.next = Next::Atomic,
                 Observation::AtomicEnd => control.atomic = control.atomic.saturating_sub(1),
-                Observation::Loop(true) => return Err(End::Cut),
+                Observation::Took(Way::While(true)) => return Err(End::Cut),
                 _ => {}
             },
             Stop::Effect(effect, operands, span) => match effect {
@@ -347,7 +348,7 @@ impl<'a> Segments<'a> {
     /// Whether all that `caller` does with a result of no value is to return it.
     fn only_returns(&mut self, caller: &Thread) -> bool {
         let (mut rest, mut fuel) = (caller.clone(), 200);
-        rest.resume_external(Value::Unit, &Cost::default());
+        rest.resume_external([Value::Unit], &Cost::default());
         matches!(rest.run(&self.machine, &mut self.world, &mut fuel), Stop::Returned(Value::Unit, _))
     }
 
@@ -392,7 +393,7 @@ fn return_to_callers(path: &mut Path, value: &Value, ended: &mut Vec<(Path, End)
     }
     let mut paths: Vec<Path> = vec![];
     for (mut thread, more) in returns {
-        thread.resume_external(value.clone(), &Cost::default());
+        thread.resume_external([value.clone()], &Cost::default());
         let callers = path.control.callers.iter().cloned().chain(more).collect();
         paths.push(Path { control: Control { thread, callers, ..path.control.clone() }, ..path.clone() });
     }

@@ -156,6 +156,6 @@ int main(int count, char **words) { struct result found = entry(atol(words[1]));
 #endif
 ";
 
-pub fn generate(seed: u64) -> String {
-    expand(RULES, PROGRAM, 4, &mut fastrand::Rng::with_seed(seed))
+pub fn generate(seed: u64, without: &[&str]) -> String {
+    expand(RULES, without, PROGRAM, 4, &mut fastrand::Rng::with_seed(seed))
 }

@@ -2,6 +2,7 @@
 
 mod c;
 mod grammar;
+mod lifted;
 mod rust;
 
 use std::fs;
@@ -15,6 +16,14 @@ use crate::{Tally, seeds};
 
 const CLANGS: [&str; 3] = ["clang-14", "clang-19", "clang-22"];
 const CALLS: u64 = 4;
+const SANITISED: &str =
+    "-w -O1 -fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,array-bounds
+        -fsanitize-trap=all -DMAIN -lm -o";
+const CHECKED: [&str; 4] = ["--edition=2021", "--cap-lints=allow", "-Coverflow-checks=on", "-o"];
+
+fn inputs(seed: u64) -> impl Iterator<Item = u64> {
+    (0..CALLS).map(move |call| call * call * 1_000_003 + seed % 7)
+}
 
 fn run(file: &Path, call: &str, options: &[&str]) -> Value {
     let ran = quod(&[&["run", file.to_str().unwrap(), "--call", call, "--format", "json"], options].concat());
@@ -32,19 +41,17 @@ fn natively(binary: &Path, input: u64) -> (Output, String) {
 /// The program counts its own loops and recursive calls, so the cost is judged too.
 #[test]
 fn c_gives_the_result_the_cost_and_the_faults_of_a_sanitised_build() {
-    const SANITISED: &str = "-w -O1 -fsanitize=signed-integer-overflow,shift,integer-divide-by-zero,float-cast-overflow,array-bounds
-        -fsanitize-trap=all -DMAIN -lm -o";
     if !CLANGS.iter().all(|clang| has_tool(clang, "--version")) {
         return;
     }
     let (mut folder, mut tally) = (tempfile::tempdir().unwrap(), Tally::default());
     for seed in seeds(24) {
         let (file, clang) = (folder.path().join(format!("p{seed}.c")), CLANGS[seed as usize % CLANGS.len()]);
-        fs::write(&file, c::generate(seed)).unwrap();
+        fs::write(&file, c::generate(seed, &[])).unwrap();
         succeed(
             Command::new(clang).arg(&file).args(SANITISED.split_whitespace()).arg(file.with_extension("")),
         );
-        for input in (0..CALLS).map(|call| call * call * 1_000_003 + seed % 7) {
+        for input in inputs(seed) {
             let ((output, printed), result) = (
                 natively(&file.with_extension(""), input),
                 run(&file, &format!("entry({input})"), &["--clang", clang]),
@@ -81,9 +88,8 @@ fn rust_gives_the_result_or_the_panic_of_a_native_build() {
     for seed in seeds(6) {
         let file = folder.path().join(format!("p{seed}.rs"));
         fs::write(&file, rust::generate(seed)).unwrap();
-        let flags = ["--edition=2021", "--cap-lints=allow", "-Coverflow-checks=on", "-o"];
-        succeed(Command::new("rustc").args(flags).arg(file.with_extension("")).arg(&file));
-        for input in (0..CALLS).map(|call| call * call * 1_000_003 + seed % 7) {
+        succeed(Command::new("rustc").args(CHECKED).arg(file.with_extension("")).arg(&file));
+        for input in inputs(seed) {
             let ((output, printed), result) =
                 (natively(&file.with_extension(""), input), run(&file, &format!("entry({input})"), &[]));
             let errors = String::from_utf8_lossy(&output.stderr);

@@ -73,7 +73,7 @@ const RULES: &[Rule] = &[
     ),
 ];
 
-const PROGRAM: &str = "use std::cell::Cell;
+const PRELUDE: &str = "use std::cell::Cell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::rc::Rc;
 #[derive(Clone, Debug)]
@@ -83,7 +83,11 @@ impl Shape {
         match self { Shape::Dot => 1, Shape::Pair(inner, by) => inner.size() + *by as i64, Shape::Named { side, .. } => *side as i64 }
     }
 }
-fn entry(input: i64) -> (i64, i64, Vec<i64>, String, BTreeMap<i16, Option<char>>, VecDeque<u8>, Shape) {
+fn main() { println!(\"{:?}\", entry(std::env::args().nth(1).unwrap().parse().unwrap())); }
+";
+
+const PROGRAM: &str =
+    "fn entry(input: i64) -> (i64, i64, Vec<i64>, String, BTreeMap<i16, Option<char>>, VecDeque<u8>, Shape) {
 let (mut a, mut b, mut items, mut text) = (input, input / 3, vec![3, input, -1], String::from(\"é1 20\"));
 let (mut table, mut tree, mut queue) = (HashMap::<u8, i64>::new(), BTreeMap::new(), VecDeque::new());
 let (mut shape, counter) = (Shape::Dot, Rc::new(Cell::new(2i64)));
@@ -92,9 +96,28 @@ $s\n$s\n$s\n$s\n$s\n$s\n$s\n$s
 items.truncate(50);
 (a, b, items, text, tree, queue, shape)
 }
-fn main() { println!(\"{:?}\", entry(std::env::args().nth(1).unwrap().parse().unwrap())); }
 ";
 
 pub fn generate(seed: u64) -> String {
-    expand(RULES, PROGRAM, 4, &mut fastrand::Rng::with_seed(seed))
+    expand(RULES, &[], &[PRELUDE, PROGRAM].concat(), 4, &mut fastrand::Rng::with_seed(seed))
+}
+
+/// One that needs of the standard library only what is compiled with it, and returns one number.
+pub fn generate_plain(seed: u64) -> String {
+    const PLAIN: &str = "#[unsafe(no_mangle)] pub fn entry(input: i64) -> i64 {
+let (mut a, mut b, mut items, mut queue) = (input, input / 3, vec![3, input, -1], VecDeque::<u8>::with_capacity(256));
+let (mut shape, counter) = (Shape::Dot, Rc::new(Cell::new(2i64)));
+let mut action: Box<dyn Fn(i64) -> i64> = Box::new(i64::signum);
+$s\n$s\n$s\n$s\n$s\n$s
+let rest = [a, b, shape.size(), counter.get()].into_iter().chain(queue.into_iter().map(i64::from));
+items.into_iter().chain(rest).fold(7, |hash, more| (hash ^ more).wrapping_mul(1099511628211))
+}
+";
+    expand(
+        RULES,
+        &["text", "table.", "tree"],
+        &[PRELUDE, PLAIN].concat(),
+        4,
+        &mut fastrand::Rng::with_seed(seed),
+    )
 }

@@ -1,46 +1,59 @@
-//! The interpreter: a stack machine that meters every resource and checks contracts. It shares no code with
-//! any symbolic encoding, so it can judge their counterexamples.
+//! The interpreter, which meters every resource and checks contracts. It shares no code with any symbolic encoding,
+//! so it can judge their counterexamples.
 //!
-//! A [`Machine`] holds the compiled program. A [`Thread`] runs one call against a [`World`] until something
-//! [`Stop`]s it. Threads and worlds are plain values: clone them to explore, and hash them to find cycles.
-//! Frames live on the heap, so recursion is limited only by memory.
+//! A [`Machine`] holds the program. A [`Thread`] runs one call against a [`World`] until something [`Stop`]s it.
+//! Threads and worlds are plain values: clone them to explore, and hash them to find cycles. Frames live on the heap,
+//! so recursion is limited only by memory.
 
+mod accesses;
 mod calls;
-mod compile;
-mod liveness;
+mod cells;
+mod execute;
+mod memory;
 mod numbers;
 mod operations;
 mod thread;
 
+use std::sync::OnceLock;
+
+pub use memory::{Fault, Memory};
 use quod_math::{Integer, Linear};
 use quod_report::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
-
-pub use numbers::{arithmetic, convert, math};
 pub use thread::Thread;
 
+pub(crate) use self::cells::Cells;
 use crate::{
-    Cache, CallGraph, Comparison, Cost, CostModel, Effect, FunctionId, GlobalId, Key, Program, Value,
+    Cache, Comparison, Cost, CostModel, Effect, FailureKind, FunctionId, GlobalId, Key, Liveness, Program,
+    Value, Way,
 };
 
-pub struct Machine<'p> {
-    pub program: &'p Program,
-    code: Vec<compile::Code>,
-    component: Vec<usize>,
-    /// By function: it is memoized, and a second run of its body would show.
-    runs_once: Vec<bool>,
-    costs: CostModel,
+/// Why such a comparison has no answer.
+pub const NAN_IN_OBJECTS: &str = "`==` on objects that both hold NaN depends on what they share in memory";
+
+/// A program that is ready to run.
+pub struct Machine {
+    /// What it runs.
+    pub program: Program,
+    costs: Option<CostModel>,
+    /// By function.
+    constants: Vec<Vec<Value>>,
+    liveness: Vec<OnceLock<Liveness>>,
+    /// By static, as it is loaded.
+    statics: Vec<OnceLock<memory::Object>>,
 }
 
-impl<'p> Machine<'p> {
-    pub fn new(program: &'p Program, costs: CostModel) -> Machine<'p> {
-        let code = program.function_ids().map(|id| compile::compile(program, id)).collect();
-        let graph = CallGraph::new(program);
-        let runs_once = |id: FunctionId| {
-            program[id].kind == crate::FunctionKind::Memoized && graph.is_stateful(program, id)
-        };
-        let runs_once = program.function_ids().map(runs_once).collect();
-        Machine { program, code, component: graph.component, runs_once, costs }
+impl Machine {
+    /// Without `costs`, all costs stay at 0, so that states which differ only in cost are equal.
+    pub fn new(program: Program, costs: Option<CostModel>) -> Machine {
+        let constants = program.functions.iter().map(|it| it.constants.iter().map(Value::from).collect());
+        Machine {
+            costs,
+            constants: constants.collect(),
+            liveness: vec![OnceLock::new(); program.functions.len()],
+            statics: vec![OnceLock::new(); program.statics.len()],
+            program,
+        }
     }
 }
 
@@ -53,25 +66,28 @@ pub enum Checks {
     /// Preconditions and assertions, and this clause of the first call.
     Clause(Option<usize>),
     /// The clauses on resources of every call, with each comparison left to the caller as a [`Stop::Template`],
-    /// and the first call's precondition. With `every_precondition`, also the others, and assertions.
-    Bounds { every_precondition: bool },
+    /// and the first call's precondition.
+    Bounds {
+        /// Also the other preconditions, and assertions.
+        every_precondition: bool,
+    },
 }
 
+/// How one thread runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Settings {
+    /// The contracts that it evaluates.
     pub checks: Checks,
     /// Fail where a machine integer would wrap.
     pub trap_overflow: bool,
     /// Equal objects share their lazy members.
     pub shared_identities: bool,
-    /// `==` has no answer for two closures that are alike but made apart, as the JVM may tell them apart.
+    /// `==` has no answer for two closures that are alike but made apart, as the source may tell them apart.
     pub closures_by_identity: bool,
     /// Stop with [`Stop::Seen`] at each [`Observation`] outside postconditions and preconditions.
     pub observe: bool,
     /// With `observe`, stop inside postconditions and preconditions too.
     pub observe_contracts: bool,
-    /// Leave all costs at 0, so that states which differ only in cost are equal.
-    pub unmetered: bool,
 }
 
 /// What threads share.
@@ -79,7 +95,11 @@ pub struct Settings {
 pub struct World {
     /// By [`GlobalId`]. One that is `None` is initialised, free of charge, when it is first read.
     pub globals: Vec<Option<Value>>,
+    /// What a [`Value::Array`] is an index into.
     pub arrays: Vec<Vec<Value>>,
+    /// What pointers point into.
+    pub memory: Memory,
+    /// The memoized calls that count as made.
     pub cache: Cache,
     /// The value of each memoized call computed so far, also of those that a contract forced and forgot.
     pub remembered: FxHashMap<Key, Value>,
@@ -88,15 +108,17 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(program: &Program) -> World {
-        World { globals: vec![None; program.globals.len()], ..World::default() }
+    /// As it is before anything has run.
+    pub fn new(machine: &Machine) -> World {
+        World { globals: vec![None; machine.program.globals.len()], ..World::default() }
     }
 
-    /// Roughly the memory that arrays and the cache take, with the objects that this thread has made.
+    /// Roughly the memory that it takes, with the data that this thread has made.
     pub fn heap_bytes(&self) -> usize {
         const BYTES_OF_AN_ENTRY: usize = 300;
         let elements: usize = self.arrays.iter().map(|array| array.len() + 1).sum();
         elements * size_of::<Value>()
+            + self.memory.heap_bytes()
             + self.remembered.len() * BYTES_OF_AN_ENTRY
             + crate::Object::live_bytes()
     }
@@ -104,12 +126,14 @@ impl World {
 
 impl std::hash::Hash for World {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        (&self.globals, &self.arrays, &self.cache).hash(state);
+        (&self.globals, &self.arrays, &self.memory, &self.cache).hash(state);
     }
 }
 
+/// Why a thread does not run on by itself.
 #[derive(Clone, Debug)]
 pub enum Stop {
+    /// With its first result, or `Value::Unit`, and its cost. [`Thread::variables`] then has all its results.
     Returned(Value, Cost),
     /// The thread is over.
     Failed(Failure),
@@ -119,10 +143,13 @@ pub enum Stop {
     Effect(Effect, Vec<Value>, Span),
     /// A call of a function with no body, or of a closure from outside. Answer with [`Thread::resume_external`].
     External(Option<FunctionId>, Vec<Value>, Span),
-    /// A comparison with holes: `form` against 0. Answer with a boolean.
+    /// A comparison with holes. Answer with a boolean.
     Template {
+        /// Of `form` with 0.
         comparison: Comparison,
+        /// Over the numbers of the holes.
         form: Linear<usize, Integer>,
+        /// Where it stands.
         span: Span,
     },
     /// Just run on.
@@ -131,30 +158,42 @@ pub enum Stop {
     OutOfFuel,
 }
 
+/// What an instruction gives, unless it stops the thread.
+type Step<T = ()> = Result<T, Box<Stop>>;
+
+fn stuck(span: Span, message: impl Into<String>) -> Box<Stop> {
+    Box::new(Stop::Stuck(Diagnostic::at(span, message)))
+}
+
+/// What an observer of a thread sees.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Observation {
     /// The next thing that the thread does is to read this mutable global.
     WillRead(GlobalId),
+    /// The next thing that it does is to write this value.
     WillWrite(GlobalId, Value),
-    /// Which way an `If` went.
-    Branch(bool),
-    /// Whether a `While` goes round again.
-    Loop(bool),
-    /// The case that a `Match` took.
-    Case(usize),
+    /// A test has gone this way.
+    Took(Way),
     /// A call's body is about to start.
     Enter(FunctionId),
+    /// No other thread runs from here on.
     AtomicBegin,
+    /// Other threads may run again.
     AtomicEnd,
 }
 
+/// How a run went wrong.
 #[derive(Clone, Debug)]
 pub struct Failure {
+    /// What went wrong.
     pub kind: FailureKind,
+    /// Where it did.
     pub span: Span,
-    /// The innermost call, and the place from which it was made, unless it is the first.
+    /// The innermost call.
     pub function: FunctionId,
+    /// What its parameters hold.
     pub args: Vec<Value>,
+    /// The place from which it was made, unless it is the first.
     pub called_at: Option<Span>,
     /// What the first call was doing.
     pub phase: Phase,
@@ -162,40 +201,13 @@ pub struct Failure {
     pub outcome: Option<(Value, Cost)>,
 }
 
+/// The part of a call that is running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
     /// A failure here means that the arguments were not allowed.
     Precondition,
+    /// What the call is for.
     Body,
+    /// The body has ended.
     Postcondition,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum FailureKind {
-    Precondition,
-    Postcondition,
-    Assertion,
-    NoCase,
-    DivisionByZero,
-    Overflow,
-    IndexOutOfRange,
-    Thrown,
-    /// A function that claims to keep the cache changed it.
-    CacheChanged,
-}
-
-impl FailureKind {
-    pub fn describe(self) -> &'static str {
-        match self {
-            FailureKind::Precondition => "a precondition is false",
-            FailureKind::Postcondition => "the postcondition is false",
-            FailureKind::Assertion => "an assertion is false",
-            FailureKind::NoCase => "no case matches",
-            FailureKind::DivisionByZero => "division by zero",
-            FailureKind::Overflow => "an integer overflows",
-            FailureKind::IndexOutOfRange => "an index or a length is out of range",
-            FailureKind::Thrown => "an exception is thrown",
-            FailureKind::CacheChanged => "the cache changes",
-        }
-    }
 }

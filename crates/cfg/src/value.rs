@@ -7,54 +7,100 @@ use std::sync::Arc;
 use quod_math::{Integer, Linear};
 use rustc_hash::FxBuildHasher;
 
-use crate::{CtorId, FunctionId, Literal, Tag};
+use crate::machine::Cells;
+use crate::{Constant, CtorId, FunctionId, Literal, Pointer, Tag};
 
 /// `==` on values tells apart identities, and compares floats by their bits. The program's own equality
 /// is [`crate::Comparison::Equal`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Value {
+    /// The one value of its type.
     Unit,
+    /// `true` or `false`.
     Bool(bool),
+    /// As a signed number, whatever its width.
     Int(Integer),
     /// A 32-bit float is held as the double with its value.
     Float(Float),
+    /// Data or a closure.
     Object(Arc<Object>),
     /// An index into the world's arrays.
     Array(usize),
     /// An event, a buffer, or a value of an opaque type.
     Name(u64),
+    /// A set of memoized calls.
     Cache(Arc<Cache>),
     /// In a template: a form over the numbers of its holes.
     Linear(Arc<Linear<usize, Integer>>),
+    /// Into the world's memory.
+    Pointer(Pointer),
+    /// Uninitialised or poison. If it was loaded, it has whatever parts were defined, which a store puts back.
+    Undefined(Option<Arc<Cells>>),
 }
 
 impl Value {
+    /// A value of which nothing is defined.
+    pub const UNDEFINED: Value = Value::Undefined(None);
+
+    /// An integer.
     pub fn int(value: impl Into<Integer>) -> Value {
         Value::Int(value.into())
     }
 
+    /// A float.
     pub fn float(value: f64) -> Value {
         Value::Float(Float(value))
     }
 
+    /// Data with no identity.
     pub fn construct(ctor: CtorId, fields: Vec<Value>) -> Value {
         Object::value(Tag::Constructor(ctor), fields, 0)
     }
 
+    /// The integer, if it is one.
     pub fn as_int(&self) -> Option<&Integer> {
         if let Value::Int(value) = self { Some(value) } else { None }
     }
 
+    /// The float, if it is one.
     pub fn as_float(&self) -> Option<f64> {
         if let Value::Float(value) = self { Some(value.0) } else { None }
     }
 
+    /// The data or the closure, if it is one.
     pub fn as_object(&self) -> Option<&Object> {
         if let Value::Object(object) = self { Some(object) } else { None }
     }
 
+    /// The pointer, if it is one.
+    pub fn as_pointer(&self) -> Option<Pointer> {
+        if let Value::Pointer(pointer) = self { Some(*pointer) } else { None }
+    }
+
+    /// Whether it is `true`.
     pub fn is_true(&self) -> bool {
         matches!(self, Value::Bool(true))
+    }
+
+    pub(crate) fn member(&self, member: FunctionId) -> Option<&Value> {
+        self.as_object()?.members.iter().find(|known| known.0 == member).map(|known| &known.1)
+    }
+
+    pub(crate) fn with_member(&self, member: FunctionId, value: Value) -> Value {
+        let mut object = self.as_object().expect("members belong to data").clone();
+        LIVE_OBJECTS.set(LIVE_OBJECTS.get() + 1);
+        object.members.push((member, value));
+        Value::Object(object.into())
+    }
+}
+
+impl From<&Constant> for Value {
+    fn from(constant: &Constant) -> Value {
+        match constant {
+            Constant::Literal(_, literal) => literal.into(),
+            Constant::Pointer(pointer) => Value::Pointer(*pointer),
+            Constant::Undefined(_) => Value::UNDEFINED,
+        }
     }
 }
 
@@ -69,6 +115,7 @@ impl From<&Literal> for Value {
     }
 }
 
+/// A double that is compared and hashed by its bits.
 #[derive(Clone, Copy, Debug)]
 pub struct Float(pub f64);
 
@@ -86,15 +133,17 @@ impl Hash for Float {
     }
 }
 
+/// Data or a closure, which never changes.
 #[derive(Clone, Debug)]
 pub struct Object {
+    /// What made it.
     pub tag: Tag,
     /// For a closure, the captured values.
     pub fields: Vec<Value>,
     /// 0 unless the constructor has an identity.
     pub identity: u64,
     /// The members computed so far. One that is missing is computed, free of charge, when it is read.
-    pub(crate) members: Vec<(FunctionId, Value)>,
+    members: Vec<(FunctionId, Value)>,
     hash: u64,
 }
 
@@ -108,6 +157,7 @@ impl Object {
         LIVE_OBJECTS.get().max(0) as usize * (size_of::<Object>() + 3 * size_of::<Value>())
     }
 
+    /// A new one, with no member computed.
     pub fn value(tag: Tag, fields: Vec<Value>, identity: u64) -> Value {
         LIVE_OBJECTS.set(LIVE_OBJECTS.get() + 1);
         let hash = FxBuildHasher.hash_one((tag, &fields, identity));
@@ -175,18 +225,22 @@ impl Default for Cache {
 }
 
 impl Cache {
+    /// Whether the call is in it.
     pub fn contains(&self, key: &Key) -> bool {
         self.0.contains(key)
     }
 
+    /// Adds a call.
     pub fn insert(&mut self, key: Key) {
         self.0.insert_mut(key);
     }
 
+    /// Whether `other` has each of its calls.
     pub fn is_subset(&self, other: &Cache) -> bool {
         self.0.is_subset(&other.0)
     }
 
+    /// How many calls it has.
     pub fn size(&self) -> usize {
         self.0.size()
     }
