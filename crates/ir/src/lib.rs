@@ -27,6 +27,8 @@ pub use quod_cfg::{
     Arithmetic, Cache, CacheOp, Charge, Comparison, Cost, CostModel, CtorId, Effect, Float, FloatType,
     FunctionId, FunctionKind, GlobalId, IntType, Key, Literal, Math, Object, Op, Resource, Tag, Value,
 };
-pub use show::{qualify_namesakes, show_call, show_expr, show_function, show_type, show_typed, show_value};
+pub use show::{
+    qualify_namesakes, show_call, show_expr, show_function, show_type, show_typed, show_value, type_of_effect,
+};
 pub use startup::{Deferred, Startup};
 pub use types::{Signature, Type};

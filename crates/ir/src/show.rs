@@ -87,6 +87,20 @@ pub fn show_value(program: &Program, arrays: &[Vec<Value>], value: &Value) -> St
     show_typed(program, arrays, value, &Type::Unit)
 }
 
+/// The type of what the effect at `span` gives, for [`show_typed`]. It is `Unit` if the instances of generic code differ.
+pub fn type_of_effect(program: &Program, span: quod_report::Span) -> &Type {
+    let mut types = vec![];
+    for root in program.function_ids().flat_map(|id| program[id].exprs()) {
+        root.walk(&mut |expr| {
+            if expr.span == span && matches!(expr.kind, ExprKind::Op(Op::Effect(_), _)) {
+                types.push(&expr.ty);
+            }
+        });
+    }
+    types.dedup();
+    if let [only] = types[..] { only } else { &Type::Unit }
+}
+
 /// The type tells how many digits a float has.
 pub fn show_typed(program: &Program, arrays: &[Vec<Value>], value: &Value, ty: &Type) -> String {
     let mut text = String::new();

@@ -2,7 +2,7 @@
 
 use quod_cfg::Way;
 use quod_cfg::machine::{Machine, Observation, Settings, Stop, Thread, World};
-use quod_ir::{Effect, FunctionId, Value, show_call, show_value};
+use quod_ir::{Effect, FunctionId, Type, Value, show_call, show_typed, type_of_effect};
 use quod_report::{Deadline, Span};
 
 use crate::model::Model;
@@ -229,7 +229,11 @@ impl Replay<'_> {
                     Step::Drawn(value) if is_possible(effect, &args, &value) => value,
                     _ => return None,
                 };
-                self.note(span, show_value(self.model.program, &self.world.arrays, &value));
+                if self.example.draws.len() < MOST_RECORDED {
+                    let needs_type = matches!(value, Value::Float(_) | Value::Array(_));
+                    let ty = if needs_type { type_of_effect(self.model.program, span) } else { &Type::Unit };
+                    self.note(span, show_typed(self.model.program, &self.world.arrays, &value, ty));
+                }
                 return Some(value);
             }
         }

@@ -129,6 +129,16 @@ pub struct Def {
     pub requires: usize,
 }
 
+impl Def {
+    /// Whether its lists of parameters are as long as the other's. No list is like an empty one.
+    pub fn has_lists_of(&self, other: &Def) -> bool {
+        let lengths = |def: &Def| {
+            if def.params.is_empty() { vec![0] } else { def.params.iter().map(Vec::len).collect() }
+        };
+        lengths(self) == lengths(other)
+    }
+}
+
 pub const REPEATED: &str = "a repeated parameter";
 
 /// What is kept of the bounds on type parameters.
@@ -139,6 +149,8 @@ pub struct Bounds {
     /// A context bound or a view bound, which stands for an implicit parameter.
     pub has_evidence: bool,
     pub has_upper: bool,
+    /// An annotation on a type parameter that cannot be lowered.
+    pub flaw: Option<Error>,
 }
 
 #[derive(Clone)]
@@ -147,6 +159,12 @@ pub struct Param {
     pub name: Name,
     pub ty: Type,
     pub default: Option<Expr>,
+}
+
+impl Param {
+    pub fn is_repeated(&self) -> bool {
+        matches!(self.ty.kind, TypeKind::Unsupported(REPEATED))
+    }
 }
 
 #[derive(Clone)]

@@ -59,7 +59,8 @@ pub fn is_generated(word: &str, is_case: bool) -> bool {
 
 /// Whether a class or an object may have this member, though its text does not.
 pub fn may_be_given(word: &str) -> bool {
-    is_generated(word, true) || has(OF_ANY_VALUE, word)
+    // A `var` has a setter, and scalac's own names have a `$`.
+    is_generated(word, true) || has(OF_ANY_VALUE, word) || word.ends_with("_=") || word.contains('$')
 }
 
 /// Whether a built-in type has this member only through a conversion, which one of the program's own can replace.

@@ -284,8 +284,8 @@ impl Subject {
         }
     }
 
-    pub fn show_value(&self, value: &Value) -> String {
-        let text = quod_ir::show_value(&self.program, &self.world.arrays, value);
+    pub fn show_value(&self, value: &Value, ty: &Type) -> String {
+        let text = quod_ir::show_typed(&self.program, &self.world.arrays, value, ty);
         // The interpreter shows a name as `#` and its number.
         let mut pieces = text.split('#');
         let first = pieces.next().unwrap_or_default().to_owned();
@@ -300,7 +300,13 @@ impl Subject {
     }
 
     pub fn show_call(&self, call: &names::Call) -> String {
-        let args: Vec<String> = call.args.iter().map(|arg| self.show_value(arg)).collect();
+        let function = &self.program[call.function];
+        let args: Vec<String> = call
+            .args
+            .iter()
+            .zip(&function.params)
+            .map(|(arg, &param)| self.show_value(arg, &function[param].ty))
+            .collect();
         let shown = format!("{}({})", self.program[call.function].name, args.join(", "));
         if call.buffer == names::MAIN_BUFFER {
             shown

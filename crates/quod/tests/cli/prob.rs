@@ -109,3 +109,30 @@ fn objects_that_both_hold_nan_are_neither_equal_nor_unequal() {
         assert_eq!([&found[0]["low"], &found[0]["high"]], [0.0, grey], "{found}");
     }
 }
+
+#[test]
+fn a_float_in_a_trace_has_a_floats_digits() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("Floats.scala");
+    for (command, text) in [
+        (
+            "prob",
+            "import quod.random._\nobject M { def main(): Unit = assert(oneOf(1 -> 0.1f, 1 -> 0.5f) > 0.3f) }",
+        ),
+        (
+            "async",
+            "import quod.tasks._\nobject M { var x = 0f
+            def set(to: Float): Unit = { x = to; assert(x > 0.3f) }
+            def main(): Unit = async(set(0.1f)) }",
+        ),
+    ] {
+        std::fs::write(&path, text).unwrap();
+        let ran = quod(&[command, path.to_str().unwrap(), "--entry", "main", "--format", "json"]);
+        assert!(
+            ran.stdout.contains("0.1") && !ran.stdout.contains("0.10000000149"),
+            "{}{}",
+            ran.stdout,
+            ran.stderr
+        );
+    }
+}

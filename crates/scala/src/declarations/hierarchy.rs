@@ -84,11 +84,20 @@ impl<'a> Declarations<'a> {
 
     /// An anonymous or a local class would be one more case of every match on its parent.
     pub(super) fn spoil_hidden_subclasses(&mut self, units: &[ast::Unit]) {
-        let parents = self.classes.iter().flat_map(|class| &class.ast.parents);
-        let declared: FxHashSet<_> = parents
-            .filter_map(|parent| if let TypeKind::Named(path, _) = &parent.kind { path.last() } else { None })
-            .map(|name| name.span)
-            .collect();
+        // So would a class whose parent's name may mean another class than it seems to.
+        let mut declared = FxHashSet::default();
+        for class in &self.classes {
+            let outside = TypeContext::of(self[class.scope].parent.expect("a class stands in a scope"));
+            for parent in &class.ast.parents {
+                let TypeKind::Named(path, _) = &parent.kind else { continue };
+                let is_clear = match self.type_name(&outside, path) {
+                    Ok((Some(TypeName::Class(found)), _)) => self[found].ast.kind != ClassKind::Object,
+                    Ok((None, _)) => true,
+                    Ok((Some(TypeName::Alias(..)), _)) | Err(_) => false,
+                };
+                declared.extend(path.last().filter(|_| is_clear).map(|name| name.span));
+            }
+        }
         let mut hidden: FxHashMap<&str, _> = units
             .iter()
             .flat_map(|unit| &unit.extended)
@@ -96,26 +105,35 @@ impl<'a> Declarations<'a> {
             .map(|name| (name.text.as_str(), name.span))
             .collect();
         // The parent may be written under another name.
-        let mut other_names = vec![];
-        for scope in &self.scopes {
-            let aliases = scope.types.iter().filter_map(|(name, found)| {
-                Some((*name, self[self.class_behind(*found)?].ast.name.text.as_str()))
-            });
-            let renamed = scope
-                .imports
-                .iter()
-                .flat_map(|opened| &opened.import.selectors)
-                .map(|(there, here)| (here.as_str(), there.as_str()));
-            other_names
-                .extend(aliases.chain(renamed).filter_map(|(other, name)| Some((name, *hidden.get(other)?))));
+        let mut meanings: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
+        for (name, found) in self.scopes.iter().flat_map(|scope| &scope.types) {
+            if let TypeName::Alias(_, _, ast::Type { kind: TypeKind::Named(path, _), .. }) = found {
+                meanings.entry(name).or_default().push(&path[path.len() - 1].text);
+            }
         }
-        hidden.extend(other_names);
+        for (there, here) in units.iter().flat_map(|unit| &unit.imports).flat_map(|import| &import.selectors)
+        {
+            meanings.entry(here).or_default().push(there);
+        }
+        let mut pending: Vec<_> = hidden.iter().map(|(&name, &span)| (name, span)).collect();
+        while let Some((other, span)) = pending.pop() {
+            for name in meanings.remove(other).unwrap_or_default() {
+                hidden.entry(name).or_insert(span);
+                pending.push((name, span));
+            }
+        }
         for id in self.class_ids() {
             if let Some(&span) = hidden
                 .get(self[id].ast.name.text.as_str())
                 .filter(|_| !is_constructor(self[id].ast) && !self.is_library_class(id))
             {
-                self.spoil(id, Error::unsupported(span, "an anonymous or a local subclass"));
+                self.spoil(
+                    id,
+                    Error::unsupported(
+                        span,
+                        "an anonymous or a local subclass, or one whose parent quod cannot follow,",
+                    ),
+                );
             }
         }
     }
@@ -138,7 +156,11 @@ impl<'a> Declarations<'a> {
                 }
             };
             match found {
-                Some(TypeName::Class(found)) if self.ancestors(found).any(|ancestor| ancestor == id) => {
+                // An object stands among the types, where scalac would look past it.
+                Some(TypeName::Class(found))
+                    if self[found].ast.kind != ClassKind::Object
+                        && self.ancestors(found).any(|ancestor| ancestor == id) =>
+                {
                     self.errors.push(Diagnostic::at(parent.span, "this class would extend itself"));
                 }
                 Some(TypeName::Class(found))
@@ -152,7 +174,7 @@ impl<'a> Declarations<'a> {
                         parent.span,
                         "a parent that is not the one abstract class or trait of the program",
                     );
-                    if let Some(other) = found.and_then(|found| self.class_behind(found)) {
+                    if let Some(TypeName::Class(other)) = found {
                         self.classes[other.0].flaw = Some(flaw.clone());
                     }
                     self.classes[id.0].flaw = Some(flaw);
@@ -198,18 +220,5 @@ impl<'a> Declarations<'a> {
     fn spoil(&mut self, class: ClassId, flaw: Error) {
         let root = self[class].root;
         self.classes[root.0].flaw.get_or_insert(flaw);
-    }
-
-    /// The class that a name stands for, through any aliases.
-    fn class_behind(&self, name: TypeName<'a>) -> Option<ClassId> {
-        const MAX_ALIASES: usize = 100;
-        let aliased = |name: &TypeName<'a>| match name {
-            TypeName::Alias(scope, _, ast::Type { kind: TypeKind::Named(path, _), .. }) => {
-                self.type_name(&TypeContext::of(*scope), path).ok()?.0
-            }
-            _ => None,
-        };
-        let class = |name| if let TypeName::Class(class) = name { Some(class) } else { None };
-        std::iter::successors(Some(name), aliased).take(MAX_ALIASES).find_map(class)
     }
 }

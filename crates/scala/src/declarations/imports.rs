@@ -180,7 +180,8 @@ impl<'a> Declarations<'a> {
     /// Whether an import from a library, of which quod has only a part, may give `name`.
     pub fn is_foreign(&self, context: &TypeContext<'a>, name: &str) -> bool {
         let is_app = |scope: ScopeId| self[scope].object.is_some_and(|object| !object.parents.is_empty());
-        name == "args" && self.enclosing(context.scope).any(is_app)
+        ["args", "delayedInit", "executionStart", "main"].contains(&name)
+            && self.enclosing(context.scope).any(is_app)
             || self.imports_around(context).any(|opened| {
                 let is_partial =
                     matches!(opened.source, Source::Scope(LIBRARY) | Source::Value(_) | Source::Unknown);

@@ -32,23 +32,20 @@ impl Declarations<'_> {
         self.has_implicits && self.is_a_member_of_any_class(name)
     }
 
-    /// Whether it is a `@law`, or overrides one.
-    pub fn is_law(&self, def: DefId) -> bool {
-        let namesakes = self[def]
-            .class
-            .iter()
-            .flat_map(|&class| self.ancestors(class))
-            .flat_map(|class| &self[class].defs);
-        namesakes.chain([&def]).any(|&other| {
-            self[other].ast.modifiers.has("law")
-                && self[other].ast.name.text == self[def].ast.name.text
-                && self.signature(other) == self.signature(def)
-        })
-    }
-
     /// Whether making an instance may act or throw.
     pub fn has_eventful_initialisers(&self, class: ClassId) -> bool {
         self.ancestors(class).flat_map(|class| &self[class].defs).any(|&def| self.is_eventful(def))
+    }
+
+    /// Those that the class itself declares.
+    pub(super) fn declared_members(&self, class: ClassId, name: &str) -> Vec<Implementation> {
+        let field = self[class].ast.fields.iter().position(|field| field.name.text == name);
+        let defs =
+            self.own_terms(self[class].scope, name).into_iter().flatten().filter_map(|term| match term {
+                Term::Def(def) => Some(Implementation::Def(*def)),
+                _ => None,
+            });
+        field.map(|index| Implementation::Field(class, index)).into_iter().chain(defs).collect()
     }
 
     fn members_where(
@@ -57,20 +54,12 @@ impl Declarations<'_> {
         name: &str,
         counts: impl Fn(DefId) -> bool,
     ) -> Vec<Implementation> {
-        let declared_in = |class: ClassId| {
-            let field = self[class].ast.fields.iter().position(|field| field.name.text == name);
-            let defs =
-                self.own_terms(self[class].scope, name).into_iter().flatten().filter_map(|term| match term {
-                    Term::Def(def) if counts(*def) => Some(Implementation::Def(*def)),
-                    _ => None,
-                });
-            field.map(|index| Implementation::Field(class, index)).into_iter().chain(defs).collect::<Vec<_>>()
-        };
         let signature = |member: &Implementation| {
             if let Implementation::Def(def) = member { self.signature(*def) } else { vec![] }
         };
         let mut found: Vec<Implementation> = vec![];
-        for mut declared in self.ancestors(class).map(declared_in) {
+        for mut declared in self.ancestors(class).map(|class| self.declared_members(class, name)) {
+            declared.retain(|member| !matches!(member, Implementation::Def(def) if !counts(*def)));
             declared.retain(|member| found.iter().all(|nearer| signature(nearer) != signature(member)));
             found.append(&mut declared);
         }

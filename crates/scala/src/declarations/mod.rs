@@ -5,6 +5,7 @@ mod hierarchy;
 mod imports;
 mod lookup;
 mod members;
+mod overriding;
 mod signatures;
 
 use std::cell::RefCell;
@@ -262,11 +263,19 @@ impl<'a> Declarations<'a> {
             (Term::Def(a), Term::Def(b)) => {
                 let is_simple = |param: &ast::Param| matches!(&param.ty.kind, TypeKind::Named(path, args) if path.len() == 1 && args.is_empty());
                 let is_sure = |id: DefId| {
+                    // A `private[this]` value has no method to clash with.
                     self[id].ast.flaw.is_none()
+                        && (self[id].ast.kind == DefKind::Def || !self[id].ast.modifiers.private)
                         && self[id].ast.type_params.is_empty()
                         && self[id].ast.params.iter().flatten().all(is_simple)
                 };
+                // An import between the two can change what a type's name means.
+                let is_between =
+                    |opened: &Opened| opened.reaches(&self[a].ast.name) != opened.reaches(&self[b].ast.name);
                 self[a].ast.kind != DefKind::Statement
+                    && self[a].ast.has_lists_of(self[b].ast)
+                    && self[a].scope == self[b].scope
+                    && !self[self[a].scope].imports.iter().any(is_between)
                     && is_sure(a)
                     && is_sure(b)
                     && signature(a) == signature(b)

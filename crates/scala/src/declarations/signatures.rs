@@ -68,7 +68,7 @@ impl<'a> Declarations<'a> {
     fn expand(&self, context: &TypeContext<'a>, ty: &ast::Type, budget: &mut usize) -> Result<Ty> {
         *budget = budget
             .checked_sub(1)
-            .ok_or_else(|| Error::invalid(ty.span, "this type is cyclic or too large"))?;
+            .ok_or_else(|| Error::refused(ty.span, "this type is cyclic or too large"))?;
         let mut all = |types: &mut dyn Iterator<Item = &ast::Type>| -> Result<Vec<Ty>> {
             types.map(|ty| Ok(self.widen_written(&self.expand(context, ty, budget)?))).collect()
         };
@@ -122,7 +122,7 @@ impl<'a> Declarations<'a> {
                 let expanded = self.expand(&inner, aliased, budget)?.substitute(&given);
                 let small = crate::types::Unifier::default()
                     .is_small(&expanded, None, &mut { crate::types::MAX_TYPE_NODES });
-                if small { Ok(expanded) } else { Err(Error::invalid(ty.span, "this type is too large")) }
+                if small { Ok(expanded) } else { Err(Error::refused(ty.span, "this type is too large")) }
             }
             None if name == "Array" => {
                 expect_args(1).and_then(|()| Ok(Ty::Array(Box::new(all(&mut args.iter())?.remove(0)))))
@@ -133,7 +133,7 @@ impl<'a> Declarations<'a> {
                 None if standard::is_standard(name)
                     || path.len() > 1
                     // As in `Name.type`.
-                    || ty.span != path[0].span && self.terms(context, &path[0]).is_ok_and(|found| !found.0.is_empty())
+                    || ty.span != path[0].span && !self.terms(context, &path[0]).is_ok_and(|found| found.0.is_empty())
                     || self.is_foreign(context, &path[0].text) =>
                 {
                     Err(Error::unsupported(ty.span, format!("the type `{name}`")))

@@ -16,7 +16,7 @@ const HARMLESS: [&str; 5] = [
     "deprecated deprecatedInheritance deprecatedOverriding implicitNotFound nowarn switch tailrec unchecked \
      uncheckedVariance unused",
     // They change the bytecode, and not what it computes.
-    "main noinline SerialVersionUID specialized throws transient varargs",
+    "main noinline SerialVersionUID throws transient varargs",
     // Every read and write is modelled as sequentially consistent, and every float as strict.
     "strictfp volatile",
     // They steer the proofs of Leon and Stainless.

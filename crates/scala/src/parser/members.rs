@@ -230,7 +230,7 @@ impl Parser<'_> {
 
     fn class(&mut self, modifiers: Modifiers, kind: ClassKind) -> Result<Class> {
         let (name, (type_params, bounds)) = (self.name()?, self.type_params()?);
-        let mut flaw = annotations::flaw(&modifiers, None);
+        let mut flaw = annotations::flaw(&modifiers, None).or(bounds.flaw.clone());
         if bounds.has_evidence {
             flaw = Some(Error::unsupported(name.span, "a class with a context bound or a view bound"));
         }
@@ -303,9 +303,7 @@ impl Parser<'_> {
             return Ok((vec![], bounds));
         }
         let names = self.list("[", |parser| {
-            while parser.eat("@") {
-                parser.annotation()?;
-            }
+            bounds.flaw = bounds.flaw.take().or(annotations::flaw(&parser.modifiers()?, None));
             if parser.is_operator("+") || parser.is_operator("-") {
                 parser.advance();
             }
@@ -419,7 +417,8 @@ impl Parser<'_> {
         } else {
             None
         };
-        let flaw = def.flaw.take().or(annotations::flaw(&def.modifiers, Some(&def)));
+        let flaw =
+            def.flaw.take().or(def.bounds.flaw.take()).or(annotations::flaw(&def.modifiers, Some(&def)));
         Ok(Def { span: self.since(keyword), plain_data, flaw, ..def })
     }
 

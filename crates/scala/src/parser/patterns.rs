@@ -1,6 +1,6 @@
 //! Patterns and cases.
 
-use super::{Parser, is_keyword, name_of};
+use super::{Parser, is_keyword};
 use crate::ast::{Case, Expr, ExprKind, Literal, Name, Pattern, PatternKind};
 use crate::error::{Error, Result};
 use crate::lexer::Kind;
@@ -59,10 +59,14 @@ impl Parser<'_> {
         self.nested(|parser| {
             let start = parser.peek().span;
             if is_keyword(parser.ahead(1), "@") {
-                let name = if parser.is("_") { name_of(parser.advance()) } else { parser.name()? };
+                let name = if parser.eat("_") { None } else { Some(parser.name()?) };
                 parser.advance();
-                let inner = Box::new(parser.untyped_pattern()?);
-                return Ok(Pattern { kind: PatternKind::Bind(name, inner), span: parser.since(start) });
+                let inner = parser.untyped_pattern()?;
+                let Some(name) = name else { return Ok(inner) };
+                return Ok(Pattern {
+                    kind: PatternKind::Bind(name, Box::new(inner)),
+                    span: parser.since(start),
+                });
             }
             let left = parser.simple_pattern()?;
             if !parser.at_name() || parser.at_new_line() || parser.is_operator("|") {

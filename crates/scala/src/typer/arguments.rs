@@ -163,7 +163,10 @@ impl<'a> Typer<'a, '_> {
             }
             if written.len() > params.len() {
                 return Err(Error::invalid_if(
-                    signature.is_exact && !self.declarations.may_convert(&self.context),
+                    signature.is_exact
+ && !self.declarations.may_convert(&self.context)
+ // Assignments can be the parts of one tuple.
+ && written.iter().all(|arg| arg.name.is_none()),
                     site.span,
                     format!("`{}` takes {} arguments, not {}", signature.name, params.len(), written.len()),
                 ));
@@ -192,7 +195,7 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let missing = || {
             Error::invalid_if(
-                signature.is_exact,
+                signature.is_exact && !self.declarations.may_convert(&self.context),
                 span,
                 format!("`{}` needs an argument for `{}`", signature.name, param.name.text),
             )

@@ -388,7 +388,15 @@ impl<'a> Typer<'a, '_> {
             args = args.iter().map(|arg| self.as_inferred(arg)).collect();
         }
         args.extend(self.type_arguments(site, def.ast.type_params.len())?);
-        let result = self.templates.result_type(id)?;
+        // An override has the type of what it overrides, and scalac types a default argument by itself.
+        let needs_own_type = id == self.def
+            && def.ast.result.is_none()
+            && self.open_defaults == 0
+            && def.class.is_none_or(|class| self.declarations[class].parent.is_none());
+        let result = self
+            .templates
+            .result_type(id)
+            .map_err(|error| Error { unsupported: error.unsupported && !needs_own_type, ..error })?;
         let result = result.substitute(&args);
         let lists = def.ast.params.iter().map(Vec::as_slice).collect();
         let signature = Signature {
@@ -466,28 +474,14 @@ impl<'a> Typer<'a, '_> {
         ty: Ty,
         span: Span,
     ) -> Result<Expr> {
-        let (declarations, name) = (self.declarations, &self.declarations[id].ast.name.text);
+        let declarations = self.declarations;
         let Ty::Class(class, class_args) = self.type_of(&receiver) else {
             unreachable!("only classes have methods")
         };
         let cases = &declarations[class].constructors;
-        let takes_nothing = declarations[id].ast.params.iter().all(Vec::is_empty);
-        let overrides = |member: &Implementation| match *member {
-            Implementation::Field(..) => takes_nothing,
-            Implementation::Def(other) => {
-                !declarations[other].ast.modifiers.private && self.take_the_same(id, other)
-            }
-        };
-        let implementation = |&case: &ClassId| {
-            declarations
-                .ancestors(case)
-                .find_map(|class| declarations.members(class, name).into_iter().find(overrides))
-        };
         let implementations: Vec<Implementation> =
-            cases.iter().map(|case| implementation(case).unwrap_or(Implementation::Def(id))).collect();
-        if declarations[id].ast.modifiers.private
-            || implementations.iter().all(|&found| found == Implementation::Def(id))
-        {
+            cases.iter().map(|&case| declarations.implementation(case, id)).collect::<Result<_>>()?;
+        if implementations.iter().all(|&found| found == Implementation::Def(id)) {
             return self.direct(id, args, [receiver].into_iter().chain(operands).collect(), ty, span);
         }
         let mut setup = vec![];

@@ -108,7 +108,7 @@ impl<'a> Typer<'a, '_> {
             ast::ExprKind::Unsupported(error) => return Err(error.clone()),
         };
         if !self.unifier.is_small(self.tables.type_of(&typed.ty), None, &mut { MAX_TYPE_NODES }) {
-            return Err(Error::invalid(
+            return Err(Error::refused(
                 span,
                 format!("the type of this has more than {MAX_TYPE_NODES} parts"),
             ));

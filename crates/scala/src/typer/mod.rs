@@ -30,7 +30,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use builtins::is_built_in;
 
 use crate::ast;
-use crate::declarations::{Declarations, DefId, Implementation, TypeContext};
+use crate::declarations::{Declarations, DefId, TypeContext};
 use crate::error::{Error, Result};
 use crate::template::{Callee, Tables, Template};
 use crate::types::{MAX_TYPE_NODES, Ty, Unifier};
@@ -69,11 +69,14 @@ impl<'a> Templates<'a> {
         let declarations = self.declarations;
         let fields = declarations
             .class_ids()
+            .filter(|&class| declarations.check_supported(class).is_ok())
             .flat_map(|class| (0..declarations[class].ast.fields.len()).map(move |index| (class, index)));
         let field_errors = fields.filter_map(|(class, index)| declarations.field_type(class, index).err());
         let defs = (0..declarations.defs.len())
             .map(DefId)
-            .filter(|&id| !declarations[id].in_library && !declarations[id].is_ignored());
+            .filter(|&id| !declarations[id].in_library && !declarations[id].is_ignored())
+            // The evidence for a bound may be a conversion.
+            .filter(|&id| !declarations[id].ast.bounds.has_evidence);
         let mut errors: Vec<Diagnostic> = field_errors
             .chain(defs.filter_map(|id| self.get(id).err()))
             .filter(|e| !e.unsupported)
@@ -94,11 +97,7 @@ impl<'a> Templates<'a> {
         if known.is_some() || self.depth.get() > MAX_INFERENCE_DEPTH {
             let how =
                 if known.is_some() { "is recursive" } else { "ends a very long chain of inferred types" };
-            // An override has the type of what it overrides.
-            let is_sure = known.is_none()
-                || self.declarations[def].class.is_none_or(|class| self.declarations[class].parent.is_none());
-            return Err(Error::invalid_if(
-                is_sure,
+            return Err(Error::refused(
                 name.span,
                 format!("`{}` {how}, so it needs a result type", name.text),
             ));
@@ -212,6 +211,8 @@ struct Typer<'a, 't> {
     eventful_objects: Vec<CtorId>,
     /// A value of type `Nothing` was met, which has every type to scalac, and to quod the first that is asked of it.
     has_nothing: bool,
+    /// A pattern has named a type, as in `_: Box[t]`.
+    binds_types: bool,
     /// The unknowns in the types of named values, where scalac has `Nothing`.
     nothings: Vec<Ty>,
     /// Values that were widened or dropped where scalac may keep them, unless their use shows otherwise.
@@ -235,6 +236,7 @@ impl<'a, 't> Typer<'a, 't> {
             doubtful_sizes: vec![],
             eventful_objects: vec![],
             has_nothing: false,
+            binds_types: false,
             nothings: vec![],
             mixed: BTreeSet::new(),
         }
@@ -266,7 +268,7 @@ impl<'a, 't> Typer<'a, 't> {
             let ty = if def.ast.kind == ast::DefKind::Var { this.declarations.widen(&ty) } else { ty };
             this.templates.inferred_results.borrow_mut().insert(this.def, ty);
         })?;
-        if self.declarations.is_law(self.def) && function.body.is_some() {
+        if self.declarations.is_law(self.def)? && function.body.is_some() {
             let claim = self.read(function.result, function.span);
             function.ensures.push(self.coerce(claim, &Ty::Bool)?);
         }
@@ -287,7 +289,7 @@ impl<'a, 't> Typer<'a, 't> {
         });
         for ty in tables.types.iter_mut().chain(&mut tables.constructors).chain(callee_args) {
             if !unifier.is_small(ty, None, &mut { MAX_TYPE_NODES }) {
-                return Err(Error::invalid(function.span, "a type in this definition is too large"));
+                return Err(Error::refused(function.span, "a type in this definition is too large"));
             }
             *ty = unifier.resolve(ty);
         }
@@ -307,24 +309,14 @@ impl<'a, 't> Typer<'a, 't> {
 
     /// An override with no written result type has that of the method that it overrides.
     fn overridden_result(&self) -> Result<Option<Ty>> {
-        let (declarations, def) = (self.declarations, &self.declarations[self.def]);
-        let parent = def.class.and_then(|class| declarations[class].parent);
-        let inherited = parent.iter().flat_map(|&parent| declarations.members(parent, &def.ast.name.text));
-        let mut overridden = inherited.filter_map(|member| match member {
-            Implementation::Def(other)
-                if self.take_the_same(other, self.def)
-                    && !declarations[other].is_ignored()
-                    && !declarations[other].ast.modifiers.private =>
-            {
-                Some(other)
-            }
-            _ => None,
-        });
-        overridden.next().map(|other| self.templates.result_type(other)).transpose()
+        let overridden = self.declarations.overridden(self.def)?;
+        let nearest = overridden.into_iter().find(|&other| !self.declarations[other].is_ignored());
+        nearest.map(|other| self.templates.result_type(other)).transpose()
     }
 
     fn written(&self, ty: &ast::Type) -> Result<Ty> {
-        self.declarations.resolve_type(&self.context, ty)
+        let resolved = self.declarations.resolve_type(&self.context, ty);
+        resolved.map_err(|error| Error { unsupported: error.unsupported || self.binds_types, ..error })
     }
 
     fn intern(&mut self, ty: Ty) -> Type {

@@ -146,15 +146,6 @@ impl<'a> Typer<'a, '_> {
         }
     }
 
-    /// Whether one can override the other. Type parameters go by their position.
-    pub(super) fn take_the_same(&self, a: DefId, b: DefId) -> bool {
-        let [a, b] = [a, b].map(|id| {
-            let args: Vec<Ty> = (0..self.declarations.type_params(id).len()).map(Ty::Param).collect();
-            (self.param_types(id, &args).ok(), args.len())
-        });
-        a == b
-    }
-
     /// scalac may know the receiver's subclass, and find a further overload there, or other names for the parameters.
     pub(super) fn refuse_rivals_below(
         &self,
@@ -175,8 +166,10 @@ impl<'a> Typer<'a, '_> {
         let names = |id: DefId| declarations[id].ast.params.iter().flatten().map(|param| &param.name.text);
         let is_rival = |member: Implementation| {
             let Implementation::Def(other) = member else { return false };
-            let is_alike =
-                |&id: &DefId| self.take_the_same(id, other) && (!has_names || names(id).eq(names(other)));
+            let is_alike = |&id: &DefId| {
+                declarations.take_the_same(id, other) == Some(true)
+                    && (!has_names || names(id).eq(names(other)))
+            };
             !seen.iter().any(is_alike)
                 && declarations.is_accessible(self.context.scope, Term::Def(other))
                 && declarations[other].ast.params.first().is_some_and(|params| params.len() == written.len())
@@ -193,10 +186,8 @@ impl<'a> Typer<'a, '_> {
 
     /// Whether it may take a number of arguments that its parameters do not show.
     fn takes_any_number(&self, id: DefId) -> bool {
-        let is_repeated =
-            |param: &ast::Param| matches!(param.ty.kind, ast::TypeKind::Unsupported(ast::REPEATED));
         match self.declarations[id].ast.params.first() {
-            Some(params) => params.iter().any(is_repeated),
+            Some(params) => params.iter().any(ast::Param::is_repeated),
             None if self.declarations[self.context.scope].sees_all => false,
             None => !self
                 .templates

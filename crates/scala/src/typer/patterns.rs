@@ -184,6 +184,10 @@ impl<'a> Typer<'a, '_> {
         span: Span,
     ) -> Result<(Pattern, Ty)> {
         let name = path[path.len() - 1].text.as_str();
+        let extractor = || Error::unsupported(span, "an extractor or a constant inside a pattern");
+        if self.binding(&path[0].text).is_some() {
+            return Err(extractor());
+        }
         let found = self.terms_at(path)?;
         let terms = Some(&found[..])
             .filter(|found| !found.is_empty())
@@ -197,7 +201,7 @@ impl<'a> Typer<'a, '_> {
             Some(class) => class,
             None if name == "List" && terms.is_none() => return self.list_pattern(parts, ty, span),
             None if terms.is_some() || path.len() > 1 || self.is_local(&path[0]) => {
-                return Err(Error::unsupported(span, "an extractor or a constant inside a pattern"));
+                return Err(extractor());
             }
             None => return Err(self.not_found(&path[path.len() - 1])),
         };
@@ -207,9 +211,10 @@ impl<'a> Typer<'a, '_> {
             return Ok((self.object_pattern(class, instance.clone()), instance));
         }
         if parts.len() != fields {
-            // One tuple can be matched by its parts, and an object can be an extractor.
+            // One tuple can be matched by its parts, an object can be an extractor, and a bare name is the companion.
+            let is_repeated = self.declarations[class].ast.fields.iter().any(ast::Param::is_repeated);
             return Err(Error::invalid_if(
-                fields > 1,
+                fields > 1 && !parts.is_empty() && !is_repeated,
                 span,
                 format!("`{name}` has {fields} fields, but this pattern has {}", parts.len()),
             ));
@@ -254,6 +259,20 @@ impl<'a> Typer<'a, '_> {
             };
         };
         let instance = self.instance_matching(class, ty, written.span)?;
+        // The JVM does not test type arguments, but casts to them where a field is used.
+        if let TypeKind::Named(_, args) = &written.kind {
+            for arg in args {
+                match &arg.kind {
+                    TypeKind::Wildcard => {}
+                    TypeKind::Named(path, _)
+                        if path.len() == 1 && path[0].text.starts_with(char::is_lowercase) =>
+                    {
+                        self.binds_types = true
+                    }
+                    _ => drop(self.written(arg)?),
+                }
+            }
+        }
         if !instance.parts().is_empty()
             && self.written(written).is_ok_and(|tested| !self.unify(&instance, &tested))
         {

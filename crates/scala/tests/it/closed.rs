@@ -89,3 +89,43 @@ fn a_value_is_dropped_only_for_a_unit_that_is_written() {
     fails("def f = () == 1", "f", "cannot type");
     fails("val none = Nil; def f = (1 :: none).contains(2)", "f", "cannot type");
 }
+
+#[test]
+fn a_parents_body_runs_only_where_nothing_may_override_it() {
+    let program = |above: &str, below: &str, call: &str| {
+        format!(
+            "type N = Int; sealed trait S[+A, +B] {{ def g{above} = 1 }}
+            case class C() extends S[Nothing, Nothing] {{ {below} = 2 }}
+            def h(s: S[Int, Int]) = s.g{call}; def f = h(C())"
+        )
+    };
+    for (above, below, call) in [
+        ("(x: Int)", "import java.awt._; override def g(x: Int): Int", "(1)"),
+        ("(x: (Int, Int))", "override def g(x: Tuple2[Int, Int])", "((1, 2))"),
+        ("(x: Int => Int)", "override def g(x: Function1[Int, Int]): Int", "(x => x)"),
+        ("[U >: A](x: U)", "override def g[U](x: U): Int", "(1)"),
+        ("(x: A => Int)", "override def g(x: Nothing => Int): Int", "(x => x)"),
+        ("(x: Int)(y: Int)", "def g(x: Int, y: Int): Long", "(1)(2)"),
+    ] {
+        fails(&program(above, below, call), "f", "cannot tell whether this `g` overrides");
+    }
+    gives(&program("(x: Int)", "override def g(x: N)", "(1)"), "f", "2");
+    gives(&program("", "override val g", ""), "f", "2");
+    gives(&program("(x: Int)", "def g(x: Long)", "(1)"), "f", "1");
+    gives(&program("(x: Int, y: Int)", "def g(x: Long, y: String)", "(1, 2)"), "f", "1");
+}
+
+#[test]
+fn a_parent_that_is_not_followed_may_be_any_class_of_its_name() {
+    let base = "package p\ntrait S { def g = 1 }; case class A() extends S; object T { def f = (A(): S).g }";
+    for other in ["case class B() extends S", "type P = S; type Q = P; case class B() extends Q"] {
+        let other = format!("package p\nobject O {{ import unseen._; {other} }}");
+        assert!(evaluate_files(&[base, &other], "T.f").unwrap_err().contains("cannot follow"));
+    }
+}
+
+#[test]
+fn specialisation_is_refused() {
+    fails("def same[@specialized T](x: T) = x == x", "same(1)", "`@specialized`");
+    fails("case class Box[@specialized(Double) T](x: T)", "Box(1)", "`@specialized`");
+}

@@ -9,7 +9,7 @@ fn errors_name_the_cause() {
     fails("def f(n: Int) = n + ?", "f(1)", "only in a function's postcondition");
     fails("val = 1", "1", "expected a name");
     fails("def f = 1\ndef f = 2", "1", "defined twice");
-    fails("type A = (A, A)\ndef f(a: A) = 1", "1", "cyclic");
+    fails("type A = (A, A)\ndef f(a: A) = 1\ndef g = f(???)", "g", "cyclic");
     fails("trait A extends B\ntrait B extends A", "1", "extend itself");
 }
 
@@ -35,7 +35,7 @@ fn runaway_input_is_refused() {
     fails(&format!("def f = {}1{}", "(".repeat(9000), ")".repeat(9000)), "1", "nested more than");
     fails(&format!("def f = 1{}", " + 1".repeat(9000)), "1", "nested more than");
     let doubling: String = (0..60).map(|i| format!("val v{} = (v{i}, v{i})\n", i + 1)).collect();
-    fails(&format!("def f(v0: Int) = {{ {doubling} 1 }}"), "1", "more than 1000 parts");
+    fails(&format!("def f(v0: Int) = {{ {doubling} 1 }}"), "f(1)", "more than 1000 parts");
 }
 
 #[test]

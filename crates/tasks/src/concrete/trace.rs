@@ -51,16 +51,28 @@ fn pending(subject: &Subject, config: &Config) -> Vec<(String, u32)> {
     pending
 }
 
-fn describe(subject: &Subject, note: &Note) -> Option<(&'static str, String)> {
+fn describe(subject: &Subject, span: Span, note: &Note) -> Option<(&'static str, String)> {
     Some(match note {
         Note::Passed => return None,
-        Note::Chose(value) => ("chooses", subject.show_value(value)),
-        Note::Wrote(global, value) => {
-            ("sets", format!("{} = {}", subject.program[*global].name, subject.show_value(value)))
+        Note::Chose(value) => {
+            ("chooses", subject.show_value(value, quod_ir::type_of_effect(&subject.program, span)))
         }
-        Note::Read(global, value) => {
-            ("reads", format!("{} = {}", subject.program[*global].name, subject.show_value(value)))
-        }
+        Note::Wrote(global, value) => (
+            "sets",
+            format!(
+                "{} = {}",
+                subject.program[*global].name,
+                subject.show_value(value, &subject.program[*global].ty)
+            ),
+        ),
+        Note::Read(global, value) => (
+            "reads",
+            format!(
+                "{} = {}",
+                subject.program[*global].name,
+                subject.show_value(value, &subject.program[*global].ty)
+            ),
+        ),
         Note::Failed(kind) => ("fails", format!("as {}", kind.describe())),
         Note::Posted(task) => ("posts", subject.show_task(task)),
         Note::Cancelled(call, count) => ("cancels", format!("{} ({count} pending)", subject.show_call(call))),
@@ -76,11 +88,11 @@ pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {
         let mut lines: Vec<usize> = at_home.map(|note| sources.line(note.0)).collect();
         lines.dedup();
         let action = |(span, note): &(Span, Note)| {
-            let (action, what) = describe(subject, note)?;
+            let (action, what) = describe(subject, *span, note)?;
             let mut action = json!({"file": sources[span.file].name, "line": sources.line(*span), "action": action, "what": what});
             if let Note::Read(global, value) | Note::Wrote(global, value) = note {
                 action["global"] = subject.program[*global].name.as_str().into();
-                action["value"] = subject.show_value(value).into();
+                action["value"] = subject.show_value(value, &subject.program[*global].ty).into();
             }
             Some(action)
         };
@@ -124,8 +136,11 @@ pub fn text(subject: &Subject, sources: &Sources, turns: &[Turn], first: usize) 
         let start = subject.program[turn.call.function].span;
         let note = if turn.resumed { "goes on".into() } else { subject.place(sources, start) };
         let mut lines = vec![format!("{}. {}, {note}", first + index, subject.show_call(&turn.call))];
-        let actions: Vec<_> =
-            turn.notes.iter().filter_map(|(span, note)| Some((*span, describe(subject, note)?))).collect();
+        let actions: Vec<_> = turn
+            .notes
+            .iter()
+            .filter_map(|(span, note)| Some((*span, describe(subject, *span, note)?)))
+            .collect();
         let action = |_, (span, (action, what)): &(Span, (&str, String))| {
             vec![format!("     {}: {action} {what}", subject.place(sources, *span))]
         };

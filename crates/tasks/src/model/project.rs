@@ -97,7 +97,11 @@ impl Model {
         };
         match &self.places[index as usize] {
             Place::Holds(Cell::Global(global), value) => {
-                format!("{} is {}", subject.program[*global].name, subject.show_value(value))
+                format!(
+                    "{} is {}",
+                    subject.program[*global].name,
+                    subject.show_value(value, &subject.program[*global].ty)
+                )
             }
             Place::Holds(Cell::Event(event), fired) => format!(
                 "{} {}",
