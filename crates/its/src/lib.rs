@@ -64,6 +64,12 @@ mod meter;
 mod poly;
 mod search;
 mod system;
+#[cfg(test)]
+mod tests;
+
+// The generator of the tests is written against the crate's name.
+#[cfg(test)]
+extern crate self as quod_its;
 
 pub use bound::{Bound, Growth, Names};
 use check::{Checker, Step};

@@ -219,18 +219,25 @@ impl Bound {
         self.sum.terms.iter().map(term).chain(constant.map(Bound::from))
     }
 
-    /// For a single term: each way to write it as `max(0, p)` times something.
+    /// For a single term: some ways to bound it by `max(0, p)` times something.
     pub(crate) fn factorings(&self) -> Vec<(Poly, Bound)> {
         let [(product, times)] = &self.sum.terms[..] else { return vec![] };
-        let split = |(at, factor): (usize, &Arc<Factor>)| {
-            let Factor::Positive(poly) = &**factor else { return None };
-            let others = product.iter().enumerate().filter(|other| other.0 != at);
-            Some((
-                poly.clone(),
-                others.fold(times.clone().into(), |rest, other| rest * Bound::of((**other.1).clone())),
-            ))
+        let split = |taken: &[usize]| {
+            let poly = taken.iter().try_fold(Poly::ONE, |all, &at| match &*product[at] {
+                Factor::Positive(poly) => all.times(poly),
+                _ => None,
+            })?;
+            let others = (0..product.len())
+                .filter(|at| !taken.contains(at))
+                .map(|at| Bound::of((*product[at]).clone()));
+            let (content, poly) = poly.primitive();
+            Some((poly, others.fold((times * content).into(), Mul::mul)))
         };
-        product.iter().enumerate().filter(|_| self.sum.constant.is_zero()).filter_map(split).collect()
+        let singles = (0..product.len()).filter_map(|at| split(&[at]));
+        singles
+            .chain((product.len() == 2).then(|| split(&[0, 1])).flatten())
+            .filter(|_| self.sum.constant.is_zero())
+            .collect()
     }
 
     /// Replaces each `max(0, p)` by what `positive` gives for p. `|p|` counts as the greater of two of those.

@@ -11,7 +11,7 @@ use quod_math::Ratio;
 
 use super::graph::{Edge, EdgeId, NodeId};
 use super::guard::Guard;
-use super::total::{Scope, Sum};
+use super::total::{NO_TOTAL, Scope, Sum, Weight};
 use super::{Checked, Checker, TOO_LARGE, require};
 use crate::{Bound, Poly};
 
@@ -138,8 +138,8 @@ impl Checker<'_> {
         let (rounds, mut sum) = (self.rounds(form)?, Sum::default());
         for &id in self.inner(form.node, [])?.ins.iter().filter(|id| !form.edges.contains(id)) {
             let amount = rounds.map(&|poly| self.graph[id].after(poly)).ok_or(TOO_LARGE)?;
-            self.add_up(&mut sum, form.scope, id, &amount).ok_or("an entry has no total")?;
+            self.add_up(&mut sum, form.scope, id, &amount).ok_or(NO_TOTAL)?;
         }
-        self.totals.add(form.scope, form.edges.iter().map(|&id| (id, Poly::ONE)), self.value(&sum))
+        self.totals.add(form.scope, form.edges.iter().map(|&id| (id, Weight::ONE)), self.value(&sum))
     }
 }

@@ -7,6 +7,7 @@ use std::ops::Index;
 use std::rc::Rc;
 
 use petgraph::graph::DiGraph;
+use quod_math::Ratio;
 use rustc_hash::FxHashMap;
 
 use super::guard::{Guard, solve};
@@ -100,6 +101,24 @@ impl Edge {
         })
     }
 
+    /// Two temporaries that are the same quotient: each q has `0 <= x - k * q < k`, with the same x and k.
+    fn same_quotients(&self) -> Option<(Var, Poly)> {
+        let mut seen = FxHashMap::default();
+        for atom in self.guard.atoms().iter().filter(|atom| atom.degree() == 1) {
+            for (product, factor) in
+                atom.terms().iter().filter(|term| term.0[0].is_temporary() && term.1 < Ratio::NEG_ONE)
+            {
+                if self.guard.states(&(Poly::from(-factor) - atom - 1)) {
+                    let key = (atom.plus(&-factor, &Poly::of(product)), factor);
+                    if let Some(other) = seen.insert(key, product[0]) {
+                        return Some((product[0], other.into()));
+                    }
+                }
+            }
+        }
+        None
+    }
+
     /// The same edge, without the temporaries that an equation defines, and with the others numbered as they appear.
     pub fn normalised(mut self) -> Edge {
         loop {
@@ -109,7 +128,7 @@ impl Edge {
             });
             let without =
                 |(var, value)| self.map(&|poly| poly.substitute(|other| (other == var).then_some(&value)));
-            let Some(simpler) = defined.and_then(without) else { break };
+            let Some(simpler) = defined.or_else(|| self.same_quotients()).and_then(without) else { break };
             self = simpler;
         }
         let mut names = FxHashMap::default();

@@ -41,6 +41,19 @@ pub fn products(
     mut wanted: Vec<Monomial>,
     least: &mut dyn FnMut(&Poly) -> Option<Ratio>,
 ) -> Vec<Poly> {
+    // `x * y` relates `x^2` to `y^2`.
+    let squared: Vec<Var> = wanted
+        .iter()
+        .filter(|product| product.len() == 2 && product[0] == product[1])
+        .map(|it| it[0])
+        .collect();
+    for (x, y) in squared
+        .iter()
+        .flat_map(|x| squared.iter().map(move |y| (*x, *y)))
+        .filter(|(x, y)| x < y && squared.len() <= 3)
+    {
+        wanted.extend(Some(Monomial::from_slice(&[x, y])).filter(|product| !wanted.contains(product)));
+    }
     let mut ranges: FxHashMap<Var, Range> = FxHashMap::default();
     for &var in wanted.iter().flatten() {
         ranges.entry(var).or_insert_with(|| [least(&var.into()), least(&-Poly::from(var)).map(|most| -most)]);

@@ -11,6 +11,7 @@ pub mod guard;
 mod invariant;
 mod lemmas;
 pub mod lower;
+pub mod measure;
 pub mod potential;
 mod rewrite;
 pub mod size;
@@ -20,7 +21,7 @@ pub use closed_form::ClosedForm;
 use graph::{Edge, EdgeId, Graph, NodeId};
 pub use invariant::Congruence;
 use potential::Potential;
-pub use rewrite::Refinement;
+pub use rewrite::{Refinement, compose};
 use size::{Place, Recurrence, Sizes};
 use total::{Scope, Totals};
 

@@ -220,7 +220,7 @@ impl Checker<'_> {
 }
 
 /// One edge and then the other, setting only the variables that are `live` after both.
-fn compose(first: &Edge, second: &Edge, live: &[Var]) -> Option<Edge> {
+pub fn compose(first: &Edge, second: &Edge, live: &[Var]) -> Option<Edge> {
     let taken =
         first.variables().filter(|var| var.is_temporary()).map(|var| var.index() + 1).max().unwrap_or(0);
     let apart = |var: Var| if var.is_temporary() { Var::temporary(var.index() + taken) } else { var };

@@ -7,7 +7,7 @@ use quod_math::Ratio;
 use rustc_hash::FxHashMap;
 
 use super::graph::{EdgeId, NodeId, START};
-use super::total::{MOST_WEIGHT, Scope, Sum};
+use super::total::{MOST_WEIGHT, NO_TOTAL, Scope, Sum};
 use super::{Checked, Checker, TOO_LARGE, require};
 use crate::{Bound, Poly, Var};
 
@@ -32,7 +32,7 @@ pub struct Recurrence {
 #[derive(Clone, Debug, Default)]
 pub struct Effect {
     /// Products of members at the edge's source, by position, with a positive factor each. In a product of several, each
-    /// must be at least 0.
+    /// must be at least 0, or its negation a member too.
     pub carried: Vec<(Vec<usize>, Ratio)>,
     /// Expressions whose sizes at the edge are known.
     pub rest: Vec<Poly>,
@@ -147,7 +147,9 @@ impl Checker<'_> {
                     for &at in product {
                         let member =
                             members.get(at).filter(|member| member.0 == edge.from).ok_or("no such member")?;
-                        if product.len() > 1 {
+                        let is_opposite =
+                            |other: &(NodeId, Poly, _)| other.0 == member.0 && other.1 == -&member.1;
+                        if product.len() > 1 && !members.iter().any(is_opposite) {
                             self.show(edge, &member.1, "a member of a product may be negative")?;
                         }
                         term = term.times(&member.1).ok_or(TOO_LARGE)?;
@@ -172,7 +174,7 @@ impl Checker<'_> {
         }
         let mut steps = Sum::default();
         for (&id, (step, ..)) in &edges {
-            self.add_up(&mut steps, Scope::Path, id, step).ok_or("a step has no total")?;
+            self.add_up(&mut steps, Scope::Path, id, step).ok_or(NO_TOTAL)?;
         }
         let raising = edges.iter().filter(|edge| edge.1.2 > 1);
         let mut size = reset + self.value(&steps) + i64::from(raising.clone().next().is_some()).into();

@@ -17,12 +17,24 @@ pub enum Scope {
     Tree,
 }
 
+/// What is added up, in the values at an edge.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Weight {
+    /// `max(0, p)`.
+    Positive(Poly),
+    /// `1 / p`. A total of it also says that p is at least 1.
+    Inverse(Poly),
+}
+
+impl Weight {
+    pub const ONE: Weight = Weight::Positive(Poly::ONE);
+}
+
 /// An edge's part in a total.
 #[derive(Clone)]
 struct Share {
     scope: Scope,
-    /// Only where it is positive does it count.
-    weight: Poly,
+    weight: Weight,
     total: usize,
 }
 
@@ -41,7 +53,7 @@ impl Totals {
         self.shares.get(edge.0).map_or(&[], |shares| shares)
     }
 
-    fn find(&self, scope: Scope, edge: EdgeId, weight: &Poly) -> Option<usize> {
+    fn find(&self, scope: Scope, edge: EdgeId, weight: &Weight) -> Option<usize> {
         self.of(edge)
             .iter()
             .find(|share| share.scope == scope && share.weight == *weight)
@@ -60,16 +72,15 @@ impl Totals {
 
     /// Each firing of the new edge stands for one of the old, so it takes its place in the counts.
     pub(super) fn inherit(&mut self, new: EdgeId, old: EdgeId) {
-        for share in self.of(old).to_vec().into_iter().filter(|share| share.weight == Poly::ONE) {
+        for share in self.of(old).to_vec().into_iter().filter(|share| share.weight == Weight::ONE) {
             self.offer(new, share);
         }
     }
 
-    /// An edge that is listed twice must have been counted twice.
     pub(super) fn add(
         &mut self,
         scope: Scope,
-        weights: impl IntoIterator<Item = (EdgeId, Poly)>,
+        weights: impl IntoIterator<Item = (EdgeId, Weight)>,
         bound: Bound,
     ) -> Checked {
         require(bound.weight() <= MOST_WEIGHT, "the bound is too long")?;
@@ -96,11 +107,11 @@ impl Checker<'_> {
 
     /// How often the edge can fire.
     pub fn count(&self, scope: Scope, edge: EdgeId) -> Option<&Bound> {
-        self.total(scope, edge, &Poly::ONE)
+        self.total(scope, edge, &Weight::ONE)
     }
 
     /// The most that a weight adds up to over the edge's firings, if a step has said so.
-    pub fn total(&self, scope: Scope, edge: EdgeId, weight: &Poly) -> Option<&Bound> {
+    pub fn total(&self, scope: Scope, edge: EdgeId, weight: &Weight) -> Option<&Bound> {
         self.totals.find(scope, edge, weight).map(|total| &self.totals.bounds[total])
     }
 
@@ -113,9 +124,9 @@ impl Checker<'_> {
             if whole.as_ref().is_some_and(Bound::is_zero) {
                 continue;
             }
-            let plain = whole.and_then(|price| Some((self.totals.find(scope, edge, &Poly::ONE)?, price)));
+            let plain = whole.and_then(|price| Some((self.totals.find(scope, edge, &Weight::ONE)?, price)));
             let weighted = term.factorings().into_iter().filter_map(|(weight, rest)| {
-                Some((self.totals.find(scope, edge, &weight)?, self.lift(edge, &rest)?))
+                Some((self.totals.find(scope, edge, &Weight::Positive(weight))?, self.lift(edge, &rest)?))
             });
             let priced = plain
                 .into_iter()
@@ -128,10 +139,17 @@ impl Checker<'_> {
         Some(alone)
     }
 
-    /// Adds a price in the values at the start for each firing of an edge.
-    pub(super) fn add_each(&self, sum: &mut Sum, scope: Scope, edge: EdgeId, price: Bound) -> Checked {
+    /// Adds a price in the values at the start for each unit of an edge's weight.
+    pub(super) fn add_each(
+        &self,
+        sum: &mut Sum,
+        scope: Scope,
+        edge: EdgeId,
+        weight: &Weight,
+        price: Bound,
+    ) -> Checked {
         if !price.is_zero() {
-            sum.add(self.totals.find(scope, edge, &Poly::ONE).ok_or(NO_COUNT)?, edge, price);
+            sum.add(self.totals.find(scope, edge, weight).ok_or(NO_TOTAL)?, edge, price);
         }
         Ok(())
     }
@@ -139,7 +157,9 @@ impl Checker<'_> {
     /// How often any of these edges can fire.
     pub(super) fn count_all(&self, scope: Scope, edges: impl IntoIterator<Item = EdgeId>) -> Checked<Bound> {
         let mut sum = Sum::default();
-        edges.into_iter().try_for_each(|edge| self.add_each(&mut sum, scope, edge, 1.into()))?;
+        edges
+            .into_iter()
+            .try_for_each(|edge| self.add_each(&mut sum, scope, edge, &Weight::ONE, 1.into()))?;
         Ok(self.value(&sum))
     }
 
@@ -157,9 +177,9 @@ impl Checker<'_> {
         let mut sum = Sum::default();
         for &earlier in &self.inner(self.edge(id)?.from, [weight])?.ins {
             let amount = Bound::positive(self.graph[earlier].after(weight).ok_or(TOO_LARGE)?);
-            self.add_up(&mut sum, scope, earlier, &amount).ok_or("an entry has no total")?;
+            self.add_up(&mut sum, scope, earlier, &amount).ok_or(NO_TOTAL)?;
         }
-        self.totals.add(scope, [(id, weight.clone())], self.value(&sum))
+        self.totals.add(scope, [(id, Weight::Positive(weight.clone()))], self.value(&sum))
     }
 
     pub(super) fn once(&mut self, edges: &[EdgeId]) -> Checked {
@@ -167,7 +187,7 @@ impl Checker<'_> {
         let later = self.graph.reach(targets, true);
         self.meter.charge(later.len());
         require(edges.iter().all(|&id| !later[self.graph[id].from.0]), "one edge can follow another")?;
-        let weights = || edges.iter().map(|&id| (id, Poly::ONE));
+        let weights = || edges.iter().map(|&id| (id, Weight::ONE));
         if self.has_forks {
             let forked = self.graph.reach(self.graph.nodes().filter(|&node| self.graph[node].is_fork), true);
             if edges.iter().all(|&id| !forked[self.graph[id].from.0]) {
@@ -178,7 +198,7 @@ impl Checker<'_> {
     }
 }
 
-pub(super) const NO_COUNT: &str = "an edge has no count";
+pub(super) const NO_TOTAL: &str = "an edge has no total";
 
 impl Sum {
     fn add(&mut self, total: usize, edge: EdgeId, price: Bound) {

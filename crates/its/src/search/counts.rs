@@ -10,7 +10,8 @@ use super::component::{Component, only_counts, scales};
 use super::potentials::Plan;
 use crate::check::Step;
 use crate::check::graph::{EdgeId, NodeId};
-use crate::check::potential::{Measure, Potential};
+use crate::check::measure::Measure;
+use crate::check::potential::Potential;
 use crate::check::total::Scope;
 use crate::{Bound, Growth, Poly};
 
@@ -130,17 +131,18 @@ impl Search<'_> {
             {
                 vec![]
             }
-            Method::Branching => {
-                [2, 3, 4, 5, 6, 7, 8, 16, 64].map(|factor| Measure::Levels(factor.into())).into()
-            }
+            Method::Branching => [2, 3, 4, 5, 6, 7, 8].map(|factor| Measure::Levels(factor.into())).into(),
         };
-        let mut groups = self.groups(cycle);
-        if method == Method::Branching {
-            groups.push(cycle.iter().copied().filter(|&id| graph[graph[id].to].is_fork).collect());
-        }
-        for (measure, group) in
-            measures.iter().flat_map(|measure| groups.iter().map(move |group| (measure, group)))
-        {
+        let groups = self.groups(cycle);
+        let mut tries: Vec<_> =
+            measures.iter().flat_map(|measure| groups.iter().map(move |group| (measure, group))).collect();
+        // Counting each fork as a level of its own always works, but gives the largest bound.
+        let forking: Vec<EdgeId> = cycle.iter().copied().filter(|&id| graph[graph[id].to].is_fork).collect();
+        let widest = Measure::Levels(
+            (forking.iter().map(|&id| graph[graph[id].to].outs.len()).max().unwrap_or(1) as i64).into(),
+        );
+        tries.extend((method == Method::Branching && !measures.is_empty()).then_some((&widest, &forking)));
+        for (measure, group) in tries {
             let key = (cycle.to_vec(), group.clone(), measure.clone());
             if hopeless.contains(&key) || self.meter.is_out() {
                 continue;
@@ -154,8 +156,17 @@ impl Search<'_> {
                 if method == Method::Linear && growth > Growth::CONSTANT {
                     let mut measures = self.sublinear(component, cycle).into_iter();
                     measures.any(|measure| self.best_potential(&Plan { measure, ..plan.clone() }).is_some());
-                    if is_one_node && self.growth(scope, group[0]) > Some(Growth::LINEAR) {
-                        self.closed_form(scope, cycle);
+                    if self.growth(scope, group[0]) > Some(Growth::LINEAR) {
+                        for stride in self.strides(cycle, group) {
+                            self.find_potential(&Plan {
+                                measure: Measure::Strides(stride),
+                                is_wide: false,
+                                ..plan.clone()
+                            });
+                        }
+                        if is_one_node {
+                            self.closed_form(scope, cycle);
+                        }
                     }
                 }
                 return true;
@@ -181,6 +192,15 @@ impl Search<'_> {
             }
         }
         Some(())
+    }
+
+    /// What the first of some edges adds to a variable or takes from it, where the cycle leaves that alone.
+    fn strides(&self, cycle: &[EdgeId], edges: &[EdgeId]) -> Vec<Poly> {
+        let (graph, edge) = (self.graph(), &self.graph()[edges[0]]);
+        let steps = edge.update.iter().map(|(var, value)| value - *var).flat_map(|step| [-&step, step]);
+        let is_fixed = |step: &Poly| cycle.iter().all(|&id| graph[id].after(step).as_ref() == Some(step));
+        let steps = steps.filter(|step| step.degree() == 1 && !step.has_temporaries() && is_fixed(step));
+        steps.filter(|step| edge.guard.entails(&(step - 1), self.meter)).collect()
     }
 
     /// The measures for logarithms and roots that the look of a cycle suggests.

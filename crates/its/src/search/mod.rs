@@ -6,9 +6,11 @@ mod closed_forms;
 mod component;
 mod congruences;
 mod counts;
+mod evidence;
 mod invariants;
 mod potentials;
 mod refine;
+mod series;
 mod simplify;
 mod sizes;
 mod synthesis;
@@ -20,7 +22,7 @@ use component::Component;
 use quod_math::Ratio;
 use refine::Tactic;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tracing::trace;
+use tracing::{debug, trace};
 
 use crate::check::graph::{Edge, EdgeId, Graph, NodeId, SINK, START};
 use crate::check::size::Place;
@@ -29,7 +31,7 @@ use crate::check::{Checker, Step};
 use crate::meter::Meter;
 use crate::{Growth, Poly, Question, System, Watch};
 
-const TACTICS: [Tactic; 7] = [
+const TACTICS: [Tactic; 8] = [
     Tactic::Flatten,
     Tactic::Guards,
     Tactic::Directions,
@@ -37,12 +39,15 @@ const TACTICS: [Tactic; 7] = [
     Tactic::Arrivals,
     Tactic::Values,
     Tactic::Unroll(3),
+    Tactic::Unroll(4),
 ];
 
-/// The steps for one try at a better sum, and for the tactics on a loop that has a linear bound or a higher one.
-const SERIES_EFFORT: u64 = 100_000;
-const LINEAR_EFFORT: u64 = 300_000;
-const LOOSE_EFFORT: u64 = 6_000_000;
+/// The steps for showing that a bound is tight, and for the tactics on a loop whose bound is linear, higher or missing. A
+/// multiple of what the plain search took comes on top of each.
+const EVIDENCE_EFFORT: u64 = 100_000;
+const LINEAR_EFFORT: u64 = 100_000;
+const LOOSE_EFFORT: u64 = 1_000_000;
+const FAILED_EFFORT: u64 = 4_000_000;
 
 /// A checker, and the steps that it took. To try something and go back, clone it.
 #[derive(Clone)]
@@ -60,12 +65,18 @@ pub struct Search<'a> {
     open: Option<Rc<Component>>,
     /// Rises with each new count.
     epoch: u32,
-    /// The epoch in which each size was last looked for.
-    asked: FxHashMap<Place, Rc<FxHashMap<Poly, u32>>>,
-    summed: FxHashSet<(Scope, EdgeId, Poly)>,
-    /// How many searches for sizes are under way.
-    depth: usize,
+
+    asked: FxHashMap<Place, Rc<Asked>>,
+    /// The sums that were looked for, and whether the edge had a count then.
+    summed: FxHashSet<(Scope, EdgeId, Poly, bool)>,
+    /// The searches for sizes that are under way: the first node of each one's component, and its highest class there.
+    asking: Vec<(NodeId, Option<usize>)>,
+    /// The edges whose sums are being looked for.
+    summing: Vec<EdgeId>,
 }
+
+/// By the terms of each size that was looked for: the last epoch, and the constant then.
+type Asked = FxHashMap<Poly, (u32, Ratio)>;
 
 /// How bad the bounds of some nodes are.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -95,7 +106,8 @@ impl<'a> Search<'a> {
             epoch: 0,
             asked: FxHashMap::default(),
             summed: FxHashSet::default(),
-            depth: 0,
+            asking: vec![],
+            summing: vec![],
         }
     }
 
@@ -184,7 +196,8 @@ impl<'a> Search<'a> {
             trace!(id = id.0, edge = ?self.graph()[id]);
         }
         self.attempt(Step::Once(component.entries.clone()));
-        let untouched = (!component.edges.is_empty() && !tactics.is_empty()).then(|| self.clone());
+        let untouched =
+            (!component.edges.is_empty() && !tactics.is_empty()).then(|| (self.clone(), self.meter.spent()));
         self.open = Some(component.clone());
         let meter = self.meter;
         meter.within(meter.left() / if untouched.is_some() { 2 } else { 1 }, || {
@@ -195,41 +208,79 @@ impl<'a> Search<'a> {
         });
         self.open = None;
         self.count_from(&component.nodes);
-        let mut best = self.verdict(&component.nodes);
-        trace!(spent = meter.spent(), nodes = ?component.nodes, verdict = ?best);
-        let Some(untouched) = untouched else { return best };
-        let (start, is_failed) = (meter.spent(), |verdict: &Verdict| verdict.unanswered > 0);
+        let verdict = self.verdict(&component.nodes);
+        trace!(spent = meter.spent(), nodes = ?component.nodes, ?verdict);
+        match untouched {
+            Some((untouched, since)) => {
+                self.improve(&untouched, meter.spent() - since, &component, verdict, (tactics, is_top))
+            }
+            None => verdict,
+        }
+    }
+
+    /// Tries the tactics on the state before the component was counted, and keeps the best outcome.
+    fn improve(
+        &mut self,
+        untouched: &Self,
+        plain_effort: u64,
+        component: &Component,
+        mut best: Verdict,
+        (tactics, is_top): (&[Tactic], bool),
+    ) -> Verdict {
+        let (meter, start) = (self.meter, self.meter.spent());
+
         // Each tactic gets a try alone before any gets one with the later ones after it.
         let alone = tactics.iter().map(|tactic| (*tactic, &[][..]));
         let nested = (0..tactics.len()).filter(|_| is_top).map(|at| (tactics[at], &tactics[at.max(1)..]));
+        let mut is_new = true;
         for (tactic, later) in alone.chain(nested) {
-            let effort = match &best {
-                _ if is_failed(&best) => meter.left() / 3,
-                Verdict { has_open_loop: false, growth, .. } if *growth == Growth::CONSTANT => break,
-                Verdict { has_open_loop: false, growth, .. } if *growth <= Growth::LINEAR => {
-                    LINEAR_EFFORT.saturating_sub(meter.spent() - start)
+            if std::mem::take(&mut is_new)
+                && meter.within(EVIDENCE_EFFORT + plain_effort, || untouched.seems_tight(component, &best))
+            {
+                break;
+            }
+            let allowed = match &best {
+                Verdict { unanswered: 1.., .. } => FAILED_EFFORT + 16 * plain_effort,
+
+                Verdict { has_open_loop: false, growth, .. } if *growth < Growth::power(2.into()) => {
+                    LINEAR_EFFORT + 2 * plain_effort
                 }
-                _ => LOOSE_EFFORT.saturating_sub(meter.spent() - start),
+                _ => LOOSE_EFFORT + 4 * plain_effort,
             };
-            let effort = effort.min(meter.left() / 3);
+            let effort = allowed.saturating_sub(meter.spent() - start).min(allowed / 2).min(meter.left() / 2);
             if effort == 0 {
                 break;
             }
-            let mut trial = untouched.clone();
+            let (mut trial, first) = (untouched.clone(), untouched.graph().nodes().len());
             meter.charge(trial.steps.len() + 4 * trial.graph().next_edge().0);
             trace!(?tactic, ?later, effort);
             let verdict = meter.within(effort, || {
-                let nodes = trial.rewrite(&component, tactic)?;
+                let nodes = trial.rewrite(component, tactic)?;
                 trial.solve(&nodes, later, false);
-                Some(trial.verdict(&nodes))
+                Some(trial.verdict(&Vec::from_iter(
+                    component.nodes.iter().copied().chain(trial.graph().nodes().skip(first)),
+                )))
             });
             if let Some(verdict) =
                 verdict.filter(|verdict| *verdict < best && verdict.unanswered < self.questions)
             {
-                (*self, best) = (trial, verdict);
+                debug!(?tactic, nested = later.len(), is_top, spent = meter.spent() - start, ?best, ?verdict);
+                (*self, best, is_new) = (trial, verdict, true);
             }
         }
         best
+    }
+
+    /// Whether no tactic is likely to better the verdict.
+    fn seems_tight(&self, component: &Component, verdict: &Verdict) -> bool {
+        let degree = match &verdict.growth {
+            _ if verdict.has_open_loop => evidence::ENDLESS,
+            _ if verdict.unanswered > 0 => return false,
+            growth if *growth <= Growth::LOGARITHMIC => return true,
+            Growth::Polynomial { degree, logs } if logs.is_zero() => degree.ceil().to_f64() as usize,
+            _ => return false,
+        };
+        degree <= evidence::ENDLESS && evidence::reaches(self.graph(), component, degree, self.meter)
     }
 
     /// Drops the comparisons with constants that are too large to count as bounds.
@@ -255,8 +306,11 @@ impl<'a> Search<'a> {
             for charge in self.edge(id).charges.iter().filter(|charge| charge.amount.as_constant().is_none())
             {
                 self.lift(id, &charge.amount);
-                for (weight, _) in charge.amount.terms().flat_map(|term| term.factorings()) {
-                    self.series(self.checker.scope(charge.question), id, &weight);
+                let scope = self.checker.scope(charge.question);
+                let weights =
+                    charge.amount.terms().flat_map(|term| term.factorings()).map(|factoring| factoring.0);
+                for weight in weights.filter(|weight| weight.degree() == 1 || scope == Scope::Tree) {
+                    self.series(scope, id, &weight);
                 }
             }
         }

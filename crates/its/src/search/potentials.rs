@@ -12,11 +12,12 @@ use super::sizes::price;
 use super::synthesis::{Goal, Synthesis, Template, Unknowns};
 use crate::check::Step;
 use crate::check::graph::{Edge, EdgeId, NodeId};
-use crate::check::potential::{Demand, Measure, Potential};
+use crate::check::measure::{Demand, Direction, Measure, Part};
+use crate::check::potential::Potential;
 use crate::check::size::Place;
 use crate::check::total::Scope;
 use crate::poly::Monomial;
-use crate::{Bound, Growth, Poly};
+use crate::{Growth, Poly};
 
 /// What to find functions for.
 #[derive(Clone)]
@@ -46,16 +47,20 @@ const UNSIZED: i64 = 1 << 28;
 const MOST_PRODUCTS: usize = 6;
 
 impl Sketch<'_> {
-    fn goals(&self, edge: &Edge, demands: Vec<Demand>, extra: &Template) -> Option<Vec<Rc<Goal>>> {
-        let goal = |Demand { before, after, constant }: Demand| {
-            let mut sum = extra.clone().plus(&constant, &Template::fixed(Poly::ONE));
-            for (at, factor) in before {
-                sum = sum.plus(&factor, &self.functions[&edge.from][at]);
-            }
-            for (at, factor) in after {
-                sum = sum.plus(&factor, &self.functions[&edge.to][at].map(|part| edge.after(part))?);
-            }
-            Some(Goal::new(&edge.guard, sum))
+    /// `weight` is what stands for [`Part::Weight`].
+    fn goals(&self, edge: &Edge, demands: Vec<Demand>, weight: &Template) -> Option<Vec<Rc<Goal>>> {
+        let add = |sum: Template, (factor, part): (Ratio, Part)| {
+            Some(match part {
+                Part::Before(at) => sum.plus(&factor, &self.functions[&edge.from][at]),
+                Part::After(at) => {
+                    sum.plus(&factor, &self.functions[&edge.to][at].map(|part| edge.after(part))?)
+                }
+                Part::Weight => sum.plus(&factor, weight),
+                Part::One => sum.plus(&factor, &Template::fixed(Poly::ONE)),
+            })
+        };
+        let goal = |demand: Demand| {
+            Some(Goal::new(&edge.guard, demand.into_iter().try_fold(Template::fixed(Poly::ZERO), add)?))
         };
         demands.into_iter().map(goal).collect()
     }
@@ -65,16 +70,20 @@ impl Sketch<'_> {
     }
 
     fn counting(&self, measure: &Measure, edge: &Edge, weight: &Poly) -> Option<Vec<Rc<Goal>>> {
-        let mut demands = measure.floors();
-        demands.extend(measure.progress().into_iter().filter(|_| self.functions.contains_key(&edge.to)));
-        let mut goals = self.goals(edge, demands, &Template::fixed(Poly::ZERO))?;
-        if measure.is_weighted() {
-            goals.push(Goal::new(
-                &edge.guard,
-                Template::fixed(-weight).plus(&Ratio::ONE, &self.functions[&edge.from][0]),
-            ));
-        }
-        Some(goals)
+        let (mut demands, weight) = (measure.floors(), measure.weight(weight));
+        demands
+            .extend(measure.progress(weight).into_iter().filter(|_| self.functions.contains_key(&edge.to)));
+        self.goals(edge, demands, &Template::fixed(weight.clone()))
+    }
+
+    /// After the edge, the first function is at most a constant more than `base`.
+    fn allowing(&self, id: EdgeId, edge: &Edge, base: Option<Part>) -> Option<Vec<Rc<Goal>>> {
+        let limit = base.into_iter().chain([Part::Weight]).map(|part| (Ratio::ONE, part));
+        self.goals(
+            edge,
+            vec![limit.chain([(Ratio::NEG_ONE, Part::After(0))]).collect()],
+            &self.allowances[&id],
+        )
     }
 
     fn values(&self) -> BTreeMap<NodeId, Vec<Poly>> {
@@ -158,7 +167,7 @@ impl<'a> Search<'a> {
                     |node| plan.bound.iter().chain(plan.counted.keys()).any(|&id| graph[id].from == node);
                 sketch.functions.retain(|&node, _| node != edge.to || is_needed(node));
             } else if plan.measure == Measure::Linear {
-                let rising = sketch.goals(edge, plan.measure.holding(), &sketch.allowances[&id])?;
+                let rising = sketch.allowing(id, edge, Some(Part::Before(0)))?;
                 sketch.synthesis.prefer(rising);
             }
         }
@@ -169,11 +178,8 @@ impl<'a> Search<'a> {
     fn prefer_constant(&self, plan: &Plan, sketch: &mut Sketch) -> Option<()> {
         let entries =
             plan.component.entries.iter().filter(|&&id| sketch.functions.contains_key(&self.graph()[id].to));
-        let limit =
-            || vec![Demand { before: vec![], after: vec![(0, Ratio::NEG_ONE)], constant: Ratio::ZERO }];
-        let goals = entries
-            .map(|id| sketch.goals(&self.graph()[*id], limit(), &sketch.allowances[id]))
-            .collect::<Option<Vec<_>>>()?;
+        let goals =
+            entries.map(|&id| sketch.allowing(id, &self.graph()[id], None)).collect::<Option<Vec<_>>>()?;
         sketch.synthesis.prefer(goals.concat());
         Some(())
     }
@@ -225,14 +231,16 @@ impl<'a> Search<'a> {
         if plan.is_wide {
             self.extend(plan, &mut sketch)?;
         }
-        if measure.sized_at_entry() == 1 && !measure.is_weighted() {
+        let only_counts = !matches!(measure, Measure::Levels(_))
+            && plan.counted.values().all(|weight| *weight == Poly::ONE);
+        if measure.sized_at_entry() == 1 && only_counts {
             self.prefer_constant(plan, &mut sketch)?;
         }
         let mut counted = plan.counted.clone();
         if !matches!(measure, Measure::Quotient(..) | Measure::Root) {
             sketch.synthesis.tighten();
         }
-        for &id in plan.bound.iter().filter(|&&id| !measure.is_weighted() && !graph[graph[id].from].is_fork) {
+        for &id in plan.bound.iter().filter(|&&id| only_counts && !graph[graph[id].from].is_fork) {
             if !counted.contains_key(&id)
                 && sketch.synthesis.meets(&sketch.counting(measure, &graph[id], &Poly::ONE)?)
             {
@@ -263,7 +271,8 @@ impl<'a> Search<'a> {
                 } else {
                     None
                 };
-                if potential.rises.entry(id).or_insert(rise).is_some() {
+                if let Some(rise) = potential.rises.entry(id).or_insert(rise) {
+                    self.series(*scope, id, rise);
                     continue;
                 }
             }
@@ -271,12 +280,14 @@ impl<'a> Search<'a> {
                 if self.size(Place::Edge(id), value).is_none() {
                     return Some(false);
                 }
-                if *measure == Measure::Linear {
-                    self.series(*scope, id, value);
+                match measure {
+                    Measure::Linear => self.series(*scope, id, value),
+                    Measure::Strides(stride) => self.harmonic(*scope, id, &edge.after(stride)?),
+                    _ => {}
                 }
             }
         }
-        for &id in potential.counted.keys().filter(|_| measure.sized_at_entry() == 0) {
+        for &id in potential.counted.keys().filter(|_| measure.direction() == Direction::Up) {
             self.size(Place::Edge(id), &potential.region[&self.graph()[id].from][0]);
         }
         Some(self.attempt(Step::Potential(potential)))
@@ -340,92 +351,5 @@ impl<'a> Search<'a> {
                 .map(|(node, functions)| (node, &functions[0] + poly - &own))
                 .collect(),
         )
-    }
-
-    /// Tries to bound the sum of `max(0, weight)` over an edge's firings by less than their number times the greatest.
-    pub(super) fn series(&mut self, scope: Scope, id: EdgeId, weight: &Poly) {
-        let (edge, weight) = (self.edge(id), weight.primitive().1);
-        let varies = |bound: Option<&Bound>| bound.is_none_or(|bound| bound.as_constant().is_none());
-        let Some(component) = self.components.get(&edge.from).cloned() else { return };
-        let count = self.checker.count(scope, id);
-        if count.is_none() || !varies(count) || !varies(self.checker.size(Place::Edge(id), &weight).as_ref())
-        {
-            return;
-        }
-        if !self.summed.insert((scope, id, weight.clone()))
-            || weight.variables().all(|var| component.is_stable(var)) && !component.edges.is_empty()
-        {
-            return;
-        }
-        let has_forks =
-            scope == Scope::Tree && component.nodes.iter().any(|&node| self.graph()[node].is_fork);
-        if self.graph()[edge.from].is_fork || component.edges.is_empty() {
-            for earlier in self.graph()[edge.from].ins.clone() {
-                let Some(weight) = self.graph()[earlier].after(&weight) else { return };
-                self.size(Place::Edge(earlier), &weight);
-                self.series(scope, earlier, &weight);
-            }
-            self.attempt(Step::Pass(scope, id, weight));
-            return;
-        }
-        let scales = component.edges.iter().any(|&id| super::component::scales(&self.graph()[id]));
-        let level = |above, below| Measure::Levels(Ratio::new(above, below));
-        let mut measures = vec![];
-        if scales {
-            measures.extend([level(1, 2), level(3, 4)]);
-            measures.extend((!has_forks).then_some(Measure::Growing(2.into())));
-        }
-        if has_forks {
-            measures.push(level(1, 1));
-            measures.extend(
-                [level(3, 2), level(7, 4), level(2, 1), level(3, 1), level(4, 1)]
-                    .into_iter()
-                    .filter(|_| scales),
-            );
-        } else if weight.degree() == 1 {
-            measures.extend([Measure::Falling, Measure::Rising]);
-        }
-        // The edges that fire more often than this one, or as often, must keep to the function.
-        let growth = |id: EdgeId| self.checker.count(scope, id).map(Bound::growth);
-        let is_bound = |&other: &EdgeId| has_forks || growth(other).is_none_or(|its| Some(its) >= growth(id));
-        let frequent: Vec<EdgeId> = component.edges.iter().copied().filter(is_bound).collect();
-        let cycles = self.graph().components(&component.nodes, |other| frequent.contains(&other));
-        let cycle =
-            cycles.into_iter().find(|cycle| cycle.contains(&edge.from)).expect("it is in the component");
-        let is_inside = |other: &EdgeId| {
-            [self.graph()[*other].from, self.graph()[*other].to].iter().all(|it| cycle.contains(it))
-        };
-        let bound: Vec<EdgeId> = frequent.into_iter().filter(is_inside).collect();
-        for measure in measures {
-            let mut counted = BTreeMap::from([(id, weight.clone())]);
-            if matches!(&measure, Measure::Levels(factor) if *factor > Ratio::ONE) {
-                let is_parallel = |other: &&EdgeId| {
-                    self.graph()[**other].from == edge.from && self.graph()[self.graph()[**other].to].is_fork
-                };
-                bound
-                    .iter()
-                    .filter(is_parallel)
-                    .for_each(|&other| _ = counted.entry(other).or_insert(Poly::ZERO));
-            }
-            let plan = Plan {
-                scope,
-                measure,
-                component: &component,
-                bound: &bound,
-                counted,
-                is_wide: false,
-                is_priced: false,
-            };
-            let (meter, plain) = (
-                self.meter,
-                self.checker.count(scope, id).cloned().zip(self.checker.size(Place::Edge(id), &weight)),
-            );
-            meter.within(super::SERIES_EFFORT, || self.find_potential(&plan));
-            let is_gain =
-                |total: &Bound| plain.is_none_or(|(count, size)| total.is_better_than(&(count * size)));
-            if self.checker.total(scope, id, &weight).is_some_and(is_gain) {
-                return;
-            }
-        }
     }
 }

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use super::Search;
 use super::component::{Component, only_counts};
 use super::simplify::MOST_PATHS;
-use crate::Poly;
 use crate::check::graph::{Edge, EdgeId, NodeId};
 use crate::check::guard::{Guard, Low};
 use crate::check::{Refinement, Step};
+use crate::{Poly, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Tactic {
@@ -31,7 +31,7 @@ const MOST_PROPERTIES: usize = 24;
 const MOST_COPIES: usize = 48;
 const MOST_VALUATIONS: usize = 1500;
 const MOST_SPLITS: usize = 3;
-const MOST_UNROLLED: usize = 64;
+const MOST_UNROLLED: usize = 36;
 
 /// What tells the copies of a node apart: atoms that hold there, and perhaps the edge that led there.
 type Label = (Vec<Poly>, Option<EdgeId>);
@@ -217,18 +217,35 @@ impl Search<'_> {
         self.steps.len() > before
     }
 
+    /// Unrolls the edges from a node to itself, wherever they do more than count.
     fn unroll(&mut self, component: &Component, rounds: usize) -> Option<Vec<NodeId>> {
-        let [node] = component.nodes[..] else { return None };
-        let is_plain = component.edges.iter().all(|&id| only_counts(&self.graph()[id]));
-        (!is_plain && component.edges.len().pow(rounds as u32) <= MOST_UNROLLED).then_some(())?;
-        let onward = (0..rounds)
-            .flat_map(|at| component.edges.iter().map(move |&id| (id, Some(at), (at + 1) % rounds)));
-        let turns = component.entries.iter().map(|&id| (id, None, 0)).chain(onward).collect();
-        let copies = self.copy(Refinement { copies: vec![node; rounds], turns })?;
-        self.attempt(Step::Abandon(vec![node])).then_some(())?;
-        copies[1..]
-            .iter()
-            .all(|&copy| self.chain(copy, MOST_UNROLLED * MOST_PATHS))
-            .then(|| copies[..1].to_vec())
+        let mut nodes = component.nodes.clone();
+        for node in &mut nodes {
+            let graph = self.graph();
+            let (loops, entries): (Vec<EdgeId>, Vec<EdgeId>) =
+                graph[*node].ins.iter().partition(|&&id| graph[id].from == *node);
+            let turns =
+                |&id: &EdgeId| graph[id].update.iter().any(|(var, value)| turns(component, *var, value));
+            let is_promising = if rounds == 2 && component.nodes.len() == 1 {
+                !loops.iter().all(|&id| only_counts(&graph[id]))
+            } else {
+                loops.iter().any(turns)
+            };
+            if is_promising && loops.len().pow(rounds as u32) <= MOST_UNROLLED {
+                let onward =
+                    (0..rounds).flat_map(|at| loops.iter().map(move |&id| (id, Some(at), (at + 1) % rounds)));
+                let turns = entries.iter().map(|&id| (id, None, 0)).chain(onward).collect();
+                let copies = self.copy(Refinement { copies: vec![*node; rounds], turns })?;
+                self.attempt(Step::Abandon(vec![std::mem::replace(node, copies[0])])).then_some(())?;
+                copies[1..].iter().all(|&copy| self.chain(copy, MOST_UNROLLED * MOST_PATHS)).then_some(())?;
+            }
+        }
+        (nodes != component.nodes).then(|| Vec::from_iter(BTreeSet::from_iter(nodes)))
     }
+}
+
+/// Whether an update may flip a sign or rotate some variables, which several rounds can undo.
+fn turns(component: &Component, var: Var, value: &Poly) -> bool {
+    let is_peer = |other: Var| other != var && component.class(other) == component.class(var);
+    value.coefficient(&[var]).is_some_and(|factor| factor.sign() < 0) || value.variables().any(is_peer)
 }

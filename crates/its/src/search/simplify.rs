@@ -45,7 +45,7 @@ impl Search<'_> {
                 component.into_iter().filter(|node| heads.binary_search(node).is_err()).collect();
             loop {
                 let before = left.len();
-                left.retain(|&node| !self.chain(node, most));
+                left.retain(|&node| self.hides_a_sign(node) || !self.chain(node, most));
                 if left.len() == before {
                     break;
                 }
@@ -53,19 +53,35 @@ impl Search<'_> {
         }
     }
 
+    /// Whether chaining would multiply out an update such as `(x - y)^2`, whose sign invariants could no longer see.
+    fn hides_a_sign(&self, node: NodeId) -> bool {
+        let graph = self.graph();
+        let values =
+            graph[node].outs.iter().flat_map(|&id| &graph[id].update).flat_map(|update| update.1.terms());
+        let mut powers = values.filter(|term| term.0.len() > 2).flat_map(|term| &term.0);
+        powers.any(|&var| {
+            graph[node].ins.iter().any(|&id| graph[id].value(var).is_some_and(|it| it.terms().len() > 1))
+        })
+    }
+
     /// Whether it did.
     pub(super) fn chain(&mut self, node: NodeId, most: usize) -> bool {
         let (graph, first) = (self.graph(), self.graph().next_edge());
         let (ins, outs) = (&graph[node].ins, &graph[node].outs);
-        let degree = |edges: &[EdgeId]| {
-            edges.iter().flat_map(|&id| &graph[id].update).map(|update| update.1.degree()).max().unwrap_or(1)
+        let degree = |(first, second): (&EdgeId, &EdgeId)| {
+            let of = |var: &Var| graph[*first].value(*var).map_or(1, Poly::degree);
+            let polys =
+                graph[*second].update.iter().map(|update| &update.1).chain(graph[*second].guard.atoms());
+            polys.flat_map(Poly::terms).map(|term| term.0.iter().map(of).sum::<usize>()).max().unwrap_or(0)
         };
+        let nonlinear = ins.iter().filter(|&&id| graph[id].update.iter().any(|update| update.1.degree() > 1));
+        let mut pairs = nonlinear.flat_map(|first| outs.iter().map(move |second| (first, second)));
         let paths = ins.len() * outs.iter().filter(|&&id| graph[id].to != SINK).count();
         let is_small =
             paths <= most.max(ins.len().min(outs.len())) || most > 1 && paths <= ins.len() + outs.len();
         if ins.len() + outs.len() == 0
             || !is_small
-            || degree(ins) * degree(outs) > HIGHEST_DEGREE
+            || pairs.any(|pair| degree(pair) > HIGHEST_DEGREE)
             || self.meter.is_out()
         {
             return false;
@@ -127,13 +143,15 @@ impl Search<'_> {
             let edge = &self.graph()[id];
             let charged = edge.charges.iter().flat_map(|charge| charge.amount.variables());
             let updated = edge.update.iter().flat_map(|update| update.1.variables());
-            // One with a factor may speak of parity, which a projection would lose.
+            // One with a factor in an equation speaks of divisibility, which a projection would lose.
+            let divisors = edge.guard.equations().flat_map(Poly::terms);
             let scaled = edge
                 .guard
                 .atoms()
                 .iter()
                 .flat_map(Poly::terms)
-                .filter(|term| term.1.abs() != 1.into() || term.0.len() > 1);
+                .filter(|term| term.0.len() > 1)
+                .chain(divisors);
             let needed: Vec<Var> =
                 charged.chain(updated).chain(scaled.flat_map(|term| term.0.clone())).collect();
             let is_idle = |product: &[Var]| product[0].is_temporary() && !needed.contains(&product[0]);
@@ -197,7 +215,8 @@ impl Search<'_> {
             ([], _) => self.attempt(Step::Subsume(first, second)),
             (_, []) => self.attempt(Step::Subsume(second, first)),
             ([p], [q]) if (*q - p.complement()).as_constant().is_some_and(|gap| gap.sign() >= 0) => {
-                let common = a.guard.atoms().iter().filter(|atom| atom != p).cloned().collect();
+                let shared = |atom: &&Poly| a.guard.states(atom) && b.guard.states(atom);
+                let common = a.guard.atoms().iter().chain(b.guard.atoms()).filter(shared).cloned().collect();
                 self.attempt(Step::Weaken(first, common)) && self.attempt(Step::Subsume(first, second))
             }
             _ => false,

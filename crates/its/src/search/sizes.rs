@@ -19,7 +19,9 @@ use crate::check::total::Scope;
 use crate::poly::Monomial;
 use crate::{Bound, Growth, Poly, Var};
 
-const DEEPEST_QUERY: usize = 200;
+const DEEPEST_QUERY: usize = 400;
+/// A size may lead to others of the same variables, but not on and on.
+const MOST_DETOURS: usize = 5;
 /// A rotation of integers in a few variables is back within so many rounds.
 const MOST_MEMBERS_AT_A_NODE: usize = 12;
 const MOST_RIVALS: usize = 3;
@@ -53,23 +55,45 @@ impl Search<'_> {
             Place::Node(node) => node,
             Place::Edge(id) => self.graph()[id].from,
         };
+        let component = self.components.get(&node);
+        let topic = component
+            .map_or((node, None), |it| (it.nodes[0], poly.variables().filter_map(|var| it.class(var)).max()));
+        let is_circling = self.asking.iter().filter(|&&other| other == topic).count() >= MOST_DETOURS;
         if !poly.terms().is_empty()
             && place != Place::Node(START)
-            && self.depth < DEEPEST_QUERY
+            && self.asking.len() < DEEPEST_QUERY
+            && !is_circling
             && !self.meter.is_out()
         {
             // Only new counts in the component at hand can give a better answer than last time.
             let epoch =
                 if self.open.as_ref().is_some_and(|open| open.has(node)) { self.epoch } else { u32::MAX };
-            let last = Rc::make_mut(self.asked.entry(place).or_default()).insert(poly.primitive().1, epoch);
+            let (content, own) = poly.primitive();
+            let asked = Rc::make_mut(self.asked.entry(place).or_default());
+            let last = asked.insert(own.with_constant(Ratio::ZERO), (epoch, own.constant().clone()));
             self.meter.charge(30);
-            if last.is_none() || last != Some(epoch) && !self.is_small(place, poly) {
-                self.depth += 1;
+            let is_new = match last {
+                None => true,
+                Some((then, constant)) if constant == *own.constant() => {
+                    then != epoch && !self.is_small(place, poly)
+                }
+                // A small size is soon found again, and more tightly. A large one is not worth a second search.
+                Some((then, constant)) => {
+                    let near = own.with_constant(constant).scaled(&content);
+                    let is_reused = then == epoch && !self.is_small(place, &near);
+                    if is_reused && self.checker.size(place, &near).is_some() {
+                        self.attempt(Step::Parts(place, poly.clone(), vec![poly - &near, near]));
+                    }
+                    !is_reused && !self.is_small(place, poly)
+                }
+            };
+            if is_new {
+                self.asking.push(topic);
                 match place {
                     Place::Node(node) => self.size_at_node(node, poly),
                     Place::Edge(id) => self.size_at_edge(id, poly),
                 }
-                self.depth -= 1;
+                self.asking.pop();
             }
         }
         self.checker.size(place, poly)
@@ -111,6 +135,15 @@ impl Search<'_> {
         if !poly.has_temporaries() {
             self.size(source, poly);
         } else if let Some(upper) = self.upper(&edge.guard, poly, &mut |_, _| Some(1)) {
+            self.by_parts(place, poly, vec![upper]);
+        }
+        // The guard's own limit is often tighter than what holds at the node.
+        if let Some(component) = self.components.get(&edge.from).cloned()
+            && poly.variables().any(|var| component.class(var).is_some())
+            && let Some(upper) = self.upper(&edge.guard, poly, &mut |_, term| {
+                term.variables().all(|var| component.is_stable(var)).then_some(1)
+            })
+        {
             self.by_parts(place, poly, vec![upper]);
         }
         if !self.is_small(place, poly)
@@ -286,15 +319,21 @@ impl Search<'_> {
         } else if grain == Grain::Variables {
             let mut carried = vec![];
             for (product, factor) in own.terms() {
-                let sign = |&var: &Var| match product.len() {
-                    1 => Some(factor.sign()),
-                    _ => [1, -1]
+                let known = |&var: &Var| {
+                    [1, -1]
                         .into_iter()
-                        .find(|&sign| edge.guard.entails(&(Poly::from(var) * sign), self.meter)),
+                        .find(|&sign| edge.guard.entails(&(Poly::from(var) * sign), self.meter))
                 };
-                let signs = product.iter().map(sign).collect::<Option<Vec<i64>>>()?;
-                if signs.iter().product::<i64>() != factor.sign() {
-                    continue;
+                let mut signs: Vec<i64> = product.iter().map(|var| known(var).unwrap_or(1)).collect();
+                let open: Vec<usize> =
+                    (0..product.len()).filter(|&at| known(&product[at]).is_none()).collect();
+                match open.first() {
+                    _ if signs.iter().product::<i64>() == factor.sign() => {}
+                    Some(&at) => signs[at] = -1,
+                    None => continue,
+                }
+                for &at in open.iter().filter(|_| product.len() > 1) {
+                    member(Poly::from(product[at]) * -signs[at]);
                 }
                 carried.push((
                     product.iter().zip(signs).map(|(&var, sign)| member(Poly::from(var) * sign)).collect(),
@@ -308,12 +347,18 @@ impl Search<'_> {
             None
         } else {
             let (content, shape) = own.primitive();
+            let top =
+                |poly: &Poly| poly.filtered(|product| component.class(product[0]) == classes.last().copied());
             let multiple = rivals.iter().find_map(|(at, rival)| {
                 let (its, same) = rival.filtered(is_carried).primitive();
                 (same == shape).then(|| (*at, &content / its, rival))
             });
             match multiple {
                 Some((_, factor, _)) if factor > Ratio::ONE && grain == Grain::Mixed => None,
+                // The lower classes would pile up without end.
+                None if grain == Grain::Mixed && rivals.iter().any(|rival| top(&rival.1) == top(&own)) => {
+                    None
+                }
                 Some((at, factor, rival)) => carry(at, factor.clone(), after.plus(&-factor, rival)),
                 None => carry(member(own.clone()), Ratio::ONE, after - own),
             }
@@ -326,7 +371,11 @@ impl Search<'_> {
             Vec::from_iter(members[at].2.iter().flat_map(|it| &it.carried).flat_map(|it| it.0.clone()))
         };
         let arcs = (0..members.len()).flat_map(|at| uses(at).into_iter().map(move |used| (used, at)));
-        for cycle in components(members.len(), arcs) {
+        // A product needs a limit on both sides of each factor, so its members stay together.
+        let has_product =
+            members.iter().flat_map(|it| &it.2).flat_map(|it| &it.carried).any(|it| it.0.len() > 1);
+        let ring = (0..members.len()).filter(|_| has_product).map(|at| (at, (at + 1) % members.len()));
+        for cycle in components(members.len(), arcs.chain(ring)) {
             let mut proved = vec![];
             for &at in &cycle {
                 let (node, poly, mut effects) = members[at].clone();

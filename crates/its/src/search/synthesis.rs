@@ -209,24 +209,63 @@ impl<'m> Synthesis<'m> {
         Ok(is_bounded)
     }
 
-    /// Keeps the coefficients, and lowers the constants as far as they go.
+    /// Keeps the coefficients, and lowers the constants and the allowances as far as they go. A constant that could fall for
+    /// ever stays as it is.
     pub fn tighten(&mut self) {
-        let mut trial = self.clone();
-        trial.simplex = Simplex::new(2 * self.values.len());
         let reach = self.values.iter().map(Ratio::abs).sum::<Ratio>() * Ratio::from(4) + Ratio::from(1000);
-        for (at, value) in self.values.iter().enumerate() {
-            let is_constant = self.constants.binary_search(&at).is_ok();
-            let least = if is_constant { value - &reach } else { value.clone() };
-            if self.allowances.binary_search(&at).is_err() {
-                trial.simplex.add(&Form::of(2 * at).scaled(&Ratio::NEG_ONE).shifted(&least), !is_constant);
+        let mut falling = self.constants.to_vec();
+        for _ in 0..2 {
+            let mut trial = Synthesis {
+                simplex: Simplex::new(2 * self.values.len()),
+                goals: self.goals.clone(),
+                ..self.shell()
+            };
+            for (at, value) in self.values.iter().enumerate() {
+                let (is_allowance, falls) =
+                    (self.allowances.binary_search(&at).is_ok(), falling.binary_search(&at).is_ok());
+                let least = if is_allowance {
+                    Ratio::ZERO
+                } else if falls {
+                    value - &reach
+                } else {
+                    value.clone()
+                };
+                trial
+                    .simplex
+                    .add(&Form::of(2 * at).scaled(&Ratio::NEG_ONE).shifted(&least), !is_allowance && !falls);
+                trial.simplex.add(&Form::of(2 * at + 1), true);
             }
-            trial.simplex.add(&Form::of(2 * at + 1), true);
+            let dear = Ratio::from(falling.len() as i64 + 1);
+            let prices = falling
+                .iter()
+                .map(|at| (2 * at, Ratio::ONE))
+                .chain(self.allowances.iter().map(|at| (2 * at, dear.clone())));
+            trial.objective = Linear::new(prices, Ratio::ZERO).into();
+            self.meter.charge(20 * self.values.len());
+            if !trial.optimise().unwrap_or(false) || !trial.require([]) {
+                return;
+            }
+            let before = falling.len();
+            falling.retain(|&at| (&self.values[at] - &trial.values[at]) * Ratio::from(2) < reach);
+            if falling.len() == before {
+                self.values = trial.values;
+                return;
+            }
         }
-        trial.objective =
-            Linear::new(self.constants.iter().map(|at| (2 * at, Ratio::ONE)), Ratio::ZERO).into();
-        self.meter.charge(20 * self.values.len());
-        if trial.optimise().unwrap_or(false) && trial.require([]) {
-            self.values = trial.values;
+    }
+
+    /// The same unknowns, with no goal.
+    fn shell(&self) -> Synthesis<'m> {
+        let (objective, constants, allowances) =
+            (self.objective.clone(), self.constants.clone(), self.allowances.clone());
+        Synthesis {
+            simplex: Simplex::new(0),
+            values: vec![],
+            goals: vec![],
+            objective,
+            constants,
+            allowances,
+            meter: self.meter,
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Small systems, shaped so that many have a bound and many just miss one.
 
-use fastrand::Rng;
-use quod_its::{Bound, Condition, Location, Poly, Resource, System, Tag, Transition, Var};
+use std::ops::Range;
 
-pub const VARIABLES: u32 = 4;
-pub const STEPS: Resource = Resource(0);
+use fastrand::Rng;
+use quod_its::{Bound, Condition, Location, Poly, Question, Resource, System, Tag, Transition, Var};
+
+const VARIABLES: u32 = 4;
+const STEPS: Resource = Resource(0);
 /// Few transitions have this cost, and it depends on the variables.
-pub const BYTES: Resource = Resource(1);
+const BYTES: Resource = Resource(1);
 
 fn variable(rng: &mut Rng) -> Var {
     Var::state(rng.u32(..VARIABLES))
@@ -131,4 +133,26 @@ pub fn system(rng: &mut Rng) -> (System, Location) {
     }
     let precondition = (0..rng.u8(..3)).map(|_| condition(rng)).collect();
     (System { start: Location(0), precondition, transitions, largest_constant: None }, Location(last))
+}
+
+/// One to four of them, which may ask for a size at `last`.
+pub fn questions(rng: &mut Rng, last: Location) -> Vec<Question> {
+    let size = Question::Size(last, Bound::positive(Var::state(0)));
+    let mut questions = vec![Question::Total(STEPS), Question::Total(BYTES), Question::Deepest(STEPS), size];
+    rng.shuffle(&mut questions);
+    questions.truncate(rng.usize(1..=4));
+    questions
+}
+
+/// `QUOD_ITS_SEEDS=FIRST..LAST` runs other seeds.
+pub fn seeds(count: u64) -> Range<u64> {
+    let Ok(range) = std::env::var("QUOD_ITS_SEEDS") else { return 0..count };
+    let (first, last) = range.split_once("..").unwrap();
+    first.parse().unwrap()..last.parse().unwrap()
+}
+
+/// Values for the variables.
+pub fn start(rng: &mut Rng) -> Vec<i64> {
+    let most = [2, 6, 13][rng.usize(..3)];
+    (0..VARIABLES).map(|_| rng.i64(-most / 2..=most)).collect()
 }

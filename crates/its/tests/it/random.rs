@@ -1,26 +1,14 @@
-//! Generated systems against brute force. `QUOD_ITS_SEEDS=FIRST..LAST` runs other seeds.
+//! Generated systems against brute force.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::time::Duration;
 
 use fastrand::Rng;
-use quod_its::{Bound, Condition, Options, Question, Unknown, Var, Watch, analyse, invariants};
+use quod_its::{Condition, Options, Unknown, Var, Watch, analyse, invariants};
 use quod_report::Deadline;
 
-use crate::generate::{BYTES, STEPS, VARIABLES, system};
+use crate::generate::{questions, seeds, start, system};
 use crate::runs::{Runs, value};
-
-fn seeds(count: u64) -> Range<u64> {
-    let Ok(range) = std::env::var("QUOD_ITS_SEEDS") else { return 0..count };
-    let (first, last) = range.split_once("..").unwrap();
-    first.parse().unwrap()..last.parse().unwrap()
-}
-
-fn start(rng: &mut Rng) -> Vec<i64> {
-    let most = [2, 6, 13][rng.usize(..3)];
-    (0..VARIABLES).map(|_| rng.i64(-most / 2..=most)).collect()
-}
 
 #[test]
 fn no_run_exceeds_a_bound() {
@@ -28,11 +16,7 @@ fn no_run_exceeds_a_bound() {
     for seed in seeds(400) {
         let rng = &mut Rng::with_seed(seed);
         let (system, last) = system(rng);
-        let size = Question::Size(last, Bound::positive(Var::state(0)));
-        let mut questions =
-            vec![Question::Total(STEPS), Question::Total(BYTES), Question::Deepest(STEPS), size];
-        rng.shuffle(&mut questions);
-        questions.truncate(rng.usize(1..=4));
+        let questions = questions(rng, last);
         let answers =
             analyse(&system, &questions, &Options { effort: 400_000 }, &Deadline::after(Duration::MAX))
                 .answers;
@@ -46,20 +30,11 @@ fn no_run_exceeds_a_bound() {
             .filter_map(|(at, answer)| Some((at, &answer.as_ref().ok()?.bound)))
             .collect();
         proved.iter().for_each(|(_, bound)| *classes.entry(bound.growth().to_string()).or_default() += 1);
-        let mut runs = Runs::new(&system, &questions);
-        for start in (0..if proved.is_empty() { 0 } else { 12 }).map(|_| start(rng)) {
-            let Some(reached) = runs.from(&start) else { continue };
-            for &(at, exact) in &proved {
-                for bound in [exact, &exact.rounded(&|_| String::new())] {
-                    let (question, cost, most) =
-                        (&questions[at], reached[at], bound.evaluate(&value(&start, &[])));
-                    assert!(
-                        cost <= most * (1.0 + 1e-7),
-                        "seed {seed}: {question:?} is {cost} from {start:?}, above {bound:?}\n{system:#?}"
-                    );
-                }
-            }
-        }
+        let rounded = proved.iter().map(|(at, bound)| (*at, bound.rounded(&|_| String::new())));
+        let bounds: Vec<_> =
+            proved.iter().map(|(at, bound)| (*at, (*bound).clone())).chain(rounded).collect();
+        let excess = Runs::new(&system, &questions).excess(&bounds, (0..12).map(|_| start(rng)));
+        assert_eq!(excess, None, "seed {seed}: {system:#?}");
     }
     assert!(
         ["1", "log n", "n", "n^2", "exp"].iter().all(|&class| classes.get(class) >= Some(&5)),

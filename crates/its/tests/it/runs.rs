@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use quod_its::{Condition, Location, Poly, Question, System, Transition, Var};
+use quod_its::{Bound, Condition, Location, Poly, Question, System, Transition, Var};
 use quod_math::Int;
 
 const MOST_STATES: usize = 1500;
@@ -44,6 +44,22 @@ impl<'a> Runs<'a> {
         self.seen.clear();
         let may_start = self.system.precondition.iter().all(|condition| condition.holds(&value(start, &[])));
         may_start.then(|| self.visit((self.system.start, start.to_vec()), 0))
+    }
+
+    /// A run from one of these starts that exceeds the bound for a question, by position.
+    pub fn excess(
+        &mut self,
+        bounds: &[(usize, Bound)],
+        mut starts: impl Iterator<Item = Vec<i64>>,
+    ) -> Option<String> {
+        bounds.first()?;
+        starts.find_map(|start| {
+            let reached = self.from(&start)?;
+            let (at, bound) = bounds
+                .iter()
+                .find(|(at, bound)| reached[*at] > bound.evaluate(&value(&start, &[])) * (1.0 + 1e-7))?;
+            Some(format!("{:?} is {} from {start:?}, above {bound:?}", self.questions[*at], reached[*at]))
+        })
     }
 
     fn visit(&mut self, state: State, depth: usize) -> Vec<f64> {
