@@ -88,7 +88,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options { effort: 60_000_000 }
+        Options { effort: 40_000_000 }
     }
 }
 
@@ -134,21 +134,34 @@ pub struct Analysis {
 /// If a target updates a temporary, or one variable twice.
 pub fn analyse(system: &System, questions: &[Question], options: &Options, deadline: &Deadline) -> Analysis {
     let meter = Meter::new(options.effort, deadline);
-    let mut search = Search::new(system, questions, &[], &meter);
-    search.bound();
-    let mut answers: Vec<_> =
-        (0..questions.len()).map(|question| search.checker().answer(question)).collect();
-    if meter.has_expired() {
-        answers.fill(Err(Unknown::Expired(deadline.cause())));
-    } else if answers.iter().any(Result::is_ok) {
-        let meter = Meter::new(u64::MAX, deadline);
-        match replay(system, questions, &[], search.certificate(), &meter) {
-            Ok(checker) => answers = (0..questions.len()).map(|question| checker.answer(question)).collect(),
-            Err(_) if meter.has_expired() => answers.fill(Err(Unknown::Expired(deadline.cause()))),
-            Err(why) => answers.fill(Err(Unknown::Refused(why))),
-        }
-    }
-    Analysis { answers, effort: meter.spent() }
+    let searches = search::search(system, questions, &meter);
+    let proposed: Vec<Vec<_>> = searches
+        .iter()
+        .map(|search| (0..questions.len()).map(|question| search.checker().answer(question)).collect())
+        .collect();
+    let (unlimited, mut replayed) = (Meter::new(u64::MAX, deadline), vec![None; searches.len()]);
+    let answer = |question: usize| {
+        let is_better = |a: usize, b: usize| match (&proposed[a][question], &proposed[b][question]) {
+            (Ok(a), Ok(b)) => a.bound.is_better_than(&b.bound),
+            (a, _) => a.is_ok(),
+        };
+        let best =
+            (1..searches.len()).fold(0, |best, other| if is_better(other, best) { other } else { best });
+        let checked = proposed[best][question].clone().and_then(|_| {
+            let checker = replayed[best].get_or_insert_with(|| {
+                replay(system, questions, &[], searches[best].certificate(), &unlimited)
+            });
+            checker.as_ref().map_err(|why| Unknown::Refused(why))?.answer(question)
+        });
+        checked.map_err(|why| {
+            if meter.has_expired() || unlimited.has_expired() {
+                Unknown::Expired(deadline.cause())
+            } else {
+                why
+            }
+        })
+    };
+    Analysis { answers: (0..questions.len()).map(answer).collect(), effort: meter.spent() }
 }
 
 /// What holds whenever a run is at one location.
@@ -169,6 +182,10 @@ pub fn invariants(
 ) -> Vec<Invariant> {
     let (meter, unlimited) = (Meter::new(options.effort, deadline), Meter::new(u64::MAX, deadline));
     let mut search = Search::new(system, &[], watches, &meter);
+    search.simplify(None);
+    if search.is_intricate() {
+        search.simplify(Some(search::MOST_PARALLEL));
+    }
     search.infer_invariants();
     let checker = replay(system, &[], watches, search.certificate(), &unlimited);
     let read = |watch: &Watch| {

@@ -8,6 +8,16 @@ use quod_report::Deadline;
 /// The clock is read once in so many steps.
 const STEPS_PER_LOOK: u64 = 1 << 16;
 
+thread_local! {
+    /// The steps of arithmetic since the last charge. Operators can take no meter, and one product can be a lot of work.
+    static OWED: Cell<usize> = const { Cell::new(0) };
+}
+
+/// Has the next charge on this thread pay for some work.
+pub fn owe(steps: usize) {
+    OWED.set(OWED.get().saturating_add(steps));
+}
+
 /// Once it runs out, nothing more is found to be entailed, and every search winds down.
 pub struct Meter<'d> {
     spent: Cell<u64>,
@@ -21,6 +31,7 @@ pub struct Spent;
 
 impl<'d> Meter<'d> {
     pub fn new(limit: u64, deadline: &'d Deadline) -> Meter<'d> {
+        OWED.set(0);
         Meter {
             spent: Cell::new(0),
             limit: Cell::new(limit),
@@ -38,13 +49,14 @@ impl<'d> Meter<'d> {
     }
 
     pub fn charge(&self, steps: usize) {
-        let before = self.spent.replace(self.spent() + steps as u64);
+        let before = self.spent.replace(self.spent() + steps as u64 + OWED.take() as u64);
         if before / STEPS_PER_LOOK != self.spent() / STEPS_PER_LOOK && self.deadline.expired() {
             self.expired.set(true);
         }
     }
 
     pub fn is_out(&self) -> bool {
+        self.charge(0);
         self.expired.get() || self.left() == 0
     }
 
@@ -67,6 +79,6 @@ impl Pace for Meter<'_> {
 
     fn spend(&self, steps: usize) -> Result<(), Spent> {
         self.charge(steps + 1);
-        if self.is_out() { Err(Spent) } else { Ok(()) }
+        if self.expired.get() || self.left() == 0 { Err(Spent) } else { Ok(()) }
     }
 }

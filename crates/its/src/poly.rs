@@ -300,6 +300,7 @@ impl From<&Poly> for Poly {
 }
 
 fn product(left: &Poly, right: &Poly) -> Poly {
+    crate::meter::owe(4 * left.weight() * right.weight() * (left.degree() + right.degree()).div_ceil(2));
     let crossed = left.terms().iter().flat_map(|(first, a)| {
         right.terms().iter().map(move |(second, b)| {
             let mut monomial: Monomial = first.iter().chain(second).copied().collect();

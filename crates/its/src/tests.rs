@@ -43,7 +43,9 @@ fn corrupt(rng: &mut Rng, step: &mut Step, checker: &Checker) {
         Step::Chain(own) => *own = node,
         Step::Abandon(nodes) => nodes.push(node),
         Step::Remove(own) | Step::Subsume(_, own) => *own = edge,
-        Step::Weaken(_, atoms) => atoms.push(Poly::from(Var::state(rng.u32(..4))) * rng.i64(-1..2)),
+        Step::Weaken(_, atoms) | Step::Merge(_, atoms) => {
+            atoms.push(Poly::from(Var::state(rng.u32(..4))) * rng.i64(-1..2))
+        }
         Step::Split(_, poly) | Step::Pass(_, _, poly) => nudge(rng, poly),
         Step::Refine(refinement) => refinement.turns.push((edge, None, 0)),
         Step::Invariants(claims) => nudge_one(rng, claims.iter_mut().flat_map(|claim| &mut claim.1)),
@@ -114,6 +116,7 @@ fn a_corrupted_certificate_is_refused_or_still_true() {
         let (system, last) = generate::system(rng);
         let (questions, meter) = (generate::questions(rng, last), Meter::new(200_000, &deadline));
         let mut search = Search::new(&system, &questions, &[], &meter);
+        search.simplify(rng.bool().then_some(1));
         search.bound();
         let certificate: Vec<Step> = search.certificate().cloned().collect();
         let is_answered = (0..questions.len()).any(|question| search.checker().answer(question).is_ok());

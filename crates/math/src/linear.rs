@@ -88,6 +88,26 @@ where
         Linear { terms, constant: &self.constant + &(factor * &other.constant) }
     }
 
+    /// Adds `factor * other` in place. `spare` is empty room to work in, and stays empty.
+    pub fn add(&mut self, factor: &N, other: &Linear<V, N>, spare: &mut Vec<(V, N)>) {
+        spare.reserve(self.terms.len() + other.terms.len());
+        let (mut added, zero) = (other.terms.iter().peekable(), N::from(0));
+        let scaled = |term: &(V, N)| (term.0.clone(), factor * &term.1);
+        for (variable, mut coefficient) in self.terms.drain(..) {
+            while let Some(term) = added.next_if(|term| term.0 < variable) {
+                spare.push(scaled(term));
+            }
+            if let Some(term) = added.next_if(|term| term.0 == variable) {
+                coefficient = &coefficient + &(factor * &term.1);
+            }
+            spare.push((variable, coefficient));
+        }
+        spare.extend(added.map(scaled));
+        spare.retain(|term| term.1 != zero);
+        std::mem::swap(&mut self.terms, spare);
+        self.constant = &self.constant + &(factor * &other.constant);
+    }
+
     /// The same form over other numbers. Only 0 may become 0.
     pub fn map<M>(&self, convert: impl Fn(&N) -> M) -> Linear<V, M> {
         let terms = self.terms.iter().map(|(variable, factor)| (variable.clone(), convert(factor))).collect();
@@ -124,6 +144,9 @@ mod tests {
                 1 + 2 * factor + all.iter().map(|(at, n)| point[*at] * n).sum::<i64>()
             );
             assert_eq!(sum, Linear::new(all, 1 + 2 * factor));
+            let mut doubled = sum.clone();
+            doubled.add(&factor, &sum, &mut vec![]);
+            assert_eq!(doubled, sum.scaled(&(factor + 1)));
         }
     }
 }

@@ -43,7 +43,11 @@ impl Ratio {
         let (Ok(above), Ok(below)) = (i64::try_from(above), i64::try_from(below)) else {
             return Rational::from_parts(above.into(), below.unsigned_abs().into()).into();
         };
-        let common = if below == 1 { 1 } else { above.unsigned_abs().gcd(below.unsigned_abs()) as i64 };
+        let common = if below == 1 || above.unsigned_abs() == 1 {
+            1
+        } else {
+            above.unsigned_abs().gcd(below.unsigned_abs()) as i64
+        };
         let (above, below) = if common == 1 { (above, below) } else { (above / common, below / common) };
         Ratio(Small(above, NonZeroI64::new(below).expect("it is positive")))
     }

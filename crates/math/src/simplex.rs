@@ -127,9 +127,10 @@ impl Simplex {
     fn over_nonbasic(&mut self, form: &Form) -> Form {
         let free = form.terms.iter().filter(|term| self.row_of[term.0].is_none());
         let mut sum = Linear { terms: free.cloned().collect(), constant: Ratio::ZERO };
+        let mut spare = vec![];
         for (variable, factor) in &form.terms {
             if let Some(at) = self.row_of[*variable] {
-                sum = sum.plus(factor, &self.rows[at].1);
+                sum.add(factor, &self.rows[at].1, &mut spare);
                 self.work += sum.terms.len();
             }
         }
@@ -182,17 +183,21 @@ impl Simplex {
             pace.spend(std::mem::take(&mut self.work) + self.rows.len())?;
             let broken =
                 self.rows.iter().enumerate().filter_map(|(at, row)| Some((row.0, at, self.violated(row.0)?)));
-            let Some((basic, at, (rising, limit))) = broken.min_by_key(|found| found.0) else { break };
+            // A new bound can spoil the last optimum, and then only Bland's rule is sure to end.
+            let is_careful = self.cost.terms.is_empty() || pivots >= 4 * self.values.len();
+            let rank = |found: &(usize, usize, _)| {
+                (if is_careful { 0 } else { self.rows[found.1].1.terms.len() }, found.0)
+            };
+            let Some((basic, at, (rising, limit))) = broken.min_by_key(rank) else { break };
             let sign = if rising { Ratio::NEG_ONE } else { Ratio::ONE };
             let (excess, gap) = (self.rows[at].1.scaled(&sign), limit - &self.values[basic]);
             let price = |(variable, slope): &&(usize, Ratio)| {
                 self.cost.coefficient(*variable).map_or(Ratio::ZERO, |cost| (cost / slope).abs())
             };
-            // A new bound can spoil the last optimum, and then only Bland's rule is sure to end.
-            let entering = if pivots < 4 * self.values.len() {
-                self.lowering(&excess).min_by_key(price)
-            } else {
+            let entering = if is_careful {
                 self.lowering(&excess).next()
+            } else {
+                self.lowering(&excess).min_by_key(price)
             };
             let Some((entering, slope)) = entering else {
                 return Ok(Some(self.blame(&excess.plus(&-sign, &Linear::of(basic)))));
@@ -261,10 +266,11 @@ impl Simplex {
         let inverse = Ratio::NEG_ONE / row.remove(entering).expect("it is in the row");
         row.terms.insert(row.terms.partition_point(|term| term.0 < leaving), (leaving, Ratio::NEG_ONE));
         row.terms.iter_mut().for_each(|term| term.1 = &term.1 * &inverse);
+        let mut spare = vec![];
         let weight: usize = row.terms.iter().map(|term| term.1.cost()).sum();
         for form in self.rows.iter_mut().map(|other| &mut other.1).chain([&mut self.cost]) {
             if let Some(factor) = form.remove(entering) {
-                *form = form.plus(&factor, &row);
+                form.add(&factor, &row, &mut spare);
                 self.work += form.terms.len() + weight;
             }
         }

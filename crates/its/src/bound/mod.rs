@@ -389,6 +389,7 @@ impl Mul for &Bound {
             if is_large { Bound::of(Factor::Power(side.clone(), Ratio::ONE)) } else { side.clone() }
         });
         let (left, right) = (&*left.sum, &*right.sum);
+        crate::meter::owe(10 + 2 * left.terms.len() * other.weight + 2 * right.terms.len() * self.weight);
         let crossed = left.terms.iter().flat_map(|(first, a)| {
             right.terms.iter().map(move |(second, b)| {
                 let mut product = [&first[..], second].concat();

@@ -13,7 +13,7 @@ use super::graph::{Edge, EdgeId, NodeId};
 use super::guard::Guard;
 use super::total::{NO_TOTAL, Scope, Sum, Weight};
 use super::{Checked, Checker, TOO_LARGE, require};
-use crate::{Bound, Poly};
+use crate::{Bound, Poly, Var};
 
 #[derive(Clone, Debug)]
 pub struct ClosedForm {
@@ -126,7 +126,26 @@ impl Checker<'_> {
         if guard.is_empty(self.meter) {
             return true;
         }
-        let Some((terms, others)) = atoms.split_first().filter(|_| *cases > 0) else { return false };
+        if *cases == 0 {
+            return false;
+        }
+        let Some((terms, others)) = atoms.split_first() else {
+            // The lemmas on a product say more once the signs of its variables are known.
+            let products = guard.atoms().iter().flat_map(Poly::terms).filter(|term| term.0.len() > 1);
+            let signs = |var: Var| [Poly::from(var) - 1, -Poly::from(var) - 1];
+            let is_open = |&var: &Var| {
+                !signs(var).iter().any(|side| guard.states(side))
+                    && !signs(var).iter().all(|side| guard.states(&side.complement()))
+            };
+            let Some(var) = products.flat_map(|term| term.0.clone()).find(is_open) else { return false };
+            let [above, below] = signs(var);
+            let sides = [
+                guard.and([&above]),
+                guard.and([&below]),
+                guard.and([&above.complement(), &below.complement()]),
+            ];
+            return sides.iter().all(|side| self.cannot_last(side, &[], cases));
+        };
         let Some(Term { factor, .. }) = terms.first().filter(|term| !term.base.is_zero()) else {
             return self.cannot_last(guard, others, cases);
         };

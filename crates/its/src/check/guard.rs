@@ -18,7 +18,7 @@ use crate::{Poly, Var};
 #[derive(Clone, Default)]
 pub struct Guard {
     /// Tightened and sorted. No two differ in their constant alone.
-    atoms: Vec<Poly>,
+    atoms: Rc<[Poly]>,
     /// One for each set of products that was asked about, beyond those of the atoms.
     programs: Rc<RefCell<Programs>>,
 }
@@ -50,11 +50,15 @@ impl Witness {
 impl Guard {
     pub fn new(atoms: impl IntoIterator<Item = Poly>) -> Guard {
         let is_true = |atom: &Poly| atom.as_constant().is_some_and(|value| value.sign() >= 0);
-        let mut atoms: Vec<Poly> =
+        let atoms: Vec<Poly> =
             atoms.into_iter().filter(|atom| !is_true(atom)).map(Poly::into_tightened).collect();
-        atoms.sort_unstable();
+        Guard::of_tightened(atoms)
+    }
+
+    fn of_tightened(mut atoms: Vec<Poly>) -> Guard {
+        atoms.sort();
         atoms.dedup_by(|later, kept| later.terms() == kept.terms());
-        Guard { atoms, programs: Rc::default() }
+        Guard { atoms: atoms.into(), programs: Rc::default() }
     }
 
     pub fn atoms(&self) -> &[Poly] {
@@ -62,8 +66,12 @@ impl Guard {
     }
 
     pub fn and<'a>(&self, more: impl IntoIterator<Item = &'a Poly>) -> Guard {
-        let more: Vec<_> = more.into_iter().filter(|atom| !self.states(atom)).cloned().collect();
-        if more.is_empty() { self.clone() } else { Guard::new(self.atoms.iter().cloned().chain(more)) }
+        let more: Vec<_> = more.into_iter().filter(|atom| !self.states(atom)).map(Poly::tightened).collect();
+        if more.is_empty() {
+            self.clone()
+        } else {
+            Guard::of_tightened(self.atoms.iter().cloned().chain(more).collect())
+        }
     }
 
     /// The constant of the atom with these terms.
@@ -83,7 +91,16 @@ impl Guard {
     /// The atoms that are 0, one of each pair.
     pub fn equations(&self) -> impl Iterator<Item = &Poly> {
         let leads = |atom: &&Poly| atom.terms().first().is_some_and(|term| term.1.sign() > 0);
-        self.atoms.iter().filter(leads).filter(|atom| self.states(&-*atom))
+        self.atoms.iter().filter(leads).filter(|atom| self.is_tight(atom))
+    }
+
+    /// Whether the negation of this atom is one too.
+    pub fn is_tight(&self, atom: &Poly) -> bool {
+        let negated = || atom.terms().iter().map(|term| (&term.0, -&term.1));
+        let found = self.atoms.binary_search_by(|other| {
+            other.terms().iter().map(|term| (&term.0, term.1.clone())).cmp(negated())
+        });
+        found.is_ok_and(|at| (self.atoms[at].constant() + atom.constant()).is_zero())
     }
 
     fn with_program<R>(
@@ -98,19 +115,14 @@ impl Guard {
         let at = match programs.iter().position(|program| program.0 == products) {
             Some(at) => at,
             None => {
-                let mut rows = self.atoms.clone();
-                rows.extend(lemmas::cuts(self));
-                let all = [products_of(&self.atoms), products.clone()].concat();
+                let mut known = self.and(&lemmas::cuts(self));
+                let all = [products_of(self.atoms()), products.clone()].concat();
                 if !all.is_empty() {
-                    let mut plain = Program::new(&Guard::new(rows.clone()), meter)?;
-                    rows.extend(lemmas::products(&self.atoms, all, &mut |goal| plain.least(goal, meter)));
+                    let mut plain = Program::new(&known, meter)?;
+                    known =
+                        known.and(&lemmas::products(&self.atoms, all, &mut |goal| plain.least(goal, meter)));
                 }
-                let program = if rows.len() == self.atoms.len() {
-                    Program::new(self, meter)
-                } else {
-                    Program::new(&Guard::new(rows), meter)
-                };
-                programs.push((products, program?));
+                programs.push((products, Program::new(&known, meter)?));
                 programs.len() - 1
             }
         };
@@ -187,28 +199,29 @@ fn products_of<'p>(polys: impl IntoIterator<Item = &'p Poly>) -> Vec<Monomial> {
 /// A guard as a linear program.
 struct Program {
     unknowns: Vec<Monomial>,
-    /// Each is at least 0, or exactly 0 if marked.
-    rows: Vec<(Poly, bool)>,
+    atoms: Rc<[Poly]>,
+    /// The atom of each constraint, and whether it is exactly 0.
+    rows: Vec<(usize, bool)>,
     simplex: Simplex,
     is_empty: bool,
 }
 
 impl Program {
     fn new(guard: &Guard, meter: &Meter) -> Result<Program, Spent> {
-        let mut unknowns: Vec<Monomial> =
-            guard.atoms.iter().flat_map(Poly::terms).map(|term| term.0.clone()).collect();
+        let mut unknowns: Vec<&Monomial> =
+            guard.atoms.iter().flat_map(Poly::terms).map(|term| &term.0).collect();
         meter.charge(20 + 8 * unknowns.len());
         unknowns.sort_unstable();
         unknowns.dedup();
-        let simplex = Simplex::new(unknowns.len());
-        let mut this = Program { unknowns, rows: vec![], simplex, is_empty: false };
-        for atom in &guard.atoms {
-            let negated = -atom;
-            let is_equation = atom.terms().len() > 1 && guard.slack(&negated) == Some(negated.constant());
+        let (simplex, unknowns) = (Simplex::new(unknowns.len()), unknowns.into_iter().cloned().collect());
+        let mut this =
+            Program { unknowns, atoms: guard.atoms.clone(), rows: vec![], simplex, is_empty: false };
+        for (at, atom) in guard.atoms.iter().enumerate() {
+            let is_equation = atom.terms().len() > 1 && guard.is_tight(atom);
             if !is_equation || atom.terms()[0].1.sign() > 0 {
-                let form = this.form(&negated).expect("it has no free unknown").shifted(negated.constant());
-                this.simplex.add(&form, is_equation);
-                this.rows.push((atom.clone(), is_equation));
+                let form = this.form(atom).expect("it has no free unknown").shifted(atom.constant());
+                this.simplex.add(&form.map(|factor| -factor), is_equation);
+                this.rows.push((at, is_equation));
             }
         }
         if let Some(multipliers) = this.simplex.repair(meter)? {
@@ -250,7 +263,7 @@ impl Program {
     fn remainder(&self, poly: &Poly, multipliers: &Form) -> Option<Ratio> {
         let subtract = |rest: Poly, (at, factor): &(usize, Ratio)| {
             let (row, is_equation) = &self.rows[*at];
-            (*is_equation || factor.sign() >= 0).then(|| rest.plus(&-factor, row))
+            (*is_equation || factor.sign() >= 0).then(|| rest.plus(&-factor, &self.atoms[*row]))
         };
         multipliers.terms.iter().try_fold(poly.clone(), subtract)?.as_constant().cloned()
     }

@@ -21,7 +21,7 @@ pub use closed_form::ClosedForm;
 use graph::{Edge, EdgeId, Graph, NodeId};
 pub use invariant::Congruence;
 use potential::Potential;
-pub use rewrite::{Refinement, compose};
+pub use rewrite::{Refinement, compose, differences};
 use size::{Place, Recurrence, Sizes};
 use total::{Scope, Totals};
 
@@ -43,6 +43,9 @@ pub enum Step {
     Weaken(EdgeId, Vec<Poly>),
     /// Drops the second edge, since the first can do whatever it does.
     Subsume(EdgeId, EdgeId),
+    /// Makes one edge of several parallel ones, with this guard. Where their updates differ, it chooses freely: temporary i
+    /// is the new value of the target's live variable i.
+    Merge(Vec<EdgeId>, Vec<Poly>),
     /// Makes two edges of one: where the polynomial is at least 0, and where it is not.
     Split(EdgeId, Poly),
     /// Sends some runs through copies of nodes.
@@ -121,6 +124,7 @@ impl<'a> Checker<'a> {
             Step::Abandon(nodes) => self.abandon(nodes)?,
             Step::Weaken(id, atoms) => self.weaken(*id, atoms)?,
             Step::Subsume(kept, dropped) => self.subsume(*kept, *dropped)?,
+            Step::Merge(edges, atoms) => self.merge(edges, atoms)?,
             Step::Split(id, atom) => self.split(*id, atom)?,
             Step::Refine(refinement) => self.refine(refinement)?,
             Step::Invariants(claims) => self.invariants(claims)?,

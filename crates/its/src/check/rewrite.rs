@@ -151,20 +151,45 @@ impl Checker<'_> {
             .atoms()
             .iter()
             .try_for_each(|atom| self.show(special, atom, "the first guard is narrower"))?;
-        let (mut edge, mut unmatched) = (general.clone(), general.charges.clone());
-        edge.charges.clear();
-        for charge in &special.charges {
-            let is_constant = |charge: &Charge| charge.amount.as_constant().is_some();
-            let is_alike = |own: &Charge| {
-                own == charge || own.question == charge.question && is_constant(own) && is_constant(charge)
-            };
-            let own =
-                unmatched.iter().position(is_alike).map_or(Bound::zero(), |at| unmatched.remove(at).amount);
-            edge.charges.push(Charge { amount: charge.amount.join(&own), ..*charge });
-        }
-        edge.charges.extend(unmatched);
+        let edge = Edge { charges: dearer(&general.charges, &special.charges), ..general.clone() };
         // The edge that stands for both is new, since no fact on either holds of it.
         [kept, dropped].into_iter().for_each(|id| self.graph.remove(id));
+        self.graph.add(edge);
+        Ok(())
+    }
+
+    pub(super) fn merge(&mut self, ids: &[EdgeId], atoms: &[Poly]) -> Checked {
+        let edges = ids.iter().map(|&id| self.edge(id)).collect::<Checked<Vec<_>>>()?;
+        let first = edges
+            .first()
+            .filter(|first| !self.graph[first.from].is_fork)
+            .ok_or("there is nothing to merge")?;
+        let (free, mut charges) = (differences(&edges, &self.graph[first.to].live), vec![]);
+        let is_known =
+            |var: Var| free.iter().any(|it| it.1 == var) || self.graph[first.from].live.contains(&var);
+        require(atoms.iter().flat_map(Poly::variables).all(is_known), "the guard has an unknown variable")?;
+        for edge in &edges {
+            let is_chosen =
+                edge.charges.iter().flat_map(|charge| charge.amount.variables()).any(Var::is_temporary);
+            require((edge.from, edge.to) == (first.from, first.to) && !is_chosen, "the edges differ")?;
+            let values: Vec<Poly> =
+                free.iter().map(|it| edge.value(it.0).cloned().unwrap_or(it.0.into())).collect();
+            for atom in atoms {
+                let own = atom.substitute(|var| free.iter().position(|it| it.1 == var).map(|at| &values[at]));
+                self.show(edge, &own.ok_or(TOO_LARGE)?, "an edge does not meet the new guard")?;
+            }
+            charges = dearer(&charges, &edge.charges);
+        }
+        let is_shared = |var: &&Var| free.iter().all(|it| it.0 != **var);
+        let shared = self.graph[first.to]
+            .live
+            .iter()
+            .filter(is_shared)
+            .filter_map(|&var| Some((var, first.value(var)?.clone())));
+        let mut update: Vec<(Var, Poly)> = shared.chain(free.iter().map(|it| (it.0, it.1.into()))).collect();
+        update.sort_by_key(|update| update.0);
+        let edge = Edge { guard: Guard::new(atoms.iter().cloned()), update, charges, ..**first }.normalised();
+        ids.iter().for_each(|&id| self.graph.remove(id));
         self.graph.add(edge);
         Ok(())
     }
@@ -217,6 +242,30 @@ impl Checker<'_> {
         }
         Ok(())
     }
+}
+
+/// The `live` variables that the edges do not all set to the same, each with the temporary for its new value.
+pub fn differences(edges: &[&Edge], live: &[Var]) -> Vec<(Var, Var)> {
+    let differs = |var: Var| {
+        let first = edges[0].value(var);
+        first.is_some_and(Poly::has_temporaries) || edges.iter().any(|edge| edge.value(var) != first)
+    };
+    live.iter().copied().zip((0..).map(Var::temporary)).filter(|it| differs(it.0)).collect()
+}
+
+/// Charges that come to at least as much as either list.
+fn dearer(first: &[Charge], second: &[Charge]) -> Vec<Charge> {
+    let (mut unmatched, mut charges) = (first.to_vec(), vec![]);
+    for charge in second {
+        let is_constant = |charge: &Charge| charge.amount.as_constant().is_some();
+        let is_alike = |own: &Charge| {
+            own.question == charge.question
+                && (own.amount == charge.amount || is_constant(own) && is_constant(charge))
+        };
+        let own = unmatched.iter().position(is_alike).map_or(Bound::zero(), |at| unmatched.remove(at).amount);
+        charges.push(Charge { amount: charge.amount.join(&own), ..*charge });
+    }
+    [charges, unmatched].concat()
 }
 
 /// One edge and then the other, setting only the variables that are `live` after both.

@@ -6,12 +6,14 @@ use quod_math::Ratio;
 use super::Search;
 use super::algebra::Echelon;
 use crate::check::graph::{Edge, EdgeId};
+use crate::check::guard::Guard;
 use crate::check::total::Scope;
-use crate::check::{ClosedForm, Step};
+use crate::check::{ClosedForm, Step, compose};
 use crate::meter::Meter;
 use crate::{Poly, Var};
 
 const LONGEST_RECURRENCE: usize = 14;
+const LONGEST_PERIOD: usize = 6;
 const MOST_TERMS: usize = 120;
 const LARGEST_BASE: i64 = 1 << 16;
 
@@ -102,6 +104,43 @@ fn parts(edge: &Edge, atom: &Poly, meter: &Meter) -> Option<Vec<(Ratio, Poly)>> 
         parts[*at].1 = parts[*at].1.plus(times, vector);
     }
     Some(parts)
+}
+
+/// How many rounds of a loop undo its sign changes and rotations, if it has any and a few do.
+pub fn period(edge: &Edge, live: &[Var], meter: &Meter) -> Option<usize> {
+    let is_natural =
+        |edge: &Edge, atom: &Poly| Some(natural_roots(&recurrence(edge, atom, meter)?.1, meter).is_some());
+    let turning: Vec<&Poly> =
+        edge.guard.atoms().iter().filter(|atom| is_natural(edge, atom) == Some(false)).collect();
+    // Only what the atoms depend on is worth multiplying out.
+    let mut read: Vec<Var> = turning.iter().flat_map(|atom| atom.variables()).collect();
+    for at in 0..live.len() * live.len() {
+        let Some(&var) = read.get(at) else { break };
+        read.extend(
+            edge.value(var)
+                .into_iter()
+                .flat_map(Poly::variables)
+                .filter(|var| !read.contains(var))
+                .collect::<Vec<_>>(),
+        );
+    }
+    let update = edge.update.iter().filter(|update| read.contains(&update.0)).cloned().collect();
+    let round = Edge { guard: Guard::default(), update, charges: vec![], ..*edge };
+    let mut several = round.clone();
+    turning.first()?;
+    for rounds in 2..=LONGEST_PERIOD {
+        several = compose(&several, &round, live)?;
+        if turning
+            .iter()
+            .map(|atom| is_natural(&several, atom))
+            .collect::<Option<Vec<_>>>()?
+            .iter()
+            .all(|is| *is)
+        {
+            return Some(rounds);
+        }
+    }
+    None
 }
 
 impl Search<'_> {

@@ -13,7 +13,7 @@ use crate::check::graph::{EdgeId, NodeId};
 use crate::check::measure::Measure;
 use crate::check::potential::Potential;
 use crate::check::total::Scope;
-use crate::{Bound, Growth, Poly};
+use crate::{Bound, Growth, Poly, Var};
 
 /// The kinds of argument, in the order in which they are tried.
 #[derive(Clone, Copy, PartialEq)]
@@ -154,8 +154,7 @@ impl Search<'_> {
                 hopeless.push(key);
             } else if let Some(growth) = self.growth(scope, group[0]) {
                 if method == Method::Linear && growth > Growth::CONSTANT {
-                    let mut measures = self.sublinear(component, cycle).into_iter();
-                    measures.any(|measure| self.best_potential(&Plan { measure, ..plan.clone() }).is_some());
+                    self.go_sublinear(&plan, &growth);
                     if self.growth(scope, group[0]) > Some(Growth::LINEAR) {
                         for stride in self.strides(cycle, group) {
                             self.find_potential(&Plan {
@@ -175,23 +174,76 @@ impl Search<'_> {
         false
     }
 
+    /// Looks for a logarithm or a root for the edges of a plan that gave this linear growth: for all at once, or for each.
+    fn go_sublinear(&mut self, plan: &Plan, linear: &Growth) {
+        let measures = self.sublinear(plan.component, plan.bound);
+        let lowers = |this: &mut Self, counted: BTreeMap<EdgeId, Poly>| {
+            let plan = Plan { counted, ..plan.clone() };
+            measures.iter().any(|measure| {
+                this.best_potential(&Plan { measure: measure.clone(), ..plan.clone() }).is_some()
+            })
+        };
+        if !measures.is_empty() && !lowers(self, plan.counted.clone()) && plan.counted.len() > 1 {
+            let mut trial = self.clone();
+            if plan.counted.keys().all(|&id| {
+                lowers(&mut trial, ones(&[id])) && trial.growth(plan.scope, id).as_ref() < Some(linear)
+            }) {
+                *self = trial;
+            }
+        }
+    }
+
     /// Tries the plan, and then its variants for as long as the count is large. `None` if no functions exist.
     fn best_potential(&mut self, plan: &Plan) -> Option<()> {
         let first = *plan.counted.keys().next()?;
         let is_all = plan.bound.len() == plan.component.edges.len();
-        // Where the branches of a fork cannot share the measure, the region must stay clear of it.
-        let is_narrow = plan.scope == Scope::Tree && self.find_potential(plan).is_none();
-        if plan.scope == Scope::Path || is_narrow {
-            self.find_potential(&Plan { is_wide: !is_narrow, ..plan.clone() })?;
-        }
-        for (is_wide, is_priced) in [(false, false), (true, true), (false, true)] {
-            if self.growth(plan.scope, first).is_none_or(|growth| growth > Growth::LINEAR)
-                && (is_wide || !is_all)
-            {
+        self.find_potential(&Plan { is_wide: false, ..plan.clone() })?;
+        let entries = plan
+            .bound
+            .iter()
+            .flat_map(|&id| &self.graph()[self.graph()[id].from].ins)
+            .filter(|id| !plan.bound.contains(id));
+        let entered = entries.filter_map(|&id| self.growth(plan.scope, id)).max().unwrap_or(Growth::CONSTANT);
+        for (is_wide, is_priced) in [(true, false), (false, true), (true, true)] {
+            let is_large = match self.growth(plan.scope, first) {
+                Some(growth) => {
+                    (growth > Growth::LINEAR || growth > entered && entered > Growth::CONSTANT)
+                        && !self.starts_afresh(plan.component, plan.bound)
+                }
+                None => true,
+            };
+            if is_large && (!is_wide || !is_all) {
                 self.find_potential(&Plan { is_wide, is_priced, ..plan.clone() });
             }
         }
         Some(())
+    }
+
+    /// Whether each entry to a cycle sets all that moves its guards anew, from values that the component leaves alone. Then
+    /// nothing that happens outside can pay for it.
+    pub(super) fn starts_afresh(&self, component: &Component, cycle: &[EdgeId]) -> bool {
+        let graph = self.graph();
+        let changed: BTreeSet<Var> =
+            cycle.iter().flat_map(|&id| &graph[id].update).map(|update| update.0).collect();
+        let is_moved = |id: EdgeId, atom: &Poly| {
+            let moves = |other: &EdgeId| {
+                graph[*other]
+                    .after(atom)
+                    .is_none_or(|after| (after - atom).as_constant().is_none_or(|step| step.sign() < 0))
+            };
+            !graph[graph[id].from].invariant.states(atom) && cycle.iter().any(moves)
+        };
+        let limits = cycle
+            .iter()
+            .flat_map(|&id| graph[id].guard.atoms().iter().filter(move |atom| is_moved(id, atom)));
+        let read: BTreeSet<Var> = limits.flat_map(Poly::variables).collect();
+        let nodes: BTreeSet<NodeId> = cycle.iter().map(|&id| graph[id].from).collect();
+        let entries = nodes.iter().flat_map(|&node| &graph[node].ins).filter(|id| !cycle.contains(id));
+        let mut values = entries.flat_map(|&id| read.iter().map(move |&var| graph[id].after(&var.into())));
+        !read.is_disjoint(&changed)
+            && values.all(|value| value.is_some_and(|it| it.variables().all(|var| component.is_stable(var))))
+            && cycle.iter().all(|&id| only_counts(&graph[id]))
+            && cycle.len() < component.edges.len()
     }
 
     /// What the first of some edges adds to a variable or takes from it, where the cycle leaves that alone.
@@ -230,7 +282,7 @@ impl Search<'_> {
             measures.extend([2.into(), Ratio::new(5, 4)].map(|bottom| quotient(&Ratio::ONE, bottom)));
             measures.extend(own.iter().take(2).map(|top| quotient(top, top + Ratio::ONE)));
         }
-        let is_moving = |product: &[crate::Var]| product.iter().all(|&var| component.class(var).is_some());
+        let is_moving = |product: &[Var]| product.iter().all(|&var| component.class(var).is_some());
         let has_square = edges()
             .flat_map(|edge| edge.guard.atoms())
             .flat_map(Poly::terms)
@@ -259,7 +311,8 @@ impl Search<'_> {
             if node != self.graph()[id].to {
                 self.leave(scope, &[node], vec![id]);
             }
-            if is_large(self, id) && !self.graph()[node].is_fork && !self.meter.is_out() {
+            let is_final = node == self.graph()[id].to && self.starts_afresh(component, &[id]);
+            if is_large(self, id) && !is_final && !self.graph()[node].is_fork && !self.meter.is_out() {
                 let (measure, counted, old) =
                     (Measure::Linear, ones(&[id]), self.checker.count(scope, id).cloned());
                 let mut trial = self.clone();

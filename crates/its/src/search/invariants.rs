@@ -29,7 +29,7 @@ struct State {
     seen: BTreeSet<Poly>,
 }
 
-fn direction(atom: &Poly) -> Poly {
+pub fn direction(atom: &Poly) -> Poly {
     atom.with_constant(Ratio::ZERO).into_tightened()
 }
 
@@ -48,10 +48,8 @@ fn at_least(direction: &Poly, value: Ratio) -> Poly {
 impl Search<'_> {
     /// Proves invariants of one component, given those before it, and drops the edges that they rule out.
     pub(super) fn strengthen(&mut self, nodes: &[NodeId]) {
-        let mut states = self.ascend(nodes);
-        if self.meter.is_out() {
-            return;
-        }
+        let ascend = || Some(self.ascend(nodes)).filter(|_| !self.meter.is_out());
+        let Some(mut states) = self.meter.within(self.meter.left() / 2, ascend) else { return };
         let claim = |&node: &NodeId| match states.remove(&node) {
             Some(state) => (node, self.irredundant(&state.guard)),
             None => (node, vec![(-1).into()]),
@@ -176,7 +174,7 @@ impl Search<'_> {
                 }
                 None => {}
             }
-            lost_equation |= old.states(&-atom);
+            lost_equation |= old.is_tight(atom);
         }
         if atoms == old.atoms() {
             return false;
@@ -215,11 +213,11 @@ impl Search<'_> {
     }
 
     /// Without the atoms that shorter ones entail.
-    fn irredundant(&self, guard: &Guard) -> Vec<Poly> {
+    pub(super) fn irredundant(&self, guard: &Guard) -> Vec<Poly> {
         let (short, mut long): (Vec<&Poly>, Vec<&Poly>) =
             guard.atoms().iter().partition(|atom| atom.terms().len() <= 1);
         long.sort_by_cached_key(|atom| {
-            (!guard.states(&-*atom), atom.terms().iter().map(|term| term.1.abs()).sum::<Ratio>())
+            (!guard.is_tight(atom), atom.terms().iter().map(|term| term.1.abs()).sum::<Ratio>())
         });
         let mut kept = Guard::new(short.into_iter().cloned());
         for atom in long {

@@ -3,6 +3,7 @@
 
 mod algebra;
 mod closed_forms;
+mod coarsen;
 mod component;
 mod congruences;
 mod counts;
@@ -31,15 +32,14 @@ use crate::check::{Checker, Step};
 use crate::meter::Meter;
 use crate::{Growth, Poly, Question, System, Watch};
 
-const TACTICS: [Tactic; 8] = [
+const TACTICS: [Tactic; 7] = [
     Tactic::Flatten,
+    Tactic::Period,
     Tactic::Guards,
     Tactic::Directions,
-    Tactic::Unroll(2),
+    Tactic::Double,
     Tactic::Arrivals,
     Tactic::Values,
-    Tactic::Unroll(3),
-    Tactic::Unroll(4),
 ];
 
 /// The steps for showing that a bound is tight, and for the tactics on a loop whose bound is linear, higher or missing. A
@@ -48,6 +48,9 @@ const EVIDENCE_EFFORT: u64 = 100_000;
 const LINEAR_EFFORT: u64 = 100_000;
 const LOOSE_EFFORT: u64 = 1_000_000;
 const FAILED_EFFORT: u64 = 4_000_000;
+
+/// In a coarse graph, more parallel edges than this become one.
+pub const MOST_PARALLEL: usize = 4;
 
 /// A checker, and the steps that it took. To try something and go back, clone it.
 #[derive(Clone)]
@@ -59,6 +62,8 @@ pub struct Search<'a> {
     /// What the caller would like to be at least 0 somewhere.
     goals: Vec<Poly>,
     largest: Option<Ratio>,
+    /// While simplifying coarsely: how many parallel edges may stay apart.
+    most_parallel: Option<usize>,
     /// For the nodes that have their invariants.
     components: FxHashMap<NodeId, Rc<Component>>,
     /// The component whose counts are being found.
@@ -87,6 +92,32 @@ struct Verdict {
     growth: Growth,
 }
 
+/// Searches a coarse form of the system first if it is intricate, and then the system itself unless that went well.
+pub fn search<'a>(system: &System, questions: &'a [Question], meter: &'a Meter<'a>) -> Vec<Search<'a>> {
+    let (mut exact, mut searches) = (Search::new(system, questions, &[], meter), vec![]);
+    let (mut coarse, mut effort) = (exact.clone(), u64::MAX);
+    meter.within(meter.left() / 4, || exact.simplify(None));
+    if exact.is_intricate() {
+        meter.within(meter.left() / 2, || {
+            coarse.simplify(Some(MOST_PARALLEL));
+            coarse.bound();
+        });
+        let growths =
+            (0..questions.len()).map(|question| Some(coarse.checker.answer(question).ok()?.bound.growth()));
+        let worst = growths.collect::<Option<Vec<_>>>().map(|growths| growths.into_iter().max());
+        debug!(spent = meter.spent(), ?worst, "coarse");
+        searches.push(coarse);
+        match worst {
+            Some(growth) if growth <= Some(Growth::LINEAR) => return searches,
+            Some(_) => effort = LOOSE_EFFORT + 2 * meter.spent(),
+            None => {}
+        }
+    }
+    meter.within(effort, || exact.bound());
+    searches.push(exact);
+    searches
+}
+
 impl<'a> Search<'a> {
     pub fn new(
         system: &System,
@@ -107,6 +138,7 @@ impl<'a> Search<'a> {
             asked: FxHashMap::default(),
             summed: FxHashSet::default(),
             asking: vec![],
+            most_parallel: None,
             summing: vec![],
         }
     }
@@ -135,15 +167,12 @@ impl<'a> Search<'a> {
         outcome.is_ok()
     }
 
-    /// Simplifies, and gives the nodes that are left.
-    fn prepare(&mut self) -> Vec<NodeId> {
-        self.simplify();
-        self.find_congruences();
+    fn inner_nodes(&self) -> Vec<NodeId> {
         self.graph().nodes().filter(|&node| node != START && node != SINK).collect()
     }
 
     pub fn infer_invariants(&mut self) {
-        let nodes = self.prepare();
+        let nodes = self.inner_nodes();
         for nodes in self.graph().components(&nodes, |_| true) {
             if nodes.iter().any(|&node| !self.graph()[node].ins.is_empty()) {
                 self.strengthen(&nodes);
@@ -153,7 +182,7 @@ impl<'a> Search<'a> {
 
     /// Looks for all that the questions need.
     pub fn bound(&mut self) {
-        let nodes = self.prepare();
+        let nodes = self.inner_nodes();
         self.count_from(&[START]);
         self.solve(&nodes, &TACTICS, true);
     }
@@ -235,17 +264,18 @@ impl<'a> Search<'a> {
         let mut is_new = true;
         for (tactic, later) in alone.chain(nested) {
             if std::mem::take(&mut is_new)
-                && meter.within(EVIDENCE_EFFORT + plain_effort, || untouched.seems_tight(component, &best))
+                && meter
+                    .within(EVIDENCE_EFFORT + plain_effort / 2, || untouched.seems_tight(component, &best))
             {
                 break;
             }
             let allowed = match &best {
-                Verdict { unanswered: 1.., .. } => FAILED_EFFORT + 16 * plain_effort,
+                Verdict { unanswered: 1.., .. } => FAILED_EFFORT + (4 * plain_effort).min(3 * FAILED_EFFORT),
 
                 Verdict { has_open_loop: false, growth, .. } if *growth < Growth::power(2.into()) => {
-                    LINEAR_EFFORT + 2 * plain_effort
+                    LINEAR_EFFORT + (2 * plain_effort).min(3 * LINEAR_EFFORT)
                 }
-                _ => LOOSE_EFFORT + 4 * plain_effort,
+                _ => LOOSE_EFFORT + (4 * plain_effort).min(3 * LOOSE_EFFORT),
             };
             let effort = allowed.saturating_sub(meter.spent() - start).min(allowed / 2).min(meter.left() / 2);
             if effort == 0 {

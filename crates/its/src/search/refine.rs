@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::Search;
+use super::closed_forms::period;
 use super::component::{Component, only_counts};
 use super::simplify::MOST_PATHS;
 use crate::check::graph::{Edge, EdgeId, NodeId};
@@ -21,8 +22,10 @@ pub enum Tactic {
     Directions,
     /// A copy of each node for each edge that it is reached by.
     Arrivals,
-    /// Makes one round of so many.
-    Unroll(usize),
+    /// Makes one round of two.
+    Double,
+    /// Makes one round of as many as it takes for a closed form.
+    Period,
     /// A copy of each node for each set of constant values.
     Values,
 }
@@ -52,7 +55,7 @@ impl Search<'_> {
                 self.split_by_direction(component).then_some(())?;
                 self.by_properties(&component.nodes, false).unwrap_or(component.nodes.clone())
             }
-            Tactic::Unroll(rounds) => return self.unroll(component, rounds),
+            Tactic::Double | Tactic::Period => return self.unroll(component, tactic),
             Tactic::Values => self.by_values(component)?,
         };
         self.chain_all(&nodes, 1);
@@ -218,7 +221,7 @@ impl Search<'_> {
     }
 
     /// Unrolls the edges from a node to itself, wherever they do more than count.
-    fn unroll(&mut self, component: &Component, rounds: usize) -> Option<Vec<NodeId>> {
+    fn unroll(&mut self, component: &Component, tactic: Tactic) -> Option<Vec<NodeId>> {
         let mut nodes = component.nodes.clone();
         for node in &mut nodes {
             let graph = self.graph();
@@ -226,12 +229,20 @@ impl Search<'_> {
                 graph[*node].ins.iter().partition(|&&id| graph[id].from == *node);
             let turns =
                 |&id: &EdgeId| graph[id].update.iter().any(|(var, value)| turns(component, *var, value));
-            let is_promising = if rounds == 2 && component.nodes.len() == 1 {
-                !loops.iter().all(|&id| only_counts(&graph[id]))
-            } else {
-                loops.iter().any(turns)
+            let rounds = match tactic {
+                Tactic::Period => loops
+                    .iter()
+                    .filter(|id| turns(id))
+                    .filter_map(|&id| period(&graph[id], &graph[*node].live, self.meter))
+                    .max(),
+                _ if component.nodes.len() == 1 => {
+                    loops.iter().any(|&id| !only_counts(&graph[id])).then_some(2)
+                }
+                _ => loops.iter().any(turns).then_some(2),
             };
-            if is_promising && loops.len().pow(rounds as u32) <= MOST_UNROLLED {
+            if let Some(rounds) =
+                rounds.filter(|&rounds| loops.len().saturating_pow(rounds as u32) <= MOST_UNROLLED)
+            {
                 let onward =
                     (0..rounds).flat_map(|at| loops.iter().map(move |&id| (id, Some(at), (at + 1) % rounds)));
                 let turns = entries.iter().map(|&id| (id, None, 0)).chain(onward).collect();

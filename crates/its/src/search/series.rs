@@ -61,7 +61,13 @@ impl Search<'_> {
         }
         let level = |above, below| Measure::Levels(Ratio::new(above, below));
         let is_scaled = component.edges.iter().any(|&id| scales(&self.graph()[id]));
-        let mut measures = vec![Measure::Linear];
+        // A sum telescopes only if the weight has to do with what moves.
+        let updates = component.edges.iter().flat_map(|&id| &self.graph()[id].update);
+        let is_step = !is_stable
+            || updates
+                .flat_map(|update| update.1.variables())
+                .any(|var| weight.variables().any(|own| own == var));
+        let mut measures = Vec::from_iter(is_step.then_some(Measure::Linear));
         if has_forks && count.is_some() {
             let steep = [
                 level(1, 2),

@@ -13,10 +13,13 @@ pub const MOST_PATHS: usize = 36;
 const MOST_PATHS_OUTSIDE_LOOPS: usize = 8;
 /// Parallel edges are compared in pairs, but each with at most so many.
 const MOST_RIVALS: usize = 16;
+const MOST_PLAIN_PATHS: usize = 12;
 const HIGHEST_DEGREE: usize = 12;
 
 impl Search<'_> {
-    pub(super) fn simplify(&mut self) {
+    /// With `most_parallel`, more parallel edges than that become one, which forgets what tells them apart.
+    pub fn simplify(&mut self, most_parallel: Option<usize>) {
+        self.most_parallel = most_parallel;
         let nodes: Vec<NodeId> = self.graph().nodes().collect();
         self.tidy_all(&nodes);
         for most in [1, 4, MOST_PATHS] {
@@ -27,6 +30,18 @@ impl Search<'_> {
                 self.tidy_all(&nodes);
             }
         }
+        self.most_parallel = None;
+        self.find_congruences();
+    }
+
+    /// Whether the graph has so many paths that a coarser one is worth a try.
+    pub fn is_intricate(&self) -> bool {
+        let graph = self.graph();
+        let nodes: Vec<NodeId> = graph.nodes().filter(|&node| !graph[node].outs.is_empty()).collect();
+        let onward = |node: NodeId| graph[node].outs.iter().filter(|&&id| graph[id].to != SINK).count();
+        let plain = nodes.iter().filter(|&&node| self.checker.can_chain(node)).count();
+        nodes.iter().any(|&node| onward(node) > MOST_PLAIN_PATHS)
+            || plain > self.heads(&nodes).len() + MOST_PLAIN_PATHS
     }
 
     fn tidy_all(&mut self, nodes: &[NodeId]) {
@@ -188,6 +203,9 @@ impl Search<'_> {
                     None => kept.push(id),
                 }
             }
+        }
+        if let Some(most) = self.most_parallel {
+            self.coarsen(node, most);
         }
     }
 

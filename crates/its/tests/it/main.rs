@@ -2,6 +2,7 @@
 
 mod bounds;
 mod generate;
+mod large;
 mod random;
 mod reading;
 mod runs;
