@@ -9,6 +9,7 @@ use crate::{Bound, Condition, Location, Poly, Resource, System, Tag, Target, Tra
 /// What the rules of a file cost.
 pub const STEPS: Resource = Resource(0);
 
+const MOST_RULES: usize = 100_000;
 const DEEPEST_NESTING: usize = 200;
 const MOST_DIGITS: usize = 1000;
 const HIGHEST_POWER: usize = 64;
@@ -159,6 +160,9 @@ impl<'t> Reader<'t> {
             } else if self.eat("RULES") {
                 while self.peek() != ")" {
                     let first = self.span();
+                    if rules.len() == MOST_RULES {
+                        return Err(Diagnostic::at(first, format!("the file has over {MOST_RULES} rules")));
+                    }
                     let (transition, names) = self.rule(Tag(rules.len() as u64))?;
                     parameters.entry(transition.from).or_insert(names);
                     transitions.push(transition);

@@ -33,6 +33,7 @@
 //! |---|---|
 //! | any value | a [`Var::temporary`] in an update, limited by the guard if at all |
 //! | `x / 2`, `x >> 1`, `x % 8` | a temporary q with `2q <= x <= 2q + 1` in the guard; `x - 8q` |
+//! | `a % b`, both positive | two transitions: `a < b` gives a, and `a >= b` a temporary r with `0 <= r < b` and `r <= a - b` |
 //! | `p != end`, in strides of 4 | [`Condition::unequal`]. At the entry, `end - p` must be 4 times something |
 //! | a length is never negative | [`System::precondition`], and [`Names::is_natural`] for printing |
 //! | `x + 1` may wrap | two transitions, and [`System::largest_constant`]. Invariants drop the one that cannot fire |
@@ -88,7 +89,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Options {
-        Options { effort: 40_000_000 }
+        Options { effort: 50_000_000 }
     }
 }
 

@@ -189,6 +189,7 @@ impl Poly {
                 }
             }
         }
+        crate::meter::owe(terms.iter().map(|term| term.1.cost()).sum::<usize>() + constant.cost());
         Some(Poly::new(terms, constant))
     }
 

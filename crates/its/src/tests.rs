@@ -50,7 +50,7 @@ fn corrupt(rng: &mut Rng, step: &mut Step, checker: &Checker) {
         Step::Refine(refinement) => refinement.turns.push((edge, None, 0)),
         Step::Invariants(claims) => nudge_one(rng, claims.iter_mut().flat_map(|claim| &mut claim.1)),
         Step::Congruences(claims) => claims.iter_mut().for_each(|claim| claim.modulus += 1.into()),
-        Step::Once(edges) => edges.push(edge),
+        Step::Once(edges) | Step::Forget(edges) => edges.push(edge),
         Step::Parts(_, _, parts) => nudge_one(rng, parts),
         Step::ClosedForm(form) if rng.bool() => _ = form.edges.insert(edge),
         Step::ClosedForm(form) => nudge_one(rng, form.atoms.iter_mut().flatten().map(|part| &mut part.1)),

@@ -255,6 +255,7 @@ impl Simplex {
     /// Moves a nonbasic variable, and the basic ones with it.
     fn shift(&mut self, variable: usize, change: &Ratio) {
         self.values[variable] += change.clone();
+        self.work += self.rows.len();
         for (basic, row) in self.rows.iter().filter(|_| !change.is_zero()) {
             row.coefficient(variable).into_iter().for_each(|slope| self.values[*basic] += slope * change);
         }

@@ -18,7 +18,7 @@ use crate::{Poly, Var};
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Bound {
     sum: Arc<Linear<Product, Ratio>>,
-    /// How many factors it has when written out.
+    /// How many factors it has when written out, and more if it has huge numbers.
     weight: usize,
 }
 
@@ -54,7 +54,9 @@ impl Bound {
             }
         };
         let weight = sum.terms.iter().flat_map(|term| &term.0).map(weight).fold(0, usize::saturating_add);
-        Bound { sum: Arc::new(sum), weight }
+        let digits: usize =
+            sum.terms.iter().map(|term| &term.1).chain([&sum.constant]).map(|it| it.cost() - 1).sum();
+        Bound { weight: weight.saturating_add(digits), sum: Arc::new(sum) }
     }
 
     fn of(factor: Factor) -> Bound {

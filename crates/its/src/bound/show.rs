@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Mul;
+use std::sync::Arc;
 
 use quod_math::Ratio;
 
@@ -55,7 +57,27 @@ impl Bound {
                 _ => Bound::positive(bare) + poly.constant().clone().into(),
             })
         };
-        self.rebuild(leaf).expect("no leaf fails").with_absolutes()
+        self.rebuild(leaf).expect("no leaf fails").with_absolutes().with_plain_numbers(&|times| {
+            let is_plain = times.numerator() == 1.into() || times.denominator() <= 4.into();
+            if is_plain { times.clone() } else { (times * Ratio::from(4)).ceil() / Ratio::from(4) }
+        })
+    }
+
+    /// Rounds each coefficient up: with `round` at the top, and to a whole number under a logarithm or a root.
+    fn with_plain_numbers(&self, round: &dyn Fn(&Ratio) -> Ratio) -> Bound {
+        let factor = |factor: &Arc<Factor>| match &**factor {
+            Factor::Log(inner) => inner.with_plain_numbers(&Ratio::ceil).log2(),
+            Factor::Power(inner, exponent) if *exponent < Ratio::ONE => {
+                inner.with_plain_numbers(&Ratio::ceil).pow(exponent)
+            }
+            other => Bound::of(other.clone()),
+        };
+        let terms = self
+            .sum
+            .terms
+            .iter()
+            .map(|(product, times)| product.iter().map(factor).fold(times.clone().into(), Mul::mul));
+        Bound::new(terms.chain([self.sum.constant.clone().into()]).sum::<Bound>().sum.map(round))
     }
 
     /// As text, with the leading term first: `1/2 * n^2 + max(0, hi - lo) + 3`. `log` is to base 2, and 0 below 1.
@@ -66,7 +88,7 @@ impl Bound {
             let Some((product, times)) = term.sum.terms.first() else {
                 return (term.sum.constant.clone(), "".into());
             };
-            let power = |run: &[std::sync::Arc<Factor>]| match (run[0].show(names), run.len()) {
+            let power = |run: &[Arc<Factor>]| match (run[0].show(names), run.len()) {
                 (text, 1) => text,
                 (text, power) if text.contains('^') => format!("({text})^{power}"),
                 (text, power) => format!("{text}^{power}"),
@@ -97,7 +119,7 @@ impl Bound {
                 growth => vec![[(format!("max({})", all.join(", ")), growth)].into()],
             }
         });
-        orders.sort_by_cached_key(|order| Reverse(order.values().cloned().reduce(std::ops::Mul::mul)));
+        orders.sort_by_cached_key(|order| Reverse(order.values().cloned().reduce(Mul::mul)));
         let text = orders.iter().map(show_order).collect::<Vec<_>>().join(" + ");
         match &orders[..] {
             [only] if only.keys().eq([&text]) && text.starts_with('(') && text.ends_with(')') => {

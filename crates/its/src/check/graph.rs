@@ -20,6 +20,9 @@ pub struct NodeId(pub usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct EdgeId(pub usize);
 
+/// Each takes a pass over the edge.
+const MOST_ELIMINATIONS: usize = 200;
+
 /// No edge leads here.
 pub const START: NodeId = NodeId(0);
 /// No edge leads on from here.
@@ -30,12 +33,17 @@ pub struct Node {
     /// What it stands for in the system.
     pub location: Location,
     pub is_fork: bool,
+    /// No edge leads to a lower stage, unless to [`SINK`].
+    pub stage: usize,
+    /// Whether a path from a fork may lead here. That includes forks.
+    pub is_in_branch: bool,
     /// The variables that the caller wants invariants on, if it wants any.
     pub watched: Option<Vec<Var>>,
     /// No other variable's value here matters. Sorted.
     pub live: Rc<[Var]>,
     /// Holds whenever a run is here.
     pub invariant: Rc<Guard>,
+    /// Sorted, as are the `outs`.
     pub ins: Vec<EdgeId>,
     pub outs: Vec<EdgeId>,
 }
@@ -121,7 +129,7 @@ impl Edge {
 
     /// The same edge, without the temporaries that an equation defines, and with the others numbered as they appear.
     pub fn normalised(mut self) -> Edge {
-        loop {
+        for _ in 0..MOST_ELIMINATIONS {
             let defined = self.guard.equations().find_map(|zero| {
                 let mut temporaries = zero.variables().filter(|var| var.is_temporary() && zero.degree() == 1);
                 temporaries.find_map(|var| Some((var, solve(zero, var)?)))
@@ -199,16 +207,17 @@ impl Graph {
 
     pub(super) fn remove(&mut self, id: EdgeId) {
         let Some(edge) = self.edges[id.0].take() else { return };
-        self.node_mut(edge.from).outs.retain(|&other| other != id);
-        self.node_mut(edge.to).ins.retain(|&other| other != id);
+        unlink(&mut self.node_mut(edge.from).outs, id);
+        unlink(&mut self.node_mut(edge.to).ins, id);
     }
 
     /// The source must stay the same.
     pub(super) fn replace(&mut self, id: EdgeId, edge: Edge) {
         let (old, new) = (self[id].to, edge.to);
         if old != new {
-            self.node_mut(old).ins.retain(|&other| other != id);
-            self.node_mut(new).ins.push(id);
+            unlink(&mut self.node_mut(old).ins, id);
+            let ins = &mut self.node_mut(new).ins;
+            ins.insert(ins.partition_point(|&other| other < id), id);
         }
         self.edges[id.0] = Some(Rc::new(edge));
     }
@@ -237,6 +246,11 @@ impl Graph {
         };
         components(nodes.len(), arcs).into_iter().map(named).collect()
     }
+}
+
+fn unlink(edges: &mut Vec<EdgeId>, id: EdgeId) {
+    crate::meter::owe(edges.len() / 128);
+    edges.remove(edges.binary_search(&id).expect("the node lists the edge"));
 }
 
 /// The strongly connected components of a graph on so many numbered vertices, in an order in which arcs lead forward.

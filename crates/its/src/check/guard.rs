@@ -114,6 +114,7 @@ impl Guard {
         let mut programs = self.programs.borrow_mut();
         let at = match programs.iter().position(|program| program.0 == products) {
             Some(at) => at,
+            None if meter.is_out() => return Err(Spent),
             None => {
                 let mut known = self.and(&lemmas::cuts(self));
                 let all = [products_of(self.atoms()), products.clone()].concat();

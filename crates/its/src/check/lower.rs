@@ -72,7 +72,14 @@ pub fn lower(system: &System, questions: &[Question], watches: &[Watch]) -> Grap
         let node = this.node(watch.location);
         this.graph.node_mut(node).watched.get_or_insert_default().extend(variables);
     }
-    this.graph
+    let mut graph = this.graph;
+    let in_branch = graph.reach(graph.nodes().filter(|&node| graph[node].is_fork), true);
+    for (stage, nodes) in graph.components(&Vec::from_iter(graph.nodes()), |_| true).into_iter().enumerate() {
+        for node in nodes {
+            (graph.node_mut(node).stage, graph.node_mut(node).is_in_branch) = (stage, in_branch[node.0]);
+        }
+    }
+    graph
 }
 
 impl Lowering {

@@ -54,6 +54,8 @@ pub enum Step {
     Invariants(Vec<(NodeId, Vec<Poly>)>),
     /// What is a multiple of a number at each of some nodes, by induction.
     Congruences(Vec<Congruence>),
+    /// Drops the totals of some edges, so that the search can start on them afresh.
+    Forget(Vec<EdgeId>),
     /// A path takes at most one of these edges, and only once.
     Once(Vec<EdgeId>),
     /// An edge fires at most once for each edge that led to its node, so a total of its weight follows from theirs.
@@ -129,6 +131,7 @@ impl<'a> Checker<'a> {
             Step::Refine(refinement) => self.refine(refinement)?,
             Step::Invariants(claims) => self.invariants(claims)?,
             Step::Congruences(claims) => self.congruences(claims)?,
+            Step::Forget(edges) => edges.iter().for_each(|&id| self.totals.forget(id)),
             Step::Once(edges) => self.once(edges)?,
             Step::Pass(scope, id, weight) => self.pass(*scope, *id, weight)?,
             Step::Potential(potential) => self.potential(potential)?,

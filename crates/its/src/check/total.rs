@@ -4,7 +4,9 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use super::graph::EdgeId;
+use rustc_hash::FxHashSet;
+
+use super::graph::{EdgeId, NodeId};
 use super::{Checked, Checker, TOO_LARGE, require};
 use crate::{Bound, Poly};
 
@@ -68,6 +70,10 @@ impl Totals {
             shares.retain(|other| other.scope != share.scope || other.weight != share.weight);
             shares.push(share);
         }
+    }
+
+    pub(super) fn forget(&mut self, edge: EdgeId) {
+        self.shares.get_mut(edge.0).map(std::mem::take);
     }
 
     /// Each firing of the new edge stands for one of the old, so it takes its place in the counts.
@@ -183,16 +189,20 @@ impl Checker<'_> {
     }
 
     pub(super) fn once(&mut self, edges: &[EdgeId]) -> Checked {
-        let targets = edges.iter().map(|&id| Ok(self.edge(id)?.to)).collect::<Checked<Vec<_>>>()?;
-        let later = self.graph.reach(targets, true);
-        self.meter.charge(later.len());
-        require(edges.iter().all(|&id| !later[self.graph[id].from.0]), "one edge can follow another")?;
-        let weights = || edges.iter().map(|&id| (id, Weight::ONE));
-        if self.has_forks {
-            let forked = self.graph.reach(self.graph.nodes().filter(|&node| self.graph[node].is_fork), true);
-            if edges.iter().all(|&id| !forked[self.graph[id].from.0]) {
-                self.totals.add(Scope::Tree, weights(), 1.into())?;
+        let (graph, mut seen) = (&self.graph, FxHashSet::default());
+        let sources = edges.iter().map(|&id| Ok(self.edge(id)?.from)).collect::<Checked<FxHashSet<_>>>()?;
+        let last = sources.iter().map(|&node| graph[node].stage).max().unwrap_or(0);
+        let mut work: Vec<NodeId> = edges.iter().map(|&id| graph[id].to).collect();
+        while let Some(node) = work.pop() {
+            require(!sources.contains(&node), "one edge can follow another")?;
+            if graph[node].stage <= last && seen.insert(node) {
+                self.meter.charge(graph[node].outs.len());
+                work.extend(graph[node].outs.iter().map(|&id| graph[id].to));
             }
+        }
+        let weights = || edges.iter().map(|&id| (id, Weight::ONE));
+        if self.has_forks && sources.iter().all(|&node| !graph[node].is_in_branch) {
+            self.totals.add(Scope::Tree, weights(), 1.into())?;
         }
         self.totals.add(Scope::Path, weights(), 1.into())
     }

@@ -7,6 +7,9 @@ use quod_math::Ratio;
 use crate::check::graph::{Edge, EdgeId, Graph, NodeId, components};
 use crate::{Poly, Var};
 
+/// In a longer guard, a temporary counts as depending on all of it.
+const MOST_TRACED_ATOMS: usize = 100;
+
 pub struct Component {
     /// Sorted.
     pub nodes: Vec<NodeId>,
@@ -65,6 +68,10 @@ impl Component {
 /// The variables that a value may depend on. A temporary depends on what shares an atom with it.
 fn sources(edge: &Edge, value: &Poly) -> BTreeSet<Var> {
     let mut found: BTreeSet<Var> = value.variables().collect();
+    if edge.guard.atoms().len() > MOST_TRACED_ATOMS && value.has_temporaries() {
+        found.extend(edge.guard.atoms().iter().flat_map(Poly::variables));
+        return found;
+    }
     let mut work: Vec<Var> = found.iter().copied().filter(|var| var.is_temporary()).collect();
     while let Some(temporary) = work.pop() {
         for atom in edge.guard.atoms().iter().filter(|atom| atom.variables().any(|var| var == temporary)) {
@@ -77,9 +84,18 @@ fn sources(edge: &Edge, value: &Poly) -> BTreeSet<Var> {
 /// Whether the edge may multiply or divide something.
 pub fn scales(edge: &Edge) -> bool {
     let is_scaled = |factor: &Ratio| factor.abs() != Ratio::ONE;
-    let divides = |atom: &Poly| atom.has_temporaries() && atom.terms().iter().any(|term| is_scaled(&term.1));
+    let divides = |atom: &Poly| {
+        atom.has_temporaries() && atom.terms().iter().any(|term| is_scaled(&term.1) || term.0.len() > 1)
+    };
     let multiplies = |value: &Poly| value.terms().iter().any(|term| is_scaled(&term.1) || term.0.len() > 1);
-    edge.update.iter().any(|update| multiplies(&update.1))
+    // A remainder is below the divisor and the difference, and so below half of the dividend.
+    let is_remainder = |var: Var| {
+        let limits = || {
+            edge.guard.atoms().iter().filter(|atom| atom.coefficient(&[var]).is_some_and(|it| it.sign() < 0))
+        };
+        var.is_temporary() && limits().count() > 1 && limits().any(|atom| atom.terms().len() > 2)
+    };
+    edge.update.iter().any(|update| multiplies(&update.1) || update.1.as_variable().is_some_and(is_remainder))
         || edge.update.iter().any(|update| update.1.has_temporaries())
             && edge.guard.atoms().iter().any(divides)
 }

@@ -66,7 +66,8 @@ impl Search<'_> {
                     && (scope == Scope::Tree || component.has(graph[*id].to))
             };
             let edges = nodes.iter().flat_map(|&node| &graph[node].outs).copied().filter(is_wanted);
-            let (inner, leaving): (Vec<_>, Vec<_>) = edges.partition(|&id| nodes.contains(&graph[id].to));
+            let (inner, leaving): (Vec<_>, Vec<_>) =
+                edges.partition(|&id| nodes.binary_search(&graph[id].to).is_ok());
             self.leave(scope, &nodes, leaving);
             cycles.extend((!inner.is_empty()).then_some(inner));
         }
@@ -246,10 +247,12 @@ impl Search<'_> {
             && cycle.len() < component.edges.len()
     }
 
-    /// What the first of some edges adds to a variable or takes from it, where the cycle leaves that alone.
+    /// What the first of some edges takes from one of its atoms, where the cycle leaves that alone.
     fn strides(&self, cycle: &[EdgeId], edges: &[EdgeId]) -> Vec<Poly> {
         let (graph, edge) = (self.graph(), &self.graph()[edges[0]]);
-        let steps = edge.update.iter().map(|(var, value)| value - *var).flat_map(|step| [-&step, step]);
+        let steps =
+            BTreeSet::from_iter(edge.guard.atoms().iter().filter_map(|atom| Some(atom - edge.after(atom)?)))
+                .into_iter();
         let is_fixed = |step: &Poly| cycle.iter().all(|&id| graph[id].after(step).as_ref() == Some(step));
         let steps = steps.filter(|step| step.degree() == 1 && !step.has_temporaries() && is_fixed(step));
         steps.filter(|step| edge.guard.entails(&(step - 1), self.meter)).collect()

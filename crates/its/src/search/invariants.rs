@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use quod_math::Ratio;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Search;
 use super::algebra::{affine_hull, image};
@@ -76,8 +76,9 @@ impl Search<'_> {
         let (mut states, mut visits) =
             (BTreeMap::<NodeId, State>::new(), FxHashMap::<EdgeId, u32>::default());
         let mut guards = FxHashMap::<EdgeId, Guard>::default();
-        let seeds = self.seeds(nodes);
+        let (seeds, mut waiting) = (self.seeds(nodes), FxHashSet::default());
         while let Some(id) = work.pop_front().filter(|_| !meter.is_out()) {
+            waiting.remove(&id);
             let edge = &graph[id];
             let guard =
                 edge.guard.and(states.get(&edge.from).into_iter().flat_map(|state| state.guard.atoms()));
@@ -108,14 +109,16 @@ impl Search<'_> {
                 }
             };
             guards.insert(id, guard);
+            meter.charge(usize::from(changed) * graph[edge.to].outs.len());
             for &next in graph[edge.to].outs.iter().filter(|&&next| changed && is_inside(graph[next].to)) {
-                if !work.contains(&next) {
+                if waiting.insert(next) {
                     work.push_back(next);
                 }
             }
         }
         // One round of narrowing wins back some of what widening gave up.
-        for (node, state) in states.iter_mut().filter(|_| visits.values().any(|&visit| visit > 1)) {
+        let has_looped = visits.values().any(|&visit| visit > 1);
+        for (node, state) in states.iter_mut().filter(|_| has_looped && !meter.is_out()) {
             let ins: Vec<_> =
                 graph[*node].ins.iter().filter_map(|id| Some((&graph[*id], guards.get(id)?))).collect();
             let least = |it: &Poly| {

@@ -30,12 +30,13 @@ use crate::check::size::Place;
 use crate::check::total::Scope;
 use crate::check::{Checker, Step};
 use crate::meter::Meter;
-use crate::{Growth, Poly, Question, System, Watch};
+use crate::{Bound, Growth, Poly, Question, System, Watch};
 
-const TACTICS: [Tactic; 7] = [
+const TACTICS: [Tactic; 8] = [
     Tactic::Flatten,
     Tactic::Period,
     Tactic::Guards,
+    Tactic::Phases,
     Tactic::Directions,
     Tactic::Double,
     Tactic::Arrivals,
@@ -48,6 +49,9 @@ const EVIDENCE_EFFORT: u64 = 100_000;
 const LINEAR_EFFORT: u64 = 100_000;
 const LOOSE_EFFORT: u64 = 1_000_000;
 const FAILED_EFFORT: u64 = 4_000_000;
+
+/// No effort would be enough for a component with more edges.
+const MOST_EDGES: usize = 4000;
 
 /// In a coarse graph, more parallel edges than this become one.
 pub const MOST_PARALLEL: usize = 4;
@@ -193,6 +197,9 @@ impl<'a> Search<'a> {
             if self.is_abandoned(&nodes) {
                 continue;
             }
+            if nodes.iter().map(|&node| self.graph()[node].outs.len()).sum::<usize>() > MOST_EDGES {
+                return;
+            }
             self.strengthen(&nodes);
             for part in self.graph().components(&nodes, |_| true) {
                 if !self.is_abandoned(&part)
@@ -225,11 +232,10 @@ impl<'a> Search<'a> {
             trace!(id = id.0, edge = ?self.graph()[id]);
         }
         self.attempt(Step::Once(component.entries.clone()));
-        let untouched =
-            (!component.edges.is_empty() && !tactics.is_empty()).then(|| (self.clone(), self.meter.spent()));
+        let (may_improve, since) = (!component.edges.is_empty() && !tactics.is_empty(), self.meter.spent());
         self.open = Some(component.clone());
         let meter = self.meter;
-        meter.within(meter.left() / if untouched.is_some() { 2 } else { 1 }, || {
+        meter.within(meter.left() / if may_improve { 2 } else { 1 }, || {
             self.count(&component, Scope::Path);
             if (0..self.questions).any(|question| self.checker.scope(question) == Scope::Tree) {
                 self.count(&component, Scope::Tree);
@@ -239,51 +245,50 @@ impl<'a> Search<'a> {
         self.count_from(&component.nodes);
         let verdict = self.verdict(&component.nodes);
         trace!(spent = meter.spent(), nodes = ?component.nodes, ?verdict);
-        match untouched {
-            Some((untouched, since)) => {
-                self.improve(&untouched, meter.spent() - since, &component, verdict, (tactics, is_top))
-            }
-            None => verdict,
+        if may_improve {
+            self.improve(&component, verdict, meter.spent() - since, tactics, is_top)
+        } else {
+            verdict
         }
     }
 
-    /// Tries the tactics on the state before the component was counted, and keeps the best outcome.
+    /// Tries the tactics on the component, each from how it is now, and keeps the best outcome.
     fn improve(
         &mut self,
-        untouched: &Self,
-        plain_effort: u64,
         component: &Component,
         mut best: Verdict,
-        (tactics, is_top): (&[Tactic], bool),
+        plain_effort: u64,
+        tactics: &[Tactic],
+        is_top: bool,
     ) -> Verdict {
         let (meter, start) = (self.meter, self.meter.spent());
 
         // Each tactic gets a try alone before any gets one with the later ones after it.
         let alone = tactics.iter().map(|tactic| (*tactic, &[][..]));
         let nested = (0..tactics.len()).filter(|_| is_top).map(|at| (tactics[at], &tactics[at.max(1)..]));
-        let mut is_new = true;
+        let (mut is_new, mut winner) = (true, None);
         for (tactic, later) in alone.chain(nested) {
             if std::mem::take(&mut is_new)
-                && meter
-                    .within(EVIDENCE_EFFORT + plain_effort / 2, || untouched.seems_tight(component, &best))
+                && meter.within(EVIDENCE_EFFORT + plain_effort / 2, || self.seems_tight(component, &best))
             {
                 break;
             }
             let allowed = match &best {
-                Verdict { unanswered: 1.., .. } => FAILED_EFFORT + (4 * plain_effort).min(3 * FAILED_EFFORT),
+                Verdict { unanswered: 1.., .. } => FAILED_EFFORT + 6 * plain_effort,
 
                 Verdict { has_open_loop: false, growth, .. } if *growth < Growth::power(2.into()) => {
                     LINEAR_EFFORT + (2 * plain_effort).min(3 * LINEAR_EFFORT)
                 }
-                _ => LOOSE_EFFORT + (4 * plain_effort).min(3 * LOOSE_EFFORT),
+                _ => LOOSE_EFFORT + (4 * plain_effort).min(8 * LOOSE_EFFORT),
             };
             let effort = allowed.saturating_sub(meter.spent() - start).min(allowed / 2).min(meter.left() / 2);
             if effort == 0 {
                 break;
             }
-            let (mut trial, first) = (untouched.clone(), untouched.graph().nodes().len());
+            let (mut trial, first) = (self.clone(), self.graph().nodes().len());
             meter.charge(trial.steps.len() + 4 * trial.graph().next_edge().0);
             trace!(?tactic, ?later, effort);
+            trial.forget(component);
             let verdict = meter.within(effort, || {
                 let nodes = trial.rewrite(component, tactic)?;
                 trial.solve(&nodes, later, false);
@@ -295,10 +300,18 @@ impl<'a> Search<'a> {
                 verdict.filter(|verdict| *verdict < best && verdict.unanswered < self.questions)
             {
                 debug!(?tactic, nested = later.len(), is_top, spent = meter.spent() - start, ?best, ?verdict);
-                (*self, best, is_new) = (trial, verdict, true);
+                (winner, best, is_new) = (Some(trial), verdict, true);
             }
         }
+        winner.into_iter().for_each(|winner| *self = winner);
         best
+    }
+
+    fn forget(&mut self, component: &Component) {
+        let edges: Vec<EdgeId> =
+            component.nodes.iter().flat_map(|&node| self.graph()[node].outs.clone()).collect();
+        self.summed.retain(|sum| component.edges.binary_search(&sum.1).is_err());
+        self.attempt(Step::Forget(edges));
     }
 
     /// Whether no tactic is likely to better the verdict.
@@ -352,13 +365,13 @@ impl<'a> Search<'a> {
         let cost = |question| match self.checker.scope(question) {
             Scope::Tree => self.checker.cost(question, edges(), &mut None).ok().map(|cost| cost.growth()),
             Scope::Path => {
-                let costs = self.checker.longest(question, nodes, &mut None).ok()?;
-                nodes.iter().map(|node| costs[node.0].growth()).max()
+                self.checker.longest(question, nodes, &mut None).ok()?.values().map(Bound::growth).max()
             }
         };
         let costs: Vec<Option<Growth>> = (0..self.questions).map(cost).collect();
-        let has_open_loop =
-            edges().any(|id| nodes.contains(&graph[id].to) && self.checker.count(Scope::Path, id).is_none());
+        let has_open_loop = edges().any(|id| {
+            nodes.binary_search(&graph[id].to).is_ok() && self.checker.count(Scope::Path, id).is_none()
+        });
         let unanswered = costs.iter().filter(|cost| cost.is_none()).count();
         Verdict {
             unanswered,

@@ -18,6 +18,8 @@ pub enum Tactic {
     Flatten,
     /// A copy of each node for each set of guard atoms that holds on arrival.
     Guards,
+    /// A copy of each node for each phase. One starts when a variable that only moves one way has passed 0.
+    Phases,
     /// Splits the edges by the direction in which they move their atoms, and then as `Guards`.
     Directions,
     /// A copy of each node for each edge that it is reached by.
@@ -34,6 +36,7 @@ const MOST_PROPERTIES: usize = 24;
 const MOST_COPIES: usize = 48;
 const MOST_VALUATIONS: usize = 1500;
 const MOST_SPLITS: usize = 3;
+const MOST_PHASES: usize = 5;
 const MOST_UNROLLED: usize = 36;
 
 /// What tells the copies of a node apart: atoms that hold there, and perhaps the edge that led there.
@@ -51,6 +54,7 @@ impl Search<'_> {
             Tactic::Guards => self.by_properties(&component.nodes, false)?,
             Tactic::Arrivals if component.edges.len() == 1 => return None,
             Tactic::Arrivals => self.by_properties(&component.nodes, true)?,
+            Tactic::Phases => self.by_phases(component)?,
             Tactic::Directions => {
                 self.split_by_direction(component).then_some(())?;
                 self.by_properties(&component.nodes, false).unwrap_or(component.nodes.clone())
@@ -98,6 +102,62 @@ impl Search<'_> {
             let candidates = &properties[nodes.binary_search(&edge.to).expect("it is one of them")];
             let holds = |atom: &&Poly| edge.after(atom).is_some_and(|after| guard.entails(&after, meter));
             (candidates.iter().filter(holds).cloned().collect(), by_arrival.then_some(id))
+        })
+    }
+
+    /// Atoms that come to hold and then stay so, each given those before it.
+    fn turning_points(&self, component: &Component) -> Vec<Poly> {
+        let (graph, meter) = (self.graph(), self.meter);
+        let edges = || component.edges.iter().map(|&id| &graph[id]);
+        let drives = |&var: &Var| {
+            let is_live = component.nodes.iter().all(|&node| graph[node].live.contains(&var));
+            let in_update = edges()
+                .flat_map(|edge| &edge.update)
+                .any(|it| it.0 != var && it.1.variables().any(|own| own == var));
+            let in_guard = edges()
+                .flat_map(|edge| edge.guard.atoms())
+                .any(|it| it.terms().len() > 2 && it.coefficient(&[var]).is_some());
+            is_live && component.class(var).is_some() && (in_update || in_guard)
+        };
+        let drivers = component.mentioned.iter().copied().filter(drives);
+        let mut open: Vec<Poly> =
+            drivers.flat_map(|var| [Poly::from(var) - 1, -Poly::from(var) - 1]).collect();
+        let mut passed = vec![];
+        while passed.len() < MOST_PHASES {
+            let guards: Vec<(&Edge, Guard)> = edges().map(|edge| (edge, edge.guard.and(&passed))).collect();
+            // On how many edges it rises, if it falls on none.
+            let rising = |atom: &Poly| {
+                let rises = |(edge, guard): &(&Edge, Guard)| {
+                    let change = edge.after(atom)? - atom;
+                    guard.entails(&change, meter).then(|| usize::from(guard.entails(&(change - 1), meter)))
+                };
+                let is_open = !guards.iter().all(|it| it.1.entails(atom, meter))
+                    && !guards.iter().all(|it| it.1.entails(&atom.complement(), meter));
+                guards.iter().map(rises).sum::<Option<usize>>().filter(|&rising| rising > 0 && is_open)
+            };
+            let Some((_, at)) =
+                open.iter().enumerate().filter_map(|(at, atom)| Some((rising(atom)?, at))).max()
+            else {
+                break;
+            };
+            passed.push(open.remove(at));
+        }
+        passed
+    }
+
+    fn by_phases(&mut self, component: &Component) -> Option<Vec<NodeId>> {
+        (!component.edges.iter().all(|&id| only_counts(&self.graph()[id]))).then_some(())?;
+        let (points, meter) = (self.turning_points(component), self.meter);
+        points.first()?;
+        for &id in &component.edges {
+            points.iter().try_fold(id, |late, atom| {
+                let next = self.graph().next_edge();
+                self.attempt(Step::Split(late, atom.clone())).then_some(next)
+            });
+        }
+        self.specialise(&component.nodes, MOST_COPIES, &|_, edge, guard| {
+            let holds = |atom: &&Poly| edge.after(atom).is_some_and(|after| guard.entails(&after, meter));
+            (points.iter().take_while(holds).cloned().collect(), None)
         })
     }
 

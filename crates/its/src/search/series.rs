@@ -16,6 +16,8 @@ use crate::{Bound, Poly};
 
 /// The steps for one measure.
 const EFFORT: u64 = 300_000;
+/// A triangular sum only halves a bound, which is not worth a search in a component with more edges.
+const MOST_EDGES_FOR_A_HALF: usize = 16;
 /// One sum may rest on others, up to so many in a row.
 const DEEPEST: usize = 12;
 
@@ -38,7 +40,10 @@ impl Search<'_> {
             |bound: &Option<Bound>| bound.as_ref().is_some_and(|bound| bound.as_constant().is_some());
         let is_stable = !component.edges.is_empty() && weight.variables().all(|var| component.is_stable(var));
         let is_looping = component.has(edge.to);
-        if is_constant(&count) || is_constant(&size) || weight.terms().is_empty() || is_stable && !is_looping
+        if is_constant(&count)
+            || is_constant(&size)
+            || weight.terms().is_empty()
+            || scope == Scope::Path && !is_looping
         {
             return;
         }
@@ -64,6 +69,7 @@ impl Search<'_> {
         // A sum telescopes only if the weight has to do with what moves.
         let updates = component.edges.iter().flat_map(|&id| &self.graph()[id].update);
         let is_step = !is_stable
+            || !is_looping
             || updates
                 .flat_map(|update| update.1.variables())
                 .any(|var| weight.variables().any(|own| own == var));
@@ -81,13 +87,13 @@ impl Search<'_> {
             ];
             measures.extend(steep.into_iter().filter(|measure| is_scaled || *measure == level(1, 1)));
         }
-        if !is_stable && count.is_some() {
+        if !is_stable && is_looping && count.is_some() {
             measures.extend([Measure::Growing(2.into())].into_iter().filter(|_| is_scaled));
             measures.extend(
                 [Direction::Down, Direction::Up]
                     .map(Measure::Triangular)
                     .into_iter()
-                    .filter(|_| weight.degree() == 1),
+                    .filter(|_| weight.degree() == 1 && component.edges.len() <= MOST_EDGES_FOR_A_HALF),
             );
         }
         let (plain, bound) = (

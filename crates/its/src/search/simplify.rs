@@ -45,7 +45,7 @@ impl Search<'_> {
     }
 
     fn tidy_all(&mut self, nodes: &[NodeId]) {
-        for &node in nodes {
+        for &node in nodes.iter().take_while(|_| !self.meter.is_out()) {
             self.graph()[node].outs.clone().into_iter().for_each(|id| self.tidy(id));
             self.merge(node);
         }
@@ -193,7 +193,7 @@ impl Search<'_> {
         self.meter.charge(8 * graph[node].outs.len());
         for mut waiting in Vec::from_iter(groups.into_values().filter(|group| group.len() > 1)) {
             let mut kept: Vec<EdgeId> = vec![];
-            while let Some(id) = waiting.pop() {
+            while let Some(id) = waiting.pop().filter(|_| !self.meter.is_out()) {
                 let merged = self.graph().next_edge();
                 match (0..kept.len()).rev().take(MOST_RIVALS).find(|&at| self.merge_pair(kept[at], id)) {
                     Some(at) => {

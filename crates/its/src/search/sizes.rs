@@ -19,7 +19,7 @@ use crate::check::total::Scope;
 use crate::poly::Monomial;
 use crate::{Bound, Growth, Poly, Var};
 
-const DEEPEST_QUERY: usize = 400;
+const DEEPEST_QUERY: usize = 4000;
 /// A size may lead to others of the same variables, but not on and on.
 const MOST_DETOURS: usize = 5;
 /// A rotation of integers in a few variables is back within so many rounds.

@@ -1,4 +1,4 @@
-//! The loops and recursions that programs have. Each in `shapes.txt` has a name, its class, perhaps its bound, and its rules.
+//! The loops and recursions that programs have. Each in `shapes.txt` has a name, the class that is proved, perhaps its bound, and its rules.
 
 use std::time::Duration;
 
