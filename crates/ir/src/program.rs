@@ -85,6 +85,17 @@ impl Program {
         found
     }
 
+    /// Whether it may have several threads, and writes to an array. Each read or write of an element is then a step of its own.
+    pub fn shares_arrays(&self) -> bool {
+        let has = |wanted: Op| {
+            let mut exprs = self.functions.iter().flat_map(Function::exprs);
+            exprs.any(|root| root.contains(|expr| matches!(expr.kind, ExprKind::Op(op, _) if op == wanted)))
+        };
+        has(Op::ArraySet)
+            && (has(Op::Effect(crate::Effect::NewBuffer))
+                || self.globals.iter().any(|global| global.ty == Type::Buffer))
+    }
+
     /// Whether this node is an `==` or a `!=` that may come to compare two closures.
     pub fn compares_closures(&self, expr: &Expr) -> bool {
         matches!(&expr.kind, ExprKind::Op(Op::Compare(_), operands)
@@ -176,6 +187,8 @@ pub struct Variable {
 pub struct Attributes {
     /// Code outside the program can call it.
     pub public: bool,
+    /// The source allows an override of it, so its tail calls take stack.
+    pub overridable: bool,
     /// Its calls are already expanded.
     pub inline: bool,
     /// The annotation by which the user vouches for its contract.

@@ -161,6 +161,9 @@ impl<'p> Model<'p> {
             });
         let is_unrepeatable =
             |op: &Op| depends_on_when(program, op) || *op == Op::ArrayGet && used.contains(&Op::ArraySet);
+        let shares_arrays = program.shares_arrays();
+        let is_noticed =
+            |op: &Op| is_shared(program, op) || shares_arrays && matches!(op, Op::ArrayGet | Op::ArraySet);
         let refusal = |function: &quod_ir::Function| {
             let has_op = |test: &dyn Fn(&Op) -> bool| {
                 operations(program, &graph, function.exprs().collect()).iter().any(test)
@@ -180,11 +183,9 @@ impl<'p> Model<'p> {
                     Some("a lazy or memoized value that holds an array")
                 }
                 // The JVM would make the other threads wait for it.
-                FunctionKind::Start
-                    if has(|e| e == Effect::NewBuffer) && has_op(&|op| is_shared(program, op)) =>
-                {
-                    Some("an object that is initialised beside other threads, with a `var` or a task")
-                }
+                FunctionKind::Start if has(|e| e == Effect::NewBuffer) && has_op(&is_noticed) => Some(
+                    "an object that is initialised beside other threads, with a `var`, an array or a task",
+                ),
                 _ => None,
             };
             refusal.map(Diagnostic::general)

@@ -13,8 +13,7 @@ pub struct Name {
 }
 
 pub struct Unit {
-    /// The names after `new`, `extends` and `with`, also in code that was skipped.
-    pub extended: Vec<Name>,
+    pub inheritance: Inheritance,
     /// The path of each `package` clause.
     pub packages: Vec<Vec<Name>>,
     /// It has the keyword `implicit`, also in code that was skipped.
@@ -26,6 +25,17 @@ pub struct Unit {
     pub members: Vec<Member>,
 }
 
+/// What the tokens say of subclasses, also in code that was skipped.
+#[derive(Default)]
+pub struct Inheritance {
+    /// The last name of each parent's path. Where a parent is no path, a token that is no name.
+    pub parents: Vec<Name>,
+    /// The names after `class` and `trait`.
+    pub classes: Vec<String>,
+    /// The names after `type`.
+    pub aliases: Vec<String>,
+}
+
 pub enum Member {
     Import(Import),
     /// A class, a trait or an object.
@@ -34,6 +44,7 @@ pub enum Member {
     /// `package a.b { ... }`
     Package(Vec<Name>, Vec<Member>),
     Alias {
+        modifiers: Modifiers,
         name: Name,
         params: Vec<Name>,
         ty: Type,
@@ -53,7 +64,10 @@ pub struct Import {
 pub struct Modifiers {
     pub annotations: Vec<Annotation>,
     pub private: bool,
-    /// The `p` of `private[p]`.
+    pub protected: bool,
+    /// `private[this]` or `protected[this]`.
+    pub only_this: bool,
+    /// The `p` of `private[p]` or `protected[p]`.
     pub private_to: Option<String>,
     pub implicit: bool,
     pub is_final: bool,
@@ -66,6 +80,10 @@ pub struct Modifiers {
 }
 
 impl Modifiers {
+    pub fn limits_access(&self) -> bool {
+        self.private || self.protected || self.private_to.is_some()
+    }
+
     pub fn has(&self, annotation: &str) -> bool {
         self.annotations.iter().any(|present| present.name.text == annotation)
     }
@@ -176,6 +194,8 @@ pub struct Type {
 #[derive(Clone)]
 pub enum TypeKind {
     Named(Vec<Name>, Vec<Type>),
+    /// `path.type`
+    Singleton(Vec<Name>),
     Tuple(Vec<Type>),
     Function(Vec<Type>, Box<Type>),
     Wildcard,

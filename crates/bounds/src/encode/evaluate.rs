@@ -258,7 +258,8 @@ impl Encoder<'_> {
             }
             Op::Global(global) => (self.stored(frame, program[global].initialiser, &[], expr), Charge::Field),
             Op::Call(callee) => {
-                return self.call(frame, callee, args, cost, expr, tail && callee == frame.function);
+                let jumps = tail && callee == frame.function && !program[callee].attributes.overridable;
+                return self.call(frame, callee, args, cost, expr, jumps);
             }
             Op::Apply => {
                 let dispatcher = self

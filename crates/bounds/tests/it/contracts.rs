@@ -206,3 +206,16 @@ fn a_precondition_may_call_its_own_function() {
     check("def chain(n: BigInt): Boolean = { require(n <= 0 || chain(n - 1)); true }")
         .is("chain", "contract", Proved, "");
 }
+
+#[test]
+fn a_method_that_could_be_overridden_has_no_constant_stack() {
+    for modifier in ["", "final"] {
+        let findings = check(&format!(
+            "case class C() {{ {modifier} def down(n: BigInt): BigInt = {{ if (n <= 0) n else down(n - 1) }} ensuring (_ => stack <= 20) }}"
+        ));
+        assert_eq!(
+            findings.get("C.down", "stack").verdict,
+            if modifier.is_empty() { Refuted } else { Proved }
+        );
+    }
+}

@@ -178,6 +178,7 @@ impl Writer<'_> {
             trace_induct,
             parent,
             needs_table,
+            overridable,
             sizes_fit,
             bounded_types,
             uses_module,
@@ -194,6 +195,7 @@ impl Writer<'_> {
             induct_on,
             trace_induct,
             needs_table,
+            overridable,
             sizes_fit,
             bounded_types,
         ));

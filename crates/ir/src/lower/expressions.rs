@@ -145,9 +145,18 @@ impl Lowerer<'_> {
         let is_tail_call = tail
             && self.options.is_metered
             && op == Op::Call(self.id)
+            && !self.function.attributes.overridable
             && self.function.kind == FunctionKind::Plain;
         let operation = if is_tail_call { Operation::TailCall(self.id) } else { op.into() };
+        // Other threads can run before an atomic step.
+        let is_shared = self.shares_arrays && matches!(op, Op::ArrayGet | Op::ArraySet);
+        if is_shared {
+            self.builder.act(Operation::Atomic { starts: true });
+        }
         self.builder.emit(to, operation, values).charge = self.metering(self.charge(op));
+        if is_shared {
+            self.builder.act(Operation::Atomic { starts: false });
+        }
         for (&member, object) in members.iter().zip(to.into_iter().cycle()) {
             let value = self.temporary(self.program[member].result_type().flat());
             self.builder.emit(value, Operation::Member(member), [object.into()]);

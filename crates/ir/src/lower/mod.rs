@@ -37,11 +37,11 @@ impl Program {
 
     /// The flat form.
     pub fn lower(&self, options: Lowering) -> cfg::Program {
-        let graph = CallGraph::new(self);
+        let (graph, shares_arrays) = (CallGraph::new(self), self.shares_arrays());
         let function = |id: FunctionId| cfg::Function {
             component: graph.component[id.index()],
             runs_once: self[id].kind == FunctionKind::Memoized && graph.is_stateful(self, id),
-            ..Lowerer::new(self, id, options).finish()
+            ..Lowerer::new(self, id, options, shares_arrays).finish()
         };
         let constructor = |ctor: &crate::Constructor| cfg::Constructor {
             name: ctor.name.clone(),
@@ -68,6 +68,7 @@ struct Lowerer<'p> {
     id: FunctionId,
     function: &'p Function,
     options: Lowering,
+    shares_arrays: bool,
     builder: Builder,
     /// By variable.
     slots: Vec<Option<SlotId>>,
@@ -83,7 +84,7 @@ struct Lowerer<'p> {
 }
 
 impl<'p> Lowerer<'p> {
-    fn new(program: &'p Program, id: FunctionId, options: Lowering) -> Lowerer<'p> {
+    fn new(program: &'p Program, id: FunctionId, options: Lowering, shares_arrays: bool) -> Lowerer<'p> {
         let function = &program[id];
         let mut builder = Builder::new(cfg::Function {
             name: function.name.clone(),
@@ -112,6 +113,7 @@ impl<'p> Lowerer<'p> {
             id,
             function,
             options,
+            shares_arrays,
             builder,
             slots,
             is_assigned,

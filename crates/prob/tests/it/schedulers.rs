@@ -94,3 +94,15 @@ fn a_failure_that_is_not_yet_sure_is_not_taken_for_no_run() {
         assert!(interval(&finding).contains(&1.0), "{finding:?}");
     }
 }
+
+#[test]
+fn threads_interleave_at_the_elements_of_an_array() {
+    for (update, expected) in [("seats(0) += 1", ["0", "1"]), ("atomic { seats(0) += 1 }", ["0", "0"])] {
+        let members = format!(
+            "import quod.tasks._; val seats = Array(0); var done = 0
+            def book(): Unit = {{ {update}; atomic {{ done += 1; if (done == 2) assert(seats(0) == 2) }} }}
+            def main(): Unit = {{ async(book(), new Buffer); async(book(), new Buffer) }}"
+        );
+        assert_eq!(extremes(&members, Scheduler::Tree), expected);
+    }
+}

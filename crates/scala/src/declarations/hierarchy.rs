@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{ClassId, Declarations, DefId, TypeContext, TypeName, is_constructor};
 use crate::ast::{self, ClassKind, DefKind, TypeKind};
 use crate::error::Error;
+use crate::standard;
 
 impl<'a> Declarations<'a> {
     pub(super) fn link_classes(&mut self) {
@@ -82,58 +83,56 @@ impl<'a> Declarations<'a> {
         parents.find(|&class| self[class].public && !self[class].ast.modifiers.sealed)
     }
 
-    /// An anonymous or a local class would be one more case of every match on its parent.
+    /// An anonymous or a local class would be one more case of every match on its parent. So would a class whose parent
+    /// quod cannot follow. A parent that is not known to be a class of some name may be any.
     pub(super) fn spoil_hidden_subclasses(&mut self, units: &[ast::Unit]) {
-        // So would a class whose parent's name may mean another class than it seems to.
-        let mut declared = FxHashSet::default();
+        // For the parents of the classes that were read: whether each is resolved.
+        let mut declared = FxHashMap::default();
         for class in &self.classes {
             let outside = TypeContext::of(self[class.scope].parent.expect("a class stands in a scope"));
             for parent in &class.ast.parents {
                 let TypeKind::Named(path, _) = &parent.kind else { continue };
-                let is_clear = match self.type_name(&outside, path) {
-                    Ok((Some(TypeName::Class(found)), _)) => self[found].ast.kind != ClassKind::Object,
-                    Ok((None, _)) => true,
-                    Ok((Some(TypeName::Alias(..)), _)) | Err(_) => false,
-                };
-                declared.extend(path.last().filter(|_| is_clear).map(|name| name.span));
+                let is_clear =
+                    matches!(self.type_name(&outside, path), Ok((Some(TypeName::Class(_)) | None, _)));
+                declared.extend(path.last().map(|name| (name.span, is_clear)));
             }
         }
-        let mut hidden: FxHashMap<&str, _> = units
-            .iter()
-            .flat_map(|unit| &unit.extended)
-            .filter(|name| !declared.contains(&name.span))
-            .map(|name| (name.text.as_str(), name.span))
-            .collect();
-        // The parent may be written under another name.
-        let mut meanings: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
-        for (name, found) in self.scopes.iter().flat_map(|scope| &scope.types) {
-            if let TypeName::Alias(_, _, ast::Type { kind: TypeKind::Named(path, _), .. }) = found {
-                meanings.entry(name).or_default().push(&path[path.len() - 1].text);
+        let all = || units.iter().map(|unit| &unit.inheritance);
+        let aliases: FxHashSet<&str> = all().flat_map(|it| &it.aliases).map(String::as_str).collect();
+        let mut classes: FxHashSet<&str> = all().flat_map(|it| &it.classes).map(String::as_str).collect();
+        let mut originals: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
+        for import in units.iter().flat_map(|unit| &unit.imports) {
+            let is_platform =
+                import.path.first().is_some_and(|root| ["java", "scala"].contains(&root.text.as_str()));
+            for (there, here) in &import.selectors {
+                classes.extend((is_platform || there != here).then_some(here.as_str()));
+                classes.extend(is_platform.then_some(there.as_str()));
+                originals.entry(here).or_default().push(there);
             }
         }
-        for (there, here) in units.iter().flat_map(|unit| &unit.imports).flat_map(|import| &import.selectors)
-        {
-            meanings.entry(here).or_default().push(there);
-        }
-        let mut pending: Vec<_> = hidden.iter().map(|(&name, &span)| (name, span)).collect();
-        while let Some((other, span)) = pending.pop() {
-            for name in meanings.remove(other).unwrap_or_default() {
-                hidden.entry(name).or_insert(span);
-                pending.push((name, span));
+        let unclear = all().flat_map(|it| &it.parents).filter(|name| declared.get(&name.span) != Some(&true));
+        let mut pending: Vec<_> = unclear.map(|name| (name.text.as_str(), name.span)).collect();
+        // Those that were read come first, so that the others are followed first.
+        pending.sort_by_key(|(_, span)| !declared.contains_key(span));
+        let (mut hidden, mut anywhere) = (FxHashMap::default(), None);
+        while let Some((name, span)) = pending.pop() {
+            let is_a_class =
+                classes.contains(name) || standard::is_standard(name) || declared.contains_key(&span);
+            if aliases.contains(name) || !is_a_class {
+                anywhere = Some(span);
             }
+            hidden.insert(name, span);
+            pending.extend(originals.remove(name).into_iter().flatten().map(|original| (original, span)));
         }
         for id in self.class_ids() {
-            if let Some(&span) = hidden
-                .get(self[id].ast.name.text.as_str())
-                .filter(|_| !is_constructor(self[id].ast) && !self.is_library_class(id))
+            let ast = self[id].ast;
+            let can_be_extended =
+                ast.kind != ClassKind::Object && !ast.modifiers.is_final && !self.is_library_class(id);
+            if let Some(span) =
+                hidden.get(ast.name.text.as_str()).copied().or(anywhere).filter(|_| can_be_extended)
             {
-                self.spoil(
-                    id,
-                    Error::unsupported(
-                        span,
-                        "an anonymous or a local subclass, or one whose parent quod cannot follow,",
-                    ),
-                );
+                let construct = "an anonymous or a local subclass, or one whose parent quod cannot follow,";
+                self.spoil(id, Error::unsupported(span, construct));
             }
         }
     }
@@ -156,11 +155,7 @@ impl<'a> Declarations<'a> {
                 }
             };
             match found {
-                // An object stands among the types, where scalac would look past it.
-                Some(TypeName::Class(found))
-                    if self[found].ast.kind != ClassKind::Object
-                        && self.ancestors(found).any(|ancestor| ancestor == id) =>
-                {
+                Some(TypeName::Class(found)) if self.ancestors(found).any(|ancestor| ancestor == id) => {
                     self.errors.push(Diagnostic::at(parent.span, "this class would extend itself"));
                 }
                 Some(TypeName::Class(found))

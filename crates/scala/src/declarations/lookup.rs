@@ -7,7 +7,7 @@ use quod_report::Span;
 
 use super::imports::{Opened, Source};
 use super::{ClassId, Declarations, LIBRARY, ROOT, ScopeId, Term, TypeContext, TypeName};
-use crate::ast::{Modifiers, Name};
+use crate::ast::{ClassKind, Modifiers, Name};
 use crate::error::{Error, Result};
 use crate::typer::is_built_in;
 
@@ -17,7 +17,7 @@ type Found<'n, T> = Result<(Vec<T>, &'n str)>;
 /// Terms and types have separate names.
 trait Entity<'a>: Copy + PartialEq {
     fn defined_in(declarations: &Declarations<'a>, scope: ScopeId, name: &str) -> Vec<Self>;
-    /// `None` for a package or an alias, which have no modifiers and belong to no one file.
+    /// `None` for a package, which has no modifiers and belongs to no one file.
     fn definition(self, declarations: &Declarations<'a>) -> Option<Definition<'a>>;
     /// Whether an instance of `class`, or of any class, could have this as a member.
     fn may_be_member(declarations: &Declarations<'a>, class: Option<ClassId>, name: &str) -> bool;
@@ -60,11 +60,25 @@ impl<'a> Entity<'a> for TypeName<'a> {
         let inherited = declarations[scope].class.into_iter().flat_map(|class| declarations.ancestors(class));
         let mut scopes = std::iter::once(declarations.owner(scope))
             .chain(inherited.map(|class| declarations[class].scope));
-        Vec::from_iter(scopes.find_map(|scope| declarations[scope].types.get(name).copied()))
+        // A private type is not inherited.
+        let counts = |found: &Self, home: ScopeId| {
+            home == declarations.owner(scope)
+                || found.definition(declarations).is_none_or(|it| !it.modifiers.private)
+        };
+        Vec::from_iter(
+            scopes.find_map(|home| {
+                declarations[home].types.get(name).copied().filter(|found| counts(found, home))
+            }),
+        )
     }
 
     fn definition(self, declarations: &Declarations<'a>) -> Option<Definition<'a>> {
-        let TypeName::Class(class) = self else { return None };
+        let class = match self {
+            TypeName::Class(class) => class,
+            TypeName::Alias(within, _, ty, modifiers) => {
+                return Some(Definition { modifiers, span: ty.span, within });
+            }
+        };
         let (ast, within) = (declarations[class].ast, declarations[declarations[class].scope].parent?);
         Some(Definition { modifiers: &ast.modifiers, span: ast.name.span, within })
     }
@@ -143,7 +157,32 @@ impl<'a> Declarations<'a> {
             Source::Scope(scope) => (TypeName::defined_in(self, scope, &last.text), last.text.as_str()),
             _ => return Err(Error::unsupported(last.span, format!("the type `{}`", last.text))),
         };
+        if let [TypeName::Class(class)] = found[..]
+            && self[class].ast.kind == ClassKind::Object
+            && !self.is_library_class(class)
+        {
+            // scalac would look past it.
+            return Err(Error::unsupported(last.span, "a type with the name of an object"));
+        }
         Ok((found.first().copied(), original))
+    }
+
+    /// The class of `path.type`, if that path is sure to name a case object.
+    pub fn singleton(&self, context: &TypeContext<'a>, path: &[Name]) -> Result<ClassId> {
+        let (last, prefix) = path.split_last().expect("paths are not empty");
+        let terms = match self.source_at(context, prefix) {
+            _ if prefix.is_empty() => self.terms(context, last)?.0,
+            Source::Scope(scope) => Term::defined_in(self, scope, &last.text),
+            _ => vec![],
+        };
+        let is_object = |class: ClassId| {
+            self[class].ast.kind == ClassKind::Object
+                || self.is_library_class(class) && self[class].ast.fields.is_empty()
+        };
+        match terms[..] {
+            [Term::Constructor(class)] if is_object(class) => self.check_supported(class).map(|()| class),
+            _ => Err(Error::unsupported(last.span, "the type of one value")),
+        }
     }
 
     pub(super) fn enclosing(&self, from: ScopeId) -> impl Iterator<Item = ScopeId> {
@@ -158,15 +197,21 @@ impl<'a> Declarations<'a> {
         term.definition(self).is_none_or(|definition| self.can_see(from, &definition))
     }
 
-    /// A class and its companion have the same path.
-    fn can_see(&self, from: ScopeId, Definition { modifiers, within, .. }: &Definition) -> bool {
-        let (here, home) = (&self[from].path, &self[*within].path);
-        let is_inside = home.is_empty()
-            || here.strip_prefix(home).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
-        let is_let_in = |name: &String| here.split('.').any(|part| part == name);
-        self[from].sees_all
-            || is_inside
-            || !modifiers.private && modifiers.private_to.as_ref().is_none_or(is_let_in)
+    /// A class and its companion have the same path. Where access to a class's member rests on the receiver, it counts
+    /// as seen, and `check_access` refuses the uses that this could decide.
+    fn can_see(&self, from: ScopeId, &Definition { modifiers, within, .. }: &Definition) -> bool {
+        let home = &self[within];
+        if self[from].sees_all || !modifiers.limits_access() || modifiers.protected && home.class.is_some() {
+            return true;
+        }
+        if modifiers.only_this && (home.object.is_some() || home.class.is_some()) {
+            return self.enclosing(from).any(|scope| scope == within);
+        }
+        let mut boundary: Vec<&str> = home.path.split('.').filter(|part| !part.is_empty()).collect();
+        if let Some(last) = boundary.iter().rposition(|&part| Some(part) == modifiers.private_to.as_deref()) {
+            boundary.truncate(last + 1);
+        }
+        self[from].path.split('.').take(boundary.len()).eq(boundary)
     }
 
     fn accessible<T: Entity<'a>>(&self, from: ScopeId, scope: ScopeId, name: &str) -> Vec<T> {

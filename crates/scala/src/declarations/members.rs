@@ -1,6 +1,8 @@
 //! Finding a name among the members of a class.
 
 use super::{ClassId, Declarations, DefId, ScopeId, Term};
+use crate::ast::Name;
+use crate::error::{Error, Result};
 
 /// What a member name means for one constructor.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +23,29 @@ impl Declarations<'_> {
             let is_inherited = self[def].class != Some(class) && self[from].class == Some(class);
             self.is_accessible(from, Term::Def(def)) && !(is_inherited && self[def].ast.modifiers.private)
         })
+    }
+
+    /// Refuses a selection whose meaning rests on access that quod does not work out. scalac passes over a member that
+    /// is out of reach, for an overload or an implicit conversion.
+    pub fn check_access(&self, from: ScopeId, class: ClassId, name: &Name) -> Result<()> {
+        let members = self.members(class, &name.text);
+        for &member in &members {
+            let (modifiers, home) = match member {
+                Implementation::Field(owner, index) => {
+                    (&self[owner].ast.fields[index].modifiers, self[owner].scope)
+                }
+                Implementation::Def(def) => (&self[def].ast.modifiers, self[def].scope),
+            };
+            let is_field = matches!(member, Implementation::Field(..));
+            let is_unsure = modifiers.protected && from != home || modifiers.only_this || is_field;
+            let may_convert = self.has_implicits && (from != home || modifiers.only_this);
+            if modifiers.limits_access() && (is_unsure && members.len() > 1 || may_convert) {
+                let construct =
+                    format!("a private or protected `{}`, beside an overload or implicits,", name.text);
+                return Err(Error::unsupported(name.span, construct));
+            }
+        }
+        Ok(())
     }
 
     pub fn is_a_member_of_any_class(&self, name: &str) -> bool {

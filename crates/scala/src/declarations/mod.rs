@@ -37,21 +37,21 @@ pub enum Term {
     Def(DefId),
     /// An object or a package.
     Scope(ScopeId),
-    /// A case class or a case object.
+    /// A case class or a case object. Also an implicit class, which is refused where it is used.
     Constructor(ClassId),
 }
 
 #[derive(Clone, Copy)]
 pub enum TypeName<'a> {
     Class(ClassId),
-    Alias(ScopeId, &'a [ast::Name], &'a ast::Type),
+    Alias(ScopeId, &'a [ast::Name], &'a ast::Type, &'a ast::Modifiers),
 }
 
 impl PartialEq for TypeName<'_> {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
             (TypeName::Class(a), TypeName::Class(b)) => a == b,
-            (TypeName::Alias(_, _, a), TypeName::Alias(_, _, b)) => std::ptr::eq(*a, *b),
+            (TypeName::Alias(_, _, a, _), TypeName::Alias(_, _, b, _)) => std::ptr::eq(*a, *b),
             _ => false,
         }
     }
@@ -297,8 +297,10 @@ impl<'a> Declarations<'a> {
                 Member::Import(import) => {
                     self.scopes[scope.0].imports.push(Opened { import, source: Source::Unknown })
                 }
-                Member::Alias { name, params, ty } => {
-                    self.scopes[owner.0].types.insert(&name.text, TypeName::Alias(scope, params, ty));
+                Member::Alias { modifiers, name, params, ty } => {
+                    self.scopes[owner.0]
+                        .types
+                        .insert(&name.text, TypeName::Alias(scope, params, ty, modifiers));
                 }
                 Member::Def(ast) => {
                     let id = DefId(self.defs.len());
@@ -388,7 +390,7 @@ impl<'a> Declarations<'a> {
             public: !ast.modifiers.private && !self[outer].private,
             flaw,
         });
-        // An object stands among the types for `Name.type`, unless a class has its name.
+        // An object stands among the types, as Leon's `Nil[T]` needs, unless a class has its name.
         let present = self[owner].types.get(name.text.as_str());
         let is_taken = present.is_some_and(|present| !matches!(present, TypeName::Class(other) if self[*other].ast.kind == ClassKind::Object));
         if !is_taken {
@@ -396,7 +398,8 @@ impl<'a> Declarations<'a> {
         } else if !is_constructor(ast) {
             self.errors.push(Diagnostic::at(name.span, format!("`{}` is defined twice", name.text)));
         }
-        if is_constructor(ast) {
+        // An implicit class comes with a method of its name.
+        if is_constructor(ast) || ast.modifiers.implicit {
             self.add_term(owner, name, Term::Constructor(id));
         }
         self.add_members(&ast.members, scope, scope, Some(id));
@@ -525,7 +528,9 @@ fn shape(ty: &ast::Type) -> (&str, usize) {
         TypeKind::Named(path, _) => (&path[path.len() - 1].text, 0),
         TypeKind::Tuple(parts) => ("()", parts.len()),
         TypeKind::Function(params, _) => ("=>", params.len()),
-        TypeKind::Wildcard | TypeKind::Unsupported(_) => ("", ty.span.start as usize),
+        TypeKind::Singleton(_) | TypeKind::Wildcard | TypeKind::Unsupported(_) => {
+            ("", ty.span.start as usize)
+        }
     }
 }
 

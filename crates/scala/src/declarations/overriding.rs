@@ -48,6 +48,23 @@ impl Declarations<'_> {
         Ok(found)
     }
 
+    /// Whether scalac allows for an override of it, and so makes no jump of its tail calls.
+    pub fn is_overridable(&self, def: DefId) -> bool {
+        let (ast, Some(class)) = (self[def].ast, self[def].class) else { return false };
+        let is_final = |class: ClassId| {
+            self[class].ast.modifiers.is_final || self[class].ast.kind == ast::ClassKind::Object
+        };
+        let mut children = self.class_ids().filter(|&child| self[child].parent == Some(class));
+        let is_closed = self[class].ast.modifiers.sealed
+            && children
+                .all(|child| is_final(child) && self.declared_members(child, &ast.name.text).is_empty());
+        !(ast.modifiers.is_final
+            || ast.modifiers.private
+            || self[def].in_library
+            || is_final(class)
+            || is_closed)
+    }
+
     /// Whether it is a `@law`, or overrides one.
     pub fn is_law(&self, def: DefId) -> Result<bool> {
         let has_mark = |&def: &DefId| self[def].ast.modifiers.has("law");

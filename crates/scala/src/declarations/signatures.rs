@@ -80,6 +80,12 @@ impl<'a> Declarations<'a> {
             }
             TypeKind::Wildcard => return Err(Error::unsupported(ty.span, "a wildcard type")),
             TypeKind::Unsupported(construct) => return Err(Error::unsupported(ty.span, construct)),
+            TypeKind::Singleton(path) => {
+                let class = self.singleton(context, path)?;
+                let args = self.root_args(class, &[], &mut || None);
+                let generic = || Error::unsupported(ty.span, "the type of an object with a generic parent");
+                return Ok(Ty::Class(class, args.ok_or_else(generic)?));
+            }
             TypeKind::Named(path, args) => (path, args),
         };
         let name = path[path.len() - 1].text.as_str();
@@ -112,7 +118,7 @@ impl<'a> Declarations<'a> {
                     args.ok_or_else(|| Error::unsupported(ty.span, format!("`{name}` as a type")))?,
                 ))
             }
-            Some(TypeName::Alias(scope, params, aliased)) => {
+            Some(TypeName::Alias(scope, params, aliased, _)) => {
                 expect_args(params.len())?;
                 let given = all(&mut args.iter())?;
                 let inner = TypeContext {
@@ -132,8 +138,6 @@ impl<'a> Declarations<'a> {
                 Some((_, primitive)) => expect_args(0).map(|()| primitive.clone()),
                 None if standard::is_standard(name)
                     || path.len() > 1
-                    // As in `Name.type`.
-                    || ty.span != path[0].span && !self.terms(context, &path[0]).is_ok_and(|found| found.0.is_empty())
                     || self.is_foreign(context, &path[0].text) =>
                 {
                     Err(Error::unsupported(ty.span, format!("the type `{name}`")))

@@ -55,7 +55,11 @@ impl Parser<'_> {
                 },
             )
         } else if self.eat("throw") {
-            self.expr()?;
+            let thrown = self.expr()?;
+            if !is_plain_exception(&thrown) {
+                return Err(Error::unsupported(thrown.span, "computing what to `throw`")
+                    .hint("throw a `new` exception, with a message of literals and names"));
+            }
             ExprKind::Throw
         } else if self.is("try") || self.is("do") || self.is("implicit") {
             return Err(Error::unsupported(start, format!("`{}`", self.peek().text)));
@@ -406,6 +410,18 @@ impl Parser<'_> {
         }
         statements.push(Statement::Destructure(pattern, value));
         Ok(())
+    }
+}
+
+/// The operand of `throw` is not run, so it may hold no call, loop, assignment or `return`.
+fn is_plain_exception(expr: &Expr) -> bool {
+    match &expr.unwrapped().kind {
+        ExprKind::Literal(_) | ExprKind::Name(_) | ExprKind::This => true,
+        ExprKind::Select(owner, _) => is_plain_exception(owner),
+        ExprKind::New(_, args) => args.iter().all(|arg| is_plain_exception(&arg.value)),
+        _ => {
+            matches!(expr.as_infix(), Some((left, "+", right)) if is_plain_exception(left) && is_plain_exception(right))
+        }
     }
 }
 

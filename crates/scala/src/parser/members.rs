@@ -49,7 +49,7 @@ impl Parser<'_> {
         let has_implicits = self.tokens.iter().any(|&token| is_keyword(token, "implicit"));
         let (members, imports) = (self.members()?, std::mem::take(&mut self.imports));
         Ok(Unit {
-            extended: self.extended(),
+            inheritance: self.inheritance(),
             has_implicits,
             list_words: self.list_words(),
             imports,
@@ -64,16 +64,6 @@ impl Parser<'_> {
             ["List", "Cons", "Nil"].contains(&three[2].text).then(|| (name_of(three[2]), prefix))
         };
         self.tokens.windows(3).filter_map(word).collect()
-    }
-
-    fn extended(&self) -> Vec<Name> {
-        let starts = (0..self.tokens.len()).filter(|&at| {
-            ["new", "extends", "with"].iter().any(|keyword| is_keyword(self.tokens[at], keyword))
-        });
-        let last_of_path = |start: usize| {
-            (start + 1..self.tokens.len() - 1).step_by(2).find(|&at| !is_keyword(self.tokens[at + 1], "."))
-        };
-        starts.filter_map(last_of_path).map(|at| name_of(self.tokens[at])).collect()
     }
 
     pub(super) fn path(&mut self) -> Result<Vec<Name>> {
@@ -183,10 +173,12 @@ impl Parser<'_> {
                 modifiers.case |= word == "case";
                 modifiers.is_final |= word == "final";
                 modifiers.implicit |= word == "implicit";
+                modifiers.protected |= word == "protected";
+                // `override` only asks scalac for a check.
                 if self.is("[") {
                     let within = self.ahead(1);
-                    modifiers.private_to =
-                        (word == "private" && within.kind == Kind::Word).then(|| within.text.into());
+                    modifiers.only_this = is_keyword(within, "this");
+                    modifiers.private_to = (!modifiers.only_this).then(|| within.text.into());
                     self.skip();
                 }
             } else {
@@ -208,11 +200,13 @@ impl Parser<'_> {
         modifiers.package = self.eat("package");
         if self.eat("type") {
             let (name, params) = (self.name()?, self.type_params()?.0);
+            // Only an abstract type has bounds, and it is refused.
             while self.eat("<:") || self.eat(">:") {
                 self.ty()?;
             }
             let abstract_type = Type { kind: TypeKind::Unsupported("an abstract type"), span: name.span };
             return Ok(Member::Alias {
+                modifiers,
                 name,
                 params,
                 ty: if self.eat("=") { self.ty()? } else { abstract_type },
@@ -234,6 +228,7 @@ impl Parser<'_> {
         if bounds.has_evidence {
             flaw = Some(Error::unsupported(name.span, "a class with a context bound or a view bound"));
         }
+        // The access of a constructor is dropped: the generated `apply` and `copy` are public all the same.
         if ["private", "protected", "@"].iter().any(|keyword| self.is(keyword)) && !self.at_new_line() {
             flaw = flaw.or(annotations::flaw(&self.modifiers()?, None));
         }

@@ -104,6 +104,7 @@ impl Parser<'_> {
             if self.is(".") {
                 return Err(Error::unsupported(first.span, "a path through `this` in a pattern"));
             }
+            // Leon allows type arguments here. No test at run time looks at them.
             if self.is("[") {
                 self.skip();
             }

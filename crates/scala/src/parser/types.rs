@@ -87,14 +87,10 @@ impl Parser<'_> {
             let path = self.path()?;
             if self.eat(".") {
                 self.expect("type")?;
-                if path[path.len() - 1].text.starts_with(char::is_lowercase) {
-                    return Ok(Type {
-                        kind: TypeKind::Unsupported("the type of one value"),
-                        span: self.since(start),
-                    });
-                }
+                TypeKind::Singleton(path)
+            } else {
+                TypeKind::Named(path, if self.is("[") { self.list("[", Self::ty)? } else { vec![] })
             }
-            TypeKind::Named(path, if self.is("[") { self.list("[", Self::ty)? } else { vec![] })
         } else {
             return Err(self.expected("a type"));
         };

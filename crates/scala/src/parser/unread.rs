@@ -1,7 +1,7 @@
-//! Code that cannot be lowered: where it ends, and whether it could do anything.
+//! Code that cannot be lowered: where it ends, what it extends, and whether it could do anything.
 
 use super::{Parser, is_keyword, name_of};
-use crate::ast::Name;
+use crate::ast::{Inheritance, Name};
 use crate::lexer::{Kind, Token};
 
 const WORDS_OF_DATA: [&str; 17] = [
@@ -12,6 +12,40 @@ const MARKS_OF_DATA: [&str; 14] =
     ["=", ":", ",", "(", ")", "[", "]", "+", "-", "->", "_", "true", "false", "null"];
 
 impl Parser<'_> {
+    pub(super) fn inheritance(&self) -> Inheritance {
+        let mut found = Inheritance::default();
+        for (at, two) in self.tokens.windows(2).enumerate().filter(|(_, two)| two[0].kind == Kind::Keyword) {
+            match two[0].text {
+                "class" | "trait" => found.classes.push(two[1].text.into()),
+                "type" if at == 0 || !is_keyword(self.tokens[at - 1], ".") => {
+                    found.aliases.push(two[1].text.into())
+                }
+                "new" | "extends" | "with" => found.parents.extend(self.parent_after(at)),
+                _ => {}
+            }
+        }
+        found
+    }
+
+    /// `None` for a body, and for a `new` that makes no subclass.
+    fn parent_after(&self, keyword: usize) -> Option<Name> {
+        let token = |at: usize| self.tokens[at.min(self.tokens.len() - 1)];
+        let is = |at: usize, text| is_keyword(token(at), text);
+        let mut last = keyword + 1;
+        while is(last + 1, ".") {
+            last += 2;
+        }
+        let mut end = self.closers.get(last)?.max(&last) + 1;
+        while is(end, "[") || is(end, "(") {
+            end = self.closers[end] + 1;
+        }
+        if token(end).text == "#" || is(end, ".") && (is(last, "super") || is(end - 1, "]")) {
+            return Some(name_of(token(end)));
+        }
+        let has_more = is(end, "{") || is(end, "with") || is(end, "@") && token(end).line_breaks == 0;
+        (!is(last, "{") && (has_more || !is(keyword, "new"))).then(|| name_of(token(last)))
+    }
+
     /// To the end of a statement, by the rules of section 1.2 of the specification. The next statement must not go with it.
     pub(super) fn skip_member(&mut self) {
         let (mut wants_operand, mut in_header, mut open_dos) = (true, false, 0);

@@ -115,6 +115,8 @@ impl<'a> Typer<'a, '_> {
             || standard::is_standard(word)
             || standard::may_be_given(word)
             || QUODS_WORDS.contains(&word)
+            // The name of a package object.
+            || word == "package"
             || self.declarations.is_foreign(&self.context, word)
         {
             return Error::unsupported(name.span, format!("`{word}`"));

@@ -138,6 +138,12 @@ impl<'a> Typer<'a, '_> {
                 _ if scope == LIBRARY => self
                     .in_scope(&terms, &name.text, name, site)
                     .map_err(|error| Error { unsupported: error.unsupported || terms.is_empty(), ..error }),
+                [_, _, ..] if terms.iter().any(|term| matches!(term, Term::Def(def) if self.declarations[*def].ast.modifiers.only_this)) => {
+                    Err(Error::unsupported(name.span, "a path to overloads of which one is `private[this]`"))
+                }
+                &[first, ..] if self.declarations.has_implicits && !self.declarations.is_accessible(self.context.scope, first) => {
+                    Err(Error::unsupported(name.span, "a member that is out of reach, beside implicits,"))
+                }
                 [_, ..] => self.term(&terms, name, site),
                 [] if self.declarations.has_unwritten_members(scope)
                     || standard::may_be_given(&name.text)
@@ -215,6 +221,7 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let ty = self.type_of(&receiver);
         let members = if let Ty::Class(class, _) = ty {
+            self.declarations.check_access(self.context.scope, class, name)?;
             let seen = self.declarations.members_seen_from(self.context.scope, class, &name.text);
             if seen.is_empty() { self.declarations.members(class, &name.text) } else { seen }
         } else {

@@ -246,6 +246,12 @@ impl<'a> Typer<'a, '_> {
         let class = match &written.kind {
             TypeKind::Named(path, _) if self.context.params.contains(&path[0].text.as_str()) => None,
             TypeKind::Named(path, _) => self.declarations.type_name(&self.context, path)?.0,
+            TypeKind::Singleton(path) if self.is_local(&path[0]) => {
+                return Err(Error::unsupported(written.span, "the type of one value"));
+            }
+            TypeKind::Singleton(path) => {
+                Some(TypeName::Class(self.declarations.singleton(&self.context, path)?))
+            }
             _ => None,
         };
         let Some(TypeName::Class(class)) = class else {

@@ -129,3 +129,57 @@ fn specialisation_is_refused() {
     fails("def same[@specialized T](x: T) = x == x", "same(1)", "`@specialized`");
     fails("case class Box[@specialized(Double) T](x: T)", "Box(1)", "`@specialized`");
 }
+
+#[test]
+fn a_hidden_subclass_spoils_what_it_may_extend() {
+    let program = |made| {
+        format!(
+            "sealed trait S {{ def v = 1 }}; case class P(x: Int) extends S; type Id[X] = X\ndef other = {made}\ndef f = P(1).v"
+        )
+    };
+    for made in [
+        "new P(1) { override def v = 2 }",
+        "{ type X = S; new X {} }",
+        "new Id[S] {}",
+        "new (S) {}",
+        "new Box#T {}",
+        "new unseen.T {}",
+        "{ object L extends P(1); L }",
+    ] {
+        fails(&program(made), "f", "an anonymous or a local subclass");
+    }
+    for made in ["new P(1)", "new Runnable { def run() = () }", "{ trait L; new L {} }"] {
+        gives(&program(made), "f", "1");
+    }
+}
+
+#[test]
+fn a_singleton_type_is_that_of_a_case_object() {
+    let program = |test| {
+        format!(
+            "sealed trait S; case class P() extends S; object P; case object A extends S\ndef f(s: S) = {{ {test} => 1; case _ => 2 }} }}"
+        )
+    };
+    gives(&program("s match { case _: A.type"), "(f(A), f(P()))", "(1, 2)");
+    fails(&program("s match { case _: P.type"), "f(P())", "the type of one value");
+    fails(&program("val A = s; s match { case _: A.type"), "f(P())", "the type of one value");
+    gives("case class P(x: Int); object P { val z = 3 }; def g(o: P.type) = o.z; def f = 1", "f", "1");
+}
+
+#[test]
+fn names_that_scalac_makes_cost_only_their_function() {
+    let members = "implicit class Rich(val x: Int) { def sq = x * x }; def g = Rich(2).sq; def h = `package`.k; def f = 1";
+    gives(members, "f", "1");
+    fails(members, "g", "not supported");
+    fails(members, "h", "not supported");
+}
+
+#[test]
+fn the_operand_of_a_throw_hides_no_code() {
+    fails("def f: Int = throw { return 1 }", "f", "computing what to `throw`");
+    fails(
+        "def m(n: Int): Int = m(n); def f: Int = throw new Error(\"\" + m(1))",
+        "f",
+        "computing what to `throw`",
+    );
+}

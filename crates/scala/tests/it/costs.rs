@@ -49,3 +49,16 @@ fn inlining_saves_the_call_and_ticks_add_up() {
     assert_eq!(cost("@inline def g(n: Int) = n + 1\ndef f(n: Int) = g(g(n))", "f(1)")[0], 2);
     assert_eq!(evaluate("def f() = { tick(5); tick(-2) }", "f()").unwrap().1.ticks, 3.into());
 }
+
+#[test]
+fn a_tail_call_that_could_be_overridden_takes_stack() {
+    let grows = |members: &str| {
+        let members = members.replace("DOWN", "def down(n: Int): Int = if (n > 0) down(n - 1) else n");
+        cost(&members, "C().down(9)")[2] > cost(&members, "C().down(1)")[2]
+    };
+    assert!(grows("case class C() { DOWN }"));
+    assert!(grows("sealed trait S { DOWN }; case class C() extends S"));
+    assert!(!grows("final case class C() { DOWN }"));
+    assert!(!grows("case class C() { final DOWN }"));
+    assert!(!grows("sealed trait S { DOWN }; final case class C() extends S"));
+}

@@ -1,5 +1,6 @@
 //! Programs go in, and what the interpreter makes of them comes out.
 
+mod access;
 mod closed;
 mod costs;
 mod errors;

@@ -337,3 +337,19 @@ fn the_arguments_of_a_post_are_evaluated_as_written() {
         expect(&text, &[(Safety, Proved)]);
     }
 }
+
+#[test]
+fn threads_interleave_at_the_elements_of_an_array() {
+    for (update, buffer, verdict) in [
+        ("seats(0) += 1", "new Buffer", Refuted),
+        ("atomic { seats(0) += 1 }", "new Buffer", Proved),
+        ("seats(0) += 1", "currentBuffer", Proved),
+    ] {
+        let text = format!(
+            "val seats = Array(0); var done = 0
+            def book(): Unit = {{ {update}; atomic {{ done += 1; if (done == 2) assert(seats(0) == 2) }} }}
+            def main(): Unit = {{ async(book(), {buffer}); async(book(), {buffer}) }}"
+        );
+        assert_eq!(check(&text, Safety, Both).verdict, verdict, "{text}");
+    }
+}
