@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use quod_its::{Bound, Condition, Location, Poly, Question, Resource, System, Tag, Transition, Var};
+use quod_math::Ratio;
+use quod_report::Sources;
 
 const VARIABLES: u32 = 4;
 const STEPS: Resource = Resource(0);
@@ -94,8 +96,30 @@ fn amount(rng: &mut Rng) -> Bound {
     }
 }
 
-/// A system whose locations are 0, 1 and so on, up to the one that it also gives.
+/// Each in `shapes.txt`: its name, what is to be proved of it, and its rules as a file.
+pub fn shapes() -> Vec<(&'static str, &'static str, String)> {
+    let read = |shape: &'static str| {
+        let (heading, rules) = shape.split_once('\n').unwrap();
+        let (name, expected) = heading.split_once(": ").unwrap();
+        (name, expected, format!("(STARTTERM (FUNCTIONSYMBOLS start)) (RULES {rules})"))
+    };
+    include_str!("shapes.txt").split("\n== ").skip(1).map(read).collect()
+}
+
+/// A system, and one of its locations. A shape with a slip in it reaches the rules that chance would not.
 pub fn system(rng: &mut Rng) -> (System, Location) {
+    if rng.bool() {
+        return by_chance(rng);
+    }
+    let mut sources = Sources::default();
+    let file = sources.add("shape", rng.choice(shapes()).unwrap().2);
+    let mut system = quod_its::koat::parse(&sources, file).unwrap().system;
+    (0..rng.u8(..3)).for_each(|_| change(rng, &mut system));
+    let last = system.transitions.last().unwrap().from;
+    (system, last)
+}
+
+fn by_chance(rng: &mut Rng) -> (System, Location) {
     let (last, may_fork) = (rng.u32(1..4), rng.u8(..4) == 0);
     let forward = (0..last).map(|from| (from, from + 1)).collect::<Vec<_>>();
     let others = (0..rng.u8(1..4)).map(|_| rng.u32(1..=last)).collect::<Vec<_>>();
@@ -153,6 +177,41 @@ pub fn seeds(count: u64) -> Range<u64> {
 
 /// Values for the variables.
 pub fn start(rng: &mut Rng) -> Vec<i64> {
-    let most = [2, 6, 13][rng.usize(..3)];
-    (0..VARIABLES).map(|_| rng.i64(-most / 2..=most)).collect()
+    let most = [2, 6, 13, 40][rng.usize(..4)];
+    (0..2 * VARIABLES).map(|_| rng.i64(-most / 2..=most)).collect()
+}
+
+pub fn nudge(rng: &mut Rng, poly: &mut Poly) {
+    *poly = match rng.u8(..6) {
+        0 | 1 => &*poly - 1,
+        2 => poly.scaled(&Ratio::new(1, 2)),
+        3 => -&*poly,
+        4 => &*poly + Poly::from(Var::state(rng.u32(..4))) * rng.i64(-1..2),
+        _ => &*poly + 1,
+    }
+}
+
+pub fn nudge_one<'p>(rng: &mut Rng, polys: impl IntoIterator<Item = &'p mut Poly>) {
+    let polys = Vec::from_iter(polys);
+    rng.choice(polys).into_iter().for_each(|poly| nudge(rng, poly));
+}
+
+/// Makes a small change to one transition.
+pub fn change(rng: &mut Rng, system: &mut System) {
+    let transition = rng.choice(&mut system.transitions).unwrap();
+    match rng.u8(..4) {
+        0 => nudge_one(
+            rng,
+            transition.guard.iter_mut().map(|condition| match condition {
+                Condition::NonNegative(poly) | Condition::Zero(poly) | Condition::NonZero(poly) => poly,
+            }),
+        ),
+        1 => _ = transition.guard.pop(),
+        _ => {
+            let updates =
+                Vec::from_iter(transition.targets.iter_mut().flat_map(|target| &mut target.updates));
+            let step = [-1, 1, 2][rng.usize(..3)];
+            rng.choice(updates).into_iter().for_each(|update| update.1 = &update.1 + step)
+        }
+    }
 }

@@ -7,7 +7,7 @@ use quod_math::Int;
 
 const MOST_STATES: usize = 1500;
 const LONGEST_PATH: usize = 150;
-const CHOICES: [i64; 10] = [-40, -2, -1, 0, 1, 2, 3, 4, 6, 40];
+const CHOICES: [i64; 14] = [-40, -2, -1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 20, 40];
 
 type State = (Location, Vec<i64>);
 

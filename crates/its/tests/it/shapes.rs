@@ -1,4 +1,4 @@
-//! The loops and recursions that programs have. Each in `shapes.txt` has a name, the class that is proved, perhaps its bound, and its rules.
+//! The loops and recursions that programs have, and the answers that a front end needs.
 
 use std::time::Duration;
 
@@ -24,12 +24,10 @@ fn shown(answer: &Result<Proved, Unknown>) -> String {
 #[test]
 fn each_shape_gets_its_class_and_no_run_exceeds_its_bound() {
     let (rng, questions) = (&mut Rng::with_seed(1), [Question::Total(STEPS)]);
-    for shape in include_str!("shapes.txt").split("== ").skip(1) {
-        let (heading, rules) = shape.split_once('\n').unwrap();
-        let (name, expected) = heading.split_once(": ").unwrap();
+    for (name, expected, rules) in crate::generate::shapes() {
         let (class, text) =
             expected.split_once(", ").map_or((expected, None), |(class, text)| (class, Some(text)));
-        let koat = read(&file(rules)).unwrap();
+        let koat = read(&rules).unwrap();
         let bound = ask(&koat.system, &questions).remove(0).ok().map(|proved| proved.bound);
         assert_eq!(
             bound.as_ref().map_or("none".into(), |bound| bound.growth().to_string()),

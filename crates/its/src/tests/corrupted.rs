@@ -1,38 +1,20 @@
 //! Corrupted certificates. The checker must refuse a step, or else what it then gives must still hold of every run.
 
-#[path = "../tests/it/generate.rs"]
-mod generate;
-#[path = "../tests/it/runs.rs"]
-mod runs;
-
 use std::time::Duration;
 
 use fastrand::Rng;
 use quod_math::Ratio;
 use quod_report::Deadline;
 
+use super::generate::{self, change, nudge, nudge_one};
+use super::runs;
 use crate::check::graph::{EdgeId, NodeId};
 use crate::check::measure::{Direction, Measure};
 use crate::check::total::Scope;
 use crate::check::{Checker, Step};
 use crate::meter::Meter;
 use crate::search::Search;
-use crate::{Condition, Poly, System, Var};
-
-fn nudge(rng: &mut Rng, poly: &mut Poly) {
-    *poly = match rng.u8(..6) {
-        0 | 1 => &*poly - 1,
-        2 => poly.scaled(&Ratio::new(1, 2)),
-        3 => -&*poly,
-        4 => &*poly + Poly::from(Var::state(rng.u32(..4))) * rng.i64(-1..2),
-        _ => poly.with_constant(rng.i64(-1..2).into()),
-    }
-}
-
-fn nudge_one<'p>(rng: &mut Rng, polys: impl IntoIterator<Item = &'p mut Poly>) {
-    let polys = Vec::from_iter(polys);
-    rng.choice(polys).into_iter().for_each(|poly| nudge(rng, poly));
-}
+use crate::{Poly, Var};
 
 fn corrupt(rng: &mut Rng, step: &mut Step, checker: &Checker) {
     let graph = checker.graph();
@@ -88,26 +70,6 @@ fn corrupt(rng: &mut Rng, step: &mut Step, checker: &Checker) {
     }
 }
 
-/// A certificate is also wrong if it is for a slightly different system.
-fn change(rng: &mut Rng, system: &mut System) {
-    let transition = rng.choice(&mut system.transitions).unwrap();
-    match rng.u8(..4) {
-        0 => nudge_one(
-            rng,
-            transition.guard.iter_mut().map(|condition| match condition {
-                Condition::NonNegative(poly) | Condition::Zero(poly) | Condition::NonZero(poly) => poly,
-            }),
-        ),
-        1 => _ = transition.guard.pop(),
-        _ => {
-            let updates =
-                Vec::from_iter(transition.targets.iter_mut().flat_map(|target| &mut target.updates));
-            let step = [-1, 1, 2][rng.usize(..3)];
-            rng.choice(updates).into_iter().for_each(|update| update.1 = &update.1 + step)
-        }
-    }
-}
-
 #[test]
 fn a_corrupted_certificate_is_refused_or_still_true() {
     let (deadline, mut refused, mut taken) = (Deadline::after(Duration::MAX), 0, 0);
@@ -123,6 +85,7 @@ fn a_corrupted_certificate_is_refused_or_still_true() {
         for trial in 0..if is_answered { 8 } else { 0 } {
             let (mut system, meter) = (system.clone(), Meter::new(u64::MAX, &deadline));
             let victim = (trial % 2 == 0).then(|| rng.usize(..certificate.len()));
+            // A certificate is also wrong if it is for a slightly different system.
             victim.is_none().then(|| change(rng, &mut system));
             let (mut checker, mut is_refused) = (Checker::new(&system, &questions, &[], &meter), false);
             for (at, mut step) in certificate.iter().cloned().enumerate() {
