@@ -1,7 +1,7 @@
 //! Bounds on the cost of integer transition systems, each checked before it is given.
 //!
-//! A front end builds a [`System`], asks [`analyse`] some [`Question`]s, and gets a [`Bound`] for each, in the values of
-//! the variables at the start.
+//! A front end builds a [`System`], asks [`analyse`] some [`Question`]s, and gets a [`Bound`] for each, in the values
+//! of the variables at the start.
 //!
 //! ```
 //! use quod_its::{Condition, Location, Options, Poly, Question, Resource, System, Tag, Transition, Var, analyse};
@@ -44,8 +44,8 @@
 //! | how large a result can be | [`Question::Size`] at the exit |
 //! | `len' = len + 1`, or that a counter does not wrap | [`invariants`], with a spare variable that keeps the first `len` |
 //!
-//! To print a bound, call [`Bound::rounded`] and then [`Bound::show`] or [`Bound::asymptotic`]. [`Bound::growth`] is its
-//! class, [`Bound::growth_in`] its class in some variables, and [`Bound::evaluate`] its value.
+//! To print a bound, call [`Bound::rounded`] and then [`Bound::show`] or [`Bound::asymptotic`]. [`Bound::growth`] is
+//! its class, [`Bound::growth_in`] its class in some variables, and [`Bound::evaluate`] its value.
 //!
 //! # Inside
 //!
@@ -174,7 +174,8 @@ pub struct Invariant {
     pub proved: Vec<bool>,
 }
 
-/// A checked invariant for each watch. This costs less than [`analyse`], and gives what it has when its effort runs out.
+/// A checked invariant for each watch. This costs less than [`analyse`], and gives what it has when its effort runs
+/// out.
 pub fn invariants(
     system: &System,
     watches: &[Watch],

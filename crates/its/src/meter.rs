@@ -9,7 +9,8 @@ use quod_report::Deadline;
 const STEPS_PER_LOOK: u64 = 1 << 16;
 
 thread_local! {
-    /// The steps of arithmetic since the last charge. Operators can take no meter, and one product can be a lot of work.
+    /// The steps of arithmetic since the last charge. Operators can take no meter, and one product can be a lot of
+    /// work.
     static OWED: Cell<usize> = const { Cell::new(0) };
 }
 

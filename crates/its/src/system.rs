@@ -140,8 +140,8 @@ pub struct System {
     pub precondition: Vec<Condition>,
     /// In any order.
     pub transitions: Vec<Transition>,
-    /// A comparison with a larger constant serves invariants, but bounds no loop and no size. This keeps a type's
-    /// maximum from standing in for a size.
+    /// A larger constant serves invariants, but bounds no loop and no size. This keeps a type's maximum from standing
+    /// in for a size, also where a value wraps below 0.
     pub largest_constant: Option<Int>,
 }
 

@@ -206,6 +206,9 @@ impl Factor {
             Factor::Positive(poly) => format!("max(0, {})", text(poly)),
             Factor::Absolute(poly) => format!("|{}|", text(poly)),
             Factor::Log(inner) => format!("log({})", inner.show(names)),
+            Factor::Power(inner, exponent) if !(exponent * Ratio::from(1000)).is_integer() => {
+                format!("{}^({exponent})", inner.show_tightly(names))
+            }
             Factor::Power(inner, exponent) => match &*decimal(exponent) {
                 "1" => inner.show_tightly(names),
                 "0.5" => format!("sqrt({})", inner.show(names)),

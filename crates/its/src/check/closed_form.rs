@@ -1,9 +1,9 @@
 //! Loops whose guards have closed forms (after Frohn, Hark and Giesl, SAS 2020; Lommen, Meyer and Giesl, IJCAR 2022).
 //!
 //! Let a round turn each `q[j]` into `b * q[j] + q[j + 1]`, with 0 after the last. After k rounds, `q[0]` is the sum of
-//! `C(k, j) * b^(k - j) * q[j]`. An atom that is a sum of such `q[0]` therefore has, from some round on, the sign of its
-//! leading `q[j]` that is not 0. No round changes that sign. So if no state meets a guard while those signs meet it too,
-//! the loop has ended by then.
+//! `C(k, j) * b^(k - j) * q[j]`. An atom that is a sum of such `q[0]` therefore has, from some round on, the sign of
+//! its leading `q[j]` that is not 0. No round changes that sign. So if no state meets a guard while those signs meet it
+//! too, the loop has ended by then.
 
 use std::collections::BTreeSet;
 

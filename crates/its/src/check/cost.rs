@@ -29,8 +29,8 @@ impl Checker<'_> {
         Ok(Proved { bound, cause: lead.map(|lead| lead.1) })
     }
 
-    /// For each of the nodes, the most that a path from it costs up to and with the edge that leaves them all. A path goes
-    /// through each component at most once, and leaves it by one edge.
+    /// For each of the nodes, the most that a path from it costs up to and with the edge that leaves them all. A path
+    /// goes through each component at most once, and leaves it by one edge.
     pub fn longest(
         &self,
         question: usize,

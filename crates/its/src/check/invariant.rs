@@ -14,8 +14,8 @@ pub struct Congruence {
     pub node: NodeId,
     pub poly: Poly,
     pub modulus: Ratio,
-    /// For each edge into the node: a multiple of the modulus, and perhaps the position of a claim on the edge's source.
-    /// After the edge, `poly` is their sum.
+    /// For each edge into the node: a multiple of the modulus, and perhaps the position of a claim on the edge's
+    /// source. After the edge, `poly` is their sum.
     pub reasons: Vec<(Poly, Option<usize>)>,
 }
 

@@ -16,7 +16,8 @@ pub enum Measure {
     Quotient(Ratio, Ratio),
     /// Both are at least 1. f falls by g, and g rises by 1.
     Root,
-    /// f is at least this positive stride, and falls by it. No edge changes the stride, so the count is f divided by it.
+    /// f is at least this positive stride, and falls by it. No edge changes the stride, so the count is f divided by
+    /// it.
     Strides(Poly),
     /// f is at least w, and moves by 1 in this direction: a triangular sum.
     Triangular(Direction),
@@ -24,8 +25,8 @@ pub enum Measure {
     Harmonic(Direction),
     /// f is at least w and 0, and grows by at least this factor: a geometric sum.
     Growing(Ratio),
-    /// f is at least w, and grows by at most this factor. At a fork, the branches share it. So each level of a recursion
-    /// weighs at most the factor times the one above, as in the master theorem.
+    /// f is at least w, and grows by at most this factor. At a fork, the branches share it. So each level of a
+    /// recursion weighs at most the factor times the one above, as in the master theorem.
     Levels(Ratio),
 }
 
@@ -159,8 +160,8 @@ impl Measure {
         }
     }
 
-    /// The total after one entry, if the functions that matter are at most `size`. For `Strides` it is yet to be divided,
-    /// and for `Levels` it is that of the first level.
+    /// The total after one entry, if the functions that matter are at most `size`. For `Strides` it is yet to be
+    /// divided, and for `Levels` it is that of the first level.
     pub(super) fn per_entry(&self, size: &Bound) -> Bound {
         match self {
             Measure::Linear | Measure::Strides(_) | Measure::Levels(_) => size.clone(),

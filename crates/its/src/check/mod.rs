@@ -1,8 +1,9 @@
 //! The checker, which is all that a bound rests on. It starts from the caller's own transitions, and takes one [`Step`]
 //! after another. A step rewrites the graph or adds a fact, and is refused unless its conditions are shown.
 //!
-//! What stays true throughout: each run of the system maps to a run of the graph that costs no less, and every fact holds
-//! of the runs so mapped. The facts are invariants, sizes ([`size`]), and totals over the firings of edges ([`total`]).
+//! What stays true throughout: each run of the system maps to a run of the graph that costs no less, and every fact
+//! holds of the runs so mapped. The facts are invariants, sizes ([`size`]), and totals over the firings of edges
+//! ([`total`]).
 
 mod closed_form;
 mod cost;
@@ -43,8 +44,8 @@ pub enum Step {
     Weaken(EdgeId, Vec<Poly>),
     /// Drops the second edge, since the first can do whatever it does.
     Subsume(EdgeId, EdgeId),
-    /// Makes one edge of several parallel ones, with this guard. Where their updates differ, it chooses freely: temporary i
-    /// is the new value of the target's live variable i.
+    /// Makes one edge of several parallel ones, with this guard. Where their updates differ, it chooses freely:
+    /// temporary i is the new value of the target's live variable i.
     Merge(Vec<EdgeId>, Vec<Poly>),
     /// Makes two edges of one: where the polynomial is at least 0, and where it is not.
     Split(EdgeId, Poly),

@@ -20,8 +20,8 @@ pub struct Potential {
     pub region: BTreeMap<NodeId, Vec<Poly>>,
     /// The edges whose total is bounded, with their weights.
     pub counted: BTreeMap<EdgeId, Poly>,
-    /// Edges within the region that may raise a [`Measure::Linear`], and by how much. With `None`, the edge counts as an
-    /// entry, under any measure.
+    /// Edges within the region that may raise a [`Measure::Linear`], and by how much. With `None`, the edge counts as
+    /// an entry, under any measure.
     pub rises: BTreeMap<EdgeId, Option<Poly>>,
 }
 

@@ -108,16 +108,18 @@ impl Checker<'_> {
                     compose(&self.graph[first], &self.graph[second], &self.graph[self.graph[second].to].live);
                 let edge = edge.ok_or(TOO_LARGE)?;
                 self.meter.charge(60 + 12 * edge.variables().count());
-                edges.push((edge, vec![first, second]));
+                edges.push((edge, first));
             }
             if !never_stops && !self.graph[first].charges.is_empty() {
-                edges.push((Edge { to: SINK, update: vec![], ..self.graph[first].clone() }, vec![first]));
+                edges.push((Edge { to: SINK, update: vec![], ..self.graph[first].clone() }, first));
             }
         }
         ins.into_iter().chain(outs).for_each(|old| self.graph.remove(old));
-        for (edge, parts) in edges {
+        // Only the first edge's count carries over: a run that stopped here is taken to go on, which adds to the
+        // second's.
+        for (edge, first) in edges {
             let new = self.graph.add(edge);
-            parts.into_iter().for_each(|part| self.totals.inherit(new, part));
+            self.totals.inherit(new, first);
         }
         Ok(())
     }

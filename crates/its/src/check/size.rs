@@ -1,4 +1,5 @@
-//! Facts of the form: at a node, or whenever an edge fires, an expression is at most a bound in the values at the start.
+//! Facts of the form: at a node, or whenever an edge fires, an expression is at most a bound in the values at the
+//! start.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -31,8 +32,8 @@ pub struct Recurrence {
 /// After an edge, an expression is at most the sum of all this.
 #[derive(Clone, Debug, Default)]
 pub struct Effect {
-    /// Products of members at the edge's source, by position, with a positive factor each. In a product of several, each
-    /// must be at least 0, or its negation a member too.
+    /// Products of members at the edge's source, by position, with a positive factor each. In a product of several,
+    /// each must be at least 0, or its negation a member too.
     pub carried: Vec<(Vec<usize>, Ratio)>,
     /// Expressions whose sizes at the edge are known.
     pub rest: Vec<Poly>,
@@ -131,8 +132,8 @@ impl Checker<'_> {
         above
     }
 
-    /// Let M be the greatest member at the run's node. An edge makes it at most `max(reset, factor * M^power + step)`. So
-    /// with powers of 1, it stays below the greatest reset plus all steps, times all factors.
+    /// Let M be the greatest member at the run's node. An edge makes it at most `max(reset, factor * M^power + step)`.
+    /// So with powers of 1, it stays below the greatest reset plus all steps, times all factors.
     pub(super) fn recurrence(&mut self, Recurrence { members }: &Recurrence) -> Checked {
         let (mut reset, mut edges) = (Bound::zero(), BTreeMap::new());
         for (node, poly, effects) in members {

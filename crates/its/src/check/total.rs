@@ -1,5 +1,5 @@
-//! Facts of the form: over all firings of some edges, the sum of a weight is at most a bound. With the weight 1, that is
-//! how often they fire (Brockschmidt et al., TOPLAS 2016, call it a runtime bound).
+//! Facts of the form: over all firings of some edges, the sum of a weight is at most a bound. With the weight 1, that
+//! is how often they fire (Brockschmidt et al., TOPLAS 2016, call it a runtime bound).
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -121,8 +121,8 @@ impl Checker<'_> {
         self.totals.find(scope, edge, weight).map(|total| &self.totals.bounds[total])
     }
 
-    /// Adds an amount for each firing of an edge, and gives what this alone comes to. The amount is in the values at the
-    /// edge.
+    /// Adds an amount for each firing of an edge, and gives what this alone comes to. The amount is in the values at
+    /// the edge.
     pub(super) fn add_up(&self, sum: &mut Sum, scope: Scope, edge: EdgeId, amount: &Bound) -> Option<Bound> {
         let mut alone = Bound::zero();
         for term in amount.terms() {

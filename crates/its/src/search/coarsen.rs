@@ -14,6 +14,7 @@ use crate::{Poly, Var};
 const MOST_PAIRED: usize = 4;
 /// The directions come from so many of the edges.
 const MOST_SAMPLES: usize = 3;
+const MOST_GAPS: usize = 2;
 
 impl Search<'_> {
     pub(super) fn coarsen(&mut self, node: NodeId, most: usize) {
@@ -31,9 +32,33 @@ impl Search<'_> {
             }
         }
         for group in groups.into_values().filter(|group| group.len() > most) {
-            let atoms = self.common_guard(&Vec::from_iter(group.iter().map(|&id| &self.graph()[id])));
-            self.attempt(Step::Merge(group, atoms));
+            for group in self.by_sides(group).into_iter().filter(|group| group.len() > 1) {
+                let atoms = self.common_guard(&Vec::from_iter(group.iter().map(|&id| &self.graph()[id])));
+                self.attempt(Step::Merge(group, atoms));
+            }
         }
+    }
+
+    /// Parts the edges by their side of a `!=` that all of them have, such as `p != end`. No convex guard could keep
+    /// it.
+    fn by_sides(&self, edges: Vec<EdgeId>) -> Vec<Vec<EdgeId>> {
+        let guard = |id: EdgeId| &self.graph()[id].guard;
+        let is_gap = |atom: &&Poly| {
+            let other = -*atom - 2;
+            !atom.has_temporaries()
+                && edges.iter().all(|&id| guard(id).states(atom) || guard(id).states(&other))
+                && edges.iter().any(|&id| !guard(id).states(atom))
+        };
+        let mut gaps: Vec<&Poly> = guard(edges[0]).atoms().iter().filter(is_gap).collect();
+        gaps.sort_by_key(|atom| atom.terms().len() != 2);
+        let mut sides = BTreeMap::<Vec<bool>, Vec<EdgeId>>::new();
+        for &id in &edges {
+            sides
+                .entry(gaps.iter().take(MOST_GAPS).map(|atom| guard(id).states(atom)).collect())
+                .or_default()
+                .push(id);
+        }
+        sides.into_values().collect()
     }
 
     /// What holds on each edge of the old values and the new ones.

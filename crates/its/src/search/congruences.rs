@@ -1,5 +1,7 @@
 //! Congruences for strided loops: if `end - p` is a multiple of 4, then `p += 4` cannot step over `p != end`.
 
+use std::collections::BTreeSet;
+
 use quod_math::Ratio;
 
 use super::Search;
@@ -7,36 +9,36 @@ use crate::Poly;
 use crate::check::graph::{Edge, NodeId, START};
 use crate::check::{Congruence, Step};
 
-const MOST_CLAIMS: usize = 64;
+const MOST_CLAIMS: usize = 200;
+const MOST_STRIDES: usize = 4;
 
 impl Search<'_> {
-    /// For each atom `d >= 1` of a loop whose rounds change d by multiples of some m, tries to show that m divides d.
+    /// For each atom `d >= 1` of a loop and each stride in it, tries to show that the stride divides d.
     pub(super) fn find_congruences(&mut self) {
-        let graph = self.graph();
-        let mut guesses = vec![];
-        for nodes in graph.components(&Vec::from_iter(graph.nodes()), |_| true) {
+        for nodes in self.graph().components(&Vec::from_iter(self.graph().nodes()), |_| true) {
+            let graph = self.graph();
             let edges = nodes.iter().flat_map(|&node| &graph[node].outs).map(|&id| &graph[id]);
             let edges: Vec<&Edge> = edges.filter(|edge| nodes.binary_search(&edge.to).is_ok()).collect();
-            let is_strided = |edge: &&Edge| {
-                edge.update.iter().any(|(var, value)| {
-                    (value - *var).as_constant().is_some_and(|step| step.abs() > Ratio::ONE)
-                })
-            };
-            for edge in edges.iter().filter(|_| edges.len() <= MOST_CLAIMS && edges.iter().any(is_strided)) {
-                for atom in edge.guard.atoms().iter().filter(|atom| graph[edge.from].has_live(atom)) {
-                    let steps =
-                        edges.iter().filter_map(|edge| (edge.after(atom)? - atom).as_constant().cloned());
-                    let guess =
-                        (edge.from, atom + 1, steps.fold(Ratio::ZERO, |modulus, step| modulus.gcd(&step)));
-                    if guess.2 > Ratio::ONE && !guesses.contains(&guess) {
-                        guesses.push(guess);
-                    }
+            let moves =
+                edges.iter().flat_map(|edge| &edge.update).filter(|update| update.1.terms().len() == 1);
+            let steps = BTreeSet::from_iter(
+                moves.map(|update| update.1.constant().abs()).filter(|step| *step > Ratio::ONE),
+            );
+            let common = steps.iter().fold(Ratio::ZERO, |common, step| common.gcd(step));
+            let strides = BTreeSet::from_iter(
+                steps.into_iter().take(MOST_STRIDES).chain([common]).filter(|it| *it > Ratio::ONE),
+            );
+            let atoms =
+                edges.iter().flat_map(|edge| edge.guard.atoms().iter().map(|atom| (edge.from, atom + 1)));
+            let guesses = BTreeSet::from_iter(
+                atoms.take_while(|_| !strides.is_empty()).filter(|it| graph[it.0].has_live(&it.1)),
+            );
+            for (node, poly) in guesses.into_iter().take_while(|_| !self.meter.is_out()) {
+                if let Some(claims) =
+                    strides.iter().rev().find_map(|stride| self.congruence(node, poly.clone(), stride))
+                {
+                    self.attempt(Step::Congruences(claims));
                 }
-            }
-        }
-        for (node, poly, modulus) in guesses {
-            if let Some(claims) = self.congruence(node, poly, &modulus) {
-                self.attempt(Step::Congruences(claims));
             }
         }
     }

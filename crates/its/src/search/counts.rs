@@ -9,7 +9,7 @@ use super::Search;
 use super::component::{Component, only_counts, scales};
 use super::potentials::Plan;
 use crate::check::Step;
-use crate::check::graph::{EdgeId, NodeId};
+use crate::check::graph::{Edge, EdgeId, NodeId};
 use crate::check::measure::Measure;
 use crate::check::potential::Potential;
 use crate::check::total::Scope;
@@ -92,8 +92,8 @@ impl Search<'_> {
         }
     }
 
-    /// The sets of edges to try to count together: those that are parallel, and then each alone. Edges into an inner loop
-    /// come first, since their counts are multiplied.
+    /// The sets of edges to try to count together: those that are parallel, and then each alone. Edges into an inner
+    /// loop come first, since their counts are multiplied.
     fn groups(&self, edges: &[EdgeId]) -> Vec<Vec<EdgeId>> {
         let (graph, mut parallel) = (self.graph(), BTreeMap::<_, Vec<EdgeId>>::new());
         for &id in edges.iter().filter(|&&id| !graph[graph[id].from].is_fork) {
@@ -175,7 +175,8 @@ impl Search<'_> {
         false
     }
 
-    /// Looks for a logarithm or a root for the edges of a plan that gave this linear growth: for all at once, or for each.
+    /// Looks for a logarithm or a root for the edges of a plan that gave this linear growth: for all at once, or for
+    /// each.
     fn go_sublinear(&mut self, plan: &Plan, linear: &Growth) {
         let measures = self.sublinear(plan.component, plan.bound);
         let lowers = |this: &mut Self, counted: BTreeMap<EdgeId, Poly>| {
@@ -220,31 +221,37 @@ impl Search<'_> {
         Some(())
     }
 
-    /// Whether each entry to a cycle sets all that moves its guards anew, from values that the component leaves alone. Then
-    /// nothing that happens outside can pay for it.
+    /// Whether each entry to an inner loop that only counts sets its counters anew, and its limits from values that the
+    /// component leaves alone. Then nothing that happens outside can pay for it.
     pub(super) fn starts_afresh(&self, component: &Component, cycle: &[EdgeId]) -> bool {
         let graph = self.graph();
-        let changed: BTreeSet<Var> =
-            cycle.iter().flat_map(|&id| &graph[id].update).map(|update| update.0).collect();
-        let is_moved = |id: EdgeId, atom: &Poly| {
-            let moves = |other: &EdgeId| {
-                graph[*other]
-                    .after(atom)
-                    .is_none_or(|after| (after - atom).as_constant().is_none_or(|step| step.sign() < 0))
+        if cycle.len() == component.edges.len() || !cycle.iter().all(|&id| only_counts(&graph[id])) {
+            return false;
+        }
+        let is_limit = |edge: &Edge, atom: &Poly| {
+            let falls = |&id: &EdgeId| {
+                graph[id].after(atom).is_none_or(|after| !edge.guard.entails(&(after - atom), self.meter))
             };
-            !graph[graph[id].from].invariant.states(atom) && cycle.iter().any(moves)
+            !graph[edge.from].invariant.states(atom) && cycle.iter().any(falls)
         };
-        let limits = cycle
-            .iter()
-            .flat_map(|&id| graph[id].guard.atoms().iter().filter(move |atom| is_moved(id, atom)));
-        let read: BTreeSet<Var> = limits.flat_map(Poly::variables).collect();
-        let nodes: BTreeSet<NodeId> = cycle.iter().map(|&id| graph[id].from).collect();
+        let edges = cycle.iter().map(|&id| &graph[id]);
+        let limits: BTreeSet<&Poly> = edges
+            .clone()
+            .flat_map(|edge| edge.guard.atoms().iter().filter(move |atom| is_limit(edge, atom)))
+            .collect();
+        let changed: BTreeSet<Var> =
+            edges.clone().flat_map(|edge| &edge.update).map(|update| update.0).collect();
+        let nodes: BTreeSet<NodeId> = edges.map(|edge| edge.from).collect();
         let entries = nodes.iter().flat_map(|&node| &graph[node].ins).filter(|id| !cycle.contains(id));
-        let mut values = entries.flat_map(|&id| read.iter().map(move |&var| graph[id].after(&var.into())));
-        !read.is_disjoint(&changed)
+        let sets_all = entries.clone().all(|&id| changed.iter().all(|&var| graph[id].value(var).is_some()));
+        let mut values = entries.flat_map(|&id| limits.iter().map(move |atom| graph[id].after(atom)));
+        sets_all
+            && !limits.is_empty()
             && values.all(|value| value.is_some_and(|it| it.variables().all(|var| component.is_stable(var))))
-            && cycle.iter().all(|&id| only_counts(&graph[id]))
-            && cycle.len() < component.edges.len()
+    }
+
+    pub(super) fn self_loops(&self, node: NodeId) -> Vec<EdgeId> {
+        self.graph()[node].outs.iter().copied().filter(|&id| self.graph()[id].to == node).collect()
     }
 
     /// What the first of some edges takes from one of its atoms, where the cycle leaves that alone.
@@ -314,7 +321,8 @@ impl Search<'_> {
             if node != self.graph()[id].to {
                 self.leave(scope, &[node], vec![id]);
             }
-            let is_final = node == self.graph()[id].to && self.starts_afresh(component, &[id]);
+            let is_final =
+                node == self.graph()[id].to && self.starts_afresh(component, &self.self_loops(node));
             if is_large(self, id) && !is_final && !self.graph()[node].is_fork && !self.meter.is_out() {
                 let (measure, counted, old) =
                     (Measure::Linear, ones(&[id]), self.checker.count(scope, id).cloned());

@@ -1,6 +1,6 @@
-//! Signs that a component's bound cannot be better, so that no effort goes into rewriting it. Cycles are accelerated into
-//! single edges, as in LoAT (Frohn and Giesl, IJCAR 2022). This proves nothing: it takes the guards of the entries for all
-//! that is known, and asks only whether linear programs have solutions.
+//! Signs that a component's bound cannot be better, so that no effort goes into rewriting it. Cycles are accelerated
+//! into single edges, as in LoAT (Frohn and Giesl, IJCAR 2022). This proves nothing: it takes the guards of the entries
+//! for all that is known, and asks only whether linear programs have solutions.
 
 use std::collections::BTreeMap;
 
@@ -81,7 +81,8 @@ pub fn reaches(graph: &Graph, component: &Component, degree: usize, meter: &Mete
 }
 
 impl Explorer<'_> {
-    /// Goes on from a walk without coming to a node twice, until `visit` is content. That is told if the walk is a cycle.
+    /// Goes on from a walk without coming to a node twice, until `visit` is content. That is told if the walk is a
+    /// cycle.
     fn walk(
         &self,
         walk: &Walk,

@@ -1,5 +1,5 @@
-//! The search for a certificate. It takes the components in order, finds invariants and then counts for each, and rewrites
-//! those whose bounds are missing or large. Nothing here is trusted: it can only offer steps to a checker.
+//! The search for a certificate. It takes the components in order, finds invariants and then counts for each, and
+//! rewrites those whose bounds are missing or large. Nothing here is trusted: it can only offer steps to a checker.
 
 mod algebra;
 mod closed_forms;
@@ -8,8 +8,10 @@ mod component;
 mod congruences;
 mod counts;
 mod evidence;
+mod improve;
 mod invariants;
 mod potentials;
+mod recurrences;
 mod refine;
 mod series;
 mod simplify;
@@ -20,6 +22,7 @@ use std::rc::Rc;
 
 pub use algebra::project;
 use component::Component;
+use improve::{HIGH_EFFORT, TACTICS, Verdict};
 use quod_math::Ratio;
 use refine::Tactic;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,25 +33,7 @@ use crate::check::size::Place;
 use crate::check::total::Scope;
 use crate::check::{Checker, Step};
 use crate::meter::Meter;
-use crate::{Bound, Growth, Poly, Question, System, Watch};
-
-const TACTICS: [Tactic; 8] = [
-    Tactic::Flatten,
-    Tactic::Period,
-    Tactic::Guards,
-    Tactic::Phases,
-    Tactic::Directions,
-    Tactic::Double,
-    Tactic::Arrivals,
-    Tactic::Values,
-];
-
-/// The steps for showing that a bound is tight, and for the tactics on a loop whose bound is linear, higher or missing. A
-/// multiple of what the plain search took comes on top of each.
-const EVIDENCE_EFFORT: u64 = 100_000;
-const LINEAR_EFFORT: u64 = 100_000;
-const LOOSE_EFFORT: u64 = 1_000_000;
-const FAILED_EFFORT: u64 = 4_000_000;
+use crate::{Growth, Poly, Question, System, Watch};
 
 /// No effort would be enough for a component with more edges.
 const MOST_EDGES: usize = 4000;
@@ -74,7 +59,6 @@ pub struct Search<'a> {
     open: Option<Rc<Component>>,
     /// Rises with each new count.
     epoch: u32,
-
     asked: FxHashMap<Place, Rc<Asked>>,
     /// The sums that were looked for, and whether the edge had a count then.
     summed: FxHashSet<(Scope, EdgeId, Poly, bool)>,
@@ -86,15 +70,6 @@ pub struct Search<'a> {
 
 /// By the terms of each size that was looked for: the last epoch, and the constant then.
 type Asked = FxHashMap<Poly, (u32, Ratio)>;
-
-/// How bad the bounds of some nodes are.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Verdict {
-    /// The questions that have no bound there.
-    unanswered: usize,
-    has_open_loop: bool,
-    growth: Growth,
-}
 
 /// Searches a coarse form of the system first if it is intricate, and then the system itself unless that went well.
 pub fn search<'a>(system: &System, questions: &'a [Question], meter: &'a Meter<'a>) -> Vec<Search<'a>> {
@@ -113,7 +88,7 @@ pub fn search<'a>(system: &System, questions: &'a [Question], meter: &'a Meter<'
         searches.push(coarse);
         match worst {
             Some(growth) if growth <= Some(Growth::LINEAR) => return searches,
-            Some(_) => effort = LOOSE_EFFORT + 2 * meter.spent(),
+            Some(_) => effort = HIGH_EFFORT + 2 * meter.spent(),
             None => {}
         }
     }
@@ -187,12 +162,13 @@ impl<'a> Search<'a> {
     /// Looks for all that the questions need.
     pub fn bound(&mut self) {
         let nodes = self.inner_nodes();
-        self.count_from(&[START]);
-        self.solve(&nodes, &TACTICS, true);
+        self.attempt(Step::Once(self.graph()[START].outs.clone()));
+        self.price_outs(&[START]);
+        self.solve(&nodes, &TACTICS);
     }
 
     /// Gives up as soon as no question can be answered.
-    fn solve(&mut self, nodes: &[NodeId], tactics: &[Tactic], is_top: bool) {
+    fn solve(&mut self, nodes: &[NodeId], tactics: &[Tactic]) {
         for nodes in self.graph().components(nodes, |_| true) {
             if self.is_abandoned(&nodes) {
                 continue;
@@ -203,7 +179,7 @@ impl<'a> Search<'a> {
             self.strengthen(&nodes);
             for part in self.graph().components(&nodes, |_| true) {
                 if !self.is_abandoned(&part)
-                    && self.solve_component(part, tactics, is_top).unanswered == self.questions
+                    && self.solve_component(part, tactics).unanswered == self.questions
                 {
                     return;
                 }
@@ -224,7 +200,7 @@ impl<'a> Search<'a> {
         !is_entered
     }
 
-    fn solve_component(&mut self, nodes: Vec<NodeId>, tactics: &[Tactic], is_top: bool) -> Verdict {
+    fn solve_component(&mut self, nodes: Vec<NodeId>, tactics: &[Tactic]) -> Verdict {
         self.forget_limits(&nodes);
         let component = Rc::new(Component::new(self.graph(), nodes));
         self.components.extend(component.nodes.iter().map(|&node| (node, component.clone())));
@@ -242,88 +218,10 @@ impl<'a> Search<'a> {
             }
         });
         self.open = None;
-        self.count_from(&component.nodes);
+        self.price_outs(&component.nodes);
         let verdict = self.verdict(&component.nodes);
         trace!(spent = meter.spent(), nodes = ?component.nodes, ?verdict);
-        if may_improve {
-            self.improve(&component, verdict, meter.spent() - since, tactics, is_top)
-        } else {
-            verdict
-        }
-    }
-
-    /// Tries the tactics on the component, each from how it is now, and keeps the best outcome.
-    fn improve(
-        &mut self,
-        component: &Component,
-        mut best: Verdict,
-        plain_effort: u64,
-        tactics: &[Tactic],
-        is_top: bool,
-    ) -> Verdict {
-        let (meter, start) = (self.meter, self.meter.spent());
-
-        // Each tactic gets a try alone before any gets one with the later ones after it.
-        let alone = tactics.iter().map(|tactic| (*tactic, &[][..]));
-        let nested = (0..tactics.len()).filter(|_| is_top).map(|at| (tactics[at], &tactics[at.max(1)..]));
-        let (mut is_new, mut winner) = (true, None);
-        for (tactic, later) in alone.chain(nested) {
-            if std::mem::take(&mut is_new)
-                && meter.within(EVIDENCE_EFFORT + plain_effort / 2, || self.seems_tight(component, &best))
-            {
-                break;
-            }
-            let allowed = match &best {
-                Verdict { unanswered: 1.., .. } => FAILED_EFFORT + 6 * plain_effort,
-
-                Verdict { has_open_loop: false, growth, .. } if *growth < Growth::power(2.into()) => {
-                    LINEAR_EFFORT + (2 * plain_effort).min(3 * LINEAR_EFFORT)
-                }
-                _ => LOOSE_EFFORT + (4 * plain_effort).min(8 * LOOSE_EFFORT),
-            };
-            let effort = allowed.saturating_sub(meter.spent() - start).min(allowed / 2).min(meter.left() / 2);
-            if effort == 0 {
-                break;
-            }
-            let (mut trial, first) = (self.clone(), self.graph().nodes().len());
-            meter.charge(trial.steps.len() + 4 * trial.graph().next_edge().0);
-            trace!(?tactic, ?later, effort);
-            trial.forget(component);
-            let verdict = meter.within(effort, || {
-                let nodes = trial.rewrite(component, tactic)?;
-                trial.solve(&nodes, later, false);
-                Some(trial.verdict(&Vec::from_iter(
-                    component.nodes.iter().copied().chain(trial.graph().nodes().skip(first)),
-                )))
-            });
-            if let Some(verdict) =
-                verdict.filter(|verdict| *verdict < best && verdict.unanswered < self.questions)
-            {
-                debug!(?tactic, nested = later.len(), is_top, spent = meter.spent() - start, ?best, ?verdict);
-                (winner, best, is_new) = (Some(trial), verdict, true);
-            }
-        }
-        winner.into_iter().for_each(|winner| *self = winner);
-        best
-    }
-
-    fn forget(&mut self, component: &Component) {
-        let edges: Vec<EdgeId> =
-            component.nodes.iter().flat_map(|&node| self.graph()[node].outs.clone()).collect();
-        self.summed.retain(|sum| component.edges.binary_search(&sum.1).is_err());
-        self.attempt(Step::Forget(edges));
-    }
-
-    /// Whether no tactic is likely to better the verdict.
-    fn seems_tight(&self, component: &Component, verdict: &Verdict) -> bool {
-        let degree = match &verdict.growth {
-            _ if verdict.has_open_loop => evidence::ENDLESS,
-            _ if verdict.unanswered > 0 => return false,
-            growth if *growth <= Growth::LOGARITHMIC => return true,
-            Growth::Polynomial { degree, logs } if logs.is_zero() => degree.ceil().to_f64() as usize,
-            _ => return false,
-        };
-        degree <= evidence::ENDLESS && evidence::reaches(self.graph(), component, degree, self.meter)
+        if may_improve { self.improve(&component, verdict, meter.spent() - since, tactics) } else { verdict }
     }
 
     /// Drops the comparisons with constants that are too large to count as bounds.
@@ -340,43 +238,23 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Finds the sizes and sums that the charges on the edges from these nodes need.
-    fn count_from(&mut self, nodes: &[NodeId]) {
-        if nodes == [START] {
-            self.attempt(Step::Once(self.graph()[START].outs.clone()));
-        }
-        for id in Vec::from_iter(nodes.iter().flat_map(|&node| self.graph()[node].outs.clone())) {
-            for charge in self.edge(id).charges.iter().filter(|charge| charge.amount.as_constant().is_none())
-            {
-                self.lift(id, &charge.amount);
-                let scope = self.checker.scope(charge.question);
-                let weights =
-                    charge.amount.terms().flat_map(|term| term.factorings()).map(|factoring| factoring.0);
-                for weight in weights.filter(|weight| weight.degree() == 1 || scope == Scope::Tree) {
-                    self.series(scope, id, &weight);
-                }
-            }
-        }
+    fn price_outs(&mut self, nodes: &[NodeId]) {
+        let edges = Vec::from_iter(nodes.iter().flat_map(|&node| self.graph()[node].outs.clone()));
+        edges.into_iter().for_each(|id| _ = self.price_charges(id));
     }
 
-    fn verdict(&self, nodes: &[NodeId]) -> Verdict {
-        let graph = self.graph();
-        let edges = || nodes.iter().flat_map(|&node| &graph[node].outs).copied();
-        let cost = |question| match self.checker.scope(question) {
-            Scope::Tree => self.checker.cost(question, edges(), &mut None).ok().map(|cost| cost.growth()),
-            Scope::Path => {
-                self.checker.longest(question, nodes, &mut None).ok()?.values().map(Bound::growth).max()
+    /// Finds the sizes and sums that an edge's charges need, and gives whether each has a size.
+    fn price_charges(&mut self, id: EdgeId) -> bool {
+        let mut is_priced = true;
+        for charge in self.edge(id).charges.iter().filter(|charge| charge.amount.as_constant().is_none()) {
+            is_priced &= self.lift(id, &charge.amount).is_some();
+            let scope = self.checker.scope(charge.question);
+            let weights =
+                charge.amount.terms().flat_map(|term| term.factorings()).map(|factoring| factoring.0);
+            for weight in weights.filter(|weight| weight.degree() == 1 || scope == Scope::Tree) {
+                self.series(scope, id, &weight);
             }
-        };
-        let costs: Vec<Option<Growth>> = (0..self.questions).map(cost).collect();
-        let has_open_loop = edges().any(|id| {
-            nodes.binary_search(&graph[id].to).is_ok() && self.checker.count(Scope::Path, id).is_none()
-        });
-        let unanswered = costs.iter().filter(|cost| cost.is_none()).count();
-        Verdict {
-            unanswered,
-            has_open_loop,
-            growth: costs.into_iter().flatten().max().unwrap_or(Growth::CONSTANT),
         }
+        is_priced
     }
 }

@@ -1,5 +1,5 @@
-//! Finds the functions of a [`Potential`]. The edges that must keep to them come first. Each other edge, the most frequent
-//! first, is then asked to keep to them too, or to raise them only by a constant. That finds amortised bounds.
+//! Finds the functions of a [`Potential`]. The edges that must keep to them come first. Each other edge, the most
+//! frequent first, is then asked to keep to them too, or to raise them only by a constant. That finds amortised bounds.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
@@ -136,8 +136,8 @@ impl<'a> Search<'a> {
         Sketch { functions, allowances, synthesis: Synthesis::new(unknowns, self.meter) }
     }
 
-    /// Asks the other edges of the region to keep to the functions. Drops the nodes of the loops that cannot, and have no
-    /// count to make up for it.
+    /// Asks the other edges of the region to keep to the functions. Drops the nodes of the loops that cannot, and have
+    /// no count to make up for it.
     fn extend(&self, plan: &Plan, sketch: &mut Sketch) -> Option<()> {
         let graph = self.graph();
         let is_within = |sketch: &Sketch, id: EdgeId| {

@@ -154,7 +154,8 @@ impl Search<'_> {
         }
     }
 
-    /// The edges on a cycle with this one that fire at least as often, or `all` of them. They must keep to its function.
+    /// The edges on a cycle with this one that fire at least as often, or `all` of them. They must keep to its
+    /// function.
     fn as_frequent(&self, component: &Component, scope: Scope, id: EdgeId, all: bool) -> Vec<EdgeId> {
         let (graph, growth) = (self.graph(), |id: EdgeId| self.checker.count(scope, id).map(Bound::growth));
         let own = growth(id);

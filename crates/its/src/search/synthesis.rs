@@ -59,7 +59,8 @@ impl Goal {
     }
 }
 
-/// The unknowns of a problem, as they are made. Each has a price for being above 0 and one for being below, or may not be.
+/// The unknowns of a problem, as they are made. Each has a price for being above 0 and one for being below, or may not
+/// be.
 #[derive(Default)]
 pub struct Unknowns {
     prices: Vec<[Option<Ratio>; 2]>,
@@ -209,8 +210,8 @@ impl<'m> Synthesis<'m> {
         Ok(is_bounded)
     }
 
-    /// Keeps the coefficients, and lowers the constants and the allowances as far as they go. A constant that could fall for
-    /// ever stays as it is.
+    /// Keeps the coefficients, and lowers the constants and the allowances as far as they go. A constant that could
+    /// fall for ever stays as it is.
     pub fn tighten(&mut self) {
         let reach = self.values.iter().map(Ratio::abs).sum::<Ratio>() * Ratio::from(4) + Ratio::from(1000);
         let mut falling = self.constants.to_vec();

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use quod_its::{
-    Condition, Location, Options, Poly, Question, Resource, System, Tag, Transition, Var, analyse,
+    Bound, Condition, Location, Options, Poly, Question, Resource, System, Tag, Transition, Var, analyse,
 };
 use quod_report::Deadline;
 
@@ -61,6 +61,27 @@ impl Function {
         self.step(|it| it.when(Condition::at_most(n(), i)));
     }
 
+    /// `for x in &v[..n]`, as rustc leaves it: two pointers, the next one in a variable of its own, and a count that
+    /// may wrap.
+    fn iterate(&mut self, body: impl FnOnce(&mut Function, Var)) {
+        let [p, end, next, count, more] = [(); 5].map(|()| self.variable());
+        let (base, most) = (Poly::from(Var::temporary(0)), Poly::from(i64::MAX) * 2 + 1);
+        self.step(|it| {
+            it.when(Condition::at_most(0, n()))
+                .when(Condition::at_most(n(), 1 << 60))
+                .set(p, base)
+                .set(count, 0)
+        });
+        self.step(|it| it.set(end, Poly::from(n()) * 8 + p));
+        let head = self.here;
+        self.step(|it| it.when(Condition::unequal(p, end)));
+        self.step(|it| it.set(next, Poly::from(p) + 8).set(more, Poly::from(count) + 1));
+        self.when(Condition::below(&most, more), |f| f.step(|it| it.set(more, Poly::from(more) - &most - 1)));
+        body(self, count);
+        self.jump(head, |it| it.set(p, next).set(count, more).costing(STEPS, 1));
+        self.step(|it| it.when(Condition::equal(p, end)));
+    }
+
     fn nest(&mut self, depth: u32) {
         if depth > 0 {
             self.repeat(|this, _| this.nest(depth - 1));
@@ -83,7 +104,15 @@ pub fn shapes(size: u32) -> Vec<(&'static str, String, System)> {
     let shape = |name, class: &str, write: &dyn Fn(&mut Function)| {
         let mut function = Function::new();
         write(&mut function);
-        (name, class.into(), System { transitions: function.transitions, ..System::default() })
+        (
+            name,
+            class.into(),
+            System {
+                transitions: function.transitions,
+                largest_constant: Some((1 << 24).into()),
+                ..System::default()
+            },
+        )
     };
     vec![
         shape("a long block", "n", &|f| {
@@ -102,6 +131,16 @@ pub fn shapes(size: u32) -> Vec<(&'static str, String, System)> {
         shape("branches on data, before a loop", "n", &|f| {
             f.shuffle(size, n());
             f.nest(1)
+        }),
+        shape("an iterator over branches", "n", &|f| f.iterate(|f, i| f.shuffle(size / 2, i))),
+        shape("iterators in a nest", "n^3", &|f| {
+            f.iterate(|f, _| f.iterate(|f, _| f.iterate(|f, i| f.shuffle(2, i))))
+        }),
+        shape("iterators in a row in another", "n^2", &|f| {
+            f.iterate(|f, _| (0..size / 8).for_each(|_| f.iterate(|f, i| f.shuffle(3, i))))
+        }),
+        shape("a cost that an iterator counts up", "n^2", &|f| {
+            f.iterate(|f, i| f.step(|it| it.costing(STEPS, Bound::positive(i))))
         }),
         shape("loops in a row", "n", &|f| (0..size).for_each(|_| f.nest(1))),
         shape("loops that may be skipped", "n", &|f| {

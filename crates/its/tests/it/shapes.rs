@@ -107,6 +107,16 @@ fn a_type_limits_a_counter_but_bounds_no_loop() {
 }
 
 #[test]
+fn a_value_that_wraps_below_zero_bounds_no_loop() {
+    let rules =
+        "start(N) -> a(N - 1) :|: N > 0\nstart(N) -> a(N + 4294967295) :|: N = 0\na(N) -> a(N - 1) :|: N > 0";
+    let system = read(&file(rules)).unwrap().system;
+    assert_eq!(shown(&ask(&system, &[Question::Total(STEPS)])[0]), "max(0, x0 - 1) + 4294967296");
+    let typed = System { largest_constant: Some((1 << 24).into()), ..system };
+    assert!(matches!(ask(&typed, &[Question::Total(STEPS)])[0], Err(Unknown::Loop { .. })));
+}
+
+#[test]
 fn a_passed_deadline_is_told() {
     let analysis = quod_its::analyse(
         &wrapping(0),
