@@ -39,6 +39,8 @@ pub struct Question {
     pub sides: Option<[Span; 2]>,
     /// What it asks, or why that cannot be read.
     pub rewrite: Result<Rewrite, Problem>,
+    /// For a pair of well-formed functions, the two of them. They may do what a rewrite cannot.
+    pub functions: Option<[(module::File, quod_llvm::GlobalId); 2]>,
     /// What the user should know of its file, whatever the verdict.
     pub warnings: Vec<String>,
     /// How long it took to read, which counts against its time limit.
@@ -53,6 +55,7 @@ impl Question {
         read: impl FnOnce() -> Result<Rewrite, Problem>,
     ) -> Question {
         let (start, rewrite) = (Instant::now(), read());
-        Question { name: name.into(), span, sides, rewrite, warnings: vec![], reading: start.elapsed() }
+        let (name, reading) = (name.into(), start.elapsed());
+        Question { name, span, sides, rewrite, functions: None, warnings: vec![], reading }
     }
 }

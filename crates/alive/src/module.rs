@@ -11,11 +11,16 @@ mod lower;
 mod target;
 mod types;
 
+use std::sync::Arc;
+
 use quod_llvm::{
-    Body, Global, GlobalId, GlobalKind, Header, LocalId, Module, Parameter, Parsed, Problem, verify,
+    Body, Global, GlobalId, GlobalKind, Header, LocalId, Module, ModuleId, Parameter, Parsed, Problem, Program,
+    Role, Unit, verify,
 };
 use quod_report::{Deadline, Diagnostic, FileId, Sources, Span};
 
+pub use self::admit::{convention as known_convention, metadata as harmless_metadata};
+pub use self::attributes::FunctionAttributes;
 use self::compare::compare;
 use self::target::Machine;
 use crate::Question;
@@ -23,8 +28,10 @@ use crate::Question;
 const MAX_INSTRUCTIONS: usize = 20_000;
 
 /// A module whose items, but for the definitions of functions, are well-formed.
-struct File {
-    module: Module,
+#[derive(Clone)]
+pub struct File {
+    /// The module alone, ready to be run.
+    pub program: Arc<Program>,
     machine: Machine,
 }
 
@@ -40,21 +47,54 @@ struct Defined<'a> {
 
 impl File {
     fn read(sources: &Sources, file: FileId) -> Result<File, Diagnostic> {
+        let file = File::trust(sources, file)?;
+        verify::items(file.module()).map_err(diagnostic).map(|()| file)
+    }
+
+    /// Reads what LLVM has printed, and so has verified.
+    pub fn trust(sources: &Sources, file: FileId) -> Result<File, Diagnostic> {
         let module = Module::read(sources, file).map_err(diagnostic)?;
         let machine = Machine::of(&module).map_err(diagnostic)?;
-        verify::items(&module).map_err(diagnostic).map(|()| File { module, machine })
+        let program = Program::link(vec![Unit { module, role: Role::Ir }]).map_err(Diagnostic::general)?;
+        Ok(File { program: Arc::new(program), machine })
     }
 
-    fn functions(&self) -> impl Iterator<Item = (GlobalId, &Global)> {
-        self.module.globals.iter_enumerated().filter(|(_, global)| has_body(global))
+    /// Its one module.
+    pub fn module(&self) -> &Module {
+        self.program.module(ModuleId::new(0))
     }
 
-    fn find(&self, name: &str) -> Option<GlobalId> {
-        self.module.find(name).filter(|&id| has_body(&self.module.globals[id]))
+    /// The architecture that its triple names, and whether that may make NaN payloads of its own.
+    pub fn architecture(&self) -> Option<(&str, bool)> {
+        self.machine.name.as_ref().map(|name| (&*name.0, self.machine.has_own_nans))
+    }
+
+    /// Whether the triple says so, where the module gives no data layout.
+    pub fn is_big_endian(&self) -> bool {
+        self.machine.big_endian
+    }
+
+    /// The question whether a function of another file refines one of this.
+    pub fn question(&self, id: GlobalId, other: &File, partner: GlobalId, deadline: &Deadline) -> Question {
+        let (function, twin) = (&self.module().globals[id], &other.module().globals[partner]);
+        let read = || compare((self, id), (other, partner), deadline);
+        let question = Question::read(self.name(function), function.span, Some([function.extent, twin.extent]), read);
+        let is_sound = !matches!(question.rewrite, Err(Problem::Invalid(_)));
+        Question { functions: is_sound.then(|| [(self.clone(), id), (other.clone(), partner)]), ..question }
+    }
+
+    /// Those that it defines.
+    pub fn functions(&self) -> impl Iterator<Item = (GlobalId, &Global)> {
+        self.module().globals.iter_enumerated().filter(|(_, global)| has_body(global))
+    }
+
+    /// The function that it defines under this symbol.
+    pub fn find(&self, name: &str) -> Option<GlobalId> {
+        self.module().find(name).filter(|&id| has_body(&self.module().globals[id]))
     }
 
     fn function(&self, id: GlobalId) -> Parsed<Defined<'_>> {
-        let File { module, machine } = self;
+        let (module, machine) = (self.module(), &self.machine);
         let (header, body) = (module.header(id)?, module.body(id)?);
         if let Some(excess) = body.instructions.raw.get(MAX_INSTRUCTIONS) {
             return unsupported(
@@ -81,7 +121,7 @@ impl File {
 
     /// As it is written, without `@` and quotes.
     fn name(&self, global: &Global) -> &str {
-        self.module.source.text[global.span.range()][1..].trim_matches('"')
+        self.module().source.text[global.span.range()][1..].trim_matches('"')
     }
 }
 
@@ -122,16 +162,12 @@ pub fn read_pairs(
     deadline: &dyn Fn() -> Deadline,
 ) -> Result<Vec<Question>, Diagnostic> {
     let (both, mut questions, mut unpaired) = (File::read(sources, file)?, vec![], vec![]);
-    for (id, function @ Global { name, span, extent, .. }) in both.functions() {
+    for (id, Global { name, .. }) in both.functions() {
         let roles = [("src", "tgt"), ("tgt", "src")].into_iter().find(|(own, _)| name.starts_with(own));
         let partner = roles.map(|(own, other)| name.replacen(own, other, 1));
         match partner.as_deref().and_then(|partner| both.find(partner)) {
             Some(_) if name.starts_with("tgt") => {}
-            Some(target) => {
-                let sides = Some([*extent, both.module.globals[target].extent]);
-                let read = || compare((&both, id), (&both, target), &deadline());
-                questions.push(Question::read(both.name(function), *span, sides, read));
-            }
+            Some(target) => questions.push(both.question(id, &both, target, &deadline())),
             None => {
                 both.check(id).map_err(diagnostic)?;
                 unpaired.extend(partner.map(|partner| {
@@ -168,15 +204,12 @@ pub fn read_both(
         target.check(added).map_err(diagnostic)?;
     }
     let question = |(id, function): (GlobalId, &Global)| {
-        let (span, other) = (function.span, target.find(&function.name));
-        let read = || match other {
-            Some(other) => compare((&source, id), (&target, other), &deadline()),
-            None => source
-                .check(id)
-                .and(unsupported(format!("a function that {} does not define", sources[after].name), span)),
+        let Some(other) = target.find(&function.name) else {
+            let lacks = format!("a function that {} does not define", sources[after].name);
+            let read = || source.check(id).and(unsupported(lacks, function.span));
+            return Question::read(source.name(function), function.span, None, read);
         };
-        let sides = other.map(|other| [function.extent, target.module.globals[other].extent]);
-        Question::read(source.name(function), span, sides, read)
+        source.question(id, &target, other, &deadline())
     };
     Ok(source.functions().map(question).collect())
 }

@@ -14,8 +14,10 @@
 //!   which a compiler's output always meets, is checked only on request, by [`verify`].
 #![deny(missing_docs)]
 
+pub mod alias;
 mod attribute;
 pub mod debug;
+pub mod effects;
 mod function;
 pub mod interpret;
 pub mod intrinsic;

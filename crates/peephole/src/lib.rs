@@ -25,6 +25,7 @@ mod stores;
 #[cfg(test)]
 mod tests;
 mod undef;
+mod validate;
 
 use std::time::{Duration, Instant};
 
@@ -146,8 +147,12 @@ fn answer(
     run: &Run,
 ) -> (Finding, Option<cpp::Matcher>) {
     let blank = Finding::new(sources, question.span, &question.name, "refinement", Verdict::Unknown);
+    let limit = run.deadline();
+    let deadline = limit.within(limit.remaining().saturating_sub(question.reading));
+    let validate = |pair| validate::check(blank.clone(), sources, pair, options, pool, &deadline);
     let rewrite = match &question.rewrite {
         Ok(rewrite) => rewrite,
+        Err(Problem::Unsupported(..)) if let Some(pair) = &question.functions => return (validate(pair), None),
         Err(Problem::Invalid(error)) => {
             return (blank.summarised("ill-formed").ill_formed(error.clone()), None);
         }
@@ -159,12 +164,11 @@ fn answer(
             return (blank.summarised("not supported").because(reason), None);
         }
     };
-    let limit = run.deadline();
     let checker = Checker {
         rewrite,
         undef_inputs: !options.no_undef_inputs,
         pool,
-        deadline: limit.within(limit.remaining().saturating_sub(question.reading)),
+        deadline: deadline.clone(),
         label: &question.name,
     };
     let decision = checker.decide();

@@ -54,7 +54,8 @@ fn signature(module: &Module, header: &Header) -> Parsed<()> {
     Ok(())
 }
 
-fn convention(name: &str, span: Span) -> Parsed<()> {
+/// Refuses a calling convention that does more than say where values are passed.
+pub fn convention(name: &str, span: Span) -> Parsed<()> {
     if is_among(name, CONVENTIONS) {
         Ok(())
     } else {
@@ -62,7 +63,8 @@ fn convention(name: &str, span: Span) -> Parsed<()> {
     }
 }
 
-fn metadata(Attachment { kind, span, .. }: &Attachment) -> Parsed<()> {
+/// Refuses a kind of metadata unless it has no bearing on what a function does.
+pub fn metadata(Attachment { kind, span, .. }: &Attachment) -> Parsed<()> {
     let is_harmless = HARMLESS_METADATA.iter().any(|all| is_among(kind, all));
     if is_harmless { Ok(()) } else { unsupported(format!("the metadata `!{kind}`"), *span) }
 }

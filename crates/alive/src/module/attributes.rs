@@ -93,12 +93,14 @@ pub fn asks_no_more(old: &Attributes, new: &Attributes) -> bool {
 pub struct FunctionAttributes<'a> {
     /// The refusal of one that changes floating-point arithmetic.
     pub float_mode: Option<Problem>,
+    /// The strings that give the whole function fast-math flags.
     pub float_promises: Vec<(&'a str, Span)>,
     /// The refusal of the first that is not understood.
     pub refused: Option<Problem>,
 }
 
 impl<'a> FunctionAttributes<'a> {
+    /// Sorts them by the closed lists.
     pub fn sort(module: &Module, attributes: &'a Attributes) -> FunctionAttributes<'a> {
         let mut sorted = FunctionAttributes::default();
         for Attribute { name, argument, span } in &attributes.0 {

@@ -236,10 +236,15 @@ impl<'p> Machine<'p> {
                 });
             }
         }
-        let Some(partials) = values.iter().map(|value| value.partial()).collect::<Option<Vec<_>>>() else {
+        let Some(mut partials) = values.iter().map(|value| value.partial()).collect::<Option<Vec<_>>>() else {
             return Ok(Value::Poison);
         };
         self.spend(u64::from(width / 64).pow(2) + 8)?;
+        if partials.iter().any(|partial| !partial.undefined.is_zero())
+            && let Some(value) = self.open.as_mut().and_then(|open| open.on_undefined(op, flags, &mut partials))
+        {
+            return Ok(value);
+        }
         if partials.iter().any(|partial| !partial.undefined.is_zero()) {
             return Ok(shadow::operate(op, &partials, width, result_width));
         }

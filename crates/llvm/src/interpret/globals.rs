@@ -119,12 +119,16 @@ impl<'p> Machine<'p> {
             return Ok(known.clone());
         }
         let definition = self.program.resolve(symbol).or_else(unknown)?;
-        let address = if definition == symbol { self.create(symbol)? } else { self.address(definition)? };
+        let address = match definition == symbol {
+            true if self.open.is_some() => self.open_global(symbol)?,
+            true => self.create(symbol)?,
+            false => self.address(definition)?,
+        };
         self.addresses[symbol.module][symbol.global] = Some(address.clone());
         Ok(address)
     }
 
-    fn create(&mut self, symbol: Symbol) -> Step<Value> {
+    pub(super) fn create(&mut self, symbol: Symbol) -> Step<Value> {
         let (module, global) = (self.program.module(symbol.module), self.program.global(symbol));
         let name = &*global.name;
         if global.linkage == Linkage::Optional && super::library::find(name).is_none() {

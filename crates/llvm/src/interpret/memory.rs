@@ -11,7 +11,7 @@ use crate::{BlockId, Symbol};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[repr(C, packed(2))]
 pub struct Provenance {
-    slot: u32,
+    pub(super) slot: u32,
     generation: u16,
 }
 
@@ -72,7 +72,7 @@ pub struct Memory<'p> {
     free: [Vec<u32>; 2],
     /// By base.
     exposed: BTreeMap<u64, Provenance>,
-    next_address: u64,
+    pub next_address: u64,
     last_address: u64,
     /// The most bytes of one object.
     largest: u64,

@@ -13,6 +13,7 @@ mod globals;
 mod intrinsics;
 mod library;
 mod memory;
+pub mod open;
 mod pointers;
 mod shadow;
 mod unwind;
@@ -141,6 +142,8 @@ pub struct Machine<'p> {
     deadline: Deadline,
     /// How much work may pass before the next look at the deadline.
     fuel: i64,
+    /// The environment, if the run is that of one function whose callers and callees are not known.
+    open: Option<Box<open::Open<'p>>>,
     /// Kept only for their capacity.
     scratch: Vec<Value>,
     copied_pointers: Vec<(usize, Provenance)>,
@@ -196,6 +199,7 @@ impl<'p> Machine<'p> {
             library: library::State::default(),
             deadline,
             fuel: 0,
+            open: None,
             scratch: vec![],
             copied_pointers: vec![],
         })

@@ -1,8 +1,8 @@
 //! Symbolic execution: a function's values and undefined behaviour as terms. Each free choice is a variable,
 //! named as the interpreter names it. A value that depends on undef is encoded again at each use.
 
-mod float;
-mod integer;
+pub mod float;
+pub mod integer;
 mod memory;
 #[cfg(test)]
 mod tests;
@@ -41,7 +41,7 @@ impl Lane {
         Lane { bits: terms.ite(condition, a.bits, b.bits), poison: terms.ite(condition, a.poison, b.poison) }
     }
 
-    fn or_poison(self, terms: &mut Terms, poison: Term) -> Lane {
+    pub fn or_poison(self, terms: &mut Terms, poison: Term) -> Lane {
         Lane { poison: terms.or(self.poison, poison), ..self }
     }
 }

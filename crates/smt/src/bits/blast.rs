@@ -66,7 +66,7 @@ fn extend(a: &[Wire], bits: usize, fill: Wire) -> Vec<Wire> {
 }
 
 impl Circuit {
-    fn operator(&mut self, op: Op, bits: usize, args: &[Rc<[Wire]>]) -> Vec<Wire> {
+    pub(super) fn operator(&mut self, op: Op, bits: usize, args: &[Rc<[Wire]>]) -> Vec<Wire> {
         let (a, b) = (&*args[0], &*args[args.len() - 1]);
         let (size, sign_a, sign_b) = (a.len(), a[a.len() - 1], b[b.len() - 1]);
         match op {

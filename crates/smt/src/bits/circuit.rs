@@ -9,7 +9,7 @@ use super::{Term, Terms};
 
 /// A gate's index, and in the lowest bit whether it is negated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Wire(u32);
+pub struct Wire(pub(super) u32);
 
 impl Wire {
     pub const LOW: Wire = Wire(0);

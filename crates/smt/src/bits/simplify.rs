@@ -26,6 +26,7 @@ impl Terms {
             Op::SignResize => self.sign_resize(args[0], width),
             Op::Popcount | Op::LeadingZeros | Op::TrailingZeros => self.count_bits(op, args[0]),
             Op::Float(op) => self.float(op, args),
+            Op::Apply(_) => self.intern(op, width, args),
             _ => self.binary(op, args[0], args[1]),
         }
     }
@@ -145,7 +146,7 @@ impl Terms {
         match self.unsigned(a) {
             _ if self.width(a) == width => a,
             Some(value) => self.int(value, width),
-            None => self.intern(Op::Resize, width, &[a]),
+            None => self.resized(Op::Resize, a, width),
         }
     }
 
@@ -153,8 +154,12 @@ impl Terms {
         match self.exact_signed(a) {
             _ if self.width(a) == width => a,
             Some(value) => self.int(value, width),
-            None => self.intern(Op::SignResize, width, &[a]),
+            None => self.resized(Op::SignResize, a, width),
         }
+    }
+
+    fn resized(&mut self, op: Op, a: Term, width: Width) -> Term {
+        self.normal_resize(op, a, width).unwrap_or_else(|| self.intern(op, width, &[a]))
     }
 
     /// A constant's signed value, if it is the same at every width that the constant may have.
@@ -194,6 +199,9 @@ impl Terms {
         }
         if let Some(simpler) = self.rewrite(op, a, b).or_else(|| self.fold(op, a, b)) {
             return simpler;
+        }
+        if let Some(normal) = self.normal_binary(op, a, b) {
+            return normal;
         }
         let is_test = matches!(op, Eq | Ult | Slt | UMulOverflows | SMulOverflows);
         self.intern(op, if is_test { Width::BOOL } else { width }, &[a, b])

@@ -7,6 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::FloatOp;
 use super::interrupt::Watch;
+use super::normal::Normal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Width {
@@ -68,6 +69,8 @@ pub enum Op {
     LeadingZeros,
     TrailingZeros,
     Float(FloatOp),
+    /// An uninterpreted function, which only [`refute`](super::refute) takes.
+    Apply(u32),
 }
 
 impl Op {
@@ -101,6 +104,7 @@ pub struct Terms {
     least_widths: Vec<u32>,
     vars: u32,
     watch: Watch,
+    pub(super) normal: Option<Box<Normal>>,
 }
 
 impl Default for Terms {
@@ -122,6 +126,7 @@ impl Terms {
             least_widths,
             vars: 0,
             watch: Watch::default(),
+            normal: None,
         };
         terms.int(0, Width::BOOL);
         terms.int(1, Width::BOOL);
@@ -156,7 +161,21 @@ impl Terms {
         self.nodes[term.0 as usize].op
     }
 
-    pub(super) fn arg(&self, term: Term, index: usize) -> Term {
+    /// How many terms were made before it.
+    pub fn age(term: Term) -> usize {
+        term.0 as usize
+    }
+
+    pub fn args(&self, term: Term) -> &[Term] {
+        self.nodes[term.0 as usize].args()
+    }
+
+    /// An uninterpreted function of up to three arguments.
+    pub fn application(&mut self, function: u32, bits: u32, args: &[Term]) -> Term {
+        self.intern(Op::Apply(function), Width::Fixed(bits), args)
+    }
+
+    pub fn arg(&self, term: Term, index: usize) -> Term {
         self.nodes[term.0 as usize].slots[index]
     }
 
@@ -294,7 +313,7 @@ impl Terms {
     }
 
     /// The formulas whose conjunction is `formula`.
-    pub(super) fn conjuncts(&mut self, formula: Term) -> Vec<Term> {
+    pub fn conjuncts(&mut self, formula: Term) -> Vec<Term> {
         let (mut found, mut pending, mut seen) = (vec![], vec![formula], FxHashSet::default());
         while let Some(term) = pending.pop() {
             match self.op(term) {

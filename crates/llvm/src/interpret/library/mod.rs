@@ -3,7 +3,7 @@
 //! Each checks its accesses as a program's own code would, and follows glibc where C leaves a choice. None reads a
 //! file, the clock or the environment.
 
-mod heap;
+pub mod heap;
 pub mod numbers;
 mod output;
 mod process;

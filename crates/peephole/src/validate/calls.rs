@@ -1,0 +1,336 @@
+//! Call instructions, and the accesses that are events.
+
+use quod_llvm::effects::{CallSite, Capture, Effects, ModRef};
+use quod_llvm::{Attributes, BlockId, Call, Header, Instruction, Metadata, Operand, Operation, Type};
+use quod_smt::bits::{Op as Bits, Term, Terms};
+
+use super::function::{ABI, attachment};
+use super::graph::{SOURCE, TARGET};
+use super::library;
+use super::promises::includes;
+use super::same::{Comparison, same_signature, same_type};
+use super::sweep::Use;
+use super::validator::{Step, Validator};
+use super::value::{Scalar, Value};
+
+/// What a call may promise of its callee. The target's must be among the source's.
+const PROMISES: [&str; 9] =
+    ["nounwind", "willreturn", "nofree", "nosync", "nocallback", "norecurse", "mustprogress", "speculatable", "nocreateundeforpoison"];
+const OF_ARGUMENTS: &str = "noalias nofree writable initializes dead_on_unwind dead_on_return allocptr allocalign";
+
+#[derive(Clone)]
+pub struct Argument {
+    pub value: Value,
+    pub ty: Type,
+    pub access: ModRef,
+    pub capture: [Capture; 2],
+    pub is_returned: bool,
+    pub attributes: Vec<Attributes>,
+}
+
+/// One event, as a side asks for it.
+#[derive(Clone)]
+pub struct Request {
+    pub callee: Scalar,
+    /// All else that must be the same on both sides, such as the calling convention.
+    pub label: String,
+    pub arguments: Vec<Argument>,
+    pub result: Type,
+    pub effects: Effects,
+    /// Those of [`PROMISES`], `noalias` and `noundef` of the result, and `tail`.
+    pub promises: Vec<&'static str>,
+    pub is_invoke: bool,
+    pub is_intrinsic: bool,
+    /// The size of the object that it makes, and the byte that fills it if that is known.
+    pub allocates: Option<(Term, Option<Scalar>)>,
+}
+
+impl Request {
+    pub fn has(&self, name: &str) -> bool {
+        self.promises.contains(&name)
+    }
+
+    /// Whether the two could be one call.
+    pub fn is_like(&self, other: &Request) -> bool {
+        let is_alike = |(a, b): (&Argument, &Argument)| {
+            let [x, y] = [a, b].map(|one| one.attributes.iter());
+            same_type(&a.ty, &b.ty) && includes(x.clone(), y.clone(), ABI) && includes(y, x, ABI)
+        };
+        self.label == other.label
+            && same_type(&self.result, &other.result)
+            && self.arguments.len() == other.arguments.len()
+            && self.arguments.iter().zip(&other.arguments).all(is_alike)
+    }
+
+    pub fn is_same_call(&self, other: &Request) -> bool {
+        self.callee == other.callee
+            && self.arguments.iter().zip(&other.arguments).all(|(a, b)| a.value == b.value)
+            && self.is_like(other)
+    }
+
+    pub fn promises_all_of(&self, other: &Request) -> bool {
+        let is_read_only = !self.effects.overall().writes;
+        let is_implied = |name: &&str| match *name {
+            "noundef" | "tail" => true,
+            "nofree" if is_read_only => true,
+            "mustprogress" if self.has("willreturn") => true,
+            _ => self.has(name),
+        };
+        let is_kept = |(a, b): (&Argument, &Argument)| {
+            a.access.meet(b.access) == a.access
+                && [0, 1].into_iter().all(|way| a.capture[way].meet(b.capture[way]) == a.capture[way])
+                && (a.is_returned || !b.is_returned)
+                && includes(a.attributes.iter(), b.attributes.iter(), OF_ARGUMENTS)
+        };
+        self.effects.meet(other.effects) == self.effects
+            && other.promises.iter().all(is_implied)
+            && self.arguments.iter().zip(&other.arguments).all(is_kept)
+    }
+}
+
+impl<'a> Validator<'a> {
+    /// The name and the header of the function that a pointer is to.
+    fn declaration(&self, side: usize, callee: Scalar) -> Option<(&'a str, Option<&'a Header>, bool)> {
+        let id = self.symbols.get(&self.graph.object_id(callee.object)?)?[side]?;
+        let module = self.functions[side].module;
+        Some((&module.globals[id].name, module.header(id).ok(), module.globals[id].is_defined))
+    }
+
+    /// Gives the result, and whether the call unwinds to its landing pad.
+    pub fn call(&mut self, instruction: &'a Instruction, call: &'a Call, block: BlockId) -> Step<(Value, Term)> {
+        let (callee, operands) = instruction.operands.split_last().expect("it has a callee");
+        let intrinsic = self.function().callee(instruction).and_then(|name| name.strip_prefix("llvm."));
+        let callee = match callee.local() {
+            Some(_) => self.defined_operand(callee, Use::Passed, block, "that the callee is defined")?,
+            None => self.operand(callee)?[0],
+        };
+        let is_plain = self.graph.terms.split_constant(callee.bits) == (self.graph.base(callee.object, self.graph.terms.bits(callee.bits)), 0);
+        let declared = self.declaration(self.side, callee).filter(|_| is_plain);
+        let header = declared.and_then(|found| found.1).filter(|header| same_signature(&header.signature, &call.signature));
+        let site = CallSite { call, callee: header };
+        if site.has("returns_twice") {
+            return self.refuse("a call that is `returns_twice`");
+        }
+        let mut values = vec![];
+        for (index, operand) in operands.iter().enumerate() {
+            let value = self.operand(operand)?;
+            values.push(self.constrain(value, site.argument(index), &operand.ty));
+        }
+        let known = declared.filter(|found| !found.2 && header.is_some()).and_then(|found| library::find(self.function(), found.0, site));
+        let modelled = match intrinsic {
+            Some(name) => self.intrinsic(name, instruction, site, &values)?,
+            None if !call.bundles.is_empty() => None,
+            None => known.map(|known| self.library_call(known, instruction, &values)).transpose()?.flatten(),
+        };
+        let (value, unwinds) = match modelled {
+            Some(value) => (value, Terms::FALSE),
+            None => {
+                self.check_callees(instruction, callee)?;
+                let mut request = self.request(site, callee, operands, values, &instruction.ty)?;
+                request.is_intrinsic = intrinsic.is_some();
+                if let Some(known) = known {
+                    self.describe_library_call(known, &mut request)?;
+                }
+                let allocates = request.allocates;
+                let (value, unwinds) = self.perform(request)?;
+                if let Some((size, _)) = allocates.filter(|_| self.side == SOURCE && instruction.ty == Type::POINTER) {
+                    self.assume_allocation(value[0], size, unwinds);
+                }
+                (value, unwinds)
+            }
+        };
+        let (alive, returns) = (self.state.alive, self.graph.terms.not(unwinds));
+        if call.continuations.is_none() && unwinds != Terms::FALSE && (self.contract.has_invokes || self.function().header.attributes.has("nounwind")) {
+            let alive = self.graph.terms.and(alive, unwinds);
+            self.unwind(super::execute::State { alive, ..self.state.clone() });
+        }
+        self.state.alive = self.graph.terms.and(alive, returns);
+        if site.has("noreturn") {
+            self.require(Terms::FALSE, "that a `noreturn` call does not return");
+            self.state.alive = Terms::FALSE;
+        }
+        let value = self.described(instruction, value)?;
+        let value = self.constrain(value, site.result(), &instruction.ty);
+        if call.continuations.is_some() {
+            self.state.alive = alive;
+        }
+        Ok((value, unwinds))
+    }
+
+    fn assume_allocation(&mut self, pointer: Scalar, size: Term, unwinds: Term) {
+        let cases = [unwinds, pointer.poison, self.graph.terms.is_zero(pointer.bits), self.is_dereferenceable(pointer, size)];
+        let holds = self.graph.terms.any(cases);
+        self.require(holds, "");
+    }
+
+    fn check_callees(&mut self, instruction: &'a Instruction, callee: Scalar) -> Step<()> {
+        let list = attachment(instruction, "callees").and_then(|list| self.function().module.node(&list.node));
+        let Some(list) = list else { return Ok(()) };
+        let mut is_listed = Terms::FALSE;
+        for listed in list.operands() {
+            let Metadata::Value(listed) = listed else { continue };
+            let listed = self.operand(listed)?[0];
+            let is_it = self.graph.terms.eq(callee.bits, listed.bits);
+            is_listed = self.graph.terms.or(is_listed, is_it);
+        }
+        self.require(is_listed, "that the callee is among the `!callees`");
+        Ok(())
+    }
+
+    fn request(&mut self, site: CallSite<'a>, callee: Scalar, operands: &[Operand], values: Vec<Value>, result: &Type) -> Step<Request> {
+        let argument = |(index, (value, operand)): (usize, (Value, &Operand))| Argument {
+            value,
+            ty: operand.ty.clone(),
+            access: if operand.ty.is_pointer() { site.access(index) } else { ModRef::NONE },
+            capture: if operand.ty.is_pointer() { site.capture(index) } else { Default::default() },
+            is_returned: site.argument_has(index, "returned") && operand.ty == *result,
+            attributes: site.argument(index).cloned().collect(),
+        };
+        let mut arguments: Vec<Argument> = values.into_iter().zip(operands).enumerate().map(argument).collect();
+        let mut label = format!("{} {}", site.call.convention, site.call.signature.parameters.len());
+        for name in ["zeroext", "signext", "inreg"].into_iter().filter(|name| site.result().any(|one| one.has(name))) {
+            label += name;
+        }
+        for operand in operands {
+            match &operand.value {
+                quod_llvm::Value::Metadata(text) if let Metadata::String(text) = &**text => label += &format!(" {text:?}"),
+                quod_llvm::Value::Metadata(_) => return self.refuse("metadata as an argument of this call"),
+                _ => {}
+            }
+        }
+        let mut effects = site.effects();
+        for (tag, operands) in &site.call.bundles {
+            (label, effects) = (format!("{label} {tag:?} {}", operands.len()), Effects::uniform(ModRef::ANY));
+            for operand in operands {
+                let (value, ty, capture) = (self.operand(operand)?, operand.ty.clone(), Capture::of(&Attributes::default()));
+                arguments.push(Argument { value, ty, access: ModRef::ANY, capture, is_returned: false, attributes: vec![] });
+            }
+        }
+        let mut promises: Vec<&'static str> = PROMISES.into_iter().filter(|name| site.has(name)).collect();
+        promises.extend(["noalias", "noundef"].into_iter().filter(|name| site.result().any(|one| one.has(name))));
+        promises.extend((site.call.marker == "tail").then_some("tail"));
+        let allocates = self.allocation(site, &arguments);
+        let is_invoke = site.call.continuations.is_some();
+        Ok(Request { callee, label, arguments, result: result.clone(), effects, promises, is_invoke, is_intrinsic: false, allocates })
+    }
+
+    /// What `allocsize` and `allockind` say.
+    fn allocation(&mut self, site: CallSite, arguments: &[Argument]) -> Option<(Term, Option<Scalar>)> {
+        let text = |name| {
+            site.function().find_map(|all| if let quod_llvm::Argument::Text(text) = &all.get(name)?.argument { Some(text) } else { None })
+        };
+        let mut size = self.graph.size(1);
+        for position in text("allocsize")?.split(',') {
+            let factor = self.word_sized(arguments.get(position.parse::<usize>().ok()?)?.value.first()?.bits);
+            size = self.graph.terms.binary(Bits::Mul, size, factor);
+        }
+        let kind = text("allockind").filter(|kind| !kind.contains("realloc")).map_or("", |kind| &**kind);
+        let zeroed = kind.contains("zeroed").then(|| self.graph.constant(0, 8));
+        Some((size, zeroed.or_else(|| kind.contains("uninitialized").then(|| self.graph.undef(8)))))
+    }
+
+    /// The call with only what the source's module declares of its callee.
+    pub fn declared_in_source(&mut self, request: &Request) -> Option<Request> {
+        let (name, header, is_defined) = self.declaration(SOURCE, request.callee)?;
+        let header = header?;
+        let none = Attributes::default;
+        let call = Call {
+            signature: header.signature.clone(),
+            convention: header.convention.clone(),
+            marker: "",
+            result: none(),
+            arguments: request.arguments.iter().map(|_| none()).collect(),
+            attributes: none(),
+            bundles: [].into(),
+            assembly: None,
+            continuations: None,
+        };
+        let site = CallSite { call: &call, callee: Some(header) };
+        let mut declared = Request { effects: site.effects(), promises: PROMISES.into_iter().filter(|name| site.has(name)).collect(), ..request.clone() };
+        for (index, argument) in declared.arguments.iter_mut().enumerate().filter(|one| one.1.ty.is_pointer()) {
+            (argument.access, argument.capture) = (site.access(index), site.capture(index));
+            argument.attributes = site.argument(index).cloned().collect();
+        }
+        if let Some(known) = library::find(&self.functions[SOURCE], name, site).filter(|_| !is_defined) {
+            known.describe(&mut declared);
+        }
+        Some(declared)
+    }
+
+    /// Volatile and atomic accesses, and `va_arg`.
+    pub fn special_access(&mut self, instruction: &'a Instruction, block: BlockId) -> Step<Value> {
+        let (operands, operation) = (&*instruction.operands, &instruction.operation);
+        let volatile = match operation {
+            Operation::Load(access) | Operation::Store(access) if access.ordering.is_none() => Some(access.alignment),
+            _ => None,
+        };
+        let label = match operation {
+            Operation::Load(_) if volatile.is_some() => "volatile load".into(),
+            Operation::Store(_) if volatile.is_some() => "volatile store".into(),
+            // An ordering on failure, `weak` and a scope are only in the text.
+            _ => {
+                let words = self.function().module.source.text[instruction.span.range()].split([' ', ',']);
+                let is_mode = |word: &&str| word.starts_with("syncscope") || quod_llvm::is_among(word, "weak monotonic acquire seq_cst");
+                format!("{operation:?} {}", words.filter(is_mode).collect::<String>())
+            }
+        };
+        let (values, mut arguments) = (self.operands(operands)?, vec![]);
+        let address = usize::from(matches!(operation, Operation::Store(_)));
+        for (index, (value, operand)) in values.iter().zip(operands).enumerate() {
+            let (access, capture) = match index == address {
+                true => (ModRef { reads: volatile.is_none() || address == 0, writes: volatile.is_none() }, Default::default()),
+                false => (ModRef::NONE, Capture::of(&Attributes::default())),
+            };
+            arguments.push(Argument { value: value.clone(), ty: operand.ty.clone(), access, capture, is_returned: false, attributes: vec![] });
+        }
+        if let Some(alignment) = volatile {
+            let pointer = self.defined_operand(&operands[address], Use::Passed, block, "that the pointer is defined")?;
+            let is_aligned = self.graph.is_aligned(pointer.bits, alignment);
+            self.require(is_aligned, "that the access is aligned");
+        }
+        let request = Request {
+            callee: self.graph.constant(0, 1),
+            label,
+            arguments,
+            result: instruction.ty.clone(),
+            effects: Effects::parse(if volatile.is_some() { "argmem:read,inaccessiblemem:readwrite" } else { "readwrite" }),
+            promises: vec!["nounwind", "nofree", "nocallback"],
+            is_invoke: false,
+            is_intrinsic: false,
+            allocates: None,
+        };
+        let (epoch, (value, _)) = (self.state.epochs[0], self.perform(request)?);
+        if volatile.is_some() {
+            self.state.epochs[0] = epoch;
+        }
+        if volatile.is_some() && address == 1 {
+            let size = self.graph.size(self.function().module.layout.store_size(&operands[0].ty));
+            let (pointer, mode) = (values[1][0], std::mem::replace(&mut self.mode, super::validator::Mode::Probe));
+            let at = self.locate(pointer, &operands[1].ty, size, 0, true);
+            self.mode = mode;
+            self.store(at?, &values[0], &operands[0].ty)?;
+        }
+        self.described(instruction, value)
+    }
+
+    /// The clauses decide which exceptions come here, so each landing pad of the target must have those of the source's.
+    pub fn landing_pad(&mut self, instruction: &'a Instruction) -> Step<Value> {
+        let pads = |side: usize| self.functions[side].instructions().filter(|one| matches!(one.operation, Operation::LandingPad { .. }));
+        let mut comparison = Comparison::new(self.functions);
+        let mut is_alike = |old: &Instruction, new: &Instruction| {
+            old.operands.len() == new.operands.len() && old.operands.iter().zip(&new.operands).all(|(a, b)| comparison.are_same_operand(a, b))
+        };
+        let catches = [SOURCE, TARGET].into_iter().any(|side| pads(side).any(|pad| !pad.operands.is_empty()));
+        let in_step = pads(SOURCE).count() == pads(TARGET).count() && pads(SOURCE).zip(pads(TARGET)).all(|(old, new)| is_alike(old, new));
+        if catches && !in_step {
+            return self.unproved("that each landing pad catches what the source's does");
+        }
+        let thrown = std::mem::replace(&mut self.state.carried, [].into());
+        let widths: Vec<u32> = super::function::lanes(self.function().module, &instruction.ty).iter().map(|lane| self.bits(lane.0)).collect();
+        match thrown.iter().map(|lane| self.graph.terms.bits(lane.bits)).eq(widths) {
+            true => Ok(thrown),
+            false if thrown.is_empty() => Ok(self.uniform(&instruction.ty, |this, _, bits| this.graph.poison(bits))),
+            false => self.refuse("a landing pad of this type"),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! Translation validation: whether a function with memory, calls and loops refines another. Read `validator` first.
+//!
+//! ```text
+//! same ── identical? ──────────────────────────────────────────────────────────────┐
+//! loops ── unfold ──► execute ─┬─ compute, access, calls ──► graph ─┬─► prove ──────┼─► finding
+//!                     product ─┴─ slots, invariants                 └─ sweep        │
+//! quod_llvm::interpret::open ── both sides run in one world ───────────────────────┘
+//! ```
+//!
+//! - A proof covers every trip count. It only ever abstracts, so one that fails refutes nothing.
+//! - Only the interpreter refutes, and it shares no code with the graph.
+
+mod access;
+mod calls;
+mod choices;
+mod compare;
+mod compute;
+mod events;
+mod execute;
+mod function;
+mod globals;
+mod graph;
+mod intrinsics;
+mod invariants;
+mod library;
+mod locals;
+mod loops;
+mod memory;
+mod objects;
+mod operations;
+mod probe;
+mod product;
+mod promises;
+mod prove;
+mod prover;
+mod reads;
+mod same;
+mod slots;
+mod sweep;
+mod undef;
+mod unfold;
+mod validator;
+mod value;
+mod witness;
+
+use quod_alive::module::{File, FunctionAttributes};
+use quod_llvm::interpret::open::{Search, Witness};
+use quod_llvm::{GlobalId, ModuleId, Operation, Parsed, Problem, Symbol};
+use quod_report::{Deadline, Finding, Sources, Span, Verdict};
+use quod_smt::Pool;
+use serde_json::json;
+
+use self::function::{Function, unsupported};
+use self::prover::Prover;
+use self::same::{Comparison, same_signature};
+use crate::Options;
+
+/// Steps of the interpreter: before any proof, after the first has failed, and after the last.
+const SEARCHES: [u64; 3] = [1_000, 150_000, 12_000_000];
+
+pub type Pair = [(File, GlobalId); 2];
+
+enum Decision {
+    Identical,
+    Proved,
+    Refuted(Box<Witness>),
+    /// What could not be shown, and where.
+    Open(String, Span),
+}
+
+fn has_floats(function: &Function) -> bool {
+    let computes = |one: &&quod_llvm::Instruction| matches!(one.operation, Operation::Compute(_) | Operation::Call(_));
+    function.instructions().filter(computes).any(|one| one.ty.is_floating() || one.operands.iter().any(|operand| operand.ty.is_floating()))
+}
+
+/// Refuses what bears on the two together.
+fn admit(pair: &Pair, functions: &[Function; 2]) -> Parsed<()> {
+    functions.iter().try_for_each(Function::admit)?;
+    let ([old, new], span) = (functions, functions[0].header.span);
+    if !same_signature(&old.header.signature, &new.header.signature) {
+        return unsupported("a change of signature", span);
+    }
+    if old.module.layout != new.module.layout || pair[0].0.is_big_endian() != pair[1].0.is_big_endian() {
+        return unsupported("a change of data layout", span);
+    }
+    if pair[0].0.is_big_endian() != old.module.layout.big_endian {
+        return unsupported("a big-endian triple without a data layout", span);
+    }
+    for (function, (file, _)) in functions.iter().zip(pair).filter(|one| has_floats(one.0)) {
+        let sorted = FunctionAttributes::sort(function.module, &function.header.attributes);
+        sorted.float_mode.map_or(Ok(()), Err)?;
+        if let Some((key, span)) = sorted.float_promises.first() {
+            return unsupported(format!("the attribute `\"{key}\"`"), *span);
+        }
+        if let Some((name, true)) = file.architecture() {
+            return unsupported(format!("arithmetic that may give a NaN on `{name}`, whose payloads differ,"), span);
+        }
+    }
+    Ok(())
+}
+
+fn decide(pair: &Pair, options: &Options, pool: &Pool, deadline: &Deadline) -> Parsed<Decision> {
+    let functions = &[Function::new(pair[0].0.module(), pair[0].1)?, Function::new(pair[1].0.module(), pair[1].1)?];
+    if Comparison::new(functions).are_same_function(functions) {
+        return Ok(Decision::Identical);
+    }
+    admit(pair, functions)?;
+    let symbols = pair.each_ref().map(|(file, global)| (&*file.program, Symbol { module: ModuleId::new(0), global: *global }));
+    let (mut search, mut first) = (Search::new(symbols, !options.no_undef_inputs), None);
+    let mut prover = Prover::new(functions, !options.no_undef_inputs, pool, deadline);
+    let mut found = search.run(SEARCHES[0], deadline);
+    while found.is_none() && !deadline.expired() && let Some(outcome) = prover.attempt() {
+        let Err(doubt) = outcome else { return Ok(Decision::Proved) };
+        tracing::debug!(problem = ?doubt.problem, "no proof");
+        if first.is_none() {
+            search.hint(doubt.arguments, &doubt.numbers);
+            found = search.run(SEARCHES[1], deadline);
+            first = Some(doubt.problem);
+        }
+    }
+    match found.or_else(|| search.run(SEARCHES[2], deadline)) {
+        Some(witness) => Ok(Decision::Refuted(Box::new(witness))),
+        None => first.unwrap_or(Err(Problem::Expired(deadline.cause()))).map(|(what, span)| Decision::Open(what, span)),
+    }
+}
+
+pub fn check(mut finding: Finding, sources: &Sources, pair: &Pair, options: &Options, pool: &Pool, deadline: &Deadline) -> Finding {
+    let summary = match decide(pair, options, pool, deadline) {
+        Ok(Decision::Identical) => "unchanged",
+        Ok(Decision::Proved) => {
+            finding.assumptions.extend(options.no_undef_inputs.then(|| "no input is undef".into()));
+            "at the written types"
+        }
+        Ok(Decision::Refuted(witness)) => return witness::describe(finding, &witness),
+        Ok(Decision::Open(what, span)) => {
+            let reason = format!("quod could not show {what} ({}), and found no run that differs", sources.cite(span));
+            return finding.summarised("undecided").because(reason);
+        }
+        Err(Problem::Unsupported(what, span)) => {
+            return finding.summarised("not supported").because(format!("{what} at {} is not supported", sources.cite(span)));
+        }
+        Err(Problem::Expired(expired)) => return finding.summarised("undecided").because(expired.to_string()),
+        Err(Problem::Invalid(error)) => return finding.summarised("ill-formed").ill_formed(error),
+    };
+    finding.verdict = Verdict::Proved;
+    finding.summarised(summary).with("widths", json!({"scope": "written"}))
+}

@@ -1,0 +1,174 @@
+//! Tries the ways to cut and relate the loops of a pair, until one gives a proof.
+
+use std::collections::BTreeSet;
+
+use quod_llvm::alias::Tags;
+use quod_llvm::op::{Binary, Flags, Op};
+use quod_llvm::{Instruction, Operation, Problem, Value};
+use quod_report::{Deadline, Span};
+use quod_smt::Pool;
+use quod_smt::bits::{Terms, interruptible};
+
+use super::execute::{State, Walk};
+use super::function::Function;
+use super::graph::{Graph, SOURCE, TARGET};
+use super::invariants::Strength;
+use super::locals::Locals;
+use super::loops::{Nest, plans};
+use super::memory::{BLANK, INITIAL};
+use super::unfold::Dag;
+use super::validator::{Failure, Mode, Step, Validator};
+
+/// Why there is no proof.
+pub struct Doubt {
+    pub problem: Result<(String, Span), Problem>,
+    /// The arguments, and other numbers, of a run that may be wrong.
+    pub arguments: Vec<Option<u64>>,
+    pub numbers: Vec<u64>,
+}
+
+pub struct Prover<'a> {
+    functions: &'a [Function<'a>; 2],
+    undef_inputs: bool,
+    pool: &'a Pool,
+    deadline: &'a Deadline,
+    locals: Locals,
+    shared: BTreeSet<u32>,
+    attempts: std::vec::IntoIter<(usize, Strength)>,
+    plans: Vec<[Nest; 2]>,
+}
+
+/// How many of the instructions say that a value is in some range, as a pass may find from its loop.
+fn range_claims(function: &Function) -> usize {
+    let claims = |one: &&Instruction| {
+        one.flags & (Flags::NNEG | Flags::SAMESIGN | Flags::NUW | Flags::DISJOINT) != Flags::NONE
+            || matches!(&one.operation, Operation::Gep(gep) if gep.nuw)
+            || matches!(one.operation, Operation::Compute(Op::Binary(Binary::UDiv | Binary::URem | Binary::LShr)))
+    };
+    function.instructions().filter(claims).count()
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(functions: &'a [Function<'a>; 2], undef_inputs: bool, pool: &'a Pool, deadline: &'a Deadline) -> Prover<'a> {
+        let (locals, plans) = (Locals::new(functions), plans(functions));
+        let has_cuts = |plan: &[Nest; 2]| plan.iter().flat_map(|nest| &nest.loops).any(|one| one.unrolled.is_none());
+        let are_as_many = plans[0][SOURCE].loops.len() == plans[0][TARGET].loops.len();
+        let strengths = match range_claims(&functions[TARGET]) > range_claims(&functions[SOURCE]) && are_as_many {
+            true => &[Strength::Signs, Strength::Rich][..],
+            false => &[Strength::None, Strength::Rich],
+        };
+        let mut attempts: Vec<_> = (0..plans.len()).map(|plan| (plan, strengths[0])).collect();
+        attempts.extend((0..plans.len().min(2)).filter(|&plan| has_cuts(&plans[plan])).map(|plan| (plan, strengths[1])));
+        Prover { functions, undef_inputs, pool, deadline, shared: locals.passed(), locals, attempts: attempts.into_iter(), plans }
+    }
+
+    /// Makes the next attempt, if one is left.
+    pub fn attempt(&mut self) -> Option<Result<(), Doubt>> {
+        let (plan, strength) = self.attempts.next()?;
+        let doubt = |problem| Doubt { problem, arguments: vec![], numbers: vec![] };
+        let nests = &self.plans[plan];
+        let dag = |side: usize| Dag::new(self.functions[side].body, &nests[side]);
+        let Some(dags) = dag(SOURCE).zip(dag(TARGET)).map(<[Dag; 2]>::from) else {
+            return Some(Err(doubt(Err(Problem::Unsupported("a function with this many blocks".into(), self.functions[SOURCE].header.span)))));
+        };
+        loop {
+            let _span = tracing::debug_span!("attempt", plan, ?strength).entered();
+            let outcome = interruptible(|| {
+                let mut validator = self.validator(nests, &dags, strength);
+                (validator.run(self.undef_inputs), validator.model, validator.hints)
+            });
+            return Some(match outcome {
+                Ok((Ok(()), ..)) => Ok(()),
+                Ok((Err(Failure::Shares(id)), ..)) => {
+                    self.shared.insert(id);
+                    continue;
+                }
+                Ok((Err(Failure::Unproved(what, span)), arguments, numbers)) => Err(Doubt { problem: Ok((what, span)), arguments, numbers }),
+                Ok((Err(Failure::Refused(problem)), ..)) => Err(doubt(Err(problem))),
+                Err(expired) => Err(doubt(Err(Problem::Expired(expired)))),
+            });
+        }
+    }
+
+    fn validator<'v>(&'v self, nests: &'v [Nest; 2], dags: &'v [Dag; 2], strength: Strength) -> Validator<'v> {
+        let (functions, source) = (self.functions, &self.functions[SOURCE]);
+        let mut graph = Graph::new(&source.module.layout, source.header.attributes.has("null_pointer_is_valid"), self.deadline);
+        let state = State {
+            guard: Terms::TRUE,
+            alive: Terms::TRUE,
+            last: graph.int(0, 24),
+            registers: vec![],
+            memory: [INITIAL].into_iter().chain(self.locals.all.iter().map(|_| BLANK)).collect(),
+            live: vec![Terms::FALSE; self.locals.all.len()],
+            epochs: [graph.int(0, 32); 2],
+            escaped: Default::default(),
+            carried: [].into(),
+        };
+        Validator {
+            graph,
+            functions,
+            nests,
+            dags,
+            locals: &self.locals,
+            shared: &self.shared,
+            strength,
+            pool: self.pool,
+            deadline: self.deadline,
+            contract: Default::default(),
+            side: SOURCE,
+            node: 0,
+            span: source.header.span,
+            mode: Mode::Normal,
+            state,
+            walks: [SOURCE, TARGET].map(|side| Walk::new(&functions[side], &dags[side])),
+            facts: Default::default(),
+            obligations: vec![],
+            events: vec![],
+            pure_calls: vec![],
+            pure_requests: vec![],
+            speculatable: vec![],
+            event_count: 0,
+            accesses: vec![],
+            sinks: Default::default(),
+            unwinds: Default::default(),
+            trips: vec![],
+            leaks: vec![],
+            tags: functions.each_ref().map(|function| Tags::new(function.module)),
+            target_tags: vec![],
+            globals: Default::default(),
+            symbols: Default::default(),
+            heap_objects: Default::default(),
+            hints: vec![],
+            parameters: vec![],
+            model: vec![],
+        }
+    }
+}
+
+impl Validator<'_> {
+    fn run(&mut self, undef_inputs: bool) -> Step<()> {
+        let functions = self.functions;
+        let chooses = |one: &&Instruction| matches!(&one.operation, Operation::Compute(op) if *op == Op::Freeze || op.picks_floats(one.flags));
+        let [old, new] = functions.each_ref().map(|function| function.instructions().filter(chooses).count());
+        self.graph.choices.source_repeats = new < old;
+        for side in [SOURCE, TARGET] {
+            self.side = side;
+            for operand in functions[side].instructions().flat_map(|one| &one.operands) {
+                if let Value::Metadata(list) = &operand.value {
+                    self.tags[side].declare(list);
+                }
+            }
+        }
+        for instruction in functions[TARGET].instructions() {
+            let mut tags = vec![self.tag(instruction)?];
+            tags.extend(self.tags[TARGET].fields(instruction).into_iter().map(|field| self.field_tag(field.2)).collect::<Vec<_>>());
+            tags.retain(|tag| *tag != 0 && !self.target_tags.contains(tag));
+            self.target_tags.extend(tags);
+        }
+        self.side = SOURCE;
+        self.enter(undef_inputs)?;
+        self.run_region(&[SOURCE, TARGET], [None; 2])?;
+        self.finish()?;
+        self.discharge()
+    }
+}
