@@ -170,7 +170,9 @@ impl Parser<'_> {
         let step = |index: &Operand| {
             let (inner, step) = match outer {
                 None => (element, None),
-                Some(Type::Array(sequence) | Type::Vector(sequence)) => (&sequence.element, None),
+                Some(Type::Array(array)) => (&array.element, None),
+                // Lanes have no padding between them.
+                Some(Type::Vector(vector)) => (&vector.element, Some(GepStep::Stride(layout.store_size(&vector.element)))),
                 Some(Type::Struct(structure)) if *index.ty.scalar() == Type::Int(32) => {
                     let number = match &index.value {
                         Value::Splat(all) => all.literal()?,

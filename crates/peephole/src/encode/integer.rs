@@ -221,7 +221,10 @@ pub fn operate(terms: &mut Terms, op: &Op, flags: Flags, args: &[Term], to: Widt
             causes.extend(flags.has(Flags::NNEG).then(|| terms.is_negative(a)));
             result
         }
-        Op::SExt => terms.sign_resize(a, to),
+        Op::SExt => {
+            causes.extend(flags.has(Flags::NNEG).then(|| terms.is_negative(a)));
+            terms.sign_resize(a, to)
+        }
         Op::Overflows(op, sign) => overflows(terms, op, sign, a, b),
         Op::Min(sign) | Op::Max(sign) => {
             let is_less = less(terms, sign, a, b);

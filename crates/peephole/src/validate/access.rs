@@ -119,7 +119,7 @@ impl<'a> Validator<'a> {
         };
         let is_there = self.is_dereferenceable(pointer, size);
         need(self, is_there, "that the access is within a live object");
-        if writes {
+        if writes || self.graph.origins(object).known.iter().any(|&id| self.locals.is_heap(id)) {
             let is_writable = self.is_writable(object);
             need(self, is_writable, "that the memory can be written");
         }

@@ -7,6 +7,8 @@ use quod_smt::bits::{Op as Bits, Term, Terms};
 use super::function::{ABI, attachment};
 use super::graph::{SOURCE, TARGET};
 use super::library;
+use super::memory::Reach;
+use super::objects::Class;
 use super::promises::includes;
 use super::same::{Comparison, same_signature, same_type};
 use super::sweep::Use;
@@ -25,6 +27,7 @@ pub struct Argument {
     pub access: ModRef,
     pub capture: [Capture; 2],
     pub is_returned: bool,
+    pub is_null: bool,
     pub attributes: Vec<Attributes>,
 }
 
@@ -41,6 +44,7 @@ pub struct Request {
     pub promises: Vec<&'static str>,
     pub is_invoke: bool,
     pub is_intrinsic: bool,
+    pub library: Option<library::Known>,
     /// The size of the object that it makes, and the byte that fills it if that is known.
     pub allocates: Option<(Term, Option<Scalar>)>,
 }
@@ -80,7 +84,7 @@ impl Request {
             a.access.meet(b.access) == a.access
                 && [0, 1].into_iter().all(|way| a.capture[way].meet(b.capture[way]) == a.capture[way])
                 && (a.is_returned || !b.is_returned)
-                && includes(a.attributes.iter(), b.attributes.iter(), OF_ARGUMENTS)
+                && (self.library.is_some() || includes(a.attributes.iter(), b.attributes.iter(), OF_ARGUMENTS))
         };
         self.effects.meet(other.effects) == self.effects
             && other.promises.iter().all(is_implied)
@@ -117,13 +121,18 @@ impl<'a> Validator<'a> {
             values.push(self.constrain(value, site.argument(index), &operand.ty));
         }
         let known = declared.filter(|found| !found.2 && header.is_some()).and_then(|found| library::find(self.function(), found.0, site));
+        let known = known.map(|known| self.plainer(known, &mut values)).transpose()?;
+        let (operands, mark) = (&operands[..values.len()], self.accesses.len());
         let modelled = match intrinsic {
             Some(name) => self.intrinsic(name, instruction, site, &values)?,
             None if !call.bundles.is_empty() => None,
             None => known.map(|known| self.library_call(known, instruction, &values)).transpose()?.flatten(),
         };
         let (value, unwinds) = match modelled {
-            Some(value) => (value, Terms::FALSE),
+            Some(value) => {
+                self.check_tail_call(call, mark, intrinsic);
+                (value, Terms::FALSE)
+            }
             None => {
                 self.check_callees(instruction, callee)?;
                 let mut request = self.request(site, callee, operands, values, &instruction.ty)?;
@@ -132,7 +141,10 @@ impl<'a> Validator<'a> {
                     self.describe_library_call(known, &mut request)?;
                 }
                 let allocates = request.allocates;
-                let (value, unwinds) = self.perform(request)?;
+                let (value, unwinds) = match known {
+                    Some(known) => self.perform_library_call(known, request)?,
+                    None => self.perform(request)?,
+                };
                 if let Some((size, _)) = allocates.filter(|_| self.side == SOURCE && instruction.ty == Type::POINTER) {
                     self.assume_allocation(value[0], size, unwinds);
                 }
@@ -145,7 +157,7 @@ impl<'a> Validator<'a> {
             self.unwind(super::execute::State { alive, ..self.state.clone() });
         }
         self.state.alive = self.graph.terms.and(alive, returns);
-        if site.has("noreturn") {
+        if site.has("noreturn") || intrinsic == Some("trap") {
             self.require(Terms::FALSE, "that a `noreturn` call does not return");
             self.state.alive = Terms::FALSE;
         }
@@ -155,6 +167,25 @@ impl<'a> Validator<'a> {
             self.state.alive = alive;
         }
         Ok((value, unwinds))
+    }
+
+    /// A `tail` call does not access the stack of its caller. `mark` is how many accesses were logged before it.
+    fn check_tail_call(&mut self, call: &Call, mark: usize, intrinsic: Option<&str>) {
+        let is_access = call.marker == "tail" && !intrinsic.is_some_and(|name| name.starts_with("lifetime"));
+        for index in (mark..self.accesses.len()).filter(|_| is_access) {
+            let Reach::Place(place) = self.accesses[index].reach else { continue };
+            let mut is_fine = self.graph.map_arms(place.object, &mut |graph, object| {
+                let may_be_stack = graph.origins(object).known.iter().any(|id| graph.objects[id].class == Class::Stack);
+                match graph.object(object) {
+                    Some(_) => Terms::bool(!may_be_stack),
+                    None if may_be_stack => graph.apply(super::graph::Function::Permitted, 1, &[object]),
+                    None => Terms::TRUE,
+                }
+            });
+            let is_empty = self.graph.terms.is_zero(place.size);
+            is_fine = self.graph.terms.or(is_empty, is_fine);
+            self.require(is_fine, "that a `tail` call accesses no `alloca`");
+        }
     }
 
     fn assume_allocation(&mut self, pointer: Scalar, size: Term, unwinds: Term) {
@@ -184,10 +215,12 @@ impl<'a> Validator<'a> {
             access: if operand.ty.is_pointer() { site.access(index) } else { ModRef::NONE },
             capture: if operand.ty.is_pointer() { site.capture(index) } else { Default::default() },
             is_returned: site.argument_has(index, "returned") && operand.ty == *result,
+            is_null: operand.literal() == Some(0),
             attributes: site.argument(index).cloned().collect(),
         };
         let mut arguments: Vec<Argument> = values.into_iter().zip(operands).enumerate().map(argument).collect();
-        let mut label = format!("{} {}", site.call.convention, site.call.signature.parameters.len());
+        let (signature, width) = (&site.call.signature, self.graph.terms.bits(callee.bits));
+        let mut label = format!("{} {} {} {width}", site.call.convention, signature.parameters.len(), signature.variadic);
         for name in ["zeroext", "signext", "inreg"].into_iter().filter(|name| site.result().any(|one| one.has(name))) {
             label += name;
         }
@@ -203,15 +236,23 @@ impl<'a> Validator<'a> {
             (label, effects) = (format!("{label} {tag:?} {}", operands.len()), Effects::uniform(ModRef::ANY));
             for operand in operands {
                 let (value, ty, capture) = (self.operand(operand)?, operand.ty.clone(), Capture::of(&Attributes::default()));
-                arguments.push(Argument { value, ty, access: ModRef::ANY, capture, is_returned: false, attributes: vec![] });
+                arguments.push(Argument { value, ty, access: ModRef::ANY, capture, is_returned: false, is_null: false, attributes: vec![] });
             }
         }
         let mut promises: Vec<&'static str> = PROMISES.into_iter().filter(|name| site.has(name)).collect();
         promises.extend(["noalias", "noundef"].into_iter().filter(|name| site.result().any(|one| one.has(name))));
         promises.extend((site.call.marker == "tail").then_some("tail"));
+        // What the source promises of itself holds of its calls.
+        let own = &self.function().header.attributes;
+        let is_inherited = |name: &&str| self.side == SOURCE && own.has(name) && (*name == "willreturn" || site.call.continuations.is_none());
+        promises.extend(["nounwind", "willreturn"].into_iter().filter(is_inherited));
+        if self.declaration(self.side, callee).is_some_and(|found| found.0 == "llvm.trap") {
+            effects = effects.meet(Effects::parse("inaccessiblemem:write"));
+            promises.push("nounwind");
+        }
         let allocates = self.allocation(site, &arguments);
         let is_invoke = site.call.continuations.is_some();
-        Ok(Request { callee, label, arguments, result: result.clone(), effects, promises, is_invoke, is_intrinsic: false, allocates })
+        Ok(Request { callee, label, arguments, result: result.clone(), effects, promises, is_invoke, is_intrinsic: false, library: None, allocates })
     }
 
     /// What `allocsize` and `allockind` say.
@@ -231,7 +272,16 @@ impl<'a> Validator<'a> {
 
     /// The call with only what the source's module declares of its callee.
     pub fn declared_in_source(&mut self, request: &Request) -> Option<Request> {
-        let (name, header, is_defined) = self.declaration(SOURCE, request.callee)?;
+        if let Some(known) = request.library {
+            let mut declared = Request { effects: Effects::uniform(ModRef::ANY), promises: vec![], ..request.clone() };
+            for argument in declared.arguments.iter_mut().filter(|one| one.ty.is_pointer()) {
+                (argument.access, argument.capture) = (ModRef::ANY, Capture::of(&Attributes::default()));
+                (argument.attributes, argument.is_returned) = (vec![], false);
+            }
+            known.describe(&mut declared);
+            return Some(declared);
+        }
+        let (_, header, _) = self.declaration(SOURCE, request.callee)?;
         let header = header?;
         let none = Attributes::default;
         let call = Call {
@@ -250,9 +300,6 @@ impl<'a> Validator<'a> {
         for (index, argument) in declared.arguments.iter_mut().enumerate().filter(|one| one.1.ty.is_pointer()) {
             (argument.access, argument.capture) = (site.access(index), site.capture(index));
             argument.attributes = site.argument(index).cloned().collect();
-        }
-        if let Some(known) = library::find(&self.functions[SOURCE], name, site).filter(|_| !is_defined) {
-            known.describe(&mut declared);
         }
         Some(declared)
     }
@@ -281,7 +328,7 @@ impl<'a> Validator<'a> {
                 true => (ModRef { reads: volatile.is_none() || address == 0, writes: volatile.is_none() }, Default::default()),
                 false => (ModRef::NONE, Capture::of(&Attributes::default())),
             };
-            arguments.push(Argument { value: value.clone(), ty: operand.ty.clone(), access, capture, is_returned: false, attributes: vec![] });
+            arguments.push(Argument { value: value.clone(), ty: operand.ty.clone(), access, capture, is_returned: false, is_null: false, attributes: vec![] });
         }
         if let Some(alignment) = volatile {
             let pointer = self.defined_operand(&operands[address], Use::Passed, block, "that the pointer is defined")?;
@@ -297,6 +344,7 @@ impl<'a> Validator<'a> {
             promises: vec!["nounwind", "nofree", "nocallback"],
             is_invoke: false,
             is_intrinsic: false,
+            library: None,
             allocates: None,
         };
         let (epoch, (value, _)) = (self.state.epochs[0], self.perform(request)?);

@@ -93,8 +93,13 @@ impl<'a> Validator<'a> {
             (PointerCast::FromInteger, ..) => self.as_pointer(resized),
             (PointerCast::AddressSpace, Type::Pointer(from), Type::Pointer(to)) => {
                 let is_defined = self.graph.is_defined(scalar);
-                let args = [self.graph.int(u64::from(*from) << 32 | u64::from(*to), 64), scalar.bits];
-                let bits = self.graph.apply(Function::SpaceCast, self.graph.terms.bits(resized.bits), &args);
+                // Two casts in a row are one.
+                let (from, address) = match self.graph.function_of(scalar.bits) {
+                    Some(Function::SpaceCast) => (self.graph.terms.arg(scalar.bits, 0), self.graph.terms.arg(scalar.bits, 2)),
+                    _ => (self.graph.int(*from, 32), scalar.bits),
+                };
+                let args = [from, self.graph.int(*to, 32), address];
+                let bits = if args[0] == args[1] { address } else { self.graph.apply(Function::SpaceCast, self.graph.terms.bits(resized.bits), &args) };
                 let varies = self.graph.terms.and_not(self.graph.varies(scalar), is_defined);
                 let (lane, shape) = (crate::encode::Lane { bits, poison: scalar.poison }, self.graph.shapes.of(scalar));
                 self.graph.leaf(lane, scalar.object, varies, shape.uses, shape.is_tangled)
@@ -294,7 +299,16 @@ impl<'a> Validator<'a> {
             if from.is_pointer() && let Some(known) = self.compare_pointers(op, args)? {
                 return Ok(known);
             }
-            return Ok(self.graph.combine(&Kind::Integer(op.clone(), flags, bits), args));
+            let result = self.graph.combine(&Kind::Integer(op.clone(), flags, bits), args);
+            match (op, self.side) {
+                (Op::SExt, SOURCE) => _ = self.sign_extended.insert((args[0].bits, bits)),
+                // Where it is no poison, it is the source's `sext`.
+                (Op::ZExt, TARGET) if flags.has(Flags::NNEG) && self.sign_extended.contains(&(args[0].bits, bits)) => {
+                    return Ok(self.graph.combine(&Kind::Integer(Op::SExt, flags, bits), args));
+                }
+                _ => {}
+            }
+            return Ok(result);
         };
         if [from, to].contains(&&Type::Extended) {
             let kind = Kind::Opaque(format!("{float:?} {flags:?} {from} {to}").into(), bits);

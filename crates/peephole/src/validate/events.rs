@@ -350,7 +350,8 @@ impl Validator<'_> {
         for &(index, same) in &matches {
             let Event { request: other, before: old, view, response } = &self.events[index];
             let (other, old, view, response) = (other.clone(), old.clone(), view.clone(), response.clone());
-            if !other.promises_all_of(request) {
+            let is_indirect = self.graph.object_id(other.callee.object).is_none();
+            if !other.promises_all_of(request) && !(is_indirect && self.declared_in_source(request).is_some_and(|declared| declared.promises_all_of(request))) {
                 return self.unproved("what the target's attributes promise of this call");
             }
             if request.has("tail") && !other.has("tail") && view.hidden.iter().any(|&id| self.locals.number(id).is_some()) {
@@ -360,7 +361,8 @@ impl Validator<'_> {
             if matches.len() > 1 {
                 self.state.alive = self.graph.terms.and(before.alive, same);
             }
-            self.oblige(Claim::Refines(other.callee, request.callee), "that the callee is the source's");
+            let same_callee = self.graph.terms.eq(other.callee.bits, request.callee.bits);
+            self.oblige(Claim::Holds(same_callee), "that the callee is the source's");
             for (old, new) in other.arguments.iter().zip(&request.arguments) {
                 self.oblige_values(&old.value, &new.value, "that the arguments are the source's");
             }

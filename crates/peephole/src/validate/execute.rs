@@ -106,7 +106,7 @@ impl Walk {
 }
 
 impl<'a> Validator<'a> {
-    fn merge(&mut self, condition: Term, a: &State, b: State) -> State {
+    pub fn merge(&mut self, condition: Term, a: &State, b: State) -> State {
         let graph = &mut self.graph;
         let mut pick = |a: &[Term], b: &[Term]| -> Vec<Term> {
             a.iter().zip(b).map(|(&a, &b)| graph.terms.ite(condition, a, b)).collect()
@@ -228,7 +228,15 @@ impl<'a> Validator<'a> {
                 break;
             }
             let value = match &instruction.operation {
-                Operation::Phi(_) => self.restricted(instruction, self.register(instruction.result.expect("it has one"))),
+                Operation::Phi(_) => {
+                    let merged = self.register(instruction.result.expect("it has one"));
+                    let mut lane = |&lane: &Scalar| match self.graph.terms.op(lane.bits) {
+                        quod_smt::bits::Op::Ite => Some(self.sweep(Use::Merged, lane)).filter(|found| found.1).map_or(lane, |found| found.0),
+                        _ => lane,
+                    };
+                    let value = merged.iter().map(&mut lane).collect();
+                    self.restricted(instruction, value)
+                }
                 Operation::LandingPad { .. } => self.landing_pad(instruction)?,
                 Operation::Call(call) => {
                     let (value, unwinds) = self.call(instruction, call, block)?;

@@ -41,6 +41,7 @@ pub enum Function {
     Bits,
     Poison,
     Varies,
+    Any,
     Provenance,
     /// Promises, which the source's accesses show to hold and the target's need. Of an object: that it is not
     /// constant, and that the function's attributes let it be read or written.
@@ -54,10 +55,10 @@ pub enum Function {
 }
 
 impl Function {
-    const ALL: [Function; 17] = {
+    const ALL: [Function; 18] = {
         use Function::*;
         [
-            Base, Size, Limit, Alive, Exposed, Flat, SpaceCast, Padding, Bits, Poison, Varies, Provenance, Writable,
+            Base, Size, Limit, Alive, Exposed, Flat, SpaceCast, Padding, Bits, Poison, Varies, Any, Provenance, Writable,
             Permitted, MayRead, MayWrite, Tagged,
         ]
     };
@@ -194,7 +195,7 @@ impl Theory for Graph {
         use Function::*;
         match self.function_of(term) {
             Some(function @ (Base | Size)) => self.object_lemmas(term, function, deep),
-            Some(function @ (Bits | Poison | Varies | Provenance)) => self.read_lemmas(term, function, deep),
+            Some(function @ (Bits | Poison | Varies | Any | Provenance)) => self.read_lemmas(term, function, deep),
             Some(function @ (MayRead | MayWrite | Tagged)) if deep => {
                 self.bytewise_promise(term, function).into_iter().collect()
             }

@@ -69,8 +69,8 @@ impl<'a> Validator<'a> {
 
     fn assumption(&mut self, condition: Scalar, site: CallSite<'a>) -> Step<()> {
         const WHAT: &str = "that the assumption holds";
-        let condition = self.defined(Use::Branch, condition, WHAT);
-        self.require(condition.bits, WHAT);
+        let (twin, is_here) = self.sweep(Use::Branch, condition);
+        self.require_true(if is_here { twin } else { condition }, WHAT);
         for (tag, operands) in &site.call.bundles {
             let args = self.operands(operands)?;
             if !is_among(tag, "ignore cold") {

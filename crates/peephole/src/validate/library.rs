@@ -3,7 +3,7 @@
 use quod_llvm::effects::{CallSite, Capture, Effects, ModRef};
 use quod_llvm::op::{Flags, FloatOp, OnNan, Op, Rounding};
 use quod_llvm::{Instruction, Type};
-use quod_smt::bits::{Op as Bits, Terms};
+use quod_smt::bits::Terms;
 
 use super::calls::Request;
 use super::function::Function;
@@ -16,13 +16,14 @@ use super::value::{Scalar, Value};
 ///
 /// `i` is an `int`, `n` a `size_t`, `f` a float, `v` nothing and `p` any pointer. The function reads a string at `s`,
 /// reads `n` bytes at `r`, and writes at `w`. It keeps none of those, unless the letter is a capital, in which case the
-/// result may point there. `a` is a new object.
+/// result may point there. `a` is a new object, `q` is where the end of a number is stored, and `-` is any type.
 #[derive(Clone, Copy)]
-pub struct Known(&'static str, &'static str, &'static str);
+pub struct Known(pub &'static str, pub &'static str, &'static str);
 
 const READS: &str = "argmem:read";
 const WRITES: &str = "argmem:readwrite";
 const ALLOCATES: &str = "inaccessiblemem:readwrite,errnomem:write";
+const PARSES: &str = "read,argmem:readwrite,errnomem:readwrite";
 const FREES: &str = "argmem:readwrite,inaccessiblemem:readwrite";
 
 const KNOWN: &[Known] = &[
@@ -37,6 +38,12 @@ const KNOWN: &[Known] = &[
     Known("strcpy stpcpy strcat", "pWs", WRITES),
     Known("memcpy memmove", "pWrn", WRITES),
     Known("memset", "pWin", WRITES),
+    Known("strncpy strncat", "pWrn", WRITES),
+    Known("__strcpy_chk __stpcpy_chk", "pppn", "readwrite"),
+    Known("__memcpy_chk __memmove_chk", "pppnn", "readwrite"),
+    Known("__memset_chk", "ppinn", "readwrite"),
+    Known("strtol strtoll strtoul strtoull", "-Sqi", PARSES),
+    Known("strtod strtof", "-Sq", PARSES),
     Known("malloc", "an", ALLOCATES),
     Known("calloc", "ann", ALLOCATES),
     Known("realloc", "awn", "argmem:readwrite,inaccessiblemem:readwrite,errnomem:write"),
@@ -47,35 +54,50 @@ const KNOWN: &[Known] = &[
     Known("labs llabs", "nn", "none"),
 ];
 
+fn named(name: &str) -> Option<Known> {
+    KNOWN.iter().find_map(|known| Some(Known(known.0.split(' ').find(|one| *one == name)?, known.1, known.2)))
+}
+
 pub fn find(function: &Function, name: &str, site: CallSite) -> Option<Known> {
     let (attributes, signature) = (&function.header.attributes, &site.call.signature);
     let is_banned = site.has("nobuiltin") && !site.has("builtin")
         || attributes.string("no-builtins").or(attributes.string(&format!("no-builtin-{name}"))).is_some();
     let fits = |(letter, ty): (char, &Type)| match letter {
+        '-' => true,
         'v' => *ty == Type::Void,
         'i' => *ty == Type::Int(32),
         'n' => *ty == Type::Int(function.module.layout.index_bits(0)),
         'f' => *ty == Type::Float(if name.ends_with('f') { quod_llvm::FloatType::FLOAT } else { quod_llvm::FloatType::DOUBLE }),
         _ => *ty == Type::POINTER,
     };
-    let (own, known) = KNOWN.iter().find_map(|known| Some((known.0.split(' ').find(|one| *one == name)?, known)))?;
+    let known = named(name)?;
     let types = [&signature.result].into_iter().chain(&signature.parameters);
     let is_it = !is_banned && !signature.variadic && known.1.len() == 1 + signature.parameters.len() && known.1.chars().zip(types).all(fits);
-    is_it.then_some(Known(own, known.1, known.2))
+    is_it.then_some(known)
 }
 
 impl Known {
     pub fn describe(self, request: &mut Request) {
         // The order of strings depends on the locale.
         let effects = Effects::parse(if matches!(self.0, "strcoll" | "strcasecmp") { "read" } else { self.2 });
+        request.library = Some(self);
+        if self.0.starts_with("__") {
+            return request.promises.push("nounwind");
+        }
         request.effects = request.effects.meet(effects);
         request.promises.extend(["nounwind", "willreturn", "mustprogress", "nocallback", "nosync", "norecurse"]);
         request.promises.extend((!matches!(self.0, "free" | "realloc")).then_some("nofree"));
         request.promises.extend(self.1.starts_with('a').then_some(["noalias", "noundef"]).into_iter().flatten());
+        let keeps_end = !request.arguments.get(1).is_some_and(|end| end.is_null);
         for (letter, argument) in self.1.chars().skip(1).zip(&mut request.arguments).filter(|one| one.1.ty.is_pointer()) {
-            argument.access = argument.access.meet(ModRef { reads: true, writes: letter.eq_ignore_ascii_case(&'w') });
+            argument.access = argument.access.meet(ModRef { reads: true, writes: matches!(letter, 'w' | 'W' | 'q') });
+            // Of the two strings of a copy, LLVM takes the first only to be written.
+            argument.access.reads &= !(letter == 'W' && self.0.ends_with("cpy"));
             let kept = if letter.is_uppercase() { argument.capture[1] } else { Capture::default() };
-            argument.capture = [Capture::default(), kept];
+            argument.capture = [if self.2 == PARSES && keeps_end && letter == 'S' { argument.capture[0] } else { Capture::default() }, kept];
+            if self.2 == PARSES && !keeps_end {
+                argument.capture[1] = Capture::default();
+            }
             argument.is_returned |= letter == 'W' && self.0 != "stpcpy";
         }
     }
@@ -85,6 +107,8 @@ impl<'a> Validator<'a> {
     /// Adds what is known of the function, and of what the source must have passed to it.
     pub fn describe_library_call(&mut self, known: Known, request: &mut Request) -> Step<()> {
         known.describe(request);
+        // A function of the library is told by its name, which may not be the one that is written.
+        (request.callee, request.label) = (self.graph.constant(0, 1), known.0.into());
         let args: Vec<Scalar> = request.arguments.iter().map(|one| one.value[0]).collect();
         request.allocates = match known.0 {
             "malloc" => Some((args[0].bits, Some(self.graph.undef(8)))),
@@ -97,7 +121,7 @@ impl<'a> Validator<'a> {
             match letter.to_ascii_lowercase() {
                 's' => self.require_dereferenceable(argument, 1, false),
                 'w' if known.1 == "pWs" => self.require_dereferenceable(argument, 1, false),
-                'r' => {
+                'r' | 'w' if known.1.ends_with('n') && known.0 != "realloc" => {
                     let size = if known.0.ends_with("cmp") && known.0 != "strncmp" { count } else { self.graph.size(1) };
                     let claims = [self.graph.is_defined(argument), self.graph.terms.is_nonzero(argument.bits), self.is_dereferenceable(argument, size)];
                     let (holds, is_empty) = (self.graph.terms.all(claims), self.graph.terms.is_zero(count));
@@ -110,6 +134,57 @@ impl<'a> Validator<'a> {
         Ok(())
     }
 
+    /// The plainer function that a call comes to, with the arguments that it still needs.
+    pub fn plainer(&mut self, known: Known, args: &mut Vec<Value>) -> Step<Known> {
+        // No function of the library takes an integer that is not defined.
+        for (letter, arg) in known.1.chars().skip(1).zip(args.clone()) {
+            if matches!(letter, 'i' | 'n') && !(known.0.contains("memset") && letter == 'i') {
+                self.require_defined(&arg, "that the argument is defined");
+            }
+        }
+        let (last, stem) = (args[args.len() - 1][0], known.0.trim_start_matches('_').trim_end_matches("_chk"));
+        let name = match (self.graph.terms.word(last.bits), known.0) {
+            (Some(room), _) if stem != known.0 => {
+                let needed = match stem.starts_with("mem") {
+                    true => self.graph.terms.word(args[2][0].bits),
+                    false => self.constant_string(args[1][0])?.map(|text| text.len() as u64 + 1),
+                };
+                (needed.unwrap_or(u64::MAX >> (64 - self.graph.word)) <= room).then_some(stem)
+            }
+            (_, "strcspn") => self.constant_string(last)?.filter(Vec::is_empty).map(|_| "strlen"),
+            _ => None,
+        };
+        let Some(plainer) = name.and_then(named) else { return Ok(known) };
+        args.pop();
+        Ok(plainer)
+    }
+
+    /// To free null is no event, and to free anything but a block is undefined.
+    pub fn perform_library_call(&mut self, known: Known, request: Request) -> Step<(Value, quod_smt::bits::Term)> {
+        let pointer = request.arguments[0].value[0];
+        if known.0 != "free" {
+            let (value, unwinds) = self.perform(request)?;
+            if known.0 == "strlen" && self.side == SOURCE {
+                self.describe_length(pointer, value[0])?;
+            }
+            return Ok((value, unwinds));
+        }
+        let pointer = self.defined(super::sweep::Use::Passed, pointer, "that the pointer is defined");
+        let (before, is_nonnull) = (self.state.clone(), self.graph.terms.is_nonzero(pointer.bits));
+        self.state.guard = self.graph.terms.and(before.guard, is_nonnull);
+        let is_block = self.graph.map_arms(pointer.object, &mut |graph, object| Terms::bool(graph.object(object).is_none_or(|one| one.may_be_freed())));
+        self.require(is_block, "that what is freed is a block");
+        self.perform(request)?;
+        if self.side == SOURCE {
+            let (left, context) = (self.graph.apply(super::graph::Function::Limit, self.graph.word, &[self.state.epochs[0], pointer.object]), self.context());
+            let is_gone = self.graph.terms.is_zero(left);
+            self.assume(context, is_gone);
+        }
+        let after = super::execute::State { guard: before.guard, ..self.state.clone() };
+        self.state = self.merge(is_nonnull, &after, before);
+        Ok(([].into(), Terms::FALSE))
+    }
+
     /// The result of a function that is modelled on these arguments.
     pub fn library_call(&mut self, known: Known, instruction: &'a Instruction, args: &[Value]) -> Step<Option<Value>> {
         let (first, ty) = (args[0][0], &instruction.ty);
@@ -120,6 +195,8 @@ impl<'a> Validator<'a> {
                 return self.fill(instruction, first, byte, args[2][0]).map(|()| Some(args[0].clone()));
             }
             "free" if self.graph.terms.word(first.bits) == Some(0) && self.graph.is_defined(first) == Terms::TRUE => return Ok(Some([].into())),
+            "free" => return Ok(self.release(first, Terms::TRUE).then(|| [].into())),
+            "malloc" | "calloc" | "realloc" => return self.allocate(known.0, instruction, args),
             "abs" | "labs" | "llabs" => return self.operate(&Op::Abs, Flags::STRICT, args, &instruction.operands, ty).map(Some),
             "toascii" | "isascii" | "isdigit" | "ffs" => return Ok(Some([self.on_character(known.0, first)].into())),
             "fabs" => FloatOp::Abs,
@@ -131,7 +208,7 @@ impl<'a> Validator<'a> {
             "rint" | "nearbyint" => FloatOp::Integral(Rounding::NearestEven),
             "fmin" => FloatOp::Min(OnNan::IgnoreQuiet),
             "fmax" => FloatOp::Max(OnNan::IgnoreQuiet),
-            _ => return Ok(self.on_strings(known, args)?.map(|scalar| [scalar].into())),
+            _ => return Ok(self.on_strings(known, instruction, args)?.map(|scalar| [scalar].into())),
         };
         // C leaves the order of the two zeros open.
         let flags = instruction.flags | if matches!(op, FloatOp::Min(_) | FloatOp::Max(_)) { Flags::NSZ } else { Flags::NONE };
@@ -161,56 +238,5 @@ impl<'a> Validator<'a> {
             }
         };
         self.resize(test, 32)
-    }
-
-    /// The bytes of a string that is all constants, without its end.
-    fn constant_string(&mut self, pointer: Scalar) -> Step<Option<Vec<u8>>> {
-        const MAX_LENGTH: u64 = 1024;
-        if self.graph.is_defined(pointer) != Terms::TRUE || self.graph.object(pointer.object).is_none() {
-            return Ok(None);
-        }
-        self.load_constants(pointer)?;
-        let (region, one, mut bytes) = (self.region(pointer.object)?, self.graph.size(1), vec![]);
-        for offset in 0..MAX_LENGTH {
-            let address = self.graph.terms.with(Bits::Add, pointer.bits, offset);
-            let place = self.graph.place(pointer.object, address, one, 0);
-            match self.graph.read_constant(self.state.memory[region], place) {
-                Some(0) => return Ok(Some(bytes)),
-                Some(byte) => bytes.push(byte as u8),
-                None => break,
-            }
-        }
-        Ok(None)
-    }
-
-    fn on_strings(&mut self, known: Known, args: &[Value]) -> Step<Option<Scalar>> {
-        let (first, word) = (args[0][0], self.graph.word);
-        if known.1.ends_with('n') && known.0.ends_with("cmp") && args[2][0] == self.graph.constant(0, word) {
-            return Ok(Some(self.graph.constant(0, 32)));
-        }
-        if !known.1[1..].starts_with(['s', 'S']) {
-            return Ok(None);
-        }
-        let Some(text) = self.constant_string(first)? else { return Ok(None) };
-        let other = if known.1.ends_with("s") && args.len() == 2 { self.constant_string(args[1][0])? } else { None };
-        let character = args.get(1).and_then(|arg| self.graph.terms.word(arg[0].bits).filter(|_| self.graph.is_defined(arg[0]) == Terms::TRUE));
-        let whole = || text.iter().copied().chain([0]).collect::<Vec<u8>>();
-        let position = match (known.0, other, character) {
-            ("strlen", ..) => return Ok(Some(self.graph.constant(text.len(), word))),
-            ("strspn" | "strcspn", Some(set), _) => {
-                let count = text.iter().take_while(|byte| set.contains(byte) == (known.0 == "strspn")).count();
-                return Ok(Some(self.graph.constant(count, word)));
-            }
-            ("strchr", _, Some(wanted)) => whole().iter().position(|&byte| byte == wanted as u8),
-            ("strrchr", _, Some(wanted)) => whole().iter().rposition(|&byte| byte == wanted as u8),
-            ("strpbrk", Some(set), _) => text.iter().position(|byte| set.contains(byte)),
-            ("strstr", Some(part), _) => (0..=text.len()).find(|&at| text[at..].starts_with(&part)),
-            _ => return Ok(None),
-        };
-        let null = self.graph.constant(0, word);
-        Ok(Some(match position {
-            Some(at) => self.offset(first, at as u64),
-            None => self.as_pointer(null),
-        }))
     }
 }

@@ -21,6 +21,8 @@ pub struct Alloca {
     pub size: Option<u64>,
     pub alignment: u64,
     pub has_lifetime: bool,
+    /// Whether it is made by `malloc` or its like.
+    pub is_heap: bool,
     is_passed: bool,
     /// A hash for each use.
     uses: Vec<u64>,
@@ -36,13 +38,21 @@ pub fn is_lifetime_marker(function: &Function, instruction: &Instruction) -> boo
     function.callee(instruction).is_some_and(|name| name.starts_with("llvm.lifetime."))
 }
 
-fn allocas(function: &Function) -> Vec<Alloca> {
+pub fn allocates(function: &Function, instruction: &Instruction) -> bool {
+    matches!(function.callee(instruction), Some("malloc" | "calloc" | "realloc"))
+}
+
+fn allocas(function: &Function, with_heap: bool) -> Vec<Alloca> {
     let (mut found, mut owners) = (Vec::<Alloca>::new(), FxHashMap::<LocalId, usize>::default());
     for instruction in function.instructions() {
         if let (Operation::Alloca { element, alignment }, Some(local)) = (&instruction.operation, instruction.result) {
             let size = instruction.operands[0].literal().and_then(|count| count.checked_mul(function.module.layout.stride(element)));
             owners.insert(local, found.len());
-            found.push(Alloca { local, size, alignment: *alignment, has_lifetime: false, is_passed: false, uses: vec![] });
+            found.push(Alloca { local, size, alignment: *alignment, has_lifetime: false, is_heap: false, is_passed: false, uses: vec![] });
+        }
+        if let Some(local) = instruction.result.filter(|_| with_heap && allocates(function, instruction)) {
+            owners.insert(local, found.len());
+            found.push(Alloca { local, size: None, alignment: 1, has_lifetime: true, is_heap: true, is_passed: false, uses: vec![] });
         }
         for (position, operand) in instruction.operands.iter().enumerate() {
             let Some(&owner) = operand.local().and_then(|local| owners.get(&local)) else { continue };
@@ -54,18 +64,20 @@ fn allocas(function: &Function) -> Vec<Alloca> {
                 }
                 _ => {
                     let is_call = matches!(instruction.operation, Operation::Call(_));
-                    alloca.is_passed |= is_call && !callee.is_some_and(|name| name.starts_with("llvm."));
+                    alloca.is_passed |= is_call && !callee.is_some_and(|name| name.starts_with("llvm.") || alloca.is_heap && matches!(name, "free" | "realloc"));
                     alloca.uses.push(FxBuildHasher.hash_one((discriminant(&instruction.operation), callee, position)));
                 }
             }
         }
     }
+    found.retain(|one| !(one.is_heap && one.is_passed));
     found
 }
 
 impl Locals {
-    pub fn new(functions: &[Function; 2]) -> Locals {
-        let [old, new] = [SOURCE, TARGET].map(|side| allocas(&functions[side]));
+    /// With `with_heap`, a block from `malloc` that no other call is given counts too. It has no partner.
+    pub fn new(functions: &[Function; 2], with_heap: bool) -> Locals {
+        let [old, new] = [SOURCE, TARGET].map(|side| allocas(&functions[side], with_heap));
         let name = |side: usize, one: &Alloca| {
             Some(&*functions[side].body.locals[one.local].name).filter(|name| name.parse::<u32>().is_err())
         };
@@ -79,7 +91,7 @@ impl Locals {
         let is_unchanged = all.len() == new.len() && all.iter().zip(&new).all(|(a, b)| a[SOURCE].as_ref().map(|a| a.size) == Some(b.size) && a[SOURCE].as_ref().is_some_and(|a| name(SOURCE, a) == name(TARGET, b)));
         for (position, alloca) in new.into_iter().enumerate() {
             let candidates = all.iter().enumerate().filter_map(|(number, both)| match both {
-                [Some(one), None] if one.size == alloca.size && one.alignment <= alloca.alignment => {
+                [Some(one), None] if one.size == alloca.size && !one.is_heap && !alloca.is_heap && one.alignment <= alloca.alignment => {
                     Some((is_unchanged && number != position, distance(one, &alloca), number))
                 }
                 _ => None,
@@ -98,6 +110,10 @@ impl Locals {
     /// Whether it is a stack object that only one side has.
     pub fn is_unpaired(&self, id: u32) -> bool {
         self.number(id).is_some_and(|number| self.all[number].iter().any(Option::is_none))
+    }
+
+    pub fn is_heap(&self, id: u32) -> bool {
+        self.number(id).is_some_and(|number| self.all[number].iter().flatten().any(|one| one.is_heap))
     }
 
     pub fn number(&self, id: u32) -> Option<usize> {

@@ -8,6 +8,9 @@ use rustc_hash::FxBuildHasher;
 
 use super::function::Function;
 
+/// How many loops are each tried the other way round.
+const MAX_FLIPS: usize = 6;
+
 #[derive(Clone, PartialEq)]
 pub struct Loop {
     pub head: usize,
@@ -173,15 +176,18 @@ pub fn plans(functions: &[Function; 2]) -> Vec<[Nest; 2]> {
         };
         let (as_it_is, rotated) = (agreement(one.entry), agreement(old.edges[one.entry][position]));
         let is_turned = new.tests_last(twin) && !old.tests_last(one);
-        let is_unchanged = as_it_is == outline(&functions[0], one.entry).count();
-        likely.extend((is_turned && !is_unchanged || new.tests_last(twin) && rotated > as_it_is).then_some(one.entry));
+        likely.extend((is_turned && rotated >= as_it_is || new.tests_last(twin) && rotated > as_it_is).then_some(one.entry));
         by_test.extend(is_turned.then_some(one.entry));
         all.push(one.entry);
     }
     let mut plans: Vec<[Nest; 2]> = vec![];
     let merging = if old.loops.len() == new.loops.len() { &[false][..] } else { &[true, false] };
+    let flipped = |&entry: &usize| all.iter().copied().filter(|&one| likely.contains(&one) != (one == entry)).collect();
+    let mut rotations: Vec<Vec<usize>> = vec![likely.clone(), vec![], by_test.clone(), all.clone()];
+    rotations.extend(by_test.iter().take(MAX_FLIPS).map(flipped));
+    rotations.truncate(if by_test.is_empty() && likely.is_empty() { 1 } else { usize::MAX });
     for &merges in merging {
-        for rotated in [&likely[..], &[], &by_test, &all] {
+        for rotated in &rotations {
             let plan = [Nest::new(&functions[0], Rule { rotated, merges }), Nest::new(&functions[1], Rule { merges, ..plain })];
             if !plans.contains(&plan) && (plan[0].loops.len() >= plan[1].loops.len() || rotated.is_empty()) {
                 plans.push(plan);

@@ -333,7 +333,7 @@ impl Graph {
     /// The memory that a term is an unresolved read of.
     pub fn unresolved(&self, term: Term) -> Option<MemoryId> {
         use Function::*;
-        self.function_of(term).filter(|function| matches!(function, Bits | Poison | Varies | Provenance))?;
+        self.function_of(term).filter(|function| matches!(function, Bits | Poison | Varies | Any | Provenance))?;
         Some(self.memories.unresolved[self.terms.word(self.terms.arg(term, 0))? as usize].0)
     }
 

@@ -144,6 +144,16 @@ impl Graph {
         })
     }
 
+    /// Whether an address is plainly in a global or on the stack, and so is not null.
+    pub fn is_in_placed_object(&mut self, address: Term) -> bool {
+        let (root, offset) = self.terms.split_constant(address);
+        let base = if self.terms.op(root) == Bits::And { self.terms.arg(root, 0) } else { root };
+        let object = self.function_of(base).filter(|&function| function == Function::Base).map(|_| self.terms.arg(base, 0));
+        let is_inside = |known: &Object| known.is_placed() && u64::try_from(offset).is_ok_and(|offset| offset <= known.least);
+        !self.null_is_valid
+            && object.is_some_and(|object| self.object(object).is_some_and(is_inside) && self.base(object, self.word) == root)
+    }
+
     /// With an epoch, the bytes that can be accessed in it.
     fn extent(&mut self, object: Term, bits: u32, epoch: Option<Term>) -> Term {
         self.map_arms(object, &mut |graph, object| {
@@ -197,7 +207,7 @@ impl Graph {
         let (end, is_null, is_empty) = (self.terms.add(base, size), self.terms.is_zero(base), self.terms.is_zero(size));
         let wraps = self.terms.ult(end, base);
         let mut lemmas = vec![self.terms.not(wraps)];
-        let is_placed = known.as_ref().is_some_and(|known| !matches!(known.class, Class::Exclusive { .. } | Class::Heap));
+        let is_placed = known.as_ref().is_some_and(Object::is_placed);
         if !self.null_is_valid && bits == self.word {
             lemmas.push(self.terms.implies(is_null, if is_placed { Terms::FALSE } else { is_empty }));
         }
@@ -234,6 +244,10 @@ impl Graph {
 }
 
 impl Object {
+    fn is_placed(&self) -> bool {
+        !matches!(self.class, Class::Exclusive { .. } | Class::Heap)
+    }
+
     pub fn may_be_freed(&self) -> bool {
         self.class == Class::Heap || matches!(self.class, Class::Exclusive { .. }) && self.size.is_none()
     }

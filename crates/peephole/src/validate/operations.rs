@@ -100,6 +100,7 @@ impl Graph {
             Kind::Concat => Lane::plain(self.terms.concat(a, bits[1])),
             Kind::Step(step) => self.step(*step, a, bits[1]),
             Kind::Mask => Lane::plain(self.terms.and(a, bits[1])),
+            Kind::NonNull if self.is_in_placed_object(a) => Lane::plain(a),
             Kind::NonNull => poisoned(self.terms.is_zero(a)),
             Kind::Aligned(alignment) => {
                 let is_aligned = self.is_aligned(a, *alignment);

@@ -241,8 +241,7 @@ impl<'a> Validator<'a> {
                 match self.side {
                     SOURCE => {
                         let is_same = self.graph.terms.eq(argument.bits, result.bits);
-                        let flaws = [argument.poison, result.poison, self.graph.varies(argument), self.graph.varies(result), is_same];
-                        let holds = self.graph.terms.any(flaws);
+                        let holds = self.graph.terms.any([argument.poison, result.poison, is_same]);
                         self.require(holds, "");
                     }
                     _ => self.oblige(Claim::Refines(argument, result), "that the `returned` parameter is returned"),

@@ -30,6 +30,7 @@ impl Validator<'_> {
         if self.facts.has(context, claim) || context == claim {
             return true;
         }
+        tracing::trace!(?effort, claim = self.graph.terms.show(claim, 5), line = self.functions.iter().find(|one| one.module.file == self.span.file).map(|one| one.module.source.line(self.span.start)));
         let negation = self.graph.terms.not(claim);
         match refute(&mut self.graph, &self.facts, context, negation, effort.budget()) {
             Attempt::Refuted => true,
@@ -95,6 +96,7 @@ impl Validator<'_> {
     pub fn discharge(&mut self) -> Step<()> {
         for obligation in std::mem::take(&mut self.obligations) {
             let (context, claim) = (obligation.context, &obligation.claim);
+            (self.side, self.span) = (super::graph::TARGET, obligation.span);
             if !self.trips.is_empty() {
                 if self.establishes(context, claim, Effort::Guess) {
                     continue;

@@ -34,7 +34,9 @@ pub struct Prover<'a> {
     deadline: &'a Deadline,
     locals: Locals,
     shared: BTreeSet<u32>,
-    attempts: std::vec::IntoIter<(usize, Strength)>,
+    /// Each is a plan, the invariants to try, and whether heap blocks are local objects.
+    attempts: std::vec::IntoIter<(usize, Strength, bool)>,
+    with_heap: bool,
     plans: Vec<[Nest; 2]>,
 }
 
@@ -50,21 +52,28 @@ fn range_claims(function: &Function) -> usize {
 
 impl<'a> Prover<'a> {
     pub fn new(functions: &'a [Function<'a>; 2], undef_inputs: bool, pool: &'a Pool, deadline: &'a Deadline) -> Prover<'a> {
-        let (locals, plans) = (Locals::new(functions), plans(functions));
+        let (locals, plans) = (Locals::new(functions, false), plans(functions));
         let has_cuts = |plan: &[Nest; 2]| plan.iter().flat_map(|nest| &nest.loops).any(|one| one.unrolled.is_none());
         let are_as_many = plans[0][SOURCE].loops.len() == plans[0][TARGET].loops.len();
         let strengths = match range_claims(&functions[TARGET]) > range_claims(&functions[SOURCE]) && are_as_many {
             true => &[Strength::Signs, Strength::Rich][..],
             false => &[Strength::None, Strength::Rich],
         };
-        let mut attempts: Vec<_> = (0..plans.len()).map(|plan| (plan, strengths[0])).collect();
-        attempts.extend((0..plans.len().min(2)).filter(|&plan| has_cuts(&plans[plan])).map(|plan| (plan, strengths[1])));
-        Prover { functions, undef_inputs, pool, deadline, shared: locals.passed(), locals, attempts: attempts.into_iter(), plans }
+        let mut attempts: Vec<_> = (0..plans.len()).map(|plan| (plan, strengths[0], false)).collect();
+        if functions[SOURCE].instructions().any(|one| super::locals::allocates(&functions[SOURCE], one)) {
+            attempts.insert(1, (0, strengths[0], true));
+        }
+        attempts.extend((0..plans.len().min(2)).filter(|&plan| has_cuts(&plans[plan])).map(|plan| (plan, strengths[1], false)));
+        Prover { functions, undef_inputs, pool, deadline, shared: locals.passed(), locals, attempts: attempts.into_iter(), with_heap: false, plans }
     }
 
     /// Makes the next attempt, if one is left.
     pub fn attempt(&mut self) -> Option<Result<(), Doubt>> {
-        let (plan, strength) = self.attempts.next()?;
+        let (plan, strength, with_heap) = self.attempts.next()?;
+        if with_heap != std::mem::replace(&mut self.with_heap, with_heap) {
+            self.locals = Locals::new(self.functions, with_heap);
+            self.shared = self.locals.passed();
+        }
         let doubt = |problem| Doubt { problem, arguments: vec![], numbers: vec![] };
         let nests = &self.plans[plan];
         let dag = |side: usize| Dag::new(self.functions[side].body, &nests[side]);
@@ -130,6 +139,7 @@ impl<'a> Prover<'a> {
             event_count: 0,
             accesses: vec![],
             sinks: Default::default(),
+            sign_extended: Default::default(),
             unwinds: Default::default(),
             trips: vec![],
             leaks: vec![],
@@ -138,6 +148,7 @@ impl<'a> Prover<'a> {
             globals: Default::default(),
             symbols: Default::default(),
             heap_objects: Default::default(),
+            failures: Default::default(),
             hints: vec![],
             parameters: vec![],
             model: vec![],

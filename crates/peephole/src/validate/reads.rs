@@ -18,6 +18,21 @@ impl Graph {
 
     /// With whether all the bytes are poison if one is, and have one provenance.
     pub fn read_evenly(&mut self, memory: MemoryId, place: Place) -> (Scalar, bool) {
+        const MAX_ARMS: usize = 4;
+        // A read through a choice of pointers is a choice of reads.
+        if self.terms.op(place.root) == Bits::Ite && self.arms(place.root).len() <= MAX_ARMS {
+            let condition = self.terms.arg(place.root, 0);
+            let [a, b] = [1, 2].map(|arm| {
+                let [object, root] = [place.object, place.root].map(|term| match self.terms.op(term) {
+                    Bits::Ite if self.terms.arg(term, 0) == condition => self.terms.arg(term, arm),
+                    _ => term,
+                });
+                let address = self.terms.with(Bits::Add, root, place.offset);
+                let case = self.place(object, address, place.size, place.tag);
+                self.read_evenly(memory, case)
+            });
+            return (self.gate(condition, a.0, b.0), a.1 && b.1);
+        }
         let memory = self.narrow(self.memory_of(memory, place.object), Focus::Place(place));
         self.decode(memory, place)
     }
@@ -85,7 +100,8 @@ impl Graph {
                     let provenance = self.apply(Function::Provenance, OBJECT_BITS, &args);
                     let object = self.foreign_object(provenance, &holdings.objects);
                     let is_tangled = holdings.is_tangled || self.may_be_blank(memory, place);
-                    (self.read_leaf(args, object, Uses::ALL, is_tangled), length == 1)
+                    let any = if is_tangled { self.apply(Function::Any, 1, &args) } else { Terms::FALSE };
+                    (Scalar { any, ..self.read_leaf(args, object, Uses::ALL, is_tangled) }, length == 1)
                 }
             },
         };
@@ -151,6 +167,7 @@ impl Graph {
             Function::Bits => scalar.bits,
             Function::Poison => scalar.poison,
             Function::Varies => self.varies(scalar),
+            Function::Any => scalar.any,
             _ => scalar.object,
         }
     }

@@ -23,6 +23,8 @@ pub enum Use {
     Loaded(Term),
     /// To a call or a caller that needs it defined.
     Passed,
+    /// By a `phi`.
+    Merged,
 }
 
 #[derive(Default)]

@@ -100,6 +100,8 @@ pub struct Validator<'a> {
     pub event_count: u32,
     pub accesses: Vec<LoggedAccess>,
     pub sinks: Sinks,
+    /// What the source has sign-extended, and to which width.
+    pub sign_extended: rustc_hash::FxHashSet<(Term, u32)>,
     /// The states in which each side unwinds.
     pub unwinds: [Vec<State>; 2],
     /// The source's cuts, each with a state in which a trip starts.
@@ -114,6 +116,8 @@ pub struct Validator<'a> {
     /// The globals that each object is.
     pub symbols: FxHashMap<u32, [Option<GlobalId>; 2]>,
     pub heap_objects: FxHashMap<(NodeId, Span), u32>,
+    /// Whether each allocation of the target fails, in the order of the text.
+    pub failures: FxHashMap<usize, Term>,
     /// The values in the model of a proof that failed, which may help to refute.
     pub hints: Vec<u64>,
     pub parameters: Vec<Value>,

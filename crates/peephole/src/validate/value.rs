@@ -6,7 +6,7 @@
 
 use std::rc::Rc;
 
-use quod_llvm::op::{Binary, Flags, Op};
+use quod_llvm::op::{Binary, Flags, Op, Orders};
 use quod_smt::bits::{Op as Bits, Term, Terms};
 use rustc_hash::FxHashMap;
 
@@ -255,8 +255,11 @@ impl Graph {
             _ => {
                 let Lane { bits, poison } = self.evaluate(kind, instance, &lanes);
                 let any = match kind {
+                    // A flag rules out some values.
+                    Kind::Integer(_, flags, _) if *flags != Flags::NONE => Terms::FALSE,
                     Kind::Slice(..) | Kind::Concat => self.terms.all(args.iter().map(|arg| arg.any)),
                     Kind::Integer(Op::Trunc, ..) => args[0].any,
+                    Kind::Integer(Op::ICmp(_, Orders(1 | 6)), ..) => self.terms.or(args[0].any, args[1].any),
                     Kind::Integer(Op::Binary(Binary::Add | Binary::Sub | Binary::Xor), ..) => {
                         self.terms.or(args[0].any, args[1].any)
                     }
@@ -266,7 +269,7 @@ impl Graph {
             }
         };
         if args.iter().any(|arg| arg.shape != FIXED) {
-            result.shape = self.shape(kind, instance, args, result.lane());
+            result.shape = self.shape(kind, instance, args, result);
         }
         result
     }
@@ -285,8 +288,8 @@ impl Graph {
         }
     }
 
-    fn shape(&mut self, kind: &Kind, instance: usize, args: &[Scalar], lane: Lane) -> ShapeId {
-        let (mut uses, mut is_tangled) = (Uses::default(), false);
+    fn shape(&mut self, kind: &Kind, instance: usize, args: &[Scalar], result: Scalar) -> ShapeId {
+        let (lane, mut uses, mut is_tangled) = (result.lane(), Uses::default(), false);
         for (index, shape) in args.iter().map(|&arg| self.shapes.of(arg)).enumerate() {
             // Only one arm of a `select` is used.
             let rivals = if *kind == Kind::Select && index == 2 { self.shapes.of(args[0]).uses } else { uses };
@@ -301,6 +304,7 @@ impl Graph {
             return FIXED;
         }
         let varies = self.variation(kind, args, lane, is_tangled);
+        let varies = self.terms.or(varies, result.any);
         self.shapes.add(lane, Shape { form, varies, uses, is_tangled })
     }
 

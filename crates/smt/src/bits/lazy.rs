@@ -16,6 +16,7 @@ use super::{Op, Term, Terms, Width};
 
 /// How many equations with a choice on one side are split into cases, in place of comparing bits.
 const MAX_SPLITS: usize = 600;
+const CHOICE_DEPTH: u32 = 5;
 
 /// What gives meaning to variables and [applications](Op::Apply).
 pub trait Theory {
@@ -72,6 +73,8 @@ struct Search<'a, T> {
     deepened: FxHashSet<Term>,
     taken: FxHashSet<u32>,
     splits: usize,
+    /// How many terms there were at the start.
+    age: usize,
     stage: Stage,
 }
 
@@ -86,6 +89,7 @@ struct Needs {
 /// Tries to show that `claim` and `context` contradict the facts.
 pub fn refute<T: Theory>(theory: &mut T, facts: &Facts, context: Term, claim: Term, budget: Budget) -> Attempt {
     let mut search = Search {
+        age: theory.terms().count(),
         theory,
         facts,
         circuit: Circuit::default(),
@@ -108,8 +112,40 @@ pub fn refute<T: Theory>(theory: &mut T, facts: &Facts, context: Term, claim: Te
     facts.about(Terms::FALSE).iter().for_each(|&fact| search.take(fact));
     let attempt = search.run(budget);
     let (gates, conflicts) = (search.circuit.gates.len(), search.sat.conflicts);
-    tracing::trace!(gates, conflicts, refuted = matches!(attempt, Attempt::Refuted), "lemmas on demand");
+    tracing::trace!(gates, conflicts, facts = search.taken.len(), refuted = matches!(attempt, Attempt::Refuted), "lemmas on demand");
     attempt
+}
+
+/// Whether it only moves or fixes bits.
+fn is_wiring(terms: &Terms, term: Term) -> bool {
+    match terms.op(term) {
+        Op::Shl | Op::LShr | Op::AShr | Op::And => terms.signed(terms.arg(term, 1)).is_some(),
+        op => matches!(op, Op::Not | Op::Resize | Op::SignResize),
+    }
+}
+
+/// The condition of a choice between words that is not far below a term.
+fn nearest_choice(terms: &Terms, term: Term, depth: u32) -> Option<Term> {
+    let args = terms.args(term).iter().filter(|&&arg| depth > 0 && terms.width(arg) != Width::BOOL);
+    let own = args.clone().filter(|&&arg| terms.op(arg) == Op::Ite).max().map(|&arg| terms.arg(arg, 0));
+    own.or_else(|| args.filter(|&&arg| !matches!(terms.op(arg), Op::Apply(_))).find_map(|&arg| nearest_choice(terms, arg, depth - 1)))
+}
+
+fn cofactor(terms: &mut Terms, term: Term, condition: Term, arm: usize, depth: u32) -> Term {
+    match terms.op(term) {
+        Op::Ite if terms.arg(term, 0) == condition => terms.arg(term, arm),
+        _ if depth == 0 => term,
+        _ => terms.map_args(term, |terms, arg| cofactor(terms, arg, condition, arm, depth - 1)),
+    }
+}
+
+/// A term as a choice between its cases, if one of those is a term that existed before `age`. That is so where a
+/// pass has moved an operation across a `phi`.
+fn cases(terms: &mut Terms, term: Term, age: usize, levels: u32) -> Option<Term> {
+    let condition = nearest_choice(terms, term, CHOICE_DEPTH).filter(|_| levels > 0)?;
+    let [a, b] = [1, 2].map(|arm| cofactor(terms, term, condition, arm, CHOICE_DEPTH));
+    let mut is_known = |case: Term| Terms::age(case) < age || terms.signed(case).is_some() || cases(terms, case, age, levels - 1).is_some();
+    (a != term && b != term && (is_known(a) || is_known(b))).then(|| terms.ite(condition, a, b))
 }
 
 impl<T: Theory> Search<'_, T> {
@@ -296,10 +332,8 @@ impl<T: Theory> Search<'_, T> {
             return known.clone();
         }
         let terms = self.theory.terms();
-        let (node, width) = (terms.node(term), terms.bits(term));
-        let is_wiring = terms.is_connective(term)
-            || matches!(node.op, Op::Not | Op::Resize | Op::SignResize)
-            || matches!(node.op, Op::Shl | Op::LShr | Op::AShr | Op::And) && terms.signed(node.args()[1]).is_some();
+        let width = terms.bits(term);
+        let is_wiring = terms.is_connective(term) || is_wiring(terms, term);
         let wires: Rc<[Wire]> = if let Some(value) = terms.unsigned(term) {
             (0..width as usize).map(|bit| Wire::LOW.negated_if(value.bit(bit))).collect()
         } else if is_wiring {
@@ -326,6 +360,11 @@ impl<T: Theory> Search<'_, T> {
                 let [a, b] = [1, 2].map(|arm| terms.eq(terms.arg(choice, arm), other));
                 (terms.ite(terms.arg(choice, 0), a, b), depth + 1)
             }
+            _ if self.splits < MAX_SPLITS && !terms.is_connective(term) && node.op != Op::Ite && !is_wiring(terms, term) => {
+                let cases = cases(terms, term, self.age, 2);
+                self.splits += usize::from(cases.is_some());
+                (cases.unwrap_or(term), depth + u32::from(cases.is_some()))
+            }
             _ => (term, depth),
         };
         // The simpler term may be this one again, in which case its arguments define it.
@@ -345,7 +384,8 @@ impl<T: Theory> Search<'_, T> {
         self.theory.terms().node(term).args().iter().for_each(|&arg| _ = self.bits(arg, 0));
         self.encode();
         if matches!(self.theory.terms().op(term), Op::Var(_) | Op::Apply(_)) {
-            let lemmas = self.theory.lemmas(term, false);
+            let (mut lemmas, terms) = (self.theory.lemmas(term, false), self.theory.terms());
+            lemmas.extend(cases(terms, term, self.age, 2).map(|cases| terms.eq(term, cases)));
             self.learn(term, lemmas);
         }
     }

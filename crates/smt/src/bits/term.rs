@@ -267,6 +267,18 @@ impl Terms {
         self.signed(term).is_some_and(|known| *known == IBig::from(value))
     }
 
+    /// The top levels of a term, for a log.
+    pub fn show(&self, term: Term, depth: u32) -> String {
+        match (self.signed(term), self.op(term)) {
+            (Some(value), _) => value.to_string(),
+            (_, op) if depth > 0 && !self.is_var(term) => {
+                let args: String = self.args(term).iter().map(|&arg| format!(" {}", self.show(arg, depth - 1))).collect();
+                format!("({op:?}{args})")
+            }
+            _ => format!("t{}", term.0),
+        }
+    }
+
     /// Every subterm of `roots`, arguments first.
     pub fn cone(&self, roots: &[Term]) -> Vec<Term> {
         let mut seen = FxHashSet::with_capacity_and_hasher(64, Default::default());

@@ -4,7 +4,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::library::is_known_to_llvm;
+use super::library::{is_known_to_llvm, prints};
 use super::step::Outcome;
 use super::world::ObjectId;
 use crate::effects::{CallSite, Effects, ModRef};
@@ -32,11 +32,11 @@ impl<'p> Event<'p> {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.site.map_or(name == "nounwind" || name == "willreturn", |site| site.has(name))
+        self.site.map_or(name == "nounwind" || name == "willreturn", |site| site.has(name)) || name == "nounwind" && prints(&self.name)
     }
 
     pub fn effects(&self) -> Effects {
-        self.site.map_or(Effects::uniform(ModRef::NONE), CallSite::effects)
+        self.site.filter(|_| !prints(&self.name)).map_or(Effects::uniform(ModRef::NONE), CallSite::effects)
     }
 }
 
@@ -90,6 +90,7 @@ impl<'p> Machine<'p> {
             Some("trap") => return Ok(Some(Outcome::Calls(Event { instruction, name, site: Some(site), arguments, key: None }))),
             Some(name) => self.open_intrinsic(name, instruction, call, arguments)?,
             None if !call.bundles.is_empty() || site.has("returns_twice") => return unknown("this call is not supported"),
+            None if prints(&name) && !has_body => return Ok(Some(Outcome::Calls(Event { instruction, name, site: Some(site), arguments, key: None }))),
             None if has_body || is_known_to_llvm(&name) || site.has("allockind") => {
                 let has_exclusive = (0..arguments.len()).any(|index| site.argument_has(index, "noalias"));
                 let is_shared = |a: usize| (0..a).any(|b| matches!((&arguments[a], &arguments[b]), (Value::Pointer(_, x), Value::Pointer(_, y)) if x == y));
@@ -97,6 +98,7 @@ impl<'p> Machine<'p> {
                     return unknown("a callee's promise may be broken");
                 }
                 if has_body {
+                    self.world().may_alias &= !has_exclusive;
                     let copied = (0..arguments.len()).filter(|&index| site.argument_has(index, "byval"));
                     copied.collect::<Vec<_>>().into_iter().try_for_each(|index| self.fetch_bytes(&arguments[index], 1 << 12, instruction.span.start))?;
                     self.side().effects += 1;
@@ -137,6 +139,11 @@ impl<'p> Machine<'p> {
         }
         if site.is_some_and(|site| site.has("allocsize")) {
             return unknown("`allocsize` is not supported");
+        }
+        let gives_back = |&index: &usize| site.is_some_and(|site| site.capture(index)[1].provenance == 2 && !site.argument_has(index, "noalias")) && instruction.operands[index].ty == instruction.ty;
+        let is_plain = instruction.ty == Type::POINTER && site.is_some_and(|site| site.result().all(|one| one.0.is_empty()));
+        if let Some(index) = (0..arguments.len()).find(gives_back).filter(|_| is_plain && self.world().gives_back(instruction.span.start)) {
+            return Ok(arguments[index].clone());
         }
         let described = self.metadata(instruction);
         let promised: Vec<&Attributes> = site.into_iter().flat_map(CallSite::result).chain([&described]).collect();
@@ -218,7 +225,11 @@ impl<'p> Machine<'p> {
                     return unknown("a lifetime marker is on no `alloca`");
                 }
             }
-            (_, stem @ ("memcpy" | "memmove" | "memset")) if arguments.len() == 4 && arguments[3] == Value::Bits(0) => {
+            (_, stem @ ("memcpy" | "memmove" | "memset")) if arguments.len() > 3 && matches!(arguments[3..], [Value::Bits(0)] | [Value::Bits(0 | 1), Value::Bits(0)]) => {
+                let is_on_stack = |pointer: &Value| self.memory.find(pointer).is_some_and(|found| matches!(found.0.origin, crate::interpret::memory::Origin::Stack(_)));
+                if call.marker == "tail" && arguments[..2].iter().any(is_on_stack) {
+                    return unknown("a `tail` call accesses the stack");
+                }
                 self.transfer(stem, instruction, &arguments)?
             }
             (_, stem) if is_among(stem, "donothing fake.use experimental.noalias.scope.decl") => {}
@@ -302,7 +313,7 @@ impl<'p> Machine<'p> {
                 }
             }
             _ if is_allocation && self.side().choose() => return Ok(Value::Bits(0)),
-            ("malloc" | "calloc", _) => {}
+            ("malloc" | "calloc" | "_Znwm" | "_Znam", _) => {}
             ("free" | "realloc", [pointer, ..]) => {
                 let attributes = &self.side().header.attributes;
                 let is_restricted = attributes.has("nofree") || Effects::of(attributes) != Effects::uniform(ModRef::ANY);

@@ -8,6 +8,7 @@ use quod_report::Deadline;
 
 use super::Open;
 use super::calls::{Event, Response};
+use super::library::prints;
 use super::report::{Failure, Line};
 use super::step::Outcome;
 use super::world::{ObjectId, World};
@@ -67,6 +68,13 @@ impl<'p> Trial<'p> {
         let (headers, machine, mut values) = (self.headers, &mut self.sides[side], vec![]);
         let is_restricted = headers.iter().any(|header| Effects::of(&header.attributes) != Effects::uniform(ModRef::ANY));
         machine.world().may_alias = !is_restricted;
+        // A pointer can only be made to point to a global that the world has met.
+        let module = machine.program.module(symbol.module);
+        let operands = module.body(symbol.global).into_iter().flat_map(|body| &body.instructions).flat_map(|one| &one.operands);
+        for operand in operands.filter(|one| matches!(one.value, crate::Value::Global(id) if side == 0 && module.globals[id].kind == crate::GlobalKind::Variable && module.variable(id).is_ok_and(|it| !it.is_constant))).take(8) {
+            let crate::Value::Global(global) = operand.value else { continue };
+            machine.address_of(Symbol { global, ..symbol })?;
+        }
         for (index, ty) in headers[side].signature.parameters.iter().enumerate() {
             let both = headers.map(|header| &header.parameters[index].attributes);
             // What is based on a parameter is then what is in its object.
@@ -86,7 +94,17 @@ impl<'p> Trial<'p> {
             self.arguments.extend((side == 0).then(|| value.clone()));
             values.push(machine.constrain(value, &[both[side]], ty)?);
         }
-        if headers[side].signature.variadic { unknown("it is variadic") } else { machine.enter_only(symbol, &values) }
+        if headers[side].signature.variadic {
+            return unknown("it is variadic");
+        }
+        machine.enter_only(symbol, &values)?;
+        for (index, parameter) in headers[side].parameters.iter().enumerate().filter(|one| one.1.attributes.has("byval")) {
+            let may_write = ModRef::of(&parameter.attributes).writes && (side == 1 || Effects::of(&headers[side].attributes).arguments.writes);
+            if let Value::Pointer(_, copy) = machine.registers[machine.frame.base + index] {
+                machine.memory.object_mut(copy).into_iter().for_each(|object| object.is_writable = may_write);
+            }
+        }
+        Ok(())
     }
 
     pub fn run(&mut self, symbols: [Symbol; 2]) -> Found {
@@ -181,6 +199,9 @@ impl<'p> Trial<'p> {
             (Outcome::Unwinds, Outcome::Unwinds) => self.memory_at_exit(true),
             (Outcome::Diverges, Outcome::Diverges) => Ok(()),
             (Outcome::Calls(old), Outcome::Calls(new)) if old.name == new.name => self.call(old, new),
+            (Outcome::Calls(one), _) | (_, Outcome::Calls(one)) if prints(&one.name) => Err(None),
+            // A call that does not read what it writes need not be repeated.
+            (Outcome::Calls(old), _) if self.events > 0 && [old.effects().inaccessible, old.effects().other].contains(&ModRef { reads: false, writes: true }) => Err(None),
             // Two pointers to functions may be equal, and LLVM may drop a call that is sure to return and writes only what dies.
             (Outcome::Calls(old), _) if old.has("willreturn") && old.has("nounwind") && old.site.is_some() && !(old.effects().other.join(old.effects().inaccessible)).writes => Err(None),
             (Outcome::Calls(_), _) | (_, Outcome::Calls(_)) => differs(Failure::Call, "the target does not make the calls that the source makes"),
@@ -201,7 +222,7 @@ impl<'p> Trial<'p> {
             is_open && self.sides[0].memory.locate(pointer, 1, 1, true).is_ok() && had.access(index).writes && !has.access(index).writes
         };
         match added {
-            _ if old.name.starts_with("llvm.") => Ok(()),
+            _ if old.name.starts_with("llvm.") || prints(&old.name) => Ok(()),
             Some(name) => differs(Failure::Undefined, format!("the target promises `{name}` of a callee that need not keep it")),
             None if is_free && (effects.other.writes && !has.effects().other.writes || (0..old.arguments.len()).any(&mut reaches_less)) => {
                 differs(Failure::Undefined, "the target promises that the callee does not write what it may write")
@@ -213,18 +234,18 @@ impl<'p> Trial<'p> {
     fn call(&mut self, old: &Event<'p>, new: &Event<'p>) -> Found {
         let types = |event: &Event<'p>| event.instruction.operands.iter().map(|operand| operand.ty.to_string()).collect::<Vec<_>>();
         if types(old) != types(new) {
-            return if old.site.is_some() { differs(Failure::Call, "the target passes other arguments") } else { Err(None) };
+            return if old.site.is_some() && !prints(&old.name) { differs(Failure::Call, "the target passes other arguments") } else { Err(None) };
         }
         self.promises(old, new)?;
         let mut seen = vec![];
         for (index, (before, after)) in old.arguments.iter().zip(&new.arguments).enumerate() {
             let has = |name| old.site.is_some_and(|site| site.argument_has(index, name));
-            let captures = old.site.is_none_or(|site| site.capture(index)[0].provenance == 2);
+            let captures = old.site.is_none_or(|site| site.capture(index)[0].provenance == 2) && !prints(&old.name);
             if has("byval") && before.small() != after.small() || has("initializes") || old.site.is_none() && self.sides[0].is_local(before) {
                 return Err(None);
             }
             self.values(before, after, &format!("argument {} of {}", index + 1, old.name), captures)?;
-            let is_read = old.site.is_some_and(|site| site.access(index).reads);
+            let is_read = old.site.is_some_and(|site| site.access(index).reads) && !prints(&old.name);
             // It is only passed, so the limits of `dereferenceable` do not keep the callee from the rest.
             seen.extend(self.sides[0].identity(before).filter(|_| is_read && !has("byval")));
         }
@@ -322,13 +343,20 @@ impl<'p> Trial<'p> {
             (true, true) => self.pair(old, new, captures)?.then_some(()).map_or_else(other, Ok),
             (true, false) if new.small() == Some(0) && self.sides[0].extent(old).is_some() => other(),
             (false, true) if old.small() == Some(0) && self.sides[1].extent(new).is_some() => other(),
+            (true, false) if captures && ids[1].is_some() && !is_constant(ids[1]) && self.sides[0].extent(old).is_some() => other(),
             // LLVM passes an object in place of its copy, and merges constants.
             (true, _) | (_, true) => Err(None),
+            _ if is_same && ids.iter().all(Option::is_some) && ids[0] != ids[1] && !ids.into_iter().any(is_constant) && old.small() != Some(0) => {
+                differs(Failure::Value, format!("{what} points into another object in the target than in the source"))
+            }
             _ if is_same => {
                 ids[0].filter(|_| captures).into_iter().for_each(|id| self.expose(id));
                 Ok(())
             }
-            _ if ids[0] != ids[1] && is_constant(ids[0]) && is_constant(ids[1]) => Err(None),
+            _ if ids[0] != ids[1] && is_constant(ids[0]) && is_constant(ids[1]) => {
+                let [first, second] = [(0, old), (1, new)].map(|(side, pointer)| self.sides[side].read_bytes(pointer, 1).ok());
+                if first.zip(second).is_some_and(|(a, b)| a != b) { other() } else { Err(None) }
+            }
             _ => other(),
         }
     }
@@ -348,7 +376,7 @@ impl<'p> Trial<'p> {
             return Err(None);
         };
         let id = match [self.sides[0].identity(old), self.sides[1].identity(new)] {
-            _ if first != second => return Err(None),
+            _ if first > second || first < second && before != after => return Err(None),
             [Some(a), Some(b)] if a == b => a,
             [None, None] => {
                 let mut world = self.world.borrow_mut();
@@ -375,12 +403,21 @@ impl<'p> Trial<'p> {
         let (site, own) = (old.instruction.span.start, Effects::of(&self.headers[0].attributes));
         let mut writable = vec![];
         for (index, argument) in old.arguments.iter().enumerate() {
-            let access = old.site.map_or(ModRef::NONE, |call| call.access(index));
+            let access = old.site.filter(|_| !prints(&old.name)).map_or(ModRef::NONE, |call| call.access(index));
             let is_barred = (0..old.arguments.len()).any(|other| {
                 let shares = self.sides[0].memory.provenance(&old.arguments[other]).map(|one| one.1) == self.sides[0].memory.provenance(argument).map(|one| one.1);
                 other != index && shares && old.site.is_some_and(|call| call.argument_has(other, "noalias"))
             });
             writable.extend(self.sides[0].identity(argument).filter(|_| access.writes && !is_barred));
+        }
+        // A callee that is running has promises of its own about what it was given.
+        let (source, mut spared, mut is_free) = (&mut self.sides[0], vec![], true);
+        let running: Vec<(usize, Symbol)> = source.frames().take(source.callers.len() - 1).map(|frame| (frame.base, source.functions[frame.function].symbol)).collect();
+        for (base, header) in running.into_iter().filter_map(|(base, symbol)| Some((base, source.program.module(symbol.module).header(symbol.global).ok()?))).collect::<Vec<_>>() {
+            is_free &= Effects::of(&header.attributes) == Effects::uniform(ModRef::ANY);
+            for index in (0..header.parameters.len()).filter(|&index| header.parameters[index].attributes.has("noalias") || !ModRef::of(&header.parameters[index].attributes).writes) {
+                spared.extend(source.identity(&source.registers[base + index].clone()));
+            }
         }
         let is_tail = [old, new].iter().any(|event| event.site.is_some_and(|site| site.call.marker == "tail"));
         let mut world = self.world.borrow_mut();
@@ -392,7 +429,7 @@ impl<'p> Trial<'p> {
         writable.retain(|&id| {
             let object = &world.objects[id];
             let parameter = object.parameter.map(|index| own.arguments.meet(ModRef::of(&self.headers[0].parameters[index].attributes)));
-            object.is_writable && if object.is_local { !is_tail } else { parameter.unwrap_or(own.other).writes }
+            is_free && !spared.contains(&id) && object.is_writable && if object.is_local { !is_tail } else { parameter.unwrap_or(own.other).writes }
         });
         let overwritten = if world.overwrites(site, ModRef::ANY) { writable } else { vec![] };
         let lands = [old, new].iter().any(|event| event.site.is_some_and(|site| site.call.continuations.is_some()));

@@ -17,11 +17,15 @@ const OTHERS: &str = "_Exit _exit abort abs access aligned_alloc atexit atof ato
     remove rename rewind rindex rmdir setbuf setitimer setvbuf stat statvfs system times tmpfile toascii uname ungetc unlink
     unsetenv utime utimes valloc write";
 
+/// Whether it only prints its arguments. LLVM may put one such function for another.
+pub fn prints(name: &str) -> bool {
+    is_among(name, "printf puts putchar")
+}
+
 pub fn is_known_to_llvm(name: &str) -> bool {
     let stem = name.trim_end_matches("_unlocked").trim_end_matches("64");
     STARTS.split(' ').any(|start| name.starts_with(start))
-        || name.ends_with("printf")
-        || name.ends_with("scanf")
+        || ["printf", "scanf"].iter().filter_map(|end| name.strip_suffix(end)).any(|start| start.len() < 4 && start.chars().all(|c| "vfsnaid".contains(c)))
         || is_among(stem, OTHERS)
         || [Some(name), name.strip_suffix('f'), name.strip_suffix('l')].into_iter().flatten().any(|stem| is_among(stem, MATHS))
 }

@@ -83,7 +83,9 @@ impl Open<'_> {
     pub(super) fn on_undefined(&mut self, op: &Op, flags: Flags, operands: &mut [Partial]) -> Option<Value> {
         use Binary::*;
         let moves_bits = matches!(op, Op::Trunc | Op::ZExt | Op::Resize | Op::ByteSwap) && flags == Flags::NONE;
-        if !self.is_source && !moves_bits {
+        // These tell exactly which bits stay undefined, so the target may leave the pick to a later use.
+        let is_exact = matches!(op, Op::Binary(And | Or | Xor) | Op::ICmp(..)) && flags == Flags::NONE;
+        if !self.is_source && !moves_bits && !(is_exact && self.random.bool()) {
             operands.iter_mut().for_each(|operand| self.pick(operand));
         }
         let is_total = match op {

@@ -14,7 +14,7 @@ use super::world::{Genome, Site, World};
 use crate::{BlockId, Operation, Program, Symbol, Type};
 
 /// The most choices between two that the source may make in a run that refutes. Each outcome is tried.
-const MAX_CHOICES: u32 = 6;
+const MAX_CHOICES: u32 = 10;
 /// Steps for one run, and more for each element of a long one.
 const FUEL: u64 = 2_000;
 const FUEL_PER_ELEMENT: u64 = 120;

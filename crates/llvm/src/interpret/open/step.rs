@@ -1,5 +1,7 @@
 //! Runs one side up to the next thing that its environment sees.
 
+use dashu::base::BitTest;
+
 use super::calls::Event;
 use crate::interpret::memory::Spot;
 use crate::interpret::{Machine, Partial, Step, Stop, Value, undefined, unknown};
@@ -65,6 +67,13 @@ impl<'p> Machine<'p> {
         if [ty].into_iter().chain(operands.iter().map(|one| &one.ty)).any(|ty| matches!(ty.scalar(), Type::Pointer(1..) | Type::Extended)) {
             return unknown("this type is not supported");
         }
+        let is_address = |one: &crate::Operand| {
+            !one.ty.is_pointer() && one.local().is_some_and(|local| matches!(self.registers[self.frame.base + local.index()], Value::Pointer(..)))
+        };
+        let takes_addresses = matches!(instruction.operation, Operation::Compute(Op::ICmp(..) | Op::Binary(_)) | Operation::Return | Operation::Store(_));
+        if !takes_addresses && operands.iter().any(is_address) {
+            return unknown("the run depends on where an object is");
+        }
         match &instruction.operation {
             Operation::Call(call) => return self.open_call(call, instruction),
             Operation::Load(access) | Operation::Store(access) if access.volatile => {
@@ -101,8 +110,10 @@ impl<'p> Machine<'p> {
                 if self.is_source() && self.may_not_capture(&pointer, 0) {
                     return unknown("a parameter may be captured");
                 }
+                // The address of a local object keeps its provenance, which tells that the source chooses it.
                 if is_free && self.is_source() && pointer != Value::Poison {
-                    self.define(instruction, self.uniform(ty, &Value::undefined)?);
+                    let is_whole = ty.lanes().is_none() && self.layout.bits(ty) == 8 * self.word as u64;
+                    self.define(instruction, if is_whole { pointer } else { self.uniform(ty, &|_| Value::Poison)? });
                 }
             }
             _ => {
@@ -184,7 +195,10 @@ impl<'p> Machine<'p> {
             _ => value.partial().or(Value::undefined(bits).partial()).unwrap_or_default(),
         };
         match open.is_source {
-            true if bits == 1 => return Value::Bits(open.choose().into()),
+            true if partial.undefined.count_ones() <= 8 => {
+                let mask = std::mem::take(&mut partial.undefined);
+                (0..bits as usize).filter(|&bit| mask.bit(bit) && open.choose()).for_each(|bit| partial.bits.set_bit(bit));
+            }
             true => {}
             false => open.pick(&mut partial),
         }
@@ -206,12 +220,22 @@ impl<'p> Machine<'p> {
                 false => values[at] = self.frozen(&values[at], &operands[at].ty),
             }
         }
+        if !operands[0].ty.is_pointer() && values.iter().any(|one| matches!(one, Value::Pointer(..))) && matches!(op, Op::ICmp(..) | Op::Binary(_)) {
+            let is_fixed = match (op, &values[..]) {
+                (Op::ICmp(_, orders @ Orders(1 | 6)), [Value::Pointer(..), Value::Bits(0) | Value::Pointer(..)]) => !self.depends_on_placement(*orders, &values),
+                (Op::Binary(crate::op::Binary::Sub), [Value::Pointer(_, a), Value::Pointer(_, b)]) => a == b,
+                _ => false,
+            };
+            if !is_fixed || flags != Flags::NONE {
+                return unknown("the run depends on where an object is");
+            }
+        }
         let value = self.compute(op, flags, &values, operands, ty)?;
         if !self.is_source() {
             return Ok(value);
         }
         if let (Op::ICmp(_, orders), true) = (op, operands[0].ty.is_pointer()) && value != Value::Poison && self.depends_on_placement(*orders, &values) {
-            return self.uniform(ty, &Value::undefined);
+            return self.uniform(ty, &|bits| if ty.lanes().is_some() { Value::Poison } else { Value::undefined(bits) });
         }
         if flags != Flags::NONE && matches!(op, Op::Select | Op::Reduce(_)) || flags & Flags::LICENCES != Flags::NONE {
             return self.uniform(ty, &|_| Value::Poison);

@@ -173,6 +173,7 @@ impl World {
         };
         let alignment = if mood.is_misaligned { 1 << fixed.u32(..5) } else { 256 };
         let alignment = alignment.max(number("align").filter(|_| has("noundef") || fixed.u8(..4) > 0).unwrap_or(1));
+        let offset = offset + if mood.is_misaligned && size == ROOMY { alignment * fixed.u64(..16) } else { 0 };
         let id = self.add_object(format!("#{}", self.objects.len() + 1), size.max(least + offset), alignment);
         self.objects[id].is_writable = has("writable") || !(mood.is_tight && fixed.u8(..4) == 0);
         Datum::Pointer(id, offset)
@@ -256,6 +257,11 @@ impl World {
                 Datum::Poison => Byte::Poison,
             });
         }
+    }
+
+    /// Whether a call returns a pointer that it was given.
+    pub fn gives_back(&mut self, site: Site) -> bool {
+        self.genome.random(!site - 3).u8(..24) < self.mood.aliased
     }
 
     /// Whether a call writes an object that it may write.
