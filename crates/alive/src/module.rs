@@ -14,8 +14,8 @@ mod types;
 use std::sync::Arc;
 
 use quod_llvm::{
-    Body, Global, GlobalId, GlobalKind, Header, LocalId, Module, ModuleId, Parameter, Parsed, Problem, Program,
-    Role, Unit, verify,
+    Body, Global, GlobalId, GlobalKind, Header, LocalId, Module, ModuleId, Parameter, Parsed, Problem,
+    Program, Role, Unit, verify,
 };
 use quod_report::{Deadline, Diagnostic, FileId, Sources, Span};
 
@@ -78,7 +78,8 @@ impl File {
     pub fn question(&self, id: GlobalId, other: &File, partner: GlobalId, deadline: &Deadline) -> Question {
         let (function, twin) = (&self.module().globals[id], &other.module().globals[partner]);
         let read = || compare((self, id), (other, partner), deadline);
-        let question = Question::read(self.name(function), function.span, Some([function.extent, twin.extent]), read);
+        let question =
+            Question::read(self.name(function), function.span, Some([function.extent, twin.extent]), read);
         let is_sound = !matches!(question.rewrite, Err(Problem::Invalid(_)));
         Question { functions: is_sound.then(|| [(self.clone(), id), (other.clone(), partner)]), ..question }
     }

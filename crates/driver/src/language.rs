@@ -67,11 +67,16 @@ impl Language {
             Language::Scala => &["bounds", "run", "async", "prob"],
             Language::Alive => &["peephole"],
             Language::Llvm => &["peephole", "run"],
-            Language::C | Language::Cpp | Language::Rust => &["run"],
+            Language::C | Language::Cpp | Language::Rust => &["run", "peephole"],
             Language::Net => &["net"],
             Language::Latte => &["count"],
             Language::Koat => &["bounds"],
         }
+    }
+
+    /// Whether it is a header of C or C++.
+    pub fn is_header(file: impl AsRef<Path>) -> bool {
+        file.as_ref().extension().is_some_and(|found| found.as_encoded_bytes().starts_with(b"h"))
     }
 
     /// Whether this is `library/quod.scala`, which users keep among their sources for scalac. It is no program: quod

@@ -126,6 +126,14 @@ pub struct Peephole {
     pub infer_flags: bool,
     /// Where to write the proved rules as a plugin.
     pub emit_cpp: Option<PathBuf>,
+    /// The pipeline that `opt` is to run.
+    pub passes: Option<String>,
+    /// That program, in place of the one that quod finds.
+    pub opt: Option<PathBuf>,
+    /// The functions or rules to check. With none, all are.
+    pub functions: Vec<String>,
+    /// The folder in which to write each pair that a pipeline gives and that is refuted.
+    pub reduce: Option<PathBuf>,
 }
 
 /// The options of `async`.

@@ -59,7 +59,10 @@ impl<'m> Tags<'m> {
         let field = |pair: &'m [(_, Metadata)]| {
             Some((self.ty(&pair[0].1, depth + 1)?, pair.get(1).map_or(Some(0), |offset| number(&offset.1))?))
         };
-        let found = Arc::new(TypeNode { name: name.clone(), fields: rest.chunks(2).map(field).collect::<Option<_>>()? });
+        let found = Arc::new(TypeNode {
+            name: name.clone(),
+            fields: rest.chunks(2).map(field).collect::<Option<_>>()?,
+        });
         self.types.insert(node, found.clone());
         Some(found)
     }
@@ -70,8 +73,14 @@ impl<'m> Tags<'m> {
             [(_, Metadata::String(_)), ..] => {
                 self.ty(metadata, 0).map(|ty| TypeTag { base: ty.clone(), access: ty, offset: 0 })
             }
-            [base, access, offset, rest @ ..] if rest.iter().all(|constant| number(&constant.1) == Some(0)) => {
-                Some(TypeTag { base: self.ty(&base.1, 0)?, access: self.ty(&access.1, 0)?, offset: number(&offset.1)? })
+            [base, access, offset, rest @ ..]
+                if rest.iter().all(|constant| number(&constant.1) == Some(0)) =>
+            {
+                Some(TypeTag {
+                    base: self.ty(&base.1, 0)?,
+                    access: self.ty(&access.1, 0)?,
+                    offset: number(&offset.1)?,
+                })
             }
             _ => None,
         }
@@ -109,7 +118,8 @@ impl<'m> Tags<'m> {
     pub fn of(&mut self, instruction: &'m Instruction) -> Parsed<Tag> {
         let mut tag = Tag::default();
         for attachment in &instruction.attachments {
-            let refuse = || Problem::Unsupported(format!("this form of `!{}`", attachment.kind), attachment.span);
+            let refuse =
+                || Problem::Unsupported(format!("this form of `!{}`", attachment.kind), attachment.span);
             match &*attachment.kind {
                 "tbaa" => tag.ty = Some(self.type_tag(&attachment.node).ok_or_else(refuse)?),
                 "alias.scope" => tag.scopes[0] = self.scopes(&attachment.node).ok_or_else(refuse)?,
@@ -124,7 +134,9 @@ impl<'m> Tags<'m> {
     pub fn fields(&mut self, instruction: &'m Instruction) -> Vec<(u64, u64, TypeTag)> {
         let list = instruction.attachments.iter().find(|one| &*one.kind == "tbaa.struct");
         let rows = list.and_then(|list| self.module.node(&list.node)).map_or(&[][..], |node| &node.fields);
-        let field = |row: &'m [(_, Metadata); 3]| Some((number(&row[0].1)?, number(&row[1].1)?, self.type_tag(&row[2].1)?));
+        let field = |row: &'m [(_, Metadata); 3]| {
+            Some((number(&row[0].1)?, number(&row[1].1)?, self.type_tag(&row[2].1)?))
+        };
         rows.as_chunks().0.iter().filter_map(field).collect()
     }
 }

@@ -69,7 +69,9 @@ impl Effects {
             Some(("argmem", access)) => Effects { arguments: ModRef::named(access), ..all },
             Some(("errnomem", access)) => Effects { errno: ModRef::named(access), ..all },
             Some(("inaccessiblemem", access)) => Effects { inaccessible: ModRef::named(access), ..all },
-            Some((_, access)) => Effects { inaccessible: all.inaccessible.join(ModRef::named(access)), ..all },
+            Some((_, access)) => {
+                Effects { inaccessible: all.inaccessible.join(ModRef::named(access)), ..all }
+            }
         })
     }
 
@@ -79,7 +81,9 @@ impl Effects {
             ("memory", Argument::Text(text)) => Some(Effects::parse(text)),
             ("argmemonly", _) => Some(Effects::parse("argmem:readwrite")),
             ("inaccessiblememonly", _) => Some(Effects::parse("inaccessiblemem:readwrite")),
-            ("inaccessiblemem_or_argmemonly", _) => Some(Effects::parse("argmem:readwrite,inaccessiblemem:readwrite")),
+            ("inaccessiblemem_or_argmemonly", _) => {
+                Some(Effects::parse("argmem:readwrite,inaccessiblemem:readwrite"))
+            }
             _ => None,
         };
         attributes.0.iter().filter_map(limit).fold(Effects::uniform(ModRef::of(attributes)), Effects::meet)
@@ -115,7 +119,10 @@ impl Capture {
     pub fn of(attributes: &Attributes) -> [Capture; 2] {
         let components = |text: &str| {
             let rank = |names: [&str; 2]| {
-                names.iter().rposition(|name| text.split(',').any(|one| one == *name)).map_or(0, |at| at as u8 + 1)
+                names
+                    .iter()
+                    .rposition(|name| text.split(',').any(|one| one == *name))
+                    .map_or(0, |at| at as u8 + 1)
             };
             Capture {
                 address: rank(["address_is_null", "address"]),
@@ -134,7 +141,10 @@ impl Capture {
 
     /// What both allow.
     pub fn meet(self, other: Capture) -> Capture {
-        Capture { address: self.address.min(other.address), provenance: self.provenance.min(other.provenance) }
+        Capture {
+            address: self.address.min(other.address),
+            provenance: self.provenance.min(other.provenance),
+        }
     }
 }
 

@@ -153,6 +153,11 @@ pub fn called(name: &str) -> Option<Pure> {
     spelt(stem).filter(|_| exists)
 }
 
+/// Whether this is the old spelling of `llvm.ctlz` or `llvm.cttz`, to which LLVM adds `i1 false`.
+pub(crate) fn lacks_strictness(symbol: &str, operands: usize) -> bool {
+    operands == 1 && (symbol.starts_with("llvm.ctlz.") || symbol.starts_with("llvm.cttz."))
+}
+
 /// Drops the suffixes that name types, as in `ctpop.v2i8`.
 pub fn unmangled(mut name: &str) -> &str {
     while let Some((stem, suffix)) = name.rsplit_once('.')

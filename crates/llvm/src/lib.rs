@@ -18,6 +18,7 @@ pub mod alias;
 mod attribute;
 pub mod debug;
 pub mod effects;
+pub mod environment;
 mod function;
 pub mod interpret;
 pub mod intrinsic;

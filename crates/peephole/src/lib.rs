@@ -21,6 +21,7 @@ mod licences;
 mod provenance;
 mod refinement;
 mod replay;
+mod steps;
 mod stores;
 #[cfg(test)]
 mod tests;
@@ -36,6 +37,7 @@ use quod_smt::Pool;
 
 pub use crate::cpp::PLUGIN_HEADER;
 use crate::decide::{Checker, Decision};
+pub use crate::steps::{Followed, Step, check_steps};
 
 /// For one question, when it is read apart from its check.
 const READING_LIMIT: Duration = Duration::from_secs(2);
@@ -46,6 +48,16 @@ pub struct Options {
     pub no_undef_inputs: bool,
     pub infer_flags: bool,
     pub emit_cpp: bool,
+    /// The functions or rules to check. With none, all are.
+    pub functions: Vec<String>,
+    /// Whether a counterexample would mean nothing, so that none is looked for.
+    pub only_proves: bool,
+}
+
+impl Options {
+    fn picks(&self, name: &str) -> bool {
+        self.functions.is_empty() || self.functions.iter().any(|wanted| wanted == name)
+    }
 }
 
 pub struct Report {
@@ -107,6 +119,17 @@ fn read_within(
     options: &Options,
     deadline: &dyn Fn() -> Deadline,
 ) -> Result<Vec<Question>, Diagnostic> {
+    let mut questions = read_all(sources, files, options, deadline)?;
+    questions.retain(|one| options.picks(&one.name) || options.picks(&quod_llvm::debug::demangle(&one.name)));
+    Ok(questions)
+}
+
+fn read_all(
+    sources: &Sources,
+    files: &[FileId],
+    options: &Options,
+    deadline: &dyn Fn() -> Deadline,
+) -> Result<Vec<Question>, Diagnostic> {
     // A comment would run on to the end of such a file.
     if let Some(file) = files
         .iter()
@@ -152,7 +175,9 @@ fn answer(
     let validate = |pair| validate::check(blank.clone(), sources, pair, options, pool, &deadline);
     let rewrite = match &question.rewrite {
         Ok(rewrite) => rewrite,
-        Err(Problem::Unsupported(..)) if let Some(pair) = &question.functions => return (validate(pair), None),
+        Err(Problem::Unsupported(..)) if let Some(pair) = &question.functions => {
+            return (validate(pair), None);
+        }
         Err(Problem::Invalid(error)) => {
             return (blank.summarised("ill-formed").ill_formed(error.clone()), None);
         }

@@ -4,6 +4,7 @@ pub mod bounds;
 pub mod count;
 pub mod koat;
 pub mod net;
+mod passes;
 pub mod peephole;
 pub mod prob;
 pub mod run;

@@ -2,17 +2,85 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use quod_peephole::{Options, PLUGIN_HEADER};
 use quod_report::{Diagnostic, FileId};
 
 use crate::cache::units;
+use crate::compile::opt::pipelines_of_test;
 use crate::job::Job;
-use crate::request::Peephole;
+use crate::request::{Input, Peephole};
 use crate::{Language, Outcome, files};
 
 pub fn check(job: &mut Job, asked: &Peephole) -> Outcome {
+    let findings = match pipelines(job, asked)? {
+        runs if !runs.is_empty() => {
+            let check = |(path, pipeline): (PathBuf, String)| {
+                super::passes::check(job, asked, &options(asked), &path, &pipeline)
+            };
+            runs.into_iter().map(check).collect::<Result<Vec<_>, _>>()?.concat()
+        }
+        _ if asked.reduce.is_some() => return Err(Diagnostic::general("--reduce needs --passes").into()),
+        _ => check_written(job, asked)?,
+    };
+    match &asked.functions[..] {
+        _ if !findings.is_empty() => Ok(findings),
+        [] => Err(Diagnostic::general("there is no function to check").into()),
+        names => {
+            Err(Diagnostic::general(format!("no function or rule is called `{}`", names.join("` or `")))
+                .into())
+        }
+    }
+}
+
+fn options(asked: &Peephole) -> Options {
+    let &Peephole { no_undef_inputs, infer_flags, .. } = asked;
+    let (emit_cpp, functions) = (asked.emit_cpp.is_some(), asked.functions.clone());
+    Options { no_undef_inputs, infer_flags, emit_cpp, functions, only_proves: false }
+}
+
+/// Each file on which `opt` is to run, with a pipeline: the one that was asked for, or else those of a lit test.
+fn pipelines(job: &mut Job, asked: &Peephole) -> Result<Vec<(PathBuf, String)>, Diagnostic> {
+    let path = |input: &Input| if let Input::Path(path) = input { Some(path.clone()) } else { None };
+    let Some(pipeline) = &asked.passes else {
+        let paths: Vec<PathBuf> = job.request.inputs.iter().filter_map(path).collect();
+        let is_source = |path: &&PathBuf| {
+            matches!(Language::of(path), Some(Language::C | Language::Cpp | Language::Rust))
+        };
+        return match (&paths[..], paths.iter().find(is_source)) {
+            (_, Some(source)) => {
+                Err(Diagnostic::general(format!("{} has no rewrite to check", source.display()))
+                    .hint("name the passes to run on it, as in --passes sroa,instcombine"))
+            }
+            ([only], _) if Language::of(only) == Some(Language::Llvm) && only.is_file() => {
+                let text = files::read(only)?;
+                let found = if has_pairs(&text) { vec![] } else { pipelines_of_test(&text) };
+                Ok(found.into_iter().map(|pipeline| (only.clone(), pipeline)).collect())
+            }
+            _ => Ok(vec![]),
+        };
+    };
+    let mut paths: Vec<PathBuf> = job
+        .inputs(&[Language::Llvm, Language::C, Language::Cpp, Language::Rust])?
+        .iter()
+        .filter_map(path)
+        .collect();
+    if let Some(other) = paths.iter().find(|path| {
+        !matches!(Language::of(path), Some(Language::Llvm | Language::C | Language::Cpp | Language::Rust))
+    }) {
+        return Err(Diagnostic::general(format!(
+            "--passes takes LLVM IR, C, C++ or Rust, and not {}",
+            other.display()
+        )));
+    }
+    if !paths.iter().all(Language::is_header) {
+        paths.retain(|path| !Language::is_header(path));
+    }
+    Ok(paths.into_iter().map(|path| (path, pipeline.clone())).collect())
+}
+
+fn check_written(job: &mut Job, asked: &Peephole) -> Outcome {
     let takes_ir = !asked.infer_flags && asked.emit_cpp.is_none();
     let inputs =
         job.inputs(if takes_ir { &[Language::Alive, Language::Llvm] } else { &[Language::Alive] })?;
@@ -30,7 +98,7 @@ pub fn check(job: &mut Job, asked: &Peephole) -> Outcome {
             findings.extend(check_together(job, &[file], asked)?);
         }
     }
-    if findings.is_empty() {
+    if findings.is_empty() && asked.functions.is_empty() {
         return Err(Diagnostic::general("no `.ll` file there has `@src` and `@tgt`").into());
     }
     Ok(findings)
@@ -45,11 +113,7 @@ fn check_together(job: &mut Job, files: &[FileId], asked: &Peephole) -> Outcome 
     if let Some(path) = &asked.emit_cpp {
         check_replaceable(path).map_err(|error| files::cannot_write(path, error))?;
     }
-    let options = Options {
-        no_undef_inputs: asked.no_undef_inputs,
-        infer_flags: asked.infer_flags,
-        emit_cpp: asked.emit_cpp.is_some(),
-    };
+    let options = options(asked);
     let pool = job.driver.pool(job.run)?;
     if job.incremental.is_some() {
         let questions = quod_peephole::read(job.sources, files, &options)?.into_iter();

@@ -95,7 +95,11 @@ pub fn of_rewrite(sources: &Sources, question: &Question, options: impl Debug) -
             }
             format!("{rewrite:?}")
         }
-        Err(problem) => format!("{problem:?}"),
+        // A function with memory or calls may rest on anything in its module.
+        Err(problem) => {
+            let texts = question.functions.iter().flatten().map(|(file, _)| hash(&file.module().source.text));
+            format!("{problem:?} {:?}", texts.collect::<Vec<_>>())
+        }
     };
     let meaning = hash((&question.name, &question.warnings, content, format!("{options:?}")));
     Unit {

@@ -11,7 +11,7 @@ use quod_report::Diagnostic;
 use super::{Build, Compiled, ENTRY, Failure, NOTHING, PAUSE, RESULT, load, process};
 use crate::{Language, files};
 
-const INSTALL: &str = "install it with `sudo apt install clang`, or name one with --clang";
+pub const INSTALL: &str = "install it with `sudo apt install clang`, or name one with --clang";
 /// Level 1 gives lifetimes and types of accesses, and no pass runs. The library's functions stay calls, by the names
 /// that the source has for them.
 const FLAGS: &str = "-S -emit-llvm -o - -Wno-everything -g -fstandalone-debug -O1 -Xclang -disable-llvm-passes -fno-builtin
@@ -37,21 +37,17 @@ pub struct Source {
 }
 
 /// `clang`, or else the latest `clang-N`.
-fn locate() -> OsString {
+pub fn locate() -> OsString {
     let folders = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>();
     if folders.iter().any(|folder| folder.join("clang").is_file()) {
         return "clang".into();
     }
-    let names = folders.iter().filter_map(|folder| fs::read_dir(folder).ok()).flatten().flatten();
-    let version =
-        |entry: fs::DirEntry| entry.file_name().to_str()?.strip_prefix("clang-")?.parse::<u32>().ok();
-    names.filter_map(version).max().map_or("clang".into(), |version| format!("clang-{version}").into())
+    super::opt::versions("clang").first().map_or("clang".into(), |version| format!("clang-{version}").into())
 }
 
 /// A header is compiled on its own only if nothing else is given.
 pub fn files(build: &Build, files: &[PathBuf]) -> Compiled<Vec<Unit>> {
-    let is_header =
-        |file: &PathBuf| file.extension().is_some_and(|found| found.as_encoded_bytes().starts_with(b"h"));
+    let is_header = |file: &PathBuf| Language::is_header(file);
     let (ir, mut code): (Vec<_>, Vec<_>) =
         files.iter().partition(|file| Language::of(file) == Some(Language::Llvm));
     if !code.iter().all(|file| is_header(file)) {
@@ -194,7 +190,7 @@ fn cpp_harness(call: &str) -> String {
 
 /// Drops the flags that only choose outputs, warnings, optimisation or instrumentation. Any other is the compiler's to
 /// take or refuse.
-fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
+pub fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
     const WITH_A_VALUE: &str = "-o -MF -MT -MQ -MJ -x --serialize-diagnostics";
     const STARTS: &str = "-O -g -M -W -l -L -save-temps --save-temps --coverage -ftest-coverage -fprofile -fcoverage -flto
         -fsanitize -fno-sanitize -ftime- -fstack- -fdiagnostics -fcolor -fsave-optimization -fanalyzer -fcf-protection

@@ -5,6 +5,7 @@
 mod cargo;
 mod clang;
 mod database;
+pub mod opt;
 mod overlay;
 mod process;
 mod rustc;

@@ -41,22 +41,30 @@ pub fn remapping(view: &Path, call: &Path) -> [String; 2] {
     ]
 }
 
+/// What a lone file is compiled as, unless the flags say otherwise.
+pub fn defaults(root: &Path, flags: &[String]) -> impl Iterator<Item = String> {
+    let stem = root
+        .file_stem()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    let all = [
+        "--edition=2021".into(),
+        "--crate-type=lib".into(),
+        "--cap-lints=allow".into(),
+        format!("--crate-name={stem}"),
+    ];
+    all.into_iter().filter(|default| {
+        !flags.iter().any(|flag| flag.starts_with(default.split('=').next().unwrap_or(default)))
+    })
+}
+
 pub fn lone_crate(build: &Build, root: &Path) -> Compiled<Vec<Unit>> {
     let (scratch, flags) = (build.scratch.path(), &build.compilers.flags);
     let compile = |file: &Path, more: &[String]| {
         let (mut command, output) = (Command::new(program()), scratch.join("crate.ll"));
-        let stem = root
-            .file_stem()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        for default in
-            ["--edition=2021", "--crate-type=lib", "--cap-lints=allow", &format!("--crate-name={stem}")]
-        {
-            let name = default.split('=').next().unwrap_or(default);
-            command.args((!flags.iter().any(|flag| flag.starts_with(name))).then_some(default));
-        }
         command
+            .args(defaults(root, flags))
             .args(flags)
             .args(FLAGS.split_whitespace())
             .args(more)

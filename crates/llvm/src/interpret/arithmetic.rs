@@ -6,7 +6,7 @@ use super::access::members;
 use super::execute::cause_of_poison;
 use super::value::{Partial, ones};
 use super::{Machine, Step, Value, shadow, undefined};
-use crate::op::{Binary, Flags, FloatOp, Op, Orders, Sign};
+use crate::op::{Binary, Flags, FloatOp, Op, Orders, Rounding, Sign};
 use crate::semantics::{Choice, float, integer};
 use crate::{FloatType, Instruction, Operand, Scalar, Type};
 
@@ -211,7 +211,9 @@ impl<'p> Machine<'p> {
         from: [&Type; 2],
         to: &Type,
     ) -> Step<Value> {
-        if let (Some(a), Some(b)) = (values[0].small(), values[values.len().min(2) - 1].small())
+        let rounding = self.open.as_ref().map_or(Rounding::NearestEven, |open| open.rounding);
+        if rounding == Rounding::NearestEven
+            && let (Some(a), Some(b)) = (values[0].small(), values[values.len().min(2) - 1].small())
             && let Some(bits) = quickly(op, flags, [a, b], from[0], to)
         {
             return Ok(Value::Bits(bits));
@@ -236,12 +238,14 @@ impl<'p> Machine<'p> {
                 });
             }
         }
-        let Some(mut partials) = values.iter().map(|value| value.partial()).collect::<Option<Vec<_>>>() else {
+        let Some(mut partials) = values.iter().map(|value| value.partial()).collect::<Option<Vec<_>>>()
+        else {
             return Ok(Value::Poison);
         };
         self.spend(u64::from(width / 64).pow(2) + 8)?;
         if partials.iter().any(|partial| !partial.undefined.is_zero())
-            && let Some(value) = self.open.as_mut().and_then(|open| open.on_undefined(op, flags, &mut partials))
+            && let Some(value) =
+                self.open.as_mut().and_then(|open| open.on_undefined(op, flags, &mut partials))
         {
             return Ok(value);
         }
@@ -270,9 +274,15 @@ impl<'p> Machine<'p> {
                 .map(|at| (at, float::is_negative(format, &bits[at]))),
             Scalar::Int(_) => None,
         };
-        let result = float::operate(op, flags, bits, &from.map(scalar), scalar(to), &mut |choice, _| {
-            choose(choice, first_nan)
-        });
+        let result = float::operate_rounding(
+            rounding,
+            op,
+            flags,
+            bits,
+            &from.map(scalar),
+            scalar(to),
+            &mut |choice, _| choose(choice, first_nan),
+        );
         Ok(result.map_or(Value::Poison, |bits| {
             if *to == Type::Extended { float::to_x87(&bits) } else { bits }.into()
         }))

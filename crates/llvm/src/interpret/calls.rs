@@ -153,7 +153,9 @@ impl<'p> Machine<'p> {
         }
         let all =
             || header.parameters.iter().map(|parameter| &parameter.attributes).chain([&header.attributes]);
-        if let Some(name) = header.unusual_attribute() {
+        if let Some(name) =
+            header.unusual_attribute().filter(|name| !(self.open.is_some() && name.starts_with("denormal")))
+        {
             return unknown(format!("the attribute `{name}` of `{}` is not supported", self.name(symbol)));
         }
         let body = unit.module.body(symbol.global).map_err(refuse)?;

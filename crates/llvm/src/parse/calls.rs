@@ -4,6 +4,7 @@ use quod_report::Span;
 
 use super::Parser;
 use super::instructions::Parts;
+use crate::intrinsic::lacks_strictness;
 use crate::op::Flags;
 use crate::{Attributes, Call, Operand, Operation, Parsed, Signature, Type, Value};
 
@@ -27,7 +28,13 @@ impl Parser<'_> {
         if forwards {
             return self.unsupported("a call that forwards variadic arguments");
         }
-        let (mut operands, arguments): (Vec<Operand>, Vec<_>) = arguments.into_iter().unzip();
+        let (mut operands, mut arguments): (Vec<Operand>, Vec<_>) = arguments.into_iter().unzip();
+        if let (Value::Global(id), None) = (&callee.value, &written)
+            && lacks_strictness(&self.module.globals[*id].name, operands.len())
+        {
+            operands.push(Operand { ty: Type::BOOL, value: Value::Bits(0) });
+            arguments.push(Attributes::default());
+        }
         let types = || operands.iter().map(|operand| &operand.ty);
         let signature = written.unwrap_or_else(|| Signature {
             result: ty.clone(),

@@ -46,7 +46,12 @@ impl Parser<'_> {
             let name = this.lexer.name(b'%').map(Box::from);
             Ok((ty, Parameter { name, attributes, span: this.lexer.since(start) }))
         })?;
-        let (types, parameters): (Vec<_>, _) = parameters.into_iter().unzip();
+        let (mut types, mut parameters): (Vec<_>, Vec<_>) = parameters.into_iter().unzip();
+        if crate::intrinsic::lacks_strictness(&global.name, types.len()) {
+            types.push(Type::BOOL);
+            parameters.push(Parameter { name: None, attributes: Default::default(), span: start });
+        }
+        let parameters = parameters.into();
         self.lexer.eat_among(UNNAMED);
         self.address_space()?;
         let mut attributes = self.function_attributes()?;

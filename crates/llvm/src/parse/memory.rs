@@ -172,7 +172,9 @@ impl Parser<'_> {
                 None => (element, None),
                 Some(Type::Array(array)) => (&array.element, None),
                 // Lanes have no padding between them.
-                Some(Type::Vector(vector)) => (&vector.element, Some(GepStep::Stride(layout.store_size(&vector.element)))),
+                Some(Type::Vector(vector)) => {
+                    (&vector.element, Some(GepStep::Stride(layout.store_size(&vector.element))))
+                }
                 Some(Type::Struct(structure)) if *index.ty.scalar() == Type::Int(32) => {
                     let number = match &index.value {
                         Value::Splat(all) => all.literal()?,

@@ -162,6 +162,10 @@ fn round(negative: bool, significand: &UBig, exponent: i64, rounding: Rounding) 
 }
 
 fn encode(float: FloatType, number: &Number) -> UBig {
+    encode_rounding(float, number, Rounding::NearestEven)
+}
+
+fn encode_rounding(float: FloatType, number: &Number, rounding: Rounding) -> UBig {
     match number {
         Nan => infinity(float) | quiet_bit(float),
         Infinite(negative) => assemble(float, *negative, infinity(float)),
@@ -170,8 +174,10 @@ fn encode(float: FloatType, number: &Number) -> UBig {
             let unit = (exponent + significand.bit_len() as i64 - 1 - i64::from(float.fraction))
                 .max(lowest_exponent(float));
             let steps = UBig::from((unit - lowest_exponent(float)) as u64) << float.fraction as usize;
-            let magnitude = steps + round(*negative, significand, exponent - unit, Rounding::NearestEven);
-            assemble(float, *negative, magnitude.min(infinity(float)))
+            let magnitude = steps + round(*negative, significand, exponent - unit, rounding);
+            let inward = if *negative { Rounding::Up } else { Rounding::Down };
+            let stays_finite = rounding == inward || rounding == Rounding::TowardZero;
+            assemble(float, *negative, magnitude.min(infinity(float) - UBig::from(stays_finite)))
         }
     }
 }
@@ -232,7 +238,7 @@ fn quotient(negative: bool, top: &UBig, bottom: &UBig, exponent: i64) -> Number 
     Finite(negative, whole | UBig::from(!rest.is_zero()), exponent - extra as i64)
 }
 
-fn sum(a: &Number, b: &Number) -> Number {
+fn sum(a: &Number, b: &Number, rounding: Rounding) -> Number {
     match (a, b) {
         (Nan, _) | (_, Nan) => Nan,
         (Infinite(x), Infinite(y)) if x != y => Nan,
@@ -242,7 +248,8 @@ fn sum(a: &Number, b: &Number) -> Number {
                 IBig::from(x << (own - e.min(f)) as usize) * if negative { -1 } else { 1 }
             };
             let total: IBig = scaled(*s, x, *e) + scaled(*t, y, *f);
-            Finite(total < IBig::ZERO || *s && *t, total.unsigned_abs(), *e.min(f))
+            let zero_sign = if rounding == Rounding::Down { *s || *t } else { *s && *t };
+            Finite(total < IBig::ZERO || total.is_zero() && zero_sign, total.unsigned_abs(), *e.min(f))
         }
     }
 }
@@ -256,13 +263,13 @@ fn product(a: &Number, b: &Number) -> Number {
     }
 }
 
-fn arithmetic(op: FloatOp, numbers: &[Number]) -> Number {
+fn arithmetic(op: FloatOp, numbers: &[Number], rounding: Rounding) -> Number {
     let (a, b) = (&numbers[0], &numbers[numbers.len().min(2) - 1]);
     match (op, a, b) {
-        (FloatOp::Add, ..) => sum(a, b),
-        (FloatOp::Sub, ..) => sum(a, &product(b, &Finite(true, UBig::ONE, 0))),
+        (FloatOp::Add, ..) => sum(a, b, rounding),
+        (FloatOp::Sub, ..) => sum(a, &product(b, &Finite(true, UBig::ONE, 0)), rounding),
         (FloatOp::Mul, ..) => product(a, b),
-        (FloatOp::Fma | FloatOp::MulAdd, ..) => sum(&product(a, b), &numbers[2]),
+        (FloatOp::Fma | FloatOp::MulAdd, ..) => sum(&product(a, b), &numbers[2], rounding),
         (_, Nan, _)
         | (_, _, Nan)
         | (FloatOp::Div, Infinite(_), Infinite(_))
@@ -346,6 +353,19 @@ fn extremum(
 pub fn operate(
     op: FloatOp,
     flags: Flags,
+    args: Vec<UBig>,
+    types: &[Scalar; 2],
+    to: Scalar,
+    choose: &mut Choose,
+) -> Lane {
+    operate_rounding(Rounding::NearestEven, op, flags, args, types, to, choose)
+}
+
+/// The same, in any rounding mode.
+pub fn operate_rounding(
+    rounding: Rounding,
+    op: FloatOp,
+    flags: Flags,
     mut args: Vec<UBig>,
     types: &[Scalar; 2],
     to: Scalar,
@@ -353,8 +373,9 @@ pub fn operate(
 ) -> Lane {
     if let FloatOp::FromInt(sign) = op {
         let is_poison = flags.has(Flags::NNEG) && args[0].bit(types[0].bits() as usize - 1);
-        return (!is_poison)
-            .then(|| from_integer(to.format(), &integer::read(&args[0], sign, types[0].bits())));
+        let value = integer::read(&args[0], sign, types[0].bits());
+        let exact = Finite(value < IBig::ZERO, value.unsigned_abs(), 0);
+        return (!is_poison).then(|| encode_rounding(to.format(), &exact, rounding));
     }
     let power = if op == FloatOp::Ldexp { args.pop() } else { None };
     let from = types[0].format();
@@ -403,11 +424,11 @@ pub fn operate(
                     .unwrap_or(0);
             }
             let result = if op == FloatOp::MulAdd && choose(Choice::Latitude, 1).is_one() {
-                sum(&decode(from, &encode(from, &product(&numbers[0], &numbers[1]))), &numbers[2])
+                sum(&decode(from, &encode(from, &product(&numbers[0], &numbers[1]))), &numbers[2], rounding)
             } else {
-                arithmetic(op, &numbers)
+                arithmetic(op, &numbers, rounding)
             };
-            (!matches!(result, Nan)).then(|| encode(to.format(), &result))
+            (!matches!(result, Nan)).then(|| encode_rounding(to.format(), &result, rounding))
         }
     };
     let result =

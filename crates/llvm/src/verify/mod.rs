@@ -74,6 +74,9 @@ fn header(module: &Module, id: GlobalId, header: &Header) -> Parsed<()> {
         };
         require(is_new, parameter.span, "an earlier parameter has this name, or a higher number")?;
     }
+    if let Some(builtin) = header.attributes.get("builtin") {
+        return require(false, builtin.span, "only a call can be `builtin`");
+    }
     attributes::of_function(&header.attributes)?;
     metadata::on_global(module, &header.attachments)
 }

@@ -11,6 +11,8 @@ use super::{Lane, width};
 pub struct Floats<'a> {
     pub terms: &'a mut Terms,
     pub flags: Flags,
+    /// The rounding mode, if it may not be the default.
+    pub mode: Option<Term>,
     pub choose: &'a mut dyn FnMut(&mut Terms, Choice, Width) -> Term,
 }
 
@@ -79,6 +81,13 @@ fn to_integer(terms: &mut Terms, format: Format, a: Term, sign: Sign, bits: u32,
 }
 
 impl Floats<'_> {
+    fn rounded(&mut self, op: Ieee, args: &[Term]) -> Term {
+        let nearest = self.terms.float(op, args);
+        let Some(mode) = self.mode else { return nearest };
+        let (is_default, other) = (self.terms.is_zero(mode), self.terms.float_in_mode(op, args, mode));
+        self.terms.ite(is_default, nearest, other)
+    }
+
     /// Applies `nnan`, `ninf` and `nsz` to an operand or a result.
     pub fn restrict(&mut self, format: Format, mut bits: Term, place: u8) -> Lane {
         let terms = &mut *self.terms;
@@ -136,7 +145,7 @@ impl Floats<'_> {
             let poison =
                 if self.flags.has(Flags::NNEG) { self.terms.is_negative(args[0]) } else { Terms::FALSE };
             return Lane {
-                bits: self.terms.float(Ieee::FromInt { signed: sign == Sign::Signed, to: format(to) }, &args),
+                bits: self.rounded(Ieee::FromInt { signed: sign == Sign::Signed, to: format(to) }, &args),
                 poison,
             };
         }
@@ -213,7 +222,7 @@ impl Floats<'_> {
             FloatOp::Sub => {
                 let sign = terms.sign_bit(terms.width(b));
                 let negated = terms.xor(b, sign);
-                return terms.float(Ieee::Add(to), &[a, negated]);
+                return self.rounded(Ieee::Add(to), &[a, negated]);
             }
             FloatOp::MulAdd => {
                 let (product, fused) =
@@ -237,6 +246,6 @@ impl Floats<'_> {
             FloatOp::Canonicalize => return a,
             _ => unreachable!("{op:?} does no arithmetic"),
         };
-        terms.float(ieee, args)
+        self.rounded(ieee, args)
     }
 }

@@ -311,3 +311,44 @@ fn real_floats() {
         }
     }
 }
+
+#[test]
+fn rounding_modes() {
+    use quod_llvm::op::{FloatOp, Rounding, Sign};
+    use quod_llvm::{FloatType, Scalar};
+    let (small, large) = (FloatType { exponent: 3, fraction: 2 }, FloatType { exponent: 4, fraction: 5 });
+    let (float, mut random) =
+        (|format| (Scalar::Float(format), Type::Float(format)), fastrand::Rng::with_seed(0));
+    let cases = [FloatOp::Add, FloatOp::Sub, FloatOp::Mul, FloatOp::Div].map(|op| (op, 2, float(small)));
+    let others = [
+        (FloatOp::Fma, 3, float(small)),
+        (FloatOp::Sqrt, 1, float(small)),
+        (FloatOp::Truncate, 1, float(large)),
+        (FloatOp::FromInt(Sign::Signed), 1, (Scalar::Int(6), Type::Int(6))),
+    ];
+    for (op, count, (scalar, ty)) in cases.into_iter().chain(others) {
+        for (_, rounding) in Rounding::NAMED.into_iter().cycle().take(3000) {
+            let terms = &mut Terms::default();
+            let args: Vec<UBig> = (0..count).map(|_| random.u32(..1 << scalar.bits()).into()).collect();
+            let given = args.iter().map(|arg| terms.int(arg.clone(), super::width(&ty))).collect();
+            let mode = Some(terms.int(rounding as u8, quod_smt::bits::Width::Fixed(3)));
+            let mut floats = super::float::Floats {
+                terms,
+                flags: Flags::NONE,
+                mode,
+                choose: &mut |terms, _, width| terms.int(0, width),
+            };
+            let found = floats.operate(op, given, &ty, &Type::Float(small)).bits;
+            let expected = quod_llvm::semantics::float::operate_rounding(
+                rounding,
+                op,
+                Flags::NONE,
+                args.clone(),
+                &[scalar; 2],
+                Scalar::Float(small),
+                &mut |_, _| UBig::ZERO,
+            );
+            assert_eq!(terms.unsigned(found), expected, "{op:?} {rounding:?} {args:?}");
+        }
+    }
+}

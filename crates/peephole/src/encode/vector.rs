@@ -64,7 +64,7 @@ impl Encoder<'_> {
                 if let Type::Float(_) = ty {
                     let flags = instruction.flags.without(Flags::NSZ);
                     let choose = &mut |_: &mut Terms, _, _| unreachable!("only `nsz` makes a choice");
-                    let mut floats = Floats { terms: self.terms, flags, choose };
+                    let mut floats = Floats { terms: self.terms, flags, mode: None, choose };
                     for lane in lanes {
                         let barred = floats.restrict(float::format(ty), lane.bits, 0).poison;
                         total = total.or_poison(floats.terms, barred);
@@ -109,7 +109,7 @@ impl Encoder<'_> {
         let mut choose = |terms: &mut Terms, choice, width| {
             choices.for_operands(terms, ChoiceId { site, value, lane, choice }, operands, width)
         };
-        encode(&mut Floats { terms, flags, choose: &mut choose })
+        encode(&mut Floats { terms, flags, mode: None, choose: &mut choose })
     }
 
     fn scalar(&mut self, place: Place, op: &Op, args: &[Lane], from: &Type, to: &Type) -> Lane {

@@ -32,12 +32,20 @@ impl<'a> Validator<'a> {
         match &instruction.operation {
             Operation::Alloca { element, .. } => self.alloca(instruction, element, block),
             Operation::Load(access) if is_plain(access) => {
-                let at = self.locate_operand(instruction, &operands[0], ty, access.alignment, false, block)?;
+                let at =
+                    self.locate_operand(instruction, &operands[0], ty, access.alignment, false, block)?;
                 let value = self.load(at, ty)?;
                 self.described(instruction, value)
             }
             Operation::Store(access) if is_plain(access) => {
-                let at = self.locate_operand(instruction, &operands[1], &operands[0].ty, access.alignment, true, block)?;
+                let at = self.locate_operand(
+                    instruction,
+                    &operands[1],
+                    &operands[0].ty,
+                    access.alignment,
+                    true,
+                    block,
+                )?;
                 let value = self.operand(&operands[0])?;
                 self.store(at, &value, &operands[0].ty).map(|()| [].into())
             }
@@ -66,8 +74,10 @@ impl<'a> Validator<'a> {
         writes: bool,
         block: BlockId,
     ) -> Step<Located> {
-        let (size, tag) = (self.graph.size(self.function().module.layout.store_size(ty)), self.tag(instruction)?);
-        let scalar = self.defined_operand(pointer, Use::Address(size), block, "that the pointer is defined")?;
+        let (size, tag) =
+            (self.graph.size(self.function().module.layout.store_size(ty)), self.tag(instruction)?);
+        let scalar =
+            self.defined_operand(pointer, Use::Address(size), block, "that the pointer is defined")?;
         let is_aligned = self.graph.is_aligned(scalar.bits, alignment);
         self.require(is_aligned, "that the access is aligned");
         self.locate(scalar, &pointer.ty, size, tag, writes)
@@ -76,7 +86,8 @@ impl<'a> Validator<'a> {
     /// The memory that a pointer leads to.
     pub fn region(&mut self, object: Term) -> Step<usize> {
         let origins = self.graph.origins(object);
-        let mut private = origins.known.iter().filter(|id| self.locals.number(**id).is_some() && !self.shared.contains(id));
+        let mut private =
+            origins.known.iter().filter(|id| self.locals.number(**id).is_some() && !self.shared.contains(id));
         match private.next() {
             None => Ok(0),
             Some(&id) if origins.known.len() == 1 && !origins.is_foreign => Ok((id - LOCAL) as usize + 1),
@@ -93,7 +104,8 @@ impl<'a> Validator<'a> {
         for (parameter, bytes) in self.contract.dereferenceable.clone() {
             if parameter.object == pointer.object && self.graph.terms.bits(parameter.bits) == bits {
                 let (terms, bytes) = (&mut self.graph.terms, bytes);
-                let (distance, bytes) = (terms.sub(pointer.bits, parameter.bits), terms.int_like(bytes, size));
+                let (distance, bytes) =
+                    (terms.sub(pointer.bits, parameter.bits), terms.int_like(bytes, size));
                 let room = terms.sub(bytes, size);
                 let flaws = [terms.ult(bytes, size), terms.ult(room, distance)];
                 let flawed = terms.any(flaws);
@@ -105,10 +117,19 @@ impl<'a> Validator<'a> {
     }
 
     /// Requires all that an access needs of a defined pointer, but its alignment. One of no bytes needs nothing.
-    pub fn locate(&mut self, pointer: Scalar, ty: &Type, size: Term, tag: u32, writes: bool) -> Step<Located> {
-        let (region, address, object) = (self.region(pointer.object)?, self.flat_address(pointer, ty), pointer.object);
+    pub fn locate(
+        &mut self,
+        pointer: Scalar,
+        ty: &Type,
+        size: Term,
+        tag: u32,
+        writes: bool,
+    ) -> Step<Located> {
+        let (region, address, object) =
+            (self.region(pointer.object)?, self.flat_address(pointer, ty), pointer.object);
         // Nothing else reaches an object that the target has added, so its tags have nothing to contradict them.
-        let is_added = self.side == TARGET && region > 0 && self.locals.is_unpaired(LOCAL + region as u32 - 1);
+        let is_added =
+            self.side == TARGET && region > 0 && self.locals.is_unpaired(LOCAL + region as u32 - 1);
         let place = self.graph.place(object, address, size, if is_added { 0 } else { tag });
         let is_empty = self.graph.terms.is_zero(size);
         let need = |this: &mut Self, claim: Term, what| {
@@ -126,9 +147,13 @@ impl<'a> Validator<'a> {
         let is_permitted = self.is_permitted(object, writes);
         need(self, is_permitted, "that the function's attributes allow the access");
         let mut breach = Terms::FALSE;
-        let is_own = self.graph.object(object).is_some_and(|known| matches!(known.class, Class::Stack | Class::Constant(_)));
+        let is_own = self
+            .graph
+            .object(object)
+            .is_some_and(|known| matches!(known.class, Class::Stack | Class::Constant(_)));
         if self.contract.has_exclusive && !is_own {
-            let [may_read, may_write] = [Function::MayRead, Function::MayWrite].map(|may| self.graph.apply(may, 1, &[object, address, size]));
+            let [may_read, may_write] = [Function::MayRead, Function::MayWrite]
+                .map(|may| self.graph.apply(may, 1, &[object, address, size]));
             if writes {
                 need(self, may_write, "that the store keeps the promise of `noalias`");
             }
@@ -147,11 +172,16 @@ impl<'a> Validator<'a> {
 
     /// The source's promise is also each weaker one that the target makes.
     pub fn promise_tag(&mut self, place: Place) {
-        if place.tag == 0 || self.mode == Mode::Probe || self.graph.object(place.object).is_some_and(|one| matches!(one.class, Class::Constant(_))) {
+        if place.tag == 0
+            || self.mode == Mode::Probe
+            || self.graph.object(place.object).is_some_and(|one| matches!(one.class, Class::Constant(_)))
+        {
             return;
         }
         let own = &self.graph.tags[place.tag as usize];
-        let is_weaker = |&tag: &u32| self.side == SOURCE && tag != place.tag && own.implies(&self.graph.tags[tag as usize]);
+        let is_weaker = |&tag: &u32| {
+            self.side == SOURCE && tag != place.tag && own.implies(&self.graph.tags[tag as usize])
+        };
         let weaker: Vec<u32> = self.target_tags.iter().copied().filter(is_weaker).collect();
         for tag in weaker.into_iter().chain([place.tag]) {
             let holds = self.graph.is_tagged(Place { tag, ..place });
@@ -163,35 +193,53 @@ impl<'a> Validator<'a> {
     }
 
     fn is_writable(&mut self, object: Term) -> Term {
-        let (live, epoch, locals, is_given) = (self.state.live.clone(), self.state.epochs[1], self.locals, &self.contract.writable);
-        self.graph.map_arms(object, &mut |graph, object| match graph.object(object).map(|known| known.class) {
-            Some(Class::Stack) => graph.object_id(object).and_then(|id| locals.number(id)).map_or(Terms::TRUE, |number| live[number]),
-            Some(Class::Global) => Terms::TRUE,
-            Some(Class::Constant(_)) => Terms::FALSE,
-            _ if is_given.contains(&object) => Terms::TRUE,
-            _ => {
-                let local_bit = graph.terms.with(Bits::And, object, LOCAL);
-                let (is_far, is_alive) = (graph.terms.is_zero(local_bit), graph.apply(Function::Alive, 1, &[epoch, object]));
-                let (is_alive, is_writable) = (graph.terms.or(is_far, is_alive), graph.apply(Function::Writable, 1, &[object]));
-                graph.terms.and(is_alive, is_writable)
-            }
-        })
+        let (live, epoch, locals, is_given) =
+            (self.state.live.clone(), self.state.epochs[1], self.locals, &self.contract.writable);
+        self.graph.map_arms(
+            object,
+            &mut |graph, object| match graph.object(object).map(|known| known.class) {
+                Some(Class::Stack) => graph
+                    .object_id(object)
+                    .and_then(|id| locals.number(id))
+                    .map_or(Terms::TRUE, |number| live[number]),
+                Some(Class::Global) => Terms::TRUE,
+                Some(Class::Constant(_)) => Terms::FALSE,
+                _ if is_given.contains(&object) => Terms::TRUE,
+                _ => {
+                    let local_bit = graph.terms.with(Bits::And, object, LOCAL);
+                    let (is_far, is_alive) =
+                        (graph.terms.is_zero(local_bit), graph.apply(Function::Alive, 1, &[epoch, object]));
+                    let (is_alive, is_writable) =
+                        (graph.terms.or(is_far, is_alive), graph.apply(Function::Writable, 1, &[object]));
+                    graph.terms.and(is_alive, is_writable)
+                }
+            },
+        )
     }
 
     /// The parts of a type that are read or written as one: each has a type, an offset and a size.
     fn cells<'t>(&self, ty: &'t Type) -> Vec<(&'t Type, u64, u64)> {
         let layout = &self.function().module.layout;
         match ty {
-            Type::Vector(vector) if layout.bits(&vector.element) % 8 != 0 => vec![(ty, 0, layout.store_size(ty))],
+            Type::Vector(vector) if !layout.bits(&vector.element).is_multiple_of(8) => {
+                vec![(ty, 0, layout.store_size(ty))]
+            }
             Type::Struct(_) | Type::Array(_) => {
                 let member = |index: u64| {
                     let inner = ty.member(index).expect("it has so many");
-                    let start = if let Type::Struct(all) = ty { all.fields[index as usize].1 } else { index * layout.stride(inner) };
+                    let start = if let Type::Struct(all) = ty {
+                        all.fields[index as usize].1
+                    } else {
+                        index * layout.stride(inner)
+                    };
                     self.cells(inner).into_iter().map(move |(ty, offset, size)| (ty, start + offset, size))
                 };
                 (0..ty.members().unwrap_or(0)).flat_map(member).collect()
             }
-            _ => lanes(self.function().module, ty).into_iter().map(|(ty, at)| (ty, at / 8, layout.store_size(ty))).collect(),
+            _ => lanes(self.function().module, ty)
+                .into_iter()
+                .map(|(ty, at)| (ty, at / 8, layout.store_size(ty)))
+                .collect(),
         }
     }
 
@@ -204,7 +252,11 @@ impl<'a> Validator<'a> {
             self.log(at.region, place, false, Some(ty.is_pointer()));
             let bytes = self.graph.read(self.state.memory[at.region], place);
             let bytes = self.graph.slice(bytes, 0, self.bits(ty));
-            let lanes = if ty.lanes().is_some() { self.regroup(&[bytes], self.bits(ty.scalar())) } else { [bytes].into() };
+            let lanes = if ty.lanes().is_some() {
+                self.regroup(&[bytes], self.bits(ty.scalar()))
+            } else {
+                [bytes].into()
+            };
             for &lane in &*lanes {
                 let mut lane = self.typed(ty.scalar(), lane);
                 if at.region == 0 {
@@ -218,7 +270,10 @@ impl<'a> Validator<'a> {
             let (context, holds) = (self.context(), self.graph.terms.not(at.breach));
             if !self.proves(context, holds, super::prove::Effort::Guess) {
                 let breach = Scalar { poison: at.breach, ..self.graph.constant(0, 1) };
-                found = found.into_iter().map(|lane| self.graph.combine(&Kind::Beside, &[lane, breach])).collect();
+                found = found
+                    .into_iter()
+                    .map(|lane| self.graph.combine(&Kind::Beside, &[lane, breach]))
+                    .collect();
             }
         }
         Ok(found.into())
@@ -233,8 +288,11 @@ impl<'a> Validator<'a> {
                 found.push((self.graph.part(start, end, offset - end), Content::Fill(self.graph.undef(8))));
             }
             end = offset + size;
-            let Some(lanes) = rest.split_off(..ty.lanes().unwrap_or(1) as usize).filter(|_| size > 0) else { continue };
-            let mut bytes = if ty.lanes().is_some() { self.regroup(lanes, self.bits(ty))[0] } else { lanes[0] };
+            let Some(lanes) = rest.split_off(..ty.lanes().unwrap_or(1) as usize).filter(|_| size > 0) else {
+                continue;
+            };
+            let mut bytes =
+                if ty.lanes().is_some() { self.regroup(lanes, self.bits(ty))[0] } else { lanes[0] };
             if let spare @ 1.. = 8 * size as u32 - self.bits(ty) {
                 let padding = self.graph.apply(Function::Padding, spare, &[]);
                 let padding = self.graph.fixed(padding);
@@ -247,7 +305,9 @@ impl<'a> Validator<'a> {
 
     pub fn store(&mut self, at: Located, value: &Value, ty: &Type) -> Step<()> {
         for (place, mut content) in self.pieces(at.place, value, ty) {
-            if let Content::Value(scalar) = &mut content && at.region == 0 {
+            if let Content::Value(scalar) = &mut content
+                && at.region == 0
+            {
                 let address = self.graph.address(place);
                 *scalar = self.sweep(Use::Stored(address), *scalar).0;
                 self.leak(*scalar, true)?;
@@ -259,7 +319,12 @@ impl<'a> Validator<'a> {
 
     pub fn write(&mut self, region: usize, place: Place, content: Content) {
         let none = self.graph.no_object();
-        self.log(region, place, true, if let Content::Value(value) = content { Some(value.object != none) } else { None });
+        self.log(
+            region,
+            place,
+            true,
+            if let Content::Value(value) = content { Some(value.object != none) } else { None },
+        );
         self.state.memory[region] = self.graph.write(self.state.memory[region], place, content);
     }
 
@@ -286,7 +351,11 @@ impl<'a> Validator<'a> {
     }
 
     pub fn share(&self, id: u32) -> Step<()> {
-        if self.locals.number(id).is_some() && !self.shared.contains(&id) { Err(Failure::Shares(id)) } else { Ok(()) }
+        if self.locals.number(id).is_some() && !self.shared.contains(&id) {
+            Err(Failure::Shares(id))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn escape(&mut self, id: u32) {
@@ -325,12 +394,19 @@ impl<'a> Validator<'a> {
         let number = self.locals.numbers[self.side][&instruction.result.expect("it has one")];
         let (id, both) = (LOCAL + number as u32, &self.locals.all[number]);
         let own = both[self.side].as_ref().expect("it is this side's");
-        let count = self.defined_operand(&instruction.operands[0], Use::Branch, block, "that the count is defined")?;
+        let count =
+            self.defined_operand(&instruction.operands[0], Use::Branch, block, "that the count is defined")?;
         let count = self.word_sized(count.bits);
         let size = self.graph.terms.with(Bits::Mul, count, self.function().module.layout.stride(element));
         // A stack that cannot hold an object is no behaviour that a target may add.
         const ROOM: u64 = 1 << 20;
-        match self.graph.objects.get(&id).and_then(|known| known.size).filter(|_| self.side == TARGET && both[SOURCE].is_some()) {
+        match self
+            .graph
+            .objects
+            .get(&id)
+            .and_then(|known| known.size)
+            .filter(|_| self.side == TARGET && both[SOURCE].is_some())
+        {
             Some(other) => {
                 let same = self.graph.terms.eq(size, other);
                 self.require(same, "that the `alloca` has the size of the source's");
@@ -342,7 +418,10 @@ impl<'a> Validator<'a> {
                 let alignment = both.iter().flatten().map(|one| one.alignment).max().unwrap_or(1);
                 let may_overlap = both[TARGET].as_ref().is_some_and(|one| one.has_lifetime);
                 let least = own.size.filter(|size| size >> (self.graph.word - 1) == 0).unwrap_or(0);
-                self.graph.objects.insert(id, Object { class: Class::Stack, size: Some(size), least, alignment, may_overlap });
+                self.graph.objects.insert(
+                    id,
+                    Object { class: Class::Stack, size: Some(size), least, alignment, may_overlap },
+                );
             }
         }
         self.set_lifetime(id, !own.has_lifetime, false);
@@ -360,7 +439,8 @@ impl<'a> Validator<'a> {
             self.write(0, place, content);
         } else {
             self.write(number + 1, place, content);
-            self.state.memory[number + 1] = if starts { BLANK } else { self.graph.write(BLANK, place, content) };
+            self.state.memory[number + 1] =
+                if starts { BLANK } else { self.graph.write(BLANK, place, content) };
         }
         if is_marker && self.state.escaped.contains(&id) {
             let args = [self.state.epochs[1], pointer.object, Terms::bool(starts)];
@@ -375,9 +455,13 @@ impl<'a> Validator<'a> {
             let node = module.node(&attachment(instruction, kind)?.node)?;
             if let Metadata::Value(operand) = node.operands().next()? { operand.literal() } else { None }
         };
-        let range = attachment(instruction, "range").map(|range| verify::ranges(module, range, &instruction.ty)).transpose()?;
+        let range = attachment(instruction, "range")
+            .map(|range| verify::ranges(module, range, &instruction.ty))
+            .transpose()?;
         let kinds = [
-            range.map(|ranges| Kind::Integer(Op::Range(ranges), Default::default(), self.bits(instruction.ty.scalar()))),
+            range.map(|ranges| {
+                Kind::Integer(Op::Range(ranges), Default::default(), self.bits(instruction.ty.scalar()))
+            }),
             attachment(instruction, "nonnull").map(|_| Kind::NonNull),
             number("align").map(Kind::Aligned),
         ];
@@ -391,8 +475,12 @@ impl<'a> Validator<'a> {
             number(kind).into_iter().for_each(|bytes| self.require_dereferenceable(value[0], bytes, or_null));
         }
         if attachment(instruction, "invariant.load").is_some() {
-            let (pointer, size) = (self.operand(&instruction.operands[0])?[0], self.graph.size(module.layout.store_size(&instruction.ty)));
-            let args = [self.graph.int(u32::MAX, 32), self.flat_address(pointer, &instruction.operands[0].ty), size];
+            let (pointer, size) = (
+                self.operand(&instruction.operands[0])?[0],
+                self.graph.size(module.layout.store_size(&instruction.ty)),
+            );
+            let args =
+                [self.graph.int(u32::MAX, 32), self.flat_address(pointer, &instruction.operands[0].ty), size];
             let holds = self.graph.apply(Function::Tagged, 1, &args);
             self.require(holds, "that the load is invariant");
         }

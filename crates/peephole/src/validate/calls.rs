@@ -16,9 +16,19 @@ use super::validator::{Step, Validator};
 use super::value::{Scalar, Value};
 
 /// What a call may promise of its callee. The target's must be among the source's.
-const PROMISES: [&str; 9] =
-    ["nounwind", "willreturn", "nofree", "nosync", "nocallback", "norecurse", "mustprogress", "speculatable", "nocreateundeforpoison"];
-const OF_ARGUMENTS: &str = "noalias nofree writable initializes dead_on_unwind dead_on_return allocptr allocalign";
+const PROMISES: [&str; 9] = [
+    "nounwind",
+    "willreturn",
+    "nofree",
+    "nosync",
+    "nocallback",
+    "norecurse",
+    "mustprogress",
+    "speculatable",
+    "nocreateundeforpoison",
+];
+const OF_ARGUMENTS: &str =
+    "noalias nofree writable initializes dead_on_unwind dead_on_return allocptr allocalign";
 
 #[derive(Clone)]
 pub struct Argument {
@@ -84,7 +94,8 @@ impl Request {
             a.access.meet(b.access) == a.access
                 && [0, 1].into_iter().all(|way| a.capture[way].meet(b.capture[way]) == a.capture[way])
                 && (a.is_returned || !b.is_returned)
-                && (self.library.is_some() || includes(a.attributes.iter(), b.attributes.iter(), OF_ARGUMENTS))
+                && (self.library.is_some()
+                    || includes(a.attributes.iter(), b.attributes.iter(), OF_ARGUMENTS))
         };
         self.effects.meet(other.effects) == self.effects
             && other.promises.iter().all(is_implied)
@@ -101,16 +112,24 @@ impl<'a> Validator<'a> {
     }
 
     /// Gives the result, and whether the call unwinds to its landing pad.
-    pub fn call(&mut self, instruction: &'a Instruction, call: &'a Call, block: BlockId) -> Step<(Value, Term)> {
+    pub fn call(
+        &mut self,
+        instruction: &'a Instruction,
+        call: &'a Call,
+        block: BlockId,
+    ) -> Step<(Value, Term)> {
         let (callee, operands) = instruction.operands.split_last().expect("it has a callee");
         let intrinsic = self.function().callee(instruction).and_then(|name| name.strip_prefix("llvm."));
         let callee = match callee.local() {
             Some(_) => self.defined_operand(callee, Use::Passed, block, "that the callee is defined")?,
             None => self.operand(callee)?[0],
         };
-        let is_plain = self.graph.terms.split_constant(callee.bits) == (self.graph.base(callee.object, self.graph.terms.bits(callee.bits)), 0);
+        let is_plain = self.graph.terms.split_constant(callee.bits)
+            == (self.graph.base(callee.object, self.graph.terms.bits(callee.bits)), 0);
         let declared = self.declaration(self.side, callee).filter(|_| is_plain);
-        let header = declared.and_then(|found| found.1).filter(|header| same_signature(&header.signature, &call.signature));
+        let header = declared
+            .and_then(|found| found.1)
+            .filter(|header| same_signature(&header.signature, &call.signature));
         let site = CallSite { call, callee: header };
         if site.has("returns_twice") {
             return self.refuse("a call that is `returns_twice`");
@@ -120,7 +139,9 @@ impl<'a> Validator<'a> {
             let value = self.operand(operand)?;
             values.push(self.constrain(value, site.argument(index), &operand.ty));
         }
-        let known = declared.filter(|found| !found.2 && header.is_some()).and_then(|found| library::find(self.function(), found.0, site));
+        let known = declared
+            .filter(|found| !found.2 && header.is_some())
+            .and_then(|found| library::find(self.function(), found.0, site));
         let known = known.map(|known| self.plainer(known, &mut values)).transpose()?;
         let (operands, mark) = (&operands[..values.len()], self.accesses.len());
         let modelled = match intrinsic {
@@ -145,14 +166,19 @@ impl<'a> Validator<'a> {
                     Some(known) => self.perform_library_call(known, request)?,
                     None => self.perform(request)?,
                 };
-                if let Some((size, _)) = allocates.filter(|_| self.side == SOURCE && instruction.ty == Type::POINTER) {
+                if let Some((size, _)) =
+                    allocates.filter(|_| self.side == SOURCE && instruction.ty == Type::POINTER)
+                {
                     self.assume_allocation(value[0], size, unwinds);
                 }
                 (value, unwinds)
             }
         };
         let (alive, returns) = (self.state.alive, self.graph.terms.not(unwinds));
-        if call.continuations.is_none() && unwinds != Terms::FALSE && (self.contract.has_invokes || self.function().header.attributes.has("nounwind")) {
+        if call.continuations.is_none()
+            && unwinds != Terms::FALSE
+            && (self.contract.has_invokes || self.function().header.attributes.has("nounwind"))
+        {
             let alive = self.graph.terms.and(alive, unwinds);
             self.unwind(super::execute::State { alive, ..self.state.clone() });
         }
@@ -175,7 +201,8 @@ impl<'a> Validator<'a> {
         for index in (mark..self.accesses.len()).filter(|_| is_access) {
             let Reach::Place(place) = self.accesses[index].reach else { continue };
             let mut is_fine = self.graph.map_arms(place.object, &mut |graph, object| {
-                let may_be_stack = graph.origins(object).known.iter().any(|id| graph.objects[id].class == Class::Stack);
+                let may_be_stack =
+                    graph.origins(object).known.iter().any(|id| graph.objects[id].class == Class::Stack);
                 match graph.object(object) {
                     Some(_) => Terms::bool(!may_be_stack),
                     None if may_be_stack => graph.apply(super::graph::Function::Permitted, 1, &[object]),
@@ -189,13 +216,19 @@ impl<'a> Validator<'a> {
     }
 
     fn assume_allocation(&mut self, pointer: Scalar, size: Term, unwinds: Term) {
-        let cases = [unwinds, pointer.poison, self.graph.terms.is_zero(pointer.bits), self.is_dereferenceable(pointer, size)];
+        let cases = [
+            unwinds,
+            pointer.poison,
+            self.graph.terms.is_zero(pointer.bits),
+            self.is_dereferenceable(pointer, size),
+        ];
         let holds = self.graph.terms.any(cases);
         self.require(holds, "");
     }
 
     fn check_callees(&mut self, instruction: &'a Instruction, callee: Scalar) -> Step<()> {
-        let list = attachment(instruction, "callees").and_then(|list| self.function().module.node(&list.node));
+        let list =
+            attachment(instruction, "callees").and_then(|list| self.function().module.node(&list.node));
         let Some(list) = list else { return Ok(()) };
         let mut is_listed = Terms::FALSE;
         for listed in list.operands() {
@@ -208,7 +241,14 @@ impl<'a> Validator<'a> {
         Ok(())
     }
 
-    fn request(&mut self, site: CallSite<'a>, callee: Scalar, operands: &[Operand], values: Vec<Value>, result: &Type) -> Step<Request> {
+    fn request(
+        &mut self,
+        site: CallSite<'a>,
+        callee: Scalar,
+        operands: &[Operand],
+        values: Vec<Value>,
+        result: &Type,
+    ) -> Step<Request> {
         let argument = |(index, (value, operand)): (usize, (Value, &Operand))| Argument {
             value,
             ty: operand.ty.clone(),
@@ -218,15 +258,21 @@ impl<'a> Validator<'a> {
             is_null: operand.literal() == Some(0),
             attributes: site.argument(index).cloned().collect(),
         };
-        let mut arguments: Vec<Argument> = values.into_iter().zip(operands).enumerate().map(argument).collect();
+        let mut arguments: Vec<Argument> =
+            values.into_iter().zip(operands).enumerate().map(argument).collect();
         let (signature, width) = (&site.call.signature, self.graph.terms.bits(callee.bits));
-        let mut label = format!("{} {} {} {width}", site.call.convention, signature.parameters.len(), signature.variadic);
-        for name in ["zeroext", "signext", "inreg"].into_iter().filter(|name| site.result().any(|one| one.has(name))) {
+        let mut label =
+            format!("{} {} {} {width}", site.call.convention, signature.parameters.len(), signature.variadic);
+        for name in
+            ["zeroext", "signext", "inreg"].into_iter().filter(|name| site.result().any(|one| one.has(name)))
+        {
             label += name;
         }
         for operand in operands {
             match &operand.value {
-                quod_llvm::Value::Metadata(text) if let Metadata::String(text) = &**text => label += &format!(" {text:?}"),
+                quod_llvm::Value::Metadata(text) if let Metadata::String(text) = &**text => {
+                    label += &format!(" {text:?}")
+                }
                 quod_llvm::Value::Metadata(_) => return self.refuse("metadata as an argument of this call"),
                 _ => {}
             }
@@ -235,16 +281,30 @@ impl<'a> Validator<'a> {
         for (tag, operands) in &site.call.bundles {
             (label, effects) = (format!("{label} {tag:?} {}", operands.len()), Effects::uniform(ModRef::ANY));
             for operand in operands {
-                let (value, ty, capture) = (self.operand(operand)?, operand.ty.clone(), Capture::of(&Attributes::default()));
-                arguments.push(Argument { value, ty, access: ModRef::ANY, capture, is_returned: false, is_null: false, attributes: vec![] });
+                let (value, ty, capture) =
+                    (self.operand(operand)?, operand.ty.clone(), Capture::of(&Attributes::default()));
+                arguments.push(Argument {
+                    value,
+                    ty,
+                    access: ModRef::ANY,
+                    capture,
+                    is_returned: false,
+                    is_null: false,
+                    attributes: vec![],
+                });
             }
         }
         let mut promises: Vec<&'static str> = PROMISES.into_iter().filter(|name| site.has(name)).collect();
-        promises.extend(["noalias", "noundef"].into_iter().filter(|name| site.result().any(|one| one.has(name))));
+        promises
+            .extend(["noalias", "noundef"].into_iter().filter(|name| site.result().any(|one| one.has(name))));
         promises.extend((site.call.marker == "tail").then_some("tail"));
         // What the source promises of itself holds of its calls.
         let own = &self.function().header.attributes;
-        let is_inherited = |name: &&str| self.side == SOURCE && own.has(name) && (*name == "willreturn" || site.call.continuations.is_none());
+        let is_inherited = |name: &&str| {
+            self.side == SOURCE
+                && own.has(name)
+                && (*name == "willreturn" || site.call.continuations.is_none())
+        };
         promises.extend(["nounwind", "willreturn"].into_iter().filter(is_inherited));
         if self.declaration(self.side, callee).is_some_and(|found| found.0 == "llvm.trap") {
             effects = effects.meet(Effects::parse("inaccessiblemem:write"));
@@ -252,13 +312,26 @@ impl<'a> Validator<'a> {
         }
         let allocates = self.allocation(site, &arguments);
         let is_invoke = site.call.continuations.is_some();
-        Ok(Request { callee, label, arguments, result: result.clone(), effects, promises, is_invoke, is_intrinsic: false, library: None, allocates })
+        Ok(Request {
+            callee,
+            label,
+            arguments,
+            result: result.clone(),
+            effects,
+            promises,
+            is_invoke,
+            is_intrinsic: false,
+            library: None,
+            allocates,
+        })
     }
 
     /// What `allocsize` and `allockind` say.
     fn allocation(&mut self, site: CallSite, arguments: &[Argument]) -> Option<(Term, Option<Scalar>)> {
         let text = |name| {
-            site.function().find_map(|all| if let quod_llvm::Argument::Text(text) = &all.get(name)?.argument { Some(text) } else { None })
+            site.function().find_map(|all| {
+                if let quod_llvm::Argument::Text(text) = &all.get(name)?.argument { Some(text) } else { None }
+            })
         };
         let mut size = self.graph.size(1);
         for position in text("allocsize")?.split(',') {
@@ -273,7 +346,8 @@ impl<'a> Validator<'a> {
     /// The call with only what the source's module declares of its callee.
     pub fn declared_in_source(&mut self, request: &Request) -> Option<Request> {
         if let Some(known) = request.library {
-            let mut declared = Request { effects: Effects::uniform(ModRef::ANY), promises: vec![], ..request.clone() };
+            let mut declared =
+                Request { effects: Effects::uniform(ModRef::ANY), promises: vec![], ..request.clone() };
             for argument in declared.arguments.iter_mut().filter(|one| one.ty.is_pointer()) {
                 (argument.access, argument.capture) = (ModRef::ANY, Capture::of(&Attributes::default()));
                 (argument.attributes, argument.is_returned) = (vec![], false);
@@ -296,8 +370,13 @@ impl<'a> Validator<'a> {
             continuations: None,
         };
         let site = CallSite { call: &call, callee: Some(header) };
-        let mut declared = Request { effects: site.effects(), promises: PROMISES.into_iter().filter(|name| site.has(name)).collect(), ..request.clone() };
-        for (index, argument) in declared.arguments.iter_mut().enumerate().filter(|one| one.1.ty.is_pointer()) {
+        let mut declared = Request {
+            effects: site.effects(),
+            promises: PROMISES.into_iter().filter(|name| site.has(name)).collect(),
+            ..request.clone()
+        };
+        for (index, argument) in declared.arguments.iter_mut().enumerate().filter(|one| one.1.ty.is_pointer())
+        {
             (argument.access, argument.capture) = (site.access(index), site.capture(index));
             argument.attributes = site.argument(index).cloned().collect();
         }
@@ -308,7 +387,9 @@ impl<'a> Validator<'a> {
     pub fn special_access(&mut self, instruction: &'a Instruction, block: BlockId) -> Step<Value> {
         let (operands, operation) = (&*instruction.operands, &instruction.operation);
         let volatile = match operation {
-            Operation::Load(access) | Operation::Store(access) if access.ordering.is_none() => Some(access.alignment),
+            Operation::Load(access) | Operation::Store(access) if access.ordering.is_none() => {
+                Some(access.alignment)
+            }
             _ => None,
         };
         let label = match operation {
@@ -317,7 +398,10 @@ impl<'a> Validator<'a> {
             // An ordering on failure, `weak` and a scope are only in the text.
             _ => {
                 let words = self.function().module.source.text[instruction.span.range()].split([' ', ',']);
-                let is_mode = |word: &&str| word.starts_with("syncscope") || quod_llvm::is_among(word, "weak monotonic acquire seq_cst");
+                let is_mode = |word: &&str| {
+                    word.starts_with("syncscope")
+                        || quod_llvm::is_among(word, "weak monotonic acquire seq_cst")
+                };
                 format!("{operation:?} {}", words.filter(is_mode).collect::<String>())
             }
         };
@@ -325,13 +409,25 @@ impl<'a> Validator<'a> {
         let address = usize::from(matches!(operation, Operation::Store(_)));
         for (index, (value, operand)) in values.iter().zip(operands).enumerate() {
             let (access, capture) = match index == address {
-                true => (ModRef { reads: volatile.is_none() || address == 0, writes: volatile.is_none() }, Default::default()),
+                true => (
+                    ModRef { reads: volatile.is_none() || address == 0, writes: volatile.is_none() },
+                    Default::default(),
+                ),
                 false => (ModRef::NONE, Capture::of(&Attributes::default())),
             };
-            arguments.push(Argument { value: value.clone(), ty: operand.ty.clone(), access, capture, is_returned: false, is_null: false, attributes: vec![] });
+            arguments.push(Argument {
+                value: value.clone(),
+                ty: operand.ty.clone(),
+                access,
+                capture,
+                is_returned: false,
+                is_null: false,
+                attributes: vec![],
+            });
         }
         if let Some(alignment) = volatile {
-            let pointer = self.defined_operand(&operands[address], Use::Passed, block, "that the pointer is defined")?;
+            let pointer =
+                self.defined_operand(&operands[address], Use::Passed, block, "that the pointer is defined")?;
             let is_aligned = self.graph.is_aligned(pointer.bits, alignment);
             self.require(is_aligned, "that the access is aligned");
         }
@@ -340,7 +436,11 @@ impl<'a> Validator<'a> {
             label,
             arguments,
             result: instruction.ty.clone(),
-            effects: Effects::parse(if volatile.is_some() { "argmem:read,inaccessiblemem:readwrite" } else { "readwrite" }),
+            effects: Effects::parse(if volatile.is_some() {
+                "argmem:read,inaccessiblemem:readwrite"
+            } else {
+                "readwrite"
+            }),
             promises: vec!["nounwind", "nofree", "nocallback"],
             is_invoke: false,
             is_intrinsic: false,
@@ -353,7 +453,8 @@ impl<'a> Validator<'a> {
         }
         if volatile.is_some() && address == 1 {
             let size = self.graph.size(self.function().module.layout.store_size(&operands[0].ty));
-            let (pointer, mode) = (values[1][0], std::mem::replace(&mut self.mode, super::validator::Mode::Probe));
+            let (pointer, mode) =
+                (values[1][0], std::mem::replace(&mut self.mode, super::validator::Mode::Probe));
             let at = self.locate(pointer, &operands[1].ty, size, 0, true);
             self.mode = mode;
             self.store(at?, &values[0], &operands[0].ty)?;
@@ -363,21 +464,32 @@ impl<'a> Validator<'a> {
 
     /// The clauses decide which exceptions come here, so each landing pad of the target must have those of the source's.
     pub fn landing_pad(&mut self, instruction: &'a Instruction) -> Step<Value> {
-        let pads = |side: usize| self.functions[side].instructions().filter(|one| matches!(one.operation, Operation::LandingPad { .. }));
+        let pads = |side: usize| {
+            self.functions[side]
+                .instructions()
+                .filter(|one| matches!(one.operation, Operation::LandingPad { .. }))
+        };
         let mut comparison = Comparison::new(self.functions);
         let mut is_alike = |old: &Instruction, new: &Instruction| {
-            old.operands.len() == new.operands.len() && old.operands.iter().zip(&new.operands).all(|(a, b)| comparison.are_same_operand(a, b))
+            old.operands.len() == new.operands.len()
+                && old.operands.iter().zip(&new.operands).all(|(a, b)| comparison.are_same_operand(a, b))
         };
         let catches = [SOURCE, TARGET].into_iter().any(|side| pads(side).any(|pad| !pad.operands.is_empty()));
-        let in_step = pads(SOURCE).count() == pads(TARGET).count() && pads(SOURCE).zip(pads(TARGET)).all(|(old, new)| is_alike(old, new));
+        let in_step = pads(SOURCE).count() == pads(TARGET).count()
+            && pads(SOURCE).zip(pads(TARGET)).all(|(old, new)| is_alike(old, new));
         if catches && !in_step {
             return self.unproved("that each landing pad catches what the source's does");
         }
         let thrown = std::mem::replace(&mut self.state.carried, [].into());
-        let widths: Vec<u32> = super::function::lanes(self.function().module, &instruction.ty).iter().map(|lane| self.bits(lane.0)).collect();
+        let widths: Vec<u32> = super::function::lanes(self.function().module, &instruction.ty)
+            .iter()
+            .map(|lane| self.bits(lane.0))
+            .collect();
         match thrown.iter().map(|lane| self.graph.terms.bits(lane.bits)).eq(widths) {
             true => Ok(thrown),
-            false if thrown.is_empty() => Ok(self.uniform(&instruction.ty, |this, _, bits| this.graph.poison(bits))),
+            false if thrown.is_empty() => {
+                Ok(self.uniform(&instruction.ty, |this, _, bits| this.graph.poison(bits)))
+            }
             false => self.refuse("a landing pad of this type"),
         }
     }

@@ -16,8 +16,21 @@ struct Instance {
     is_taken: [bool; 2],
 }
 
+/// How the source may choose about floats, to match a target that has no such choice.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Habit {
+    /// It passes its first operand's NaN on, and keeps denormals.
+    Propagates,
+    /// It makes the plainest NaN, and flushes denormals.
+    Folds,
+}
+
+/// The instance of all that the source does by habit.
+const HABITUAL: usize = u32::MAX as usize;
+
 #[derive(Default)]
 pub struct Choices {
+    pub habit: Option<Habit>,
     instances: Vec<Instance>,
     /// Each instance that a side took, in order.
     trail: Vec<(usize, Side)>,
@@ -30,16 +43,22 @@ pub struct Choices {
 
 impl Choices {
     pub fn instance(&mut self, side: Side, kind: Option<KindId>, operands: &[Scalar]) -> usize {
+        if side == SOURCE && kind.is_some() && self.habit.is_some() {
+            return HABITUAL;
+        }
         let first = if side == TARGET { self.first_in_loop } else { 0 };
         let is_free = |one: &Instance| !one.is_taken[side] || side == SOURCE && self.source_repeats;
-        let free = || self.instances.iter().enumerate().skip(first).filter(|one| one.1.kind == kind && is_free(one.1));
+        let free = || {
+            self.instances.iter().enumerate().skip(first).filter(|one| one.1.kind == kind && is_free(one.1))
+        };
         // A frozen value must be one that the operand can take.
         let is_twin = |one: &Instance| match kind {
             None => one.operands == operands,
             Some(_) => operands.iter().all(|a| one.operands.iter().any(|b| a.bits == b.bits)),
         };
         let next = || free().next().filter(|_| side == TARGET && kind.is_some());
-        let index = free().find(|one| is_twin(one.1)).or_else(next).map_or(self.instances.len(), |found| found.0);
+        let index =
+            free().find(|one| is_twin(one.1)).or_else(next).map_or(self.instances.len(), |found| found.0);
         if index == self.instances.len() {
             self.instances.push(Instance { kind, operands: operands.to_vec(), is_taken: [false; 2] });
         }
@@ -47,6 +66,10 @@ impl Choices {
             self.trail.push((index, side));
         }
         index
+    }
+
+    pub fn habit_of(&self, instance: usize) -> Option<Habit> {
+        self.habit.filter(|_| instance == HABITUAL)
     }
 
     pub fn function(&mut self, instance: usize, choice: Choice) -> u32 {

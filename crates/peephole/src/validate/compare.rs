@@ -30,16 +30,25 @@ pub struct View {
 }
 
 impl Graph {
-    fn differences(&mut self, both: [MemoryId; 2], seen: &mut FxHashSet<[MemoryId; 2]>, found: &mut Vec<Place>) {
+    fn differences(
+        &mut self,
+        both: [MemoryId; 2],
+        seen: &mut FxHashSet<[MemoryId; 2]>,
+        found: &mut Vec<Place>,
+    ) {
         if both[0] == both[1] || !seen.insert(both) {
             return;
         }
         match both.map(|memory| self.memories.node(memory)) {
-            [Node::Write(a, place, old), Node::Write(b, other, new)] if Place { tag: other.tag, ..place } == other => {
+            [Node::Write(a, place, old), Node::Write(b, other, new)]
+                if Place { tag: other.tag, ..place } == other =>
+            {
                 found.extend((old != new).then_some(place));
                 self.differences([a, b], seen, found);
             }
-            [Node::Havoc(a, old), Node::Havoc(b, new)] if old.token == new.token => self.differences([a, b], seen, found),
+            [Node::Havoc(a, old), Node::Havoc(b, new)] if old.token == new.token => {
+                self.differences([a, b], seen, found)
+            }
             [Node::Gate(x, a, c), Node::Gate(y, b, d)] if x == y => {
                 self.differences([a, b], seen, found);
                 self.differences([c, d], seen, found);
@@ -63,7 +72,13 @@ impl Graph {
     }
 
     /// The offsets within a place at which some write of a narrowed memory starts or ends.
-    fn edges(&mut self, memory: MemoryId, place: Place, seen: &mut FxHashSet<(MemoryId, Place)>, found: &mut BTreeSet<u64>) {
+    fn edges(
+        &mut self,
+        memory: MemoryId,
+        place: Place,
+        seen: &mut FxHashSet<(MemoryId, Place)>,
+        found: &mut BTreeSet<u64>,
+    ) {
         match self.memories.node(memory) {
             _ if !seen.insert((memory, place)) => {}
             Node::Gate(_, a, b) => [a, b].into_iter().for_each(|arm| self.edges(arm, place, seen, found)),
@@ -85,7 +100,13 @@ impl Graph {
 }
 
 impl Validator<'_> {
-    pub fn memories_agree(&mut self, context: Term, both: [MemoryId; 2], view: &View, effort: Effort) -> bool {
+    pub fn memories_agree(
+        &mut self,
+        context: Term,
+        both: [MemoryId; 2],
+        view: &View,
+        effort: Effort,
+    ) -> bool {
         let (mut places, mut seen) = (vec![], FxHashSet::default());
         self.graph.differences(both, &mut FxHashSet::default(), &mut places);
         for place in places.into_iter().filter(|&place| seen.insert(place)) {
@@ -108,7 +129,8 @@ impl Validator<'_> {
         let mut both = both.map(|memory| graph.narrow(memory, Focus::Place(place)));
         // One write on top of both hides nothing that is needed below.
         let whole = both;
-        while let [Node::Write(a, at, old), Node::Write(b, other, new)] = both.map(|memory| graph.memories.node(memory))
+        while let [Node::Write(a, at, old), Node::Write(b, other, new)] =
+            both.map(|memory| graph.memories.node(memory))
             && (Place { tag: other.tag, ..at }, old) == (other, new)
         {
             both = [a, b];
@@ -116,9 +138,13 @@ impl Validator<'_> {
         if both[0] == both[1] {
             return true;
         }
-        let Some(length) = graph.terms.word(place.size) else { return self.some_byte_agrees(context, whole, place, effort) };
+        let Some(length) = graph.terms.word(place.size) else {
+            return self.some_byte_agrees(context, whole, place, effort);
+        };
         let mut edges = BTreeSet::new();
-        whole.into_iter().for_each(|memory| graph.edges(memory, place, &mut FxHashSet::default(), &mut edges));
+        whole
+            .into_iter()
+            .for_each(|memory| graph.edges(memory, place, &mut FxHashSet::default(), &mut edges));
         if let Some(&at) = edges.iter().nth(edges.len() / 2) {
             let parts = [graph.part(place, 0, at), graph.part(place, at, length - at)];
             return parts.into_iter().all(|part| self.place_agrees(context, whole, part, effort));
@@ -127,7 +153,8 @@ impl Validator<'_> {
             if length > MAX_PIECE {
                 return this.some_byte_agrees(context, both, place, effort);
             }
-            let [(old, is_even), (new, is_new_even)] = both.map(|memory| this.graph.read_evenly(memory, place));
+            let [(old, is_even), (new, is_new_even)] =
+                both.map(|memory| this.graph.read_evenly(memory, place));
             let has_provenance = old.object != this.graph.no_object();
             if is_even && (is_new_even || !has_provenance || length * 8 == u64::from(this.graph.word)) {
                 return this.covers(context, old, new, effort);
@@ -145,7 +172,8 @@ impl Validator<'_> {
         let graph = &mut self.graph;
         let (start, distance, one) = (graph.address(place), graph.var(graph.word), graph.size(1));
         let (address, is_inside) = (graph.terms.add(start, distance), graph.terms.ult(distance, place.size));
-        let (byte, context) = (graph.place(place.object, address, one, place.tag), graph.terms.and(context, is_inside));
+        let (byte, context) =
+            (graph.place(place.object, address, one, place.tag), graph.terms.and(context, is_inside));
         let [old, new] = both.map(|memory| graph.read_within(memory, place, byte));
         self.covers(context, old, new, effort)
     }

@@ -1,6 +1,6 @@
 //! Operands, and the instructions that are functions of them.
 
-use quod_llvm::op::{Binary, Flags, FloatOp, Op};
+use quod_llvm::op::{Binary, Flags, Op};
 use quod_llvm::semantics::Choice;
 use quod_llvm::{Gep, GepStep, Instruction, Operand, Operation, PointerCast, Type, Value as Constant};
 use quod_smt::bits::{Op as Bits, Terms, Width};
@@ -33,7 +33,11 @@ impl<'a> Validator<'a> {
 
     /// Bits that become a value of this type.
     pub fn typed(&mut self, ty: &Type, scalar: Scalar) -> Scalar {
-        if ty.is_pointer() { self.as_pointer(scalar) } else { Scalar { object: self.graph.no_object(), ..scalar } }
+        if ty.is_pointer() {
+            self.as_pointer(scalar)
+        } else {
+            Scalar { object: self.graph.no_object(), ..scalar }
+        }
     }
 
     pub fn operands(&mut self, operands: &'a [Operand]) -> Step<Vec<Value>> {
@@ -72,10 +76,14 @@ impl<'a> Validator<'a> {
         match &instruction.operation {
             Operation::Compute(op) => self.operate(op, instruction.flags, args, &instruction.operands, to),
             Operation::Gep(gep) => {
-                let lane = |lane: usize| self.gep(gep, &args.iter().map(|arg| arg[lane % arg.len()]).collect::<Vec<_>>());
+                let lane = |lane: usize| {
+                    self.gep(gep, &args.iter().map(|arg| arg[lane % arg.len()]).collect::<Vec<_>>())
+                };
                 Ok((0..to.lanes().unwrap_or(1) as usize).map(lane).collect())
             }
-            Operation::Cast(cast) => args[0].iter().map(|&lane| self.cast(*cast, lane, from.scalar(), to.scalar())).collect(),
+            Operation::Cast(cast) => {
+                args[0].iter().map(|&lane| self.cast(*cast, lane, from.scalar(), to.scalar())).collect()
+            }
             _ => unreachable!("the caller has run every other instruction"),
         }
     }
@@ -83,7 +91,10 @@ impl<'a> Validator<'a> {
     pub fn resize(&mut self, scalar: Scalar, bits: u32) -> Scalar {
         match self.graph.terms.bits(scalar.bits).cmp(&bits) {
             std::cmp::Ordering::Equal => Scalar { object: self.graph.no_object(), ..scalar },
-            order => self.graph.combine(&Kind::Integer(if order.is_lt() { Op::ZExt } else { Op::Trunc }, Flags::NONE, bits), &[scalar]),
+            order => self.graph.combine(
+                &Kind::Integer(if order.is_lt() { Op::ZExt } else { Op::Trunc }, Flags::NONE, bits),
+                &[scalar],
+            ),
         }
     }
 
@@ -95,13 +106,20 @@ impl<'a> Validator<'a> {
                 let is_defined = self.graph.is_defined(scalar);
                 // Two casts in a row are one.
                 let (from, address) = match self.graph.function_of(scalar.bits) {
-                    Some(Function::SpaceCast) => (self.graph.terms.arg(scalar.bits, 0), self.graph.terms.arg(scalar.bits, 2)),
+                    Some(Function::SpaceCast) => {
+                        (self.graph.terms.arg(scalar.bits, 0), self.graph.terms.arg(scalar.bits, 2))
+                    }
                     _ => (self.graph.int(*from, 32), scalar.bits),
                 };
                 let args = [from, self.graph.int(*to, 32), address];
-                let bits = if args[0] == args[1] { address } else { self.graph.apply(Function::SpaceCast, self.graph.terms.bits(resized.bits), &args) };
+                let bits = if args[0] == args[1] {
+                    address
+                } else {
+                    self.graph.apply(Function::SpaceCast, self.graph.terms.bits(resized.bits), &args)
+                };
                 let varies = self.graph.terms.and_not(self.graph.varies(scalar), is_defined);
-                let (lane, shape) = (crate::encode::Lane { bits, poison: scalar.poison }, self.graph.shapes.of(scalar));
+                let (lane, shape) =
+                    (crate::encode::Lane { bits, poison: scalar.poison }, self.graph.shapes.of(scalar));
                 self.graph.leaf(lane, scalar.object, varies, shape.uses, shape.is_tangled)
             }
             _ => {
@@ -122,12 +140,15 @@ impl<'a> Validator<'a> {
                 (GepStep::Stride(stride), own) if own < bits => {
                     (self.graph.combine(&Kind::Integer(Op::SExt, Flags::NONE, bits), &[index]), stride)
                 }
-                (GepStep::Stride(stride), _) => (self.graph.combine(&Kind::Integer(Op::Trunc, flags, bits), &[index]), stride),
+                (GepStep::Stride(stride), _) => {
+                    (self.graph.combine(&Kind::Integer(Op::Trunc, flags, bits), &[index]), stride)
+                }
             };
             if index == self.graph.constant(0, bits) {
                 continue;
             }
-            pointer = self.graph.combine(&Kind::Step(GepKind::new(gep, pointer.object, stride)), &[pointer, index]);
+            pointer =
+                self.graph.combine(&Kind::Step(GepKind::new(gep, pointer.object, stride)), &[pointer, index]);
             // The sum of the offsets may not overflow either, which the other flags imply.
             if gep.nusw && !gep.inbounds {
                 let stride = self.graph.constant(stride, bits);
@@ -142,7 +163,14 @@ impl<'a> Validator<'a> {
     }
 
     /// `operands` only give the types of `args`.
-    pub fn operate(&mut self, op: &Op, flags: Flags, args: &[Value], operands: &[Operand], to: &Type) -> Step<Value> {
+    pub fn operate(
+        &mut self,
+        op: &Op,
+        flags: Flags,
+        args: &[Value],
+        operands: &[Operand],
+        to: &Type,
+    ) -> Step<Value> {
         let (module, from) = (self.function().module, &operands[0].ty);
         let first_lane = |path: &[u32]| {
             let (mut ty, mut first) = (from, 0);
@@ -155,7 +183,9 @@ impl<'a> Validator<'a> {
         };
         Ok(match op {
             Op::Copy => args[0].clone(),
-            Op::Freeze => args[0].iter().zip(lanes(module, to)).map(|(&lane, (ty, _))| self.freeze(lane, ty)).collect(),
+            Op::Freeze => {
+                args[0].iter().zip(lanes(module, to)).map(|(&lane, (ty, _))| self.freeze(lane, ty)).collect()
+            }
             Op::Bitcast if from.is_pointer() => args[0].clone(),
             Op::Bitcast => self.regroup(&args[0], self.bits(to.scalar())),
             Op::ExtractValue(path) => args[0][first_lane(path)..][..lanes(module, to).len()].into(),
@@ -166,18 +196,24 @@ impl<'a> Validator<'a> {
             }
             Op::Select => {
                 let lane = |lane: usize| {
-                    self.graph.combine(&Kind::Select, &[args[0][lane % args[0].len()], args[1][lane], args[2][lane]])
+                    self.graph.combine(
+                        &Kind::Select,
+                        &[args[0][lane % args[0].len()], args[1][lane], args[2][lane]],
+                    )
                 };
                 let picked = (0..args[1].len()).map(lane).collect();
                 self.restrict(flags, to, picked)
             }
             Op::ExtractElement => {
                 let none = self.poison_like(args[0][0]);
-                [(0..args[0].len()).fold(none, |other, lane| self.select_at(args[1][0], lane, args[0][lane], other))].into()
+                [(0..args[0].len())
+                    .fold(none, |other, lane| self.select_at(args[1][0], lane, args[0][lane], other))]
+                .into()
             }
             Op::InsertElement => {
                 let lane = |(lane, &old): (usize, &Scalar)| {
-                    let (new, none) = (self.select_at(args[2][0], lane, args[1][0], old), self.poison_like(old));
+                    let (new, none) =
+                        (self.select_at(args[2][0], lane, args[1][0], old), self.poison_like(old));
                     self.select_below(args[2][0], args[0].len(), new, none)
                 };
                 args[0].iter().enumerate().map(lane).collect()
@@ -189,7 +225,10 @@ impl<'a> Validator<'a> {
             Op::Reduce(_) if flags != Flags::NONE => return self.refuse("a flag on a reduction"),
             Op::Reduce(op) => {
                 let all = args.concat();
-                [all[1..].iter().try_fold(all[0], |total, &lane| self.scalar(op, flags, &[total, lane], to, to))?].into()
+                [all[1..]
+                    .iter()
+                    .try_fold(all[0], |total, &lane| self.scalar(op, flags, &[total, lane], to, to))?]
+                .into()
             }
             _ => {
                 let ops = if let Op::Pair(ops) = op { &ops[..] } else { std::slice::from_ref(op) };
@@ -232,7 +271,11 @@ impl<'a> Validator<'a> {
             let mut piece = None;
             for index in start / from..=(start + to - 1) / from {
                 let low = start.max(index * from);
-                let part = self.graph.slice(lanes[index as usize], low - index * from, (start + to).min((index + 1) * from) - low);
+                let part = self.graph.slice(
+                    lanes[index as usize],
+                    low - index * from,
+                    (start + to).min((index + 1) * from) - low,
+                );
                 piece = Some(piece.map_or(part, |below| self.graph.concat(part, below)));
             }
             pieces.extend(piece);
@@ -276,7 +319,9 @@ impl<'a> Validator<'a> {
         }
         let types = lanes(self.function().module, ty);
         let lane = |(&scalar, (ty, _)): (&Scalar, (&Type, u64))| match *ty {
-            Type::Float(format) => self.choosing(&Kind::Restrict(flags, format), &Kind::Restrict(Flags::NONE, format), &[scalar]),
+            Type::Float(format) => {
+                self.choosing(&Kind::Restrict(flags, format), &Kind::Restrict(Flags::NONE, format), &[scalar])
+            }
             _ => scalar,
         };
         value.iter().zip(types).map(lane).collect()
@@ -292,36 +337,31 @@ impl<'a> Validator<'a> {
     pub fn scalar(&mut self, op: &Op, flags: Flags, args: &[Scalar], from: &Type, to: &Type) -> Step<Scalar> {
         let bits = self.bits(to);
         let Op::Float(float) = op else {
-            if let Op::Binary(op) = op && op.divides() {
+            if let Op::Binary(op) = op
+                && op.divides()
+            {
                 let is_defined = self.graph.combine(&Kind::Divides(*op), args);
                 self.require_true(is_defined, "that the division is defined");
             }
-            if from.is_pointer() && let Some(known) = self.compare_pointers(op, args)? {
+            if from.is_pointer()
+                && let Some(known) = self.compare_pointers(op, args)?
+            {
                 return Ok(known);
             }
             let result = self.graph.combine(&Kind::Integer(op.clone(), flags, bits), args);
             match (op, self.side) {
                 (Op::SExt, SOURCE) => _ = self.sign_extended.insert((args[0].bits, bits)),
                 // Where it is no poison, it is the source's `sext`.
-                (Op::ZExt, TARGET) if flags.has(Flags::NNEG) && self.sign_extended.contains(&(args[0].bits, bits)) => {
+                (Op::ZExt, TARGET)
+                    if flags.has(Flags::NNEG) && self.sign_extended.contains(&(args[0].bits, bits)) =>
+                {
                     return Ok(self.graph.combine(&Kind::Integer(Op::SExt, flags, bits), args));
                 }
                 _ => {}
             }
             return Ok(result);
         };
-        if [from, to].contains(&&Type::Extended) {
-            let kind = Kind::Opaque(format!("{float:?} {flags:?} {from} {to}").into(), bits);
-            return Ok(self.choosing(&kind, &kind, args));
-        }
-        let [from, to] = [from, to].map(|ty| match *ty {
-            Type::Float(format) => quod_llvm::Scalar::Float(format),
-            _ => quod_llvm::Scalar::Int(self.bits(ty)),
-        });
-        let kind = |flags| Kind::Float(*float, flags, from, to);
-        let own = kind(flags.without(Flags::LICENCES));
-        let chooses = op.picks_floats(flags) || flags.has(Flags::NSZ) || *float == FloatOp::MulAdd || matches!(float, FloatOp::Min(_) | FloatOp::Max(_));
-        Ok(if chooses { self.choosing(&own, &kind(Flags::NONE), args) } else { self.graph.combine(&own, args) })
+        Ok(self.plain_float(*float, flags, args, [from, to]))
     }
 
     /// The source may put an object that only it has wherever no other pointer points.
@@ -332,10 +372,19 @@ impl<'a> Validator<'a> {
                 self.leaks.push(own.object);
             }
             let (Op::ICmp(_, orders), Some(id)) = (op, self.graph.object_id(own.object)) else { continue };
-            let is_free = self.side == SOURCE && self.locals.is_unpaired(id) && !self.state.escaped.contains(&id);
-            let (others, base) = (self.graph.origins(other.object), self.graph.base(own.object, self.graph.terms.bits(own.bits)));
+            let is_free =
+                self.side == SOURCE && self.locals.is_unpaired(id) && !self.state.escaped.contains(&id);
+            let (others, base) = (
+                self.graph.origins(other.object),
+                self.graph.base(own.object, self.graph.terms.bits(own.bits)),
+            );
             let is_at_base = self.graph.terms.split_constant(own.bits).0 == base;
-            if is_free && is_at_base && matches!(orders.0, 1 | 6) && !others.known.contains(&id) && !self.shared.contains(&id) {
+            if is_free
+                && is_at_base
+                && matches!(orders.0, 1 | 6)
+                && !others.known.contains(&id)
+                && !self.shared.contains(&id)
+            {
                 let answer = self.graph.constant(u8::from(orders.0 == 6), 1);
                 let answer = self.graph.combine(&Kind::Beside, &[answer, own]);
                 return Ok(Some(self.graph.combine(&Kind::Beside, &[answer, other])));
@@ -347,7 +396,8 @@ impl<'a> Validator<'a> {
     /// Where an address of any space lies in space 0. Spaces may overlap in any way.
     pub fn flat_address(&mut self, pointer: Scalar, ty: &Type) -> quod_smt::bits::Term {
         let &Type::Pointer(space @ 1..) = ty else { return pointer.bits };
-        let ((root, offset), space) = (self.graph.terms.split_constant(pointer.bits), self.graph.int(space, 32));
+        let ((root, offset), space) =
+            (self.graph.terms.split_constant(pointer.bits), self.graph.int(space, 32));
         let root = self.graph.apply(Function::Flat, self.graph.word, &[space, root]);
         self.graph.terms.with(Bits::Add, root, offset)
     }

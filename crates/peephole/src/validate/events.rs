@@ -62,7 +62,11 @@ impl Validator<'_> {
     fn objects_of(&mut self, request: &Request, wanted: impl Fn(ModRef, [Capture; 2]) -> bool) -> Vec<Term> {
         let none = self.graph.no_object();
         let arguments = request.arguments.iter().filter(|one| wanted(one.access, one.capture));
-        arguments.flat_map(|one| &*one.value).map(|lane| lane.object).filter(|&object| object != none).collect()
+        arguments
+            .flat_map(|one| &*one.value)
+            .map(|lane| lane.object)
+            .filter(|&object| object != none)
+            .collect()
     }
 
     fn origins_of(&mut self, objects: &[Term]) -> Origins {
@@ -72,7 +76,8 @@ impl Validator<'_> {
     }
 
     fn with_hidden(&mut self, some: &Objects, objects: &[Term]) -> Objects {
-        let more: BTreeSet<u32> = self.origins_of(objects).known.into_iter().filter(|&id| self.graph.is_hidden(id)).collect();
+        let more: BTreeSet<u32> =
+            self.origins_of(objects).known.into_iter().filter(|&id| self.graph.is_hidden(id)).collect();
         if more.is_subset(some) { some.clone() } else { Rc::new(&**some | &more) }
     }
 
@@ -99,7 +104,8 @@ impl Validator<'_> {
         }
         let is_open = !request.has("noundef") || self.side == TARGET;
         self.uniform(&request.result, |this, ty, bits| {
-            let object = if ty.is_pointer() { this.graph.unknown_object(held) } else { this.graph.no_object() };
+            let object =
+                if ty.is_pointer() { this.graph.unknown_object(held) } else { this.graph.no_object() };
             this.graph.unknown(bits, object, is_open, is_open)
         })
     }
@@ -113,26 +119,36 @@ impl Validator<'_> {
         let exposed = self.state.escaped.clone();
         let held = self.with_hidden(&exposed, &captured);
         let (mut value, mut contents) = (self.fresh_result(request, &held), None);
-        if request.has("noalias") && let Type::Pointer(_) = request.result {
+        if request.has("noalias")
+            && let Type::Pointer(_) = request.result
+        {
             let next = LOCAL + (self.locals.all.len() + self.heap_objects.len()) as u32;
             let id = *self.heap_objects.entry((self.node, self.span)).or_insert(next);
             if id >= 2 * LOCAL {
                 return self.refuse("a function with this many objects");
             }
-            self.graph.objects.insert(id, Object { class: Class::Heap, size: None, least: 0, alignment: 1, may_overlap: false });
+            self.graph.objects.insert(
+                id,
+                Object { class: Class::Heap, size: None, least: 0, alignment: 1, may_overlap: false },
+            );
             let (object, bits) = (self.graph.object_term(id), value[0].bits);
             value = [super::value::Scalar { object, ..value[0] }].into();
             writes.push(Reach::Object(object, 0));
             if let Some((size, byte)) = request.allocates {
-                let (place, base) = (self.graph.place(object, bits, size, 0), self.graph.base(object, self.graph.terms.bits(bits)));
+                let (place, base) = (
+                    self.graph.place(object, bits, size, 0),
+                    self.graph.base(object, self.graph.terms.bits(bits)),
+                );
                 contents = byte.map(|byte| (place, Content::Fill(byte)));
                 let is_at_base = self.graph.terms.eq(base, bits);
                 let context = self.context();
                 self.assume(context, is_at_base);
             }
         }
-        let frees = errno.join(other).join(inaccessible).writes || !written.is_empty() && !request.has("nofree");
-        let must_return = request.has("willreturn") || self.functions[SOURCE].header.attributes.has("willreturn");
+        let frees =
+            errno.join(other).join(inaccessible).writes || !written.is_empty() && !request.has("nofree");
+        let must_return =
+            request.has("willreturn") || self.functions[SOURCE].header.attributes.has("willreturn");
         let (exception, selector) = (self.graph.unknown_object(&held), self.graph.no_object());
         Ok(Response {
             id: self.next_event(),
@@ -140,7 +156,11 @@ impl Validator<'_> {
             returns: if must_return { Terms::TRUE } else { self.graph.var(1) },
             unwinds: if may_unwind { self.graph.var(1) } else { Terms::FALSE },
             exception: match may_unwind && self.contract.has_invokes {
-                true => [self.graph.unknown(self.graph.word, exception, false, false), self.graph.unknown(32, selector, false, false)].into(),
+                true => [
+                    self.graph.unknown(self.graph.word, exception, false, false),
+                    self.graph.unknown(32, selector, false, false),
+                ]
+                .into(),
                 false => [].into(),
             },
             havoc: Rc::new(Havoc { token: self.graph.var(32), writes, exposed, held }),
@@ -167,7 +187,13 @@ impl Validator<'_> {
         if !response.havoc.held.is_subset(&state.escaped) {
             state.escaped = Rc::new(&*state.escaped | &*response.havoc.held);
         }
-        let logged = response.havoc.writes.iter().map(|&reach| LoggedAccess { side: self.side, region: 0, reach, writes: true, is_pointer: None });
+        let logged = response.havoc.writes.iter().map(|&reach| LoggedAccess {
+            side: self.side,
+            region: 0,
+            reach,
+            writes: true,
+            is_pointer: None,
+        });
         self.accesses.extend(logged);
     }
 
@@ -181,9 +207,13 @@ impl Validator<'_> {
             self.leaks.extend(captured);
             self.check_own_promises(&request)?;
         }
-        let (request, is_read_only) = (Rc::new(request), |request: &Request| !request.effects.overall().writes && !request.has("noalias"));
+        let (request, is_read_only) = (Rc::new(request), |request: &Request| {
+            !request.effects.overall().writes && !request.has("noalias")
+        });
         let key = is_read_only(&request).then(|| self.read_by(&request));
-        if let Some((memory, view)) = &key && let Some(value) = self.pure_call(&request, *memory, view)? {
+        if let Some((memory, view)) = &key
+            && let Some(value) = self.pure_call(&request, *memory, view)?
+        {
             return Ok((value, Terms::FALSE));
         }
         if self.mode == Mode::Lookahead {
@@ -191,7 +221,8 @@ impl Validator<'_> {
             return Ok((self.fresh_result(&request, &Objects::default()), Terms::FALSE));
         }
         let (value, unwinds) = if self.side == SOURCE {
-            let may_unwind = !request.has("nounwind") && (request.is_invoke || !self.function().header.attributes.has("nounwind"));
+            let may_unwind = !request.has("nounwind")
+                && (request.is_invoke || !self.function().header.attributes.has("nounwind"));
             let (view, response) = (self.view_of(&request, may_unwind), self.respond(&request, may_unwind)?);
             let before = State { registers: vec![], ..self.state.clone() };
             self.receive(&response);
@@ -202,28 +233,52 @@ impl Validator<'_> {
         };
         if let Some((memory, view)) = key.filter(|_| !request.is_invoke) {
             let (value, origin) = (value.clone(), Some((self.side, self.node)));
-            self.pure_calls.push(PureCall { request, memory, view, value, is_defined: Terms::TRUE, origin, side: self.side });
+            self.pure_calls.push(PureCall {
+                request,
+                memory,
+                view,
+                value,
+                is_defined: Terms::TRUE,
+                origin,
+                side: self.side,
+            });
         }
         Ok((value, unwinds))
     }
 
     /// What the target's own attributes promise, and the source's do not, must hold of each call.
     fn check_own_promises(&mut self, request: &Request) -> Step<()> {
-        let implied = |name| request.has(name) || name == "nofree" && !request.effects.overall().writes || name == "norecurse" && request.has("nocallback");
-        if let Some(name) = ["willreturn", "nofree", "nosync", "norecurse", "nocallback"].into_iter().find(|&name| self.adds(name) && !implied(name)) {
+        let implied = |name| {
+            request.has(name)
+                || name == "nofree" && !request.effects.overall().writes
+                || name == "norecurse" && request.has("nocallback")
+        };
+        if let Some(name) = ["willreturn", "nofree", "nosync", "norecurse", "nocallback"]
+            .into_iter()
+            .find(|&name| self.adds(name) && !implied(name))
+        {
             return self.unproved(format!("that the call keeps the target's `{name}`"));
         }
         let [old, new] = self.functions.each_ref().map(|function| &function.header.parameters);
-        let keeps_alive = old.iter().zip(new).any(|(old, new)| new.attributes.has("nofree") && !old.attributes.has("nofree"));
+        let keeps_alive = old
+            .iter()
+            .zip(new)
+            .any(|(old, new)| new.attributes.has("nofree") && !old.attributes.has("nofree"));
         if (self.contract.extends_parameter || keeps_alive) && !implied("nofree") {
             return self.unproved("that the call frees no parameter that the target says more of");
         }
         if self.contract.inherits_effects {
             return Ok(());
         }
-        let (own, beyond) = (Effects::of(&self.function().header.attributes), Effects { arguments: ModRef::NONE, ..request.effects });
-        let restricts_parameters = new.iter().any(|parameter| ModRef::of(&parameter.attributes) != ModRef::ANY);
-        if own.meet(beyond) != beyond || restricts_parameters && beyond.other != ModRef::NONE && !self.leaks.is_empty() {
+        let (own, beyond) = (
+            Effects::of(&self.function().header.attributes),
+            Effects { arguments: ModRef::NONE, ..request.effects },
+        );
+        let restricts_parameters =
+            new.iter().any(|parameter| ModRef::of(&parameter.attributes) != ModRef::ANY);
+        if own.meet(beyond) != beyond
+            || restricts_parameters && beyond.other != ModRef::NONE && !self.leaks.is_empty()
+        {
             return self.unproved("that the call keeps to the memory that the target's attributes allow");
         }
         for writes in [false, true] {
@@ -236,14 +291,17 @@ impl Validator<'_> {
     }
 
     fn read_by(&mut self, request: &Request) -> ((MemoryId, Option<Term>), View) {
-        let (Effects { inaccessible, errno, other, .. }, view) = (request.effects, self.view_of(request, false));
+        let (Effects { inaccessible, errno, other, .. }, view) =
+            (request.effects, self.view_of(request, false));
         let read = self.objects_of(request, |access, _| access.reads);
         let mut origins = self.origins_of(&read);
         if errno.join(other).reads {
             origins.is_foreign = true;
             origins.known.extend(&*self.state.escaped);
         }
-        let is_fixed = |id: &u32| matches!(self.graph.objects[id].class, Class::Constant(_) | Class::Exclusive { frozen: true });
+        let is_fixed = |id: &u32| {
+            matches!(self.graph.objects[id].class, Class::Constant(_) | Class::Exclusive { frozen: true })
+        };
         let memory = match !origins.is_foreign && origins.known.iter().all(is_fixed) {
             true => INITIAL,
             false => self.graph.narrow(self.state.memory[0], Focus::Objects(Rc::new(origins))),
@@ -252,26 +310,59 @@ impl Validator<'_> {
     }
 
     /// The result of a call that writes nothing, if it needs no event.
-    fn pure_call(&mut self, request: &Rc<Request>, memory: (MemoryId, Option<Term>), view: &View) -> Step<Option<Value>> {
+    fn pure_call(
+        &mut self,
+        request: &Rc<Request>,
+        memory: (MemoryId, Option<Term>),
+        view: &View,
+    ) -> Step<Option<Value>> {
         let (side, nodes) = (self.side, &self.dags[self.side].nodes);
-        let dominates = |node: NodeId| std::iter::successors(Some(self.node), |&on| (on > node).then(|| nodes[on].dominator)).any(|on| on == node);
+        let dominates = |node: NodeId| {
+            std::iter::successors(Some(self.node), |&on| (on > node).then(|| nodes[on].dominator))
+                .any(|on| on == node)
+        };
         let is_twin = |one: &&PureCall| {
-            one.memory == memory && one.request.is_same_call(request) && one.origin.is_none_or(|origin| origin.0 == side && dominates(origin.1) && self.mode == Mode::Normal)
+            one.memory == memory
+                && one.request.is_same_call(request)
+                && one
+                    .origin
+                    .is_none_or(|origin| origin.0 == side && dominates(origin.1) && self.mode == Mode::Normal)
         };
         let mut known = self.pure_calls.iter().rfind(is_twin).map(|one| (one.value.clone(), one.is_defined));
         if !(request.has("willreturn") && request.has("nounwind")) {
             return Ok(known.filter(|known| known.1 == Terms::TRUE).map(|known| known.0));
         }
         let context = self.context();
-        let is_alike = |one: &PureCall| one.side == SOURCE && one.origin.is_none() && one.memory.1 == memory.1 && one.request.is_like(request);
-        let alike: Vec<usize> = (0..self.pure_calls.len()).rev().filter(|&at| side == TARGET && is_alike(&self.pure_calls[at])).take(8).collect();
+        let is_alike = |one: &PureCall| {
+            one.side == SOURCE
+                && one.origin.is_none()
+                && one.memory.1 == memory.1
+                && one.request.is_like(request)
+        };
+        let alike: Vec<usize> = (0..self.pure_calls.len())
+            .rev()
+            .filter(|&at| side == TARGET && is_alike(&self.pure_calls[at]))
+            .take(8)
+            .collect();
         for index in alike {
-            let PureCall { request: other, memory: (old, _), view, value, is_defined, .. } = &self.pure_calls[index];
-            let lanes = other.arguments.iter().zip(&request.arguments).flat_map(|(old, new)| old.value.iter().zip(&*new.value));
+            let PureCall { request: other, memory: (old, _), view, value, is_defined, .. } =
+                &self.pure_calls[index];
+            let lanes = other
+                .arguments
+                .iter()
+                .zip(&request.arguments)
+                .flat_map(|(old, new)| old.value.iter().zip(&*new.value));
             let mut claims: Vec<Claim> = lanes.map(|(&old, &new)| Claim::Refines(old, new)).collect();
-            claims.extend([Claim::Refines(other.callee, request.callee), Claim::Memory([*old, memory.0], view.clone())]);
-            let (found, has_one_history) = ((value.clone(), *is_defined), self.graph.havocs_in(*old) == self.graph.havocs_in(memory.0));
-            if known.is_none() && has_one_history && claims.iter().all(|claim| self.establishes(context, claim, Effort::Guess)) {
+            claims.extend([
+                Claim::Refines(other.callee, request.callee),
+                Claim::Memory([*old, memory.0], view.clone()),
+            ]);
+            let (found, has_one_history) =
+                ((value.clone(), *is_defined), self.graph.havocs_in(*old) == self.graph.havocs_in(memory.0));
+            if known.is_none()
+                && has_one_history
+                && claims.iter().all(|claim| self.establishes(context, claim, Effort::Guess))
+            {
                 known = Some(found);
             }
         }
@@ -281,7 +372,15 @@ impl Validator<'_> {
             let open = Request { promises: vec![], ..(**request).clone() };
             let (value, is_defined) = (self.fresh_result(&open, &held), self.graph.var(1));
             let (request, view) = (request.clone(), view.clone());
-            self.pure_calls.push(PureCall { request, memory, view, value: value.clone(), is_defined, origin: None, side });
+            self.pure_calls.push(PureCall {
+                request,
+                memory,
+                view,
+                value: value.clone(),
+                is_defined,
+                origin: None,
+                side,
+            });
             (value, is_defined)
         });
         // The source's call shows what the callee is like.
@@ -304,7 +403,13 @@ impl Validator<'_> {
         }
         let declared = self.declared_in_source(request);
         let mut known = self.pure_requests.iter().map(|one| &**one).chain(&declared);
-        if known.any(|old| old.callee == request.callee && old.is_like(request) && old.promises_all_of(request)) { is_defined } else { Terms::FALSE }
+        if known
+            .any(|old| old.callee == request.callee && old.is_like(request) && old.promises_all_of(request))
+        {
+            is_defined
+        } else {
+            Terms::FALSE
+        }
     }
 
     /// Finds the source's events that the target's may be, and gives their response.
@@ -314,12 +419,20 @@ impl Validator<'_> {
         for index in 0..self.events.len() {
             let Event { request: other, before, .. } = &self.events[index];
             let is_named = |callee| self.graph.object_id(callee).is_some();
-            let may_be_it = other.callee.object == request.callee.object || !is_named(other.callee.object) || !is_named(request.callee.object);
-            if may_be_it && other.is_like(request) && self.graph.arms(before.last).iter().any(|last| lasts.contains(last)) {
+            let may_be_it = other.callee.object == request.callee.object
+                || !is_named(other.callee.object)
+                || !is_named(request.callee.object);
+            if may_be_it
+                && other.is_like(request)
+                && self.graph.arms(before.last).iter().any(|last| lasts.contains(last))
+            {
                 candidates.push(index);
             }
         }
-        let is_here = |&&index: &&usize| (self.events[index].before.guard, self.events[index].before.last) == (self.state.guard, self.state.last);
+        let is_here = |&&index: &&usize| {
+            (self.events[index].before.guard, self.events[index].before.last)
+                == (self.state.guard, self.state.last)
+        };
         if let Some(&only) = candidates.iter().find(is_here) {
             candidates = vec![only];
         }
@@ -344,17 +457,28 @@ impl Validator<'_> {
         let any = self.graph.terms.any(matches.iter().map(|one| one.1));
         let (before, mut outcomes) = (self.state.clone(), vec![]);
         match matches[..] {
-            [(only, _)] => self.oblige_presence(Some(&self.events[only].before.clone()), "that the source makes this call too"),
+            [(only, _)] => self.oblige_presence(
+                Some(&self.events[only].before.clone()),
+                "that the source makes this call too",
+            ),
             _ => self.oblige(Claim::Holds(any), "that the source makes this call too"),
         }
         for &(index, same) in &matches {
             let Event { request: other, before: old, view, response } = &self.events[index];
             let (other, old, view, response) = (other.clone(), old.clone(), view.clone(), response.clone());
             let is_indirect = self.graph.object_id(other.callee.object).is_none();
-            if !other.promises_all_of(request) && !(is_indirect && self.declared_in_source(request).is_some_and(|declared| declared.promises_all_of(request))) {
+            if !(other.promises_all_of(request)
+                || is_indirect
+                    && self
+                        .declared_in_source(request)
+                        .is_some_and(|declared| declared.promises_all_of(request)))
+            {
                 return self.unproved("what the target's attributes promise of this call");
             }
-            if request.has("tail") && !other.has("tail") && view.hidden.iter().any(|&id| self.locals.number(id).is_some()) {
+            if request.has("tail")
+                && !other.has("tail")
+                && view.hidden.iter().any(|&id| self.locals.number(id).is_some())
+            {
                 return self.unproved("that a `tail` call sees no `alloca`");
             }
             self.state = before.clone();
@@ -369,14 +493,21 @@ impl Validator<'_> {
             self.oblige_memory(&old, view, "that the memory at the call is the source's");
             self.state.alive = before.alive;
             self.receive(&response);
-            self.state.registers = vec![(0.into(), response.value), (0.into(), [self.graph.fixed(response.unwinds)].into())];
+            self.state.registers =
+                vec![(0.into(), response.value), (0.into(), [self.graph.fixed(response.unwinds)].into())];
             outcomes.push((old.guard, same, self.state.clone()));
         }
         // Events with one history are on different paths, so their guards tell them apart.
-        let are_exclusive = matches.iter().all(|one| self.events[one.0].before.last == before.last) && lasts.len() == 1;
-        let outcomes = outcomes.into_iter().map(|(guard, same, state)| (if are_exclusive { guard } else { same }, state)).collect();
+        let are_exclusive =
+            matches.iter().all(|one| self.events[one.0].before.last == before.last) && lasts.len() == 1;
+        let outcomes = outcomes
+            .into_iter()
+            .map(|(guard, same, state)| (if are_exclusive { guard } else { same }, state))
+            .collect();
         self.state = self.merge_all(outcomes).expect("there is a match");
-        let [(_, value), (_, unwinds)] = &std::mem::take(&mut self.state.registers)[..] else { unreachable!("they were just set") };
+        let [(_, value), (_, unwinds)] = &std::mem::take(&mut self.state.registers)[..] else {
+            unreachable!("they were just set")
+        };
         Ok((value.clone(), unwinds[0].bits))
     }
 

@@ -56,18 +56,31 @@ impl Walk {
     pub fn new(function: &Function, dag: &Dag) -> Walk {
         let body = function.body;
         let (mut copies, mut homes) = (vec![0; body.blocks.len()], vec![BlockId::new(0); body.locals.len()]);
-        dag.nodes.iter().for_each(|node| if let Role::Block(block) = node.role { copies[block.index()] += 1 });
+        dag.nodes.iter().for_each(|node| {
+            if let Role::Block(block) = node.role {
+                copies[block.index()] += 1
+            }
+        });
         let (mut predecessors, mut uses) = (vec![vec![]; body.blocks.len()], vec![]);
         for &block in &function.order {
             body.successors(block).iter().for_each(|next| predecessors[next.index()].push(block));
-            body.code(block).iter().filter_map(|one| one.result).for_each(|local| homes[local.index()] = block);
+            body.code(block)
+                .iter()
+                .filter_map(|one| one.result)
+                .for_each(|local| homes[local.index()] = block);
         }
         for &block in function.order.iter().filter(|_| copies.iter().any(|&count| count > 1)) {
             for instruction in body.code(block) {
-                let bundles = if let Operation::Call(call) = &instruction.operation { &*call.bundles } else { &[] };
+                let bundles =
+                    if let Operation::Call(call) = &instruction.operation { &*call.bundles } else { &[] };
                 let operands = instruction.operands.iter().chain(bundles.iter().flat_map(|bundle| &bundle.1));
-                for (position, local) in operands.enumerate().filter_map(|(at, one)| Some((at, one.local()?))) {
-                    let user = if let Operation::Phi(from) = &instruction.operation { from[position] } else { block };
+                for (position, local) in operands.enumerate().filter_map(|(at, one)| Some((at, one.local()?)))
+                {
+                    let user = if let Operation::Phi(from) = &instruction.operation {
+                        from[position]
+                    } else {
+                        block
+                    };
                     uses.extend((copies[homes[local.index()].index()] > 1).then_some((local, user)));
                 }
             }
@@ -119,11 +132,24 @@ impl<'a> Validator<'a> {
             alive: terms[0],
             last: terms[1],
             registers: registers.map(|(a, b)| (a.0, graph.gate_values(condition, &a.1, &b.1))).collect(),
-            memory: a.memory.iter().zip(&b.memory).map(|(&a, &b)| graph.gate_memory(condition, a, b)).collect(),
+            memory: a
+                .memory
+                .iter()
+                .zip(&b.memory)
+                .map(|(&a, &b)| graph.gate_memory(condition, a, b))
+                .collect(),
             live,
             epochs: [terms[2], terms[3]],
-            escaped: if a.escaped.is_subset(&b.escaped) { b.escaped } else { (&*a.escaped | &*b.escaped).into() },
-            carried: if a.carried.len() == b.carried.len() { graph.gate_values(condition, &a.carried, &b.carried) } else { [].into() },
+            escaped: if a.escaped.is_subset(&b.escaped) {
+                b.escaped
+            } else {
+                (&*a.escaped | &*b.escaped).into()
+            },
+            carried: if a.carried.len() == b.carried.len() {
+                graph.gate_values(condition, &a.carried, &b.carried)
+            } else {
+                [].into()
+            },
         }
     }
 
@@ -163,7 +189,10 @@ impl<'a> Validator<'a> {
         let (nodes, mut cuts) = (&self.dags[side].nodes, vec![]);
         for (id, node) in nodes.iter().enumerate().filter(|node| node.1.region == region) {
             let done = &self.walks[side].done;
-            if done[id] || node.predecessors.iter().any(|from| !done[from.0]) || matches!(node.role, Role::Latch(_)) {
+            if done[id]
+                || node.predecessors.iter().any(|from| !done[from.0])
+                || matches!(node.role, Role::Latch(_))
+            {
                 continue;
             }
             match (node.role, if id == 0 { Some(self.state.clone()) } else { self.arrive(side, id) }) {
@@ -178,7 +207,9 @@ impl<'a> Validator<'a> {
 
     pub fn skip_loop(&mut self, side: Side, cut: NodeId) {
         let dag = &self.dags[side];
-        (cut..dag.nodes.len()).filter(|&id| id == cut || dag.is_inside(id, cut)).for_each(|id| self.walks[side].skip(id));
+        (cut..dag.nodes.len())
+            .filter(|&id| id == cut || dag.is_inside(id, cut))
+            .for_each(|id| self.walks[side].skip(id));
     }
 
     /// Runs one trip of a loop of the source, and the first of each loop within it, up to any call.
@@ -231,7 +262,9 @@ impl<'a> Validator<'a> {
                 Operation::Phi(_) => {
                     let merged = self.register(instruction.result.expect("it has one"));
                     let mut lane = |&lane: &Scalar| match self.graph.terms.op(lane.bits) {
-                        quod_smt::bits::Op::Ite => Some(self.sweep(Use::Merged, lane)).filter(|found| found.1).map_or(lane, |found| found.0),
+                        quod_smt::bits::Op::Ite => Some(self.sweep(Use::Merged, lane))
+                            .filter(|found| found.1)
+                            .map_or(lane, |found| found.0),
                         _ => lane,
                     };
                     let value = merged.iter().map(&mut lane).collect();
@@ -256,11 +289,19 @@ impl<'a> Validator<'a> {
     }
 
     /// An operand that may be neither poison nor undef. If the source has one like it, that takes its place.
-    pub fn defined_operand(&mut self, operand: &'a Operand, kind: Use, block: BlockId, what: &'static str) -> Step<Scalar> {
+    pub fn defined_operand(
+        &mut self,
+        operand: &'a Operand,
+        kind: Use,
+        block: BlockId,
+        what: &'static str,
+    ) -> Step<Scalar> {
         let scalar = self.operand(operand)?[0];
         let scalar = self.defined(kind, scalar, what);
         // What was shown here holds at each use of a register of this block, and not of an earlier one.
-        if let Some(local) = operand.local().filter(|local| self.walks[self.side].homes[local.index()] == block) {
+        if let Some(local) =
+            operand.local().filter(|local| self.walks[self.side].homes[local.index()] == block)
+        {
             self.walks[self.side].registers[local.index()] = Some([scalar].into());
         }
         Ok(scalar)
@@ -290,7 +331,8 @@ impl<'a> Validator<'a> {
                 conditions
             }
             Operation::Return | Operation::Resume => {
-                self.state.carried = operands.first().map_or(Ok([].into()), |operand| self.operand(operand))?;
+                self.state.carried =
+                    operands.first().map_or(Ok([].into()), |operand| self.operand(operand))?;
                 if matches!(instruction.operation, Operation::Return) {
                     self.state.carried = self.result(self.state.carried.clone())?;
                 }
@@ -311,7 +353,8 @@ impl<'a> Validator<'a> {
                 continue;
             }
             let live = self.walks[self.side].live.clone();
-            let mut registers: Vec<_> = live[next.index()].iter().map(|&local| (local, self.register(local))).collect();
+            let mut registers: Vec<_> =
+                live[next.index()].iter().map(|&local| (local, self.register(local))).collect();
             for phi in body.code(next) {
                 let Operation::Phi(from) = &phi.operation else { break };
                 let edge = from.iter().position(|&one| one == block).expect("each edge has an operand");

@@ -3,8 +3,8 @@
 
 use quod_alive::module::{FunctionAttributes, harmless_metadata, known_convention};
 use quod_llvm::{
-    Attachment, Attributes, BlockId, Body, GlobalId, Header, Instruction, Metadata, Module, Operation, Parsed, Problem,
-    Type, Value, is_among,
+    Attachment, Attributes, BlockId, Body, GlobalId, Header, Instruction, Metadata, Module, Operation,
+    Parsed, Problem, Type, Value, is_among,
 };
 use quod_report::Span;
 
@@ -12,13 +12,15 @@ const MAX_LANES: u64 = 1024;
 const MAX_BITS: u64 = 4096;
 
 /// They say how a value is passed, so both sides must have them.
-pub const ABI: &str = "zeroext signext noext inreg alignstack swiftself swiftasync byval byref sret nest elementtype";
+pub const ABI: &str =
+    "zeroext signext noext inreg alignstack swiftself swiftasync byval byref sret nest elementtype";
 const REFUSED_ON_VALUES: &str = "inalloca preallocated swifterror";
 /// They are modelled where they may stand.
 const METADATA: &str = "tbaa tbaa.struct alias.scope noalias range nonnull noundef align dereferenceable
     dereferenceable_or_null callees invariant.load";
 /// They guide the back end, or speak of parallel loops, which one thread cannot tell from others.
-const HARMLESS_METADATA: &str = "nontemporal llvm.mem.parallel_loop_access heapallocsite irr_loop make.implicit";
+const HARMLESS_METADATA: &str =
+    "nontemporal llvm.mem.parallel_loop_access heapallocsite irr_loop make.implicit";
 /// They are modelled, or only restrain the optimiser.
 const OF_CALLS: &str = "allocsize allockind builtin returns_twice strictfp";
 
@@ -44,7 +46,9 @@ pub fn lanes<'t>(module: &Module, ty: &'t Type) -> Vec<(&'t Type, u64)> {
     fn add<'t>(module: &Module, ty: &'t Type, start: u64, found: &mut Vec<(&'t Type, u64)>) {
         let (sequence, stride) = match ty {
             Type::Void | Type::Metadata => return,
-            Type::Struct(all) => return all.fields.iter().for_each(|(ty, at)| add(module, ty, start + 8 * at, found)),
+            Type::Struct(all) => {
+                return all.fields.iter().for_each(|(ty, at)| add(module, ty, start + 8 * at, found));
+            }
             Type::Vector(all) => (all, module.layout.bits(&all.element)),
             Type::Array(all) => (all, 8 * module.layout.stride(&all.element)),
             _ => return found.push((ty, start)),
@@ -59,18 +63,28 @@ pub fn lanes<'t>(module: &Module, ty: &'t Type) -> Vec<(&'t Type, u64)> {
 /// How many scalars a type has, where an empty member counts as one.
 fn count_lanes(module: &Module, ty: &Type, span: Span) -> Parsed<u64> {
     let count = match ty {
-        Type::Struct(all) => all.fields.iter().map(|one| count_lanes(module, &one.0, span)).sum::<Parsed<u64>>()?,
-        Type::Vector(all) | Type::Array(all) => all.length.saturating_mul(count_lanes(module, &all.element, span)?),
+        Type::Struct(all) => {
+            all.fields.iter().map(|one| count_lanes(module, &one.0, span)).sum::<Parsed<u64>>()?
+        }
+        Type::Vector(all) | Type::Array(all) => {
+            all.length.saturating_mul(count_lanes(module, &all.element, span)?)
+        }
         Type::Pointer(space) if u64::from(module.layout.index_bits(*space)) != module.layout.bits(ty) => {
             return unsupported("a pointer that is wider than its index", span);
         }
         Type::Pointer(_) if !(8..=64).contains(&module.layout.bits(ty)) => {
             return unsupported("a pointer of fewer than 8 or more than 64 bits", span);
         }
-        _ if module.layout.bits(ty) > MAX_BITS => return unsupported(format!("an integer of more than {MAX_BITS} bits"), span),
+        _ if module.layout.bits(ty) > MAX_BITS => {
+            return unsupported(format!("an integer of more than {MAX_BITS} bits"), span);
+        }
         _ => 1,
     };
-    if count > MAX_LANES { unsupported(format!("a type of more than {MAX_LANES} elements"), span) } else { Ok(count.max(1)) }
+    if count > MAX_LANES {
+        unsupported(format!("a type of more than {MAX_LANES} elements"), span)
+    } else {
+        Ok(count.max(1))
+    }
 }
 
 fn admit_values(attributes: &Attributes) -> Parsed<()> {
@@ -108,7 +122,9 @@ impl<'m> Function<'m> {
         };
         let properties = attachment(&self.body.instructions[self.body.blocks[latch].last], "llvm.loop");
         ["mustprogress", "willreturn"].iter().any(|name| self.header.attributes.has(name))
-            || properties.and_then(|list| self.module.node(&list.node)).is_some_and(|list| list.operands().any(says_so))
+            || properties
+                .and_then(|list| self.module.node(&list.node))
+                .is_some_and(|list| list.operands().any(says_so))
     }
 
     pub fn admit(&self) -> Parsed<()> {
@@ -116,7 +132,11 @@ impl<'m> Function<'m> {
         known_convention(&header.convention, header.span)?;
         count_lanes(module, &Type::POINTER, header.span)?;
         count_lanes(module, &header.signature.result, header.span)?;
-        header.signature.parameters.iter().try_for_each(|ty| count_lanes(module, ty, header.span).map(drop))?;
+        header
+            .signature
+            .parameters
+            .iter()
+            .try_for_each(|ty| count_lanes(module, ty, header.span).map(drop))?;
         header.parameters.iter().try_for_each(|parameter| admit_values(&parameter.attributes))?;
         self.admit_attributes(&header.attributes)?;
         header.attachments.iter().try_for_each(harmless_metadata)?;
@@ -125,16 +145,23 @@ impl<'m> Function<'m> {
             for operand in instruction.operands.iter().filter(|operand| operand.local().is_none()) {
                 count_lanes(module, &operand.ty, instruction.span)?;
             }
-            let is_listed = |one: &&Attachment| is_among(&one.kind, METADATA) || is_among(&one.kind, HARMLESS_METADATA);
+            let is_listed =
+                |one: &&Attachment| is_among(&one.kind, METADATA) || is_among(&one.kind, HARMLESS_METADATA);
             instruction.attachments.iter().filter(|one| !is_listed(one)).try_for_each(harmless_metadata)?;
             match &instruction.operation {
-                Operation::Call(call) if call.assembly.is_some() => return unsupported("inline assembly", instruction.span),
-                Operation::Call(call) if call.marker == "musttail" => return unsupported("`musttail`", instruction.span),
+                Operation::Call(call) if call.assembly.is_some() => {
+                    return unsupported("inline assembly", instruction.span);
+                }
+                Operation::Call(call) if call.marker == "musttail" => {
+                    return unsupported("`musttail`", instruction.span);
+                }
                 Operation::Call(call) => {
                     call.arguments.iter().try_for_each(admit_values)?;
                     self.admit_attributes(&call.attributes)?;
                 }
-                Operation::IndirectBranch(_) => return unsupported("the instruction `indirectbr`", instruction.span),
+                Operation::IndirectBranch(_) => {
+                    return unsupported("the instruction `indirectbr`", instruction.span);
+                }
                 _ => {}
             }
         }
@@ -143,7 +170,9 @@ impl<'m> Function<'m> {
 
     fn admit_attributes(&self, attributes: &Attributes) -> Parsed<()> {
         let is_listed = |one: &&quod_llvm::Attribute| match &one.argument {
-            quod_llvm::Argument::Pair(pair) => &*pair.0 == "alloc-family" || &*pair.0 == "alloc-variant-zeroed",
+            quod_llvm::Argument::Pair(pair) => {
+                &*pair.0 == "alloc-family" || &*pair.0 == "alloc-variant-zeroed"
+            }
             _ => is_among(one.name, OF_CALLS),
         };
         let rest = Attributes(attributes.0.iter().filter(|one| !is_listed(one)).cloned().collect());

@@ -15,7 +15,8 @@ const MAX_CONTENTS: u64 = 4096;
 
 /// Its initialiser, if it is a constant that no other definition can replace.
 pub fn fixed_contents(module: &Module, id: GlobalId) -> Option<&Operand> {
-    let is_final = matches!(module.globals[id].linkage, Linkage::Internal | Linkage::External | Linkage::Equivalent);
+    let is_final =
+        matches!(module.globals[id].linkage, Linkage::Internal | Linkage::External | Linkage::Equivalent);
     let variable = module.variable(id).ok().filter(|_| module.globals[id].kind == GlobalKind::Variable)?;
     variable.initialiser.as_ref().filter(|_| variable.is_constant && is_final)
 }
@@ -50,8 +51,13 @@ impl<'a> Validator<'a> {
         }
         let (global, other) = (&module.globals[id], &self.functions[1 - side]);
         let mut ids = [None; 2];
-        (ids[side], ids[1 - side]) = (Some(id), if id == self.function().id { Some(other.id) } else { other.module.find(&global.name) });
-        if let [Some(old), Some(new)] = ids && !Comparison::new(self.functions).are_same_global(old, new) {
+        (ids[side], ids[1 - side]) = (
+            Some(id),
+            if id == self.function().id { Some(other.id) } else { other.module.find(&global.name) },
+        );
+        if let [Some(old), Some(new)] = ids
+            && !Comparison::new(self.functions).are_same_global(old, new)
+        {
             ids[1 - side] = None;
         }
         let variable = (global.kind != GlobalKind::Function).then(|| module.variable(id)).transpose()?;
@@ -64,8 +70,11 @@ impl<'a> Validator<'a> {
                 self.pointer_to(object, self.bits(ty))
             }
         };
-        self.globals.extend([SOURCE, TARGET].into_iter().filter_map(|side| Some(((side, ids[side]?), pointer))));
-        if let Some((variable, object)) = variable.zip(self.graph.object_id(pointer.object)) && global.is_defined {
+        self.globals
+            .extend([SOURCE, TARGET].into_iter().filter_map(|side| Some(((side, ids[side]?), pointer))));
+        if let Some((variable, object)) = variable.zip(self.graph.object_id(pointer.object))
+            && global.is_defined
+        {
             let is_final = global.linkage != Linkage::Weak;
             let size = is_final.then(|| self.graph.size(module.layout.stride(&variable.ty)));
             self.graph.objects.entry(object).and_modify(|known| known.size = size);
@@ -83,7 +92,10 @@ impl<'a> Validator<'a> {
         // A pass may align a definition more, and the source's may lie there too.
         let alignment = |side: usize| {
             let (module, id) = (self.functions[side].module, ids[side]?);
-            let variable = module.variable(id).ok().filter(|_| side == SOURCE || ids[SOURCE].is_none() || module.globals[id].is_defined)?;
+            let variable = module
+                .variable(id)
+                .ok()
+                .filter(|_| side == SOURCE || ids[SOURCE].is_none() || module.globals[id].is_defined)?;
             Some(variable.alignment.unwrap_or_else(|| layout.alignment(&variable.ty)))
         };
         let is_constant = variable.is_none_or(|variable| variable.is_constant);
@@ -100,11 +112,20 @@ impl<'a> Validator<'a> {
     /// Makes the contents of each constant that a pointer may point to known.
     pub fn load_constants(&mut self, pointer: Scalar) -> Step<()> {
         for object in self.graph.origins(pointer.object).known.clone() {
-            let Some(ids) = self.symbols.get(&object).filter(|_| self.graph.objects[&object].class == Class::Constant(None)) else { continue };
+            let Some(ids) = self
+                .symbols
+                .get(&object)
+                .filter(|_| self.graph.objects[&object].class == Class::Constant(None))
+            else {
+                continue;
+            };
             let side = if ids[SOURCE].is_some() { SOURCE } else { TARGET };
             let contents = ids[side].and_then(|id| fixed_contents(self.functions[side].module, id));
-            let Some(contents) = contents.filter(|contents| weight(contents) <= MAX_CONTENTS) else { continue };
-            let saved = (std::mem::replace(&mut self.side, side), std::mem::replace(&mut self.mode, Mode::Probe));
+            let Some(contents) = contents.filter(|contents| weight(contents) <= MAX_CONTENTS) else {
+                continue;
+            };
+            let saved =
+                (std::mem::replace(&mut self.side, side), std::mem::replace(&mut self.mode, Mode::Probe));
             let (start, size) = (self.pointer_to(object, self.graph.word), self.graph.size(0));
             let place = self.graph.place(start.object, start.bits, size, 0);
             let memory = self.initialise(BLANK, place, contents);
@@ -130,7 +151,11 @@ impl<'a> Validator<'a> {
             }
             (Constant::Members(members), ty) if ty.is_aggregate() => {
                 for (index, member) in members.iter().enumerate() {
-                    let offset = if let Type::Struct(all) = ty { all.fields[index].1 } else { index as u64 * layout.stride(&member.ty) };
+                    let offset = if let Type::Struct(all) = ty {
+                        all.fields[index].1
+                    } else {
+                        index as u64 * layout.stride(&member.ty)
+                    };
                     let place = self.graph.part(start, offset, 0);
                     memory = self.initialise(memory, place, member)?;
                 }
@@ -139,7 +164,9 @@ impl<'a> Validator<'a> {
             _ => {
                 let value = self.operand(operand)?;
                 let pieces = self.pieces(start, &value, &operand.ty);
-                return Ok(pieces.into_iter().fold(memory, |memory, (place, content)| self.graph.write(memory, place, content)));
+                return Ok(pieces
+                    .into_iter()
+                    .fold(memory, |memory, (place, content)| self.graph.write(memory, place, content)));
             }
         };
         let place = self.graph.part(start, 0, layout.store_size(&operand.ty));

@@ -52,14 +52,16 @@ pub enum Function {
     MayWrite,
     /// Of a tag, an address and a size: that no access contradicts the tag there.
     Tagged,
+    /// The rounding mode.
+    Rounding,
 }
 
 impl Function {
-    const ALL: [Function; 18] = {
+    const ALL: [Function; 19] = {
         use Function::*;
         [
-            Base, Size, Limit, Alive, Exposed, Flat, SpaceCast, Padding, Bits, Poison, Varies, Any, Provenance, Writable,
-            Permitted, MayRead, MayWrite, Tagged,
+            Base, Size, Limit, Alive, Exposed, Flat, SpaceCast, Padding, Bits, Poison, Varies, Any,
+            Provenance, Writable, Permitted, MayRead, MayWrite, Tagged, Rounding,
         ]
     };
     /// The functions from here on are [`Choices`].
@@ -105,7 +107,11 @@ impl Graph {
     }
 
     pub fn function_of(&self, term: Term) -> Option<Function> {
-        if let Bits::Apply(index) = self.terms.op(term) { Function::ALL.get(index as usize).copied() } else { None }
+        if let Bits::Apply(index) = self.terms.op(term) {
+            Function::ALL.get(index as usize).copied()
+        } else {
+            None
+        }
     }
 
     pub fn var(&mut self, bits: u32) -> Term {
@@ -176,7 +182,8 @@ impl Graph {
     fn bytewise_promise(&mut self, term: Term, function: Function) -> Option<Term> {
         const MAX_BYTES: u64 = 64;
         let &[subject, address, size] = self.terms.args(term) else { return None };
-        let (count, one) = (self.terms.word(size).filter(|count| (2..=MAX_BYTES).contains(count))?, self.size(1));
+        let (count, one) =
+            (self.terms.word(size).filter(|count| (2..=MAX_BYTES).contains(count))?, self.size(1));
         let each = (0..count).fold(Terms::TRUE, |all, offset| {
             let byte = self.terms.with(Bits::Add, address, offset);
             let holds = self.apply(function, 1, &[subject, byte, one]);
@@ -195,7 +202,9 @@ impl Theory for Graph {
         use Function::*;
         match self.function_of(term) {
             Some(function @ (Base | Size)) => self.object_lemmas(term, function, deep),
-            Some(function @ (Bits | Poison | Varies | Any | Provenance)) => self.read_lemmas(term, function, deep),
+            Some(function @ (Bits | Poison | Varies | Any | Provenance)) => {
+                self.read_lemmas(term, function, deep)
+            }
             Some(function @ (MayRead | MayWrite | Tagged)) if deep => {
                 self.bytewise_promise(term, function).into_iter().collect()
             }

@@ -1,6 +1,7 @@
 //! The intrinsics that are modelled. Any other is a call of an unknown function, with the attributes that it is declared with.
 
 use quod_llvm::effects::CallSite;
+use quod_llvm::environment::Constrained;
 use quod_llvm::intrinsic::{Form, Pure, called, unmangled};
 use quod_llvm::op::{Binary, Flags, FloatOp, Op};
 use quod_llvm::{Instruction, Operand, Type, is_among};
@@ -19,25 +20,38 @@ const HINTS: &str = "donothing fake.use experimental.noalias.scope.decl var.anno
 
 impl<'a> Validator<'a> {
     /// `None` if it is not modelled. `name` is without `llvm.`.
-    pub fn intrinsic(&mut self, name: &str, instruction: &'a Instruction, site: CallSite<'a>, args: &[Value]) -> Step<Option<Value>> {
+    pub fn intrinsic(
+        &mut self,
+        name: &str,
+        instruction: &'a Instruction,
+        site: CallSite<'a>,
+        args: &[Value],
+    ) -> Step<Option<Value>> {
         let (stem, operands) = (unmangled(name), &instruction.operands[..args.len()]);
         let is_volatile = || operands[3].literal() != Some(0);
         let types: Vec<&Type> = operands.iter().map(|operand| &operand.ty).collect();
         use Type::{Int, Pointer};
         match (stem, &types[..]) {
             _ if let Some(pure) = called(name) => return self.pure(pure, instruction, site, args).map(Some),
+            _ if let Some(call) = Constrained::of(name, instruction) => {
+                return self.constrained(call, instruction, args).map(Some);
+            }
             _ if is_among(stem, HINTS) && instruction.ty == Type::Void => {}
             ("lifetime.start" | "lifetime.end", [.., Pointer(_)]) => {
                 let pointer = args[args.len() - 1][0];
                 match self.graph.object_id(pointer.object).filter(|&id| self.locals.number(id).is_some()) {
                     _ if pointer.poison == Terms::TRUE => {}
-                    Some(id) if pointer.bits == self.pointer_to(id, self.graph.terms.bits(pointer.bits)).bits => {
+                    Some(id)
+                        if pointer.bits == self.pointer_to(id, self.graph.terms.bits(pointer.bits)).bits =>
+                    {
                         self.set_lifetime(id, stem == "lifetime.start", true)
                     }
                     _ => return self.refuse("a lifetime marker on what is no `alloca`"),
                 }
             }
-            ("memcpy" | "memcpy.inline" | "memmove", [Pointer(_), Pointer(_), Int(_), Int(1)]) if !is_volatile() => {
+            ("memcpy" | "memcpy.inline" | "memmove", [Pointer(_), Pointer(_), Int(_), Int(1)])
+                if !is_volatile() =>
+            {
                 self.transfer(instruction, args, stem == "memmove")?
             }
             ("memset" | "memset.inline", [Pointer(_), Int(8), Int(_), Int(1)]) if !is_volatile() => {
@@ -46,13 +60,21 @@ impl<'a> Validator<'a> {
             ("ptrmask", [Pointer(_), mask]) if self.bits(mask) == self.bits(types[0]) => {
                 return Ok(Some([self.graph.combine(&Kind::Mask, &[args[0][0], args[1][0]])].into()));
             }
-            ("threadlocal.address" | "ssa.copy", [ty]) if **ty == instruction.ty => return Ok(Some(args[0].clone())),
+            ("threadlocal.address" | "ssa.copy", [ty]) if **ty == instruction.ty => {
+                return Ok(Some(args[0].clone()));
+            }
             _ => return Ok(None),
         }
         Ok(Some([].into()))
     }
 
-    fn pure(&mut self, pure: Pure, instruction: &'a Instruction, site: CallSite<'a>, args: &[Value]) -> Step<Value> {
+    fn pure(
+        &mut self,
+        pure: Pure,
+        instruction: &'a Instruction,
+        site: CallSite<'a>,
+        args: &[Value],
+    ) -> Step<Value> {
         let (operands, ty) = (&*instruction.operands, &instruction.ty);
         if !site.call.bundles.is_empty() && pure.form != Form::Assume {
             return self.refuse("an operand bundle on this intrinsic");
@@ -60,8 +82,12 @@ impl<'a> Validator<'a> {
         let (op, flags, args) = match (pure.form, operands.get(1).and_then(Operand::literal)) {
             (Form::Assume, _) => return self.assumption(args[0][0], site).map(|()| [].into()),
             (Form::Expect(_), _) => return Ok(args[0].clone()),
-            (Form::Strictness, strict) => (pure.op, if strict == Some(1) { Flags::STRICT } else { Flags::NONE }, &args[..1]),
-            (Form::Class, Some(classes)) => (Op::Float(FloatOp::IsClass(classes as u32)), Flags::NONE, &args[..1]),
+            (Form::Strictness, strict) => {
+                (pure.op, if strict == Some(1) { Flags::STRICT } else { Flags::NONE }, &args[..1])
+            }
+            (Form::Class, Some(classes)) => {
+                (Op::Float(FloatOp::IsClass(classes as u32)), Flags::NONE, &args[..1])
+            }
             _ => (pure.op, instruction.flags, args),
         };
         self.operate(&op, flags, args, operands, ty)
@@ -80,12 +106,16 @@ impl<'a> Validator<'a> {
             let are_numbers = operands.iter().skip(1).all(|operand| matches!(operand.ty, Type::Int(_)));
             let holds = match (&**tag, &args[..]) {
                 ("ignore" | "cold" | "noundef", _) => Terms::TRUE,
-                _ if !is_on_pointer || !are_numbers => return self.refuse(format!("the operand bundle {tag:?} on such operands")),
+                _ if !is_on_pointer || !are_numbers => {
+                    return self.refuse(format!("the operand bundle {tag:?} on such operands"));
+                }
                 ("nonnull", [pointer]) => self.graph.terms.is_nonzero(pointer[0].bits),
                 ("align", [pointer, alignment, rest @ ..]) => {
                     let (address, bits) = (pointer[0].bits, self.graph.terms.bits(pointer[0].bits));
                     let alignment = self.resize(alignment[0], bits).bits;
-                    let offset = rest.first().map(|offset| self.graph.terms.sign_resize(offset[0].bits, self.graph.terms.width(address)));
+                    let offset = rest.first().map(|offset| {
+                        self.graph.terms.sign_resize(offset[0].bits, self.graph.terms.width(address))
+                    });
                     let address = offset.map_or(address, |offset| self.graph.terms.sub(address, offset));
                     self.has_alignment(address, alignment)
                 }
@@ -115,7 +145,8 @@ impl<'a> Validator<'a> {
     pub fn range(&mut self, pointer: Scalar, ty: &Type, size: Term, tag: u32, writes: bool) -> Step<Located> {
         let (twin, is_here) = self.sweep(Use::Address(size), pointer);
         let pointer = if is_here { twin } else { pointer };
-        let ways = [self.graph.terms.is_zero(size), self.graph.is_defined(pointer), self.graph.is_defined(twin)];
+        let ways =
+            [self.graph.terms.is_zero(size), self.graph.is_defined(pointer), self.graph.is_defined(twin)];
         let is_fine = self.graph.terms.any(ways);
         self.require(is_fine, "that the pointer is defined");
         self.locate(pointer, ty, size, tag, writes)
@@ -126,7 +157,13 @@ impl<'a> Validator<'a> {
         self.word_sized(length.bits)
     }
 
-    pub fn fill(&mut self, instruction: &'a Instruction, pointer: Scalar, byte: Scalar, length: Scalar) -> Step<()> {
+    pub fn fill(
+        &mut self,
+        instruction: &'a Instruction,
+        pointer: Scalar,
+        byte: Scalar,
+        length: Scalar,
+    ) -> Step<()> {
         let (size, tag) = (self.length(length), self.tag(instruction)?);
         let at = self.range(pointer, &instruction.operands[0].ty, size, tag, true)?;
         self.write(at.region, at.place, Content::Fill(byte));
@@ -140,12 +177,15 @@ impl<'a> Validator<'a> {
         for (offset, length, ty) in self.tags[self.side].fields(instruction) {
             let tag = self.field_tag(ty);
             for at in [to, from] {
-                let is_added = self.side != SOURCE && self.graph.object_id(at.place.object).is_some_and(|id| self.locals.is_unpaired(id));
+                let is_added = self.side != SOURCE
+                    && self.graph.object_id(at.place.object).is_some_and(|id| self.locals.is_unpaired(id));
                 let place = self.graph.part(at.place, offset, length);
                 self.promise_tag(Place { tag: if is_added { 0 } else { tag }, ..place });
             }
         }
-        if !may_overlap && self.graph.overlap(Place { tag: 0, ..to.place }, from.place) != super::memory::Overlap::Never {
+        if !may_overlap
+            && self.graph.overlap(Place { tag: 0, ..to.place }, from.place) != super::memory::Overlap::Never
+        {
             let [a, b] = [to, from].map(|at| self.graph.address(at.place));
             let ways = [self.graph.terms.eq(a, b), self.graph.are_apart(a, size, b, size)];
             let is_fine = self.graph.terms.any(ways);

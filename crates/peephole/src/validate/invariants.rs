@@ -49,7 +49,9 @@ impl Invariant {
     fn formula(self, graph: &mut Graph, values: &[Scalar]) -> (Term, Term) {
         let value = values[self.0];
         let test = match self.1 {
-            Property::NotPoison => Scalar { bits: graph.terms.not(value.poison), poison: Terms::FALSE, ..value },
+            Property::NotPoison => {
+                Scalar { bits: graph.terms.not(value.poison), poison: Terms::FALSE, ..value }
+            }
             Property::DoesNotVary => return (graph.terms.not(graph.varies(value)), Terms::FALSE),
             Property::Clear(mask) => {
                 let bits = graph.terms.bits(value.bits);
@@ -57,8 +59,12 @@ impl Invariant {
                 let masked = graph.combine(&Kind::binary(Binary::And, Flags::NONE, bits), &[value, mask]);
                 graph.combine(&compare(Sign::Unsigned, Orders::EQUAL), &[masked, zero])
             }
-            Property::Compares(sign, orders, Bound::Value(bound)) => graph.combine(&compare(sign, orders), &[value, bound]),
-            Property::Compares(sign, orders, Bound::Slot(slot)) => graph.combine(&compare(sign, orders), &[value, values[slot]]),
+            Property::Compares(sign, orders, Bound::Value(bound)) => {
+                graph.combine(&compare(sign, orders), &[value, bound])
+            }
+            Property::Compares(sign, orders, Bound::Slot(slot)) => {
+                graph.combine(&compare(sign, orders), &[value, values[slot]])
+            }
         };
         let doubt = if graph.shapes.of(test).is_tangled { graph.varies(test) } else { Terms::FALSE };
         (graph.terms.or(test.poison, test.bits), doubt)
@@ -81,13 +87,23 @@ impl Validator<'_> {
         let mut found = vec![];
         for &side in pair.sides {
             let function = &self.functions[side];
-            let is_test = |one: &&quod_llvm::Instruction| matches!(one.operation, Operation::Compute(Op::ICmp(..) | Op::Binary(Binary::URem | Binary::SRem)));
+            let is_test = |one: &&quod_llvm::Instruction| {
+                matches!(
+                    one.operation,
+                    Operation::Compute(Op::ICmp(..) | Op::Binary(Binary::URem | Binary::SRem))
+                )
+            };
             for operand in function.instructions().filter(is_test).flat_map(|one| &one.operands) {
                 let bound = match operand.value {
-                    _ if function.module.layout.bits(&operand.ty) != u64::from(bits) || operand.ty.lanes().is_some() => None,
+                    _ if function.module.layout.bits(&operand.ty) != u64::from(bits)
+                        || operand.ty.lanes().is_some() =>
+                    {
+                        None
+                    }
                     Value::Bits(number) => Some(self.graph.constant(number, bits)),
                     Value::Local(local) if pair.entries[side].registers.iter().all(|one| one.0 != local) => {
-                        self.register_at(side, pair.cuts[side], local, &pair.entries[side]).map(|value| value[0])
+                        self.register_at(side, pair.cuts[side], local, &pair.entries[side])
+                            .map(|value| value[0])
                     }
                     _ => None,
                 };
@@ -113,19 +129,34 @@ impl Relation {
                 continue;
             }
             let zero = Bound::Value(validator.graph.constant(0, bits));
-            let mut candidates = vec![Property::Compares(Sign::Unsigned, Orders::LESS | Orders::GREATER, zero)];
+            let mut candidates =
+                vec![Property::Compares(Sign::Unsigned, Orders::LESS | Orders::GREATER, zero)];
             if entry.object == validator.graph.no_object() {
                 candidates.push(Property::Compares(Sign::Signed, AT_LEAST, zero));
             }
             if strength == Strength::Rich {
                 candidates.extend([Property::NotPoison, Property::DoesNotVary]);
-                let masks = [1, 3, 7, !1, !0xff, !0xffff, !0xffff_ffff].into_iter().map(|mask: u64| mask & u64::MAX >> (64 - bits));
+                let masks = [1, 3, 7, !1, !0xff, !0xffff, !0xffff_ffff]
+                    .into_iter()
+                    .map(|mask: u64| mask & u64::MAX >> (64 - bits));
                 candidates.extend(masks.filter(|&mask| mask != 0).map(Property::Clear));
-                let is_alike = |&&other: &&usize| other != slot && validator.graph.terms.bits(entries[other].bits) == bits;
-                let others: Vec<Bound> = leaders.iter().filter(is_alike).take(MAX_BOUNDS / 2).map(|&other| Bound::Slot(other)).collect();
-                for bound in validator.bounds(pair, bits).into_iter().chain([entry]).map(Bound::Value).chain(others) {
+                let is_alike = |&&other: &&usize| {
+                    other != slot && validator.graph.terms.bits(entries[other].bits) == bits
+                };
+                let others: Vec<Bound> = leaders
+                    .iter()
+                    .filter(is_alike)
+                    .take(MAX_BOUNDS / 2)
+                    .map(|&other| Bound::Slot(other))
+                    .collect();
+                for bound in
+                    validator.bounds(pair, bits).into_iter().chain([entry]).map(Bound::Value).chain(others)
+                {
                     for sign in [Sign::Unsigned, Sign::Signed] {
-                        candidates.extend([AT_MOST, Orders::LESS, AT_LEAST, Orders::GREATER].map(|orders| Property::Compares(sign, orders, bound)));
+                        candidates.extend(
+                            [AT_MOST, Orders::LESS, AT_LEAST, Orders::GREATER]
+                                .map(|orders| Property::Compares(sign, orders, bound)),
+                        );
                     }
                 }
             }

@@ -48,7 +48,11 @@ const KNOWN: &[Known] = &[
     Known("calloc", "ann", ALLOCATES),
     Known("realloc", "awn", "argmem:readwrite,inaccessiblemem:readwrite,errnomem:write"),
     Known("free", "vw", FREES),
-    Known("fabs fabsf floor floorf ceil ceilf trunc truncf round roundf rint rintf nearbyint nearbyintf", "ff", "none"),
+    Known(
+        "fabs fabsf floor floorf ceil ceilf trunc truncf round roundf rint rintf nearbyint nearbyintf",
+        "ff",
+        "none",
+    ),
     Known("fmin fminf fmax fmaxf copysign copysignf", "fff", "none"),
     Known("abs ffs toascii isascii isdigit", "ii", "none"),
     Known("labs llabs", "nn", "none"),
@@ -67,34 +71,63 @@ pub fn find(function: &Function, name: &str, site: CallSite) -> Option<Known> {
         'v' => *ty == Type::Void,
         'i' => *ty == Type::Int(32),
         'n' => *ty == Type::Int(function.module.layout.index_bits(0)),
-        'f' => *ty == Type::Float(if name.ends_with('f') { quod_llvm::FloatType::FLOAT } else { quod_llvm::FloatType::DOUBLE }),
+        'f' => {
+            *ty == Type::Float(if name.ends_with('f') {
+                quod_llvm::FloatType::FLOAT
+            } else {
+                quod_llvm::FloatType::DOUBLE
+            })
+        }
         _ => *ty == Type::POINTER,
     };
     let known = named(name)?;
     let types = [&signature.result].into_iter().chain(&signature.parameters);
-    let is_it = !is_banned && !signature.variadic && known.1.len() == 1 + signature.parameters.len() && known.1.chars().zip(types).all(fits);
+    let is_it = !is_banned
+        && !signature.variadic
+        && known.1.len() == 1 + signature.parameters.len()
+        && known.1.chars().zip(types).all(fits);
     is_it.then_some(known)
 }
 
 impl Known {
     pub fn describe(self, request: &mut Request) {
         // The order of strings depends on the locale.
-        let effects = Effects::parse(if matches!(self.0, "strcoll" | "strcasecmp") { "read" } else { self.2 });
+        let effects =
+            Effects::parse(if matches!(self.0, "strcoll" | "strcasecmp") { "read" } else { self.2 });
         request.library = Some(self);
         if self.0.starts_with("__") {
             return request.promises.push("nounwind");
         }
         request.effects = request.effects.meet(effects);
-        request.promises.extend(["nounwind", "willreturn", "mustprogress", "nocallback", "nosync", "norecurse"]);
+        request.promises.extend([
+            "nounwind",
+            "willreturn",
+            "mustprogress",
+            "nocallback",
+            "nosync",
+            "norecurse",
+        ]);
         request.promises.extend((!matches!(self.0, "free" | "realloc")).then_some("nofree"));
-        request.promises.extend(self.1.starts_with('a').then_some(["noalias", "noundef"]).into_iter().flatten());
+        request
+            .promises
+            .extend(self.1.starts_with('a').then_some(["noalias", "noundef"]).into_iter().flatten());
         let keeps_end = !request.arguments.get(1).is_some_and(|end| end.is_null);
-        for (letter, argument) in self.1.chars().skip(1).zip(&mut request.arguments).filter(|one| one.1.ty.is_pointer()) {
-            argument.access = argument.access.meet(ModRef { reads: true, writes: matches!(letter, 'w' | 'W' | 'q') });
+        for (letter, argument) in
+            self.1.chars().skip(1).zip(&mut request.arguments).filter(|one| one.1.ty.is_pointer())
+        {
+            argument.access =
+                argument.access.meet(ModRef { reads: true, writes: matches!(letter, 'w' | 'W' | 'q') });
             // Of the two strings of a copy, LLVM takes the first only to be written.
             argument.access.reads &= !(letter == 'W' && self.0.ends_with("cpy"));
             let kept = if letter.is_uppercase() { argument.capture[1] } else { Capture::default() };
-            argument.capture = [if self.2 == PARSES && keeps_end && letter == 'S' { argument.capture[0] } else { Capture::default() }, kept];
+            argument.capture = [
+                if self.2 == PARSES && keeps_end && letter == 'S' {
+                    argument.capture[0]
+                } else {
+                    Capture::default()
+                },
+                kept,
+            ];
             if self.2 == PARSES && !keeps_end {
                 argument.capture[1] = Capture::default();
             }
@@ -112,18 +145,30 @@ impl<'a> Validator<'a> {
         let args: Vec<Scalar> = request.arguments.iter().map(|one| one.value[0]).collect();
         request.allocates = match known.0 {
             "malloc" => Some((args[0].bits, Some(self.graph.undef(8)))),
-            "calloc" => Some((self.graph.terms.mul(args[0].bits, args[1].bits), Some(self.graph.constant(0, 8)))),
+            "calloc" => {
+                Some((self.graph.terms.mul(args[0].bits, args[1].bits), Some(self.graph.constant(0, 8))))
+            }
             "realloc" => Some((args[1].bits, None)),
             _ => None,
         };
-        for (letter, &argument) in known.1.chars().skip(1).zip(&args).filter(|_| self.side == SOURCE).collect::<Vec<_>>() {
+        for (letter, &argument) in
+            known.1.chars().skip(1).zip(&args).filter(|_| self.side == SOURCE).collect::<Vec<_>>()
+        {
             let count = args[args.len() - 1].bits;
             match letter.to_ascii_lowercase() {
                 's' => self.require_dereferenceable(argument, 1, false),
                 'w' if known.1 == "pWs" => self.require_dereferenceable(argument, 1, false),
                 'r' | 'w' if known.1.ends_with('n') && known.0 != "realloc" => {
-                    let size = if known.0.ends_with("cmp") && known.0 != "strncmp" { count } else { self.graph.size(1) };
-                    let claims = [self.graph.is_defined(argument), self.graph.terms.is_nonzero(argument.bits), self.is_dereferenceable(argument, size)];
+                    let size = if known.0.ends_with("cmp") && known.0 != "strncmp" {
+                        count
+                    } else {
+                        self.graph.size(1)
+                    };
+                    let claims = [
+                        self.graph.is_defined(argument),
+                        self.graph.terms.is_nonzero(argument.bits),
+                        self.is_dereferenceable(argument, size),
+                    ];
                     let (holds, is_empty) = (self.graph.terms.all(claims), self.graph.terms.is_zero(count));
                     let holds = self.graph.terms.or(is_empty, holds);
                     self.require(holds, "");
@@ -142,7 +187,8 @@ impl<'a> Validator<'a> {
                 self.require_defined(&arg, "that the argument is defined");
             }
         }
-        let (last, stem) = (args[args.len() - 1][0], known.0.trim_start_matches('_').trim_end_matches("_chk"));
+        let (last, stem) =
+            (args[args.len() - 1][0], known.0.trim_start_matches('_').trim_end_matches("_chk"));
         let name = match (self.graph.terms.word(last.bits), known.0) {
             (Some(room), _) if stem != known.0 => {
                 let needed = match stem.starts_with("mem") {
@@ -160,7 +206,11 @@ impl<'a> Validator<'a> {
     }
 
     /// To free null is no event, and to free anything but a block is undefined.
-    pub fn perform_library_call(&mut self, known: Known, request: Request) -> Step<(Value, quod_smt::bits::Term)> {
+    pub fn perform_library_call(
+        &mut self,
+        known: Known,
+        request: Request,
+    ) -> Step<(Value, quod_smt::bits::Term)> {
         let pointer = request.arguments[0].value[0];
         if known.0 != "free" {
             let (value, unwinds) = self.perform(request)?;
@@ -172,11 +222,20 @@ impl<'a> Validator<'a> {
         let pointer = self.defined(super::sweep::Use::Passed, pointer, "that the pointer is defined");
         let (before, is_nonnull) = (self.state.clone(), self.graph.terms.is_nonzero(pointer.bits));
         self.state.guard = self.graph.terms.and(before.guard, is_nonnull);
-        let is_block = self.graph.map_arms(pointer.object, &mut |graph, object| Terms::bool(graph.object(object).is_none_or(|one| one.may_be_freed())));
+        let is_block = self.graph.map_arms(pointer.object, &mut |graph, object| {
+            Terms::bool(graph.object(object).is_none_or(|one| one.may_be_freed()))
+        });
         self.require(is_block, "that what is freed is a block");
         self.perform(request)?;
         if self.side == SOURCE {
-            let (left, context) = (self.graph.apply(super::graph::Function::Limit, self.graph.word, &[self.state.epochs[0], pointer.object]), self.context());
+            let (left, context) = (
+                self.graph.apply(
+                    super::graph::Function::Limit,
+                    self.graph.word,
+                    &[self.state.epochs[0], pointer.object],
+                ),
+                self.context(),
+            );
             let is_gone = self.graph.terms.is_zero(left);
             self.assume(context, is_gone);
         }
@@ -186,19 +245,37 @@ impl<'a> Validator<'a> {
     }
 
     /// The result of a function that is modelled on these arguments.
-    pub fn library_call(&mut self, known: Known, instruction: &'a Instruction, args: &[Value]) -> Step<Option<Value>> {
+    pub fn library_call(
+        &mut self,
+        known: Known,
+        instruction: &'a Instruction,
+        args: &[Value],
+    ) -> Step<Option<Value>> {
         let (first, ty) = (args[0][0], &instruction.ty);
         let op = match known.0.trim_end_matches(if known.1.starts_with('f') { "f" } else { "\0" }) {
-            "memcpy" | "memmove" => return self.transfer(instruction, args, known.0 == "memmove").map(|()| Some(args[0].clone())),
+            "memcpy" | "memmove" => {
+                return self
+                    .transfer(instruction, args, known.0 == "memmove")
+                    .map(|()| Some(args[0].clone()));
+            }
             "memset" => {
                 let byte = self.resize(args[1][0], 8);
                 return self.fill(instruction, first, byte, args[2][0]).map(|()| Some(args[0].clone()));
             }
-            "free" if self.graph.terms.word(first.bits) == Some(0) && self.graph.is_defined(first) == Terms::TRUE => return Ok(Some([].into())),
+            "free"
+                if self.graph.terms.word(first.bits) == Some(0)
+                    && self.graph.is_defined(first) == Terms::TRUE =>
+            {
+                return Ok(Some([].into()));
+            }
             "free" => return Ok(self.release(first, Terms::TRUE).then(|| [].into())),
             "malloc" | "calloc" | "realloc" => return self.allocate(known.0, instruction, args),
-            "abs" | "labs" | "llabs" => return self.operate(&Op::Abs, Flags::STRICT, args, &instruction.operands, ty).map(Some),
-            "toascii" | "isascii" | "isdigit" | "ffs" => return Ok(Some([self.on_character(known.0, first)].into())),
+            "abs" | "labs" | "llabs" => {
+                return self.operate(&Op::Abs, Flags::STRICT, args, &instruction.operands, ty).map(Some);
+            }
+            "toascii" | "isascii" | "isdigit" | "ffs" => {
+                return Ok(Some([self.on_character(known.0, first)].into()));
+            }
             "fabs" => FloatOp::Abs,
             "copysign" => FloatOp::CopySign,
             "floor" => FloatOp::Integral(Rounding::Down),
@@ -211,7 +288,8 @@ impl<'a> Validator<'a> {
             _ => return Ok(self.on_strings(known, instruction, args)?.map(|scalar| [scalar].into())),
         };
         // C leaves the order of the two zeros open.
-        let flags = instruction.flags | if matches!(op, FloatOp::Min(_) | FloatOp::Max(_)) { Flags::NSZ } else { Flags::NONE };
+        let flags = instruction.flags
+            | if matches!(op, FloatOp::Min(_) | FloatOp::Max(_)) { Flags::NSZ } else { Flags::NONE };
         self.operate(&Op::Float(op), flags, args, &instruction.operands, ty).map(Some)
     }
 
@@ -232,7 +310,8 @@ impl<'a> Validator<'a> {
             "isdigit" => below(self, 48, 10),
             _ => {
                 let (is_zero, [zero, one]) = (below(self, 0, 1), [0, 1].map(|value| number(self, value)));
-                let zeros = self.graph.combine(&Kind::Integer(Op::TrailingZeros, Flags::NONE, 32), &[argument]);
+                let zeros =
+                    self.graph.combine(&Kind::Integer(Op::TrailingZeros, Flags::NONE, 32), &[argument]);
                 let position = self.binary(Binary::Add, Flags::NONE, zeros, one);
                 return self.graph.combine(&Kind::Select, &[is_zero, zero, position]);
             }

@@ -45,27 +45,56 @@ pub fn allocates(function: &Function, instruction: &Instruction) -> bool {
 fn allocas(function: &Function, with_heap: bool) -> Vec<Alloca> {
     let (mut found, mut owners) = (Vec::<Alloca>::new(), FxHashMap::<LocalId, usize>::default());
     for instruction in function.instructions() {
-        if let (Operation::Alloca { element, alignment }, Some(local)) = (&instruction.operation, instruction.result) {
-            let size = instruction.operands[0].literal().and_then(|count| count.checked_mul(function.module.layout.stride(element)));
+        if let (Operation::Alloca { element, alignment }, Some(local)) =
+            (&instruction.operation, instruction.result)
+        {
+            let size = instruction.operands[0]
+                .literal()
+                .and_then(|count| count.checked_mul(function.module.layout.stride(element)));
             owners.insert(local, found.len());
-            found.push(Alloca { local, size, alignment: *alignment, has_lifetime: false, is_heap: false, is_passed: false, uses: vec![] });
+            found.push(Alloca {
+                local,
+                size,
+                alignment: *alignment,
+                has_lifetime: false,
+                is_heap: false,
+                is_passed: false,
+                uses: vec![],
+            });
         }
         if let Some(local) = instruction.result.filter(|_| with_heap && allocates(function, instruction)) {
             owners.insert(local, found.len());
-            found.push(Alloca { local, size: None, alignment: 1, has_lifetime: true, is_heap: true, is_passed: false, uses: vec![] });
+            found.push(Alloca {
+                local,
+                size: None,
+                alignment: 1,
+                has_lifetime: true,
+                is_heap: true,
+                is_passed: false,
+                uses: vec![],
+            });
         }
         for (position, operand) in instruction.operands.iter().enumerate() {
             let Some(&owner) = operand.local().and_then(|local| owners.get(&local)) else { continue };
             let (callee, alloca) = (function.callee(instruction), &mut found[owner]);
             match instruction.operation {
-                Operation::Gep(_) | Operation::Compute(Op::Bitcast) => owners.extend(instruction.result.map(|local| (local, owner))),
+                Operation::Gep(_) | Operation::Compute(Op::Bitcast) => {
+                    owners.extend(instruction.result.map(|local| (local, owner)))
+                }
                 _ if is_lifetime_marker(function, instruction) => {
                     alloca.has_lifetime |= callee.is_some_and(|name| name.contains("start"));
                 }
                 _ => {
                     let is_call = matches!(instruction.operation, Operation::Call(_));
-                    alloca.is_passed |= is_call && !callee.is_some_and(|name| name.starts_with("llvm.") || alloca.is_heap && matches!(name, "free" | "realloc"));
-                    alloca.uses.push(FxBuildHasher.hash_one((discriminant(&instruction.operation), callee, position)));
+                    alloca.is_passed |= is_call
+                        && !callee.is_some_and(|name| {
+                            name.starts_with("llvm.") || alloca.is_heap && matches!(name, "free" | "realloc")
+                        });
+                    alloca.uses.push(FxBuildHasher.hash_one((
+                        discriminant(&instruction.operation),
+                        callee,
+                        position,
+                    )));
                 }
             }
         }
@@ -83,15 +112,29 @@ impl Locals {
         };
         let distance = |a: &Alloca, b: &Alloca| {
             let count = |all: &[u64], hash| all.iter().filter(|&&one| one == hash).count();
-            let differs = a.uses.iter().chain(&b.uses).take(64).filter(|&&hash| count(&a.uses, hash) != count(&b.uses, hash));
+            let differs = a
+                .uses
+                .iter()
+                .chain(&b.uses)
+                .take(64)
+                .filter(|&&hash| count(&a.uses, hash) != count(&b.uses, hash));
             let is_namesake = name(SOURCE, a).is_some() && name(SOURCE, a) == name(TARGET, b);
             (a.is_passed != b.is_passed && !is_namesake, !is_namesake, differs.count())
         };
         let mut all: Vec<[Option<Alloca>; 2]> = old.into_iter().map(|one| [Some(one), None]).collect();
-        let is_unchanged = all.len() == new.len() && all.iter().zip(&new).all(|(a, b)| a[SOURCE].as_ref().map(|a| a.size) == Some(b.size) && a[SOURCE].as_ref().is_some_and(|a| name(SOURCE, a) == name(TARGET, b)));
+        let is_unchanged = all.len() == new.len()
+            && all.iter().zip(&new).all(|(a, b)| {
+                a[SOURCE].as_ref().map(|a| a.size) == Some(b.size)
+                    && a[SOURCE].as_ref().is_some_and(|a| name(SOURCE, a) == name(TARGET, b))
+            });
         for (position, alloca) in new.into_iter().enumerate() {
             let candidates = all.iter().enumerate().filter_map(|(number, both)| match both {
-                [Some(one), None] if one.size == alloca.size && !one.is_heap && !alloca.is_heap && one.alignment <= alloca.alignment => {
+                [Some(one), None]
+                    if one.size == alloca.size
+                        && !one.is_heap
+                        && !alloca.is_heap
+                        && one.alignment <= alloca.alignment =>
+                {
                     Some((is_unchanged && number != position, distance(one, &alloca), number))
                 }
                 _ => None,
@@ -102,7 +145,10 @@ impl Locals {
             }
         }
         let numbers = [SOURCE, TARGET].map(|side| {
-            all.iter().enumerate().filter_map(|(number, both)| Some((both[side].as_ref()?.local, number))).collect()
+            all.iter()
+                .enumerate()
+                .filter_map(|(number, both)| Some((both[side].as_ref()?.local, number)))
+                .collect()
         });
         Locals { numbers, all }
     }
@@ -122,6 +168,10 @@ impl Locals {
 
     /// Those that a call is plainly given.
     pub fn passed(&self) -> BTreeSet<u32> {
-        (LOCAL..).zip(&self.all).filter(|one| one.1.iter().flatten().any(|one| one.is_passed)).map(|one| one.0).collect()
+        (LOCAL..)
+            .zip(&self.all)
+            .filter(|one| one.1.iter().flatten().any(|one| one.is_passed))
+            .map(|one| one.0)
+            .collect()
     }
 }

@@ -44,7 +44,10 @@ struct Rule<'a> {
 impl Nest {
     fn new(function: &Function, rule: Rule) -> Nest {
         let body = function.body;
-        let edges = body.blocks.indices().map(|block| body.successors(block).iter().map(|next| next.index()).collect());
+        let edges = body
+            .blocks
+            .indices()
+            .map(|block| body.successors(block).iter().map(|next| next.index()).collect());
         let blocks = body.blocks.len();
         let mut nest = Nest { edges: edges.collect(), blocks, loops: vec![], around: vec![vec![]; blocks] };
         let order: Vec<usize> = function.order.iter().map(|block| block.index()).collect();
@@ -60,7 +63,13 @@ impl Nest {
     /// The strongly connected sets with a cycle (Tarjan, 1972). Each keeps the order of `vertices`.
     fn cycles(&self, vertices: &[usize]) -> Vec<Vec<usize>> {
         const DONE: usize = usize::MAX;
-        fn visit(nest: &Nest, vertex: usize, low: &mut [usize], stack: &mut Vec<usize>, found: &mut Vec<Vec<usize>>) {
+        fn visit(
+            nest: &Nest,
+            vertex: usize,
+            low: &mut [usize],
+            stack: &mut Vec<usize>,
+            found: &mut Vec<Vec<usize>>,
+        ) {
             stack.push(vertex);
             let depth = stack.len();
             low[vertex] = depth;
@@ -90,10 +99,12 @@ impl Nest {
     }
 
     fn decompose(&mut self, function: &Function, vertices: &[usize], rule: Rule) {
-        let without = |members: &[usize], head| members.iter().copied().filter(|&one| one != head).collect::<Vec<_>>();
+        let without =
+            |members: &[usize], head| members.iter().copied().filter(|&one| one != head).collect::<Vec<_>>();
         for mut members in self.cycles(vertices) {
             let (entry, mut head) = (members[0], members[0]);
-            let latches = members.iter().filter(|&&one| one < self.blocks && self.edges[one].contains(&entry));
+            let latches =
+                members.iter().filter(|&&one| one < self.blocks && self.edges[one].contains(&entry));
             let must_progress = latches.into_iter().all(|&latch| function.must_progress(BlockId::new(latch)));
             let inner = if rule.merges { self.cycles(&without(&members, head)) } else { vec![] };
             let is_enough = |inner: &&Vec<usize>| {
@@ -101,7 +112,9 @@ impl Nest {
             };
             if let Some(inner) = inner.iter().find(is_enough) {
                 head = inner[0];
-            } else if let Some(position) = self.stays(entry, &members).filter(|_| rule.rotated.contains(&entry)) {
+            } else if let Some(position) =
+                self.stays(entry, &members).filter(|_| rule.rotated.contains(&entry))
+            {
                 head = self.edges.len();
                 let body = std::mem::replace(&mut self.edges[entry][position], head);
                 self.edges.push(vec![body]);
@@ -118,7 +131,8 @@ impl Nest {
     /// If a block branches out of a loop or else to another block of it, the position of that edge.
     fn stays(&self, block: usize, members: &[usize]) -> Option<usize> {
         let &[a, b] = &self.edges[block][..] else { return None };
-        (members.contains(&a) != members.contains(&b) && a != block && b != block).then(|| usize::from(members.contains(&b)))
+        (members.contains(&a) != members.contains(&b) && a != block && b != block)
+            .then(|| usize::from(members.contains(&b)))
     }
 
     fn tests_last(&self, one: &Loop) -> bool {
@@ -144,7 +158,12 @@ fn outline(function: &Function, block: usize) -> impl Iterator<Item = u64> {
             _ => None,
         };
         let op = if let Operation::Compute(op) = &one.operation { Some(discriminant(op)) } else { None };
-        FxBuildHasher.hash_one((discriminant(&one.operation), op, one.operands.last().and_then(name), one.operands.last().and_then(|last| last.literal())))
+        FxBuildHasher.hash_one((
+            discriminant(&one.operation),
+            op,
+            one.operands.last().and_then(name),
+            one.operands.last().and_then(|last| last.literal()),
+        ))
     };
     let body: &Body = function.body;
     let is_work = |one: &&Instruction| !matches!(one.operation, Operation::Phi(_) | Operation::Jump(_));
@@ -156,7 +175,8 @@ pub fn plans(functions: &[Function; 2]) -> Vec<[Nest; 2]> {
     let plain = Rule { rotated: &[], merges: false };
     let [old, new] = [0, 1].map(|side| Nest::new(&functions[side], plain));
     let contents = |side: usize, one: &Loop| {
-        let mut all: Vec<u64> = one.members.iter().flat_map(|&block| outline(&functions[side], block)).collect();
+        let mut all: Vec<u64> =
+            one.members.iter().flat_map(|&block| outline(&functions[side], block)).collect();
         all.sort_unstable();
         all
     };
@@ -166,29 +186,43 @@ pub fn plans(functions: &[Function; 2]) -> Vec<[Nest; 2]> {
         let Some(position) = old.stays(one.entry, &one.members) else { continue };
         let own = contents(0, one);
         let distance = |&other: &usize| {
-            let count = |all: &[u64], hash| all.partition_point(|&one| one <= hash) - all.partition_point(|&one| one < hash);
+            let count = |all: &[u64], hash| {
+                all.partition_point(|&one| one <= hash) - all.partition_point(|&one| one < hash)
+            };
             let differs = |&&hash: &&u64| count(&own, hash) != count(&others[other], hash);
             (own.iter().chain(&others[other]).filter(differs).count(), other.abs_diff(number))
         };
-        let Some(twin) = (0..others.len()).min_by_key(distance).map(|twin| &new.loops[twin]) else { continue };
+        let Some(twin) = (0..others.len()).min_by_key(distance).map(|twin| &new.loops[twin]) else {
+            continue;
+        };
         let agreement = |block| {
-            outline(&functions[0], block).zip(outline(&functions[1], twin.entry)).take_while(|(a, b)| a == b).count()
+            outline(&functions[0], block)
+                .zip(outline(&functions[1], twin.entry))
+                .take_while(|(a, b)| a == b)
+                .count()
         };
         let (as_it_is, rotated) = (agreement(one.entry), agreement(old.edges[one.entry][position]));
         let is_turned = new.tests_last(twin) && !old.tests_last(one);
-        likely.extend((is_turned && rotated >= as_it_is || new.tests_last(twin) && rotated > as_it_is).then_some(one.entry));
+        likely.extend(
+            (is_turned && rotated >= as_it_is || new.tests_last(twin) && rotated > as_it_is)
+                .then_some(one.entry),
+        );
         by_test.extend(is_turned.then_some(one.entry));
         all.push(one.entry);
     }
     let mut plans: Vec<[Nest; 2]> = vec![];
     let merging = if old.loops.len() == new.loops.len() { &[false][..] } else { &[true, false] };
-    let flipped = |&entry: &usize| all.iter().copied().filter(|&one| likely.contains(&one) != (one == entry)).collect();
+    let flipped =
+        |&entry: &usize| all.iter().copied().filter(|&one| likely.contains(&one) != (one == entry)).collect();
     let mut rotations: Vec<Vec<usize>> = vec![likely.clone(), vec![], by_test.clone(), all.clone()];
     rotations.extend(by_test.iter().take(MAX_FLIPS).map(flipped));
     rotations.truncate(if by_test.is_empty() && likely.is_empty() { 1 } else { usize::MAX });
     for &merges in merging {
         for rotated in &rotations {
-            let plan = [Nest::new(&functions[0], Rule { rotated, merges }), Nest::new(&functions[1], Rule { merges, ..plain })];
+            let plan = [
+                Nest::new(&functions[0], Rule { rotated, merges }),
+                Nest::new(&functions[1], Rule { merges, ..plain }),
+            ];
             if !plans.contains(&plan) && (plan[0].loops.len() >= plan[1].loops.len() || rotated.is_empty()) {
                 plans.push(plan);
             }

@@ -150,7 +150,9 @@ impl Graph {
             _ if a == b => a,
             Terms::TRUE => a,
             Terms::FALSE => b,
-            _ if self.terms.op(condition) == Bits::Not => self.gate_memory(self.terms.arg(condition, 0), b, a),
+            _ if self.terms.op(condition) == Bits::Not => {
+                self.gate_memory(self.terms.arg(condition, 0), b, a)
+            }
             _ => self.memories.add(Node::Gate(condition, a, b)),
         }
     }
@@ -200,8 +202,12 @@ impl Graph {
             _ if write.root != place.root => {}
             (Some(size), _) if start >= size => return Overlap::Never,
             (_, Some(length)) if start + length <= 0 => return Overlap::Never,
-            (Some(size), Some(length)) if start >= 0 && start + length <= size => return Overlap::Covers(start as u64),
-            (Some(size), Some(_)) => return Overlap::Cuts(if start < 0 { -start } else { size - start } as u64),
+            (Some(size), Some(length)) if start >= 0 && start + length <= size => {
+                return Overlap::Covers(start as u64);
+            }
+            (Some(size), Some(_)) => {
+                return Overlap::Cuts(if start < 0 { -start } else { size - start } as u64);
+            }
             _ if start == 0 && write.size == place.size => return Overlap::Covers(0),
             _ => {}
         }
@@ -333,7 +339,8 @@ impl Graph {
     /// The memory that a term is an unresolved read of.
     pub fn unresolved(&self, term: Term) -> Option<MemoryId> {
         use Function::*;
-        self.function_of(term).filter(|function| matches!(function, Bits | Poison | Varies | Any | Provenance))?;
+        self.function_of(term)
+            .filter(|function| matches!(function, Bits | Poison | Varies | Any | Provenance))?;
         Some(self.memories.unresolved[self.terms.word(self.terms.arg(term, 0))? as usize].0)
     }
 

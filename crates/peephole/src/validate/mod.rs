@@ -15,6 +15,7 @@ mod calls;
 mod choices;
 mod compare;
 mod compute;
+mod environment;
 mod events;
 mod execute;
 mod function;
@@ -71,8 +72,12 @@ enum Decision {
 }
 
 fn has_floats(function: &Function) -> bool {
-    let computes = |one: &&quod_llvm::Instruction| matches!(one.operation, Operation::Compute(_) | Operation::Call(_));
-    function.instructions().filter(computes).any(|one| one.ty.is_floating() || one.operands.iter().any(|operand| operand.ty.is_floating()))
+    let computes =
+        |one: &&quod_llvm::Instruction| matches!(one.operation, Operation::Compute(_) | Operation::Call(_));
+    function
+        .instructions()
+        .filter(computes)
+        .any(|one| one.ty.is_floating() || one.operands.iter().any(|operand| operand.ty.is_floating()))
 }
 
 /// Refuses what bears on the two together.
@@ -90,58 +95,101 @@ fn admit(pair: &Pair, functions: &[Function; 2]) -> Parsed<()> {
     }
     for (function, (file, _)) in functions.iter().zip(pair).filter(|one| has_floats(one.0)) {
         let sorted = FunctionAttributes::sort(function.module, &function.header.attributes);
-        sorted.float_mode.map_or(Ok(()), Err)?;
+        environment::admit(functions)?;
         if let Some((key, span)) = sorted.float_promises.first() {
             return unsupported(format!("the attribute `\"{key}\"`"), *span);
         }
         if let Some((name, true)) = file.architecture() {
-            return unsupported(format!("arithmetic that may give a NaN on `{name}`, whose payloads differ,"), span);
+            return unsupported(
+                format!("arithmetic that may give a NaN on `{name}`, whose payloads differ,"),
+                span,
+            );
         }
     }
     Ok(())
 }
 
+fn functions([old, new]: &Pair) -> Parsed<[Function<'_>; 2]> {
+    Ok([Function::new(old.0.module(), old.1)?, Function::new(new.0.module(), new.1)?])
+}
+
+pub fn is_unchanged(pair: &Pair) -> bool {
+    match functions(pair) {
+        Ok(functions) => Comparison::new(&functions).are_same_function(&functions),
+        Err(_) => false,
+    }
+}
+
 fn decide(pair: &Pair, options: &Options, pool: &Pool, deadline: &Deadline) -> Parsed<Decision> {
-    let functions = &[Function::new(pair[0].0.module(), pair[0].1)?, Function::new(pair[1].0.module(), pair[1].1)?];
+    let functions = &functions(pair)?;
     if Comparison::new(functions).are_same_function(functions) {
         return Ok(Decision::Identical);
     }
     admit(pair, functions)?;
-    let symbols = pair.each_ref().map(|(file, global)| (&*file.program, Symbol { module: ModuleId::new(0), global: *global }));
+    let symbols = pair
+        .each_ref()
+        .map(|(file, global)| (&*file.program, Symbol { module: ModuleId::new(0), global: *global }));
     let (mut search, mut first) = (Search::new(symbols, !options.no_undef_inputs), None);
     let mut prover = Prover::new(functions, !options.no_undef_inputs, pool, deadline);
-    let mut found = search.run(SEARCHES[0], deadline);
-    while found.is_none() && !deadline.expired() && let Some(outcome) = prover.attempt() {
+    let searches = if options.only_proves { [0; 3] } else { SEARCHES };
+    let mut found = search.run(searches[0], deadline);
+    while found.is_none()
+        && !deadline.expired()
+        && let Some(outcome) = prover.attempt()
+    {
         let Err(doubt) = outcome else { return Ok(Decision::Proved) };
         tracing::debug!(problem = ?doubt.problem, "no proof");
         if first.is_none() {
             search.hint(doubt.arguments, &doubt.numbers);
-            found = search.run(SEARCHES[1], deadline);
+            found = search.run(searches[1], deadline);
             first = Some(doubt.problem);
         }
     }
-    match found.or_else(|| search.run(SEARCHES[2], deadline)) {
+    match found.or_else(|| search.run(searches[2], deadline)) {
         Some(witness) => Ok(Decision::Refuted(Box::new(witness))),
-        None => first.unwrap_or(Err(Problem::Expired(deadline.cause()))).map(|(what, span)| Decision::Open(what, span)),
+        None => first
+            .unwrap_or(Err(Problem::Expired(deadline.cause())))
+            .map(|(what, span)| Decision::Open(what, span)),
     }
 }
 
-pub fn check(mut finding: Finding, sources: &Sources, pair: &Pair, options: &Options, pool: &Pool, deadline: &Deadline) -> Finding {
+pub fn check(
+    mut finding: Finding,
+    sources: &Sources,
+    pair: &Pair,
+    options: &Options,
+    pool: &Pool,
+    deadline: &Deadline,
+) -> Finding {
     let summary = match decide(pair, options, pool, deadline) {
         Ok(Decision::Identical) => "unchanged",
         Ok(Decision::Proved) => {
+            let raises = functions(pair)
+                .is_ok_and(|both| environment::constrained_calls(&both).any(|call| call.raises));
+            finding
+                .assumptions
+                .extend(raises.then(|| "floating-point exceptions are neither trapped nor read".into()));
             finding.assumptions.extend(options.no_undef_inputs.then(|| "no input is undef".into()));
             "at the written types"
         }
         Ok(Decision::Refuted(witness)) => return witness::describe(finding, &witness),
         Ok(Decision::Open(what, span)) => {
-            let reason = format!("quod could not show {what} ({}), and found no run that differs", sources.cite(span));
+            let line = sources.text(span).lines().next().unwrap_or_default();
+            let quoted: String = line.split(", !").next().unwrap_or(line).chars().take(80).collect();
+            let reason = format!(
+                "quod could not show {what} (`{quoted}` at {}), and found no run that differs",
+                sources.cite(span)
+            );
             return finding.summarised("undecided").because(reason);
         }
         Err(Problem::Unsupported(what, span)) => {
-            return finding.summarised("not supported").because(format!("{what} at {} is not supported", sources.cite(span)));
+            return finding
+                .summarised("not supported")
+                .because(format!("{what} at {} is not supported", sources.cite(span)));
         }
-        Err(Problem::Expired(expired)) => return finding.summarised("undecided").because(expired.to_string()),
+        Err(Problem::Expired(expired)) => {
+            return finding.summarised("undecided").because(expired.to_string());
+        }
         Err(Problem::Invalid(error)) => return finding.summarised("ill-formed").ill_formed(error),
     };
     finding.verdict = Verdict::Proved;

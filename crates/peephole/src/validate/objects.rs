@@ -28,7 +28,9 @@ pub enum Class {
     Constant(Option<MemoryId>),
     /// What is reached through a `noalias` or `byval` parameter. It may lie where another object does, but then no byte
     /// of both is written. It is `frozen` if the parameter is `readonly`, so that nothing writes it.
-    Exclusive { frozen: bool },
+    Exclusive {
+        frozen: bool,
+    },
     /// An `alloca`, or the result of a call that is `noalias`.
     Stack,
     Heap,
@@ -75,7 +77,9 @@ impl Graph {
 
     /// Whether a pointer from elsewhere can only point to it once it has escaped.
     pub fn is_hidden(&self, id: u32) -> bool {
-        self.objects.get(&id).is_some_and(|object| !matches!(object.class, Class::Global | Class::Constant(_)))
+        self.objects
+            .get(&id)
+            .is_some_and(|object| !matches!(object.class, Class::Global | Class::Constant(_)))
     }
 
     /// The provenance of a pointer from elsewhere, made of these bits. Of the hidden objects it may be one of `reach`.
@@ -148,17 +152,27 @@ impl Graph {
     pub fn is_in_placed_object(&mut self, address: Term) -> bool {
         let (root, offset) = self.terms.split_constant(address);
         let base = if self.terms.op(root) == Bits::And { self.terms.arg(root, 0) } else { root };
-        let object = self.function_of(base).filter(|&function| function == Function::Base).map(|_| self.terms.arg(base, 0));
-        let is_inside = |known: &Object| known.is_placed() && u64::try_from(offset).is_ok_and(|offset| offset <= known.least);
+        let object = self
+            .function_of(base)
+            .filter(|&function| function == Function::Base)
+            .map(|_| self.terms.arg(base, 0));
+        let is_inside = |known: &Object| {
+            known.is_placed() && u64::try_from(offset).is_ok_and(|offset| offset <= known.least)
+        };
         !self.null_is_valid
-            && object.is_some_and(|object| self.object(object).is_some_and(is_inside) && self.base(object, self.word) == root)
+            && object.is_some_and(|object| {
+                self.object(object).is_some_and(is_inside) && self.base(object, self.word) == root
+            })
     }
 
     /// With an epoch, the bytes that can be accessed in it.
     fn extent(&mut self, object: Term, bits: u32, epoch: Option<Term>) -> Term {
         self.map_arms(object, &mut |graph, object| {
             let known = graph.object(object);
-            match (epoch.filter(|_| known.is_none_or(|known| known.may_be_freed())), known.and_then(|one| one.size)) {
+            match (
+                epoch.filter(|_| known.is_none_or(|known| known.may_be_freed())),
+                known.and_then(|one| one.size),
+            ) {
                 _ if graph.object_id(object) == Some(NULL) => graph.int(0, bits),
                 (Some(epoch), _) => graph.apply(Function::Limit, bits, &[epoch, object]),
                 (None, Some(size)) => graph.terms.resize(size, quod_smt::bits::Width::Fixed(bits)),
@@ -176,10 +190,15 @@ impl Graph {
         let (root, offset) = if is_small { (root, offset) } else { (address, 0) };
         let (before, end) = (self.terms.sub(root, base), self.terms.with(Bits::Add, size, offset));
         let mut extents = vec![self.extent(object, bits, None), self.extent(object, bits, epoch)];
-        let reach = self.terms.word(before).zip(length).and_then(|(before, length)| {
-            before.checked_add_signed(offset)?.checked_add(length)
-        });
-        if reach.zip(self.object(object)).is_some_and(|(reach, known)| reach <= known.least && !known.may_be_freed()) {
+        let reach = self
+            .terms
+            .word(before)
+            .zip(length)
+            .and_then(|(before, length)| before.checked_add_signed(offset)?.checked_add(length));
+        if reach
+            .zip(self.object(object))
+            .is_some_and(|(reach, known)| reach <= known.least && !known.may_be_freed())
+        {
             return Terms::TRUE;
         }
         extents.dedup();
@@ -204,7 +223,8 @@ impl Graph {
             let exact = self.terms.eq(term, if function == Function::Base { base } else { size });
             return vec![self.terms.not(too_small), exact];
         }
-        let (end, is_null, is_empty) = (self.terms.add(base, size), self.terms.is_zero(base), self.terms.is_zero(size));
+        let (end, is_null, is_empty) =
+            (self.terms.add(base, size), self.terms.is_zero(base), self.terms.is_zero(size));
         let wraps = self.terms.ult(end, base);
         let mut lemmas = vec![self.terms.not(wraps)];
         let is_placed = known.as_ref().is_some_and(Object::is_placed);
@@ -217,7 +237,8 @@ impl Graph {
             let (start, length) = (self.base(other, bits), self.extent(other, bits, None));
             match &known {
                 Some(known) if other != object && !known.may_overlap && !self.objects[&id].may_overlap => {
-                    let has_no_bytes = [is_empty, self.terms.is_zero(length), self.are_apart(base, size, start, length)];
+                    let has_no_bytes =
+                        [is_empty, self.terms.is_zero(length), self.are_apart(base, size, start, length)];
                     lemmas.push(self.terms.any(has_no_bytes));
                 }
                 Some(_) => {}

@@ -1,11 +1,13 @@
 //! The operations on one lane, as terms.
 
 use quod_alive::types::Type;
+use quod_llvm::environment::Flush;
 use quod_llvm::op::{Binary, Flags, FloatOp, Op, Sign};
 use quod_llvm::semantics::Choice;
 use quod_llvm::{FloatType, Gep};
 use quod_smt::bits::{Op as Bits, Term, Terms, Width};
 
+use super::choices::Habit;
 use super::graph::Graph;
 use crate::encode::float::{self, Floats};
 use crate::encode::{Lane, integer};
@@ -34,8 +36,10 @@ impl Step {
 pub enum Kind {
     /// With the width of the result.
     Integer(Op, Flags, u32),
-    /// From one type to another.
-    Float(FloatOp, Flags, quod_llvm::Scalar, quod_llvm::Scalar),
+    /// From one type to another, and whether it heeds the rounding mode.
+    Float(FloatOp, Flags, quod_llvm::Scalar, quod_llvm::Scalar, bool),
+    /// Makes a denormal zero, for sure or if it chooses to.
+    Flush(FloatType, Flush, bool),
     /// What the fast-math flags of a `select` or a `phi` do.
     Restrict(Flags, FloatType),
     NotClass(u32, FloatType),
@@ -76,16 +80,37 @@ impl Graph {
         let poisoned = |poison| Lane { bits: a, poison };
         let result = match kind {
             Kind::Select => {
-                return Lane::select(&mut self.terms, a, args[1], args[2]).or_poison(&mut self.terms, args[0].poison);
+                return Lane::select(&mut self.terms, a, args[1], args[2])
+                    .or_poison(&mut self.terms, args[0].poison);
             }
             Kind::Divides(op) => {
                 let is_undefined = integer::undefined(&mut self.terms, &Op::Binary(*op), args);
                 return Lane::plain(self.terms.not(is_undefined));
             }
-            Kind::Integer(op, flags, to) => integer::operate(&mut self.terms, op, *flags, &bits, Width::Fixed(*to)),
-            Kind::Float(op, flags, from, to) => self.floats(instance, *flags, &bits, *op, |floats| {
-                floats.operate(*op, bits.clone(), &rule_type(*from), &rule_type(*to))
-            }),
+            Kind::Integer(op, flags, to) => {
+                integer::operate(&mut self.terms, op, *flags, &bits, Width::Fixed(*to))
+            }
+            Kind::Float(op, flags, from, to, is_constrained) => {
+                let mode = is_constrained.then(|| self.rounding_mode());
+                self.floats(instance, *flags, &bits, *op, |floats| {
+                    floats.mode = mode;
+                    floats.operate(*op, bits.clone(), &rule_type(*from), &rule_type(*to))
+                })
+            }
+            Kind::Flush(format, flush, is_sure) => {
+                let wants = match self.choices.habit_of(instance) {
+                    _ if *is_sure => Terms::TRUE,
+                    Some(habit) => Terms::bool(habit == Habit::Folds),
+                    None => self.choose(instance, Choice::Latitude, 1, &bits),
+                };
+                let terms = &mut self.terms;
+                let is_denormal =
+                    float::is_class(terms, float::format(&Type::Float(*format)), a, 0b1001_0000);
+                let (flushes, sign) = (terms.and(wants, is_denormal), terms.sign_bit(terms.width(a)));
+                let zero =
+                    if *flush == Flush::KeepingSign { terms.and(a, sign) } else { terms.int_like(0, a) };
+                Lane::plain(terms.ite(flushes, zero, a))
+            }
             Kind::Restrict(flags, format) => self.floats(instance, *flags, &bits, FloatOp::Neg, |floats| {
                 floats.restrict(float::format(&Type::Float(*format)), a, 3)
             }),
@@ -121,15 +146,22 @@ impl Graph {
         encode: impl FnOnce(&mut Floats) -> Lane,
     ) -> Lane {
         // The source can swap its operands by its choice of a NaN, so it may as well have them in the target's order.
-        let mut operands = operands.to_vec();
+        let (first, mut operands) = (operands[0], operands.to_vec());
         if matches!(op, FloatOp::Add | FloatOp::Mul) {
             operands.sort();
         }
         let choices = &mut self.choices;
-        let mut choose = |terms: &mut Terms, choice, width: Width| {
-            terms.application(choices.function(instance, choice), width.fixed().unwrap_or(1), &operands)
+        let mut choose = |terms: &mut Terms, choice, width: Width| match choices.habit_of(instance) {
+            Some(Habit::Propagates) if choice == Choice::Nan => {
+                let (as_it_is, negative) = (terms.int(0b011, Width::Fixed(3)), terms.is_negative(first));
+                terms.concat(as_it_is, negative)
+            }
+            Some(_) => terms.int(0, width),
+            None => {
+                terms.application(choices.function(instance, choice), width.fixed().unwrap_or(1), &operands)
+            }
         };
-        encode(&mut Floats { terms: &mut self.terms, flags, choose: &mut choose })
+        encode(&mut Floats { terms: &mut self.terms, flags, mode: None, choose: &mut choose })
     }
 
     pub fn is_aligned(&mut self, address: Term, alignment: u64) -> Term {

@@ -20,7 +20,9 @@ impl Validator<'_> {
     /// The scalars of this width that a loop defines.
     pub fn registers_of_loop(&self, side: Side, cut: NodeId, bits: u32) -> Vec<LocalId> {
         let function = &self.functions[side];
-        let scalars = function.instructions().filter(|one| one.ty.members().is_none() && function.module.layout.bits(&one.ty) == u64::from(bits));
+        let scalars = function.instructions().filter(|one| {
+            one.ty.members().is_none() && function.module.layout.bits(&one.ty) == u64::from(bits)
+        });
         scalars.filter_map(|one| one.result).filter(|&local| self.is_in_loop(side, cut, local)).collect()
     }
 
@@ -34,7 +36,14 @@ impl Validator<'_> {
     }
 
     /// `None` if it rests on a call, a choice, a branch, or a register at one of the `unknown` positions.
-    pub fn probe(&mut self, side: Side, cut: NodeId, local: LocalId, state: &State, unknown: &[usize]) -> Step<Option<Scalar>> {
+    pub fn probe(
+        &mut self,
+        side: Side,
+        cut: NodeId,
+        local: LocalId,
+        state: &State,
+        unknown: &[usize],
+    ) -> Step<Option<Scalar>> {
         let saved = (std::mem::replace(&mut self.state, state.clone()), self.side, self.mode);
         (self.side, self.mode) = (side, Mode::Probe);
         let value = self.probe_within(cut, local, unknown, MAX_DEPTH);
@@ -42,12 +51,22 @@ impl Validator<'_> {
         Ok(value?.and_then(|value| value.first().copied()))
     }
 
-    fn probe_within(&mut self, cut: NodeId, local: LocalId, unknown: &[usize], depth: u32) -> Step<Option<Value>> {
+    fn probe_within(
+        &mut self,
+        cut: NodeId,
+        local: LocalId,
+        unknown: &[usize],
+        depth: u32,
+    ) -> Step<Option<Value>> {
         let (side, body) = (self.side, self.function().body);
         if let Some(value) = self.register_at(side, cut, local, &self.state) {
-            return Ok(unknown.iter().all(|&position| self.state.registers[position].0 != local).then_some(value));
+            return Ok(unknown
+                .iter()
+                .all(|&position| self.state.registers[position].0 != local)
+                .then_some(value));
         }
-        let definition = body.locals[local].definition.filter(|_| depth > 0 && self.is_in_loop(side, cut, local));
+        let definition =
+            body.locals[local].definition.filter(|_| depth > 0 && self.is_in_loop(side, cut, local));
         let Some(instruction) = definition.map(|id| &body.instructions[id]) else { return Ok(None) };
         let is_plain = match &instruction.operation {
             Operation::Compute(op) => *op != Op::Freeze && !op.picks_floats(instruction.flags),
@@ -66,9 +85,16 @@ impl Validator<'_> {
         match instruction.operation {
             _ if !is_plain => Ok(None),
             Operation::Load(_) => {
-                let (size, tag) = (self.graph.size(self.function().module.layout.store_size(&instruction.ty)), self.tag(instruction)?);
+                let (size, tag) = (
+                    self.graph.size(self.function().module.layout.store_size(&instruction.ty)),
+                    self.tag(instruction)?,
+                );
                 let at = self.locate(args[0][0], &instruction.operands[0].ty, size, tag, false)?;
-                self.load(super::access::Located { breach: quod_smt::bits::Terms::FALSE, ..at }, &instruction.ty).map(Some)
+                self.load(
+                    super::access::Located { breach: quod_smt::bits::Terms::FALSE, ..at },
+                    &instruction.ty,
+                )
+                .map(Some)
             }
             _ => self.compute(instruction, &args).map(Some),
         }

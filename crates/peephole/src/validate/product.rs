@@ -101,7 +101,8 @@ impl Validator<'_> {
                 continue;
             }
             self.state = start.clone();
-            let mut new = if sides.contains(&TARGET) { self.advance(TARGET, regions[TARGET])? } else { vec![] };
+            let mut new =
+                if sides.contains(&TARGET) { self.advance(TARGET, regions[TARGET])? } else { vec![] };
             if let Some((first, second)) = self.partners(&old, &new) {
                 let [(old, before), (new, after)] = [old.swap_remove(first), new.swap_remove(second)];
                 self.run_loops(&Pair { sides, cuts: [old, new], entries: [before, after] })?;
@@ -121,7 +122,9 @@ impl Validator<'_> {
     }
 
     fn span_of(&self, side: Side, cut: NodeId) -> quod_report::Span {
-        let (Role::Cut(block, _), body) = (self.dags[side].nodes[cut].role, self.functions[side].body) else { unreachable!("it is a cut") };
+        let (Role::Cut(block, _), body) = (self.dags[side].nodes[cut].role, self.functions[side].body) else {
+            unreachable!("it is a cut")
+        };
         body.code(block)[0].span
     }
 
@@ -141,13 +144,28 @@ impl Validator<'_> {
             }
             let (own, function) = (self.nested(SOURCE, *cut), &self.functions[SOURCE]);
             let is_member = |block: quod_llvm::BlockId| own.members.contains(&block.index());
-            let code = |inside: bool| function.order.iter().filter(move |&&block| is_member(block) == inside).flat_map(|&block| function.body.code(block));
+            let code = |inside: bool| {
+                function
+                    .order
+                    .iter()
+                    .filter(move |&&block| is_member(block) == inside)
+                    .flat_map(|&block| function.body.code(block))
+            };
             let acts = code(true).any(|one| {
-                matches!(one.operation, Operation::Store(_)) || matches!(one.operation, Operation::Call(_)) && !function.callee(one).is_some_and(|name| name.starts_with("llvm."))
+                matches!(one.operation, Operation::Store(_))
+                    || matches!(one.operation, Operation::Call(_))
+                        && !function.callee(one).is_some_and(|name| name.starts_with("llvm."))
             });
-            let is_used = code(false).flat_map(|one| &one.operands).filter_map(|one| one.local()).any(|local| is_member(self.walks[SOURCE].homes[local.index()]));
+            let is_used = code(false)
+                .flat_map(|one| &one.operands)
+                .filter_map(|one| one.local())
+                .any(|local| is_member(self.walks[SOURCE].homes[local.index()]));
             if own.must_progress && (self.nests[TARGET].loops.is_empty() || !acts && !is_used) {
-                self.run_loops(&Pair { sides: &[SOURCE], cuts: [*cut; 2], entries: [state.clone(), state.clone()] })?;
+                self.run_loops(&Pair {
+                    sides: &[SOURCE],
+                    cuts: [*cut; 2],
+                    entries: [state.clone(), state.clone()],
+                })?;
                 return Ok(true);
             }
         }
@@ -155,12 +173,14 @@ impl Validator<'_> {
     }
 
     fn partners(&mut self, old: &[(NodeId, State)], new: &[(NodeId, State)]) -> Option<(usize, usize)> {
-        let mut pairs: Vec<(usize, usize)> = (0..new.len()).flat_map(|second| (0..old.len()).map(move |first| (first, second))).collect();
+        let mut pairs: Vec<(usize, usize)> =
+            (0..new.len()).flat_map(|second| (0..old.len()).map(move |first| (first, second))).collect();
         pairs.sort_by_key(|&(first, second)| old[first].1.guard != new[second].1.guard);
         let is_only = pairs.len() == 1;
         pairs.into_iter().find(|&(first, second)| {
             let (old, new) = (&old[first].1, &new[second].1);
-            let (context, same_history) = (self.graph.terms.and(new.guard, new.alive), self.graph.terms.eq(old.last, new.last));
+            let (context, same_history) =
+                (self.graph.terms.and(new.guard, new.alive), self.graph.terms.eq(old.last, new.last));
             let is_there = self.graph.terms.and(old.guard, same_history);
             is_only || old.guard == new.guard || self.proves(context, is_there, Effort::Needed)
         })
@@ -168,7 +188,8 @@ impl Validator<'_> {
 
     fn latch(&mut self, side: Side, cut: NodeId) -> Option<State> {
         let nodes = &self.dags[side].nodes;
-        let latch = (cut..nodes.len()).find(|&id| nodes[id].region == Some(cut) && matches!(nodes[id].role, Role::Latch(_)))?;
+        let latch = (cut..nodes.len())
+            .find(|&id| nodes[id].region == Some(cut) && matches!(nodes[id].role, Role::Latch(_)))?;
         self.walks[side].done[latch] = true;
         self.arrive(side, latch)
     }
@@ -177,7 +198,8 @@ impl Validator<'_> {
         let last = pair.sides[pair.sides.len() - 1];
         self.span = self.span_of(last, pair.cuts[last]);
         let span = self.span;
-        let [had_to_end, must_end] = [SOURCE, last].map(|side| self.nested(side, pair.cuts[side]).must_progress);
+        let [had_to_end, must_end] =
+            [SOURCE, last].map(|side| self.nested(side, pair.cuts[side]).must_progress);
         if must_end && !had_to_end || self.adds("willreturn") {
             return self.unproved("that the loop ends, as the target promises");
         }
@@ -189,15 +211,20 @@ impl Validator<'_> {
             let heads = self.start_trip(pair, &summary, &mut relation)?;
             self.run_region(pair.sides, pair.cuts.map(Some))?;
             self.span = span;
-            let latches = [SOURCE, TARGET].map(|side| if pair.sides.contains(&side) { self.latch(side, pair.cuts[side]) } else { None });
+            let latches = [SOURCE, TARGET].map(|side| {
+                if pair.sides.contains(&side) { self.latch(side, pair.cuts[side]) } else { None }
+            });
             let mut is_stable = true;
             // A target that never goes round asks nothing of the source's next trip.
-            if let Some(latches) = latches[SOURCE].clone().zip(latches[last].clone()).map(<[State; 2]>::from) {
+            if let Some(latches) = latches[SOURCE].clone().zip(latches[last].clone()).map(<[State; 2]>::from)
+            {
                 let wider = self.widened(&summary, &mark, pair, &heads, &latches)?;
                 is_stable = wider == std::mem::replace(&mut summary, wider.clone());
                 is_stable &= !self.own_cells(pair, &summary, &mark, &mut relation);
                 is_stable &= !relation.weaken(self, pair, &latches, mark.age)?;
-                is_stable = is_stable && !self.promoted_cells(pair, &mark, &mut relation) && !relation.drop_invariants(self, &latches);
+                is_stable = is_stable
+                    && !self.promoted_cells(pair, &mark, &mut relation)
+                    && !relation.drop_invariants(self, &latches);
             }
             if is_stable {
                 self.graph.choices.first_in_loop = outer;
@@ -213,7 +240,8 @@ impl Validator<'_> {
         let (mut heads, is_alone) = (pair.entries.clone(), pair.sides.len() == 1);
         let (id, reached) = (self.next_event(), self.graph.var(1));
         let epochs = summary.epochs.map(|changes| changes.then(|| self.graph.var(32)));
-        let exposed: Objects = Rc::new(&(&*heads[SOURCE].escaped | &*heads[TARGET].escaped) | &*summary.escaped);
+        let exposed: Objects =
+            Rc::new(&(&*heads[SOURCE].escaped | &*heads[TARGET].escaped) | &*summary.escaped);
         let tokens: Vec<Term> = summary.writes.iter().map(|_| self.graph.var(32)).collect();
         for &side in pair.sides {
             let head = &mut heads[side];
@@ -236,7 +264,9 @@ impl Validator<'_> {
         relation.bind(self, pair, &mut heads)?;
         for &side in pair.sides {
             let (dag, cut) = (&self.dags[side], pair.cuts[side]);
-            (cut..dag.nodes.len()).filter(|&id| dag.is_inside(id, cut)).for_each(|id| self.walks[side].done[id] = false);
+            (cut..dag.nodes.len())
+                .filter(|&id| dag.is_inside(id, cut))
+                .for_each(|id| self.walks[side].done[id] = false);
             self.walks[side].start(cut, heads[side].clone());
         }
         Ok(heads)
@@ -259,14 +289,23 @@ impl Validator<'_> {
         }
     }
 
-    fn widened(&mut self, summary: &Summary, mark: &Mark, pair: &Pair, heads: &[State; 2], latches: &[State; 2]) -> Step<Summary> {
+    fn widened(
+        &mut self,
+        summary: &Summary,
+        mark: &Mark,
+        pair: &Pair,
+        heads: &[State; 2],
+        latches: &[State; 2],
+    ) -> Step<Summary> {
         let mut wider = summary.clone();
         for index in mark.accesses..self.accesses.len() {
             let LoggedAccess { region, reach, writes, .. } = self.accesses[index];
             for reach in if writes { self.generalised(reach, mark.age) } else { vec![] } {
                 let all = wider.writes.entry(region).or_default();
                 let reach = match reach {
-                    Reach::Place(place) if all.len() > MAX_PLACES && !all.contains(&reach) => Reach::Object(place.object, place.tag),
+                    Reach::Place(place) if all.len() > MAX_PLACES && !all.contains(&reach) => {
+                        Reach::Object(place.object, place.tag)
+                    }
                     _ => reach,
                 };
                 all.extend((!all.contains(&reach)).then_some(reach));
@@ -276,7 +315,8 @@ impl Validator<'_> {
             let mut escaped = (*latches[side].escaped).clone();
             // A pointer that no slot tracks is as good as escaped.
             for (&region, writes) in wider.writes.iter().filter(|one| *one.0 > 0) {
-                let is_tracked = self.locals.is_unpaired(LOCAL + region as u32 - 1) && writes.iter().all(|reach| self.is_scalar_write(mark, region, *reach));
+                let is_tracked = self.locals.is_unpaired(LOCAL + region as u32 - 1)
+                    && writes.iter().all(|reach| self.is_scalar_write(mark, region, *reach));
                 if !is_tracked {
                     escaped.extend(&self.graph.holdings(latches[side].memory[region]).objects);
                 }
@@ -285,7 +325,9 @@ impl Validator<'_> {
             if !escaped.is_subset(&heads[side].escaped) {
                 Rc::make_mut(&mut wider.escaped).extend(escaped);
             }
-            [0, 1].into_iter().for_each(|which| wider.epochs[which] |= latches[side].epochs[which] != heads[side].epochs[which]);
+            [0, 1].into_iter().for_each(|which| {
+                wider.epochs[which] |= latches[side].epochs[which] != heads[side].epochs[which]
+            });
         }
         Ok(wider)
     }
@@ -293,7 +335,11 @@ impl Validator<'_> {
     /// Whether a write is that of one scalar, or starts or ends its object's life.
     fn is_scalar_write(&self, mark: &Mark, region: usize, reach: Reach) -> bool {
         let Reach::Place(place) = reach else { return false };
-        let is_it = |one: &LoggedAccess| one.region == region && one.is_pointer.is_some() && matches!(one.reach, Reach::Place(own) if Place { tag: place.tag, ..own } == place);
+        let is_it = |one: &LoggedAccess| {
+            one.region == region
+                && one.is_pointer.is_some()
+                && matches!(one.reach, Reach::Place(own) if Place { tag: place.tag, ..own } == place)
+        };
         self.accesses[mark.accesses..].iter().any(is_it)
     }
 
@@ -302,7 +348,11 @@ impl Validator<'_> {
         let mut accesses = self.accesses[mark.accesses..].to_vec();
         accesses.sort_by_key(|one| !one.writes);
         let mut changed = false;
-        for (&region, writes) in summary.writes.iter().filter(|one| *one.0 > 0 && self.locals.is_unpaired(LOCAL + *one.0 as u32 - 1)) {
+        for (&region, writes) in summary
+            .writes
+            .iter()
+            .filter(|one| *one.0 > 0 && self.locals.is_unpaired(LOCAL + *one.0 as u32 - 1))
+        {
             let base = self.pointer_to(LOCAL + region as u32 - 1, self.graph.word).bits;
             if !writes.iter().all(|reach| matches!(reach, Reach::Place(place) if place.root == base)) {
                 changed |= relation.remove_cells(region);
@@ -311,9 +361,18 @@ impl Validator<'_> {
             for access in accesses.iter().filter(|one| one.region == region) {
                 if let (Reach::Place(place), Some(is_pointer)) = (access.reach, access.is_pointer)
                     && place.root == base
-                    && writes.iter().any(|&reach| self.graph.may_reach(reach, &Objects::default(), Place { tag: 0, ..place }))
+                    && writes.iter().any(|&reach| {
+                        self.graph.may_reach(reach, &Objects::default(), Place { tag: 0, ..place })
+                    })
                 {
-                    changed |= relation.add_cell(self, pair, access.side, region, Place { tag: 0, ..place }, is_pointer);
+                    changed |= relation.add_cell(
+                        self,
+                        pair,
+                        access.side,
+                        region,
+                        Place { tag: 0, ..place },
+                        is_pointer,
+                    );
                 }
             }
         }
@@ -323,12 +382,16 @@ impl Validator<'_> {
     /// Makes a slot of each scalar that the source keeps in memory during the loop, and the target does not write there.
     fn promoted_cells(&mut self, pair: &Pair, mark: &Mark, relation: &mut Relation) -> bool {
         let (accesses, mut changed) = (self.accesses[mark.accesses..].to_vec(), false);
-        for access in accesses.iter().filter(|one| one.writes && one.side == SOURCE && pair.sides.len() == 2) {
+        for access in accesses.iter().filter(|one| one.writes && one.side == SOURCE && pair.sides.len() == 2)
+        {
             let (Reach::Place(place), Some(is_pointer)) = (access.reach, access.is_pointer) else { continue };
             let is_own = self.graph.object_id(place.object).is_some_and(|id| self.locals.is_unpaired(id));
-            let mut others = accesses.iter().filter(|one| one.writes && one.side == TARGET && one.region == access.region);
+            let mut others =
+                accesses.iter().filter(|one| one.writes && one.side == TARGET && one.region == access.region);
             let is_mirrored = others.any(|one| matches!(one.reach, Reach::Place(other) if matches!(self.graph.overlap(other, place), Overlap::Covers(_) | Overlap::Cuts(_))));
-            if !(is_own && access.region > 0) && !is_mirrored && self.generalised(access.reach, mark.age) == [access.reach] {
+            if !(is_mirrored || is_own && access.region > 0)
+                && self.generalised(access.reach, mark.age) == [access.reach]
+            {
                 for &side in if is_own { &[SOURCE] } else { pair.sides } {
                     changed |= relation.add_cell(self, pair, side, access.region, place, is_pointer);
                 }
@@ -341,7 +404,14 @@ impl Validator<'_> {
     }
 
     /// Obliges both sides to reach the cut together, with one memory, when they enter and after each trip.
-    fn close_loops(&mut self, pair: &Pair, summary: &Summary, relation: &Relation, latches: [Option<State>; 2], mark: &Mark) -> Step<()> {
+    fn close_loops(
+        &mut self,
+        pair: &Pair,
+        summary: &Summary,
+        relation: &Relation,
+        latches: [Option<State>; 2],
+        mark: &Mark,
+    ) -> Step<()> {
         let [old_latch, new_latch] = latches;
         let starts = [Some(pair.entries[SOURCE].clone()), old_latch.clone()];
         if pair.sides.len() == 1 {
@@ -349,7 +419,8 @@ impl Validator<'_> {
                 return self.unproved("that a loop which the target lacks has no effect");
             }
             // It ends, so the trip at hand may as well be its last.
-            let goes_round = old_latch.map_or(Terms::FALSE, |latch| self.graph.terms.and(latch.guard, latch.alive));
+            let goes_round =
+                old_latch.map_or(Terms::FALSE, |latch| self.graph.terms.and(latch.guard, latch.alive));
             self.assume(goes_round, Terms::FALSE);
             return Ok(());
         }
@@ -374,11 +445,18 @@ impl Validator<'_> {
                         hidden.extend(&self.graph.origins(object).known);
                     }
                 }
-                hidden.retain(|&id| !self.locals.is_unpaired(id) && !self.locals.number(id).is_some_and(|number| relation.stays_dead(SOURCE, number)));
-                let (view, what) = (View { hidden: hidden.into(), ..View::default() }, "that the memory is the source's on each trip");
+                hidden.retain(|&id| {
+                    !self.locals.is_unpaired(id)
+                        && !self.locals.number(id).is_some_and(|number| relation.stays_dead(SOURCE, number))
+                });
+                let (view, what) = (
+                    View { hidden: hidden.into(), ..View::default() },
+                    "that the memory is the source's on each trip",
+                );
                 match region {
                     0 => self.oblige_memory(&old, view, what),
-                    _ => self.oblige(Claim::Memory([old.memory[region], self.state.memory[region]], view), what),
+                    _ => self
+                        .oblige(Claim::Memory([old.memory[region], self.state.memory[region]], view), what),
                 }
             }
         }

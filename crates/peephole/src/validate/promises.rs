@@ -19,7 +19,8 @@ use super::validator::{Claim, Step, Validator};
 use super::value::{Scalar, Value};
 
 /// A target may only have these on a parameter if the source does.
-const KEPT_ON_PARAMETERS: &str = "noalias writable initializes dead_on_unwind dead_on_return allocptr allocalign";
+const KEPT_ON_PARAMETERS: &str =
+    "noalias writable initializes dead_on_unwind dead_on_return allocptr allocalign";
 const KEPT_ON_FUNCTIONS: &str = "speculatable nocreateundeforpoison allockind allocsize";
 
 /// What holds of the pair as a whole.
@@ -27,6 +28,7 @@ const KEPT_ON_FUNCTIONS: &str = "speculatable nocreateundeforpoison allockind al
 pub struct Contract {
     pub target_freezes: bool,
     pub has_invokes: bool,
+    pub has_rounding_modes: bool,
     pub has_exclusive: bool,
     /// The parameters that the source takes to be `dereferenceable`, with the bytes, and the provenances of those that
     /// are `writable`.
@@ -43,13 +45,19 @@ pub struct Contract {
 }
 
 /// Whether `all` has each attribute of `some` that is among `names`.
-pub fn includes<'a>(all: impl Iterator<Item = &'a Attributes> + Clone, some: impl Iterator<Item = &'a Attributes>, names: &str) -> bool {
+pub fn includes<'a>(
+    all: impl Iterator<Item = &'a Attributes> + Clone,
+    some: impl Iterator<Item = &'a Attributes>,
+    names: &str,
+) -> bool {
     let alike = |a: &Argument, b: &Argument| match (a, b) {
         (Argument::Type(a), Argument::Type(b)) => super::same::same_type(a, b),
         _ => a == b,
     };
     let mut wanted = some.flat_map(|some| &some.0).filter(|one| quod_llvm::is_among(one.name, names));
-    wanted.all(|one| all.clone().any(|all| all.get(one.name).is_some_and(|own| alike(&own.argument, &one.argument))))
+    wanted.all(|one| {
+        all.clone().any(|all| all.get(one.name).is_some_and(|own| alike(&own.argument, &one.argument)))
+    })
 }
 
 fn keeps(old: &Attributes, new: &Attributes, names: &str) -> bool {
@@ -65,7 +73,12 @@ impl<'a> Validator<'a> {
     }
 
     /// Makes a value poison where it breaks the attributes, and requires what they ask of it.
-    pub fn constrain<'t>(&mut self, mut value: Value, all: impl Iterator<Item = &'t Attributes> + Clone, ty: &Type) -> Value {
+    pub fn constrain<'t>(
+        &mut self,
+        mut value: Value,
+        all: impl Iterator<Item = &'t Attributes> + Clone,
+        ty: &Type,
+    ) -> Value {
         let mut kinds = vec![];
         for attribute in all.clone().flat_map(|attributes| &attributes.0) {
             let kind = match (attribute.name, &attribute.argument) {
@@ -78,8 +91,14 @@ impl<'a> Validator<'a> {
                 ("nofpclass", &Argument::Number(classes)) => {
                     let types = lanes(self.function().module, ty);
                     let lane = |(&lane, (ty, _)): (&Scalar, (&Type, u64))| match *ty {
-                        Type::Float(format) => self.graph.combine(&Kind::NotClass(classes as u32, format), &[lane]),
-                        _ => self.choosing(&Kind::Opaque(classes.to_string().into(), 80), &Kind::Beside, &[lane]),
+                        Type::Float(format) => {
+                            self.graph.combine(&Kind::NotClass(classes as u32, format), &[lane])
+                        }
+                        _ => self.choosing(
+                            &Kind::Opaque(classes.to_string().into(), 80),
+                            &Kind::Beside,
+                            &[lane],
+                        ),
                     };
                     value = value.iter().zip(types).map(lane).collect();
                     continue;
@@ -88,14 +107,21 @@ impl<'a> Validator<'a> {
             };
             kinds.extend((!kinds.contains(&kind)).then_some(kind));
         }
-        let constrained = kinds.iter().fold(value.clone(), |value, kind| value.iter().map(|&lane| self.graph.combine(kind, &[lane])).collect());
+        let constrained = kinds.iter().fold(value.clone(), |value, kind| {
+            value.iter().map(|&lane| self.graph.combine(kind, &[lane])).collect()
+        });
         let extents: Vec<_> = all.clone().map(|attributes| self.extent_of(attributes)).collect();
         if !all.clone().any(|one| one.has("noundef")) && extents.iter().all(|one| *one == [None; 2]) {
             return constrained;
         }
         self.require_defined(&constrained, "that a `noundef` value is defined");
         for (or_null, which) in [(false, 0), (true, 1)] {
-            extents.iter().filter_map(|one| one[which]).max().into_iter().for_each(|bytes| self.require_dereferenceable(value[0], bytes, or_null));
+            extents
+                .iter()
+                .filter_map(|one| one[which])
+                .max()
+                .into_iter()
+                .for_each(|bytes| self.require_dereferenceable(value[0], bytes, or_null));
         }
         value
     }
@@ -106,10 +132,16 @@ impl<'a> Validator<'a> {
 
     pub fn require_dereferenceable(&mut self, pointer: Scalar, bytes: u64, or_null: bool) {
         let (size, is_defined) = (self.graph.size(bytes), self.graph.is_defined(pointer));
-        let (is_there, is_null) = (self.is_dereferenceable(pointer, size), self.graph.terms.is_zero(pointer.bits));
+        let (is_there, is_null) =
+            (self.is_dereferenceable(pointer, size), self.graph.terms.is_zero(pointer.bits));
         let is_fine = self.graph.terms.or(is_there, if or_null { is_null } else { Terms::FALSE });
         let mut claims = vec![is_defined, is_fine];
-        if self.side == SOURCE && !or_null && !self.graph.null_is_valid && bytes > 0 && self.graph.terms.bits(pointer.bits) == self.graph.word {
+        if self.side == SOURCE
+            && !or_null
+            && !self.graph.null_is_valid
+            && bytes > 0
+            && self.graph.terms.bits(pointer.bits) == self.graph.word
+        {
             claims.push(self.graph.terms.not(is_null));
         }
         claims.into_iter().for_each(|claim| self.require(claim, "that the pointer is `dereferenceable`"));
@@ -123,7 +155,8 @@ impl<'a> Validator<'a> {
 
     fn check_headers(&mut self) -> Step<()> {
         let [old, new] = self.functions.each_ref().map(|function| function.header);
-        let parameters = || old.parameters.iter().zip(&new.parameters).map(|(a, b)| (&a.attributes, &b.attributes));
+        let parameters =
+            || old.parameters.iter().zip(&new.parameters).map(|(a, b)| (&a.attributes, &b.attributes));
         let is_passed_alike = |(a, b)| keeps(a, b, ABI) && keeps(b, a, ABI);
         if !same_signature(&old.signature, &new.signature)
             || old.convention != new.convention
@@ -155,26 +188,52 @@ impl<'a> Validator<'a> {
     pub fn enter(&mut self, undef_inputs: bool) -> Step<()> {
         self.check_headers()?;
         let (functions, header) = (self.functions, self.functions[SOURCE].header);
-        let has = |side: usize, wanted: &dyn Fn(&Operation) -> bool| functions[side].instructions().any(|one| wanted(&one.operation));
-        self.contract.target_freezes = has(TARGET, &|operation| matches!(operation, Operation::Compute(Op::Freeze)));
-        self.contract.has_invokes = [SOURCE, TARGET].into_iter().any(|side| has(side, &|one| matches!(one, Operation::LandingPad { .. })));
-        for (index, (parameter, ty)) in header.parameters.iter().zip(&header.signature.parameters).enumerate() {
+        let has = |side: usize, wanted: &dyn Fn(&Operation) -> bool| {
+            functions[side].instructions().any(|one| wanted(&one.operation))
+        };
+        self.contract.target_freezes =
+            has(TARGET, &|operation| matches!(operation, Operation::Compute(Op::Freeze)));
+        self.contract.has_invokes = [SOURCE, TARGET]
+            .into_iter()
+            .any(|side| has(side, &|one| matches!(one, Operation::LandingPad { .. })));
+        for (index, (parameter, ty)) in header.parameters.iter().zip(&header.signature.parameters).enumerate()
+        {
             let (attributes, bits) = (&parameter.attributes, self.bits(ty));
             let is_open = !attributes.has("noundef") && self.extent_of(attributes) == [None; 2];
             let mut value = self.uniform(ty, |this, ty, bits| {
-                let object = if ty.is_pointer() { this.graph.unknown_object(&Default::default()) } else { this.graph.no_object() };
+                let object = if ty.is_pointer() {
+                    this.graph.unknown_object(&Default::default())
+                } else {
+                    this.graph.no_object()
+                };
                 this.graph.unknown(bits, object, is_open, is_open && undef_inputs)
             });
             if let Type::Pointer(_) = ty {
                 let copied = attributes.ty("byval").map(|ty| functions[SOURCE].module.layout.stride(ty));
                 if attributes.has("noalias") || copied.is_some() {
-                    let (class, size) = (Class::Exclusive { frozen: !ModRef::of(attributes).writes }, copied.map(|size| self.graph.size(size)));
-                    let id = self.new_object(Object { class, size, least: copied.unwrap_or(0), alignment: 1, may_overlap: true })?;
+                    let (class, size) = (
+                        Class::Exclusive { frozen: !ModRef::of(attributes).writes },
+                        copied.map(|size| self.graph.size(size)),
+                    );
+                    let id = self.new_object(Object {
+                        class,
+                        size,
+                        least: copied.unwrap_or(0),
+                        alignment: 1,
+                        may_overlap: true,
+                    })?;
                     let pointer = self.pointer_to(id, bits);
-                    value = [if copied.is_some() { pointer } else { Scalar { object: pointer.object, ..value[0] } }].into();
+                    value = [if copied.is_some() {
+                        pointer
+                    } else {
+                        Scalar { object: pointer.object, ..value[0] }
+                    }]
+                    .into();
                     self.contract.has_exclusive |= copied.is_none();
                 }
-                let access = functions.each_ref().map(|function| ModRef::of(&function.header.parameters[index].attributes));
+                let access = functions
+                    .each_ref()
+                    .map(|function| ModRef::of(&function.header.parameters[index].attributes));
                 self.contract.pointers.push((value[0].object, access));
                 self.contract.writable.extend(copied.map(|_| value[0].object));
             }
@@ -201,24 +260,38 @@ impl<'a> Validator<'a> {
         let effects = self.functions.each_ref().map(|function| Effects::of(&function.header.attributes));
         let (side, Contract { pointers, inherits_effects, .. }) = (self.side, &self.contract);
         self.graph.map_arms(object, &mut |graph, object| {
-            let (parameter, class) = (pointers.iter().find(|one| one.0 == object), graph.object(object).map(|one| one.class));
+            let (parameter, class) =
+                (pointers.iter().find(|one| one.0 == object), graph.object(object).map(|one| one.class));
             // Whether the access is sure to be allowed, or sure not to be.
             let mut verdict = |side: usize| {
                 let Effects { arguments, errno, other, .. } = effects[side];
                 match (parameter, class) {
                     (Some((_, access)), _) => Some(access[side].meet(arguments).allows(writes)),
-                    (_, Some(Class::Global)) => Some(other.allows(writes)).filter(|&allows| allows == errno.allows(writes) || allows),
+                    (_, Some(Class::Global)) => {
+                        Some(other.allows(writes)).filter(|&allows| allows == errno.allows(writes) || allows)
+                    }
                     (_, Some(_)) => Some(true),
                     _ if graph.object_id(object) == Some(NULL) => Some(true),
                     _ => {
                         let kinds = pointers.iter().map(|one| one.1[side]).chain([arguments, errno, other]);
                         let is_free = kinds.fold(ModRef::ANY, ModRef::meet).allows(writes);
-                        Some(is_free).filter(|&is_free| is_free || !effects[side].overall().allows(writes) && graph.terms.possible_bits(object) < u64::from(super::objects::LOCAL))
+                        Some(is_free).filter(|&is_free| {
+                            is_free
+                                || !effects[side].overall().allows(writes)
+                                    && graph.terms.possible_bits(object) < u64::from(super::objects::LOCAL)
+                        })
                     }
                 }
             };
             match (verdict(SOURCE), verdict(TARGET)) {
-                (Some(false), _) if side == SOURCE && (writes || effects[SOURCE].overall() == ModRef::NONE || parameter.is_some_and(|one| one.1[SOURCE] == ModRef::NONE)) => Terms::FALSE,
+                (Some(false), _)
+                    if side == SOURCE
+                        && (writes
+                            || effects[SOURCE].overall() == ModRef::NONE
+                            || parameter.is_some_and(|one| one.1[SOURCE] == ModRef::NONE)) =>
+                {
+                    Terms::FALSE
+                }
                 (_, Some(true)) => Terms::TRUE,
                 _ if side == SOURCE && !inherits_effects => Terms::TRUE,
                 _ => graph.apply(Function::Permitted, 1, &[object, Terms::bool(writes)]),
@@ -244,7 +317,10 @@ impl<'a> Validator<'a> {
                         let holds = self.graph.terms.any([argument.poison, result.poison, is_same]);
                         self.require(holds, "");
                     }
-                    _ => self.oblige(Claim::Refines(argument, result), "that the `returned` parameter is returned"),
+                    _ => self.oblige(
+                        Claim::Refines(argument, result),
+                        "that the `returned` parameter is returned",
+                    ),
                 }
             }
         }
@@ -255,7 +331,9 @@ impl<'a> Validator<'a> {
         let saved = std::mem::replace(&mut self.state, state);
         match self.function().header.attributes.has("nounwind") {
             true => self.require(Terms::FALSE, "that a `nounwind` function does not unwind"),
-            false if self.mode == super::validator::Mode::Normal => self.unwinds[self.side].push(self.state.clone()),
+            false if self.mode == super::validator::Mode::Normal => {
+                self.unwinds[self.side].push(self.state.clone())
+            }
             false => {}
         }
         self.state = saved;
@@ -263,7 +341,8 @@ impl<'a> Validator<'a> {
 
     /// What the caller sees when the function returns or unwinds.
     pub fn callers_view(&self, unwinding: bool) -> View {
-        let (parameters, mut view) = (self.functions[SOURCE].header.parameters.iter().zip(&self.parameters), View::default());
+        let (parameters, mut view) =
+            (self.functions[SOURCE].header.parameters.iter().zip(&self.parameters), View::default());
         for (parameter, value) in parameters.filter(|one| one.1.len() == 1) {
             let has = |name| parameter.attributes.has(name);
             match has("byval") || has("dead_on_return") || unwinding && has("dead_on_unwind") {
@@ -276,14 +355,22 @@ impl<'a> Validator<'a> {
 
     /// Obliges the source to be where the target is, after the same calls.
     pub fn oblige_presence(&mut self, old: Option<&State>, what: &'static str) {
-        let claims = old.map_or([Terms::FALSE; 3], |old| [old.guard, old.alive, self.graph.terms.eq(old.last, self.state.last)]);
+        let claims = old.map_or([Terms::FALSE; 3], |old| {
+            [old.guard, old.alive, self.graph.terms.eq(old.last, self.state.last)]
+        });
         let own = [self.state.guard, self.state.alive];
-        claims.into_iter().filter(|claim| !own.contains(claim) || *claim == Terms::FALSE).for_each(|claim| self.oblige(Claim::Holds(claim), what));
+        claims
+            .into_iter()
+            .filter(|claim| !own.contains(claim) || *claim == Terms::FALSE)
+            .for_each(|claim| self.oblige(Claim::Holds(claim), what));
     }
 
     fn oblige_exit(&mut self, old: Option<State>, new: State, unwinding: bool) {
         self.state = new;
-        self.oblige_presence(old.as_ref(), if unwinding { "that the source unwinds there too" } else { "that the source returns there too" });
+        self.oblige_presence(
+            old.as_ref(),
+            if unwinding { "that the source unwinds there too" } else { "that the source returns there too" },
+        );
         let Some(old) = old else { return };
         if old.carried.len() != self.state.carried.len() {
             return self.oblige(Claim::Holds(Terms::FALSE), "that the exception is the source's");
@@ -292,8 +379,12 @@ impl<'a> Validator<'a> {
         let mut view = self.callers_view(unwinding);
         let mut reached: Vec<u32> = old.escaped.iter().copied().collect();
         old.carried.iter().for_each(|lane| reached.extend(&self.graph.origins(lane.object).known));
-        Rc::make_mut(&mut view.hidden).extend(reached.into_iter().filter(|id| self.graph.objects[id].class == Class::Heap));
-        self.oblige(Claim::Memory([old.memory[0], self.state.memory[0]], view), "that the memory at the end is the source's");
+        Rc::make_mut(&mut view.hidden)
+            .extend(reached.into_iter().filter(|id| self.graph.objects[id].class == Class::Heap));
+        self.oblige(
+            Claim::Memory([old.memory[0], self.state.memory[0]], view),
+            "that the memory at the end is the source's",
+        );
     }
 
     pub fn finish(&mut self) -> Step<()> {
@@ -310,9 +401,13 @@ impl<'a> Validator<'a> {
             let lasts = self.graph.arms(new.last);
             let mut alike = old.clone();
             alike.retain(|old| self.graph.arms(old.last).iter().any(|last| lasts.contains(last)));
-            let alike: Vec<_> = alike.into_iter().map(|one| (self.graph.terms.and(one.guard, one.alive), one)).collect();
+            let alike: Vec<_> =
+                alike.into_iter().map(|one| (self.graph.terms.and(one.guard, one.alive), one)).collect();
             let guard = self.graph.terms.any(alike.iter().map(|one| one.0));
-            let alike = alike.into_iter().map(|(condition, one)| (condition, State { registers: vec![], ..one })).collect();
+            let alike = alike
+                .into_iter()
+                .map(|(condition, one)| (condition, State { registers: vec![], ..one }))
+                .collect();
             let old = self.merge_all(alike).map(|old| State { guard, ..old });
             self.oblige_exit(old, new, true);
         }
@@ -327,13 +422,19 @@ impl<'a> Validator<'a> {
             if [0, 1].into_iter().all(|way| had[way].meet(has[way]) == had[way]) {
                 continue;
             }
-            let results = returned.iter().map(|lane| lane.object).filter(|_| has[1] != Capture { address: 2, provenance: 2 });
+            let results = returned
+                .iter()
+                .map(|lane| lane.object)
+                .filter(|_| has[1] != Capture { address: 2, provenance: 2 });
             let (own, none) = (self.parameters[index][0].object, self.graph.no_object());
-            let mut leaks: Vec<Term> = self.leaks.iter().copied().chain(results).filter(|&object| object != none).collect();
+            let mut leaks: Vec<Term> =
+                self.leaks.iter().copied().chain(results).filter(|&object| object != none).collect();
             leaks = leaks.into_iter().flat_map(|object| self.graph.arms(object)).collect();
             // A loop's variable or a call's result may be based on it too.
             let is_other = |object: &Term| {
-                *object != own && (self.graph.object_id(*object).is_some() || self.contract.pointers.iter().any(|one| one.0 == *object))
+                *object != own
+                    && (self.graph.object_id(*object).is_some()
+                        || self.contract.pointers.iter().any(|one| one.0 == *object))
             };
             if self.contract.may_leak_anything || !leaks.iter().all(is_other) {
                 self.span = new.span;
@@ -346,12 +447,24 @@ impl<'a> Validator<'a> {
     /// Flags such as `reassoc` permit rewrites and have no meaning in values, so the target may have no more of them.
     fn check_licences(&mut self) -> Step<()> {
         let [old, new] = self.functions.each_ref().map(|function| {
-            let floats = function.instructions().filter(|one| one.ty.is_floating() || one.operands.first().is_some_and(|first| first.ty.is_floating()));
-            floats.filter(|one| matches!(one.operation, Operation::Compute(Op::Float(_)) | Operation::Call(_)) || one.flags != Flags::NONE).collect::<Vec<_>>()
+            let floats = function.instructions().filter(|one| {
+                one.ty.is_floating() || one.operands.first().is_some_and(|first| first.ty.is_floating())
+            });
+            floats
+                .filter(|one| {
+                    matches!(one.operation, Operation::Compute(Op::Float(_)) | Operation::Call(_))
+                        || one.flags != Flags::NONE
+                })
+                .collect::<Vec<_>>()
         });
         let common = old.iter().fold(Flags::LICENCES, |all, one| all & one.flags);
-        let is_in_step = old.len() == new.len() && old.iter().zip(&new).all(|(a, b)| a.flags.has(b.flags & Flags::LICENCES));
-        match new.iter().find(|one| !is_in_step && (old.is_empty() && one.flags & Flags::LICENCES != Flags::NONE || !common.has(one.flags & Flags::LICENCES))) {
+        let is_in_step = old.len() == new.len()
+            && old.iter().zip(&new).all(|(a, b)| a.flags.has(b.flags & Flags::LICENCES));
+        match new.iter().find(|one| {
+            !is_in_step
+                && (old.is_empty() && one.flags & Flags::LICENCES != Flags::NONE
+                    || !common.has(one.flags & Flags::LICENCES))
+        }) {
             Some(licensed) => {
                 self.span = licensed.span;
                 self.unproved("that the source permits what the target's fast-math flags do")

@@ -30,15 +30,29 @@ impl Validator<'_> {
         if self.facts.has(context, claim) || context == claim {
             return true;
         }
-        tracing::trace!(?effort, claim = self.graph.terms.show(claim, 5), line = self.functions.iter().find(|one| one.module.file == self.span.file).map(|one| one.module.source.line(self.span.start)));
+        tracing::trace!(
+            ?effort,
+            claim = self.graph.terms.show(claim, 5),
+            line = self
+                .functions
+                .iter()
+                .find(|one| one.module.file == self.span.file)
+                .map(|one| one.module.source.line(self.span.start))
+        );
         let negation = self.graph.terms.not(claim);
         match refute(&mut self.graph, &self.facts, context, negation, effort.budget()) {
             Attempt::Refuted => true,
             Attempt::Model(values) => {
                 if effort != Effort::Guess {
-                    self.model = self.parameters.iter().map(|value| values.get(&value.first()?.bits).copied()).collect();
-                    let is_leaf = |term: Term| self.graph.terms.is_var(term) || self.graph.function_of(term).is_some();
-                    let mut leaves: Vec<_> = values.into_iter().filter(|one| one.1 > 1 && is_leaf(one.0)).collect();
+                    self.model = self
+                        .parameters
+                        .iter()
+                        .map(|value| values.get(&value.first()?.bits).copied())
+                        .collect();
+                    let is_leaf =
+                        |term: Term| self.graph.terms.is_var(term) || self.graph.function_of(term).is_some();
+                    let mut leaves: Vec<_> =
+                        values.into_iter().filter(|one| one.1 > 1 && is_leaf(one.0)).collect();
                     leaves.sort_unstable();
                     self.hints = leaves.into_iter().map(|one| one.1).collect();
                 }
@@ -49,8 +63,10 @@ impl Validator<'_> {
     }
 
     fn is_unsatisfiable(&mut self, formula: Term) -> bool {
-        let (terms, deadline) = (std::mem::take(&mut self.graph.terms), self.deadline.within(self.deadline.remaining() / 4));
-        let mut engine = Engine::new(terms, SolverEffort::Full, self.pool, &deadline, self.functions[0].name());
+        let (terms, deadline) =
+            (std::mem::take(&mut self.graph.terms), self.deadline.within(self.deadline.remaining() / 4));
+        let mut engine =
+            Engine::new(terms, SolverEffort::Full, self.pool, &deadline, self.functions[0].name());
         let outcome = engine.solve(formula);
         self.graph.terms = engine.terms;
         outcome == Outcome::Unsat
@@ -70,7 +86,13 @@ impl Validator<'_> {
         }
         let varies = self.graph.varies(new);
         let context = self.graph.terms.and(context, varies);
-        let ways = [(0, Order::Same), (0, Order::Reversed), (2, Order::Same), (2, Order::Reversed), (8, Order::Same)];
+        let ways = [
+            (0, Order::Same),
+            (0, Order::Reversed),
+            (2, Order::Same),
+            (2, Order::Reversed),
+            (8, Order::Same),
+        ];
         let mut tried = vec![];
         for (depth, order) in ways {
             let escapes = self.graph.escapes(old, new, depth, order).unwrap_or(Terms::TRUE);

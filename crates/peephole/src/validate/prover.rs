@@ -9,6 +9,7 @@ use quod_report::{Deadline, Span};
 use quod_smt::Pool;
 use quod_smt::bits::{Terms, interruptible};
 
+use super::choices::Habit;
 use super::execute::{State, Walk};
 use super::function::Function;
 use super::graph::{Graph, SOURCE, TARGET};
@@ -27,6 +28,15 @@ pub struct Doubt {
     pub numbers: Vec<u64>,
 }
 
+#[derive(Clone, Copy)]
+struct Attempt {
+    plan: usize,
+    strength: Strength,
+    /// Whether heap blocks are local objects.
+    with_heap: bool,
+    habit: Option<Habit>,
+}
+
 pub struct Prover<'a> {
     functions: &'a [Function<'a>; 2],
     undef_inputs: bool,
@@ -34,8 +44,7 @@ pub struct Prover<'a> {
     deadline: &'a Deadline,
     locals: Locals,
     shared: BTreeSet<u32>,
-    /// Each is a plan, the invariants to try, and whether heap blocks are local objects.
-    attempts: std::vec::IntoIter<(usize, Strength, bool)>,
+    attempts: std::vec::IntoIter<Attempt>,
     with_heap: bool,
     plans: Vec<[Nest; 2]>,
 }
@@ -45,31 +54,61 @@ fn range_claims(function: &Function) -> usize {
     let claims = |one: &&Instruction| {
         one.flags & (Flags::NNEG | Flags::SAMESIGN | Flags::NUW | Flags::DISJOINT) != Flags::NONE
             || matches!(&one.operation, Operation::Gep(gep) if gep.nuw)
-            || matches!(one.operation, Operation::Compute(Op::Binary(Binary::UDiv | Binary::URem | Binary::LShr)))
+            || matches!(
+                one.operation,
+                Operation::Compute(Op::Binary(Binary::UDiv | Binary::URem | Binary::LShr))
+            )
     };
     function.instructions().filter(claims).count()
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(functions: &'a [Function<'a>; 2], undef_inputs: bool, pool: &'a Pool, deadline: &'a Deadline) -> Prover<'a> {
+    pub fn new(
+        functions: &'a [Function<'a>; 2],
+        undef_inputs: bool,
+        pool: &'a Pool,
+        deadline: &'a Deadline,
+    ) -> Prover<'a> {
         let (locals, plans) = (Locals::new(functions, false), plans(functions));
-        let has_cuts = |plan: &[Nest; 2]| plan.iter().flat_map(|nest| &nest.loops).any(|one| one.unrolled.is_none());
+        let has_cuts =
+            |plan: &[Nest; 2]| plan.iter().flat_map(|nest| &nest.loops).any(|one| one.unrolled.is_none());
         let are_as_many = plans[0][SOURCE].loops.len() == plans[0][TARGET].loops.len();
-        let strengths = match range_claims(&functions[TARGET]) > range_claims(&functions[SOURCE]) && are_as_many {
-            true => &[Strength::Signs, Strength::Rich][..],
-            false => &[Strength::None, Strength::Rich],
-        };
-        let mut attempts: Vec<_> = (0..plans.len()).map(|plan| (plan, strengths[0], false)).collect();
+        let strengths =
+            match range_claims(&functions[TARGET]) > range_claims(&functions[SOURCE]) && are_as_many {
+                true => &[Strength::Signs, Strength::Rich][..],
+                false => &[Strength::None, Strength::Rich],
+            };
+        let first = Attempt { plan: 0, strength: strengths[0], with_heap: false, habit: None };
+        let mut attempts: Vec<_> = (0..plans.len()).map(|plan| Attempt { plan, ..first }).collect();
         if functions[SOURCE].instructions().any(|one| super::locals::allocates(&functions[SOURCE], one)) {
-            attempts.insert(1, (0, strengths[0], true));
+            attempts.insert(1, Attempt { with_heap: true, ..first });
         }
-        attempts.extend((0..plans.len().min(2)).filter(|&plan| has_cuts(&plans[plan])).map(|plan| (plan, strengths[1], false)));
-        Prover { functions, undef_inputs, pool, deadline, shared: locals.passed(), locals, attempts: attempts.into_iter(), with_heap: false, plans }
+        attempts.extend((0..plans.len().min(2)).filter(|&plan| has_cuts(&plans[plan])).map(|plan| Attempt {
+            plan,
+            strength: strengths[1],
+            ..first
+        }));
+        if super::has_floats(&functions[SOURCE]) {
+            attempts.extend(
+                [Habit::Propagates, Habit::Folds].map(|habit| Attempt { habit: Some(habit), ..first }),
+            );
+        }
+        Prover {
+            functions,
+            undef_inputs,
+            pool,
+            deadline,
+            shared: locals.passed(),
+            locals,
+            attempts: attempts.into_iter(),
+            with_heap: false,
+            plans,
+        }
     }
 
     /// Makes the next attempt, if one is left.
     pub fn attempt(&mut self) -> Option<Result<(), Doubt>> {
-        let (plan, strength, with_heap) = self.attempts.next()?;
+        let Attempt { plan, strength, with_heap, habit } = self.attempts.next()?;
         if with_heap != std::mem::replace(&mut self.with_heap, with_heap) {
             self.locals = Locals::new(self.functions, with_heap);
             self.shared = self.locals.passed();
@@ -78,12 +117,16 @@ impl<'a> Prover<'a> {
         let nests = &self.plans[plan];
         let dag = |side: usize| Dag::new(self.functions[side].body, &nests[side]);
         let Some(dags) = dag(SOURCE).zip(dag(TARGET)).map(<[Dag; 2]>::from) else {
-            return Some(Err(doubt(Err(Problem::Unsupported("a function with this many blocks".into(), self.functions[SOURCE].header.span)))));
+            return Some(Err(doubt(Err(Problem::Unsupported(
+                "a function with this many blocks".into(),
+                self.functions[SOURCE].header.span,
+            )))));
         };
         loop {
             let _span = tracing::debug_span!("attempt", plan, ?strength).entered();
             let outcome = interruptible(|| {
                 let mut validator = self.validator(nests, &dags, strength);
+                validator.graph.choices.habit = habit;
                 (validator.run(self.undef_inputs), validator.model, validator.hints)
             });
             return Some(match outcome {
@@ -92,16 +135,27 @@ impl<'a> Prover<'a> {
                     self.shared.insert(id);
                     continue;
                 }
-                Ok((Err(Failure::Unproved(what, span)), arguments, numbers)) => Err(Doubt { problem: Ok((what, span)), arguments, numbers }),
+                Ok((Err(Failure::Unproved(what, span)), arguments, numbers)) => {
+                    Err(Doubt { problem: Ok((what, span)), arguments, numbers })
+                }
                 Ok((Err(Failure::Refused(problem)), ..)) => Err(doubt(Err(problem))),
                 Err(expired) => Err(doubt(Err(Problem::Expired(expired)))),
             });
         }
     }
 
-    fn validator<'v>(&'v self, nests: &'v [Nest; 2], dags: &'v [Dag; 2], strength: Strength) -> Validator<'v> {
+    fn validator<'v>(
+        &'v self,
+        nests: &'v [Nest; 2],
+        dags: &'v [Dag; 2],
+        strength: Strength,
+    ) -> Validator<'v> {
         let (functions, source) = (self.functions, &self.functions[SOURCE]);
-        let mut graph = Graph::new(&source.module.layout, source.header.attributes.has("null_pointer_is_valid"), self.deadline);
+        let mut graph = Graph::new(
+            &source.module.layout,
+            source.header.attributes.has("null_pointer_is_valid"),
+            self.deadline,
+        );
         let state = State {
             guard: Terms::TRUE,
             alive: Terms::TRUE,
@@ -162,6 +216,7 @@ impl Validator<'_> {
         let chooses = |one: &&Instruction| matches!(&one.operation, Operation::Compute(op) if *op == Op::Freeze || op.picks_floats(one.flags));
         let [old, new] = functions.each_ref().map(|function| function.instructions().filter(chooses).count());
         self.graph.choices.source_repeats = new < old;
+        self.contract.has_rounding_modes = super::environment::constrained_calls(functions).next().is_some();
         for side in [SOURCE, TARGET] {
             self.side = side;
             for operand in functions[side].instructions().flat_map(|one| &one.operands) {
@@ -172,7 +227,13 @@ impl Validator<'_> {
         }
         for instruction in functions[TARGET].instructions() {
             let mut tags = vec![self.tag(instruction)?];
-            tags.extend(self.tags[TARGET].fields(instruction).into_iter().map(|field| self.field_tag(field.2)).collect::<Vec<_>>());
+            tags.extend(
+                self.tags[TARGET]
+                    .fields(instruction)
+                    .into_iter()
+                    .map(|field| self.field_tag(field.2))
+                    .collect::<Vec<_>>(),
+            );
             tags.retain(|tag| *tag != 0 && !self.target_tags.contains(tag));
             self.target_tags.extend(tags);
         }

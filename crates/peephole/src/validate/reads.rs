@@ -45,13 +45,21 @@ impl Graph {
                 let [a, b] = [a, b].map(|arm| self.read_within(arm, place, byte));
                 self.gate(condition, a, b)
             }
-            Node::Write(_, write, Content::Fill(value)) if matches!(self.overlap(write, place), Overlap::Covers(_)) => value,
-            Node::Write(_, write, Content::Copy(from, source)) if let Overlap::Covers(start) = self.overlap(write, place) => {
-                let ([origin, own, inner], shift) = ([source, place, byte].map(|one| self.address(one)), start);
+            Node::Write(_, write, Content::Fill(value))
+                if matches!(self.overlap(write, place), Overlap::Covers(_)) =>
+            {
+                value
+            }
+            Node::Write(_, write, Content::Copy(from, source))
+                if let Overlap::Covers(start) = self.overlap(write, place) =>
+            {
+                let ([origin, own, inner], shift) =
+                    ([source, place, byte].map(|one| self.address(one)), start);
                 let distance = self.terms.sub(inner, own);
                 let origin = self.terms.with(Bits::Add, origin, shift);
                 let address = self.terms.add(origin, distance);
-                let [place, byte] = [(origin, place.size), (address, byte.size)].map(|(at, size)| self.place(source.object, at, size, source.tag));
+                let [place, byte] = [(origin, place.size), (address, byte.size)]
+                    .map(|(at, size)| self.place(source.object, at, size, source.tag));
                 self.read_within(from, place, byte)
             }
             _ => self.read(memory, byte),
@@ -83,7 +91,9 @@ impl Graph {
             }
             Node::Write(_, write, content) => match (self.overlap(write, place), content) {
                 (Overlap::Covers(0), Content::Summary(value)) if write.size == place.size => (value, false),
-                (Overlap::Covers(start), Content::Value(value)) => (self.bytes_of(value, start, length), true),
+                (Overlap::Covers(start), Content::Value(value)) => {
+                    (self.bytes_of(value, start, length), true)
+                }
                 (Overlap::Covers(_), Content::Fill(byte)) => (self.repeat(byte, length), true),
                 (Overlap::Covers(start), Content::Copy(from, source)) => {
                     let source = self.part(source, start, length);
@@ -96,7 +106,8 @@ impl Graph {
                 }
                 _ => {
                     let number = self.memories.unresolved.insert_full((memory, place.object, place.tag)).0;
-                    let (args, holdings) = ([self.int(number, 32), address, place.size], self.holdings(memory));
+                    let (args, holdings) =
+                        ([self.int(number, 32), address, place.size], self.holdings(memory));
                     let provenance = self.apply(Function::Provenance, OBJECT_BITS, &args);
                     let object = self.foreign_object(provenance, &holdings.objects);
                     let is_tangled = holdings.is_tangled || self.may_be_blank(memory, place);
@@ -117,7 +128,9 @@ impl Graph {
                 _ if memory == BLANK => return true,
                 _ if !seen.insert(memory) => {}
                 Node::Gate(_, a, b) => pending.extend([a, b]),
-                Node::Write(parent, write, _) if !matches!(self.overlap(write, place), Overlap::Covers(_)) => {
+                Node::Write(parent, write, _)
+                    if !matches!(self.overlap(write, place), Overlap::Covers(_)) =>
+                {
                     pending.push(parent)
                 }
                 _ => {}
@@ -128,7 +141,10 @@ impl Graph {
 
     fn read_leaf(&mut self, args: [Term; 3], object: Term, uses: Uses, is_tangled: bool) -> Scalar {
         let bits = 8 * self.terms.word(args[2]).unwrap_or(1) as u32;
-        let lane = Lane { bits: self.apply(Function::Bits, bits, &args), poison: self.apply(Function::Poison, 1, &args) };
+        let lane = Lane {
+            bits: self.apply(Function::Bits, bits, &args),
+            poison: self.apply(Function::Poison, 1, &args),
+        };
         let varies = self.apply(Function::Varies, 1, &args);
         self.leaf(lane, object, varies, uses, is_tangled)
     }
@@ -187,18 +203,26 @@ impl Graph {
         let [token, address, size] = [0, 1, 2].map(|index| self.terms.arg(term, index));
         let length = self.terms.word(size).unwrap_or(1);
         let Some(number) = self.terms.word(token) else {
-            return if deep && length > 1 { self.bytes_lemma(term, function).into_iter().collect() } else { vec![] };
+            return if deep && length > 1 {
+                self.bytes_lemma(term, function).into_iter().collect()
+            } else {
+                vec![]
+            };
         };
         let (memory, object, tag) = self.memories.unresolved[number as usize];
         let place = self.place(object, address, size, tag);
         if deep {
-            let mut bytes = (0..length).map(|index| self.part(place, index, 1)).collect::<Vec<_>>().into_iter();
+            let mut bytes =
+                (0..length).map(|index| self.part(place, index, 1)).collect::<Vec<_>>().into_iter();
             let first = bytes.next().map(|byte| self.read(memory, byte)).expect("a read has a byte");
             let whole = bytes.fold(first, |all, byte| {
                 let byte = self.read(memory, byte);
                 self.join_bytes(all, byte)
             });
-            return (length > 1).then(|| self.equate(Terms::TRUE, term, function, whole)).into_iter().collect();
+            return (length > 1)
+                .then(|| self.equate(Terms::TRUE, term, function, whole))
+                .into_iter()
+                .collect();
         }
         let Node::Write(parent, write, content) = self.memories.node(memory) else {
             unreachable!("only a write leaves a read unresolved")
@@ -206,7 +230,8 @@ impl Graph {
         let start = self.address(write);
         let is_named = [object, write.object].iter().any(|&one| self.object_id(one).is_some());
         let same_object = if is_named { self.terms.eq(object, write.object) } else { Terms::TRUE };
-        let (apart, distance) = (self.are_apart(address, size, start, write.size), self.terms.sub(address, start));
+        let (apart, distance) =
+            (self.are_apart(address, size, start, write.size), self.terms.sub(address, start));
         let misses = self.terms.implies(same_object, apart);
         let before = self.read(parent, place);
         let mut lemmas = vec![self.equate(misses, term, function, before)];
@@ -249,10 +274,13 @@ impl Graph {
 
     /// That some access of the source, which has all of the place, has a tag that keeps it from the write.
     fn promised_apart(&mut self, place: Place, write: Place) -> Term {
-        let others: Vec<Place> = self.memories.tagged.get(&place.root).into_iter().flatten().copied().collect();
+        let others: Vec<Place> =
+            self.memories.tagged.get(&place.root).into_iter().flatten().copied().collect();
         let mut promised = Terms::FALSE;
         for other in others {
-            if !self.tags_may_alias(other.tag, write.tag) && matches!(self.overlap(other, place), Overlap::Covers(_)) {
+            if !self.tags_may_alias(other.tag, write.tag)
+                && matches!(self.overlap(other, place), Overlap::Covers(_))
+            {
                 let both = [other, write].map(|place| self.is_tagged(place));
                 let both = self.terms.all(both);
                 promised = self.terms.or(promised, both);

@@ -1,8 +1,8 @@
 //! Whether two functions, or two globals, differ only in names that do not matter. It takes one comparison.
 
 use quod_llvm::{
-    Attachment, Attributes, GlobalId, GlobalKind, Header, Instruction, Metadata, Module, Node, Operand, Operation,
-    Signature, Type, Value,
+    Attachment, Attributes, GlobalId, GlobalKind, Header, Instruction, Metadata, Module, Node, Operand,
+    Operation, Signature, Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -33,7 +33,9 @@ pub fn same_type(a: &Type, b: &Type) -> bool {
 }
 
 pub fn same_signature(a: &Signature, b: &Signature) -> bool {
-    a.variadic == b.variadic && same_type(&a.result, &b.result) && pairwise(&a.parameters, &b.parameters, same_type)
+    a.variadic == b.variadic
+        && same_type(&a.result, &b.result)
+        && pairwise(&a.parameters, &b.parameters, same_type)
 }
 
 fn same_attributes(a: &Attributes, b: &Attributes) -> bool {
@@ -51,7 +53,12 @@ fn same_header(a: &Header, b: &Header) -> bool {
 impl<'a> Comparison<'a> {
     pub fn new(functions: &[Function<'a>; 2]) -> Comparison<'a> {
         let [old, new] = functions;
-        Comparison { modules: [old.module, new.module], roots: [old.id, new.id], globals: Default::default(), nodes: Default::default() }
+        Comparison {
+            modules: [old.module, new.module],
+            roots: [old.id, new.id],
+            globals: Default::default(),
+            nodes: Default::default(),
+        }
     }
 
     /// Whether one object can stand for both. A function is the same whatever its body, which has a result of its own.
@@ -62,10 +69,13 @@ impl<'a> Comparison<'a> {
             return true;
         }
         let is_optional = |global: &quod_llvm::Global| global.linkage == quod_llvm::Linkage::Optional;
-        if first.name != second.name || first.kind != second.kind || is_optional(first) != is_optional(second) {
+        if first.name != second.name || first.kind != second.kind || is_optional(first) != is_optional(second)
+        {
             return false;
         }
-        let (Ok(x), Ok(y)) = (old.variable(a), new.variable(b)) else { return first.kind == GlobalKind::Function };
+        let (Ok(x), Ok(y)) = (old.variable(a), new.variable(b)) else {
+            return first.kind == GlobalKind::Function;
+        };
         let contents = match first.kind {
             GlobalKind::Variable => [fixed_contents(old, a), fixed_contents(new, b)],
             _ => [x.initialiser.as_ref(), y.initialiser.as_ref()],
@@ -107,8 +117,10 @@ impl<'a> Comparison<'a> {
             (Some(x), Some(y), ..) if !x.kind.is_empty() => x.kind == y.kind,
             (Some(x), Some(y), ..) => {
                 let count = self.nodes[0].len();
-                let [first, second] = [(0, x), (1, y)].map(|(side, node)| *self.nodes[side].entry(node).or_insert(count));
-                first == second && (first < count || pairwise(&x.fields, &y.fields, |a, b| self.metadata(&a.1, &b.1)))
+                let [first, second] =
+                    [(0, x), (1, y)].map(|(side, node)| *self.nodes[side].entry(node).or_insert(count));
+                first == second
+                    && (first < count || pairwise(&x.fields, &y.fields, |a, b| self.metadata(&a.1, &b.1)))
             }
             (.., Metadata::String(a), Metadata::String(b)) => a == b,
             (.., Metadata::Value(a), Metadata::Value(b)) => self.are_same_operand(a, b),
@@ -122,10 +134,15 @@ impl<'a> Comparison<'a> {
 
     /// A call also means what its callee's header says, and an access what its variable's alignment is.
     fn same_declarations(&self, a: &Operand, b: &Operand) -> bool {
-        let ([old, new], Value::Global(a), Value::Global(b)) = (self.modules, &a.value, &b.value) else { return true };
+        let ([old, new], Value::Global(a), Value::Global(b)) = (self.modules, &a.value, &b.value) else {
+            return true;
+        };
         match (old.header(*a), new.header(*b)) {
             (Ok(a), Ok(b)) => same_header(a, b),
-            (Err(_), Err(_)) => old.variable(*a).ok().map(|one| one.alignment) == new.variable(*b).ok().map(|one| one.alignment),
+            (Err(_), Err(_)) => {
+                old.variable(*a).ok().map(|one| one.alignment)
+                    == new.variable(*b).ok().map(|one| one.alignment)
+            }
             _ => false,
         }
     }
@@ -135,8 +152,12 @@ impl<'a> Comparison<'a> {
         let is_same = match (&a.operation, &b.operation) {
             (Compute(a), Compute(b)) => a == b,
             (Cast(a), Cast(b)) => a == b,
-            (Gep(a), Gep(b)) => (&a.steps, a.inbounds, a.nusw, a.nuw) == (&b.steps, b.inbounds, b.nusw, b.nuw),
-            (Alloca { element: a, alignment: x }, Alloca { element: b, alignment: y }) => same_type(a, b) && x == y,
+            (Gep(a), Gep(b)) => {
+                (&a.steps, a.inbounds, a.nusw, a.nuw) == (&b.steps, b.inbounds, b.nusw, b.nuw)
+            }
+            (Alloca { element: a, alignment: x }, Alloca { element: b, alignment: y }) => {
+                same_type(a, b) && x == y
+            }
             (Load(a), Load(b)) | (Store(a), Store(b)) | (CompareExchange(a), CompareExchange(b)) => a == b,
             (Update(a, x), Update(b, y)) => (a, x) == (b, y),
             (Fence(a), Fence(b)) => a == b,
@@ -148,21 +169,29 @@ impl<'a> Comparison<'a> {
             (Call(x), Call(y)) => {
                 let text = |side: usize, one: &Instruction| &self.modules[side].source.text[one.span.range()];
                 // Assembly has constraints, which only its text holds.
-                let quoted = |side, one| text(side, one).split('(').next().unwrap_or_default().to_owned() + &text(side, one).split('"').skip(1).step_by(2).collect::<String>();
+                let quoted = |side, one| {
+                    text(side, one).split('(').next().unwrap_or_default().to_owned()
+                        + &text(side, one).split('"').skip(1).step_by(2).collect::<String>()
+                };
                 (x.assembly.is_none() && y.assembly.is_none() || quoted(0, a) == quoted(1, b))
                     && same_signature(&x.signature, &y.signature)
-                    && (&x.convention, x.marker, x.continuations) == (&y.convention, y.marker, y.continuations)
+                    && (&x.convention, x.marker, x.continuations)
+                        == (&y.convention, y.marker, y.continuations)
                     && same_attributes(&x.result, &y.result)
                     && same_attributes(&x.attributes, &y.attributes)
                     && pairwise(&x.arguments, &y.arguments, same_attributes)
-                    && pairwise(&x.bundles, &y.bundles, |x, y| x.0 == y.0 && pairwise(&x.1, &y.1, |a, b| self.are_same_operand(a, b)))
+                    && pairwise(&x.bundles, &y.bundles, |x, y| {
+                        x.0 == y.0 && pairwise(&x.1, &y.1, |a, b| self.are_same_operand(a, b))
+                    })
             }
             _ => false,
         };
         is_same
             && (a.result, a.flags) == (b.result, b.flags)
             && same_type(&a.ty, &b.ty)
-            && pairwise(&a.operands, &b.operands, |a, b| self.are_same_operand(a, b) && self.same_declarations(a, b))
+            && pairwise(&a.operands, &b.operands, |a, b| {
+                self.are_same_operand(a, b) && self.same_declarations(a, b)
+            })
             && self.attachments(&a.attachments, &b.attachments)
     }
 
@@ -174,6 +203,8 @@ impl<'a> Comparison<'a> {
             && self.attachments(&old.header.attachments, &new.header.attachments)
             && self.options([old.header.personality.as_ref(), new.header.personality.as_ref()])
             && pairwise(&old.body.blocks.raw, &new.body.blocks.raw, |a, b| a.last == b.last)
-            && pairwise(&old.body.instructions.raw, &new.body.instructions.raw, |a, b| self.instructions(a, b))
+            && pairwise(&old.body.instructions.raw, &new.body.instructions.raw, |a, b| {
+                self.instructions(a, b)
+            })
     }
 }

@@ -101,7 +101,8 @@ impl Validator<'_> {
             Key::Register(position, lane) => (state.registers[position].1[lane], true),
             Key::Live(number) => (self.graph.fixed(state.live[number]), true),
             Key::Cell(region, place, is_pointer) => {
-                let ((bytes, is_even), none) = (self.graph.read_evenly(state.memory[region], place), self.graph.no_object());
+                let ((bytes, is_even), none) =
+                    (self.graph.read_evenly(state.memory[region], place), self.graph.no_object());
                 let object = match is_pointer {
                     true if is_blank(bytes) => self.graph.object_term(super::objects::NULL),
                     true => self.graph.resolve(bytes.object, bytes.bits, &state.escaped),
@@ -118,9 +119,15 @@ impl Relation {
         let mut relation = Relation::default();
         for &side in pair.sides.iter().rev() {
             let state = &pair.entries[side];
-            let lanes = state.registers.iter().enumerate().flat_map(|(at, one)| (0..one.1.len()).map(move |lane| Key::Register(at, lane)));
+            let lanes = state
+                .registers
+                .iter()
+                .enumerate()
+                .flat_map(|(at, one)| (0..one.1.len()).map(move |lane| Key::Register(at, lane)));
             let has_lifetime = |&number: &usize| validator.locals.all[number][side].is_some();
-            for key in lanes.chain((0..state.live.len()).filter(has_lifetime).map(Key::Live)).collect::<Vec<_>>() {
+            for key in
+                lanes.chain((0..state.live.len()).filter(has_lifetime).map(Key::Live)).collect::<Vec<_>>()
+            {
                 relation.add(validator, pair, side, key);
             }
         }
@@ -135,12 +142,15 @@ impl Relation {
 
     /// Starts the guesses anew.
     pub fn reset(&mut self) {
-        let classes = (0..self.slots.len()).map(|slot| Class { members: vec![slot], rule: Rule::Stays }).collect();
+        let classes =
+            (0..self.slots.len()).map(|slot| Class { members: vec![slot], rule: Rule::Stays }).collect();
         *self = Relation { slots: std::mem::take(&mut self.slots), classes, ..Relation::default() };
     }
 
     pub fn cells(&self, side: Side) -> Vec<(usize, Place)> {
-        let cell = |slot: &Slot| if let Key::Cell(region, place, _) = slot.key { Some((region, place)) } else { None };
+        let cell = |slot: &Slot| {
+            if let Key::Cell(region, place, _) = slot.key { Some((region, place)) } else { None }
+        };
         self.slots.iter().filter(|slot| slot.side == side).filter_map(cell).collect()
     }
 
@@ -149,7 +159,15 @@ impl Relation {
     }
 
     /// Gives whether it is new, and overlaps no other.
-    pub fn add_cell(&mut self, validator: &mut Validator, pair: &Pair, side: Side, region: usize, place: Place, is_pointer: bool) -> bool {
+    pub fn add_cell(
+        &mut self,
+        validator: &mut Validator,
+        pair: &Pair,
+        side: Side,
+        region: usize,
+        place: Place,
+        is_pointer: bool,
+    ) -> bool {
         let mut others = self.cells(side).into_iter().filter(|other| other.0 == region);
         let is_new = others.all(|other| validator.graph.overlap(other.1, place) == Overlap::Never);
         if is_new {
@@ -169,9 +187,12 @@ impl Relation {
     }
 
     pub fn stays_dead(&self, side: Side, number: usize) -> bool {
-        let is_it = |&slot: &usize| (self.slots[slot].side, self.slots[slot].key) == (side, Key::Live(number));
+        let is_it =
+            |&slot: &usize| (self.slots[slot].side, self.slots[slot].key) == (side, Key::Live(number));
         let class = self.classes.iter().find(|class| class.members.iter().any(is_it));
-        class.is_none_or(|class| class.rule == Rule::Stays && self.slots[class.members[0]].entry.bits == Terms::FALSE)
+        class.is_none_or(|class| {
+            class.rule == Rule::Stays && self.slots[class.members[0]].entry.bits == Terms::FALSE
+        })
     }
 
     fn set(&self, validator: &mut Validator, slot: usize, state: &mut State, value: Scalar) {
@@ -184,7 +205,11 @@ impl Relation {
             Key::Live(number) => state.live[number] = value.bits,
             Key::Cell(region, place, _) => {
                 if region == 0 || !self.stays_dead(self.slots[slot].side, region - 1) {
-                    let content = if self.slots[slot].is_exact { Content::Value(value) } else { Content::Summary(value) };
+                    let content = if self.slots[slot].is_exact {
+                        Content::Value(value)
+                    } else {
+                        Content::Summary(value)
+                    };
                     state.memory[region] = validator.graph.write(state.memory[region], place, content);
                 }
             }
@@ -197,15 +222,27 @@ impl Relation {
         for class in &self.classes {
             if let Rule::Moves(Range { may_be_poison, may_vary, object, reach }) = &class.rule {
                 let (graph, entry) = (&mut validator.graph, self.slots[class.members[0]].entry);
-                let object = reach.as_ref().map_or(object.unwrap_or(entry.object), |reach| graph.unknown_object(reach));
+                let object = reach
+                    .as_ref()
+                    .map_or(object.unwrap_or(entry.object), |reach| graph.unknown_object(reach));
                 let value = graph.unknown(graph.terms.bits(entry.bits), object, *may_be_poison, *may_vary);
                 class.members.iter().for_each(|&slot| values[slot] = value);
             }
         }
-        (0..values.len()).for_each(|slot| self.set(validator, slot, &mut heads[self.slots[slot].side], values[slot]));
+        (0..values.len())
+            .for_each(|slot| self.set(validator, slot, &mut heads[self.slots[slot].side], values[slot]));
         for class in &self.classes {
-            let (Rule::Derived(local), side) = (&class.rule, self.slots[class.members[0]].side) else { continue };
-            let Some(value) = validator.probe(1 - side, pair.cuts[1 - side], *local, &heads[1 - side], &self.derived(1 - side))? else {
+            let (Rule::Derived(local), side) = (&class.rule, self.slots[class.members[0]].side) else {
+                continue;
+            };
+            let Some(value) = validator.probe(
+                1 - side,
+                pair.cuts[1 - side],
+                *local,
+                &heads[1 - side],
+                &self.derived(1 - side),
+            )?
+            else {
                 return validator.unproved("a relation between the two loops");
             };
             for &slot in &class.members {
@@ -215,7 +252,11 @@ impl Relation {
         }
         let context = validator.graph.terms.and(heads[SOURCE].guard, heads[SOURCE].alive);
         // The target's invariants hold only where the target is.
-        let context = if pair.sides.len() == 2 { validator.graph.terms.and(context, heads[TARGET].guard) } else { context };
+        let context = if pair.sides.len() == 2 {
+            validator.graph.terms.and(context, heads[TARGET].guard)
+        } else {
+            context
+        };
         for invariant in &self.invariants {
             let holds = invariant.assumed(&mut validator.graph, &values);
             validator.assume(context, holds);
@@ -225,8 +266,13 @@ impl Relation {
 
     /// The positions of the registers of a side that are derived.
     fn derived(&self, side: Side) -> Vec<usize> {
-        let slots = self.classes.iter().filter(|class| matches!(class.rule, Rule::Derived(_))).flat_map(|class| &class.members);
-        let position = |slot: &Slot| if let Key::Register(position, _) = slot.key { Some(position) } else { None };
+        let slots = self
+            .classes
+            .iter()
+            .filter(|class| matches!(class.rule, Rule::Derived(_)))
+            .flat_map(|class| &class.members);
+        let position =
+            |slot: &Slot| if let Key::Register(position, _) = slot.key { Some(position) } else { None };
         slots.map(|&slot| &self.slots[slot]).filter(|slot| slot.side == side).filter_map(position).collect()
     }
 
@@ -235,7 +281,14 @@ impl Relation {
     }
 
     /// Whether a value may stand for that of a slot of this side.
-    fn stands_for(validator: &mut Validator, context: Term, side: Side, own: Scalar, value: Scalar, effort: Effort) -> bool {
+    fn stands_for(
+        validator: &mut Validator,
+        context: Term,
+        side: Side,
+        own: Scalar,
+        value: Scalar,
+        effort: Effort,
+    ) -> bool {
         let is_pointer = |validator: &mut Validator, one: Scalar| one.object != validator.graph.no_object();
         let (old, new) = if side == SOURCE { (own, value) } else { (value, own) };
         validator.graph.terms.width(own.bits) == validator.graph.terms.width(value.bits)
@@ -243,7 +296,14 @@ impl Relation {
             && validator.covers(context, old, new, effort)
     }
 
-    fn fits(&mut self, validator: &mut Validator, trip: &Trip, slot: usize, leader: usize, effort: Effort) -> bool {
+    fn fits(
+        &mut self,
+        validator: &mut Validator,
+        trip: &Trip,
+        slot: usize,
+        leader: usize,
+        effort: Effort,
+    ) -> bool {
         let Slot { side, entry, key, .. } = self.slots[slot];
         // Liveness is no poison, so it follows only its like.
         if matches!(key, Key::Live(_)) != matches!(self.slots[leader].key, Key::Live(_)) {
@@ -252,7 +312,14 @@ impl Relation {
         let leading = self.slots[leader].entry;
         let mut enters = || Relation::stands_for(validator, trip.contexts[0], side, entry, leading, effort);
         *self.entries.entry((slot, leader)).or_insert_with(&mut enters)
-            && Relation::stands_for(validator, trip.contexts[1], side, trip.next[slot], trip.next[leader], effort)
+            && Relation::stands_for(
+                validator,
+                trip.contexts[1],
+                side,
+                trip.next[slot],
+                trip.next[leader],
+                effort,
+            )
     }
 
     fn sides(&self, members: &[usize]) -> [bool; 2] {
@@ -260,7 +327,13 @@ impl Relation {
     }
 
     /// Makes the relation weaker where the end of a trip does not meet it. Gives whether it did.
-    pub fn weaken(&mut self, validator: &mut Validator, pair: &Pair, latches: &[State; 2], age: usize) -> Step<bool> {
+    pub fn weaken(
+        &mut self,
+        validator: &mut Validator,
+        pair: &Pair,
+        latches: &[State; 2],
+        age: usize,
+    ) -> Step<bool> {
         let (mut next, mut changed) = (vec![], false);
         for slot in &mut self.slots {
             let (value, is_exact) = validator.slot_value(slot.key, &latches[slot.side]);
@@ -268,7 +341,12 @@ impl Relation {
             slot.is_exact &= is_exact;
             next.push(value);
         }
-        let trip = Trip { pair, latches, next, contexts: [&pair.entries, latches].map(|states| validator.joint_context(states)) };
+        let trip = Trip {
+            pair,
+            latches,
+            next,
+            contexts: [&pair.entries, latches].map(|states| validator.joint_context(states)),
+        };
         // Each group has the number of the class that it was in, unless it has only now begun to move.
         let (mut classes, mut movers) = (vec![], vec![]);
         for (number, class) in self.classes.clone().into_iter().enumerate() {
@@ -276,7 +354,9 @@ impl Relation {
             match class.rule {
                 Rule::Stays if self.stays(validator, &trip, first) => classes.push(class),
                 Rule::Stays => movers.push((first, None)),
-                Rule::Derived(local) if self.is_derived(validator, &trip, &class.members, local, side)? => classes.push(class),
+                Rule::Derived(local) if self.is_derived(validator, &trip, &class.members, local, side)? => {
+                    classes.push(class)
+                }
                 _ => movers.extend(class.members.iter().map(|&slot| (slot, Some(number)))),
             }
         }
@@ -285,9 +365,12 @@ impl Relation {
         for (slot, number) in movers {
             let is_alike = |this: &Self, (members, own): &(Vec<usize>, Option<usize>)| {
                 let (entry, leading) = (this.slots[slot].entry, this.slots[members[0]].entry);
-                trip.next[members[0]].bits == trip.next[slot].bits && *own == number && (number.is_some() || entry.bits == leading.bits || is_blank(entry))
+                trip.next[members[0]].bits == trip.next[slot].bits
+                    && *own == number
+                    && (number.is_some() || entry.bits == leading.bits || is_blank(entry))
             };
-            let mut alike = (0..groups.len()).filter(|&at| is_alike(self, &groups[at])).collect::<Vec<_>>().into_iter();
+            let mut alike =
+                (0..groups.len()).filter(|&at| is_alike(self, &groups[at])).collect::<Vec<_>>().into_iter();
             match alike.find(|&at| self.fits(validator, &trip, slot, groups[at].0[0], Effort::Needed)) {
                 Some(at) => groups[at].0.push(slot),
                 None => groups.push((vec![slot], number)),
@@ -297,29 +380,55 @@ impl Relation {
         for (members, number) in groups.into_iter().filter(|group| !group.0.is_empty()) {
             let old = number.map(|number| &self.classes[number]);
             // One that has been alone for a round has had its chance.
-            let is_fresh = old.is_none_or(|old| old.members != members || matches!(old.rule, Rule::Derived(_)));
-            let range = if let Some(Class { rule: Rule::Moves(range), .. }) = old { range.clone() } else { Range::default() };
-            let derived = if is_fresh && pair.sides.len() == 2 && self.sides(&members) != [true; 2] { self.derive(validator, &trip, &members, &classes)? } else { None };
+            let is_fresh =
+                old.is_none_or(|old| old.members != members || matches!(old.rule, Rule::Derived(_)));
+            let range = if let Some(Class { rule: Rule::Moves(range), .. }) = old {
+                range.clone()
+            } else {
+                Range::default()
+            };
+            let derived = if is_fresh && pair.sides.len() == 2 && self.sides(&members) != [true; 2] {
+                self.derive(validator, &trip, &members, &classes)?
+            } else {
+                None
+            };
             let rule = match derived {
                 Some(local) => Rule::Derived(local),
-                None => Rule::Moves(Relation::widened(validator, range, [self.slots[members[0]].entry, trip.next[members[0]]], age)),
+                None => Rule::Moves(Relation::widened(
+                    validator,
+                    range,
+                    [self.slots[members[0]].entry, trip.next[members[0]]],
+                    age,
+                )),
             };
             classes.push(Class { members, rule });
         }
         classes.sort_by_key(|class| class.members[0]);
         changed |= classes != std::mem::replace(&mut self.classes, classes.clone());
-        let leaders: Vec<usize> = classes.iter().filter(|class| matches!(class.rule, Rule::Moves(_))).map(|class| class.members[0]).collect();
+        let leaders: Vec<usize> = classes
+            .iter()
+            .filter(|class| matches!(class.rule, Rule::Moves(_)))
+            .map(|class| class.members[0])
+            .collect();
         Ok(self.seed(validator, pair, &leaders) || changed)
     }
 
     fn stays(&mut self, validator: &mut Validator, trip: &Trip, slot: usize) -> bool {
         let (Slot { side, entry, .. }, next) = (self.slots[slot], trip.next[slot]);
-        let is_worth_asking = next.bits == entry.bits && !is_blank(entry) || validator.strength == Strength::Rich && validator.graph.terms.signed(next.bits).is_none();
-        next == entry || is_worth_asking && Relation::stands_for(validator, trip.contexts[1], side, next, entry, Effort::Guess)
+        let is_worth_asking = next.bits == entry.bits && !is_blank(entry)
+            || validator.strength == Strength::Rich && validator.graph.terms.signed(next.bits).is_none();
+        next == entry
+            || is_worth_asking
+                && Relation::stands_for(validator, trip.contexts[1], side, next, entry, Effort::Guess)
     }
 
     /// Joins each group of one side to one that has the other, if the solver can show them to be alike.
-    fn join_sides(&mut self, validator: &mut Validator, trip: &Trip, groups: &mut [(Vec<usize>, Option<usize>)]) {
+    fn join_sides(
+        &mut self,
+        validator: &mut Validator,
+        trip: &Trip,
+        groups: &mut [(Vec<usize>, Option<usize>)],
+    ) {
         for lonely in [TARGET, SOURCE] {
             for own in 0..groups.len() {
                 let (members, number) = groups[own].clone();
@@ -332,16 +441,27 @@ impl Relation {
                     let may_join = *theirs == number || number.is_none() || theirs.is_none();
                     let is_register = |slot: usize| matches!(self.slots[slot].key, Key::Register(..));
                     // A temporary of unoptimised code has no partner to look for.
-                    let is_sought = |other: usize| lonely == TARGET || is_register(first) || number.is_some() || trip.next[other].bits == trip.next[first].bits;
-                    may_join && self.sides(others)[1 - lonely] && is_sought(others[0])
-                        && validator.graph.terms.width(self.slots[others[0]].entry.bits) == validator.graph.terms.width(entry.bits)
+                    let is_sought = |other: usize| {
+                        lonely == TARGET
+                            || is_register(first)
+                            || number.is_some()
+                            || trip.next[other].bits == trip.next[first].bits
+                    };
+                    may_join
+                        && self.sides(others)[1 - lonely]
+                        && is_sought(others[0])
+                        && validator.graph.terms.width(self.slots[others[0]].entry.bits)
+                            == validator.graph.terms.width(entry.bits)
                 };
                 let mut candidates: Vec<usize> = (0..groups.len()).filter(is_candidate).collect();
-                candidates.sort_by_key(|&at| (self.sides(&groups[at].0)[lonely], self.slots[groups[at].0[0]].entry.bits != entry.bits));
+                candidates.sort_by_key(|&at| {
+                    (self.sides(&groups[at].0)[lonely], self.slots[groups[at].0[0]].entry.bits != entry.bits)
+                });
                 for (rank, at) in candidates.into_iter().enumerate().take(8) {
                     let mut joined = [&groups[at].0[..], &members].concat();
                     joined.sort_by_key(|&slot| (self.slots[slot].side == SOURCE, slot));
-                    let is_likely = groups[at].1 == number && number.is_some() || rank == 0 && !self.sides(&groups[at].0)[lonely];
+                    let is_likely = groups[at].1 == number && number.is_some()
+                        || rank == 0 && !self.sides(&groups[at].0)[lonely];
                     let effort = if is_likely { Effort::Needed } else { Effort::Guess };
                     if joined[1..].iter().all(|&slot| self.fits(validator, trip, slot, joined[0], effort)) {
                         (groups[at], groups[own].0) = ((joined, groups[at].1.or(number)), vec![]);
@@ -356,23 +476,44 @@ impl Relation {
         for value in values {
             range.may_be_poison |= value.poison != Terms::FALSE;
             range.may_vary |= value.shape != FIXED;
-            if !is_blank(value) && range.reach.is_none() && (*range.object.get_or_insert(value.object) != value.object || validator.graph.newest(value.object) >= age) {
+            if !is_blank(value)
+                && range.reach.is_none()
+                && (*range.object.get_or_insert(value.object) != value.object
+                    || validator.graph.newest(value.object) >= age)
+            {
                 range.reach = Some(BTreeSet::new());
             }
         }
-        for object in values.map(|value| value.object).into_iter().filter(|_| range.reach.is_some()).collect::<Vec<_>>() {
+        for object in
+            values.map(|value| value.object).into_iter().filter(|_| range.reach.is_some()).collect::<Vec<_>>()
+        {
             let origins = validator.graph.origins(object);
-            range.reach.get_or_insert_default().extend(origins.known.iter().filter(|&&id| validator.graph.is_hidden(id)));
+            range
+                .reach
+                .get_or_insert_default()
+                .extend(origins.known.iter().filter(|&&id| validator.graph.is_hidden(id)));
         }
         range
     }
 
-    fn is_derived(&mut self, validator: &mut Validator, trip: &Trip, members: &[usize], local: LocalId, side: Side) -> Step<bool> {
+    fn is_derived(
+        &mut self,
+        validator: &mut Validator,
+        trip: &Trip,
+        members: &[usize],
+        local: LocalId,
+        side: Side,
+    ) -> Step<bool> {
         let (other, derived) = (1 - side, self.derived(1 - side));
         for (at, states) in [&trip.pair.entries, trip.latches].into_iter().enumerate() {
             let value = validator.probe(other, trip.pair.cuts[other], local, &states[other], &derived)?;
-            let mut own = members.iter().map(|&slot| if at == 0 { self.slots[slot].entry } else { trip.next[slot] });
-            if !value.is_some_and(|value| own.all(|own| Relation::stands_for(validator, trip.contexts[at], side, own, value, Effort::Guess))) {
+            let mut own =
+                members.iter().map(|&slot| if at == 0 { self.slots[slot].entry } else { trip.next[slot] });
+            if !value.is_some_and(|value| {
+                own.all(|own| {
+                    Relation::stands_for(validator, trip.contexts[at], side, own, value, Effort::Guess)
+                })
+            }) {
                 self.failed_derivations.insert((members[0], local));
                 return Ok(false);
             }
@@ -381,18 +522,32 @@ impl Relation {
     }
 
     /// A register that the other side computes on each trip, where this side carries its value over from the last.
-    fn derive(&mut self, validator: &mut Validator, trip: &Trip, members: &[usize], settled: &[Class]) -> Step<Option<LocalId>> {
+    fn derive(
+        &mut self,
+        validator: &mut Validator,
+        trip: &Trip,
+        members: &[usize],
+        settled: &[Class],
+    ) -> Step<Option<LocalId>> {
         let Slot { side, entry, .. } = self.slots[members[0]];
         // With derived slots on both sides, each could rest on the other.
-        let is_circular = settled.iter().any(|class| matches!(class.rule, Rule::Derived(_)) && self.slots[class.members[0]].side != side);
+        let is_circular = settled
+            .iter()
+            .any(|class| matches!(class.rule, Rule::Derived(_)) && self.slots[class.members[0]].side != side);
         if is_circular || !members.iter().all(|&slot| matches!(self.slots[slot].key, Key::Register(..))) {
             return Ok(None);
         }
         let (other, derived) = (1 - side, self.derived(1 - side));
         let mut candidates = vec![];
-        for local in validator.registers_of_loop(other, trip.pair.cuts[other], validator.graph.terms.bits(entry.bits)) {
-            let mut probe = |states: &[State; 2]| validator.probe(other, trip.pair.cuts[other], local, &states[other], &derived);
-            if let (Some(first), Some(next)) = (probe(&trip.pair.entries)?, probe(trip.latches)?) && !self.failed_derivations.contains(&(members[0], local)) {
+        for local in
+            validator.registers_of_loop(other, trip.pair.cuts[other], validator.graph.terms.bits(entry.bits))
+        {
+            let mut probe = |states: &[State; 2]| {
+                validator.probe(other, trip.pair.cuts[other], local, &states[other], &derived)
+            };
+            if let (Some(first), Some(next)) = (probe(&trip.pair.entries)?, probe(trip.latches)?)
+                && !self.failed_derivations.contains(&(members[0], local))
+            {
                 let misses = [first.bits != entry.bits, next.bits != trip.next[members[0]].bits];
                 candidates.extend((misses != [true; 2]).then_some((misses.contains(&true), local)));
             }

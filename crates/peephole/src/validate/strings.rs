@@ -36,7 +36,12 @@ impl<'a> Validator<'a> {
         Ok(None)
     }
 
-    pub fn on_strings(&mut self, known: Known, instruction: &'a Instruction, args: &[Value]) -> Step<Option<Scalar>> {
+    pub fn on_strings(
+        &mut self,
+        known: Known,
+        instruction: &'a Instruction,
+        args: &[Value],
+    ) -> Step<Option<Scalar>> {
         let (first, word) = (args[0][0], self.graph.word);
         if known.1 == "irrn" {
             return self.compare_bytes(known, instruction, args);
@@ -48,13 +53,17 @@ impl<'a> Validator<'a> {
             return Ok(None);
         }
         let Some(text) = self.constant_string(first)? else { return Ok(None) };
-        let other = if known.1.ends_with("s") && args.len() == 2 { self.constant_string(args[1][0])? } else { None };
-        let character = args.get(1).and_then(|arg| self.graph.terms.word(arg[0].bits).filter(|_| self.graph.is_defined(arg[0]) == Terms::TRUE));
+        let other =
+            if known.1.ends_with("s") && args.len() == 2 { self.constant_string(args[1][0])? } else { None };
+        let character = args.get(1).and_then(|arg| {
+            self.graph.terms.word(arg[0].bits).filter(|_| self.graph.is_defined(arg[0]) == Terms::TRUE)
+        });
         let whole = || text.iter().copied().chain([0]).collect::<Vec<u8>>();
         let position = match (known.0, other, character) {
             ("strlen", ..) => return Ok(Some(self.graph.constant(text.len(), word))),
             ("strspn" | "strcspn", Some(set), _) => {
-                let count = text.iter().take_while(|byte| set.contains(byte) == (known.0 == "strspn")).count();
+                let count =
+                    text.iter().take_while(|byte| set.contains(byte) == (known.0 == "strspn")).count();
                 return Ok(Some(self.graph.constant(count, word)));
             }
             ("strchr", _, Some(wanted)) => whole().iter().position(|&byte| byte == wanted as u8),
@@ -71,20 +80,37 @@ impl<'a> Validator<'a> {
     }
 
     fn copy_string(&mut self, name: &str, to: Scalar, from: Scalar) -> Step<Option<Scalar>> {
-        let Some(text) = self.constant_string(from)?.filter(|text| name != "strcat" || text.is_empty() && self.side == SOURCE) else { return Ok(None) };
+        let Some(text) = self
+            .constant_string(from)?
+            .filter(|text| name != "strcat" || text.is_empty() && self.side == SOURCE)
+        else {
+            return Ok(None);
+        };
         if name != "strcat" {
             let size = self.graph.size(text.len() as u64 + 1);
-            let (target, source) = (self.range(to, &Type::POINTER, size, 0, true)?, self.range(from, &Type::POINTER, size, 0, false)?);
+            let (target, source) = (
+                self.range(to, &Type::POINTER, size, 0, true)?,
+                self.range(from, &Type::POINTER, size, 0, false)?,
+            );
             self.copy(target, source)?;
         }
         Ok(Some(if name == "stpcpy" { self.offset(to, text.len() as u64) } else { to }))
     }
 
     /// Only the sign of the result is specified. If the target has no such call, the source may pick -1 and 1.
-    fn compare_bytes(&mut self, known: Known, instruction: &'a Instruction, args: &[Value]) -> Step<Option<Scalar>> {
+    fn compare_bytes(
+        &mut self,
+        known: Known,
+        instruction: &'a Instruction,
+        args: &[Value],
+    ) -> Step<Option<Scalar>> {
         const MAX_BYTES: u64 = 32;
         let (target, zero) = (&self.functions[TARGET], self.graph.constant(0, 32));
-        let length = self.graph.terms.word(args[2][0].bits).filter(|&length| length <= MAX_BYTES && args[2][0].shape == FIXED);
+        let length = self
+            .graph
+            .terms
+            .word(args[2][0].bits)
+            .filter(|&length| length <= MAX_BYTES && args[2][0].shape == FIXED);
         if self.side == TARGET || target.instructions().any(|one| target.callee(one) == Some(known.0)) {
             return Ok(None);
         }
@@ -93,7 +119,10 @@ impl<'a> Validator<'a> {
         }
         let Some(length) = length.filter(|_| known.0 != "strncmp") else { return Ok(None) };
         let (size, byte) = (self.graph.size(length), Type::Int(8));
-        let places = [self.range(args[0][0], &instruction.operands[0].ty, size, 0, false)?, self.range(args[1][0], &instruction.operands[1].ty, size, 0, false)?];
+        let places = [
+            self.range(args[0][0], &instruction.operands[0].ty, size, 0, false)?,
+            self.range(args[1][0], &instruction.operands[1].ty, size, 0, false)?,
+        ];
         let mut words = vec![];
         for at in places {
             let mut word = None;
@@ -119,7 +148,11 @@ impl<'a> Validator<'a> {
         let at = self.range(pointer, &Type::POINTER, one, 0, false)?;
         let byte = self.load(at, &Type::Int(8))?[0];
         let both = [byte, length].map(|one| self.graph.terms.is_zero(one.bits));
-        let claims = [self.graph.is_defined(byte), self.graph.is_defined(length), self.graph.terms.eq(both[0], both[1])];
+        let claims = [
+            self.graph.is_defined(byte),
+            self.graph.is_defined(length),
+            self.graph.terms.eq(both[0], both[1]),
+        ];
         claims.into_iter().for_each(|claim| self.require(claim, ""));
         Ok(())
     }

@@ -55,12 +55,18 @@ impl Validator<'_> {
             self.sinks.all.push((kind, scalar, guard));
             self.sinks.known.insert((kind, scalar));
         }
-        if self.side == SOURCE || self.mode != Mode::Normal || self.graph.terms.signed(scalar.bits).is_some() {
+        if self.side == SOURCE || self.mode != Mode::Normal || self.graph.terms.signed(scalar.bits).is_some()
+        {
             return (scalar, true);
         }
         let width = self.graph.terms.width(scalar.bits);
-        let mirror = if kind == Use::Branch && self.graph.terms.bits(scalar.bits) == 1 { self.negated(scalar) } else { scalar };
-        if let Some(known) = [scalar, mirror].into_iter().find(|&one| self.sinks.known.contains(&(kind, one))) {
+        let mirror = if kind == Use::Branch && self.graph.terms.bits(scalar.bits) == 1 {
+            self.negated(scalar)
+        } else {
+            scalar
+        };
+        if let Some(known) = [scalar, mirror].into_iter().find(|&one| self.sinks.known.contains(&(kind, one)))
+        {
             self.sinks.taken.insert((kind, known));
             return (scalar, true);
         }
@@ -82,12 +88,15 @@ impl Validator<'_> {
         }
         candidates.sort_by_key(|one| one.0);
         let context = self.context();
-        for (_, other, is_here) in candidates.into_iter().chain(passed.into_iter().rev()).take(MAX_CANDIDATES) {
+        for (_, other, is_here) in candidates.into_iter().chain(passed.into_iter().rev()).take(MAX_CANDIDATES)
+        {
             let mut forms = vec![other];
             if mirror != scalar {
                 forms.insert(usize::from(other.bits != mirror.bits), self.negated(other));
             }
-            if let Some(form) = forms.into_iter().find(|&form| self.covers(context, form, scalar, Effort::Guess)) {
+            if let Some(form) =
+                forms.into_iter().find(|&form| self.covers(context, form, scalar, Effort::Guess))
+            {
                 self.sinks.taken.insert((kind, other));
                 return (form, is_here || matches!(kind, Use::Loaded(_)));
             }

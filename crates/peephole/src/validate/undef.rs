@@ -54,7 +54,8 @@ impl Graph {
     pub fn escapes(&mut self, old: Scalar, new: Scalar, depth: u32, order: Order) -> Option<Term> {
         let shared = &self.shapes_below(old) & &self.shapes_below(new);
         let (picks, counts, spent) = Default::default();
-        let mut expansion = Expansion { graph: self, shared, picks, counts, spent, order, nodes_left: MAX_NODES };
+        let mut expansion =
+            Expansion { graph: self, shared, picks, counts, spent, order, nodes_left: MAX_NODES };
         let picked = expansion.expand(TARGET, new, depth)?;
         expansion.counts.clear();
         let reply = expansion.expand(SOURCE, old, depth)?;
@@ -84,7 +85,8 @@ impl Expansion<'_> {
                     let picked = self.either(side, condition.bits, [args[1], args[2]], depth)?;
                     return Some(picked.or_poison(&mut self.graph.terms, condition.poison));
                 }
-                let lanes: Vec<Lane> = args.iter().map(|&arg| self.expand(side, arg, depth)).collect::<Option<_>>()?;
+                let lanes: Vec<Lane> =
+                    args.iter().map(|&arg| self.expand(side, arg, depth)).collect::<Option<_>>()?;
                 Some(self.graph.evaluate(&kind, instance, &lanes))
             }
         }
@@ -100,7 +102,8 @@ impl Expansion<'_> {
             let most = self.counts.entry(shape).or_default();
             *most = count.max(*most);
         }
-        let is_free = |arm: Scalar| side == SOURCE && arm.any == Terms::TRUE && !self.picks.contains_key(&arm.shape);
+        let is_free =
+            |arm: Scalar| side == SOURCE && arm.any == Terms::TRUE && !self.picks.contains_key(&arm.shape);
         match (is_free(a), is_free(b)) {
             (true, _) => x.bits = y.bits,
             (_, true) => y.bits = x.bits,
@@ -123,7 +126,8 @@ impl Expansion<'_> {
             return picks[nth];
         }
         let varies = shape.varies;
-        let has_one_poison = matches!(shape.form, Form::Undef(_)) || !shape.is_tangled && scalar.poison == Terms::FALSE;
+        let has_one_poison =
+            matches!(shape.form, Form::Undef(_)) || !shape.is_tangled && scalar.poison == Terms::FALSE;
         // Its own terms range over all its values, and the facts about them then hold of the pick.
         let lane = if !shape.is_tangled && !shape.uses.overlaps(self.spent) {
             self.spent = self.spent.join(shape.uses);

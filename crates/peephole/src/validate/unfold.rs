@@ -63,7 +63,8 @@ impl Nest {
     fn follow(&self, from: &[usize], trips: &[u32], to: usize) -> Key {
         let around = &self.around[to];
         let kept = from.iter().zip(around).take_while(|(a, b)| a == b).count();
-        let mut trips: Trips = trips[..kept].iter().copied().chain(std::iter::repeat(0)).take(around.len()).collect();
+        let mut trips: Trips =
+            trips[..kept].iter().copied().chain(std::iter::repeat(0)).take(around.len()).collect();
         let Some(own) = around.last().filter(|&&own| self.loops[own].head == to) else {
             return Key::Vertex(to, trips);
         };
@@ -79,11 +80,16 @@ impl Nest {
     fn successors(&self, body: &Body, key: &Key) -> Vec<Key> {
         match key {
             Key::Cut(head, trips) => vec![Key::Vertex(*head, trips.iter().copied().chain([1]).collect())],
-            Key::Vertex(vertex, trips) => match body.blocks.get(*vertex).map(|block| &body.instructions[block.last].operation) {
-                Some(Operation::Return) => vec![Key::Return],
-                Some(Operation::Resume) => vec![Key::Resume],
-                _ => self.edges[*vertex].iter().map(|&to| self.follow(&self.around[*vertex], trips, to)).collect(),
-            },
+            Key::Vertex(vertex, trips) => {
+                match body.blocks.get(*vertex).map(|block| &body.instructions[block.last].operation) {
+                    Some(Operation::Return) => vec![Key::Return],
+                    Some(Operation::Resume) => vec![Key::Resume],
+                    _ => self.edges[*vertex]
+                        .iter()
+                        .map(|&to| self.follow(&self.around[*vertex], trips, to))
+                        .collect(),
+                }
+            }
             _ => vec![],
         }
     }
@@ -110,7 +116,9 @@ impl Dag {
         while let Some((successors, _, visited)) = path.last_mut() {
             *visited += 1;
             match successors.len().checked_sub(*visited).map(|position| successors[position].clone()) {
-                Some(next) if seen.insert(next.clone(), 0).is_none() => path.push((nest.successors(body, &next), next, 0)),
+                Some(next) if seen.insert(next.clone(), 0).is_none() => {
+                    path.push((nest.successors(body, &next), next, 0))
+                }
                 Some(_) => {}
                 None => order.extend(path.pop()),
             }
@@ -124,7 +132,9 @@ impl Dag {
             role: match *key {
                 Key::Vertex(vertex, _) if vertex < body.blocks.len() => Role::Block(BlockId::new(vertex)),
                 Key::Vertex(vertex, _) => Role::Before(nest.block(vertex)),
-                Key::Cut(head, _) => Role::Cut(nest.block(head), nest.around[head][nest.around[head].len() - 1]),
+                Key::Cut(head, _) => {
+                    Role::Cut(nest.block(head), nest.around[head][nest.around[head].len() - 1])
+                }
                 Key::Latch(head, _) => Role::Latch(nest.block(head)),
                 Key::Bound => Role::Bound,
                 Key::Return => Role::Return,
@@ -146,7 +156,10 @@ impl Dag {
         let count = self.nodes.len();
         for id in 0..count {
             for (position, next) in self.nodes[id].successors.clone().into_iter().enumerate() {
-                let (mut a, mut b) = (id, if self.nodes[next].predecessors.is_empty() { id } else { self.nodes[next].dominator });
+                let (mut a, mut b) = (
+                    id,
+                    if self.nodes[next].predecessors.is_empty() { id } else { self.nodes[next].dominator },
+                );
                 while a != b {
                     (a, b) = (a.min(b), self.nodes[a.max(b)].dominator);
                 }
@@ -171,6 +184,7 @@ impl Dag {
 
     /// Whether a node is in a trip of the loop with this cut.
     pub fn is_inside(&self, node: NodeId, cut: NodeId) -> bool {
-        std::iter::successors(self.nodes[node].region, |&outer| self.nodes[outer].region).any(|one| one == cut)
+        std::iter::successors(self.nodes[node].region, |&outer| self.nodes[outer].region)
+            .any(|one| one == cut)
     }
 }

@@ -11,9 +11,9 @@ use quod_smt::Pool;
 use quod_smt::bits::{Facts, Term, Terms};
 use rustc_hash::FxHashMap;
 
-use super::events::{Event, PureCall};
 use super::calls::Request;
 use super::compare::View;
+use super::events::{Event, PureCall};
 use super::execute::{State, Walk};
 use super::function::Function;
 use super::graph::{Graph, SOURCE, Side};

@@ -98,7 +98,8 @@ pub struct Shapes {
 
 impl Default for Shapes {
     fn default() -> Shapes {
-        let fixed = Shape { form: Form::Undef(0), varies: Terms::FALSE, uses: Uses::default(), is_tangled: false };
+        let fixed =
+            Shape { form: Form::Undef(0), varies: Terms::FALSE, uses: Uses::default(), is_tangled: false };
         let (plain, tangled, kinds, first_leaves) = Default::default();
         Shapes { all: vec![fixed], plain, tangled, kinds, leaves: 0, first_leaves }
     }
@@ -168,7 +169,10 @@ impl Graph {
     pub fn undef(&mut self, bits: u32) -> Scalar {
         let (zero, form) = (self.constant(0, bits), Form::Undef(bits));
         let shape = self.shapes.find(zero.lane(), &form, true).unwrap_or_else(|| {
-            self.shapes.add(zero.lane(), Shape { form, varies: Terms::TRUE, uses: Uses::default(), is_tangled: true })
+            self.shapes.add(
+                zero.lane(),
+                Shape { form, varies: Terms::TRUE, uses: Uses::default(), is_tangled: true },
+            )
         });
         Scalar { any: Terms::TRUE, shape, ..zero }
     }
@@ -185,7 +189,8 @@ impl Graph {
 
     /// Any value at all, but for what the flags rule out.
     pub fn unknown(&mut self, bits: u32, object: Term, may_be_poison: bool, may_vary: bool) -> Scalar {
-        let [poison, varies] = [may_be_poison, may_vary].map(|may| if may { self.var(1) } else { Terms::FALSE });
+        let [poison, varies] =
+            [may_be_poison, may_vary].map(|may| if may { self.var(1) } else { Terms::FALSE });
         let (bits, uses) = (self.var(bits), if may_vary { self.shapes.new_leaf() } else { Uses::default() });
         self.leaf(Lane { bits, poison }, object, varies, uses, false)
     }
@@ -219,11 +224,14 @@ impl Graph {
             _ if a == b => return a,
             Terms::TRUE => return a,
             Terms::FALSE => return b,
-            _ if self.terms.op(condition) == Bits::Not => return self.gate(self.terms.arg(condition, 0), b, a),
+            _ if self.terms.op(condition) == Bits::Not => {
+                return self.gate(self.terms.arg(condition, 0), b, a);
+            }
             _ => {}
         }
         let (result, [x, y]) = (self.pick(condition, a, b), [a, b].map(|arm| self.shapes.of(arm)));
-        let (form, uses, is_tangled) = (Form::Gate(condition, [a, b]), x.uses.join(y.uses), x.is_tangled || y.is_tangled);
+        let (form, uses, is_tangled) =
+            (Form::Gate(condition, [a, b]), x.uses.join(y.uses), x.is_tangled || y.is_tangled);
         let varies = self.terms.ite(condition, x.varies, y.varies);
         let shape = match self.shapes.find(result.lane(), &form, is_tangled) {
             _ if varies == Terms::FALSE => FIXED,
@@ -234,7 +242,11 @@ impl Graph {
     }
 
     pub fn gate_values(&mut self, condition: Term, a: &Value, b: &Value) -> Value {
-        if a == b { a.clone() } else { a.iter().zip(&**b).map(|(&a, &b)| self.gate(condition, a, b)).collect() }
+        if a == b {
+            a.clone()
+        } else {
+            a.iter().zip(&**b).map(|(&a, &b)| self.gate(condition, a, b)).collect()
+        }
     }
 
     pub fn combine(&mut self, kind: &Kind, args: &[Scalar]) -> Scalar {
@@ -243,7 +255,8 @@ impl Graph {
 
     /// `instance` names the free choices, if the operation has any.
     pub fn combine_choosing(&mut self, kind: &Kind, instance: usize, args: &[Scalar]) -> Scalar {
-        if let (Kind::Select, [Scalar { shape: FIXED, poison: Terms::FALSE, bits, .. }, a, b]) = (kind, args) {
+        if let (Kind::Select, [Scalar { shape: FIXED, poison: Terms::FALSE, bits, .. }, a, b]) = (kind, args)
+        {
             return self.gate(*bits, *a, *b);
         }
         let lanes: Vec<Lane> = args.iter().map(|arg| arg.lane()).collect();
@@ -277,9 +290,12 @@ impl Graph {
     fn provenance(&mut self, kind: &Kind, args: &[Scalar]) -> Term {
         let none = self.no_object();
         match kind {
-            Kind::Slice(..) | Kind::Step(_) | Kind::NonNull | Kind::Aligned(_) | Kind::Beside | Kind::Mask => {
-                args[0].object
-            }
+            Kind::Slice(..)
+            | Kind::Step(_)
+            | Kind::NonNull
+            | Kind::Aligned(_)
+            | Kind::Beside
+            | Kind::Mask => args[0].object,
             Kind::Concat => {
                 let agree = self.terms.eq(args[0].object, args[1].object);
                 self.terms.ite(agree, args[0].object, none)
@@ -292,7 +308,8 @@ impl Graph {
         let (lane, mut uses, mut is_tangled) = (result.lane(), Uses::default(), false);
         for (index, shape) in args.iter().map(|&arg| self.shapes.of(arg)).enumerate() {
             // Only one arm of a `select` is used.
-            let rivals = if *kind == Kind::Select && index == 2 { self.shapes.of(args[0]).uses } else { uses };
+            let rivals =
+                if *kind == Kind::Select && index == 2 { self.shapes.of(args[0]).uses } else { uses };
             is_tangled |= shape.is_tangled || rivals.overlaps(shape.uses);
             uses = uses.join(shape.uses);
         }
@@ -336,7 +353,11 @@ impl Graph {
             }
             Kind::Integer(op, ..) => matches!(
                 op,
-                Op::Binary(Binary::Add | Binary::Sub | Binary::Xor) | Op::ZExt | Op::SExt | Op::Range(_) | Op::ByteSwap
+                Op::Binary(Binary::Add | Binary::Sub | Binary::Xor)
+                    | Op::ZExt
+                    | Op::SExt
+                    | Op::Range(_)
+                    | Op::ByteSwap
             ),
             Kind::Step(step) => step.is_injective() || args[1].shape == FIXED,
             Kind::Concat | Kind::NonNull | Kind::Aligned(_) => true,
@@ -365,7 +386,8 @@ impl Graph {
             _ => {
                 // LLVM puts null for any pointer that equals it.
                 let is_null = terms.is_zero(old.bits);
-                let excuses = [terms.eq(old.object, none), terms.and(is_null, Terms::bool(!self.null_is_valid))];
+                let excuses =
+                    [terms.eq(old.object, none), terms.and(is_null, Terms::bool(!self.null_is_valid))];
                 terms.any(excuses.into_iter().chain([same_object]))
             }
         };

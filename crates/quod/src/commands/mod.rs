@@ -60,8 +60,11 @@ impl Command {
             Command::Serve(_) | Command::Lsp { .. } | Command::Completions(_) => return None,
         };
         let inputs = files.iter().cloned().map(Input::Path).collect();
-        let compilers =
-            if let Command::Run(args) = self { args.compilers.asked() } else { Default::default() };
+        let compilers = match self {
+            Command::Run(args) => args.compilers.asked(),
+            Command::Peephole(args) => args.compilers.asked(),
+            _ => Default::default(),
+        };
         Some(Request { inputs, analysis, pictures: common.report.is_some(), compilers })
     }
 }

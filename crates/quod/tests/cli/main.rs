@@ -21,6 +21,7 @@ mod prob;
 mod scalac;
 mod setups;
 mod tasks;
+mod validation;
 mod web;
 
 use std::time::{Duration, Instant};

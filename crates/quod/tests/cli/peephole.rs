@@ -7,21 +7,21 @@ use serde_json::Value;
 use crate::{has_tool, quod, succeed};
 
 /// The exit status and the results for a file with this name and text. ` / ` stands for a line break.
-fn check(name: &str, text: &str, options: &[&str]) -> (i32, Vec<Value>) {
+pub fn check(name: &str, text: &str, options: &[&str]) -> (i32, Vec<Value>) {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
     fs::write(&path, text.replace(" / ", "\n")).unwrap();
     results(&[&[path.to_str().unwrap()], options].concat())
 }
 
-fn results(args: &[&str]) -> (i32, Vec<Value>) {
+pub fn results(args: &[&str]) -> (i32, Vec<Value>) {
     let ran = quod(&[&["peephole", "--format", "json"], args].concat());
     let output: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{}", ran.stderr));
     (ran.status, output["results"].as_array().unwrap().clone())
 }
 
 /// The kind of failure if there is one, and otherwise the verdict.
-fn outcome(result: &Value) -> &str {
+pub fn outcome(result: &Value) -> &str {
     result.get("failure").unwrap_or(&result["verdict"]).as_str().unwrap()
 }
 

@@ -19,7 +19,8 @@ pub struct Facts {
 
 impl Terms {
     pub(super) fn is_connective(&self, term: Term) -> bool {
-        self.width(term) == Width::BOOL && matches!(self.op(term), Op::Not | Op::And | Op::Or | Op::Xor | Op::Ite)
+        self.width(term) == Width::BOOL
+            && matches!(self.op(term), Op::Not | Op::And | Op::Or | Op::Xor | Op::Ite)
     }
 }
 
@@ -33,7 +34,9 @@ impl Facts {
         let (index, start) = (self.all.len() as u32, self.trail.len());
         self.all.push((condition, claim, start));
         let mut pending = std::collections::VecDeque::from([(claim, 0)]);
-        while let Some((term, depth)) = pending.pop_front().filter(|_| self.trail.len() < start + MAX_MENTIONS) {
+        while let Some((term, depth)) =
+            pending.pop_front().filter(|_| self.trail.len() < start + MAX_MENTIONS)
+        {
             if terms.signed(term).is_some() && term != claim || self.trail[start..].contains(&term) {
                 continue;
             }

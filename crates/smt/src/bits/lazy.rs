@@ -87,7 +87,13 @@ struct Needs {
 }
 
 /// Tries to show that `claim` and `context` contradict the facts.
-pub fn refute<T: Theory>(theory: &mut T, facts: &Facts, context: Term, claim: Term, budget: Budget) -> Attempt {
+pub fn refute<T: Theory>(
+    theory: &mut T,
+    facts: &Facts,
+    context: Term,
+    claim: Term,
+    budget: Budget,
+) -> Attempt {
     let mut search = Search {
         age: theory.terms().count(),
         theory,
@@ -112,7 +118,13 @@ pub fn refute<T: Theory>(theory: &mut T, facts: &Facts, context: Term, claim: Te
     facts.about(Terms::FALSE).iter().for_each(|&fact| search.take(fact));
     let attempt = search.run(budget);
     let (gates, conflicts) = (search.circuit.gates.len(), search.sat.conflicts);
-    tracing::trace!(gates, conflicts, facts = search.taken.len(), refuted = matches!(attempt, Attempt::Refuted), "lemmas on demand");
+    tracing::trace!(
+        gates,
+        conflicts,
+        facts = search.taken.len(),
+        refuted = matches!(attempt, Attempt::Refuted),
+        "lemmas on demand"
+    );
     attempt
 }
 
@@ -128,7 +140,10 @@ fn is_wiring(terms: &Terms, term: Term) -> bool {
 fn nearest_choice(terms: &Terms, term: Term, depth: u32) -> Option<Term> {
     let args = terms.args(term).iter().filter(|&&arg| depth > 0 && terms.width(arg) != Width::BOOL);
     let own = args.clone().filter(|&&arg| terms.op(arg) == Op::Ite).max().map(|&arg| terms.arg(arg, 0));
-    own.or_else(|| args.filter(|&&arg| !matches!(terms.op(arg), Op::Apply(_))).find_map(|&arg| nearest_choice(terms, arg, depth - 1)))
+    own.or_else(|| {
+        args.filter(|&&arg| !matches!(terms.op(arg), Op::Apply(_)))
+            .find_map(|&arg| nearest_choice(terms, arg, depth - 1))
+    })
 }
 
 fn cofactor(terms: &mut Terms, term: Term, condition: Term, arm: usize, depth: u32) -> Term {
@@ -144,7 +159,11 @@ fn cofactor(terms: &mut Terms, term: Term, condition: Term, arm: usize, depth: u
 fn cases(terms: &mut Terms, term: Term, age: usize, levels: u32) -> Option<Term> {
     let condition = nearest_choice(terms, term, CHOICE_DEPTH).filter(|_| levels > 0)?;
     let [a, b] = [1, 2].map(|arm| cofactor(terms, term, condition, arm, CHOICE_DEPTH));
-    let mut is_known = |case: Term| Terms::age(case) < age || terms.signed(case).is_some() || cases(terms, case, age, levels - 1).is_some();
+    let mut is_known = |case: Term| {
+        Terms::age(case) < age
+            || terms.signed(case).is_some()
+            || cases(terms, case, age, levels - 1).is_some()
+    };
     (a != term && b != term && (is_known(a) || is_known(b))).then(|| terms.ite(condition, a, b))
 }
 
@@ -171,15 +190,18 @@ impl<T: Theory> Search<'_, T> {
     fn refine(&mut self, round: u32, budget: Budget) -> Option<FxHashMap<Term, u64>> {
         loop {
             let Needs { seen, opaque, facts } = self.needs();
-            let (applied, plain): (Vec<Term>, Vec<Term>) = opaque.iter().partition(|one| self.applied.contains(one));
+            let (applied, plain): (Vec<Term>, Vec<Term>) =
+                opaque.iter().partition(|one| self.applied.contains(one));
             let congruences = self.congruences(&applied);
             let is_deep = |term: &&Term| self.stage >= Stage::Deep && !self.deepened.contains(term);
             let deep: Vec<Term> = applied.iter().filter(is_deep).copied().collect();
             let is_due = |term: &Term| {
-                self.stage == Stage::Circuits && !matches!(self.theory.terms().op(*term), Op::Var(_) | Op::Apply(_))
+                self.stage == Stage::Circuits
+                    && !matches!(self.theory.terms().op(*term), Op::Var(_) | Op::Apply(_))
             };
             let heavy: Vec<Term> = applied.iter().copied().filter(is_due).collect();
-            let deep: Vec<(Term, Vec<Term>)> = deep.into_iter().map(|one| (one, self.theory.lemmas(one, true))).collect();
+            let deep: Vec<(Term, Vec<Term>)> =
+                deep.into_iter().map(|one| (one, self.theory.lemmas(one, true))).collect();
             self.deepened.extend(deep.iter().map(|one| one.0));
             let has_lemmas = !congruences.is_empty() || deep.iter().any(|one| !one.1.is_empty());
             if facts.is_empty() && plain.is_empty() && heavy.is_empty() && !has_lemmas {
@@ -188,7 +210,9 @@ impl<T: Theory> Search<'_, T> {
                     Stage::Deep => Stage::AllFacts,
                     Stage::AllFacts => Stage::Circuits,
                     Stage::Circuits => {
-                        return Some(seen.into_iter().filter_map(|term| Some((term, self.word(term)?))).collect());
+                        return Some(
+                            seen.into_iter().filter_map(|term| Some((term, self.word(term)?))).collect(),
+                        );
                     }
                 };
                 continue;
@@ -281,7 +305,8 @@ impl<T: Theory> Search<'_, T> {
         let (mut first, mut found) = (FxHashMap::default(), vec![]);
         for &term in applied {
             let node = self.theory.terms().node(term);
-            let bits = |term: &Term| self.wires[term].iter().map(|&wire| self.sat.value(wire)).collect::<Vec<_>>();
+            let bits =
+                |term: &Term| self.wires[term].iter().map(|&wire| self.sat.value(wire)).collect::<Vec<_>>();
             let mut args: Vec<(Vec<bool>, Term)> = node.args().iter().map(|arg| (bits(arg), *arg)).collect();
             if node.op.commutes() {
                 args[..2].sort();
@@ -360,7 +385,11 @@ impl<T: Theory> Search<'_, T> {
                 let [a, b] = [1, 2].map(|arm| terms.eq(terms.arg(choice, arm), other));
                 (terms.ite(terms.arg(choice, 0), a, b), depth + 1)
             }
-            _ if self.splits < MAX_SPLITS && !terms.is_connective(term) && node.op != Op::Ite && !is_wiring(terms, term) => {
+            _ if self.splits < MAX_SPLITS
+                && !terms.is_connective(term)
+                && node.op != Op::Ite
+                && !is_wiring(terms, term) =>
+            {
                 let cases = cases(terms, term, self.age, 2);
                 self.splits += usize::from(cases.is_some());
                 (cases.unwrap_or(term), depth + u32::from(cases.is_some()))

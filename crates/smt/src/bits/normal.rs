@@ -82,7 +82,9 @@ impl Terms {
             Op::Ite => of(1) | of(2),
             Op::Resize => of(0),
             Op::Add => up_to(of(0).checked_add(of(1))) & from((of(0) | of(1)).trailing_zeros()),
-            Op::Mul => up_to(of(0).checked_mul(of(1))) & from(of(0).trailing_zeros() + of(1).trailing_zeros()),
+            Op::Mul => {
+                up_to(of(0).checked_mul(of(1))) & from(of(0).trailing_zeros() + of(1).trailing_zeros())
+            }
             Op::Shl => amount().map_or(u64::MAX, |amount| of(0) << amount),
             Op::LShr => amount().map_or(up_to(Some(of(0))), |amount| of(0) >> amount),
             Op::URem => up_to(Some(of(0))),
@@ -107,7 +109,10 @@ impl Terms {
         let bits = self.bits(term);
         let found: Polynomial = if self.op(term) == Op::Not {
             let inner = self.polynomial(self.arg(term, 0));
-            collect(inner.iter().map(|&(one, times)| (one, times.wrapping_neg())).chain([(0, u64::MAX)]), bits)
+            collect(
+                inner.iter().map(|&(one, times)| (one, times.wrapping_neg())).chain([(0, u64::MAX)]),
+                bits,
+            )
         } else {
             [(self.tables().monomials.insert_full([term].into()).0 as u32, 1)].into()
         };
@@ -187,7 +192,8 @@ impl Terms {
             all = all.chunk_by(|x, y| x == y).filter(|run| run.len() % 2 == 1).map(|run| run[0]).collect();
         } else {
             all.dedup();
-            if all.iter().any(|&one| self.op(one) == Op::Not && all.binary_search(&self.arg(one, 0)).is_ok()) {
+            if all.iter().any(|&one| self.op(one) == Op::Not && all.binary_search(&self.arg(one, 0)).is_ok())
+            {
                 return Some(self.int_like(if op == Op::And { 0 } else { -1 }, a));
             }
         }
@@ -224,7 +230,9 @@ impl Terms {
             (Op::Slt, _, Some(_)) if self.is_natural(a) => return Some(Terms::FALSE),
             (Op::Ult, _, Some(1)) => return Some(self.is_zero(a)),
             (Op::Ult, _, Some(constant)) if self.possible_bits(a) < constant => return Some(Terms::TRUE),
-            (Op::Eq, _, Some(constant)) if constant & !self.possible_bits(a) != 0 => return Some(Terms::FALSE),
+            (Op::Eq, _, Some(constant)) if constant & !self.possible_bits(a) != 0 => {
+                return Some(Terms::FALSE);
+            }
             (Op::Eq, _, None) => {
                 let ((x, c), (y, d)) = (self.split_constant(a), self.split_constant(b));
                 if x == y {

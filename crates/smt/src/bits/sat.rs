@@ -129,11 +129,16 @@ impl Sat {
                 let mut rest = at + HEADER + 2..at + HEADER + self.clauses[at] as usize;
                 if self.values[other as usize] > 0 {
                     link = at + 1 + side;
-                } else if let Some(found) = rest.find(|&place| self.values[self.clauses[place] as usize] >= 0) {
+                } else if let Some(found) = rest.find(|&place| self.values[self.clauses[place] as usize] >= 0)
+                {
                     self.clauses.swap(at + HEADER + side, found);
                     let watched = self.clauses[at + HEADER + side] as usize;
                     self.clauses[at + 1 + side] = std::mem::replace(&mut self.watches[watched], clause);
-                    *if link == 0 { &mut self.watches[falsified as usize] } else { &mut self.clauses[link] } = next;
+                    *if link == 0 {
+                        &mut self.watches[falsified as usize]
+                    } else {
+                        &mut self.clauses[link]
+                    } = next;
                 } else if self.values[other as usize] < 0 {
                     return Some(clause);
                 } else {
@@ -161,7 +166,11 @@ impl Sat {
                 let variable = &mut self.variables[literal as usize >> 1];
                 if variable.level > 0 && !std::mem::replace(&mut variable.seen, true) {
                     seen.push(literal >> 1);
-                    if variable.level as usize == self.levels.len() { open += 1 } else { learnt.push(literal) }
+                    if variable.level as usize == self.levels.len() {
+                        open += 1
+                    } else {
+                        learnt.push(literal)
+                    }
                 }
             }
             position -= 1;
@@ -176,7 +185,8 @@ impl Sat {
         };
         let (asserted, variable) = (learnt[0], |literal: u32| self.variables[literal as usize >> 1]);
         learnt.retain(|&literal| {
-            let is_known = |place| variable(self.clauses[place]).seen || variable(self.clauses[place]).level == 0;
+            let is_known =
+                |place| variable(self.clauses[place]).seen || variable(self.clauses[place]).level == 0;
             let reason = variable(literal).reason;
             literal == asserted || reason == NONE || !self.literals(reason).all(is_known)
         });
@@ -202,7 +212,11 @@ impl Sat {
         }
         (variable.earlier, variable.later) = (NONE, self.first);
         self.variables[earlier as usize].later = later;
-        if later == NONE { self.last = earlier } else { self.variables[later as usize].earlier = earlier }
+        if later == NONE {
+            self.last = earlier
+        } else {
+            self.variables[later as usize].earlier = earlier
+        }
         self.variables[self.first as usize].earlier = index;
         self.first = index;
     }
@@ -252,7 +266,9 @@ mod tests {
             let mut models: Vec<u32> = (0..1 << count).collect();
             while !models.is_empty() {
                 let clause: Vec<Wire> = (0..rng.usize(2..5)).map(|_| Wire(rng.u32(..2 * count))).collect();
-                models.retain(|model| clause.iter().any(|one| (model >> one.gate() & 1 == 1) != one.is_negated()));
+                models.retain(|model| {
+                    clause.iter().any(|one| (model >> one.gate() & 1 == 1) != one.is_negated())
+                });
                 sat.add_clause(&clause);
                 clauses.push(clause);
                 if models.is_empty() || rng.u8(..4) == 0 {

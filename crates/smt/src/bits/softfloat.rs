@@ -1,4 +1,4 @@
-//! IEEE 754 arithmetic on bit patterns, rounding to nearest with ties to even. An operation stays one node
+//! IEEE 754 arithmetic on bit patterns. An operation that rounds to nearest with ties to even stays one node
 //! until a procedure needs its bits. A NaN result is always the positive quiet NaN with no payload.
 
 use dashu::integer::IBig;
@@ -251,8 +251,29 @@ impl Terms {
         }
     }
 
+    fn mode(&mut self, rounding: Rounding) -> Term {
+        self.int(rounding as u8, Width::Fixed(3))
+    }
+
+    /// Whether dropping the two lowest bits of a magnitude adds one to the rest.
+    fn rounds_away(&mut self, scaled: Term, negative: Term, mode: Term) -> Term {
+        let (half, low_bits) = (self.extract(scaled, 1, 1), self.with(Op::And, scaled, 0b11));
+        let (inexact, odd_or_sticky) = (self.is_nonzero(low_bits), self.with(Op::And, scaled, 0b101));
+        let beyond = self.is_nonzero(odd_or_sticky);
+        let cases = [
+            (Rounding::NearestEven, self.and(half, beyond)),
+            (Rounding::NearestAway, half),
+            (Rounding::Up, self.and_not(inexact, negative)),
+            (Rounding::Down, self.and(inexact, negative)),
+        ];
+        cases.into_iter().fold(Terms::FALSE, |otherwise, (rounding, away)| {
+            let applies = self.with(Op::Eq, mode, rounding as u8);
+            self.ite(applies, away, otherwise)
+        })
+    }
+
     /// The lowest bit of the significand may be sticky, if two more lie between it and the result's.
-    fn round(&mut self, format: Format, exact: Exact) -> Term {
+    fn round(&mut self, format: Format, exact: Exact, mode: Term) -> Term {
         let padding = (format.fraction + 4).saturating_sub(self.bits(exact.significand));
         let padded = Exact {
             exponent: self.with(Op::Sub, exact.exponent, padding),
@@ -270,16 +291,17 @@ impl Terms {
         let denormalised = self.shift_sticky(head, deficit);
         let head = self.ite(subnormal, denormalised, head);
         let (width, zero) = (Width::Fixed(format.bits()), self.int(0, EXPONENT));
-        let (half, odd_or_sticky) = (self.extract(head, 1, 1), self.with(Op::And, head, 0b101));
-        let beyond = self.is_nonzero(odd_or_sticky);
-        let (up, field) = (self.and(half, beyond), self.ite(subnormal, zero, field));
+        let (up, field) = (self.rounds_away(head, exact.negative, mode), self.ite(subnormal, zero, field));
         let (kept, high) = (self.with(Op::LShr, head, 2), self.resize(field, width));
         let (kept, high, up) =
             (self.resize(kept, width), self.with(Op::Shl, high, format.fraction), self.resize(up, width));
         let truncated = self.add(high, kept);
         let (rounded, finite) = (self.add(truncated, up), self.with(Op::Slt, field, 2 * format.bias()));
         let (infinity, zero) = (self.int(format.infinity(), width), self.int(0, width));
-        let (nonzero, is_zero) = (self.ite(finite, rounded, infinity), self.is_zero(exact.significand));
+        let (beyond, largest) = (self.int(0b111, Width::Fixed(3)), self.with(Op::Sub, infinity, 1));
+        let overflows = self.rounds_away(beyond, exact.negative, mode);
+        let limit = self.ite(overflows, infinity, largest);
+        let (nonzero, is_zero) = (self.ite(finite, rounded, limit), self.is_zero(exact.significand));
         let magnitude = self.ite(is_zero, zero, nonzero);
         self.with_sign(magnitude, exact.negative)
     }
@@ -295,7 +317,7 @@ impl Terms {
     }
 
     /// `x` must have the larger magnitude and an exponent that is no smaller, unless `y` is zero.
-    fn ordered_sum(&mut self, x: Exact, y: Exact) -> Exact {
+    fn ordered_sum(&mut self, x: Exact, y: Exact, mode: Term) -> Exact {
         let (large, small) = (self.widen(x.significand, 1, 3), self.widen(y.significand, 1, 3));
         let distance = self.sub(x.exponent, y.exponent);
         let small = self.shift_sticky(small, distance);
@@ -303,15 +325,16 @@ impl Terms {
             (self.xor(x.negative, y.negative), self.add(large, small), self.sub(large, small));
         let significand = self.ite(opposed, difference, sum);
         let zero = self.is_zero(significand);
-        let cancelled = self.and(zero, opposed);
+        let (cancelled, is_downward) =
+            (self.and(zero, opposed), self.with(Op::Eq, mode, Rounding::Down as u8));
         Exact {
-            negative: self.and_not(x.negative, cancelled),
+            negative: self.ite(cancelled, is_downward, x.negative),
             exponent: self.with(Op::Sub, x.exponent, 3),
             significand,
         }
     }
 
-    fn fused_sum(&mut self, product: Exact, mut addend: Exact) -> Exact {
+    fn fused_sum(&mut self, product: Exact, mut addend: Exact, mode: Term) -> Exact {
         addend.significand = self.resize(addend.significand, self.width(product.significand));
         let (x, y) = (self.normalise(product), self.normalise(addend));
         let (lower, level) = (self.slt(x.exponent, y.exponent), self.eq(x.exponent, y.exponent));
@@ -326,7 +349,7 @@ impl Terms {
             significand: self.ite(swap, a.significand, b.significand),
         };
         let (large, small) = (pick(y, x), pick(x, y));
-        self.ordered_sum(large, small)
+        self.ordered_sum(large, small, mode)
     }
 
     fn square_root(&mut self, format: Format, x: Exact) -> Exact {
@@ -349,16 +372,8 @@ impl Terms {
     fn integral(&mut self, x: Exact, rounding: Rounding) -> Exact {
         let (wide, places) = (self.widen(x.significand, 0, 2), self.neg(x.exponent));
         let scaled = self.shift_sticky(wide, places);
-        let (half, low_bits) = (self.extract(scaled, 1, 1), self.with(Op::And, scaled, 0b11));
-        let (inexact, odd_or_sticky) = (self.is_nonzero(low_bits), self.with(Op::And, scaled, 0b101));
-        let beyond = self.is_nonzero(odd_or_sticky);
-        let away = match rounding {
-            Rounding::NearestEven => self.and(half, beyond),
-            Rounding::NearestAway => half,
-            Rounding::Up => self.and_not(inexact, x.negative),
-            Rounding::Down => self.and(inexact, x.negative),
-            Rounding::TowardZero => Terms::FALSE,
-        };
+        let mode = self.mode(rounding);
+        let away = self.rounds_away(scaled, x.negative, mode);
         let (whole, away) = (self.with(Op::LShr, scaled, 2), self.resize(away, self.width(scaled)));
         Exact { exponent: self.int(0, EXPONENT), significand: self.add(whole, away), ..x }
     }
@@ -375,12 +390,18 @@ impl Terms {
     }
 
     pub(super) fn expand_float(&mut self, op: FloatOp, args: &[Term]) -> Term {
+        let mode = self.mode(Rounding::NearestEven);
+        self.float_in_mode(op, args, mode)
+    }
+
+    /// `mode` has three bits, which hold a [`Rounding`].
+    pub fn float_in_mode(&mut self, op: FloatOp, args: &[Term], mode: Term) -> Term {
         let (to, a) = (op.result(), args[0]);
         if let FloatOp::FromInt { signed, .. } = op {
             let negative = if signed { self.is_negative(a) } else { Terms::FALSE };
             let (negated, exponent) = (self.neg(a), self.int(0, EXPONENT));
             let significand = self.ite(negative, negated, a);
-            return self.round(to, Exact { negative, exponent, significand });
+            return self.round(to, Exact { negative, exponent, significand }, mode);
         }
         let (from, floats) = op.float_operands(args);
         let exact: Vec<Exact> = floats.iter().map(|&arg| self.unpack(from, arg)).collect();
@@ -398,7 +419,7 @@ impl Terms {
                 let (large, small) = (self.unpack(to, large), self.unpack(to, small));
                 invalid.push(self.all([inf[0], inf[1], opposed]));
                 (infinite, infinite_sign) = (self.or(inf[0], inf[1]), large.negative);
-                self.ordered_sum(large, small)
+                self.ordered_sum(large, small, mode)
             }
             FloatOp::Mul(_) | FloatOp::Fma(_) => {
                 invalid.extend([self.and(inf[0], zero[1]), self.and(zero[0], inf[1])]);
@@ -409,7 +430,7 @@ impl Terms {
                     invalid.push(self.all([infinite, inf[2], cancels]));
                     (infinite, infinite_sign) =
                         (self.or(infinite, inf[2]), self.ite(inf[2], addend.negative, opposed));
-                    self.fused_sum(product, addend)
+                    self.fused_sum(product, addend, mode)
                 })
             }
             FloatOp::Div(_) => {
@@ -450,7 +471,7 @@ impl Terms {
             }
             FloatOp::Convert { .. } | FloatOp::FromInt { .. } => x,
         };
-        let rounded = self.round(to, result);
+        let rounded = self.round(to, result, mode);
         let finite = if unchanged == Terms::FALSE { rounded } else { self.ite(unchanged, a, rounded) };
         let (infinity, nan) = (self.int_like(to.infinity(), finite), self.int_like(to.quiet_nan(), finite));
         let (infinity, invalid) = (self.with_sign(infinity, infinite_sign), self.any(invalid));

@@ -272,7 +272,8 @@ impl Terms {
         match (self.signed(term), self.op(term)) {
             (Some(value), _) => value.to_string(),
             (_, op) if depth > 0 && !self.is_var(term) => {
-                let args: String = self.args(term).iter().map(|&arg| format!(" {}", self.show(arg, depth - 1))).collect();
+                let args: String =
+                    self.args(term).iter().map(|&arg| format!(" {}", self.show(arg, depth - 1))).collect();
                 format!("({op:?}{args})")
             }
             _ => format!("t{}", term.0),

@@ -283,3 +283,61 @@ fn integers_refute_only_what_no_width_satisfies() {
         assert!(refuted_at_all_widths(ops, Effort::Full, 100) > 3);
     }
 }
+
+impl super::Theory for Terms {
+    fn terms(&mut self) -> &mut Terms {
+        self
+    }
+
+    fn lemmas(&mut self, _: Term, _: bool) -> Vec<Term> {
+        vec![]
+    }
+}
+
+#[test]
+fn normal_forms_keep_their_values() {
+    const RING: &[Op] = &[Op::Add, Op::Sub, Op::Mul, Op::Shl, Op::Not, Op::And, Op::Or, Op::Xor, Op::Resize];
+    for seed in 0..300 {
+        let (mut random, mut terms) = (Rng::with_seed(seed), Terms::normalising());
+        let bits = [1, random.u32(1..8), random.u32(1..12)];
+        let vars = VARS.map(|width| terms.var(Width::Fixed(bits[width])));
+        // Equal forms can only meet among many terms.
+        for nth in 0..80 {
+            let tree = tree(&mut random, [RING, LINEAR, SHIFTS, PRODUCTS][nth % 4], nth % 3, 3);
+            let term = build(&mut terms, &tree, bits.map(Width::Fixed), &vars);
+            let (possible, values) = (terms.possible_bits(term), [(); 4].map(|()| random.i64(-3..300)));
+            let pairs: Vec<_> =
+                vars.iter().zip(values).map(|(&var, value)| (var, terms.int_like(value, var))).collect();
+            let (found, expected) = (terms.replace(term, pairs), evaluate(&tree, bits, &values).0 as u64);
+            assert_eq!(
+                (terms.word(found), expected & !possible),
+                (Some(expected), 0),
+                "seed {seed}: {tree:?}"
+            );
+        }
+    }
+}
+
+#[test]
+fn lemmas_on_demand_refute_only_what_has_no_model() {
+    let (budget, mut refuted) = (super::Budget { gates: 1 << 16, conflicts: 1 << 12, rounds: 200 }, 0);
+    for seed in 0..1500 {
+        let (mut random, mut terms, mut facts) =
+            (Rng::with_seed(seed), Terms::normalising(), super::Facts::default());
+        let (ops, bits) =
+            ([LINEAR, SHIFTS, PRODUCTS][seed as usize % 3], [1, random.u32(1..4), random.u32(1..5)]);
+        let vars = VARS.map(|width| terms.var(Width::Fixed(bits[width])));
+        let trees = [(); 4].map(|()| tree(&mut random, ops, 0, 3));
+        let [context, claim, condition, fact] =
+            trees.each_ref().map(|tree| build(&mut terms, tree, bits.map(Width::Fixed), &vars));
+        facts.add(&terms, condition, fact);
+        let apply = |op, args: &[Tree]| Tree::Apply(op, 0, args.to_vec());
+        let known = apply(Op::Or, &[apply(Op::Not, &trees[2..3]), trees[3].clone()]);
+        let whole = apply(Op::And, &[apply(Op::And, &trees[..2]), known]);
+        if let super::Attempt::Refuted = super::refute(&mut terms, &facts, context, claim, budget) {
+            assert!(!is_satisfiable(&whole, bits, false), "seed {seed}: {whole:?}");
+            refuted += 1;
+        }
+    }
+    assert!(refuted > 300, "{refuted}");
+}

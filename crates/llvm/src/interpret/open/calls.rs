@@ -8,6 +8,7 @@ use super::library::{is_known_to_llvm, prints};
 use super::step::Outcome;
 use super::world::ObjectId;
 use crate::effects::{CallSite, Effects, ModRef};
+use crate::environment::Constrained;
 use crate::interpret::library::{heap, strings};
 use crate::interpret::{Machine, Partial, Step, Value, undefined, unknown};
 use crate::intrinsic::{Form, called, unmangled};
@@ -27,12 +28,14 @@ pub struct Event<'p> {
 
 impl<'p> Event<'p> {
     pub fn volatile(instruction: &'p Instruction, arguments: Vec<Value>) -> Event<'p> {
-        let name = if let Operation::Load(_) = instruction.operation { "volatile load" } else { "volatile store" };
+        let name =
+            if let Operation::Load(_) = instruction.operation { "volatile load" } else { "volatile store" };
         Event { instruction, name: name.into(), site: None, arguments, key: None }
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.site.map_or(name == "nounwind" || name == "willreturn", |site| site.has(name)) || name == "nounwind" && prints(&self.name)
+        self.site.map_or(name == "nounwind" || name == "willreturn", |site| site.has(name))
+            || name == "nounwind" && prints(&self.name)
     }
 
     pub fn effects(&self) -> Effects {
@@ -51,7 +54,11 @@ pub struct Response<'p> {
 }
 
 impl<'p> Machine<'p> {
-    pub(super) fn open_call(&mut self, call: &'p Call, instruction: &'p Instruction) -> Step<Option<Outcome<'p>>> {
+    pub(super) fn open_call(
+        &mut self,
+        call: &'p Call,
+        instruction: &'p Instruction,
+    ) -> Step<Option<Outcome<'p>>> {
         let (callee, operands) = instruction.operands.split_last().expect("a call has a callee");
         let (module, mut pointer) = (self.program.module(self.frame.module), Value::Poison);
         let id = match callee.value {
@@ -66,7 +73,9 @@ impl<'p> Machine<'p> {
         let (global, header) = (id.map(|id| &module.globals[id]), id.and_then(|id| module.header(id).ok()));
         let name = match global {
             Some(global) => global.name.to_string(),
-            None if self.is_local(&pointer) || self.identity(&pointer).is_none() => return unknown("a call of no function"),
+            None if self.is_local(&pointer) || self.identity(&pointer).is_none() => {
+                return unknown("a call of no function");
+            }
             None => format!("{:#x}", pointer.small().unwrap_or(0)),
         };
         if let Some(list) = instruction.attachments.iter().find(|one| &*one.kind == "callees") {
@@ -75,44 +84,88 @@ impl<'p> Machine<'p> {
                 return undefined("a call of a function that is not among its `!callees`");
             }
         }
-        let is_mismatched = |header: &crate::Header| header.signature != call.signature || header.convention != call.convention;
-        if header.is_some_and(is_mismatched) || global.is_some_and(|one| header.is_none() && !one.is_implicit) {
+        let is_mismatched = |header: &crate::Header| {
+            header.signature != call.signature || header.convention != call.convention
+        };
+        if header.is_some_and(is_mismatched) || global.is_some_and(|one| header.is_none() && !one.is_implicit)
+        {
             return unknown("a function is called at another type");
         }
         let (site, mut arguments, mut is_changed) = (CallSite { call, callee: header }, vec![], false);
         for (index, operand) in operands.iter().enumerate() {
             let value = self.operand(operand)?;
-            arguments.push(self.constrain(value.clone(), &site.argument(index).collect::<Vec<_>>(), &operand.ty)?);
+            arguments.push(self.constrain(
+                value.clone(),
+                &site.argument(index).collect::<Vec<_>>(),
+                &operand.ty,
+            )?);
             is_changed |= arguments[index] != value;
         }
         let has_body = global.is_some_and(|global| global.is_defined && global.linkage != Linkage::Weak);
         let value = match name.strip_prefix("llvm.") {
-            Some("trap") => return Ok(Some(Outcome::Calls(Event { instruction, name, site: Some(site), arguments, key: None }))),
+            Some("trap") => {
+                return Ok(Some(Outcome::Calls(Event {
+                    instruction,
+                    name,
+                    site: Some(site),
+                    arguments,
+                    key: None,
+                })));
+            }
             Some(name) => self.open_intrinsic(name, instruction, call, arguments)?,
-            None if !call.bundles.is_empty() || site.has("returns_twice") => return unknown("this call is not supported"),
-            None if prints(&name) && !has_body => return Ok(Some(Outcome::Calls(Event { instruction, name, site: Some(site), arguments, key: None }))),
+            None if !call.bundles.is_empty() || site.has("returns_twice") => {
+                return unknown("this call is not supported");
+            }
+            None if prints(&name) && !has_body => {
+                return Ok(Some(Outcome::Calls(Event {
+                    instruction,
+                    name,
+                    site: Some(site),
+                    arguments,
+                    key: None,
+                })));
+            }
             None if has_body || is_known_to_llvm(&name) || site.has("allockind") => {
                 let has_exclusive = (0..arguments.len()).any(|index| site.argument_has(index, "noalias"));
-                let is_shared = |a: usize| (0..a).any(|b| matches!((&arguments[a], &arguments[b]), (Value::Pointer(_, x), Value::Pointer(_, y)) if x == y));
-                if is_changed || has_body && has_exclusive && (self.world().has_aliases || (0..arguments.len()).any(is_shared)) {
+                let is_shared = |a: usize| {
+                    (0..a).any(|b| matches!((&arguments[a], &arguments[b]), (Value::Pointer(_, x), Value::Pointer(_, y)) if x == y))
+                };
+                if is_changed
+                    || has_body
+                        && has_exclusive
+                        && (self.world().has_aliases || (0..arguments.len()).any(is_shared))
+                {
                     return unknown("a callee's promise may be broken");
                 }
                 if has_body {
                     self.world().may_alias &= !has_exclusive;
                     let copied = (0..arguments.len()).filter(|&index| site.argument_has(index, "byval"));
-                    copied.collect::<Vec<_>>().into_iter().try_for_each(|index| self.fetch_bytes(&arguments[index], 1 << 12, instruction.span.start))?;
+                    copied.collect::<Vec<_>>().into_iter().try_for_each(|index| {
+                        self.fetch_bytes(&arguments[index], 1 << 12, instruction.span.start)
+                    })?;
                     self.side().effects += 1;
                     return self.step().map(|()| None);
                 }
                 self.library_call(&name, instruction, &arguments)?
             }
             None => {
-                let is_read_only = !site.effects().overall().writes && !site.result().any(|one| one.has("noalias"));
+                let is_read_only =
+                    !site.effects().overall().writes && !site.result().any(|one| one.has("noalias"));
                 let key = is_read_only.then(|| self.call_key(&name, &arguments)).transpose()?;
-                let is_quiet = key.is_some_and(|key| site.has("willreturn") && site.has("nounwind") || !self.side().repeated.insert(key));
+                let is_quiet = key.is_some_and(|key| {
+                    site.has("willreturn") && site.has("nounwind") || !self.side().repeated.insert(key)
+                });
                 match key.filter(|_| is_quiet) {
                     Some(key) => self.call_result(key, (instruction, Some(site)), &arguments)?,
-                    None => return Ok(Some(Outcome::Calls(Event { instruction, name, site: Some(site), arguments, key }))),
+                    None => {
+                        return Ok(Some(Outcome::Calls(Event {
+                            instruction,
+                            name,
+                            site: Some(site),
+                            arguments,
+                            key,
+                        })));
+                    }
                 }
             }
         };
@@ -123,30 +176,49 @@ impl<'p> Machine<'p> {
     fn call_key(&mut self, name: &str, arguments: &[Value]) -> Step<u64> {
         let mut bits = vec![];
         for argument in arguments {
-            let is_fixed = !self.is_local(argument) && self.identity(argument).is_none_or(|id| !self.world().objects[id].is_constant);
+            let is_fixed = !self.is_local(argument)
+                && self.identity(argument).is_none_or(|id| !self.world().objects[id].is_constant);
             match argument.small() {
                 Some(own) => bits.extend(is_fixed.then_some(own)),
-                None if self.is_source() || argument.is_defined() => return unknown("an argument is not defined"),
+                None if self.is_source() || argument.is_defined() => {
+                    return unknown("an argument is not defined");
+                }
                 None => bits.push(0x5eed),
             }
         }
         Ok(FxBuildHasher.hash_one((name, bits)))
     }
 
-    fn call_result(&mut self, key: u64, (instruction, site): (&'p Instruction, Option<CallSite<'p>>), arguments: &[Value]) -> Step<Value> {
-        if let Some(index) = (0..arguments.len()).find(|&index| site.is_some_and(|site| site.argument_has(index, "returned"))) {
+    fn call_result(
+        &mut self,
+        key: u64,
+        (instruction, site): (&'p Instruction, Option<CallSite<'p>>),
+        arguments: &[Value],
+    ) -> Step<Value> {
+        if let Some(index) =
+            (0..arguments.len()).find(|&index| site.is_some_and(|site| site.argument_has(index, "returned")))
+        {
             return Ok(arguments[index].clone());
         }
         if site.is_some_and(|site| site.has("allocsize")) {
             return unknown("`allocsize` is not supported");
         }
-        let gives_back = |&index: &usize| site.is_some_and(|site| site.capture(index)[1].provenance == 2 && !site.argument_has(index, "noalias")) && instruction.operands[index].ty == instruction.ty;
-        let is_plain = instruction.ty == Type::POINTER && site.is_some_and(|site| site.result().all(|one| one.0.is_empty()));
-        if let Some(index) = (0..arguments.len()).find(gives_back).filter(|_| is_plain && self.world().gives_back(instruction.span.start)) {
+        let gives_back = |&index: &usize| {
+            site.is_some_and(|site| {
+                site.capture(index)[1].provenance == 2 && !site.argument_has(index, "noalias")
+            }) && instruction.operands[index].ty == instruction.ty
+        };
+        let is_plain = instruction.ty == Type::POINTER
+            && site.is_some_and(|site| site.result().all(|one| one.0.is_empty()));
+        if let Some(index) = (0..arguments.len())
+            .find(gives_back)
+            .filter(|_| is_plain && self.world().gives_back(instruction.span.start))
+        {
             return Ok(arguments[index].clone());
         }
         let described = self.metadata(instruction);
-        let promised: Vec<&Attributes> = site.into_iter().flat_map(CallSite::result).chain([&described]).collect();
+        let promised: Vec<&Attributes> =
+            site.into_iter().flat_map(CallSite::result).chain([&described]).collect();
         let value = self.given(key, instruction.span.start, &instruction.ty, &promised, false)?;
         if let Some(id) = self.identity(&value).filter(|_| promised.iter().any(|one| one.has("noalias"))) {
             let object = &mut self.world().objects[id];
@@ -173,7 +245,9 @@ impl<'p> Machine<'p> {
         let Some(site) = event.site else { return self.open_access(event.instruction).map(|()| false) };
         for &id in &response.overwritten {
             let start = self.start_of(id);
-            if let Ok(Value::Pointer(_, provenance)) = start && self.memory.object(provenance).is_some() {
+            if let Ok(Value::Pointer(_, provenance)) = start
+                && self.memory.object(provenance).is_some()
+            {
                 let shadow = self.shadow(provenance);
                 (shadow.epoch, shadow.dirty) = (response.number + 2, vec![]);
             }
@@ -185,7 +259,9 @@ impl<'p> Machine<'p> {
         }
         match site.call.continuations {
             _ if site.has("nounwind") => undefined("unwinding from a `nounwind` call"),
-            None if self.side().header.attributes.has("nounwind") => undefined("unwinding from a `nounwind` function"),
+            None if self.side().header.attributes.has("nounwind") => {
+                undefined("unwinding from a `nounwind` function")
+            }
             None => Ok(true),
             Some([_, block]) => {
                 self.jump(block)?;
@@ -193,8 +269,13 @@ impl<'p> Machine<'p> {
                 if !pad.operands.is_empty() {
                     return unknown("a landing pad catches");
                 }
-                let noundef = Attributes(vec![crate::Attribute { name: "noundef", argument: crate::Argument::None, span: pad.span }]);
-                let exception = self.given(u64::from(response.number) << 32, pad.span.start, &pad.ty, &[&noundef], true)?;
+                let noundef = Attributes(vec![crate::Attribute {
+                    name: "noundef",
+                    argument: crate::Argument::None,
+                    span: pad.span,
+                }]);
+                let exception =
+                    self.given(u64::from(response.number) << 32, pad.span.start, &pad.ty, &[&noundef], true)?;
                 self.frame.next += 1;
                 self.define(pad, exception);
                 Ok(false)
@@ -202,9 +283,18 @@ impl<'p> Machine<'p> {
         }
     }
 
-    fn open_intrinsic(&mut self, name: &str, instruction: &'p Instruction, call: &'p Call, mut arguments: Vec<Value>) -> Step<Value> {
+    fn open_intrinsic(
+        &mut self,
+        name: &str,
+        instruction: &'p Instruction,
+        call: &'p Call,
+        mut arguments: Vec<Value>,
+    ) -> Step<Value> {
         let literal = instruction.operands.get(1).and_then(|operand| operand.literal());
         match (called(name).map(|pure| (pure.form, pure.op)), unmangled(name)) {
+            _ if let Some(constrained) = Constrained::of(name, instruction) => {
+                return self.constrained(constrained, instruction, arguments);
+            }
             (Some((Form::Assume, _)), _) => self.check_assumption(call, &arguments[0])?,
             (Some((Form::Expect(_), _)), _) => return Ok(arguments.swap_remove(0)),
             (Some((form, op)), _) => {
@@ -219,14 +309,24 @@ impl<'p> Machine<'p> {
             (_, "lifetime.start" | "lifetime.end") => {
                 let pointer = arguments.pop().unwrap_or(Value::Poison);
                 self.restart(&pointer);
-                if let Value::Pointer(_, provenance) = pointer && self.is_local(&pointer) && let Some(object) = self.memory.object_mut(provenance) {
+                if let Value::Pointer(_, provenance) = pointer
+                    && self.is_local(&pointer)
+                    && let Some(object) = self.memory.object_mut(provenance)
+                {
                     object.is_live = name.starts_with("lifetime.start");
                 } else if pointer != Value::Poison {
                     return unknown("a lifetime marker is on no `alloca`");
                 }
             }
-            (_, stem @ ("memcpy" | "memmove" | "memset")) if arguments.len() > 3 && matches!(arguments[3..], [Value::Bits(0)] | [Value::Bits(0 | 1), Value::Bits(0)]) => {
-                let is_on_stack = |pointer: &Value| self.memory.find(pointer).is_some_and(|found| matches!(found.0.origin, crate::interpret::memory::Origin::Stack(_)));
+            (_, stem @ ("memcpy" | "memmove" | "memset"))
+                if arguments.len() > 3
+                    && matches!(arguments[3..], [Value::Bits(0)] | [Value::Bits(0 | 1), Value::Bits(0)]) =>
+            {
+                let is_on_stack = |pointer: &Value| {
+                    self.memory.find(pointer).is_some_and(|found| {
+                        matches!(found.0.origin, crate::interpret::memory::Origin::Stack(_))
+                    })
+                };
                 if call.marker == "tail" && arguments[..2].iter().any(is_on_stack) {
                     return unknown("a `tail` call accesses the stack");
                 }
@@ -242,15 +342,22 @@ impl<'p> Machine<'p> {
         let mut holds = self.decide(condition)? == 1;
         for (tag, operands) in &call.bundles {
             let numbers: Vec<Value> = operands.iter().map(|one| self.operand(one)).collect::<Step<_>>()?;
-            let (pointer, numbers) = (numbers.first().cloned(), numbers.iter().map(|one| self.decide(one)).collect::<Step<Vec<_>>>()?);
+            let (pointer, numbers) = (
+                numbers.first().cloned(),
+                numbers.iter().map(|one| self.decide(one)).collect::<Step<Vec<_>>>()?,
+            );
             holds &= match (&**tag, &numbers[..]) {
                 ("noundef", _) => true,
                 ("nonnull", [address]) => *address != 0,
-                ("align", &[address, alignment, ref offset @ ..]) if offset.is_empty() || self.layout.bits(&operands[2].ty) == 64 || offset[0] < 128 => {
+                ("align", &[address, alignment, ref offset @ ..])
+                    if offset.is_empty() || self.layout.bits(&operands[2].ty) == 64 || offset[0] < 128 =>
+                {
                     let address = address.wrapping_sub(offset.first().copied().unwrap_or(0));
                     if alignment.is_power_of_two() { address % alignment == 0 } else { address == 0 }
                 }
-                ("dereferenceable", [_, bytes]) => self.check_dereferenceable(&pointer.unwrap_or(Value::Poison), *bytes, false).map(|()| true)?,
+                ("dereferenceable", [_, bytes]) => self
+                    .check_dereferenceable(&pointer.unwrap_or(Value::Poison), *bytes, false)
+                    .map(|()| true)?,
                 _ => return unknown("this operand bundle is not supported"),
             };
         }
@@ -268,9 +375,14 @@ impl<'p> Machine<'p> {
         if name == "memset" {
             self.overwrite(to, size);
             return match arguments[1].small() {
-                Some(byte) => Ok(self.fill(spot, size as usize, byte as u8, u8::MAX)),
+                Some(byte) => {
+                    self.fill(spot, size as usize, byte as u8, u8::MAX);
+                    Ok(())
+                }
                 None if instruction.operands[1].ty != Type::Int(8) => unknown("a byte is not defined"),
-                None => (0..size).try_for_each(|at| self.store(&to.offset(at), &arguments[1], &Type::Int(8), 1)),
+                None => {
+                    (0..size).try_for_each(|at| self.store(&to.offset(at), &arguments[1], &Type::Int(8), 1))
+                }
             };
         }
         if self.memory.find(&arguments[1]).is_some_and(|found| !found.0.is_live) {
@@ -292,7 +404,9 @@ impl<'p> Machine<'p> {
         let site = instruction.span.start;
         let is_allocation = is_among(name, "malloc calloc realloc");
         match (name, arguments) {
-            ("memcpy" | "memmove" | "memset", [to, _, _]) => return self.transfer(name, instruction, arguments).map(|()| to.clone()),
+            ("memcpy" | "memmove" | "memset", [to, _, _]) => {
+                return self.transfer(name, instruction, arguments).map(|()| to.clone());
+            }
             ("memcmp" | "bcmp", [a, b, size]) => {
                 let size = self.decide(size)?;
                 for pointer in [a, b].into_iter().filter(|_| size > 0) {
@@ -302,7 +416,12 @@ impl<'p> Machine<'p> {
                 }
             }
             ("strlen" | "strcmp" | "strchr" | "strrchr" | "strstr", _) => {
-                for pointer in arguments.iter().zip(&instruction.operands).filter(|one| one.1.ty.is_pointer()).map(|one| one.0) {
+                for pointer in arguments
+                    .iter()
+                    .zip(&instruction.operands)
+                    .filter(|one| one.1.ty.is_pointer())
+                    .map(|one| one.0)
+                {
                     self.check_access(pointer, 1, false, instruction)?;
                     for offset in 0..self.extent(pointer).unwrap_or(0) {
                         self.fetch(&pointer.offset(offset), &Type::Int(8), site, &[])?;
@@ -316,7 +435,8 @@ impl<'p> Machine<'p> {
             ("malloc" | "calloc" | "_Znwm" | "_Znam", _) => {}
             ("free" | "realloc", [pointer, ..]) => {
                 let attributes = &self.side().header.attributes;
-                let is_restricted = attributes.has("nofree") || Effects::of(attributes) != Effects::uniform(ModRef::ANY);
+                let is_restricted =
+                    attributes.has("nofree") || Effects::of(attributes) != Effects::uniform(ModRef::ANY);
                 if is_restricted || name == "realloc" && arguments[1] == Value::Bits(0) {
                     return unknown("this release is not supported");
                 }
@@ -325,20 +445,41 @@ impl<'p> Machine<'p> {
             }
             _ => return unknown("this library function is not supported"),
         }
-        let Some(native) = strings::find(name).or(heap::find(name)) else { return unknown("it has no model") };
-        let call = crate::interpret::library::Arguments { name, values: arguments, operands: &instruction.operands, result: &instruction.ty };
+        let Some(native) = strings::find(name).or(heap::find(name)) else {
+            return unknown("it has no model");
+        };
+        let call = crate::interpret::library::Arguments {
+            name,
+            values: arguments,
+            operands: &instruction.operands,
+            result: &instruction.ty,
+        };
         self.side().effects += 1;
         let value = match native(self, &call) {
             // What the library makes of undefined bytes is not settled.
-            Err(stop) if !name.ends_with("free") && !name.ends_with("alloc") && format!("{stop:?}").contains("uninitialised") => return unknown("bytes are not defined"),
+            Err(stop)
+                if !name.ends_with("free")
+                    && !name.ends_with("alloc")
+                    && format!("{stop:?}").contains("uninitialised") =>
+            {
+                return unknown("bytes are not defined");
+            }
             outcome => call.fitted(outcome?),
         };
-        let (bits, sign) = (self.layout.bits(&instruction.ty), dashu::integer::UBig::ONE << self.layout.bits(&instruction.ty).saturating_sub(1) as usize);
+        let (bits, sign) = (
+            self.layout.bits(&instruction.ty),
+            dashu::integer::UBig::ONE << self.layout.bits(&instruction.ty).saturating_sub(1) as usize,
+        );
         // Only the sign of a comparison is specified.
-        Ok(match value.partial().filter(|own| name.ends_with("cmp") && self.is_source() && !own.bits.is_zero()) {
-            Some(_) if name == "bcmp" => Value::undefined(bits),
-            Some(own) => Partial { bits: own.bits, undefined: sign - 1u8 }.into(),
-            None => value,
-        })
+        Ok(
+            match value
+                .partial()
+                .filter(|own| name.ends_with("cmp") && self.is_source() && !own.bits.is_zero())
+            {
+                Some(_) if name == "bcmp" => Value::undefined(bits),
+                Some(own) => Partial { bits: own.bits, undefined: sign - 1u8 }.into(),
+                None => value,
+            },
+        )
     }
 }

@@ -25,7 +25,13 @@ pub fn prints(name: &str) -> bool {
 pub fn is_known_to_llvm(name: &str) -> bool {
     let stem = name.trim_end_matches("_unlocked").trim_end_matches("64");
     STARTS.split(' ').any(|start| name.starts_with(start))
-        || ["printf", "scanf"].iter().filter_map(|end| name.strip_suffix(end)).any(|start| start.len() < 4 && start.chars().all(|c| "vfsnaid".contains(c)))
+        || ["printf", "scanf"]
+            .iter()
+            .filter_map(|end| name.strip_suffix(end))
+            .any(|start| start.len() < 4 && start.chars().all(|c| "vfsnaid".contains(c)))
         || is_among(stem, OTHERS)
-        || [Some(name), name.strip_suffix('f'), name.strip_suffix('l')].into_iter().flatten().any(|stem| is_among(stem, MATHS))
+        || [Some(name), name.strip_suffix('f'), name.strip_suffix('l')]
+            .into_iter()
+            .flatten()
+            .any(|stem| is_among(stem, MATHS))
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use super::world::{Byte, Datum, ObjectId, Site};
 use super::Open;
+use super::world::{Byte, Datum, ObjectId, Site};
 use crate::interpret::memory::{Allocator, Origin, Provenance, Spot};
 use crate::interpret::{Machine, Step, Value, unknown};
 use crate::{Attributes, GlobalKind, Linkage, Symbol, Type};
@@ -51,13 +51,21 @@ impl<'p> Machine<'p> {
     /// What the world knows of the object that a pointer is to.
     pub(super) fn identity(&mut self, pointer: &Value) -> Option<ObjectId> {
         let (_, provenance) = self.memory.provenance(pointer)?;
-        let gone = || self.open.as_ref()?.objects.iter().find(|one| matches!(*one.1, Value::Pointer(_, own) if own == provenance)).map(|one| *one.0);
+        let gone = || {
+            self.open
+                .as_ref()?
+                .objects
+                .iter()
+                .find(|one| matches!(*one.1, Value::Pointer(_, own) if own == provenance))
+                .map(|one| *one.0)
+        };
         if self.memory.object(provenance).is_none() { gone() } else { self.shadow(provenance).id }
     }
 
     /// Whether a pointer is to an object whose address this side chooses.
     pub(super) fn is_local(&mut self, pointer: &Value) -> bool {
-        matches!(pointer, Value::Pointer(..)) && self.identity(pointer).is_none_or(|id| self.world().objects[id].is_local)
+        matches!(pointer, Value::Pointer(..))
+            && self.identity(pointer).is_none_or(|id| self.world().objects[id].is_local)
     }
 
     pub(super) fn adopt(&mut self, id: ObjectId, start: Value) {
@@ -85,7 +93,8 @@ impl<'p> Machine<'p> {
         if object.base.saturating_add(object.size) >> (8 * self.word - 1) != 0 || object.is_local {
             return unknown("an object has no room");
         }
-        let start = self.placed(id, |this| this.memory.allocate(object.size, 1, Origin::Heap(Allocator::Malloc)))?;
+        let start =
+            self.placed(id, |this| this.memory.allocate(object.size, 1, Origin::Heap(Allocator::Malloc)))?;
         let Value::Pointer(_, provenance) = start else { unreachable!("it was placed") };
         let own = self.memory.object_mut(provenance).expect("it is new");
         own.is_writable = object.is_writable;
@@ -104,28 +113,43 @@ impl<'p> Machine<'p> {
         if global.linkage == Linkage::Optional || variable.is_some() && global.kind != GlobalKind::Variable {
             return unknown("the address of a weak symbol or an alias is not known");
         }
-        let is_root = module.header(symbol.global).is_ok_and(|header| std::ptr::eq(header, self.side().header));
+        let is_root =
+            module.header(symbol.global).is_ok_and(|header| std::ptr::eq(header, self.side().header));
         let name: Box<str> = if is_root { "".into() } else { global.name.clone() };
         let size = variable.map_or(0, |variable| self.layout.stride(&variable.ty));
         let known = self.world().globals.get(&name).copied();
         let id = known.unwrap_or_else(|| {
             let mut world = self.world();
-            let alignment = variable.map_or(16, |variable| variable.alignment.unwrap_or_else(|| self.layout.alignment(&variable.ty)));
+            let alignment = variable.map_or(16, |variable| {
+                variable.alignment.unwrap_or_else(|| self.layout.alignment(&variable.ty))
+            });
             // A pass may align a definition more.
-            let id = world.add_object(format!("@{}", global.name), size, if global.is_defined { alignment.max(1 << 12) } else { alignment });
+            let id = world.add_object(
+                format!("@{}", global.name),
+                size,
+                if global.is_defined { alignment.max(1 << 12) } else { alignment },
+            );
             let is_constant = variable.is_none_or(|variable| variable.is_constant);
             (world.objects[id].is_writable, world.objects[id].is_constant) = (!is_constant, is_constant);
             world.globals.insert(name, id);
             id
         });
         let object = self.world().objects[id].clone();
-        if object.size != size || object.is_constant != variable.is_none_or(|variable| variable.is_constant) || size == 0 && variable.is_some() {
+        if object.size != size
+            || object.is_constant != variable.is_none_or(|variable| variable.is_constant)
+            || size == 0 && variable.is_some()
+        {
             return unknown("the two modules differ in a global");
         }
-        if variable.is_some_and(|variable| !variable.is_constant || variable.initialiser.is_none() || global.linkage == Linkage::Weak) {
+        if variable.is_some_and(|variable| {
+            !variable.is_constant || variable.initialiser.is_none() || global.linkage == Linkage::Weak
+        }) {
             return self.start_of(id);
         }
-        if variable.and_then(|variable| variable.initialiser.as_ref()).is_some_and(|contents| is_incomplete(contents, self.layout)) {
+        if variable
+            .and_then(|variable| variable.initialiser.as_ref())
+            .is_some_and(|contents| is_incomplete(contents, self.layout))
+        {
             return unknown("a constant has undefined bytes");
         }
         self.placed(id, |this| this.create(symbol))
@@ -141,16 +165,33 @@ impl<'p> Machine<'p> {
     }
 
     /// The value that the world has under a key, which is made up if it has none.
-    pub(super) fn given(&mut self, key: u64, site: Site, ty: &Type, promised: &[&Attributes], is_alone: bool) -> Step<Value> {
-        fn build(this: &mut Machine, ty: &Type, next: &mut dyn FnMut(&mut Machine, &Type) -> Step<Value>) -> Step<Value> {
-            let Some(count) = ty.members() else { return if *ty == Type::Void { Ok(Value::Poison) } else { next(this, ty) } };
-            (0..count).map(|index| build(this, ty.member(index).unwrap_or(ty), next)).collect::<Step<_>>().map(Value::Members)
+    pub(super) fn given(
+        &mut self,
+        key: u64,
+        site: Site,
+        ty: &Type,
+        promised: &[&Attributes],
+        is_alone: bool,
+    ) -> Step<Value> {
+        fn build(
+            this: &mut Machine,
+            ty: &Type,
+            next: &mut dyn FnMut(&mut Machine, &Type) -> Step<Value>,
+        ) -> Step<Value> {
+            let Some(count) = ty.members() else {
+                return if *ty == Type::Void { Ok(Value::Poison) } else { next(this, ty) };
+            };
+            (0..count)
+                .map(|index| build(this, ty.member(index).unwrap_or(ty), next))
+                .collect::<Step<_>>()
+                .map(Value::Members)
         }
         let mut lane = 0;
         build(self, ty, &mut |this, ty| {
             let (layout, mut world) = (this.layout, this.world());
             if world.values.get(&key).is_none_or(|known| known.len() <= lane) {
-                let datum = world.scalar(site.wrapping_add((lane as u32) << 28), ty, layout, promised, is_alone);
+                let datum =
+                    world.scalar(site.wrapping_add((lane as u32) << 28), ty, layout, promised, is_alone);
                 world.values.entry(key).or_default().push(datum);
             }
             let datum = world.values[&key][lane].clone();
@@ -162,19 +203,29 @@ impl<'p> Machine<'p> {
 
     /// Where so many bytes from a pointer lie, as far as they are in its object.
     pub(super) fn span(&self, pointer: &Value, size: u64) -> Option<(Provenance, Range<usize>)> {
-        let ((_, provenance), (object, offset)) = (self.memory.provenance(pointer)?, self.memory.find(pointer)?);
+        let ((_, provenance), (object, offset)) =
+            (self.memory.provenance(pointer)?, self.memory.find(pointer)?);
         let end = offset.saturating_add(size).min(object.bytes.len() as u64);
         (offset < end).then_some((provenance, offset as usize..end as usize))
     }
 
     /// Fetches the bytes that a read of this type needs.
-    pub(super) fn fetch(&mut self, pointer: &Value, ty: &Type, site: Site, promised: &[&Attributes]) -> Step<()> {
+    pub(super) fn fetch(
+        &mut self,
+        pointer: &Value,
+        ty: &Type,
+        site: Site,
+        promised: &[&Attributes],
+    ) -> Step<()> {
         if let Some(members) = self.offsets(ty)? {
             let mut numbered = members.into_iter().zip(0..);
-            return numbered.try_for_each(|((ty, at), lane)| self.fetch(&pointer.offset(at as u64), ty, site.wrapping_add(lane << 28), promised));
+            return numbered.try_for_each(|((ty, at), lane)| {
+                self.fetch(&pointer.offset(at as u64), ty, site.wrapping_add(lane << 28), promised)
+            });
         }
         let Some((provenance, range)) = self.span(pointer, self.layout.store_size(ty)) else { return Ok(()) };
-        let (size, shadow) = (self.memory.objects[provenance.slot as usize].bytes.len(), self.shadow(provenance));
+        let (size, shadow) =
+            (self.memory.objects[provenance.slot as usize].bytes.len(), self.shadow(provenance));
         let (Some(id), epoch @ 1..) = (shadow.id, shadow.epoch) else { return Ok(()) };
         if shadow.stamps.is_empty() {
             shadow.stamps = vec![0; size];
@@ -192,15 +243,20 @@ impl<'p> Machine<'p> {
     }
 
     fn fetch_byte(&mut self, provenance: Provenance, (id, epoch, at): (ObjectId, u32, u64)) -> Step<()> {
-        let (byte, word, spot) = (self.world().bytes[&(id, epoch, at)], self.word, Spot(provenance.slot as usize, at as usize));
+        let (byte, word, spot) =
+            (self.world().bytes[&(id, epoch, at)], self.word, Spot(provenance.slot as usize, at as usize));
         match byte {
             Byte::Bits(bits) => self.fill(spot, 1, bits, u8::MAX),
             Byte::Undef => self.fill(spot, 1, 0, 0),
             Byte::Poison => self.write(spot, &Value::Poison, &Type::Int(8), 1)?,
             Byte::Rest => return self.fetch_byte(provenance, (id, epoch, at - at % word as u64)),
             Byte::Pointer(target, offset) => {
-                let (pointer, stamps) = (self.start_of(target)?.offset(offset), &mut self.shadow(provenance).stamps);
-                let Some(stamps) = stamps.get_mut(spot.1..spot.1 + word).filter(|all| all.iter().all(|&stamp| stamp != epoch)) else {
+                let (pointer, stamps) =
+                    (self.start_of(target)?.offset(offset), &mut self.shadow(provenance).stamps);
+                let Some(stamps) = stamps
+                    .get_mut(spot.1..spot.1 + word)
+                    .filter(|all| all.iter().all(|&stamp| stamp != epoch))
+                else {
                     return unknown("a pointer is read in part");
                 };
                 stamps.fill(epoch);
@@ -218,8 +274,11 @@ impl<'p> Machine<'p> {
         self.spend(range.len() as u64)?;
         while at < range.end && self.shadow(provenance).epoch > 0 {
             let own = site.wrapping_add((((at - range.start) / word).min(15) as u32) << 28);
-            let style = if at % word == 0 && at + word <= range.end { self.world().visit(!own).0.u8(..4) } else { 0 };
-            let ty = [Type::Int(8), Type::Int(32), Type::Int(8 * word as u32), Type::POINTER][usize::from(style)].clone();
+            let style =
+                if at % word == 0 && at + word <= range.end { self.world().visit(!own).0.u8(..4) } else { 0 };
+            let ty = [Type::Int(8), Type::Int(32), Type::Int(8 * word as u32), Type::POINTER]
+                [usize::from(style)]
+            .clone();
             self.fetch(&pointer.offset((at - range.start) as u64), &ty, own, &[])?;
             at += self.layout.store_size(&ty) as usize;
         }
@@ -230,7 +289,8 @@ impl<'p> Machine<'p> {
     pub(super) fn overwrite(&mut self, pointer: &Value, size: u64) {
         let Some((provenance, range)) = self.span(pointer, size) else { return };
         self.side().effects += 1;
-        let (size, shadow) = (self.memory.objects[provenance.slot as usize].bytes.len(), self.shadow(provenance));
+        let (size, shadow) =
+            (self.memory.objects[provenance.slot as usize].bytes.len(), self.shadow(provenance));
         if shadow.epoch > 0 {
             if shadow.stamps.is_empty() {
                 shadow.stamps = vec![0; size];

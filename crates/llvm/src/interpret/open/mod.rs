@@ -12,6 +12,7 @@
 
 mod calls;
 mod compare;
+mod floats;
 mod library;
 mod memory;
 mod promises;
@@ -32,7 +33,7 @@ pub use self::search::Search;
 use self::world::{ObjectId, World};
 use super::{Partial, Value};
 use crate::alias::{Tag, Tags};
-use crate::op::{Binary, Flags, Op};
+use crate::op::{Binary, Flags, Op, Rounding};
 use crate::{BlockId, Header};
 
 /// What one side knows beside its machine.
@@ -52,6 +53,8 @@ pub(super) struct Open<'p> {
     choices: u32,
     chosen: u32,
     random: fastrand::Rng,
+    /// That of the operation in hand.
+    pub(super) rounding: Rounding,
     /// The calls that write nothing and may not return, which need to be made only once.
     repeated: FxHashSet<u64>,
     /// How many stores and calls there have been.
@@ -82,15 +85,19 @@ impl Open<'_> {
     /// The target picks the undefined bits of each operand. The source could pick some that give poison.
     pub(super) fn on_undefined(&mut self, op: &Op, flags: Flags, operands: &mut [Partial]) -> Option<Value> {
         use Binary::*;
-        let moves_bits = matches!(op, Op::Trunc | Op::ZExt | Op::Resize | Op::ByteSwap) && flags == Flags::NONE;
+        let moves_bits =
+            matches!(op, Op::Trunc | Op::ZExt | Op::Resize | Op::ByteSwap) && flags == Flags::NONE;
         // These tell exactly which bits stay undefined, so the target may leave the pick to a later use.
         let is_exact = matches!(op, Op::Binary(And | Or | Xor) | Op::ICmp(..)) && flags == Flags::NONE;
-        if !self.is_source && !moves_bits && !(is_exact && self.random.bool()) {
+        if !(self.is_source || moves_bits || is_exact && self.random.bool()) {
             operands.iter_mut().for_each(|operand| self.pick(operand));
         }
         let is_total = match op {
             Op::Binary(Shl | LShr | AShr) => operands[1].undefined.is_zero(),
-            _ => matches!(op, Op::Binary(Add | Sub | Mul | And | Or | Xor) | Op::ICmp(..) | Op::SExt) || moves_bits,
+            _ => {
+                matches!(op, Op::Binary(Add | Sub | Mul | And | Or | Xor) | Op::ICmp(..) | Op::SExt)
+                    || moves_bits
+            }
         };
         (self.is_source && !(is_total && flags == Flags::NONE)).then_some(Value::Poison)
     }

@@ -3,10 +3,11 @@
 use super::calls::Event;
 use super::compare::Trial;
 use super::world::{Byte, ObjectId};
+use crate::Type;
 use crate::interpret::{Machine, Value};
+use crate::op::Rounding;
 use crate::semantics::float;
 use crate::semantics::integer::signed;
-use crate::Type;
 
 const MAX_LINES: usize = 12;
 const MAX_BYTES_SHOWN: usize = 24;
@@ -78,20 +79,32 @@ impl<'p> Machine<'p> {
             }
             (_, None, _) => "poison".into(),
             (_, Some(own), _) if own.undefined.count_ones() as u64 == self.layout.bits(ty) => "undef".into(),
-            (_, Some(own), _) if !own.undefined.is_zero() => format!("{:#X} with the bits {:#X} undef", own.bits, own.undefined),
+            (_, Some(own), _) if !own.undefined.is_zero() => {
+                format!("{:#X} with the bits {:#X} undef", own.bits, own.undefined)
+            }
             (Value::Pointer(..), ..) => {
-                let name = self.identity(value).map_or("local".into(), |id| self.world().objects[id].name.clone());
-                self.memory.find(value).filter(|found| found.1 != 0).map_or(name.clone(), |found| format!("{name}{:+}", found.1 as i64))
+                let name =
+                    self.identity(value).map_or("local".into(), |id| self.world().objects[id].name.clone());
+                self.memory
+                    .find(value)
+                    .filter(|found| found.1 != 0)
+                    .map_or(name.clone(), |found| format!("{name}{:+}", found.1 as i64))
             }
             (Value::Bits(0), _, Type::Pointer(_)) => "null".into(),
-            (_, Some(own), &Type::Float(format)) => format!("{:#X} ({})", own.bits, float::show(format, &own.bits)),
+            (_, Some(own), &Type::Float(format)) => {
+                format!("{:#X} ({})", own.bits, float::show(format, &own.bits))
+            }
             (_, Some(own), Type::Int(2..)) => signed(&own.bits, self.layout.bits(ty) as u32).to_string(),
             (_, Some(own), _) => own.bits.to_string(),
         }
     }
 
     pub(super) fn show_call(&mut self, event: &Event<'p>) -> String {
-        let arguments = event.arguments.iter().zip(&event.instruction.operands).map(|(value, operand)| self.show_value(value, &operand.ty));
+        let arguments = event
+            .arguments
+            .iter()
+            .zip(&event.instruction.operands)
+            .map(|(value, operand)| self.show_value(value, &operand.ty));
         let sigil = if event.site.is_some() && !event.name.starts_with("0x") { "@" } else { "" };
         format!("{sigil}{}({})", event.name, arguments.collect::<Vec<_>>().join(", "))
     }
@@ -106,7 +119,10 @@ impl<'p> Machine<'p> {
             for range in self.shadow(provenance).written.clone().into_iter().take(MAX_LINES) {
                 let mut byte = |at: usize| {
                     let pointer = start.offset(at as u64);
-                    match self.fetch(&pointer, &Type::Int(8), super::world::MOOD - 1, &[]).and_then(|()| self.load(&pointer, &Type::Int(8), 1)) {
+                    match self
+                        .fetch(&pointer, &Type::Int(8), super::world::MOOD - 1, &[])
+                        .and_then(|()| self.load(&pointer, &Type::Int(8), 1))
+                    {
                         Ok(Value::Bits(bits)) => format!("{bits:02X}"),
                         Ok(Value::Poison) | Err(_) => "poison".into(),
                         Ok(_) => "undef".into(),
@@ -131,14 +147,24 @@ impl Trial<'_> {
         for (id, object) in world.objects.iter().enumerate().filter(|one| !one.1.is_constant) {
             let access = if object.is_writable { "" } else { ", read-only" };
             if !object.is_local {
-                lines.push(Line { name: object.name.clone(), value: format!("{} at {:#x}{access}", crate::interpret::memory::bytes(object.size), object.base) });
+                lines.push(Line {
+                    name: object.name.clone(),
+                    value: format!(
+                        "{} at {:#x}{access}",
+                        crate::interpret::memory::bytes(object.size),
+                        object.base
+                    ),
+                });
             }
-            let own = &bytes[bytes.partition_point(|one| one.0.0 < id)..bytes.partition_point(|one| one.0.0 <= id)];
+            let own =
+                &bytes[bytes.partition_point(|one| one.0.0 < id)..bytes.partition_point(|one| one.0.0 <= id)];
             for run in own.chunk_by(|a, b| a.0.1 == b.0.1 && a.0.2 + 1 == b.0.2) {
                 let show = |one: &(_, &Byte)| match *one.1 {
                     Byte::Bits(bits) => Some(format!("{bits:02X}")),
                     Byte::Pointer(target, 0) => Some(format!("&{}", world.objects[target].name)),
-                    Byte::Pointer(target, offset) => Some(format!("&{}+{offset}", world.objects[target].name)),
+                    Byte::Pointer(target, offset) => {
+                        Some(format!("&{}+{offset}", world.objects[target].name))
+                    }
                     Byte::Rest => None,
                     Byte::Undef => Some("undef".into()),
                     Byte::Poison => Some("poison".into()),
@@ -151,19 +177,25 @@ impl Trial<'_> {
             }
         }
         if lines.len() > 2 * MAX_LINES {
-            let more = Line { name: "...".into(), value: format!("{} more lines", lines.len() - 2 * MAX_LINES) };
+            let more =
+                Line { name: "...".into(), value: format!("{} more lines", lines.len() - 2 * MAX_LINES) };
             lines.splice(2 * MAX_LINES.., [more]);
         }
         lines
     }
 
     pub fn witness(&mut self, failure: Failure, what: String) -> Witness {
-        let (header, body) = (self.headers[0], self.sides[0].callers.get(1).unwrap_or(&self.sides[0].frame).body);
+        let (header, body) =
+            (self.headers[0], self.sides[0].callers.get(1).unwrap_or(&self.sides[0].frame).body);
         let input = |(index, (value, ty)): (usize, (&Value, &Type))| Line {
             name: format!("{ty} %{}", body.locals[index].name),
             value: self.sides[0].show_value(value, ty),
         };
-        let inputs = self.arguments.iter().zip(&header.signature.parameters).enumerate().map(input).collect();
+        let mut inputs: Vec<Line> =
+            self.arguments.iter().zip(&header.signature.parameters).enumerate().map(input).collect();
+        let mode = self.sides[0].world().rounding.filter(|&mode| mode != Rounding::NearestEven);
+        let named = Rounding::NAMED.into_iter().find(|one| Some(one.1) == mode);
+        inputs.extend(named.map(|one| Line { name: "the rounding mode".into(), value: one.0.into() }));
         let sides = [0, 1].map(|side| {
             let machine = &mut self.sides[side];
             let body = machine.callers.get(1).unwrap_or(&machine.frame).body;

@@ -42,8 +42,15 @@ impl<'p> Search<'p> {
     pub fn new(functions: [(&'p Program, Symbol); 2], has_undef: bool) -> Search<'p> {
         let mut numbers = [vec![], vec![]];
         for (side, (program, symbol)) in functions.into_iter().enumerate() {
-            let code = program.module(symbol.module).body(symbol.global).into_iter().flat_map(|body| &body.instructions);
-            for operand in code.filter(|one| !matches!(one.operation, Operation::Gep(_) | Operation::Alloca { .. })).flat_map(|one| &one.operands) {
+            let code = program
+                .module(symbol.module)
+                .body(symbol.global)
+                .into_iter()
+                .flat_map(|body| &body.instructions);
+            for operand in code
+                .filter(|one| !matches!(one.operation, Operation::Gep(_) | Operation::Alloca { .. }))
+                .flat_map(|one| &one.operands)
+            {
                 if let (Some(bits), &Type::Int(width @ 2..=64)) = (operand.literal(), &operand.ty) {
                     numbers[side].push(((bits << (64 - width)) as i64 >> (64 - width)) as u64);
                 }
@@ -55,7 +62,17 @@ impl<'p> Search<'p> {
         let added = numbers[1].iter().filter(|number| !numbers[0].contains(number));
         let numbers = added.flat_map(|&number| [number; 4]).chain(numbers[0].iter().copied()).collect();
         let (arguments, kept, seen) = Default::default();
-        Search { functions, numbers, may_be_long: false, has_undef, arguments, random: Rng::with_seed(1), kept, seen, runs: 0 }
+        Search {
+            functions,
+            numbers,
+            may_be_long: false,
+            has_undef,
+            arguments,
+            random: Rng::with_seed(1),
+            kept,
+            seen,
+            runs: 0,
+        }
     }
 
     /// Gives values for the arguments, and other numbers, that may be worth trying.
@@ -82,12 +99,13 @@ impl<'p> Search<'p> {
 
     fn next_genome(&mut self) -> Genome {
         self.runs += 1;
-        if self.kept.is_empty() || self.runs % 2 == 0 {
-            let arguments = if self.runs % 8 == 0 { self.arguments.clone() } else { vec![] };
+        if self.kept.is_empty() || self.runs.is_multiple_of(2) {
+            let arguments = if self.runs.is_multiple_of(8) { self.arguments.clone() } else { vec![] };
             return Genome { seed: self.random.u64(..), changes: vec![], arguments };
         }
         // The later a world was kept, the further it has got.
-        let (mut genome, sites) = self.kept[self.random.usize(..self.kept.len()).max(self.random.usize(..self.kept.len()))].clone();
+        let (mut genome, sites) =
+            self.kept[self.random.usize(..self.kept.len()).max(self.random.usize(..self.kept.len()))].clone();
         for _ in 0..self.random.usize(1..3) {
             genome.changes.extend(self.random.choice(&sites).map(|&site| (site, self.random.u64(..))));
         }
@@ -97,10 +115,22 @@ impl<'p> Search<'p> {
     fn world(&self, genome: &Genome) -> Rc<RefCell<World>> {
         let (program, symbol) = self.functions[0];
         let word = program.module(symbol.module).layout.index_bits(0).max(16);
-        Rc::new(RefCell::new(World::new(genome, self.numbers.clone(), word, self.may_be_long, self.has_undef)))
+        Rc::new(RefCell::new(World::new(
+            genome,
+            self.numbers.clone(),
+            word,
+            self.may_be_long,
+            self.has_undef,
+        )))
     }
 
-    fn trial(&self, genome: &Genome, world: Rc<RefCell<World>>, choices: u32, deadline: &Deadline) -> Option<Trial<'p>> {
+    fn trial(
+        &self,
+        genome: &Genome,
+        world: Rc<RefCell<World>>,
+        choices: u32,
+        deadline: &Deadline,
+    ) -> Option<Trial<'p>> {
         let fuel = FUEL + FUEL_PER_ELEMENT * world.borrow().length();
         Trial::new(self.functions, world, choices, genome.seed, fuel, deadline)
     }
@@ -127,7 +157,11 @@ impl<'p> Search<'p> {
         let count = self.seen.len();
         for (side, machine) in trial.sides.iter_mut().enumerate() {
             let edges = machine.side().edges.iter();
-            self.seen.extend(edges.map(|(&(from, to), &times)| (side + 2 * usize::from(is_complete), from, to, times.ilog2())));
+            self.seen.extend(
+                edges.map(|(&(from, to), &times)| {
+                    (side + 2 * usize::from(is_complete), from, to, times.ilog2())
+                }),
+            );
         }
         if self.seen.len() > count {
             let mut sites: Vec<Site> = trial.world.borrow().sites.keys().copied().collect();

@@ -33,7 +33,8 @@ impl<'p> Machine<'p> {
         let (mut saved, mut jumps) = (None, 0u64);
         while let Some(left) = fuel.checked_sub(1) {
             *fuel = left;
-            let (instruction, from, depth) = (&self.frame.body.instructions.raw[self.frame.next], self.frame.block, self.callers.len());
+            let (instruction, from, depth) =
+                (&self.frame.body.instructions.raw[self.frame.next], self.frame.block, self.callers.len());
             match self.open_step(instruction) {
                 Ok(None) => {}
                 Ok(Some(outcome)) => return outcome,
@@ -46,7 +47,10 @@ impl<'p> Machine<'p> {
                 open.path.extend((open.path.len() < MAX_PATH).then_some(to));
                 // After Brent (1980). A choice of the source may break the cycle.
                 let state = (to, open.effects, open.chosen);
-                if saved.as_ref().is_some_and(|(old, registers)| *old == state && *registers == self.registers) {
+                if saved
+                    .as_ref()
+                    .is_some_and(|(old, registers)| *old == state && *registers == self.registers)
+                {
                     return Outcome::Diverges;
                 }
                 jumps += 1;
@@ -59,18 +63,30 @@ impl<'p> Machine<'p> {
     }
 
     pub(super) fn result_of(&self, instruction: &Instruction) -> Value {
-        instruction.result.map_or(Value::Poison, |local| self.registers[self.frame.base + local.index()].clone())
+        instruction
+            .result
+            .map_or(Value::Poison, |local| self.registers[self.frame.base + local.index()].clone())
     }
 
     fn open_step(&mut self, instruction: &'p Instruction) -> Step<Option<Outcome<'p>>> {
         let (operands, ty) = (&*instruction.operands, &instruction.ty);
-        if [ty].into_iter().chain(operands.iter().map(|one| &one.ty)).any(|ty| matches!(ty.scalar(), Type::Pointer(1..) | Type::Extended)) {
+        if [ty]
+            .into_iter()
+            .chain(operands.iter().map(|one| &one.ty))
+            .any(|ty| matches!(ty.scalar(), Type::Pointer(1..) | Type::Extended))
+        {
             return unknown("this type is not supported");
         }
         let is_address = |one: &crate::Operand| {
-            !one.ty.is_pointer() && one.local().is_some_and(|local| matches!(self.registers[self.frame.base + local.index()], Value::Pointer(..)))
+            !one.ty.is_pointer()
+                && one.local().is_some_and(|local| {
+                    matches!(self.registers[self.frame.base + local.index()], Value::Pointer(..))
+                })
         };
-        let takes_addresses = matches!(instruction.operation, Operation::Compute(Op::ICmp(..) | Op::Binary(_)) | Operation::Return | Operation::Store(_));
+        let takes_addresses = matches!(
+            instruction.operation,
+            Operation::Compute(Op::ICmp(..) | Op::Binary(_)) | Operation::Return | Operation::Store(_)
+        );
         if !takes_addresses && operands.iter().any(is_address) {
             return unknown("the run depends on where an object is");
         }
@@ -83,9 +99,14 @@ impl<'p> Machine<'p> {
             Operation::Load(_) | Operation::Store(_) => self.open_access(instruction)?,
             Operation::Return => return self.open_return(instruction),
             Operation::Resume if self.callers.len() > 1 => return unknown("a callee unwinds"),
-            Operation::Resume if self.side().header.attributes.has("nounwind") => return undefined("unwinding from a `nounwind` function"),
+            Operation::Resume if self.side().header.attributes.has("nounwind") => {
+                return undefined("unwinding from a `nounwind` function");
+            }
             Operation::Resume => return Ok(Some(Outcome::Unwinds)),
-            Operation::Update(..) | Operation::CompareExchange(_) | Operation::Fence(_) | Operation::VaArg => {
+            Operation::Update(..)
+            | Operation::CompareExchange(_)
+            | Operation::Fence(_)
+            | Operation::VaArg => {
                 return unknown("this instruction is not supported");
             }
             Operation::Alloca { alignment, .. } => self.open_alloca(instruction, *alignment)?,
@@ -93,7 +114,11 @@ impl<'p> Machine<'p> {
                 let is_poison = (gep.nusw || gep.nuw) && self.breaks_flags(gep, instruction)?;
                 let values: Vec<Value> = operands.iter().map(|one| self.operand(one)).collect::<Step<_>>()?;
                 let plain = crate::Gep { inbounds: false, nusw: false, nuw: false, ..(**gep).clone() };
-                let value = if is_poison { self.uniform(ty, &|_| Value::Poison)? } else { self.lanewise_gep(&plain, &values, instruction) };
+                let value = if is_poison {
+                    self.uniform(ty, &|_| Value::Poison)?
+                } else {
+                    self.lanewise_gep(&plain, &values, instruction)
+                };
                 self.frame.next += 1;
                 self.define(instruction, value);
             }
@@ -106,19 +131,28 @@ impl<'p> Machine<'p> {
             Operation::Cast(cast) => {
                 let pointer = self.operand(&operands[0])?;
                 self.step()?;
-                let is_free = *cast != PointerCast::FromInteger && (ty.lanes().is_some() || self.is_local(&pointer));
+                let is_free =
+                    *cast != PointerCast::FromInteger && (ty.lanes().is_some() || self.is_local(&pointer));
                 if self.is_source() && self.may_not_capture(&pointer, 0) {
                     return unknown("a parameter may be captured");
                 }
                 // The address of a local object keeps its provenance, which tells that the source chooses it.
                 if is_free && self.is_source() && pointer != Value::Poison {
                     let is_whole = ty.lanes().is_none() && self.layout.bits(ty) == 8 * self.word as u64;
-                    self.define(instruction, if is_whole { pointer } else { self.uniform(ty, &|_| Value::Poison)? });
+                    self.define(
+                        instruction,
+                        if is_whole { pointer } else { self.uniform(ty, &|_| Value::Poison)? },
+                    );
                 }
             }
             _ => {
                 self.step()?;
-                let mut phis = self.frame.body.code(self.frame.block).iter().take_while(|one| matches!(one.operation, Operation::Phi(_)));
+                let mut phis = self
+                    .frame
+                    .body
+                    .code(self.frame.block)
+                    .iter()
+                    .take_while(|one| matches!(one.operation, Operation::Phi(_)));
                 if self.is_source() && phis.any(|phi| phi.flags != Flags::NONE) {
                     return unknown("a flag on a `phi` is not supported");
                 }
@@ -129,15 +163,22 @@ impl<'p> Machine<'p> {
 
     fn open_alloca(&mut self, instruction: &'p Instruction, alignment: u64) -> Step<()> {
         self.step()?;
-        let Value::Pointer(address, provenance) = self.result_of(instruction) else { return unknown("it has no address") };
+        let Value::Pointer(address, provenance) = self.result_of(instruction) else {
+            return unknown("it has no address");
+        };
         let starts = |one: &Instruction| {
-            let callee = one.operands.last().and_then(|last| if let crate::Value::Global(id) = last.value { Some(id) } else { None });
-            callee.is_some_and(|id| self.program.module(self.frame.module).globals[id].name.starts_with("llvm.lifetime.start"))
-                && one.operands.iter().any(|operand| operand.local() == instruction.result)
+            let callee = one
+                .operands
+                .last()
+                .and_then(|last| if let crate::Value::Global(id) = last.value { Some(id) } else { None });
+            callee.is_some_and(|id| {
+                self.program.module(self.frame.module).globals[id].name.starts_with("llvm.lifetime.start")
+            }) && one.operands.iter().any(|operand| operand.local() == instruction.result)
         };
         let is_live = !self.frame.body.instructions.iter().any(starts);
         // It is aligned no more than it must be, in the gap after it.
-        let base = if address % (2 * alignment) == 0 && alignment < 16 { address + alignment } else { address };
+        let base =
+            if address % (2 * alignment) == 0 && alignment < 16 { address + alignment } else { address };
         let object = self.memory.object_mut(provenance).expect("it is new");
         (object.base, object.is_live) = (base, is_live);
         self.define(instruction, Value::Pointer(base, provenance));
@@ -145,8 +186,12 @@ impl<'p> Machine<'p> {
     }
 
     pub(super) fn open_access(&mut self, instruction: &'p Instruction) -> Step<()> {
-        let (operands, writes) = (&*instruction.operands, matches!(instruction.operation, Operation::Store(_)));
-        let (pointer, ty) = (self.operand(&operands[usize::from(writes)])?, if writes { &operands[0].ty } else { &instruction.ty });
+        let (operands, writes) =
+            (&*instruction.operands, matches!(instruction.operation, Operation::Store(_)));
+        let (pointer, ty) = (
+            self.operand(&operands[usize::from(writes)])?,
+            if writes { &operands[0].ty } else { &instruction.ty },
+        );
         let (size, bits) = (self.layout.store_size(ty), self.layout.bits(ty));
         self.check_access(&pointer, size, writes, instruction)?;
         if writes {
@@ -156,13 +201,16 @@ impl<'p> Machine<'p> {
             }
             self.overwrite(&pointer, size);
             self.step()?;
-            if let Some((provenance, range)) = self.span(&pointer, size).filter(|_| bits % 8 != 0 && self.is_source()) {
+            if let Some((provenance, range)) =
+                self.span(&pointer, size).filter(|_| bits % 8 != 0 && self.is_source())
+            {
                 let last = if self.layout.big_endian { range.start } else { range.end - 1 };
                 self.memory.objects[provenance.slot as usize].defined[last] &= (1 << (bits % 8)) - 1;
             }
             return Ok(());
         }
-        let promised = if instruction.attachments.is_empty() { Default::default() } else { self.metadata(instruction) };
+        let promised =
+            if instruction.attachments.is_empty() { Default::default() } else { self.metadata(instruction) };
         self.fetch(&pointer, ty, instruction.span.start, &[&promised])?;
         let Operation::Load(access) = instruction.operation else { unreachable!("it is no store") };
         self.frame.next += 1;
@@ -172,10 +220,17 @@ impl<'p> Machine<'p> {
         };
         if let Some((provenance, range)) = self.span(&pointer, size).filter(|_| self.is_source()) {
             let (object, word) = (&self.memory.objects[provenance.slot as usize], self.word);
-            let has_pointer = object.pointers.iter().take(range.end.div_ceil(word)).skip(range.start / word).any(|one| *one != Default::default());
+            let has_pointer = object
+                .pointers
+                .iter()
+                .take(range.end.div_ceil(word))
+                .skip(range.start / word)
+                .any(|one| *one != Default::default());
             let last = if self.layout.big_endian { range.start } else { range.end - 1 };
             // What such bytes mean at another type is not settled.
-            let is_padded = bits % 8 != 0 && object.defined[last] >> (bits % 8) != 0 && object.bytes[last] >> (bits % 8) != 0;
+            let is_padded = bits % 8 != 0
+                && object.defined[last] >> (bits % 8) != 0
+                && object.bytes[last] >> (bits % 8) != 0;
             if has_pointer && !ty.is_pointer() && !ty.is_aggregate() || is_padded {
                 value = self.uniform(ty, &|_| Value::Poison)?;
             }
@@ -189,7 +244,13 @@ impl<'p> Machine<'p> {
         let (bits, open) = (self.layout.bits(ty), self.side());
         let mut partial = match value {
             Value::Members(lanes) => {
-                return Value::Members(lanes.iter().zip(0..).map(|(lane, index)| self.frozen(lane, ty.member(index).unwrap_or(ty))).collect());
+                return Value::Members(
+                    lanes
+                        .iter()
+                        .zip(0..)
+                        .map(|(lane, index)| self.frozen(lane, ty.member(index).unwrap_or(ty)))
+                        .collect(),
+                );
             }
             _ if value.is_defined() => return value.clone(),
             _ => value.partial().or(Value::undefined(bits).partial()).unwrap_or_default(),
@@ -197,7 +258,9 @@ impl<'p> Machine<'p> {
         match open.is_source {
             true if partial.undefined.count_ones() <= 8 => {
                 let mask = std::mem::take(&mut partial.undefined);
-                (0..bits as usize).filter(|&bit| mask.bit(bit) && open.choose()).for_each(|bit| partial.bits.set_bit(bit));
+                (0..bits as usize)
+                    .filter(|&bit| mask.bit(bit) && open.choose())
+                    .for_each(|bit| partial.bits.set_bit(bit));
             }
             true => {}
             false => open.pick(&mut partial),
@@ -205,7 +268,13 @@ impl<'p> Machine<'p> {
         partial.into()
     }
 
-    pub(super) fn open_compute(&mut self, op: &Op, flags: Flags, mut values: Vec<Value>, instruction: &Instruction) -> Step<Value> {
+    pub(super) fn open_compute(
+        &mut self,
+        op: &Op,
+        flags: Flags,
+        mut values: Vec<Value>,
+        instruction: &Instruction,
+    ) -> Step<Value> {
         let (operands, ty) = (&*instruction.operands, &instruction.ty);
         let steers = match op {
             Op::Freeze => return Ok(self.frozen(&values[0], ty)),
@@ -220,9 +289,15 @@ impl<'p> Machine<'p> {
                 false => values[at] = self.frozen(&values[at], &operands[at].ty),
             }
         }
-        if !operands[0].ty.is_pointer() && values.iter().any(|one| matches!(one, Value::Pointer(..))) && matches!(op, Op::ICmp(..) | Op::Binary(_)) {
+        if !operands[0].ty.is_pointer()
+            && values.iter().any(|one| matches!(one, Value::Pointer(..)))
+            && matches!(op, Op::ICmp(..) | Op::Binary(_))
+        {
             let is_fixed = match (op, &values[..]) {
-                (Op::ICmp(_, orders @ Orders(1 | 6)), [Value::Pointer(..), Value::Bits(0) | Value::Pointer(..)]) => !self.depends_on_placement(*orders, &values),
+                (
+                    Op::ICmp(_, orders @ Orders(1 | 6)),
+                    [Value::Pointer(..), Value::Bits(0) | Value::Pointer(..)],
+                ) => !self.depends_on_placement(*orders, &values),
                 (Op::Binary(crate::op::Binary::Sub), [Value::Pointer(_, a), Value::Pointer(_, b)]) => a == b,
                 _ => false,
             };
@@ -230,50 +305,87 @@ impl<'p> Machine<'p> {
                 return unknown("the run depends on where an object is");
             }
         }
-        let value = self.compute(op, flags, &values, operands, ty)?;
+        let value = match *op {
+            Op::Float(op) if !op.is_bitwise() => self.open_float(op, flags, &mut values, instruction)?,
+            _ => self.compute(op, flags, &values, operands, ty)?,
+        };
         if !self.is_source() {
             return Ok(value);
         }
-        if let (Op::ICmp(_, orders), true) = (op, operands[0].ty.is_pointer()) && value != Value::Poison && self.depends_on_placement(*orders, &values) {
-            return self.uniform(ty, &|bits| if ty.lanes().is_some() { Value::Poison } else { Value::undefined(bits) });
+        if let (Op::ICmp(_, orders), true) = (op, operands[0].ty.is_pointer())
+            && value != Value::Poison
+            && self.depends_on_placement(*orders, &values)
+        {
+            return self.uniform(ty, &|bits| {
+                if ty.lanes().is_some() { Value::Poison } else { Value::undefined(bits) }
+            });
         }
-        if flags != Flags::NONE && matches!(op, Op::Select | Op::Reduce(_)) || flags & Flags::LICENCES != Flags::NONE {
+        if flags != Flags::NONE && matches!(op, Op::Select | Op::Reduce(_))
+            || flags & Flags::LICENCES != Flags::NONE
+        {
             return self.uniform(ty, &|_| Value::Poison);
         }
-        Ok(if op.picks_floats(flags) || flags.has(Flags::NSZ) { self.with_choices(op, flags, value, &values, instruction)? } else { value })
+        Ok(if op.picks_floats(flags) || flags.has(Flags::NSZ) {
+            self.with_choices(op, flags, value, &values, instruction)?
+        } else {
+            value
+        })
     }
 
     /// Whether a comparison of pointers could come out otherwise, if the source put its objects elsewhere.
     fn depends_on_placement(&mut self, orders: Orders, values: &[Value]) -> bool {
         let is_inside = |this: &Self, pointer: &Value| {
-            pointer.small() == Some(0) || this.memory.find(pointer).is_some_and(|(object, offset)| object.is_live && offset < object.bytes.len() as u64 && matches!(pointer, Value::Pointer(..)))
+            pointer.small() == Some(0)
+                || this.memory.find(pointer).is_some_and(|(object, offset)| {
+                    object.is_live
+                        && offset < object.bytes.len() as u64
+                        && matches!(pointer, Value::Pointer(..))
+                })
         };
         match values {
             [Value::Pointer(_, a), Value::Pointer(_, b)] if a == b && matches!(orders.0, 1 | 6) => false,
             [Value::Members(_), _] => true,
             _ => {
                 let is_one = matches!(values, [Value::Pointer(_, a), Value::Pointer(_, b)] if a == b);
-                let is_placed = values.iter().any(|one| self.is_local(one) || self.identity(one).is_some_and(|id| self.world().objects[id].is_constant));
-                is_placed && !((is_one || matches!(orders.0, 1 | 6)) && values.iter().all(|one| is_inside(self, one)))
+                let is_placed = values.iter().any(|one| {
+                    self.is_local(one)
+                        || self.identity(one).is_some_and(|id| self.world().objects[id].is_constant)
+                });
+                is_placed
+                    && !((is_one || matches!(orders.0, 1 | 6))
+                        && values.iter().all(|one| is_inside(self, one)))
             }
         }
     }
 
     /// The result of an operation on floats, with undefined bits wherever the source has a choice.
-    fn with_choices(&mut self, op: &Op, flags: Flags, value: Value, operands: &[Value], instruction: &Instruction) -> Step<Value> {
+    fn with_choices(
+        &mut self,
+        op: &Op,
+        flags: Flags,
+        value: Value,
+        operands: &[Value],
+        instruction: &Instruction,
+    ) -> Step<Value> {
         let is_special = |value: &Value, ty: &Type, wanted: u32| match (value.partial(), ty) {
             (Some(Partial { bits, .. }), &Type::Float(format)) => class(format, &bits) & wanted != 0,
             _ => false,
         };
         let (ty, from) = (&instruction.ty, &instruction.operands[0].ty);
-        let is_fused_alike = *op != Op::Float(FloatOp::MulAdd) || self.compute(&Op::Float(FloatOp::Fma), flags, operands, &instruction.operands, ty)? == value;
+        let is_fused_alike = *op != Op::Float(FloatOp::MulAdd)
+            || self.compute(&Op::Float(FloatOp::Fma), flags, operands, &instruction.operands, ty)? == value;
         // Signalling NaNs, and with `nsz` zeros.
         let open = if flags.has(Flags::NSZ) { 0b110_0001 } else { 1 };
-        let has_choice = ty.members().is_some() || from.members().is_some() || !is_fused_alike || is_special(&value, ty, open) || operands.iter().any(|one| is_special(one, from, open));
+        let has_choice = ty.members().is_some()
+            || from.members().is_some()
+            || !is_fused_alike
+            || is_special(&value, ty, open)
+            || operands.iter().any(|one| is_special(one, from, open));
         Ok(match (value.partial(), ty) {
             _ if has_choice => self.uniform(ty, &|_| Value::Poison)?,
             (Some(Partial { bits, .. }), &Type::Float(format)) if is_nan(format, &bits) => {
-                let undefined = crate::interpret::value::ones(format.fraction.into()) | dashu::integer::UBig::ONE << (format.bits() as usize - 1);
+                let undefined = crate::interpret::value::ones(format.fraction.into())
+                    | dashu::integer::UBig::ONE << (format.bits() as usize - 1);
                 Partial { bits, undefined }.into()
             }
             _ => value,
@@ -281,9 +393,12 @@ impl<'p> Machine<'p> {
     }
 
     fn open_return(&mut self, instruction: &'p Instruction) -> Step<Option<Outcome<'p>>> {
-        let value = instruction.operands.first().map_or(Ok(Value::Poison), |operand| self.operand(operand))?;
+        let value =
+            instruction.operands.first().map_or(Ok(Value::Poison), |operand| self.operand(operand))?;
         let symbol = self.functions[self.frame.function].symbol;
-        let Ok(header) = self.program.module(symbol.module).header(symbol.global) else { return unknown("it has no header") };
+        let Ok(header) = self.program.module(symbol.module).header(symbol.global) else {
+            return unknown("it has no header");
+        };
         if header.attributes.has("noreturn") {
             return undefined("a return from a `noreturn` function");
         }
@@ -298,7 +413,11 @@ impl<'p> Machine<'p> {
         }
         if self.callers.len() == 1 {
             if self.may_not_capture(&value, 1) {
-                return if self.is_source() { unknown("a parameter is captured") } else { Ok(Some(Outcome::Returns(Value::Poison))) };
+                return if self.is_source() {
+                    unknown("a parameter is captured")
+                } else {
+                    Ok(Some(Outcome::Returns(Value::Poison)))
+                };
             }
             return Ok(Some(Outcome::Returns(value)));
         }

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::effects::ModRef;
+use crate::op::Rounding;
 use crate::semantics::float::from_integer;
 use crate::semantics::integer::wrap;
 use crate::{Argument, Attributes, DataLayout, Type};
@@ -96,6 +97,8 @@ pub struct World {
     pub has_aliases: bool,
     /// Whether the function's attributes let every pointer reach every object.
     pub may_alias: bool,
+    /// The mode in force, once a side has asked for it.
+    pub rounding: Option<Rounding>,
     next_address: u64,
 }
 
@@ -103,11 +106,23 @@ const ROOMY: u64 = 2048;
 const LONGEST: u64 = 1 << 17;
 
 impl World {
+    /// The rounding mode in force. If none is yet, it may as well be the one that is `expected`.
+    pub fn rounding(&mut self, expected: Option<Rounding>) -> Rounding {
+        // Few machines can round ties away from zero.
+        let any = [Rounding::NearestEven, Rounding::Up, Rounding::Down, Rounding::TowardZero];
+        *self.rounding.get_or_insert(expected.unwrap_or(any[self.genome.random(MOOD - 1).usize(..any.len())]))
+    }
+
     pub fn new(genome: &Genome, numbers: Rc<[u64]>, word: u32, may_be_long: bool, has_undef: bool) -> World {
         let mut random = genome.random(MOOD);
-        let lengths: Vec<u64> = numbers.iter().copied().filter(|number| (9..LONGEST).contains(number)).collect();
-        let length = random.choice(lengths).filter(|_| may_be_long && random.u8(..3) == 0).map(|length| length + random.u64(1..4));
-        let mut level = |levels: &[u8]| if length.is_some() { 0 } else { levels[random.usize(..levels.len())] };
+        let lengths: Vec<u64> =
+            numbers.iter().copied().filter(|number| (9..LONGEST).contains(number)).collect();
+        let length = random
+            .choice(lengths)
+            .filter(|_| may_be_long && random.u8(..3) == 0)
+            .map(|length| length + random.u64(1..4));
+        let mut level =
+            |levels: &[u8]| if length.is_some() { 0 } else { levels[random.usize(..levels.len())] };
         let mood = Mood {
             wild: level(&[0, 2, 6, 12]),
             null: level(&[0, 2, 5]),
@@ -120,7 +135,21 @@ impl World {
         };
         let (objects, globals, bytes, values, sites) = Default::default();
         let (genome, next_address) = (genome.clone(), 1 << (word / 2 + 10).min(word - 2));
-        World { genome, mood, numbers, word, objects, globals, bytes, values, sites, has_aliases: false, may_alias: true, next_address }
+        World {
+            genome,
+            mood,
+            rounding: None,
+            numbers,
+            word,
+            objects,
+            globals,
+            bytes,
+            values,
+            sites,
+            has_aliases: false,
+            may_alias: true,
+            next_address,
+        }
     }
 
     pub fn length(&self) -> u64 {
@@ -140,7 +169,16 @@ impl World {
         let base = self.next_address.next_multiple_of(2 * alignment.max(32)) + alignment;
         self.next_address = base.saturating_add(size).saturating_add(64).min(u64::MAX >> 2);
         let (is_writable, is_constant, is_local, is_exposed) = (true, false, false, true);
-        self.objects.push(Object { name, base, size, is_writable, is_constant, is_local, is_exposed, parameter: None });
+        self.objects.push(Object {
+            name,
+            base,
+            size,
+            is_writable,
+            is_constant,
+            is_local,
+            is_exposed,
+            parameter: None,
+        });
         self.objects.len() - 1
     }
 
@@ -158,9 +196,15 @@ impl World {
             return Datum::Bits(UBig::ZERO);
         }
         let least = least.max(number("dereferenceable_or_null").unwrap_or(0));
-        let is_free = |object: &&Object| object.parameter.is_none() && !object.is_local && !object.is_constant && object.size >= least;
-        let old: Vec<ObjectId> = self.objects.iter().zip(0..).take(64).filter(|one| is_free(&one.0)).map(|one| one.1).collect();
-        if let Some(old) = varying.choice(old).filter(|_| self.may_alias && !is_alone && !has("noalias") && varying.u8(..16) < mood.aliased) {
+        let is_free = |object: &&Object| {
+            object.parameter.is_none() && !object.is_local && !object.is_constant && object.size >= least
+        };
+        let old: Vec<ObjectId> =
+            self.objects.iter().zip(0..).take(64).filter(|one| is_free(&one.0)).map(|one| one.1).collect();
+        if let Some(old) = varying
+            .choice(old)
+            .filter(|_| self.may_alias && !is_alone && !has("noalias") && varying.u8(..16) < mood.aliased)
+        {
             self.has_aliases = true;
             let offset = [0, 0, 0, 0, 1, 4, 8, 16][varying.usize(..8)];
             return Datum::Pointer(old, if least == 0 { offset.min(self.objects[old].size) } else { 0 });
@@ -168,12 +212,16 @@ impl World {
         let (size, offset) = match mood.length {
             Some(length) if count < 4 => (ROOMY + 64 * length, 0),
             Some(_) => (128, 0),
-            None if mood.is_tight && fixed.bool() => ([0, 1, 2, 3, 4, 7, 8, 12, 16, 24, 32][fixed.usize(..11)], 0),
+            None if mood.is_tight && fixed.bool() => {
+                ([0, 1, 2, 3, 4, 7, 8, 12, 16, 24, 32][fixed.usize(..11)], 0)
+            }
             None => (ROOMY, if fixed.u8(..4) == 0 { 256 } else { 0 }),
         };
         let alignment = if mood.is_misaligned { 1 << fixed.u32(..5) } else { 256 };
-        let alignment = alignment.max(number("align").filter(|_| has("noundef") || fixed.u8(..4) > 0).unwrap_or(1));
-        let offset = offset + if mood.is_misaligned && size == ROOMY { alignment * fixed.u64(..16) } else { 0 };
+        let alignment =
+            alignment.max(number("align").filter(|_| has("noundef") || fixed.u8(..4) > 0).unwrap_or(1));
+        let offset =
+            offset + if mood.is_misaligned && size == ROOMY { alignment * fixed.u64(..16) } else { 0 };
         let id = self.add_object(format!("#{}", self.objects.len() + 1), size.max(least + offset), alignment);
         self.objects[id].is_writable = has("writable") || !(mood.is_tight && fixed.u8(..4) == 0);
         Datum::Pointer(id, offset)
@@ -183,7 +231,9 @@ impl World {
         let ((mut fixed, mut varying, count), mood) = (self.visit(site), self.mood);
         let numbers = self.numbers.clone();
         let mentioned = |random: &mut Rng| {
-            random.choice(&*numbers).map_or(1, |&number| number.wrapping_add([0, 0, 0, 0, 1, u64::MAX][random.usize(..6)]))
+            random
+                .choice(&*numbers)
+                .map_or(1, |&number| number.wrapping_add([0, 0, 0, 0, 1, u64::MAX][random.usize(..6)]))
         };
         let edge = |random: &mut Rng| match random.u8(..8) {
             0 => random.u64(..3).wrapping_neg(),
@@ -197,7 +247,11 @@ impl World {
         match style {
             0..6 if is_wild => edge(&mut varying),
             _ if is_wild => edge(&mut fixed),
-            _ if bits == 1 => u64::from(if style < 6 && mood.length.is_none() { varying.bool() } else { (count < length) == (style % 2 == 0) }),
+            _ if bits == 1 => u64::from(if style < 6 && mood.length.is_none() {
+                varying.bool()
+            } else {
+                (count < length) == (style % 2 == 0)
+            }),
             0 | 1 if mood.length.is_some() && bits > 8 => length,
             0 => varying.u64(..4),
             1 => varying.u64(..40),
@@ -216,22 +270,43 @@ impl World {
     }
 
     /// A scalar that mostly keeps what is promised of it. A pointer that `is_alone` has an object of its own.
-    pub fn scalar(&mut self, site: Site, ty: &Type, layout: &DataLayout, promised: &[&Attributes], is_alone: bool) -> Datum {
+    pub fn scalar(
+        &mut self,
+        site: Site,
+        ty: &Type,
+        layout: &DataLayout,
+        promised: &[&Attributes],
+        is_alone: bool,
+    ) -> Datum {
         let (bits, mut random) = (layout.bits(ty) as u32, self.genome.random(!site));
         let has_promise = promised.iter().any(|one| one.has("noundef") || one.has("dereferenceable"));
         if !has_promise && random.u8(..16) < self.mood.flawed && self.visit(site).1.u8(..3) > 0 {
             return if self.mood.has_undef && random.u8(..3) == 0 { Datum::Undef } else { Datum::Poison };
         }
         if let Type::Pointer(_) = ty {
-            let pointee = promised.iter().find_map(|one| one.ty("byval").or(one.ty("sret")).or(one.ty("byref")));
+            let pointee =
+                promised.iter().find_map(|one| one.ty("byval").or(one.ty("sret")).or(one.ty("byref")));
             return self.pointer(site, promised, pointee.map_or(0, |ty| layout.stride(ty)), is_alone);
         }
-        let number = self.genome.arguments.get(site as usize).copied().flatten().unwrap_or_else(|| self.integer(site, bits));
-        let range = promised.iter().find_map(|one| if let Argument::Range(range) = &one.get("range")?.argument { Some(range) } else { None });
+        let number = self
+            .genome
+            .arguments
+            .get(site as usize)
+            .copied()
+            .flatten()
+            .unwrap_or_else(|| self.integer(site, bits));
+        let range = promised.iter().find_map(|one| {
+            if let Argument::Range(range) = &one.get("range")?.argument { Some(range) } else { None }
+        });
         Datum::Bits(match (ty, range) {
-            (Type::Float(format), _) if (number as i64).unsigned_abs() < 1 << 20 => from_integer(*format, &(number as i64).into()),
+            (Type::Float(format), _) if (number as i64).unsigned_abs() < 1 << 20 => {
+                from_integer(*format, &(number as i64).into())
+            }
             (_, Some(range)) if range.1 != range.2 => {
-                let (low, high) = (dashu::integer::IBig::from(range.1.clone()), dashu::integer::IBig::from(range.2.clone()));
+                let (low, high) = (
+                    dashu::integer::IBig::from(range.1.clone()),
+                    dashu::integer::IBig::from(range.2.clone()),
+                );
                 wrap(&low + wrap(number as i64 - &low, bits) % wrap(high - &low, bits), bits)
             }
             _ => wrap((number as i64).into(), bits),
@@ -239,18 +314,35 @@ impl World {
     }
 
     /// Makes up the bytes of a scalar, but for those that are known already.
-    pub fn invent(&mut self, at: (ObjectId, u32, u64), site: Site, ty: &Type, layout: &DataLayout, promised: &[&Attributes]) {
+    pub fn invent(
+        &mut self,
+        at: (ObjectId, u32, u64),
+        site: Site,
+        ty: &Type,
+        layout: &DataLayout,
+        promised: &[&Attributes],
+    ) {
         let size = layout.store_size(ty);
         let key = |index: u64| (at.0, at.1, at.2 + index);
-        let fits_pointer = at.2 % u64::from(self.word / 8) == 0 && (0..size).all(|index| !self.bytes.contains_key(&key(index)));
+        let fits_pointer = at.2.is_multiple_of(u64::from(self.word / 8))
+            && (0..size).all(|index| !self.bytes.contains_key(&key(index)));
         let number = Type::Int(8 * size as u32);
-        let datum = self.scalar(site, if ty.is_pointer() && !fits_pointer { &number } else { ty }, layout, promised, false);
+        let datum = self.scalar(
+            site,
+            if ty.is_pointer() && !fits_pointer { &number } else { ty },
+            layout,
+            promised,
+            false,
+        );
         let digits = if let Datum::Bits(bits) = &datum { bits.to_le_bytes() } else { [].into() };
         for index in 0..size {
             self.bytes.entry(key(index)).or_insert(match datum {
-                Datum::Bits(_) => {
-                    Byte::Bits(digits.get((if layout.big_endian { size - 1 - index } else { index }) as usize).copied().unwrap_or(0))
-                }
+                Datum::Bits(_) => Byte::Bits(
+                    digits
+                        .get((if layout.big_endian { size - 1 - index } else { index }) as usize)
+                        .copied()
+                        .unwrap_or(0),
+                ),
                 Datum::Pointer(object, offset) if index == 0 => Byte::Pointer(object, offset),
                 Datum::Pointer(..) => Byte::Rest,
                 Datum::Undef => Byte::Undef,

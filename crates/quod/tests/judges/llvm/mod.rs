@@ -2,6 +2,7 @@
 
 mod generator;
 mod optimiser;
+mod pipelines;
 mod plugin;
 mod verifier;
 

@@ -1,7 +1,7 @@
 //! Generated C and Rust, compiled and run natively, against `quod run`.
 
 mod c;
-mod grammar;
+pub mod grammar;
 mod lifted;
 mod rust;
 

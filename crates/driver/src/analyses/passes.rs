@@ -1,0 +1,204 @@
+//! `peephole --passes`: runs `opt` on a file, and checks what each pass does to each function.
+
+use std::path::Path;
+
+use quod_peephole::{Followed, Options, Step, check_steps};
+use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Span, Verdict};
+use quod_smt::Pool;
+
+use crate::compile::opt::Opt;
+use crate::compile::{Compiled, Failure};
+use crate::job::Job;
+use crate::request::Peephole;
+use crate::{Language, Outcome, files};
+
+/// How many smaller modules are tried for one refuted function.
+const MAX_REDUCTIONS: usize = 200;
+
+pub fn check(job: &mut Job, asked: &Peephole, options: &Options, path: &Path, pipeline: &str) -> Outcome {
+    let (run, pool) = (job.run, job.driver.pool(job.run)?);
+    let home = job.read_path(path)?;
+    let (opt, text) =
+        Opt::for_file(path, asked.opt.as_deref(), &job.request.compilers, run).map_err(Diagnostic::from)?;
+    let (first, steps) = run_passes(job.sources, &opt, path, text, pipeline).map_err(Diagnostic::from)?;
+    let mut findings = vec![];
+    for followed in check_steps(job.sources, first, &steps, options, pool, run)? {
+        let mut finding = located(job, home, &followed);
+        if let Some((folder, position)) = asked.reduce.as_ref().zip(followed.guilty) {
+            let before = job.sources[position.checked_sub(1).map_or(first, |earlier| steps[earlier].file)]
+                .text
+                .clone();
+            let options = Options { functions: vec![followed.symbol.clone()], ..options.clone() };
+            let reducer =
+                Reducer { opt: &opt, step: &steps[position], symbol: &followed.symbol, options, pool, run };
+            let stem: String = followed
+                .symbol
+                .chars()
+                .map(|c| if c.is_ascii_alphanumeric() { c } else { '_' })
+                .take(100)
+                .collect();
+            let names = ["src", "tgt"].map(|side| folder.join(format!("{stem}.{side}.ll")));
+            std::fs::create_dir_all(folder).map_err(|error| files::cannot_write(folder, error))?;
+            for (name, text) in names.iter().zip(reducer.reduce(&before).map_err(Diagnostic::from)?) {
+                files::write(job.sources, name, &text)?;
+            }
+            finding.details.push(format!("reduced to {} and {}", names[0].display(), names[1].display()));
+            finding = finding.with("reduced", names.map(|name| name.display().to_string()).to_vec());
+        }
+        run.observer.found(&finding);
+        findings.push(finding);
+    }
+    Ok(findings)
+}
+
+/// The module at the start, and each that a pass has changed.
+fn run_passes(
+    sources: &mut Sources,
+    opt: &Opt,
+    path: &Path,
+    mut text: String,
+    pipeline: &str,
+) -> Compiled<(FileId, Vec<Step>)> {
+    let passes = opt.passes(pipeline)?;
+    // Reading alone upgrades old IR, and fills in attributes and a layout.
+    if !matches!(Language::of(path), Some(Language::C | Language::Cpp)) {
+        text = opt.apply(&text, "verify", &[])?;
+    }
+    let (first, mut steps) = (sources.add(format!("the IR of {}", path.display()), text), Vec::<Step>::new());
+    for pass in passes {
+        let before = &sources[steps.last().map_or(first, |last| last.file)].text;
+        let after = opt.apply(before, &pass.text, &[])?;
+        if after.len() as u64 > Sources::MAX_FILE_BYTES {
+            return Err(Diagnostic::general(format!("{} makes a module that is too large", pass.name)).into());
+        }
+        if after != *before {
+            let file = sources.add(format!("the IR after {}", pass.name), after);
+            steps.push(Step { pass: pass.text, name: pass.name, file, is_local: pass.is_local });
+        }
+    }
+    Ok((first, steps))
+}
+
+/// Moves a result from the IR to where the user has written its function.
+fn located(job: &mut Job, home: FileId, followed: &Followed) -> Finding {
+    let (sources, own) = (
+        &*job.sources,
+        std::path::absolute(&job.sources[home].name).map(|path| quod_llvm::debug::normalised(&path)).ok(),
+    );
+    let line = match &followed.place {
+        _ if Language::of(&sources[home].name) == Some(Language::Llvm) => {
+            let is_it = |line: &str| {
+                line.starts_with("define")
+                    && line.replace('"', "").contains(&format!("@{}(", followed.symbol))
+            };
+            sources[home].text.lines().position(is_it).map(|index| index + 1)
+        }
+        // A function from a header goes with the file that includes it.
+        place => place.as_ref().filter(|place| Some(&place.file) == own.as_ref()).map(|place| place.line),
+    };
+    let line = line.filter(|&line| line <= sources[home].text.lines().count()).unwrap_or(1);
+    let span = Span::new(home, sources[home].line_range(line));
+    Finding { file: sources[home].name.clone(), line, span, ..followed.finding.clone() }
+}
+
+/// Shrinks a module for as long as one pass is refuted on one of its functions (after Zeller and Hildebrandt, TSE 2002).
+struct Reducer<'a> {
+    opt: &'a Opt<'a>,
+    step: &'a Step,
+    symbol: &'a str,
+    options: Options,
+    pool: &'a Pool,
+    run: &'a Run,
+}
+
+impl Reducer<'_> {
+    /// What the pass makes of a module, if that is refuted.
+    fn refuted(&self, module: &str, run: &Run) -> Option<String> {
+        let (after, mut sources) = (self.opt.apply(module, &self.step.pass, &[]).ok()?, Sources::default());
+        let (first, file) = (sources.add("before.ll", module), sources.add("after.ll", &*after));
+        let followed = check_steps(
+            &sources,
+            first,
+            &[Step { file, ..self.step.clone() }],
+            &self.options,
+            self.pool,
+            run,
+        )
+        .ok()?;
+        followed.iter().any(|one| one.finding.verdict == Verdict::Refuted).then_some(after)
+    }
+
+    /// The module without all that the function does not need.
+    fn alone(&self, module: &str) -> Option<String> {
+        let is_it = |line: &str| {
+            line.starts_with("define") && line.replace('"', "").contains(&format!("@{}(", self.symbol))
+        };
+        let exported = |line: &str| {
+            if is_it(line) { line.replacen("define internal ", "define ", 1) } else { line.into() }
+        };
+        let module: Vec<String> = module.lines().map(exported).collect();
+        let kept = format!("-internalize-public-api-list={}", self.symbol);
+        self.opt
+            .apply(
+                &module.join("\n"),
+                "internalize,globaldce,strip-dead-prototypes,function(instnamer)",
+                &["-strip-debug", &kept],
+            )
+            .ok()
+    }
+
+    /// The modules that one change to one line gives.
+    fn edits(module: &str, index: usize) -> Vec<String> {
+        let lines: Vec<&str> = module.lines().collect();
+        let with = |line: String| {
+            [&lines[..index], &[&*line], &lines[index + 1..]].concat().join("\n").replace("\n\n  ", "\n  ")
+        };
+        match lines[index].strip_prefix("  br i1 %").and_then(|rest| rest.split_once(',')) {
+            Some((_, labels)) => {
+                ["true", "false"].map(|condition| with(format!("  br i1 {condition},{labels}"))).to_vec()
+            }
+            None if lines[index].starts_with("  ") && !lines[index].starts_with("  br ") => {
+                vec![with(String::new())]
+            }
+            None => vec![],
+        }
+    }
+
+    fn reduce(&self, module: &str) -> Compiled<[String; 2]> {
+        let deadline = self.run.deadline();
+        let quiet = Run {
+            timeout: self.run.timeout / 20,
+            jobs: 1,
+            cancel: self.run.cancel.clone(),
+            memory_bytes: self.run.memory_bytes,
+            ..Run::default()
+        };
+        let mut best = [module.to_owned(), self.opt.apply(module, &self.step.pass, &[])?];
+        let attempt = |best: &mut [String; 2], candidate: Option<String>| {
+            let found = candidate
+                .filter(|_| !deadline.expired())
+                .and_then(|module| Some((self.refuted(&module, &quiet)?, module)));
+            found.map(|(after, before)| *best = [before, after]).is_some()
+        };
+        attempt(&mut best, self.alone(module));
+        let mut tries = 0;
+        for index in (0..best[0].lines().count()).rev() {
+            for edit in Reducer::edits(&best[0], index).into_iter().take(MAX_REDUCTIONS.saturating_sub(tries))
+            {
+                tries += 1;
+                if attempt(&mut best, Some(edit)) {
+                    break;
+                }
+            }
+        }
+        let tidy = self
+            .opt
+            .apply(&best[0], "unreachableblockelim,instsimplify", &[])
+            .or_else(|_: Failure| self.opt.apply(&best[0], "verify", &[]));
+        attempt(&mut best, tidy.ok());
+        let alone = self.alone(&best[0]);
+        attempt(&mut best, alone);
+        best[0] = format!("; RUN: opt -passes='{}' -S %s\n{}", self.step.pass, best[0]);
+        Ok(best)
+    }
+}

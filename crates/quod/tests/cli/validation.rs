@@ -1,0 +1,226 @@
+//! `peephole` on functions with memory, calls and loops, and with `--passes`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use crate::peephole::{check, outcome, results};
+use crate::{has_tool, quod};
+
+const DECLARATIONS: &str = r#"
+declare void @any(ptr) / declare i8 @reads(ptr) memory(argmem: read) nounwind willreturn
+declare void @keeps_nothing(ptr captures(none)) / declare noalias ptr @malloc(i64) / declare void @free(ptr)
+@table = constant [2 x i8] [i8 3, i8 4]
+!0 = !{!"root"} / !1 = !{!"int", !0} / !2 = !{!"float", !0} / !3 = !{!1, !1, i64 0} / !4 = !{!2, !2, i64 0}
+"#;
+
+/// Each case is what follows the name of both functions, the two bodies, and the outcomes that it may have.
+fn expect(cases: &[(&str, &str, &str, &str)]) {
+    let pair = |(nth, (header, source, target, _)): (usize, &(&str, &str, &str, &str))| {
+        let (result, rest) = header.split_at(header.find('(').unwrap());
+        format!(
+            "define {result} @src{nth}{rest} {{ / {source} / }} / define {result} @tgt{nth}{rest} {{ / {target} / }} / "
+        )
+    };
+    let text = cases.iter().enumerate().map(pair).collect::<String>() + DECLARATIONS;
+    let (_, found) = check("pairs.ll", &text, &[]);
+    let wrong =
+        cases.iter().zip(&found).filter(|(case, found)| !case.3.split('|').any(|one| one == outcome(found)));
+    let wrong: Vec<String> =
+        wrong.map(|(case, found)| format!("{case:?}: {} {}", outcome(found), found["reason"])).collect();
+    assert!(wrong.is_empty() && found.len() == cases.len(), "{}", wrong.join("\n"));
+}
+
+#[test]
+fn memory_has_objects_and_promises() {
+    let (reload, forward) = (
+        "store i8 1, ptr %p / store i8 2, ptr %q / %v = load i8, ptr %p / ret i8 %v",
+        "store i8 1, ptr %p / store i8 2, ptr %q / ret i8 1",
+    );
+    let tagged = "store i32 1, ptr %p, !tbaa !3 / store i32 2, ptr %q, !tbaa !4";
+    expect(&[
+        ("i8(ptr %p, ptr %q)", reload, forward, "value"),
+        ("i8(ptr noalias %p, ptr %q)", reload, forward, "proved"),
+        (
+            "i32(ptr %p, ptr %q)",
+            &format!("{tagged} / %v = load i32, ptr %p, !tbaa !3 / ret i32 %v"),
+            &format!("{tagged} / ret i32 1"),
+            "proved",
+        ),
+        (
+            "void(ptr %p)",
+            "store i8 1, ptr %p / store i16 2, ptr %p, align 1 / ret void",
+            "store i16 2, ptr %p, align 1 / ret void",
+            "proved",
+        ),
+        (
+            "void(ptr %p)",
+            "store i16 1, ptr %p / store i8 2, ptr %p / ret void",
+            "store i8 2, ptr %p / ret void",
+            "memory",
+        ),
+        ("i8(ptr %p)", "ret i8 0", "%v = load i8, ptr %p / ret i8 0", "ub"),
+        ("i8(ptr dereferenceable(1) %p)", "ret i8 0", "%v = load i8, ptr %p / ret i8 0", "proved"),
+        (
+            "i16(ptr %p)",
+            "%v = load i16, ptr %p, align 1 / ret i16 %v",
+            "%v = load i16, ptr %p, align 2 / ret i16 %v",
+            "ub",
+        ),
+        (
+            "ptr(ptr %p)",
+            "%q = getelementptr i8, ptr %p, i64 9 / ret ptr %q",
+            "%q = getelementptr inbounds i8, ptr %p, i64 9 / ret ptr %q",
+            "poison",
+        ),
+        (
+            "i8(i8 %x)",
+            "%a = alloca i8 / store i8 %x, ptr %a / %v = load i8, ptr %a / ret i8 %v",
+            "ret i8 %x",
+            "proved",
+        ),
+        ("i8()", "%v = load i8, ptr getelementptr (i8, ptr @table, i64 1) / ret i8 %v", "ret i8 4", "proved"),
+        (
+            "void(ptr %p)",
+            "call void @llvm.memset.p0.i64(ptr %p, i8 1, i64 2, i1 false) / ret void",
+            "store i16 257, ptr %p, align 1 / ret void",
+            "proved",
+        ),
+        (
+            "void(ptr %p, ptr %q)",
+            "call void @llvm.memmove.p0.p0.i64(ptr %p, ptr %q, i64 16, i1 false) / ret void",
+            "call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %q, i64 16, i1 false) / ret void",
+            "ub",
+        ),
+    ]);
+}
+
+#[test]
+fn calls_are_events() {
+    let around = |callee: &str, end: &str| {
+        format!(
+            "%a = alloca i8 / call void @{callee}(ptr %a) / store i8 1, ptr %a / call void @any(ptr null) / {end}"
+        )
+    };
+    let [loaded, known] = ["%v = load i8, ptr %a / ret i8 %v", "ret i8 1"];
+    expect(&[
+        ("void(ptr %p)", "call void @any(ptr %p) / ret void", "ret void", "call"),
+        ("void(ptr %p)", "%v = call i8 @reads(ptr %p) / ret void", "ret void", "proved"),
+        (
+            "void(ptr %p)",
+            "store i8 1, ptr %p / call void @any(ptr null) / store i8 2, ptr %p / ret void",
+            "call void @any(ptr null) / store i8 2, ptr %p / ret void",
+            "memory|call",
+        ),
+        ("i8()", &around("keeps_nothing", loaded), &around("keeps_nothing", known), "proved"),
+        ("i8()", &around("any", loaded), &around("any", known), "value"),
+        ("void(ptr %p)", "%v = load volatile i8, ptr %p / ret void", "ret void", "call"),
+        (
+            "void(i8 %x)",
+            "call void @any(ptr null) / %d = udiv i8 1, %x / ret void",
+            "%d = udiv i8 1, %x / call void @any(ptr null) / ret void",
+            "ub",
+        ),
+    ]);
+}
+
+#[test]
+fn loops_hold_for_every_trip_count() {
+    let sum = |before: &str, step: &str, test: &str| {
+        format!(
+            "entry: / {before} / br label %loop / loop: / %i = phi i32 [0, %entry], [%j, %loop] / %s = phi i32 [0, %entry], [%t, %loop]
+            {step} / %t = add i32 %s, %v / %j = add i32 %i, 1 / %c = {test} / br i1 %c, label %loop, label %end / end: / ret i32 %t"
+        )
+    };
+    let (header, load, test) =
+        ("i32(ptr %p, i32 noundef %n)", "%v = load i32, ptr %p", "icmp ult i32 %j, %n");
+    let late = "%k = icmp ne i32 %j, 70 / %l = icmp ult i32 %j, %n / %v = load i32, ptr %p";
+    let store = "%v = load i32, ptr %p / store i32 %i, ptr %p";
+    expect(&[
+        (header, &sum("", load, test), &sum(load, "", "icmp ugt i32 %n, %j"), "proved"),
+        (header, &sum("", store, test), &sum(load, "store i32 %i, ptr %p", test), "value"),
+        (header, &sum("", load, test), &sum("", &late.replace("%j", "%i"), "and i1 %k, %l"), "value"),
+        (
+            header,
+            &sum("", load, test),
+            &sum("", load, "icmp ult i32 %j, %n / %m = icmp ult i32 %j, 2000000000 / %d = and i1 %c, %m")
+                .replace("br i1 %c", "br i1 %d"),
+            "unknown",
+        ),
+    ]);
+}
+
+#[test]
+fn floats_have_an_environment() {
+    let add = |mode: &str| {
+        format!(
+            "%r = call float @llvm.experimental.constrained.fadd.f32(float %x, float 0.0, metadata !\"round.{mode}\", metadata !\"fpexcept.ignore\") / ret float %r"
+        )
+    };
+    let (strict, halve) =
+        ("float(float noundef %x) strictfp", "%r = fmul float 0x3810000000000000, -0.5 / ret float %r");
+    expect(&[
+        (strict, &add("downward"), "ret float %x", "proved"),
+        (strict, &add("upward"), "ret float %x", "value"),
+        (strict, &add("upward"), &add("dynamic"), "proved"),
+        (strict, &add("dynamic"), &add("upward"), "ub"),
+        ("float() \"denormal-fp-math\"=\"preserve-sign\"", halve, "ret float -0.0", "proved"),
+        ("float() \"denormal-fp-math\"=\"preserve-sign\"", halve, "ret float 0.0", "value"),
+        (
+            "float() \"denormal-fp-math\"=\"preserve-sign\" \"denormal-fp-math-f32\"=\"ieee\"",
+            halve,
+            "ret float -0.0",
+            "value",
+        ),
+    ]);
+}
+
+#[test]
+fn old_spellings_are_read_as_opt_reads_them() {
+    let pair = "define i8 @src() { / %r = call i8 @llvm.ctlz.i8(i8 0) / ret i8 %r / } / define i8 @tgt() { / ret i8 8 / } / ";
+    assert_eq!(check("old.ll", &format!("{pair}declare i8 @llvm.ctlz.i8(i8)"), &[]).0, 0);
+    assert_eq!(outcome(&check("bad.ll", &pair.replace("@src()", "@src() builtin"), &[]).1[0]), "error");
+}
+
+const UNIT: &str = "int twice(int *p) { return *p + *p; } / int other(int x) { return x - x; }";
+
+#[test]
+fn passes_come_from_an_option_or_a_run_line() {
+    if !has_tool("opt-22", "--version") || !has_tool("clang-22", "--version") {
+        return;
+    }
+    let (status, found) = check("unit.c", UNIT, &["--passes", "sroa,instcombine", "--function", "other"]);
+    assert_eq!(
+        (status, found.len(), &found[0]["line"], &found[0]["steps"][0]["pass"]),
+        (0, 1, &2.into(), &"sroa".into())
+    );
+    let test = "; RUN: opt -passes=dse -S %s | FileCheck %s / define void @f(ptr %p) { / store i8 0, ptr %p / store i8 1, ptr %p / ret void / }";
+    let (status, found) = check("test.ll", test, &[]);
+    assert_eq!((status, &found[0]["steps"][0]["pass"]), (0, &"dse".into()));
+    let (status, found) = check("unit.rs", "pub fn first(a: &[u8]) -> u8 { a[0] }", &["--passes", "sroa"]);
+    assert_eq!(status, 0, "{found:?}");
+}
+
+#[test]
+fn the_guilty_pass_is_named_and_its_input_is_reduced() {
+    if !has_tool("opt-22", "--version") || !has_tool("clang-22", "--version") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    let faulty = "#!/bin/sh\ncase \"$*\" in *early-cse*) opt-22 \"$@\" | sed 's/= add /= sub /';; *) exec opt-22 \"$@\";; esac\n";
+    fs::write(path("opt"), faulty).unwrap();
+    fs::set_permissions(path("opt"), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::write(path("unit.c"), UNIT.replace(" / ", "\n")).unwrap();
+    let (status, found) = results(&[
+        &path("unit.c"),
+        "--passes",
+        "sroa,early-cse,dse",
+        "--opt",
+        &path("opt"),
+        "--reduce",
+        &path("out"),
+    ]);
+    assert_eq!((status, &found[0]["pass"], outcome(&found[1])), (1, &"early-cse".into(), "proved"));
+    assert!(!fs::read_to_string(path("out/twice.src.ll")).unwrap().contains("@other"));
+    assert_eq!(quod(&["peephole", &path("out/twice.src.ll"), &path("out/twice.tgt.ll")]).status, 1);
+}
