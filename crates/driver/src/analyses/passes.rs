@@ -167,7 +167,7 @@ impl Reducer<'_> {
     fn reduce(&self, module: &str) -> Compiled<[String; 2]> {
         let deadline = self.run.deadline();
         let quiet = Run {
-            timeout: self.run.timeout / 20,
+            timeout: self.run.timeout / 4,
             jobs: 1,
             cancel: self.run.cancel.clone(),
             memory_bytes: self.run.memory_bytes,

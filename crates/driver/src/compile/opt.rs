@@ -13,8 +13,7 @@ use crate::{Language, files};
 
 const INSTALL: &str = "install it with `sudo apt install llvm`, or name one with --opt";
 const CLANG_FLAGS: &str = "-S -emit-llvm -o - -Wno-everything -gline-tables-only -O1 -Xclang -disable-llvm-passes -fno-crash-diagnostics";
-const RUSTC_FLAGS: &str =
-    "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -Ccodegen-units=1 -Cdebuginfo=limited";
+const RUSTC_FLAGS: &str = "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -Ccodegen-units=1 -Cdebuginfo=limited -Clink-dead-code";
 /// They only hold other passes, and say on which units those run.
 const ADAPTORS: [&str; 6] = ["module", "cgscc", "devirt", "function", "loop", "loop-mssa"];
 

@@ -96,7 +96,16 @@ impl<'a> Validator<'a> {
                 .variable(id)
                 .ok()
                 .filter(|_| side == SOURCE || ids[SOURCE].is_none() || module.globals[id].is_defined)?;
-            Some(variable.alignment.unwrap_or_else(|| layout.alignment(&variable.ty)))
+            // LLVM aligns a large definition to 16 bytes, unless it says otherwise.
+            let global = &module.globals[id];
+            let is_large = global.is_defined
+                && matches!(global.linkage, Linkage::Internal | Linkage::External)
+                && layout.store_size(&variable.ty) > 16;
+            Some(
+                variable
+                    .alignment
+                    .unwrap_or_else(|| layout.alignment(&variable.ty).max(if is_large { 16 } else { 1 })),
+            )
         };
         let is_constant = variable.is_none_or(|variable| variable.is_constant);
         Object {

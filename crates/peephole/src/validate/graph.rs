@@ -74,6 +74,8 @@ pub struct Graph {
     pub word: u32,
     pub big_endian: bool,
     pub null_is_valid: bool,
+    /// Whether a proof assumes that no load gives undef.
+    pub loads_are_defined: bool,
     pub shapes: Shapes,
     pub choices: Choices,
     pub memories: Memories,
@@ -91,6 +93,7 @@ impl Graph {
             word: layout.index_bits(0),
             big_endian: layout.big_endian,
             null_is_valid,
+            loads_are_defined: false,
             shapes: Shapes::default(),
             choices: Choices::default(),
             memories: Memories::new(&mut terms),

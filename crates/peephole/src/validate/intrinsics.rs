@@ -191,7 +191,14 @@ impl<'a> Validator<'a> {
             let is_fine = self.graph.terms.any(ways);
             self.require(is_fine, "that the ranges of the copy do not overlap");
         }
-        self.copy(to, from)
+        match self.graph.terms.word(size) {
+            Some(bytes @ (2 | 4 | 8)) if self.contract.copies_integers => {
+                let ty = Type::Int(8 * bytes as u32);
+                let value = self.load(from, &ty)?;
+                self.store(to, &value, &ty)
+            }
+            _ => self.copy(to, from),
+        }
     }
 
     pub fn offset(&mut self, pointer: Scalar, bytes: u64) -> Scalar {

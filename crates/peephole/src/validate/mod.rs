@@ -65,7 +65,8 @@ pub type Pair = [(File, GlobalId); 2];
 
 enum Decision {
     Identical,
-    Proved,
+    /// With its assumptions.
+    Proved(Vec<&'static str>),
     Refuted(Box<Witness>),
     /// What could not be shown, and where.
     Open(String, Span),
@@ -137,7 +138,10 @@ fn decide(pair: &Pair, options: &Options, pool: &Pool, deadline: &Deadline) -> P
         && !deadline.expired()
         && let Some(outcome) = prover.attempt()
     {
-        let Err(doubt) = outcome else { return Ok(Decision::Proved) };
+        let doubt = match outcome {
+            Ok(assumptions) => return Ok(Decision::Proved(assumptions)),
+            Err(doubt) => doubt,
+        };
         tracing::debug!(problem = ?doubt.problem, "no proof");
         if first.is_none() {
             search.hint(doubt.arguments, &doubt.numbers);
@@ -163,7 +167,8 @@ pub fn check(
 ) -> Finding {
     let summary = match decide(pair, options, pool, deadline) {
         Ok(Decision::Identical) => "unchanged",
-        Ok(Decision::Proved) => {
+        Ok(Decision::Proved(assumptions)) => {
+            finding.assumptions.extend(assumptions.into_iter().map(String::from));
             let raises = functions(pair)
                 .is_ok_and(|both| environment::constrained_calls(&both).any(|call| call.raises));
             finding

@@ -28,6 +28,8 @@ const KEPT_ON_FUNCTIONS: &str = "speculatable nocreateundeforpoison allockind al
 pub struct Contract {
     pub target_freezes: bool,
     pub has_invokes: bool,
+    /// Whether a proof assumes that a short copy moves an integer.
+    pub copies_integers: bool,
     pub has_rounding_modes: bool,
     pub has_exclusive: bool,
     /// The parameters that the source takes to be `dereferenceable`, with the bytes, and the provenances of those that

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use quod_llvm::alias::Tags;
 use quod_llvm::op::{Binary, Flags, Op};
-use quod_llvm::{Instruction, Operation, Problem, Value};
+use quod_llvm::{Instruction, Operand, Operation, Problem, Value};
 use quod_report::{Deadline, Span};
 use quod_smt::Pool;
 use quod_smt::bits::{Terms, interruptible};
@@ -35,6 +35,8 @@ struct Attempt {
     /// Whether heap blocks are local objects.
     with_heap: bool,
     habit: Option<Habit>,
+    /// Whether it assumes what LLVM's passes do, though the Language Reference does not promise it.
+    is_lenient: bool,
 }
 
 pub struct Prover<'a> {
@@ -46,6 +48,7 @@ pub struct Prover<'a> {
     shared: BTreeSet<u32>,
     attempts: std::vec::IntoIter<Attempt>,
     with_heap: bool,
+    copies_integers: bool,
     plans: Vec<[Nest; 2]>,
 }
 
@@ -60,6 +63,16 @@ fn range_claims(function: &Function) -> usize {
             )
     };
     function.instructions().filter(claims).count()
+}
+
+/// How many copies are so short that InstCombine makes each a load and a store of an integer.
+fn short_copies(function: &Function) -> usize {
+    let is_short = |one: &&Instruction| {
+        let copies =
+            function.callee(one).is_some_and(|name| name.contains("memcpy") || name.contains("memmove"));
+        copies && matches!(one.operands.get(2).and_then(Operand::literal), Some(2 | 4 | 8))
+    };
+    function.instructions().filter(is_short).count()
 }
 
 impl<'a> Prover<'a> {
@@ -78,7 +91,8 @@ impl<'a> Prover<'a> {
                 true => &[Strength::Signs, Strength::Rich][..],
                 false => &[Strength::None, Strength::Rich],
             };
-        let first = Attempt { plan: 0, strength: strengths[0], with_heap: false, habit: None };
+        let first =
+            Attempt { plan: 0, strength: strengths[0], with_heap: false, habit: None, is_lenient: false };
         let mut attempts: Vec<_> = (0..plans.len()).map(|plan| Attempt { plan, ..first }).collect();
         if functions[SOURCE].instructions().any(|one| super::locals::allocates(&functions[SOURCE], one)) {
             attempts.insert(1, Attempt { with_heap: true, ..first });
@@ -93,7 +107,17 @@ impl<'a> Prover<'a> {
                 [Habit::Propagates, Habit::Folds].map(|habit| Attempt { habit: Some(habit), ..first }),
             );
         }
+        let loads = functions[SOURCE].instructions().any(|one| matches!(one.operation, Operation::Load(_)));
+        let copies_integers = short_copies(&functions[SOURCE]) > short_copies(&functions[TARGET]);
+        if loads || copies_integers {
+            let lenient = attempts
+                .iter()
+                .filter(|one| one.habit.is_none())
+                .map(|&one| Attempt { is_lenient: true, ..one });
+            attempts.extend(lenient.collect::<Vec<_>>());
+        }
         Prover {
+            copies_integers,
             functions,
             undef_inputs,
             pool,
@@ -106,9 +130,14 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// Makes the next attempt, if one is left.
-    pub fn attempt(&mut self) -> Option<Result<(), Doubt>> {
-        let Attempt { plan, strength, with_heap, habit } = self.attempts.next()?;
+    /// Makes the next attempt, if one is left. A proof comes with its assumptions.
+    pub fn attempt(&mut self) -> Option<Result<Vec<&'static str>, Doubt>> {
+        let Attempt { plan, strength, with_heap, habit, is_lenient } = self.attempts.next()?;
+        let copies_integers = is_lenient && self.copies_integers;
+        let assumptions = [
+            (is_lenient, "no load gives undef"),
+            (copies_integers, "a copy of 2, 4 or 8 bytes moves them as one integer"),
+        ];
         if with_heap != std::mem::replace(&mut self.with_heap, with_heap) {
             self.locals = Locals::new(self.functions, with_heap);
             self.shared = self.locals.passed();
@@ -127,10 +156,15 @@ impl<'a> Prover<'a> {
             let outcome = interruptible(|| {
                 let mut validator = self.validator(nests, &dags, strength);
                 validator.graph.choices.habit = habit;
+                (validator.graph.loads_are_defined, validator.contract.copies_integers) =
+                    (is_lenient, copies_integers);
                 (validator.run(self.undef_inputs), validator.model, validator.hints)
             });
             return Some(match outcome {
-                Ok((Ok(()), ..)) => Ok(()),
+                Ok((Ok(()), ..)) => Ok(assumptions
+                    .into_iter()
+                    .filter_map(|(is_made, text)| is_made.then_some(text))
+                    .collect()),
                 Ok((Err(Failure::Shares(id)), ..)) => {
                     self.shared.insert(id);
                     continue;

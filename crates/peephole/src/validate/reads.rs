@@ -101,7 +101,7 @@ impl Graph {
                 }
                 (Overlap::Cuts(at), _) => {
                     let parts = [self.part(place, 0, at), self.part(place, at, length - at)];
-                    let [first, second] = parts.map(|part| self.read(memory, part));
+                    let [first, second] = parts.map(|part| self.read_again(memory, part));
                     (self.join_bytes(first, second), false)
                 }
                 _ => {
@@ -145,7 +145,8 @@ impl Graph {
             bits: self.apply(Function::Bits, bits, &args),
             poison: self.apply(Function::Poison, 1, &args),
         };
-        let varies = self.apply(Function::Varies, 1, &args);
+        let is_fixed = self.loads_are_defined && !is_tangled;
+        let varies = if is_fixed { Terms::FALSE } else { self.apply(Function::Varies, 1, &args) };
         self.leaf(lane, object, varies, uses, is_tangled)
     }
 
@@ -199,6 +200,15 @@ impl Graph {
         self.terms.implies(condition, equal)
     }
 
+    /// A read in a memory that an earlier one has led to, which may be a part of the contents of a constant.
+    fn read_again(&mut self, memory: MemoryId, place: Place) -> Scalar {
+        if self.memory_of(memory, place.object) == memory {
+            return self.read(memory, place);
+        }
+        let memory = self.narrow(memory, Focus::Place(place));
+        self.decode(memory, place).0
+    }
+
     pub fn read_lemmas(&mut self, term: Term, function: Function, deep: bool) -> Vec<Term> {
         let [token, address, size] = [0, 1, 2].map(|index| self.terms.arg(term, index));
         let length = self.terms.word(size).unwrap_or(1);
@@ -214,9 +224,9 @@ impl Graph {
         if deep {
             let mut bytes =
                 (0..length).map(|index| self.part(place, index, 1)).collect::<Vec<_>>().into_iter();
-            let first = bytes.next().map(|byte| self.read(memory, byte)).expect("a read has a byte");
+            let first = bytes.next().map(|byte| self.read_again(memory, byte)).expect("a read has a byte");
             let whole = bytes.fold(first, |all, byte| {
-                let byte = self.read(memory, byte);
+                let byte = self.read_again(memory, byte);
                 self.join_bytes(all, byte)
             });
             return (length > 1)
@@ -233,7 +243,7 @@ impl Graph {
         let (apart, distance) =
             (self.are_apart(address, size, start, write.size), self.terms.sub(address, start));
         let misses = self.terms.implies(same_object, apart);
-        let before = self.read(parent, place);
+        let before = self.read_again(parent, place);
         let mut lemmas = vec![self.equate(misses, term, function, before)];
         let (room, is_short) = (self.terms.sub(write.size, size), self.terms.ult(write.size, size));
         let is_beyond = self.terms.ult(room, distance);

@@ -32,6 +32,7 @@ const SET_UPS: [(&str, &str); 6] = [
 /// A block with one of these words is skipped where its probe fails, which in CI is a failure.
 const TOOLS: &[(&str, &str)] = &[
     (".c --call", "command -v clang || compgen -c clang-"),
+    (" --passes ", "command -v opt-22 && command -v clang-22"),
     ("scalac ", "command -v scalac"),
     ("llvm-config-19 ", "command -v llvm-config-19"),
     ("npm ", "command -v npm && node -e 'process.exit(Number(parseInt(process.versions.node) < 20))'"),
@@ -43,6 +44,7 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ("quod bounds FILE...", "quod bounds examples/bounds/Gcd.scala", "proved"),
     ("run FILE... --call CALL", "run examples/bounds/Gcd.scala --call 'gcd(9, 6)'", "returns 3"),
     ("peephole FILE...", "peephole examples/peephole/rules.opt", "proved"),
+    ("FILE --passes P,Q", "examples/peephole/checksum.c --passes sroa", "proved"),
     ("RULES.opt...", "examples/peephole/rules.opt", "proved"),
     ("PAIRS.ll", "examples/peephole/pairs.ll || test $? = 1", "refuted"),
     ("BEFORE.ll AFTER.ll", "examples/peephole/before.ll examples/peephole/after.ll", "proved"),

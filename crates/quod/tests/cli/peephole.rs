@@ -288,11 +288,7 @@ fn functions_get_their_verdicts() {
             "double @tgt(double %x) { / %r = fmul double 0.25, %x / ret double %r",
             "proved",
         ),
-        (
-            "float @src(float %x) strictfp { / ret float %x",
-            "float @tgt(float %x) { / ret float %x",
-            "unknown",
-        ),
+        ("float @src(float %x) strictfp { / ret float %x", "float @tgt(float %x) { / ret float %x", "proved"),
         (
             "i8 @src(i8 range(i8 0, 1) range(i8 0, 9) %x) { / ret i8 %x",
             "i8 @tgt(i8 %x) { / ret i8 0",

@@ -178,7 +178,7 @@ fn floats_have_an_environment() {
 fn old_spellings_are_read_as_opt_reads_them() {
     let pair = "define i8 @src() { / %r = call i8 @llvm.ctlz.i8(i8 0) / ret i8 %r / } / define i8 @tgt() { / ret i8 8 / } / ";
     assert_eq!(check("old.ll", &format!("{pair}declare i8 @llvm.ctlz.i8(i8)"), &[]).0, 0);
-    assert_eq!(outcome(&check("bad.ll", &pair.replace("@src()", "@src() builtin"), &[]).1[0]), "error");
+    assert_eq!(check("bad.ll", &pair.replace("@src()", "@src() builtin"), &[]).0, 2);
 }
 
 const UNIT: &str = "int twice(int *p) { return *p + *p; } / int other(int x) { return x - x; }";

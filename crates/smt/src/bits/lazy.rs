@@ -167,6 +167,26 @@ fn cases(terms: &mut Terms, term: Term, age: usize, levels: u32) -> Option<Term>
     (a != term && b != term && (is_known(a) || is_known(b))).then(|| terms.ite(condition, a, b))
 }
 
+/// What is known of a quotient or a remainder without its circuit.
+fn division_lemmas(terms: &mut Terms, term: Term) -> Vec<Term> {
+    let &[a, b] = terms.args(term) else { return vec![] };
+    match terms.op(term) {
+        op @ (Op::SDiv | Op::SRem) => {
+            let (either, unsigned) =
+                (terms.or(a, b), terms.binary(if op == Op::SDiv { Op::UDiv } else { Op::URem }, a, b));
+            let (is_signed, is_same) = (terms.is_negative(either), terms.eq(term, unsigned));
+            vec![terms.or(is_signed, is_same)]
+        }
+        op @ (Op::UDiv | Op::URem) => {
+            let (by_zero, grows) = (terms.is_zero(b), terms.ult(a, term));
+            let is_below = if op == Op::URem { terms.ult(term, b) } else { Terms::TRUE };
+            let is_small = terms.and_not(is_below, grows);
+            vec![terms.or(by_zero, is_small)]
+        }
+        _ => vec![],
+    }
+}
+
 impl<T: Theory> Search<'_, T> {
     fn run(&mut self, budget: Budget) -> Attempt {
         for round in 0..budget.rounds {
@@ -346,7 +366,9 @@ impl<T: Theory> Search<'_, T> {
     fn is_uninterpreted(&mut self, term: Term) -> bool {
         let terms = self.theory.terms();
         match terms.op(term) {
-            Op::Mul => terms.word(terms.arg(term, 1)).is_none_or(|factor| factor.count_ones() > 4),
+            Op::Mul | Op::UMulOverflows | Op::SMulOverflows => {
+                terms.word(terms.arg(term, 1)).is_none_or(|factor| factor.count_ones() > 4)
+            }
             op => is_quadratic(op) || matches!(op, Op::Var(_) | Op::Apply(_) | Op::Float(_)),
         }
     }
@@ -415,6 +437,9 @@ impl<T: Theory> Search<'_, T> {
         if matches!(self.theory.terms().op(term), Op::Var(_) | Op::Apply(_)) {
             let (mut lemmas, terms) = (self.theory.lemmas(term, false), self.theory.terms());
             lemmas.extend(cases(terms, term, self.age, 2).map(|cases| terms.eq(term, cases)));
+            self.learn(term, lemmas);
+        } else {
+            let lemmas = division_lemmas(self.theory.terms(), term);
             self.learn(term, lemmas);
         }
     }

@@ -395,8 +395,14 @@ impl<'p> Machine<'p> {
         if !fields.is_empty() && self.world().has_aliases {
             return unknown("`!tbaa.struct` is not checked");
         }
+        // InstCombine takes for granted that so short a copy moves an integer, so that is no finding.
+        let ty = Type::Int(8 * size.min(8) as u32);
+        let spreads = self.is_source()
+            && matches!(size, 2 | 4 | 8)
+            && self.load(&arguments[1], &ty, 1)? == Value::Poison;
         self.overwrite(to, size);
-        self.copy(to, &arguments[1], size, name == "memmove")
+        self.copy(to, &arguments[1], size, name == "memmove")?;
+        if spreads { self.store(to, &Value::Poison, &ty, 1) } else { Ok(()) }
     }
 
     /// Runs the model of a function that LLVM knows by name.

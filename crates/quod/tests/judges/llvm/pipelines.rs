@@ -196,7 +196,7 @@ fn a_mutant_that_runs_otherwise_is_never_proved() {
         let verdict = result["verdict"].as_str().unwrap();
         tally
             .count(&format!("mutants that run {} {verdict}", if old == new { "alike" } else { "otherwise" }));
-        if old.is_empty() || old != new && verdict == "proved" || verdict == "error" {
+        if old.is_empty() || old != new && verdict == "proved" || result.get("error").is_some() {
             tally.fault(format!(
                 "{}\n{}\nis {verdict}",
                 definition(&text, result),
