@@ -52,6 +52,8 @@ pub struct Options {
     pub functions: Vec<String>,
     /// Whether a counterexample would mean nothing, so that none is looked for.
     pub only_proves: bool,
+    /// Whether a copy of 2, 4 or 8 bytes may be taken to move an integer, as InstCombine does in nearly every module.
+    pub copies_integers: bool,
 }
 
 impl Options {

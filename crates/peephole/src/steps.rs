@@ -89,7 +89,8 @@ impl Pipeline<'_> {
                 continue;
             }
             let question = before.question(pair[0].1, after, next, &self.run.deadline());
-            let options = Options { only_proves: !step.is_local, ..self.options.clone() };
+            let options =
+                Options { only_proves: !step.is_local, copies_integers: true, ..self.options.clone() };
             let (mut own, _) = answer(self.sources, &question, 0, &options, self.pool, self.run);
             if own.verdict != Verdict::Proved && !step.is_local {
                 own = Finding::new(self.sources, global.span, name, "refinement", Verdict::Unknown)

@@ -37,7 +37,7 @@ pub fn check(job: &mut Job, asked: &Peephole) -> Outcome {
 fn options(asked: &Peephole) -> Options {
     let &Peephole { no_undef_inputs, infer_flags, .. } = asked;
     let (emit_cpp, functions) = (asked.emit_cpp.is_some(), asked.functions.clone());
-    Options { no_undef_inputs, infer_flags, emit_cpp, functions, only_proves: false }
+    Options { no_undef_inputs, infer_flags, emit_cpp, functions, ..Default::default() }
 }
 
 /// Each file on which `opt` is to run, with a pipeline: the one that was asked for, or else those of a lit test.

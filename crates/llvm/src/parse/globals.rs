@@ -51,7 +51,6 @@ impl Parser<'_> {
             types.push(Type::BOOL);
             parameters.push(Parameter { name: None, attributes: Default::default(), span: start });
         }
-        let parameters = parameters.into();
         self.lexer.eat_among(UNNAMED);
         self.address_space()?;
         let mut attributes = self.function_attributes()?;

@@ -10,6 +10,7 @@ use quod_smt::bits::{Op as Bits, Term, Terms};
 use super::access::Located;
 use super::graph::SOURCE;
 use super::memory::{Content, Place};
+use super::objects::Class;
 use super::operations::Kind;
 use super::sweep::Use;
 use super::validator::{Step, Validator};
@@ -62,6 +63,19 @@ impl<'a> Validator<'a> {
             }
             ("threadlocal.address" | "ssa.copy", [ty]) if **ty == instruction.ty => {
                 return Ok(Some(args[0].clone()));
+            }
+            ("aarch64.neon.smull" | "aarch64.neon.umull" | "arm.neon.vmulls" | "arm.neon.vmullu", [a, b])
+                if a == b
+                    && a.is_integral()
+                    && instruction.ty == a.with_element(Int(2 * self.bits(a.scalar()))) =>
+            {
+                let op = if stem.ends_with("smull") || stem.ends_with('s') { Op::SExt } else { Op::ZExt };
+                let widen = Kind::Integer(op, Flags::NONE, self.bits(instruction.ty.scalar()));
+                let product = |(&a, &b): (&Scalar, &Scalar)| {
+                    let [a, b] = [a, b].map(|lane| self.graph.combine(&widen, &[lane]));
+                    self.binary(Binary::Mul, Flags::NONE, a, b)
+                };
+                return Ok(Some(args[0].iter().zip(&*args[1]).map(product).collect()));
             }
             _ => return Ok(None),
         }
@@ -183,7 +197,11 @@ impl<'a> Validator<'a> {
                 self.promise_tag(Place { tag: if is_added { 0 } else { tag }, ..place });
             }
         }
+        // What can be written is no constant.
+        let is_constant =
+            self.graph.object(from.place.object).is_some_and(|one| matches!(one.class, Class::Constant(_)));
         if !may_overlap
+            && !is_constant
             && self.graph.overlap(Place { tag: 0, ..to.place }, from.place) != super::memory::Overlap::Never
         {
             let [a, b] = [to, from].map(|at| self.graph.address(at.place));

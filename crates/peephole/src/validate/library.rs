@@ -1,7 +1,7 @@
 //! What LLVM knows of the C library by name.
 
 use quod_llvm::effects::{CallSite, Capture, Effects, ModRef};
-use quod_llvm::op::{Flags, FloatOp, OnNan, Op, Rounding};
+use quod_llvm::op::{Flags, FloatOp, OnNan, Op, Orders, Rounding, Sign};
 use quod_llvm::{Instruction, Type};
 use quod_smt::bits::Terms;
 
@@ -219,7 +219,18 @@ impl<'a> Validator<'a> {
             }
             return Ok((value, unwinds));
         }
-        let pointer = self.defined(super::sweep::Use::Passed, pointer, "that the pointer is defined");
+        let null = self.graph.constant(0, self.graph.word);
+        let is_null =
+            self.graph.combine(&super::operations::compare(Sign::Unsigned, Orders::EQUAL), &[pointer, null]);
+        let (twin, is_here) = self.sweep(super::sweep::Use::Passed, pointer);
+        let is_surely_null = [self.graph.is_defined(is_null), is_null.bits];
+        let ways = [
+            self.graph.is_defined(pointer),
+            self.graph.is_defined(twin),
+            self.graph.terms.all(is_surely_null),
+        ];
+        let (is_fine, pointer) = (self.graph.terms.any(ways), if is_here { twin } else { pointer });
+        self.require(is_fine, "that the pointer is defined");
         let (before, is_nonnull) = (self.state.clone(), self.graph.terms.is_nonzero(pointer.bits));
         self.state.guard = self.graph.terms.and(before.guard, is_nonnull);
         let is_block = self.graph.map_arms(pointer.object, &mut |graph, object| {
@@ -294,7 +305,7 @@ impl<'a> Validator<'a> {
     }
 
     fn on_character(&mut self, name: &str, argument: Scalar) -> Scalar {
-        use quod_llvm::op::{Binary, Orders, Sign};
+        use quod_llvm::op::Binary;
         let number = |this: &mut Self, value: i32| this.graph.constant(value, 32);
         let below = |this: &mut Self, start: i32, count: i32| {
             let (start, count) = (number(this, start), number(this, count));

@@ -19,6 +19,7 @@ use super::loops::{Nest, plans};
 use super::memory::{BLANK, INITIAL};
 use super::unfold::Dag;
 use super::validator::{Failure, Mode, Step, Validator};
+use crate::Options;
 
 /// Why there is no proof.
 pub struct Doubt {
@@ -78,7 +79,7 @@ fn short_copies(function: &Function) -> usize {
 impl<'a> Prover<'a> {
     pub fn new(
         functions: &'a [Function<'a>; 2],
-        undef_inputs: bool,
+        options: &Options,
         pool: &'a Pool,
         deadline: &'a Deadline,
     ) -> Prover<'a> {
@@ -108,7 +109,8 @@ impl<'a> Prover<'a> {
             );
         }
         let loads = functions[SOURCE].instructions().any(|one| matches!(one.operation, Operation::Load(_)));
-        let copies_integers = short_copies(&functions[SOURCE]) > short_copies(&functions[TARGET]);
+        let copies_integers =
+            options.copies_integers && short_copies(&functions[SOURCE]) > short_copies(&functions[TARGET]);
         if loads || copies_integers {
             let lenient = attempts
                 .iter()
@@ -119,7 +121,7 @@ impl<'a> Prover<'a> {
         Prover {
             copies_integers,
             functions,
-            undef_inputs,
+            undef_inputs: !options.no_undef_inputs,
             pool,
             deadline,
             shared: locals.passed(),

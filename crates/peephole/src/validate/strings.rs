@@ -111,6 +111,11 @@ impl<'a> Validator<'a> {
             .terms
             .word(args[2][0].bits)
             .filter(|&length| length <= MAX_BYTES && args[2][0].shape == FIXED);
+        let source = &self.functions[super::graph::SOURCE];
+        let is_added = !source.instructions().any(|one| source.callee(one) == Some(known.0));
+        if is_added && length == Some(0) {
+            return Ok(Some(zero));
+        }
         if self.side == TARGET || target.instructions().any(|one| target.callee(one) == Some(known.0)) {
             return Ok(None);
         }

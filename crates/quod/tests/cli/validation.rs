@@ -78,6 +78,24 @@ fn memory_has_objects_and_promises() {
             "ret i8 %x",
             "proved",
         ),
+        (
+            "i8(i64 %i)",
+            "%p = getelementptr i8, ptr @table, i64 %i / %v = load i8, ptr %p / ret i8 %v",
+            "%t = trunc i64 %i to i8 / %v = add i8 %t, 3 / ret i8 %v",
+            "proved",
+        ),
+        (
+            "i8(i64 %i)",
+            "%p = getelementptr i8, ptr @table, i64 %i / %v = load i8, ptr %p / ret i8 %v",
+            "ret i8 3",
+            "value",
+        ),
+        (
+            "void(ptr %p, ptr %q)",
+            "call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %q, i64 2, i1 false) / ret void",
+            "%v = load i16, ptr %q, align 1 / store i16 %v, ptr %p, align 1 / ret void",
+            "memory",
+        ),
         ("i8()", "%v = load i8, ptr getelementptr (i8, ptr @table, i64 1) / ret i8 %v", "ret i8 4", "proved"),
         (
             "void(ptr %p)",

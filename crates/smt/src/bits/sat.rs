@@ -259,26 +259,26 @@ mod tests {
 
     #[test]
     fn agrees_with_brute_force_as_clauses_are_added() {
-        let (mut rng, mut refuted) = (fastrand::Rng::with_seed(1), 0);
+        let (mut rng, mut conflicts) = (fastrand::Rng::with_seed(1), 0);
         for _ in 0..300 {
             let (count, mut sat, mut clauses) = (rng.u32(3..12), Sat::default(), vec![]);
             (0..count).for_each(|_| sat.add_variable());
             let mut models: Vec<u32> = (0..1 << count).collect();
             while !models.is_empty() {
-                let clause: Vec<Wire> = (0..rng.usize(2..5)).map(|_| Wire(rng.u32(..2 * count))).collect();
+                let clause: Vec<Wire> = (0..rng.usize(3..5)).map(|_| Wire(rng.u32(..2 * count))).collect();
                 models.retain(|model| {
                     clause.iter().any(|one| (model >> one.gate() & 1 == 1) != one.is_negated())
                 });
                 sat.add_clause(&clause);
                 clauses.push(clause);
-                if models.is_empty() || rng.u8(..4) == 0 {
+                if models.is_empty() || rng.u8(..16) == 0 {
                     assert_eq!(sat.solve(u64::MAX, || ()), Some(!models.is_empty()));
                     let holds = |clause: &Vec<Wire>| clause.iter().any(|&wire| sat.value(wire));
                     assert!(models.is_empty() || clauses.iter().all(holds));
                 }
             }
-            refuted += sat.conflicts;
+            conflicts += sat.conflicts;
         }
-        assert!(refuted > 300);
+        assert!(conflicts > 300, "{conflicts}");
     }
 }

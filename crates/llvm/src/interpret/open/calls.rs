@@ -395,9 +395,9 @@ impl<'p> Machine<'p> {
         if !fields.is_empty() && self.world().has_aliases {
             return unknown("`!tbaa.struct` is not checked");
         }
-        // InstCombine takes for granted that so short a copy moves an integer, so that is no finding.
         let ty = Type::Int(8 * size.min(8) as u32);
         let spreads = self.is_source()
+            && self.world().copies_integers
             && matches!(size, 2 | 4 | 8)
             && self.load(&arguments[1], &ty, 1)? == Value::Poison;
         self.overwrite(to, size);
@@ -408,7 +408,7 @@ impl<'p> Machine<'p> {
     /// Runs the model of a function that LLVM knows by name.
     fn library_call(&mut self, name: &str, instruction: &'p Instruction, arguments: &[Value]) -> Step<Value> {
         let site = instruction.span.start;
-        let is_allocation = is_among(name, "malloc calloc realloc");
+        let may_fail = is_among(name, "malloc calloc realloc") && self.world().is_scarce;
         match (name, arguments) {
             ("memcpy" | "memmove" | "memset", [to, _, _]) => {
                 return self.transfer(name, instruction, arguments).map(|()| to.clone());
@@ -437,7 +437,7 @@ impl<'p> Machine<'p> {
                     }
                 }
             }
-            _ if is_allocation && self.side().choose() => return Ok(Value::Bits(0)),
+            _ if may_fail && self.side().choose() => return Ok(Value::Bits(0)),
             ("malloc" | "calloc" | "_Znwm" | "_Znam", _) => {}
             ("free" | "realloc", [pointer, ..]) => {
                 let attributes = &self.side().header.attributes;

@@ -28,6 +28,8 @@ pub struct Search<'p> {
     may_be_long: bool,
     /// Whether the world may give undef.
     has_undef: bool,
+    /// Whether the source may move 2, 4 or 8 bytes as one integer, which one poison byte makes poison.
+    pub copies_integers: bool,
     arguments: Vec<Option<u64>>,
     random: Rng,
     /// Each with the sites that its run asked.
@@ -67,6 +69,7 @@ impl<'p> Search<'p> {
             numbers,
             may_be_long: false,
             has_undef,
+            copies_integers: false,
             arguments,
             random: Rng::with_seed(1),
             kept,
@@ -115,13 +118,9 @@ impl<'p> Search<'p> {
     fn world(&self, genome: &Genome) -> Rc<RefCell<World>> {
         let (program, symbol) = self.functions[0];
         let word = program.module(symbol.module).layout.index_bits(0).max(16);
-        Rc::new(RefCell::new(World::new(
-            genome,
-            self.numbers.clone(),
-            word,
-            self.may_be_long,
-            self.has_undef,
-        )))
+        let mut world = World::new(genome, self.numbers.clone(), word, self.may_be_long, self.has_undef);
+        world.copies_integers = self.copies_integers;
+        Rc::new(RefCell::new(world))
     }
 
     fn trial(

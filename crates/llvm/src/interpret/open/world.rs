@@ -95,6 +95,9 @@ pub struct World {
     /// How many values each site has had.
     pub sites: FxHashMap<Site, u64>,
     pub has_aliases: bool,
+    pub copies_integers: bool,
+    /// Whether an allocation may fail.
+    pub is_scarce: bool,
     /// Whether the function's attributes let every pointer reach every object.
     pub may_alias: bool,
     /// The mode in force, once a side has asked for it.
@@ -139,6 +142,8 @@ impl World {
             genome,
             mood,
             rounding: None,
+            copies_integers: false,
+            is_scarce: random.bool(),
             numbers,
             word,
             objects,
@@ -235,7 +240,9 @@ impl World {
                 .choice(&*numbers)
                 .map_or(1, |&number| number.wrapping_add([0, 0, 0, 0, 1, u64::MAX][random.usize(..6)]))
         };
+        let address = self.objects.first().map_or(1, |object| object.base);
         let edge = |random: &mut Rng| match random.u8(..8) {
+            7 if bits == self.word && random.bool() => address.wrapping_neg(),
             0 => random.u64(..3).wrapping_neg(),
             1 | 2 => (1u64 << (bits.min(64) - 1)).wrapping_add(random.u64(..4)).wrapping_sub(2),
             3 => 1 << random.u32(..bits.min(64)),
@@ -245,6 +252,10 @@ impl World {
         let (is_wild, style) = (fixed.u8(..16) < mood.wild, fixed.u8(..12));
         let length = mood.length.unwrap_or(fixed.u64(1..7));
         match style {
+            // Two fields in one word.
+            0 if is_wild && bits == 64 => {
+                varying.u64(..) >> varying.u32(..32) << 32 | ((1 << 31) - 2 + varying.u64(..4))
+            }
             0..6 if is_wild => edge(&mut varying),
             _ if is_wild => edge(&mut fixed),
             _ if bits == 1 => u64::from(if style < 6 && mood.length.is_none() {
@@ -252,7 +263,7 @@ impl World {
             } else {
                 (count < length) == (style % 2 == 0)
             }),
-            0 | 1 if mood.length.is_some() && bits > 8 => length,
+            0 | 1 if mood.length.is_some() && bits > 8 => length << [0, 0, 1, 2][fixed.usize(..4)],
             0 => varying.u64(..4),
             1 => varying.u64(..40),
             2 => fixed.u64(..3),
