@@ -1,6 +1,6 @@
 //! What attributes promise that a function does to memory and to its pointer arguments.
 
-use crate::{Argument, Attribute, Attributes, Call, Header};
+use crate::{Argument, Attribute, Attributes, Call, Header, Type};
 
 /// Whether memory may be read, and whether it may be written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -201,5 +201,32 @@ impl<'m> CallSite<'m> {
     pub fn capture(self, index: usize) -> [Capture; 2] {
         let all = self.argument(index).map(Capture::of).reduce(|a, b| [a[0].meet(b[0]), a[1].meet(b[1])]);
         all.filter(|_| !self.argument_has(index, "byval")).unwrap_or_default()
+    }
+
+    /// Whether its attributes are true of the intrinsic or the function of the C library that has this symbol. They may
+    /// promise more than it keeps, and a model that takes no notice of them would miss that.
+    pub fn suits_model(self, symbol: &str) -> bool {
+        const NEVER: [&str; 6] =
+            ["byval", "sret", "initializes", "dead_on_return", "dead_on_unwind", "writable"];
+        let (signature, mentions) =
+            (&self.call.signature, |parts: &[&str]| parts.iter().any(|part| symbol.contains(part)));
+        let accesses = !symbol.starts_with("llvm.") || symbol.starts_with("llvm.mem");
+        let (writes, gives_pointer) =
+            (mentions(&["cpy", "move", "memset", "strcat"]), signature.result.is_pointer());
+        let suits = |(index, ty): (usize, &Type)| {
+            let (access, is_written, has) =
+                (self.access(index), writes && index == 0, |name| self.argument_has(index, name));
+            let may_read = access.reads || is_written && !mentions(&["strcat"]);
+            (!has("returned") || is_written && gives_pointer && !mentions(&["stpcpy"]))
+                && !NEVER.into_iter().any(has)
+                && !(has("noalias") && mentions(&["move"]))
+                && (!accesses || !ty.is_pointer() || may_read && (access.writes || !is_written))
+                && (index > 0
+                    || !gives_pointer
+                    || self.capture(0)[1] == Capture { address: 2, provenance: 2 })
+        };
+        signature.parameters.iter().enumerate().all(suits)
+            && !self.result().any(|one| one.has("noalias"))
+            && !["speculatable", "nocreateundeforpoison"].iter().any(|name| self.call.attributes.has(name))
     }
 }

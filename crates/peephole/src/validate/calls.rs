@@ -150,6 +150,9 @@ impl<'a> Validator<'a> {
             None => known.map(|known| self.library_call(known, instruction, &values)).transpose()?.flatten(),
         };
         let (value, unwinds) = match modelled {
+            Some(_) if self.side == TARGET && !declared.is_some_and(|found| site.suits_model(found.0)) => {
+                return self.refuse("a promise that this callee may not keep");
+            }
             Some(value) => {
                 self.check_tail_call(call, mark, intrinsic);
                 (value, Terms::FALSE)

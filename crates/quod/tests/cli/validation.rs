@@ -131,6 +131,18 @@ fn calls_are_events() {
         ),
         ("i8()", &around("keeps_nothing", loaded), &around("keeps_nothing", known), "proved"),
         ("i8()", &around("any", loaded), &around("any", known), "value"),
+        (
+            "i8(i8 %x)",
+            "%r = call i8 @llvm.smax.i8(i8 %x, i8 1) / ret i8 %r",
+            "%r = call i8 @llvm.smax.i8(i8 returned %x, i8 1) / ret i8 %r",
+            "unknown",
+        ),
+        (
+            "void(ptr %p)",
+            "store i8 1, ptr %p / ret void",
+            "call void @llvm.memset.p0.i64(ptr readonly %p, i8 1, i64 1, i1 false) / ret void",
+            "unknown",
+        ),
         ("void(ptr %p)", "%v = load volatile i8, ptr %p / ret void", "ret void", "call"),
         (
             "void(i8 %x)",

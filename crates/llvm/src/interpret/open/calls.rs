@@ -112,6 +112,14 @@ impl<'p> Machine<'p> {
                     key: None,
                 })));
             }
+            _ if !has_body
+                && (name.starts_with("llvm.")
+                    || is_known_to_llvm(&name)
+                        && ["mem", "str"].iter().any(|stem| name.starts_with(stem)))
+                && !site.suits_model(&name) =>
+            {
+                return unknown("a callee's promise may be broken");
+            }
             Some(name) => self.open_intrinsic(name, instruction, call, arguments)?,
             None if !call.bundles.is_empty() || site.has("returns_twice") => {
                 return unknown("this call is not supported");
