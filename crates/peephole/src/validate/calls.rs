@@ -1,5 +1,6 @@
 //! Call instructions, and the accesses that are events.
 
+use quod_llvm::alias::Tag;
 use quod_llvm::effects::{CallSite, Capture, Effects, ModRef};
 use quod_llvm::{Attributes, BlockId, Call, Header, Instruction, Metadata, Operand, Operation, Type};
 use quod_smt::bits::{Op as Bits, Term, Terms};
@@ -10,13 +11,15 @@ use super::library;
 use super::memory::Reach;
 use super::objects::Class;
 use super::promises::includes;
-use super::same::{Comparison, same_signature, same_type};
+use super::same::{Comparison, atomic_modes, same_signature, same_type};
 use super::sweep::Use;
 use super::validator::{Step, Validator};
 use super::value::{Scalar, Value};
 
 /// What a call may promise of its callee. The target's must be among the source's.
-const PROMISES: [&str; 9] = [
+const PROMISES: [&str; 11] = [
+    "allocsize",
+    "allockind",
     "nounwind",
     "willreturn",
     "nofree",
@@ -52,6 +55,7 @@ pub struct Request {
     pub effects: Effects,
     /// Those of [`PROMISES`], `noalias` and `noundef` of the result, and `tail`.
     pub promises: Vec<&'static str>,
+    pub tag: Tag,
     pub is_invoke: bool,
     pub is_intrinsic: bool,
     pub library: Option<library::Known>,
@@ -98,6 +102,7 @@ impl Request {
                     || includes(a.attributes.iter(), b.attributes.iter(), OF_ARGUMENTS))
         };
         self.effects.meet(other.effects) == self.effects
+            && self.tag.implies(&other.tag)
             && other.promises.iter().all(is_implied)
             && self.arguments.iter().zip(&other.arguments).all(is_kept)
     }
@@ -160,7 +165,8 @@ impl<'a> Validator<'a> {
             None => {
                 self.check_callees(instruction, callee)?;
                 let mut request = self.request(site, callee, operands, values, &instruction.ty)?;
-                request.is_intrinsic = intrinsic.is_some();
+                (request.is_intrinsic, request.tag) =
+                    (intrinsic.is_some(), self.tags[self.side].of(instruction)?);
                 if let Some(known) = known {
                     self.describe_library_call(known, &mut request)?;
                 }
@@ -322,6 +328,7 @@ impl<'a> Validator<'a> {
             result: result.clone(),
             effects,
             promises,
+            tag: Tag::default(),
             is_invoke,
             is_intrinsic: false,
             library: None,
@@ -349,8 +356,12 @@ impl<'a> Validator<'a> {
     /// The call with only what the source's module declares of its callee.
     pub fn declared_in_source(&mut self, request: &Request) -> Option<Request> {
         if let Some(known) = request.library {
-            let mut declared =
-                Request { effects: Effects::uniform(ModRef::ANY), promises: vec![], ..request.clone() };
+            let mut declared = Request {
+                effects: Effects::uniform(ModRef::ANY),
+                promises: vec![],
+                tag: Tag::default(),
+                ..request.clone()
+            };
             for argument in declared.arguments.iter_mut().filter(|one| one.ty.is_pointer()) {
                 (argument.access, argument.capture) = (ModRef::ANY, Capture::of(&Attributes::default()));
                 (argument.attributes, argument.is_returned) = (vec![], false);
@@ -376,6 +387,7 @@ impl<'a> Validator<'a> {
         let mut declared = Request {
             effects: site.effects(),
             promises: PROMISES.into_iter().filter(|name| site.has(name)).collect(),
+            tag: Tag::default(),
             ..request.clone()
         };
         for (index, argument) in declared.arguments.iter_mut().enumerate().filter(|one| one.1.ty.is_pointer())
@@ -398,15 +410,7 @@ impl<'a> Validator<'a> {
         let label = match operation {
             Operation::Load(_) if volatile.is_some() => "volatile load".into(),
             Operation::Store(_) if volatile.is_some() => "volatile store".into(),
-            // An ordering on failure, `weak` and a scope are only in the text.
-            _ => {
-                let words = self.function().module.source.text[instruction.span.range()].split([' ', ',']);
-                let is_mode = |word: &&str| {
-                    word.starts_with("syncscope")
-                        || quod_llvm::is_among(word, "weak monotonic acquire seq_cst")
-                };
-                format!("{operation:?} {}", words.filter(is_mode).collect::<String>())
-            }
+            _ => format!("{operation:?} {}", atomic_modes(self.function().module, instruction)),
         };
         let (values, mut arguments) = (self.operands(operands)?, vec![]);
         let address = usize::from(matches!(operation, Operation::Store(_)));
@@ -445,6 +449,7 @@ impl<'a> Validator<'a> {
                 "readwrite"
             }),
             promises: vec!["nounwind", "nofree", "nocallback"],
+            tag: self.tags[self.side].of(instruction)?,
             is_invoke: false,
             is_intrinsic: false,
             library: None,
@@ -480,7 +485,7 @@ impl<'a> Validator<'a> {
         let catches = [SOURCE, TARGET].into_iter().any(|side| pads(side).any(|pad| !pad.operands.is_empty()));
         let in_step = pads(SOURCE).count() == pads(TARGET).count()
             && pads(SOURCE).zip(pads(TARGET)).all(|(old, new)| is_alike(old, new));
-        if catches && !in_step {
+        if catches && !in_step || !comparison.have_same_personality(self.functions) {
             return self.unproved("that each landing pad catches what the source's does");
         }
         let thrown = std::mem::replace(&mut self.state.carried, [].into());

@@ -368,8 +368,9 @@ impl<'a> Validator<'a> {
     fn compare_pointers(&mut self, op: &Op, args: &[Scalar]) -> Step<Option<Scalar>> {
         let is_null = |this: &Self, one: Scalar| this.graph.terms.word(one.bits) == Some(0);
         for (own, other) in [(args[0], args[1]), (args[1], args[0])] {
-            if self.side == TARGET && !is_null(self, other) && own.object != other.object {
-                self.leaks.push(own.object);
+            if self.side == TARGET && own.object != other.object {
+                let list = if is_null(self, other) { &mut self.contract.null_tests } else { &mut self.leaks };
+                list.push(own.object);
             }
             let (Op::ICmp(_, orders), Some(id)) = (op, self.graph.object_id(own.object)) else { continue };
             let is_free =

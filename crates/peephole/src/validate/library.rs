@@ -107,6 +107,12 @@ impl Known {
             "nosync",
             "norecurse",
         ]);
+        request.promises.extend(
+            (self.1.starts_with('a') || self.0 == "free")
+                .then_some(["allocsize", "allockind"])
+                .into_iter()
+                .flatten(),
+        );
         request.promises.extend((!matches!(self.0, "free" | "realloc")).then_some("nofree"));
         request
             .promises

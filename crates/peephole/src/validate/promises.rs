@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use quod_llvm::effects::{Capture, Effects, ModRef};
+use quod_llvm::effects::{CallSite, Capture, Effects, ModRef};
 use quod_llvm::op::{Flags, Op};
 use quod_llvm::semantics::integer::signed;
 use quod_llvm::{Argument, Attributes, Operation, Type};
@@ -28,6 +28,8 @@ const KEPT_ON_FUNCTIONS: &str = "speculatable nocreateundeforpoison allockind al
 pub struct Contract {
     pub target_freezes: bool,
     pub has_invokes: bool,
+    /// The provenances that the target compares with null.
+    pub null_tests: Vec<Term>,
     /// Whether a proof assumes that a short copy moves an integer.
     pub copies_integers: bool,
     pub has_rounding_modes: bool,
@@ -174,6 +176,26 @@ impl<'a> Validator<'a> {
         }
         if old.attributes.has("null_pointer_is_valid") && !new.attributes.has("null_pointer_is_valid") {
             return self.unproved("that the target can do without `null_pointer_is_valid`");
+        }
+        let target = &self.functions[TARGET];
+        let may_stall = |one: &quod_llvm::Instruction| {
+            let (Operation::Call(call), Some(callee)) = (&one.operation, one.operands.last()) else {
+                return false;
+            };
+            let callee = if let quod_llvm::Value::Global(id) = callee.value {
+                target.module.header(id).ok()
+            } else {
+                None
+            };
+            let is_intrinsic = target.callee(one).is_some_and(|name| name.starts_with("llvm."));
+            !is_intrinsic
+                && !["mustprogress", "willreturn"].iter().any(|name| CallSite { call, callee }.has(name))
+        };
+        if self.adds("mustprogress")
+            && !old.attributes.has("willreturn")
+            && target.instructions().any(may_stall)
+        {
+            return self.unproved("that each call makes progress");
         }
         let restricts = |a: ModRef, b: ModRef| a.meet(b) == a;
         let effects = [old, new].map(|header| Effects::of(&header.attributes));
@@ -428,9 +450,17 @@ impl<'a> Validator<'a> {
                 .iter()
                 .map(|lane| lane.object)
                 .filter(|_| has[1] != Capture { address: 2, provenance: 2 });
+            let is_hidden = has[0].address == 0 && self.extent_of(&new.attributes) == [None; 2];
+            let tests = self.contract.null_tests.iter().filter(|_| is_hidden);
             let (own, none) = (self.parameters[index][0].object, self.graph.no_object());
-            let mut leaks: Vec<Term> =
-                self.leaks.iter().copied().chain(results).filter(|&object| object != none).collect();
+            let mut leaks: Vec<Term> = self
+                .leaks
+                .iter()
+                .chain(tests)
+                .copied()
+                .chain(results)
+                .filter(|&object| object != none)
+                .collect();
             leaks = leaks.into_iter().flat_map(|object| self.graph.arms(object)).collect();
             // A loop's variable or a call's result may be based on it too.
             let is_other = |object: &Term| {

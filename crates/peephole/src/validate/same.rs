@@ -38,6 +38,14 @@ pub fn same_signature(a: &Signature, b: &Signature) -> bool {
         && pairwise(&a.parameters, &b.parameters, same_type)
 }
 
+/// An ordering on failure, `weak` and a scope are only in the text.
+pub fn atomic_modes(module: &Module, instruction: &Instruction) -> String {
+    let text = &module.source.text[instruction.span.range()];
+    let scope = text.split_once("syncscope").and_then(|rest| rest.1.split(')').next());
+    let words = text.split(|c: char| c.is_whitespace() || c == ',');
+    words.filter(|word| quod_llvm::is_among(word, "weak monotonic acquire seq_cst")).chain(scope).collect()
+}
+
 fn same_attributes(a: &Attributes, b: &Attributes) -> bool {
     pairwise(&a.0, &b.0, |a, b| a.name == b.name && a.argument == b.argument)
 }
@@ -186,7 +194,12 @@ impl<'a> Comparison<'a> {
             }
             _ => false,
         };
+        let is_atomic = match &a.operation {
+            Load(access) | Store(access) => access.ordering.is_some(),
+            other => matches!(other, CompareExchange(_) | Update(..) | Fence(_)),
+        };
         is_same
+            && (!is_atomic || atomic_modes(self.modules[0], a) == atomic_modes(self.modules[1], b))
             && (a.result, a.flags) == (b.result, b.flags)
             && same_type(&a.ty, &b.ty)
             && pairwise(&a.operands, &b.operands, |a, b| {
@@ -195,13 +208,18 @@ impl<'a> Comparison<'a> {
             && self.attachments(&a.attachments, &b.attachments)
     }
 
-    pub fn are_same_function(&mut self, [old, new]: &[Function; 2]) -> bool {
+    pub fn have_same_personality(&mut self, [old, new]: &[Function; 2]) -> bool {
+        self.options([old.header.personality.as_ref(), new.header.personality.as_ref()])
+    }
+
+    pub fn are_same_function(&mut self, functions: &[Function; 2]) -> bool {
+        let [old, new] = functions;
         let triple = |module: &'a Module| module.triple.as_ref().map(|triple| &triple.0);
         let [first, second] = self.modules;
         (&first.layout, triple(first)) == (&second.layout, triple(second))
             && same_header(old.header, new.header)
             && self.attachments(&old.header.attachments, &new.header.attachments)
-            && self.options([old.header.personality.as_ref(), new.header.personality.as_ref()])
+            && self.have_same_personality(functions)
             && pairwise(&old.body.blocks.raw, &new.body.blocks.raw, |a, b| a.last == b.last)
             && pairwise(&old.body.instructions.raw, &new.body.instructions.raw, |a, b| {
                 self.instructions(a, b)

@@ -143,6 +143,30 @@ fn calls_are_events() {
             "call void @llvm.memset.p0.i64(ptr readonly %p, i8 1, i64 1, i1 false) / ret void",
             "unknown",
         ),
+        (
+            "void(ptr %p)",
+            "call void @any(ptr %p) / ret void",
+            "call void @any(ptr %p), !tbaa !3 / ret void",
+            "unknown",
+        ),
+        (
+            "void()",
+            "fence seq_cst / ret void",
+            "fence syncscope(\"singlethread\") seq_cst / ret void",
+            "unknown",
+        ),
+        (
+            "void(ptr %p) willreturn",
+            "call void @any(ptr %p) memory(read) nounwind / ret void",
+            "ret void",
+            "proved|unknown",
+        ),
+        (
+            "void(ptr %p)",
+            "call void @any(ptr %p) memory(read) nounwind willreturn / ret void",
+            "call void @any(ptr %p) memory(read) / ret void",
+            "proved|unknown",
+        ),
         ("void(ptr %p)", "%v = load volatile i8, ptr %p / ret void", "ret void", "call"),
         (
             "void(i8 %x)",

@@ -23,7 +23,7 @@ pub struct Event<'p> {
     pub site: Option<CallSite<'p>>,
     pub arguments: Vec<Value>,
     /// For a call that writes nothing, what its result is kept under.
-    key: Option<u64>,
+    pub key: Option<u64>,
 }
 
 impl<'p> Event<'p> {
@@ -101,6 +101,8 @@ impl<'p> Machine<'p> {
             )?);
             is_changed |= arguments[index] != value;
         }
+        let is_tagged =
+            instruction.attachments.iter().any(|one| is_among(&one.kind, "tbaa noalias alias.scope"));
         let has_body = global.is_some_and(|global| global.is_defined && global.linkage != Linkage::Weak);
         let value = match name.strip_prefix("llvm.") {
             Some("trap") => {
@@ -121,7 +123,7 @@ impl<'p> Machine<'p> {
                 return unknown("a callee's promise may be broken");
             }
             Some(name) => self.open_intrinsic(name, instruction, call, arguments)?,
-            None if !call.bundles.is_empty() || site.has("returns_twice") => {
+            None if !call.bundles.is_empty() || site.has("returns_twice") || is_tagged => {
                 return unknown("this call is not supported");
             }
             None if prints(&name) && !has_body => {
@@ -161,7 +163,7 @@ impl<'p> Machine<'p> {
                     !site.effects().overall().writes && !site.result().any(|one| one.has("noalias"));
                 let key = is_read_only.then(|| self.call_key(&name, &arguments)).transpose()?;
                 let is_quiet = key.is_some_and(|key| {
-                    site.has("willreturn") && site.has("nounwind") || !self.side().repeated.insert(key)
+                    !self.side().repeated.insert(key) || site.has("willreturn") && site.has("nounwind")
                 });
                 match key.filter(|_| is_quiet) {
                     Some(key) => self.call_result(key, (instruction, Some(site)), &arguments)?,
@@ -269,6 +271,9 @@ impl<'p> Machine<'p> {
             _ if site.has("nounwind") => undefined("unwinding from a `nounwind` call"),
             None if self.side().header.attributes.has("nounwind") => {
                 undefined("unwinding from a `nounwind` function")
+            }
+            _ if (0..event.arguments.len()).any(|index| site.argument_has(index, "dead_on_unwind")) => {
+                unknown("an argument dies")
             }
             None => Ok(true),
             Some([_, block]) => {

@@ -287,11 +287,38 @@ impl<'p> Trial<'p> {
             {
                 Err(None)
             }
+            (Outcome::Calls(old), _) if self.is_idle(old) => Err(None),
+            // The source has made it where it was sure to return.
+            (_, Outcome::Calls(new))
+                if new.key.is_some_and(|key| self.sides[0].side().repeated.contains(&key)) =>
+            {
+                Err(None)
+            }
+            // Two calls that touch different memory may change places.
+            (Outcome::Calls(old), Outcome::Calls(new))
+                if [old, new].iter().all(|one| one.has("willreturn") && one.has("nounwind"))
+                    && new.site.is_some()
+                    && !(new.effects().other.join(new.effects().inaccessible)).writes =>
+            {
+                Err(None)
+            }
             (Outcome::Calls(_), _) | (_, Outcome::Calls(_)) => {
                 differs(Failure::Call, "the target does not make the calls that the source makes")
             }
             _ => differs(Failure::Termination, "the target does not end as the source does"),
         }
+    }
+
+    /// Whether a call of the source writes nothing, and so has to return.
+    fn is_idle(&self, event: &Event) -> bool {
+        let has = |name| event.has(name) || self.headers[0].attributes.has(name);
+        event.key.is_some() && has("nounwind") && (has("willreturn") || has("mustprogress"))
+    }
+
+    fn is_on_stack(&self, id: ObjectId) -> bool {
+        let start = self.sides[0].open.as_ref().and_then(|open| open.objects.get(&id));
+        let found = start.and_then(|start| self.sides[0].memory.find(start));
+        found.is_some_and(|found| matches!(found.0.origin, Origin::Stack(_)))
     }
 
     /// What the target promises of a call, and the source does not, the callee can break.
@@ -343,6 +370,17 @@ impl<'p> Trial<'p> {
                 Err(None)
             };
         }
+        // A `tail` call does not see the stack.
+        let sees_stack = self
+            .world
+            .borrow()
+            .objects
+            .iter()
+            .zip(0..)
+            .any(|(object, id)| object.is_exposed && self.is_on_stack(id));
+        if sees_stack && old.site.is_some_and(|site| site.call.marker == "tail") {
+            return Err(None);
+        }
         self.promises(old, new)?;
         let mut seen = vec![];
         for (index, (before, after)) in old.arguments.iter().zip(&new.arguments).enumerate() {
@@ -351,6 +389,7 @@ impl<'p> Trial<'p> {
                 old.site.is_none_or(|site| site.capture(index)[0].provenance == 2) && !prints(&old.name);
             if has("byval") && before.small() != after.small()
                 || has("initializes")
+                || has("dead_on_return")
                 || old.site.is_none() && self.sides[0].is_local(before)
             {
                 return Err(None);
@@ -387,14 +426,10 @@ impl<'p> Trial<'p> {
 
     fn memory_at_exit(&mut self, unwinding: bool) -> Found {
         let is_visible = |this: &Self, id: ObjectId| {
-            let (start, object) = (
-                this.sides[0].open.as_ref().and_then(|open| open.objects.get(&id)),
-                &this.world.borrow().objects[id],
-            );
-            let is_on_stack = start
-                .and_then(|start| this.sides[0].memory.find(start))
-                .is_some_and(|found| matches!(found.0.origin, Origin::Stack(_)));
-            !is_on_stack && (object.is_exposed || object.parameter.is_some()) && !this.is_dead(id, unwinding)
+            let object = &this.world.borrow().objects[id];
+            !this.is_on_stack(id)
+                && (object.is_exposed || object.parameter.is_some())
+                && !this.is_dead(id, unwinding)
         };
         self.memory(&is_visible, "at the end")
     }
