@@ -211,8 +211,9 @@ impl<'m> CallSite<'m> {
         let (signature, mentions) =
             (&self.call.signature, |parts: &[&str]| parts.iter().any(|part| symbol.contains(part)));
         let accesses = !symbol.starts_with("llvm.") || symbol.starts_with("llvm.mem");
-        let (writes, gives_pointer) =
-            (mentions(&["cpy", "move", "memset", "strcat"]), signature.result.is_pointer());
+        let (writes, allocates) =
+            (mentions(&["cpy", "move", "memset", "strcat", "free"]), mentions(&["alloc"]));
+        let gives_pointer = signature.result.is_pointer() && !allocates;
         let suits = |(index, ty): (usize, &Type)| {
             let (access, is_written, has) =
                 (self.access(index), writes && index == 0, |name| self.argument_has(index, name));
@@ -226,7 +227,7 @@ impl<'m> CallSite<'m> {
                     || self.capture(0)[1] == Capture { address: 2, provenance: 2 })
         };
         signature.parameters.iter().enumerate().all(suits)
-            && !self.result().any(|one| one.has("noalias"))
+            && (allocates || !self.result().any(|one| one.has("noalias")))
             && !["speculatable", "nocreateundeforpoison"].iter().any(|name| self.call.attributes.has(name))
     }
 }

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 use std::{env, fs};
 
-use quod_report::{Diagnostic, Run};
+use quod_report::{Deadline, Diagnostic, Run};
 
 use super::{Compiled, clang, process, rustc};
 use crate::request::Compilers;
@@ -31,6 +32,13 @@ pub struct Opt<'a> {
     program: OsString,
     run: &'a Run,
     scratch: tempfile::TempDir,
+}
+
+/// A limit that is meant for one step of one function is too short for a whole module.
+fn deadline(run: &Run) -> Deadline {
+    let timeout = run.timeout.max(Duration::from_secs(30));
+    run.observer.clock_started(timeout);
+    Deadline::new(timeout, run.cancel.clone())
 }
 
 /// The versions N for which a program `STEM-N` is on the path, the latest first.
@@ -121,7 +129,7 @@ impl<'a> Opt<'a> {
         run: &'a Run,
     ) -> Compiled<(Opt<'a>, String)> {
         let (scratch, installed) = (tempfile::tempdir()?, versions("opt"));
-        let output = |command: &mut Command, install| process::run(command, install, &run.deadline());
+        let output = |command: &mut Command, install| process::run(command, install, &deadline(run));
         let (text, version) = match Language::of(file) {
             Some(Language::Llvm) => (files::read(file)?, None),
             Some(Language::Rust) => {
@@ -167,7 +175,7 @@ impl<'a> Opt<'a> {
         let text = process::run(
             Command::new(&self.program).args(arguments).arg(&file),
             INSTALL,
-            &self.run.deadline(),
+            &deadline(self.run),
         )?;
         // The first line names the scratch file.
         Ok(text

@@ -287,6 +287,12 @@ impl<'a> Validator<'a> {
             }
         }
         let mut effects = site.effects();
+        // What dies in a call does not keep its bytes.
+        for (index, argument) in arguments.iter_mut().enumerate() {
+            if ["dead_on_return", "dead_on_unwind"].iter().any(|name| site.argument_has(index, name)) {
+                (argument.access.writes, effects.arguments.writes) = (true, true);
+            }
+        }
         for (tag, operands) in &site.call.bundles {
             (label, effects) = (format!("{label} {tag:?} {}", operands.len()), Effects::uniform(ModRef::ANY));
             for operand in operands {

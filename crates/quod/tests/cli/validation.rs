@@ -167,6 +167,12 @@ fn calls_are_events() {
             "call void @any(ptr %p) memory(read) / ret void",
             "proved|unknown",
         ),
+        (
+            "i8(ptr %p)",
+            "%v = load i8, ptr %p / %w = call i8 @reads(ptr dead_on_return %p) / ret i8 %v",
+            "%w = call i8 @reads(ptr dead_on_return %p) / %v = load i8, ptr %p / ret i8 %v",
+            "unknown|poison",
+        ),
         ("void(ptr %p)", "%v = load volatile i8, ptr %p / ret void", "ret void", "call"),
         (
             "void(i8 %x)",

@@ -262,6 +262,14 @@ impl<'p> Machine<'p> {
                 (shadow.epoch, shadow.dirty) = (response.number + 2, vec![]);
             }
         }
+        for (index, pointer) in event.arguments.iter().enumerate() {
+            if self.is_source() && site.argument_has(index, "dead_on_return") {
+                let size = self.extent(pointer).unwrap_or(0);
+                self.overwrite(pointer, size);
+                (0..size)
+                    .try_for_each(|at| self.store(&pointer.offset(at), &Value::Poison, &Type::Int(8), 1))?;
+            }
+        }
         if !response.unwinds {
             let key = event.key.unwrap_or(FxBuildHasher.hash_one((&event.name, response.number)));
             let value = self.call_result(key, response.asked, &event.arguments)?;

@@ -389,7 +389,6 @@ impl<'p> Trial<'p> {
                 old.site.is_none_or(|site| site.capture(index)[0].provenance == 2) && !prints(&old.name);
             if has("byval") && before.small() != after.small()
                 || has("initializes")
-                || has("dead_on_return")
                 || old.site.is_none() && self.sides[0].is_local(before)
             {
                 return Err(None);
