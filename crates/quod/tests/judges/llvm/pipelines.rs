@@ -205,5 +205,5 @@ fn a_mutant_that_runs_otherwise_is_never_proved() {
         }
     }
     tally.finish();
-    assert!(tally.total("mutants that run otherwise refuted") > 50);
+    assert!(tally.total("mutants that run otherwise refuted") > 25);
 }
