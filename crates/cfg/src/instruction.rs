@@ -97,7 +97,7 @@ impl From<Option<SlotId>> for Results {
 }
 
 /// How the bits of an integer are read, in operands and result alike.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Sign {
     /// In two's complement.
     #[default]

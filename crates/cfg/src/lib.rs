@@ -35,6 +35,7 @@ mod liveness;
 pub mod machine;
 mod op;
 mod program;
+mod source_types;
 pub mod text;
 mod types;
 mod value;
@@ -51,5 +52,6 @@ pub use program::{
     FunctionId, FunctionKind, Global, GlobalId, Literal, Pointer, Position, Program, Slot, SlotId, Static,
     StaticId,
 };
+pub use source_types::{Field, Layout, LayoutId, Parameter, Shape, ShapeKind, SourceTypes};
 pub use types::{FloatType, IntType, Type};
 pub use value::{Cache, Float, Key, Object, Value};

@@ -27,6 +27,8 @@ pub struct Compilers {
     pub clang: Option<PathBuf>,
     /// For clang, for rustc, or for Cargo if the input is a package.
     pub flags: Vec<String>,
+    /// Whether arithmetic that overflows wraps around, or else ends the run.
+    pub wraps: bool,
 }
 
 /// Something to read.
@@ -79,6 +81,8 @@ pub struct Semantics {
     pub assume_termination: bool,
     /// Equal objects share their lazy vals.
     pub shared_lazy_vals: bool,
+    /// No chain of pointers between the nodes of a recursive type is a ring.
+    pub assume_acyclic: bool,
     /// A TOML file of charges.
     pub cost_model: Option<PathBuf>,
 }
@@ -94,6 +98,12 @@ pub struct Bounds {
     pub measure: bool,
     /// The function that makes the calls to measure.
     pub driver: Option<String>,
+    /// Whether the text shows every inferred bound, the constant ones too.
+    pub all: bool,
+    /// Where the growth of each function was saved, so that only changes are reported.
+    pub baseline: Option<PathBuf>,
+    /// Where to save it.
+    pub save_baseline: Option<PathBuf>,
 }
 
 /// What becomes of the holes in bounds.

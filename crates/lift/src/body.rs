@@ -36,14 +36,14 @@ pub struct Lifter<'i, 'p> {
     current: llvm::BlockId,
 }
 
-pub fn lift(items: &mut Items, symbol: Symbol, has_body: bool) -> (Function, Origin) {
+pub fn lift(items: &mut Items, symbol: Symbol) -> (Function, Origin) {
     let global = items.lifted.source.global(symbol);
     let blank = Function { name: demangle(&global.name), span: global.span, ..Function::default() };
     let origin = Origin { symbol, registers: vec![], promoted: vec![] };
     let module = items.lifted.source.module(symbol.module);
     let mut builder = Builder::new(blank);
     let body = declare(&mut builder, module, symbol).and_then(|(header, registers)| {
-        if !has_body || !global.is_defined {
+        if !global.is_defined {
             return Ok(None);
         }
         if let Some(name) = header.unusual_attribute() {

@@ -20,6 +20,8 @@ mod items;
 mod memory;
 mod parts;
 mod promote;
+mod shapes;
+mod source_types;
 
 use petgraph::graph::DiGraph;
 use quod_cfg::{FunctionId, Results, SlotId};
@@ -54,11 +56,10 @@ pub struct Origin {
     pub promoted: Vec<(LocalId, u64, SlotId)>,
 }
 
-/// Lifts `roots`, and all that they name. A function for which `has_body` is false becomes external.
+/// Lifts `roots`, and all that they name.
 pub fn lift<'p>(
     source: &'p quod_llvm::Program,
     roots: impl IntoIterator<Item = Symbol>,
-    has_body: impl Fn(Symbol) -> bool,
     deadline: &Deadline,
 ) -> Result<Lifted<'p>, Expired> {
     let _span = tracing::info_span!("lift").entered();
@@ -68,7 +69,7 @@ pub fn lift<'p>(
         deadline.check()?;
         if let Some(id) = items.pending_functions.pop() {
             let symbol = items.lifted.origins[id.index()].symbol;
-            let (function, origin) = body::lift(&mut items, symbol, has_body(symbol));
+            let (function, origin) = body::lift(&mut items, symbol);
             (items.lifted.program[id], items.lifted.origins[id.index()]) = (function, origin);
         } else if let Some(id) = items.pending_statics.pop() {
             items.initialise(id);

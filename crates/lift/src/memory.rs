@@ -35,8 +35,11 @@ impl<'p> Lifter<'_, 'p> {
         for (at, &(index, stride)) in moves.iter().enumerate() {
             let next =
                 if at + 1 == moves.len() { results.start } else { self.builder.slot("", Type::Pointer) };
-            self.builder.emit(next, Operation::Offset { stride }, [pointer, index]).overflow =
-                if gep.inbounds { self.undefined } else { Overflow::Wrap };
+            let is_word =
+                self.builder.function.type_of(index) == Type::bits(self.items.lifted.program.pointer_bits);
+            let offset = self.builder.emit(next, Operation::Offset { stride }, [pointer, index]);
+            offset.overflow = if gep.inbounds { self.undefined } else { Overflow::Wrap };
+            offset.sign = if gep.inbounds && gep.nuw && is_word { Sign::Unsigned } else { Sign::Signed };
             pointer = next.into();
         }
         Ok(())

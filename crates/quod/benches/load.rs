@@ -22,6 +22,7 @@ fn main() -> ExitCode {
     let compilers = Compilers {
         clang: std::env::var_os("CLANG").map(Into::into),
         flags: flags.unwrap_or_default().into(),
+        wraps: false,
     };
     let (mut functions, mut lost) = (0, 0);
     for input in inputs {

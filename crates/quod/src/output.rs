@@ -1,5 +1,6 @@
 //! Prints findings and errors, and picks the exit status.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
@@ -83,7 +84,8 @@ fn write_json(out: &mut impl Write, results: &[Finding]) -> io::Result<()> {
 fn write_text(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
     const WIDEST_NAME_COLUMN: usize = 28;
     let bold = Style::new().bold();
-    for file in findings.chunk_by(|a, b| a.file == b.file) {
+    let shown: Vec<Finding> = findings.iter().filter(|finding| !finding.is_folded).cloned().collect();
+    for file in shown.chunk_by(|a, b| a.file == b.file) {
         writeln!(out, "{bold}{}{bold:#}", file[0].file)?;
         let widths = file.iter().map(|finding| finding.name.chars().count());
         let width = widths.max().unwrap_or(0).min(WIDEST_NAME_COLUMN);
@@ -91,6 +93,37 @@ fn write_text(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
             write_row(out, row, width)?;
         }
     }
+    // One inferred bound on steps stands for its function.
+    let is_inferred = |finding: &&Finding| finding.is_unstated && finding.property == "steps";
+    if findings.iter().any(|finding| finding.is_folded) || findings.iter().filter(is_inferred).count() > 1 {
+        write_classes(out, &findings.iter().filter(is_inferred).collect::<Vec<_>>())?;
+        return write_tally(
+            out,
+            &shown.into_iter().filter(|finding| !finding.is_unstated).collect::<Vec<_>>(),
+        );
+    }
+    write_tally(out, findings)
+}
+
+/// How many functions there are in each class of growth.
+fn write_classes(out: &mut impl Write, findings: &[&Finding]) -> io::Result<()> {
+    let mut counts = BTreeMap::new();
+    for finding in findings {
+        let growth = finding.fields.get("growth").and_then(|growth| growth.as_str());
+        let rank = growth.and_then(quod_report::growth_rank).unwrap_or((u32::MAX, u32::MAX));
+        *counts.entry((rank, growth)).or_insert(0) += 1;
+    }
+    let is_folded = findings.iter().any(|finding| finding.is_folded);
+    let class = |((_, growth), count): ((_, Option<&str>), usize)| match growth {
+        Some("1") if is_folded => format!("{count} O(1) (shown with --all)"),
+        Some(growth) => format!("{count} O({growth})"),
+        None => format!("{count} unknown"),
+    };
+    let classes: Vec<String> = counts.into_iter().map(class).collect();
+    if classes.is_empty() { Ok(()) } else { writeln!(out, "{}", classes.join(", ")) }
+}
+
+fn write_tally(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
     let count = |verdict| findings.iter().filter(|finding| finding.verdict == verdict).count();
     let tally: Vec<String> = [Verdict::Proved, Verdict::Refuted, Verdict::Unknown]
         .into_iter()

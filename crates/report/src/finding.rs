@@ -57,6 +57,9 @@ pub struct Finding {
     /// Whether this is a bound that nobody stated, so that `unknown` fails nothing.
     #[serde(skip)]
     pub is_unstated: bool,
+    /// Whether the text only counts it.
+    #[serde(skip)]
+    pub is_folded: bool,
     /// Set if the question itself is ill-formed, while others in the input are not.
     #[serde(skip)]
     pub error: Option<Diagnostic>,
@@ -79,6 +82,7 @@ impl Finding {
             summary: None,
             details: vec![],
             is_unstated: false,
+            is_folded: false,
             error: None,
         }
     }

@@ -18,6 +18,8 @@ pub fn hole_edits(sources: &Sources, file: FileId, findings: &[Finding]) -> Vec<
             filling["value"].as_str()?,
         );
         let literal = match value.parse::<i32>() {
+            // Only Scala has integers of two widths.
+            _ if filling.get("wide").is_none() => value.to_owned(),
             Err(_) => format!("BigInt(\"{value}\")"),
             Ok(_) if filling["wide"] == true => format!("BigInt({value})"),
             Ok(_) => value.to_owned(),

@@ -4,14 +4,17 @@
 mod deadline;
 mod diagnostic;
 mod finding;
+mod growth;
 mod holes;
 mod memory;
+pub mod plot;
 mod run;
 mod source;
 
 pub use deadline::{Cancel, Deadline, Expired};
 pub use diagnostic::Diagnostic;
 pub use finding::{Finding, Verdict};
+pub use growth::growth_rank;
 pub use holes::hole_edits;
 pub use memory::resident_bytes;
 pub use run::{Observer, Run, STACK_BYTES};

@@ -54,7 +54,7 @@ impl Job {
         let analysis = match self.analysis {
             Analysis::Rules | Analysis::Llvm => request::Analysis::Peephole(Default::default()),
             Analysis::Bounds => request::Analysis::Bounds(Bounds {
-                semantics: Semantics { assume_termination, shared_lazy_vals, cost_model: None },
+                semantics: Semantics { assume_termination, shared_lazy_vals, ..Semantics::default() },
                 holes: if import { Holes::Filled } else { Holes::Fractions },
                 ..Bounds::default()
             }),

@@ -1,6 +1,5 @@
 //! How tight is a bound? Runs the program, and compares what each call cost with what its bound allows.
 
-mod plot;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -8,9 +7,8 @@ use std::collections::BTreeMap;
 use quod_ir::{Comparison, Expr, ExprKind, FunctionId, Op, Program, Resource, Value, show_call};
 use quod_math::lp::{Constraint, Form, Optimum, minimise};
 use quod_math::{Integer, Linear, Rational};
-use quod_report::{Deadline, Diagnostic, Finding, Span};
+use quod_report::{Deadline, Diagnostic, Finding, Span, plot};
 use rustc_hash::FxHashMap;
-use serde_json::json;
 
 pub use workload::sample;
 
@@ -143,12 +141,8 @@ pub fn report(
         finding.details.push("not measured: no input was found that meets the precondition; name a function that makes some with --driver".into());
         return None;
     };
-    let (cost, bound) =
-        series.iter().fold((0.0, 0.0), |sums, point| (sums.0 + point.cost, sums.1 + point.bound));
-    let tightness = if bound > 0.0 { cost / bound } else { 1.0 };
     let fitted = covering_holes(holes, &all, &costliest.values().copied().collect::<Vec<_>>(), deadline);
-    finding.details.push(format!("measured cost is {:.0}% of the bound", (100.0 * tightness).floor()));
-    finding.details.extend(plot::bars(&series));
+    finding.details.extend(plot::lines(&series));
     if !fitted.is_empty() {
         let decimals: Vec<String> = fitted
             .iter()
@@ -157,16 +151,9 @@ pub fn report(
         finding.details.push(format!("the least constants that cover these runs: {}", decimals.join(", ")));
     }
     finding.details.push(format!("costliest: {}", crate::render::shortened(call(worst))));
-    let series: Vec<_> = series
-        .iter()
-        .map(|point| json!({"size": point.size, "cost": point.cost, "bound": point.bound}))
-        .collect();
     let fitted: Vec<String> = fitted.iter().map(Rational::to_string).collect();
-    finding.fields.insert(
-        "measured".into(),
-        json!({"tightness": tightness, "series": series, "holes": fitted, "costliest": call(worst)}),
-    );
-    Some(tightness)
+    finding.fields.insert("measured".into(), plot::json(&series, &fitted, call(worst)));
+    Some(plot::tightness(&series))
 }
 
 /// The holes that put the template over every run, and as low as can be over the costliest ones.

@@ -5,7 +5,7 @@ use quod_math::Integer;
 use super::execute::Site;
 use super::memory::{self, Fault, Memory};
 use super::{Step, Stop, Thread, numbers};
-use crate::{Access, Base, FailureKind, Operation, Overflow, Pointer, Sign, Value};
+use crate::{Access, Base, FailureKind, Operation, Overflow, Pointer, Value};
 
 impl Thread {
     pub(super) fn access(&mut self, site: Site, memory: &mut Memory, fuel: &mut u64) -> Step<Value> {
@@ -77,7 +77,8 @@ impl Thread {
         else {
             return Ok(Value::UNDEFINED);
         };
-        let exact = numbers::read(index, site.operand_type(1), Sign::Signed) * stride + pointer.offset;
+        let exact =
+            numbers::read(index, site.operand_type(1), site.instruction.sign) * stride + pointer.offset;
         let is_outside = |size: u64| {
             exact != pointer.offset.into()
                 && [&exact, &pointer.offset.into()].iter().any(|&at| *at < Integer::ZERO || *at > size.into())

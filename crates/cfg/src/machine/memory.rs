@@ -12,12 +12,24 @@ const OFFSET_BITS: u32 = 32;
 const MAX_OBJECTS: u32 = 1 << 29;
 const BYTES_OF_A_FUNCTION: i64 = 16;
 
-/// The objects that a run has made, and the statics that it has written.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+/// The objects that a run has made, and the statics that it has written. Those that have gone do not tell two apart.
+#[derive(Clone, Debug, Default, Eq)]
 pub struct Memory {
     objects: BTreeMap<Base, Arc<Object>>,
     /// No number is used twice, so a pointer to an object that has gone stays dead.
     made: u32,
+}
+
+impl PartialEq for Memory {
+    fn eq(&self, other: &Memory) -> bool {
+        self.objects == other.objects
+    }
+}
+
+impl std::hash::Hash for Memory {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.objects.hash(state);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -7,8 +7,8 @@ use quod_report::Span;
 use super::calls::Purpose;
 use super::{Failure, Machine, Phase, Settings, Stop, World};
 use crate::{
-    Cache, Charge, Cost, FailureKind, FunctionId, FunctionKind, Liveness, Operation, Position, Resource,
-    Results, SlotId, Value,
+    Cache, Charge, Cost, FailureKind, FunctionId, FunctionKind, Instruction, Liveness, Operand, Operation,
+    Position, Resource, Results, SlotId, Value,
 };
 
 /// What a slot holds: a value, and the length of the longest chain of operations behind it.
@@ -115,6 +115,26 @@ impl Thread {
         (function, args, &self.frames[self.frames.len() - 1].cost)
     }
 
+    /// The operands of the instruction that made the innermost call.
+    pub fn caller_operands<'m>(&self, machine: &'m Machine) -> &'m [Operand] {
+        self.call_site(machine).map_or(&[], |call| &call.operands)
+    }
+
+    fn call_site<'m>(&self, machine: &'m Machine) -> Option<&'m Instruction> {
+        let caller = self.frames.iter().rev().nth(1)?;
+        Some(&machine.program[caller.function][Position { index: caller.next.index - 1, ..caller.next }])
+    }
+
+    /// The steps, the allocations and the ticks of all the calls in progress.
+    pub fn cost_so_far(&self) -> Cost {
+        self.frames.iter().fold(Cost::default(), |sum, Frame { cost, .. }| Cost {
+            steps: sum.steps.saturating_add(cost.steps),
+            alloc: sum.alloc + cost.alloc,
+            ticks: sum.ticks + &cost.ticks,
+            ..Cost::default()
+        })
+    }
+
     /// What the first call is doing.
     pub fn phase(&self) -> Phase {
         self.frames.first().map_or(Phase::Postcondition, |frame| frame.phase)
@@ -192,9 +212,7 @@ impl Thread {
     #[cold]
     pub(super) fn fail(&self, machine: &Machine, kind: FailureKind, span: Span) -> Box<Stop> {
         let (first, (function, args)) = (&self.frames[0], self.key(machine));
-        let called_at = self.frames.iter().rev().nth(1).map(|caller| {
-            machine.program[caller.function][Position { index: caller.next.index - 1, ..caller.next }].span
-        });
+        let called_at = self.call_site(machine).map(|call| call.span);
         let result =
             machine.program[first.function].instructions().find(|it| it.operation == Operation::EndBody);
         let result =

@@ -5,12 +5,17 @@ use quod_ir::{FunctionId, Program, Type};
 use quod_report::{Diagnostic, FileId, Finding};
 
 use crate::cache::units::Scala;
+use crate::compile::Project;
 use crate::files::fix;
 use crate::job::Job;
 use crate::request::{Bounds, Holes, Input};
 use crate::{Language, Outcome};
 
 pub fn check(job: &mut Job, asked: &Bounds) -> Outcome {
+    if let Some(project) = Project::of(&job.request.inputs)? {
+        return super::infer::check(job, &project, asked);
+    }
+    refuse_native_options(job, asked)?;
     let options = Options {
         integer_holes: asked.holes != Holes::Fractions,
         sketch: !asked.measure,
@@ -43,7 +48,18 @@ pub fn check(job: &mut Job, asked: &Bounds) -> Outcome {
     Ok(findings)
 }
 
-fn fill(job: &mut Job, input: &Input, file: FileId, findings: &[Finding]) -> Result<(), Diagnostic> {
+pub fn refuse_native_options(job: &Job, asked: &Bounds) -> Result<(), Diagnostic> {
+    let options = [
+        ("--assume acyclic", asked.semantics.assume_acyclic),
+        ("--overflow wrap", job.request.compilers.wraps),
+        ("--baseline", asked.baseline.is_some()),
+        ("--save-baseline", asked.save_baseline.is_some()),
+    ];
+    let given = options.into_iter().find(|option| option.1);
+    given.map_or(Ok(()), |(option, _)| Err(Diagnostic::general(format!("{option} is for C, C++ and Rust"))))
+}
+
+pub fn fill(job: &mut Job, input: &Input, file: FileId, findings: &[Finding]) -> Result<(), Diagnostic> {
     let (edits, text) = (quod_report::hole_edits(job.sources, file, findings), &job.sources[file].text);
     match input {
         _ if edits.is_empty() => {}

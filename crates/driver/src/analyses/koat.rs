@@ -35,6 +35,7 @@ pub fn check(job: &mut Job, asked: &Bounds) -> Outcome {
         let error = Diagnostic::general("a .koat file cannot be part of a program in another language");
         return Err(error.hint("give the .koat files to a command of their own").into());
     }
+    super::bounds::refuse_native_options(job, asked)?;
     let semantics = &asked.semantics;
     let assumes = semantics.assume_termination || semantics.shared_lazy_vals;
     let options = [

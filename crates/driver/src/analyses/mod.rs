@@ -2,10 +2,12 @@
 
 pub mod bounds;
 pub mod count;
+pub mod infer;
 pub mod koat;
 pub mod net;
 mod passes;
 pub mod peephole;
+mod places;
 pub mod prob;
 pub mod run;
 mod semantics;

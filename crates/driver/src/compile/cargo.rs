@@ -73,7 +73,8 @@ pub fn package(build: &Build, manifest: &Path) -> Compiled<Vec<Unit>> {
     let folder = manifest.parent().unwrap_or(manifest);
     let (root, version) = (root_target(build, manifest, folder)?, rustc::version(build, folder)?);
     // The same paths each time let Cargo keep the dependencies.
-    let key = format!("cargo-{:016x}", hash((manifest, rustc::FLAGS, build.call.is_some())));
+    let key =
+        format!("cargo-{:016x}", hash((manifest, rustc::FLAGS, build.compilers.wraps, build.call.is_some())));
     let home = cache_folder().unwrap_or_else(|| build.scratch.path().into()).join(key);
     fs::create_dir_all(&home)?;
     let lock = File::create(home.join("lock"))?;
@@ -83,6 +84,7 @@ pub fn package(build: &Build, manifest: &Path) -> Compiled<Vec<Unit>> {
     flags.extend(rustc::remapping(&view, &call_file));
     flags.push(format!("-Cincremental={}", home.join("incremental").display()));
     flags.extend(build.call.is_none().then(|| "-Clink-dead-code".into()));
+    flags.extend(build.compilers.wraps.then(|| rustc::WRAPS.into()));
     write_wrapper(&wrapper, &flags)?;
     let check = |addition: &str| {
         if view.exists() {

@@ -138,6 +138,7 @@ impl Clang<'_> {
         source.folder.iter().for_each(|folder| _ = command.current_dir(folder));
         command.args(meaningful(&source.flags)?).args(meaningful(&self.build.compilers.flags)?);
         command.args(FLAGS.split_whitespace()).arg(if source.is_cpp { CPP_FLAGS } else { C_FLAGS });
+        command.args(self.build.compilers.wraps.then_some("-fwrapv"));
         if self.build.call.is_some() {
             let wraps = command.get_args().any(|flag| flag == "-fwrapv" || flag == "-fno-strict-overflow");
             command.arg(CHECKS).args((!wraps).then_some(OVERFLOW_CHECKS));

@@ -16,6 +16,7 @@ pub const INSTALL: &str = "install Rust with `sudo apt install rustup && rustup 
 /// caller adds, nothing is inlined before LLVM either.
 pub const FLAGS: &str = "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -Ccodegen-units=1 -Cdebuginfo=2
     -Csymbol-mangling-version=v0 -Cpanic=abort -Coverflow-checks=on -Cdebug-assertions=off";
+pub const WRAPS: &str = "-Coverflow-checks=off";
 
 pub fn program() -> OsString {
     env::var_os("RUSTC").unwrap_or("rustc".into())
@@ -67,6 +68,7 @@ pub fn lone_crate(build: &Build, root: &Path) -> Compiled<Vec<Unit>> {
             .args(defaults(root, flags))
             .args(flags)
             .args(FLAGS.split_whitespace())
+            .args(build.compilers.wraps.then_some(WRAPS))
             .args(more)
             .arg(format!("-Cincremental={}", scratch.join("incremental").display()));
         process::run(command.arg("-o").arg(&output).arg("--").arg(file), INSTALL, &build.run.deadline())?;

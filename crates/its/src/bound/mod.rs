@@ -1,6 +1,7 @@
 //! Symbolic bounds: sums of products of factors that are never negative. So a bound only grows with its parts, and any
 //! operation may round up.
 
+mod cover;
 mod growth;
 mod show;
 

@@ -8,7 +8,7 @@ fn lifted(role: Role, ir: &str) -> String {
     let mut sources = Sources::default();
     let file = sources.add("test.ll", ir);
     let program = Program::link(vec![Unit { module: Module::read(&sources, file).unwrap(), role }]).unwrap();
-    let lifted = quod_lift::lift(&program, program.find("f"), |_| true, &Run::default().deadline()).unwrap();
+    let lifted = quod_lift::lift(&program, program.find("f"), &Run::default().deadline()).unwrap();
     let text = lifted.program.to_string();
     text.lines()
         .filter(|line| !line.starts_with("  slots"))

@@ -7,6 +7,7 @@ mod types;
 use std::path::{Component, Path, PathBuf};
 
 pub use self::show::{SourceVariable, variables};
+pub use self::types::SourceType;
 use crate::{GlobalId, Metadata, Module, Node};
 
 /// Scopes and inlined calls form chains, which bad input can close into a cycle.
@@ -50,7 +51,8 @@ impl Module {
         self.chain(self.node(location), "inlinedAt").filter_map(place).collect()
     }
 
-    fn subprogram(&self, function: GlobalId) -> Option<&Node> {
+    /// The `DISubprogram` of a function.
+    pub fn subprogram(&self, function: GlobalId) -> Option<&Node> {
         let attachments = &self.header(function).ok()?.attachments;
         self.node(&attachments.iter().find(|attachment| &*attachment.kind == "dbg")?.node)
     }

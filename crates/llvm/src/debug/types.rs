@@ -5,15 +5,19 @@ use crate::{Metadata, Module, Node};
 /// A node that describes a type, or a member of one.
 #[derive(Clone, Copy)]
 pub struct SourceType<'m> {
+    /// Where it is.
     pub module: &'m Module,
+    /// Its `DI` node.
     pub node: &'m Node,
 }
 
 impl<'m> SourceType<'m> {
+    /// The node that some metadata is or refers to.
     pub fn of(module: &'m Module, metadata: &'m Metadata) -> Option<SourceType<'m>> {
         module.node(metadata).map(|node| SourceType { module, node })
     }
 
+    /// The node in one of its fields.
     pub fn at(self, field: &str) -> Option<SourceType<'m>> {
         SourceType::of(self.module, self.node.field(field))
     }
@@ -23,6 +27,7 @@ impl<'m> SourceType<'m> {
         self.node.text("tag").trim_start_matches("DW_TAG_")
     }
 
+    /// With any type arguments.
     pub fn name(self) -> &'m str {
         self.node.text("name")
     }
@@ -41,10 +46,12 @@ impl<'m> SourceType<'m> {
             .take(super::MAX_CHAIN)
     }
 
+    /// The type behind its aliases and qualifiers.
     pub fn plain(self) -> SourceType<'m> {
         self.layers().last().unwrap_or(self)
     }
 
+    /// Whether one of those qualifiers is `const`.
     pub fn is_const(self) -> bool {
         self.layers().any(|ty| ty.tag() == "const_type")
     }
@@ -54,10 +61,12 @@ impl<'m> SourceType<'m> {
         self.at("baseType").map(SourceType::plain)
     }
 
+    /// The number in a field, or 0.
     pub fn bits(self, field: &str) -> u64 {
         self.node.number(field).unwrap_or(0) as u64
     }
 
+    /// In bytes.
     pub fn size(self) -> u64 {
         self.bits("size") / 8
     }
@@ -67,6 +76,7 @@ impl<'m> SourceType<'m> {
         self.bits("offset") / 8
     }
 
+    /// Whether it has a flag such as `Artificial`.
     pub fn has_flag(self, flag: &str) -> bool {
         self.node.text("flags").contains(flag)
     }
@@ -130,10 +140,12 @@ impl<'m> SourceType<'m> {
         None
     }
 
+    /// The offset and the type of the nearest member with this name.
     pub fn member(self, name: &str) -> Option<(u64, SourceType<'m>)> {
         self.find(|member| member.name() == name)
     }
 
+    /// The offset and the type of the nearest member that is a pointer.
     pub fn first_pointer(self) -> Option<(u64, SourceType<'m>)> {
         self.find(|member| member.base().is_some_and(|ty| ty.tag() == "pointer_type"))
     }

@@ -6,7 +6,7 @@ use quod_driver::request::{self, Analysis, Bounds, Holes};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Scala files of one program, transition systems in .koat files, or folders of either
+    /// A crate's root or its package's folder; or files of C, C++, LLVM IR, Scala or .koat, or folders of them
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// Run the program, report how tight each bound is, and tighten the loose ones
@@ -20,6 +20,17 @@ pub struct Args {
     fix: bool,
     #[command(flatten)]
     semantics: Semantics,
+    /// Also show the constant bounds, and a row for each resource
+    #[arg(long)]
+    all: bool,
+    /// Save the growth of each function of C, C++ or Rust
+    #[arg(long, value_name = "FILE")]
+    save_baseline: Option<PathBuf>,
+    /// Report only what has changed since this was saved, and fail if growth rose or a bound was lost
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    pub compilers: super::compilers::Args,
 }
 
 /// What `run` shares with `bounds`.
@@ -39,6 +50,8 @@ enum Assumption {
     Termination,
     /// Objects that are equal share their lazy vals, as in Orb
     SharedLazyVals,
+    /// In C, C++ and Rust, no chain of pointers between the nodes of a recursive type is a ring
+    Acyclic,
 }
 
 impl Semantics {
@@ -46,6 +59,7 @@ impl Semantics {
         request::Semantics {
             assume_termination: self.assume.contains(&Assumption::Termination),
             shared_lazy_vals: self.assume.contains(&Assumption::SharedLazyVals),
+            assume_acyclic: self.assume.contains(&Assumption::Acyclic),
             cost_model: self.cost_model.clone(),
         }
     }
@@ -58,6 +72,9 @@ impl Args {
             holes: if self.fix { Holes::Filled } else { Holes::Fractions },
             measure: self.measure,
             driver: self.driver.clone(),
+            all: self.all,
+            baseline: self.baseline.clone(),
+            save_baseline: self.save_baseline.clone(),
         })
     }
 }

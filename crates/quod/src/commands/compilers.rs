@@ -17,9 +17,20 @@ pub struct Args {
     /// The compiler of C and C++ [default: clang, or else the latest clang-N]
     #[arg(long, value_name = "PROGRAM")]
     clang: Option<PathBuf>,
+    /// What an overflow of Rust's arithmetic or of C's signed arithmetic does
+    #[arg(long, value_name = "HOW", default_value = "stop")]
+    overflow: Overflow,
     /// Flags for clang, for rustc, or for Cargo if the input is a package
     #[arg(last = true, value_name = "FLAG")]
     flags: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Overflow {
+    /// It ends the run, as a panic or as undefined behaviour
+    Stop,
+    /// It wraps around, as in a release build of Rust, or with -fwrapv
+    Wrap,
 }
 
 impl Args {
@@ -28,6 +39,6 @@ impl Args {
             Vec::from_iter(values.iter().flat_map(|value| [flag.into(), value.clone()]))
         };
         let flags = [each("-I", &self.include), each("-D", &self.define), self.flags.clone()].concat();
-        Compilers { clang: self.clang.clone(), flags }
+        Compilers { clang: self.clang.clone(), flags, wraps: self.overflow == Overflow::Wrap }
     }
 }

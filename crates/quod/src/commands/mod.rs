@@ -20,7 +20,7 @@ use crate::output::Format;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Do these Scala functions keep their contracts, do they end, and what can they cost?
+    /// What can these functions of Rust, C or Scala cost, and do they keep their contracts?
     Bounds(bounds::Args),
     /// What does this call of Scala, C, C++ or Rust return, and what does it cost?
     Run(run::Args),
@@ -61,6 +61,7 @@ impl Command {
         };
         let inputs = files.iter().cloned().map(Input::Path).collect();
         let compilers = match self {
+            Command::Bounds(args) => args.compilers.asked(),
             Command::Run(args) => args.compilers.asked(),
             Command::Peephole(args) => args.compilers.asked(),
             _ => Default::default(),

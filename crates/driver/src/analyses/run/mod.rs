@@ -2,7 +2,6 @@
 
 mod literals;
 mod native;
-mod places;
 
 use crate::compile::Project;
 use crate::job::Job;
@@ -13,6 +12,9 @@ use crate::{Language, Outcome};
 pub const CALL: &str = "--call";
 
 pub fn call(job: &mut Job, asked: &Call) -> Outcome {
+    if asked.semantics.assume_acyclic {
+        return Err(quod_report::Diagnostic::general("--assume acyclic is for `quod bounds`").into());
+    }
     if let Some(project) = Project::of(&job.request.inputs)? {
         return Ok(vec![native::call(job, &project, asked)?]);
     }

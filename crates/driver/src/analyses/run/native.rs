@@ -8,8 +8,8 @@ use quod_llvm::{Program, Role, Symbol};
 use quod_report::{Diagnostic, Finding, Span, Verdict};
 use serde_json::{Map, json};
 
-use super::places::Places;
 use super::{CALL, literals};
+use crate::analyses::places::Places;
 use crate::compile::{ENTRY, FLUSH, Failure, NOTHING, PAUSE, Project, RESULT};
 use crate::job::Job;
 use crate::request::Call;

@@ -27,7 +27,7 @@ fn lift(file: &Path, clang: Option<&str>) -> (Machine, FunctionId) {
         (Compilers { clang: clang.map(Into::into), ..Compilers::default() }, Run::default());
     let source = quod_driver::compile(&[Input::Path(file.into())], &compilers, &run).unwrap();
     let symbol = source.find("entry").unwrap();
-    let lifted = quod_lift::lift(&source, [symbol], |_| true, &run.deadline()).unwrap();
+    let lifted = quod_lift::lift(&source, [symbol], &run.deadline()).unwrap();
     let mut sources = Sources::default();
     let text = sources.add("lifted", lifted.program.to_string());
     let program = quod_cfg::text::parse(&sources, text)

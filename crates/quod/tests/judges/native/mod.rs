@@ -1,5 +1,6 @@
-//! Generated C and Rust, compiled and run natively, against `quod run`.
+//! Generated C and Rust, compiled and run natively, against `quod run` and `quod bounds`.
 
+mod bounds;
 mod c;
 pub mod grammar;
 mod lifted;

@@ -1,4 +1,4 @@
-//! Turns the places of a native run into lines of the user's own files.
+//! Turns the places of a compiled program into lines of the user's own files.
 
 use std::path::{Path, PathBuf};
 
@@ -11,21 +11,27 @@ use crate::compile::Project;
 use crate::job::Job;
 
 /// Where compilers and package managers keep libraries.
-const LIBRARIES: [&str; 6] =
-    ["/usr/", "/rustc/", "/lib/rustlib/", "/lib/clang/", "/registry/src/", "/git/checkouts/"];
+const LIBRARIES: [&str; 7] =
+    ["/usr/", "/rustc/", "/rust/deps/", "/lib/rustlib/", "/lib/clang/", "/registry/src/", "/git/checkouts/"];
+
+fn is_in_a_library(path: &Path) -> bool {
+    LIBRARIES.iter().any(|part| path.to_string_lossy().contains(part))
+}
 
 pub struct Places<'p> {
     program: &'p Program,
+    project: &'p Project,
     /// Each file that the user named, and its canonical path.
     named: Vec<(&'p PathBuf, PathBuf)>,
     files: FxHashMap<PathBuf, Option<FileId>>,
+    asked: FxHashMap<PathBuf, bool>,
 }
 
 impl<'p> Places<'p> {
     pub fn new(program: &'p Program, project: &'p Project) -> Places<'p> {
         let named =
             project.files().iter().filter_map(|file| Some((file, file.canonicalize().ok()?))).collect();
-        Places { program, named, files: FxHashMap::default() }
+        Places { program, project, named, files: FxHashMap::default(), asked: FxHashMap::default() }
     }
 
     /// Reads the file, by the name that the user would write, unless it is a library's or has gone.
@@ -34,17 +40,20 @@ impl<'p> Places<'p> {
             let whole = path.canonicalize().ok()?;
             let is_near =
                 |named: &(_, PathBuf)| named.1.parent().is_some_and(|folder| whole.starts_with(folder));
-            if !self.named.iter().any(is_near)
-                && LIBRARIES.iter().any(|part| whole.to_string_lossy().contains(part))
-            {
+            if !self.named.iter().any(is_near) && is_in_a_library(&whole) {
                 return None;
+            }
+            if let Some(&known) = self.files.get(&whole) {
+                return known;
             }
             let here = std::env::current_dir().unwrap_or_default();
             let given = self.named.iter().find(|named| named.1 == whole).map(|named| named.0.as_path());
             job.read_path(given.unwrap_or(whole.strip_prefix(here).unwrap_or(&whole))).ok()
         };
         let known = self.files.get(path).copied().unwrap_or_else(&mut read);
-        self.files.insert(path.into(), known);
+        if self.files.insert(path.into(), known).is_none() {
+            self.files.extend(path.canonicalize().map(|whole| (whole, known)));
+        }
         known
     }
 
@@ -65,6 +74,40 @@ impl<'p> Places<'p> {
         let place = self.program.module(function.module).definition(function.global);
         let in_source = place.and_then(|place| self.in_source(job, place));
         in_source.or_else(|| self.in_ir(job, function, self.program.global(function).span))
+    }
+
+    /// Whether the user asks about what a file defines. Of C, those are only the files that were named.
+    fn is_asked(&self, path: &Path) -> bool {
+        let (Ok(whole), Some((_, first))) = (path.canonicalize(), self.named.first()) else { return false };
+        match self.project {
+            Project::Files(_) => self.named.iter().any(|named| named.1 == whole),
+            Project::Package(_) => first.parent().is_some_and(|folder| whole.starts_with(folder)),
+            Project::Crate(_) | Project::Database(_) => true,
+        }
+    }
+
+    /// The line and the name of a function, if the user asks about it.
+    pub fn own_definition(&mut self, job: &mut Job, function: Symbol) -> Option<(Span, String)> {
+        let place = self.program.module(function.module).definition(function.global);
+        if self.program.units[function.module].role == Role::Ir {
+            let is_of_a_library = place.is_some_and(|place| is_in_a_library(&place.file));
+            return if is_of_a_library { None } else { self.definition(job, function) };
+        }
+        let place = place?;
+        let is_asked = self.asked.get(&place.file).copied().unwrap_or_else(|| self.is_asked(&place.file));
+        self.asked.insert(place.file.clone(), is_asked);
+        if is_asked { self.in_source(job, place) } else { None }
+    }
+
+    /// The sources that the user named, and those that have been read for a definition.
+    pub fn own_files(&mut self, job: &mut Job) -> Vec<FileId> {
+        if let Project::Files(_) | Project::Crate(_) = self.project {
+            self.named.clone().into_iter().for_each(|(_, whole)| _ = self.file(job, &whole));
+        }
+        let mut files: Vec<FileId> = self.files.values().flatten().copied().collect();
+        files.sort();
+        files.dedup();
+        files
     }
 
     /// The user's lines that an instruction belongs to, the innermost first, each with the name of its function.

@@ -1,0 +1,180 @@
+//! The growth of each function, saved so that a later run can tell what has changed.
+//!
+//! The file is JSON Lines: a heading, and then a record for each function, sorted, so that its diffs can be read.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use quod_infer::{Summary, Unknown};
+use quod_its::Names;
+use quod_llvm::Program;
+use quod_llvm::debug::variables;
+use quod_report::{Diagnostic, Finding, Sources, Span, Verdict, growth_rank};
+use serde::{Deserialize, Serialize};
+
+use super::functions::Function;
+use crate::files;
+use crate::job::Job;
+
+const VERSION: u32 = 1;
+
+#[derive(Deserialize, Serialize)]
+struct Heading {
+    baseline: u32,
+    quod: String,
+    compiler: String,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct Record {
+    function: String,
+    /// `None` if it has no bound.
+    bound: Option<Growths>,
+    /// A limit was reached, which says nothing of the function.
+    #[serde(skip)]
+    has_expired: bool,
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+struct Growths {
+    order: String,
+    growth: String,
+    /// In each size alone. A parameter goes by its position, so that it can be renamed.
+    sizes: BTreeMap<String, String>,
+}
+
+pub struct Baseline {
+    heading: Heading,
+    records: BTreeMap<String, Record>,
+}
+
+impl Growths {
+    fn exceeds(&self, other: &Growths) -> bool {
+        let rose = |(size, growth): (&String, &String)| {
+            growth_rank(growth) > growth_rank(other.sizes.get(size).map_or("1", |it| it))
+        };
+        growth_rank(&self.growth) > growth_rank(&other.growth) || self.sizes.iter().any(rose)
+    }
+}
+
+impl Record {
+    pub fn of(program: &Program, function: &Function, summary: &Summary) -> Record {
+        let parameters: Vec<&str> = variables(program, function.symbol)
+            .iter()
+            .filter(|it| it.is_parameter)
+            .map(|it| it.name)
+            .collect();
+        let by_position = |name: String| -> String {
+            let (is_of_a_name, mut is_field) =
+                (|letter: char| letter.is_alphanumeric() || letter == '_', false);
+            let renamed = |piece: &str| {
+                let word = piece.trim_end_matches(|letter| !is_of_a_name(letter));
+                let position = parameters.iter().position(|it| *it == word).filter(|_| !is_field);
+                is_field = piece.ends_with(['.', '>']);
+                position.map_or(piece.into(), |position| format!("#{}{}", position + 1, &piece[word.len()..]))
+            };
+            name.split_inclusive(|letter| !is_of_a_name(letter)).map(renamed).collect()
+        };
+        let bound = summary.costs[0].as_ref().ok().filter(|_| !function.is_async).map(|cost| {
+            let bound = cost.bound.rounded(summary);
+            let size =
+                |var| (by_position(summary.name(var)), bound.growth_in(&|other| other == var).to_string());
+            Growths {
+                order: bound.asymptotic(summary),
+                growth: bound.growth().to_string(),
+                sizes: bound.variables().into_iter().map(size).collect(),
+            }
+        });
+        Record {
+            function: function.path.clone(),
+            bound,
+            has_expired: matches!(summary.costs[0], Err(Unknown::Expired(_))),
+        }
+    }
+}
+
+impl Baseline {
+    pub fn new(program: &Program) -> Baseline {
+        let producer = |symbol: quod_llvm::Symbol| {
+            let module = program.module(symbol.module);
+            Some(module.node(module.subprogram(symbol.global)?.field("unit"))?.text("producer"))
+        };
+        let (quod, compiler) = (
+            env!("CARGO_PKG_VERSION").into(),
+            program.symbols().find_map(producer).unwrap_or_default().into(),
+        );
+        Baseline { heading: Heading { baseline: VERSION, quod, compiler }, records: BTreeMap::new() }
+    }
+
+    pub fn read(job: &mut Job, path: &Path) -> Result<Baseline, Diagnostic> {
+        let file = job.read_path(path)?;
+        let source = &job.sources[file];
+        let bad = |line: usize, why: String| {
+            Diagnostic::at(Span::new(file, source.line_range(line)), format!("this is no baseline: {why}"))
+        };
+        let mut lines = source.text.lines().zip(1..).filter(|line| !line.0.trim().is_empty());
+        let first = lines.next().map_or("", |line| line.0);
+        let heading: Heading = serde_json::from_str(first).map_err(|error| bad(1, error.to_string()))?;
+        if heading.baseline != VERSION {
+            return Err(bad(1, format!("its format is {}, and this quod reads {VERSION}", heading.baseline)));
+        }
+        let mut records = BTreeMap::new();
+        for (text, line) in lines {
+            let record: Record = serde_json::from_str(text).map_err(|error| bad(line, error.to_string()))?;
+            let strange = |bound: &Growths| {
+                bound.sizes.values().chain([&bound.growth]).find(|it| growth_rank(it).is_none()).cloned()
+            };
+            if let Some(growth) = record.bound.as_ref().and_then(strange) {
+                return Err(bad(line, format!("`{growth}` is no class of growth")));
+            }
+            records.insert(record.function.clone(), record);
+        }
+        Ok(Baseline { heading, records })
+    }
+
+    /// A function that met a limit keeps the record that it had.
+    pub fn add(&mut self, record: Record, before: Option<&Baseline>) {
+        let kept =
+            before.and_then(|before| before.records.get(&record.function)).filter(|_| record.has_expired);
+        let record = kept.cloned().unwrap_or(record);
+        self.records.insert(record.function.clone(), record);
+    }
+
+    pub fn write(&self, sources: &Sources, path: &Path) -> Result<(), Diagnostic> {
+        let records = self.records.values().map(serde_json::to_string);
+        let lines: Result<Vec<_>, _> =
+            [serde_json::to_string(&self.heading)].into_iter().chain(records).collect();
+        files::write(
+            sources,
+            path,
+            &(lines.map_err(|error| files::cannot_write(path, error))?.join("\n") + "\n"),
+        )
+    }
+
+    /// The finding about a function's steps, retold as a change, if there is one. A larger bound refutes nothing, so a
+    /// regression is `unknown`.
+    pub fn change(&self, now: &Record, found: &Finding) -> Option<Finding> {
+        let before = &self.records.get(&now.function)?.bound;
+        let change = match (before, &now.bound) {
+            (Some(_), None) if now.has_expired => "limit",
+            (Some(_), None) => "lost",
+            (None, Some(_)) => "gained",
+            (Some(before), Some(now)) if now.exceeds(before) => "rose",
+            (Some(before), Some(now)) if before.exceeds(now) => "fell",
+            _ => return None,
+        };
+        let [before, after] =
+            [before, &now.bound].map(|bound| bound.as_ref().map_or("no bound", |it| &it.order));
+        let mut finding = found
+            .clone()
+            .summarised(format!("{before} -> {after}"))
+            .with("change", change)
+            .with("before", before);
+        (finding.is_folded, finding.is_unstated) = (false, !matches!(change, "rose" | "lost"));
+        if change == "rose" {
+            (finding.verdict, finding.reason) =
+                (Verdict::Unknown, Some("its bound has risen above the baseline".into()));
+        }
+        Some(finding)
+    }
+}

@@ -1,0 +1,104 @@
+//! Picks the functions of a compiled program that its user wrote.
+
+use std::path::Path;
+
+use quod_llvm::debug::demangle;
+use quod_llvm::{GlobalKind, Program, Symbol};
+use quod_report::Span;
+use rustc_hash::FxHashMap;
+
+use super::comments::Stated;
+use crate::analyses::places::Places;
+use crate::compile::Project;
+use crate::job::Job;
+
+pub struct Function {
+    pub symbol: Symbol,
+    /// Its first line.
+    pub span: Span,
+    /// `f` or `Type.method`, with the type arguments of an instance.
+    pub name: String,
+    /// What tells it from every other, and stays the same as lines move.
+    pub path: String,
+    pub is_rust: bool,
+    /// Its body runs in the calls of `poll`.
+    pub is_async: bool,
+    pub stated: Option<Stated>,
+}
+
+impl Function {
+    pub fn states(&self, resource: &str) -> bool {
+        self.stated
+            .iter()
+            .flat_map(|stated| &stated.contract.claims)
+            .any(|claim| claim.resource.name() == resource)
+    }
+}
+
+/// In the order of their lines.
+pub fn of(job: &mut Job, program: &Program, project: &Project, places: &mut Places) -> Vec<Function> {
+    let mut functions = vec![];
+    for symbol in program.symbols() {
+        let (module, global) = (program.module(symbol.module), program.global(symbol));
+        let own = module.subprogram(symbol.global).map_or("", |subprogram| subprogram.text("name"));
+        // Closures and the bodies of futures have names in braces.
+        if !global.is_defined
+            || global.kind != GlobalKind::Function
+            || own.starts_with('{')
+            || program.resolve(symbol).ok() != Some(symbol)
+        {
+            continue;
+        }
+        let Some((span, name)) = places.own_definition(job, symbol) else { continue };
+        let (file, is_rust) = (&job.sources[span.file], module.is_rust(symbol.global));
+        let (line, above) = (job.sources.text(span), &file.text[..span.range().end]);
+        if is_rust && !line.contains("fn") && above.rfind("derive(") > above.rfind("fn") {
+            continue;
+        }
+        let arguments = own
+            .find('<')
+            .filter(|_| !own.starts_with("operator"))
+            .map_or(String::new(), |at| unqualified(&own[at..]));
+        let is_async = is_rust
+            && line
+                .split("fn ")
+                .next()
+                .is_some_and(|before| before.split_whitespace().any(|word| word == "async"));
+        let (name, home) = (name + &arguments, home(project, Path::new(&file.name)));
+        functions.push(Function {
+            symbol,
+            span,
+            path: format!("{home}{name}"),
+            name,
+            is_rust,
+            is_async,
+            stated: None,
+        });
+    }
+    functions.sort_by(|a, b| (a.span, &a.name).cmp(&(b.span, &b.name)));
+    let mut counts = FxHashMap::<String, usize>::default();
+    functions.iter().for_each(|function| *counts.entry(function.path.clone()).or_default() += 1);
+    for function in functions.iter_mut().filter(|function| counts[&function.path] > 1) {
+        function.path += &format!(" ({})", demangle(&program.global(function.symbol).name));
+    }
+    functions
+}
+
+/// A file within its project, and a colon. The only file that the user named needs no name.
+fn home(project: &Project, file: &Path) -> String {
+    let whole = |path: &Path| path.canonicalize().unwrap_or(path.into());
+    let (named, file): (Vec<_>, _) = (project.files().iter().map(|path| whole(path)).collect(), whole(file));
+    let folder = file.ancestors().find(|folder| named.iter().all(|path| path.starts_with(folder)));
+    match folder.and_then(|folder| file.strip_prefix(folder).ok()).filter(|rest| rest.file_name().is_some()) {
+        Some(rest) => format!("{}:", rest.display()),
+        None => String::new(),
+    }
+}
+
+/// `Vec<u8>` for `alloc::vec::Vec<u8>`.
+pub fn unqualified(name: &str) -> String {
+    let mut pieces: Vec<&str> = name.split("::").collect();
+    let last = pieces.pop().unwrap_or_default();
+    let is_of_a_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    pieces.into_iter().map(|piece| piece.trim_end_matches(is_of_a_name)).chain([last]).collect()
+}

@@ -1,0 +1,108 @@
+//! `bounds`, on C, C++, Rust and LLVM IR: a bound for each of the user's functions, and a verdict on each stated one.
+
+mod baseline;
+mod comments;
+mod describe;
+mod functions;
+mod judge;
+
+use std::time::Instant;
+
+use quod_infer::{Analyser, Options, Subject};
+use quod_report::{Diagnostic, FileId, Finding, Span, Verdict};
+
+use self::baseline::{Baseline, Record};
+use self::describe::Describer;
+use self::judge::Judged;
+use super::places::Places;
+use crate::Outcome;
+use crate::compile::{Failure, Project};
+use crate::job::Job;
+use crate::request::{Bounds, Holes, Input};
+
+pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
+    let semantics = &asked.semantics;
+    let for_scala = [
+        ("--cost-model", semantics.cost_model.is_some()),
+        ("--driver", asked.driver.is_some()),
+        ("--assume termination", semantics.assume_termination),
+        ("--assume shared-lazy-vals", semantics.shared_lazy_vals),
+    ];
+    if let Some((option, _)) = for_scala.iter().find(|option| option.1) {
+        return Err(Diagnostic::general(format!("{option} is for Scala")).into());
+    }
+    let before = asked.baseline.as_deref().map(|path| Baseline::read(job, path)).transpose()?;
+    let program = match project.compile(&job.request.compilers, None, job.run) {
+        Err(Failure::Expired(reason)) => return Ok(vec![stopped(job, project, reason)]),
+        compiled => compiled.map_err(Diagnostic::from)?,
+    };
+    let mut places = Places::new(&program, project);
+    let mut functions = functions::of(job, &program, project, &mut places);
+    let files = places.own_files(job);
+    let mut findings = comments::attach(job.sources, &files, &mut functions)?;
+    let lifted = match quod_lift::lift(&program, functions.iter().map(|it| it.symbol), &job.run.deadline()) {
+        Ok(lifted) => lifted,
+        Err(limit) => return Ok(vec![stopped(job, project, limit.to_string())]),
+    };
+    let subjects: Vec<_> =
+        functions.iter().filter_map(|it| Some((lifted.function(it.symbol)?, it))).collect();
+    let ids: Vec<_> = subjects.iter().map(|subject| subject.0).collect();
+    let types = lifted.source_types(lifted.program.function_ids());
+    let contracts =
+        subjects.iter().filter_map(|(id, it)| Some((*id, it.stated.as_ref()?.contract.clone()))).collect();
+    let (options, run) = (Options { assume_acyclic: semantics.assume_acyclic, contracts }, job.run);
+    let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);
+    run.observer.planned(subjects.len());
+    let judged = run.map(&subjects, |&(id, function)| {
+        let (started, summary) = (Instant::now(), analyser.summary(id));
+        let (deadline, is_c) = (&run.deadline(), !function.is_rust);
+        let subject = || {
+            Some(Subject {
+                analyser: &analyser,
+                function: id,
+                parameters: lifted.parameters(id)?,
+                is_c,
+                deadline,
+            })
+        };
+        let judged = Judged::of(summary, options.contracts.get(&id), &subject, asked.measure);
+        Judged { seconds: started.elapsed().as_secs_f64(), ..judged }
+    });
+    let mut describer = Describer { job, places, lifted: &lifted, asked };
+    let mut after = Baseline::new(&program);
+    for (&(id, function), judged) in subjects.iter().zip(&judged) {
+        let summary = analyser.summary(id);
+        let inferred = describer.inferred(function, summary, judged);
+        let record = Record::of(&program, function, summary);
+        match &before {
+            Some(before) => findings.extend(before.change(&record, &inferred[0])),
+            None => findings.extend(inferred.into_iter().filter(|it| !function.states(&it.property))),
+        }
+        after.add(record, before.as_ref());
+        findings.extend(describer.stated(function, summary, judged)?);
+    }
+    findings.sort_by_key(|finding| finding.span);
+    // A function of a header is compiled with each file that includes it.
+    findings.dedup_by(|a, b| {
+        (a.span, &a.name, &a.property, &a.summary, &a.reason)
+            == (b.span, &b.name, &b.property, &b.summary, &b.reason)
+    });
+    findings.iter().for_each(|finding| run.observer.found(finding));
+    if let Some(path) = &asked.save_baseline {
+        after.write(job.sources, path)?;
+    }
+    if asked.holes == Holes::Filled {
+        files.into_iter().try_for_each(|file| fill(job, file, &findings))?;
+    }
+    Ok(findings)
+}
+
+fn fill(job: &mut Job, file: FileId, findings: &[Finding]) -> Result<(), Diagnostic> {
+    super::bounds::fill(job, &Input::Path(job.sources[file].name.clone().into()), file, findings)
+}
+
+/// No function was reached before a limit.
+fn stopped(job: &mut Job, project: &Project, reason: String) -> Finding {
+    let file = job.sources.add(project.files()[0].display().to_string(), "");
+    Finding::new(job.sources, Span::new(file, 0..0), "bounds", "limit", Verdict::Unknown).because(reason)
+}

@@ -1,0 +1,225 @@
+//! The sizes that no cell holds: of a string, of an object, of a recursive structure, and of an array's elements.
+
+use std::rc::Rc;
+
+use quod_cfg::{AliasClassId, Sign, Type};
+
+use super::Explorer;
+use super::numbers::width;
+use super::state::{BaseId, Cell, Path, Place, Pointer, Value};
+use crate::Assumption;
+use crate::forms::{Atom, Form, Range};
+use crate::summary::{Element, Root};
+use crate::system::{Lemma, Level};
+
+fn add_lemma(path: &mut Path, about: Option<&Form>, level: Level, cases: Vec<Vec<Atom>>) {
+    path.step.lemmas.push(Rc::new(Lemma {
+        about: about.and_then(|form| form.symbols().next()),
+        cases,
+        level,
+    }));
+}
+
+fn ghost(path: &Path, base: BaseId, cell: Cell) -> Option<Form> {
+    if let Value::Number(number) = path.values.get(&Place::Cell(base, cell))? {
+        Some(number.form.clone())
+    } else {
+        None
+    }
+}
+
+impl Explorer<'_> {
+    /// Notes that so many bytes at a pointer are inside an object. False if they cannot be.
+    pub(super) fn touch(&mut self, path: &mut Path, pointer: &Pointer, size: &Form) -> bool {
+        let base = self.base(pointer.base);
+        if let Some(extent) = base
+            .extent
+            .as_ref()
+            .filter(|_| pointer.offset.as_constant().is_none() || size.as_constant().is_none())
+        {
+            let atoms = [(&pointer.offset + size).at_most(extent)]
+                .into_iter()
+                .chain(base.is_start.then(|| pointer.offset.at_least(0)));
+            add_lemma(path, None, Level::Extents, vec![atoms.collect()]);
+        }
+        !self.roots(pointer).is_empty()
+    }
+
+    /// Whether a load of so many bytes is one of a string's characters.
+    pub(super) fn is_text(&self, path: &Path, base: BaseId, size: i128) -> bool {
+        let has_length = || path.values.contains_key(&Place::Cell(base, Cell::Length));
+        size == 1
+            && (self.base(base).layout.is_some_and(|layout| self.analyser.types[layout].is_text)
+                || has_length())
+    }
+
+    /// The offset of the first zero from a base on, if that is known or is an input.
+    fn terminator(&mut self, path: &mut Path, base: BaseId) -> Option<Form> {
+        if let [Root::Static(id)] = self.base(base).roots[..]
+            && self.base(base).is_start
+        {
+            let object = &self.analyser.program[id];
+            if object.is_constant && !object.is_external && object.pointers.is_empty() {
+                return Some((object.bytes.iter().take_while(|&&byte| byte != 0).count() as i128).into());
+            }
+        }
+        ghost(path, base, Cell::Length).or_else(|| self.ghost_input(path, base, Cell::Length, Type::bits(64)))
+    }
+
+    /// The bytes from a pointer to the next zero.
+    pub(super) fn length(&mut self, path: &mut Path, pointer: &Pointer) -> Form {
+        let (offset, any) = (&pointer.offset, Range::new(0, super::pointers::MAX_ADDRESS));
+        let length = match self.terminator(path, pointer.base) {
+            Some(end)
+                if [offset.at_least(0), offset.at_most(&end)]
+                    .iter()
+                    .all(|it| self.prover(path).proves(it)) =>
+            {
+                end - offset
+            }
+            Some(end) => self.define(path, any, |it| {
+                let inside = vec![offset.at_least(0), offset.at_most(&end), it.equals(&end - offset)];
+                (
+                    vec![],
+                    vec![inside, vec![offset.below(0), it.at_most(&end - offset)], vec![end.below(offset)]],
+                )
+            }),
+            None => {
+                let length = Form::from(self.fresh(path, any));
+                if offset.as_constant() == Some(0) && pointer.base != BaseId::NULL {
+                    path.values.insert(Place::Cell(pointer.base, Cell::Length), Value::number(&length, 64));
+                }
+                length
+            }
+        };
+        self.touch(path, pointer, &length);
+        length
+    }
+
+    /// Where the first zero is once a byte has been stored, if that is plain.
+    pub(super) fn length_after_store(
+        &mut self,
+        path: &Path,
+        pointer: &Pointer,
+        size: i128,
+        value: &Value,
+    ) -> Option<Value> {
+        let is_text = self.is_text(path, pointer.base, size) && pointer.base != BaseId::NULL;
+        (is_text && value.as_literal() == Some(0) && pointer.offset.as_constant() == Some(0))
+            .then(|| Value::number(0, 64))
+    }
+
+    /// Any value, with what is known of the array that it comes from.
+    pub(super) fn load_element(
+        &mut self,
+        path: &mut Path,
+        pointer: &Pointer,
+        ty: Type,
+        class: AliasClassId,
+    ) -> Value {
+        let (value, offset, size) = (self.any(path, ty), &pointer.offset, self.size_of(ty));
+        let Value::Number(number) = &value else { return value };
+        if self.is_text(path, pointer.base, size)
+            || size == 1 && matches!(self.roots(pointer), [Root::Static(_)])
+        {
+            if let Some(end) = self.terminator(path, pointer.base) {
+                let cases = vec![
+                    vec![offset.below(&end)],
+                    vec![offset.equals(&end), number.form.equals(0)],
+                    vec![end.below(offset)],
+                ];
+                add_lemma(path, Some(&number.form), Level::Contents, cases);
+            }
+        } else if let Some((largest, sign)) = self.largest(path, pointer, ty, class) {
+            self.pick_signs(&number.form, sign);
+            let atoms = [number.form.at_most(&largest)]
+                .into_iter()
+                .chain((sign == Sign::Signed).then(|| number.form.at_least(-&largest)));
+            add_lemma(path, Some(&number.form), Level::Contents, vec![atoms.collect()]);
+        }
+        value
+    }
+
+    /// The greatest magnitude of the field at a pointer among all elements, and how the field is read.
+    pub(super) fn largest(
+        &mut self,
+        path: &mut Path,
+        pointer: &Pointer,
+        ty: Type,
+        class: AliasClassId,
+    ) -> Option<(Form, Sign)> {
+        let layout = &self.analyser.types[self.base(pointer.base).layout.filter(|_| width(ty).is_some())?];
+        let stride = Some(i128::from(layout.size))
+            .filter(|&stride| stride > 0 && pointer.offset.stride() % stride == 0)?;
+        let offset = pointer.offset.constant().rem_euclid(stride);
+        let element =
+            Element { stride, offset, sign: layout.field(offset as u64, self.size_of(ty) as u64)?.sign };
+        let cell = Cell::Largest(element, class);
+        let largest = ghost(path, pointer.base, cell)
+            .or_else(|| ghost(path, pointer.base, Cell::Largest(element, AliasClassId(0))));
+        Some((largest.or_else(|| self.ghost_input(path, pointer.base, cell, ty))?, element.sign))
+    }
+
+    /// What a link of a recursive structure leads to. `None` for any other load.
+    pub(super) fn load_link(
+        &mut self,
+        path: &mut Path,
+        base: BaseId,
+        offset: i128,
+        ty: Type,
+    ) -> Option<Value> {
+        let links = &self.analyser.links[self.base(base).layout.filter(|_| ty == Type::Pointer)?.index()];
+        let link = links.iter().find(|link| offset == link.offset.into())?;
+        let node = Pointer { base, offset: 0.into() };
+        let is_there = self.prover(path).proves(&self.address(&node).at_least(1))
+            && path.values.contains_key(&Place::LinksAreIntact);
+        let nodes = self.base(base).nodes.clone().filter(|_| is_there).map(|whole| {
+            let cells = links.iter().map(|link| Cell::Nodes(link.offset.into()));
+            if cells.clone().any(|cell| ghost(path, base, cell).is_none()) {
+                let parts: Vec<_> = cells.map(|cell| (cell, self.fresh(path, Range::NATURAL))).collect();
+                let total = parts.iter().fold(Form::from(1), |sum, part| sum + part.1).at_most(whole);
+                add_lemma(path, None, Level::Contents, vec![vec![total.clone()]]);
+                for (cell, part) in parts {
+                    self.round.symbols.always[part.0 as usize].push(total.clone());
+                    path.values.insert(Place::Cell(base, cell), Value::number(part, 64));
+                }
+            }
+            self.round.assumptions.extend((!link.is_owner).then_some(Assumption::Acyclic));
+            ghost(path, base, Cell::Nodes(offset)).expect("it was just made")
+        });
+        let child = self.any_pointer(path);
+        let known = &mut self.round.bases[child.base.0 as usize];
+        (known.layout, known.nodes) = (link.target, nodes);
+        Some(Value::Pointer(child))
+    }
+
+    /// Whether a write that others can see may change a link.
+    pub(super) fn may_write_link(
+        &self,
+        pointer: &Pointer,
+        bytes: Option<(i128, i128)>,
+        class: AliasClassId,
+    ) -> bool {
+        let program = self.analyser.program;
+        let is_of_pointers =
+            std::iter::successors(Some(class), |&class| Some(program[class].parent).filter(|_| class.0 > 0))
+                .any(|class| program[class].name == "any pointer");
+        let is_private = self.roots(pointer).iter().all(|root| matches!(root, Root::Made(_)));
+        let misses_links = |(layout, (offset, size)): (quod_cfg::LayoutId, (i128, i128))| {
+            let field = u64::try_from(offset)
+                .ok()
+                .and_then(|offset| self.analyser.types[layout].field(offset, size as u64));
+            field.is_some_and(|field| {
+                field.target.is_none()
+                    || self.is_private_param(pointer) && self.analyser.links[layout.index()].is_empty()
+            })
+        };
+        (class.0 == 0 || is_of_pointers)
+            && !is_private
+            && !self.base(pointer.base).layout.zip(bytes).is_some_and(misses_links)
+    }
+
+    fn is_private_param(&self, pointer: &Pointer) -> bool {
+        matches!(self.roots(pointer), [Root::Param { is_noalias: true, .. }])
+    }
+}

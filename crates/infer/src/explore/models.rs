@@ -1,0 +1,314 @@
+//! Runs the summary of a library function, clause by clause.
+
+use quod_cfg::{Sign, Type};
+use quod_its::Bound;
+
+use super::calls::Call;
+use super::flow::define;
+use super::memory::ANY_CLASS;
+use super::numbers::width;
+use super::state::{BaseId, Cell, Path, Place, Pointer, Value};
+use super::{Explored, Explorer};
+use crate::expression::Expression;
+use crate::forms::{Form, Range};
+use crate::library::{Clause, Model};
+use crate::summary::Root;
+use crate::{Assumption, Resource, Unknown};
+
+/// One path through a summary.
+#[derive(Clone)]
+struct Run<'m> {
+    model: &'m Model,
+    path: Path,
+    arguments: Vec<Value>,
+    results: Vec<Value>,
+}
+
+fn value<'v>(model: &Model, arguments: &'v [Value], results: &'v [Value], name: &str) -> Option<&'v Value> {
+    match name {
+        "result" => results.first(),
+        "second" => results.get(1),
+        _ => arguments.get(model.params.iter().position(|param| param == name)?),
+    }
+}
+
+impl Run<'_> {
+    fn value(&self, name: &str) -> Option<&Value> {
+        value(self.model, &self.arguments, &self.results, name)
+    }
+
+    fn set_result(&mut self, value: Value) {
+        self.results.first_mut().into_iter().for_each(|result| *result = value.clone());
+    }
+}
+
+impl Explorer<'_> {
+    pub(super) fn call_model(
+        &mut self,
+        call: &mut Call,
+        model: &Model,
+        (mut path, arguments): (Path, Vec<Value>),
+    ) -> Explored {
+        let results = call.result_types().map(|ty| self.any(&mut path, ty)).collect();
+        let mut runs = vec![Run { model, path, arguments, results }];
+        for clause in &model.clauses {
+            for mut run in std::mem::take(&mut runs) {
+                // A function of the same name with other parameters is not the library's.
+                let Some(goes_on) = self.clause(call, clause, &mut run, &mut runs)? else {
+                    return Err(Unknown::External(self.here()).into());
+                };
+                runs.extend(goes_on.then_some(run));
+            }
+            runs.iter_mut().for_each(|run| self.settle(&mut run.path));
+        }
+        call.returned.extend(
+            runs.into_iter().map(|run| define(call.frame, run.path, call.instruction.results, run.results)),
+        );
+        Ok(())
+    }
+
+    fn model_pointer(&mut self, run: &mut Run, name: &Expression) -> Option<Pointer> {
+        let Expression::Name(name) = name else { return None };
+        if let Value::Pointer(pointer) = run.value(name)? { Some(pointer.clone()) } else { None }
+    }
+
+    fn model_number(&mut self, run: &mut Run, expression: &Expression) -> Option<Form> {
+        let Run { model, path, arguments, results } = run;
+        self.form(path, expression, &mut |this, path, name| {
+            let value = |name| value(model, arguments, results, name);
+            match name.strip_prefix("strlen(").map(|text| value(text.trim_end_matches(')'))) {
+                _ if name == "word" => Some(this.size_of(Type::Pointer).into()),
+                Some(Some(Value::Pointer(text))) => Some(this.length(path, text)),
+                Some(_) => None,
+                None => Some(this.unsigned(path, value(name)?)),
+            }
+        })
+    }
+
+    fn model_bound(&mut self, run: &mut Run, expression: &Expression) -> Option<Bound> {
+        Some(match expression {
+            Expression::Apply("+", parts) => {
+                self.model_bound(run, &parts[0])? + self.model_bound(run, &parts[1])?
+            }
+            Expression::Apply("*", parts) => {
+                self.model_bound(run, &parts[0])? * self.model_bound(run, &parts[1])?
+            }
+            Expression::Apply("log", parts) => self.model_bound(run, &parts[0])?.log2(),
+            Expression::Name(name) if let Some(value) = run.value(name).cloned() => {
+                let form = self.at_most(&mut run.path, &value);
+                self.positive(&form)
+            }
+            _ => self.model_number(run, expression).map(|form| self.positive(&form))?,
+        })
+    }
+
+    /// Whether the run goes on, with any others that it has forked added to `forks`. `None` if the call does not fit.
+    fn clause<'m>(
+        &mut self,
+        call: &mut Call,
+        clause: &Clause,
+        run: &mut Run<'m>,
+        forks: &mut Vec<Run<'m>>,
+    ) -> Explored<Option<bool>> {
+        match clause {
+            Clause::Ends => return Ok(Some(false)),
+            Clause::Throws => call.unwound.extend(call.is_caught.then(|| run.path.clone())),
+            Clause::Note(note) => _ = self.round.assumptions.insert(Assumption::Note(note)),
+            Clause::Supplied { keeps } => {
+                self.round.assumptions.insert(Assumption::Supplied);
+                let arguments = run.arguments.clone();
+                if *keeps {
+                    self.supply(&mut run.path, &arguments[..1], vec![], Bound::zero());
+                }
+                // What a shared reference leads to can change only if it is a cell, and then it is not `noalias`.
+                let shared = self.fresh_base(&mut run.path, vec![Root::Outside], true);
+                self.clobber(&mut run.path, &Pointer { base: shared, offset: 0.into() }, None, ANY_CLASS);
+            }
+            Clause::Allocates => self.pay(&mut run.path, Resource::Alloc, 1.into()),
+            Clause::Calls(code, times) => {
+                let Some((code, times)) = self.model_pointer(run, code).zip(self.model_bound(run, times))
+                else {
+                    return Ok(None);
+                };
+                self.call_back(run, &code, times)?;
+            }
+            Clause::Finds(..) | Clause::Indexes(_) => return Ok(self.search(clause, run, forks)),
+            Clause::Ensures(a, comparison, b) => {
+                let atom = self
+                    .model_number(run, a)
+                    .zip(self.model_number(run, b))
+                    .map(|(a, b)| super::tests::atom(*comparison, &a, &b));
+                return Ok(atom
+                    .map(|atom| self.assume(&mut run.path, [atom]))
+                    .or(run.results.is_empty().then_some(true)));
+            }
+            _ => return Ok(self.plain_clause(call, clause, run).map(|()| true)),
+        }
+        Ok(Some(true))
+    }
+
+    fn plain_clause(&mut self, call: &Call, clause: &Clause, run: &mut Run) -> Option<()> {
+        let result = call.result_types().next();
+        match clause {
+            Clause::Steps(amount) | Clause::Bytes(amount) => {
+                let is_literal = matches!(clause, Clause::Bytes(_))
+                    && run.model.is_literal(amount, &call.instruction.operands);
+                let amount = self.model_bound(run, amount)?;
+                self.pay(&mut run.path, Resource::Steps, if is_literal { Bound::zero() } else { amount });
+            }
+            Clause::Writes(Expression::Name(name), None) if name == "rest" => {
+                for argument in run.arguments.iter().skip(run.model.params.len()) {
+                    if let Value::Pointer(pointer) = argument {
+                        self.clobber(&mut run.path, pointer, None, ANY_CLASS);
+                    }
+                }
+            }
+            Clause::Writes(pointer, size) => {
+                let size = size.as_ref().and_then(|size| self.model_number(run, size)?.as_constant());
+                self.model_pointer(run, pointer)
+                    .into_iter()
+                    .for_each(|it| self.clobber(&mut run.path, &it, size, ANY_CLASS));
+            }
+            Clause::WritesAll => self.clobber_all(&mut run.path, ANY_CLASS),
+            Clause::Renews(pointer, size) => {
+                let (pointer, size) =
+                    (self.model_pointer(run, pointer)?, self.model_number(run, size)?.as_constant()?);
+                let is_inside = |offset| {
+                    pointer.offset.as_constant().is_some_and(|start| (start..start + size).contains(&offset))
+                };
+                let blocks = run.path.cells(pointer.base).filter_map(|(cell, value)| match (cell, value) {
+                    (Cell::Bytes { offset, size, .. }, Value::Pointer(old)) if is_inside(offset) => {
+                        Some((offset, size, old.clone()))
+                    }
+                    _ => None,
+                });
+                let blocks: Vec<_> = blocks.collect();
+                self.clobber(&mut run.path, &pointer, Some(size), ANY_CLASS);
+                for (offset, size, old) in blocks {
+                    self.escape_contents(&run.path, &old);
+                    let new = self.new_object(&mut run.path, Root::Made(self.round.site), None, true);
+                    self.store(
+                        &mut run.path,
+                        &Pointer { base: pointer.base, offset: offset.into() },
+                        size,
+                        &Value::Pointer(new),
+                        ANY_CLASS,
+                    );
+                }
+            }
+            Clause::Keeps(pointer) => {
+                let pointer = self.model_pointer(run, pointer)?;
+                self.escape_value(&run.path, &Value::Pointer(pointer));
+            }
+            Clause::Copies([to, from, size]) => {
+                let (from, size) = (self.model_pointer(run, from)?, self.model_number(run, size)?);
+                self.model_pointer(run, to)
+                    .into_iter()
+                    .for_each(|to| self.copy(&mut run.path, &to, &from, &size));
+            }
+            Clause::Fills([to, byte, size]) => {
+                let (to, byte, size) = (
+                    self.model_pointer(run, to)?,
+                    self.model_number(run, byte)?,
+                    self.model_number(run, size)?,
+                );
+                self.fill(
+                    &mut run.path,
+                    &to,
+                    &byte.as_constant().map_or(Value::Opaque, |byte| Value::literal(byte, 8)),
+                    &size,
+                );
+            }
+            Clause::Terminates(text, length) => {
+                let (text, length) = (self.model_pointer(run, text)?, self.model_number(run, length)?);
+                self.clobber(&mut run.path, &text, None, ANY_CLASS);
+                if text.base != BaseId::NULL && text.offset.as_constant() == Some(0) {
+                    run.path.values.insert(Place::Cell(text.base, Cell::Length), Value::number(length, 64));
+                }
+            }
+            Clause::Returns(value) => match result.and_then(width) {
+                Some(bits) => {
+                    self.model_number(run, value).map(|form| run.set_result(Value::number(form, bits)))?
+                }
+                None => self
+                    .model_pointer(run, value)
+                    .into_iter()
+                    .for_each(|pointer| run.set_result(Value::Pointer(pointer))),
+            },
+            Clause::ReturnsNew { size, may_fail } => {
+                let size = self.model_number(run, size)?;
+                let block =
+                    self.new_object(&mut run.path, Root::Made(self.round.site), Some(size), !may_fail);
+                (result? == Type::Pointer).then(|| run.set_result(Value::Pointer(block)))?;
+            }
+            Clause::KeepsZero(Expression::Name(name)) => {
+                let (argument, bits) = (run.value(name)?.clone(), width(result?)?);
+                let argument = self.number(&mut run.path, &argument, bits);
+                let argument = self.read(&mut run.path, &argument, Sign::Signed);
+                let cases =
+                    |it: &Form| (vec![], vec![vec![it.equals(0)], vec![argument.equals(0).negated()]]);
+                let form = self.define(&mut run.path, Range::of(bits, Sign::Signed), cases);
+                run.set_result(Value::number(form, bits));
+            }
+            Clause::Root(Expression::Name(name)) => {
+                if let Value::Real { whole, is_root: false } = run.value(name)?.clone() {
+                    run.set_result(Value::Real { whole, is_root: true });
+                }
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// The run finds what it looks for, and a fork of it does not.
+    fn search<'m>(&mut self, clause: &Clause, run: &mut Run<'m>, forks: &mut Vec<Run<'m>>) -> Option<bool> {
+        let (start, last) = match clause {
+            Clause::Finds(start, last) => {
+                (Some(self.model_pointer(run, start)?), self.model_number(run, last)?)
+            }
+            Clause::Indexes(length) => (None, self.model_number(run, length)? - 1),
+            _ => return None,
+        };
+        let (mut missed, bits) = (run.clone(), self.analyser.program.pointer_bits);
+        self.pay(&mut missed.path, Resource::Steps, self.positive(&(&last + 1)));
+        let index = Form::from(self.fresh(&mut run.path, Range::new(0, super::pointers::MAX_ADDRESS)));
+        let can_find = self.assume(&mut run.path, [index.at_most(&last)]);
+        self.pay(&mut run.path, Resource::Steps, self.positive(&(&index + 1)));
+        match start {
+            Some(start) => {
+                missed.set_result(Value::Pointer(self.constant_pointer(quod_cfg::Pointer::NULL)));
+                let found = Pointer { base: start.base, offset: start.offset + index };
+                self.assume_nonnull(&mut run.path, &found);
+                run.set_result(Value::Pointer(found));
+            }
+            None => {
+                (run.results.len() == 2).then_some(())?;
+                missed.set_result(Value::literal(0, bits));
+                run.results = vec![Value::literal(1, bits), Value::number(index, bits)];
+            }
+        }
+        forks.push(missed);
+        Some(can_find)
+    }
+
+    /// The library calls a function of two pointers so many times.
+    fn call_back(&mut self, run: &mut Run, code: &Pointer, times: Bound) -> Explored {
+        let types = vec![Type::Pointer; 2];
+        let mut each = Bound::from(1);
+        for target in self.targets(code, &types).into_iter().flatten() {
+            let summary = self.analyser.summary_below(self.entries[0].function, target);
+            let costs = summary.map(|summary| self.costs_at_call(summary, &mut run.path, &[])).transpose()?;
+            for (resource, amount) in costs.ok_or_else(|| Unknown::Callee(self.here()))? {
+                if resource == Resource::Steps {
+                    each = each + amount
+                } else {
+                    self.pay(&mut run.path, resource, &amount * &times)
+                }
+            }
+        }
+        let data: Vec<_> =
+            run.arguments.iter().filter(|it| **it != Value::Pointer(code.clone())).cloned().collect();
+        self.supply(&mut run.path, &data, types, times * each);
+        Ok(())
+    }
+}

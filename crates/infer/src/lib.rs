@@ -1,0 +1,240 @@
+//! Bounds on the cost of functions in `cfg`, with no annotation. Read `summary` first, then `explore`.
+//!
+//! ```text
+//! function ── explore ──► transitions ── system ──► its ──► Summary
+//!                └─ library, and the summaries of its callees
+//! ```
+//!
+//! Invariants:
+//! - Every run of a function is a run of its system, at no less cost. A panic or undefined behaviour ends a run.
+//! - The limit of a type never stands in for a size.
+//! - A summary depends only on its function and on what that can reach, and work is metered in steps.
+#![deny(missing_docs)]
+
+mod contract;
+mod explore;
+mod expression;
+mod forms;
+mod library;
+mod naming;
+mod regions;
+mod solve;
+mod summary;
+mod system;
+mod trial;
+
+use std::collections::BTreeSet;
+use std::sync::OnceLock;
+
+pub use contract::{Claim, Contract};
+pub use library::plain_name;
+use petgraph::graph::DiGraph;
+use quod_cfg::{Base, Constant, Field, FunctionId, Program, SlotId, SourceTypes};
+use quod_report::{Deadline, Run};
+use rustc_hash::FxHashMap;
+pub use summary::{Access, Assumption, Cost, Element, Input, Object, Resource, Summary, Trace, Unknown};
+pub use trial::{Subject, Trial};
+
+use crate::explore::{Explorer, Policy};
+use crate::library::Model;
+use crate::regions::Outline;
+use crate::summary::{Effects, Root, Write};
+use crate::trial::Runner;
+
+/// What may be taken for granted.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// No chain of pointers between the nodes of a recursive type comes back to a node.
+    pub assume_acyclic: bool,
+    /// What is stated of some functions.
+    pub contracts: FxHashMap<FunctionId, Contract>,
+}
+
+/// A program, and the summaries that have been made of its functions.
+pub struct Analyser<'a> {
+    program: &'a Program,
+    types: &'a SourceTypes,
+    contracts: &'a FxHashMap<FunctionId, Contract>,
+    run: &'a Run,
+    /// By layout: the pointers that lead to more of a recursive structure, and never back.
+    links: Vec<Vec<Field>>,
+    /// By function, with `None` for one that is only ever inlined.
+    summaries: Vec<Option<OnceLock<Summary>>>,
+    outlines: Vec<OnceLock<Outline>>,
+    models: Vec<OnceLock<Option<&'static Model>>>,
+    /// The one that is not metered, and the one that is.
+    runners: [OnceLock<Runner>; 2],
+    /// By function. Those with the same number can each lead to the other, by calls or by pointers.
+    groups: Vec<usize>,
+}
+
+impl<'a> Analyser<'a> {
+    /// Only `functions` get summaries. Any other is inlined where it is called.
+    pub fn new(
+        program: &'a Program,
+        types: &'a SourceTypes,
+        functions: &[FunctionId],
+        options: &'a Options,
+        run: &'a Run,
+    ) -> Analyser<'a> {
+        let mut summaries = vec![None; program.functions.len()];
+        functions.iter().for_each(|id| summaries[id.index()] = Some(OnceLock::new()));
+        let outlines = program.functions.iter().map(|_| OnceLock::new()).collect();
+        let (models, runners) = (vec![OnceLock::new(); program.functions.len()], Default::default());
+        let (contracts, links) = (&options.contracts, links(types, options));
+        Analyser {
+            program,
+            types,
+            contracts,
+            run,
+            links,
+            summaries,
+            outlines,
+            models,
+            runners,
+            groups: groups(program),
+        }
+    }
+
+    /// That of one of its functions. It is made on the first request, from any thread.
+    pub fn summary(&self, function: FunctionId) -> &Summary {
+        let known = self.summaries[function.index()].as_ref().expect("it is one of the functions");
+        known.get_or_init(|| {
+            let _span = tracing::info_span!("infer", function = self.program[function].name).entered();
+            self.summarise(function, &self.run.deadline())
+        })
+    }
+
+    /// `None` if the callee has none, or could need that of the caller.
+    fn summary_below(&self, caller: FunctionId, callee: FunctionId) -> Option<&Summary> {
+        let is_below = self.groups[caller.index()] != self.groups[callee.index()];
+        (is_below && self.summaries[callee.index()].is_some()).then(|| self.summary(callee))
+    }
+
+    fn outline(&self, function: FunctionId) -> &Outline {
+        self.outlines[function.index()].get_or_init(|| Outline::of(&self.program[function]))
+    }
+
+    fn model(&self, function: FunctionId) -> Option<&'static Model> {
+        *self.models[function.index()].get_or_init(|| library::model(&self.program[function]))
+    }
+
+    fn runner(&self, is_metered: bool) -> &Runner {
+        self.runners[usize::from(is_metered)].get_or_init(|| Runner::new(self, is_metered))
+    }
+
+    fn summarise(&self, function: FunctionId, deadline: &Deadline) -> Summary {
+        let (mut summary, can_inline) = self.attempt(function, Policy::Summarise, deadline);
+        let is_bounded = |summary: &Summary| summary.costs[Resource::Steps as usize].is_ok();
+        if can_inline && !is_bounded(&summary) {
+            summary = Some(self.attempt(function, Policy::Inline, deadline).0)
+                .filter(is_bounded)
+                .unwrap_or(summary);
+        }
+        if let Some(contract) =
+            self.contracts.get(&function).filter(|_| !matches!(summary.costs[0], Err(Unknown::Name(_))))
+        {
+            summary.naturals = contract.naturals(&summary.inputs);
+            contract
+                .claims
+                .iter()
+                .filter(|claim| claim.is_trusted)
+                .for_each(|claim| self.trust(function, claim, &mut summary));
+        }
+        summary
+    }
+
+    /// With whether inlining more could do better.
+    fn attempt(&self, function: FunctionId, policy: Policy, deadline: &Deadline) -> (Summary, bool) {
+        let failed = |why: Unknown| Resource::ALL.map(|_| Err(why.clone()));
+        let (inputs, assumptions) = (vec![], BTreeSet::new());
+        let mut summary = Summary {
+            inputs,
+            costs: failed(Unknown::TooLarge),
+            assumptions,
+            naturals: vec![],
+            effects: None,
+            size: 0,
+        };
+        let mut explorer = match Explorer::new(self, function, policy, deadline) {
+            Ok(explorer) => explorer,
+            Err(why) => return (Summary { costs: failed(*why), ..summary }, false),
+        };
+        let explored = tracing::debug_span!("explore").in_scope(|| explorer.explore());
+        (summary.inputs, summary.size) = (explorer.entries[0].inputs.clone(), explorer.spent);
+        summary.effects = explored.is_ok().then(|| explorer.entries[0].effects.clone());
+        match explored.map_err(|why| *why).and_then(|()| solve::check_calls(&explorer, deadline)) {
+            Ok(()) => solve::bound(&explorer, &mut summary, deadline),
+            Err(why) => summary.costs = failed(why),
+        }
+        (summary, explorer.has_summarised)
+    }
+
+    /// A function that could not be explored may do anything to whatever it can reach.
+    fn trust(&self, function: FunctionId, claim: &Claim, summary: &mut Summary) {
+        summary.costs[claim.resource as usize] =
+            summary.stated(claim).map(|bound| Cost { bound, cause: None }).ok_or(Unknown::Untrustworthy);
+        summary.assumptions.insert(Assumption::Trusted(function));
+        let params = (0..self.program[function].params as u32).map(|slot| Root::Param {
+            entry: 0,
+            slot: SlotId(slot),
+            is_noalias: false,
+        });
+        summary.effects.get_or_insert_with(|| Effects {
+            writes: [Write { root: Root::Any, bytes: None, class: Default::default() }].into(),
+            escaped: params.collect(),
+            moves_pointers: true,
+            supplied: vec![],
+        });
+    }
+}
+
+/// For each node, a number that it shares with those that it can reach and be reached from.
+fn components(nodes: usize, edges: impl Iterator<Item = (u32, u32)>) -> Vec<usize> {
+    let mut graph = DiGraph::<(), ()>::new();
+    (0..nodes).for_each(|_| _ = graph.add_node(()));
+    graph.extend_with_edges(edges);
+    let mut numbers = vec![0; nodes];
+    for (number, members) in petgraph::algo::kosaraju_scc(&graph).into_iter().enumerate() {
+        members.into_iter().for_each(|member| numbers[member.index()] = number);
+    }
+    numbers
+}
+
+fn links(types: &SourceTypes, options: &Options) -> Vec<Vec<Field>> {
+    let target = |field: &Field| field.target.filter(|_| field.is_owner || options.assume_acyclic);
+    let edges =
+        types.layouts.iter().zip(0..).flat_map(|(layout, from)| {
+            layout.fields.iter().filter_map(move |it| Some((from, target(it)?.0)))
+        });
+    let numbers = components(types.layouts.len(), edges);
+    let of_layout = |(layout, own): (&quod_cfg::Layout, &usize)| {
+        layout
+            .fields
+            .iter()
+            .filter(|field| target(field).is_some_and(|it| numbers[it.index()] == *own))
+            .cloned()
+            .collect()
+    };
+    types.layouts.iter().zip(&numbers).map(of_layout).collect()
+}
+
+fn groups(program: &Program) -> Vec<usize> {
+    let functions = program.functions.len() as u32;
+    let node = |pointer: &quod_cfg::Pointer| match pointer.base {
+        Base::Function(id) => Some(id.0),
+        Base::Static(id) => Some(functions + id.0),
+        Base::Null | Base::Object(_) => None,
+    };
+    let of_code = program.functions.iter().zip(0..).flat_map(|(function, from)| {
+        let named = function
+            .constants
+            .iter()
+            .filter_map(|it| if let Constant::Pointer(it) = it { node(it) } else { None });
+        function.instructions().filter_map(|it| Some(it.callee()?.0)).chain(named).map(move |to| (from, to))
+    });
+    let of_data = program.statics.iter().zip(functions..).flat_map(|(object, from)| {
+        object.pointers.iter().filter_map(move |pointer| Some((from, node(&pointer.1)?)))
+    });
+    components(program.functions.len() + program.statics.len(), of_code.chain(of_data))
+}

@@ -1,0 +1,153 @@
+//! The summaries of library functions, which `library.txt` holds as data.
+
+use std::sync::LazyLock;
+
+use quod_cfg::{Comparison, Function, Operand};
+
+use crate::expression::{Expression, Read, Reader};
+
+/// One thing that a call does. `library.txt` says what each means.
+#[derive(Debug)]
+pub enum Clause {
+    Ends,
+    Throws,
+    Allocates,
+    Supplied { keeps: bool },
+    Steps(Expression),
+    Bytes(Expression),
+    Writes(Expression, Option<Expression>),
+    WritesAll,
+    Renews(Expression, Expression),
+    Keeps(Expression),
+    Copies([Expression; 3]),
+    Fills([Expression; 3]),
+    Terminates(Expression, Expression),
+    Calls(Expression, Expression),
+    Returns(Expression),
+    ReturnsNew { size: Expression, may_fail: bool },
+    Finds(Expression, Expression),
+    Indexes(Expression),
+    Ensures(Expression, Comparison, Expression),
+    KeepsZero(Expression),
+    Root(Expression),
+    Note(&'static str),
+}
+
+pub struct Model {
+    patterns: Vec<&'static str>,
+    pub params: Vec<String>,
+    pub clauses: Vec<Clause>,
+}
+
+impl Model {
+    /// Whether an expression has only those arguments that are literals at a call.
+    pub fn is_literal(&self, expression: &Expression, operands: &[Operand]) -> bool {
+        let mut is_literal = true;
+        expression.walk(&mut |part| {
+            if let Expression::Name(name) = part {
+                let position = self.params.iter().position(|param| param == name);
+                is_literal &=
+                    position.and_then(|at| operands.get(at)).is_some_and(|operand| operand.slot().is_none());
+            }
+        });
+        is_literal
+    }
+}
+
+static MODELS: LazyLock<Vec<Model>> = LazyLock::new(|| {
+    let entries = include_str!("library.txt")
+        .split("\n\n")
+        .map(|entry| entry.lines().filter(|line| !line.starts_with('#')));
+    let read = |lines: Vec<&'static str>| {
+        let (heads, clauses): (Vec<_>, Vec<_>) = lines.into_iter().partition(|line| !line.starts_with(' '));
+        let params = clauses
+            .iter()
+            .filter_map(|line| line.trim().strip_prefix("takes "))
+            .flat_map(|line| line.split(", "));
+        let clauses = clauses.iter().filter(|line| !line.trim().starts_with("takes "));
+        Model {
+            patterns: heads.iter().flat_map(|line| line.split(", ")).collect(),
+            params: params.map(String::from).collect(),
+            clauses: clauses
+                .map(|line| clause(line).unwrap_or_else(|error| panic!("{line}: {error:?}")))
+                .collect(),
+        }
+    };
+    entries.map(|lines| read(lines.collect())).collect()
+});
+
+fn clause(line: &'static str) -> Read<Clause> {
+    let mut reader = Reader::new(line);
+    let word = reader.name()?;
+    if word == "note" {
+        return Ok(Clause::Note(reader.rest()));
+    }
+    if word == "ensures" {
+        return Ok(Clause::Ensures(reader.expression()?, reader.comparison()?, reader.expression()?));
+    }
+    let mut parts = vec![];
+    while !reader.rest().is_empty() {
+        parts.push(reader.expression()?);
+        reader.eat(",");
+    }
+    let part = |at: usize| parts[at].clone();
+    Ok(match (&*word, parts.len()) {
+        ("ends", 0) => Clause::Ends,
+        ("throws", 0) => Clause::Throws,
+        ("supplied" | "supplied_with_all", 0) => Clause::Supplied { keeps: word != "supplied" },
+        ("allocates", 0) => Clause::Allocates,
+        ("steps", 1) => Clause::Steps(part(0)),
+        ("bytes", 1) => Clause::Bytes(part(0)),
+        ("writes", 0) => Clause::WritesAll,
+        ("writes", 1 | 2) => Clause::Writes(part(0), parts.get(1).cloned()),
+        ("renews", 2) => Clause::Renews(part(0), part(1)),
+        ("keeps", 1) => Clause::Keeps(part(0)),
+        ("copies", 3) => Clause::Copies([0, 1, 2].map(part)),
+        ("fills", 3) => Clause::Fills([0, 1, 2].map(part)),
+        ("terminates", 2) => Clause::Terminates(part(0), part(1)),
+        ("calls", 2) => Clause::Calls(part(0), part(1)),
+        ("returns", 1) => Clause::Returns(part(0)),
+        ("new" | "new_or_null", 1) => Clause::ReturnsNew { size: part(0), may_fail: word != "new" },
+        ("finds", 2) => Clause::Finds(part(0), part(1)),
+        ("indexes", 1) => Clause::Indexes(part(0)),
+        ("keeps_zero", 1) => Clause::KeepsZero(part(0)),
+        ("root", 1) => Clause::Root(part(0)),
+        _ => return reader.expected("a clause"),
+    })
+}
+
+/// A demangled name without its type arguments or its parameters: `<a::Vec<u8>>::push` is `a::Vec::push`.
+pub fn plain_name(name: &str) -> String {
+    let name = if name.starts_with("operator") { name.split('(').next().unwrap_or(name) } else { name };
+    let (mut plain, mut hidden, mut previous) = (String::new(), vec![], ' ');
+    for letter in name.chars() {
+        match letter {
+            '<' => hidden.push(!plain.is_empty()),
+            '>' if previous != '-' => _ = hidden.pop(),
+            '(' if !hidden.contains(&true) && previous.is_alphanumeric() => break,
+            _ if hidden.contains(&true) => {}
+            _ => plain.push(letter),
+        }
+        previous = letter;
+    }
+    plain.replace("::::", "::").trim_end_matches("::").into()
+}
+
+/// A `*` stands for any text.
+fn fits(pattern: &str, name: &str) -> bool {
+    match pattern.split_once('*') {
+        None => pattern == name,
+        Some((start, rest)) => name.strip_prefix(start).is_some_and(|name| {
+            rest.is_empty() || name.char_indices().any(|(at, _)| fits(rest, &name[at..]))
+        }),
+    }
+}
+
+/// The first whose pattern fits. The libraries of Rust and C++ are compiled with the program, so theirs go by their
+/// summaries even so. Any other function goes by its body.
+pub fn model(function: &Function) -> Option<&'static Model> {
+    let name = plain_name(&function.name);
+    let may_have_body = |pattern: &str| pattern.contains("::") && !pattern.starts_with('*');
+    let is_for = |pattern: &&str| (function.is_external || may_have_body(pattern)) && fits(pattern, &name);
+    MODELS.iter().find(|model| model.patterns.iter().any(is_for))
+}

@@ -1,0 +1,312 @@
+//! Names the scalars of parameters and statics, from debug information.
+
+use std::collections::BTreeMap;
+
+use quod_cfg::{Field, FunctionId, Layout, LayoutId, Sign, SourceTypes};
+use quod_llvm::debug::SourceType;
+use quod_llvm::{self as llvm, DebugRecord, LocalId, Metadata, Module, Operation, Symbol};
+use rustc_hash::FxHashMap;
+
+use crate::Lifted;
+use crate::items::constant_offset;
+
+/// Of one value. Bad input can make a type hold itself.
+const MAX_FIELDS: usize = 400;
+const MAX_NESTING: u32 = 32;
+const MAX_ELEMENTS: u64 = 8;
+
+impl Lifted<'_> {
+    /// Those of every static, and of the parameters of these functions.
+    pub fn source_types(&self, functions: impl IntoIterator<Item = FunctionId>) -> SourceTypes {
+        let mut reader = Reader::default();
+        let mut params = vec![vec![]; self.origins.len()];
+        for id in functions {
+            params[id.index()] = vec![None; self.program[id].params];
+            let origin = &self.origins[id.index()];
+            for (local, field) in reader.parameters(self.source.module(origin.symbol.module), origin.symbol) {
+                if let Some(slots) =
+                    origin.registers.get(local.index()).copied().flatten().filter(|it| it.count == 1)
+                {
+                    params[id.index()][slots.start.index()] = Some(field);
+                }
+            }
+        }
+        let mut of_static = |symbol: &Symbol| {
+            let module = self.source.module(symbol.module);
+            let variable = module.variable(symbol.global).ok().filter(|variable| !variable.is_constant)?;
+            let attachment = variable.attachments.iter().find(|attachment| &*attachment.kind == "dbg")?;
+            let variable = SourceType::of(module, &attachment.node)?.at("var")?;
+            Some((variable.name().to_owned(), reader.layout(variable.at("type")?.plain(), Style::Value)))
+        };
+        let statics = self.statics.iter().map(&mut of_static).collect();
+        while let Some((id, ty, style)) = reader.pending.pop() {
+            reader.layouts[id.index()] = reader.read(ty, style);
+        }
+        SourceTypes { layouts: reader.layouts, params, statics }
+    }
+}
+
+/// How the source gets from a name to what it stands for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Style {
+    /// The name is that of the value.
+    Value,
+    Reference,
+    CPointer,
+}
+
+#[derive(Default)]
+struct Reader<'m> {
+    layouts: Vec<Layout>,
+    known: FxHashMap<(*const llvm::Node, Style), LayoutId>,
+    pending: Vec<(LayoutId, SourceType<'m>, Style)>,
+}
+
+/// Where a member is, and what it is called.
+#[derive(Clone)]
+struct Member<'m> {
+    offset: u64,
+    name: String,
+    nesting: u32,
+    /// What a collection of the library holds, since its pointer has no type.
+    element: Option<SourceType<'m>>,
+}
+
+impl<'m> Reader<'m> {
+    fn layout(&mut self, ty: SourceType<'m>, style: Style) -> LayoutId {
+        *self.known.entry((ty.node, style)).or_insert_with(|| {
+            let id = LayoutId(self.layouts.len() as u32);
+            self.layouts.push(Layout::default());
+            self.pending.push((id, ty, style));
+            id
+        })
+    }
+
+    fn read(&mut self, ty: SourceType<'m>, style: Style) -> Layout {
+        let mut fields = self.fields(ty, "{}");
+        for field in &mut fields {
+            field.name = match (style, &field.name[2..]) {
+                (Style::Reference | Style::CPointer, "") => "*{}".into(),
+                (Style::CPointer, rest) if let Some(member) = rest.strip_prefix('.') => {
+                    format!("{{}}->{member}")
+                }
+                _ => continue,
+            };
+        }
+        let is_text = style == Style::CPointer && ty.node.text("encoding").ends_with("_char");
+        Layout { size: ty.size(), is_text, fields }
+    }
+
+    fn fields(&mut self, ty: SourceType<'m>, name: &str) -> Vec<Field> {
+        let mut found = vec![];
+        self.add(ty, Member { offset: 0, name: name.into(), nesting: 0, element: None }, &mut found);
+        let mut places = BTreeMap::<_, Option<Field>>::new();
+        for field in found {
+            let meaning = |field: &Field| (field.sign, field.target, field.is_owner);
+            let known = places.entry((field.offset, field.size)).or_insert(Some(field.clone()));
+            // Links of several variants can share a name, since no bound speaks of them.
+            known.take_if(|known| {
+                meaning(known) != meaning(&field) || known.name != field.name && !field.is_owner
+            });
+        }
+        places.into_values().flatten().collect()
+    }
+
+    fn add(&mut self, ty: SourceType<'m>, at: Member<'m>, found: &mut Vec<Field>) {
+        if found.len() > MAX_FIELDS || at.nesting > MAX_NESTING {
+            return;
+        }
+        let scalar = Field {
+            offset: at.offset,
+            size: ty.size(),
+            name: at.name.clone(),
+            sign: Sign::Unsigned,
+            ..Field::default()
+        };
+        let inner = |offset: u64, name| Member {
+            offset: at.offset.wrapping_add(offset),
+            name,
+            nesting: at.nesting + 1,
+            ..at
+        };
+        match ty.tag() {
+            _ if ty.node.kind == "DIBasicType" => {
+                let is_signed = ty.node.text("encoding").starts_with("DW_ATE_signed");
+                found.push(Field { sign: if is_signed { Sign::Signed } else { Sign::Unsigned }, ..scalar });
+            }
+            "enumeration_type" => {
+                ty.base().into_iter().for_each(|base| self.add(base, inner(0, at.name.clone()), found))
+            }
+            "pointer_type" | "reference_type" | "rvalue_reference_type" => {
+                let is_c = ty.tag() == "pointer_type" && ty.node.number("dwarfAddressSpace").is_none();
+                let style = if is_c { Style::CPointer } else { Style::Reference };
+                let target = at.element.or(ty.base()).map(|target| self.layout(target, style));
+                let size = ty.module.layout.store_size(&llvm::Type::POINTER);
+                found.push(Field {
+                    size,
+                    target,
+                    is_owner: ty.name().starts_with("alloc::boxed::Box<"),
+                    ..scalar
+                });
+            }
+            "array_type"
+                if let Some(element) = ty.base().filter(|it| it.size() > 0 && ty.elements().count() == 1) =>
+            {
+                for index in 0..(ty.size() / element.size()).min(MAX_ELEMENTS) {
+                    self.add(element, inner(index * element.size(), format!("{}[{index}]", at.name)), found);
+                }
+            }
+            "structure_type" | "class_type" | "union_type" => {
+                let is_library =
+                    ty.is_standard() || ty.name().starts_with(['&', '*']) || ty.name().starts_with("alloc::");
+                let holds = is_library && llvm::is_among(ty.stem(), "Vec VecDeque");
+                let element = if holds { ty.argument(0) } else { at.element.filter(|_| is_library) };
+                for member in ty.fields().filter(|member| !member.has_flag("BitField")) {
+                    let Some(base) = member.base() else { continue };
+                    let name = member_name(&at.name, member.name(), is_library);
+                    self.add(base, Member { element, ..inner(member.offset(), name) }, found);
+                }
+                for variants in ty.elements().filter(|part| part.tag() == "variant_part") {
+                    for variant in variants.elements() {
+                        let Some(base) = variant.base() else { continue };
+                        let name = if is_library {
+                            at.name.clone()
+                        } else {
+                            format!("{}.{}", at.name, variant.name())
+                        };
+                        self.add(base, inner(variant.offset(), name), found);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Each register that is a parameter of the source, or a part of one.
+    fn parameters(&mut self, module: &'m Module, function: Symbol) -> Vec<(LocalId, Field)> {
+        let mut named = vec![];
+        for Passed { local, variable, offset, size } in passing(module, function) {
+            let (Some(ty), name) = (variable.at("type").map(SourceType::plain), variable.name()) else {
+                continue;
+            };
+            named.extend(
+                match offset {
+                    Some(offset) => {
+                        self.fields(ty, name).into_iter().find(|it| (it.offset, it.size) == (offset, size))
+                    }
+                    None => Some(Field {
+                        name: name.into(),
+                        target: Some(self.layout(ty, Style::Value)),
+                        ..Field::default()
+                    }),
+                }
+                .map(|field| (local, field)),
+            );
+        }
+        // The first record of a register is the one that holds on entry.
+        named.into_iter().rev().collect()
+    }
+}
+
+/// A register in which a parameter of the source is passed.
+pub struct Passed<'m> {
+    pub local: LocalId,
+    /// Its `DILocalVariable`.
+    pub variable: SourceType<'m>,
+    /// Of the part of its value that the register holds, or `None` if that holds its address.
+    pub offset: Option<u64>,
+    pub size: u64,
+}
+
+/// Unoptimised code first stores each parameter in a variable, and says where that is.
+pub fn passing(module: &Module, function: Symbol) -> Vec<Passed<'_>> {
+    let Ok(body) = module.body(function.global) else { return vec![] };
+    let is_parameter = |local: &LocalId| body.locals[*local].definition.is_none();
+    let place = |address: &llvm::Operand| match body.locals[address.local()?]
+        .definition
+        .map(|id| &body.instructions[id])
+    {
+        Some(step) if let Operation::Gep(gep) = &step.operation => {
+            step.operands[0].local().zip(constant_offset(&gep.steps, &step.operands[1..]))
+        }
+        _ => Some((address.local()?, 0)),
+    };
+    let code = body.code(llvm::BlockId::new(0));
+    let stores = code.iter().filter(|it| matches!(it.operation, Operation::Store(_)));
+    // A `bool` is widened first.
+    let source =
+        |value: &llvm::Operand| match body.locals[value.local()?].definition.map(|id| &body.instructions[id])
+        {
+            Some(step)
+                if matches!(step.operation, Operation::Compute(llvm::op::Op::ZExt))
+                    && step.operands[0].ty == llvm::Type::BOOL =>
+            {
+                step.operands[0].local()
+            }
+            _ => value.local(),
+        };
+    let mut spills: Vec<_> = stores
+        .filter_map(|it| source(&it.operands[0]).filter(is_parameter).zip(place(&it.operands[1])))
+        .collect();
+    let mut seen = rustc_hash::FxHashSet::default();
+    spills.retain(|spill| seen.insert(spill.0));
+    let mut passed = vec![];
+    for record in &body.records {
+        let found = whole_parameter(module, function, record)
+            .zip(record.value.as_ref().and_then(llvm::Operand::local));
+        let Some(((variable, start), local)) = found else { continue };
+        let parts: Vec<_> = match (record.declares, is_parameter(&local)) {
+            (true, true) if start == 0 => vec![(local, None)],
+            (true, false) => spills
+                .iter()
+                .filter(|it| it.1.0 == local)
+                .map(|it| (it.0, Some(start.wrapping_add_signed(it.1.1))))
+                .collect(),
+            (false, true) if record.before.index() < code.len() => vec![(local, Some(start))],
+            _ => vec![],
+        };
+        let size = |local: LocalId| module.layout.store_size(&body.locals[local].ty);
+        passed.extend(parts.into_iter().map(|(local, offset)| Passed {
+            local,
+            variable,
+            offset,
+            size: size(local),
+        }));
+    }
+    passed
+}
+
+/// The function's own parameter that a record is about, and the offset at which its value starts there.
+fn whole_parameter<'m>(
+    module: &'m Module,
+    function: Symbol,
+    record: &'m DebugRecord,
+) -> Option<(SourceType<'m>, u64)> {
+    let variable = SourceType::of(module, &record.variable)
+        .filter(|it| it.node.number("arg").is_some() && !it.name().is_empty())?;
+    std::ptr::eq(variable.at("scope")?.node, module.subprogram(function.global)?).then_some(())?;
+    match &module.node(&record.expression)?.operands().collect::<Vec<_>>()[..] {
+        [] => Some((variable, 0)),
+        [Metadata::Words(step), Metadata::Number(bits), _] if &**step == "DW_OP_LLVM_fragment" => {
+            Some((variable, *bits as u64 / 8))
+        }
+        _ => None,
+    }
+}
+
+/// The library's members go by the methods that read them, and those that only wrap another have no name.
+fn member_name(outer: &str, member: &str, is_library: bool) -> String {
+    const WRAPPERS: &str = "__0 buf inner vec ptr pointer data_ptr value base table map data iter _M_impl";
+    match member {
+        "len" | "length" | "items" if is_library => format!("{outer}.len()"),
+        "_M_string_length" if is_library => format!("{outer}.size()"),
+        "_M_start" if is_library => format!("{outer}.begin()"),
+        "_M_finish" if is_library => format!("{outer}.end()"),
+        "cap" if is_library => format!("{outer}.capacity()"),
+        _ if member.is_empty() || is_library && llvm::is_among(member, WRAPPERS) => outer.into(),
+        _ => format!(
+            "{outer}.{}",
+            member.strip_prefix("__").filter(|it| it.parse::<u32>().is_ok()).unwrap_or(member)
+        ),
+    }
+}

@@ -1,0 +1,139 @@
+//! `quod bounds` on C and Rust.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::{Ran, has_tool, quod};
+
+const LINEAR: &str = "void f(unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++); }\n";
+const QUADRATIC: &str =
+    "void f(unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++) for (unsigned j = 0; j < n; j++); }\n";
+
+struct Folder(tempfile::TempDir);
+
+impl Folder {
+    fn new() -> Option<Folder> {
+        has_tool("clang-22", "--version").then(|| Folder(tempfile::tempdir().unwrap()))
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).display().to_string()
+    }
+
+    fn bounds(&self, name: &str, text: &str, options: &[&str]) -> Ran {
+        fs::write(self.path(name), text).unwrap();
+        quod(&[&["bounds", &self.path(name), "--format", "json"], options].concat())
+    }
+}
+
+fn results(ran: &Ran) -> Vec<Value> {
+    let mut document: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{}", ran.stderr));
+    serde_json::from_value(document["results"].take()).unwrap()
+}
+
+/// The growth of each function's steps, or `none`.
+fn growths(ran: &Ran) -> Vec<String> {
+    let of = |result: &Value| {
+        format!("{} {}", result["name"].as_str().unwrap(), result["growth"].as_str().unwrap_or("none"))
+    };
+    results(ran).iter().filter(|result| result["property"] == "steps").map(of).collect()
+}
+
+#[test]
+fn wrapping_and_aliasing_take_a_bound_away() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "void narrow(unsigned n) { for (unsigned char i = 0; i < n; i++); }
+        void inclusive(unsigned n) { for (unsigned i = 0; i <= n; i++); }
+        void signed_inclusive(int n) { for (int i = 0; i <= n; i++); }
+        void aliased(int *p, int *q) { while (*p > 0) { --*p; ++*q; } }
+        void apart(int *p, float *q) { while (*p > 0) { --*p; ++*q; } }";
+    let expected = ["narrow none", "inclusive none", "signed_inclusive n", "aliased none", "apart n"];
+    let ran = folder.bounds("a.c", text, &[]);
+    assert_eq!((growths(&ran), ran.status), (expected.map(String::from).into(), 0));
+    assert_eq!(results(&ran)[2]["assumptions"][0], "an overflow at line 3 ends the run");
+    assert_eq!(growths(&folder.bounds("a.c", text, &["--overflow", "wrap"]))[2], "signed_inclusive none");
+}
+
+#[test]
+fn a_callee_with_no_body_is_named() {
+    let Some(folder) = Folder::new() else { return };
+    let ran = folder.bounds("a.c", "void elsewhere(void);\nvoid f(void) { elsewhere(); }", &[]);
+    assert!(results(&ran)[0]["reason"].as_str().unwrap().starts_with("`elsewhere` has no body"));
+}
+
+#[test]
+fn holes_are_filled_however_the_file_was_saved() {
+    let Some(folder) = Folder::new() else { return };
+    let text = format!("// déjà vu\n// quod: steps <= ? * n + ?\n{LINEAR}");
+    for text in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
+        assert_eq!(folder.bounds("a.c", &text, &["--fix"]).status, 0);
+        assert_eq!(fs::read_to_string(folder.path("a.c")).unwrap(), text.replace("? * n + ?", "1 * n + 0"));
+    }
+}
+
+#[test]
+fn a_stated_bound_decides_the_status() {
+    let Some(folder) = Folder::new() else { return };
+    let statuses = [
+        ("steps <= n * n + n", 0),
+        ("steps in O(n^2)", 0),
+        ("steps <= 5 * n", 1),
+        ("steps in O(n)", 3),
+        ("steps <= k", 2),
+        ("steps < n", 2),
+        ("steps <= n\nint global;", 3),
+    ];
+    for (statement, status) in statuses {
+        assert_eq!(
+            folder.bounds("a.c", &format!("// quod: {statement}\n{QUADRATIC}"), &[]).status,
+            status,
+            "{statement}"
+        );
+    }
+}
+
+#[test]
+fn a_caller_must_prove_a_precondition() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "// quod: requires step >= 1\nvoid f(int n, int step) { for (int i = 0; i < n; i += step); }
+        void good(int n) { f(n, 2); }
+        void bad(int n, int step) { f(n, step); }";
+    assert_eq!(growths(&folder.bounds("a.c", text, &[])), ["f n", "good n", "bad none"]);
+}
+
+#[test]
+fn a_baseline_fails_only_where_growth_rose_or_was_lost() {
+    let Some(folder) = Folder::new() else { return };
+    let saved = folder.path("baseline.jsonl");
+    assert_eq!(folder.bounds("a.c", LINEAR, &["--save-baseline", &saved]).status, 0);
+    let changes = [
+        (LINEAR.replace("n,", "count,").replace("< n", "< count"), None, 0),
+        (QUADRATIC.into(), Some("rose"), 3),
+        (LINEAR.replace("< n", "< m"), Some("rose"), 3),
+        (LINEAR.replace("< n", "<= n"), Some("lost"), 3),
+        (LINEAR.replace("< n", "< 3"), Some("fell"), 0),
+    ];
+    for (text, change, status) in changes {
+        let ran = folder.bounds("a.c", &format!("\n\n{text}"), &["--baseline", &saved]);
+        assert_eq!(
+            (results(&ran).first().and_then(|it| it["change"].as_str()), ran.status),
+            (change, status),
+            "{text}"
+        );
+    }
+    fs::write(&saved, fs::read_to_string(&saved).unwrap().replace("\"baseline\":1", "\"baseline\":2"))
+        .unwrap();
+    assert!(folder.bounds("a.c", LINEAR, &["--baseline", &saved]).stderr.contains("its format is 2"));
+}
+
+#[test]
+fn rust_has_its_own_names_and_no_derived_or_async_bounds() {
+    let text = "#[derive(Clone, Debug)]
+        pub struct Bag { items: Vec<u32> }
+        impl Bag { pub fn has(&self, x: u32) -> bool { self.items.iter().any(|&it| it == x) } }
+        pub async fn later(n: u32) { for _ in 0..n {} }";
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(growths(&ran), ["Bag.has n", "later none"]);
+    assert_eq!(results(&ran)[0]["order"], "O(self.items.len())");
+}
