@@ -12,6 +12,7 @@ use quod_llvm::{Role, Unit};
 use quod_report::Diagnostic;
 use serde::Deserialize;
 
+use super::instances::Instances;
 use super::{Build, Compiled, Failure, cache_folder, load, overlay, process, rustc};
 use crate::cache::hash;
 use crate::files;
@@ -69,7 +70,7 @@ fn root_target(build: &Build, manifest: &Path, folder: &Path) -> Compiled<Target
 }
 
 /// `manifest` is canonical.
-pub fn package(build: &Build, manifest: &Path) -> Compiled<Vec<Unit>> {
+pub fn package(build: &Build, manifest: &Path, instances: Option<&mut Instances>) -> Compiled<Vec<Unit>> {
     let folder = manifest.parent().unwrap_or(manifest);
     let (root, version) = (root_target(build, manifest, folder)?, rustc::version(build, folder)?);
     // The same paths each time let Cargo keep the dependencies.
@@ -86,11 +87,9 @@ pub fn package(build: &Build, manifest: &Path) -> Compiled<Vec<Unit>> {
     flags.extend(build.call.is_none().then(|| "-Clink-dead-code".into()));
     flags.extend(build.compilers.wraps.then(|| rustc::WRAPS.into()));
     write_wrapper(&wrapper, &flags)?;
-    let check = |addition: &str| {
-        if view.exists() {
-            fs::remove_dir_all(&view)?;
-        }
-        overlay::create(&view, &quod_llvm::debug::normalised(&root.src_path), addition)?;
+    let root_file = quod_llvm::debug::normalised(&root.src_path);
+    let check = |additions: &overlay::Additions| {
+        overlay::create(&view, additions)?;
         let mut command = cargo(folder);
         command
             .args(["check", "--message-format=json-render-diagnostics", "--manifest-path"])
@@ -106,11 +105,16 @@ pub fn package(build: &Build, manifest: &Path) -> Compiled<Vec<Unit>> {
         )
     };
     fs::write(&call_file, build.call.unwrap_or_default())?;
-    let messages = match check(&build.call.map_or(String::new(), |_| rustc::harness(&call_file))) {
-        // The package's own errors are shown as they are without the call.
-        rejected @ Err(Failure::Rejected(..)) if build.call.is_some() => check("").and(rejected)?,
-        outcome => outcome?,
-    };
+    let check_alone = || check(&overlay::at_end(&root_file, String::new()));
+    let messages = match (build.call, instances) {
+        (Some(_), _) => match check(&overlay::at_end(&root_file, rustc::harness(&call_file))) {
+            // The package's own errors are shown as they are without the call.
+            rejected @ Err(Failure::Rejected(..)) => check_alone().and(rejected),
+            outcome => outcome,
+        },
+        (None, Some(instances)) => instances.compile(&root_file, &home, check)?.map_or_else(check_alone, Ok),
+        (None, None) => check_alone(),
+    }?;
     let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
     let modules: Vec<_> = artifacts
         .filter_map(|artifact| Some((ir_beside(artifact.filenames.first()?)?, artifact.target.name)))

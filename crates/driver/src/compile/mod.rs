@@ -5,6 +5,7 @@
 mod cargo;
 mod clang;
 mod database;
+mod instances;
 pub mod opt;
 mod overlay;
 mod process;
@@ -16,6 +17,8 @@ use std::{env, io};
 use quod_llvm::{Module, Program, Role, Unit};
 use quod_report::{Diagnostic, Run, Sources};
 
+use self::instances::Instances;
+pub use self::instances::{Generic, is_added};
 use crate::request::{Compilers, Input};
 use crate::{Language, files};
 
@@ -136,6 +139,28 @@ impl Project {
 
     /// With a `call`, the program has an [`ENTRY`] that makes it.
     pub fn compile(&self, compilers: &Compilers, call: Option<&str>, run: &Run) -> Compiled<Program> {
+        self.build(compilers, call, None, run)
+    }
+
+    /// The program also has an instance of each generic function of the root crate that can have one.
+    pub fn compile_with_instances(
+        &self,
+        compilers: &Compilers,
+        run: &Run,
+    ) -> Compiled<(Program, Vec<Generic>)> {
+        let mut instances = Instances::default();
+        let program = self.build(compilers, None, Some(&mut instances), run)?;
+        let generics = instances.find(&program);
+        Ok((program, generics))
+    }
+
+    fn build(
+        &self,
+        compilers: &Compilers,
+        call: Option<&str>,
+        instances: Option<&mut Instances>,
+        run: &Run,
+    ) -> Compiled<Program> {
         for file in self.files() {
             std::fs::File::open(file).map_err(|error| files::cannot_read(file, error))?;
         }
@@ -144,12 +169,12 @@ impl Project {
             Project::Files(files) => clang::files(&build, files)?,
             Project::Database(file) => clang::sources(&build, &database::read(file)?)?,
             Project::Crate(root) => {
-                rustc::with_std(&build, Path::new("."), || rustc::lone_crate(&build, root))?
+                rustc::with_std(&build, Path::new("."), || rustc::lone_crate(&build, root, instances))?
             }
             Project::Package(manifest) => {
                 let manifest = manifest.canonicalize()?;
                 rustc::with_std(&build, manifest.parent().unwrap_or(&manifest), || {
-                    cargo::package(&build, &manifest)
+                    cargo::package(&build, &manifest, instances)
                 })?
             }
         };

@@ -7,6 +7,7 @@ use std::{env, fs, thread};
 
 use quod_llvm::{Role, Unit};
 
+use super::instances::Instances;
 use super::{Build, Compiled, ENTRY, FLUSH, Failure, PAUSE, RESULT, cache_folder, load, overlay, process};
 use crate::cache::hash;
 use crate::files;
@@ -26,7 +27,7 @@ pub fn program() -> OsString {
 /// temporaries of a `match` live through its arms.
 pub fn harness(call: &Path) -> String {
     format!(
-        "\n#[used] static QUOD_CALL: [fn(); 2] = [{ENTRY}, {FLUSH}];
+        "#[used] static QUOD_CALL: [fn(); 2] = [{ENTRY}, {FLUSH}];
         fn {FLUSH}() {{ extern crate std as library; let _ = library::io::Write::flush(&mut library::io::stdout()); }}
         #[inline(never)] fn {PAUSE}<T>(_: &T) {{}}
         #[inline(never)] fn {ENTRY}() {{ match include!({call:?}) {{ {RESULT} => {PAUSE}(&{RESULT}) }}; }}\n"
@@ -60,7 +61,7 @@ pub fn defaults(root: &Path, flags: &[String]) -> impl Iterator<Item = String> {
     })
 }
 
-pub fn lone_crate(build: &Build, root: &Path) -> Compiled<Vec<Unit>> {
+pub fn lone_crate(build: &Build, root: &Path, instances: Option<&mut Instances>) -> Compiled<Vec<Unit>> {
     let (scratch, flags) = (build.scratch.path(), &build.compilers.flags);
     let compile = |file: &Path, more: &[String]| {
         let (mut command, output) = (Command::new(program()), scratch.join("crate.ll"));
@@ -74,14 +75,21 @@ pub fn lone_crate(build: &Build, root: &Path) -> Compiled<Vec<Unit>> {
         process::run(command.arg("-o").arg(&output).arg("--").arg(file), INSTALL, &build.run.deadline())?;
         Ok(vec![load(&format!("the IR of {}", root.display()), files::read(&output)?, Role::Source)?])
     };
-    let Some(call) = build.call else { return compile(root, &["-Clink-dead-code".into()]) };
     let (view, call_file) = (scratch.join("view"), scratch.join("--call"));
     // The folder's links are followed, and not the file's, since `mod` looks beside the name that was given.
     let whole = std::path::absolute(root)?;
     let whole = whole.parent().unwrap_or(&whole).canonicalize()?.join(root.file_name().unwrap_or_default());
+    let compile_with = |additions: &overlay::Additions, more: &[String]| {
+        overlay::create(&view, additions)?;
+        compile(&overlay::within(&view, &whole), &[&remapping(&view, &call_file), more].concat())
+    };
+    let Some(call) = build.call else {
+        let everything = ["-Clink-dead-code".into()];
+        let units = instances.map(|it| it.compile(&whole, scratch, |added| compile_with(added, &everything)));
+        return units.transpose()?.flatten().map_or_else(|| compile(root, &everything), Ok);
+    };
     fs::write(&call_file, call)?;
-    overlay::create(&view, &whole, &harness(&call_file))?;
-    match compile(&overlay::within(&view, &whole), &remapping(&view, &call_file)) {
+    match compile_with(&overlay::at_end(&whole, harness(&call_file)), &[]) {
         // The file's own errors are shown as they are without the call.
         rejected @ Err(Failure::Rejected(..)) => compile(root, &[]).and(rejected),
         outcome => outcome,

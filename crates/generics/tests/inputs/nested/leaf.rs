@@ -1,0 +1,3 @@
+﻿mod inline {
+    fn saved<T>() {} // yes saved
+}

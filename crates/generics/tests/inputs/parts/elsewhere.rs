@@ -1,0 +1,1 @@
+fn far<T>() {} // yes far
