@@ -87,7 +87,7 @@ fn lifetimes(binder: &Option<syn::BoundLifetimes>) -> impl Iterator<Item = Strin
 }
 
 /// Each bound that `generics` states, with its subject and the lifetimes that its clause binds.
-fn bounds(generics: &Generics) -> Vec<(Type, &TypeParamBound, BTreeSet<String>)> {
+pub fn bounds(generics: &Generics) -> Vec<(Type, &TypeParamBound, BTreeSet<String>)> {
     let mut found = vec![];
     for syn::TypeParam { ident, bounds, .. } in generics.type_params() {
         found.extend(bounds.iter().map(|bound| (parse_quote!(#ident), bound, BTreeSet::new())));
@@ -327,6 +327,7 @@ impl<'a> Instance<'a> {
         };
         match self.impls.iter_mut().find(is_same) {
             Some(old) => old.bindings.extend(new.bindings),
+            None if of.is_extension => {}
             None => self.impls.push(new),
         }
         Ok(())

@@ -48,7 +48,7 @@ impl Function {
 pub fn functions(root: &Path) -> Vec<Function> {
     let find = || {
         let found = modules::read(root);
-        let (traits, reflective) = (traits::Traits::new(&found.traits), reflection::reflective(&found));
+        let (traits, reflective) = (traits::Traits::new(&found), reflection::reflective(&found));
         let function = |(generic, is_reflective): (&modules::Generic, bool)| Function {
             file: generic.module.file.clone(),
             line: generic.line,

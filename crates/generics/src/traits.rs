@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use syn::{Item, ItemTrait, UseTree};
 
-use crate::modules::{Module, conditions};
+use crate::instance::bounds;
+use crate::modules::{Found, Module, conditions};
 use crate::substitution::text;
 
 pub enum Home {
@@ -19,6 +20,8 @@ pub enum Home {
 pub struct Trait {
     pub home: Home,
     pub item: ItemTrait,
+    /// One impl covers every type that has its supertraits, so there can be no other.
+    pub is_extension: bool,
 }
 
 impl Trait {
@@ -60,23 +63,31 @@ impl Trait {
 pub struct Traits(HashMap<String, Vec<Trait>>);
 
 impl Traits {
-    pub fn new(own: &[(Rc<Module>, ItemTrait)]) -> Traits {
+    pub fn new(found: &Found) -> Traits {
         let mut traits = Traits(HashMap::new());
-        own.iter().for_each(|(module, item)| traits.add(Home::Crate(module.clone()), item.clone()));
+        for (module, item) in &found.traits {
+            let is_implied = |bound: String| {
+                bound.ends_with("Sized") || item.supertraits.iter().any(|it| text(it) == bound)
+            };
+            let mut blankets = found.blankets.iter().filter(|(name, _)| *name == item.ident);
+            let is_extension =
+                blankets.any(|(_, generics)| bounds(generics).iter().all(|it| is_implied(text(it.1))));
+            traits.add(Home::Crate(module.clone()), item.clone(), is_extension);
+        }
         traits
             .add_library(syn::parse_file(include_str!("../data/traits.rs")).expect("it is Rust").items, &[]);
         traits
     }
 
-    fn add(&mut self, home: Home, item: ItemTrait) {
-        self.0.entry(item.ident.to_string()).or_default().push(Trait { home, item });
+    fn add(&mut self, home: Home, item: ItemTrait, is_extension: bool) {
+        self.0.entry(item.ident.to_string()).or_default().push(Trait { home, item, is_extension });
     }
 
     fn add_library(&mut self, items: Vec<Item>, path: &[String]) {
         for item in items {
             match item {
-                Item::Trait(item) if path == ["given"] => self.add(Home::Given, item),
-                Item::Trait(item) => self.add(Home::Library(path.into()), item),
+                Item::Trait(item) if path == ["given"] => self.add(Home::Given, item, false),
+                Item::Trait(item) => self.add(Home::Library(path.into()), item, false),
                 Item::Mod(syn::ItemMod { ident, content: Some((_, items)), .. }) => {
                     self.add_library(items, &[path, &[ident.to_string()]].concat())
                 }

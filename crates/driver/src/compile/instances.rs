@@ -167,7 +167,7 @@ mod tests {
 
     #[test]
     fn a_rejected_instance_costs_no_other() {
-        let text = "trait All {} impl<T> All for T {}
+        let text = "trait All {} impl<T: Clone> All for T {}
             fn rejected<T: All>() {}
             mod inner { pub fn kept<T: Ord>(_: T) {} }
             #[cfg(any())] fn absent<T>() {}

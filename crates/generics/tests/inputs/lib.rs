@@ -29,6 +29,11 @@ pub fn length<D: Deref<Target = [u8]>>(data: D) -> usize { data.len() } // yes l
 pub fn tracked<T>(x: Option<T>) -> T { x.unwrap() } // yes tracked
 pub fn area<S: nested::Shape>(shape: &S) -> u32 { shape.twice() } // yes area
 
+pub trait Extension: Iterator {
+    fn second(&mut self) -> Option<Self::Item> { self.nth(1) } // yes Extension.second
+}
+impl<T: Iterator + ?Sized> Extension for T {}
+
 pub struct Stack<'a, T>(&'a mut Vec<T>);
 impl<'a, T: Clone> Stack<'a, T> {
     pub fn top(&self) -> Option<T> { self.0.last().cloned() } // yes Stack.top
