@@ -310,7 +310,7 @@ impl<'a> Instance<'a> {
         }
         let referent = if let Type::Reference(it) = &subject { &*it.elem } else { &subject };
         // Any other bound would be met by one impl of the crate's, where callers can have others.
-        if !self.is_stand_in(referent) && !(is_library && types.iter().any(|it| self.is_stand_in(it))) {
+        if !(self.is_stand_in(referent) || is_library && types.iter().any(|it| self.is_stand_in(it))) {
             return Err(format!(
                 "no stand-in meets its bound `{}` on a type that is no parameter",
                 last.ident
