@@ -7,7 +7,7 @@ use quod_llvm::{Instruction, Program, Role, Symbol};
 use quod_report::{FileId, Span};
 use rustc_hash::FxHashMap;
 
-use crate::compile::Project;
+use crate::compile::{Project, is_added};
 use crate::job::Job;
 
 /// Where compilers and package managers keep libraries.
@@ -37,7 +37,7 @@ impl<'p> Places<'p> {
     /// Reads the file, by the name that the user would write, unless it is a library's or has gone.
     fn file(&mut self, job: &mut Job, path: &Path) -> Option<FileId> {
         let mut read = || {
-            let whole = path.canonicalize().ok()?;
+            let whole = path.canonicalize().ok().filter(|_| !is_added(path))?;
             let is_near =
                 |named: &(_, PathBuf)| named.1.parent().is_some_and(|folder| whole.starts_with(folder));
             if !self.named.iter().any(is_near) && is_in_a_library(&whole) {
@@ -58,8 +58,12 @@ impl<'p> Places<'p> {
     }
 
     fn in_source(&mut self, job: &mut Job, place: Place) -> Option<(Span, String)> {
-        let file = self.file(job, &place.file)?;
-        Some((Span::new(file, job.sources[file].line_range(place.line)), place.function))
+        Some((self.line(job, &place.file, place.line)?, place.function))
+    }
+
+    pub fn line(&mut self, job: &mut Job, path: &Path, line: usize) -> Option<Span> {
+        let file = self.file(job, path)?;
+        Some(Span::new(file, job.sources[file].line_range(line)))
     }
 
     /// IR that the user gave is its own source, if it names no other that is at hand.

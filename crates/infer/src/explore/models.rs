@@ -120,9 +120,9 @@ impl Explorer<'_> {
                 if *keeps {
                     self.supply(&mut run.path, &arguments[..1], vec![], Bound::zero());
                 }
-                // What a shared reference leads to can change only if it is a cell, and then it is not `noalias`.
-                let shared = self.fresh_base(&mut run.path, vec![Root::Outside], true);
-                self.clobber(&mut run.path, &Pointer { base: shared, offset: 0.into() }, None, ANY_CLASS);
+                // It may have kept any pointer that an earlier call was given.
+                self.make_pointers();
+                self.clobber_all(&mut run.path, ANY_CLASS);
             }
             Clause::Allocates => self.pay(&mut run.path, Resource::Alloc, 1.into()),
             Clause::Calls(code, times) => {

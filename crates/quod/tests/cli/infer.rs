@@ -137,3 +137,20 @@ fn rust_has_its_own_names_and_no_derived_or_async_bounds() {
     assert_eq!(growths(&ran), ["Bag.has n", "later none"]);
     assert_eq!(results(&ran)[0]["order"], "O(self.items.len())");
 }
+
+#[test]
+fn nothing_is_assumed_of_a_type_parameter() {
+    let text = "use std::{cell::Cell, rc::Rc};
+        pub fn least<T: Ord>(v: &[T]) -> Option<&T> { v.iter().min() }
+        pub fn drain(items: impl Iterator) { for _ in items {} }
+        pub fn keeps<T: From<Rc<Cell<u32>>> + PartialEq>() {
+            let count = Rc::new(Cell::new(0));
+            let keeper = T::from(count.clone());
+            count.set(0);
+            while count.get() < 10 { count.set(count.get() + 1); let _ = keeper == keeper; }
+        }
+        pub fn sized<const N: usize>() { for _ in 0..N {} }
+        pub fn caller(v: &[u8]) { least(v); }";
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(growths(&ran), ["least n", "drain none", "keeps none", "sized none", "caller n"]);
+}

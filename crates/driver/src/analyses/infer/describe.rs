@@ -7,7 +7,7 @@ use quod_lift::Lifted;
 use quod_report::{Diagnostic, Finding, Span, Verdict, plot};
 use serde_json::json;
 
-use super::functions::{Function, unqualified};
+use super::functions::{Function, Instance, unqualified};
 use super::judge::{Judged, Ruling};
 use crate::analyses::places::Places;
 use crate::job::Job;
@@ -216,6 +216,10 @@ impl Describer<'_, '_, '_> {
     fn assumptions(&mut self, function: &Function, summary: &Summary) -> Vec<String> {
         let required = function.stated.iter().flat_map(|stated| stated.contract.preconditions());
         let (mut texts, mut overflows): (Vec<String>, _) = (required.map(String::from).collect(), vec![]);
+        texts.extend(
+            (function.instance == Instance::General)
+                .then(|| "a value of a type parameter takes 8 bytes".into()),
+        );
         for assumption in &summary.assumptions {
             texts.push(match assumption {
                 Assumption::Supplied => "a call into code that the caller supplies is one step".into(),

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use quod_llvm::debug::demangle;
 use quod_llvm::{GlobalKind, Program, Symbol};
-use quod_report::Span;
+use quod_report::{Finding, Span, Verdict};
 use rustc_hash::FxHashMap;
 
 use super::comments::Stated;
 use crate::analyses::places::Places;
-use crate::compile::Project;
+use crate::compile::{Generic, Project};
 use crate::job::Job;
 
 pub struct Function {
@@ -23,7 +23,19 @@ pub struct Function {
     pub is_rust: bool,
     /// Its body runs in the calls of `poll`.
     pub is_async: bool,
+    pub instance: Instance,
     pub stated: Option<Stated>,
+}
+
+/// What a function is an instance of.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Instance {
+    /// Of nothing that has a general instance, so it is reported as it is.
+    Plain,
+    /// Of a generic function, at types of which nothing is assumed.
+    General,
+    /// Of the same at other types. Only its callers need it.
+    Special,
 }
 
 impl Function {
@@ -36,7 +48,20 @@ impl Function {
 }
 
 /// In the order of their lines.
-pub fn of(job: &mut Job, program: &Program, project: &Project, places: &mut Places) -> Vec<Function> {
+pub fn of(
+    job: &mut Job,
+    program: &Program,
+    project: &Project,
+    generics: &[Generic],
+    places: &mut Places,
+) -> Vec<Function> {
+    let general = |generic: &Generic| {
+        Some((
+            places.own_definition(job, *generic.instance.as_ref().ok()?)?.0,
+            generic.instance.clone().ok()?,
+        ))
+    };
+    let general: Vec<(Span, Symbol)> = generics.iter().filter_map(general).collect();
     let mut functions = vec![];
     for symbol in program.symbols() {
         let (module, global) = (program.module(symbol.module), program.global(symbol));
@@ -55,9 +80,15 @@ pub fn of(job: &mut Job, program: &Program, project: &Project, places: &mut Plac
         if is_rust && !line.contains("fn") && above.rfind("derive(") > above.rfind("fn") {
             continue;
         }
+        let instance = match () {
+            _ if general.contains(&(span, symbol)) => Instance::General,
+            _ if general.iter().any(|it| it.0 == span) && own.contains('<') => Instance::Special,
+            _ if global.name.contains(quod_generics::MODULE) => Instance::Special,
+            _ => Instance::Plain,
+        };
         let arguments = own
             .find('<')
-            .filter(|_| !own.starts_with("operator"))
+            .filter(|_| !own.starts_with("operator") && instance != Instance::General)
             .map_or(String::new(), |at| unqualified(&own[at..]));
         let is_async = is_rust
             && line
@@ -72,6 +103,7 @@ pub fn of(job: &mut Job, program: &Program, project: &Project, places: &mut Plac
             name,
             is_rust,
             is_async,
+            instance,
             stated: None,
         });
     }
@@ -82,6 +114,24 @@ pub fn of(job: &mut Job, program: &Program, project: &Project, places: &mut Plac
         function.path += &format!(" ({})", demangle(&program.global(function.symbol).name));
     }
     functions
+}
+
+/// An `unknown` for each generic function that has no general instance. It fails the run if a bound is stated for it.
+pub fn without_instances(
+    job: &mut Job,
+    generics: &[Generic],
+    functions: &[Function],
+    places: &mut Places,
+) -> Vec<Finding> {
+    let unknown = |generic: &Generic| {
+        let (reason, span) =
+            (generic.instance.as_ref().err()?, places.line(job, &generic.file, generic.line)?);
+        let is_unstated =
+            !functions.iter().any(|function| function.span == span && function.stated.is_some());
+        let finding = Finding::new(job.sources, span, &generic.name, "steps", Verdict::Unknown);
+        Some(Finding { is_unstated, ..finding }.because(format!("it is generic, and {reason}")))
+    };
+    generics.iter().filter_map(unknown).collect()
 }
 
 /// A file within its project, and a colon. The only file that the user named needs no name.

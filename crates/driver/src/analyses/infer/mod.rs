@@ -10,9 +10,11 @@ use std::time::Instant;
 
 use quod_infer::{Analyser, Options, Subject};
 use quod_report::{Diagnostic, FileId, Finding, Span, Verdict};
+use rustc_hash::FxHashSet;
 
 use self::baseline::{Baseline, Record};
 use self::describe::Describer;
+use self::functions::Instance;
 use self::judge::Judged;
 use super::places::Places;
 use crate::Outcome;
@@ -32,19 +34,24 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         return Err(Diagnostic::general(format!("{option} is for Scala")).into());
     }
     let before = asked.baseline.as_deref().map(|path| Baseline::read(job, path)).transpose()?;
-    let program = match project.compile(&job.request.compilers, None, job.run) {
+    let (program, generics) = match project.compile_with_instances(&job.request.compilers, job.run) {
         Err(Failure::Expired(reason)) => return Ok(vec![stopped(job, project, reason)]),
         compiled => compiled.map_err(Diagnostic::from)?,
     };
     let mut places = Places::new(&program, project);
-    let mut functions = functions::of(job, &program, project, &mut places);
+    let mut functions = functions::of(job, &program, project, &generics, &mut places);
     let files = places.own_files(job);
     let mut findings = comments::attach(job.sources, &files, &mut functions)?;
+    findings.extend(
+        functions::without_instances(job, &generics, &functions, &mut places)
+            .into_iter()
+            .filter(|it| before.is_none() || !it.is_unstated),
+    );
     let lifted = match quod_lift::lift(&program, functions.iter().map(|it| it.symbol), &job.run.deadline()) {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(vec![stopped(job, project, limit.to_string())]),
     };
-    let subjects: Vec<_> =
+    let mut subjects: Vec<_> =
         functions.iter().filter_map(|it| Some((lifted.function(it.symbol)?, it))).collect();
     let ids: Vec<_> = subjects.iter().map(|subject| subject.0).collect();
     let types = lifted.source_types(lifted.program.function_ids());
@@ -52,6 +59,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         subjects.iter().filter_map(|(id, it)| Some((*id, it.stated.as_ref()?.contract.clone()))).collect();
     let (options, run) = (Options { assume_acyclic: semantics.assume_acyclic, contracts }, job.run);
     let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);
+    subjects.retain(|subject| subject.1.instance != Instance::Special);
     run.observer.planned(subjects.len());
     let judged = run.map(&subjects, |&(id, function)| {
         let (started, summary) = (Instant::now(), analyser.summary(id));
@@ -60,7 +68,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
             Some(Subject {
                 analyser: &analyser,
                 function: id,
-                parameters: lifted.parameters(id)?,
+                parameters: lifted.parameters(id).filter(|_| function.instance == Instance::Plain)?,
                 is_c,
                 deadline,
             })
@@ -83,10 +91,9 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     }
     findings.sort_by_key(|finding| finding.span);
     // A function of a header is compiled with each file that includes it.
-    findings.dedup_by(|a, b| {
-        (a.span, &a.name, &a.property, &a.summary, &a.reason)
-            == (b.span, &b.name, &b.property, &b.summary, &b.reason)
-    });
+    let mut seen = FxHashSet::default();
+    findings
+        .retain(|it| seen.insert((it.span, it.name.clone(), it.headline().to_owned(), it.reason.clone())));
     findings.iter().for_each(|finding| run.observer.found(finding));
     if let Some(path) = &asked.save_baseline {
         after.write(job.sources, path)?;
