@@ -74,7 +74,7 @@ impl Outcome {
 impl Subject<'_> {
     /// Arguments on which it never ends.
     pub fn endless_run(&self) -> Option<Vec<String>> {
-        let samples = [(1, 4), (2, 6), (3, 8), (8, 8), (256, 2)]
+        let samples = [(1, 4), (2, 6), (3, 8), (8, 8), (256, 4)]
             .into_iter()
             .flat_map(|(size, count)| (0..count).map(move |_| size));
         let patterns =
