@@ -116,7 +116,9 @@ impl<'a> Analyser<'a> {
     }
 
     fn model(&self, function: FunctionId) -> Option<&'static Model> {
-        *self.models[function.index()].get_or_init(|| library::model(&self.program[function]))
+        *self.models[function.index()].get_or_init(|| {
+            library::model(&self.program[function]).filter(|_| self.summaries[function.index()].is_none())
+        })
     }
 
     fn runner(&self, is_metered: bool) -> &Runner {
@@ -184,6 +186,8 @@ impl<'a> Analyser<'a> {
             writes: [Write { root: Root::Any, bytes: None, class: Default::default() }].into(),
             escaped: params.collect(),
             moves_pointers: true,
+            makes_pointers: true,
+            exposes_pointers: true,
             supplied: vec![],
         });
     }

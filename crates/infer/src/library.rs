@@ -11,6 +11,9 @@ use crate::expression::{Expression, Read, Reader};
 pub enum Clause {
     Ends,
     Throws,
+    Formats,
+    Prints(Expression),
+    Volatile,
     Allocates,
     Supplied { keeps: bool },
     Steps(Expression),
@@ -101,6 +104,9 @@ fn clause(line: &'static str) -> Read<Clause> {
         ("writes", 0) => Clause::WritesAll,
         ("writes", 1 | 2) => Clause::Writes(part(0), parts.get(1).cloned()),
         ("renews", 2) => Clause::Renews(part(0), part(1)),
+        ("formats", 0) => Clause::Formats,
+        ("prints", 1) => Clause::Prints(part(0)),
+        ("volatile", 0) => Clause::Volatile,
         ("keeps", 1) => Clause::Keeps(part(0)),
         ("copies", 3) => Clause::Copies([0, 1, 2].map(part)),
         ("fills", 3) => Clause::Fills([0, 1, 2].map(part)),
@@ -148,6 +154,13 @@ fn fits(pattern: &str, name: &str) -> bool {
 pub fn model(function: &Function) -> Option<&'static Model> {
     let name = plain_name(&function.name);
     let may_have_body = |pattern: &str| pattern.contains("::") && !pattern.starts_with('*');
-    let is_for = |pattern: &&str| (function.is_external || may_have_body(pattern)) && fits(pattern, &name);
+    // Any crate can implement a trait for a type of the library.
+    let is_the_librarys =
+        name.split_once(" as ").is_none_or(|(_, of)| function.is_external && of.starts_with("core::"));
+    let is_for = |pattern: &&str| {
+        (function.is_external || may_have_body(pattern))
+            && (is_the_librarys || pattern.contains(" as "))
+            && fits(pattern, &name)
+    };
     MODELS.iter().find(|model| model.patterns.iter().any(is_for))
 }

@@ -97,7 +97,22 @@ impl Analyser<'_> {
         match object {
             Object::Input(index) => inputs[index].name.clone(),
             Object::Static(id) if let Some(Some((name, _))) = self.types.statics.get(id.index()) => {
-                name.clone()
+                let is_of_a_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+                let hides = |it: &Input| {
+                    matches!(it.access, Access::Param(_))
+                        && it.name.split(|it| !is_of_a_name(it)).any(|word| word == name)
+                };
+                let namesakes = self
+                    .types
+                    .statics
+                    .iter()
+                    .enumerate()
+                    .filter(|it| it.1.as_ref().is_some_and(|it| it.0 == *name));
+                match namesakes.map(|it| it.0).collect::<Vec<_>>() {
+                    all if all.len() > 1 => format!("{name}#{}", all.partition_point(|&it| it <= id.index())),
+                    _ if inputs.iter().any(hides) => format!("::{name}"),
+                    _ => name.clone(),
+                }
             }
             Object::Static(id) => self.program[id].name.clone(),
         }

@@ -198,6 +198,10 @@ pub(crate) struct Effects {
     pub escaped: BTreeSet<Root>,
     /// It may store or return a pointer that it has loaded.
     pub moves_pointers: bool,
+    /// It may turn an integer into a pointer.
+    pub makes_pointers: bool,
+    /// It may turn a pointer into an integer.
+    pub exposes_pointers: bool,
     /// The parameters of each call into code that the caller supplies.
     pub supplied: Vec<Vec<Type>>,
 }

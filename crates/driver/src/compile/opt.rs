@@ -137,7 +137,8 @@ impl<'a> Opt<'a> {
                 command
                     .args(rustc::defaults(file, &compilers.flags))
                     .args(&compilers.flags)
-                    .args(RUSTC_FLAGS.split(' '));
+                    .args(RUSTC_FLAGS.split(' '))
+                    .args(compilers.wraps.then_some(rustc::WRAPS));
                 output(command.arg("-o").arg(&target).arg("--").arg(file), rustc::INSTALL)?;
                 let about = output(Command::new(rustc::program()).arg("-vV"), rustc::INSTALL)?;
                 (files::read(&target)?, version_after(&about, &["LLVM version:"]))
@@ -151,6 +152,7 @@ impl<'a> Opt<'a> {
                     .or(latest.map(|version| format!("clang-{version}").into()));
                 let mut command = Command::new(chosen.unwrap_or_else(clang::locate));
                 command.args(clang::meaningful(&compilers.flags)?).args(CLANG_FLAGS.split(' '));
+                command.args(compilers.wraps.then_some("-fwrapv"));
                 command
                     .args(["-x", if language == Some(Language::Cpp) { "c++" } else { "c" }, "--"])
                     .arg(file);

@@ -7,11 +7,12 @@ use rustc_hash::FxHashMap;
 use super::flow::{Frame, define};
 use super::join::MAX_PATHS;
 use super::memory::ANY_CLASS;
+use super::pointers::root_of;
 use super::state::{Path, Place, Pointer, Value};
 use super::{Explored, Explorer, Policy, Site};
 use crate::summary::{Effects, Root, Write};
 use crate::system::Target;
-use crate::{Assumption, Resource, Summary, Unknown};
+use crate::{Access, Assumption, Object, Resource, Summary, Unknown};
 
 const MAX_DEPTH: usize = 200;
 const MAX_ENTRIES: usize = 24;
@@ -93,6 +94,14 @@ impl Explorer<'_> {
         let escaped = self.escaped.iter().filter(|_| roots.contains(&Root::Any));
         let mut targets: Vec<_> =
             roots.iter().chain(escaped).filter_map(|root| self.fitting(*root, arguments)).map(Some).collect();
+        // A global may still hold what it was loaded with.
+        let is_an_input = roots.iter().any(|root| matches!(root, Root::Any | Root::Outside));
+        for input in self.entries[self.round.entry].inputs.iter().filter(|_| is_an_input) {
+            if let Access::Field(Object::Static(id), ..) = input.access {
+                let held = self.analyser.program[id].pointers.iter().filter_map(|held| root_of(held.1));
+                targets.extend(held.filter_map(|root| self.fitting(root, arguments)).map(Some));
+            }
+        }
         targets.extend(
             roots
                 .iter()
@@ -121,6 +130,8 @@ impl Explorer<'_> {
         }
         for (path, arguments) in &mut callers {
             self.check_required(callee, path, arguments)?;
+            // `va_arg` finds them in memory.
+            arguments.iter().skip(function.params).for_each(|argument| self.escape_value(path, argument));
         }
         let frames = || std::iter::successors(Some(frame), |frame| frame.caller.map(|caller| caller.0));
         let is_cyclic = function.component == frame.function.component;
@@ -235,7 +246,7 @@ impl Explorer<'_> {
         }
     }
 
-    fn holds_code(&self, root: Root) -> bool {
+    pub(super) fn holds_code(&self, root: Root) -> bool {
         match root {
             Root::Static(id) => self.analyser.program[id]
                 .pointers
@@ -364,10 +375,13 @@ impl Explorer<'_> {
             .iter()
             .filter_map(|it| if let Value::Pointer(it) = it { Some(it) } else { None })
             .collect();
-        let reaches_further = effects.moves_pointers
-            || effects.writes.iter().any(|write| matches!(write.root, Root::Outside | Root::Any));
-        if reaches_further || !effects.supplied.is_empty() {
-            pointers.iter().for_each(|pointer| self.escape_contents(&path, pointer));
+        // It can copy a pointer a byte at a time, which no effect shows.
+        pointers.iter().for_each(|pointer| self.escape_contents(&path, pointer));
+        for pointer in pointers.iter().filter(|_| effects.exposes_pointers) {
+            self.roots(pointer).to_vec().into_iter().for_each(|root| self.expose(root));
+        }
+        if effects.makes_pointers {
+            self.make_pointers();
         }
         for &root in &effects.escaped {
             match root {

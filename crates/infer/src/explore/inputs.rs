@@ -122,14 +122,26 @@ impl Explorer<'_> {
         };
         let mut escaped: Vec<Root> = self.escaped.iter().filter(is_told).copied().collect();
         escaped.extend(self.exposed.iter().filter(is_told).filter(|root| matches!(root, Root::Function(_))));
-        self.effects(|effects| effects.escaped.extend(escaped));
+        let casts = (self.makes_pointers, !self.exposed.is_empty());
+        self.effects(|effects| {
+            effects.escaped.extend(escaped);
+            effects.makes_pointers |= casts.0;
+            effects.exposes_pointers |= casts.1;
+        });
         Ok(())
     }
 
     /// Adds to the effects of the entry. A recursive call has relied on them as they were.
     pub(super) fn effects(&mut self, add: impl FnOnce(&mut Effects)) {
         let effects = &mut self.entries[self.round.entry].effects;
-        let size = |it: &Effects| (it.writes.len(), it.escaped.len(), it.moves_pointers, it.supplied.len());
+        let size = |it: &Effects| {
+            (
+                it.writes.len(),
+                it.escaped.len(),
+                [it.moves_pointers, it.makes_pointers, it.exposes_pointers],
+                it.supplied.len(),
+            )
+        };
         let before = size(effects);
         add(effects);
         self.has_learnt |= size(effects) != before && self.has_recursed;

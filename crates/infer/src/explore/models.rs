@@ -196,6 +196,31 @@ impl Explorer<'_> {
                     );
                 }
             }
+            Clause::Keeps(Expression::Name(name)) if name == "rest" => {
+                run.arguments
+                    .iter()
+                    .skip(run.model.params.len())
+                    .for_each(|it| self.escape_value(&run.path, it));
+            }
+            Clause::Formats => {
+                if self.reaches_unmodelled_code(&run.path, &run.arguments) {
+                    run.arguments.iter().for_each(|argument| self.escape_value(&run.path, argument));
+                }
+                self.clobber_all(&mut run.path, ANY_CLASS);
+            }
+            Clause::Prints(format) => {
+                let format = self.model_pointer(run, format)?;
+                if !self.is_plain_format(&format) {
+                    run.arguments.iter().for_each(|argument| self.escape_value(&run.path, argument));
+                    self.clobber_all(&mut run.path, ANY_CLASS);
+                }
+            }
+            // No cell is kept at an offset that is not known.
+            Clause::Volatile => {
+                let (base, offset) =
+                    (self.any_pointer(&mut run.path).base, self.fresh(&mut run.path, Range::NATURAL));
+                run.set_result(Value::Pointer(Pointer { base, offset: offset.into() }));
+            }
             Clause::Keeps(pointer) => {
                 let pointer = self.model_pointer(run, pointer)?;
                 self.escape_value(&run.path, &Value::Pointer(pointer));
@@ -292,10 +317,49 @@ impl Explorer<'_> {
     }
 
     /// The library calls a function of two pointers so many times.
+    /// Whether some values lead, through the cells that are known, to a function with no summary in the library.
+    fn reaches_unmodelled_code(&self, path: &Path, values: &[Value]) -> bool {
+        let (mut open, mut seen): (Vec<&Value>, _) = (values.iter().collect(), vec![]);
+        let is_unmodelled = |root: &Root| match *root {
+            Root::Function(id) => self.analyser.model(id).is_none(),
+            _ => self.holds_code(*root),
+        };
+        while let Some(value) = open.pop() {
+            let Value::Pointer(pointer) = value else { continue };
+            if self.roots(pointer).iter().any(is_unmodelled) {
+                return true;
+            } else if !seen.contains(&pointer.base) {
+                seen.push(pointer.base);
+                open.extend(path.cells(pointer.base).map(|cell| cell.1));
+            }
+        }
+        false
+    }
+
+    /// Whether a format of `printf` is a constant with no `%n`, which writes, and no `%p`, which gives away an address.
+    fn is_plain_format(&self, format: &Pointer) -> bool {
+        let is_plain = |root: &Root| {
+            let Root::Static(id) = *root else { return false };
+            let object = &self.analyser.program[id];
+            let converts_a_pointer = |rest: &[u8]| {
+                let letter =
+                    rest.iter().find(|byte| byte.is_ascii_alphabetic() && !b"hlLqjztZI".contains(byte));
+                matches!(letter, Some(b'n' | b'p'))
+            };
+            object.is_constant
+                && !object.is_external
+                && !object.bytes.split(|&byte| byte == b'%').skip(1).any(converts_a_pointer)
+        };
+        self.roots(format).iter().all(is_plain)
+    }
+
     fn call_back(&mut self, run: &mut Run, code: &Pointer, times: Bound) -> Explored {
         let types = vec![Type::Pointer; 2];
         let mut each = Bound::from(1);
         for target in self.targets(code, &types).into_iter().flatten() {
+            if self.analyser.contracts.get(&target).is_some_and(|contract| !contract.requires.is_empty()) {
+                return Err(Unknown::Precondition(self.here()).into());
+            }
             let summary = self.analyser.summary_below(self.entries[0].function, target);
             let costs = summary.map(|summary| self.costs_at_call(summary, &mut run.path, &[])).transpose()?;
             for (resource, amount) in costs.ok_or_else(|| Unknown::Callee(self.here()))? {

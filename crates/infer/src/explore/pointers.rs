@@ -203,7 +203,7 @@ impl Explorer<'_> {
         std::mem::take(&mut self.exposed).into_iter().for_each(|root| self.escape(root));
     }
 
-    fn expose(&mut self, root: Root) {
+    pub(super) fn expose(&mut self, root: Root) {
         if self.makes_pointers { self.escape(root) } else { _ = self.exposed.insert(root) }
     }
 

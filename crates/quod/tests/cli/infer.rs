@@ -154,3 +154,63 @@ fn nothing_is_assumed_of_a_type_parameter() {
     let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
     assert_eq!(growths(&ran), ["least n", "drain none", "keeps none", "sized none", "caller n"]);
 }
+
+/// The names of the functions that have no bound and do not start with `endless`, or that have one and do.
+fn misjudged(ran: &Ran) -> Vec<String> {
+    let mut growths = growths(ran);
+    assert!(growths.iter().any(|it| it.starts_with("endless")));
+    growths.retain(|it| it.starts_with("endless") != it.ends_with(" none"));
+    growths
+}
+
+#[test]
+fn a_pointer_is_followed_through_callees_and_the_library() {
+    let Some(folder) = Folder::new() else { return };
+    let text = r#"#include <errno.h>
+        #include <stdarg.h>
+        #include <stdint.h>
+        #include <stdio.h>
+        #include <stdlib.h>
+        void clear(int c, ...) { va_list all; va_start(all, c); *va_arg(all, int *) = 0; va_end(all); }
+        void endless_variadic(int n) { for (int i = 0; i < n; i++) clear(1, &i); }
+        void fill(uintptr_t a, int m) { for (int k = 0; k < m; k++) ((int *) a)[k] = 0; }
+        void endless_address(int n, int m) { for (int i = 0; i < n; i++) fill((uintptr_t) &i, m); }
+        uintptr_t address(int *p, int m) { for (int k = 0; k < m; k++); return (uintptr_t) p; }
+        void endless_result(int n, int m) { for (int i = 0; i < n; i++) *(int *) address(&i, m) = 0; }
+        void copy(char *to, const char *from, size_t n) { for (size_t k = 0; k < n; k++) to[k] = from[k]; }
+        void endless_bytes(int n) { int i, *p = &i, *q; copy((char *) &q, (char *) &p, 8); for (i = 0; i < n; i++) *q = 0; }
+        void endless_count(int n) { for (int i = 0; i < n; i++) printf("%n", &i); }
+        void prints(int n) { char text[4] = ""; for (text[3] = 0; text[3] < 9; text[3]++) printf("%d %s", n, text); }
+        void endless_aligned(int n) { for (int i = 0; i < n; i++) *__builtin_align_down(&i, 4) = 0; }
+        void endless_errno(char *s) { int *e = &errno; *e = 0; strtol(s, 0, 10); while (*e); }
+        void endless(void) { for (;;); }
+        static void (*hook)(void) = endless;
+        void endless_hook(void) { hook(); }
+        int g;
+        // quod: requires g <= 0
+        int compare(const void *a, const void *b) { while (g > 0); return 0; }
+        void endless_sort(int *a) { g = 1; qsort(a, 4, 4, compare); }"#;
+    assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
+}
+
+#[test]
+fn a_summary_of_the_library_hides_no_code_of_the_user() {
+    let text = r#"use std::{cell::Cell, fmt};
+        pub trait Ext { fn or_fail(self) -> u32; }
+        impl Ext for Option<u32> { fn or_fail(self) -> u32 { self.unwrap_or(0) } }
+        pub fn endless_extension(n: u32) { Some(n).or_fail(); loop {} }
+        pub fn endless_sort(v: &mut [u32]) { let mut k = false; v.sort_by(|a, b| { k = true; a.cmp(b) }); while k {} }
+        pub struct Reset(Cell<u32>);
+        impl fmt::Display for Reset { fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result { self.0.set(0); Ok(()) } }
+        pub fn endless_print(n: u32) { let r = Reset(0.into()); while r.0.get() < n { r.0.set(r.0.get() + 1); print!("{r}"); } }
+        pub fn prints(n: u32) { let mut i = 0; while i < n { println!("{i}"); i += 1; } }"#;
+    assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
+}
+
+#[test]
+fn a_global_that_a_parameter_hides_has_another_name() {
+    let Some(folder) = Folder::new() else { return };
+    let text =
+        "unsigned g; void f(void) { for (unsigned i = 0; i < g; i++); }\nvoid hides(unsigned g) { f(); }";
+    assert_eq!(results(&folder.bounds("a.c", text, &[]))[1]["bound"], "steps <= ::g");
+}
