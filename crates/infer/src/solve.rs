@@ -54,7 +54,9 @@ pub fn bound(explorer: &Explorer, summary: &mut Summary, deadline: &Deadline) {
         let system = slice.system(entry.location, &entry.symbols);
         let _span = tracing::debug_span!("solve", ?level, transitions = system.transitions.len()).entered();
         system.transitions.iter().for_each(|transition| tracing::trace!(?transition));
-        let answers = its::analyse(&system, &questions, &its::Options { effort: EFFORT }, deadline).answers;
+        // A later level is tried only on what has failed once, and mostly fails again.
+        let effort = if level == Level::Plain { EFFORT } else { EFFORT / 5 };
+        let answers = its::analyse(&system, &questions, &its::Options { effort }, deadline).answers;
         let answers: Vec<_> = answers.into_iter().map(|answer| read(explorer, answer)).collect();
         let is_final = matches!(answers[0], Ok(_) | Err(Unknown::Expired(_)));
         if is_final || level == Level::Plain {

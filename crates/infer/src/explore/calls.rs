@@ -283,10 +283,10 @@ impl Explorer<'_> {
                 continue;
             };
             for var in cost.bound.variables() {
-                if !values.contains_key(&var) {
+                values.entry(var).or_insert_with(|| {
                     let form = self.evaluate(path, &summary.inputs, var.index() as usize, arguments);
-                    values.insert(var, self.round.symbols.poly(&form));
-                }
+                    self.round.symbols.poly(&form)
+                });
             }
             costs.push((resource, cost.bound.substitute(|var| values.get(&var)).ok_or(Unknown::TooLarge)?));
         }

@@ -6,6 +6,7 @@
 //! writes. A round takes those as known, and if it learns more, its transitions are dropped and another round starts.
 
 mod calls;
+mod conditions;
 mod flow;
 mod ghosts;
 mod inputs;
@@ -16,7 +17,6 @@ mod numbers;
 mod pointers;
 mod requires;
 mod state;
-mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;

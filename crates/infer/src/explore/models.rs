@@ -137,7 +137,7 @@ impl Explorer<'_> {
                 let atom = self
                     .model_number(run, a)
                     .zip(self.model_number(run, b))
-                    .map(|(a, b)| super::tests::atom(*comparison, &a, &b));
+                    .map(|(a, b)| super::conditions::atom(*comparison, &a, &b));
                 return Ok(atom
                     .map(|atom| self.assume(&mut run.path, [atom]))
                     .or(run.results.is_empty().then_some(true)));

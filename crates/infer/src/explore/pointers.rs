@@ -121,7 +121,7 @@ impl Explorer<'_> {
         let address = |own: &Pointer, other| {
             if is_null(other) && self.is_nonnull(own) { 1.into() } else { self.address(own) }
         };
-        super::tests::atom(comparison, &address(a, b), &address(b, a))
+        super::conditions::atom(comparison, &address(a, b), &address(b, a))
     }
 
     /// A pointer plus a multiple of an index.

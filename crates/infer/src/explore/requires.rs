@@ -48,7 +48,7 @@ impl Explorer<'_> {
             };
             let [a, b] = requirement.sides.each_ref().map(|side| self.form(path, side, &mut name));
             let (a, b) = a.zip(b).ok_or(Unknown::TooLarge)?;
-            atoms.push(super::tests::atom(requirement.comparison, &a, &b));
+            atoms.push(super::conditions::atom(requirement.comparison, &a, &b));
         }
         Ok(atoms)
     }

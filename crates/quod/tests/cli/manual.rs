@@ -109,7 +109,9 @@ fn status_called_for(printed: &[&str]) -> i32 {
         })
     };
     let has_error = printed.iter().any(|line| line.starts_with("error"));
-    [(has_error, 2), (has_row("refuted"), 1), (has_row("unknown"), 3)]
+    // Bounds that nobody stated are counted by class, and fail nothing.
+    let is_inferred = printed.last().is_some_and(|line| line.contains(" O("));
+    [(has_error, 2), (has_row("refuted"), 1), (has_row("unknown") && !is_inferred, 3)]
         .iter()
         .find(|row| row.0)
         .map_or(0, |row| row.1)

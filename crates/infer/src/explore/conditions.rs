@@ -86,9 +86,9 @@ impl Explorer<'_> {
                 Test::Compare(comparison, sign, [a, b].map(|value| self.number(path, value, bits)))
             }
             (
-                Op::Compare(comparison),
+                Op::Compare(Comparison::Less | Comparison::LessOrEqual),
                 [Value::Real { whole: a, is_root: false }, Value::Real { whole: b, is_root: true }],
-            ) if matches!(comparison, Comparison::Less | Comparison::LessOrEqual) => {
+            ) => {
                 let (root, outcome) = (self.root(path, b), self.any(path, Type::Bool));
                 Test::Join(true, [test(Test::Atom(a.at_most(root)), 1), outcome])
             }
