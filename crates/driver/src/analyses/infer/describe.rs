@@ -67,7 +67,10 @@ impl Describer<'_, '_, '_> {
                 finding = finding.because(self.reason(why, function.span));
                 let Some(arguments) = &judged.endless else { return finding };
                 let call = call(function, arguments);
-                finding.details.push(format!("{call} never ends: its run comes back to the same state"));
+                finding.details.push(format!(
+                    "{} never ends: its run comes back to the same state",
+                    brief_call(function, arguments)
+                ));
                 return finding.with("endless", call);
             }
         };
@@ -118,7 +121,8 @@ impl Describer<'_, '_, '_> {
                     (finding.verdict, (finding.details, finding.assumptions, finding.fields)) =
                         (Verdict::Refuted, blank);
                     let reason = format!(
-                        "{call} has {} = {cost}, and the bound allows {}",
+                        "{} has {} = {cost}, and the bound allows {}",
+                        brief_call(function, arguments),
                         claim.resource.name(),
                         allowed.floor()
                     );
@@ -248,6 +252,16 @@ const INTERNAL: &str = "internal error: ";
 
 fn call(function: &Function, arguments: &[String]) -> String {
     format!("{}({})", function.name.replace('.', "::"), arguments.join(", "))
+}
+
+/// For the text. JSON has the whole call.
+fn brief_call(function: &Function, arguments: &[String]) -> String {
+    const MAX_LETTERS: usize = 40;
+    let brief = |text: &String| match text.char_indices().nth(MAX_LETTERS) {
+        Some((end, _)) => format!("{} ...{}", text[..end].trim_end(), text.chars().last().unwrap_or(' ')),
+        None => text.clone(),
+    };
+    call(function, &arguments.iter().map(brief).collect::<Vec<_>>())
 }
 
 /// A stated bound that is proved, with values in its holes.
