@@ -11,6 +11,7 @@ use crate::expression::{Expression, Read, Reader};
 pub enum Clause {
     Ends,
     Throws,
+    Refuses,
     Formats,
     Prints(Expression),
     Volatile,
@@ -27,7 +28,7 @@ pub enum Clause {
     Terminates(Expression, Expression),
     Calls(Expression, Expression),
     Returns(Expression),
-    ReturnsNew { size: Expression, may_fail: bool },
+    ReturnsNew(Expression),
     Finds(Expression, Expression),
     Indexes(Expression),
     Ensures(Expression, Comparison, Expression),
@@ -96,6 +97,7 @@ fn clause(line: &'static str) -> Read<Clause> {
     let part = |at: usize| parts[at].clone();
     Ok(match (&*word, parts.len()) {
         ("ends", 0) => Clause::Ends,
+        ("refuses", 0) => Clause::Refuses,
         ("throws", 0) => Clause::Throws,
         ("supplied" | "supplied_with_all", 0) => Clause::Supplied { keeps: word != "supplied" },
         ("allocates", 0) => Clause::Allocates,
@@ -113,7 +115,7 @@ fn clause(line: &'static str) -> Read<Clause> {
         ("terminates", 2) => Clause::Terminates(part(0), part(1)),
         ("calls", 2) => Clause::Calls(part(0), part(1)),
         ("returns", 1) => Clause::Returns(part(0)),
-        ("new" | "new_or_null", 1) => Clause::ReturnsNew { size: part(0), may_fail: word != "new" },
+        ("new_or_null", 1) => Clause::ReturnsNew(part(0)),
         ("finds", 2) => Clause::Finds(part(0), part(1)),
         ("indexes", 1) => Clause::Indexes(part(0)),
         ("keeps_zero", 1) => Clause::KeepsZero(part(0)),

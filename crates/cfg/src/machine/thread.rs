@@ -115,9 +115,9 @@ impl Thread {
         (function, args, &self.frames[self.frames.len() - 1].cost)
     }
 
-    /// The operands of the instruction that made the innermost call.
+    /// The arguments of the instruction that made the innermost call.
     pub fn caller_operands<'m>(&self, machine: &'m Machine) -> &'m [Operand] {
-        self.call_site(machine).map_or(&[], |call| &call.operands)
+        self.call_site(machine).map_or(&[], |call| &call.operands[usize::from(call.callee().is_none())..])
     }
 
     fn call_site<'m>(&self, machine: &'m Machine) -> Option<&'m Instruction> {

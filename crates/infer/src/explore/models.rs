@@ -111,6 +111,9 @@ impl Explorer<'_> {
         forks: &mut Vec<Run<'m>>,
     ) -> Explored<Option<bool>> {
         match clause {
+            Clause::Refuses => {
+                return Err(Unknown::Unsupported(self.here(), "this is not modelled".into()).into());
+            }
             Clause::Ends => return Ok(Some(false)),
             Clause::Throws => call.unwound.extend(call.is_caught.then(|| run.path.clone())),
             Clause::Note(note) => _ = self.round.assumptions.insert(Assumption::Note(note)),
@@ -151,8 +154,9 @@ impl Explorer<'_> {
         let result = call.result_types().next();
         match clause {
             Clause::Steps(amount) | Clause::Bytes(amount) => {
-                let is_literal = matches!(clause, Clause::Bytes(_))
-                    && run.model.is_literal(amount, &call.instruction.operands);
+                // An indirect call has its callee before its arguments.
+                let operands = &call.instruction.operands[usize::from(call.instruction.callee().is_none())..];
+                let is_literal = matches!(clause, Clause::Bytes(_)) && run.model.is_literal(amount, operands);
                 let amount = self.model_bound(run, amount)?;
                 self.pay(&mut run.path, Resource::Steps, if is_literal { Bound::zero() } else { amount });
             }
@@ -260,10 +264,9 @@ impl Explorer<'_> {
                     .into_iter()
                     .for_each(|pointer| run.set_result(Value::Pointer(pointer))),
             },
-            Clause::ReturnsNew { size, may_fail } => {
+            Clause::ReturnsNew(size) => {
                 let size = self.model_number(run, size)?;
-                let block =
-                    self.new_object(&mut run.path, Root::Made(self.round.site), Some(size), !may_fail);
+                let block = self.new_object(&mut run.path, Root::Made(self.round.site), Some(size), false);
                 (result? == Type::Pointer).then(|| run.set_result(Value::Pointer(block)))?;
             }
             Clause::KeepsZero(Expression::Name(name)) => {

@@ -173,7 +173,7 @@ impl Runner {
             };
             let outcome = match clause {
                 Clause::Allocates | Clause::Steps(_) | Clause::Bytes(_) | Clause::Note(_) => Ok(()),
-                Clause::ReturnsNew { size, .. } => {
+                Clause::ReturnsNew(size) => {
                     memory.allocate(number(memory, size)?).map(|block| result = Some(Value::Pointer(block)))
                 }
                 Clause::Copies([to, from, size]) => {

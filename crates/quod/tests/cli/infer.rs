@@ -214,3 +214,36 @@ fn a_global_that_a_parameter_hides_has_another_name() {
         "unsigned g; void f(void) { for (unsigned i = 0; i < g; i++); }\nvoid hides(unsigned g) { f(); }";
     assert_eq!(results(&folder.bounds("a.c", text, &[]))[1]["bound"], "steps <= ::g");
 }
+
+#[test]
+fn exceptions_and_failed_allocations_are_followed() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "#include <cstdlib>
+        #include <new>
+        struct Holder { int *p; };
+        void endless_held() { for (int i = 0; i < 5; i++) try { throw Holder{&i}; } catch (Holder &it) { *it.p = 0; } }
+        int g;
+        struct Reset { ~Reset() { g = 0; } };
+        void endless_destructor() { for (g = 0; g < 5; g++) try { throw Reset{}; } catch (Reset &) {} }
+        void endless_null(unsigned long n) { while (!new (std::nothrow) char[n]); }
+        void endless_retry(unsigned long n) { for (;;) try { delete[] new char[n]; return; } catch (...) {} }
+        int compare(const void *, const void *) { throw 1; }
+        void endless_sort(int *a) { for (;;) try { qsort(a, 2, 4, compare); return; } catch (int) {} }";
+    assert_eq!(misjudged(&folder.bounds("a.cpp", text, &[])), [""; 0]);
+    let text =
+        "pub fn endless_catch(n: u64) { while std::panic::catch_unwind(|| assert!(n > 0)).is_err() {} }
+        pub fn endless_reserve(n: usize) { while Vec::<u8>::new().try_reserve_exact(n / 2).is_err() {} }";
+    assert_eq!(misjudged(&folder.bounds("a.rs", text, &[])), [""; 0]);
+}
+
+#[test]
+fn the_library_is_paid_for_however_it_is_called() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "#include <string.h>
+        static void apply(void *(*f)(void *, int, size_t), char *p, size_t n) { f(p, 0, n); }
+        void clear(char *p, size_t n) { apply(memset, p, n); }";
+    assert_eq!(growths(&folder.bounds("a.c", text, &[]))[1], "clear n");
+    let sort = "// quod: alloc <= 0\npub fn sort(v: &mut [u64]) { v.sort() }";
+    assert_ne!(folder.bounds("a.rs", sort, &[]).status, 0);
+    assert_eq!(folder.bounds("a.rs", &sort.replace("v.sort", "v.sort_unstable"), &[]).status, 0);
+}
