@@ -171,6 +171,7 @@ fn a_pointer_is_followed_through_callees_and_the_library() {
         #include <stdint.h>
         #include <stdio.h>
         #include <stdlib.h>
+        #include <sys/time.h>
         void clear(int c, ...) { va_list all; va_start(all, c); *va_arg(all, int *) = 0; va_end(all); }
         void endless_variadic(int n) { for (int i = 0; i < n; i++) clear(1, &i); }
         void fill(uintptr_t a, int m) { for (int k = 0; k < m; k++) ((int *) a)[k] = 0; }
@@ -183,6 +184,7 @@ fn a_pointer_is_followed_through_callees_and_the_library() {
         void prints(int n) { char text[4] = ""; for (text[3] = 0; text[3] < 9; text[3]++) printf("%d %s", n, text); }
         void endless_aligned(int n) { for (int i = 0; i < n; i++) *__builtin_align_down(&i, 4) = 0; }
         void endless_errno(char *s) { int *e = &errno; *e = 0; strtol(s, 0, 10); while (*e); }
+        void endless_zone(void) { struct timeval t; struct timezone z = {1}; gettimeofday(&t, &z); while (z.tz_minuteswest != 1); }
         void endless(void) { for (;;); }
         static void (*hook)(void) = endless;
         void endless_hook(void) { hook(); }
@@ -246,4 +248,29 @@ fn the_library_is_paid_for_however_it_is_called() {
     let sort = "// quod: alloc <= 0\npub fn sort(v: &mut [u64]) { v.sort() }";
     assert_ne!(folder.bounds("a.rs", sort, &[]).status, 0);
     assert_eq!(folder.bounds("a.rs", &sort.replace("v.sort", "v.sort_unstable"), &[]).status, 0);
+}
+
+#[test]
+fn a_baseline_follows_a_function_whose_key_changes() {
+    let folder = Folder(tempfile::tempdir().unwrap());
+    let (saved, linear) =
+        (folder.path("baseline.jsonl"), "mod a { pub fn f<T>(n: usize) { for _ in 0..n {} } }");
+    folder.bounds("a.rs", linear, &["--save-baseline", &saved]);
+    let with_a_namesake = linear.replace("{}", "{ for _ in 0..n {} }") + "\nmod b { pub fn f() {} }";
+    for text in [with_a_namesake, linear.replace("0..n", "size_of::<T>()..n")] {
+        assert_eq!(folder.bounds("a.rs", &text, &["--baseline", &saved]).status, 3, "{text}");
+    }
+}
+
+#[test]
+fn no_statement_is_passed_over() {
+    let Some(folder) = Folder::new() else { return };
+    let texts = [
+        (format!("/*\n * quod: steps <= 1\n */\n{LINEAR}"), 1),
+        (format!("/* quod: steps <= 1 */ {LINEAR}"), 3),
+        (LINEAR.replace('\n', " // quod: steps <= 1\n"), 3),
+    ];
+    for (text, status) in texts {
+        assert_eq!(folder.bounds("a.c", &text, &[]).status, status, "{text}");
+    }
 }

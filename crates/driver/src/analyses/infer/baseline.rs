@@ -10,6 +10,7 @@ use quod_its::Names;
 use quod_llvm::Program;
 use quod_llvm::debug::variables;
 use quod_report::{Diagnostic, Finding, Sources, Span, Verdict, growth_rank};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::functions::Function;
@@ -28,6 +29,7 @@ struct Heading {
 #[derive(Clone, Deserialize, Serialize)]
 pub struct Record {
     function: String,
+    name: String,
     /// `None` if it has no bound.
     bound: Option<Growths>,
     /// A limit was reached, which says nothing of the function.
@@ -46,6 +48,8 @@ struct Growths {
 pub struct Baseline {
     heading: Heading,
     records: BTreeMap<String, Record>,
+    /// Those of its functions that the program no longer has. One may have moved, or gained a namesake.
+    missing: Vec<Record>,
 }
 
 impl Growths {
@@ -58,6 +62,11 @@ impl Growths {
 }
 
 impl Record {
+    /// Of a generic function that has no general instance.
+    pub fn unbounded(name: &str) -> Record {
+        Record { function: String::new(), name: name.into(), bound: None, has_expired: false }
+    }
+
     pub fn of(program: &Program, function: &Function, summary: &Summary) -> Record {
         let parameters: Vec<&str> = variables(program, function.symbol)
             .iter()
@@ -87,6 +96,7 @@ impl Record {
         });
         Record {
             function: function.path.clone(),
+            name: function.name.clone(),
             bound,
             has_expired: matches!(summary.costs[0], Err(Unknown::Expired(_))),
         }
@@ -103,7 +113,11 @@ impl Baseline {
             env!("CARGO_PKG_VERSION").into(),
             program.symbols().find_map(producer).unwrap_or_default().into(),
         );
-        Baseline { heading: Heading { baseline: VERSION, quod, compiler }, records: BTreeMap::new() }
+        Baseline {
+            heading: Heading { baseline: VERSION, quod, compiler },
+            records: BTreeMap::new(),
+            missing: vec![],
+        }
     }
 
     pub fn read(job: &mut Job, path: &Path) -> Result<Baseline, Diagnostic> {
@@ -129,7 +143,12 @@ impl Baseline {
             }
             records.insert(record.function.clone(), record);
         }
-        Ok(Baseline { heading, records })
+        Ok(Baseline { heading, records, missing: vec![] })
+    }
+
+    pub fn note_missing(&mut self, functions: &[Function]) {
+        let present: FxHashSet<&str> = functions.iter().map(|function| &*function.path).collect();
+        self.missing = self.records.values().filter(|it| !present.contains(&*it.function)).cloned().collect();
     }
 
     /// A function that met a limit keeps the record that it had.
@@ -154,7 +173,8 @@ impl Baseline {
     /// The finding about a function's steps, retold as a change, if there is one. A larger bound refutes nothing, so a
     /// regression is `unknown`.
     pub fn change(&self, now: &Record, found: &Finding) -> Option<Finding> {
-        let before = &self.records.get(&now.function)?.bound;
+        let moved = || self.missing.iter().find(|record| record.name == now.name);
+        let before = &self.records.get(&now.function).or_else(moved)?.bound;
         let change = match (before, &now.bound) {
             (Some(_), None) if now.has_expired => "limit",
             (Some(_), None) => "lost",

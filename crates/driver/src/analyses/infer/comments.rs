@@ -18,8 +18,9 @@ pub struct Stated {
 /// The statement on a line.
 fn statement(line: &str) -> Option<&str> {
     let line = line.trim();
-    let comment = line.strip_prefix("//").or_else(|| line.strip_prefix("/*")?.strip_suffix("*/"))?;
-    Some(comment.trim_start_matches(['/', '*']).trim_start().strip_prefix("quod:")?.trim())
+    let comment = ["//", "/*", "*"].iter().find_map(|start| line.strip_prefix(start))?.trim_end_matches("*/");
+    let statement = comment.trim_start_matches(['/', '*']).trim_start().strip_prefix("quod:")?;
+    Some(statement.trim()).filter(|statement| !statement.contains("*/"))
 }
 
 /// Whether a line can stand between a comment and the name of its function.
@@ -51,7 +52,13 @@ pub fn attach(
                 stated.contract.add(statement).map_err(error)?;
                 stated.claims.resize(stated.contract.claims.len(), span(statement));
                 stated.lines.push(span(statement));
-            } else if !stated.lines.is_empty() {
+                continue;
+            }
+            if line.split_once("quod:").is_some_and(|(code, _)| code.trim_end().ends_with(['/', '*', '!'])) {
+                let finding = Finding::new(sources, span(line), "quod:", "statement", Verdict::Unknown);
+                orphans.push(finding.because("a statement needs a line of its own, above its function"));
+            }
+            if !stated.lines.is_empty() {
                 let is_here = |function: &&mut Function| {
                     function.span.file == file && sources.line(function.span) == sources.line(span(line))
                 };

@@ -33,7 +33,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     if let Some((option, _)) = for_scala.iter().find(|option| option.1) {
         return Err(Diagnostic::general(format!("{option} is for Scala")).into());
     }
-    let before = asked.baseline.as_deref().map(|path| Baseline::read(job, path)).transpose()?;
+    let mut before = asked.baseline.as_deref().map(|path| Baseline::read(job, path)).transpose()?;
     let (program, generics) = match project.compile_with_instances(&job.request.compilers, job.run) {
         Err(Failure::Expired(reason)) => return Ok(vec![stopped(job, project, reason)]),
         compiled => compiled.map_err(Diagnostic::from)?,
@@ -42,11 +42,13 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     let mut functions = functions::of(job, &program, project, &generics, &mut places);
     let files = places.own_files(job);
     let mut findings = comments::attach(job.sources, &files, &mut functions)?;
-    findings.extend(
-        functions::without_instances(job, &generics, &functions, &mut places)
-            .into_iter()
-            .filter(|it| before.is_none() || !it.is_unstated),
-    );
+    before.iter_mut().for_each(|before| before.note_missing(&functions));
+    for unknown in functions::without_instances(job, &generics, &functions, &mut places) {
+        findings.extend(match &before {
+            Some(before) if unknown.is_unstated => before.change(&Record::unbounded(&unknown.name), &unknown),
+            _ => Some(unknown),
+        });
+    }
     let lifted = match quod_lift::lift(&program, functions.iter().map(|it| it.symbol), &job.run.deadline()) {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(vec![stopped(job, project, limit.to_string())]),
