@@ -275,14 +275,14 @@ impl Formula<'_> {
     }
 
     fn atom(&mut self) -> f64 {
-        if let Some(function) = ["max(", "abs(", "log(", "sqrt(", "("].into_iter().find(|it| self.eat(it)) {
+        if let Some(function) = ["max(", "|", "log(", "sqrt(", "("].into_iter().find(|it| self.eat(it)) {
             let mut inner = self.sum();
             while self.eat(", ") {
                 inner = inner.max(self.sum());
             }
-            assert!(self.eat(")"), "{}", self.rest);
+            assert!(self.eat(if function == "|" { "|" } else { ")" }), "{}", self.rest);
             return match function {
-                "abs(" => inner.abs(),
+                "|" => inner.abs(),
                 "log(" => inner.max(1.0).log2(),
                 "sqrt(" => inner.sqrt(),
                 _ => inner,
