@@ -110,8 +110,8 @@ impl<'m> Tags<'m> {
 
     /// Numbers the scopes that a call of `llvm.experimental.noalias.scope.decl` declares. Two versions of a function
     /// declare theirs in one order.
-    pub fn declare(&mut self, list: &'m Metadata) {
-        self.scopes(list);
+    pub fn declare(&mut self, list: &'m Metadata) -> Vec<[Box<str>; 2]> {
+        self.scopes(list).unwrap_or_default()
     }
 
     /// That of an instruction.

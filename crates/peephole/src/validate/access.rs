@@ -258,6 +258,13 @@ impl<'a> Validator<'a> {
                 [bytes].into()
             };
             for &lane in &*lanes {
+                // A pointer that is read as a number gets out of sight, as by `ptrtoint`.
+                if !ty.scalar().is_pointer() && lane.object != self.graph.no_object() {
+                    for id in self.graph.origins(lane.object).known.clone() {
+                        self.share(id)?;
+                        self.escape(id);
+                    }
+                }
                 let mut lane = self.typed(ty.scalar(), lane);
                 if at.region == 0 {
                     let address = self.graph.address(place);

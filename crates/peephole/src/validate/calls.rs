@@ -207,11 +207,15 @@ impl<'a> Validator<'a> {
     /// A `tail` call does not access the stack of its caller. `mark` is how many accesses were logged before it.
     fn check_tail_call(&mut self, call: &Call, mark: usize, intrinsic: Option<&str>) {
         let is_access = call.marker == "tail" && !intrinsic.is_some_and(|name| name.starts_with("lifetime"));
+        let copies = if is_access { self.byval_objects() } else { vec![] };
         for index in (mark..self.accesses.len()).filter(|_| is_access) {
             let Reach::Place(place) = self.accesses[index].reach else { continue };
             let mut is_fine = self.graph.map_arms(place.object, &mut |graph, object| {
-                let may_be_stack =
-                    graph.origins(object).known.iter().any(|id| graph.objects[id].class == Class::Stack);
+                let may_be_stack = graph
+                    .origins(object)
+                    .known
+                    .iter()
+                    .any(|id| graph.objects[id].class == Class::Stack || copies.contains(id));
                 match graph.object(object) {
                     Some(_) => Terms::bool(!may_be_stack),
                     None if may_be_stack => graph.apply(super::graph::Function::Permitted, 1, &[object]),
@@ -222,6 +226,15 @@ impl<'a> Validator<'a> {
             is_fine = self.graph.terms.or(is_empty, is_fine);
             self.require(is_fine, "that a `tail` call accesses no `alloca`");
         }
+    }
+
+    /// The objects of the `byval` parameters, which lie on the stack as an `alloca` does.
+    pub fn byval_objects(&self) -> Vec<u32> {
+        let parameters = self.functions[SOURCE].header.parameters.iter().zip(&self.parameters);
+        parameters
+            .filter(|one| one.0.attributes.has("byval"))
+            .filter_map(|one| self.graph.object_id(one.1.first()?.object))
+            .collect()
     }
 
     fn assume_allocation(&mut self, pointer: Scalar, size: Term, unwinds: Term) {
@@ -258,11 +271,25 @@ impl<'a> Validator<'a> {
         values: Vec<Value>,
         result: &Type,
     ) -> Step<Request> {
+        let (module, all) = (self.function().module, site.effects());
+        let holds_pointer = |ty| super::function::lanes(module, ty).iter().any(|lane| lane.0.is_pointer());
+        let is_wrapped: Vec<bool> =
+            operands.iter().map(|one| one.ty.is_aggregate() && holds_pointer(&one.ty)).collect();
         let argument = |(index, (value, operand)): (usize, (Value, &Operand))| Argument {
             value,
             ty: operand.ty.clone(),
-            access: if operand.ty.is_pointer() { site.access(index) } else { ModRef::NONE },
-            capture: if operand.ty.is_pointer() { site.capture(index) } else { Default::default() },
+            access: if operand.ty.is_pointer() {
+                site.access(index)
+            } else if is_wrapped[index] {
+                all.arguments.join(all.other)
+            } else {
+                ModRef::NONE
+            },
+            capture: if operand.ty.is_pointer() || is_wrapped[index] {
+                site.capture(index)
+            } else {
+                Default::default()
+            },
             is_returned: site.argument_has(index, "returned") && operand.ty == *result,
             is_null: operand.literal() == Some(0),
             attributes: site.argument(index).cloned().collect(),
@@ -321,6 +348,10 @@ impl<'a> Validator<'a> {
                 && (*name == "willreturn" || site.call.continuations.is_none())
         };
         promises.extend(["nounwind", "willreturn"].into_iter().filter(is_inherited));
+        // Its place in the control flow matters, so it must be an event.
+        if site.has("convergent") && !effects.overall().writes {
+            promises.retain(|&name| name != "willreturn");
+        }
         if self.declaration(self.side, callee).is_some_and(|found| found.0 == "llvm.trap") {
             effects = effects.meet(Effects::parse("inaccessiblemem:write"));
             promises.push("nounwind");
@@ -424,7 +455,7 @@ impl<'a> Validator<'a> {
             let (access, capture) = match index == address {
                 true => (
                     ModRef { reads: volatile.is_none() || address == 0, writes: volatile.is_none() },
-                    Default::default(),
+                    [Capture { address: if volatile.is_some() { 2 } else { 0 }, provenance: 0 }; 2],
                 ),
                 false => (ModRef::NONE, Capture::of(&Attributes::default())),
             };

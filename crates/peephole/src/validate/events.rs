@@ -306,7 +306,18 @@ impl Validator<'_> {
             true => INITIAL,
             false => self.graph.narrow(self.state.memory[0], Focus::Objects(Rc::new(origins))),
         };
-        ((memory, inaccessible.reads.then_some(self.state.epochs[0])), view)
+        // A volatile access frees nothing, so it keeps the epoch, but it may change what is out of sight.
+        let epoch = if self.contract.has_volatile { self.state.last } else { self.state.epochs[0] };
+        ((memory, inaccessible.reads.then_some(epoch)), view)
+    }
+
+    /// Whether a call is `tail` though it may see the stack of its caller.
+    fn is_doubtful_tail(&self, request: &Request, view: &View) -> bool {
+        request.has("tail") && {
+            let copies = self.byval_objects();
+            view.hidden.iter().any(|&id| self.locals.number(id).is_some() || copies.contains(&id))
+                || self.contract.reads_varargs && request.effects.overall() != ModRef::NONE
+        }
     }
 
     /// The result of a call that writes nothing, if it needs no event.
@@ -321,8 +332,11 @@ impl Validator<'_> {
             std::iter::successors(Some(self.node), |&on| (on > node).then(|| nodes[on].dominator))
                 .any(|on| on == node)
         };
+        let is_doubtful = side == TARGET && self.is_doubtful_tail(request, view);
+        let covers = |old: &Request| old.promises_all_of(request) && (old.has("tail") || !is_doubtful);
         let is_twin = |one: &&PureCall| {
             one.memory == memory
+                && (side == SOURCE || one.origin.is_none() || covers(&one.request))
                 && one.request.is_same_call(request)
                 && one
                     .origin
@@ -331,6 +345,20 @@ impl Validator<'_> {
         let mut known = self.pure_calls.iter().rfind(is_twin).map(|one| (one.value.clone(), one.is_defined));
         if !(request.has("willreturn") && request.has("nounwind")) {
             return Ok(known.filter(|known| known.1 == Terms::TRUE).map(|known| known.0));
+        }
+        let objects = |call: &Request| -> Vec<Term> {
+            call.arguments.iter().flat_map(|one| &*one.value).map(|lane| lane.object).collect()
+        };
+        let was_tail = |old: &Rc<Request>| {
+            old.has("tail") && old.callee == request.callee && objects(old) == objects(request)
+        };
+        if is_doubtful && !self.pure_requests.iter().any(was_tail) {
+            return self.unproved("that a `tail` call sees no `alloca`");
+        }
+        // Only a pointer carries its provenance along. In any other result it is out of sight.
+        if !matches!(request.result, Type::Pointer(_) | Type::Void) {
+            let captured = self.objects_of(request, |_, capture| capture[1].provenance > 0);
+            self.origins_of(&captured).known.into_iter().for_each(|id| self.escape(id));
         }
         let context = self.context();
         let is_alike = |one: &PureCall| {
@@ -475,10 +503,7 @@ impl Validator<'_> {
             {
                 return self.unproved("what the target's attributes promise of this call");
             }
-            if request.has("tail")
-                && !other.has("tail")
-                && view.hidden.iter().any(|&id| self.locals.number(id).is_some())
-            {
+            if !other.has("tail") && self.is_doubtful_tail(request, &view) {
                 return self.unproved("that a `tail` call sees no `alloca`");
             }
             self.state = before.clone();

@@ -18,7 +18,7 @@ const REFUSED_ON_VALUES: &str = "inalloca preallocated swifterror";
 /// They are modelled where they may stand.
 const METADATA: &str = "tbaa tbaa.struct alias.scope noalias range nonnull noundef align dereferenceable
     dereferenceable_or_null callees invariant.load";
-/// They guide the back end, or speak of parallel loops, which one thread cannot tell from others.
+/// They guide the back end, or speak of parallel loops, which `unmodelled` checks.
 const HARMLESS_METADATA: &str =
     "nontemporal llvm.mem.parallel_loop_access heapallocsite irr_loop make.implicit";
 /// They are modelled, or only restrain the optimiser.
@@ -114,17 +114,27 @@ impl<'m> Function<'m> {
         }
     }
 
+    /// Whether an instruction calls a symbol that starts so.
+    pub fn calls(&self, instruction: &Instruction, prefix: &str) -> bool {
+        self.callee(instruction).is_some_and(|name| name.starts_with(prefix))
+    }
+
     /// Whether a loop that goes round from this block must end, or else act on its environment.
     pub fn must_progress(&self, latch: BlockId) -> bool {
+        ["mustprogress", "willreturn"].iter().any(|name| self.header.attributes.has(name))
+            || self.loop_has(latch, "llvm.loop.mustprogress")
+    }
+
+    /// Whether the `!llvm.loop` of a block lists a property.
+    pub fn loop_has(&self, latch: BlockId, wanted: &str) -> bool {
         let says_so = |property: &Metadata| {
             let first = self.module.node(property).and_then(|node| node.operands().next());
-            matches!(first, Some(Metadata::String(name)) if &**name == "llvm.loop.mustprogress")
+            matches!(first, Some(Metadata::String(name)) if &**name == wanted)
         };
         let properties = attachment(&self.body.instructions[self.body.blocks[latch].last], "llvm.loop");
-        ["mustprogress", "willreturn"].iter().any(|name| self.header.attributes.has(name))
-            || properties
-                .and_then(|list| self.module.node(&list.node))
-                .is_some_and(|list| list.operands().any(says_so))
+        properties
+            .and_then(|list| self.module.node(&list.node))
+            .is_some_and(|list| list.operands().any(says_so))
     }
 
     pub fn admit(&self) -> Parsed<()> {

@@ -21,6 +21,15 @@ pub fn fixed_contents(module: &Module, id: GlobalId) -> Option<&Operand> {
     variable.initialiser.as_ref().filter(|_| variable.is_constant && is_final)
 }
 
+pub fn alignment_of(module: &Module, id: GlobalId, variable: &Variable) -> u64 {
+    // LLVM aligns a large definition to 16 bytes, unless it says otherwise.
+    let (global, layout) = (&module.globals[id], &module.layout);
+    let is_large = global.is_defined
+        && matches!(global.linkage, Linkage::Internal | Linkage::External)
+        && layout.store_size(&variable.ty) > 16;
+    variable.alignment.unwrap_or_else(|| layout.alignment(&variable.ty).max(if is_large { 16 } else { 1 }))
+}
+
 fn weight(operand: &Operand) -> u64 {
     match &operand.value {
         Constant::Bytes(bytes) => bytes.len() as u64,
@@ -96,16 +105,7 @@ impl<'a> Validator<'a> {
                 .variable(id)
                 .ok()
                 .filter(|_| side == SOURCE || ids[SOURCE].is_none() || module.globals[id].is_defined)?;
-            // LLVM aligns a large definition to 16 bytes, unless it says otherwise.
-            let global = &module.globals[id];
-            let is_large = global.is_defined
-                && matches!(global.linkage, Linkage::Internal | Linkage::External)
-                && layout.store_size(&variable.ty) > 16;
-            Some(
-                variable
-                    .alignment
-                    .unwrap_or_else(|| layout.alignment(&variable.ty).max(if is_large { 16 } else { 1 })),
-            )
+            Some(alignment_of(module, id, variable))
         };
         let is_constant = variable.is_none_or(|variable| variable.is_constant);
         Object {

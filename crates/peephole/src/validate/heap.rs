@@ -1,6 +1,7 @@
 //! Blocks from `malloc` that no other call sees. They are local objects, so a target may have fewer of them, or more.
 
 use quod_llvm::Instruction;
+use quod_llvm::effects::Effects;
 use quod_smt::bits::{Op as Bits, Term, Terms};
 
 use super::access::Located;
@@ -64,6 +65,11 @@ impl<'a> Validator<'a> {
         let number =
             instruction.result.and_then(|local| Some((local, *self.locals.numbers[self.side].get(&local)?)));
         let Some((local, number)) = number else { return Ok(None) };
+        let [had, has] =
+            self.functions.each_ref().map(|one| Effects::of(&one.header.attributes).inaccessible);
+        if self.side == TARGET && had.meet(has) != had {
+            return self.unproved("that the target's attributes allow an allocation");
+        }
         let (walk, first, id) = (&self.walks[self.side], args[0][0], LOCAL + number as u32);
         let old = (name == "realloc" && self.graph.terms.word(first.bits) != Some(0)).then_some(first);
         if walk.copies[walk.homes[local.index()].index()] > 1

@@ -42,6 +42,7 @@ mod strings;
 mod sweep;
 mod undef;
 mod unfold;
+mod unmodelled;
 mod validator;
 mod value;
 mod witness;

@@ -28,6 +28,9 @@ const KEPT_ON_FUNCTIONS: &str = "speculatable nocreateundeforpoison allockind al
 pub struct Contract {
     pub target_freezes: bool,
     pub has_invokes: bool,
+    pub has_volatile: bool,
+    /// Whether the target calls `llvm.va_start`.
+    pub reads_varargs: bool,
     /// The provenances that the target compares with null.
     pub null_tests: Vec<Term>,
     /// Whether a proof assumes that a short copy moves an integer.
@@ -161,7 +164,11 @@ impl<'a> Validator<'a> {
         let [old, new] = self.functions.each_ref().map(|function| function.header);
         let parameters =
             || old.parameters.iter().zip(&new.parameters).map(|(a, b)| (&a.attributes, &b.attributes));
-        let is_passed_alike = |(a, b)| keeps(a, b, ABI) && keeps(b, a, ABI);
+        let is_passed_alike = |(a, b): (&Attributes, &Attributes)| {
+            keeps(a, b, ABI)
+                && keeps(b, a, ABI)
+                && (!a.has("byval") || a.number("align") == b.number("align"))
+        };
         if !same_signature(&old.signature, &new.signature)
             || old.convention != new.convention
             || !parameters().chain([(&old.result, &new.result)]).all(is_passed_alike)
@@ -217,6 +224,10 @@ impl<'a> Validator<'a> {
         };
         self.contract.target_freezes =
             has(TARGET, &|operation| matches!(operation, Operation::Compute(Op::Freeze)));
+        let is_volatile = |one: &Operation| matches!(one, Operation::Load(access) | Operation::Store(access) if access.volatile);
+        self.contract.has_volatile = has(SOURCE, &is_volatile) || has(TARGET, &is_volatile);
+        self.contract.reads_varargs =
+            functions[TARGET].instructions().any(|one| functions[TARGET].calls(one, "llvm.va_start"));
         self.contract.has_invokes = [SOURCE, TARGET]
             .into_iter()
             .any(|side| has(side, &|one| matches!(one, Operation::LandingPad { .. })));
@@ -435,6 +446,7 @@ impl<'a> Validator<'a> {
             let old = self.merge_all(alike).map(|old| State { guard, ..old });
             self.oblige_exit(old, new, true);
         }
+        self.check_unmodelled()?;
         self.check_licences()
     }
 

@@ -7,7 +7,7 @@ use quod_llvm::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::function::Function;
-use super::globals::fixed_contents;
+use super::globals::{alignment_of, fixed_contents};
 
 pub struct Comparison<'a> {
     modules: [&'a Module; 2],
@@ -90,6 +90,7 @@ impl<'a> Comparison<'a> {
         };
         old.layout.stride(&x.ty) == new.layout.stride(&y.ty)
             && (x.is_constant, x.is_thread_local) == (y.is_constant, y.is_thread_local)
+            && (!second.is_defined || alignment_of(old, a, x) <= alignment_of(new, b, y))
             && self.options(contents)
     }
 

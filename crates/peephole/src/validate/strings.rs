@@ -29,6 +29,10 @@ impl<'a> Validator<'a> {
                     if end.is_some() || self.side == SOURCE {
                         self.require_dereferenceable(pointer, offset + 1, false);
                     }
+                    if end.is_some() {
+                        let is_permitted = self.is_permitted(pointer.object, false);
+                        self.require(is_permitted, "that the function's attributes allow the call");
+                    }
                     return Ok(end.map(|_| bytes));
                 }
             }

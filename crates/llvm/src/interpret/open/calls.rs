@@ -220,10 +220,11 @@ impl<'p> Machine<'p> {
         };
         let is_plain = instruction.ty == Type::POINTER
             && site.is_some_and(|site| site.result().all(|one| one.0.is_empty()));
-        if let Some(index) = (0..arguments.len())
-            .find(gives_back)
-            .filter(|_| is_plain && self.world().gives_back(instruction.span.start))
-        {
+        let candidate = (0..arguments.len()).find(gives_back).filter(|_| is_plain);
+        if let Some(index) = self.world().gives_back(key, instruction.span.start, candidate) {
+            if index >= arguments.len() || instruction.operands[index].ty != instruction.ty {
+                return unknown("a callee is called at two types");
+            }
             return Ok(arguments[index].clone());
         }
         let described = self.metadata(instruction);
@@ -464,7 +465,10 @@ impl<'p> Machine<'p> {
                 let attributes = &self.side().header.attributes;
                 let is_restricted =
                     attributes.has("nofree") || Effects::of(attributes) != Effects::uniform(ModRef::ANY);
-                if is_restricted || name == "realloc" && arguments[1] == Value::Bits(0) {
+                // A `dereferenceable` parameter stays so, and this may be one.
+                let parameters = &self.side().header.parameters;
+                let may_be_kept = parameters.iter().any(|one| one.attributes.has("dereferenceable"));
+                if is_restricted || may_be_kept || name == "realloc" && arguments[1] == Value::Bits(0) {
                     return unknown("this release is not supported");
                 }
                 self.check_access(pointer, 1, true, instruction)?;

@@ -95,6 +95,7 @@ pub struct World {
     /// How many values each site has had.
     pub sites: FxHashMap<Site, u64>,
     pub has_aliases: bool,
+    given_back: FxHashMap<u64, Option<usize>>,
     pub copies_integers: bool,
     /// Whether an allocation may fail.
     pub is_scarce: bool,
@@ -152,6 +153,7 @@ impl World {
             values,
             sites,
             has_aliases: false,
+            given_back: Default::default(),
             may_alias: true,
             next_address,
         }
@@ -362,9 +364,10 @@ impl World {
         }
     }
 
-    /// Whether a call returns a pointer that it was given.
-    pub fn gives_back(&mut self, site: Site) -> bool {
-        self.genome.random(!site - 3).u8(..24) < self.mood.aliased
+    /// The argument that a call returns, if any. The first call with a key decides for both sides.
+    pub fn gives_back(&mut self, key: u64, site: Site, candidate: Option<usize>) -> Option<usize> {
+        let chosen = candidate.filter(|_| self.genome.random(!site - 3).u8(..24) < self.mood.aliased);
+        *self.given_back.entry(key).or_insert(chosen)
     }
 
     /// Whether a call writes an object that it may write.
