@@ -56,7 +56,9 @@ pub fn bound(explorer: &Explorer, summary: &mut Summary, deadline: &Deadline) {
         system.transitions.iter().for_each(|transition| tracing::trace!(?transition));
         // A later level is tried only on what has failed once, and mostly fails again.
         let effort = if level == Level::Plain { EFFORT } else { EFFORT / 5 };
-        let answers = its::analyse(&system, &questions, &its::Options { effort }, deadline).answers;
+        let its::Analysis { answers, effort } =
+            its::analyse(&system, &questions, &its::Options { effort }, deadline);
+        tracing::debug!(effort, is_bounded = answers[0].is_ok());
         let answers: Vec<_> = answers.into_iter().map(|answer| read(explorer, answer)).collect();
         let is_final = matches!(answers[0], Ok(_) | Err(Unknown::Expired(_)));
         if is_final || level == Level::Plain {

@@ -21,7 +21,7 @@ pub struct Items<'p> {
     pub pending_statics: Vec<StaticId>,
     addresses: FxHashMap<Symbol, Pointer>,
     following_aliases: u32,
-    classes: FxHashMap<(AliasClassId, &'p str), AliasClassId>,
+    classes: FxHashMap<(AliasClassId, &'p str, Option<u64>), AliasClassId>,
     /// Classes with another root say nothing about those of the first.
     class_root: Option<&'p str>,
 }
@@ -165,7 +165,7 @@ impl<'p> Items<'p> {
         })
     }
 
-    /// That of the type in a `!tbaa` tag. The path to the field is dropped.
+    /// That of a `!tbaa` tag: its type, and below that the member of the innermost structure on its path.
     pub fn alias_class(&mut self, module: &'p Module, tag: &'p Metadata) -> Option<AliasClassId> {
         let parent = |node: &&'p llvm::Node| module.node(node.operands().nth(1)?);
         let name = |node: &'p llvm::Node| match node.operands().next() {
@@ -176,16 +176,36 @@ impl<'p> Items<'p> {
         let mut names = chain.map(name).collect::<Option<Vec<_>>>()?;
         let root = names.pop().filter(|root| root.starts_with("Simple C"))?;
         let classes = &mut self.lifted.program.alias_classes;
-        let below = |parent, name: &'p str| match name {
+        let mut below = |parent, name: &'p str, offset: Option<u64>| match name {
             "omnipotent char" => parent,
-            _ => *self.classes.entry((parent, name)).or_insert_with(|| {
-                classes.push(AliasClass { name: name.into(), parent });
+            _ => *self.classes.entry((parent, name, offset)).or_insert_with(|| {
+                let name = offset.map_or(name.into(), |offset| format!("{name}+{offset}"));
+                classes.push(AliasClass { name, parent });
                 AliasClassId(classes.len() as u32 - 1)
             }),
         };
-        (*self.class_root.get_or_insert(root) == root)
-            .then(|| names.into_iter().rev().fold(AliasClassId(0), below))
+        (*self.class_root.get_or_insert(root) == root).then_some(())?;
+        let class = names.into_iter().rev().fold(AliasClassId(0), |parent, name| below(parent, name, None));
+        let member = innermost_member(module, module.node(tag)?).filter(|_| class.0 > 0);
+        Some(member.and_then(|(owner, offset)| Some(below(class, name(owner)?, Some(offset)))).unwrap_or(class))
     }
+}
+
+/// The structure whose member a tag is about, and the member's offset there.
+fn innermost_member<'m>(module: &'m Module, tag: &'m llvm::Node) -> Option<(&'m llvm::Node, u64)> {
+    let integer = |it: &Metadata| if let Metadata::Value(number) = it { number.literal() } else { None };
+    let [base, accessed, offset, ..] = tag.operands().collect::<Vec<_>>()[..] else { return None };
+    let (mut owner, accessed, mut offset) = (module.node(base)?, module.node(accessed)?, integer(offset)?);
+    for _ in (0..MAX_CHAIN).take_while(|_| module.node(base).is_some_and(|base| !std::ptr::eq(base, accessed))) {
+        let operands: Vec<_> = owner.operands().skip(1).collect();
+        let mut members = operands.chunks_exact(2).filter_map(|it| module.node(it[0]).zip(integer(it[1])));
+        let (member, start) = members.rfind(|member| member.1 <= offset)?;
+        if std::ptr::eq(member, accessed) {
+            return (start == offset).then_some((owner, offset));
+        }
+        (owner, offset) = (member, offset - start);
+    }
+    None
 }
 
 /// What one index adds, if it is known.

@@ -3,7 +3,7 @@
 use index_vec::{IndexVec, define_index_type};
 use rustc_hash::FxHashMap;
 
-use crate::debug::demangle;
+use crate::debug::{demangle, normalised};
 use crate::{Global, GlobalId, Linkage, Module};
 
 define_index_type! {
@@ -46,6 +46,22 @@ pub struct Program {
     pub units: IndexVec<ModuleId, Unit>,
     /// The definitions of each symbol that is shared: the strong ones, or else the first.
     exported: FxHashMap<Box<str>, Vec<Symbol>>,
+    /// Two definitions of each symbol for which a compiler may take either.
+    disputed: FxHashMap<Box<str>, [Symbol; 2]>,
+}
+
+/// In C, a call of an `inline` function may run its body, or another that a different file gives it.
+fn is_disputed(units: &IndexVec<ModuleId, Unit>, both: [Symbol; 2]) -> bool {
+    let is_inline = |it: &Symbol| {
+        let module = &units[it.module].module;
+        !module.is_rust(it.global) && module.header(it.global).is_ok_and(|it| it.attributes.has("inlinehint"))
+    };
+    let place = |it: Symbol| {
+        units[it.module].module.definition(it.global).map(|place| (normalised(&place.file), place.line))
+    };
+    let name = &units[both[0].module].module.globals[both[0].global].name;
+    // C++ demands that all be the same.
+    !name.starts_with("_Z") && !name.starts_with("_R") && both.iter().any(is_inline) && place(both[0]) != place(both[1])
 }
 
 impl Program {
@@ -54,6 +70,7 @@ impl Program {
     pub fn link(units: Vec<Unit>) -> Result<Program, String> {
         let (units, mut exported) =
             (IndexVec::<ModuleId, _>::from_vec(units), FxHashMap::<_, Vec<Symbol>>::default());
+        let mut disputed = FxHashMap::default();
         let is_strong =
             |symbol: &Symbol| units[symbol.module].module.globals[symbol.global].linkage == Linkage::External;
         for (module, unit) in units.iter_enumerated() {
@@ -69,13 +86,16 @@ impl Program {
                 unit.module.globals.iter_enumerated().filter(|found| is_exported(found.1))
             {
                 let (own, known) = (Symbol { module, global }, exported.entry(name.clone()).or_default());
+                if let Some(&other) = known.last().filter(|&&other| is_disputed(&units, [other, own])) {
+                    disputed.insert(name.clone(), [other, own]);
+                }
                 if is_strong(&own) || known.is_empty() {
                     known.retain(is_strong);
                     known.push(own);
                 }
             }
         }
-        Ok(Program { units, exported })
+        Ok(Program { units, exported, disputed })
     }
 
     /// Every global of every module.
@@ -119,11 +139,11 @@ impl Program {
                 (!is_defined || unit.role == Role::Library).then_some(Symbol { module, global: id })
             })
         };
-        match self.exported.get(&global.name).map_or(&[][..], Vec::as_slice) {
-            all if all.contains(&symbol) => Ok(symbol),
-            [] => Ok(named(true).or_else(|| named(false)).unwrap_or(symbol)),
-            [only] => Ok(*only),
-            [first, second, ..] => {
+        match (self.exported.get(&global.name).map_or(&[][..], Vec::as_slice), self.disputed.get(&global.name)) {
+            (all, None) if all.contains(&symbol) => Ok(symbol),
+            ([], _) => Ok(named(true).or_else(|| named(false)).unwrap_or(symbol)),
+            ([only], None) => Ok(*only),
+            (_, Some([first, second])) | ([first, second, ..], _) => {
                 let [first, second] = [first, second].map(|found| &self.module(found.module).source.name);
                 Err(format!("`{}` is defined both in {first} and in {second}", demangle(&global.name)))
             }

@@ -6,7 +6,7 @@ use super::Explorer;
 use super::flow::Frame;
 use super::numbers::width;
 use super::pointers::root_of;
-use super::state::{BaseId, Cell, Path, Place, Pointer, Value};
+use super::state::{BaseId, Cell, Number, Path, Place, Pointer, Value};
 use crate::forms::{Form, Range};
 use crate::summary::{Root, Write};
 
@@ -14,6 +14,8 @@ use crate::summary::{Root, Write};
 const MAX_COPIED: i128 = 512;
 /// Past so many, what an entry writes is kept only by object.
 const MAX_WRITES: usize = 64;
+/// Of the cells that one store may or may not change, so many keep both values.
+const MAX_ALIASES: usize = 3;
 pub const ANY_CLASS: AliasClassId = AliasClassId(0);
 
 impl Explorer<'_> {
@@ -309,7 +311,9 @@ impl Explorer<'_> {
     ) {
         let length = self.length_after_store(path, pointer, size, value);
         let offset = pointer.offset.as_constant().filter(|_| pointer.base != BaseId::NULL);
+        let aliases = self.aliases_after_store(path, pointer, size, value, class);
         self.clobber(path, pointer, Some(size), class);
+        path.values.extend(aliases);
         path.values.extend(length.map(|length| (Place::Cell(pointer.base, Cell::Length), length)));
         if matches!(value, Value::Pointer(_)) && (offset.is_none() || !self.is_hidden(pointer)) {
             self.escape_value(path, value);
@@ -324,6 +328,38 @@ impl Explorer<'_> {
                 value,
             );
         }
+    }
+
+    /// A number of the same class in another object is either replaced whole, or left alone.
+    fn aliases_after_store(
+        &mut self,
+        path: &mut Path,
+        pointer: &Pointer,
+        size: i128,
+        value: &Value,
+        class: AliasClassId,
+    ) -> Vec<(Place, Value)> {
+        let (Value::Number(new), true) = (value, class != ANY_CLASS) else { return vec![] };
+        let alike = path.all_cells().filter_map(|(base, cell, old)| match (cell, old) {
+            (Cell::Bytes { size: own, class: theirs, .. }, Value::Number(old))
+                if base != pointer.base && (own, theirs, old.bits) == (size, class, new.bits) =>
+            {
+                self.may_reach(path, pointer, Some(size), base, cell, class)
+                    .then(|| (Place::Cell(base, cell), old.clone()))
+            }
+            _ => None,
+        });
+        let alike: Vec<_> = alike.take(MAX_ALIASES).collect();
+        let either = |(place, old): (Place, Number)| {
+            if old == *new {
+                return (place, Value::Number(old));
+            }
+            let sign = self.natural_sign(path, &old).unwrap_or(Sign::Unsigned);
+            let both = [&old, new].map(|number| self.read(path, number, sign));
+            let cases = |it: &Form| (vec![], both.map(|form| vec![it.equals(form)]).into());
+            (place, Value::number(self.define(path, Range::of(old.bits, sign), cases), old.bits))
+        };
+        alike.into_iter().map(either).collect()
     }
 
     /// Whether an access of so many bytes, or of any, can touch what a cell is about.

@@ -205,7 +205,11 @@ impl<'a> Validator<'a> {
             && self.graph.overlap(Place { tag: 0, ..to.place }, from.place) != super::memory::Overlap::Never
         {
             let [a, b] = [to, from].map(|at| self.graph.address(at.place));
-            let ways = [self.graph.terms.eq(a, b), self.graph.are_apart(a, size, b, size)];
+            // LLVM lets a block be copied onto itself. C does not, and `noalias` at the call carries that over.
+            let is_exclusive = self.side == SOURCE && !self.functions[SOURCE].calls(instruction, "llvm.")
+                || matches!(&instruction.operation, quod_llvm::Operation::Call(call) if call.arguments.iter().any(|all| all.has("noalias")));
+            let is_same = (!is_exclusive).then(|| self.graph.terms.eq(a, b));
+            let ways: Vec<_> = is_same.into_iter().chain([self.graph.are_apart(a, size, b, size)]).collect();
             let is_fine = self.graph.terms.any(ways);
             self.require(is_fine, "that the ranges of the copy do not overlap");
         }

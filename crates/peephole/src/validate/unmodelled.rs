@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quod_llvm::{Instruction, Operation, Value};
+use quod_llvm::{Operation, Value};
 
 use super::function::{Function, attachment};
 use super::graph::{SOURCE, Side, TARGET};
@@ -64,21 +64,11 @@ fn keeps_scope(old: &Mentions, new: &Mentions) -> bool {
     }
 }
 
-/// How many loops are said to be parallel, and how many accesses are said to be part of one.
-fn parallel_claims(function: &Function) -> [usize; 2] {
-    let count = |kind| function.instructions().filter(|one| attachment(one, kind).is_some()).count();
-    let loops = function
-        .order
-        .iter()
-        .filter(|&&block| function.loop_has(block, "llvm.loop.parallel_accesses"))
-        .count();
-    [loops, count("llvm.mem.parallel_loop_access") + if loops > 0 { count("llvm.access.group") } else { 0 }]
-}
-
-/// Whether it calls such a function with `noalias` written at the call.
-fn copies_exclusively(function: &Function, prefix: &str) -> bool {
-    let is_marked = |one: &Instruction| matches!(&one.operation, Operation::Call(call) if call.arguments.iter().any(|all| all.has("noalias")));
-    function.instructions().any(|one| function.calls(one, prefix) && is_marked(one))
+/// Whether some access is said to be part of a parallel loop.
+fn claims_parallel(function: &Function) -> bool {
+    let has = |kind| function.instructions().any(|one| attachment(one, kind).is_some());
+    let is_parallel = |&block: &_| function.loop_has(block, "llvm.loop.parallel_accesses");
+    has("llvm.mem.parallel_loop_access") || has("llvm.access.group") && function.order.iter().any(is_parallel)
 }
 
 impl Validator<'_> {
@@ -122,16 +112,8 @@ impl Validator<'_> {
             self.span = freed.span;
             return self.unproved("that `llvm.stackrestore` frees nothing that is still used");
         }
-        let (had, has) = (parallel_claims(old), parallel_claims(new));
-        if has[1] > 0 && (has[0] > had[0] || has[1] > had[1]) {
+        if claims_parallel(new) {
             return self.unproved("that the target's parallel loops are parallel");
-        }
-        // Without `noalias`, the intrinsic may copy a block onto itself.
-        if copies_exclusively(new, "llvm.memcpy")
-            && !copies_exclusively(old, "llvm.memcpy")
-            && !copies_exclusively(old, "memcpy")
-        {
-            return self.unproved("the `noalias` that the target adds to a copy");
         }
         Ok(())
     }

@@ -274,3 +274,16 @@ fn no_statement_is_passed_over() {
         assert_eq!(folder.bounds("a.c", &text, &[]).status, status, "{text}");
     }
 }
+
+#[test]
+fn an_inline_function_with_another_definition_has_no_bound() {
+    let Some(folder) = Folder::new() else { return };
+    let other = folder.path("b.c");
+    fs::write(&other, "void f(void) { for (;;); }\n").unwrap();
+    let ran = folder.bounds("a.c", "inline void f(void) {}\nvoid g(void) { f(); }", &[&other]);
+    assert_eq!(growths(&ran), ["f none", "g none", "f none"]);
+    assert!(results(&ran).iter().all(|it| it["reason"].as_str().unwrap().contains("defined both in")));
+    fs::write(folder.path("f.h"), "inline void f(void) {}\n").unwrap();
+    fs::write(&other, "#include \"f.h\"\nextern inline void f(void);\n").unwrap();
+    assert_eq!(growths(&folder.bounds("a.c", "#include \"f.h\"\nvoid g(void) { f(); }", &[&other])), ["g 1"]);
+}

@@ -245,6 +245,15 @@ fn what_a_target_adds_or_overlooks_is_not_proved() {
         ),
         ("i8(ptr %p)", edit(repeat, "", ", !llvm.loop !9")),
         (
+            "void(ptr %p, ptr %q)",
+            [["noalias", ""], ["", "noalias"]].map(|[first, second]| {
+                format!(
+                    "call void @llvm.memcpy.p0.p0.i64(ptr {first} %p, ptr %q, i64 3, i1 0)
+                    call void @llvm.memcpy.p0.p0.i64(ptr {second} %p, ptr %p, i64 3, i1 0) / ret void"
+                )
+            }),
+        ),
+        (
             "void(ptr %p)",
             edit("call void @llvm.memcpy.p0.p0.i64(ptr $ %p, ptr %p, i64 3, i1 0) / ret void", "", "noalias"),
         ),

@@ -70,7 +70,7 @@ pub fn of(
         if !global.is_defined
             || global.kind != GlobalKind::Function
             || own.starts_with('{')
-            || program.resolve(symbol).ok() != Some(symbol)
+            || program.resolve(symbol).is_ok_and(|it| it != symbol)
         {
             continue;
         }

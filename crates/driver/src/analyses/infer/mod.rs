@@ -53,6 +53,12 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(vec![stopped(job, project, limit.to_string())]),
     };
+    for function in &functions {
+        if let Err(why) = program.resolve(function.symbol) {
+            let finding = Finding::new(job.sources, function.span, &function.name, "steps", Verdict::Unknown);
+            findings.push(Finding { is_unstated: function.stated.is_none(), ..finding }.because(why));
+        }
+    }
     let mut subjects: Vec<_> =
         functions.iter().filter_map(|it| Some((lifted.function(it.symbol)?, it))).collect();
     let ids: Vec<_> = subjects.iter().map(|subject| subject.0).collect();
