@@ -25,6 +25,11 @@ pub struct Instruction {
 }
 
 impl Instruction {
+    /// Those of a call. An indirect one has its callee before them.
+    pub fn arguments(&self) -> &[Operand] {
+        &self.operands[usize::from(self.callee().is_none())..]
+    }
+
     /// The function that it calls by name.
     pub fn callee(&self) -> Option<FunctionId> {
         match self.operation {

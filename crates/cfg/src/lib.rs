@@ -52,6 +52,6 @@ pub use program::{
     FunctionId, FunctionKind, Global, GlobalId, Literal, Pointer, Position, Program, Slot, SlotId, Static,
     StaticId,
 };
-pub use source_types::{Field, Layout, LayoutId, Parameter, Shape, ShapeKind, SourceTypes};
+pub use source_types::{Borrow, Field, Layout, LayoutId, Parameter, Shape, ShapeKind, SourceTypes};
 pub use types::{FloatType, IntType, Type};
 pub use value::{Cache, Float, Key, Object, Value};

@@ -21,6 +21,8 @@ pub struct SourceTypes {
 /// The scalars in a value of some type.
 #[derive(Clone, Debug, Default)]
 pub struct Layout {
+    /// Of a type of the standard library.
+    pub name: Option<String>,
     /// The bytes from one such value to the next.
     pub size: u64,
     /// It is a character, so an array of them may end in a zero.
@@ -44,6 +46,31 @@ pub struct Field {
     pub target: Option<LayoutId>,
     /// It is the one pointer that owns its target, so no chain of such pointers comes back.
     pub is_owner: bool,
+    /// It may change behind a shared reference, as in a `Cell`.
+    pub is_interior: bool,
+    /// What the language promises of its target.
+    pub borrow: Borrow,
+    /// If it points to the end of a sequence, the offset of the pointer to the start. Its name is that of the length.
+    pub start: Option<u64>,
+}
+
+/// How a pointer holds its target, by Rust's rule that what a shared reference leads to does not change.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Borrow {
+    /// Nothing is promised.
+    #[default]
+    Raw,
+    /// The target is shared if the pointer itself is, as that of a `Box`, a `Vec` or a `&mut`.
+    Owned,
+    /// The target is shared.
+    Shared,
+}
+
+impl Field {
+    /// Whether its target is behind a shared reference, given whether it is itself.
+    pub fn shares(&self, is_shared: bool) -> bool {
+        self.borrow == Borrow::Shared || self.borrow == Borrow::Owned && is_shared && !self.is_interior
+    }
 }
 
 impl Layout {

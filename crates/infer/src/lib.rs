@@ -23,11 +23,10 @@ mod summary;
 mod system;
 mod trial;
 
-use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 pub use contract::{Claim, Contract};
-pub use library::plain_name;
+pub use library::{has_summary, plain_name};
 use petgraph::graph::DiGraph;
 use quod_cfg::{Base, Constant, Field, FunctionId, Program, SlotId, SourceTypes};
 use quod_report::{Deadline, Run};
@@ -37,9 +36,12 @@ pub use trial::{Subject, Trial};
 
 use crate::explore::{Explorer, Policy};
 use crate::library::Model;
-use crate::regions::Outline;
+use crate::regions::{Outline, Region};
 use crate::summary::{Effects, Root, Write};
 use crate::trial::Runner;
+
+/// An exploration that takes more work than this, and gives no bound, is not tried in another way.
+const LONG: u64 = 60_000;
 
 /// What may be taken for granted.
 #[derive(Clone, Debug, Default)]
@@ -105,6 +107,16 @@ impl<'a> Analyser<'a> {
         })
     }
 
+    /// Whether its own body has a loop or a recursive call.
+    pub fn repeats(&self, function: FunctionId) -> bool {
+        let (code, mut regions) = (&self.program[function], self.outline(function).regions.iter().flatten());
+        regions.any(|region| matches!(region, Region::Loop(_)))
+            || code
+                .instructions()
+                .filter_map(|it| it.callee())
+                .any(|it| self.program[it].component == code.component)
+    }
+
     /// `None` if the callee has none, or could need that of the caller.
     fn summary_below(&self, caller: FunctionId, callee: FunctionId) -> Option<&Summary> {
         let is_below = self.groups[caller.index()] != self.groups[callee.index()];
@@ -117,7 +129,9 @@ impl<'a> Analyser<'a> {
 
     fn model(&self, function: FunctionId) -> Option<&'static Model> {
         *self.models[function.index()].get_or_init(|| {
-            library::model(&self.program[function]).filter(|_| self.summaries[function.index()].is_none())
+            let code = &self.program[function];
+            library::model(&code.name, code.is_external)
+                .filter(|_| self.summaries[function.index()].is_none())
         })
     }
 
@@ -126,9 +140,15 @@ impl<'a> Analyser<'a> {
     }
 
     fn summarise(&self, function: FunctionId, deadline: &Deadline) -> Summary {
+        if let Some(summary) = self.like_its_leader(function) {
+            return summary;
+        }
         let (mut summary, can_inline) = self.attempt(function, Policy::Summarise, deadline);
         let is_bounded = |summary: &Summary| summary.costs[Resource::Steps as usize].is_ok();
-        if can_inline && !is_bounded(&summary) {
+        if can_inline
+            && !is_bounded(&summary)
+            && (summary.size < LONG || self.contracts.contains_key(&function))
+        {
             summary = Some(self.attempt(function, Policy::Inline, deadline).0)
                 .filter(is_bounded)
                 .unwrap_or(summary);
@@ -146,29 +166,34 @@ impl<'a> Analyser<'a> {
         summary
     }
 
+    /// Functions that call each other are explored together, so one long failure stands for them all.
+    fn like_its_leader(&self, function: FunctionId) -> Option<Summary> {
+        let is_member = |id: &FunctionId| self.program[*id].component == self.program[function].component;
+        let call = self.program[function].instructions().find(|it| it.callee().iter().any(is_member))?;
+        let leader =
+            self.program.function_ids().filter(is_member).find(|id| self.summaries[id.index()].is_some())?;
+        (leader != function && !self.contracts.contains_key(&function)).then_some(())?;
+        let known = Some(self.summary(leader)).filter(|it| it.costs[0].is_err() && it.size > LONG)?;
+        let trace = Trace { frames: vec![(function, call.span)], callee: call.callee(), ..Trace::default() };
+        Some(Summary { size: known.size, ..Summary::failed(Unknown::Callee(trace)) })
+    }
+
     /// With whether inlining more could do better.
     fn attempt(&self, function: FunctionId, policy: Policy, deadline: &Deadline) -> (Summary, bool) {
-        let failed = |why: Unknown| Resource::ALL.map(|_| Err(why.clone()));
-        let (inputs, assumptions) = (vec![], BTreeSet::new());
-        let mut summary = Summary {
-            inputs,
-            costs: failed(Unknown::TooLarge),
-            assumptions,
-            naturals: vec![],
-            effects: None,
-            size: 0,
-        };
+        let mut summary = Summary::failed(Unknown::TooLarge);
         let mut explorer = match Explorer::new(self, function, policy, deadline) {
             Ok(explorer) => explorer,
-            Err(why) => return (Summary { costs: failed(*why), ..summary }, false),
+            Err(why) => return (Summary::failed(*why), false),
         };
         let explored = tracing::debug_span!("explore").in_scope(|| explorer.explore());
         (summary.inputs, summary.size) = (explorer.entries[0].inputs.clone(), explorer.spent);
+        summary.failures = explorer.failures + 1;
         summary.effects = explored.is_ok().then(|| explorer.entries[0].effects.clone());
         match explored.map_err(|why| *why).and_then(|()| solve::check_calls(&explorer, deadline)) {
-            Ok(()) => solve::bound(&explorer, &mut summary, deadline),
-            Err(why) => summary.costs = failed(why),
+            Ok(()) => solve::bound(&explorer, self.contracts.contains_key(&function), &mut summary, deadline),
+            Err(why) => summary.costs = Summary::failed(why).costs,
         }
+        tracing::debug!(size = summary.size, is_bounded = summary.costs[0].is_ok(), "explored");
         (summary, explorer.has_summarised)
     }
 

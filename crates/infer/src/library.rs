@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use quod_cfg::{Comparison, Function, Operand};
+use quod_cfg::{Comparison, Operand};
 
 use crate::expression::{Expression, Read, Reader};
 
@@ -16,7 +16,9 @@ pub enum Clause {
     Prints(Expression),
     Volatile,
     Allocates,
-    Supplied { keeps: bool },
+    Supplied {
+        keeps: bool,
+    },
     Steps(Expression),
     Bytes(Expression),
     Writes(Expression, Option<Expression>),
@@ -30,16 +32,25 @@ pub enum Clause {
     Returns(Expression),
     ReturnsNew(Expression),
     Finds(Expression, Expression),
-    Indexes(Expression),
+    /// Whether the search starts at the end.
+    Indexes(Expression, bool),
     Ensures(Expression, Comparison, Expression),
     KeepsZero(Expression),
     Root(Expression),
     Note(&'static str),
+    Any(Expression),
+    Sets(Expression, Expression),
+    Stores([Expression; 3]),
+    Local(Expression),
+    /// What follows is another way for the call to go.
+    Or,
 }
 
 pub struct Model {
     patterns: Vec<&'static str>,
-    pub params: Vec<String>,
+    pub params: Vec<&'static str>,
+    /// The parameters that point to a type of the library, each with its name.
+    pub types: Vec<(&'static str, &'static str)>,
     pub clauses: Vec<Clause>,
 }
 
@@ -64,14 +75,16 @@ static MODELS: LazyLock<Vec<Model>> = LazyLock::new(|| {
         .map(|entry| entry.lines().filter(|line| !line.starts_with('#')));
     let read = |lines: Vec<&'static str>| {
         let (heads, clauses): (Vec<_>, Vec<_>) = lines.into_iter().partition(|line| !line.starts_with(' '));
-        let params = clauses
+        let params: Vec<_> = clauses
             .iter()
             .filter_map(|line| line.trim().strip_prefix("takes "))
-            .flat_map(|line| line.split(", "));
+            .flat_map(|line| line.split(", "))
+            .collect();
         let clauses = clauses.iter().filter(|line| !line.trim().starts_with("takes "));
         Model {
             patterns: heads.iter().flat_map(|line| line.split(", ")).collect(),
-            params: params.map(String::from).collect(),
+            types: params.iter().filter_map(|param| param.split_once(": ")).collect(),
+            params: params.iter().map(|param| param.split_once(": ").map_or(*param, |it| it.0)).collect(),
             clauses: clauses
                 .map(|line| clause(line).unwrap_or_else(|error| panic!("{line}: {error:?}")))
                 .collect(),
@@ -117,8 +130,13 @@ fn clause(line: &'static str) -> Read<Clause> {
         ("returns", 1) => Clause::Returns(part(0)),
         ("new_or_null", 1) => Clause::ReturnsNew(part(0)),
         ("finds", 2) => Clause::Finds(part(0), part(1)),
-        ("indexes", 1) => Clause::Indexes(part(0)),
+        ("indexes" | "indexes_back", 1) => Clause::Indexes(part(0), word != "indexes"),
         ("keeps_zero", 1) => Clause::KeepsZero(part(0)),
+        ("any", 1) => Clause::Any(part(0)),
+        ("sets", 2) => Clause::Sets(part(0), part(1)),
+        ("stores", 3) => Clause::Stores([0, 1, 2].map(part)),
+        ("local", 1) => Clause::Local(part(0)),
+        ("or", 0) => Clause::Or,
         ("root", 1) => Clause::Root(part(0)),
         _ => return reader.expected("a clause"),
     })
@@ -153,16 +171,21 @@ fn fits(pattern: &str, name: &str) -> bool {
 
 /// The first whose pattern fits. The libraries of Rust and C++ are compiled with the program, so theirs go by their
 /// summaries even so. Any other function goes by its body.
-pub fn model(function: &Function) -> Option<&'static Model> {
-    let name = plain_name(&function.name);
+pub fn model(name: &str, is_external: bool) -> Option<&'static Model> {
+    let name = plain_name(name);
     let may_have_body = |pattern: &str| pattern.contains("::") && !pattern.starts_with('*');
     // Any crate can implement a trait for a type of the library.
     let is_the_librarys =
-        name.split_once(" as ").is_none_or(|(_, of)| function.is_external && of.starts_with("core::"));
+        name.split_once(" as ").is_none_or(|(_, of)| is_external && of.starts_with("core::"));
     let is_for = |pattern: &&str| {
-        (function.is_external || may_have_body(pattern))
+        (is_external || may_have_body(pattern))
             && (is_the_librarys || pattern.contains(" as "))
             && fits(pattern, &name)
     };
     MODELS.iter().find(|model| model.patterns.iter().any(is_for))
+}
+
+/// Whether a function with this demangled name needs no body.
+pub fn has_summary(name: &str) -> bool {
+    model(name, true).is_some()
 }

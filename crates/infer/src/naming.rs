@@ -1,6 +1,6 @@
 //! Makes a function's inputs, and gives them the names that the source has for them.
 
-use quod_cfg::{AliasClassId, Field, FunctionId, LayoutId, Sign, SlotId, StaticId, Type};
+use quod_cfg::{AliasClassId, Borrow, Field, FunctionId, LayoutId, Sign, SlotId, StaticId, Type};
 
 use crate::{Access, Analyser, Element, Input, Object};
 
@@ -8,7 +8,12 @@ use crate::{Access, Analyser, Element, Input, Object};
 pub const MAX_DEPTH: usize = 4;
 
 fn size(name: String, access: Access) -> Input {
-    Input { name, access, ty: Type::bits(64), sign: Sign::Unsigned, target: None }
+    Input { name, access, ty: Type::bits(64), sign: Sign::Unsigned, target: None, shares: false, start: None }
+}
+
+/// The name of the end of a sequence, from that of its length.
+fn address(length: &str) -> String {
+    format!("{}.end", length.rsplit_once('.').map_or(length, |parts| parts.0))
 }
 
 impl Analyser<'_> {
@@ -27,7 +32,20 @@ impl Analyser<'_> {
             let (name, sign) = field.map_or((name, usual), |field| (field.name.clone(), field.sign));
             let (access, target) =
                 (Access::Param(SlotId(index as u32)), field.and_then(|field| field.target));
-            self.add_input(&mut inputs, Input { name, access, ty: slot.ty, sign, target });
+            let shares = field.is_some_and(|field| field.borrow == Borrow::Shared);
+            // An iterator that is passed by value has its start in the parameter before its end.
+            let start = field.and_then(|field| field.start).and(index.checked_sub(1)).and_then(|before| {
+                let first = self.types.params[function.index()][before].as_ref()?;
+                let known =
+                    inputs.iter().find(|it: &&Input| it.access == Access::Param(SlotId(before as u32)));
+                known.filter(|_| Some(first.offset) == field.and_then(|it| it.start)).cloned().map(Box::new)
+            });
+            let name = if start.is_none() && field.is_some_and(|it| it.start.is_some()) {
+                address(&name)
+            } else {
+                name
+            };
+            self.add_input(&mut inputs, Input { name, access, ty: slot.ty, sign, target, shares, start });
         }
         for name in self.contracts.get(&function).map(|contract| contract.names()).unwrap_or_default() {
             self.find_input(&mut inputs, name).then_some(()).ok_or(name)?;
@@ -35,14 +53,34 @@ impl Analyser<'_> {
         Ok(inputs)
     }
 
-    /// With the sizes of what it points to.
-    pub(crate) fn add_input(&self, inputs: &mut Vec<Input>, input: Input) {
+    /// With the sizes of what it points to. Gives its number.
+    pub(crate) fn add_input(&self, inputs: &mut Vec<Input>, mut input: Input) -> usize {
+        if let Some(start) = input.start.take() {
+            let is_it = |known: &Input| match (known.access, start.access) {
+                (Access::Field(a, first, _), Access::Field(b, second, _)) => (a, first) == (b, second),
+                (a, b) => a == b,
+            };
+            let first = inputs.iter().position(is_it).unwrap_or_else(|| self.add_input(inputs, *start));
+            let (end, length) = (inputs.len(), input.name.clone());
+            inputs.push(Input { name: address(&length), ..input });
+            let has_stride = self.stride(&inputs[first]).is_some();
+            inputs.extend(has_stride.then(|| size(length, Access::Count([first, end]))));
+            return end;
+        }
+        let index = inputs.len();
         let (object, name) = (Object::Input(inputs.len()), input.name.clone());
         let (is_pointer, has_links) =
             (input.ty == Type::Pointer, input.target.is_some_and(|it| !self.links[it.index()].is_empty()));
         inputs.push(input);
         inputs.extend(is_pointer.then(|| size(format!("extent({name})"), Access::Extent(object))));
         inputs.extend(has_links.then(|| size(format!("nodes({name})"), Access::Nodes(object))));
+        index
+    }
+
+    /// The bytes of what an input points to.
+    pub(crate) fn stride(&self, input: &Input) -> Option<i128> {
+        let size = self.types[input.target.filter(|_| input.ty == Type::Pointer)?].size;
+        Some(size.into()).filter(|size| (1..=crate::forms::MAX_FACTOR).contains(size))
     }
 
     /// Adds the input with a name, and the pointers on the way to it. Whether there is one.
@@ -78,8 +116,7 @@ impl Analyser<'_> {
                 if (input.name == name || leads_there)
                     && inputs.iter().all(|known| known.access != input.access)
                 {
-                    open.push((Object::Input(inputs.len()), depth + 1));
-                    self.add_input(inputs, input);
+                    open.push((Object::Input(self.add_input(inputs, input)), depth + 1));
                 }
             }
         }
@@ -140,7 +177,14 @@ impl Analyser<'_> {
             Some(field) => field.name.replace("{}", &outer),
         };
         let (sign, target) = field.map_or((Sign::Unsigned, None), |field| (field.sign, field.target));
-        Input { name, access: Access::Field(object, offset, class), ty, sign, target }
+        let is_shared = matches!(object, Object::Input(index) if inputs[index].shares);
+        let shares = field.is_some_and(|field| field.shares(is_shared));
+        let start = field.and_then(|field| field.start);
+        let name = if start.is_some() && ty != Type::Pointer { address(&name) } else { name };
+        let start = start
+            .filter(|_| ty == Type::Pointer)
+            .map(|start| self.field_input(inputs, object, start.into(), ty, AliasClassId(0)).into());
+        Input { name, access: Access::Field(object, offset, class), ty, sign, target, shares, start }
     }
 
     pub(crate) fn length_input(&self, inputs: &[Input], object: Object) -> Input {
@@ -159,6 +203,7 @@ impl Analyser<'_> {
             .field_of(inputs, object, element.offset, ty)?
             .name
             .replace("*{}", "{}")
+            .replace("{}[0]", "{}")
             .replace("{}->", "{}.");
         let name =
             format!("largest({})", field.replace("{}", &format!("{}[_]", self.name_of(inputs, object))));

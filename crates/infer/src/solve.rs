@@ -8,8 +8,11 @@ use crate::explore::Explorer;
 use crate::system::{Level, Slice};
 use crate::{Access, Assumption, Cost, Resource, Summary, Unknown};
 
-/// The effort that `its` may spend on one system. Most functions that have a bound take under a hundredth of it.
+/// The effort that `its` may spend on a function with a stated bound, or with a small system, where hard loops are.
 const EFFORT: u64 = 25_000_000;
+const FEW_TRANSITIONS: usize = 40;
+/// On any other. In real code, 99 of 100 systems that have a bound take under a quarter of it.
+const USUAL_EFFORT: u64 = 4_000_000;
 
 /// Fails with a call that may break what its callee requires.
 pub fn check_calls(explorer: &Explorer, deadline: &Deadline) -> Result<(), Unknown> {
@@ -33,7 +36,7 @@ pub fn check_calls(explorer: &Explorer, deadline: &Deadline) -> Result<(), Unkno
 }
 
 /// Tries the levels in turn, until one bounds the steps.
-pub fn bound(explorer: &Explorer, summary: &mut Summary, deadline: &Deadline) {
+pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadline: &Deadline) {
     let (entry, round) = (&explorer.entries[0], &explorer.round);
     let is_paid = |resource: &Resource| {
         round.transitions.iter().any(|it| it.step.costs.iter().any(|cost| cost.0 == *resource))
@@ -54,8 +57,10 @@ pub fn bound(explorer: &Explorer, summary: &mut Summary, deadline: &Deadline) {
         let system = slice.system(entry.location, &entry.symbols);
         let _span = tracing::debug_span!("solve", ?level, transitions = system.transitions.len()).entered();
         system.transitions.iter().for_each(|transition| tracing::trace!(?transition));
+        let effort =
+            if is_stated || system.transitions.len() <= FEW_TRANSITIONS { EFFORT } else { USUAL_EFFORT };
         // A later level is tried only on what has failed once, and mostly fails again.
-        let effort = if level == Level::Plain { EFFORT } else { EFFORT / 5 };
+        let effort = if level == Level::Plain || is_stated { effort } else { effort / 5 };
         let its::Analysis { answers, effort } =
             its::analyse(&system, &questions, &its::Options { effort }, deadline);
         tracing::debug!(effort, is_bounded = answers[0].is_ok());

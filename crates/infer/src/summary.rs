@@ -41,6 +41,10 @@ pub struct Input {
     /// How its bits are read.
     pub sign: Sign,
     pub(crate) target: Option<LayoutId>,
+    /// Whether its target is behind a shared reference.
+    pub(crate) shares: bool,
+    /// If it is the end of a sequence, the pointer to the start.
+    pub(crate) start: Option<Box<Input>>,
 }
 
 /// The way to an input.
@@ -58,6 +62,8 @@ pub enum Access {
     Nodes(Object),
     /// The bytes to the end of the object.
     Extent(Object),
+    /// The elements between the two pointers that are the inputs with these numbers.
+    Count([usize; 2]),
 }
 
 /// Memory that a function starts with.
@@ -161,6 +167,15 @@ pub struct Summary {
     pub(crate) effects: Option<Effects>,
     /// The work of exploring it.
     pub(crate) size: u64,
+    /// If it has no bound: how many functions have failed in turn, each with the one before it inlined.
+    pub(crate) failures: u32,
+}
+
+impl Summary {
+    pub(crate) fn failed(why: Unknown) -> Summary {
+        let (costs, assumptions) = (Resource::ALL.map(|_| Err(why.clone())), BTreeSet::new());
+        Summary { inputs: vec![], costs, assumptions, naturals: vec![], effects: None, size: 0, failures: 0 }
+    }
 }
 
 /// What a pointer can point into.

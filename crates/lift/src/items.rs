@@ -187,7 +187,11 @@ impl<'p> Items<'p> {
         (*self.class_root.get_or_insert(root) == root).then_some(())?;
         let class = names.into_iter().rev().fold(AliasClassId(0), |parent, name| below(parent, name, None));
         let member = innermost_member(module, module.node(tag)?).filter(|_| class.0 > 0);
-        Some(member.and_then(|(owner, offset)| Some(below(class, name(owner)?, Some(offset)))).unwrap_or(class))
+        Some(
+            member
+                .and_then(|(owner, offset)| Some(below(class, name(owner)?, Some(offset))))
+                .unwrap_or(class),
+        )
     }
 }
 
@@ -196,7 +200,9 @@ fn innermost_member<'m>(module: &'m Module, tag: &'m llvm::Node) -> Option<(&'m 
     let integer = |it: &Metadata| if let Metadata::Value(number) = it { number.literal() } else { None };
     let [base, accessed, offset, ..] = tag.operands().collect::<Vec<_>>()[..] else { return None };
     let (mut owner, accessed, mut offset) = (module.node(base)?, module.node(accessed)?, integer(offset)?);
-    for _ in (0..MAX_CHAIN).take_while(|_| module.node(base).is_some_and(|base| !std::ptr::eq(base, accessed))) {
+    for _ in
+        (0..MAX_CHAIN).take_while(|_| module.node(base).is_some_and(|base| !std::ptr::eq(base, accessed)))
+    {
         let operands: Vec<_> = owner.operands().skip(1).collect();
         let mut members = operands.chunks_exact(2).filter_map(|it| module.node(it[0]).zip(integer(it[1])));
         let (member, start) = members.rfind(|member| member.1 <= offset)?;

@@ -62,6 +62,16 @@ pub fn lift<'p>(
     roots: impl IntoIterator<Item = Symbol>,
     deadline: &Deadline,
 ) -> Result<Lifted<'p>, Expired> {
+    lift_except(source, roots, &|_| false, deadline)
+}
+
+/// The same, but a function of a library is external if `is_left_out` holds of its demangled name.
+pub fn lift_except<'p>(
+    source: &'p quod_llvm::Program,
+    roots: impl IntoIterator<Item = Symbol>,
+    is_left_out: &dyn Fn(&str) -> bool,
+    deadline: &Deadline,
+) -> Result<Lifted<'p>, Expired> {
     let _span = tracing::info_span!("lift").entered();
     let mut items = items::Items::new(source);
     roots.into_iter().for_each(|root| _ = items.address(root));
@@ -69,7 +79,7 @@ pub fn lift<'p>(
         deadline.check()?;
         if let Some(id) = items.pending_functions.pop() {
             let symbol = items.lifted.origins[id.index()].symbol;
-            let (function, origin) = body::lift(&mut items, symbol);
+            let (function, origin) = body::lift(&mut items, symbol, is_left_out);
             (items.lifted.program[id], items.lifted.origins[id.index()]) = (function, origin);
         } else if let Some(id) = items.pending_statics.pop() {
             items.initialise(id);

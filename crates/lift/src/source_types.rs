@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use quod_cfg::{Field, FunctionId, Layout, LayoutId, Sign, SourceTypes};
+use quod_cfg::{Borrow, Field, FunctionId, Layout, LayoutId, Sign, SourceTypes};
 use quod_llvm::debug::SourceType;
 use quod_llvm::{self as llvm, DebugRecord, LocalId, Metadata, Module, Operation, Symbol};
 use rustc_hash::FxHashMap;
@@ -52,6 +52,8 @@ enum Style {
     /// The name is that of the value.
     Value,
     Reference,
+    /// The name is that of a sequence, and the value is its first element.
+    Sequence,
     CPointer,
 }
 
@@ -63,13 +65,19 @@ struct Reader<'m> {
 }
 
 /// Where a member is, and what it is called.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 struct Member<'m> {
     offset: u64,
     name: String,
     nesting: u32,
     /// What a collection of the library holds, since its pointer has no type.
     element: Option<SourceType<'m>>,
+    is_sequence: bool,
+    /// What the library's types around it promise of a raw pointer.
+    borrow: Borrow,
+    is_interior: bool,
+    /// Its bytes may belong to another variant, other than `None`.
+    is_overlaid: bool,
 }
 
 impl<'m> Reader<'m> {
@@ -86,7 +94,9 @@ impl<'m> Reader<'m> {
         let mut fields = self.fields(ty, "{}");
         for field in &mut fields {
             field.name = match (style, &field.name[2..]) {
+                (Style::Reference, "") if field.target.is_some() && field.borrow != Borrow::Raw => continue,
                 (Style::Reference | Style::CPointer, "") => "*{}".into(),
+                (Style::Sequence, rest) => format!("{{}}[0]{rest}"),
                 (Style::CPointer, rest) if let Some(member) = rest.strip_prefix('.') => {
                     format!("{{}}->{member}")
                 }
@@ -94,15 +104,17 @@ impl<'m> Reader<'m> {
             };
         }
         let is_text = style == Style::CPointer && ty.node.text("encoding").ends_with("_char");
-        Layout { size: ty.size(), is_text, fields }
+        let name = (style == Style::Reference && ty.is_standard()).then(|| ty.name().into());
+        Layout { name, size: ty.size(), is_text, fields }
     }
 
     fn fields(&mut self, ty: SourceType<'m>, name: &str) -> Vec<Field> {
         let mut found = vec![];
-        self.add(ty, Member { offset: 0, name: name.into(), nesting: 0, element: None }, &mut found);
+        self.add(ty, Member { name: name.into(), ..Member::default() }, &mut found);
         let mut places = BTreeMap::<_, Option<Field>>::new();
         for field in found {
-            let meaning = |field: &Field| (field.sign, field.target, field.is_owner);
+            let meaning =
+                |field: &Field| (field.sign, field.target, field.is_owner, field.borrow, field.start);
             let known = places.entry((field.offset, field.size)).or_insert(Some(field.clone()));
             // Links of several variants can share a name, since no bound speaks of them.
             known.take_if(|known| {
@@ -121,6 +133,7 @@ impl<'m> Reader<'m> {
             size: ty.size(),
             name: at.name.clone(),
             sign: Sign::Unsigned,
+            is_interior: at.is_interior,
             ..Field::default()
         };
         let inner = |offset: u64, name| Member {
@@ -139,13 +152,18 @@ impl<'m> Reader<'m> {
             }
             "pointer_type" | "reference_type" | "rvalue_reference_type" => {
                 let is_c = ty.tag() == "pointer_type" && ty.node.number("dwarfAddressSpace").is_none();
-                let style = if is_c { Style::CPointer } else { Style::Reference };
+                let style = match at.is_sequence {
+                    true => Style::Sequence,
+                    false if is_c => Style::CPointer,
+                    false => Style::Reference,
+                };
                 let target = at.element.or(ty.base()).map(|target| self.layout(target, style));
                 let size = ty.module.layout.store_size(&llvm::Type::POINTER);
                 found.push(Field {
                     size,
                     target,
                     is_owner: ty.name().starts_with("alloc::boxed::Box<"),
+                    borrow: borrow_of(ty).unwrap_or(at.borrow),
                     ..scalar
                 });
             }
@@ -161,10 +179,35 @@ impl<'m> Reader<'m> {
                     ty.is_standard() || ty.name().starts_with(['&', '*']) || ty.name().starts_with("alloc::");
                 let holds = is_library && llvm::is_among(ty.stem(), "Vec VecDeque");
                 let element = if holds { ty.argument(0) } else { at.element.filter(|_| is_library) };
+                let overlays =
+                    ty.tag() == "union_type" || ty.elements().any(|part| part.tag() == "variant_part");
+                let ends = ends_of(ty).filter(|_| !at.is_overlaid);
+                let is_slice = ty.fields().any(|member| member.name() == "data_ptr");
+                let within = Member {
+                    element,
+                    is_sequence: is_library && (at.is_sequence || holds || is_slice) || ends.is_some(),
+                    borrow: if is_library { borrow_of(ty).unwrap_or(at.borrow) } else { Borrow::Raw },
+                    is_interior: at.is_interior
+                        || is_cell(ty)
+                        || overlays && holds_a_cell(ty, &mut MAX_FIELDS.clone()),
+                    is_overlaid: at.is_overlaid || overlays && !(is_library && ty.stem() == "Option"),
+                    ..inner(0, String::new())
+                };
+                let inner =
+                    |offset: u64, name| Member { offset: at.offset.wrapping_add(offset), name, ..within };
                 for member in ty.fields().filter(|member| !member.has_flag("BitField")) {
                     let Some(base) = member.base() else { continue };
-                    let name = member_name(&at.name, member.name(), is_library);
-                    self.add(base, Member { element, ..inner(member.offset(), name) }, found);
+                    self.add(
+                        base,
+                        inner(member.offset(), member_name(&at.name, member.name(), is_library)),
+                        found,
+                    );
+                    if let Some((start, _, length)) = ends.filter(|ends| ends.1 == member.offset())
+                        && let Some(end) =
+                            found.last_mut().filter(|it| it.offset == at.offset + member.offset())
+                    {
+                        (end.start, end.name) = (Some(at.offset + start), format!("{}.{length}", at.name));
+                    }
                 }
                 for variants in ty.elements().filter(|part| part.tag() == "variant_part") {
                     for variant in variants.elements() {
@@ -174,7 +217,11 @@ impl<'m> Reader<'m> {
                         } else {
                             format!("{}.{}", at.name, variant.name())
                         };
-                        self.add(base, inner(variant.offset(), name), found);
+                        self.add(
+                            base,
+                            Member { element: at.element, ..inner(variant.offset(), name) },
+                            found,
+                        );
                     }
                 }
             }
@@ -206,6 +253,44 @@ impl<'m> Reader<'m> {
         // The first record of a register is the one that holds on entry.
         named.into_iter().rev().collect()
     }
+}
+
+/// `None` for a type that promises nothing of its own.
+fn borrow_of(ty: SourceType) -> Option<Borrow> {
+    match ty.name() {
+        name if name.starts_with("&mut ") || name.starts_with("alloc::boxed::Box<") => Some(Borrow::Owned),
+        name if name.starts_with('&') => Some(Borrow::Shared),
+        _ if !ty.is_standard() => None,
+        _ if ty.stem() == "Iter" && ends_of(ty).is_some() => Some(Borrow::Shared),
+        _ => llvm::is_among(ty.stem(), "Vec VecDeque Box Rc Arc").then_some(Borrow::Owned),
+    }
+}
+
+fn is_cell(ty: SourceType) -> bool {
+    llvm::is_among(ty.stem(), "UnsafeCell UnsafePinned")
+}
+
+/// Whether some of its own bytes may be in a cell. A type too large to search is taken to.
+fn holds_a_cell(ty: SourceType, fuel: &mut usize) -> bool {
+    *fuel = fuel.saturating_sub(1);
+    match ty.tag() {
+        _ if *fuel == 0 || is_cell(ty) => true,
+        "pointer_type" | "enumeration_type" => false,
+        _ => ty.base().into_iter().chain(ty.elements()).any(|part| holds_a_cell(part, fuel)),
+    }
+}
+
+/// Where an iterator over a slice, or a vector of C++, keeps its start and its end, and the method for its length.
+fn ends_of(ty: SourceType) -> Option<(u64, u64, &'static str)> {
+    let (start, end, length) = match ty.stem() {
+        "Iter" | "IterMut" => ("ptr", "end_or_len", "len()"),
+        "_Vector_impl_data" => ("_M_start", "_M_finish", "size()"),
+        _ => return None,
+    };
+    let member = |name| ty.fields().find(|member| member.name() == name);
+    // With elements of no size, Rust keeps a count there.
+    let has_elements = member(end)?.base()?.base().is_some_and(|element| element.size() > 0);
+    (ty.is_standard() && has_elements).then_some((member(start)?.offset(), member(end)?.offset(), length))
 }
 
 /// A register in which a parameter of the source is passed.
@@ -300,7 +385,7 @@ fn member_name(outer: &str, member: &str, is_library: bool) -> String {
     match member {
         "len" | "length" | "items" if is_library => format!("{outer}.len()"),
         "_M_string_length" if is_library => format!("{outer}.size()"),
-        "_M_start" if is_library => format!("{outer}.begin()"),
+        "_M_start" if is_library => outer.into(),
         "_M_finish" if is_library => format!("{outer}.end()"),
         "cap" if is_library => format!("{outer}.capacity()"),
         _ if member.is_empty() || is_library && llvm::is_among(member, WRAPPERS) => outer.into(),

@@ -61,7 +61,10 @@ fn is_disputed(units: &IndexVec<ModuleId, Unit>, both: [Symbol; 2]) -> bool {
     };
     let name = &units[both[0].module].module.globals[both[0].global].name;
     // C++ demands that all be the same.
-    !name.starts_with("_Z") && !name.starts_with("_R") && both.iter().any(is_inline) && place(both[0]) != place(both[1])
+    !name.starts_with("_Z")
+        && !name.starts_with("_R")
+        && both.iter().any(is_inline)
+        && place(both[0]) != place(both[1])
 }
 
 impl Program {
@@ -139,7 +142,10 @@ impl Program {
                 (!is_defined || unit.role == Role::Library).then_some(Symbol { module, global: id })
             })
         };
-        match (self.exported.get(&global.name).map_or(&[][..], Vec::as_slice), self.disputed.get(&global.name)) {
+        match (
+            self.exported.get(&global.name).map_or(&[][..], Vec::as_slice),
+            self.disputed.get(&global.name),
+        ) {
             (all, None) if all.contains(&symbol) => Ok(symbol),
             ([], _) => Ok(named(true).or_else(|| named(false)).unwrap_or(symbol)),
             ([only], None) => Ok(*only),

@@ -117,7 +117,7 @@ impl Thread {
 
     /// The arguments of the instruction that made the innermost call.
     pub fn caller_operands<'m>(&self, machine: &'m Machine) -> &'m [Operand] {
-        self.call_site(machine).map_or(&[], |call| &call.operands[usize::from(call.callee().is_none())..])
+        self.call_site(machine).map_or(&[], Instruction::arguments)
     }
 
     fn call_site<'m>(&self, machine: &'m Machine) -> Option<&'m Instruction> {

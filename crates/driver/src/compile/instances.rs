@@ -153,8 +153,11 @@ mod tests {
         let folder = tempfile::tempdir()?;
         let root = folder.path().canonicalize()?.join("lib.rs");
         fs::write(&root, text)?;
-        let (program, generics) =
-            Project::Crate(root.clone()).compile_with_instances(&Default::default(), &Default::default())?;
+        let (program, generics) = Project::Crate(root.clone()).compile_with_instances(
+            &Default::default(),
+            &Default::default(),
+            &|_| true,
+        )?;
         for symbol in program.symbols() {
             let Some(place) = program.module(symbol.module).definition(symbol.global) else { continue };
             if generics.iter().any(|generic| generic.instance == Ok(symbol)) {

@@ -142,14 +142,26 @@ impl Project {
         self.build(compilers, call, None, run)
     }
 
-    /// The program also has an instance of each generic function of the root crate that can have one.
+    /// The program also has an instance of each generic function of the root crate that can have one. It has
+    /// Rust's standard library if it names a function of that which has no summary.
     pub fn compile_with_instances(
         &self,
         compilers: &Compilers,
         run: &Run,
+        has_summary: &dyn Fn(&str) -> bool,
     ) -> Compiled<(Program, Vec<Generic>)> {
         let mut instances = Instances::default();
-        let program = self.build(compilers, None, Some(&mut instances), run)?;
+        let mut program = self.build(compilers, None, Some(&mut instances), run)?;
+        if let Project::Crate(file) | Project::Package(file) = self
+            && rustc::lacks_std(&program, has_summary)
+        {
+            let build = Build { compilers, call: None, run, scratch: tempfile::tempdir()? };
+            let folder =
+                if matches!(self, Project::Package(_)) { file.with_file_name(".") } else { ".".into() };
+            let mut units = program.units.raw;
+            units.push(rustc::standard_library(&build, &folder)?);
+            program = Program::link(units).map_err(Diagnostic::general)?;
+        }
         let generics = instances.find(&program);
         Ok((program, generics))
     }

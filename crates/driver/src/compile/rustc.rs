@@ -5,7 +5,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, thread};
 
-use quod_llvm::{Role, Unit};
+use quod_llvm::debug::demangle;
+use quod_llvm::{GlobalKind, Program, Role, Unit};
 
 use super::instances::Instances;
 use super::{Build, Compiled, ENTRY, FLUSH, Failure, PAUSE, RESULT, cache_folder, load, overlay, process};
@@ -115,9 +116,19 @@ pub fn with_std(
     })
 }
 
+/// Whether the program names a function of the standard library that has neither a body nor a summary.
+pub fn lacks_std(program: &Program, has_summary: &dyn Fn(&str) -> bool) -> bool {
+    program.symbols().any(|symbol| {
+        let global = program.global(symbol);
+        let is_declared =
+            global.kind == GlobalKind::Function && !global.is_defined && global.name.starts_with("_R");
+        is_declared && program.find(&global.name).is_none() && !has_summary(&demangle(&global.name))
+    })
+}
+
 /// A crate's IR has only the generic and inline functions of `std`. The rest are in its archives as bitcode, which
 /// link-time optimisation with no pass writes out. That takes seconds, so it is kept for each compiler.
-fn standard_library(build: &Build, folder: &Path) -> Compiled<Unit> {
+pub fn standard_library(build: &Build, folder: &Path) -> Compiled<Unit> {
     const FLAGS: &str =
         "--crate-type=staticlib --emit=llvm-ir,link -Clto=fat -Cno-prepopulate-passes -Cpanic=abort";
     let name = format!("std-{:016x}.ll", hash((version(build, folder)?, FLAGS)));

@@ -18,7 +18,9 @@ const MAX_DEPTH: usize = 200;
 const MAX_ENTRIES: usize = 24;
 /// The work of exploring a callee, up to which it is inlined if it has no loop, and if inlining is the policy.
 const SMALL: u64 = 3_000;
-const MEDIUM: u64 = 100_000;
+const MEDIUM: u64 = 30_000;
+/// What a loop lacks is seldom known more calls away than this.
+const MAX_FAILURES: u32 = 2;
 
 /// One call, on all the paths that make it.
 pub struct Call<'c> {
@@ -238,8 +240,9 @@ impl Explorer<'_> {
             }
             // What the caller knows may be just what the callee lacks.
             (Err(Unknown::Loop(_) | Unknown::Cost(_) | Unknown::Callee(_)), Some(_))
-                if summary.size <= MEDIUM =>
+                if summary.size <= MEDIUM && (summary.failures <= MAX_FAILURES || summary.size <= SMALL) =>
             {
+                self.failures = self.failures.max(summary.failures);
                 Ok(None)
             }
             _ => Err(Unknown::Callee(self.here()).into()),

@@ -173,6 +173,7 @@ impl Explorer<'_> {
         let node = Pointer { base, offset: 0.into() };
         let is_there = self.prover(path).proves(&self.address(&node).at_least(1))
             && path.values.contains_key(&Place::LinksAreIntact);
+        let is_shared = link.shares(self.base(base).is_shared);
         let nodes = self.base(base).nodes.clone().filter(|_| is_there).map(|whole| {
             let cells = links.iter().map(|link| Cell::Nodes(link.offset.into()));
             if cells.clone().any(|cell| ghost(path, base, cell).is_none()) {
@@ -189,7 +190,7 @@ impl Explorer<'_> {
         });
         let child = self.any_pointer(path);
         let known = &mut self.round.bases[child.base.0 as usize];
-        (known.layout, known.nodes) = (link.target, nodes);
+        (known.layout, known.nodes, known.is_shared) = (link.target, nodes, is_shared);
         Some(Value::Pointer(child))
     }
 

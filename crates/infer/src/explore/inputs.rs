@@ -39,6 +39,7 @@ impl Explorer<'_> {
             extent: None,
             is_start: false,
             nodes: None,
+            is_shared: false,
         });
         for index in 0..self.entries.len() {
             let symbols =
@@ -79,9 +80,16 @@ impl Explorer<'_> {
                     Place::Cell(base(object), Cell::Largest(element, class))
                 }
                 Access::Length(object) => Place::Cell(base(object), Cell::Length),
-                Access::Nodes(_) | Access::Extent(_) => continue,
+                Access::Nodes(_) | Access::Extent(_) | Access::Count(_) => continue,
             };
-            let mut value = self.input_value(index);
+            let Entry { inputs, symbols, .. } = &self.entries[entry];
+            let mut value = match inputs.get(index + 1).map(|next| next.access) {
+                Some(Access::Count([start, _])) if let Some(stride) = analyser.stride(&inputs[start]) => {
+                    let offset = Form::from(symbols[index + 1]) * stride;
+                    Value::Pointer(Pointer { base: bases[&start], offset })
+                }
+                _ => self.input_value(index),
+            };
             if let Value::Pointer(pointer) = &value {
                 bases.insert(index, pointer.base);
             }
@@ -180,6 +188,7 @@ impl Explorer<'_> {
             extent,
             is_start: false,
             nodes,
+            is_shared: input.shares,
         };
         Value::Pointer(Pointer { base: self.add_base(base), offset: 0.into() })
     }
@@ -203,9 +212,8 @@ impl Explorer<'_> {
         (self.finds_inputs && has_room && !inputs.iter().any(clashes)).then(|| {
             self.has_learnt = true;
             let Entry { inputs, symbols, .. } = &mut self.entries[self.round.entry];
-            let index = inputs.len();
-            self.analyser.add_input(inputs, input);
-            symbols.extend(inputs[index..].iter().map(|input| self.round.symbols.add(range(input))));
+            let (known, index) = (inputs.len(), self.analyser.add_input(inputs, input));
+            symbols.extend(inputs[known..].iter().map(|input| self.round.symbols.add(range(input))));
             self.input_value(index)
         })
     }
@@ -316,6 +324,13 @@ impl Explorer<'_> {
                 } else {
                     self.base(node.base).nodes.clone().filter(|_| is_whole)
                 }
+            }
+            Access::Count(ends) => {
+                let [start, end] =
+                    ends.map(|it| self.object_at_call(path, inputs, Object::Input(it), arguments));
+                let (bytes, stride) = (end.offset - start.offset, self.analyser.stride(&inputs[ends[0]]));
+                let fits = |stride: &i128| start.base == end.base && bytes.stride() % stride == 0;
+                stride.filter(fits).map(|stride| self.pick(path, true, &bytes.divided(stride), &0.into()))
             }
             Access::Extent(object) => {
                 let pointer = self.object_at_call(path, inputs, object, arguments);

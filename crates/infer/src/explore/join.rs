@@ -46,6 +46,7 @@ pub struct Rebased {
     layout: Option<Option<LayoutId>>,
     has_nodes: bool,
     is_start: bool,
+    is_shared: bool,
 }
 
 pub type Shapes = BTreeMap<Place, Shape>;
@@ -119,26 +120,38 @@ impl Explorer<'_> {
         if paths.len() == 1 {
             return Ok(paths);
         }
-        let apart = |a: &Path, b: &Path| {
-            pairs(a, b).filter_map(|(_, a, b)| Some(distance(a, b?, false))).sum::<usize>()
-        };
         let mut groups: Vec<Vec<Path>> = vec![];
         for mut path in paths {
             self.spend(path.values.len() * (1 + groups.len()) / 8)?;
             self.collect_garbage(&mut path);
-            match groups.iter_mut().find(|group| apart(&group[0], &path) == 0) {
+            match groups.iter_mut().find(|group| self.apart(&group[0], &path) == 0) {
                 Some(group) => group.push(path),
                 None => groups.push(vec![path]),
             }
             if groups.len() > most {
                 let all = (0..groups.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
-                let (a, b) =
-                    all.min_by_key(|&(a, b)| apart(&groups[a][0], &groups[b][0])).expect("there are several");
+                let (a, b) = all
+                    .min_by_key(|&(a, b)| self.apart(&groups[a][0], &groups[b][0]))
+                    .expect("there are several");
                 let nearest = groups.remove(b);
                 groups[a].extend(nearest);
             }
         }
         Ok(groups.into_iter().map(|group| self.merge(group)).collect())
+    }
+
+    /// A pointer to one input or another would lose the cells of both.
+    fn apart(&self, a: &Path, b: &Path) -> usize {
+        let has_fields = |pointer: &Pointer| {
+            self.base(pointer.base).object.is_some() && a.cells(pointer.base).nth(1).is_some()
+        };
+        let of = |(_, a, b): (_, &Value, Option<&Value>)| match (a, b?) {
+            (Value::Pointer(a), Value::Pointer(b)) if a.base != b.base && has_fields(a) && has_fields(b) => {
+                Some(2)
+            }
+            (a, b) => Some(distance(a, b, false)),
+        };
+        pairs(a, b).filter_map(of).sum()
     }
 
     fn merge(&mut self, mut paths: Vec<Path>) -> Path {
@@ -244,6 +257,7 @@ impl Explorer<'_> {
             layout: None,
             has_nodes: true,
             is_start: true,
+            is_shared: true,
         };
         let (mut rebased, base) = (known.unwrap_or(blank), self.base(pointer.base));
         rebased.roots.extend(self.roots(pointer));
@@ -255,6 +269,7 @@ impl Explorer<'_> {
                 Some(base.layout.filter(|_| rebased.layout.is_none_or(|known| known == base.layout)));
             rebased.has_nodes &= base.nodes.is_some();
             rebased.is_start &= base.is_start;
+            rebased.is_shared &= base.is_shared;
         }
         rebased
     }
@@ -309,6 +324,7 @@ impl Explorer<'_> {
                                 extent: None,
                                 is_start: rebased.is_start,
                                 nodes,
+                                is_shared: rebased.is_shared,
                             });
                             *bases.entry((pointer.base, rebased.class)).or_insert(base)
                         }

@@ -362,6 +362,18 @@ impl Explorer<'_> {
         alike.into_iter().map(either).collect()
     }
 
+    /// Whether it is undefined behaviour to change what a cell is about.
+    pub(super) fn is_frozen(&self, base: BaseId, cell: Cell) -> bool {
+        let base = self.base(base);
+        let Some(layout) = base.layout.filter(|_| base.is_shared) else { return false };
+        let mut fields = self.analyser.types[layout].fields.iter().filter(|field| !field.is_interior);
+        fields.any(|field| match cell {
+            Cell::Bytes { offset, size, .. } => (offset, size) == (field.offset.into(), field.size.into()),
+            Cell::Largest(element, _) => element.offset == field.offset.into(),
+            Cell::Length | Cell::Nodes(_) => false,
+        })
+    }
+
     /// Whether an access of so many bytes, or of any, can touch what a cell is about.
     fn may_reach(
         &self,
@@ -373,6 +385,7 @@ impl Explorer<'_> {
         class: AliasClassId,
     ) -> bool {
         let (own, bytes) = match cell {
+            _ if self.is_frozen(base, cell) => return false,
             Cell::Bytes { offset, size, class } => (class, Some((offset, size))),
             Cell::Largest(_, class) => (class, None),
             Cell::Length => (ANY_CLASS, None),

@@ -33,7 +33,9 @@ use crate::system::{Lemma, Level, Step, Symbols, Target, Transition};
 use crate::{Analyser, Assumption, Input, Resource, Trace, Unknown};
 
 /// Of instructions run and of places joined, over all rounds.
-const FUEL: u64 = 1_500_000;
+const FUEL: u64 = 400_000;
+/// For a function with a stated bound.
+const STATED_FUEL: u64 = 4 * FUEL;
 const MAX_ROUNDS: usize = 14;
 /// In the later ones, a cell that is not yet an input is just any value.
 const ROUNDS_THAT_FIND_INPUTS: usize = 5;
@@ -78,6 +80,7 @@ pub struct Explorer<'a> {
     analyser: &'a Analyser<'a>,
     policy: Policy,
     deadline: &'a Deadline,
+    fuel: u64,
     pub spent: u64,
     pub entries: Vec<Entry>,
     sites: Vec<(Site, Option<usize>)>,
@@ -91,6 +94,8 @@ pub struct Explorer<'a> {
     has_recursed: bool,
     /// Whether a summary has served where inlining could have.
     pub has_summarised: bool,
+    /// The most [`Summary::failures`](crate::Summary) of a callee that was inlined for want of a bound.
+    pub failures: u32,
     has_learnt: bool,
     finds_inputs: bool,
     pub round: Round,
@@ -136,6 +141,7 @@ impl<'a> Explorer<'a> {
             analyser,
             policy,
             deadline,
+            fuel: if analyser.contracts.contains_key(&function) { STATED_FUEL } else { FUEL },
             spent: 0,
             entries: vec![],
             sites: vec![(start, None)],
@@ -146,6 +152,7 @@ impl<'a> Explorer<'a> {
             summarised_calls: vec![],
             has_recursed: false,
             has_summarised: false,
+            failures: 0,
             has_learnt: false,
             finds_inputs: true,
             round: Round::default(),
@@ -179,7 +186,7 @@ impl<'a> Explorer<'a> {
         if before / BETWEEN_LOOKS != self.spent / BETWEEN_LOOKS {
             self.deadline.check().map_err(Unknown::Expired)?;
         }
-        if self.spent > FUEL { Err(Unknown::TooLarge.into()) } else { Ok(()) }
+        if self.spent > self.fuel { Err(Unknown::TooLarge.into()) } else { Ok(()) }
     }
 
     fn site(&mut self, site: Site) -> usize {

@@ -22,19 +22,18 @@ struct Run<'m> {
     path: Path,
     arguments: Vec<Value>,
     results: Vec<Value>,
-}
-
-fn value<'v>(model: &Model, arguments: &'v [Value], results: &'v [Value], name: &str) -> Option<&'v Value> {
-    match name {
-        "result" => results.first(),
-        "second" => results.get(1),
-        _ => arguments.get(model.params.iter().position(|param| param == name)?),
-    }
+    /// The numbers that `any` has named.
+    named: Vec<(String, Value)>,
 }
 
 impl Run<'_> {
     fn value(&self, name: &str) -> Option<&Value> {
-        value(self.model, &self.arguments, &self.results, name)
+        match name {
+            "result" => self.results.first(),
+            "second" => self.results.get(1),
+            _ if let Some(named) = self.named.iter().find(|named| named.0 == name) => Some(&named.1),
+            _ => self.arguments.get(self.model.params.iter().position(|param| *param == name)?),
+        }
     }
 
     fn set_result(&mut self, value: Value) {
@@ -50,8 +49,14 @@ impl Explorer<'_> {
         (mut path, arguments): (Path, Vec<Value>),
     ) -> Explored {
         let results = call.result_types().map(|ty| self.any(&mut path, ty)).collect();
-        let mut runs = vec![Run { model, path, arguments, results }];
-        for clause in &model.clauses {
+        let ways: Vec<_> = model.clauses.split(|clause| matches!(clause, Clause::Or)).collect();
+        let runs = std::iter::repeat_n(Run { model, path, arguments, results, named: vec![] }, ways.len());
+        runs.zip(ways).try_for_each(|(run, clauses)| self.follow(call, clauses, run))
+    }
+
+    fn follow(&mut self, call: &mut Call, clauses: &[Clause], run: Run) -> Explored {
+        let mut runs = vec![run];
+        for clause in clauses {
             for mut run in std::mem::take(&mut runs) {
                 // A function of the same name with other parameters is not the library's.
                 let Some(goes_on) = self.clause(call, clause, &mut run, &mut runs)? else {
@@ -73,16 +78,46 @@ impl Explorer<'_> {
     }
 
     fn model_number(&mut self, run: &mut Run, expression: &Expression) -> Option<Form> {
-        let Run { model, path, arguments, results } = run;
-        self.form(path, expression, &mut |this, path, name| {
-            let value = |name| value(model, arguments, results, name);
-            match name.strip_prefix("strlen(").map(|text| value(text.trim_end_matches(')'))) {
-                _ if name == "word" => Some(this.size_of(Type::Pointer).into()),
-                Some(Some(Value::Pointer(text))) => Some(this.length(path, text)),
-                Some(_) => None,
-                None => Some(this.unsigned(path, value(name)?)),
+        let before = run.clone();
+        self.form(&mut run.path, expression, &mut |this, path, name| match name
+            .strip_prefix("strlen(")
+            .map(|text| before.value(text.trim_end_matches(')')))
+        {
+            _ if name == "word" => Some(this.size_of(Type::Pointer).into()),
+            Some(Some(Value::Pointer(text))) => Some(this.length(path, text)),
+            Some(_) => None,
+            None if let Some((field, ty)) = this.model_field(&before, name) => {
+                let value = this.load(path, &field, ty, ANY_CLASS);
+                Some(this.unsigned(path, &value))
             }
+            None => Some(this.unsigned(path, before.value(name)?)),
         })
+    }
+
+    /// Where a name such as `out.len()` leads, by the layout that the compiler has given the type.
+    fn model_field(&self, run: &Run, name: &str) -> Option<(Pointer, Type)> {
+        let (param, rest) = name.split_at(name.find('.')?);
+        let (ty, Value::Pointer(start)) =
+            (run.model.types.iter().find(|it| it.0 == param)?.1, run.value(param)?)
+        else {
+            return None;
+        };
+        let layout = self.analyser.types.layouts.iter().find(|layout| layout.name.as_deref() == Some(ty))?;
+        let field = layout.fields.iter().find(|field| field.name.strip_prefix("{}") == Some(rest))?;
+        let ty = if field.target.is_some() { Type::Pointer } else { Type::bits(8 * field.size as u32) };
+        Some((Pointer { base: start.base, offset: &start.offset + i128::from(field.offset) }, ty))
+    }
+
+    fn model_store(&mut self, run: &mut Run, (to, ty): (Pointer, Type), value: &Expression) -> Option<()> {
+        let value = match (width(ty), value) {
+            (None, _) => Value::Pointer(self.model_pointer(run, value)?),
+            (Some(bits), Expression::Number(_)) => {
+                Value::literal(self.model_number(run, value)?.constant(), bits)
+            }
+            (Some(bits), _) => Value::number(self.model_number(run, value)?, bits),
+        };
+        self.store(&mut run.path, &to, self.size_of(ty), &value, ANY_CLASS);
+        Some(())
     }
 
     fn model_bound(&mut self, run: &mut Run, expression: &Expression) -> Option<Bound> {
@@ -114,6 +149,14 @@ impl Explorer<'_> {
             Clause::Refuses => {
                 return Err(Unknown::Unsupported(self.here(), "this is not modelled".into()).into());
             }
+            Clause::Local(object) => {
+                let object = self.model_pointer(run, object);
+                let is_local = |it: Pointer| self.roots(&it).iter().all(|root| matches!(root, Root::Made(_)));
+                if !object.is_some_and(is_local) {
+                    let why = "a search for a string that began in another function is not modelled";
+                    return Err(Unknown::Unsupported(self.here(), why.into()).into());
+                }
+            }
             Clause::Ends => return Ok(Some(false)),
             Clause::Throws => call.unwound.extend(call.is_caught.then(|| run.path.clone())),
             Clause::Note(note) => _ = self.round.assumptions.insert(Assumption::Note(note)),
@@ -135,7 +178,7 @@ impl Explorer<'_> {
                 };
                 self.call_back(run, &code, times)?;
             }
-            Clause::Finds(..) | Clause::Indexes(_) => return Ok(self.search(clause, run, forks)),
+            Clause::Finds(..) | Clause::Indexes(..) => return Ok(self.search(clause, run, forks)),
             Clause::Ensures(a, comparison, b) => {
                 let atom = self
                     .model_number(run, a)
@@ -154,8 +197,7 @@ impl Explorer<'_> {
         let result = call.result_types().next();
         match clause {
             Clause::Steps(amount) | Clause::Bytes(amount) => {
-                // An indirect call has its callee before its arguments.
-                let operands = &call.instruction.operands[usize::from(call.instruction.callee().is_none())..];
+                let operands = call.instruction.arguments();
                 let is_literal = matches!(clause, Clause::Bytes(_)) && run.model.is_literal(amount, operands);
                 let amount = self.model_bound(run, amount)?;
                 self.pay(&mut run.path, Resource::Steps, if is_literal { Bound::zero() } else { amount });
@@ -172,6 +214,22 @@ impl Explorer<'_> {
                 self.model_pointer(run, pointer)
                     .into_iter()
                     .for_each(|it| self.clobber(&mut run.path, &it, size, ANY_CLASS));
+            }
+            Clause::Any(Expression::Name(name)) => {
+                let number = self.fresh(&mut run.path, Range::new(0, super::pointers::MAX_ADDRESS));
+                run.named.push((name.clone(), Value::number(number, self.analyser.program.pointer_bits)));
+            }
+            Clause::Sets(Expression::Name(name), value) => {
+                self.model_field(run, name).and_then(|field| self.model_store(run, field, value))?
+            }
+            Clause::Stores([start, offset, value]) => {
+                let (start, offset) = (self.model_pointer(run, start)?, self.model_number(run, offset)?);
+                let word = Type::bits(self.analyser.program.pointer_bits);
+                self.model_store(
+                    run,
+                    (Pointer { base: start.base, offset: start.offset + offset }, word),
+                    value,
+                )?
             }
             Clause::WritesAll => self.clobber_all(&mut run.path, ANY_CLASS),
             Clause::Renews(pointer, size) => {
@@ -294,14 +352,15 @@ impl Explorer<'_> {
             Clause::Finds(start, last) => {
                 (Some(self.model_pointer(run, start)?), self.model_number(run, last)?)
             }
-            Clause::Indexes(length) => (None, self.model_number(run, length)? - 1),
+            Clause::Indexes(length, _) => (None, self.model_number(run, length)? - 1),
             _ => return None,
         };
         let (mut missed, bits) = (run.clone(), self.analyser.program.pointer_bits);
         self.pay(&mut missed.path, Resource::Steps, self.positive(&(&last + 1)));
         let index = Form::from(self.fresh(&mut run.path, Range::new(0, super::pointers::MAX_ADDRESS)));
         let can_find = self.assume(&mut run.path, [index.at_most(&last)]);
-        self.pay(&mut run.path, Resource::Steps, self.positive(&(&index + 1)));
+        let passed = if matches!(clause, Clause::Indexes(_, true)) { &last - &index } else { index.clone() };
+        self.pay(&mut run.path, Resource::Steps, self.positive(&(passed + 1)));
         match start {
             Some(start) => {
                 missed.set_result(Value::Pointer(self.constant_pointer(quod_cfg::Pointer::NULL)));
@@ -319,7 +378,6 @@ impl Explorer<'_> {
         Some(can_find)
     }
 
-    /// The library calls a function of two pointers so many times.
     /// Whether some values lead, through the cells that are known, to a function with no summary in the library.
     fn reaches_unmodelled_code(&self, path: &Path, values: &[Value]) -> bool {
         let (mut open, mut seen): (Vec<&Value>, _) = (values.iter().collect(), vec![]);
@@ -356,6 +414,7 @@ impl Explorer<'_> {
         self.roots(format).iter().all(is_plain)
     }
 
+    /// The library calls a function of two pointers so many times.
     fn call_back(&mut self, run: &mut Run, code: &Pointer, times: Bound) -> Explored {
         let types = vec![Type::Pointer; 2];
         let mut each = Bound::from(1);

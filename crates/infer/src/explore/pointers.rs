@@ -34,6 +34,7 @@ impl Explorer<'_> {
             extent: None,
             is_start: false,
             nodes: None,
+            is_shared: false,
         })
     }
 
@@ -59,6 +60,7 @@ impl Explorer<'_> {
             extent: extent.map(Form::from),
             is_start: true,
             nodes: None,
+            is_shared: false,
         };
         if let Root::Static(id) = root {
             let object = &self.analyser.program[id];
@@ -145,7 +147,13 @@ impl Explorer<'_> {
             reach
         };
         let offset = match offset {
-            Some(offset) if is_inside || self.prover(path).is_within(&offset, range) => offset,
+            Some(offset) if self.prover(path).is_within(&offset, range) => offset,
+            // This keeps a counter that is used as an index from wrapping.
+            Some(offset) if is_inside => {
+                let is_counter = pointer.base != BaseId::NULL && offset.terms().len() == 1;
+                is_counter.then(|| remember(path, offset.at_most(MAX_ADDRESS)));
+                offset
+            }
             Some(offset) if pointer.base == BaseId::NULL => {
                 let number = super::state::Number {
                     form: offset,

@@ -99,6 +99,8 @@ pub struct Base {
     /// Whether it is the start of its object.
     pub is_start: bool,
     pub nodes: Option<Form>,
+    /// It is behind a shared reference, so only what its layout has in a cell can change.
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

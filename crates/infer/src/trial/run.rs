@@ -122,7 +122,7 @@ impl Runner {
         memory: &Memory,
         expression: &Expression,
     ) -> Option<f64> {
-        let argument = |name: &str| arguments.get(model.params.iter().position(|param| param == name)?);
+        let argument = |name: &str| arguments.get(model.params.iter().position(|param| *param == name)?);
         evaluate(expression, &|name| match name.strip_prefix("strlen(") {
             Some(text) => length(&self.machine, memory, argument(text.trim_end_matches(')'))?.as_pointer()?)
                 .map(|it| it as f64),
@@ -137,7 +137,7 @@ impl Runner {
             .iter()
             .find_map(|clause| if let Clause::Returns(value) = clause { Some(value) } else { None });
         let mut cost = Cost::default();
-        for clause in &model.clauses {
+        for clause in model.clauses.iter().take_while(|clause| !matches!(clause, Clause::Or)) {
             let amount = match clause {
                 Clause::Steps(Expression::Name(name)) if name == "result" => returned,
                 Clause::Steps(amount) => Some(amount),

@@ -8,7 +8,7 @@ mod judge;
 
 use std::time::Instant;
 
-use quod_infer::{Analyser, Options, Subject};
+use quod_infer::{Analyser, Options, Subject, has_summary};
 use quod_report::{Diagnostic, FileId, Finding, Span, Verdict};
 use rustc_hash::FxHashSet;
 
@@ -34,10 +34,11 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         return Err(Diagnostic::general(format!("{option} is for Scala")).into());
     }
     let mut before = asked.baseline.as_deref().map(|path| Baseline::read(job, path)).transpose()?;
-    let (program, generics) = match project.compile_with_instances(&job.request.compilers, job.run) {
-        Err(Failure::Expired(reason)) => return Ok(vec![stopped(job, project, reason)]),
-        compiled => compiled.map_err(Diagnostic::from)?,
-    };
+    let (program, generics) =
+        match project.compile_with_instances(&job.request.compilers, job.run, &has_summary) {
+            Err(Failure::Expired(reason)) => return Ok(vec![stopped(job, project, reason)]),
+            compiled => compiled.map_err(Diagnostic::from)?,
+        };
     let mut places = Places::new(&program, project);
     let mut functions = functions::of(job, &program, project, &generics, &mut places);
     let files = places.own_files(job);
@@ -49,7 +50,12 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
             _ => Some(unknown),
         });
     }
-    let lifted = match quod_lift::lift(&program, functions.iter().map(|it| it.symbol), &job.run.deadline()) {
+    let lifted = match quod_lift::lift_except(
+        &program,
+        functions.iter().map(|it| it.symbol),
+        &has_summary,
+        &job.run.deadline(),
+    ) {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(vec![stopped(job, project, limit.to_string())]),
     };
@@ -88,7 +94,8 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     let mut after = Baseline::new(&program);
     for (&(id, function), judged) in subjects.iter().zip(&judged) {
         let summary = analyser.summary(id);
-        let inferred = describer.inferred(function, summary, judged);
+        let mut inferred = describer.inferred(function, summary, judged);
+        inferred[0].fields.insert("repeats".into(), analyser.repeats(id).into());
         let record = Record::of(&program, function, summary);
         match &before {
             Some(before) => findings.extend(before.change(&record, &inferred[0])),
