@@ -40,6 +40,7 @@ pub enum Clause {
     Note(&'static str),
     Any(Expression),
     Sets(Expression, Expression),
+    Moves(Expression, Expression),
     Stores([Expression; 3]),
     Local(Expression),
     /// What follows is another way for the call to go.
@@ -134,6 +135,7 @@ fn clause(line: &'static str) -> Read<Clause> {
         ("keeps_zero", 1) => Clause::KeepsZero(part(0)),
         ("any", 1) => Clause::Any(part(0)),
         ("sets", 2) => Clause::Sets(part(0), part(1)),
+        ("moves", 2) => Clause::Moves(part(0), part(1)),
         ("stores", 3) => Clause::Stores([0, 1, 2].map(part)),
         ("local", 1) => Clause::Local(part(0)),
         ("or", 0) => Clause::Or,

@@ -87,8 +87,10 @@ impl Explorer<'_> {
             Some(Some(Value::Pointer(text))) => Some(this.length(path, text)),
             Some(_) => None,
             None if let Some((field, ty)) = this.model_field(&before, name) => {
-                let value = this.load(path, &field, ty, ANY_CLASS);
-                Some(this.unsigned(path, &value))
+                Some(match this.load(path, &field, ty, ANY_CLASS) {
+                    Value::Pointer(pointer) => this.address(&pointer),
+                    value => this.unsigned(path, &value),
+                })
             }
             None => Some(this.unsigned(path, before.value(name)?)),
         })
@@ -103,7 +105,12 @@ impl Explorer<'_> {
             return None;
         };
         let layout = self.analyser.types.layouts.iter().find(|layout| layout.name.as_deref() == Some(ty))?;
-        let field = layout.fields.iter().find(|field| field.name.strip_prefix("{}") == Some(rest))?;
+        let end = layout.fields.iter().find(|field| field.start.is_some());
+        let field = match (rest, end) {
+            (".end", Some(end)) => end,
+            (".start", Some(end)) => layout.field(end.start?, end.size)?,
+            _ => layout.fields.iter().find(|field| field.name.strip_prefix("{}") == Some(rest))?,
+        };
         let ty = if field.target.is_some() { Type::Pointer } else { Type::bits(8 * field.size as u32) };
         Some((Pointer { base: start.base, offset: &start.offset + i128::from(field.offset) }, ty))
     }
@@ -222,6 +229,14 @@ impl Explorer<'_> {
             Clause::Sets(Expression::Name(name), value) => {
                 self.model_field(run, name).and_then(|field| self.model_store(run, field, value))?
             }
+            Clause::Moves(Expression::Name(name), bytes) => {
+                let ((field, ty), bytes) = (self.model_field(run, name)?, self.model_number(run, bytes)?);
+                let Value::Pointer(old) = self.load(&mut run.path, &field, ty, ANY_CLASS) else {
+                    return None;
+                };
+                let new = Value::Pointer(Pointer { base: old.base, offset: old.offset + bytes });
+                self.store(&mut run.path, &field, self.size_of(ty), &new, ANY_CLASS);
+            }
             Clause::Stores([start, offset, value]) => {
                 let (start, offset) = (self.model_pointer(run, start)?, self.model_number(run, offset)?);
                 let word = Type::bits(self.analyser.program.pointer_bits);
@@ -314,6 +329,9 @@ impl Explorer<'_> {
                 }
             }
             Clause::Returns(value) => match result.and_then(width) {
+                Some(bits) if let Expression::Number(_) = value => self
+                    .model_number(run, value)
+                    .map(|it| run.set_result(Value::literal(it.constant(), bits)))?,
                 Some(bits) => {
                     self.model_number(run, value).map(|form| run.set_result(Value::number(form, bits)))?
                 }

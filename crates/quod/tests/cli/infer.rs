@@ -287,3 +287,52 @@ fn an_inline_function_with_another_definition_has_no_bound() {
     fs::write(&other, "#include \"f.h\"\nextern inline void f(void);\n").unwrap();
     assert_eq!(growths(&folder.bounds("a.c", "#include \"f.h\"\nvoid g(void) { f(); }", &[&other])), ["g 1"]);
 }
+
+#[test]
+fn strings_are_searched_split_and_copied_in_linear_time() {
+    let text = r#"pub fn lines(s: &str) -> usize { s.lines().filter(|line| line.trim().is_empty()).count() }
+        pub fn fields(s: &str) -> usize { s.split(", ").count() + s.rsplit("ab").count() }
+        pub fn finds(s: &str, t: &str) -> bool { s.contains(t) || s.find(t).is_some() || s.rfind('/').is_some() }
+        pub fn shouts(s: &String) -> usize { s.clone().to_uppercase().chars().rev().filter(|c| *c == 'A').count() }
+        pub fn endless_piece(s: &str) { for piece in s.split("ab") { while piece.len() == 3 {} } }
+        pub fn endless_line(s: &str) { for (at, line) in s.lines().enumerate() { while at == 2 && line.is_empty() {} } }
+        pub fn endless_match(s: &str) { while s.find("") == Some(0) {} }
+        pub fn endless_character(s: &str) { let mut all = s.chars(); all.next(); while all.as_str().len() + 4 == s.len() {} }"#;
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(growths(&ran)[..4], ["lines n", "fields n", "finds n", "shouts n"]);
+    assert_eq!(misjudged(&ran), [""; 0]);
+}
+
+#[test]
+fn only_a_cell_changes_behind_a_shared_reference() {
+    let text = r#"use std::cell::Cell;
+        pub struct Parser<'a> { text: &'a Vec<u8>, at: &'a Cell<usize>, raw: *const usize, either: &'a Either }
+        pub enum Either { Plain(u64), Changing(Cell<u32>, Cell<u32>) }
+        pub fn fixed(p: &mut Parser, f: fn()) { let mut i = 0; while i < p.text.len() { f(); i += 1 } }
+        pub fn endless_cell(p: &mut Parser, f: fn()) { let mut i = 0; while i < p.at.get() { f(); i += 1 } }
+        pub fn endless_raw(p: &Parser, f: fn()) { let mut i = 0; while i < unsafe { *p.raw } { f(); i += 1 } }
+        pub fn endless_variant(p: &Parser, f: fn()) {
+            if let Either::Changing(_, n) = p.either { let mut i = 0; while i < n.get() { f(); i += 1 } }
+        }
+        pub fn rest(all: &mut std::str::Chars) -> bool { all.any(|c| c == 'x') }
+        pub fn first(v: &[usize]) { for _ in 0..v[0] {} }
+        pub fn table(n: usize) -> usize { vec![vec![0u8; n]; n + 1].len() }"#;
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(misjudged(&ran), [""; 0]);
+    let orders: Vec<_> = results(&ran).into_iter().filter(|it| it["property"] == "steps").collect();
+    let orders: Vec<_> = orders.iter().filter_map(|it| it["order"].as_str()).collect();
+    assert_eq!(orders, ["O(p.text.len())", "O(all.len())", "O(v[0])", "O(n^2)"]);
+}
+
+#[test]
+fn members_of_a_structure_do_not_alias_each_other() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "struct S { int n, m; }; struct T { char c; struct S s; };
+        void apart(struct S *a, struct S *b) { for (int i = 0; i < a->n; i++) b->m = i + 2; }
+        void same(struct S *a, struct S *b) { b->n = a->n; for (int i = 0; i < a->n; i++); }
+        void endless_member(struct S *a, struct S *b) { for (int i = 0; i < a->n; i++) b->n = i + 2; }
+        void endless_nested(struct S *a, struct T *t) { for (int i = 0; i < a->n; i++) t->s.n = i + 2; }
+        void endless_scalar(struct S *a, int *p) { for (int i = 0; i < a->n; i++) *p = i + 2; }
+        void endless_either(struct S *a, struct S *b) { a->n = 0; b->n = 1; while (a->n); }";
+    assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
+}
