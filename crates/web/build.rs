@@ -22,14 +22,14 @@ fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     fs::copy(mdbook_sources()?.join("src/front-end/playground_editor/ace.js"), out.join("ace.js"))?;
     let mut examples = vec![];
-    for command in ["bounds", "peephole", "async", "prob"] {
-        let folder = Path::new("../../examples").join(command);
+    for folder in ["bounds", "infer", "peephole", "async", "prob"] {
+        let (command, folder) = (folder.replace("infer", "bounds"), Path::new("../../examples").join(folder));
         println!("cargo::rerun-if-changed={}", folder.display());
-        for entry in fs::read_dir(folder)? {
+        for entry in fs::read_dir(&folder)? {
             let name = entry?.file_name().to_string_lossy().into_owned();
-            if [".scala", ".opt", ".ll"].iter().any(|ending| name.ends_with(ending)) {
-                let text = fs::read_to_string(Path::new("../../examples").join(command).join(&name))?;
-                examples.push((command, name, text));
+            if [".scala", ".opt", ".ll", ".rs", ".c"].iter().any(|ending| name.ends_with(ending)) {
+                let text = fs::read_to_string(folder.join(&name))?;
+                examples.push((command.clone(), name, text));
             }
         }
     }

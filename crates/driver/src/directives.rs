@@ -3,6 +3,7 @@
 use quod_report::{Diagnostic, FileId, Sources, Span};
 
 use crate::analyses::peephole::has_pairs;
+use crate::compile::Project;
 use crate::request::{
     Analysis, Async, AsyncProperty, Bounds, Entries, Holes, Input, Prob, ProbOptions, Semantics,
 };
@@ -29,9 +30,17 @@ pub struct Directives {
 
 impl Request {
     /// What an editor asks about `file`, whose program is all of `sources`. `None` if it holds nothing for quod.
-    pub fn of_document(sources: &Sources, file: FileId) -> Result<Option<Request>, Diagnostic> {
+    /// C and Rust are named by their paths, and a project of theirs is built only if `may_build`.
+    pub fn of_document(
+        sources: &Sources,
+        file: FileId,
+        may_build: bool,
+    ) -> Result<Option<Request>, Diagnostic> {
         let source = &sources[file];
         let analysis = match Language::of(&source.name) {
+            Some(language) if language.is_compiled() => {
+                return Request::of_saved_file(sources, file, may_build);
+            }
             Some(Language::Scala) => Directives::read(sources, file)?.analysis(sources),
             Some(Language::Alive) if !source.text.trim().is_empty() => Analysis::Peephole(Default::default()),
             Some(Language::Llvm) if has_pairs(&source.text) => Analysis::Peephole(Default::default()),
@@ -40,6 +49,31 @@ impl Request {
         Ok(Some(Request {
             inputs: sources.ids().map(Input::Text).collect(),
             analysis,
+            pictures: false,
+            compilers: Default::default(),
+        }))
+    }
+
+    /// `None` until the editor's text is saved, since that is what a compiler reads.
+    fn of_saved_file(
+        sources: &Sources,
+        file: FileId,
+        may_build: bool,
+    ) -> Result<Option<Request>, Diagnostic> {
+        let (path, text) = (std::path::Path::new(&sources[file].name), &sources[file].text);
+        if !path.is_file() || crate::files::read(path)?.trim_start_matches('\u{feff}') != text {
+            return Ok(None);
+        }
+        let project = Project::around(path);
+        if let Some(project) = project.as_ref().filter(|_| !may_build) {
+            let error =
+                Diagnostic::general(format!("building {} can run the project's code", project.display()));
+            return Err(error
+                .hint("to see bounds in projects that you trust, start the server as `quod lsp --build`"));
+        }
+        Ok(Some(Request {
+            inputs: vec![Input::Path(project.unwrap_or(path.into()))],
+            analysis: Analysis::Bounds(Bounds { holes: Holes::Integers, ..Bounds::default() }),
             pictures: false,
             compilers: Default::default(),
         }))

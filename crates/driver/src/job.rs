@@ -10,7 +10,7 @@ use quod_smt::Pool;
 use tracing::info_span;
 
 use crate::request::{Analysis, Input};
-use crate::{Incremental, Language, Request, analyses, files};
+use crate::{Incremental, Language, Request, analyses, files, staging};
 
 /// The findings, or what is wrong with the input.
 pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
@@ -82,9 +82,16 @@ impl Driver {
         incremental: Option<Incremental>,
     ) -> Answer {
         let _span = info_span!("request", command = request.analysis.name()).entered();
-        let mut job = Job { driver: self, request, sources, run, incremental, answer: Ok(vec![]).into() };
+        let staged = match staging::stage(request, sources) {
+            Ok(staged) => staged,
+            Err(error) => return Err(error.into()).into(),
+        };
+        let request = staged.as_ref().map_or(request, |staged| &staged.0);
+        let text = staged.as_ref().map(|staged| staged.1).or(incremental.as_ref().map(|it| it.file));
+        let mut job =
+            Job { driver: self, request, sources, run, incremental, text, answer: Ok(vec![]).into() };
         job.incremental.iter_mut().for_each(|incremental| incremental.cache.start_check());
-        let outcome = match &request.analysis {
+        let mut outcome = match &request.analysis {
             Analysis::Bounds(options) if analyses::koat::is_asked(&job) => {
                 analyses::koat::check(&mut job, options)
             }
@@ -96,6 +103,9 @@ impl Driver {
             Analysis::Prob(options) => analyses::prob::measure(&mut job, options),
             Analysis::Count => analyses::count::count(&mut job),
         };
+        if let Some((sandbox, file)) = request.compilers.sandbox.as_ref().zip(text) {
+            staging::retell(&mut outcome, sandbox, job.sources, file);
+        }
         Answer { outcome, ..job.answer }
     }
 
@@ -126,6 +136,8 @@ pub struct Job<'a, 'cache> {
     pub sources: &'a mut Sources,
     pub run: &'a Run,
     pub incremental: Option<Incremental<'cache>>,
+    /// The source that was given as text. A compiler reads the same from a file.
+    pub text: Option<FileId>,
     /// All of the answer but its outcome.
     pub answer: Answer,
 }
@@ -148,6 +160,17 @@ impl Job<'_, '_> {
     }
 
     pub fn read_path(&mut self, path: &Path) -> Result<FileId, Diagnostic> {
+        let sandbox = self.request.compilers.sandbox.as_ref().map(|sandbox| &*sandbox.folder);
+        let is_there = |&text: &FileId| {
+            let own = sandbox.unwrap_or(Path::new("")).join(&self.sources[text].name);
+            own.canonicalize().is_ok_and(|own| path.canonicalize().is_ok_and(|path| path == own))
+        };
+        match self.text.filter(is_there) {
+            Some(text) => return Ok(text),
+            // A `#line` can name any file.
+            None if sandbox.is_some() => return Err(files::cannot_read(path, "it is outside the sandbox")),
+            None => {}
+        }
         let name = path.display().to_string();
         let _span = info_span!("read", file = name).entered();
         // Reading an input gets as long as a question.

@@ -74,6 +74,11 @@ impl Language {
         }
     }
 
+    /// Whether quod reads it through the user's compiler.
+    pub fn is_compiled(self) -> bool {
+        matches!(self, Language::C | Language::Cpp | Language::Rust)
+    }
+
     /// Whether it is a header of C or C++.
     pub fn is_header(file: impl AsRef<Path>) -> bool {
         file.as_ref().extension().is_some_and(|found| found.as_encoded_bytes().starts_with(b"h"))

@@ -8,7 +8,8 @@
 //! ```
 //!
 //! Invariants:
-//! - A file is opened only if the request names it. A request of texts with no path in it touches none.
+//! - A file is opened only if the request names it. A request of texts with no path in it reads none of the user's,
+//!   and nor does its compiler.
 //! - Every file is written by `files::replace`: whole, or not at all.
 //! - A finding is reused only if its fingerprint, which covers all that it can rest on, has not changed.
 #![deny(missing_docs)]
@@ -22,9 +23,10 @@ mod files;
 mod job;
 mod language;
 pub mod request;
+mod staging;
 
 pub use cache::{Cache, Incremental, Listener, Region};
-pub use compile::compile;
+pub use compile::{Sandbox, compile};
 pub use directives::Directives;
 pub use files::write;
 pub use job::{Answer, Driver, Outcome, Solvers};

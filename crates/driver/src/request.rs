@@ -1,11 +1,14 @@
 //! What a user can ask, through any door.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 pub use quod_nets::Property as NetProperty;
 pub use quod_prob::{Options as ProbOptions, Scheduler};
 use quod_report::FileId;
 pub use quod_tasks::{Method as AsyncMethod, Property as AsyncProperty};
+
+use crate::Sandbox;
 
 /// One analysis of some inputs.
 #[derive(Clone, Debug)]
@@ -29,6 +32,8 @@ pub struct Compilers {
     pub flags: Vec<String>,
     /// Whether arithmetic that overflows wraps around, or else ends the run.
     pub wraps: bool,
+    /// What confines them. The driver makes one for a text of C or Rust that no file holds.
+    pub sandbox: Option<Arc<Sandbox>>,
 }
 
 /// Something to read.

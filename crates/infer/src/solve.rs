@@ -10,8 +10,8 @@ use crate::{Access, Assumption, Cost, Resource, Summary, Unknown};
 
 /// The effort that `its` may spend on a function with a stated bound, or with a small system, where hard loops are.
 const EFFORT: u64 = 25_000_000;
-const FEW_TRANSITIONS: usize = 40;
-/// On any other. In real code, 99 of 100 systems that have a bound take under a quarter of it.
+const FEW_TRANSITIONS: u64 = 40;
+/// On a large one. In real code, nearly all systems that get a bound take under a quarter of it.
 const USUAL_EFFORT: u64 = 4_000_000;
 
 /// Fails with a call that may break what its callee requires.
@@ -57,8 +57,8 @@ pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadli
         let system = slice.system(entry.location, &entry.symbols);
         let _span = tracing::debug_span!("solve", ?level, transitions = system.transitions.len()).entered();
         system.transitions.iter().for_each(|transition| tracing::trace!(?transition));
-        let effort =
-            if is_stated || system.transitions.len() <= FEW_TRANSITIONS { EFFORT } else { USUAL_EFFORT };
+        let share = EFFORT * FEW_TRANSITIONS / system.transitions.len().max(1) as u64;
+        let effort = if is_stated { EFFORT } else { share.clamp(USUAL_EFFORT, EFFORT) };
         // A later level is tried only on what has failed once, and mostly fails again.
         let effort = if level == Level::Plain || is_stated { effort } else { effort / 5 };
         let its::Analysis { answers, effort } =

@@ -126,6 +126,19 @@ pub enum Unknown {
     Internal(&'static str),
 }
 
+impl Unknown {
+    /// The place that it is about.
+    pub fn trace(&self) -> Option<&Trace> {
+        use Unknown::*;
+        match self {
+            Loop(at) | Cost(at) | Callee(at) | External(at) | Precondition(at) | Unsupported(at, _) => {
+                Some(at)
+            }
+            Name(_) | Untrustworthy | TooLarge | Expired(_) | Internal(_) => None,
+        }
+    }
+}
+
 /// A bound on every run of a function.
 #[derive(Clone, Debug)]
 pub struct Cost {

@@ -1,16 +1,25 @@
 //! One check of one text.
 
-use quod_driver::{Answer, Driver, Incremental, Request};
+use quod_driver::{Answer, Driver, Incremental, Language, Request};
 use quod_report::{Diagnostic, Run, Sources};
 
 /// If the run is cancelled, the answer means nothing.
-pub fn check(driver: &Driver, sources: &Sources, run: &Run, incremental: Incremental) -> Answer {
-    let mut answer = match Request::of_document(sources, incremental.file) {
+pub fn check(
+    driver: &Driver,
+    sources: &Sources,
+    run: &Run,
+    incremental: Incremental,
+    may_build: bool,
+) -> Answer {
+    let is_compiled = Language::of(&sources[incremental.file].name).is_some_and(Language::is_compiled);
+    let mut answer = match Request::of_document(sources, incremental.file, may_build) {
         Ok(Some(request)) => driver.answer(&request, &mut sources.clone(), run, Some(incremental)),
         Ok(None) => Ok(vec![]).into(),
         Err(error) => Err(error.into()).into(),
     };
-    answer.outcome = answer.outcome.map_err(|errors| errors.into_iter().map(advise_a_comment).collect());
+    if !is_compiled {
+        answer.outcome = answer.outcome.map_err(|errors| errors.into_iter().map(advise_a_comment).collect());
+    }
     answer
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, thread};
 
 use lsp_server::{ErrorCode, Notification, RequestId, Response};
-use quod_driver::{Answer, Cache, Incremental};
+use quod_driver::{Answer, Cache, Incremental, Language};
 use quod_report::{Cancel, Diagnostic, Finding, Run, STACK_BYTES, Sources};
 use serde_json::json;
 
@@ -68,7 +68,10 @@ impl Document {
         self.running = Cancel::default();
         let mut sources = Sources::default();
         let file = sources.add(&self.name, &self.content);
-        let (companions, errors) = Companions::add(&mut sources, file, self.path.as_deref(), open);
+        let (companions, errors) = match self.is_compiled() {
+            true => Default::default(),
+            false => Companions::add(&mut sources, file, self.path.as_deref(), open),
+        };
         self.companions = companions;
         let text = Text {
             version: self.version,
@@ -79,6 +82,10 @@ impl Document {
             regions: Default::default(),
         };
         let _ = self.texts.send((text, self.running.clone()));
+    }
+
+    pub fn is_compiled(&self) -> bool {
+        Language::of(&self.name).is_some_and(Language::is_compiled)
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -133,7 +140,7 @@ impl Shared {
         let run = Run { cancel: cancel.clone(), ..self.client.run.clone() };
         let incremental = Incremental { cache, listener, file: text.file, regions: &text.regions };
         let attempt = || match &text.errors[..] {
-            [] => check(&self.client.driver, &text.sources, &run, incremental),
+            [] => check(&self.client.driver, &text.sources, &run, incremental, self.client.may_build),
             errors => Err(errors.to_vec()).into(),
         };
         let Answer { outcome, analysed, reused, .. } = catch_unwind(AssertUnwindSafe(attempt))

@@ -9,7 +9,8 @@
 //! Invariants:
 //! - What a cancelled run decides after it was cancelled is neither shown nor remembered.
 //! - Hints, hovers and edits come only from the text that the editor has now.
-//! - No file is written, and none is read unless a document names it and the editor does not have it open.
+//! - No file of the user's is written. Scala reads none unless a document names it and the editor does not have it open.
+//! - C and Rust are checked as they are saved. Nothing that can run a project's code is built without `may_build`.
 
 mod check;
 mod companions;

@@ -13,7 +13,7 @@ use quod_report::Run;
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use crate::companions::OpenFiles;
+use crate::companions::{OpenFiles, path_of};
 use crate::document::Document;
 
 /// The editor, and what the checks of all its documents share.
@@ -24,6 +24,8 @@ pub struct Client {
     is_deaf: AtomicBool,
     pub driver: Driver,
     pub run: Run,
+    /// Whether a project of C or Rust may be built, which can run its code.
+    pub may_build: bool,
 }
 
 impl Client {
@@ -40,7 +42,7 @@ impl Client {
 }
 
 /// Serves one editor until it says `exit`. A missing solver is reported in the documents that need one.
-pub fn serve_stdio(solvers: Solvers, run: &Run) -> Result<(), Box<dyn Error>> {
+pub fn serve_stdio(solvers: Solvers, run: &Run, may_build: bool) -> Result<(), Box<dyn Error>> {
     const WHOLE_TEXT: u8 = 1;
     const LOOK_AT_FILES_EVERY: Duration = Duration::from_secs(1);
     let connection = crate::transport::stdio();
@@ -50,7 +52,7 @@ pub fn serve_stdio(solvers: Solvers, run: &Run) -> Result<(), Box<dyn Error>> {
         )
     })?;
     let capabilities = json!({
-        "textDocumentSync": {"openClose": true, "change": WHOLE_TEXT},
+        "textDocumentSync": {"openClose": true, "change": WHOLE_TEXT, "save": true},
         "hoverProvider": true,
         "inlayHintProvider": true,
         "codeActionProvider": true,
@@ -65,6 +67,7 @@ pub fn serve_stdio(solvers: Solvers, run: &Run) -> Result<(), Box<dyn Error>> {
         is_deaf: AtomicBool::new(false),
         driver: Driver::new(Solvers { remember: true, ..solvers }),
         run: run.clone(),
+        may_build,
     });
     let (mut server, mut is_shut_down) =
         (Server { client: client.clone(), documents: FxHashMap::default() }, false);
@@ -105,6 +108,12 @@ impl Server {
                 if let Some([.., last]) = params["contentChanges"].as_array().map(Vec::as_slice) =>
             {
                 self.change(uri, about, last);
+            }
+            // A callee in one file has callers in others.
+            "textDocument/didSave" if self.documents.get(uri).is_some_and(Document::is_compiled) => {
+                let others = self.documents.iter().filter(|other| other.1.is_compiled() && other.0 != uri);
+                let others: Vec<String> = others.map(|other| other.0.clone()).collect();
+                std::iter::once(uri).chain(others.iter().map(String::as_str)).for_each(|uri| self.check(uri));
             }
             "textDocument/didClose" => {
                 self.documents.remove(uri);
@@ -186,6 +195,7 @@ fn file_name(uri: &str, language: &Value) -> Option<String> {
     match (Language::of(name), language.as_str()) {
         _ if Language::is_scalac_library(name) => None,
         (Some(Language::Scala | Language::Alive | Language::Llvm), _) => Some(name.into()),
+        (Some(language), _) if language.is_compiled() => path_of(uri)?.into_os_string().into_string().ok(),
         _ if name.contains('.') => None,
         (_, Some("scala")) => Some(format!("{name}.scala")),
         (_, Some("llvm")) => Some(format!("{name}.ll")),

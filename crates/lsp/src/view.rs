@@ -1,9 +1,10 @@
 //! The findings on one version of a text, as diagnostics, hints, hovers and edits.
 
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::sync::{Arc, OnceLock};
 
-use quod_driver::Region;
+use quod_driver::{Language, Region};
 use quod_report::{Diagnostic, FileId, Finding, Sources, Span, Verdict, hole_edits};
 use serde_json::{Value, json};
 
@@ -37,6 +38,7 @@ impl View {
         for unit in self.findings.chunk_by(|a, b| a.span == b.span) {
             let (proofs, others): (Vec<&Finding>, Vec<&Finding>) = unit
                 .iter()
+                .filter(|finding| !finding.is_unasked())
                 .partition(|finding| finding.verdict == Verdict::Proved && finding.warnings.is_empty());
             if let Some(first) = proofs.first() {
                 let headlines: Vec<&str> = proofs.iter().map(|finding| finding.headline()).collect();
@@ -80,7 +82,11 @@ impl View {
             _ => error.message.clone(),
         };
         let message = error.hint.iter().fold(message, |text, hint| format!("{text}\nhelp: {hint}"));
-        self.diagnostic(error.span.or(fallback), ERROR, message)
+        let message = error.quoted.iter().fold(message, |text, quoted| format!("{text}\n{quoted}"));
+        // The language's own server reports what does not compile.
+        let is_compiled = Language::of(&sources[self.text.file].name).is_some_and(Language::is_compiled);
+        let severity = if is_compiled && error.span.is_none() { INFORMATION } else { ERROR };
+        self.diagnostic(error.span.or(fallback), severity, message)
     }
 
     /// What has no place in the file is shown at its start.
@@ -124,7 +130,28 @@ impl View {
             .edits(&self.findings)
             .into_iter()
             .filter(|(hole, _)| lines.contains(&positions.line(hole.end)));
-        edits.map(|(hole, value)| json!({"position": positions.position(hole.end), "label": format!("={value}")})).collect()
+        let holes = edits.map(
+            |(hole, value)| json!({"position": positions.position(hole.end), "label": format!("={value}")}),
+        );
+        let class = |unit: &[Finding]| {
+            let inferred: Vec<_> =
+                unit.iter().filter(|it| it.is_unstated && it.property == "steps").collect();
+            let end = inferred
+                .first()
+                .map(|it| it.span.range().end)
+                .filter(|&end| lines.contains(&positions.line(end)))?;
+            // The instances of a generic function share a line.
+            let orders: BTreeSet<&str> = inferred
+                .iter()
+                .map(|it| it.fields.get("order").and_then(Value::as_str).unwrap_or("no bound found"))
+                .collect();
+            let (label, notes) =
+                (Vec::from_iter(orders).join(" or "), inferred[0].notes().collect::<Vec<_>>());
+            Some(
+                json!({"position": positions.position(end), "label": label, "paddingLeft": true, "tooltip": notes.join("\n")}),
+            )
+        };
+        holes.chain(self.findings.chunk_by(|a, b| a.span == b.span).filter_map(class)).collect()
     }
 
     /// Each action's title and text edits.

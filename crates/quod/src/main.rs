@@ -61,7 +61,10 @@ fn main() -> ExitCode {
     match &cli.command {
         Command::Completions(args) => commands::completions::print(args, Cli::command()),
         Command::Serve(args) => commands::serve::serve(args, &cli.common.run()),
-        _ => commands::lsp::serve(cli.common.solvers(), &cli.common.run()),
+        command => {
+            let may_build = matches!(command, Command::Lsp { build: true, .. });
+            commands::lsp::serve(cli.common.solvers(), &cli.common.run(), may_build)
+        }
     }
 }
 

@@ -14,7 +14,7 @@ const BAD_INPUT: &str = "input";
 pub fn log(sources: &Sources, findings: &[Finding], errors: &[Diagnostic]) -> Value {
     let is_plain_proof =
         |finding: &&Finding| finding.verdict == Verdict::Proved && finding.warnings.is_empty();
-    let shown = findings.iter().filter(|finding| !is_plain_proof(finding));
+    let shown = findings.iter().filter(|finding| !is_plain_proof(finding) && !finding.is_unasked());
     let (placed, general): (Vec<_>, Vec<_>) =
         errors.iter().partition(|error| error.span.is_some_and(|span| is_in_a_file(sources, span)));
     let results: Vec<Value> = shown
@@ -63,7 +63,7 @@ fn finding_result(sources: &Sources, finding: &Finding) -> Value {
     };
     let headline = format!("{} {}: {}", finding.verdict.name(), finding.name, finding.headline());
     let lines: Vec<String> = std::iter::once(headline).chain(finding.notes()).collect();
-    let mut location = location(sources, finding.span);
+    let mut location = location(sources, finding.cause.unwrap_or(finding.span));
     location["logicalLocations"] = json!([{"name": finding.name}]);
     json!({
         "ruleId": finding.property,

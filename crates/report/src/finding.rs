@@ -48,6 +48,9 @@ pub struct Finding {
     /// What the question is about, such as a function's name.
     #[serde(skip)]
     pub span: Span,
+    /// The line that makes a bound what it is, or that has none.
+    #[serde(skip)]
+    pub cause: Option<Span>,
     /// The answer in a few words, shown in place of the property: `steps <= 4 * n + 2`.
     #[serde(skip)]
     pub summary: Option<String>,
@@ -79,6 +82,7 @@ impl Finding {
             warnings: vec![],
             seconds: 0.0,
             span,
+            cause: None,
             summary: None,
             details: vec![],
             is_unstated: false,
@@ -111,6 +115,11 @@ impl Finding {
             (!self.assumptions.is_empty()).then(|| format!("assuming {}", self.assumptions.join(", ")));
         let warnings = self.warnings.iter().map(|warning| format!("warning: {warning}"));
         self.reason.iter().chain(&self.details).cloned().chain(assuming).chain(warnings)
+    }
+
+    /// Whether it is no cause for an alert: a bound that nobody stated, with no run that never ends.
+    pub fn is_unasked(&self) -> bool {
+        self.is_unstated && !self.fields.contains_key("endless")
     }
 
     pub fn ill_formed(self, error: Diagnostic) -> Finding {

@@ -10,7 +10,7 @@ function ticksUpTo(most) {
 }
 
 /** @param {CostPoint[]} points @param {string} resource */
-export function costPicture(points, resource) {
+export function costPicture(points, resource, axis = "size of the input") {
   // A bound too large for a float arrives as null, which would be drawn as 0.
   const series = points.filter((point) => Number.isFinite(point.bound));
   if (series.length === 0) return undefined;
@@ -26,7 +26,7 @@ export function costPicture(points, resource) {
     {
       viewBox: "0 0 560 186",
       role: "img",
-      "aria-label": `measured ${resource} and the bound, by input size`,
+      "aria-label": `measured ${resource} and the bound, by ${axis}`,
     },
     ...costs.flatMap((cost) => [
       svg("line", { class: "grid", x1: left, x2: right, y1: y(cost), y2: y(cost) }),
@@ -35,7 +35,7 @@ export function costPicture(points, resource) {
     ...sizes.map((size) =>
       svg("text", { x: x(size), y: bottom + 16, "text-anchor": "middle" }, figure(size)),
     ),
-    svg("text", { x: (left + right) / 2, y: bottom + 32, "text-anchor": "middle" }, "size of the input"),
+    svg("text", { x: (left + right) / 2, y: bottom + 32, "text-anchor": "middle" }, axis),
     svg("polyline", { class: "bound", points: series.map((at) => `${x(at.size)},${y(at.bound)}`).join(" ") }),
     ...series.map((at) => svg("circle", { class: "bound", cx: x(at.size), cy: y(at.bound), r: 1.5 })),
     ...series.map((at) => svg("circle", { class: "cost", cx: x(at.size), cy: y(at.cost), r: 3.5 }, tip(at))),

@@ -4,13 +4,21 @@ const SCALA_WORDS =
   "abstract case class def else extends false final for if implicit import lazy match new object override " +
   "package private return sealed this trait true type val var while with yield";
 
-const SYNTAX = {
-  scala: {
+const RUST_WORDS =
+  "as break const continue dyn else enum false fn for if impl in let loop match mod move mut pub ref return self " +
+  "static struct trait true type unsafe use where while";
+const C_WORDS =
+  "break case char const continue default do double else enum extern float for goto if int long return short " +
+  "signed sizeof static struct switch typedef union unsigned void while";
+
+/** @param {string} words */
+function syntaxWith(words) {
+  return {
     start: [
       { token: "comment", regex: "//.*$" },
       { token: "comment", regex: "/\\*", next: "comment" },
       { token: "string", regex: '"(?:[^"\\\\]|\\\\.)*"' },
-      { token: "keyword", regex: `\\b(?:${SCALA_WORDS.replaceAll(" ", "|")})\\b` },
+      { token: "keyword", regex: `\\b(?:${words.replaceAll(" ", "|")})\\b` },
       {
         token: "support.function",
         regex: "\\b(?:require|ensuring|assert|assume|holds|steps|alloc)\\b|@\\w+",
@@ -20,7 +28,13 @@ const SYNTAX = {
       { token: "hole", regex: "\\?" },
     ],
     comment: [{ token: "comment", regex: "\\*/", next: "start" }, { defaultToken: "comment" }],
-  },
+  };
+}
+
+const SYNTAX = {
+  scala: syntaxWith(SCALA_WORDS),
+  rust: syntaxWith(RUST_WORDS),
+  c: syntaxWith(C_WORDS),
   llvm: {
     start: [
       { token: "comment", regex: ";.*$" },
@@ -39,7 +53,7 @@ function editorMode(language) {
   mode.HighlightRules = class extends ace.require("ace/mode/text_highlight_rules").TextHighlightRules {
     $rules = structuredClone(SYNTAX[language]);
   };
-  mode.lineCommentStart = language === "scala" ? "//" : ";";
+  mode.lineCommentStart = language === "llvm" ? ";" : "//";
   return mode;
 }
 
@@ -126,6 +140,14 @@ export class Editor {
     };
     this.#ace.find(text, options, false);
     return this.selected === text;
+  }
+
+  undo() {
+    this.#ace.undo();
+  }
+
+  redo() {
+    this.#ace.redo();
   }
 
   focus() {

@@ -1,6 +1,7 @@
 // The playground: sends the editor's text to the server after each pause, and shows what streams back.
 
-import { byId } from "./dom.js";
+import { betterSettings, withoutOptions } from "./advice.js";
+import { button, byId, html } from "./dom.js";
 import { Editor } from "./editor.js";
 import { connectFindBar } from "./find.js";
 import { marginMarks, resultCards, tally } from "./results.js";
@@ -44,7 +45,23 @@ function showResults(findings, errors) {
     lines: (file) => (isOurs(file) ? lines : []),
     point: (file, at) => editor.point(isOurs(file) ? at : []),
   };
-  resultsPane.replaceChildren(resultCards(findings, errors, host));
+  const settings = readSettings();
+  const reworded = (/** @type {string} */ text) => withoutOptions(text, settings.analysis);
+  const cards = resultCards(
+    findings.map((one) => ({
+      ...one,
+      reason: one.reason && reworded(one.reason),
+      details: one.details.map(reworded),
+    })),
+    errors.map((error) => ({ ...error, text: reworded(error.text) })),
+    host,
+  );
+  const better = errors.length > 0 && betterSettings(editor.text, settings);
+  if (better) {
+    const change = button("", "Check it as that", () => startAfresh(better.settings));
+    cards.prepend(html("p", "card advice", `This looks like ${better.what}. `, change));
+  }
+  resultsPane.replaceChildren(cards);
   resultsPane.inert = false;
   editor.mark(
     marginMarks(
@@ -52,7 +69,9 @@ function showResults(findings, errors) {
       errors.filter((error) => isOurs(error.file)),
     ),
   );
-  control("import").disabled = !findings.some(({ verdict, holes }) => verdict === "proved" && holes?.length);
+  control("import").disabled = !findings.some(
+    ({ verdict, holes, fillings }) => verdict === "proved" && (holes ?? fillings)?.length,
+  );
 }
 
 /** Closing the request is what stops the server's work. */
@@ -87,12 +106,13 @@ function edited() {
 
 /** @param {boolean} imports @param {AbortSignal} signal @returns {AsyncGenerator<RunEvent>} */
 async function* runEvents(imports, signal) {
-  const { analysis, termination, shared, check, entry, unroll } = readSettings();
+  const { analysis, language, termination, shared, check, entry, unroll } = readSettings();
   if (analysis === "prob" && !field("unroll").validity.valid) {
     throw new Error(`Unroll takes a whole number from 0 to ${field("unroll").max}`);
   }
   const body = JSON.stringify({
     analysis,
+    language,
     text: editor.text,
     import: imports,
     assume_termination: termination,
@@ -120,18 +140,19 @@ function finishRun(answer, imports) {
   stopRun();
   if (answer.imported !== null) {
     editor.revise(answer.imported);
+    editor.focus();
     startRun();
     return;
   }
   // A text with errors lists no entries, and the choice should outlast a slip in typing.
   if (answer.entries.length > 0 || answer.errors.length === 0) offerEntries(answer.entries, answer.entry);
   showResults(answer.findings, answer.errors);
-  const remark = answer.cut_short
-    ? "stopped at the time limit: "
-    : imports
-      ? "no whole numbers fit the holes: "
-      : "";
-  say(remark + tally(answer.findings, answer.errors));
+  const isLate = answer.cut_short || answer.findings.some(({ reason }) => reason?.includes("time limit"));
+  const remark = imports && !isLate ? "no whole numbers fit the holes: " : "";
+  say(
+    (answer.cut_short || (imports && isLate) ? "stopped at the time limit: " : remark) +
+      tally(answer.findings, answer.errors),
+  );
 }
 
 async function startRun(imports = false) {
@@ -172,7 +193,8 @@ async function startRun(imports = false) {
 /** @param {Settings} settings */
 function adopt(settings) {
   showSettings(settings);
-  editor.language = settings.analysis === "rules" || settings.analysis === "llvm" ? "llvm" : "scala";
+  const language = /** @type {"scala" | "rust" | "c"} */ (settings.language);
+  editor.language = settings.analysis === "rules" || settings.analysis === "llvm" ? "llvm" : language;
 }
 
 /** @param {Settings} settings */
@@ -207,7 +229,9 @@ menu("examples").addEventListener("change", () => {
   if (text) settingsByText.set(text, { ...readSettings(), example: settingsByText.get(text)?.example ?? "" });
   loadExample(menu("examples").value);
 });
-menu("analysis").addEventListener("change", () => startAfresh(readSettings()));
+for (const id of ["analysis", "language"])
+  menu(id).addEventListener("change", () => startAfresh(readSettings()));
+control("undo").addEventListener("click", () => editor.undo());
 byId("settings", HTMLElement).addEventListener("change", () => startRun());
 control("run").addEventListener("click", () => startRun());
 control("import").addEventListener("click", () => startRun(true));
@@ -216,7 +240,17 @@ control("stop").addEventListener("click", () => {
   say(progress ? `stopped: ${progress}` : "stopped");
 });
 addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) startRun();
+  if (!event.ctrlKey && !event.metaKey) return;
+  if (event.key === "Enter") startRun();
+  // A menu keeps the focus, so that its arrow keys go on working.
+  if (
+    event.key.toLowerCase() === "z" &&
+    !(event.target instanceof HTMLElement && event.target.matches("textarea, input:not([type=checkbox])"))
+  ) {
+    event.preventDefault();
+    if (event.shiftKey) editor.redo();
+    else editor.undo();
+  }
 });
 
 // A reload keeps the program and its settings.

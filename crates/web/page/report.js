@@ -39,10 +39,8 @@ byId("tally", HTMLElement).textContent = tally(report.findings, report.errors);
 const quoted = (/** @type {string} */ word) =>
   /^[\w./,=-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 byId("command", HTMLElement).textContent = ["quod", ...report.arguments.map(quoted)].join(" ");
-const failingLines = report.findings.flatMap((finding) => finding.failures ?? []);
-for (const file of new Set(
-  [...report.errors, ...report.findings, ...failingLines].map((item) => item.file),
-)) {
+const citedFiles = [...report.errors, ...report.findings].map((item) => item.file);
+for (const file of new Set([...citedFiles, ...fileLines.keys()])) {
   const findings = report.findings.filter((finding) => finding.file === file);
   const errors = report.errors.filter((error) => error.file === file);
   const listing = file && fileLines.has(file) && listingOf(file, marginMarks(findings, errors));

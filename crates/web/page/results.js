@@ -14,6 +14,10 @@ const MOST_OPEN_CARDS = 50;
 /** A longer schedule is shown as text, which abridges it. */
 const MOST_TURNS = 5000;
 
+const NO_PAVING =
+  "There is no map of where runs fail. It needs a program in Scala with two numeric inputs, as parameters or as draws " +
+  "with fixed limits, whose paths can be followed in 10 seconds.";
+
 /** @param {Mark["kind"][]} kinds */
 function worstOf(kinds) {
   return WORST_FIRST.find((kind) => kinds.includes(kind)) ?? "proved";
@@ -49,7 +53,7 @@ function picturesOf(finding, host) {
   // A net's trace has no tasks, and is drawn from `replay`.
   const turns = Array.isArray(trace) ? trace.concat(finding.loop ?? []) : [];
   return [
-    measured && costPicture(measured.series, finding.property),
+    measured && costPicture(measured.series, finding.property, measured.axis),
     sides && rewritePicture(finding, sides, host),
     turns[0]?.task && turns.length <= MOST_TURNS && schedulePicture(finding, trace ?? [], host),
     failures?.length && failuresPicture(failures, finding.file, host),
@@ -82,8 +86,11 @@ function findingRow(finding, host) {
     finding.reason && html("p", "reason", ...withCode(finding.reason)),
     finding.assumptions.length > 0 && html("p", "note", `assuming ${finding.assumptions.join(", ")}`),
     ...(finding.warnings ?? []).map((warning) => html("p", "warning", `warning: ${warning}`)),
+    // What causes an order of growth matters more than its chart.
+    finding.order && text,
     ...pictures,
-    text && pictures.length > 0 ? html("details", "", html("summary", "", "Details"), text) : text,
+    !finding.order &&
+      (text && pictures.length > 0 ? html("details", "", html("summary", "", "Details"), text) : text),
   );
 }
 
@@ -96,6 +103,8 @@ function card(findings, isOpen, host) {
   const draw = () => {
     const chances = findings.filter((finding) => finding.estimate !== undefined);
     if (chances.length > 0) element.append(outcomesPicture(chances));
+    if (chances.length > 0 && !findings.some(({ paving }) => paving))
+      element.append(html("p", "note", NO_PAVING));
     for (const finding of findings) {
       const key = JSON.stringify(finding);
       const row = host.drawn?.get(key) ?? findingRow(finding, host);
@@ -113,17 +122,23 @@ function card(findings, isOpen, host) {
 export function resultCards(findings, errors, host) {
   /** @type {Map<string, Finding[]>} */
   const subjects = new Map();
-  for (const finding of findings) {
+  for (const finding of findings.filter(({ folded }) => !folded)) {
     const key = JSON.stringify([finding.file, finding.line, finding.name]);
     subjects.set(key, [...(subjects.get(key) ?? []), finding]);
   }
   const cards = html("div", "cards");
-  for (const error of errors) cards.append(html("pre", "card error", error.text));
+  for (const { file, line, text } of errors) {
+    const place = file !== null && line !== null && lineLink({ file, line }, file, host);
+    cards.append(html("div", "card error", place, html("pre", "", text)));
+  }
   let [opened, openedProofs] = [0, 0];
   for (const group of subjects.values()) {
     const isProof = group.every((finding) => finding.verdict === "proved");
     cards.append(card(group, (isProof ? openedProofs++ : opened++) < MOST_OPEN_CARDS, host));
   }
+  const constant = findings.filter(({ folded, property }) => folded && property === "steps");
+  if (constant.length > 0)
+    cards.append(html("p", "note", `O(1): ${constant.map(({ name }) => name).join(", ")}`));
   return cards;
 }
 
@@ -149,9 +164,9 @@ export function marginMarks(findings, errors) {
 
 /** @param {Finding[]} findings @param {InputError[]} errors */
 export function tally(findings, errors) {
+  const counted = findings.filter(({ folded, property }) => !folded || property === "steps");
   const counts = WORST_FIRST.toReversed().map((kind) => {
-    const count =
-      kind === "error" ? errors.length : findings.filter(({ verdict }) => verdict === kind).length;
+    const count = kind === "error" ? errors.length : counted.filter(({ verdict }) => verdict === kind).length;
     return count > 0 && `${count} ${kind === "error" && count > 1 ? "errors" : kind}`;
   });
   return counts.filter(Boolean).join(", ") || "nothing to check";

@@ -3,8 +3,25 @@
 import { fact, html } from "./dom.js";
 import { timelinePicture } from "./timeline.js";
 
-/** @param {Finding} finding @param {Turn[]} turns @param {number} index */
-function describeTurn(finding, turns, index) {
+/** What is pending after a turn, when each earlier lap of the loop has added what the first did.
+ * @param {Turn[]} turns @param {number} loopStart @param {number} index @param {number} laps */
+function pendingAfter(turns, loopStart, index, laps) {
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  const add = (/** @type {Turn | undefined} */ turn, /** @type {number} */ times) => {
+    for (const { task, count } of turn?.pending ?? [])
+      counts.set(task, (counts.get(task) ?? 0) + count * times);
+  };
+  add(turns[index], 1);
+  add(turns.at(-1), laps);
+  add(turns[loopStart - 1], -laps);
+  return [...counts]
+    .filter(([, count]) => count > 0)
+    .map(([task, count]) => (count > 1 ? `${count} × ${task}` : task));
+}
+
+/** @param {Finding} finding @param {Turn[]} turns @param {number} index @param {string[]} pending */
+function describeTurn(finding, turns, index, pending) {
   const turn = turns[index];
   /** @type {Map<string, string | undefined>} */
   const written = new Map();
@@ -16,7 +33,6 @@ function describeTurn(finding, turns, index) {
   const actions = turn.actions
     .filter(({ action }) => !action.startsWith("fails"))
     .map(({ action, what }) => `${action} ${what}`);
-  const pending = turn.pending.map(({ task, count }) => (count > 1 ? `${count} × ${task}` : task));
   return [
     ...fact(turn.resumed ? "resumes" : "starts", [turn.task]),
     ...fact("does", actions),
@@ -38,7 +54,8 @@ export function schedulePicture(finding, stem, host) {
     loopStart: stem.length,
     goesRound: turns.length > stem.length,
     position: (index) => `turn ${index + 1} of ${turns.length}`,
-    describe: (index) => describeTurn(finding, turns, index),
+    describe: (index, laps) =>
+      describeTurn(finding, turns, index, pendingAfter(turns, stem.length, index, laps)),
     point: (index) => host.point(finding.file, turns[index].lines, false),
   });
 }

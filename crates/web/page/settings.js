@@ -21,6 +21,7 @@ export function settingsOf(example) {
   return {
     example: pathOf(example),
     analysis: example.analysis,
+    language: example.language,
     termination: assumed.includes("termination"),
     shared: assumed.includes("shared-lazy-vals"),
     check: "safety",
@@ -35,6 +36,7 @@ export function readSettings() {
   return {
     example: menu("examples").value,
     analysis: menu("analysis").value,
+    language: menu("language").value,
     termination: field("termination").checked,
     shared: field("shared").checked,
     check: menu("check").value,
@@ -49,15 +51,18 @@ export function offerEntries(entries, chosen) {
 }
 
 /** Also hides those of the other analyses. @param {Settings} settings */
-export function showSettings({ example, analysis, termination, shared, check, entry, unroll }) {
+export function showSettings({ example, analysis, language, termination, shared, check, entry, unroll }) {
   menu("examples").value = example;
   menu("analysis").value = analysis;
+  menu("language").value = language;
   field("termination").checked = termination;
   field("shared").checked = shared;
   menu("check").value = check;
   offerEntries(entry ? [entry] : [], entry);
   field("unroll").value = unroll;
   for (const setting of document.querySelectorAll("[data-for]")) {
-    setting.toggleAttribute("hidden", setting.getAttribute("data-for") !== analysis);
+    const lists = (/** @type {string} */ name, /** @type {string} */ word) =>
+      setting.getAttribute(name)?.split(" ").includes(word) ?? true;
+    setting.toggleAttribute("hidden", !lists("data-for", analysis) || !lists("data-in", language));
   }
 }

@@ -27,16 +27,26 @@ export function timelinePicture({ steps, loopStart, goesRound, position, describ
     return place(box, `${lanes.indexOf(lane) + 2} / ${index + 2}`);
   });
   const [where, facts] = [html("span", "position"), html("dl", "facts")];
-  let current = 0;
+  let [current, laps] = [0, 0];
   const following = () => (current === last && goesRound ? loopStart : current + 1);
-  const back = button("", "← Back", () => go(current - 1));
-  const next = button("", "Next →", () => go(following()));
-  timeline.addEventListener("keydown", (event) => {
-    const index = { ArrowLeft: current - 1, ArrowRight: following(), Home: 0, End: last }[event.key];
-    if (index === undefined || !boxes[index]) return;
+  const forwards = () => go(following(), laps + Number(following() <= current));
+  const backwards = () => (laps > 0 && current === loopStart ? go(last, laps - 1) : go(current - 1, laps));
+  const [back, next] = [button("", "← Back", backwards), button("", "Next →", forwards)];
+  const picture = html(
+    "figure",
+    "timeline-picture",
+    timeline,
+    html("div", "stepper", back, next, where),
+    facts,
+  );
+  picture.addEventListener("keydown", (event) => {
+    const move = { ArrowLeft: backwards, ArrowRight: forwards, Home: () => go(0), End: () => go(last) }[
+      event.key
+    ];
+    if (!move) return;
     event.preventDefault();
-    boxes[index].focus();
-    go(index);
+    move();
+    boxes[current].focus();
   });
 
   /** @param {number} index */
@@ -46,19 +56,24 @@ export function timelinePicture({ steps, loopStart, goesRound, position, describ
     boxes[index].classList.add("current");
     boxes[index].tabIndex = 0;
     current = index;
-    where.textContent = `${position(index)}${index >= loopStart ? ", in the loop" : ""}`;
-    back.disabled = index === 0;
+    where.textContent = `${position(index)}${index >= loopStart ? `, in the loop${laps > 0 ? `, lap ${laps + 1}` : ""}` : ""}`;
+    const focused = document.activeElement;
+    back.disabled = index === 0 && laps === 0;
     next.disabled = following() > last;
-    facts.replaceChildren(...describe(index));
+    // A button that is switched off would take the arrow keys with it.
+    if ([back, next].some((one) => one === focused && one.disabled)) boxes[index].focus();
+    facts.replaceChildren(...describe(index, laps));
   }
 
   /** @param {number} index */
-  function go(index) {
+  function go(index, lap = 0) {
+    if (!boxes[index]) return;
+    laps = lap;
     show(index);
     timeline.scrollLeft = boxes[index].offsetLeft - timeline.clientWidth / 2;
     point(index);
   }
 
   show(0);
-  return html("figure", "timeline-picture", timeline, html("div", "stepper", back, next, where), facts);
+  return picture;
 }

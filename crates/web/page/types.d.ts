@@ -11,10 +11,14 @@ interface Finding extends Partial<Chance> {
   summary: string;
   details: string[];
   assumptions: string[];
+  /** The text output only counts it, as it does a constant bound that nobody stated. */
+  folded: boolean;
   reason?: string;
   warnings?: string[];
   holes?: string[];
-  measured?: { series: CostPoint[]; costliest: string };
+  fillings?: object[];
+  order?: string;
+  measured?: { series: CostPoint[]; costliest: string; axis?: string };
   sides?: { source: Excerpt; target: Excerpt };
   counterexample?: { inputs?: Binding[]; source?: Binding[]; target?: Binding[] };
   trace?: Turn[];
@@ -73,7 +77,8 @@ interface Timeline {
   /** Whether the last step leads to the loop's first. */
   goesRound: boolean;
   position(index: number): string;
-  describe(index: number): HTMLElement[];
+  /** `laps` counts the rounds of the loop before this one. */
+  describe(index: number, laps: number): HTMLElement[];
   point(index: number): void;
 }
 
@@ -132,6 +137,7 @@ interface Settings {
   /** Empty once the text is edited. */
   example: string;
   analysis: string;
+  language: string;
   termination: boolean;
   shared: boolean;
   check: string;
@@ -143,5 +149,6 @@ interface Example {
   command: string;
   name: string;
   analysis: string;
+  language: string;
   text: string;
 }

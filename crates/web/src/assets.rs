@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::job::Analysis;
+use crate::job::{Analysis, Language};
 
 pub const STYLE: &str = include_str!("../page/results.css");
 pub const REPORT_PAGE: &str = include_str!("../page/report.html");
@@ -20,7 +20,8 @@ const SHARED_MODULES: [&str; 8] = [
     include_str!("../page/results.js"),
 ];
 
-const PLAYGROUND_MODULES: [&str; 4] = [
+const PLAYGROUND_MODULES: [&str; 5] = [
+    include_str!("../page/advice.js"),
     include_str!("../page/editor.js"),
     include_str!("../page/find.js"),
     include_str!("../page/settings.js"),
@@ -47,7 +48,14 @@ fn examples() -> Value {
             // One of two files to compare, and the editor holds only one.
             _ => return None,
         };
-        Some(json!({"command": command, "name": name, "analysis": analysis, "text": text}))
+        let language = match name.rsplit('.').next() {
+            Some("rs") => Language::Rust,
+            Some("c") => Language::C,
+            _ => Language::Scala,
+        };
+        Some(
+            json!({"command": command, "name": name, "analysis": analysis, "language": language, "text": text}),
+        )
     };
     EXAMPLES.iter().filter_map(example).collect()
 }

@@ -1,4 +1,4 @@
-//! What the page asks, and the request that it stands for. That names no path, so it reads no file.
+//! What the page asks, and the request that it stands for. That names no path, so it reads none of the user's files.
 
 use quod_driver::Request;
 use quod_driver::request::{
@@ -19,10 +19,22 @@ pub enum Analysis {
     Prob,
 }
 
+/// That of a program, for the analyses that read several.
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    #[default]
+    Scala,
+    Rust,
+    C,
+}
+
 /// What the page asks. Each analysis reads the settings that are its own.
 #[derive(Debug, Deserialize)]
 pub struct Job {
     pub analysis: Analysis,
+    #[serde(default)]
+    pub language: Language,
     pub text: String,
     /// Give the text back with its holes filled.
     #[serde(default)]
@@ -39,16 +51,21 @@ pub struct Job {
 
 impl Job {
     pub fn file_name(&self) -> &'static str {
-        match self.analysis {
-            Analysis::Rules => "playground.opt",
-            Analysis::Llvm => "playground.ll",
-            Analysis::Bounds | Analysis::Async | Analysis::Prob => "playground.scala",
+        match (self.analysis, self.language) {
+            (Analysis::Rules, _) => "playground.opt",
+            (Analysis::Llvm, _) => "playground.ll",
+            (_, Language::Scala) => "playground.scala",
+            (_, Language::Rust) => "playground.rs",
+            (_, Language::C) => "playground.c",
         }
     }
 
     /// `file` holds the job's text.
     pub fn request(&self, file: FileId) -> Request {
         let &Job { import, assume_termination, shared_lazy_vals, unroll, .. } = self;
+        let is_scala = matches!(self.language, Language::Scala);
+        let (assume_termination, shared_lazy_vals) =
+            (assume_termination && is_scala, shared_lazy_vals && is_scala);
         let is_asked =
             |property: &AsyncProperty| self.check.as_ref().is_none_or(|name| name == property.name());
         let analysis = match self.analysis {

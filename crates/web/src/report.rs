@@ -36,9 +36,11 @@ pub fn report(
         .chain(failing)
         .chain(faulty)
         .collect();
+    // A schedule can pass through any file of its program.
+    let has_trace = findings.iter().any(|finding| finding.fields.contains_key("trace"));
+    let is_cited = |name: &str| cited.contains(name) || has_trace && !quod_driver::NOT_FILES.contains(&name);
     let files = sources.ids().map(|id| &sources[id]);
-    let files =
-        files.filter(|file| cited.contains(file.name.as_str()) && file.text.len() <= MOST_LISTED_BYTES);
+    let files = files.filter(|file| is_cited(&file.name) && file.text.len() <= MOST_LISTED_BYTES);
     let data = json!({
         "arguments": arguments,
         "findings": findings.iter().map(view::finding).collect::<Value>(),

@@ -8,6 +8,7 @@ pub fn finding(finding: &Finding) -> Value {
     let mut shown = json!(finding);
     shown["summary"] = json!(finding.summary.as_ref().unwrap_or(&finding.property));
     shown["details"] = json!(finding.details);
+    shown["folded"] = finding.is_folded.into();
     // JavaScript would round a number above 2^53.
     let costs = shown.get_mut("cost").and_then(Value::as_object_mut);
     for amount in costs.into_iter().flat_map(|costs| costs.values_mut()).filter(|amount| amount.is_number()) {

@@ -59,8 +59,9 @@ export async function choose(menu, option) {
   await settled();
 }
 
-export async function enter(analysis, text) {
+export async function enter(analysis, text, language = "scala") {
   await page.selectOption("#analysis", analysis);
+  if (await page.isVisible("#language")) await page.selectOption("#language", language);
   await page.evaluate((text) => ace.edit("editor").setValue(text, -1), text);
 }
 

@@ -112,6 +112,59 @@ test("prob: the outcomes, the failing lines, and the paving of the chosen inputs
   await shoot("scheduler");
 });
 
+test("Rust and C get bounds and charts, and holes in their comments are filled", async () => {
+  await choose("#examples", "bounds/dedup.rs");
+  assert.match(await textOf(".card.proved"), /O\(v\.len\(\)\^2\)/);
+  assert.ok((await countOf(".cost-picture circle.cost")) > 4);
+  assert.ok(await page.isHidden("#termination"));
+  await shoot("rust");
+  const text = "// quod: steps <= ? * n + ?\nvoid f(unsigned n) { while (n--); }\n";
+  await enter("bounds", text, "c");
+  await settled();
+  await page.click("#import");
+  await settled();
+  assert.match(await program(), /steps <= 1 \* n \+ 0/);
+  await page.keyboard.press("Control+z");
+  assert.equal(await program(), text);
+});
+
+test("undo takes back a change of example, by key and by button", async () => {
+  const text = await program();
+  for (const undo of [() => page.keyboard.press("Control+z"), () => page.click("#undo")]) {
+    await page.focus("#examples");
+    await choose("#examples", "peephole/wrong.opt");
+    await undo();
+    assert.deepEqual([await program(), await page.inputValue("#language")], [text, "c"]);
+    await settled();
+  }
+});
+
+test("a text under the wrong analysis gets advice, and an error leads to its line", async () => {
+  await enter("rules", `${"\n".repeat(200)}pub fn f(n: u8) { for _ in 0..n {} }`);
+  await settled();
+  await page.click(".card.error .link");
+  await page.locator("#editor .pointed").waitFor();
+  assert.match(await textOf(".advice"), /looks like Rust/);
+  await page.click(".advice button");
+  await settled();
+  assert.equal(await textOf("#status"), "1 proved");
+});
+
+test("each lap of a lasso adds to what is pending, and the arrows work after a click", async () => {
+  await enter(
+    "async",
+    "import quod.tasks._\nobject A { def f(): Unit = { async(f()); async(f()) }; def main(): Unit = async(f()) }",
+  );
+  await choose("#check", "bounded");
+  await page.locator(".turn").last().click();
+  const pending = async () => Number(/(\d+) × f/.exec(await textOf(".facts"))[1]);
+  const first = await pending();
+  await page.getByText("Next →").click();
+  await page.keyboard.press("ArrowRight");
+  assert.equal(await pending(), first + 2);
+  await choose("#check", "safety");
+});
+
 const FACTORS = "%x = zext i64 %m to i128\n%y = zext i64 %n to i128\n%p = mul %x, %y";
 const HARD = `${FACTORS}\n%r = icmp eq %p, 170141183460469231731687303715884105727\n=>\n%r = false`;
 const EASY_THEN_HARD = `Name: easy\n%r = add %x, 0\n=>\n%r = %x\n\nName: hard\n${HARD}\n`;
@@ -151,8 +204,8 @@ const keys = async (...presses) => {
 const focused = () => page.evaluate(() => document.activeElement.id || document.activeElement.className);
 
 test("each mended example is proved, whatever the last one's settings", async () => {
-  const names = await page.locator("#examples option", { hasText: "Fixed" }).allTextContents();
-  assert.equal(names.length, 6);
+  const names = await page.locator("#examples-async option", { hasText: "Fixed.scala" }).allTextContents();
+  assert.ok(names.length >= 6);
   for (const name of names) {
     await choose("#examples", `async/${name}`);
     assert.equal(await textOf("#status"), "1 proved", name);

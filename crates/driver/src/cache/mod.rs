@@ -8,13 +8,12 @@ mod whole_program;
 
 use std::sync::{Arc, OnceLock};
 
-pub use fingerprint::hash;
+pub use fingerprint::{Fingerprint, hash};
 use quod_report::{FileId, Run, Sources, Span};
 pub use relay::Listener;
 use relay::Relay;
 use rustc_hash::FxHashSet;
-pub use store::Cache;
-use store::Unit;
+pub use store::{Cache, Unit};
 
 use crate::Outcome;
 use crate::job::Job;

@@ -8,7 +8,7 @@ use std::{env, fs};
 use quod_llvm::{Role, Unit};
 use quod_report::Diagnostic;
 
-use super::{Build, Compiled, ENTRY, Failure, NOTHING, PAUSE, RESULT, load, process};
+use super::{Build, Compiled, ENTRY, Failure, NOTHING, PAUSE, RESULT, load};
 use crate::{Language, files};
 
 pub const INSTALL: &str = "install it with `sudo apt install clang`, or name one with --clang";
@@ -149,7 +149,7 @@ impl Clang<'_> {
             // In C++ that flag would also give every function of the library's headers.
             None => command.args((!source.is_cpp).then_some("-femit-all-decls")).arg("--").arg(&source.file),
         };
-        let text = process::run(&mut command, INSTALL, &self.build.run.deadline())?;
+        let text = self.build.compiler(&mut command, INSTALL)?;
         load(&format!("the IR of {}", source.file.display()), text, Role::Source)
     }
 }

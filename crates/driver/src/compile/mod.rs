@@ -10,6 +10,7 @@ pub mod opt;
 mod overlay;
 mod process;
 mod rustc;
+mod sandbox;
 
 use std::path::{Path, PathBuf};
 use std::{env, io};
@@ -19,6 +20,7 @@ use quod_report::{Diagnostic, Run, Sources};
 
 use self::instances::Instances;
 pub use self::instances::{Generic, is_added};
+pub use self::sandbox::Sandbox;
 use crate::request::{Compilers, Input};
 use crate::{Language, files};
 
@@ -122,6 +124,18 @@ impl Project {
         }
     }
 
+    /// What a file that an editor has open is part of: the nearest package, or a compilation database that names it.
+    pub fn around(file: &Path) -> Option<PathBuf> {
+        let has = |path: &PathBuf, word: &str| files::read(path).is_ok_and(|text| text.contains(word));
+        let folders = file.ancestors().skip(1);
+        match Language::of(file)? {
+            Language::Rust => folders.map(|folder| folder.join(MANIFEST)).find(|path| has(path, "[package]")),
+            _ => folders
+                .flat_map(|folder| [folder.join(DATABASE), folder.join("build").join(DATABASE)])
+                .find(|path| file.file_name().is_some_and(|name| has(path, &name.to_string_lossy()))),
+        }
+    }
+
     /// Whether a compiler reads a call, or else the program is only IR.
     pub fn has_source(&self) -> bool {
         !matches!(self, Project::Files(files) if files.iter().all(|file| Language::of(file) == Some(Language::Llvm)))
@@ -155,7 +169,7 @@ impl Project {
         if let Project::Crate(file) | Project::Package(file) = self
             && rustc::lacks_std(&program, has_summary)
         {
-            let build = Build { compilers, call: None, run, scratch: tempfile::tempdir()? };
+            let build = Build { compilers, call: None, run, scratch: compilers.scratch()? };
             let folder =
                 if matches!(self, Project::Package(_)) { file.with_file_name(".") } else { ".".into() };
             let mut units = program.units.raw;
@@ -176,7 +190,7 @@ impl Project {
         for file in self.files() {
             std::fs::File::open(file).map_err(|error| files::cannot_read(file, error))?;
         }
-        let build = Build { compilers, call, run, scratch: tempfile::tempdir()? };
+        let build = Build { compilers, call, run, scratch: compilers.scratch()? };
         let units = match self {
             Project::Files(files) => clang::files(&build, files)?,
             Project::Database(file) => clang::sources(&build, &database::read(file)?)?,
@@ -207,6 +221,25 @@ struct Build<'a> {
     call: Option<&'a str>,
     run: &'a Run,
     scratch: tempfile::TempDir,
+}
+
+impl Build<'_> {
+    /// Runs a compiler on the user's code.
+    fn compiler(&self, command: &mut std::process::Command, install: &str) -> Compiled<String> {
+        match &self.compilers.sandbox {
+            Some(sandbox) => sandbox.run(command, install, &self.run.deadline()),
+            None => process::run(command, install, &self.run.deadline()),
+        }
+    }
+}
+
+impl Compilers {
+    /// A new folder whose files a compiler can read and write.
+    pub(crate) fn scratch(&self) -> io::Result<tempfile::TempDir> {
+        tempfile::tempdir_in(
+            self.sandbox.as_ref().map_or_else(env::temp_dir, |sandbox| sandbox.folder.clone()),
+        )
+    }
 }
 
 /// The IR is no part of the request's sources, since nothing is shown in its terms.

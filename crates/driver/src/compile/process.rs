@@ -29,6 +29,15 @@ impl Drop for Guard {
 
 /// Gives what the command wrote to standard output. `install` says how to get its program.
 pub fn run(command: &mut Command, install: &str, deadline: &Deadline) -> Compiled<String> {
+    run_with(command, install, deadline, Command::spawn)
+}
+
+pub fn run_with(
+    command: &mut Command,
+    install: &str,
+    deadline: &Deadline,
+    start: impl FnOnce(&mut Command) -> io::Result<Child>,
+) -> Compiled<String> {
     let name = command.get_program().to_string_lossy().into_owned();
     let _span = tracing::info_span!("compiler", name).entered();
     tracing::debug!(?command);
@@ -41,7 +50,7 @@ pub fn run(command: &mut Command, install: &str, deadline: &Deadline) -> Compile
     let guard = Guard::start().map_err(refuse)?;
     command.stdin(Stdio::null()).process_group(guard.0.id() as i32);
     command.stdout(outputs[0].try_clone().map_err(refuse)?).stderr(outputs[1].try_clone().map_err(refuse)?);
-    let mut child = command.spawn().map_err(refuse)?;
+    let mut child = start(command).map_err(refuse)?;
     let status = loop {
         match (child.try_wait().map_err(refuse)?, deadline.check()) {
             (Some(status), _) => break status,

@@ -73,7 +73,7 @@ pub fn lone_crate(build: &Build, root: &Path, instances: Option<&mut Instances>)
             .args(build.compilers.wraps.then_some(WRAPS))
             .args(more)
             .arg(format!("-Cincremental={}", scratch.join("incremental").display()));
-        process::run(command.arg("-o").arg(&output).arg("--").arg(file), INSTALL, &build.run.deadline())?;
+        build.compiler(command.arg("-o").arg(&output).arg("--").arg(file), INSTALL)?;
         Ok(vec![load(&format!("the IR of {}", root.display()), files::read(&output)?, Role::Source)?])
     };
     let (view, call_file) = (scratch.join("view"), scratch.join("--call"));

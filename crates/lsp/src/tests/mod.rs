@@ -1,5 +1,6 @@
 //! Checks as a document's thread makes them.
 
+mod compiled;
 mod reuse;
 mod showing;
 
@@ -41,7 +42,7 @@ impl Session<'_> {
         let text = Text { version: 0, sources, file, positions, errors: vec![], regions: Default::default() };
         let Session { cache, driver, run, listener } = self;
         let incremental = Incremental { cache, listener, file, regions: &text.regions };
-        let answer = crate::check::check(driver, &text.sources, &run, incremental);
+        let answer = crate::check::check(driver, &text.sources, &run, incremental, false);
         let findings = answer.outcome.unwrap_or_else(|errors| panic!("{errors:?} in {content}"));
         let checked =
             Checked { findings: findings.clone(), analysed: answer.analysed, reused: answer.reused };

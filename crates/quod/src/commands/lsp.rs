@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use quod_driver::Solvers;
 use quod_report::Run;
 
-pub fn serve(solvers: Solvers, run: &Run) -> ExitCode {
-    match quod_lsp::serve_stdio(solvers, run) {
+pub fn serve(solvers: Solvers, run: &Run, may_build: bool) -> ExitCode {
+    match quod_lsp::serve_stdio(solvers, run, may_build) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "error: {error}");

@@ -41,6 +41,9 @@ pub enum Command {
         /// Changes nothing, but many editors pass it
         #[arg(long)]
         stdio: bool,
+        /// Also check files of a Cargo package or a compile_commands.json; building one can run its code
+        #[arg(long)]
+        build: bool,
     },
     /// Print the script that completes quod's arguments in a shell
     Completions(completions::Args),

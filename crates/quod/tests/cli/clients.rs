@@ -36,7 +36,7 @@ impl Playground {
         Playground { server, host: greeting.split('/').nth(2).unwrap().into() }
     }
 
-    fn request(&self, target: &str, body: &str) -> TcpStream {
+    pub fn request(&self, target: &str, body: &str) -> TcpStream {
         let mut stream = TcpStream::connect(&self.host).unwrap();
         let head = format!("{target} HTTP/1.1\r\nHost: {}\r\nContent-Type: application/json\r\n", self.host);
         write!(stream, "{head}Content-Length: {}\r\n\r\n{body}", body.len()).unwrap();

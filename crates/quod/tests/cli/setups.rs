@@ -115,11 +115,14 @@ fn the_workflow_is_valid_and_its_check_writes_what_it_uploads() {
     }
     let after =
         |key| workflow.split_once(key).unwrap().1.lines().next().unwrap().trim_end_matches([' ', '}']);
-    for (claim, passes) in [("res == n", true), ("res > n", false)] {
-        let program = format!("object P {{ def f(n: BigInt): BigInt = {{ n }} ensuring (res => {claim}) }}");
-        home.write("src/verified/Program.scala", &program);
-        assert_eq!(home.bash(&format!("quod {}", after("run: quod "))), (i32::from(!passes), String::new()));
+    let linear = "pub fn f(n: usize) {\n    for _ in 0..n {}\n}";
+    home.write("Cargo.toml", "[package]\nname = \"a\"\nversion = \"0.1.0\"\nedition = \"2021\"");
+    home.write("src/lib.rs", linear);
+    assert_eq!(home.bash("quod bounds . --save-baseline quod-baseline.jsonl").0, 0);
+    for (text, status) in [(linear.into(), 0), (linear.replace("{}", "{ for _ in 0..n {} }"), 3)] {
+        home.write("src/lib.rs", &text);
+        assert_eq!(home.bash(&format!("quod {}", after("run: quod "))), (status, String::new()));
         let log = fs::read_to_string(home.path().join(after("sarif_file: "))).unwrap();
-        assert_eq!(log.contains(r#""uri": "src/verified/Program.scala""#), !passes, "{log}");
+        assert_eq!(log.contains(r#""uri": "src/lib.rs""#), status != 0, "{log}");
     }
 }

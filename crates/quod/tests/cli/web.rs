@@ -157,3 +157,63 @@ fn the_pages_work_in_chromium() {
     let ran = node.env("QUOD", env!("CARGO_BIN_EXE_quod")).env("QUOD_CHROMIUM", chromium).output().unwrap();
     assert!(ran.status.success(), "{}", String::from_utf8_lossy(&[ran.stdout, ran.stderr].concat()));
 }
+
+/// The last event of a run of the playground.
+fn play(language: &str, text: &str) -> Value {
+    let playground =
+        crate::clients::Playground::start(crate::command().arg("serve").env("SECRET", "7654321"));
+    let body = serde_json::json!({"analysis": "bounds", "language": language, "text": text}).to_string();
+    let response = std::io::read_to_string(playground.request("POST /run", &body)).unwrap();
+    serde_json::from_str::<Value>(response.lines().last().unwrap()).unwrap()["done"].take()
+}
+
+#[test]
+fn the_playground_compiles_with_no_file_and_no_variable_of_the_user() {
+    if !crate::has_tool("clang-22", "--version") {
+        return;
+    }
+    let secret = tempfile::Builder::new().suffix(".h").tempfile().unwrap();
+    fs::write(&secret, "7654321\n").unwrap();
+    let path = secret.path().display();
+    let fine = play("c", "#include <string.h>\nint f(char *s) { return strlen(s); }");
+    if fine["errors"][0]["message"].as_str().is_some_and(|message| message.contains("only in a sandbox")) {
+        // The kernel has no Landlock, so nothing is compiled at all.
+        return assert_eq!(play("rust", "pub fn f() {}")["errors"], fine["errors"]);
+    }
+    assert_eq!(
+        (&fine["findings"][0]["growth"], &fine["findings"][0]["file"]),
+        (&"n".into(), &"playground.c".into())
+    );
+    let attempts = [
+        ("c", format!("void f(void) {{ for (int i = 0; i <\n#include \"{path}\"\n; i++); }}")),
+        ("c", "#include \"/proc/self/environ\"".into()),
+        ("rust", format!("pub fn f() {{ for _ in 0..include!(\"{path}\") {{}} }}")),
+        ("rust", format!("compile_error!(include_str!(\"{path}\"));")),
+        ("rust", format!("#[path = \"{path}\"] mod secret;")),
+        ("rust", "compile_error!(env!(\"SECRET\"));".into()),
+    ];
+    for (language, text) in attempts {
+        let answer = play(language, &text);
+        assert!(
+            answer["errors"][0]["line"].is_number() && !answer.to_string().contains("7654321"),
+            "{answer}"
+        );
+    }
+    let renamed =
+        play("c", &format!("#line 1 \"{path}\"\n// quod: nonsense\nvoid f(int n) {{ while (n--); }}"));
+    assert!(!renamed.to_string().contains("7654321"), "{renamed}");
+}
+
+#[test]
+fn a_regression_is_an_alert_at_its_cause_and_no_other_inferred_bound_is_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let [file, saved] = ["a.rs", "saved"].map(|name| folder.path().join(name).display().to_string());
+    let text = "pub fn f(v: &mut Vec<u8>) {\n    while v.len() > 1 {\n        v.pop();\n    }\n}
+        pub fn open(f: fn() -> bool) { while f() {} }";
+    fs::write(&file, text).unwrap();
+    assert_eq!(sarif_run(&["bounds", &file, "--save-baseline", &saved])["results"], serde_json::json!([]));
+    fs::write(&file, text.replace("pop()", "remove(0)")).unwrap();
+    let results = sarif_run(&["bounds", &file, "--baseline", &saved])["results"].take();
+    assert_eq!(results.as_array().unwrap().len(), 1);
+    assert_eq!(results[0]["locations"][0]["physicalLocation"]["region"]["startLine"], 3);
+}

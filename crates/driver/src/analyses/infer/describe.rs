@@ -65,6 +65,7 @@ impl Describer<'_, '_, '_> {
             Ok(cost) => cost,
             Err(why) => {
                 finding = finding.because(self.reason(why, function.span));
+                finding.cause = why.trace().and_then(|trace| self.innermost(&trace.frames));
                 let Some(arguments) = &judged.endless else { return finding };
                 let call = call(function, arguments);
                 finding.details.push(format!(
@@ -81,13 +82,18 @@ impl Describer<'_, '_, '_> {
         finding = finding.with("growth", shown.growth().to_string()).with("order", order).with("bound", text);
         if let Some(cause) = cause.as_ref().filter(|_| shown.growth() > Growth::CONSTANT) {
             finding.details.push(self.blame(cause, function.span));
-            let line = self.innermost(&cause.frames).map(|span| self.job.sources.line(span));
+            finding.cause = self.innermost(&cause.frames);
+            let line = finding.cause.map(|span| self.job.sources.line(span));
             finding = finding.with("cause", line);
         }
         finding.assumptions = self.assumptions(function, summary);
         match &judged.measured[resource as usize] {
-            Some(trials) => measured(finding, function, trials),
-            None => finding,
+            Some(trials) if self.asked.measure => measured(finding, function, trials),
+            // A picture adds no text, unless a run is above the bound.
+            Some(trials) if shown.growth() > Growth::CONSTANT => {
+                Finding { details: finding.details.clone(), ..measured(finding, function, trials) }
+            }
+            _ => finding,
         }
     }
 

@@ -3,9 +3,6 @@
 use quod_infer::{Contract, Resource, Subject, Summary, Trial, Unknown};
 use quod_math::Ratio;
 
-/// The sizes of the inputs of `--measure`.
-const SIZES: [usize; 10] = [0, 1, 2, 4, 8, 16, 32, 64, 128, 256];
-
 pub enum Ruling {
     /// With the values of its holes.
     Proved(Vec<Ratio>),
@@ -30,7 +27,7 @@ impl Judged {
         summary: &Summary,
         contract: Option<&Contract>,
         subject: &dyn Fn() -> Option<Subject<'a>>,
-        measure: bool,
+        sizes: &[usize],
     ) -> Judged {
         let rule = |claim: &quod_infer::Claim| match summary.prove(claim) {
             Some(holes) if !claim.is_trusted => Ruling::Proved(holes),
@@ -41,11 +38,12 @@ impl Judged {
         };
         let may_loop = matches!(summary.costs[Resource::Steps as usize], Err(Unknown::Loop(_)));
         let runs = |resource: Resource| {
-            let cost = summary.costs[resource as usize].as_ref().ok().filter(|_| measure)?;
+            let cost = summary.costs[resource as usize].as_ref().ok().filter(|_| !sizes.is_empty())?;
             let is_shown = resource == Resource::Steps || !cost.bound.is_zero();
             is_shown.then(|| {
-                subject()
-                    .map_or(vec![], |subject| subject.measure(resource, &cost.bound.rounded(summary), SIZES))
+                subject().map_or(vec![], |subject| {
+                    subject.measure(resource, &cost.bound.rounded(summary), sizes.to_vec())
+                })
             })
         };
         Judged {

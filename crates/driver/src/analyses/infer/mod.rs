@@ -5,22 +5,27 @@ mod comments;
 mod describe;
 mod functions;
 mod judge;
+mod reuse;
 
 use std::time::Instant;
 
 use quod_infer::{Analyser, Options, Subject, has_summary};
 use quod_report::{Diagnostic, FileId, Finding, Span, Verdict};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::baseline::{Baseline, Record};
 use self::describe::Describer;
 use self::functions::Instance;
 use self::judge::Judged;
+use self::reuse::{Fingerprints, rebase};
 use super::places::Places;
-use crate::Outcome;
 use crate::compile::{Failure, Project};
 use crate::job::Job;
 use crate::request::{Bounds, Holes, Input};
+use crate::{Incremental, Outcome, Region};
+
+/// Of the inputs of `--measure`. A picture needs only the smaller ones.
+const SIZES: [usize; 10] = [0, 1, 2, 4, 8, 16, 32, 64, 128, 256];
 
 pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     let semantics = &asked.semantics;
@@ -73,7 +78,27 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         subjects.iter().filter_map(|(id, it)| Some((*id, it.stated.as_ref()?.contract.clone()))).collect();
     let (options, run) = (Options { assume_acyclic: semantics.assume_acyclic, contracts }, job.run);
     let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);
+    let mut fingerprints = Fingerprints::new(&lifted.program, &types, job.sources, &subjects);
     subjects.retain(|subject| subject.1.instance != Instance::Special);
+    let mut units = FxHashMap::default();
+    if let Some(Incremental { cache, file, .. }) = &mut job.incremental {
+        subjects.retain(|subject| subject.1.span.file == *file);
+        subjects.retain(|&(id, _)| {
+            let unit = fingerprints.unit(job.sources, id);
+            let recalled = cache.recall(job.sources, &unit);
+            findings.extend(recalled.iter().flatten().map(|finding| rebase(finding.clone(), false)));
+            job.answer.reused += usize::from(recalled.is_some());
+            recalled.is_none() && units.insert(id, unit).is_none()
+        });
+        job.answer.analysed = subjects.len();
+    }
+    let sizes = if asked.measure {
+        &SIZES[..]
+    } else if job.request.pictures {
+        &SIZES[..7]
+    } else {
+        &[]
+    };
     run.observer.planned(subjects.len());
     let judged = run.map(&subjects, |&(id, function)| {
         let (started, summary) = (Instant::now(), analyser.summary(id));
@@ -87,13 +112,13 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
                 deadline,
             })
         };
-        let judged = Judged::of(summary, options.contracts.get(&id), &subject, asked.measure);
+        let judged = Judged::of(summary, options.contracts.get(&id), &subject, sizes);
         Judged { seconds: started.elapsed().as_secs_f64(), ..judged }
     });
     let mut describer = Describer { job, places, lifted: &lifted, asked };
     let mut after = Baseline::new(&program);
     for (&(id, function), judged) in subjects.iter().zip(&judged) {
-        let summary = analyser.summary(id);
+        let (summary, known) = (analyser.summary(id), findings.len());
         let mut inferred = describer.inferred(function, summary, judged);
         inferred[0].fields.insert("repeats".into(), analyser.repeats(id).into());
         let record = Record::of(&program, function, summary);
@@ -103,6 +128,16 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         }
         after.add(record, before.as_ref());
         findings.extend(describer.stated(function, summary, judged)?);
+        if let Some(incremental) = describer.job.incremental.as_mut().filter(|_| !run.cancel.is_cancelled()) {
+            incremental
+                .cache
+                .store(&units[&id], findings[known..].iter().map(|it| rebase(it.clone(), true)).collect());
+        }
+    }
+    if let Some(Incremental { file, regions, .. }) = &job.incremental {
+        findings.retain(|finding| finding.span.file == *file);
+        regions
+            .get_or_init(|| findings.iter().map(|it| Region { extent: it.span, anchor: it.span }).collect());
     }
     findings.sort_by_key(|finding| finding.span);
     // A function of a header is compiled with each file that includes it.
@@ -120,11 +155,12 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
 }
 
 fn fill(job: &mut Job, file: FileId, findings: &[Finding]) -> Result<(), Diagnostic> {
-    super::bounds::fill(job, &Input::Path(job.sources[file].name.clone().into()), file, findings)
+    let input = job.text.map_or_else(|| Input::Path(job.sources[file].name.clone().into()), Input::Text);
+    super::bounds::fill(job, &input, file, findings)
 }
 
 /// No function was reached before a limit.
 fn stopped(job: &mut Job, project: &Project, reason: String) -> Finding {
-    let file = job.sources.add(project.files()[0].display().to_string(), "");
+    let file = job.text.unwrap_or_else(|| job.sources.add(project.files()[0].display().to_string(), ""));
     Finding::new(job.sources, Span::new(file, 0..0), "bounds", "limit", Verdict::Unknown).because(reason)
 }

@@ -1,0 +1,187 @@
+//! Fingerprints of compiled functions, so that an editor's next check analyses only those that a save has changed.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use quod_cfg::{
+    AliasClassId, Base, Constant, Field, FunctionId, LayoutId, Operation, Pointer, Program, SourceTypes,
+    StaticId,
+};
+use quod_report::{Finding, Sources, Span};
+use rustc_hash::FxHashMap;
+
+use super::functions::Function;
+use crate::cache::{Fingerprint, Unit, hash};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Item {
+    Function(FunctionId),
+    Static(StaticId),
+    Layout(LayoutId),
+}
+
+/// One item, with the numbers of those that it names left out, since each build has its own.
+#[derive(Default)]
+struct Content {
+    hasher: DefaultHasher,
+    named: Vec<Item>,
+}
+
+impl Content {
+    fn add(&mut self, part: impl std::fmt::Debug) {
+        format!("{part:?}").hash(&mut self.hasher);
+    }
+
+    fn pointer(&mut self, pointer: Pointer) {
+        self.add((std::mem::discriminant(&pointer.base), pointer.offset));
+        self.named.extend(match pointer.base {
+            Base::Function(id) => Some(Item::Function(id)),
+            Base::Static(id) => Some(Item::Static(id)),
+            Base::Null | Base::Object(_) => None,
+        });
+    }
+
+    fn field(&mut self, field: &Field) {
+        self.add(Field { target: field.target.map(|_| LayoutId(0)), ..field.clone() });
+        self.named.extend(field.target.map(Item::Layout));
+    }
+}
+
+pub struct Fingerprints<'a> {
+    program: &'a Program,
+    types: &'a SourceTypes,
+    /// The user's functions: the first line of each, and a hash of its text and its statements.
+    own: FxHashMap<FunctionId, (Span, u64)>,
+    contents: FxHashMap<Item, (u64, Vec<Item>)>,
+    /// Whether the program can read the line that each of Rust's panics would name.
+    reads_lines: bool,
+}
+
+impl<'a> Fingerprints<'a> {
+    /// `functions` are in the order of their lines.
+    pub fn new(
+        program: &'a Program,
+        types: &'a SourceTypes,
+        sources: &Sources,
+        functions: &[(FunctionId, &Function)],
+    ) -> Fingerprints<'a> {
+        let own = |(index, &(id, function)): (usize, &(FunctionId, &Function))| {
+            let (span, text) = (function.span, &sources[function.span.file].text);
+            let next = functions[index..].iter().map(|it| it.1.span).find(|&next| next != span);
+            let end =
+                next.filter(|next| next.file == span.file).map_or(text.len(), |next| next.range().start);
+            let statements = function.stated.iter().flat_map(|stated| &stated.lines);
+            let statements: Vec<_> =
+                statements.map(|&line| (sources.text(line), span.start.wrapping_sub(line.start))).collect();
+            (id, (span, hash((&function.name, text[span.range().start..end].trim_end(), statements))))
+        };
+        let reads_lines =
+            program.functions.iter().any(|function| function.name.contains("Location>::caller"));
+        let own = functions.iter().enumerate().map(own).collect();
+        Fingerprints { program, types, own, contents: FxHashMap::default(), reads_lines }
+    }
+
+    fn content(&self, item: Item) -> (u64, Vec<Item>) {
+        let (program, mut content) = (self.program, Content::default());
+        match item {
+            Item::Function(id) => {
+                let function = &program[id];
+                content.add((&function.name, function.params, function.is_external, &function.slots));
+                for it in function.instructions() {
+                    content.add((&it.operands, it.results, it.sign, it.overflow));
+                    match (&it.operation, it.callee()) {
+                        (_, Some(callee)) => content.named.push(Item::Function(callee)),
+                        (Operation::Load(access) | Operation::Store(access), _) => {
+                            let classes = std::iter::successors(Some(access.class), |&class| {
+                                Some(program[class].parent).filter(|_| class.0 > 0)
+                            });
+                            classes.for_each(|class| content.add(&program[class].name));
+                            content.add(quod_cfg::Access { class: AliasClassId(0), ..*access });
+                        }
+                        (Operation::Unsupported(why), _) => content.add(&why.message),
+                        (operation, _) => content.add(operation),
+                    }
+                }
+                for constant in &function.constants {
+                    match constant {
+                        Constant::Pointer(pointer) => content.pointer(*pointer),
+                        other => content.add(other),
+                    }
+                }
+                self.types.params[id.index()].iter().flatten().for_each(|field| content.field(field));
+            }
+            Item::Static(id) => {
+                let object = &program[id];
+                let names_a_file = |&(_, pointer): &(u64, Pointer)| matches!(pointer.base, Base::Static(id) if program[id].bytes.ends_with(b".rs") || program[id].bytes.ends_with(b".rs\0"));
+                let is_a_place = object.is_constant && object.name.starts_with("alloc_") && !self.reads_lines;
+                if !(is_a_place && object.pointers.iter().any(names_a_file)) {
+                    object.bytes.hash(&mut content.hasher);
+                }
+                content.add((object.size, object.is_constant, object.is_external));
+                for &(offset, pointer) in &object.pointers {
+                    content.add(offset);
+                    content.pointer(pointer);
+                }
+                if let Some((name, layout)) = &self.types.statics[id.index()] {
+                    content.add(name);
+                    content.named.push(Item::Layout(*layout));
+                }
+            }
+            Item::Layout(id) => {
+                let layout = &self.types[id];
+                content.add((layout.size, layout.is_text));
+                layout.fields.iter().for_each(|field| content.field(field));
+            }
+        }
+        (content.hasher.finish(), content.named)
+    }
+
+    /// Covers all that the function can reach. Lines of its own file count from its first, so it may move.
+    pub fn unit(&mut self, sources: &Sources, function: FunctionId) -> Unit {
+        let (anchor, mut hasher) = (self.own[&function].0, DefaultHasher::new());
+        let mut reached = vec![Item::Function(function)];
+        let (mut numbers, mut next) = (FxHashMap::from_iter([(reached[0], 0)]), 0);
+        while let Some(&item) = reached.get(next) {
+            if !self.contents.contains_key(&item) {
+                self.contents.insert(item, self.content(item));
+            }
+            let (content, named) = &self.contents[&item];
+            content.hash(&mut hasher);
+            for &other in named {
+                let number = *numbers.entry(other).or_insert(reached.len());
+                reached.extend((number == reached.len()).then_some(other));
+                number.hash(&mut hasher);
+            }
+            if let Item::Function(id) = item
+                && let Some(&(span, text)) = self.own.get(&id)
+            {
+                let origin = if span.file == anchor.file { sources.line(anchor) } else { 0 };
+                (text, &sources[span.file].name, sources.line(span).wrapping_sub(origin)).hash(&mut hasher);
+            }
+            next += 1;
+        }
+        Unit {
+            anchor,
+            extents: vec![anchor],
+            fingerprint: Fingerprint { meaning: hasher.finish(), citations: 0 },
+        }
+    }
+}
+
+/// Makes each `line N` that a finding cites count from its function's line, or with `is_relative` false from the
+/// file's start again.
+pub fn rebase(mut finding: Finding, is_relative: bool) -> Finding {
+    let shift = if is_relative { -(finding.line as i64) } else { finding.line as i64 };
+    for text in finding.reason.iter_mut().chain(&mut finding.details).chain(&mut finding.assumptions) {
+        let moved = |piece: &str| {
+            let end =
+                piece.find(|letter: char| !letter.is_ascii_digit() && letter != '-').unwrap_or(piece.len());
+            piece[..end]
+                .parse::<i64>()
+                .map_or(piece.into(), |line| format!("{}{}", line + shift, &piece[end..]))
+        };
+        let mut pieces = text.split(" line ");
+        let first = pieces.next().map(String::from);
+        *text = first.into_iter().chain(pieces.map(moved)).collect::<Vec<_>>().join(" line ");
+    }
+    finding
+}
