@@ -20,6 +20,7 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     };
     let compilers = Compilers {
+        sandbox: None,
         clang: std::env::var_os("CLANG").map(Into::into),
         flags: flags.unwrap_or_default().into(),
         wraps: false,
