@@ -61,7 +61,9 @@ export async function choose(menu, option) {
 
 export async function enter(analysis, text, language = "scala") {
   await page.selectOption("#analysis", analysis);
-  if (await page.isVisible("#language")) await page.selectOption("#language", language);
+  if ((await page.inputValue("#language")) !== language && (await page.isVisible("#language"))) {
+    await page.selectOption("#language", language);
+  }
   await page.evaluate((text) => ace.edit("editor").setValue(text, -1), text);
 }
 

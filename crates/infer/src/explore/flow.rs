@@ -9,7 +9,7 @@ use quod_cfg::{
 use super::join::{MAX_PATHS, Partition};
 use super::state::{Path, Place, Value};
 use super::{Explored, Explorer, Site};
-use crate::forms::Range;
+use crate::forms::{Atom, Range};
 use crate::regions::{Loop, Outline, Region};
 use crate::{Resource, Unknown};
 
@@ -94,6 +94,10 @@ impl Explorer<'_> {
             region.blocks.iter().filter_map(|block| exits.waiting.get(block)).flatten().collect();
         let mut facts = entering[0].facts.clone();
         facts.retain(|fact| entering.iter().all(|path| path.facts.contains(fact)));
+        // By partition: what else held on entry, and still holds on each path that has come to it.
+        let others: Vec<Atom> =
+            entering.iter().flat_map(|path| &path.facts).filter(|it| !facts.contains(it)).cloned().collect();
+        let mut own_facts = vec![others; MAX_PARTITIONS];
         let (before, transitions, violations) =
             (exits.clone(), self.round.transitions.len(), self.round.violations.len());
         'widened: loop {
@@ -105,7 +109,10 @@ impl Explorer<'_> {
                 for mut path in exits.waiting.remove(&region.head).unwrap_or_default() {
                     self.spend(path.values.len())?;
                     self.collect_garbage(&mut path);
-                    let distances = partitions.iter().map(|partition| partition.distance(&path)).enumerate();
+                    let distances = partitions
+                        .iter()
+                        .map(|it| self.apart(&it.first, &path, Some(&it.shapes)))
+                        .enumerate();
                     let nearest = distances
                         .min_by_key(|found| found.1)
                         .filter(|found| found.1 == 0 || partitions.len() >= MAX_PARTITIONS);
@@ -113,9 +120,15 @@ impl Explorer<'_> {
                     let key = (frame.caller.map(|caller| caller.1), region.head, index);
                     let mut shapes = self.round.shapes.remove(&key).unwrap_or_default();
                     let first = partitions.get(index).map_or(&path, |partition| &partition.first).clone();
-                    let has_widened = self.widen(&mut shapes, &first, &path);
+                    let has_lost_facts =
+                        own_facts[index].extract_if(.., |it| !path.facts.contains(it)).count() > 0;
+                    let has_widened = self.widen(&mut shapes, &first, &path) || has_lost_facts;
                     if index == partitions.len() {
-                        partitions.push(self.partition(first, &shapes, facts.clone()));
+                        partitions.push(self.partition(
+                            first,
+                            &shapes,
+                            [&facts[..], &own_facts[index]].concat(),
+                        ));
                     } else if has_widened {
                         self.round.shapes.insert(key, shapes);
                         self.round.transitions.truncate(transitions);

@@ -56,7 +56,7 @@ pub struct Partition {
     pub first: Path,
     pub start: Path,
     location: Location,
-    shapes: Shapes,
+    pub shapes: Shapes,
     /// Each new symbol, and how to get its value from that of a place.
     phis: Vec<(Symbol, Place, Phi)>,
 }
@@ -90,13 +90,6 @@ fn pairs<'p>(a: &'p Path, b: &'p Path) -> impl Iterator<Item = (&'p Place, &'p V
     })
 }
 
-impl Partition {
-    pub fn distance(&self, path: &Path) -> usize {
-        let fixed = pairs(&self.first, path).filter(|pair| !self.shapes.contains_key(pair.0));
-        fixed.filter_map(|(_, a, b)| Some(distance(a, b?, true))).sum()
-    }
-}
-
 impl Explorer<'_> {
     pub(super) fn collect_garbage(&mut self, path: &mut Path) {
         let bases = &self.round.bases;
@@ -124,14 +117,14 @@ impl Explorer<'_> {
         for mut path in paths {
             self.spend(path.values.len() * (1 + groups.len()) / 8)?;
             self.collect_garbage(&mut path);
-            match groups.iter_mut().find(|group| self.apart(&group[0], &path) == 0) {
+            match groups.iter_mut().find(|group| self.apart(&group[0], &path, None) == 0) {
                 Some(group) => group.push(path),
                 None => groups.push(vec![path]),
             }
             if groups.len() > most {
                 let all = (0..groups.len()).flat_map(|b| (0..b).map(move |a| (a, b)));
                 let (a, b) = all
-                    .min_by_key(|&(a, b)| self.apart(&groups[a][0], &groups[b][0]))
+                    .min_by_key(|&(a, b)| self.apart(&groups[a][0], &groups[b][0], None))
                     .expect("there are several");
                 let nearest = groups.remove(b);
                 groups[a].extend(nearest);
@@ -140,18 +133,37 @@ impl Explorer<'_> {
         Ok(groups.into_iter().map(|group| self.merge(group)).collect())
     }
 
-    /// A pointer to one input or another would lose the cells of both.
-    fn apart(&self, a: &Path, b: &Path) -> usize {
-        let has_fields = |pointer: &Pointer| {
-            self.base(pointer.base).object.is_some() && a.cells(pointer.base).nth(1).is_some()
-        };
-        let of = |(_, a, b): (_, &Value, Option<&Value>)| match (a, b?) {
-            (Value::Pointer(a), Value::Pointer(b)) if a.base != b.base && has_fields(a) && has_fields(b) => {
+    /// Whether two pointers to different objects would lose much as one: the cells of inputs, or which code is called.
+    fn are_telling(&self, path: &Path, both: [&Pointer; 2], is_loop: bool) -> bool {
+        let has_fields =
+            |it: &&Pointer| self.base(it.base).object.is_some() && path.cells(it.base).nth(1).is_some();
+        let is_code = |it: &&Pointer| matches!(*self.roots(it), [root] if self.holds_code(root));
+        both[0].base != both[1].base && (both.iter().all(is_code) || !is_loop && both.iter().all(has_fields))
+    }
+
+    /// How much would be lost if one path stood for both. At the head of a loop, some places have shapes already.
+    pub(super) fn apart(&self, a: &Path, b: &Path, shapes: Option<&Shapes>) -> usize {
+        let of = |(_, first, second): (_, &Value, Option<&Value>)| match (first, second?) {
+            (Value::Pointer(x), Value::Pointer(y)) if self.are_telling(a, [x, y], shapes.is_some()) => {
                 Some(2)
             }
-            (a, b) => Some(distance(a, b, false)),
+            (first, second) => Some(distance(first, second, shapes.is_some())),
         };
-        pairs(a, b).filter_map(of).sum()
+        pairs(a, b).filter(|pair| shapes.is_none_or(|it| !it.contains_key(pair.0))).filter_map(of).sum()
+    }
+
+    /// Keeps a joined number off the ends of its type if each path does, so that a step from it cannot wrap.
+    fn narrow(&mut self, partition: &Partition, paths: &[Path]) {
+        for &(symbol, place, _) in partition.phis.iter().filter(|phi| matches!(phi.2, Phi::Number(_))) {
+            let Range { lo, hi } = self.round.symbols.ranges[symbol.0 as usize];
+            let holds = |range: Range| {
+                let is_within = |path: &Path| matches!(&path.values[&place], Value::Number(it) if self.prover(path).is_within(&it.form, range));
+                paths.iter().all(is_within)
+            };
+            let narrower =
+                [Range::new(lo + 1, hi), Range::new(lo, hi - 1)].into_iter().filter(|&it| holds(it));
+            self.round.symbols.ranges[symbol.0 as usize] = narrower.fold(Range::new(lo, hi), Range::meet);
+        }
     }
 
     fn merge(&mut self, mut paths: Vec<Path>) -> Path {
@@ -164,6 +176,7 @@ impl Explorer<'_> {
             facts.retain(|fact| path.facts.contains(fact));
         }
         let partition = self.partition(paths[0].clone(), &shapes, facts);
+        self.narrow(&partition, &paths);
         paths.into_iter().for_each(|path| self.arrive(&partition, path));
         partition.start
     }

@@ -325,6 +325,21 @@ fn only_a_cell_changes_behind_a_shared_reference() {
 }
 
 #[test]
+fn facts_and_tables_of_functions_outlast_a_join() {
+    let text = "pub fn inclusive(n: i32) { for i in 1..=n { for _ in 1..i {} } }
+        pub fn skips(v: &[u8]) { let mut i = 0; while i < v.len() { if v[i] > 0 { i += 1 } i = i.wrapping_add(1) } }
+        pub fn boxed(n: usize, back: bool) -> usize {
+            let all: Box<dyn Iterator<Item = usize>> = if back { Box::new((0..n).rev()) } else { Box::new(0..n) };
+            let mut mixed = 0;
+            for it in all { mixed ^= it }
+            mixed
+        }
+        pub fn endless_flag(n: u32) { let mut small = n < 5; loop { if small && n >= 5 { loop {} } if small { return } small = true } }";
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(growths(&ran), ["inclusive n^2", "skips n", "boxed n", "endless_flag none"]);
+}
+
+#[test]
 fn members_of_a_structure_do_not_alias_each_other() {
     let Some(folder) = Folder::new() else { return };
     let text = "struct S { int n, m; }; struct T { char c; struct S s; };
