@@ -121,7 +121,7 @@ impl<'a> Instance<'a> {
         for parameter in &generics.params {
             match parameter {
                 GenericParam::Const(it) => {
-                    return Err(format!("it is generic over the constant `{}`", it.ident));
+                    return Err(format!("no stand-in covers every value of the constant `{}`", it.ident));
                 }
                 GenericParam::Lifetime(it) => {
                     substitution.lifetimes.insert(it.lifetime.ident.to_string(), parse_quote!('static));

@@ -28,7 +28,7 @@ use std::sync::OnceLock;
 pub use contract::{Claim, Contract};
 pub use library::{has_summary, plain_name};
 use petgraph::graph::DiGraph;
-use quod_cfg::{Base, Constant, Field, FunctionId, Program, SlotId, SourceTypes};
+use quod_cfg::{Base, Constant, Field, FunctionId, LayoutId, Program, SlotId, SourceTypes};
 use quod_report::{Deadline, Run};
 use rustc_hash::FxHashMap;
 pub use summary::{Access, Assumption, Cost, Element, Input, Object, Resource, Summary, Trace, Unknown};
@@ -121,6 +121,21 @@ impl<'a> Analyser<'a> {
     fn summary_below(&self, caller: FunctionId, callee: FunctionId) -> Option<&Summary> {
         let is_below = self.groups[caller.index()] != self.groups[callee.index()];
         (is_below && self.summaries[callee.index()].is_some()).then(|| self.summary(callee))
+    }
+
+    /// Whether every link that can be reached from a layout is fixed while it is shared.
+    fn is_rigid(&self, layout: LayoutId) -> bool {
+        let (mut reached, mut next) = (vec![layout], 0);
+        while let Some(layout) = reached.get(next) {
+            for link in &self.links[layout.index()] {
+                if link.is_interior || !link.shares(true) {
+                    return false;
+                }
+                reached.extend(link.target.filter(|target| !reached.contains(target)));
+            }
+            next += 1;
+        }
+        true
     }
 
     fn outline(&self, function: FunctionId) -> &Outline {

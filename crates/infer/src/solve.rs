@@ -1,11 +1,11 @@
 //! Asks `its` about what an exploration has found, and reads its answers in the function's own terms.
 
-use quod_its::{self as its, Bound, Condition, Location, Poly, Question, Var, Watch};
+use quod_its::{self as its, Bound, Condition, Growth, Location, Poly, Question, Var, Watch};
 use quod_report::Deadline;
 use rustc_hash::FxHashMap;
 
 use crate::explore::Explorer;
-use crate::system::{Level, Slice};
+use crate::system::{Level, Slice, WORD};
 use crate::{Access, Assumption, Cost, Resource, Summary, Unknown};
 
 /// The effort that `its` may spend on a function with a stated bound, or with a small system, where hard loops are.
@@ -49,7 +49,9 @@ pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadli
         own => Question::Total(own),
     };
     let questions: Vec<_> = paid.iter().map(question).collect();
-    for level in [Level::Plain, Level::Contents, Level::Extents].into_iter().filter(|_| !paid.is_empty()) {
+    for level in
+        [Level::Plain, Level::Contents, Level::Words, Level::Extents].into_iter().filter(|_| !paid.is_empty())
+    {
         let slice = Slice::new(&round.symbols, &round.transitions, level, None);
         if level > Level::Plain && !slice.uses_its_level() {
             continue;
@@ -90,14 +92,17 @@ pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadli
 
 fn read(explorer: &Explorer, answer: Result<its::Proved, its::Unknown>) -> Result<Cost, Unknown> {
     let inputs = explorer.entries[0].symbols.iter().zip(0..);
-    let names: FxHashMap<Var, Poly> =
+    let mut names: FxHashMap<Var, Poly> =
         inputs.map(|(symbol, index)| (Var::state(symbol.0), Var::state(index).into())).collect();
+    let word = explorer.round.symbols.word();
+    names.insert(word, quod_math::Int::from(WORD).into());
     let trace = |tag: its::Tag| explorer.trace(tag.0 as usize);
     match answer {
         Ok(its::Proved { bound, cause }) => {
             // The address of a local variable is a value at the start too, but has no name.
             let is_named = bound.variables().iter().all(|var| names.contains_key(var));
-            let bound = bound.substitute(|var| names.get(&var)).filter(|_| is_named);
+            let has_only_bits = matches!(bound.growth_in(&|var| var == word), Growth::Polynomial { degree, .. } if degree.is_zero());
+            let bound = bound.substitute(|var| names.get(&var)).filter(|_| is_named && has_only_bits);
             bound
                 .map(|bound| Cost { bound, cause: cause.map(trace) })
                 .ok_or_else(|| Unknown::Cost(trace(cause.unwrap_or_default())))

@@ -4,22 +4,26 @@
 
 use std::rc::Rc;
 
-use quod_its::{self as its, Bound, Condition, Location, Poly, Tag, Var};
+use quod_its::{self as its, Bound, Condition, Growth, Location, Poly, Tag, Var};
 use quod_math::Int;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Resource;
 use crate::forms::{Atom, Form, INFINITY, LARGE, Range, Relation, SMALL_RANGE, Symbol};
 
+/// The value of [`Symbols::word`].
+pub const WORD: i128 = 1 << 64;
 /// Of one transition.
 const MAX_CASES: usize = 12;
 
-/// Which sizes a bound may mention. Each level also has those before it.
+/// Which sizes a bound may mention. Each level also has the lemmas of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Level {
     Plain,
     /// The lengths of strings that are only read byte by byte, and the largest element of an array.
     Contents,
+    /// The greatest value of a machine word, whose logarithm is a small constant.
+    Words,
     /// The sizes of objects.
     Extents,
 }
@@ -38,6 +42,11 @@ impl Symbols {
         self.ranges.push(range);
         self.always.push(vec![]);
         Symbol(self.ranges.len() as u32 - 1)
+    }
+
+    /// At [`Level::Words`], no number has a greater magnitude than this.
+    pub fn word(&self) -> Var {
+        Var::state(self.ranges.len() as u32)
     }
 
     pub fn poly(&self, form: &Form) -> Poly {
@@ -228,6 +237,14 @@ impl<'a> Slice<'a> {
 
     /// Whether it has a lemma that the level before it lacks.
     pub fn uses_its_level(&self) -> bool {
+        if self.level == Level::Words {
+            let is_quotient = |&it: &Symbol| {
+                self.symbols.always[it.0 as usize].iter().any(|atom| atom.form.factor_of(it).abs() > 1)
+            };
+            let mut costs = self.transitions.iter().flat_map(|it| &it.step.costs);
+            return self.relevant.iter().any(is_quotient)
+                || costs.any(|it| it.1.growth() == Growth::LOGARITHMIC);
+        }
         (0..self.transitions.len()).any(|index| self.lemmas(index).any(|lemma| lemma.level == self.level))
     }
 
@@ -317,6 +334,17 @@ impl<'a> Slice<'a> {
                 bound.substitute(|var| temporaries.get(&var)).expect("a variable is no larger than another");
             (its::Resource(*resource as u32), bound)
         };
+        let is_any_word = |symbol: &&Symbol| {
+            let Range { lo, hi } = self.symbols.ranges[symbol.0 as usize];
+            self.level == Level::Words
+                && mentioned.contains(symbol)
+                && (SMALL_RANGE + 1..=WORD).contains(&hi.max(-lo))
+        };
+        let words: Vec<Condition> = (step.born.iter().filter(is_any_word))
+            .filter(|symbol| self.symbols.always[symbol.0 as usize].is_empty())
+            .flat_map(|&symbol| [Poly::from(variable(symbol)), -&Poly::from(variable(symbol))])
+            .map(|side| Condition::NonNegative(Poly::from(self.symbols.word()) + side))
+            .collect();
         let transition = |mut guard: Vec<Atom>| {
             // The limits of types matter only to show that a case beyond them cannot happen.
             let is_extreme = guard.iter().any(|atom| atom.is_far && !atom.is_limit());
@@ -331,7 +359,11 @@ impl<'a> Slice<'a> {
             guard.extend(ranged.into_iter().flat_map(|symbol| self.range(symbol, is_extreme)));
             its::Transition {
                 from: step.from,
-                guard: guard.iter().map(|atom| self.symbols.condition(atom, &variable)).collect(),
+                guard: guard
+                    .iter()
+                    .map(|atom| self.symbols.condition(atom, &variable))
+                    .chain(words.clone())
+                    .collect(),
                 targets: targets
                     .iter()
                     .filter(|it| targets.len() == 1 || self.useful.contains(&it.location))

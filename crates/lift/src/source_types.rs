@@ -23,6 +23,12 @@ impl Lifted<'_> {
         for id in functions {
             params[id.index()] = vec![None; self.program[id].params];
             let origin = &self.origins[id.index()];
+            // A summary of the library may name the fields of what a function returns.
+            let result = result_type(self.source.module(origin.symbol.module), origin.symbol);
+            result
+                .filter(|ty| ty.is_standard())
+                .into_iter()
+                .for_each(|ty| _ = reader.layout(ty, Style::Reference));
             for (local, field) in reader.parameters(self.source.module(origin.symbol.module), origin.symbol) {
                 if let Some(slots) =
                     origin.registers.get(local.index()).copied().flatten().filter(|it| it.count == 1)
@@ -253,6 +259,11 @@ impl<'m> Reader<'m> {
         // The first record of a register is the one that holds on entry.
         named.into_iter().rev().collect()
     }
+}
+
+fn result_type(module: &Module, function: Symbol) -> Option<SourceType<'_>> {
+    let signature = module.node(module.subprogram(function.global)?.field("type"))?;
+    SourceType::of(module, module.node(signature.field("types"))?.operands().next()?)
 }
 
 /// `None` for a type that promises nothing of its own.

@@ -7,7 +7,7 @@ use quod_cfg::{
 };
 
 use super::join::{MAX_PATHS, Partition};
-use super::state::{Path, Place, Value};
+use super::state::{BaseId, Path, Place, Value};
 use super::{Explored, Explorer, Site};
 use crate::forms::{Atom, Range};
 use crate::regions::{Loop, Outline, Region};
@@ -90,6 +90,13 @@ impl Explorer<'_> {
     /// Runs the body once for each partition of the head. If a path comes back that fits none, the shapes of the
     /// nearest are widened, and all starts again.
     fn run_loop(&mut self, frame: &Frame, region: &Loop, exits: &mut Exits) -> Explored {
+        // Each path that enters may get its own copy of the loop, which multiplies with the loops inside it.
+        if self.spent > self.fuel / 8
+            && let Some(paths) = exits.waiting.remove(&region.head)
+        {
+            let paths = self.join(paths, 1)?;
+            exits.waiting.insert(region.head, paths);
+        }
         let entering: Vec<&Path> =
             region.blocks.iter().filter_map(|block| exits.waiting.get(block)).flatten().collect();
         let mut facts = entering[0].facts.clone();
@@ -97,6 +104,7 @@ impl Explorer<'_> {
         // By partition: what else held on entry, and still holds on each path that has come to it.
         let others: Vec<Atom> =
             entering.iter().flat_map(|path| &path.facts).filter(|it| !facts.contains(it)).cloned().collect();
+        let young = BaseId(self.round.bases.len() as u32);
         let mut own_facts = vec![others; MAX_PARTITIONS];
         let (before, transitions, violations) =
             (exits.clone(), self.round.transitions.len(), self.round.violations.len());
@@ -109,6 +117,7 @@ impl Explorer<'_> {
                 for mut path in exits.waiting.remove(&region.head).unwrap_or_default() {
                     self.spend(path.values.len())?;
                     self.collect_garbage(&mut path);
+                    self.forget_young_cells(&mut path, young);
                     let distances = partitions
                         .iter()
                         .map(|it| self.apart(&it.first, &path, Some(&it.shapes)))

@@ -171,8 +171,8 @@ impl Explorer<'_> {
         let links = &self.analyser.links[self.base(base).layout.filter(|_| ty == Type::Pointer)?.index()];
         let link = links.iter().find(|link| offset == link.offset.into())?;
         let node = Pointer { base, offset: 0.into() };
-        let is_there = self.prover(path).proves(&self.address(&node).at_least(1))
-            && path.values.contains_key(&Place::LinksAreIntact);
+        let is_there =
+            self.prover(path).proves(&self.address(&node).at_least(1)) && self.has_its_links(path, base);
         let is_shared = link.shares(self.base(base).is_shared);
         let nodes = self.base(base).nodes.clone().filter(|_| is_there).map(|whole| {
             let cells = links.iter().map(|link| Cell::Nodes(link.offset.into()));
@@ -192,6 +192,13 @@ impl Explorer<'_> {
         let known = &mut self.round.bases[child.base.0 as usize];
         (known.layout, known.nodes, known.is_shared) = (link.target, nodes, is_shared);
         Some(Value::Pointer(child))
+    }
+
+    /// Whether no node has been added below one since its nodes were counted.
+    pub(super) fn has_its_links(&self, path: &Path, base: BaseId) -> bool {
+        path.values.contains_key(&Place::LinksAreIntact)
+            || self.base(base).is_shared
+                && self.base(base).layout.is_some_and(|layout| self.analyser.is_rigid(layout))
     }
 
     /// Whether a write that others can see may change a link.

@@ -316,9 +316,8 @@ impl Explorer<'_> {
             Access::Nodes(object) => {
                 let node = self.object_at_call(path, inputs, object, arguments);
                 let is_alike = matches!(object, Object::Input(index) if inputs[index].target == self.base(node.base).layout);
-                let is_whole = is_alike
-                    && node.offset.as_constant() == Some(0)
-                    && path.values.contains_key(&Place::LinksAreIntact);
+                let is_whole =
+                    is_alike && node.offset.as_constant() == Some(0) && self.has_its_links(path, node.base);
                 if self.roots(&node).is_empty() {
                     Some(0.into())
                 } else {

@@ -108,6 +108,16 @@ impl Explorer<'_> {
         }
     }
 
+    /// Drops the cells of the bases that a loop's body makes. Each run of the body makes others, so no shape fits them.
+    pub(super) fn forget_young_cells(&mut self, path: &mut Path, first: BaseId) {
+        let is_young =
+            |base: BaseId| base >= first && !self.round.named_bases.values().any(|&named| named == base);
+        let young: Vec<_> =
+            path.all_cells().filter(|it| is_young(it.0)).map(|it| (it.0, it.1, it.2.clone())).collect();
+        young.iter().for_each(|cell| self.escape_value(path, &cell.2));
+        young.into_iter().for_each(|(base, cell, _)| _ = path.values.remove(&Place::Cell(base, cell)));
+    }
+
     /// At most so many paths that stand for them all.
     pub(super) fn join(&mut self, paths: Vec<Path>, most: usize) -> Explored<Vec<Path>> {
         if paths.len() == 1 {

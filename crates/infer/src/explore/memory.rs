@@ -312,8 +312,15 @@ impl Explorer<'_> {
         let length = self.length_after_store(path, pointer, size, value);
         let offset = pointer.offset.as_constant().filter(|_| pointer.base != BaseId::NULL);
         let aliases = self.aliases_after_store(path, pointer, size, value, class);
+        // To cut a link adds no node.
+        let is_null = matches!(value, Value::Pointer(it) if it.base == BaseId::NULL && it.offset.as_constant() == Some(0));
+        let intact = path
+            .values
+            .get_key_value(&Place::LinksAreIntact)
+            .filter(|_| is_null)
+            .map(|it| (*it.0, it.1.clone()));
         self.clobber(path, pointer, Some(size), class);
-        path.values.extend(aliases);
+        path.values.extend(aliases.into_iter().chain(intact));
         path.values.extend(length.map(|length| (Place::Cell(pointer.base, Cell::Length), length)));
         if matches!(value, Value::Pointer(_)) && (offset.is_none() || !self.is_hidden(pointer)) {
             self.escape_value(path, value);

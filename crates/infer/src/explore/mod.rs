@@ -172,6 +172,7 @@ impl<'a> Explorer<'a> {
                 self.explore_entry()?;
                 entry += 1;
             }
+            tracing::debug!(round, self.spent, transitions = self.round.transitions.len());
             if !self.has_learnt {
                 return self.check_summarised_calls();
             }

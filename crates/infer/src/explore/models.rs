@@ -11,7 +11,7 @@ use super::state::{BaseId, Cell, Path, Place, Pointer, Value};
 use super::{Explored, Explorer};
 use crate::expression::Expression;
 use crate::forms::{Form, Range};
-use crate::library::{Clause, Model};
+use crate::library::{Clause, Model, fits};
 use crate::summary::Root;
 use crate::{Assumption, Resource, Unknown};
 
@@ -104,7 +104,12 @@ impl Explorer<'_> {
         else {
             return None;
         };
-        let layout = self.analyser.types.layouts.iter().find(|layout| layout.name.as_deref() == Some(ty))?;
+        let layout = self
+            .analyser
+            .types
+            .layouts
+            .iter()
+            .find(|layout| layout.name.as_deref().is_some_and(|name| fits(ty, name)))?;
         let end = layout.fields.iter().find(|field| field.start.is_some());
         let field = match (rest, end) {
             (".end", Some(end)) => end,

@@ -327,6 +327,9 @@ fn only_a_cell_changes_behind_a_shared_reference() {
 #[test]
 fn facts_and_tables_of_functions_outlast_a_join() {
     let text = "pub fn inclusive(n: i32) { for i in 1..=n { for _ in 1..i {} } }
+        pub fn table(g: &mut Vec<Vec<u8>>, n: usize) {
+            for l in 0..=n { for i in 0..=n { g[i][l] = 0; for r in 0..=n { g[i][r] ^= g[r][l] } } }
+        }
         pub fn skips(v: &[u8]) { let mut i = 0; while i < v.len() { if v[i] > 0 { i += 1 } i = i.wrapping_add(1) } }
         pub fn boxed(n: usize, back: bool) -> usize {
             let all: Box<dyn Iterator<Item = usize>> = if back { Box::new((0..n).rev()) } else { Box::new(0..n) };
@@ -336,7 +339,38 @@ fn facts_and_tables_of_functions_outlast_a_join() {
         }
         pub fn endless_flag(n: u32) { let mut small = n < 5; loop { if small && n >= 5 { loop {} } if small { return } small = true } }";
     let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
-    assert_eq!(growths(&ran), ["inclusive n^2", "skips n", "boxed n", "endless_flag none"]);
+    assert_eq!(growths(&ran), ["inclusive n^2", "table n^3", "skips n", "boxed n", "endless_flag none"]);
+}
+
+#[test]
+fn a_tree_is_walked_in_linear_time_unless_it_can_grow_on_the_way() {
+    let text = "pub struct Node { key: u32, left: Tree, right: Tree }
+        type Tree = Option<Box<Node>>;
+        pub fn walk(tree: &Tree, f: fn(u32)) { if let Some(it) = tree { walk(&it.left, f); f(it.key); walk(&it.right, f) } }
+        pub fn insert(tree: Tree, key: u32) -> Box<Node> {
+            let Some(mut node) = tree else { return Box::new(Node { key, left: None, right: None }) };
+            let grown = insert(node.left.take(), key);
+            std::mem::forget(node.left.replace(grown));
+            node
+        }
+        pub fn endless_growth(node: &mut Node) {
+            std::mem::forget(node.left.replace(Box::new(Node { key: 0, left: None, right: None })));
+            endless_growth(node.left.as_mut().unwrap())
+        }
+        pub struct Loose { next: std::cell::UnsafeCell<Option<Box<Loose>>> }
+        pub fn endless_cell(node: &Loose, f: fn(&Loose)) { f(node); if let Some(it) = unsafe { &*node.next.get() } { endless_cell(it, f) } }";
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(growths(&ran), ["walk n", "insert n", "endless_growth none", "endless_cell none"]);
+}
+
+#[test]
+fn the_bits_of_a_word_are_a_constant_and_its_value_is_not() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "unsigned long next(void) { return *(volatile unsigned long *) 4096000; }
+        void bits(int n) { while (n-- > 0) for (unsigned long x = next(); x; x >>= 1); }
+        void value(void) { for (unsigned long x = next() / 2; x; x--); }
+        void negative(void) { for (long x = next(); x; x >>= 1); }";
+    assert_eq!(growths(&folder.bounds("a.c", text, &[]))[1..], ["bits n", "value none", "negative none"]);
 }
 
 #[test]
