@@ -43,6 +43,11 @@ pub enum Clause {
     Moves(Expression, Expression),
     Stores([Expression; 3]),
     Local(Expression),
+    Points(Expression),
+    KeepsAllBut(Expression),
+    /// The body runs after it.
+    Runs,
+    Within,
     /// What follows is another way for the call to go.
     Or,
 }
@@ -56,6 +61,11 @@ pub struct Model {
 }
 
 impl Model {
+    /// Whether it only adds a cost to that of the function's body.
+    pub fn runs(&self) -> bool {
+        matches!(self.clauses.last(), Some(Clause::Runs))
+    }
+
     /// Whether an expression has only those arguments that are literals at a call.
     pub fn is_literal(&self, expression: &Expression, operands: &[Operand]) -> bool {
         let mut is_literal = true;
@@ -138,6 +148,10 @@ fn clause(line: &'static str) -> Read<Clause> {
         ("moves", 2) => Clause::Moves(part(0), part(1)),
         ("stores", 3) => Clause::Stores([0, 1, 2].map(part)),
         ("local", 1) => Clause::Local(part(0)),
+        ("keeps_all_but", 1) => Clause::KeepsAllBut(part(0)),
+        ("runs", 0) => Clause::Runs,
+        ("within", 0) => Clause::Within,
+        ("points", 1) => Clause::Points(part(0)),
         ("or", 0) => Clause::Or,
         ("root", 1) => Clause::Root(part(0)),
         _ => return reader.expected("a clause"),

@@ -5,6 +5,7 @@ use quod_report::Deadline;
 use rustc_hash::FxHashMap;
 
 use crate::explore::Explorer;
+use crate::forms::LARGE;
 use crate::system::{Level, Slice, WORD};
 use crate::{Access, Assumption, Cost, Resource, Summary, Unknown};
 
@@ -103,6 +104,9 @@ fn read(explorer: &Explorer, answer: Result<its::Proved, its::Unknown>) -> Resul
             let is_named = bound.variables().iter().all(|var| names.contains_key(var));
             let has_only_bits = matches!(bound.growth_in(&|var| var == word), Growth::Polynomial { degree, .. } if degree.is_zero());
             let bound = bound.substitute(|var| names.get(&var)).filter(|_| is_named && has_only_bits);
+            // A wrap adds the size of a type, which would make any loop over the result linear.
+            let bound =
+                bound.filter(|it| it.as_constant().is_some() || it.evaluate(&|_| 1.into()) < LARGE as f64);
             bound
                 .map(|bound| Cost { bound, cause: cause.map(trace) })
                 .ok_or_else(|| Unknown::Cost(trace(cause.unwrap_or_default())))

@@ -125,7 +125,12 @@ impl Explorer<'_> {
     fn call_function(&mut self, call: &mut Call, callee: FunctionId, mut callers: Vec<Caller>) -> Explored {
         let (analyser, frame) = (self.analyser, call.frame);
         let function = &analyser.program[callee];
-        if let Some(model) = analyser.model(callee) {
+        if let Some(model) = analyser.model(callee).filter(|model| model.runs() && !function.is_external) {
+            callers = callers
+                .into_iter()
+                .map(|caller| self.add_cost(call, model, caller))
+                .collect::<Explored<_>>()?;
+        } else if let Some(model) = analyser.model(callee) {
             return callers.into_iter().try_for_each(|caller| self.call_model(call, model, caller));
         } else if function.is_external {
             return Err(Unknown::External(self.here()).into());

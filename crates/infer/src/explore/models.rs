@@ -54,6 +54,30 @@ impl Explorer<'_> {
         runs.zip(ways).try_for_each(|(run, clauses)| self.follow(call, clauses, run))
     }
 
+    /// The source's names for the parameters of the function that is being called.
+    fn parameter_names(&self) -> impl Iterator<Item = &str> {
+        let fields =
+            self.sites[self.round.site].0.callee.and_then(|id| self.analyser.types.params.get(id.index()));
+        fields.into_iter().flatten().map(|field| field.as_ref().map_or("", |field| &*field.name))
+    }
+
+    /// Pays what a summary adds to a method's body. Its first argument is `self`, wherever the result goes.
+    pub(super) fn add_cost(
+        &mut self,
+        call: &mut Call,
+        model: &Model,
+        (path, all): (Path, Vec<Value>),
+    ) -> Explored<(Path, Vec<Value>)> {
+        let own = self.parameter_names().position(|name| name == "self").unwrap_or(all.len());
+        let mut run = Run { model, path, arguments: all[own..].to_vec(), results: vec![], named: vec![] };
+        for clause in &model.clauses[..model.clauses.len() - 1] {
+            self.clause(call, clause, &mut run, &mut vec![])?
+                .ok_or_else(|| Unknown::External(self.here()))?;
+        }
+        self.settle(&mut run.path);
+        Ok((run.path, all))
+    }
+
     fn follow(&mut self, call: &mut Call, clauses: &[Clause], run: Run) -> Explored {
         let mut runs = vec![run];
         for clause in clauses {
@@ -158,7 +182,10 @@ impl Explorer<'_> {
         forks: &mut Vec<Run<'m>>,
     ) -> Explored<Option<bool>> {
         match clause {
-            Clause::Refuses => {
+            Clause::Within
+                if self.here().frames.iter().any(|it| self.analyser.model(it.0).is_some_and(Model::runs)) => {
+            }
+            Clause::Refuses | Clause::Within => {
                 return Err(Unknown::Unsupported(self.here(), "this is not modelled".into()).into());
             }
             Clause::Local(object) => {
@@ -283,6 +310,18 @@ impl Explorer<'_> {
                     .iter()
                     .skip(run.model.params.len())
                     .for_each(|it| self.escape_value(&run.path, it));
+            }
+            Clause::KeepsAllBut(Expression::Name(spared)) => {
+                let is_spared: Vec<bool> =
+                    self.parameter_names().map(|name| name.starts_with(spared)).collect();
+                let others = run.arguments.iter().enumerate().filter(|it| is_spared.get(it.0) != Some(&true));
+                others.skip(run.model.params.len()).for_each(|it| self.escape_value(&run.path, it.1));
+            }
+            Clause::Points(to) => {
+                let (to, base) =
+                    (self.model_pointer(run, to)?, self.fresh_base(&mut run.path, vec![Root::Any], true));
+                let any = Value::Pointer(Pointer { base, offset: 0.into() });
+                self.store(&mut run.path, &to, self.size_of(Type::Pointer), &any, ANY_CLASS);
             }
             Clause::Formats => {
                 if self.reaches_unmodelled_code(&run.path, &run.arguments) {

@@ -39,7 +39,8 @@ impl Runner {
     /// One that is not metered watches for states that recur.
     pub fn new(analyser: &Analyser, is_metered: bool) -> Runner {
         let (mut program, mut twins) = (analyser.program.clone(), FxHashMap::default());
-        let models: Vec<_> = program.function_ids().map(|id| analyser.model(id)).collect();
+        let models: Vec<_> =
+            program.function_ids().map(|id| analyser.model(id).filter(|model| !model.runs())).collect();
         for id in analyser.program.function_ids() {
             instrument(analyser.program, &mut program[id], is_metered);
             if models[id.index()].is_some() && !program[id].is_external {

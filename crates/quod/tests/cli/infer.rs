@@ -374,6 +374,28 @@ fn the_bits_of_a_word_are_a_constant_and_its_value_is_not() {
 }
 
 #[test]
+fn a_b_tree_keeps_its_length_and_pays_for_each_search() {
+    let text = "use std::{cell::Cell, collections::*};
+        pub fn counts(v: &[u32]) -> u32 {
+            let mut all = BTreeMap::new();
+            for it in v { *all.entry(*it).or_insert(0u32) += 1 }
+            all.values().fold(0, |a, b| a ^ b)
+        }
+        pub fn finds(all: &BTreeMap<u32, String>) -> bool { all.contains_key(&1) }
+        pub fn least(all: &BTreeSet<u8>) -> Option<&u8> { all.iter().next() }
+        pub fn endless_length(mut all: BTreeSet<u8>) { let n = all.len(); all.insert(1); while all.len() > n {} }
+        pub fn endless_value(n: u32) {
+            let (count, mut all) = (Cell::new(0), BTreeMap::new());
+            all.insert(0, None);
+            all.insert(1, Some(&count));
+            while count.get() < n { count.set(count.get() + 1); all[&1].unwrap().set(0) }
+        }";
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(growths(&ran)[..3], ["counts n log n", "finds log n", "least log n"]);
+    assert_eq!(misjudged(&ran), [""; 0]);
+}
+
+#[test]
 fn members_of_a_structure_do_not_alias_each_other() {
     let Some(folder) = Folder::new() else { return };
     let text = "struct S { int n, m; }; struct T { char c; struct S s; };
