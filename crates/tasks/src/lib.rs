@@ -18,6 +18,7 @@ mod first_use;
 mod meter;
 mod model;
 mod names;
+pub mod native;
 mod refusal;
 mod subject;
 

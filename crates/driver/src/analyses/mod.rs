@@ -2,6 +2,7 @@
 
 pub mod bounds;
 pub mod count;
+mod event_loops;
 pub mod infer;
 pub mod koat;
 pub mod net;

@@ -4,10 +4,14 @@ use quod_tasks::Options;
 
 use crate::Outcome;
 use crate::cache::units::Scala;
+use crate::compile::Project;
 use crate::job::Job;
 use crate::request::Async;
 
 pub fn check(job: &mut Job, asked: &Async) -> Outcome {
+    if let Some(project) = Project::of(&job.request.inputs)? {
+        return super::event_loops::check(job, &project, asked);
+    }
     let program = job.scala()?;
     let mut options = Options { method: asked.method, ..Options::default() };
     if !asked.properties.is_empty() {

@@ -26,7 +26,7 @@ pub enum Command {
     Run(run::Args),
     /// Is this compiler rewrite right?
     Peephole(peephole::Args),
-    /// Can any schedule break this asynchronous Scala program?
+    /// Can any schedule break this asynchronous program, in C or Scala?
     Async(tasks::Args),
     /// Can this Petri net cover its target?
     Net(net::Args),
@@ -67,6 +67,7 @@ impl Command {
             Command::Bounds(args) => args.compilers.asked(),
             Command::Run(args) => args.compilers.asked(),
             Command::Peephole(args) => args.compilers.asked(),
+            Command::Async(args) => args.compilers.asked(),
             _ => Default::default(),
         };
         Some(Request { inputs, analysis, pictures: common.report.is_some(), compilers })

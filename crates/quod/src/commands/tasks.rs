@@ -7,7 +7,8 @@ use quod_driver::request::{Analysis, Async, AsyncMethod, AsyncProperty as Proper
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Scala files, or folders of them. Each object with a `main` is a program
+    /// The C files of a program that uses libuv or libevent, or Scala files, in which each object with a `main` is a
+    /// program. A folder stands for its files
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The properties to decide, with commas between them
@@ -22,6 +23,8 @@ pub struct Args {
     /// Also write the program's Petri net, as .spec, .pnml or .dot
     #[arg(long, value_name = "FILE")]
     emit_net: Option<PathBuf>,
+    #[command(flatten)]
+    pub compilers: super::compilers::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -111,11 +111,11 @@ pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {
     turns.iter().map(turn).collect()
 }
 
-const MOST_TURNS: usize = 24;
-const MOST_ITEMS: usize = 12;
+pub const MOST_TURNS: usize = 24;
+pub const MOST_ITEMS: usize = 12;
 
 /// Keeps both ends of a long list.
-fn abridged<T>(
+pub fn abridged<T>(
     items: &[T],
     most: usize,
     show: impl Fn(usize, &T) -> Vec<String>,

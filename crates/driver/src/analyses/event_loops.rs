@@ -1,0 +1,196 @@
+//! `async`, on C and C++: links the program with the models of its libraries, and brings it to `cfg`.
+
+use std::fs;
+use std::path::Path;
+
+use quod_cfg::{Operation, Position};
+use quod_lift::Lifted;
+use quod_llvm::{self as llvm, GepStep, GlobalKind, Program, Symbol};
+use quod_report::{Diagnostic, Finding, Span, Verdict};
+use quod_tasks::native::{self, Input};
+use quod_tasks::{Method, Property};
+use rustc_hash::FxHashMap;
+
+use super::places::Places;
+use crate::Outcome;
+use crate::compile::{Compiled, Failure, Project};
+use crate::job::Job;
+use crate::request::{Async, Compilers};
+
+macro_rules! library {
+    ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../library/c/", $name)))),*] };
+}
+
+const FILES: [(&str, &str); 10] = library!(
+    "quod/model.h",
+    "libc.c",
+    "libuv.c",
+    "libuv/loop.c",
+    "libuv/stream.c",
+    "libuv/threads.c",
+    "libevent.c",
+    "libevent/event.c",
+    "libevent/buffer.c",
+    "libevent/bufferevent.c"
+);
+
+/// Each model, with how the names of its library start.
+const MODELS: [(&str, &[&str]); 3] = [
+    ("libc.c", &[""]),
+    ("libuv.c", &["uv_"]),
+    ("libevent.c", &["event_", "evbuffer_", "evconnlistener_", "evutil_", "bufferevent_"]),
+];
+
+/// `quod/model.h` defines it in each file that includes it.
+const MARK: &str = "quod_model";
+
+pub fn check(job: &mut Job, project: &Project, asked: &Async) -> Outcome {
+    let properties = if asked.properties.is_empty() { &[Property::Safety][..] } else { &asked.properties };
+    let other = properties.iter().find(|it| !native::PROPERTIES.contains(it) && properties != Property::ALL);
+    let for_scala = [
+        other.map(|property| format!("--check {}", property.name())),
+        (asked.method != Method::Both).then(|| "--method".into()),
+        asked.emit_net.as_ref().map(|_| "--emit-net".into()),
+        asked.entries.iter().any(|entry| entry != "main").then(|| "--entry".into()),
+    ];
+    if let Some(option) = for_scala.into_iter().flatten().next() {
+        return Err(Diagnostic::general(format!("{option} is for Scala")).into());
+    }
+    if let Project::Crate(_) | Project::Package(_) = project {
+        return Err(Diagnostic::general("`quod async` does not read Rust").into());
+    }
+    let folder = tempfile::tempdir().map_err(|error| Diagnostic::from(Failure::from(error)))?;
+    let program = match compile(job, project, folder.path()) {
+        Err(Failure::Expired(reason)) => return Ok(stopped(job, project, reason)),
+        compiled => compiled.map_err(Diagnostic::from)?,
+    };
+    let main = program.find("main").filter(|&main| program.global(main).kind == GlobalKind::Function);
+    let main = main.ok_or_else(|| Diagnostic::general("the program must have one function `main`"))?;
+    let takes_arguments =
+        program.module(main.module).header(main.global).is_ok_and(|it| !it.parameters.is_empty());
+    let start = program.find(if takes_arguments { "quod_start_with_arguments" } else { "quod_start" });
+    let start =
+        start.ok_or_else(|| Diagnostic::general("the program defines a name that starts with `quod_`"))?;
+    let roots = [Some(start), program.find("quod_append")].into_iter().flatten();
+    let lifted = match quod_lift::lift(&program, roots, &job.run.deadline()) {
+        Ok(lifted) => lifted,
+        Err(limit) => return Ok(stopped(job, project, limit.to_string())),
+    };
+    let input = input(job, project, &lifted, [start, main])?;
+    Ok(native::analyse(&input, job.sources, properties, job.run))
+}
+
+fn compile(job: &Job, project: &Project, folder: &Path) -> Compiled<Program> {
+    for (name, text) in FILES {
+        let path = folder.join(name);
+        path.parent().map(fs::create_dir_all).transpose()?;
+        fs::write(path, text)?;
+    }
+    let mut compilers = job.request.compilers.clone();
+    compilers.flags.extend(["-I".into(), folder.display().to_string()]);
+    let own = project.compile(&compilers, None, job.run)?;
+    let lacks = |start: &&str| {
+        let is_undefined = |symbol| own.resolve(symbol).is_ok_and(|found| !own.global(found).is_defined);
+        own.symbols().any(|symbol| own.global(symbol).name.starts_with(start) && is_undefined(symbol))
+    };
+    let models = MODELS.iter().filter(|(_, starts)| starts == &[""] || starts.iter().any(lacks));
+    let models = Project::Files(models.map(|(name, _)| folder.join(name)).collect());
+    // The models need the folders of headers, and not the program's dialect or macros.
+    let is_folder = |flag: &str| ["-I", "-isystem", "--sysroot"].iter().any(|start| flag.starts_with(start));
+    let follows_option =
+        |at: usize| at > 0 && ["-I", "-isystem", "--sysroot"].contains(&&*compilers.flags[at - 1]);
+    let flags =
+        compilers.flags.iter().enumerate().filter(|(at, flag)| is_folder(flag) || follows_option(*at));
+    let compilers = Compilers {
+        flags: flags.map(|(_, flag)| flag.clone()).collect(),
+        wraps: false,
+        clang: compilers.clang.clone(),
+    };
+    let models = models.compile(&compilers, None, job.run)?;
+    Ok(Program::link(own.units.into_iter().chain(models.units).collect()).map_err(Diagnostic::general)?)
+}
+
+fn input(
+    job: &mut Job,
+    project: &Project,
+    lifted: &Lifted,
+    [start, main]: [Symbol; 2],
+) -> Result<Input, Diagnostic> {
+    let (source, mut program) = (lifted.source, lifted.program.clone());
+    let mut places = Places::new(source, project);
+    let home = places.definition(job, main).map(|found| found.0);
+    let home = home.ok_or_else(|| Diagnostic::general("cannot read the file that defines `main`"))?;
+    let is_model: Vec<bool> =
+        lifted.origins.iter().map(|it| source.module(it.symbol.module).find(MARK).is_some()).collect();
+    let mut arrays = FxHashMap::default();
+    for id in lifted.program.function_ids() {
+        let (symbol, function) = (lifted.origins[id.index()].symbol, &mut program[id]);
+        let is_own = !is_model[id.index()] && !function.is_external;
+        function.span =
+            is_own.then(|| places.definition(job, symbol)).flatten().map_or(home, |found| found.0);
+        let (mut line, mut last) = (function.span, None);
+        for block in function.block_ids() {
+            for (instruction, index) in function[block].code.iter_mut().zip(0..) {
+                let is_first = last.replace(instruction.span) != Some(instruction.span);
+                if let Some(original) =
+                    lifted.instruction(id, instruction.span).filter(|_| is_own && is_first)
+                {
+                    line = places.of(job, symbol, original).first().map_or(line, |found| found.0);
+                    let is_address =
+                        matches!(instruction.operation, Operation::Copy | Operation::Offset { .. });
+                    arrays.extend(
+                        array(original)
+                            .filter(|_| is_address)
+                            .map(|size| ((id, Position { block, index }), size)),
+                    );
+                }
+                instruction.span = line;
+            }
+        }
+    }
+    let file = Path::new(&job.sources[home.file].name);
+    Ok(Input {
+        start: lifted.function(start).expect("it was lifted"),
+        append: source.find("quod_append").and_then(|append| lifted.function(append)),
+        name: file.file_stem().unwrap_or_default().to_string_lossy().into(),
+        main: home,
+        refusal: refusal(lifted),
+        program,
+        is_model,
+        arrays,
+    })
+}
+
+/// The size of the array into which an address goes. One of a single element may be the start of a longer one.
+fn array(instruction: &llvm::Instruction) -> Option<u32> {
+    let llvm::Operation::Gep(gep) = &instruction.operation else { return None };
+    let [GepStep::Stride(size), GepStep::Stride(element), ..] = gep.steps[..] else { return None };
+    (instruction.operands[1].literal() == Some(0) && size > element).then(|| size.try_into().ok())?
+}
+
+fn refusal(lifted: &Lifted) -> Option<String> {
+    let (source, program) = (lifted.source, &lifted.program);
+    if program.pointer_bits != 64 || program.big_endian {
+        return Some("only machines with 64 bits and the least byte first are modelled".into());
+    }
+    if source
+        .symbols()
+        .any(|symbol| matches!(&*source.global(symbol).name, "llvm.global_ctors" | "llvm.global_dtors"))
+    {
+        return Some("code that runs before or after `main` is not modelled".into());
+    }
+    if source.find("uv_run").is_some() && source.find("event_base_loop").is_some() {
+        return Some("libuv and libevent in one program are not modelled".into());
+    }
+    let is_local = |symbol: &&Symbol| {
+        source.module(symbol.module).variable(symbol.global).is_ok_and(|it| it.is_thread_local)
+    };
+    let local = lifted.statics.iter().find(is_local).filter(|_| program.find("quod_spawn").is_some());
+    local.map(|&symbol| format!("the thread-local variable `{}` is not modelled", source.global(symbol).name))
+}
+
+/// A limit was reached before there was a program.
+fn stopped(job: &mut Job, project: &Project, reason: String) -> Vec<Finding> {
+    let file = job.sources.add(project.files()[0].display().to_string(), "");
+    vec![Finding::new(job.sources, Span::new(file, 0..0), "async", "limit", Verdict::Unknown).because(reason)]
+}

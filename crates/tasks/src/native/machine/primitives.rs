@@ -1,0 +1,256 @@
+//! The functions that have no body in C: those of `quod/model.h`, allocation, and formatted output.
+
+use quod_cfg::Arithmetic;
+
+use super::{Machine, Note, Step, Stop};
+use crate::native::memory::{Cell, Kind, Life};
+use crate::native::state::{Origin, Pause, Range, Value};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Primitive {
+    Proving,
+    Choose,
+    Any(Origin),
+    Vague,
+    IsVague,
+    IsWorker,
+    Assume,
+    Assuming,
+    Fail,
+    Unsupported,
+    Cause,
+    Input,
+    Scramble,
+    Touch,
+    IsKnown,
+    Yield,
+    Await,
+    Sleep,
+    Exit,
+    Queue(Queue),
+    Malloc,
+    Calloc,
+    Realloc,
+    Free,
+    Copy,
+    Fill,
+    AssertFail,
+    /// The position of the format.
+    Print(usize),
+    Sprintf,
+    Snprintf,
+    /// `evbuffer_add_printf`, which hands the length to the model.
+    Append,
+}
+
+/// The primitives on tasks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Queue {
+    Post,
+    PostTimer,
+    Spawn,
+    Hold,
+    Withdraw,
+    Requeue,
+    Mark,
+    IsPosted,
+    Owned,
+    Remaining,
+    Next,
+    LastQueue,
+    Exists,
+    Move,
+    Wait,
+    PassTime,
+    IsDue,
+}
+
+impl Primitive {
+    pub fn named(name: &str) -> Option<Primitive> {
+        use Primitive::*;
+        Some(match name {
+            "quod_proving" => Proving,
+            "quod_choose" => Choose,
+            "quod_any" => Any(Origin::Input),
+            "quod_name" => Any(Origin::Name),
+            "quod_vague" => Vague,
+            "quod_is_vague" => IsVague,
+            "quod_is_worker" => IsWorker,
+            "quod_assume" => Assume,
+            "quod_assuming" => Assuming,
+            "quod_fail" => Fail,
+            "quod_unsupported" => Unsupported,
+            "quod_cause" => Cause,
+            "quod_input" => Input,
+            "quod_scramble" => Scramble,
+            "quod_touch" => Touch,
+            "quod_is_known" => IsKnown,
+            "quod_yield" => Yield,
+            "quod_await" => Await,
+            "quod_sleep" => Sleep,
+            "exit" | "_exit" | "_Exit" | "abort" | "err" | "errx" => Exit,
+            "malloc" => Malloc,
+            "calloc" => Calloc,
+            "realloc" => Realloc,
+            "free" => Free,
+            "memcpy" | "memmove" => Copy,
+            "memset" => Fill,
+            "__assert_fail" | "__assert_rtn" => AssertFail,
+            "printf" | "warn" | "warnx" => Print(0),
+            "fprintf" | "dprintf" | "syslog" => Print(1),
+            "sprintf" => Sprintf,
+            "snprintf" | "evutil_snprintf" => Snprintf,
+            "evbuffer_add_printf" => Append,
+            _ => Primitive::Queue(self::Queue::named(name)?),
+        })
+    }
+
+    /// Whether a trace shows the user's calls of it.
+    pub fn is_shown(self) -> bool {
+        matches!(self, Primitive::Malloc | Primitive::Calloc | Primitive::Realloc | Primitive::Free)
+    }
+}
+
+impl Queue {
+    fn named(name: &str) -> Option<Queue> {
+        use Queue::*;
+        Some(match name.strip_prefix("quod_")? {
+            "post" => Post,
+            "post_timer" => PostTimer,
+            "spawn" => Spawn,
+            "hold" => Hold,
+            "withdraw" => Withdraw,
+            "requeue" => Requeue,
+            "mark" => Mark,
+            "is_posted" => IsPosted,
+            "owned" => Owned,
+            "remaining" => Remaining,
+            "next" => Next,
+            "last_queue" => LastQueue,
+            "exists" => Exists,
+            "move" => Move,
+            "wait" => Wait,
+            "pass_time" => PassTime,
+            "is_due" => IsDue,
+            _ => return None,
+        })
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn primitive(&mut self, primitive: Primitive, arguments: &[Value]) -> Step<Value> {
+        let [a, b, c] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or_default());
+        let rest = |from: usize| arguments.get(from..).unwrap_or_default();
+        match primitive {
+            Primitive::Queue(operation) => return self.on_queues(operation, arguments),
+            Primitive::Proving => return Ok(Value::Int(self.is_proof().into())),
+            Primitive::Choose => {
+                let ways = self.pick(a)?.clamp(0, 4096) as usize;
+                return Ok(Value::Int(self.choose(ways)? as i64));
+            }
+            Primitive::Any(origin) => return self.any(a, b, origin),
+            Primitive::Vague => return Ok(Value::Vague),
+            Primitive::IsVague => return Ok(Value::Int(matches!(a, Value::Vague | Value::Undefined).into())),
+            Primitive::IsWorker => return Ok(Value::Int((!self.is_main).into())),
+            Primitive::Assume if self.truth(a)? => {}
+            Primitive::Assume => return Err(Stop::Impossible),
+            Primitive::Assuming => self.context.assume(&self.text(a)),
+            Primitive::Fail => return Err(self.fail("misuse", self.text(a), None)),
+            Primitive::Unsupported => return Err(self.lost(format!("{} is not modelled", self.text(a)))),
+            Primitive::Cause => self.note(|it| Note::Cause(it.text(a))),
+            Primitive::Input => self.input(a, b)?,
+            Primitive::Scramble => {
+                let extent = self.extent(a, 0, b, true)?;
+                self.put(extent, Value::Vague);
+            }
+            Primitive::Touch if b == Value::Int(0) => {}
+            Primitive::Touch => _ = self.extent(a, 0, b, false)?,
+            Primitive::IsKnown => {
+                self.extent(a, 0, Value::Vague, false)?;
+                return Ok(Value::Int(self.string(a).is_ok().into()));
+            }
+            Primitive::Yield if self.has_other_threads() => self.pause(Pause::Step)?,
+            Primitive::Yield => {}
+            Primitive::Await => {
+                self.live(a)?;
+                self.thread.awaited = a;
+                if self.has_other_threads() || self.state.is_blocked(&self.thread) {
+                    self.pause(Pause::Step)?;
+                }
+                self.thread.awaited = Value::Undefined;
+            }
+            Primitive::Sleep if self.is_proof() || self.is_resuming => {}
+            Primitive::Sleep => {
+                self.thread.wakes = self.state.lag.saturating_add(self.pick(a)?.max(0));
+                self.pause(Pause::Step)?;
+            }
+            Primitive::Exit => {
+                // Other threads run on until the process is gone.
+                if self.has_other_threads() {
+                    self.pause(Pause::Step)?;
+                }
+                return Err(Stop::Exited);
+            }
+            Primitive::Malloc => return self.allocate(Kind::Heap, a),
+            Primitive::Calloc => {
+                let size =
+                    if a == Value::Int(1) { b } else { self.arithmetic(Arithmetic::Multiply, a, b, 64)? };
+                let block = self.allocate(Kind::Heap, size)?;
+                let object = self.state.objects.last_mut().expect("one was just made");
+                object.write(Cell { offset: 0, size: object.size, value: Value::Zeros });
+                return Ok(block);
+            }
+            Primitive::Realloc => return self.reallocate(a, b),
+            Primitive::Free if a == Value::NULL => {}
+            Primitive::Free => {
+                let object = self.block(a)?;
+                self.release(object, Life::Ended(self.user_site()))?;
+            }
+            Primitive::Copy => return self.copy_bytes(a, b, c),
+            Primitive::Fill => return self.fill_bytes(a, b, c),
+            Primitive::AssertFail => {
+                return Err(self.fail(
+                    "assertion",
+                    format!("the assertion `{}` is false", self.text(a)),
+                    None,
+                ));
+            }
+            Primitive::Print(format) => return self.format(rest(format)).map(|_| Value::Vague),
+            Primitive::Sprintf => return self.print_to(a, None, rest(1)),
+            Primitive::Snprintf => return self.print_to(a, Some(b), rest(2)),
+            Primitive::Append => unreachable!("a call of it is redirected"),
+        }
+        Ok(Value::Undefined)
+    }
+
+    /// The arguments of `quod_append`, for those of `evbuffer_add_printf`.
+    pub(super) fn appended(&mut self, arguments: &[Value]) -> Step<[Value; 3]> {
+        let (text, unknown) = self.format(arguments.get(1..).unwrap_or_default())?;
+        let least = Value::Int(text.len() as i64);
+        Ok([self.operand(0), unknown.unwrap_or(least), least])
+    }
+
+    /// A real run that does not know the upper bound picks it, and a proof takes the greatest.
+    fn any(&mut self, low: Value, high: Value, origin: Origin) -> Step<Value> {
+        let low = self.pick(low)?;
+        let high = match self.state.bounds(high) {
+            Some((_, most)) if self.is_proof() => most,
+            None if self.is_proof() => self.undecided(high).map(|()| i64::MAX)?,
+            _ => self.pick(high)?,
+        };
+        if low > high { Err(Stop::Impossible) } else { Ok(self.state.symbol(Range { low, high, origin })) }
+    }
+
+    fn reallocate(&mut self, old: Value, size: Value) -> Step<Value> {
+        if old == Value::NULL {
+            return self.allocate(Kind::Heap, size);
+        }
+        let object = self.block(old)?;
+        let before = self.state.objects[object].clone();
+        self.release(object, Life::Ended(self.user_site()))?;
+        let new = self.allocate(Kind::Heap, size)?;
+        let after = self.state.objects.last_mut().expect("one was just made");
+        after.cells = before.slice(0, after.size).collect();
+        Ok(new)
+    }
+}

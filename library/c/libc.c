@@ -1,0 +1,380 @@
+/* The C library, as far as programs with an event loop use it. Allocation, memcpy and printf are built into quod. */
+#include <quod/model.h>
+
+/* A program may have its own function with one of these names. */
+#define MODEL __attribute__((weak))
+
+enum { EAGAIN = 11, EBADF = 9, EMFILE = 24, EPIPE = 32, EADDRINUSE = 98, ECONNRESET = 104, ECONNREFUSED = 111 };
+enum { MOST_ARGUMENTS = 7, ARGUMENT_BYTES = 256, MOST_BYTES = (1 << 30) - 2 };
+
+void *malloc(size_t size);
+void *memcpy(void *to, const void *from, size_t size);
+void *memset(void *to, int byte, size_t size);
+void exit(int status);
+/* It is called through a pointer, since it may have any of three types. */
+extern char main;
+
+void quod_start(void) {
+    ((int (*)(void))(void *volatile){&main})();
+    exit(0);
+}
+
+void quod_start_with_arguments(void) {
+    quod_assuming("there are at most 7 arguments, of at most 255 bytes");
+    int count = 1 + quod_choose(quod_proving() ? MOST_ARGUMENTS + 1 : 4);
+    char **arguments = malloc((count + 1) * sizeof *arguments);
+    for (int at = 0; at < count; at++) {
+        arguments[at] = malloc(ARGUMENT_BYTES);
+        quod_input(arguments[at], ARGUMENT_BYTES - 1);
+        arguments[at][ARGUMENT_BYTES - 1] = 0;
+    }
+    arguments[count] = NULL;
+    ((int (*)(int, char **, char **))(void *volatile){&main})(count, arguments, (char **)quod_vague());
+    exit(0);
+}
+
+/* Errors and system calls. */
+
+static int error_number;
+
+MODEL int *__errno_location(void) { return &error_number; }
+
+static int failure(int usual) {
+    error_number = quod_proving() ? quod_vague() : usual;
+    return -1;
+}
+
+static int may_fail(int descriptor, int usual) {
+    return descriptor < 0 ? failure(EBADF) : quod_choose(2) ? failure(usual) : 0;
+}
+
+static int configure(int descriptor) {
+    quod_assuming("setting an option of a descriptor succeeds");
+    return descriptor < 0 ? failure(EBADF) : 0;
+}
+
+static int new_descriptor(int usual) { return quod_choose(2) ? failure(usual) : quod_name(3, 1023); }
+
+MODEL long read(int descriptor, void *to, size_t size) {
+    if (descriptor < 0) return failure(EBADF);
+    switch (size ? quod_choose(quod_proving() ? 3 : 4) : 1) {
+    case 0: {
+        long count = quod_any(1, size);
+        quod_input(to, count);
+        return count;
+    }
+    case 1: return 0;
+    case 2: return failure(ECONNRESET);
+    default: return failure(EAGAIN);
+    }
+}
+
+MODEL long write(int descriptor, const void *from, size_t size) {
+    quod_touch(from, size);
+    if (descriptor < 0) return failure(EBADF);
+    switch (quod_choose(quod_is_vague(size) && !quod_proving() ? 3 : 4)) {
+    case 0: return size;
+    case 1: return failure(EPIPE);
+    case 2: return failure(EAGAIN);
+    default: quod_assume(size > 1); return quod_any(1, size - 1);
+    }
+}
+
+MODEL long recv(int descriptor, void *to, size_t size, int flags) {
+    enum { PEEK = 2 };
+    if (flags & PEEK && !quod_proving()) quod_unsupported("MSG_PEEK");
+    return read(descriptor, to, size);
+}
+
+MODEL long send(int descriptor, const void *from, size_t size, int flags) { return write(descriptor, from, size); }
+MODEL int socket(int domain, int type, int protocol) { return new_descriptor(EMFILE); }
+MODEL int open(const char *path, int flags, ...) { return quod_touch(path, 1), new_descriptor(EMFILE); }
+MODEL int close(int descriptor) { return descriptor < 0 ? failure(EBADF) : 0; }
+MODEL int listen(int descriptor, int backlog) { return may_fail(descriptor, EADDRINUSE); }
+MODEL int shutdown(int descriptor, int how) { return may_fail(descriptor, ECONNRESET); }
+MODEL int unlink(const char *path) { return quod_touch(path, 1), may_fail(0, 2); }
+MODEL int setsockopt(int descriptor, int level, int name, const void *value, unsigned size) { return configure(descriptor); }
+
+MODEL int fcntl(int descriptor, int command, ...) {
+    enum { GET_DESCRIPTOR = 1, GET_STATUS = 3, SET_STATUS = 4, READ_WRITE = 2 };
+    if (command < GET_DESCRIPTOR || command > SET_STATUS) quod_unsupported("this command of fcntl");
+    if (configure(descriptor) < 0) return -1;
+    if (command != GET_DESCRIPTOR && command != GET_STATUS) return 0;
+    return quod_proving() ? quod_any(0, 1 << 24) : command == GET_STATUS ? READ_WRITE : 0;
+}
+
+MODEL int bind(int descriptor, const void *address, unsigned size) {
+    return quod_touch(address, size), may_fail(descriptor, EADDRINUSE);
+}
+
+MODEL int connect(int descriptor, const void *address, unsigned size) {
+    return quod_touch(address, size), may_fail(descriptor, ECONNREFUSED);
+}
+
+MODEL int getsockopt(int descriptor, int level, int name, void *value, unsigned *size) {
+    return quod_scramble(value, *size), configure(descriptor);
+}
+
+MODEL int getsockname(int descriptor, void *address, unsigned *size) {
+    if (address) quod_scramble(address, *size), *size = quod_vague();
+    return configure(descriptor);
+}
+
+MODEL int getpeername(int descriptor, void *address, unsigned *size) {
+    return may_fail(descriptor, ECONNRESET) < 0 ? -1 : getsockname(descriptor, address, size);
+}
+
+MODEL int accept(int descriptor, void *address, unsigned *size) {
+    return getsockname(descriptor, address, size) < 0 ? -1 : new_descriptor(EAGAIN);
+}
+
+MODEL int accept4(int descriptor, void *address, unsigned *size, int flags) { return accept(descriptor, address, size); }
+
+MODEL void *signal(int number, void *handler) {
+    if (handler != (void *)0 && handler != (void *)1) quod_unsupported("a signal handler of the program's own");
+    return NULL;
+}
+
+/* Time, chance and the environment. */
+
+static void rest(long microseconds) {
+    quod_sleep(microseconds);
+    if (quod_proving() && !quod_is_worker()) quod_pass_time(1);
+}
+
+MODEL unsigned sleep(unsigned seconds) { return rest(seconds * 1000000L), 0; }
+MODEL int usleep(unsigned microseconds) { return rest(microseconds), 0; }
+MODEL int nanosleep(const long *time, long *left) { return rest(time[0] * 1000000 + time[1] / 1000), 0; }
+MODEL long time(long *now) { return now ? *now = quod_vague() : quod_vague(); }
+MODEL int gettimeofday(void *now, void *zone) { return now ? quod_scramble(now, 16), 0 : 0; }
+MODEL int clock_gettime(int clock, void *now) { return quod_scramble(now, 16), 0; }
+MODEL int rand(void) { return quod_any(0, 0x7fffffff); }
+MODEL long random(void) { return quod_any(0, 0x7fffffff); }
+MODEL void srand(unsigned seed) {}
+MODEL void srandom(unsigned seed) {}
+MODEL int getpid(void) { return quod_name(1, 1 << 22); }
+
+char *quod_some_text(void) {
+    static char text[256];
+    quod_scramble(text, sizeof text - 1);
+    return text;
+}
+
+MODEL char *getenv(const char *name) { return quod_proving() && quod_choose(2) ? quod_some_text() : NULL; }
+MODEL char *strerror(int number) { return quod_some_text(); }
+MODEL char *strsignal(int number) { return quod_some_text(); }
+
+/* Output, which decides nothing. */
+
+MODEL int puts(const char *text) { return quod_touch(text, 1), quod_vague(); }
+MODEL int fputs(const char *text, void *file) { return quod_touch(text, 1), quod_vague(); }
+MODEL int putchar(int byte) { return quod_vague(); }
+MODEL int putc(int byte, void *file) { return quod_vague(); }
+MODEL int fputc(int byte, void *file) { return quod_vague(); }
+MODEL int fflush(void *file) { return quod_vague(); }
+MODEL void perror(const char *text) { quod_touch(text, text != NULL); }
+MODEL void setbuf(void *file, char *buffer) {}
+MODEL int setvbuf(void *file, char *buffer, int mode, size_t size) { return 0; }
+
+MODEL size_t fwrite(const void *from, size_t size, size_t count, void *file) {
+    quod_touch(from, size * count);
+    return quod_proving() ? quod_vague() : count;
+}
+
+/* Addresses. */
+
+MODEL unsigned htonl(unsigned number) { return __builtin_bswap32(number); }
+MODEL unsigned ntohl(unsigned number) { return __builtin_bswap32(number); }
+MODEL unsigned short htons(unsigned short number) { return __builtin_bswap16(number); }
+MODEL unsigned short ntohs(unsigned short number) { return __builtin_bswap16(number); }
+MODEL unsigned inet_addr(const char *text) { return quod_touch(text, 1), quod_vague(); }
+MODEL char *inet_ntoa(unsigned address) { return quod_some_text(); }
+MODEL const char *inet_ntop(int family, const void *address, char *to, unsigned size) { return quod_scramble(to, size), to; }
+
+/* Whether the text is an address. Only four numbers with dots between them are known to be one. */
+int quod_is_address(const char *text) {
+    if (!quod_is_known(text)) return quod_choose(2) == 0;
+    for (int part = 0; part < 4; part++) {
+        const char *first = text;
+        int number = 0;
+        while (*text >= '0' && *text <= '9' && number < 256) number = 10 * number + *text++ - '0';
+        if (text == first || number > 255 || (*first == '0' && text > first + 1) || *text++ != (part < 3 ? '.' : 0))
+            return quod_proving() ? quod_choose(2) : 1;
+    }
+    return 1;
+}
+
+MODEL int inet_pton(int family, const char *text, void *address) {
+    enum { INET = 2 };
+    return quod_scramble(address, family == INET ? 4 : 16), quod_is_address(text);
+}
+
+/* Strings. A proof does not walk text that it does not know, and a real run takes it to be ASCII. */
+
+static int is_skipped(const char *text) { return quod_proving() && !quod_is_known(text); }
+
+static int byte_at(const char *text) {
+    char byte = *text;
+    quod_assume(quod_proving() || quod_is_known(text) || byte >= 0);
+    return (unsigned char)byte;
+}
+
+MODEL size_t strnlen(const char *text, size_t most) {
+    if (is_skipped(text)) return quod_any(0, most < MOST_BYTES ? most : MOST_BYTES);
+    size_t length = 0;
+    for (; length < most; length++) {
+        if (quod_is_vague(text[length])) return quod_vague();
+        if (!byte_at(text + length)) break;
+    }
+    return length;
+}
+
+MODEL size_t strlen(const char *text) { return strnlen(text, MOST_BYTES); }
+MODEL int tolower(int byte) { return byte >= 'A' && byte <= 'Z' ? byte + 32 : byte; }
+MODEL int toupper(int byte) { return byte >= 'a' && byte <= 'z' ? byte - 32 : byte; }
+MODEL int isdigit(int byte) { return byte >= '0' && byte <= '9'; }
+MODEL int isupper(int byte) { return byte >= 'A' && byte <= 'Z'; }
+MODEL int islower(int byte) { return byte >= 'a' && byte <= 'z'; }
+MODEL int isalpha(int byte) { return isupper(byte) || islower(byte); }
+MODEL int isalnum(int byte) { return isalpha(byte) || isdigit(byte); }
+MODEL int isprint(int byte) { return byte >= ' ' && byte <= '~'; }
+MODEL int isspace(int byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
+MODEL int abs(int number) { return number < 0 ? -number : number; }
+MODEL void bzero(void *to, size_t size) { memset(to, 0, size); }
+
+static int compare(const char *a, const char *b, size_t most, int is_text, int ignores_case) {
+    if (most == 0) return 0;
+    if (is_skipped(a) | is_skipped(b)) return quod_vague();
+    for (size_t at = 0; at < most; at++) {
+        int first = byte_at(a + at), second = byte_at(b + at);
+        if (ignores_case) first = tolower(first), second = tolower(second);
+        if (first != second) return first < second ? -1 : 1;
+        if (is_text && !first) break;
+    }
+    return 0;
+}
+
+MODEL int strcmp(const char *a, const char *b) { return compare(a, b, MOST_BYTES, 1, 0); }
+MODEL int strncmp(const char *a, const char *b, size_t most) { return compare(a, b, most, 1, 0); }
+MODEL int strcasecmp(const char *a, const char *b) { return compare(a, b, MOST_BYTES, 1, 1); }
+MODEL int strncasecmp(const char *a, const char *b, size_t most) { return compare(a, b, most, 1, 1); }
+MODEL int memcmp(const void *a, const void *b, size_t size) { return compare(a, b, size, 0, 0); }
+
+static char *somewhere(const char *text, size_t size) {
+    return quod_choose(2) ? (char *)text + quod_any(0, size < MOST_BYTES ? size - 1 : MOST_BYTES) : NULL;
+}
+
+MODEL void *memchr(const void *bytes, int wanted, size_t size) {
+    if (size && is_skipped(bytes)) return somewhere(bytes, size);
+    for (size_t at = 0; at < size; at++)
+        if (byte_at((char *)bytes + at) == (unsigned char)wanted) return (char *)bytes + at;
+    return NULL;
+}
+
+MODEL char *strchr(const char *text, int wanted) {
+    if (is_skipped(text)) return somewhere(text, MOST_BYTES);
+    for (; byte_at(text) != (unsigned char)wanted; text++)
+        if (!*text) return NULL;
+    return (char *)text;
+}
+
+MODEL char *strrchr(const char *text, int wanted) {
+    if (is_skipped(text)) return somewhere(text, MOST_BYTES);
+    char *last = strchr(text, wanted);
+    for (char *next = last; next && *next; next = strchr(next + 1, wanted)) last = next;
+    return last;
+}
+
+MODEL char *strstr(const char *text, const char *part) {
+    if (is_skipped(text) | is_skipped(part)) return somewhere(text, MOST_BYTES);
+    for (size_t length = strlen(part); strncmp(text, part, length); text++)
+        if (!*text) return NULL;
+    return (char *)text;
+}
+
+MODEL size_t strcspn(const char *text, const char *stops) {
+    if (is_skipped(text) | is_skipped(stops)) return quod_any(0, MOST_BYTES);
+    size_t length = 0;
+    while (!strchr(stops, byte_at(text + length))) length++;
+    return length;
+}
+
+MODEL char *strcpy(char *to, const char *from) { return memcpy(to, from, strlen(from) + 1); }
+MODEL char *strcat(char *to, const char *from) { return strcpy(to + strlen(to), from), to; }
+
+MODEL char *strncpy(char *to, const char *from, size_t size) {
+    size_t length = strnlen(from, size);
+    return memcpy(memset(to, 0, size), from, length);
+}
+
+MODEL char *strndup(const char *text, size_t most) {
+    size_t length = strnlen(text, most);
+    char *copy = memcpy(malloc(length + 1), text, length);
+    if (!quod_is_vague(length)) copy[length] = 0;
+    return copy;
+}
+
+MODEL char *strdup(const char *text) { return strndup(text, MOST_BYTES); }
+
+/* A real run reads a number that it does not know as one digit, or as none. */
+MODEL long strtol(const char *text, char **end, int base) {
+    const char *at = text;
+    long number = 0;
+    if (quod_proving() && (!quod_is_known(text) || base != 10)) {
+        at += quod_any(0, MOST_BYTES);
+        number = quod_any(-0x7fffffffffffffff - 1, 0x7fffffffffffffff);
+        failure(0);
+    } else if (!quod_is_known(text)) {
+        quod_assume(*at >= '0' && *at <= '9' ? at[1] == 0 : *at == 0);
+        if (*at) number = *at++ - '0';
+    } else {
+        if (base != 10) quod_unsupported("a base other than 10");
+        const char *digits = at;
+        while (isspace(*digits)) digits++;
+        int sign = *digits == '-' ? -1 : 1;
+        for (digits += *digits == '-' || *digits == '+'; isdigit(*digits); at = ++digits) {
+            if (digits > text + 17) quod_unsupported("so long a number");
+            number = 10 * number + sign * (*digits - '0');
+        }
+    }
+    if (end) *end = (char *)at;
+    return number;
+}
+
+MODEL unsigned long strtoul(const char *text, char **end, int base) { return strtol(text, end, base); }
+MODEL long strtoll(const char *text, char **end, int base) { return strtol(text, end, base); }
+MODEL unsigned long strtoull(const char *text, char **end, int base) { return strtol(text, end, base); }
+MODEL long atol(const char *text) { return strtol(text, NULL, 10); }
+MODEL int atoi(const char *text) { return strtol(text, NULL, 10); }
+
+/* Mutexes of the default kind. */
+
+MODEL int pthread_mutex_init(int *is_held, const void *attributes) {
+    if (attributes) quod_unsupported("a mutex with attributes");
+    return *is_held = 0;
+}
+
+MODEL int pthread_mutex_lock(int *is_held) {
+    quod_await(is_held);
+    if (*is_held) quod_fail("a mutex is used that is not initialised");
+    *is_held = 1;
+    return 0;
+}
+
+MODEL int pthread_mutex_trylock(int *is_held) {
+    enum { EBUSY = 16 };
+    quod_yield();
+    return *is_held ? EBUSY : !(*is_held = 1);
+}
+
+MODEL int pthread_mutex_unlock(int *is_held) {
+    quod_yield();
+    if (!*is_held) quod_fail("a mutex is unlocked that is not locked");
+    return *is_held = 0;
+}
+
+MODEL int pthread_mutex_destroy(int *is_held) {
+    quod_yield();
+    if (*is_held) quod_fail("a mutex is destroyed while it is locked");
+    return 0;
+}

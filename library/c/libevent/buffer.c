@@ -1,0 +1,158 @@
+/* Buffers, as a length with no contents. */
+
+struct evbuffer {
+    size_t length;
+    struct bufferevent *owner;
+    char has_data;
+    /* Something other than the peer has chosen its bytes, or the program has seen them. So they are vague. */
+    char is_seen;
+    char has_no_line;
+};
+
+static struct evbuffer *usable(const struct evbuffer *buffer);
+
+struct evbuffer *evbuffer_new(void) { return calloc(1, sizeof(struct evbuffer)); }
+
+void evbuffer_free(struct evbuffer *buffer) {
+    if (!quod_is_vague((long)buffer) && buffer->owner) quod_fail("the buffer of a bufferevent is freed");
+    free(buffer);
+}
+
+size_t evbuffer_get_length(const struct evbuffer *buffer) { return usable(buffer)->has_data ? buffer->length : 0; }
+int evbuffer_expand(struct evbuffer *buffer, size_t size) { return usable(buffer), 0; }
+
+/* By at least one byte. */
+static void grow(struct evbuffer *buffer, size_t size, int is_input) {
+    quod_assuming("no buffer holds a gigabyte");
+    buffer->length = quod_proving() ? quod_any(1, MOST_BYTES) : buffer->has_data ? buffer->length + size : size;
+    buffer->has_data = 1;
+    buffer->has_no_line = 0;
+    buffer->is_seen |= !is_input && !quod_proving();
+    changed(buffer, 1);
+}
+
+static void clear(struct evbuffer *buffer) {
+    buffer->length = buffer->has_data = buffer->is_seen = buffer->has_no_line = 0;
+    changed(buffer, 0);
+}
+
+static size_t available(struct evbuffer *buffer, size_t size) {
+    return !usable(buffer)->has_data ? 0 : size < buffer->length ? size : buffer->length;
+}
+
+/* Gives how many bytes have gone. */
+static size_t shrink(struct evbuffer *buffer, size_t size) {
+    if (!usable(buffer)->has_data) return 0;
+    size_t length = buffer->length;
+    if (size >= length) return clear(buffer), length;
+    buffer->length = length - size;
+    if (quod_proving()) quod_assume((long)buffer->length > 0);
+    return changed(buffer, 0), size;
+}
+
+static void fill(struct evbuffer *buffer, void *to, size_t size) {
+    if (size && buffer->is_seen) quod_scramble(to, size);
+    else if (size) quod_input(to, size);
+}
+
+int evbuffer_add(struct evbuffer *buffer, const void *from, size_t size) {
+    quod_touch(from, size);
+    if (usable(buffer), size) grow(buffer, size, 0);
+    return 0;
+}
+
+int evbuffer_prepend(struct evbuffer *buffer, const void *from, size_t size) { return evbuffer_add(buffer, from, size); }
+
+/* evbuffer_add_printf, given the length of the text and a number that it is at least. */
+int quod_append(struct evbuffer *buffer, long size, long least) {
+    if (usable(buffer), least || size) grow(buffer, size, 0);
+    return size;
+}
+
+int evbuffer_drain(struct evbuffer *buffer, size_t size) { return shrink(buffer, size), 0; }
+
+int evbuffer_remove(struct evbuffer *buffer, void *to, size_t size) {
+    struct evbuffer before = *usable(buffer);
+    size = shrink(buffer, size);
+    return fill(&before, to, size), size;
+}
+
+ev_ssize_t evbuffer_copyout(struct evbuffer *buffer, void *to, size_t size) {
+    fill(buffer, to, size = available(buffer, size));
+    buffer->is_seen |= buffer->has_data && !quod_proving();
+    return size;
+}
+
+/* The copy outlives the next change of the buffer, which the real bytes may not. */
+unsigned char *evbuffer_pullup(struct evbuffer *buffer, ev_ssize_t size) {
+    quod_assuming("what evbuffer_pullup gives is not used after its buffer changes");
+    size_t length = evbuffer_get_length(buffer), wanted = size < 0 ? length : (size_t)size;
+    if (wanted == 0 || wanted > length) return NULL;
+    unsigned char *bytes = malloc(length);
+    return evbuffer_copyout(buffer, bytes, length), bytes;
+}
+
+int evbuffer_add_buffer(struct evbuffer *to, struct evbuffer *from) {
+    struct evbuffer moved = *usable(from);
+    if (usable(to) != from && moved.has_data) clear(from), grow(to, moved.length, !moved.is_seen && !moved.has_no_line);
+    return 0;
+}
+
+int evbuffer_prepend_buffer(struct evbuffer *to, struct evbuffer *from) { return evbuffer_add_buffer(to, from); }
+
+int evbuffer_remove_buffer(struct evbuffer *from, struct evbuffer *to, size_t size) {
+    int is_input = !usable(from)->is_seen && !from->has_no_line;
+    if (usable(to) != from && (size = shrink(from, size))) return grow(to, size, is_input), size;
+    return 0;
+}
+
+/* In a real run a line has one of a few lengths. It may hold a zero, so a string in it can have any length up to that. */
+char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol_style style) {
+    static const size_t lengths[] = {32, 1, 0};
+    if (length) *length = 0;
+    if (!usable(buffer)->has_data || buffer->has_no_line == 1 + (char)style) return NULL;
+    if (buffer->is_seen) quod_unsupported("reading a line from bytes that the program has seen or added");
+    if (quod_choose(2)) return buffer->has_no_line = 1 + style, NULL;
+    size_t size = quod_proving() ? quod_any(0, MOST_BYTES) : lengths[quod_choose(3)];
+    char *line = malloc(size + 1);
+    if (quod_proving()) {
+        quod_scramble(line, size + 1);
+        if (quod_choose(2)) clear(buffer);
+        else quod_assume(buffer->length > 1), buffer->length = quod_any(1, buffer->length - 1), changed(buffer, 0);
+    } else {
+        size_t whole = size + (style == EVBUFFER_EOL_CRLF_STRICT ? 2 : 1);
+        quod_assume(buffer->length == whole || buffer->length == 2 * whole);
+        fill(buffer, line, size);
+        line[size] = 0;
+        shrink(buffer, whole);
+    }
+    if (length) *length = size;
+    return line;
+}
+
+int evbuffer_read(struct evbuffer *buffer, evutil_socket_t socket, int most) {
+    enum { USUAL = 4096 };
+    switch (usable(buffer), quod_choose(4)) {
+    case 0: {
+        int count = quod_any(1, most < 0 || most > USUAL ? USUAL : most);
+        return grow(buffer, count, 1), count;
+    }
+    case 1: return 0;
+    case 2: return errno = quod_proving() ? quod_vague() : ECONNRESET, -1;
+    default: return errno = EAGAIN, -1;
+    }
+}
+
+int evbuffer_write(struct evbuffer *buffer, evutil_socket_t socket) {
+    if (!usable(buffer)->has_data) return -1;
+    size_t length = buffer->length;
+    switch (quod_choose(quod_is_vague(length) && !quod_proving() ? 2 : 3)) {
+    case 0: return clear(buffer), length;
+    case 1: return errno = quod_proving() ? quod_vague() : EPIPE, -1;
+    default:
+        quod_assume(length > 1);
+        if (!quod_proving()) return shrink(buffer, length - 1);
+        buffer->length = quod_any(1, MOST_BYTES);
+        return changed(buffer, 0), quod_any(1, MOST_BYTES);
+    }
+}

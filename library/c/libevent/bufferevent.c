@@ -1,0 +1,258 @@
+/* Bufferevents on sockets, over two events and two buffers. */
+
+typedef struct {
+    struct bufferevent shown;
+    struct evbuffer input, output;
+    /* With BEV_OPT_DEFER_CALLBACKS: the event that makes the callbacks, and those that it has yet to make. */
+    struct event deferred;
+    char owes_read, owes_write;
+    short owed_events;
+    char defers, is_connecting, is_suspended, is_busy, is_freed;
+    /* In a real run: what the socket has already answered. */
+    char has_ended, is_broken;
+} socket_t;
+
+static socket_t *inner(struct bufferevent *shown) {
+    if (((socket_t *)shown)->is_freed) quod_fail("a bufferevent is used after bufferevent_free");
+    return (socket_t *)shown;
+}
+
+static struct evbuffer *usable(const struct evbuffer *buffer) {
+    if (buffer->owner) inner(buffer->owner);
+    return (struct evbuffer *)buffer;
+}
+
+static void watch(struct event *event, const struct timeval *timeout) { event_add(event, evutil_timerisset(timeout) ? timeout : NULL); }
+
+int bufferevent_enable(struct bufferevent *shown, short what) {
+    socket_t *socket = inner(shown);
+    shown->enabled |= what;
+    if (what & EV_READ && !socket->is_suspended) watch(&shown->ev_read, &shown->timeout_read);
+    if (what & EV_WRITE) watch(&shown->ev_write, &shown->timeout_write);
+    return 0;
+}
+
+int bufferevent_disable(struct bufferevent *shown, short what) {
+    socket_t *socket = inner(shown);
+    shown->enabled &= ~what;
+    if (what & EV_READ) event_del(&shown->ev_read);
+    if (what & EV_WRITE && !socket->is_connecting) event_del(&shown->ev_write);
+    return 0;
+}
+
+/* Reading stops at the high watermark, and output starts the writing. */
+static void changed(struct evbuffer *buffer, int has_grown) {
+    struct bufferevent *shown = buffer->owner;
+    socket_t *socket = (socket_t *)shown;
+    if (shown && buffer == shown->input) {
+        int is_full = shown->wm_read.high && evbuffer_get_length(buffer) >= shown->wm_read.high;
+        if (is_full && !socket->is_suspended) event_del(&shown->ev_read);
+        if (!is_full && shown->enabled & EV_READ && (socket->is_suspended || shown->wm_read.high)) watch(&shown->ev_read, &shown->timeout_read);
+        socket->is_suspended = is_full;
+    } else if (shown && has_grown && shown->enabled & EV_WRITE && !quod_is_posted(INSERTED, &shown->ev_write)) {
+        watch(&shown->ev_write, &shown->timeout_write);
+    }
+}
+
+/* Callbacks. */
+
+static void call_data(socket_t *socket, short what, int defers) {
+    struct bufferevent *shown = &socket->shown;
+    bufferevent_data_cb callback = what == EV_READ ? shown->readcb : shown->writecb;
+    if (!callback) return;
+    quod_cause(what == EV_READ ? "data arrives" : "the output has drained");
+    if (!defers) return callback(shown, shown->cbarg);
+    *(what == EV_READ ? &socket->owes_read : &socket->owes_write) = 1;
+    event_active(&socket->deferred, EV_TIMEOUT, 1);
+}
+
+static void call_event(socket_t *socket, short what, int defers) {
+    if (!socket->shown.errorcb) return;
+    quod_cause(what & BEV_EVENT_CONNECTED ? "a connection is made" : what & BEV_EVENT_EOF ? "the input ends"
+               : what & BEV_EVENT_TIMEOUT ? "a timeout" : what & BEV_EVENT_READING ? "a read fails"
+               : what & BEV_EVENT_WRITING ? "a write fails" : "a connect fails");
+    if (!defers) return socket->shown.errorcb(&socket->shown, what, socket->shown.cbarg);
+    socket->owed_events |= what;
+    event_active(&socket->deferred, EV_TIMEOUT, 1);
+}
+
+static void stop(socket_t *socket, short direction, short why) {
+    bufferevent_disable(&socket->shown, direction);
+    call_event(socket, why | (direction == EV_READ ? BEV_EVENT_READING : BEV_EVENT_WRITING), socket->defers);
+}
+
+static void on_deferred(socket_t *socket, short what) {
+    if (socket->owed_events & BEV_EVENT_CONNECTED) socket->owed_events &= ~BEV_EVENT_CONNECTED, call_event(socket, BEV_EVENT_CONNECTED, 0);
+    if (socket->owes_read) socket->owes_read = 0, call_data(socket, EV_READ, 0);
+    if (socket->owes_write) socket->owes_write = 0, call_data(socket, EV_WRITE, 0);
+    if ((what = socket->owed_events)) socket->owed_events = 0, call_event(socket, what, 0);
+}
+
+static void on_readable(socket_t *socket, short what) {
+    enum { DATA, END, FAILURE, NOTHING, USUAL = 4096 };
+    struct bufferevent *shown = &socket->shown;
+    if (what == EV_TIMEOUT) return stop(socket, EV_READ, BEV_EVENT_TIMEOUT);
+    quod_assume(quod_proving() || !socket->is_connecting);
+    switch (socket->has_ended ? END : socket->is_broken ? 1 + quod_choose(2) : quod_choose(quod_proving() ? 4 : 3)) {
+    case DATA: {
+        size_t room = shown->wm_read.high && !quod_proving() ? shown->wm_read.high - evbuffer_get_length(shown->input) : USUAL;
+        grow(shown->input, quod_any(1, room < USUAL ? room : USUAL), 1);
+        if (!shown->wm_read.low || shown->input->length >= shown->wm_read.low) call_data(socket, EV_READ, socket->defers);
+        return;
+    }
+    case END: socket->has_ended = !quod_proving(); return stop(socket, EV_READ, BEV_EVENT_EOF);
+    case FAILURE:
+        socket->is_broken = !quod_proving();
+        errno = quod_proving() ? quod_vague() : ECONNRESET;
+        return stop(socket, EV_READ, BEV_EVENT_ERROR);
+    }
+}
+
+static void on_writable(socket_t *socket, short what) {
+    struct bufferevent *shown = &socket->shown;
+    if (what == EV_TIMEOUT) return stop(socket, EV_WRITE, BEV_EVENT_TIMEOUT);
+    int has_connected = socket->is_connecting;
+    if (has_connected) {
+        socket->is_connecting = 0;
+        quod_withdraw(CONNECTS, &shown->ev_write);
+        if (quod_choose(2)) {
+            socket->is_broken = !quod_proving();
+            event_del(&shown->ev_write), event_del(&shown->ev_read);
+            errno = quod_proving() ? quod_vague() : ECONNREFUSED;
+            return call_event(socket, BEV_EVENT_ERROR, socket->defers);
+        }
+        call_event(socket, BEV_EVENT_CONNECTED, socket->defers);
+        if (socket->is_freed) return;
+        if (!(shown->enabled & EV_WRITE)) return (void)event_del(&shown->ev_write);
+    }
+    if (shown->output->has_data) {
+        /* All of it goes, or it fails, or a part goes. A part matters to a real run only at a watermark. */
+        int way = socket->is_broken ? 1 : quod_choose(quod_proving() || shown->wm_write.low ? 3 : 2);
+        if (way == 1) {
+            socket->is_broken = !quod_proving();
+            errno = quod_proving() ? quod_vague() : EPIPE;
+            return stop(socket, EV_WRITE, BEV_EVENT_ERROR);
+        }
+        if (way == 0) clear(shown->output);
+        else if (quod_proving()) shown->output->length = quod_any(1, MOST_BYTES);
+        else quod_assume(shown->output->length > 1), shown->output->length = 1;
+        has_connected = 0;
+    }
+    if (!shown->output->has_data) event_del(&shown->ev_write);
+    if (!has_connected && evbuffer_get_length(shown->output) <= shown->wm_write.low) call_data(socket, EV_WRITE, socket->defers);
+}
+
+/* The memory lasts until the library's own callback returns. */
+#define HOLDING(name) \
+    static void name##_holding(evutil_socket_t descriptor, short what, void *argument) { \
+        socket_t *socket = argument; \
+        socket->is_busy = 1; \
+        name(socket, what); \
+        socket->is_busy = 0; \
+        if (socket->is_freed) free(socket); \
+    }
+
+HOLDING(on_readable)
+HOLDING(on_writable)
+HOLDING(on_deferred)
+
+/* The interface. */
+
+static void assign(socket_t *socket, evutil_socket_t descriptor) {
+    struct bufferevent *shown = &socket->shown;
+    event_assign(&shown->ev_read, shown->ev_base, descriptor, EV_READ | EV_PERSIST, on_readable_holding, socket);
+    event_assign(&shown->ev_write, shown->ev_base, descriptor, EV_WRITE | EV_PERSIST, on_writable_holding, socket);
+}
+
+struct bufferevent *bufferevent_socket_new(struct event_base *base, evutil_socket_t descriptor, int options) {
+    socket_t *socket = calloc(1, sizeof *socket);
+    struct bufferevent *shown = &socket->shown;
+    shown->ev_base = use(base);
+    shown->input = &socket->input;
+    shown->output = &socket->output;
+    shown->enabled = EV_WRITE;
+    socket->input.owner = socket->output.owner = shown;
+    socket->defers = (options & BEV_OPT_DEFER_CALLBACKS) != 0;
+    if (socket->defers) event_assign(&socket->deferred, base, -1, 0, on_deferred_holding, socket);
+    assign(socket, descriptor);
+    return shown;
+}
+
+void bufferevent_free(struct bufferevent *shown) {
+    socket_t *socket = inner(shown);
+    bufferevent_setcb(shown, NULL, NULL, NULL, NULL);
+    event_del(&shown->ev_read), event_del(&shown->ev_write), event_del(&socket->deferred);
+    quod_withdraw(CONNECTS, &shown->ev_write);
+    socket->is_freed = 1;
+    if (!socket->is_busy) free(socket);
+}
+
+int bufferevent_setfd(struct bufferevent *shown, evutil_socket_t descriptor) {
+    socket_t *socket = inner(shown);
+    event_del(&shown->ev_read), event_del(&shown->ev_write);
+    quod_withdraw(CONNECTS, &shown->ev_write);
+    assign(socket, descriptor);
+    socket->has_ended = socket->is_broken = 0;
+    return descriptor < 0 ? 0 : bufferevent_enable(shown, shown->enabled);
+}
+
+int bufferevent_socket_connect(struct bufferevent *shown, const struct sockaddr *address, int size) {
+    socket_t *socket = inner(shown);
+    quod_touch(address, address ? size : 0);
+    if (quod_choose(2)) return errno = quod_proving() ? quod_vague() : ENETUNREACH, -1;
+    bufferevent_setfd(shown, shown->ev_read.ev_fd < 0 ? quod_name(3, 1023) : shown->ev_read.ev_fd);
+    watch(&shown->ev_write, &shown->timeout_write);
+    socket->is_connecting = 1;
+    quod_post(CONNECTS, &shown->ev_write, NULL, QUOD_OWED, PENDING_EVENT);
+    return 0;
+}
+
+void bufferevent_setcb(struct bufferevent *shown, bufferevent_data_cb read, bufferevent_data_cb write, bufferevent_event_cb event, void *argument) {
+    inner(shown);
+    shown->readcb = read;
+    shown->writecb = write;
+    shown->errorcb = event;
+    shown->cbarg = argument;
+}
+
+void bufferevent_getcb(struct bufferevent *shown, bufferevent_data_cb *read, bufferevent_data_cb *write, bufferevent_event_cb *event, void **argument) {
+    inner(shown);
+    if (read) *read = shown->readcb;
+    if (write) *write = shown->writecb;
+    if (event) *event = shown->errorcb;
+    if (argument) *argument = shown->cbarg;
+}
+
+static void set_timeout(struct event *event, struct timeval *kept, const struct timeval *timeout) {
+    *kept = timeout ? *timeout : (struct timeval){0, 0};
+    if (quod_is_posted(INSERTED, event)) evutil_timerisset(kept) ? event_add(event, kept) : event_remove_timer(event);
+}
+
+int bufferevent_set_timeouts(struct bufferevent *shown, const struct timeval *read, const struct timeval *write) {
+    inner(shown);
+    set_timeout(&shown->ev_read, &shown->timeout_read, read);
+    set_timeout(&shown->ev_write, &shown->timeout_write, write);
+    return 0;
+}
+
+void bufferevent_setwatermark(struct bufferevent *shown, short what, size_t low, size_t high) {
+    inner(shown);
+    if (what & EV_WRITE) shown->wm_write = (struct event_watermark){low, high};
+    if (what & EV_READ) shown->wm_read = (struct event_watermark){low, high}, changed(shown->input, 0);
+}
+
+int bufferevent_priority_set(struct bufferevent *shown, int priority) {
+    return inner(shown), event_priority_set(&shown->ev_read, priority) || event_priority_set(&shown->ev_write, priority) ? -1 : 0;
+}
+
+struct evbuffer *bufferevent_get_input(struct bufferevent *shown) { return &inner(shown)->input; }
+struct evbuffer *bufferevent_get_output(struct bufferevent *shown) { return &inner(shown)->output; }
+struct event_base *bufferevent_get_base(struct bufferevent *shown) { return inner(shown), shown->ev_base; }
+evutil_socket_t bufferevent_getfd(struct bufferevent *shown) { return inner(shown), shown->ev_read.ev_fd; }
+short bufferevent_get_enabled(struct bufferevent *shown) { return inner(shown), shown->enabled; }
+int bufferevent_socket_get_dns_error(struct bufferevent *shown) { return inner(shown), 0; }
+int bufferevent_flush(struct bufferevent *shown, short what, enum bufferevent_flush_mode mode) { return inner(shown), 0; }
+int bufferevent_write(struct bufferevent *shown, const void *from, size_t size) { return evbuffer_add(bufferevent_get_output(shown), from, size); }
+int bufferevent_write_buffer(struct bufferevent *shown, struct evbuffer *from) { return evbuffer_add_buffer(bufferevent_get_output(shown), from); }
+size_t bufferevent_read(struct bufferevent *shown, void *to, size_t size) { return evbuffer_remove(bufferevent_get_input(shown), to, size); }
+int bufferevent_read_buffer(struct bufferevent *shown, struct evbuffer *to) { return evbuffer_add_buffer(to, bufferevent_get_input(shown)); }

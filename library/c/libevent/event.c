@@ -1,0 +1,385 @@
+/* The base and its events. A real run activates what is ready and then runs it. A proof runs each at once, in any order,
+ * which has the same callbacks and fewer states. */
+
+struct event_base {
+    char is_running, got_exit, got_break, got_continue;
+    int priorities, running_priority;
+};
+
+static struct event_base *the_base;
+static char self;
+
+#define CALLBACK(event) ((event)->ev_evcallback.evcb_cb_union.evcb_callback)
+#define ARGUMENT(event) ((event)->ev_evcallback.evcb_arg)
+#define PRIORITY(event) ((event)->ev_evcallback.evcb_pri)
+#define IS_ONCE(event) ((event)->ev_evcallback.evcb_closure)
+/* In microseconds: a persistent event's timeout, and how late it has fired. */
+#define PERIOD(event) ((event)->ev_.ev_io.ev_timeout.tv_sec)
+#define LATENESS(event) ((event)->ev_timeout.tv_sec)
+
+static const char PENDING_EVENT[] = "a pending event";
+
+static struct event_base *use(struct event_base *base) {
+    quod_assuming("libevent behaves as 2.1.12 does on Linux");
+    quod_assuming("making and adding an event succeed");
+    quod_touch(base, sizeof *base);
+    return base;
+}
+
+struct event_base *event_base_new(void) {
+    if (the_base) quod_unsupported("a second event base");
+    the_base = calloc(1, sizeof *the_base);
+    the_base->priorities = 1;
+    return use(the_base);
+}
+
+void event_base_free(struct event_base *base) {
+    if (!base) return;
+    if (use(base)->is_running) quod_fail("an event base is freed while it runs");
+    quod_move(PENDING | CONNECTS, 0);
+    the_base = NULL;
+    free(base);
+}
+
+int event_base_priority_init(struct event_base *base, int count) {
+    if (count < 1 || count >= EVENT_MAX_PRIORITIES || quod_exists(ACTIVE, 0)) return -1;
+    if (count > MOST_PRIORITIES) quod_unsupported("having more than 16 priorities");
+    return use(base)->priorities = count, 0;
+}
+
+int event_base_get_npriorities(struct event_base *base) { return use(base)->priorities; }
+int event_base_got_exit(struct event_base *base) { return use(base)->got_exit; }
+int event_base_got_break(struct event_base *base) { return use(base)->got_break; }
+int event_base_loopbreak(struct event_base *base) { return base ? (use(base)->got_break = 1, 0) : -1; }
+const char *event_base_get_method(const struct event_base *base) { return quod_some_text(); }
+const char *event_get_version(void) { return "2.1.12-stable"; }
+int event_base_gettimeofday_cached(struct event_base *base, struct timeval *now) { return quod_scramble(now, sizeof *now), 0; }
+void event_enable_debug_mode(void) {}
+void libevent_global_shutdown(void) {}
+
+static int configure(evutil_socket_t socket) {
+    quod_assuming("setting an option of a descriptor succeeds");
+    return socket < 0 ? -1 : 0;
+}
+
+int evutil_make_socket_nonblocking(evutil_socket_t socket) { return configure(socket); }
+int evutil_make_socket_closeonexec(evutil_socket_t socket) { return configure(socket); }
+int evutil_make_listen_socket_reuseable(evutil_socket_t socket) { return configure(socket); }
+int evutil_closesocket(evutil_socket_t socket) { return socket < 0 ? -1 : 0; }
+int evutil_inet_pton(int family, const char *text, void *to) { return quod_scramble(to, family == AF_INET ? 4 : 16), quod_is_address(text); }
+const char *evutil_inet_ntop(int family, const void *from, char *to, size_t size) { return quod_scramble(to, size), to; }
+int evutil_ascii_strcasecmp(const char *a, const char *b) { return strcasecmp(a, b); }
+
+/* Events. */
+
+static struct event *known(const struct event *event) {
+    short flags = event->ev_evcallback.evcb_flags;
+    if (quod_is_vague(flags) || flags != EVLIST_INIT) quod_fail("an event is used that is not assigned");
+    return (struct event *)event;
+}
+
+void *event_self_cbarg(void) { return &self; }
+
+int event_assign(struct event *event, struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument) {
+    quod_touch(event, sizeof *event);
+    if (quod_is_posted(PENDING, event)) quod_fail("an event is assigned while it is pending or active");
+    if (what & EV_SIGNAL && what & (EV_READ | EV_WRITE | EV_CLOSED)) return -1;
+    event->ev_evcallback.evcb_flags = EVLIST_INIT;
+    event->ev_base = base;
+    event->ev_fd = socket;
+    event->ev_events = what;
+    CALLBACK(event) = callback;
+    ARGUMENT(event) = argument == &self ? event : argument;
+    PRIORITY(event) = base && use(base)->priorities > 1 ? base->priorities >> 1 : 0;
+    return event->ev_res = IS_ONCE(event) = PERIOD(event) = LATENESS(event) = 0;
+}
+
+struct event *event_new(struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument) {
+    struct event *event = malloc(sizeof *event);
+    return event_assign(event, base, socket, what, callback, argument) == 0 ? event : (free(event), NULL);
+}
+
+static int is_periodic(struct event *event) { return event->ev_events & EV_PERSIST && !(event->ev_events & EV_SIGNAL); }
+static long microseconds(const struct timeval *time) { return time->tv_sec * 1000000 + time->tv_usec; }
+
+static void insert(struct event *event) {
+    if (event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED | EV_SIGNAL) && !quod_is_posted(INSERTED | ACTIVE, event))
+        quod_post(event->ev_events & EV_SIGNAL ? SIGNALS : POLLED, event, NULL, QUOD_COUNTED, PENDING_EVENT);
+}
+
+static void set_timer(struct event *event, long delay, int flags) {
+    if (event->ev_res & EV_TIMEOUT && quod_withdraw(ACTIVE, event)) event->ev_res = 0;
+    quod_withdraw(TIMED, event);
+    flags |= event->ev_base->priorities > 1 ? QUOD_EARLY : 0;
+    quod_post_timer(TIMERS, event, delay, flags | QUOD_OWED | QUOD_COUNTED, PENDING_EVENT);
+}
+
+int event_add(struct event *event, const struct timeval *timeout) {
+    if (!known(event)->ev_base) return -1;
+    use(event->ev_base);
+    insert(event);
+    if (timeout) {
+        quod_assuming("no time passes between two calls that add timeouts, unless the program sleeps");
+        if (is_periodic(event)) PERIOD(event) = microseconds(timeout);
+        set_timer(event, microseconds(timeout), 0);
+    }
+    return 0;
+}
+
+int event_del(struct event *event) {
+    /* Programs delete events that are only zeroed. */
+    if (!quod_is_vague((long)event->ev_base) && !event->ev_base) return -1;
+    use(known(event)->ev_base);
+    quod_withdraw(PENDING, event);
+    return event->ev_res = LATENESS(event) = 0;
+}
+
+int event_del_block(struct event *event) { return event_del(event); }
+int event_del_noblock(struct event *event) { return event_del(event); }
+void event_free(struct event *event) { event_del(event), free(event); }
+
+int event_remove_timer(struct event *event) {
+    if (quod_withdraw(TIMED, known(event))) PERIOD(event) = 0;
+    return 0;
+}
+
+void event_active(struct event *event, int what, short calls) {
+    struct event_base *base = use(known(event)->ev_base);
+    if (event->ev_events & EV_SIGNAL && calls != 1) quod_unsupported("activating a signal event other than once");
+    if (quod_is_posted(ACTIVE, event)) return (void)(event->ev_res |= what);
+    event->ev_res = what;
+    if (PRIORITY(event) < base->running_priority) base->got_continue = 1;
+    int order = base->priorities > 1 ? QUOD_REAL_ORDER : QUOD_ORDERED;
+    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, order | QUOD_OWED | QUOD_COUNTED, "an active event");
+}
+
+int event_pending(const struct event *event, short what, struct timeval *deadline) {
+    if (!quod_is_vague((long)event->ev_base) && !event->ev_base) return 0;
+    use(known(event)->ev_base);
+    int flags = quod_is_posted(INSERTED, event) ? event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED | EV_SIGNAL) : 0;
+    flags |= (quod_is_posted(TIMED, event) ? EV_TIMEOUT : 0) | (quod_is_posted(ACTIVE, event) ? event->ev_res : 0);
+    if (deadline && flags & what & EV_TIMEOUT) quod_scramble(deadline, sizeof *deadline);
+    /* In a proof it may be that its timeout has in truth activated it, and so deleted it. */
+    if (quod_proving() && flags & what & ~EV_TIMEOUT && quod_is_posted(TIMERS_NOW, event) && quod_choose(2)) flags = EV_TIMEOUT;
+    return flags & what;
+}
+
+int event_priority_set(struct event *event, int priority) {
+    if (quod_is_posted(ACTIVE, known(event)) || priority < 0 || priority >= event->ev_base->priorities) return -1;
+    return PRIORITY(event) = priority, 0;
+}
+
+int event_initialized(const struct event *event) { return (event->ev_evcallback.evcb_flags & EVLIST_INIT) != 0; }
+evutil_socket_t event_get_fd(const struct event *event) { return known(event)->ev_fd; }
+struct event_base *event_get_base(const struct event *event) { return known(event)->ev_base; }
+short event_get_events(const struct event *event) { return known(event)->ev_events; }
+event_callback_fn event_get_callback(const struct event *event) { return CALLBACK(known(event)); }
+void *event_get_callback_arg(const struct event *event) { return ARGUMENT(known(event)); }
+int event_get_priority(const struct event *event) { return PRIORITY(known(event)); }
+size_t event_get_struct_event_size(void) { return sizeof(struct event); }
+
+void event_get_assignment(const struct event *event, struct event_base **base, evutil_socket_t *socket, short *what, event_callback_fn *callback, void **argument) {
+    if (base) *base = event_get_base(event);
+    if (socket) *socket = event_get_fd(event);
+    if (what) *what = event_get_events(event);
+    if (callback) *callback = event_get_callback(event);
+    if (argument) *argument = event_get_callback_arg(event);
+}
+
+int event_base_once(struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument, const struct timeval *timeout) {
+    short polled = what & (EV_READ | EV_WRITE | EV_CLOSED);
+    if (!base || what & (EV_SIGNAL | EV_PERSIST) || !(polled || what & EV_TIMEOUT)) return -1;
+    struct event *event = event_new(base, polled ? socket : -1, polled, callback, argument);
+    IS_ONCE(event) = 1;
+    if (polled || (timeout && evutil_timerisset(timeout))) return event_add(event, timeout);
+    return event_active(event, EV_TIMEOUT, 1), 0;
+}
+
+static void exit_loop(evutil_socket_t socket, short what, void *base) { use(base)->got_exit = 1; }
+
+int event_base_loopexit(struct event_base *base, const struct timeval *delay) {
+    return event_base_once(base, -1, EV_TIMEOUT, exit_loop, base, delay);
+}
+
+/* The loop. */
+
+static void run(struct event *event, short what) {
+    event_callback_fn callback = CALLBACK(event);
+    evutil_socket_t socket = event->ev_fd;
+    void *argument = ARGUMENT(event);
+    what |= event->ev_res;
+    quod_withdraw(event->ev_events & EV_PERSIST ? ACTIVE : PENDING, event);
+    if (event->ev_res = 0, is_periodic(event) && PERIOD(event)) {
+        /* After a timeout the next one is counted from the deadline, unless it has passed too. */
+        long delay = !quod_proving() && LATENESS(event) <= PERIOD(event) ? PERIOD(event) - LATENESS(event) : PERIOD(event);
+        insert(event);
+        set_timer(event, delay, what & EV_TIMEOUT ? QUOD_EARLY : 0);
+    }
+    LATENESS(event) = 0;
+    if (IS_ONCE(event)) free(event);
+    quod_cause(what & EV_READ ? "a descriptor can be read" : what & EV_WRITE ? "a descriptor can be written"
+               : what & EV_SIGNAL ? "a signal arrives" : what & EV_TIMEOUT ? "a timeout" : "an event is active");
+    callback(socket, what, argument);
+    errno = quod_vague();
+}
+
+/* Some of what a descriptor is watched for, or 0 if there is none. */
+static short readiness(struct event *event) {
+    short watched = event->ev_fd < 0 ? 0 : event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED);
+    if (watched == 0 || watched == EV_READ || watched == EV_WRITE) return watched;
+    short ready = (quod_choose(2) ? EV_READ : 0) | (quod_choose(2) ? EV_WRITE : 0) | (watched & EV_CLOSED && quod_choose(2) ? EV_CLOSED : 0);
+    quod_assume(ready && (ready & watched) == ready);
+    return ready;
+}
+
+/* Each gives whether a callback has run. */
+
+static int run_in_any_order(struct event_base *base) {
+    int any = 0;
+    quod_move(POLLED, POLLED_NOW);
+    quod_move(TIMERS, TIMERS_NOW);
+    for (struct event *event; !base->got_break && (event = quod_next(POLLED_NOW | SIGNALS | TIMERS_NOW | ACTIVE, NULL, 1));) {
+        int queue = quod_last_queue();
+        short what = queue == POLLED_NOW ? readiness(event) : queue == SIGNALS ? EV_SIGNAL : 0;
+        if (queue == POLLED_NOW) quod_requeue(POLLED_NOW, event, POLLED);
+        if (queue == POLLED_NOW && !what) continue;
+        if (queue == TIMERS_NOW) {
+            what = EV_TIMEOUT | (quod_is_posted(POLLED_NOW, event) && quod_choose(2) ? readiness(event) : 0);
+            quod_withdraw(PENDING, event);
+        }
+        any = 1;
+        run(event, what);
+    }
+    /* With priorities a turn can leave active events for the next. */
+    for (struct event *event; !base->got_break && (event = quod_next(ACTIVE, NULL, base->priorities > 1)); any = 1) run(event, 0);
+    quod_move(POLLED_NOW, POLLED);
+    quod_move(TIMERS_NOW, TIMERS);
+    return any;
+}
+
+static int run_as_linux_does(struct event_base *base, int blocks) {
+    struct event *event;
+    quod_move(POLLED, POLLED_NOW);
+    while ((event = quod_next(POLLED_NOW, NULL, 1))) {
+        short what = readiness(event);
+        quod_assume(what);
+        quod_requeue(POLLED_NOW, event, POLLED);
+        event_active(event, what, 1);
+    }
+    quod_move(POLLED_NOW, POLLED);
+    while ((event = quod_next(TIMERS, NULL, 0))) {
+        LATENESS(event) = is_periodic(event) ? -quod_remaining(TIMERS, event) : 0;
+        quod_withdraw(INSERTED | TIMERS | ACTIVE, event);
+        event_active(event, EV_TIMEOUT, 1);
+    }
+    /* A signal activates all its events, after whatever else was ready. */
+    quod_move(SIGNALS, SIGNALS_NOW);
+    event = quod_next(SIGNALS_NOW, NULL, 1);
+    for (int number = event ? event->ev_fd : 0; event; event = quod_next(SIGNALS_NOW, NULL, 0)) {
+        quod_requeue(SIGNALS_NOW, event, SIGNALS);
+        if (event->ev_fd == number) event_active(event, EV_SIGNAL, 1);
+    }
+    quod_move(SIGNALS_NOW, SIGNALS);
+    if (!quod_exists(ACTIVE, 0)) return quod_assume(!blocks), 0;
+    int priority = 0;
+    while (!quod_exists(FIRST_ACTIVE << priority, 0)) priority++;
+    base->running_priority = priority;
+    while (!base->got_break && !base->got_continue && (event = quod_next(FIRST_ACTIVE << priority, NULL, 0))) run(event, 0);
+    base->running_priority = base->got_continue = 0;
+    return 1;
+}
+
+int event_base_loop(struct event_base *base, int flags) {
+    if (use(base)->is_running) return -1;
+    base->is_running = 1;
+    base->got_exit = base->got_break = 0;
+    while (!base->got_exit && !base->got_break) {
+        if (!(flags & EVLOOP_NO_EXIT_ON_EMPTY) && !quod_exists(PENDING, 0)) return base->is_running = 0, 1;
+        int blocks = !(flags & EVLOOP_NONBLOCK) && (quod_proving() || !quod_exists(ACTIVE, 0));
+        quod_wait(blocks);
+        quod_pass_time(1);
+        int any = quod_proving() ? run_in_any_order(base) : run_as_linux_does(base, blocks);
+        if (any ? flags & EVLOOP_ONCE && !quod_exists(ACTIVE, 0) : flags & EVLOOP_NONBLOCK) break;
+    }
+    quod_pass_time(0);
+    return base->is_running = 0;
+}
+
+int event_base_dispatch(struct event_base *base) { return event_base_loop(base, 0); }
+
+/* Listeners. */
+
+struct evconnlistener {
+    struct event event;
+    evconnlistener_cb callback;
+    evconnlistener_errorcb on_error;
+    void *argument;
+    char is_enabled, is_accepting, is_freed;
+};
+
+static struct evconnlistener *unfreed(struct evconnlistener *listener) {
+    if (listener->is_freed) quod_fail("a listener is used after evconnlistener_free");
+    return listener;
+}
+
+/* It accepts until no client is left, whatever the callback tells the loop. */
+static void accept_all(evutil_socket_t socket, short what, void *argument) {
+    struct evconnlistener *listener = argument;
+    listener->is_accepting = 1;
+    quod_post(ACCEPTS, listener, NULL, 0, "a listener");
+    for (int is_first = 1; listener->is_enabled && listener->callback && quod_next(ACCEPTS, NULL, !is_first); is_first = 0) {
+        if (listener->on_error && quod_choose(2)) {
+            errno = quod_proving() ? quod_vague() : EMFILE;
+            quod_cause("accepting a client fails");
+            listener->on_error(listener, listener->argument);
+            break;
+        }
+        if (quod_proving() && quod_choose(2)) break;
+        struct sockaddr_storage peer;
+        quod_scramble(&peer, sizeof peer);
+        quod_cause("a client connects");
+        listener->callback(listener, quod_name(3, 1023), (struct sockaddr *)&peer, quod_proving() ? quod_any(2, sizeof peer) : 16, listener->argument);
+    }
+    quod_withdraw(ACCEPTS, listener);
+    listener->is_accepting = 0;
+    if (listener->is_freed) free(listener);
+}
+
+int evconnlistener_enable(struct evconnlistener *listener) {
+    unfreed(listener)->is_enabled = 1;
+    return listener->callback ? event_add(&listener->event, NULL) : 0;
+}
+
+int evconnlistener_disable(struct evconnlistener *listener) { return unfreed(listener)->is_enabled = 0, event_del(&listener->event); }
+
+struct evconnlistener *evconnlistener_new(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, evutil_socket_t socket) {
+    if (backlog != 0 && quod_choose(2)) return errno = quod_proving() ? quod_vague() : EADDRINUSE, NULL;
+    struct evconnlistener *listener = calloc(1, sizeof *listener);
+    listener->callback = callback;
+    listener->argument = argument;
+    event_assign(&listener->event, base, socket, EV_READ | EV_PERSIST, accept_all, listener);
+    if (!(flags & LEV_OPT_DISABLED)) evconnlistener_enable(listener);
+    return listener;
+}
+
+struct evconnlistener *evconnlistener_new_bind(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, const struct sockaddr *address, int size) {
+    quod_touch(address, address ? size : 0);
+    return backlog == 0 ? NULL : evconnlistener_new(base, callback, argument, flags, backlog, quod_name(3, 1023));
+}
+
+void evconnlistener_free(struct evconnlistener *listener) {
+    evconnlistener_disable(listener);
+    listener->is_freed = 1;
+    if (!listener->is_accepting) free(listener);
+}
+
+void evconnlistener_set_cb(struct evconnlistener *listener, evconnlistener_cb callback, void *argument) {
+    if (!callback) quod_unsupported("taking a listener's callback away");
+    unfreed(listener)->callback = callback;
+    listener->argument = argument;
+    if (listener->is_enabled) evconnlistener_enable(listener);
+}
+
+void evconnlistener_set_error_cb(struct evconnlistener *listener, evconnlistener_errorcb callback) { unfreed(listener)->on_error = callback; }
+struct event_base *evconnlistener_get_base(struct evconnlistener *listener) { return unfreed(listener)->event.ev_base; }
+evutil_socket_t evconnlistener_get_fd(struct evconnlistener *listener) { return unfreed(listener)->event.ev_fd; }
