@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Span, Verdict};
 
-use crate::decide::{Boundedness, Coverability, bound, cover};
+use crate::decide::{Boundedness, Coverability, bound, cover, deadlock};
 use crate::describe::{self, counted};
 use crate::evidence::Evidence;
 use crate::format::{self, Format, Problem, Range, pnml, saved, spec, tts};
-use crate::net::{Initial, Net, Target};
+use crate::net::{Goal, Initial, Net, Target};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Property {
@@ -18,16 +18,20 @@ pub enum Property {
     /// No place ever holds two tokens.
     OneSafe,
     Bounded,
+    /// In every reachable marking some rule is enabled.
+    Deadlock,
 }
 
 impl Property {
-    pub const ALL: [Property; 3] = [Property::Safety, Property::OneSafe, Property::Bounded];
+    pub const ALL: [Property; 4] =
+        [Property::Safety, Property::OneSafe, Property::Bounded, Property::Deadlock];
 
     pub fn name(self) -> &'static str {
         match self {
             Property::Safety => "safety",
             Property::OneSafe => "one-safe",
             Property::Bounded => "bounded",
+            Property::Deadlock => "deadlock",
         }
     }
 }
@@ -51,6 +55,14 @@ pub fn analyse(
     run: &Run,
 ) -> Result<Vec<Finding>, Vec<Diagnostic>> {
     Ok(vec![Problem::read(sources, file, options)?.decide(sources, options, run)?.0])
+}
+
+fn evidence(answer: Coverability) -> Result<Evidence, String> {
+    match answer {
+        Coverability::Covered(trace) => Ok(Evidence::Trace(trace)),
+        Coverability::Safe(certificate) => Ok(Evidence::Invariant(certificate)),
+        Coverability::Unknown(why) => Err(why),
+    }
 }
 
 impl Problem {
@@ -97,7 +109,7 @@ impl Problem {
             }
             Property::Safety => Ok(self.targets.clone()),
             Property::OneSafe => Ok(Net::exceeding(self.net.places.iter().map(|_| 1))),
-            Property::Bounded => Ok(vec![]),
+            Property::Bounded | Property::Deadlock => Ok(vec![]),
         }
     }
 
@@ -121,11 +133,8 @@ impl Problem {
                 Boundedness::Unbounded(pump) => Ok(Evidence::Pump(pump)),
                 Boundedness::Unknown(why) => Err(why),
             },
-            _ => match cover(&self.net, &targets, run, &deadline) {
-                Coverability::Covered(trace) => Ok(Evidence::Trace(trace)),
-                Coverability::Safe(certificate) => Ok(Evidence::Invariant(certificate)),
-                Coverability::Unknown(why) => Err(why),
-            },
+            Property::Deadlock => evidence(deadlock(&self.net, run, &deadline)),
+            _ => evidence(cover(&self.net, &targets, run, &deadline)),
         };
         let mut finding = self.finding(sources, options, &answer);
         if let Some(least) = least_bounds {
@@ -158,12 +167,13 @@ impl Problem {
             return Err(refuse(format!("it is about `{about}`")).hint(format!("add --check {about}")));
         }
         run.observer.planned(1);
-        let answer =
-            match crate::check::evidence(&self.net, &self.targets_of(property)?, &evidence, &deadline) {
-                Ok(()) => Ok(evidence),
-                Err(_) if deadline.expired() => Err(deadline.cause().to_string()),
-                Err(why) => return Err(refuse(why)),
-            };
+        let targets = self.targets_of(property)?;
+        let goal = if property == Property::Deadlock { Goal::Deadlock } else { Goal::Targets(&targets) };
+        let answer = match crate::check::evidence(&self.net, goal, &evidence, &deadline) {
+            Ok(()) => Ok(evidence),
+            Err(_) if deadline.expired() => Err(deadline.cause().to_string()),
+            Err(why) => return Err(refuse(why)),
+        };
         let mut finding = self.finding(sources, options, &answer);
         finding.seconds = started.elapsed().as_secs_f64();
         run.observer.found(&finding);
@@ -186,6 +196,10 @@ impl Problem {
             Evidence::Invariant(_) | Evidence::Bounds { .. } => finding(Verdict::Proved),
             Evidence::Pump(pump) => {
                 finding(Verdict::Refuted).because(format!("`{}` has no bound", self.net.name(pump.place)))
+            }
+            Evidence::Trace(trace) if options.property == Property::Deadlock => {
+                let steps = counted(trace.firings(), "step", "steps");
+                finding(Verdict::Refuted).because(format!("after a run of {steps} no rule is enabled"))
             }
             Evidence::Trace(trace) => {
                 let steps = counted(trace.firings(), "step", "steps");

@@ -1,16 +1,19 @@
-//! The two questions about a net in memory. Each runs the searches, and then the checker.
+//! The questions about a net in memory. Each runs the searches, and then the checker.
 
 use quod_report::{Deadline, Expired, Run};
 
 use crate::check;
 use crate::evidence::{Certificate, Pump, Trace};
-use crate::net::{MAX_TOKENS, Net, OMEGA, Place, Target, Tokens};
+use crate::net::{Goal, MAX_TOKENS, Net, OMEGA, Place, Target, Tokens};
 use crate::search::backward::Backward;
-use crate::search::exact::Exact;
+use crate::search::cases::Cases;
+use crate::search::equation::region;
+use crate::search::exact::{Exact, Order};
 use crate::search::forward::Forward;
 use crate::search::inequation::{Answer, Inequation};
 use crate::search::portfolio::{Entrant, race};
 use crate::search::reduce::Reduced;
+use crate::search::two_way::TwoWay;
 use crate::search::{Engine, Outcome};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,16 +43,48 @@ pub fn cover(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline) -> C
     // Without its upper bounds the net has more runs, so a proof carries over, and a run may.
     let relaxed = cover_monotone(net, targets, run, &deadline.within(deadline.remaining() / 2));
     let answer = match checked(net, targets, relaxed, deadline) {
-        Coverability::Unknown(_) => {
-            let outcome = race(vec![Entrant::new(0, || Exact::new(net, targets))], run, deadline);
-            checked(net, targets, outcome, deadline)
-        }
+        Coverability::Unknown(_) => reach(net, targets, run, deadline),
         decided => decided,
     };
     match answer {
         Coverability::Unknown(why) => Coverability::Unknown(format!("{obstacle}; {why}")),
         decided => decided,
     }
+}
+
+fn reach(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline) -> Coverability {
+    /// The state equation keeps two bounds for each place and target.
+    const MOST_BOUNDS: usize = 1 << 22;
+    let (goal, size) = (Goal::Targets(targets), (net.places.len() + net.rules.len()) as u64);
+    let directed = |haste| {
+        let regions = targets.iter().map(|target| region(net, &target.at_least, &target.at_most)).collect();
+        Exact::new(net, goal, Order::Directed { regions, haste })
+    };
+    let two_way = TwoWay::new(net, targets);
+    let mut entrants = vec![Entrant::new(0, || Exact::new(net, goal, Order::BreadthFirst)).slowed(8)];
+    if targets.len() * net.places.len() <= MOST_BOUNDS {
+        entrants.push(Entrant::new(1000 * size, || Cases::new(net, goal)));
+        for haste in [2, 16] {
+            entrants.extend(match &two_way {
+                Some(question) => [false, true]
+                    .map(|back| Entrant::new(1000 * size, move || question.search(back, haste)))
+                    .into(),
+                None => vec![Entrant::new(1000 * size, move || directed(haste))],
+            });
+        }
+    }
+    checked(net, targets, race(entrants, run, deadline), deadline)
+}
+
+/// Can a run end in a marking in which no rule is enabled?
+pub fn deadlock(net: &Net, run: &Run, deadline: &Deadline) -> Coverability {
+    let (goal, size) = (Goal::Deadlock, (net.places.len() + net.rules.len()) as u64);
+    let entrants = vec![
+        Entrant::new(0, || Exact::new(net, goal, Order::BreadthFirst)),
+        Entrant::new(1000 * size, || Exact::new(net, goal, Order::Quietest)),
+        Entrant::new(1000 * size, || Cases::new(net, goal)),
+    ];
+    checked(net, goal, race(entrants, run, deadline), deadline)
 }
 
 /// Says what takes the question outside coverability, if anything does.
@@ -79,13 +114,13 @@ fn cover_monotone(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline)
     reduced.lift(race(entrants, run, deadline))
 }
 
-fn checked(net: &Net, targets: &[Target], outcome: Outcome, deadline: &Deadline) -> Coverability {
+fn checked<'a>(net: &Net, goal: impl Into<Goal<'a>>, outcome: Outcome, deadline: &Deadline) -> Coverability {
     let answer = match outcome {
         Outcome::Covered { trace, .. } => {
-            check::trace(net, targets, &trace).map(|_| Coverability::Covered(trace))
+            check::trace(net, goal, &trace).map(|_| Coverability::Covered(trace))
         }
         Outcome::Safe(proof) => {
-            check::certificate(net, targets, &proof, deadline).map(|()| Coverability::Safe(proof))
+            check::certificate(net, goal, &proof, deadline).map(|()| Coverability::Safe(proof))
         }
         Outcome::GaveUp(why) => Ok(Coverability::Unknown(why)),
     };
@@ -110,7 +145,11 @@ pub fn bound(net: &Net, run: &Run, deadline: &Deadline) -> Boundedness {
             Ok(Boundedness::Bounded { bounds, certificate, .. }) => {
                 Ok(Boundedness::Bounded { bounds, least: false, certificate })
             }
-            Err(_) => match race(vec![Entrant::new(0, || Exact::new(net, &[]))], run, deadline) {
+            Err(_) => match race(
+                vec![Entrant::new(0, || Exact::new(net, Goal::Targets(&[]), Order::BreadthFirst))],
+                run,
+                deadline,
+            ) {
                 Outcome::Safe(certificate) => checked_bounds(net, attained(net, certificate), deadline),
                 Outcome::GaveUp(why) => Err(format!("{obstacle}; {why}")),
                 Outcome::Covered { .. } => unreachable!("there is no target"),

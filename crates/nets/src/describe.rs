@@ -2,7 +2,7 @@
 
 use quod_report::Sources;
 
-use crate::evidence::{Certificate, Evidence, Inequality, Pump, Step, Trace};
+use crate::evidence::{Certificate, Evidence, Inequality, Pump, Separator, Step, Trace};
 use crate::net::{Bag, Net, OMEGA, Place};
 
 const MOST_STEPS: usize = 40;
@@ -132,6 +132,21 @@ fn certificate(net: &Net, certificate: &Certificate) -> Vec<String> {
         }
         Certificate::Covered { markings, .. } => {
             vec![format!("checked invariant: a cover of {}", count(markings))]
+        }
+        Certificate::Cases { separators, cases, .. } => {
+            let term = |&(place, n): &(Place, i64)| match n {
+                1 => net.name(place).into(),
+                _ => format!("{n} * {}", net.name(place)),
+            };
+            let spelt =
+                |it: &Separator| format!("  {} <= {}", listed(it.weights.iter().map(term), " + "), it.bound);
+            let inequalities = counted(separators.len(), "inequality", "inequalities");
+            let heading =
+                format!("checked invariant: {inequalities}, for {}", counted(cases.len(), "case", "cases"));
+            [heading]
+                .into_iter()
+                .chain(separators.iter().filter(|_| separators.len() <= 3).map(spelt))
+                .collect()
         }
         Certificate::Listed { markings } => vec![format!("checked invariant: a list of {}", count(markings))],
     }

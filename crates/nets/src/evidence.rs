@@ -74,6 +74,28 @@ pub enum Certificate {
     Covered { ignored: Vec<Place>, markings: Vec<Bag> },
     /// Every reachable marking is one of these.
     Listed { markings: Vec<Bag> },
+    /// Every reachable marking meets the `separators`. Each rule of `disabled` has one that its guard breaks. `cases`
+    /// goes depth first through the targets, or through the ways to be a deadlock.
+    Cases { separators: Vec<Separator>, disabled: Vec<(usize, usize)>, cases: Vec<Case> },
+}
+
+/// What becomes of a case, which bounds some places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Case {
+    /// Its bounds contradict each other.
+    Empty,
+    /// All its markings break this separator.
+    Separated(usize),
+    /// It gives one case for each condition of this rule: that one is false, and those before it are true.
+    Split(usize),
+}
+
+/// An [`Inequality`] whose weights and bound may be negative.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Separator {
+    pub weights: Vec<(Place, i64)>,
+    pub traps: Vec<(u64, Vec<Place>)>,
+    pub bound: i64,
 }
 
 /// `weights · m <= bound` in every reachable marking `m`.

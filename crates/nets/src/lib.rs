@@ -1,6 +1,6 @@
-//! Petri nets with resets and transfers: file formats, coverability, boundedness, and evidence.
+//! Petri nets with resets and transfers: file formats, coverability, reachability, boundedness, and evidence.
 //!
-//! [`analyse`] answers a question about a file. [`cover`] and [`bound`] answer it about a [`Net`] in memory.
+//! [`analyse`] answers a question about a file. [`cover`], [`deadlock`] and [`bound`] answer it about a [`Net`] in memory.
 //! Read `net` first, then `evidence`, then `decide`.
 //!
 //! Invariants:
@@ -19,8 +19,8 @@ mod search;
 mod stepwise;
 
 pub use analysis::{Options, Property, analyse};
-pub use decide::{Boundedness, Coverability, bound, cover};
-pub use evidence::{Block, Certificate, Evidence, Inequality, Pump, Step, Trace};
+pub use decide::{Boundedness, Coverability, bound, cover, deadlock};
+pub use evidence::{Block, Case, Certificate, Evidence, Inequality, Pump, Separator, Step, Trace};
 pub use format::Problem;
-pub use net::{Bag, Initial, MAX_TOKENS, Move, Net, OMEGA, Place, Rule, Target, Tokens, bag};
+pub use net::{Bag, Goal, Initial, MAX_TOKENS, Move, Net, OMEGA, Place, Rule, Target, Tokens, bag};
 pub use search::sieve::Sieve;

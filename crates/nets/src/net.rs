@@ -117,6 +117,20 @@ pub struct Target {
     pub at_most: Vec<(Place, Tokens)>,
 }
 
+/// The markings that a run must not end in.
+#[derive(Clone, Copy, Debug)]
+pub enum Goal<'a> {
+    Targets(&'a [Target]),
+    /// Those in which no rule is enabled.
+    Deadlock,
+}
+
+impl<'a, T: AsRef<[Target]> + ?Sized> From<&'a T> for Goal<'a> {
+    fn from(targets: &'a T) -> Goal<'a> {
+        Goal::Targets(targets.as_ref())
+    }
+}
+
 impl Target {
     pub fn covering(at_least: Bag) -> Target {
         Target { at_least, at_most: vec![] }

@@ -1,5 +1,6 @@
 //! The checker of evidence. It trusts nothing that a search says, and computes in checked integers.
 
+mod cases;
 mod covered;
 mod excluded;
 mod replay;
@@ -7,7 +8,7 @@ mod replay;
 use quod_report::Deadline;
 
 use crate::evidence::{Certificate, Evidence};
-use crate::net::{Net, Target};
+use crate::net::{Goal, Net};
 
 pub(crate) use replay::{dense, fire_block};
 pub use replay::{pump, trace};
@@ -15,11 +16,16 @@ pub use replay::{pump, trace};
 /// Why the evidence is refused.
 pub type Checked<T = ()> = Result<T, String>;
 
-/// `targets` is used by the evidence about targets only.
-pub fn evidence(net: &Net, targets: &[Target], evidence: &Evidence, deadline: &Deadline) -> Checked {
+/// `goal` is not used by the evidence about bounds.
+pub fn evidence<'a>(
+    net: &Net,
+    goal: impl Into<Goal<'a>>,
+    evidence: &Evidence,
+    deadline: &Deadline,
+) -> Checked {
     match evidence {
-        Evidence::Trace(run) => trace(net, targets, run).map(drop),
-        Evidence::Invariant(invariant) => certificate(net, targets, invariant, deadline),
+        Evidence::Trace(run) => trace(net, goal, run).map(drop),
+        Evidence::Invariant(invariant) => certificate(net, goal, invariant, deadline),
         Evidence::Pump(witness) => pump(net, witness),
         Evidence::Bounds { bounds, certificate: invariant } => {
             ensure(bounds.len() == net.places.len(), || "a place has no bound".into())?;
@@ -29,15 +35,24 @@ pub fn evidence(net: &Net, targets: &[Target], evidence: &Evidence, deadline: &D
     }
 }
 
-pub fn certificate(net: &Net, targets: &[Target], certificate: &Certificate, deadline: &Deadline) -> Checked {
-    match certificate {
-        Certificate::Excluded { empty, inequalities, basis } => {
+pub fn certificate<'a>(
+    net: &Net,
+    goal: impl Into<Goal<'a>>,
+    certificate: &Certificate,
+    deadline: &Deadline,
+) -> Checked {
+    match (certificate, goal.into()) {
+        (Certificate::Excluded { empty, inequalities, basis }, Goal::Targets(targets)) => {
             excluded::check(net, targets, empty, inequalities, basis, deadline)
         }
-        Certificate::Covered { ignored, markings } => {
+        (Certificate::Covered { ignored, markings }, Goal::Targets(targets)) => {
             covered::check(net, targets, ignored, markings, deadline)
         }
-        Certificate::Listed { markings } => replay::listed(net, targets, markings, deadline),
+        (Certificate::Listed { markings }, goal) => replay::listed(net, goal, markings, deadline),
+        (Certificate::Cases { separators, disabled, cases }, goal) => {
+            cases::check(net, goal, separators, disabled, cases, deadline)
+        }
+        (_, Goal::Deadlock) => Err("this kind of certificate says nothing of deadlocks".into()),
     }
 }
 

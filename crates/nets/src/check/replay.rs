@@ -5,15 +5,35 @@ use rustc_hash::FxHashSet;
 
 use super::{Checked, ensure, fits, in_time};
 use crate::evidence::{Block, Pump, Step, Trace};
-use crate::net::{Bag, Net, OMEGA, Place, Rule, Target, Tokens};
+use crate::net::{Bag, Goal, Net, OMEGA, Place, Rule, Tokens};
 
 type Marking = Vec<i128>;
 
-/// The index of a target that the run ends in.
-pub fn trace(net: &Net, targets: &[Target], trace: &Trace) -> Checked<usize> {
-    let end = run(net, trace)?;
-    let reached = targets.iter().position(|target| within(&end, &target.at_least, &target.at_most));
-    reached.ok_or_else(|| "the run ends outside the targets".into())
+/// The index of a target that the run ends in, or 0 for a deadlock.
+pub fn trace<'a>(net: &Net, goal: impl Into<Goal<'a>>, trace: &Trace) -> Checked<usize> {
+    let goal = goal.into();
+    let missed = if let Goal::Deadlock = goal {
+        "the run ends in no deadlock"
+    } else {
+        "the run ends outside the targets"
+    };
+    reached(net, goal, &run(net, trace)?)?.ok_or_else(|| missed.into())
+}
+
+fn reached(net: &Net, goal: Goal, marking: &Marking) -> Checked<Option<usize>> {
+    let Goal::Targets(targets) = goal else {
+        for rule in net.rules.iter().filter(|rule| within(marking, &rule.pre, &rule.at_most)) {
+            // With a choice, other ways to fire than the first could pay the debt.
+            if rule.debt.is_empty()
+                || rule.moves.iter().any(|it| it.choice)
+                || fire(rule, &[], &mut marking.clone())?
+            {
+                return Ok(None);
+            }
+        }
+        return Ok(Some(0));
+    };
+    Ok(targets.iter().position(|target| within(marking, &target.at_least, &target.at_most)))
 }
 
 pub fn pump(net: &Net, pump: &Pump) -> Checked {
@@ -36,7 +56,7 @@ pub fn pump(net: &Net, pump: &Pump) -> Checked {
     ensure(repeats, || "an upper bound may stop the loop".into())
 }
 
-pub fn listed(net: &Net, targets: &[Target], markings: &[Bag], deadline: &Deadline) -> Checked {
+pub fn listed(net: &Net, goal: Goal, markings: &[Bag], deadline: &Deadline) -> Checked {
     let known: FxHashSet<&Bag> = markings.iter().collect();
     let mut initials = 0u128;
     for &sparse in &known {
@@ -44,8 +64,7 @@ pub fn listed(net: &Net, targets: &[Target], markings: &[Bag], deadline: &Deadli
         ensure(sparse.iter().all(|entry| entry.1 != OMEGA), || "a listed marking has omega".into())?;
         let marking = dense(net, sparse);
         initials += u128::from(is_initial(net, &marking));
-        let bad = targets.iter().any(|target| within(&marking, &target.at_least, &target.at_most));
-        ensure(!bad, || "a listed marking is a target".into())?;
+        ensure(reached(net, goal, &marking)?.is_none(), || "a listed marking is a target".into())?;
         for rule in net.rules.iter().filter(|rule| within(&marking, &rule.pre, &rule.at_most)) {
             ensure(rule.moves.iter().all(|moved| !moved.choice), || {
                 "a list cannot prove a broadcast".into()

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};
 
 use crate::analysis::Property;
-use crate::evidence::{Block, Certificate, Evidence, Inequality, Pump, Step, Trace};
+use crate::evidence::{Block, Case, Certificate, Evidence, Inequality, Pump, Separator, Step, Trace};
 use crate::net::{Bag, Net, OMEGA, Place, Tokens, bag};
 
 pub const VERSION: u64 = 1;
@@ -48,6 +48,10 @@ impl Writer<'_> {
         places.iter().map(|&place| self.0.name(place)).collect()
     }
 
+    fn traps(&self, traps: &[(u64, Vec<Place>)]) -> Value {
+        traps.iter().map(|(n, trap)| json!({"factor": n, "places": self.places(trap)})).collect()
+    }
+
     fn steps(&self, steps: &[Step]) -> Vec<Value> {
         let step = |step: &Step| {
             let mut value = json!({"rule": self.0.rules[step.rule].name});
@@ -78,11 +82,7 @@ impl Writer<'_> {
         match certificate {
             Certificate::Excluded { empty, inequalities, basis } => {
                 let inequality = |inequality: &Inequality| {
-                    let traps = inequality
-                        .traps
-                        .iter()
-                        .map(|(n, trap)| json!({"factor": n, "places": self.places(trap)}));
-                    let traps: Value = traps.collect();
+                    let traps = self.traps(&inequality.traps);
                     json!({"weights": self.bag(&inequality.weights), "traps": traps, "bound": inequality.bound})
                 };
                 object(vec![
@@ -97,6 +97,25 @@ impl Writer<'_> {
                 ("ignored", self.places(ignored)),
                 ("markings", self.bags(markings)),
             ]),
+            Certificate::Cases { separators, disabled, cases } => {
+                let separator = |it: &Separator| {
+                    let weights: Map<_, _> =
+                        it.weights.iter().map(|&(place, n)| (self.0.name(place).into(), n.into())).collect();
+                    json!({"weights": weights, "traps": self.traps(&it.traps), "bound": it.bound})
+                };
+                let guard = |&(rule, index): &(usize, usize)| json!({"rule": self.0.rules[rule].name, "inequality": index});
+                let case = |case: &Case| match *case {
+                    Case::Empty => json!("empty"),
+                    Case::Separated(index) => json!({"inequality": index}),
+                    Case::Split(rule) => json!({"rule": self.0.rules[rule].name}),
+                };
+                object(vec![
+                    ("kind", "cases".into()),
+                    ("inequalities", separators.iter().map(separator).collect()),
+                    ("disabled", disabled.iter().map(guard).collect()),
+                    ("cases", cases.iter().map(case).collect()),
+                ])
+            }
             Certificate::Listed { markings } => {
                 object(vec![("kind", "listed".into()), ("markings", self.bags(markings))])
             }
@@ -179,11 +198,41 @@ impl Reader<'_> {
         Ok(bag(entries.iter().map(entry).collect::<Read<Bag>>()?))
     }
 
+    fn rule(&self, name: &Value) -> Read<usize> {
+        let rule = name.as_str().and_then(|name| self.rules.get(name));
+        rule.copied().ok_or_else(|| format!("the net has no rule {name}"))
+    }
+
+    fn traps(&self, traps: &Value) -> Read<Vec<(u64, Vec<Place>)>> {
+        each(traps, |trap| Ok((count(&trap["factor"])?, self.places(&trap["places"])?)))
+    }
+
+    fn cases(&self, value: &Value) -> Read<Certificate> {
+        let integer = |value: &Value| value.as_i64().ok_or_else(|| unexpected("an integer", value));
+        let separator = |value: &Value| {
+            let weights =
+                value["weights"].as_object().ok_or_else(|| unexpected("weights", &value["weights"]))?;
+            let weights =
+                weights.iter().map(|(name, n)| Ok((self.named(name)?, integer(n)?))).collect::<Read<_>>()?;
+            Ok(Separator { weights, traps: self.traps(&value["traps"])?, bound: integer(&value["bound"])? })
+        };
+        let index = |value: &Value| Ok(count(&value["inequality"])? as usize);
+        let case = |value: &Value| match value.get("rule") {
+            Some(rule) => self.rule(rule).map(Case::Split),
+            None if value == "empty" => Ok(Case::Empty),
+            None => index(value).map(Case::Separated),
+        };
+        Ok(Certificate::Cases {
+            separators: each(&value["inequalities"], separator)?,
+            disabled: each(&value["disabled"], |value| Ok((self.rule(&value["rule"])?, index(value)?)))?,
+            cases: each(&value["cases"], case)?,
+        })
+    }
+
     fn step(&self, value: &Value) -> Read<Step> {
-        let rule = value["rule"].as_str().and_then(|name| self.rules.get(name));
         let choice = |c: &Value| Ok((self.place(&c["from"])?, self.place(&c["to"])?, count(&c["tokens"])?));
         Ok(Step {
-            rule: *rule.ok_or_else(|| format!("the net has no rule {}", value["rule"]))?,
+            rule: self.rule(&value["rule"])?,
             times: value.get("times").map_or(Ok(1), count)?,
             choices: value.get("choices").map_or(Ok(vec![]), |choices| each(choices, choice))?,
         })
@@ -202,8 +251,7 @@ impl Reader<'_> {
     fn certificate(&self, value: &Value) -> Read<Certificate> {
         let bags = |key: &str| each(&value[key], |marking| self.bag(marking));
         let inequality = |value: &Value| {
-            let traps =
-                each(&value["traps"], |trap| Ok((count(&trap["factor"])?, self.places(&trap["places"])?)))?;
+            let traps = self.traps(&value["traps"])?;
             Ok(Inequality { weights: self.bag(&value["weights"])?, traps, bound: count(&value["bound"])? })
         };
         match value["kind"].as_str() {
@@ -216,6 +264,7 @@ impl Reader<'_> {
                 ignored: self.places(&value["ignored"])?,
                 markings: bags("markings")?,
             }),
+            Some("cases") => self.cases(value),
             Some("listed") => Ok(Certificate::Listed { markings: bags("markings")? }),
             _ => Err(unexpected("a kind of certificate", &value["kind"])),
         }

@@ -200,50 +200,55 @@ impl<'a> Inequation<'a> {
         for (column, x) in self.simplex.solution() {
             self.effects.columns[column].iter().for_each(|&(place, n)| end[place as usize] += x * n as f64);
         }
-        let mut inside: Vec<bool> = end.iter().map(|&tokens| tokens < 1e-6).collect();
-        let mut giving = vec![vec![]; inside.len()];
-        let mut outputs = vec![0; net.rules.len()];
-        for (index, rule) in net.rules.iter().enumerate() {
-            for arc in rule.post.iter().filter(|arc| inside[arc.0 as usize]) {
-                giving[arc.0 as usize].push(index);
-                outputs[index] += 1;
-            }
-        }
-        let mut leaking: Vec<usize> = (0..outputs.len()).filter(|&index| outputs[index] == 0).collect();
-        while let Some(index) = leaking.pop() {
-            let rule = &net.rules[index];
-            for place in
-                rule.pre.iter().chain(&rule.debt).map(|arc| arc.0).chain(rule.moves.iter().map(|m| m.from))
-            {
-                if std::mem::take(&mut inside[place as usize]) {
-                    for &other in &giving[place as usize] {
-                        outputs[other] -= 1;
-                        leaking.extend((outputs[other] == 0).then_some(other));
-                    }
-                }
-            }
-        }
-        self.own_work += 50 * (net.rules.len() + inside.len()) as u64;
-        let trap: Vec<Place> = (0..inside.len() as Place).filter(|&place| inside[place as usize]).collect();
-        if trap.iter().all(|&place| net.initial[place as usize].least == 0) || self.traps.contains(&trap) {
+        self.own_work += 50 * (net.rules.len() + end.len()) as u64;
+        let Some(trap) = unmarked_trap(net, &end).filter(|trap| !self.traps.contains(trap)) else {
             return false;
-        }
+        };
         let held: f64 = trap.iter().map(|&place| net.initial[place as usize].most as f64).sum();
-        self.start.push(((inside.len() + self.traps.len()) as u32, held - 1.0));
+        self.start.push(((end.len() + self.traps.len()) as u32, held - 1.0));
         self.traps.push(trap);
         let mut columns = self.effects.negated();
         for column in &mut columns {
             let arcs = column.len();
-            for (row, trap) in (inside.len() as u32..).zip(&self.traps) {
+            for (row, trap) in (end.len() as u32..).zip(&self.traps) {
                 let sum: f64 =
                     column[..arcs].iter().filter(|e| trap.binary_search(&e.0).is_ok()).map(|e| e.1).sum();
                 column.extend((sum != 0.0).then_some((row, sum)));
             }
         }
         self.own_work += self.simplex.work + 30 * (columns.len() * self.traps.len()) as u64;
-        self.simplex = Simplex::new(inside.len() + self.traps.len(), columns);
+        self.simplex = Simplex::new(end.len() + self.traps.len(), columns);
         true
     }
+}
+
+/// The largest trap that `end` leaves empty, if it starts with a token.
+pub fn unmarked_trap(net: &Net, end: &[f64]) -> Option<Vec<Place>> {
+    let mut inside: Vec<bool> = end.iter().map(|&tokens| tokens < 1e-6).collect();
+    let mut giving = vec![vec![]; inside.len()];
+    let mut outputs = vec![0; net.rules.len()];
+    for (index, rule) in net.rules.iter().enumerate() {
+        for arc in rule.post.iter().filter(|arc| inside[arc.0 as usize]) {
+            giving[arc.0 as usize].push(index);
+            outputs[index] += 1;
+        }
+    }
+    let mut leaking: Vec<usize> = (0..outputs.len()).filter(|&index| outputs[index] == 0).collect();
+    while let Some(index) = leaking.pop() {
+        let rule = &net.rules[index];
+        for place in
+            rule.pre.iter().chain(&rule.debt).map(|arc| arc.0).chain(rule.moves.iter().map(|m| m.from))
+        {
+            if std::mem::take(&mut inside[place as usize]) {
+                for &other in &giving[place as usize] {
+                    outputs[other] -= 1;
+                    leaking.extend((outputs[other] == 0).then_some(other));
+                }
+            }
+        }
+    }
+    let trap: Vec<Place> = (0..inside.len() as Place).filter(|&place| inside[place as usize]).collect();
+    trap.iter().any(|&place| net.initial[place as usize].least > 0).then_some(trap)
 }
 
 fn excludes(inequality: &Inequality, goal: &Entries) -> bool {
@@ -253,7 +258,7 @@ fn excludes(inequality: &Inequality, goal: &Entries) -> bool {
 }
 
 /// Small integers in about the proportions of `ray`, found by continued fractions.
-fn integers(ray: &Column) -> Option<Bag> {
+pub fn integers(ray: &Column) -> Option<Bag> {
     let positive = || ray.iter().filter(|entry| entry.1 > 1e-9);
     let mut scale = 1.0 / positive().map(|entry| entry.1).min_by(f64::total_cmp)?;
     for &(_, value) in positive() {

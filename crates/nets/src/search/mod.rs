@@ -1,6 +1,8 @@
 //! The searches. They propose evidence, and `check` decides whether it stands. Read `portfolio` first.
 
 pub mod backward;
+pub mod cases;
+pub mod equation;
 mod eta;
 pub mod exact;
 mod firing;
@@ -14,6 +16,7 @@ pub mod reduce;
 pub mod sieve;
 mod simplex;
 mod store;
+pub mod two_way;
 mod unfold;
 
 use crate::evidence::{Certificate, Trace};

@@ -13,6 +13,8 @@ pub struct Entrant<'a> {
     start: Option<Box<dyn FnOnce() -> Box<dyn Engine + 'a> + Send + 'a>>,
     engine: Option<Box<dyn Engine + 'a>>,
     handicap: u64,
+    /// Its work counts so many times.
+    weight: u64,
     clock: u64,
     status: String,
     outcome: Option<Outcome>,
@@ -25,10 +27,16 @@ impl<'a> Entrant<'a> {
             start: Some(start),
             engine: None,
             handicap,
+            weight: 1,
             clock: handicap,
             status: String::new(),
             outcome: None,
         }
+    }
+
+    /// Gives it a smaller share of the time.
+    pub fn slowed(self, weight: u64) -> Entrant<'a> {
+        Entrant { weight, ..self }
     }
 
     fn take_turn(&mut self, memory: u64) {
@@ -36,7 +44,7 @@ impl<'a> Entrant<'a> {
         let stop = self.clock + (self.clock / 8).clamp(20_000, 2_000_000);
         while self.outcome.is_none() && self.clock < stop {
             self.outcome = engine.step();
-            self.clock = (self.clock + 1).max(self.handicap + engine.work());
+            self.clock = (self.clock + 1).max(self.handicap + self.weight * engine.work());
         }
         self.status = engine.status();
         if self.outcome.is_none() && engine.bytes() as u64 > memory {

@@ -163,6 +163,7 @@ impl<'a> Reduced<'a> {
                     basis: lift_all(basis),
                 }
             }
+            Certificate::Cases { .. } => unreachable!("no search of a reduced net splits cases"),
             Certificate::Covered { markings, .. } | Certificate::Listed { markings } => {
                 let dropped = |p: &Place| self.markable[*p as usize] && self.places.binary_search(p).is_err();
                 Certificate::Covered { ignored: all.filter(dropped).collect(), markings: lift_all(markings) }

@@ -257,3 +257,77 @@ fn the_checker_accepts_no_false_claim() {
     }
     assert!(false_claims > 300, "{false_claims}");
 }
+
+fn is_inside(marking: &Marking, net: &Net, at_least: &quod_nets::Bag, at_most: &[(u32, u64)]) -> bool {
+    below(&dense(net, at_least), marking) && at_most.iter().all(|&(place, n)| marking[place as usize] <= n)
+}
+
+/// A question about an exact marking or a deadlock, and its answer if the net has few markings.
+fn reachability(net: &Net, target: Option<&Target>) -> Option<bool> {
+    let is_bad = |marking: &Marking| match target {
+        Some(target) => is_inside(marking, net, &target.at_least, &target.at_most),
+        None => net.rules.iter().all(|rule| !is_inside(marking, net, &rule.pre, &rule.at_most)),
+    };
+    Some(reachable(net)?.iter().any(is_bad))
+}
+
+/// With a place that only grows, no list of markings is a proof, and the answer stays the same.
+#[test]
+fn exact_targets_and_deadlocks_agree_with_the_reachable_markings() {
+    let (mut tally, mut false_claims) = ([0; 3], 0);
+    for seed in 0..3000 {
+        let mut rng = Rng::with_seed(seed);
+        let (mut net, _) = random_net(&mut rng, Kind::Plain, false);
+        let places = net.places.len() as u32;
+        net.rules[0].at_most.extend((seed % 3 == 0).then(|| (rng.u32(..places), rng.u64(..2))));
+        let marking: Vec<_> = (0..places).map(|place| (place, rng.u64(..5) / 3)).collect();
+        let target =
+            (seed % 2 == 0).then(|| Target { at_least: quod_nets::bag(marking.clone()), at_most: marking });
+        let Some(expected) = reachability(&net, target.as_ref()) else { continue };
+        let grown = |net: &Net| {
+            let mut net = net.clone();
+            if seed % 4 < 2 {
+                let steps = net.add_place("steps", Initial::exactly(0));
+                net.rules.iter_mut().for_each(|rule| rule.post.push((steps, 1)));
+            }
+            net
+        };
+        let (run, targets) =
+            (Run { memory_bytes: 1 << 19, ..Run::default() }, Vec::from_iter(target.clone()));
+        let (goal, answer) = match target {
+            Some(_) => {
+                (quod_nets::Goal::Targets(&targets), cover(&grown(&net), &targets, &run, &run.deadline()))
+            }
+            None => (quod_nets::Goal::Deadlock, quod_nets::deadlock(&grown(&net), &run, &run.deadline())),
+        };
+        let certificate = match answer {
+            Coverability::Covered(_) if expected => {
+                tally[0] += 1;
+                continue;
+            }
+            Coverability::Safe(certificate) if !expected => certificate,
+            Coverability::Unknown(why) if !expected && seed % 4 < 2 && !why.contains("checker") => continue,
+            other => panic!("seed {seed}: {other:?}"),
+        };
+        tally[1 + usize::from(matches!(certificate, quod_nets::Certificate::Cases { .. }))] += 1;
+        let text = saved::write(&grown(&net), Property::Deadlock, &Evidence::Invariant(certificate));
+        let (_, evidence) = saved::read(&grown(&net), &serde_json::from_str(&text).unwrap()).unwrap();
+        assert_eq!(check::evidence(&grown(&net), goal, &evidence, &run.deadline()), Ok(()));
+        for _ in 0..8 {
+            let (mut other, place, index) = (net.clone(), rng.u32(..places), rng.usize(..net.rules.len()));
+            match rng.u8(..3) {
+                0 => other.initial[place as usize] = Initial::exactly(rng.u64(..2)),
+                1 => other.rules[index].pre = vec![(place, 1)],
+                _ => other.rules[index].post = vec![(place, 1)],
+            }
+            if reachability(&other, targets.first()) == Some(true) {
+                assert!(
+                    check::evidence(&grown(&other), goal, &evidence, &run.deadline()).is_err(),
+                    "seed {seed}"
+                );
+                false_claims += 1;
+            }
+        }
+    }
+    assert!(tally.iter().all(|&count| count > 30) && false_claims > 100, "{tally:?} {false_claims}");
+}
