@@ -310,7 +310,11 @@ package object tasks {
   // Runs `main`, then tasks until none is ready or `limit` have run. Returns how many have.
   def runTasks(main: => Unit, limit: Long = Long.MaxValue): Long = {
     @tailrec def from(done: Long): Long = {
-      val ready = pending.indices.filter(index => pending(index).on.isEmpty || pending(index).on.exists(_.fired))
+      val awake = pending.indices.filter(index => pending(index).on.isEmpty || pending(index).on.exists(_.fired))
+      val ready = awake.filter { index =>
+        val in = pending(index).in
+        !in.isInstanceOf[Queue] || awake.find(pending(_).in == in).contains(index)
+      }
       if (ready.isEmpty || done >= limit) done
       else {
         val task = pending.remove(ready(Random.nextInt(ready.size)))
@@ -328,6 +332,14 @@ package object tasks {
 
 package tasks {
   class Buffer
+  class Queue extends Buffer
+
+  // `runTasks` has one thread, so a task cannot wait there for another to release it.
+  class Lock {
+    private var held = false
+    def acquire(): Unit = if (held) throw new IllegalStateException("the lock is held") else held = true
+    def release(): Unit = held = false
+  }
 
   class Event {
     private[tasks] var fired = false
@@ -344,7 +356,8 @@ package tasks {
     def split(c: blackbox.Context)(call: c.Tree): c.Tree = {
       import c.universe._
       val q"$method(...$lists)" = call
-      if (method.symbol == null || !method.symbol.isMethod) c.abort(call.pos, "expected a direct call of a method")
+      val isCall = method.symbol != null && method.symbol.isMethod && !method.symbol.asMethod.isSetter
+      if (!isCall) return q"_root_.quod.tasks.Call(${call.pos.toString}, _root_.scala.Nil)(() => ${c.untypecheck(call)})"
       val names = lists.map(_.map(_ => TermName(c.freshName("argument"))))
       val values = names.flatten.zip(lists.flatten).map { case (name, value) => q"val $name = ${c.untypecheck(value)}" }
       val identity = method.symbol.fullName + method.symbol.typeSignature

@@ -195,6 +195,12 @@ pub enum Effect {
     NewEvent,
     /// An empty buffer of tasks, with its own thread.
     NewBuffer,
+    /// Such a buffer, whose ready tasks run in the order in which they were posted.
+    NewQueue,
+    /// Waits until an event has not fired, and fires it. So a lock is an event that has fired while it is held.
+    Acquire,
+    /// Takes back the firing of the event.
+    Release,
     /// The buffer of the running task.
     CurrentBuffer,
 }

@@ -93,6 +93,7 @@ impl Program {
         };
         has(Op::ArraySet)
             && (has(Op::Effect(crate::Effect::NewBuffer))
+                || has(Op::Effect(crate::Effect::NewQueue))
                 || self.globals.iter().any(|global| global.ty == Type::Buffer))
     }
 

@@ -64,10 +64,12 @@ fn reach(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline) -> Cover
     let mut entrants = vec![Entrant::new(0, || Exact::new(net, goal, Order::BreadthFirst)).slowed(8)];
     if targets.len() * net.places.len() <= MOST_BOUNDS {
         entrants.push(Entrant::new(1000 * size, || Cases::new(net, goal)));
-        for haste in [2, 16] {
+        for (haste, weight) in [(16, 1), (2, 3)] {
             entrants.extend(match &two_way {
                 Some(question) => [false, true]
-                    .map(|back| Entrant::new(1000 * size, move || question.search(back, haste)))
+                    .map(|back| {
+                        Entrant::new(1000 * size, move || question.search(back, haste)).slowed(weight)
+                    })
                     .into(),
                 None => vec![Entrant::new(1000 * size, move || directed(haste))],
             });

@@ -173,6 +173,12 @@ impl<'p> Model<'p> {
                     let has_none = || Diagnostic::general(format!("`{}` has no body", function.name));
                     return Some(function.unsupported.clone().unwrap_or_else(has_none));
                 }
+                _ if has_op(&|op| {
+                    matches!(op, Op::Effect(Effect::NewQueue | Effect::Acquire | Effect::Release))
+                }) =>
+                {
+                    Some("a `Queue` or a `Lock`")
+                }
                 // A cached call is run afresh each time, which only a pure one does not notice.
                 FunctionKind::Memoized if has_op(&is_unrepeatable) => {
                     Some("a lazy or memoized value that draws, assigns or reads what may change")

@@ -26,6 +26,7 @@ pub enum Ty {
     Cache,
     Event,
     Buffer,
+    Lock,
 }
 
 impl Ty {

@@ -21,15 +21,17 @@ pub enum Property {
     Termination,
     FairTermination,
     NoStarvation,
+    NoHang,
 }
 
 impl Property {
-    pub const ALL: [Property; 5] = [
+    pub const ALL: [Property; 6] = [
         Property::Safety,
         Property::Bounded,
         Property::Termination,
         Property::FairTermination,
         Property::NoStarvation,
+        Property::NoHang,
     ];
 
     pub fn name(self) -> &'static str {
@@ -39,6 +41,7 @@ impl Property {
             Property::Termination => "termination",
             Property::FairTermination => "fair-termination",
             Property::NoStarvation => "no-starvation",
+            Property::NoHang => "no-hang",
         }
     }
 }
@@ -109,6 +112,7 @@ pub fn analyse_from(
             Property::Termination => decide::liveness::decide(&case, Goal::Endless),
             Property::FairTermination => decide::liveness::decide(&case, Goal::FairEndless),
             Property::NoStarvation => decide::liveness::decide(&case, Goal::Starvation),
+            Property::NoHang => decide::hang::decide(&case),
         });
         let finding =
             Finding { seconds: started.elapsed().as_secs_f64(), ..finding(&case, property, answer) };
@@ -197,6 +201,25 @@ fn finding(case: &Case, property: Property, answer: Answer) -> Finding {
             );
             told(case, blank(Verdict::Refuted).because(reason), &history, None)
                 .with("failure", json!({"file": sources[failure.span.file].name, "line": line, "kind": what}))
+        }
+        Answer::Hangs(history) => {
+            let (config, mut waiting) = (history.last(), vec![]);
+            for worker in &config.workers {
+                if let (Pause::Effect(_, lock, span), Some(task)) =
+                    (&worker.pause, worker.thread.call_stack().next())
+                {
+                    let lock = subject.show_name(crate::names::of(&lock[0]));
+                    waiting.push(format!(
+                        "`{}` waits for the lock {lock} at {}",
+                        subject.program[task].name,
+                        case.place(*span)
+                    ));
+                }
+            }
+            let tasks = config.pending.iter().filter(|entry| !entry.0.waits.is_empty());
+            waiting.extend(tasks.take(4).map(|entry| format!("{} never runs", subject.show_task(&entry.0))));
+            let reason = format!("a run stops while {}", waiting.join(", and "));
+            told(case, blank(Verdict::Refuted).because(reason), &history, None).with("kind", "hang")
         }
         Answer::Deepens { history, task, peaks } => {
             let grows = task.map_or("the pending tasks".into(), |task| subject.show_task(&task));

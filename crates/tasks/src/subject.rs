@@ -27,6 +27,10 @@ pub struct Subject {
     /// There is more than one buffer.
     pub concurrent: bool,
     pub cancels: bool,
+    pub has_locks: bool,
+    /// The fixed ones.
+    pub queues: Vec<Name>,
+    dynamic_queues: bool,
     /// Why no verdict on this program could be trusted.
     pub refusal: Option<Diagnostic>,
 }
@@ -56,6 +60,9 @@ impl Subject {
             dynamic_buffers: false,
             concurrent: false,
             cancels: false,
+            has_locks: false,
+            queues: vec![],
+            dynamic_queues: false,
             refusal: deferred.into_iter().find_map(|module| module.depends_on_when),
         };
         subject.initialise(globals);
@@ -68,9 +75,17 @@ impl Subject {
                 |expr| matches!(expr.kind, ExprKind::Op(Op::Effect(effect), _) if test(effect)),
             )
         };
-        (subject.dynamic_events, subject.dynamic_buffers, subject.cancels) = (
+        (
+            subject.has_locks,
+            subject.dynamic_queues,
+            subject.dynamic_events,
+            subject.dynamic_buffers,
+            subject.cancels,
+        ) = (
+            has(|e| e == Effect::Acquire),
+            has(|e| e == Effect::NewQueue),
             has(|e| e == Effect::NewEvent),
-            has(|e| e == Effect::NewBuffer),
+            has(|e| matches!(e, Effect::NewBuffer | Effect::NewQueue)),
             has(|e| matches!(e, Effect::Cancel(_))),
         );
         subject.concurrent |= subject.dynamic_buffers;
@@ -90,6 +105,10 @@ impl Subject {
 
     pub fn has_dynamic_names(&self) -> bool {
         self.dynamic_events || self.dynamic_buffers
+    }
+
+    pub fn has_queues(&self) -> bool {
+        self.dynamic_queues || !self.queues.is_empty()
     }
 
     /// What this very node calls. A global that has its value calls nothing.
@@ -141,11 +160,14 @@ impl Subject {
         found
     }
 
-    fn new_name(&mut self, label: &str, buffer: bool) -> Name {
+    fn new_name(&mut self, label: &str, made_by: Effect) -> Name {
+        let buffer = made_by != Effect::NewEvent;
         let taken = self.labels.iter().filter(|known| known.split('#').next() == Some(label)).count();
         self.labels.push(if taken == 0 { label.into() } else { format!("{label}#{}", taken + 1) });
         self.concurrent |= buffer;
-        names::fixed(self.labels.len() - 1, buffer)
+        let name = names::fixed(self.labels.len() - 1, buffer);
+        self.queues.extend((made_by == Effect::NewQueue).then_some(name));
+        name
     }
 
     /// Runs the initialisers. From the first that chooses, posts or fails, they are left to the first task.
@@ -202,10 +224,10 @@ impl Subject {
                     return true;
                 }
                 Stop::Effect(Effect::CurrentBuffer, ..) => thread.resume(Value::Name(names::MAIN_BUFFER)),
-                Stop::Effect(effect @ (Effect::NewEvent | Effect::NewBuffer), ..)
+                Stop::Effect(effect @ (Effect::NewEvent | Effect::NewBuffer | Effect::NewQueue), ..)
                     if self.labels.len() < 10_000 =>
                 {
-                    thread.resume(Value::Name(self.new_name(&global.name, effect == Effect::NewBuffer)));
+                    thread.resume(Value::Name(self.new_name(&global.name, effect)));
                 }
                 _ => return false,
             }
@@ -257,10 +279,12 @@ impl Subject {
                 let label = self.program[function][*var].name.clone();
                 self.fix_names_in(function, value, Some(&label));
             }
-            ExprKind::Op(op @ Op::Effect(Effect::NewEvent | Effect::NewBuffer), _) => {
-                let buffer = *op == Op::Effect(Effect::NewBuffer);
-                let label = label.unwrap_or(if buffer { "buffer" } else { "event" });
-                let name = self.new_name(label, buffer);
+            ExprKind::Op(op, _)
+                if let Op::Effect(effect @ (Effect::NewEvent | Effect::NewBuffer | Effect::NewQueue)) =
+                    *op =>
+            {
+                let label = label.unwrap_or(if effect == Effect::NewEvent { "event" } else { "buffer" });
+                let name = self.new_name(label, effect);
                 *op = Op::Global(GlobalId(self.program.globals.len() as u32));
                 self.world.globals.push(Some(Value::Name(name)));
                 self.program.globals.push(Global {

@@ -165,6 +165,20 @@ impl Thread {
         }
     }
 
+    /// The array, the index and the value, if the next instruction writes an element.
+    pub fn element_write(&self, machine: &Machine) -> Option<(Span, [Value; 3])> {
+        let frame = self.frames.last()?;
+        let instruction = &machine.program[frame.function][frame.next];
+        let value = |at: usize| match instruction.operands[at] {
+            Operand::Slot(slot) => self.slots[frame.base + slot.index()].value.clone(),
+            Operand::Constant(constant) => {
+                machine.constants[frame.function.index()][constant.index()].clone()
+            }
+        };
+        (instruction.operation == crate::Op::ArraySet.into())
+            .then(|| (instruction.span, [0, 1, 2].map(value)))
+    }
+
     /// What the slots of the innermost call hold.
     pub fn variables(&self) -> impl Iterator<Item = &Value> {
         self.slots[self.frames.last().map_or(0, |frame| frame.base)..].iter().map(|held| &held.value)

@@ -98,7 +98,7 @@ fn ops() -> Vec<(String, Op)> {
     #[rustfmt::skip]
     let effects = [
         Nondet, NondetInt, Assume, UniformInt, Uniform, Normal, TruncatedNormal, Exponential, Flip, OneOf,
-        Post(FUNCTION), Cancel(FUNCTION), Sync, NewEvent, NewBuffer, CurrentBuffer,
+        Post(FUNCTION), Cancel(FUNCTION), Sync, NewEvent, NewBuffer, NewQueue, Acquire, Release, CurrentBuffer,
     ];
     let tests = ["eq", "ne", "lt", "le", "gt", "ge"].into_iter();
     let tests = tests.zip([Equal, NotEqual, Less, LessOrEqual, Greater, GreaterOrEqual]);

@@ -369,6 +369,9 @@ impl Writer<'_> {
                 | Effect::Sync
                 | Effect::NewEvent
                 | Effect::NewBuffer
+                | Effect::NewQueue
+                | Effect::Acquire
+                | Effect::Release
                 | Effect::CurrentBuffer,
             ) => self.put(op),
         }

@@ -132,7 +132,11 @@ impl<'p> Uses<'p> {
                 }
                 ExprKind::Op(Op::Effect(effect), _) => !matches!(
                     effect,
-                    Effect::NewEvent | Effect::NewBuffer | Effect::Nondet | Effect::NondetInt
+                    Effect::NewEvent
+                        | Effect::NewBuffer
+                        | Effect::NewQueue
+                        | Effect::Nondet
+                        | Effect::NondetInt
                 ),
                 _ => false,
             };
@@ -167,7 +171,7 @@ fn ends_well(program: &Program, machine: &Machine, module: &str) -> bool {
         while world.globals[id.index()].is_none() {
             match thread.run(machine, &mut world, &mut fuel) {
                 Stop::Returned(value, _) => world.globals[id.index()] = Some(value),
-                Stop::Effect(Effect::NewEvent | Effect::NewBuffer, ..) => {
+                Stop::Effect(Effect::NewEvent | Effect::NewBuffer | Effect::NewQueue, ..) => {
                     names += 1;
                     thread.resume(Value::Name(names));
                 }

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::standard;
 use crate::types::Ty;
 
-const PRIMITIVES: [(&str, Ty); 9] = [
+const PRIMITIVES: [(&str, Ty); 11] = [
     ("Unit", Ty::Unit),
     ("Boolean", Ty::Bool),
     ("Int", Ty::INT),
@@ -18,6 +18,8 @@ const PRIMITIVES: [(&str, Ty); 9] = [
     ("Double", Ty::DOUBLE),
     ("Event", Ty::Event),
     ("Buffer", Ty::Buffer),
+    ("Queue", Ty::Buffer),
+    ("Lock", Ty::Lock),
 ];
 
 /// Bounds the work on aliases that are cyclic, or double at each step.

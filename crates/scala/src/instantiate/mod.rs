@@ -349,7 +349,7 @@ impl<'a> Instantiator<'a> {
             // Nothing constrains it, so any type will do. This one shares instances with generic code.
             Ty::Unknown(_) => Type::Opaque(0),
             Ty::Cache => Type::Cache,
-            Ty::Event => Type::Event,
+            Ty::Event | Ty::Lock => Type::Event,
             Ty::Buffer => Type::Buffer,
         }
     }

@@ -103,8 +103,8 @@ const QUODS_WORDS: [&str; 20] = [
 
 /// Whether one of Scala's or quod's packages has this name, beside those in the bundled library.
 pub fn is_built_in(word: &str) -> bool {
-    const OTHERS: [&str; 10] =
-        ["Pi", "PI", "E", "oneOf", "async", "cancel", "atomic", "cached", "Event", "Buffer"];
+    const OTHERS: [&str; 12] =
+        ["Pi", "PI", "E", "oneOf", "async", "cancel", "atomic", "cached", "Event", "Buffer", "Queue", "Lock"];
     find(&PRIMITIVES, word).is_some() || STANDARD_NAMES.contains(&word) || OTHERS.contains(&word)
 }
 
@@ -412,6 +412,8 @@ impl<'a> Typer<'a, '_> {
             }
             (None, "Event", [], []) => Ok(self.op(Op::Effect(Effect::NewEvent), vec![], Ty::Event, span)),
             (None, "Buffer", [], []) => Ok(self.op(Op::Effect(Effect::NewBuffer), vec![], Ty::Buffer, span)),
+            (None, "Queue", [], []) => Ok(self.op(Op::Effect(Effect::NewQueue), vec![], Ty::Buffer, span)),
+            (None, "Lock", [], []) => Ok(self.op(Op::Effect(Effect::NewEvent), vec![], Ty::Lock, span)),
             (None, "Array", [element], [length]) => self.zeroed_array(element, &length.value, span),
             _ => Err(unsupported()),
         }
@@ -437,7 +439,8 @@ impl<'a> Typer<'a, '_> {
     }
 
     fn task(&mut self, word: &str, call: &'a ast::Expr, options: &'a [ast::Arg], span: Span) -> Result<Expr> {
-        let (function, mut operands) = self.direct_call(call, word)?;
+        let (function, mut operands) =
+            if word == "async" { self.task_body(call)? } else { self.direct_call(call, word)? };
         // A task's result is never read.
         self.mixed.remove(&call.span);
         let (mut buffer, mut events) = (None, vec![]);

@@ -15,6 +15,7 @@ mod overloads;
 mod patterns;
 mod sizes;
 mod statements;
+mod tasks;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

@@ -144,6 +144,11 @@ impl<'a> Typer<'a, '_> {
                 self.op(Op::ArrayGet, operands, (**element).clone(), span)
             }
             ("length" | "size", Ty::Array(_)) => self.op(Op::ArrayLength, vec![receiver], Ty::INT, span),
+            (word @ ("acquire" | "release"), Ty::Lock) => {
+                site.lists.pop_front_if(|args| args.is_empty());
+                let effect = if word == "acquire" { Effect::Acquire } else { Effect::Release };
+                self.op(Op::Effect(effect), vec![receiver], Ty::Unit, span)
+            }
             ("sync", Ty::Event) => {
                 site.lists.pop_front_if(|args| args.is_empty());
                 self.op(Op::Effect(Effect::Sync), vec![receiver], Ty::Unit, span)
@@ -330,7 +335,7 @@ impl<'a> Typer<'a, '_> {
                 let has_identity = |class| self.declarations.has_lazy_members(class);
                 match operator {
                     "eq" | "ne"
-                        if !matches!(ty, Ty::Event | Ty::Buffer)
+                        if !matches!(ty, Ty::Event | Ty::Buffer | Ty::Lock)
                             && !matches!(ty, Ty::Class(class, _) if has_identity(class)) =>
                     {
                         return Err(Error::unsupported(span, "`eq` on a class that has no `lazy val`"));

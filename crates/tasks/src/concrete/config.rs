@@ -1,5 +1,6 @@
 //! Configurations, and the steps between them.
 
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 
 use quod_cfg::FailureKind;
@@ -21,7 +22,10 @@ pub struct Config {
     pub workers: Vec<Worker>,
     /// Sorted by hash. A task forgets its events once it is ready.
     pub pending: Vec<(Task, u32)>,
+    /// With the locks that are held.
     pub fired: Vec<Name>,
+    /// Each queue, with its part of `pending` in order.
+    pub queues: BTreeMap<Name, Vec<Task>>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -59,7 +63,7 @@ pub enum Move {
 pub struct Step {
     pub buffer: Name,
     pub met: Vec<Duty>,
-    /// The tasks of which, for a moment, no instance was pending any more.
+    /// The tasks of which, for a moment, no instance was pending any more, or of which a queue started the oldest.
     pub emptied: Vec<Task>,
     /// The function of each cancel, also of one that found nothing.
     pub cancels: Vec<FunctionId>,
@@ -69,6 +73,12 @@ pub struct Step {
     /// Whether it was inside `atomic` from start to end.
     pub exclusive: bool,
     pub ending: Option<Ending>,
+    /// The locks that it has released, and the tasks that it has put in queues and started there.
+    pub released: Vec<Name>,
+    pub queued: Vec<Task>,
+    pub started: Option<Call>,
+    /// On linear forms: the choice at which it has paused is whether this form compares so with 0.
+    pub test: Option<(quod_cfg::Comparison, quod_math::Linear<usize, quod_math::Integer>)>,
 }
 
 #[derive(Clone)]
@@ -88,6 +98,10 @@ pub enum Note {
     Posted(Task),
     Cancelled(Call, u32),
     Fired(Name),
+    Acquired(Name),
+    Released(Name),
+    /// The array, the index and the value.
+    WroteElement([Value; 3]),
     Failed(FailureKind),
 }
 
@@ -96,6 +110,16 @@ impl Move {
         match self {
             Move::Start(call) => call.buffer,
             Move::Proceed(buffer) | Move::Choose(buffer, _) => *buffer,
+        }
+    }
+}
+
+impl Worker {
+    pub fn awaited_lock(&self) -> Option<Name> {
+        if let Pause::Effect(Effect::Acquire, lock, _) = &self.pause {
+            Some(names::of(&lock[0]))
+        } else {
+            None
         }
     }
 }
@@ -121,7 +145,9 @@ impl Config {
     pub fn bytes(&self) -> usize {
         let stacks: usize = self.workers.iter().map(|worker| 200 + worker.thread.stack_bytes()).sum();
         let values = self.world.globals.len() + self.world.arrays.iter().map(Vec::len).sum::<usize>();
-        400 + stacks + 32 * values + 120 * self.pending.len()
+        400 + stacks
+            + 32 * values
+            + 120 * (self.pending.len() + self.queues.values().map(Vec::len).sum::<usize>())
     }
 
     pub fn exclusive(&self) -> Option<Name> {
@@ -136,6 +162,24 @@ impl Config {
         self.pending.iter().filter(|entry| entry.0.waits.is_empty()).map(|entry| &entry.0.call)
     }
 
+    /// Whether the call is ready, and in a queue, the first that is.
+    fn is_next(&self, call: &Call) -> bool {
+        let first = |queue: &Vec<Task>| {
+            queue.iter().find(|task| task.waits.is_empty()).is_some_and(|task| task.call == *call)
+        };
+        self.queues.get(&call.buffer).is_none_or(first)
+    }
+
+    pub fn is_blocked(&self, worker: &Worker) -> bool {
+        worker.awaited_lock().is_some_and(|lock| self.fired.contains(&lock))
+    }
+
+    /// Whether the run has stopped while something waits.
+    pub fn hangs(&self) -> bool {
+        let waits = !self.pending.is_empty() || !self.workers.is_empty();
+        waits && self.workers.iter().all(|worker| worker.pause != Pause::Over) && self.moves().is_empty()
+    }
+
     pub fn moves(&self) -> Vec<Move> {
         // No other thread can tell when a choice is made, so it is made at once.
         let choosing = || self.workers.iter().find(|worker| matches!(worker.pause, Pause::Choice(..)));
@@ -144,6 +188,7 @@ impl Config {
         for worker in self.workers.iter().filter(|worker| only.is_none_or(|only| only == worker.buffer)) {
             match &worker.pause {
                 Pause::Over => {}
+                _ if self.is_blocked(worker) => {}
                 Pause::Choice(effect, operands, _) => {
                     moves.extend(
                         choices(*effect, operands)
@@ -154,7 +199,9 @@ impl Config {
                 _ => moves.push(Move::Proceed(worker.buffer)),
             }
         }
-        let startable = self.ready().filter(|call| only.is_none() && self.worker(call.buffer).is_none());
+        let startable = self
+            .ready()
+            .filter(|call| only.is_none() && self.worker(call.buffer).is_none() && self.is_next(call));
         moves.extend(startable.cloned().map(Move::Start));
         moves
     }
@@ -164,7 +211,12 @@ impl Config {
         let mut duties: Vec<Duty> =
             self.ready().map(|call| Duty::Call(call.function, call.args.clone())).collect();
         if threads {
-            duties.extend(self.workers.iter().map(|worker| Duty::Busy(worker.buffer)));
+            duties.extend(
+                self.workers
+                    .iter()
+                    .filter(|worker| !self.is_blocked(worker))
+                    .map(|worker| Duty::Busy(worker.buffer)),
+            );
             duties.extend(
                 self.ready()
                     .filter(|call| self.worker(call.buffer).is_none())
@@ -210,6 +262,8 @@ pub struct Runner<'a> {
     pub meter: Meter,
     pub subject: &'a Subject,
     machine: Machine,
+    /// Integers may be linear forms.
+    has_forms: bool,
 }
 
 /// One step in the making.
@@ -225,13 +279,19 @@ struct Stepping<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(subject: &'a Subject) -> Runner<'a> {
-        Runner { meter: Meter::default(), subject, machine: subject.program.unmetered() }
+        Runner { meter: Meter::default(), subject, machine: subject.program.unmetered(), has_forms: false }
+    }
+
+    /// Runs `program`, which has the subject's functions and globals, and pauses at each comparison of linear forms.
+    pub fn on_forms(subject: &'a Subject, program: &quod_ir::Program) -> Runner<'a> {
+        Runner { meter: Meter::default(), subject, machine: program.unmetered(), has_forms: true }
     }
 
     pub fn start(&self) -> Config {
         let call = Call { buffer: names::MAIN_BUFFER, function: self.subject.entry, args: vec![] };
         let pending = vec![(Task { call, waits: vec![] }, 1)];
-        Config { world: self.subject.world.clone(), workers: vec![], pending, fired: vec![] }
+        let queues = self.subject.queues.iter().map(|&queue| (queue, vec![])).collect();
+        Config { world: self.subject.world.clone(), workers: vec![], pending, fired: vec![], queues }
     }
 
     /// Runs one thread to its next pause. `None` if the move is not possible.
@@ -249,7 +309,7 @@ impl<'a> Runner<'a> {
         let mut step = Step { buffer, met: vec![Duty::Busy(buffer), Duty::Idle(buffer)], ..Step::default() };
         let at = config.workers.partition_point(|worker| worker.buffer < buffer);
         let worker = match (next, before.worker(buffer)) {
-            (Move::Start(call), None) => {
+            (Move::Start(call), None) if before.is_next(call) => {
                 let index = config
                     .pending
                     .iter()
@@ -258,18 +318,24 @@ impl<'a> Runner<'a> {
                 if config.pending[index].1 == 0 {
                     step.emptied.push(config.pending.remove(index).0);
                 }
+                if let Some(queue) = config.queues.get_mut(&buffer) {
+                    step.emptied.push(queue.remove(queue.iter().position(|task| task.waits.is_empty())?));
+                    step.started = Some(call.clone());
+                }
                 step.met.push(Duty::Call(call.function, call.args.clone()));
                 let thread = Thread::start(&self.machine, settings(), call.function, call.args.clone());
                 Worker { buffer, thread, pause: Pause::Entry(call.function), atomic: 0 }
             }
-            (Move::Proceed(_) | Move::Choose(..), Some(_)) => config.workers.remove(at),
+            (Move::Proceed(_) | Move::Choose(..), Some(worker)) if !before.is_blocked(worker) => {
+                config.workers.remove(at)
+            }
             _ => return None,
         };
         step.exclusive = worker.atomic > 0;
         let taken = self.subject.has_dynamic_names().then(|| before.live_names());
         let mut stepping = Stepping { subject: self.subject, config, worker, step, notes, taken };
         stepping.resume(next)?;
-        let pause = stepping.run(&self.machine);
+        let pause = stepping.run(&self.machine, self.has_forms);
         let Stepping { mut config, mut worker, mut step, .. } = stepping;
         match pause {
             Err(Ending::Returned) => step.ending = Some(Ending::Returned),
@@ -283,6 +349,7 @@ impl<'a> Runner<'a> {
         if self.subject.has_dynamic_names() {
             let live = config.live_names();
             config.fired.retain(|event| !names::is_dynamic(*event) || live.contains(event));
+            config.queues.retain(|queue, _| !names::is_dynamic(*queue) || live.contains(queue));
         }
         Some((config, step))
     }
@@ -315,12 +382,12 @@ impl Stepping<'_> {
         Some(())
     }
 
-    fn run(&mut self, machine: &Machine) -> Result<Pause, Ending> {
+    fn run(&mut self, machine: &Machine, has_forms: bool) -> Result<Pause, Ending> {
         let stuck = |span, why: &str| Err(Ending::Stuck(Box::new(Diagnostic::at(span, why))));
         let mut fuel = FUEL;
         loop {
             let interleaves = self.subject.concurrent && self.worker.atomic == 0;
-            match self.worker.thread.run(machine, &mut self.config.world, &mut fuel) {
+            match self.advance(machine, &mut fuel) {
                 Stop::Returned(..) => return Err(Ending::Returned),
                 Stop::Failed(failure) => {
                     self.note(failure.span, || Note::Failed(failure.kind));
@@ -329,6 +396,10 @@ impl Stepping<'_> {
                 Stop::Stuck(why) => return Err(Ending::Stuck(Box::new(why))),
                 Stop::OutOfFuel => return stuck(self.function_span(), "this function computes for too long"),
                 Stop::External(.., span) => return stuck(span, "this function has no body"),
+                Stop::Template { comparison, form, span } if has_forms => {
+                    self.step.test = Some((comparison, form));
+                    return Ok(Pause::Choice(Effect::Nondet, vec![], span));
+                }
                 Stop::Template { .. } => return stuck(self.function_span(), "this function has a hole"),
                 Stop::Seen(observation, span) => {
                     self.note(span, || Note::Passed);
@@ -365,17 +436,32 @@ impl Stepping<'_> {
                     Effect::Assume if operands[0].is_true() => self.worker.thread.resume(Value::Unit),
                     Effect::Assume => return Err(Ending::Assumed),
                     Effect::CurrentBuffer => self.worker.thread.resume(Value::Name(self.worker.buffer)),
-                    Effect::NewEvent | Effect::NewBuffer => self.create(effect == Effect::NewBuffer),
+                    Effect::NewEvent | Effect::NewBuffer | Effect::NewQueue => self.create(effect),
                     // The pause before a cancel lets a count of pending tasks see those that it removes.
-                    Effect::Cancel(_) => return Ok(Pause::Effect(effect, operands, span)),
-                    Effect::Post(_) | Effect::Sync if interleaves => {
+                    Effect::Cancel(_) | Effect::Acquire => return Ok(Pause::Effect(effect, operands, span)),
+                    Effect::Post(_) | Effect::Sync | Effect::Release if interleaves => {
                         return Ok(Pause::Effect(effect, operands, span));
                     }
-                    Effect::Post(_) | Effect::Sync => self.perform(effect, &operands, span),
+                    Effect::Post(_) | Effect::Sync | Effect::Release => self.perform(effect, &operands, span),
                     _ => return stuck(span, "a random draw belongs to `quod prob`"),
                 },
             }
         }
+    }
+
+    /// For a trace it runs one instruction at a time, to see the writes to arrays.
+    fn advance(&mut self, machine: &Machine, fuel: &mut u64) -> Stop {
+        while self.notes.is_some() && *fuel > 0 {
+            let write = self.worker.thread.element_write(machine);
+            let stop = self.worker.thread.run(machine, &mut self.config.world, &mut 1);
+            *fuel -= 1;
+            match (stop, write) {
+                (Stop::OutOfFuel, Some((span, operands))) => self.note(span, || Note::WroteElement(operands)),
+                (Stop::OutOfFuel, None) => {}
+                (stop, _) => return stop,
+            }
+        }
+        self.worker.thread.run(machine, &mut self.config.world, fuel)
     }
 
     /// A call is seen only after its precondition, so one that may still be in there counts as just begun.
@@ -396,13 +482,15 @@ impl Stepping<'_> {
     }
 
     /// The least free name, so that a program which drops its names has few configurations.
-    fn create(&mut self, buffer: bool) {
+    fn create(&mut self, effect: Effect) {
+        let buffer = effect != Effect::NewEvent;
         let taken = self.taken.get_or_insert_default();
         let name = (0..)
             .map(|index| names::dynamic(index, buffer))
             .find(|&name| taken.insert(name))
             .unwrap_or_default();
         self.step.created.push(name);
+        self.config.queues.extend((effect == Effect::NewQueue).then_some((name, vec![])));
         self.worker.thread.resume(Value::Name(name));
     }
 
@@ -415,6 +503,10 @@ impl Stepping<'_> {
                 if task.waits.iter().any(|event| self.config.fired.contains(event)) {
                     task.waits.clear();
                 }
+                if let Some(queue) = self.config.queues.get_mut(&task.call.buffer) {
+                    queue.push(task.clone());
+                    self.step.queued.push(task.clone());
+                }
                 self.config.post(task, 1);
             }
             Effect::Cancel(function) => {
@@ -422,15 +514,26 @@ impl Stepping<'_> {
                 let removed: Vec<_> =
                     self.config.pending.extract_if(.., |entry| entry.0.call == call).collect();
                 self.step.cancels.push(function);
+                self.config.queues.values_mut().for_each(|queue| queue.retain(|task| task.call != call));
                 if !removed.is_empty() {
                     self.step.met.extend([Duty::Call(function, call.args.clone()), Duty::Idle(call.buffer)]);
                 }
                 self.note(span, || Note::Cancelled(call, removed.iter().map(|entry| entry.1).sum()));
                 self.step.emptied.extend(removed.into_iter().map(|entry| entry.0));
             }
+            Effect::Release => {
+                let lock = names::of(&operands[0]);
+                self.note(span, || Note::Released(lock));
+                self.config.fired.retain(|&held| held != lock);
+                self.step.released.push(lock);
+            }
             _ => {
                 let event = names::of(&operands[0]);
-                self.note(span, || Note::Fired(event));
+                self.note(span, || {
+                    if effect == Effect::Acquire { Note::Acquired(event) } else { Note::Fired(event) }
+                });
+                let queued = self.config.queues.values_mut().flatten();
+                queued.filter(|task| task.waits.contains(&event)).for_each(|task| task.waits.clear());
                 if let Err(at) = self.config.fired.binary_search(&event) {
                     self.config.fired.insert(at, event);
                 }

@@ -122,6 +122,11 @@ impl<'a> Explorer<'a> {
         self.history(&[self.failing?])
     }
 
+    /// The shortest run so far that stops while something waits.
+    pub fn hang(&self) -> Option<History> {
+        self.history(&[self.arrivals[self.configs.iter().position(Config::hangs)?]])
+    }
+
     fn lasso_of(&self, round: &[u32], goal: Goal) -> Option<Lasso> {
         let history = self.history(round)?;
         let start = history.moves.len() - round.len();

@@ -106,6 +106,32 @@ fn tokens(config: &Config, descending: &[Name], parts: &mut IndexSet<Part>) -> V
     tokens
 }
 
+/// Whether each queue would start the same tasks in every round. It does if it is as before, if it starts none, or if
+/// what it has and gets is, for ever, what it starts.
+fn queues_repeat(from: &Config, to: &Config, steps: &[&Step]) -> bool {
+    from.queues.iter().all(|(&name, before)| {
+        let Some(after) = to.queues.get(&name) else { return false };
+        let started: Vec<_> =
+            steps.iter().flat_map(|step| &step.started).filter(|call| call.buffer == name).collect();
+        if before == after || started.is_empty() {
+            return true;
+        }
+        let queued: Vec<_> =
+            steps.iter().flat_map(|step| &step.queued).filter(|task| task.call.buffer == name).collect();
+        let is_plain =
+            before.iter().chain(queued.iter().copied()).all(|task| task.waits.is_empty() && !has_names(task));
+        // Two periodic words that agree for the sum of their periods are one (Fine and Wilf).
+        let coming = before
+            .iter()
+            .chain(queued.iter().copied().cycle())
+            .take(before.len() + queued.len() + started.len());
+        is_plain
+            && steps.iter().all(|step| step.cancels.is_empty())
+            && queued.len() >= started.len()
+            && coming.zip(started.iter().cycle()).all(|(task, call)| task.call == **call)
+    })
+}
+
 /// How the names of `from` are called in `to`, if the stretch repeats.
 fn renaming(from: &Config, to: &Config, steps: &[&Step]) -> Option<Vec<(Name, Name)>> {
     let fixed = |config: &Config| {
@@ -115,6 +141,7 @@ fn renaming(from: &Config, to: &Config, steps: &[&Step]) -> Option<Vec<(Name, Na
     let kept = from.pending.iter().all(|(task, count)| *count <= to.count(task) || has_names(task));
     let same_heap = from.world.arrays == to.world.arrays && from.world.cache == to.world.cache;
     if !kept
+        || !queues_repeat(from, to, steps)
         || !same_heap
         || fixed(from) != fixed(to)
         || from.exclusive().is_some() != to.exclusive().is_some()
@@ -132,8 +159,11 @@ fn renaming(from: &Config, to: &Config, steps: &[&Step]) -> Option<Vec<(Name, Na
     let mut parts = IndexSet::default();
     let renaming =
         embed(&tokens(from, &descending, &mut parts), &tokens(to, &descending, &mut parts), &mut 2000)?;
-    // Names inside arrays and remembered values are not renamed, so they must stay as they are.
+    // Names inside arrays, queues and remembered values are not renamed, so they must stay as they are.
     let heap_is_empty = from.world.arrays.is_empty() && to.world.remembered.is_empty();
+    let is_named =
+        |(queue, tasks): (&Name, &Vec<Task>)| names::is_dynamic(*queue) || tasks.iter().any(has_names);
+    let heap_is_empty = heap_is_empty && !from.queues.iter().chain(&to.queues).any(is_named);
     (heap_is_empty || renaming.iter().all(|pair| pair.0 == pair.1)).then_some(renaming)
 }
 
@@ -217,6 +247,12 @@ fn is_fair(
     };
     let was_there = |task: &Task| steps.iter().any(|step| step.emptied.contains(task));
     let waking = to.pending.iter().filter(|entry| entry.0.waits.iter().any(may_fire));
+    // A thread that waits for a lock could step whenever that is released.
+    let releases = |lock: Name| {
+        steps.iter().flat_map(|step| &step.released).any(|&it| it == lock || names::is_dynamic(it))
+    };
+    let mut passed_over = to.workers.iter().filter(|worker| worker.awaited_lock().is_some_and(releases));
+    let all_met = all_met && passed_over.all(|worker| until_reused(&Duty::Busy(worker.buffer.renamed(old))));
     all_met && waking.into_iter().all(|entry| was_there(&entry.0.clone().renamed(old)))
 }
 

@@ -77,7 +77,38 @@ fn describe(subject: &Subject, span: Span, note: &Note) -> Option<(&'static str,
         Note::Posted(task) => ("posts", subject.show_task(task)),
         Note::Cancelled(call, count) => ("cancels", format!("{} ({count} pending)", subject.show_call(call))),
         Note::Fired(event) => ("fires", subject.show_name(*event)),
+        Note::Acquired(lock) => ("acquires", subject.show_name(*lock)),
+        Note::Released(lock) => ("releases", subject.show_name(*lock)),
+        Note::WroteElement(operands) => ("sets", element(subject, span, operands)),
     })
+}
+
+/// The array goes by the name that the assignment has for it.
+fn element(subject: &Subject, span: Span, [_, index, value]: &[quod_ir::Value; 3]) -> String {
+    use quod_ir::{ExprKind, Op, Type};
+    let (program, mut found) = (&subject.program, None);
+    for function in &program.functions {
+        let mut visit = |expr: &quod_ir::Expr| match &expr.kind {
+            ExprKind::Op(Op::ArraySet, operands) if expr.span == span => {
+                let name = match operands[0].kind {
+                    ExprKind::Var(var) => &function[var].name,
+                    ExprKind::Op(Op::Global(global), _) => &program[global].name,
+                    ExprKind::Op(Op::Field(ctor, field), _) => &program[ctor].fields[field].name,
+                    _ => "an array",
+                };
+                found = Some((name.to_owned(), operands[2].ty.clone()));
+            }
+            _ => {}
+        };
+        function.exprs().for_each(|root| root.walk(&mut visit));
+    }
+    let (name, ty) = found.unwrap_or(("an array".into(), Type::Unit));
+    // The arrays that a value holds change as the run goes on, so they are not shown.
+    let holds_array = |ty: &Type| matches!(ty, Type::Array(_));
+    let is_plain = !holds_array(&ty)
+        && !program.data_within(&ty).into_iter().any(|data| program.field_types(data).any(holds_array));
+    let value = if is_plain { subject.show_value(value, &ty) } else { "...".into() };
+    format!("{name}({}) = {value}", subject.show_value(index, &Type::I32))
 }
 
 pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {

@@ -125,7 +125,11 @@ fn replay_pump(case: &Case, built: &Built, pump: &Pump) -> Option<Answer> {
     let size = |config: &Config| config.pending.iter().map(|entry| u64::from(entry.1)).sum();
     let peaks: Vec<u64> =
         runs.iter().map(|(history, _)| history.configs.iter().map(size).max().unwrap_or(0)).collect();
-    let exact = deepens && built.model.forgotten.is_none() && runs.iter().all(|run| run.1);
+    let exact = deepens
+        && built.model.forgotten.is_none()
+        && !case.subject.has_queues()
+        && !case.subject.has_locks
+        && runs.iter().all(|run| run.1);
     let history = runs.into_iter().next_back()?.0;
     (exact && peaks[0] < peaks[2]).then_some(Answer::Deepens { history, task, peaks })
 }

@@ -164,6 +164,14 @@ impl<'a> Fairness<'a> {
         task.waits.is_empty() || task.waits.iter().any(fired)
     }
 
+    /// Whether the thread there surely waits for no lock.
+    fn is_free(&self, place: &Place, marking: &Bag) -> bool {
+        let Some(lock) = place.awaited_lock() else { return true };
+        let free =
+            self.model.places.get_index_of(&Place::Holds(Cell::Event(lock), quod_ir::Value::Bool(false)));
+        free.is_some_and(|free| tokens(marking, free as u32) > 0)
+    }
+
     fn due(&self, marking: &Bag) -> Vec<Duty> {
         let threads_can_step = self.unlocked.is_none_or(|place| tokens(marking, place) > 0);
         let places = || marking.iter().map(|entry| (entry.0, &self.model.places[entry.0 as usize]));
@@ -180,7 +188,9 @@ impl<'a> Fairness<'a> {
                 duties.extend((threads_can_step && is_idle).then_some(Duty::Idle(buffer)));
             } else if let Place::Diverging { quiet: false, .. } = place {
                 duties.push(Duty::At(index));
-            } else if let Some(buffer) = place.busy_buffer().filter(|_| threads_can_step) {
+            } else if let Some(buffer) =
+                place.busy_buffer().filter(|_| threads_can_step && self.is_free(place, marking))
+            {
                 duties.push(if names::is_dynamic(buffer) { Duty::At(index) } else { Duty::Busy(buffer) });
             }
         }

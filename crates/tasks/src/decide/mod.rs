@@ -3,10 +3,13 @@
 pub mod bounded;
 mod counters;
 mod data_net;
+pub mod hang;
 pub mod liveness;
 mod origins;
 mod ranking;
+mod relations;
 pub mod safety;
+mod wrapping;
 
 use quod_ir::FunctionId;
 use quod_nets::{Coverability, Net, Target};
@@ -23,6 +26,7 @@ use crate::subject::Subject;
 pub enum Answer {
     Proved(Proof),
     Fails(History),
+    Hangs(History),
     Loops(Lasso),
     /// A run in which a recursion posts `task`. `peaks` are the most tasks pending in it and in its shallower twins.
     Deepens {
@@ -132,7 +136,16 @@ impl<'a> Case<'a> {
 
     /// Builds the model, and raises its limits for as long as a run reaches one.
     pub fn settle(&self, purpose: Purpose) -> Result<(Built, Settled), String> {
-        let sliced = Sliced::new(self.subject, purpose);
+        self.settle_unless(purpose, &mut || false)
+    }
+
+    /// Before it raises the limit of one family for the second time, it asks once whether to stop.
+    fn settle_unless(
+        &self,
+        purpose: Purpose,
+        stops: &mut dyn FnMut() -> bool,
+    ) -> Result<(Built, Settled), String> {
+        let (sliced, mut stops) = (Sliced::new(self.subject, purpose), Some(stops));
         let (mut limits, mut raised) = (Limits::default(), None);
         loop {
             self.run.observer.status("building the net");
@@ -152,6 +165,11 @@ impl<'a> Case<'a> {
                 Reach::Run(place, script) => {
                     match model.gaps.iter().find(|gap| gap.0 == place).map(|gap| &gap.1) {
                         None => Settled::Fails(script),
+                        Some(gap @ &Gap::Limit(family))
+                            if stops.take_if(|_| limits.is_raised(family)).is_some_and(|stops| stops()) =>
+                        {
+                            Settled::Open(self.explain(gap))
+                        }
                         Some(&Gap::Limit(family)) if limits.raise(family) => {
                             raised = Some(family);
                             continue;

@@ -40,21 +40,30 @@ fn look(case: &Case, explorer: &mut Explorer, bytes: usize) -> Option<Answer> {
 }
 
 fn by_net(case: &Case) -> Result<Answer, String> {
-    let (built, settled) = case.settle(Purpose::Safety)?;
+    let mut related = None;
+    let (built, settled) = case.settle_unless(Purpose::Safety, &mut || {
+        related = super::relations::prove(case);
+        related.is_some()
+    })?;
+    if let Some(proof) = related {
+        return Ok(Answer::Proved(proof));
+    }
     match settled {
         Settled::Closed(method) => Ok(Answer::Proved(case.proof(&built, method))),
         Settled::Open(why) => Err(why),
-        Settled::Fails(script) => {
-            match script.map(|script| case.replay(&built, &script).0) {
-                Some(history) if history.has_failed() => {
-                    Ok(Answer::Fails(shorten(case.runner, history, &case.deadline)))
-                }
-                _ => {
-                    let forgetful = built.model.forgotten.and_then(|_| case.obstacle(&built.model));
-                    Err(forgetful
-                    .unwrap_or_else(|| "the net has a failing run, but it is too long to replay; raise --memory or --timeout".into()))
-                }
+        Settled::Fails(script) => match script.map(|script| case.replay(&built, &script).0) {
+            Some(history) if history.has_failed() => {
+                Ok(Answer::Fails(shorten(case.runner, history, &case.deadline)))
             }
-        }
+            _ => {
+                let forgetful = built.model.forgotten.and_then(|_| case.obstacle(&built.model));
+                let unordered = || "the net has a failing run, which may break the order of a queue".into();
+                let forgetful = forgetful.or(case.subject.has_queues().then(unordered));
+                Err(forgetful.unwrap_or_else(|| {
+                    "the net has a failing run, but it is too long to replay; raise --memory or --timeout"
+                        .into()
+                }))
+            }
+        },
     }
 }

@@ -38,6 +38,9 @@ struct Builder<'a> {
     values: FxHashMap<Cell, Vec<Value>>,
     readers: FxHashMap<Cell, Vec<(Draft, Path)>>,
     paths: Vec<(Draft, Path)>,
+    /// By the number of a call in a queue: how it starts, and the places that say what it follows.
+    starts: FxHashMap<Value, (Draft, Path)>,
+    follows: FxHashMap<Value, Vec<u32>>,
     /// By transition: whether it starts inside `atomic`, and whether it ends there. `None` if it is no thread's.
     locks: Vec<Option<(bool, bool)>>,
     overflowed: bool,
@@ -75,6 +78,8 @@ pub fn build(
         values,
         readers,
         paths,
+        starts: FxHashMap::default(),
+        follows: FxHashMap::default(),
         locks,
         overflowed: false,
     };
@@ -140,6 +145,7 @@ impl Builder<'_> {
                     self.subject.world.globals[global.index()].clone().unwrap_or(Value::Unit)
                 }
                 Cell::Event(_) => Value::Bool(false),
+                Cell::Head(_) | Cell::Tail(_) => Value::Unit,
             };
             self.mark(Place::Holds(cell, value));
         }
@@ -185,6 +191,14 @@ impl Builder<'_> {
                 self.paths.push((draft, Path::new(control, names)));
             }
             Place::Pending(task) => self.dispatch(own, task),
+            Place::Follows(_, _, call) => {
+                self.starts
+                    .get(&call)
+                    .cloned()
+                    .into_iter()
+                    .for_each(|start| self.start_in_order(start, index));
+                self.follows.entry(call).or_default().push(index);
+            }
             Place::Symbol(item, later) => self.expand(own, item, &later),
             Place::Diverging { buffer, .. } => self.add(
                 Transition { pre: vec![own.clone()], post: vec![own], buffer, ..Transition::default() },
@@ -202,9 +216,17 @@ impl Builder<'_> {
         }
         let mut start =
             Path::new(self.segments.start(call.buffer, call.function, call.args.clone()), own.names.clone());
+        let number = self.sliced.ordered.contains(&call.buffer).then(|| self.segments.number(&call));
         start.record(Deed::Start(call));
         start.has_moved = true;
         let draft = Draft { kind: Kind::Start(own.place), pre: vec![own, idle], locked: false };
+        if let Some(call) = number {
+            for pair in self.follows.get(&call).cloned().unwrap_or_default() {
+                self.start_in_order((draft.clone(), start.clone()), pair);
+            }
+            self.starts.insert(call, (draft, start));
+            return;
+        }
         if waits.is_empty() {
             self.paths.push((draft.clone(), start.clone()));
         }
@@ -221,6 +243,14 @@ impl Builder<'_> {
         }
     }
 
+    fn start_in_order(&mut self, (mut draft, mut path): (Draft, Path), pair: u32) {
+        let Place::Follows(queue, before, own) = self.model.places[pair as usize].clone() else { return };
+        self.open(Cell::Head(queue));
+        draft.pre.push(Token { place: pair, names: vec![] });
+        path.cells.push((Cell::Head(queue), before, own));
+        self.paths.push((draft, path));
+    }
+
     fn read(&mut self, draft: &Draft, path: Path, cell: Cell) {
         self.open(cell);
         for value in self.values.get(&cell).into_iter().flatten() {
@@ -234,6 +264,7 @@ impl Builder<'_> {
         let places = match end {
             End::Needs(cell) => return self.read(draft, path, cell),
             End::Summarised => return self.summarise(draft, path),
+            End::Blocked => return,
             End::Cut => vec![Place::Running(path.control.clone())],
             End::Returned(_) => vec![Place::Idle(buffer)],
             End::Assumed => vec![Place::Over(buffer)],
@@ -252,6 +283,7 @@ impl Builder<'_> {
             .chain(created)
             .chain(fired.into_iter().map(Place::Fired))
             .chain(cells)
+            .chain(path.follows.iter().cloned())
             .collect();
         let post: Vec<Token> = places.into_iter().map(|place| self.token(place)).collect();
         let pre = self.inputs(draft, &path);

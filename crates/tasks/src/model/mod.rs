@@ -32,6 +32,8 @@ pub enum Purpose {
     Counting,
     /// Infinite runs.
     Liveness,
+    /// Where runs stop.
+    Hang,
 }
 
 pub struct Model {
@@ -52,8 +54,11 @@ pub struct Model {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Cell {
     Global(GlobalId),
-    /// Whether a fixed event has fired.
+    /// Whether a fixed event has fired, or a fixed lock is held.
     Event(Name),
+    /// The call that a fixed queue has started last, and the one that was posted to it last. Each is a number.
+    Head(Name),
+    Tail(Name),
 }
 
 /// In normal form: see [`Named::normalise`].
@@ -62,6 +67,9 @@ pub enum Place {
     Holds(Cell, Value),
     /// It waits for at most one dynamic event: the one that is guessed to wake it.
     Pending(Task),
+    /// In this queue, a task of the second call was posted right after one of the first. Counting such pairs keeps
+    /// much of the order.
+    Follows(Name, Value, Value),
     /// A dynamic event has fired.
     Fired(Name),
     Idle(Name),
@@ -96,6 +104,16 @@ impl Named for Place {
 }
 
 impl Place {
+    pub fn awaited_lock(&self) -> Option<Name> {
+        match self {
+            Place::Running(Control {
+                next: segment::Next::Effect(quod_ir::Effect::Acquire, lock, _),
+                ..
+            }) => Some(crate::names::of(&lock[0])),
+            _ => None,
+        }
+    }
+
     /// The buffer, if this place says that its thread is inside a task.
     pub fn busy_buffer(&self) -> Option<Name> {
         match self {
@@ -180,6 +198,10 @@ impl Limits {
     pub fn of(&self, family: Family) -> usize {
         let first = if matches!(family, Family::States(_)) { 1280 } else { 20 };
         self.0.get(&family).copied().unwrap_or(first)
+    }
+
+    pub fn is_raised(&self, family: Family) -> bool {
+        self.0.contains_key(&family)
     }
 
     /// False if it is at its largest.

@@ -108,6 +108,9 @@ impl Model {
                 subject.show_name(*event),
                 if fired.is_true() { "fired" } else { "not fired" }
             ),
+            Place::Holds(Cell::Head(queue) | Cell::Tail(queue), _) | Place::Follows(queue, ..) => {
+                of(&format!("order {index}"), queue)
+            }
             Place::Pending(task) => subject.show_task(task),
             Place::Fired(_) => "an event fired".into(),
             Place::Idle(buffer) => of("idle", buffer),

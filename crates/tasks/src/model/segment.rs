@@ -5,7 +5,7 @@ use quod_cfg::machine::{Machine, Observation, Stop, Thread, World};
 use quod_ir::{Cost, Effect, FunctionId, GlobalId, Type, Value};
 use quod_report::{Diagnostic, Span};
 
-use super::{Act, Cell, Deed, Purpose, Sliced};
+use super::{Act, Cell, Deed, Place, Purpose, Sliced};
 use crate::names::{self, Call, Name, Named, Task};
 use crate::subject::{FUEL, MAX_CHOICES, Subject, choices, settings};
 
@@ -65,6 +65,7 @@ pub struct Path {
     /// Each cell that it has touched, with its value before and now.
     pub cells: Vec<(Cell, Value, Value)>,
     pub posts: Vec<Task>,
+    pub follows: Vec<Place>,
     pub cancels: Vec<Call>,
     pub fired: Vec<Name>,
     /// Its dynamic names, and those of them that it made.
@@ -86,6 +87,8 @@ pub enum End {
     Returned(Value),
     Failed,
     Assumed,
+    /// It waits for a lock, so with these values there is no step.
+    Blocked,
     Stuck(Diagnostic),
 }
 
@@ -101,6 +104,7 @@ impl Path {
             control,
             cells: vec![],
             posts,
+            follows: vec![],
             cancels,
             fired,
             names,
@@ -132,12 +136,25 @@ pub struct Segments<'a> {
     /// Has the constants. A variable is put in just before it is read.
     world: World,
     pub forgotten: Option<FunctionId>,
+    queued: crate::IndexSet<Call>,
 }
 
 impl<'a> Segments<'a> {
     pub fn new(subject: &'a Subject, sliced: &'a Sliced) -> Segments<'a> {
         let machine = sliced.program.unmetered();
-        Segments { subject, sliced, machine, world: subject.world.clone(), forgotten: None }
+        Segments {
+            subject,
+            sliced,
+            machine,
+            world: subject.world.clone(),
+            forgotten: None,
+            queued: Default::default(),
+        }
+    }
+
+    /// What stands for a call in the order of a queue.
+    pub fn number(&mut self, call: &Call) -> Value {
+        Value::int(self.queued.insert_full(call.clone()).0)
     }
 
     pub fn start(&self, buffer: Name, function: FunctionId, args: Vec<Value>) -> Control {
@@ -183,7 +200,23 @@ impl<'a> Segments<'a> {
             Next::Effect(Effect::Sync, event, _) => {
                 (Some(names::of(&event[0])).filter(|&e| !names::is_dynamic(e)).map(Cell::Event), true)
             }
-            Next::Atomic | Next::Effect(Effect::Post(_) | Effect::Cancel(_), ..) => (None, true),
+            Next::Effect(Effect::Acquire | Effect::Release, lock, span)
+                if names::is_dynamic(names::of(&lock[0])) =>
+            {
+                return Err(End::Stuck(Diagnostic::at(
+                    *span,
+                    "locks that are made without bound have no place in a net",
+                )));
+            }
+            Next::Effect(Effect::Acquire, ..) if path.has_moved => return Err(End::Cut),
+            Next::Effect(Effect::Acquire | Effect::Release, lock, _) => {
+                (Some(Cell::Event(names::of(&lock[0]))), true)
+            }
+            Next::Effect(Effect::Post(task), operands, _) => {
+                let buffer = names::of(&operands[self.sliced.program[*task].params.len()]);
+                (self.sliced.ordered.contains(&buffer).then_some(Cell::Tail(buffer)), true)
+            }
+            Next::Atomic | Next::Effect(Effect::Cancel(_), ..) => (None, true),
             // A name is made with the step that follows, so that no place has to hold it beside the thread's own.
             Next::Effect(Effect::NewEvent | Effect::NewBuffer, ..) if path.has_moved && interleaves => {
                 return Err(End::Cut);
@@ -248,6 +281,10 @@ impl<'a> Segments<'a> {
             choose(path, first);
             return Ok(());
         }
+        let is_acquiring = matches!(path.control.next, Next::Effect(Effect::Acquire, ..));
+        if is_acquiring && cell.and_then(|cell| path.cell(cell)).is_some_and(|held| held.is_true()) {
+            return Err(End::Blocked);
+        }
         if interacts {
             path.record(Deed::Interact);
         }
@@ -271,8 +308,15 @@ impl<'a> Segments<'a> {
                 path.control.thread.resume(Value::Unit);
                 match effect {
                     Effect::Post(function) => {
-                        path.posts.push(Task::new(&self.sliced.program, function, &operands))
+                        let task = Task::new(&self.sliced.program, function, &operands);
+                        if let Some(tail) = cell.and_then(|cell| path.cell(cell)) {
+                            let own = self.number(&task.call);
+                            let before = std::mem::replace(tail, own.clone());
+                            path.follows.push(Place::Follows(task.call.buffer, before, own));
+                        }
+                        path.posts.push(task);
                     }
+                    Effect::Release => drop(store(path, Value::Bool(false))),
                     Effect::Cancel(function) => {
                         let call = Task::new(&self.sliced.program, function, &operands).call;
                         path.posts.retain(|task| task.call != call);
@@ -324,10 +368,14 @@ impl<'a> Segments<'a> {
                 _ => {}
             },
             Stop::Effect(effect, operands, span) => match effect {
+                // One that is made without bound is a bag here.
+                Effect::NewQueue if path.names.len() < 64 => {
+                    control.next = Next::Effect(Effect::NewBuffer, operands, span)
+                }
                 Effect::Assume if operands[0].is_true() => control.thread.resume(Value::Unit),
                 Effect::Assume => return Err(End::Assumed),
                 Effect::CurrentBuffer => control.thread.resume(Value::Name(control.buffer)),
-                Effect::NewEvent | Effect::NewBuffer if path.names.len() >= 64 => {
+                Effect::NewEvent | Effect::NewBuffer | Effect::NewQueue if path.names.len() >= 64 => {
                     return stuck(span, "a task holds too many events and buffers");
                 }
                 Effect::NewEvent
@@ -336,6 +384,8 @@ impl<'a> Segments<'a> {
                 | Effect::NondetInt
                 | Effect::Post(_)
                 | Effect::Cancel(_)
+                | Effect::Acquire
+                | Effect::Release
                 | Effect::Sync => {
                     control.next = Next::Effect(effect, operands, span);
                 }

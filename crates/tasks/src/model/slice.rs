@@ -18,6 +18,8 @@ pub struct Sliced {
     /// By global.
     pub tracked: Vec<bool>,
     pub recursions: FxHashMap<FunctionId, Recursion>,
+    /// The queues whose order is kept in part. The others are bags, which have more runs.
+    pub ordered: Vec<names::Name>,
 }
 
 pub struct Recursion {
@@ -100,7 +102,20 @@ impl Sliced {
             let declared = &mut program[id];
             (declared.body, declared.requires, declared.ensures) = (None, vec![], vec![]);
         }
-        Sliced { program, purpose, tracked: slicer.tracked, recursions }
+        let skips = |expr: &Expr| match &expr.kind {
+            ExprKind::Op(Op::Effect(Effect::Post(task)), operands) => {
+                operands.len() > program[*task].params.len() + 1
+            }
+            _ => false,
+        };
+        let posts = |expr: &Expr| matches!(expr.kind, ExprKind::Op(Op::Effect(Effect::Post(_)), _));
+        let keeps_order = matches!(purpose, Purpose::Safety | Purpose::Hang)
+            && !subject.cancels
+            && !subject.has_dynamic_names()
+            && !subject.any(&subject.reachable, skips)
+            && !subject.any(&subject.reach(recursions.keys().copied(), false), posts);
+        let ordered = if keeps_order { subject.queues.clone() } else { vec![] };
+        Sliced { program, purpose, tracked: slicer.tracked, recursions, ordered }
     }
 }
 
@@ -302,6 +317,8 @@ impl Slicer<'_> {
         // Another thread can tell in what order a call does things, unless all it does is to post.
         let watched =
             subject.concurrent && (!cells.is_empty() || subject.cancels || self.purpose == Purpose::Liveness);
-        (!named && !watched).then_some(cells)
+        let locks =
+            |expr: &Expr| matches!(expr.kind, ExprKind::Op(Op::Effect(Effect::Acquire | Effect::Release), _));
+        (!named && !watched && !subject.any(&subject.reach([function], false), locks)).then_some(cells)
     }
 }

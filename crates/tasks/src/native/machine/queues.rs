@@ -24,7 +24,7 @@ impl Machine<'_> {
                 Err(self.lost("a queue or a flag is not known"))
             }
         };
-        let has_queue = !matches!(operation, Queue::Spawn | Queue::LastQueue | Queue::Wait | Queue::PassTime);
+        let has_queue = !matches!(operation, Queue::Spawn | Queue::Last | Queue::Wait | Queue::PassTime);
         let queues = if has_queue { bits(a)? } else { 0 };
         let found = self.state.tasks.iter().position(|task| task.queue & queues != 0 && task.key == b);
         let task = |queue, key, flags, what| Task {
@@ -83,7 +83,7 @@ impl Machine<'_> {
                 let is_optional = bits(c)? != 0;
                 return self.next(queues, b, is_optional);
             }
-            Queue::LastQueue => self.last_queue.into(),
+            Queue::Last => self.last_queue.into(),
             Queue::Exists => {
                 let flags = bits(b)?;
                 self.exists(queues, flags)?.into()
