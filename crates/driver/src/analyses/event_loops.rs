@@ -7,8 +7,8 @@ use quod_cfg::{Operation, Position};
 use quod_lift::Lifted;
 use quod_llvm::{self as llvm, GepStep, GlobalKind, Program, Symbol};
 use quod_report::{Diagnostic, Finding, Span, Verdict};
+use quod_tasks::Property;
 use quod_tasks::native::{self, Input};
-use quod_tasks::{Method, Property};
 use rustc_hash::FxHashMap;
 
 use super::places::Places;
@@ -49,7 +49,6 @@ pub fn check(job: &mut Job, project: &Project, asked: &Async) -> Outcome {
     let other = properties.iter().find(|it| !native::PROPERTIES.contains(it) && properties != Property::ALL);
     let for_scala = [
         other.map(|property| format!("--check {}", property.name())),
-        (asked.method != Method::Both).then(|| "--method".into()),
         asked.emit_net.as_ref().map(|_| "--emit-net".into()),
         asked.entries.iter().any(|entry| entry != "main").then(|| "--entry".into()),
     ];
@@ -77,7 +76,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Async) -> Outcome {
         Err(limit) => return Ok(stopped(job, project, limit.to_string())),
     };
     let input = input(job, project, &lifted, [start, main])?;
-    Ok(native::analyse(&input, job.sources, properties, job.run))
+    Ok(native::analyse(&input, job.sources, properties, asked.method, job.run))
 }
 
 fn compile(job: &Job, project: &Project, folder: &Path) -> Compiled<Program> {
@@ -101,11 +100,8 @@ fn compile(job: &Job, project: &Project, folder: &Path) -> Compiled<Program> {
         |at: usize| at > 0 && ["-I", "-isystem", "--sysroot"].contains(&&*compilers.flags[at - 1]);
     let flags =
         compilers.flags.iter().enumerate().filter(|(at, flag)| is_folder(flag) || follows_option(*at));
-    let compilers = Compilers {
-        flags: flags.map(|(_, flag)| flag.clone()).collect(),
-        wraps: false,
-        clang: compilers.clang.clone(),
-    };
+    let compilers =
+        Compilers { flags: flags.map(|(_, flag)| flag.clone()).collect(), wraps: false, ..compilers.clone() };
     let models = models.compile(&compilers, None, job.run)?;
     Ok(Program::link(own.units.into_iter().chain(models.units).collect()).map_err(Diagnostic::general)?)
 }

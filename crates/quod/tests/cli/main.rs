@@ -7,6 +7,7 @@ mod clients;
 mod common;
 mod count;
 mod endings;
+mod event_loops;
 mod infer;
 mod koat;
 mod limits;

@@ -32,6 +32,7 @@ const SET_UPS: [(&str, &str); 6] = [
 /// A block with one of these words is skipped where its probe fails, which in CI is a failure.
 const TOOLS: &[(&str, &str)] = &[
     (".c --call", "command -v clang || compgen -c clang-"),
+    ("event-loops/", "test -e /usr/include/uv.h && test -e /usr/include/event2/event.h && compgen -c clang"),
     (" --passes ", "command -v opt-22 && command -v clang-22"),
     ("scalac ", "command -v scalac"),
     ("llvm-config-19 ", "command -v llvm-config-19"),
@@ -48,6 +49,7 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ("RULES.opt...", "examples/peephole/rules.opt", "proved"),
     ("PAIRS.ll", "examples/peephole/pairs.ll || test $? = 1", "refuted"),
     ("BEFORE.ll AFTER.ll", "examples/peephole/before.ll examples/peephole/after.ll", "proved"),
+    ("async server.c", "async examples/async/CheckoutFixed.scala", "proved"),
     ("async FILE...", "async examples/async/CheckoutFixed.scala", "proved"),
     ("async FILE", "async examples/async/CheckoutFixed.scala", "proved"),
     ("net FILE --emit-net OUT", "net examples/net/readers.spec --emit-net out.dot", "wrote out.dot"),

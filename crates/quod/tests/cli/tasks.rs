@@ -9,8 +9,10 @@ fn results(args: &[&str]) -> Value {
 
 #[test]
 fn each_example_has_its_bug_and_its_fix() {
-    let safety = ["Backup", "Checkout", "Crawler", "Search", "Seats"].map(|name| (name, "safety"));
-    for (name, property) in safety.into_iter().chain([("Doorway", "fair-termination")]) {
+    let safety = ["Backup", "Checkout", "Crawler", "Search", "Seats", "Uploads"].map(|name| (name, "safety"));
+    for (name, property) in
+        safety.into_iter().chain([("Doorway", "fair-termination"), ("Transfer", "no-hang")])
+    {
         let status = |suffix: &str| {
             quod(&["async", &format!("examples/async/{name}{suffix}.scala"), "--check", property]).status
         };

@@ -5,6 +5,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod event_loops;
 mod llvm;
 mod native;
 mod reals;

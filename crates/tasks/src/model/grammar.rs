@@ -210,6 +210,7 @@ impl<'a> Grammar<'a> {
             self.edges.push(Edge { node, posts: path.posts, cancels, script: path.script });
             let edge = self.edges.len() - 1;
             let exit = match end {
+                End::Blocked => unreachable!("a call that takes a lock has a stack"),
                 End::Cut => {
                     let next = self.node(path.control, store);
                     self.wait(next, Waiter { edge, returned: None, caller: None });

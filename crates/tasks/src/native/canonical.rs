@@ -81,6 +81,7 @@ pub fn visit(code: &Code, state: &mut State, mut visit: impl FnMut(Location, &mu
         let slots = code.live(frame.site).iter().zip(&mut frame.slots);
         slots.for_each(|(&slot, value)| visit(Location::Slot(code.function(frame.site), slot), value));
     }
+    state.totals.iter_mut().for_each(|total| visit(Location::Total, total));
     state.tasks.iter_mut().for_each(|task| visit(Location::Count, &mut task.count));
 }
 
@@ -212,6 +213,7 @@ impl<'s> Walk<'s> {
                 main: main.clone(),
                 lag: state.lag,
                 has_started: state.has_started,
+                totals: state.totals.clone(),
                 ..State::default()
             })
         };

@@ -14,6 +14,7 @@ mod memory;
 mod precision;
 mod prove;
 mod search;
+mod shares;
 mod state;
 mod summary;
 mod table;
@@ -32,7 +33,7 @@ use self::machine::{Context, Fault, Mode};
 use self::prove::{Graph, Limits, Obstacle};
 use self::search::{Counterexample, Search, Shown};
 use self::state::{LARGE, Pause, State, flag};
-use crate::Property;
+use crate::{Method, Property};
 
 /// A program with its models. The spans of the user's functions and instructions are lines of the user's files.
 pub struct Input {
@@ -64,11 +65,33 @@ pub const PROPERTIES: [Property; 3] = [Property::Safety, Property::Bounded, Prop
 /// The work of each round, in which the search and each kind of proof get a turn.
 const ROUNDS: [u64; 5] = [1 << 19, 1 << 22, 1 << 24, 1 << 26, 1 << 28];
 
+const fn proof(has_tokens: bool, has_shares: bool, orders_timers: bool) -> Mode {
+    Mode::Proof { has_tokens, has_shares, orders_timers }
+}
+
+/// The cheapest first, each with how many values a location may have before they are joined.
+const PROOFS: [(Mode, usize); 6] = [
+    (proof(true, false, false), 12),
+    (proof(true, true, false), 12),
+    (proof(false, false, false), 12),
+    (proof(true, true, true), 12),
+    (proof(false, false, true), 140),
+    (proof(true, true, true), 140),
+];
+
+const PILING: &str = "may pile up without bound";
+
 const ALWAYS_ASSUMED: [&str; 3] =
     ["allocation succeeds", "accesses to data stay inside their arrays", "arithmetic is defined"];
 
 /// One finding for each of the [`PROPERTIES`] that is asked for.
-pub fn analyse(input: &Input, sources: &Sources, properties: &[Property], run: &Run) -> Vec<Finding> {
+pub fn analyse(
+    input: &Input,
+    sources: &Sources,
+    properties: &[Property],
+    method: Method,
+    run: &Run,
+) -> Vec<Finding> {
     let code = Code::new(input);
     let questions =
         PROPERTIES.into_iter().zip([Question::Safety, Question::Bounded, Question::FairTermination]);
@@ -79,7 +102,7 @@ pub fn analyse(input: &Input, sources: &Sources, properties: &[Property], run: &
         let (started, bytes) = (Instant::now(), (run.memory_bytes / 4) as usize / questions.len());
         let finding = match &input.refusal {
             Some(why) => blank.because(why),
-            None => Case { code: &code, sources, question, blank, bytes }.decide(run),
+            None => Case { code: &code, sources, question, blank, bytes }.decide(method, run),
         };
         let finding = Finding { seconds: started.elapsed().as_secs_f64(), ..finding };
         run.observer.found(&finding);
@@ -97,24 +120,22 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn decide(&self, run: &Run) -> Finding {
+    fn decide(&self, method: Method, run: &Run) -> Finding {
         let deadline = run.deadline();
         let real = Context::new(self.code, Mode::Real, &deadline);
         let mut search = Search::new(&real, self.question);
-        // The cheapest first: with tokens or without, with the order of timers or without, and how many values a
-        // location may have before they are joined.
-        let kinds =
-            [(true, false, 12), (false, false, 12), (true, true, 12), (false, true, 140), (true, true, 140)];
-        let kinds = kinds.into_iter().filter(|kind| !kind.0 || self.question != Question::Bounded);
-        let mut proofs: Vec<(Context, usize)> = kinds
-            .map(|(has_tokens, orders_timers, values)| {
-                (Context::new(self.code, Mode::Proof { has_tokens, orders_timers }, &deadline), values)
-            })
-            .collect();
+        let kinds = PROOFS.into_iter().filter(|(mode, _)| {
+            let has_tokens = matches!(mode, Mode::Proof { has_tokens: true, .. });
+            method != Method::Explore && !(has_tokens && self.question == Question::Bounded)
+        });
+        let mut proofs: Vec<_> =
+            kinds.map(|(mode, values)| (Context::new(self.code, mode, &deadline), values)).collect();
         let mut reason = None;
         for (round, work) in ROUNDS.into_iter().enumerate() {
             run.observer.status("exploring schedules");
-            if let Err(found) = search.advance(work, self.bytes) {
+            if method != Method::Nets
+                && let Err(found) = search.advance(work, self.bytes)
+            {
                 return self.refuted(&real, &found);
             }
             run.observer.status("looking for a proof");
@@ -127,12 +148,16 @@ impl Case<'_> {
                     Ok(finding) => return finding,
                     Err(None) => at += 1,
                     Err(why) => {
-                        reason = reason.or(why);
+                        // The most precise proof gives the best reason, unless it has only run into too many objects.
+                        reason = why.filter(|why| reason.is_none() || !why.ends_with(PILING)).or(reason);
                         proofs.remove(at);
                     }
                 }
             }
-            if deadline.expired() || proofs.is_empty() && search.is_exhausted() {
+            if deadline.expired()
+                || proofs.is_empty()
+                    && (search.is_exhausted() || method == Method::Nets || round + 2 == ROUNDS.len())
+            {
                 break;
             }
         }
@@ -141,7 +166,10 @@ impl Case<'_> {
         reasons.extend(search.lost.as_ref().map(|(site, why)| format!("{}: {why}", self.place(*site))));
         reasons.dedup();
         reasons.extend(deadline.check().err().map(|limit| limit.to_string()));
-        reasons.push(format!("no counterexample among {} states", search.states.len()));
+        reasons.extend(
+            (method != Method::Nets)
+                .then(|| format!("no counterexample among {} states", search.states.len())),
+        );
         self.blank.clone().because(reasons.join("\n"))
     }
 
@@ -168,10 +196,9 @@ impl Case<'_> {
                     Obstacle::Budget => None,
                     Obstacle::Fault(fault) => Some(format!("cannot rule out that {}", self.describe(&fault))),
                     Obstacle::Lost(site, why) => Some(format!("{}: {why}", self.place(site))),
-                    Obstacle::Grows(site) => Some(format!(
-                        "{}: the objects that are made here may pile up without bound",
-                        self.place(site)
-                    )),
+                    Obstacle::Grows(site) => {
+                        Some(format!("{}: the objects that are made here {PILING}", self.place(site)))
+                    }
                 }
             })?;
         let mut finding = Finding { verdict: Verdict::Proved, ..self.blank.clone() };

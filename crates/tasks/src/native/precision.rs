@@ -11,6 +11,7 @@ pub enum Location {
     Field(Site, u32),
     Slot(quod_cfg::FunctionId, u32),
     Count,
+    Total,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,6 +46,8 @@ pub struct Precision {
     pub wide: FxHashSet<Location>,
     /// The sites of the objects that several tokens share.
     pub pinned: FxHashSet<Site>,
+    /// The fields of the core that tokens may have shares of.
+    pub counters: Vec<Location>,
     /// The queues in which tokens have tasks.
     pub token_queues: u32,
 }

@@ -12,8 +12,8 @@ use super::code::Site;
 use super::machine::{Actor, Context, Decider, Duty, Fault, Log, Outcome, Stop};
 use super::precision::Location;
 use super::state::{LARGE, Pause, State, Value};
-use super::summary;
 use super::table::{Entry, Table, is_joined};
+use super::{shares, summary};
 use crate::IndexSet;
 
 /// The most objects on the heap, and the most tasks, in one core or token beyond those made before the loop ran.
@@ -36,6 +36,8 @@ pub struct Effect {
     absent: Vec<(u32, u32)>,
     moved: Vec<(u32, u32)>,
     fates: Vec<Fate>,
+    /// By counter: the greatest share that one can have.
+    room: Vec<u8>,
 }
 
 /// How a number of the core changes along an edge.
@@ -80,6 +82,15 @@ pub struct Graph<'a> {
     hosts: Vec<Vec<u32>>,
     pending: VecDeque<View>,
     is_pending: FxHashSet<View>,
+}
+
+/// What an edge needs to know of where it began.
+struct Before {
+    /// How many the core had.
+    objects: usize,
+    ranks: Vec<(Location, Value)>,
+    counters: Vec<Option<Value>>,
+    shares: Vec<u8>,
 }
 
 pub struct Limits {
@@ -174,7 +185,26 @@ impl<'a> Graph<'a> {
             self.hosts[token as usize].push(core);
             self.cores.bytes += 40;
             self.schedule((core, Some(token)));
+            if !self.tokens.states[token as usize].shares.is_empty() {
+                self.schedule((core, None));
+            }
         }
+    }
+
+    /// The core, as it can be when its next step finds no token. False if it cannot.
+    fn without_tokens(&self, core: u32, state: &mut State) -> bool {
+        let (queues, flags) = match state.main.pause {
+            Pause::Exists { queues, flags } => (queues, flags),
+            Pause::Next { queues, is_optional: false } => (queues, 0),
+            _ => return true,
+        };
+        let is_found = |part: &State| part.tasks.iter().any(|task| task.matches(queues, flags));
+        let tokens = || self.beside[core as usize].iter().map(|&token| &self.tokens.states[token as usize]);
+        is_found(state)
+            || (0..state.totals.len()).all(|at| {
+                let is_held = tokens().any(|token| token.shares.get(at) > Some(&0) && !is_found(token));
+                is_held || state.narrow(state.totals[at], 0, 0)
+            })
     }
 
     /// What a token is after an edge that does not run it. `None` if the edge cannot be taken beside it.
@@ -182,11 +212,14 @@ impl<'a> Graph<'a> {
         if let Some(&known) = self.images[token as usize].get(&effect) {
             return known;
         }
-        let (Effect { absent, moved, fates }, mut state) =
+        let (Effect { absent, moved, fates, room }, mut state) =
             (&self.effects[effect as usize], self.tokens.states[token as usize].clone());
         let is_absent =
             |&(queues, flags): &(u32, u32)| !state.tasks.iter().any(|task| task.matches(queues, flags));
-        let image = match absent.iter().all(is_absent).then(|| canonical::follow(&mut state, fates)) {
+        let image = match (absent.iter().all(is_absent)
+            && state.shares.iter().zip(room).all(|pair| pair.0 <= pair.1))
+        .then(|| canonical::follow(&mut state, fates))
+        {
             None => None,
             Some(Err(site)) => {
                 let is_new = self.context.precision.borrow_mut().pinned.insert(site);
@@ -235,16 +268,29 @@ impl<'a> Graph<'a> {
                 if !serves && token.tasks.iter().all(|task| task.thread.is_none()) {
                     return Ok(());
                 }
-                let (state, first) = (canonical::attach(alone, token), alone.tasks.len());
+                let (mut state, first) = (canonical::attach(alone, token), alone.tasks.len());
+                if !token
+                    .shares
+                    .iter()
+                    .zip(&alone.totals)
+                    .all(|(&share, &total)| state.narrow(total, share.into(), i64::MAX))
+                {
+                    return Ok(());
+                }
                 let workers = context.workers(&state).filter(|&at| at >= first).map(Actor::Worker);
                 let actors = serves.then_some(Actor::Main).into_iter().chain(workers).collect();
                 (state, actors, Some(first))
             }
         };
-        let (objects, before) = (alone.objects.len(), self.counters(&mut alone.clone()));
+        let before = Before {
+            objects: alone.objects.len(),
+            ranks: self.counters(&mut alone.clone()),
+            counters: shares::counters(context, alone),
+            shares: token.map_or(vec![], |token| self.tokens.states[token as usize].shares.clone()),
+        };
         let mut edges = vec![];
         if token.is_none() && state.is_blocked(&state.main) {
-            let fates = (0..objects as u32).map(Fate::InCore).collect();
+            let fates = (0..before.objects as u32).map(Fate::InCore).collect();
             let effect = self.effects.insert_full(Effect { fates, ..Effect::default() }).0 as u32;
             edges.push(Edge {
                 to: core,
@@ -258,8 +304,12 @@ impl<'a> Graph<'a> {
         }
         for actor in actors {
             let focus = focus.filter(|_| actor == Actor::Main);
-            for outcome in context.run(state.clone(), actor, focus, Decider::All, Log::default()) {
-                edges.extend(self.edge(outcome, objects, &before)?);
+            let mut state = state.clone();
+            if (actor, token) == (Actor::Main, None) && !self.without_tokens(core, &mut state) {
+                continue;
+            }
+            for outcome in context.run(state, actor, focus, Decider::All, Log::default()) {
+                edges.extend(self.edge(outcome, &before)?);
             }
         }
         for edge in &edges {
@@ -303,13 +353,7 @@ impl<'a> Graph<'a> {
         after.into_iter().filter_map(change).collect()
     }
 
-    /// The core that it began with had so many `objects`.
-    fn edge(
-        &mut self,
-        outcome: Outcome,
-        objects: usize,
-        before: &[(Location, Value)],
-    ) -> Result<Option<Edge>, Obstacle> {
+    fn edge(&mut self, outcome: Outcome, before: &Before) -> Result<Option<Edge>, Obstacle> {
         let (context, Outcome { mut state, stop, log }) = (self.context, outcome);
         match stop {
             Stop::Failed(fault) if self.is_for_safety => return Err(Obstacle::Fault(*fault)),
@@ -319,20 +363,38 @@ impl<'a> Graph<'a> {
             }
             Stop::Lost(site, why) => return Err(Obstacle::Lost(site, why)),
             Stop::Exited => return Ok(None),
+            _ if context.is_refined.get() => return Ok(None),
             _ => {}
         }
         canonical::pack(context, &mut state);
-        let changes = self.changes(&mut state, before);
+        let changes = self.changes(&mut state, &before.ranks);
         summary::merge(context, &mut state);
         let (core, tokens, effect) = if context.has_tokens() {
             let mut split = canonical::split(context, &state);
-            split.fates.truncate(objects);
+            let mut own = vec![];
+            if !state.totals.is_empty() {
+                own = shares::settle(
+                    context,
+                    &mut state,
+                    &before.counters,
+                    &before.shares,
+                    !split.tokens.is_empty(),
+                );
+                split = canonical::split(context, &state);
+                split.tokens.iter_mut().take(1).for_each(|heir| heir.shares.clone_from(&own));
+            }
+            split.fates.truncate(before.objects);
             let queues = context.precision.borrow().token_queues;
             let concern = |all: &[(u32, u32)]| all.iter().copied().filter(|it| it.0 & queues != 0).collect();
             (
                 split.core,
                 split.tokens,
-                Effect { absent: concern(&log.absent), moved: concern(&log.moved), fates: split.fates },
+                Effect {
+                    absent: concern(&log.absent),
+                    moved: concern(&log.moved),
+                    fates: split.fates,
+                    room: shares::room(&state, &own),
+                },
             )
         } else {
             (canonical::whole(context, &state), vec![], Effect::default())

@@ -225,12 +225,18 @@ pub struct State {
     pub lag: i64,
     /// The loop has run.
     pub has_started: bool,
+    /// By counter: a token's share, up to the last that is not zero, or the core's total of all shares.
+    pub shares: Vec<u8>,
+    pub totals: Vec<Value>,
 }
 
 impl State {
     pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         let cells = self.objects.iter_mut().flat_map(|object| &mut object.cells).map(|cell| &mut cell.value);
-        cells.chain(self.main.values_mut()).chain(self.tasks.iter_mut().flat_map(Task::values_mut))
+        cells
+            .chain(&mut self.totals)
+            .chain(self.main.values_mut())
+            .chain(self.tasks.iter_mut().flat_map(Task::values_mut))
     }
 
     pub fn symbol(&mut self, range: Range) -> Value {

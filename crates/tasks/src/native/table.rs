@@ -32,7 +32,10 @@ pub enum Entry {
 pub fn is_joined(wide: &FxHashSet<Location>, location: Location, value: Value) -> bool {
     match value {
         Value::Symbol(..) => true,
-        Value::Int(_) => location == Location::Count || !wide.is_empty() && wide.contains(&location),
+        Value::Int(_) => {
+            matches!(location, Location::Count | Location::Total)
+                || !wide.is_empty() && wide.contains(&location)
+        }
         _ => false,
     }
 }
@@ -96,7 +99,9 @@ impl Table {
         let wide = &mut context.precision.borrow_mut().wide;
         visit(context.code, state, |location, value| {
             let (value, most) = match *value {
-                Value::Int(_) | Value::Float(_) if location != Location::Count => (*value, self.most_values),
+                Value::Int(_) | Value::Float(_) if !matches!(location, Location::Count | Location::Total) => {
+                    (*value, self.most_values)
+                }
                 Value::Pointer(pointer) => (Value::Int(pointer.offset.into()), 4 * self.most_values),
                 _ => return,
             };
@@ -145,8 +150,8 @@ fn join(context: &Context, old: Side, new: Side, widens: bool) -> (Vec<Value>, V
             ranges.len() - 1
         });
         let plus = a_plus - classes[symbol].1;
-        if location == Location::Count {
-            ranges[symbol].low = ranges[symbol].low.max(1 - plus);
+        if let Location::Count | Location::Total = location {
+            ranges[symbol].low = ranges[symbol].low.max(i64::from(location == Location::Count) - plus);
         }
         values.push(Value::Symbol(symbol as u32, plus));
     }

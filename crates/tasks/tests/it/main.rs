@@ -1,3 +1,4 @@
+mod blocking;
 mod generate;
 mod oracle;
 mod programs;

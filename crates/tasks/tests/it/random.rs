@@ -17,8 +17,12 @@ fn compare(features: Features) {
         let (text, seen) = (scala(&bodies, features), crate::oracle::explore(&bodies));
         let method = if seed % 4 == 0 { Method::Both } else { Method::Nets };
         let violations = [seen.fails, false, seen.endless, seen.fair_endless_or_spinning, seen.starves];
-        let options =
-            Options { properties: Property::ALL.into(), method, steps: Some(100_000), ..Options::default() };
+        let options = Options {
+            properties: Property::ALL[..5].into(),
+            method,
+            steps: Some(100_000),
+            ..Options::default()
+        };
         for (finding, violated) in crate::check_within(&text, &options, &run).iter().zip(violations) {
             let context = || {
                 format!(

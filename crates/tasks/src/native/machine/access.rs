@@ -3,9 +3,9 @@
 use quod_cfg::{FloatType, Operation, Type};
 
 use super::arithmetic::limits;
-use super::{Machine, Note, Step, Stop};
+use super::{Machine, Mode, Note, Step, Stop};
 use crate::native::memory::{Cell, Kind, Life, Object, wrap};
-use crate::native::precision::{Access, Accessor};
+use crate::native::precision::{Access, Accessor, Location};
 use crate::native::state::{CONSTANT, LARGE, Origin, Pause, Pointer, Range, Value};
 
 /// The bytes that an access touches, or with `is_exact` false, those among which it touches some.
@@ -225,6 +225,9 @@ impl Machine<'_> {
             (value, _) => value,
         };
         self.put(extent, value);
+        if !is_sliced && self.is_kept(site) {
+            self.note_counter(extent);
+        }
         let variable = self.code.static_at(self.object(extent.object).site);
         if let (Some(variable), Value::Int(number), Type::Int(_)) = (variable, self.operand(1), ty)
             && variable.size == u64::from(extent.end - extent.start)
@@ -233,6 +236,22 @@ impl Machine<'_> {
             self.note(|_| Note::Does(site, "sets", format!("{} = {number}", variable.name)));
         }
         Ok(Value::Undefined)
+    }
+
+    fn note_counter(&self, extent: Extent) {
+        const MOST_COUNTERS: usize = 4;
+        let (object, counters) =
+            (self.object(extent.object), &mut self.context.precision.borrow_mut().counters);
+        let (location, is_single) =
+            (Location::Field(object.site, extent.start), object.kind != Kind::Heap || object.is_early);
+        if matches!(self.context.mode, Mode::Proof { has_shares: true, .. })
+            && is_single
+            && counters.len() < MOST_COUNTERS
+            && !counters.contains(&location)
+        {
+            counters.push(location);
+            self.context.is_refined.set(true);
+        }
     }
 
     pub(super) fn put(&mut self, extent: Extent, value: Value) {

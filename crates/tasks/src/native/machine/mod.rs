@@ -35,6 +35,8 @@ pub enum Mode {
         orders_timers: bool,
         /// Whether the state leaves out any number of tokens.
         has_tokens: bool,
+        /// Whether they have shares of counters.
+        has_shares: bool,
     },
 }
 
@@ -180,7 +182,8 @@ impl<'a> Context<'a> {
 
     pub fn start(&self) -> State {
         let main = Thread { frames: vec![self.frame(self.code.input.start, [])], ..Thread::default() };
-        State { objects: self.code.variables.clone(), main, ..State::default() }
+        let totals = vec![Value::Int(0); self.precision.borrow().counters.len()];
+        State { objects: self.code.variables.clone(), main, totals, ..State::default() }
     }
 
     fn frame(&self, function: FunctionId, arguments: impl IntoIterator<Item = Value>) -> Frame {

@@ -232,7 +232,10 @@ impl Machine<'_> {
         let focus = self.focus.filter(|_| self.is_resuming);
         if owner == Value::NULL {
             self.state.has_started = true;
-            if !candidates.is_empty() || self.token_queues() & queues != 0 || self.has_other_threads() {
+            if !candidates.is_empty()
+                || self.token_queues() & queues != 0
+                || self.has_other_threads() && self.is_proof()
+            {
                 self.pause(Pause::Next { queues, is_optional })?;
             }
         }
@@ -263,7 +266,7 @@ impl Machine<'_> {
     }
 
     fn exists(&mut self, queues: u32, flags: u32) -> Step<bool> {
-        if self.has_other_threads() && flags == 0 {
+        if self.has_other_threads() && flags == 0 && self.is_proof() {
             self.pause(Pause::Exists { queues, flags })?;
         }
         if self.state.tasks.iter().any(|task| task.matches(queues, flags)) {

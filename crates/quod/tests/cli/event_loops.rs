@@ -1,0 +1,124 @@
+use std::fs;
+use std::io::Read;
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::common::checkout;
+use crate::{eventually, has_tool, quod, succeed};
+
+fn has_libraries() -> bool {
+    let has = |header| quod_testing::needs(header, Path::new("/usr/include").join(header).exists());
+    has_tool("clang", "--version") && has("uv.h") && has("event2/event.h")
+}
+
+fn result(args: &[&str]) -> Value {
+    let ran = quod(&[&["async", "--format", "json"], args].concat());
+    serde_json::from_str::<Value>(&ran.stdout).unwrap_or_else(|_| panic!("{}", ran.stderr))["results"][0]
+        .take()
+}
+
+#[test]
+fn each_example_has_its_bug_and_its_fix() {
+    for (name, property) in
+        [("greeter", "safety"), ("thumbnails", "safety"), ("countdown", "fair-termination")]
+    {
+        let verdict = |suffix| {
+            result(&[&format!("examples/event-loops/{name}{suffix}.c"), "--check", property])["verdict"]
+                .take()
+        };
+        assert!(!has_libraries() || [verdict(""), verdict("_fixed")] == ["refuted", "proved"], "{name}");
+    }
+}
+
+/// A line of the fixture is a case's macro, the property, and the verdict or the kind of counterexample.
+#[test]
+fn each_case_has_its_verdict() {
+    if !has_libraries() {
+        return;
+    }
+    for file in
+        ["libuv_cases.c", "libevent_cases.c"].map(|name| format!("crates/quod/tests/cli/fixtures/{name}"))
+    {
+        let text = fs::read_to_string(checkout().join(&file)).unwrap();
+        let cases: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("// ")).collect();
+        assert!(cases.len() > 5);
+        for case in cases {
+            let [defined, property, expected] = case.split(' ').collect::<Vec<_>>()[..] else {
+                panic!("{case}")
+            };
+            let found = result(&[&file, "-D", defined, "--check", property]);
+            let kind = [&found["failure"]["kind"], &found["kind"], &found["verdict"]]
+                .into_iter()
+                .find(|it| !it.is_null());
+            assert_eq!(kind.unwrap(), expected, "{case}: {}", found["reason"]);
+        }
+    }
+}
+
+#[test]
+fn what_is_for_scala_is_refused() {
+    for option in [["--check", "no-hang"], ["--entry", "start"]].into_iter().filter(|_| has_libraries()) {
+        let ran = quod(&[&["async", "examples/event-loops/greeter.c"], &option[..]].concat());
+        assert!(ran.status == 2 && ran.stderr.contains("is for Scala"), "{}", ran.stderr);
+    }
+}
+
+/// The real libraries show each example's bug. A macro makes the rare schedule certain, or the misuse loud.
+#[test]
+fn the_bugs_are_real() {
+    if !has_libraries() {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let start = |name: &str, prelude: &str, port: u16| {
+        let (file, binary) = (folder.path().join(format!("{name}.c")), folder.path().join(name));
+        let example = checkout().join(format!("examples/event-loops/{name}.c"));
+        fs::write(
+            &file,
+            format!("#include <stdlib.h>\n#include <uv.h>\n{prelude}\n#include \"{}\"\n", example.display()),
+        )
+        .unwrap();
+        succeed(Command::new("clang").arg(&file).args(["-w", "-luv", "-levent", "-o"]).arg(&binary));
+        Command::new(binary)
+            .arg(port.to_string())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap()
+    };
+
+    // The program notes a send to memory that it has freed.
+    let checked = "static void *_Atomic freed;\n#define free(it) (freed = (it))\n#define uv_async_send(it) ((it) == freed ? exit(9) : (void)uv_async_send(it))";
+    let waits = format!("{checked}\n#define uv_sleep(time) while ((time) > 100 && !freed) uv_sleep(1)");
+    assert_eq!(start("thumbnails", &waits, 0).wait().unwrap().code(), Some(9));
+    assert_eq!(start("thumbnails_fixed", checked, 0).wait().unwrap().code(), Some(0));
+
+    // After its last tick the base still has an event.
+    let counted = "#include <event2/event.h>
+        #define event_base_dispatch(base) for (int i = 0; i < 3; i++) event_base_loop(base, EVLOOP_ONCE); \
+            return event_base_loop(base, EVLOOP_NONBLOCK)";
+    let status = |name| start(name, counted, 0).wait().unwrap().code();
+    assert_eq!([status("countdown"), status("countdown_fixed")], [Some(0), Some(1)]);
+
+    // The timer is due as soon as the socket is closed, and libuv's own assertion sees the second close.
+    let hurried = "#define uv_timer_start(timer, callback, timeout, repeat) uv_timer_start(timer, callback, 1 << 30, repeat)
+        #define uv_close(handle, callback) (uv_close(handle, callback), hurry(handle))
+        static void hurry(uv_handle_t *socket) {
+            uv_timer_t *delay = (uv_timer_t *)((uv_tcp_t *)socket + 1);
+            if (socket->type == UV_TCP) delay->timer_cb(delay);
+        }";
+    let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
+    let (mut server, mut client) = (start("greeter", hurried, port), None);
+    eventually("the server listens", || {
+        client = TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), Duration::from_secs(1)).ok();
+        client.is_some()
+    });
+    let mut client = client.unwrap();
+    client.shutdown(Shutdown::Write).unwrap();
+    _ = client.read(&mut [0]);
+    assert_eq!(server.wait().unwrap().code(), None);
+}
