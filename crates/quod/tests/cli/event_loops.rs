@@ -1,5 +1,4 @@
 use std::fs;
-use std::io::Read;
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -12,7 +11,7 @@ use crate::{eventually, has_tool, quod, succeed};
 
 fn has_libraries() -> bool {
     let has = |header| quod_testing::needs(header, Path::new("/usr/include").join(header).exists());
-    has_tool("clang", "--version") && has("uv.h") && has("event2/event.h")
+    has_tool("clang-22", "--version") && has("uv.h") && has("event2/event.h")
 }
 
 fn result(args: &[&str]) -> Value {
@@ -82,7 +81,7 @@ fn the_bugs_are_real() {
             format!("#include <stdlib.h>\n#include <uv.h>\n{prelude}\n#include \"{}\"\n", example.display()),
         )
         .unwrap();
-        succeed(Command::new("clang").arg(&file).args(["-w", "-luv", "-levent", "-o"]).arg(&binary));
+        succeed(Command::new("clang-22").arg(&file).args(["-w", "-luv", "-levent", "-o"]).arg(&binary));
         Command::new(binary)
             .arg(port.to_string())
             .stdout(Stdio::piped())
@@ -104,21 +103,14 @@ fn the_bugs_are_real() {
     let status = |name| start(name, counted, 0).wait().unwrap().code();
     assert_eq!([status("countdown"), status("countdown_fixed")], [Some(0), Some(1)]);
 
-    // The timer is due as soon as the socket is closed, and libuv's own assertion sees the second close.
-    let hurried = "#define uv_timer_start(timer, callback, timeout, repeat) uv_timer_start(timer, callback, 1 << 30, repeat)
-        #define uv_close(handle, callback) (uv_close(handle, callback), hurry(handle))
-        static void hurry(uv_handle_t *socket) {
-            uv_timer_t *delay = (uv_timer_t *)((uv_tcp_t *)socket + 1);
-            if (socket->type == UV_TCP) delay->timer_cb(delay);
-        }";
+    // The client leaves without reading, and libuv's own assertion sees the second close.
     let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
-    let (mut server, mut client) = (start("greeter", hurried, port), None);
+    let (mut server, mut client) = (start("greeter", "", port), None);
     eventually("the server listens", || {
         client = TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), Duration::from_secs(1)).ok();
         client.is_some()
     });
-    let mut client = client.unwrap();
+    let client = client.unwrap();
     client.shutdown(Shutdown::Write).unwrap();
-    _ = client.read(&mut [0]);
     assert_eq!(server.wait().unwrap().code(), None);
 }

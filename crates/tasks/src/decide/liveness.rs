@@ -26,7 +26,10 @@ pub fn decide(case: &Case, goal: Goal) -> Answer {
         (last, 0..0, 4096),
     ];
     let (mut built, mut why, mut too_large) = (None, None, false);
-    for (bytes, walks, cap) in rounds {
+    // The net cannot tell one buffer that is made without bound from another, so it sees their tasks starve.
+    let is_hopeless =
+        goal == Goal::Starvation && case.subject.dynamic_buffers && case.method != Method::Explore;
+    for (bytes, walks, cap) in rounds.into_iter().take(if is_hopeless { 2 } else { 4 }) {
         case.run.observer.status("exploring schedules");
         let (lasso, no_cycle) = search(case, &mut explorer, goal, bytes);
         if let Some(lasso) = lasso {
@@ -44,7 +47,7 @@ pub fn decide(case: &Case, goal: Goal) -> Answer {
         if case.method == Method::Explore || too_large {
             continue;
         }
-        let built = match built.get_or_insert_with(|| case.closed(Purpose::Liveness)) {
+        let built = match built.get_or_insert_with(|| case.closed_unless(Purpose::Liveness, is_hopeless)) {
             Ok(built) => built,
             Err(reason) => {
                 why = Some(reason.clone());

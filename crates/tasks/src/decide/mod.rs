@@ -187,7 +187,12 @@ impl<'a> Case<'a> {
 
     /// A model that has every run.
     fn closed(&self, purpose: Purpose) -> Result<Built, String> {
-        match self.settle(purpose)? {
+        self.closed_unless(purpose, false)
+    }
+
+    /// With `is_hasty`, each limit is raised only once.
+    fn closed_unless(&self, purpose: Purpose, is_hasty: bool) -> Result<Built, String> {
+        match self.settle_unless(purpose, &mut || is_hasty)? {
             (built, Settled::Closed(_)) => Ok(built),
             (_, Settled::Open(why)) => Err(why),
             (_, Settled::Fails(_)) => unreachable!("only safety asks for failures"),

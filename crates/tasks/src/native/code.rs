@@ -40,6 +40,8 @@ pub struct Routine {
     pub is_computed: Vec<bool>,
     pub primitive: Option<Primitive>,
     pub is_model: bool,
+    /// It only computes, and calls only itself.
+    pub is_pure: bool,
 }
 
 impl<'a> Code<'a> {
@@ -65,6 +67,8 @@ impl<'a> Code<'a> {
                 constants: function.constants.iter().map(|it| constant(it, &objects)).collect(),
                 is_computed: computed(function),
                 primitive: Primitive::named(&function.name).filter(|_| function.is_external),
+                is_pure: function.results.len() == 1
+                    && function.instructions().all(|it| only_computes(it, id)),
                 is_model: input.is_model[id.index()] || function.is_external,
             });
         }
@@ -150,6 +154,16 @@ fn load(it: &Static, site: Site, objects: &[u32]) -> Object {
         object.write(Cell { offset: *offset as u32, size: 8, value: address(pointer, objects) });
     }
     object
+}
+
+fn only_computes(instruction: &Instruction, own: FunctionId) -> bool {
+    match instruction.operation {
+        Operation::Op(Op::Call(callee)) => callee == own,
+        Operation::Op(Op::Arithmetic(_) | Op::Compare(_) | Op::Convert | Op::Not) => true,
+        Operation::Copy | Operation::Select | Operation::Steps | Operation::Return => true,
+        Operation::Jump(_) | Operation::Branch(_) | Operation::Switch(_) => true,
+        _ => false,
+    }
 }
 
 fn computed(function: &Function) -> Vec<bool> {

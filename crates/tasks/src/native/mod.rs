@@ -154,9 +154,12 @@ impl Case<'_> {
                     }
                 }
             }
+            let is_suspect = reason.as_ref().is_some_and(|reason| reason.starts_with("cannot rule out"));
             if deadline.expired()
                 || proofs.is_empty()
-                    && (search.is_exhausted() || method == Method::Nets || round + 2 == ROUNDS.len())
+                    && (search.is_exhausted()
+                        || method == Method::Nets
+                        || round + 2 == ROUNDS.len() && !is_suspect)
             {
                 break;
             }
@@ -167,7 +170,7 @@ impl Case<'_> {
         reasons.dedup();
         reasons.extend(deadline.check().err().map(|limit| limit.to_string()));
         reasons.extend(
-            (method != Method::Nets)
+            (search.states.len() > 1)
                 .then(|| format!("no counterexample among {} states", search.states.len())),
         );
         self.blank.clone().because(reasons.join("\n"))

@@ -1,8 +1,12 @@
 //! Looks for a counterexample among real runs, breadth first and by seeded random walks.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use super::canonical;
 use super::code::Site;
 use super::machine::{Actor, Context, Decider, Fault, Log, Outcome, Stop};
+use super::memory::Kind;
 use super::state::{Pause, State, flag};
 use super::termination::{Duties, due};
 use super::{Question, growth};
@@ -38,8 +42,8 @@ pub struct Search<'a> {
     arrivals: Vec<u32>,
     ends: Vec<(u32, u32)>,
     edges: Vec<(Actor, Log)>,
-    /// The states to expand, and by state whether it has been among them.
-    frontier: std::collections::VecDeque<u32>,
+    /// The states to expand, each with its cost and its depth, and by state whether it has been among them.
+    frontier: BinaryHeap<Reverse<(u32, u32, u32)>>,
     is_queued: Vec<bool>,
     walks: u64,
     pub bytes: usize,
@@ -72,7 +76,7 @@ impl<'a> Search<'a> {
             arrivals: vec![0],
             ends: vec![],
             edges: vec![],
-            frontier: [0].into(),
+            frontier: [Reverse((0, 0, 0))].into(),
             is_queued: vec![true],
             walks: 0,
             bytes: 0,
@@ -95,7 +99,7 @@ impl<'a> Search<'a> {
         {
             let before = context.work.get();
             let found = if 3 * walking + work / 2 < work - (until - before) {
-                let found = self.walk();
+                let found = self.walk().map_err(|found| self.shorter(found, work));
                 walking += context.work.get() - before;
                 found
             } else {
@@ -110,8 +114,24 @@ impl<'a> Search<'a> {
         if self.question == Question::FairTermination { self.cycle() } else { Ok(()) }
     }
 
+    /// A walk does much that its counterexample does not need, so the search in order gets another turn.
+    fn shorter(&self, found: Box<Counterexample>, work: u64) -> Box<Counterexample> {
+        let context = self.context;
+        if context.is_refined.get() {
+            return found;
+        }
+        let (mut search, until) =
+            (Search::new(context, self.question), context.work.get() + work.clamp(1 << 21, 1 << 23));
+        while !search.is_exhausted() && context.work.get() < until && !context.is_refined.get() {
+            if let Err(other) = search.expand() {
+                return if other.moves.len() < found.moves.len() { other } else { found };
+            }
+        }
+        found
+    }
+
     fn expand(&mut self) -> Found {
-        let Some(from) = self.frontier.pop_front() else { return Ok(()) };
+        let Some(Reverse((_, depth, from))) = self.frontier.pop() else { return Ok(()) };
         for actor in self.context.actors(&self.states[from as usize]) {
             for outcome in self.context.run(
                 self.states[from as usize].clone(),
@@ -123,7 +143,12 @@ impl<'a> Search<'a> {
                 if let Some(to) = self.add(from, actor, outcome)?
                     && !std::mem::replace(&mut self.is_queued[to as usize], true)
                 {
-                    self.frontier.push_back(to);
+                    // Most bugs need few clients.
+                    let objects = self.states[to as usize]
+                        .objects
+                        .iter()
+                        .filter(|it| it.kind == Kind::Heap && !it.is_early);
+                    self.frontier.push(Reverse((depth + 4 * objects.count() as u32, depth + 1, to)));
                 }
             }
         }

@@ -29,7 +29,7 @@ fn verdict(file: &Path, log: &str, method: &str) -> String {
 }
 
 fn judge(library: &str, header: &str, harness: &str, calls: u32) {
-    if !has_tool("clang", "--version")
+    if !has_tool("clang-22", "--version")
         || !quod_testing::needs(header, Path::new("/usr/include").join(header).exists())
     {
         return;
@@ -47,7 +47,7 @@ fn judge(library: &str, header: &str, harness: &str, calls: u32) {
         let script: String = (0..STEPS).map(&mut step).collect();
         fs::write(&file, format!("#define SCRIPT {script}\n{}\n{harness}", include_str!("log.h"))).unwrap();
         succeed(
-            Command::new("clang").arg("-w").arg(&file).arg(format!("-l{library}")).arg("-o").arg(&binary),
+            Command::new("clang-22").arg("-w").arg(&file).arg(format!("-l{library}")).arg("-o").arg(&binary),
         );
         let log = succeed(&mut Command::new(&binary));
         match verdict(&file, &log, "nets").as_str() {

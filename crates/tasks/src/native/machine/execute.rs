@@ -195,6 +195,18 @@ impl<'a> Machine<'a> {
         if self.thread.frames.len() >= MAX_DEPTH {
             return Err(self.lost(format!("calls nest more than {MAX_DEPTH} deep")));
         }
+        if routine.is_pure
+            && !from_model
+            && !routine.is_model
+            && arguments.iter().all(|it| matches!(it, Value::Int(_)))
+        {
+            let call = (callee, arguments.clone());
+            if let Some(&known) = self.context.results.borrow().get(&call) {
+                self.give(known);
+                return Ok(());
+            }
+            self.pure_calls.push((self.thread.frames.len(), call));
+        }
         match (from_model, routine.is_model) {
             (true, false) => self.note(|_| Note::Enters(callee)),
             (false, true) => self.note(|_| Note::Does(site, "calls", function.name.clone())),
@@ -217,6 +229,11 @@ impl<'a> Machine<'a> {
         for object in frame.locals.into_iter().filter_map(Value::object) {
             let object = &mut self.state.objects[object];
             object.life = Life::Ended(if let Life::OutOfScope(ended) = object.life { ended } else { site });
+        }
+        if let Some((_, call)) = self.pure_calls.pop_if(|call| call.0 == self.thread.frames.len())
+            && let Value::Int(_) = values[0]
+        {
+            self.context.results.borrow_mut().insert(call, values[0]);
         }
         if self.thread.frames.is_empty() {
             return Err(if self.is_main { Stop::Exited } else { Stop::Finished });

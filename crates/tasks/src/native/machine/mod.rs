@@ -17,6 +17,7 @@ pub use primitives::Primitive;
 pub use queues::duty;
 use quod_cfg::FunctionId;
 use quod_report::Deadline;
+use rustc_hash::FxHashMap;
 
 use super::code::{Code, Site};
 use super::precision::Precision;
@@ -51,6 +52,8 @@ pub struct Context<'a> {
     pub assumptions: RefCell<BTreeSet<String>>,
     /// Roughly, the instructions run so far.
     pub work: Cell<u64>,
+    /// The results of pure functions on numbers.
+    results: RefCell<FxHashMap<(FunctionId, Vec<Value>), Value>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -164,6 +167,8 @@ pub struct Machine<'a> {
     back_edges: u32,
     is_atomic: bool,
     last_queue: u32,
+    /// The calls of those that have yet to return, each with the depth of its frame.
+    pure_calls: Vec<(usize, (FunctionId, Vec<Value>))>,
     log: Log,
 }
 
@@ -177,6 +182,7 @@ impl<'a> Context<'a> {
             is_refined: Cell::new(false),
             assumptions: RefCell::default(),
             work: Cell::new(0),
+            results: RefCell::default(),
         }
     }
 
@@ -254,6 +260,7 @@ impl<'a> Context<'a> {
             back_edges: 0,
             is_atomic: false,
             last_queue: 0,
+            pure_calls: vec![],
             log,
         };
         let (mut pending, mut outcomes, mut fuel) = (vec![machine], vec![], FUEL);
@@ -278,6 +285,7 @@ impl<'a> Context<'a> {
 impl Machine<'_> {
     fn deciding(mut self, way: u32) -> Self {
         self.decision = Some(way);
+        self.pure_calls.clear();
         self.log.decisions.push(way);
         self
     }
