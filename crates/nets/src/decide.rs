@@ -13,6 +13,7 @@ use crate::search::forward::Forward;
 use crate::search::inequation::{Answer, Inequation};
 use crate::search::portfolio::{Entrant, race};
 use crate::search::reduce::Reduced;
+use crate::search::relaxed::Relaxed;
 use crate::search::two_way::TwoWay;
 use crate::search::{Engine, Outcome};
 
@@ -107,12 +108,14 @@ fn cover_monotone(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline)
     let reduced = Reduced::new(net, targets);
     let (net, targets) = (&reduced.net, reduced.targets.as_slice());
     let size = (net.places.len() + net.rules.len()) as u64;
-    let entrants = vec![
+    let mut entrants = vec![
         Entrant::new(0, || Backward::new(net, targets, deadline)),
         Entrant::new(200 * size, || Forward::new(net, targets)),
         Entrant::new(300 * size, || Backward::widening(net, targets, deadline)),
         Entrant::new(1000 * size, || Forward::directed(net, targets)),
     ];
+    // The others find the runs of a small net, and would lose a part of their memory.
+    entrants.extend((size > 2000).then(|| Entrant::new(1000 * size, || Relaxed::new(net, targets))));
     reduced.lift(race(entrants, run, deadline))
 }
 

@@ -13,6 +13,7 @@ mod oracle;
 mod pairs;
 pub mod portfolio;
 pub mod reduce;
+pub mod relaxed;
 pub mod sieve;
 mod simplex;
 mod store;
@@ -53,7 +54,7 @@ mod tests {
 
     use quod_report::{Deadline, Run};
 
-    use super::{Engine, Outcome, backward::Backward, forward::Forward, reduce::Reduced};
+    use super::{Engine, Outcome, backward::Backward, forward::Forward, reduce::Reduced, relaxed::Relaxed};
     use crate::net::{Initial, Move, Net, Rule, Target, bag};
 
     #[test]
@@ -71,7 +72,7 @@ mod tests {
     /// In a race the first search hides the faults of the others, so here each one runs alone.
     #[test]
     fn every_search_gives_evidence_that_the_checker_accepts() {
-        let mut decided = [0; 4];
+        let mut decided = [0; 5];
         for seed in 0..4000 {
             let mut rng = fastrand::Rng::with_seed(seed);
             let (places, mut whole) = (rng.u32(3..8), Net::default());
@@ -99,11 +100,12 @@ mod tests {
             let reduced = Reduced::new(&whole, &whole_targets);
             let (net, targets) = (&reduced.net, &reduced.targets[..]);
             let deadline = Deadline::after(Duration::MAX);
-            let engines: [Box<dyn Engine>; 4] = [
+            let engines: [Box<dyn Engine>; 5] = [
                 Box::new(Backward::new(net, targets, &deadline)),
                 Box::new(Backward::widening(net, targets, &deadline)),
                 Box::new(Forward::new(net, targets)),
                 Box::new(Forward::directed(net, targets)),
+                Box::new(Relaxed::new(net, targets)),
             ];
             for (index, mut engine) in engines.into_iter().enumerate() {
                 let steps = if index < 2 { 1_000_000 } else { 200 };
@@ -124,6 +126,9 @@ mod tests {
                 decided[index] += 1;
             }
         }
-        assert!(decided[..2] == [4000, 4000] && decided[2] > 3500 && decided[3] > 1000, "{decided:?}");
+        assert!(
+            decided[..2] == [4000, 4000] && decided[2] > 3500 && decided[3] > 1000 && decided[4] > 500,
+            "{decided:?}"
+        );
     }
 }

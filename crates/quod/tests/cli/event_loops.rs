@@ -91,7 +91,7 @@ fn the_bugs_are_real() {
     };
 
     // The program notes a send to memory that it has freed.
-    let checked = "static void *_Atomic freed;\n#define free(it) (freed = (it))\n#define uv_async_send(it) ((it) == freed ? exit(9) : (void)uv_async_send(it))";
+    let checked = "static void *_Atomic freed;\n#define free(it) (freed = (it))\n#define uv_async_send(it) ((it) == freed ? _Exit(9) : (void)uv_async_send(it))";
     let waits = format!("{checked}\n#define uv_sleep(time) while ((time) > 100 && !freed) uv_sleep(1)");
     assert_eq!(start("thumbnails", &waits, 0).wait().unwrap().code(), Some(9));
     assert_eq!(start("thumbnails_fixed", checked, 0).wait().unwrap().code(), Some(0));

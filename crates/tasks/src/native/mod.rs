@@ -124,6 +124,10 @@ impl Case<'_> {
         let deadline = run.deadline();
         let real = Context::new(self.code, Mode::Real, &deadline);
         let mut search = Search::new(&real, self.question);
+        // A loop may repeat but for a counter that only other runs look at.
+        let mut frozen = Context::new(self.code, Mode::Real, &deadline);
+        frozen.is_frozen = true;
+        let mut loops = Search::new(&frozen, self.question);
         let kinds = PROOFS.into_iter().filter(|(mode, _)| {
             let has_tokens = matches!(mode, Mode::Proof { has_tokens: true, .. });
             method != Method::Explore && !(has_tokens && self.question == Question::Bounded)
@@ -137,6 +141,12 @@ impl Case<'_> {
                 && let Err(found) = search.advance(work, self.bytes)
             {
                 return self.refuted(&real, &found);
+            }
+            if self.question != Question::Safety
+                && !real.precision.borrow().kept.is_empty()
+                && let Err(found) = loops.advance(work.min(ROUNDS[2]) / 2, self.bytes / 4)
+            {
+                return self.refuted(&frozen, &found);
             }
             run.observer.status("looking for a proof");
             let mut at = 0;

@@ -49,6 +49,8 @@ pub struct Context<'a> {
     pub precision: RefCell<Precision>,
     /// The precision has grown, so what was found before is void.
     pub is_refined: Cell<bool>,
+    /// What the user's code has dropped stays so, and a run that depends on it ends.
+    pub is_frozen: bool,
     pub assumptions: RefCell<BTreeSet<String>>,
     /// Roughly, the instructions run so far.
     pub work: Cell<u64>,
@@ -180,6 +182,7 @@ impl<'a> Context<'a> {
             deadline,
             precision: RefCell::default(),
             is_refined: Cell::new(false),
+            is_frozen: false,
             assumptions: RefCell::default(),
             work: Cell::new(0),
             results: RefCell::default(),
@@ -398,7 +401,8 @@ impl Machine<'_> {
 
     /// The run depends on what this instruction dropped.
     fn keep(&self, site: Site) -> Stop {
-        if self.context.precision.borrow_mut().kept.insert(site) {
+        let may_keep = !self.context.is_frozen || self.code.routine(site).is_model;
+        if may_keep && self.context.precision.borrow_mut().kept.insert(site) {
             self.context.is_refined.set(true);
         }
         Stop::Impossible
