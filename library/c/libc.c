@@ -244,7 +244,7 @@ MODEL void bzero(void *to, size_t size) { memset(to, 0, size); }
 
 static int compare(const char *a, const char *b, size_t most, int is_text, int ignores_case) {
     if (most == 0) return 0;
-    if (is_skipped(a) | is_skipped(b)) return quod_vague();
+    if (is_skipped(a) | is_skipped(b)) return quod_any(-0x7fffffff, 0x7fffffff);
     for (size_t at = 0; at < most; at++) {
         int first = byte_at(a + at), second = byte_at(b + at);
         if (ignores_case) first = tolower(first), second = tolower(second);

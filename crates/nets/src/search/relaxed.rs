@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::firing::{Entries, below, overflows, successors};
+use super::pairs::Pairs;
 use super::store::Maximal;
 use super::{Engine, Outcome};
 use crate::evidence::{Block, Step, Trace};
@@ -21,6 +22,8 @@ pub struct Relaxed<'a> {
     /// By place: the rules that need it, and after their numbers, the targets.
     takers: Vec<Vec<u32>>,
     inputs: Vec<u32>,
+    /// Until the search starts: the pairs of places that short runs may mark together.
+    pairs: Option<Pairs>,
     sources: Vec<u32>,
     store: Maximal,
     parents: Vec<(u32, u32)>,
@@ -44,6 +47,7 @@ impl<'a> Relaxed<'a> {
             takers,
             sources: (0..net.rules.len() as u32).filter(|&rule| inputs[rule as usize] == 0).collect(),
             inputs,
+            pairs: Pairs::new(net),
             store: Maximal::new(net.places.len()),
             parents: vec![],
             open: Default::default(),
@@ -143,6 +147,19 @@ impl<'a> Relaxed<'a> {
 impl Engine for Relaxed<'_> {
     fn step(&mut self) -> Option<Outcome> {
         let give_up = || Some(Outcome::GaveUp("the greedy search found no run".into()));
+        // Most rules that lead to a target never fire, and would draw every plan. So plans use only the rules that the pairs
+        // allow by the time that they first allow a target.
+        if let Some(pairs) = &mut self.pairs {
+            if self.targets.iter().all(|target| pairs.impossible_part(target).is_some()) {
+                let has_grown = pairs.grow(self.net);
+                self.store.work += std::mem::take(&mut pairs.work) + 20 * self.targets.len() as u64;
+                return if has_grown { None } else { give_up() };
+            }
+            for (inputs, rule) in self.inputs.iter_mut().zip(&self.net.rules) {
+                *inputs += u32::from(pairs.impossible_part(&rule.pre).is_some());
+            }
+            self.pairs = None;
+        }
         if self.parents.is_empty() {
             let start = bag((0..).zip(self.net.initial.iter().map(|range| range.most)));
             let is_concrete = start.iter().all(|entry| entry.1 != OMEGA) && !overflows(&start);

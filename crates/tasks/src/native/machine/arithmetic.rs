@@ -340,7 +340,9 @@ impl Machine<'_> {
                 }
             }
             (Value::Symbol(..), Some(from), Some(to)) => self.resize(value, from, to, sign)?,
-            (Value::Vague, Some(from @ 2..), Some(to)) if self.is_proof() && from < to => {
+            (Value::Vague, Some(from), Some(to))
+                if self.is_proof() && from < to && (from > 1 || sign == Sign::Unsigned) =>
+            {
                 let (low, high) = if sign == Sign::Signed { limits(from) } else { (0, limits(from + 1).1) };
                 self.within(Some((low.into(), high.into())), to)
             }
