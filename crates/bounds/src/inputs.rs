@@ -16,6 +16,8 @@ type Slot<'p> = (&'p Type, Option<&'p [CtorId]>);
 pub struct Input {
     pub args: Vec<Value>,
     pub cache: Cache,
+    /// Those that the arguments hold.
+    pub arrays: Vec<Vec<Value>>,
 }
 
 /// How the integers inside one input relate. The costliest inputs are often the sorted ones.
@@ -35,6 +37,9 @@ pub struct Generator<'a> {
     lopsided: Option<usize>,
     counter: i64,
     identities: u64,
+    arrays: Vec<Vec<Value>>,
+    /// A parameter that is a closure gets one from outside the program.
+    pub supplies_closures: bool,
 }
 
 impl<'a> Generator<'a> {
@@ -46,11 +51,19 @@ impl<'a> Generator<'a> {
             lopsided: None,
             counter: 0,
             identities: 0,
+            arrays: vec![],
+            supplies_closures: false,
         }
     }
 
-    /// `None` if a parameter's type has no small value.
+    /// With no array in them.
     pub fn arguments(&mut self, function: FunctionId, size: usize) -> Option<Vec<Value>> {
+        self.input(function, size).filter(|input| input.arrays.is_empty()).map(|input| input.args)
+    }
+
+    /// `None` if a parameter's type has no small value.
+    pub fn input(&mut self, function: FunctionId, size: usize) -> Option<Input> {
+        self.arrays.clear();
         let function = &self.subject.program[function];
         self.numbers = self.rng.choice([
             Numbers::Random,
@@ -67,10 +80,12 @@ impl<'a> Generator<'a> {
                 Type::Int(_) => {
                     Some(Value::int(own_size as i64 * if self.rng.usize(..6) == 0 { -1 } else { 1 }))
                 }
+                Type::Function(_) if self.supplies_closures => Some(Object::value(Tag::Outside, vec![], 0)),
                 ty => self.value(ty, function[param].narrowed.as_deref(), own_size, 0),
             }
         };
-        function.params.iter().map(argument).collect()
+        let args = function.params.iter().map(argument).collect::<Option<_>>()?;
+        Some(Input { args, arrays: std::mem::take(&mut self.arrays), ..Input::default() })
     }
 
     /// Has about `size` nodes with recursive fields.
@@ -82,12 +97,22 @@ impl<'a> Generator<'a> {
         idle_depth: usize,
     ) -> Option<Value> {
         const MAX_DEPTH_AT_SIZE_0: usize = 12;
+        const MAX_ROW: usize = 8;
         let program = &self.subject.program;
         let shapes: Vec<(Tag, Vec<Slot>)> = match ty {
             Type::Unit => return Some(Value::Unit),
             Type::Bool => return Some(Value::Bool(self.rng.bool())),
             Type::Int(_) => return Some(Value::int(self.number())),
             Type::Opaque(_) => return Some(Value::Name(self.number().unsigned_abs())),
+            Type::Float(_) => return Some(Value::float(self.number() as f64)),
+            Type::Array(element) => {
+                let inner = if matches!(**element, Type::Array(_)) { size.min(MAX_ROW) } else { 1 };
+                let elements = (0..size)
+                    .map(|_| self.value(element, None, inner, idle_depth + 1))
+                    .collect::<Option<_>>()?;
+                self.arrays.push(elements);
+                return Some(Value::Array(self.arrays.len() - 1));
+            }
             Type::Cache => return Some(Value::Cache(Default::default())),
             &Type::Data(data) => {
                 let fields = |ctor: CtorId| {
@@ -109,7 +134,7 @@ impl<'a> Generator<'a> {
                 self.subject.graph.targets(ty).iter().map(|&id| (Tag::Closure(id), captured(id))).collect()
             }
         };
-        let grows = |ty: &Type| program.is_recursive(ty) || matches!(ty, Type::Function(_));
+        let grows = |ty: &Type| program.is_recursive(ty) || matches!(ty, Type::Function(_) | Type::Array(_));
         let branching = |shape: &(Tag, Vec<(&Type, _)>)| shape.1.iter().filter(|(ty, _)| grows(ty)).count();
         let least = shapes.iter().map(branching).min().filter(|_| idle_depth < MAX_DEPTH_AT_SIZE_0)?;
         let fitting: Vec<_> = shapes

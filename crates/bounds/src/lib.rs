@@ -6,8 +6,11 @@
 //!                                        └─► prover ─► encode ─► smt          └─► refute ─► interpreter
 //! ```
 //!
+//! What stays open goes to `inference`, which also bounds the functions that state no bound.
+//!
 //! Invariants: a caller uses only what is in its callee's summary, and a summary holds only what is proved or
-//! declared. `proved` always comes from the solver's `unsat`, and `refuted` from a run of the interpreter.
+//! declared. `proved` always comes from the solver's `unsat` or from a checked certificate, and `refuted` from a run of
+//! the interpreter.
 
 mod analysis;
 mod contracts;
@@ -17,6 +20,7 @@ mod facts;
 mod fillings;
 mod holes;
 mod induction;
+mod inference;
 mod inputs;
 mod knowledge;
 mod measure;
@@ -32,10 +36,12 @@ mod subject;
 mod surroundings;
 mod termination;
 mod test_cache;
+mod trial;
 
-use std::sync::{Mutex, PoisonError};
+use std::cell::LazyCell;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
-use quod_ir::{CostModel, FunctionId, Program};
+use quod_ir::{CostModel, FunctionId, FunctionKind, Program, Resource};
 use quod_report::{Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 use rustc_hash::FxHashSet;
@@ -45,7 +51,8 @@ pub use surroundings::Surroundings;
 pub use test_cache::{Test, TestCache};
 
 use crate::analysis::{Analysis, is_reported};
-use crate::outcome::Outcome;
+use crate::inference::Inference;
+use crate::outcome::{Outcome, Status};
 use crate::render::Renderer;
 use crate::subject::Subject;
 use crate::test_cache::InOneProgram;
@@ -62,6 +69,10 @@ pub struct Options {
     pub extra_unfoldings: u32,
     /// `measure` makes only enough runs for a picture, and does not look for smaller constants.
     pub sketch: bool,
+    /// Also bound `steps` for each function that does not.
+    pub infer: bool,
+    /// The text shows those among them that are constant.
+    pub shows_constants: bool,
     /// Report on these functions alone. What they rest on is still proved.
     pub only: Option<Vec<FunctionId>>,
 }
@@ -87,7 +98,7 @@ pub fn check_again(
     test_cache: &dyn TestCache,
     run: &Run,
 ) -> Vec<Finding> {
-    prove(sources, program, pool, options, test_cache, run)
+    prove(sources, program, pool, options, test_cache, run, false)
         .into_iter()
         .flat_map(|report| report.findings)
         .collect()
@@ -107,7 +118,7 @@ pub fn measure(
     const MAX_EXTRA_UNFOLDINGS: u32 = 2;
     let quiet = Run { observer: Run::default().observer, ..run.clone() };
     let test_cache = InOneProgram::default();
-    let mut best = prove(sources, program, pool, options, &test_cache, run);
+    let mut best = prove(sources, program, pool, options, &test_cache, run, !options.sketch);
     run.observer.status("measuring");
     let is_safe =
         |report: &&Report| report.outcome.safety.is_proved() && report.outcome.termination.is_proved();
@@ -140,6 +151,7 @@ pub fn measure(
             &Options { extra_unfoldings, ..options.clone() },
             &test_cache,
             &quiet,
+            true,
         );
         let deeper_ratios: Vec<Vec<f64>> = deeper.iter_mut().map(annotate).collect();
         let proved = |reports: &[Report]| {
@@ -165,6 +177,10 @@ struct Report {
     findings: Vec<Finding>,
 }
 
+fn is_unknown(outcome: &Outcome) -> bool {
+    outcome.statuses().any(|status| matches!(status, Status::Unknown(_)))
+}
+
 fn prove(
     sources: &Sources,
     program: &Program,
@@ -172,8 +188,17 @@ fn prove(
     options: &Options,
     test_cache: &dyn TestCache,
     run: &Run,
+    is_measured: bool,
 ) -> Vec<Report> {
     let mut retracted = FxHashSet::default();
+    let is_unstated = |id: FunctionId| {
+        let states = |clause: &quod_ir::Expr| clause.resources().contains(&Resource::Steps);
+        let is_called = matches!(program[id].kind, FunctionKind::Plain | FunctionKind::Memoized);
+        options.infer
+            && is_called
+            && program[id].attributes.trusted.is_none()
+            && !program[id].ensures.iter().any(states)
+    };
     let announced = Mutex::new(FxHashSet::default());
     loop {
         let subject = Subject::new(program, sources, options, &retracted);
@@ -185,12 +210,13 @@ fn prove(
                 reported
                     .iter()
                     .map(|&id| {
-                        2 + program[id]
-                            .ensures
-                            .iter()
-                            .flat_map(|clause| clause.resources())
-                            .collect::<FxHashSet<_>>()
-                            .len()
+                        2 + usize::from(is_unstated(id))
+                            + program[id]
+                                .ensures
+                                .iter()
+                                .flat_map(|clause| clause.resources())
+                                .collect::<FxHashSet<_>>()
+                                .len()
                     })
                     .sum(),
             );
@@ -201,24 +227,40 @@ fn prove(
             }
         };
         let early = Renderer::new(&subject);
-        let settled = |id, outcomes: &[_]| {
-            if is_reported(&subject, id) {
+        let settled = |id: FunctionId, outcomes: &[OnceLock<Outcome>]| {
+            if is_reported(&subject, id)
+                && !is_unstated(id)
+                && !outcomes[id.index()].get().is_some_and(is_unknown)
+            {
                 announce(id, &early.findings(id, outcomes));
             }
         };
         match Analysis::new(&subject, pool, run, test_cache).run(&settled) {
             Ok(outcomes) => {
-                let renderer = Renderer::new(&subject);
-                let report = |id: FunctionId| Report {
-                    id,
-                    findings: renderer.findings(id, &outcomes),
-                    outcome: outcomes[id.index()].get().cloned().unwrap_or_default(),
+                let finish = |_| {
+                    let (standard, mut outcomes) = (CostModel::default(), outcomes.clone());
+                    let inference =
+                        LazyCell::new(|| Inference::new(&subject, program, &standard, run, test_cache));
+                    let (renderer, mut reports) = (Renderer::new(&subject), vec![]);
+                    for &id in &reported {
+                        if let Some(outcome) = outcomes[id.index()].get_mut().filter(|it| is_unknown(it)) {
+                            inference.complete(id, outcome);
+                        }
+                        let mut findings = renderer.findings(id, &outcomes);
+                        let assumed = || renderer.assumed_of_costs(id, &outcomes);
+                        findings
+                            .extend(is_unstated(id).then(|| inference.unstated(id, assumed(), is_measured)));
+                        announce(id, &findings);
+                        reports.push(Report {
+                            id,
+                            findings,
+                            outcome: outcomes[id.index()].get().cloned().unwrap_or_default(),
+                        });
+                    }
+                    reports
                 };
-                return reported
-                    .into_iter()
-                    .map(report)
-                    .inspect(|report| announce(report.id, &report.findings))
-                    .collect();
+                // Inference recurses along chains of calls, and needs the stack of a worker.
+                return Run::on_threads(1, finish).remove(0);
             }
             Err(broken) => retracted.extend(broken),
         }

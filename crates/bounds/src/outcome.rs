@@ -64,6 +64,8 @@ pub struct Bound {
     pub clauses: Vec<usize>,
     pub status: Status,
     pub holes: HoleValues,
+    /// Beyond those of its function.
+    pub assumptions: Vec<String>,
 }
 
 #[derive(Clone, Default)]

@@ -239,7 +239,11 @@ impl<'k> Prover<'k> {
     /// The root's arguments and entry cache in the model. `None` if they are too large to read.
     pub fn input(&mut self, root: &Root) -> Option<Input> {
         let function = self.encoder.instances[root.instance].function;
-        Some(Input { args: self.values(function, &root.args)?, cache: self.cache(root.cache)? })
+        Some(Input {
+            args: self.values(function, &root.args)?,
+            cache: self.cache(root.cache)?,
+            arrays: vec![],
+        })
     }
 
     fn cache(&mut self, cache: Term) -> Option<quod_ir::Cache> {

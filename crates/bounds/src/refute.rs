@@ -45,7 +45,7 @@ impl Refuter<'_> {
     }
 
     pub fn world(&self, input: &Input) -> World {
-        World { cache: input.cache.clone(), ..World::new(self.machine) }
+        World { cache: input.cache.clone(), arrays: input.arrays.clone(), ..World::new(self.machine) }
     }
 
     fn run(&self, function: FunctionId, input: &Input, checks: Checks, fuel: &mut u64) -> Stop {
@@ -121,8 +121,14 @@ impl Refuter<'_> {
         fuel: &mut u64,
     ) -> Option<Counterexample> {
         let Stop::Failed(outer) = self.run(parent, input, Checks::All, fuel) else { return None };
-        let is_reached =
-            outer.function == function && outer.phase != Phase::Precondition && self.could_exist(input);
+        let is_reached = outer.function == function
+            && outer.phase != Phase::Precondition
+            && self.could_exist(input)
+            && !self.subject.program[function].params.iter().any(|&param| {
+                self.subject
+                    .graph
+                    .holds_array(&self.subject.program, &self.subject.program[function][param].ty)
+            });
         let inner = is_reached.then(|| Input { args: outer.args, ..Input::default() })?;
         let failure = self.failure(function, target, &inner, &mut { MUCH_FUEL })?;
         Some(Counterexample::Fails(inner, Box::new(failure)))
@@ -148,12 +154,8 @@ impl Refuter<'_> {
         let mut passes = |function: FunctionId, args: Vec<Value>| {
             let mut allowance = fuel.min(LITTLE_FUEL);
             fuel -= allowance;
-            let stop = self.run(
-                function,
-                &Input { args, cache: input.cache.clone() },
-                Checks::Clause(None),
-                &mut allowance,
-            );
+            let stop =
+                self.run(function, &Input { args, ..input.clone() }, Checks::Clause(None), &mut allowance);
             fuel += allowance;
             matches!(stop, Stop::Returned(..))
         };
@@ -237,7 +239,7 @@ impl Refuter<'_> {
                 simpler
             };
             let uncached =
-                (input.cache.size() > 0).then(|| Input { args: input.args.clone(), ..Input::default() });
+                (input.cache.size() > 0).then(|| Input { cache: Default::default(), ..input.clone() });
             for simpler in uncached.into_iter().chain(replacements.map(with)).collect::<Vec<_>>() {
                 let mut allowance = fuel.min(budget);
                 budget -= allowance;
@@ -265,8 +267,8 @@ impl Refuter<'_> {
         let mut budget = MUCH_FUEL;
         let parent = self.subject.program[function].attributes.parent;
         for size in ROUNDS.into_iter().flat_map(|(size, tries)| std::iter::repeat_n(size, tries)) {
-            let Some(args) = generator.arguments(parent.unwrap_or(function), size) else { continue };
-            let (input, fuel) = (Input { args, ..Input::default() }, LITTLE_FUEL * (1 + size as u64 / 200));
+            let Some(input) = generator.input(parent.unwrap_or(function), size) else { continue };
+            let fuel = LITTLE_FUEL * (1 + size as u64 / 200);
             let mut left = fuel;
             if let Some(parent) = parent {
                 if let Some(found) = self.within(parent, function, target, &input, &mut left) {

@@ -7,7 +7,7 @@ use quod_cfg::FailureKind;
 use quod_cfg::machine::{Failure, Phase};
 use quod_ir::{
     Comparison, Cost, Expr, ExprKind, Function, FunctionId, Op, Pattern, Program, Resource, Type, Value,
-    show_call, show_value,
+    show_call, show_call_with, show_value,
 };
 use quod_math::Rational;
 use quod_report::{Finding, Sources, Span, Verdict};
@@ -25,6 +25,12 @@ pub const TABLES: &str = "each @memoize function has a table";
 
 /// The JVM compares closures by identity.
 const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal";
+
+const PURE_CLOSURES: &str = "closures from outside are pure and return";
+const STARTS: &str = "starts without failing";
+const ERASED: &str = "`ensuring` is erased, so that a call under it can be a tail call";
+const SUPPLIED_ORDER: &str =
+    "a comparison that the caller supplies is one step, is pure, and is the only one on its type";
 
 /// The source text on one line, without comments.
 fn squeezed(text: &str) -> String {
@@ -108,7 +114,9 @@ impl<'a> Renderer<'a> {
             );
             let applies = |assumption: &&String| {
                 let is_bound = !["contract", "termination"].contains(&property);
-                status.is_proved() && (is_bound || **assumption != TABLES)
+                status.is_proved()
+                    && (is_bound || **assumption != TABLES)
+                    && (property == "stack" || **assumption != ERASED)
                     || finding.verdict == Verdict::Refuted
                         && ["shared-lazy-vals", EQUAL_CLOSURES].contains(&assumption.as_str())
             };
@@ -166,14 +174,22 @@ impl<'a> Renderer<'a> {
                     || function.ensures[*index].resources().contains(&resource)
             };
             let clauses: Vec<usize> = bound.clauses.iter().copied().filter(is_about).collect();
-            findings.push(self.with_holes(
-                finding(resource.name(), &bound.status),
-                id,
-                &clauses,
-                &bound.holes,
-            ));
+            let mut finding = finding(resource.name(), &bound.status);
+            finding.assumptions.extend(BTreeSet::from_iter(bound.assumptions.clone()));
+            findings.push(self.with_holes(finding, id, &clauses, &bound.holes));
         }
         findings
+    }
+
+    /// What an inferred bound assumes of the code that it can reach.
+    pub fn assumed_of_costs(&self, id: FunctionId, outcomes: &[OnceLock<Outcome>]) -> Vec<String> {
+        let mut known = self.assumptions.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = self.assumed(self.subject.group_of[id.index()], outcomes, &mut known);
+        let is_of_proofs = |text: &str| {
+            ["termination", "shared-lazy-vals", PURE_CLOSURES, ERASED].contains(&text)
+                || text.ends_with(STARTS)
+        };
+        all.iter().filter(|text| !is_of_proofs(text)).cloned().collect()
     }
 
     fn with_holes(
@@ -255,8 +271,8 @@ impl<'a> Renderer<'a> {
 
     fn with_failure(&self, finding: Finding, id: FunctionId, input: &Input, failure: &Failure) -> Finding {
         let (sources, program) = (self.subject.sources, &self.subject.program);
-        let (function, show) = (&program[id], |value: &Value| show_value(program, &[], value));
-        let call = show_call(program, id, &input.args);
+        let (function, show) = (&program[id], |value: &Value| show_value(program, &input.arrays, value));
+        let call = show_call_with(program, &input.arrays, id, &input.args);
         let inputs: Map<String, _> = function
             .params
             .iter()
@@ -281,17 +297,27 @@ impl<'a> Renderer<'a> {
                 .into_iter()
                 .find(|resource| resource.name() == finding.property)
                 .unwrap_or(Resource::Steps);
+            let result = match self.subject.graph.holds_array(program, function.result_type()) {
+                true => "a value with an array".into(),
+                false => show(result),
+            };
             story.push_str(&format!(
-                " returns {} with {} = {}, and",
-                show(result),
+                " returns {result} with {} = {}, and",
                 resource.name(),
                 cost.of(resource)
             ));
-            (fields["result"], fields["cost"]) = (show(result).into(), costs(cost));
+            (fields["result"], fields["cost"]) = (result.into(), costs(cost));
         } else {
             story.push_str(" fails:");
         }
-        let inner = show_call(program, failure.function, &failure.args);
+        let holds_array = |&param: &quod_ir::VarId| {
+            self.subject.graph.holds_array(program, &program[failure.function][param].ty)
+        };
+        // The arrays of the run are gone.
+        let inner = match program[failure.function].params.iter().any(holds_array) {
+            true => format!("`{}`", program[failure.function].name),
+            false => show_call(program, failure.function, &failure.args),
+        };
         let at = sources.place(place, function.span);
         let event = match failure.kind {
             FailureKind::Postcondition => format!("`{}` is false", excerpt(sources, failure.span)),
@@ -318,13 +344,12 @@ impl<'a> Renderer<'a> {
         let mut all = BTreeSet::new();
         for &id in &subject.groups[group] {
             let function = &program[id];
-            all.extend(
-                function
-                    .attributes
-                    .trusted
-                    .as_ref()
-                    .map(|annotation| format!("{annotation} {}", function.name)),
-            );
+            all.extend(function.attributes.trusted.as_ref().map(|annotation| {
+                match function.module == quod_ir::LIBRARY_MODULE {
+                    true => SUPPLIED_ORDER.into(),
+                    false => format!("{annotation} {}", function.name),
+                }
+            }));
             all.extend(
                 outcomes[id.index()]
                     .get()
@@ -337,7 +362,11 @@ impl<'a> Renderer<'a> {
                     .is_some_and(|outcome| outcome.statuses().all(Status::is_proved))
             };
             let doubtful = subject.unchecked_starts(id).iter().filter(is_doubtful);
-            all.extend(doubtful.map(|&start| format!("`{}` starts without failing", program[start].module)));
+            all.extend(doubtful.map(|&start| format!("`{}` {STARTS}", program[start].module)));
+            all.extend(
+                (function.attributes.erases_contracts && subject.runs[id.index()].contains(&id))
+                    .then(|| ERASED.into()),
+            );
             all.extend(function.attributes.needs_table.then(|| TABLES.into()));
             all.extend(function.attributes.sizes_fit.then(|| "the sizes of Scala's lists fit an Int".into()));
             if subject[id].helper.is_none() {
@@ -352,7 +381,7 @@ impl<'a> Renderer<'a> {
                 all.extend(compares.then(|| EQUAL_CLOSURES.into()));
                 let assumption = match &expr.kind {
                     ExprKind::Op(Op::Apply, operands) if subject.open_types.contains(&operands[0].ty) => {
-                        "closures from outside are pure and return"
+                        PURE_CLOSURES
                     }
                     ExprKind::Op(Op::Compare(Comparison::Equal | Comparison::NotEqual), operands)
                         if matches!(operands[0].ty, Type::Opaque(_))

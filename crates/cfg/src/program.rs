@@ -322,6 +322,8 @@ pub struct Function {
     pub frame_words: u64,
     /// Claimed: it leaves the cache as it found it.
     pub keeps_cache: bool,
+    /// It meets its postcondition, and its calls of itself meet its precondition, so runs check neither.
+    pub is_proved: bool,
     /// It is memoized, and a second run of its body would show.
     pub runs_once: bool,
 }

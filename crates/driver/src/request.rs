@@ -103,6 +103,8 @@ pub struct Bounds {
     pub measure: bool,
     /// The function that makes the calls to measure.
     pub driver: Option<String>,
+    /// Whether to bound each function of Scala that states no bound, as is always done for other languages.
+    pub infer: bool,
     /// Whether the text shows every inferred bound, the constant ones too.
     pub all: bool,
     /// Where the growth of each function was saved, so that only changes are reported.

@@ -28,7 +28,8 @@ pub use quod_cfg::{
     FunctionId, FunctionKind, GlobalId, IntType, Key, Literal, Math, Object, Op, Resource, Tag, Value,
 };
 pub use show::{
-    qualify_namesakes, show_call, show_expr, show_function, show_type, show_typed, show_value, type_of_effect,
+    qualify_namesakes, show_call, show_call_with, show_expr, show_function, show_type, show_typed,
+    show_value, type_of_effect,
 };
 pub use startup::{Deferred, Startup};
 pub use types::{Signature, Type};

@@ -188,8 +188,10 @@ pub struct Variable {
 pub struct Attributes {
     /// Code outside the program can call it.
     pub public: bool,
-    /// The source allows an override of it, so its tail calls take stack.
-    pub overridable: bool,
+    /// Its calls of itself in tail position take stack, since it can be overridden or has a postcondition to check.
+    pub keeps_frames: bool,
+    /// It has a postcondition, which its dialect's own tools erase. So its tail calls count as jumps.
+    pub erases_contracts: bool,
     /// Its calls are already expanded.
     pub inline: bool,
     /// The annotation by which the user vouches for its contract.

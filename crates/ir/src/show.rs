@@ -76,8 +76,18 @@ pub fn qualify_namesakes(program: &mut Program, used: &[bool]) {
 }
 
 pub fn show_call(program: &Program, function: FunctionId, args: &[Value]) -> String {
+    show_call_with(program, &[], function, args)
+}
+
+/// The same, for arguments that hold these arrays.
+pub fn show_call_with(
+    program: &Program,
+    arrays: &[Vec<Value>],
+    function: FunctionId,
+    args: &[Value],
+) -> String {
     let mut types = program[function].params.iter().map(|&param| &program[function][param].ty);
-    let show = |arg| show_typed(program, &[], arg, types.next().unwrap_or(&Type::Unit));
+    let show = |arg| show_typed(program, arrays, arg, types.next().unwrap_or(&Type::Unit));
     let args: Vec<_> = args.iter().map(show).collect();
     format!("{}({})", show_function(program, function), args.join(", "))
 }

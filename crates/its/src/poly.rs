@@ -48,7 +48,7 @@ impl fmt::Debug for Var {
 }
 
 /// A product of one or more variables, in rising order, each as often as its power.
-pub(crate) type Monomial = SmallVec<[Var; 4]>;
+pub type Monomial = SmallVec<[Var; 4]>;
 
 /// A polynomial. Build it with `into()` from a [`Var`] or a number, and with `+`, `-` and `*`.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -72,7 +72,8 @@ impl Poly {
         Poly(Linear::of(Monomial::from_slice(monomial)))
     }
 
-    pub(crate) fn terms(&self) -> &[(Monomial, Ratio)] {
+    /// Its monomials and their factors, in rising order, without the constant.
+    pub fn terms(&self) -> &[(Monomial, Ratio)] {
         &self.0.terms
     }
 
@@ -121,11 +122,12 @@ impl Poly {
     }
 
     /// `self + factor * other`.
-    pub(crate) fn plus(&self, factor: &Ratio, other: &Poly) -> Poly {
+    pub fn plus(&self, factor: &Ratio, other: &Poly) -> Poly {
         Poly(self.0.plus(factor, &other.0))
     }
 
-    pub(crate) fn with_constant(&self, constant: Ratio) -> Poly {
+    /// The same terms with another constant.
+    pub fn with_constant(&self, constant: Ratio) -> Poly {
         Poly(Linear { terms: self.0.terms.clone(), constant })
     }
 
@@ -152,7 +154,7 @@ impl Poly {
     }
 
     /// The one integral spelling of `self >= 0` over the integers.
-    pub(crate) fn tightened(&self) -> Poly {
+    pub fn tightened(&self) -> Poly {
         self.clone().into_tightened()
     }
 
@@ -163,7 +165,7 @@ impl Poly {
     }
 
     /// What is at least 0 just where this is below 0.
-    pub(crate) fn complement(&self) -> Poly {
+    pub fn complement(&self) -> Poly {
         -self.tightened() - 1
     }
 
@@ -262,6 +264,12 @@ pub(crate) fn show_sum(parts: impl IntoIterator<Item = (Ratio, String)>) -> Stri
         };
     }
     if sum.is_empty() { "0".into() } else { sum }
+}
+
+impl Default for Poly {
+    fn default() -> Poly {
+        Poly::ZERO
+    }
 }
 
 impl fmt::Debug for Poly {

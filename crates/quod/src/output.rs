@@ -138,7 +138,9 @@ fn write_tally(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
 
 /// Plain proofs about one subject take one line, so that the rest stands out.
 fn share_a_row(a: &Finding, b: &Finding) -> bool {
-    let plain = |f: &Finding| f.verdict == Verdict::Proved && f.details.is_empty() && f.warnings.is_empty();
+    let plain = |f: &Finding| {
+        f.verdict == Verdict::Proved && !f.is_unstated && f.details.is_empty() && f.warnings.is_empty()
+    };
     plain(a) && plain(b) && (&a.name, a.line, &a.assumptions) == (&b.name, b.line, &b.assumptions)
 }
 

@@ -258,7 +258,7 @@ impl Encoder<'_> {
             }
             Op::Global(global) => (self.stored(frame, program[global].initialiser, &[], expr), Charge::Field),
             Op::Call(callee) => {
-                let jumps = tail && callee == frame.function && !program[callee].attributes.overridable;
+                let jumps = tail && callee == frame.function && !program[callee].attributes.keeps_frames;
                 return self.call(frame, callee, args, cost, expr, jumps);
             }
             Op::Apply => {

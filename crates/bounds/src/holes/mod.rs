@@ -59,7 +59,13 @@ fn bounds_of(clauses: &[Expr]) -> Vec<Bound> {
         for resource in merged.iter().flat_map(|&index| clauses[index].resources()) {
             resources.extend((!resources.contains(&resource)).then_some(resource));
         }
-        bounds.push(Bound { resources, clauses: merged, status: Status::Proved, holes: HoleValues::new() });
+        bounds.push(Bound {
+            resources,
+            clauses: merged,
+            status: Status::Proved,
+            holes: HoleValues::new(),
+            assumptions: vec![],
+        });
     }
     bounds.sort_by_key(|bound| bound.clauses[0]);
     bounds

@@ -161,7 +161,7 @@ impl Thread {
                 let case = (1..all.len()).find(|&case| site.operand(self, case) == value);
                 self.frame().next = all[case.unwrap_or(0)].into();
             }
-            Operation::Contract(contract, [_, skip]) if !self.checks(*contract) => {
+            Operation::Contract(contract, [_, skip]) if !self.checks(*contract, site.function.is_proved) => {
                 self.frame().next = (*skip).into()
             }
             Operation::Contract(contract, [inside, _]) => {
@@ -240,9 +240,16 @@ impl Thread {
         world.cache = self.saved_caches.pop().expect("saved when the matching instruction ran");
     }
 
-    fn checks(&self, contract: Contract) -> bool {
+    fn checks(&self, contract: Contract, is_proved: bool) -> bool {
         let outermost = self.frames.len() == 1;
         match (contract, self.settings.checks) {
+            (Contract::Clause { .. }, Checks::All) if is_proved => false,
+            (Contract::Precondition, _)
+                if is_proved
+                    && matches!(&self.frames[..], [.., caller, own] if caller.function == own.function) =>
+            {
+                false
+            }
             (Contract::Clause { has_holes, .. }, Checks::All) => {
                 !has_holes && self.contracts.iter().all(|&a| a)
             }

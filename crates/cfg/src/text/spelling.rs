@@ -237,6 +237,7 @@ impl Fields for Function {
             Field::Count("component", &mut self.component),
             Field::Bytes("frame-words", &mut self.frame_words),
             Field::Flag("keeps-cache", &mut self.keeps_cache),
+            Field::Flag("proved", &mut self.is_proved),
             Field::Flag("runs-once", &mut self.runs_once),
         ];
         if let FunctionKind::Lambda { captured } = &mut self.kind {

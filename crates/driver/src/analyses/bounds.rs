@@ -19,6 +19,8 @@ pub fn check(job: &mut Job, asked: &Bounds) -> Outcome {
     let options = Options {
         integer_holes: asked.holes != Holes::Fractions,
         sketch: !asked.measure,
+        infer: asked.infer,
+        shows_constants: asked.all,
         ..super::semantics::options(job, &asked.semantics)?
     };
     let inputs = job.inputs(&[Language::Scala])?;

@@ -178,7 +178,8 @@ impl Writer<'_> {
             trace_induct,
             parent,
             needs_table,
-            overridable,
+            keeps_frames,
+            erases_contracts,
             sizes_fit,
             bounded_types,
             uses_module,
@@ -195,12 +196,12 @@ impl Writer<'_> {
             induct_on,
             trace_induct,
             needs_table,
-            overridable,
+            keeps_frames,
+            erases_contracts,
             sizes_fit,
-            bounded_types,
         ));
         self.functions(parent.as_slice());
-        self.put((uses_module, on_demand, supported_from));
+        self.put((bounded_types, uses_module, on_demand, supported_from));
         self.cite(*span);
         self.each(variables, |this, Variable { name, ty, mutable, narrowed, max_nodes }| {
             this.put((name, mutable, max_nodes));

@@ -7,6 +7,45 @@ use crate::{Arithmetic, Charge, Comparison, Expr, ExprKind, FunctionKind, IntTyp
 
 const BIG: cfg::Type = cfg::Type::Int(IntType::Big);
 
+impl crate::Program {
+    /// What an operation costs. The interpreter adds what depends on the run: pairs compared, elements made, and hits and misses.
+    pub fn charge(&self, op: Op) -> Option<Charge> {
+        let program = self;
+        Some(match op {
+            Op::Convert | Op::Throw | Op::Tick | Op::CostOf(..) => return None,
+            Op::Construct(ctor) if program[ctor].singleton => return None,
+            Op::Global(global) if program[program[global].initialiser].kind == FunctionKind::Start => {
+                return None;
+            }
+            Op::Call(callee) => match program[callee].kind {
+                FunctionKind::Memoized => return None,
+                FunctionKind::Member => Charge::Field,
+                _ => Charge::Call,
+            },
+            Op::Apply => Charge::Call,
+            Op::Compare(Comparison::Equal | Comparison::NotEqual) => Charge::Equality,
+            Op::Construct(ctor) if program[program[ctor].data].tuple => Charge::Tuple,
+            Op::Construct(_) | Op::ArrayOf | Op::ArrayFill => Charge::Constructor,
+            Op::Closure(_) => Charge::Closure,
+            Op::Field(..)
+            | Op::Global(_)
+            | Op::SetGlobal(_)
+            | Op::ArrayGet
+            | Op::ArraySet
+            | Op::ArrayLength => Charge::Field,
+            Op::Not
+            | Op::Negate
+            | Op::Arithmetic(_)
+            | Op::Compare(_)
+            | Op::Same
+            | Op::Math(_)
+            | Op::IsClosure(_)
+            | Op::Cache(_)
+            | Op::Effect(_) => Charge::Operator,
+        })
+    }
+}
+
 impl Lowerer<'_> {
     /// Its value, which stays as it is only until a variable is next assigned. `tail` says that the function returns it.
     pub(super) fn operand(&mut self, expr: &Expr, tail: bool) -> Operand {
@@ -145,7 +184,7 @@ impl Lowerer<'_> {
         let is_tail_call = tail
             && self.options.is_metered
             && op == Op::Call(self.id)
-            && !self.function.attributes.overridable
+            && !self.function.attributes.keeps_frames
             && self.function.kind == FunctionKind::Plain;
         let operation = if is_tail_call { Operation::TailCall(self.id) } else { op.into() };
         // Other threads can run before an atomic step.
@@ -153,7 +192,7 @@ impl Lowerer<'_> {
         if is_shared {
             self.builder.act(Operation::Atomic { starts: true });
         }
-        self.builder.emit(to, operation, values).charge = self.metering(self.charge(op));
+        self.builder.emit(to, operation, values).charge = self.metering(self.program.charge(op));
         if is_shared {
             self.builder.act(Operation::Atomic { starts: false });
         }
@@ -162,43 +201,6 @@ impl Lowerer<'_> {
             self.builder.emit(value, Operation::Member(member), [object.into()]);
             self.builder.emit(object, Operation::AddMember(member), [object.into(), value.into()]);
         }
-    }
-
-    /// The interpreter adds what depends on the run: pairs compared, elements made, and hits and misses.
-    fn charge(&self, op: Op) -> Option<Charge> {
-        let program = self.program;
-        Some(match op {
-            Op::Convert | Op::Throw | Op::Tick | Op::CostOf(..) => return None,
-            Op::Construct(ctor) if program[ctor].singleton => return None,
-            Op::Global(global) if program[program[global].initialiser].kind == FunctionKind::Start => {
-                return None;
-            }
-            Op::Call(callee) => match program[callee].kind {
-                FunctionKind::Memoized => return None,
-                FunctionKind::Member => Charge::Field,
-                _ => Charge::Call,
-            },
-            Op::Apply => Charge::Call,
-            Op::Compare(Comparison::Equal | Comparison::NotEqual) => Charge::Equality,
-            Op::Construct(ctor) if program[program[ctor].data].tuple => Charge::Tuple,
-            Op::Construct(_) | Op::ArrayOf | Op::ArrayFill => Charge::Constructor,
-            Op::Closure(_) => Charge::Closure,
-            Op::Field(..)
-            | Op::Global(_)
-            | Op::SetGlobal(_)
-            | Op::ArrayGet
-            | Op::ArraySet
-            | Op::ArrayLength => Charge::Field,
-            Op::Not
-            | Op::Negate
-            | Op::Arithmetic(_)
-            | Op::Compare(_)
-            | Op::Same
-            | Op::Math(_)
-            | Op::IsClosure(_)
-            | Op::Cache(_)
-            | Op::Effect(_) => Charge::Operator,
-        })
     }
 
     /// Goes on if the condition holds.

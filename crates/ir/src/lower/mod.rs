@@ -95,6 +95,7 @@ impl<'p> Lowerer<'p> {
             is_external: function.body.is_none(),
             frame_words: function.frame_words(),
             keeps_cache: function.attributes.keeps_cache,
+            is_proved: function.module == crate::LIBRARY_MODULE && function.body.is_some(),
             ..cfg::Function::default()
         });
         let mut is_assigned = vec![false; function.variables.len()];

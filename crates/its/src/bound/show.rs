@@ -80,6 +80,14 @@ impl Bound {
         Bound::new(terms.chain([self.sum.constant.clone().into()]).sum::<Bound>().sum.map(round))
     }
 
+    /// Makes it the answer to a question on a resource, with the fields `growth`, `order` and `bound`.
+    pub fn describe(&self, finding: quod_report::Finding, names: &dyn Names) -> quod_report::Finding {
+        let (order, text) = (self.asymptotic(names), format!("{} <= {}", finding.property, self.show(names)));
+        let proved = quod_report::Finding { verdict: quod_report::Verdict::Proved, ..finding };
+        let proved = proved.summarised(format!("{order}   {text}"));
+        proved.with("growth", self.growth().to_string()).with("order", order).with("bound", text)
+    }
+
     /// As text, with the leading term first: `1/2 * n^2 + max(0, hi - lo) + 3`. `log` is to base 2, and 0 below 1.
     pub fn show(&self, names: &dyn Names) -> String {
         let mut terms: Vec<Bound> = self.terms().collect();

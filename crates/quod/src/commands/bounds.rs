@@ -9,6 +9,9 @@ pub struct Args {
     /// A crate's root or its package's folder; or files of C, C++, LLVM IR, Scala or .koat, or folders of them
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
+    /// In Scala, also bound `steps` for each function that states no bound
+    #[arg(long)]
+    infer: bool,
     /// Run the program, report how tight each bound is, and tighten the loose ones
     #[arg(long)]
     measure: bool,
@@ -72,6 +75,7 @@ impl Args {
             holes: if self.fix { Holes::Filled } else { Holes::Fractions },
             measure: self.measure,
             driver: self.driver.clone(),
+            infer: self.infer,
             all: self.all,
             baseline: self.baseline.clone(),
             save_baseline: self.save_baseline.clone(),

@@ -194,6 +194,10 @@ impl<'a> Declarations<'a> {
         self.imports_around(context).any(|opened| opened.starts_with(&["leon"]))
     }
 
+    pub fn imports_a_verifier(&self, context: &TypeContext<'a>) -> bool {
+        self.imports_around(context).any(|opened| opened.starts_with(&["leon", "stainless"]))
+    }
+
     /// Whether an implicit conversion that quod does not know may be in sight.
     pub fn may_convert(&self, context: &TypeContext<'a>) -> bool {
         self.has_implicits

@@ -147,7 +147,7 @@ pub fn stub(declarations: &Declarations, id: DefId) -> Function {
     );
     function.attributes =
         Attributes { public: def.public && !def.in_library, ..attributes(&def.ast.modifiers) };
-    function.attributes.overridable = declarations.is_overridable(id);
+    function.attributes.keeps_frames = declarations.is_overridable(id);
     function.attributes.needs_table = def.ast.modifiers.has("memoize");
     Function { kind, extent: def.ast.span, ..function }
 }

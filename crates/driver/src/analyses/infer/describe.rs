@@ -76,10 +76,7 @@ impl Describer<'_, '_, '_> {
             }
         };
         let shown = bound.rounded(summary);
-        let (order, text) =
-            (shown.asymptotic(summary), format!("{} <= {}", resource.name(), shown.show(summary)));
-        finding = Finding { verdict: Verdict::Proved, ..finding }.summarised(format!("{order}   {text}"));
-        finding = finding.with("growth", shown.growth().to_string()).with("order", order).with("bound", text);
+        finding = shown.describe(finding, summary);
         if let Some(cause) = cause.as_ref().filter(|_| shown.growth() > Growth::CONSTANT) {
             finding.details.push(self.blame(cause, function.span));
             finding.cause = self.innermost(&cause.frames);

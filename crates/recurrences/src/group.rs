@@ -1,0 +1,152 @@
+//! Relations that are solved together, and their *contexts*: what holds of the inputs at every call.
+//!
+//! A context is a set of guessed atoms. A caller passes those that it can show, and the group keeps those that its own
+//! calls keep, as in Houdini (Flanagan and Leino, FME 2001).
+
+use std::rc::Rc;
+
+use quod_its::Poly;
+
+use crate::Unknown;
+use crate::engine::Engine;
+use crate::guard::{Guard, at, is_on_state};
+use crate::relation::{Relation, RelationId, input};
+use crate::runs::{End, Made, Run};
+use crate::slice::{Mask, Slice};
+
+const MOST_GUESSES: usize = 48;
+
+pub struct Member {
+    pub id: RelationId,
+    pub relation: Rc<Relation>,
+    pub runs: Vec<Run>,
+    guesses: Vec<Poly>,
+}
+
+/// Calls from outside come to the first member.
+pub struct Group {
+    pub members: Vec<Member>,
+    pub slice: Slice,
+    pub sizes_fit: bool,
+}
+
+impl Member {
+    pub fn has_number(&self, poly: &Poly) -> bool {
+        poly.variables()
+            .any(|var| self.relation.inputs.get(var.index() as usize).is_some_and(|it| !it.is_norm))
+    }
+
+    fn guess(&mut self, engine: &Engine, live: &Mask) {
+        let numbers = (0..live.len()).filter(|&at| live[at] && !self.relation.inputs[at].is_norm);
+        let numbers: Vec<Poly> = numbers.map(|at| input(at).into()).collect();
+        let mut all: Vec<Poly> =
+            numbers.iter().flat_map(|number| [0, 1, -1].map(|least| number - &Poly::from(least))).collect();
+        for run in self.runs.iter().filter(|run| !numbers.is_empty() && run.wraps_at.is_none()) {
+            let mut guard = run.guard.linear();
+            guard.solve_equations(&|var| var.is_temporary(), &mut []);
+            let tests = guard.atoms().iter().filter(|atom| is_on_state(atom) && self.has_number(atom));
+            all.extend(tests.flat_map(|atom| [atom.clone(), atom + &Poly::ONE]));
+        }
+        if engine.variant.is_strict {
+            let pairs =
+                numbers.iter().flat_map(|a| numbers.iter().filter(move |b| a != *b).map(move |b| a - b));
+            all.extend(pairs.flat_map(|gap| [&gap - &Poly::ONE, gap]));
+        }
+        for guess in all {
+            if !self.guesses.contains(&guess)
+                && (self.guesses.len() < MOST_GUESSES || engine.variant.is_strict)
+            {
+                self.guesses.push(guess);
+            }
+        }
+    }
+}
+
+impl Group {
+    pub fn new(engine: &Engine, ids: &[RelationId], wanted: &Mask) -> Result<Group, Unknown> {
+        let mut group = Group { members: vec![], slice: Slice::new(engine, ids, wanted), sizes_fit: false };
+        for &id in ids {
+            let runs = engine.runs(id, &group.slice, None)?;
+            let mut member = Member { id, relation: engine.relation(id), runs: runs.all, guesses: vec![] };
+            member.guess(engine, &group.slice.inputs[&id]);
+            group.members.push(member);
+            group.sizes_fit |= runs.sizes_fit;
+        }
+        Ok(group)
+    }
+
+    pub fn position(&self, id: RelationId) -> Option<usize> {
+        self.members.iter().position(|member| member.id == id)
+    }
+
+    /// For each member, its context and the runs that can happen in it.
+    pub fn within(&self, context: &[Poly]) -> Vec<(Vec<Poly>, Vec<Run>)> {
+        let mut contexts: Vec<Vec<Poly>> = self.members.iter().map(|member| member.guesses.clone()).collect();
+        contexts[0] = context.into();
+        let mut has_changed = true;
+        while std::mem::take(&mut has_changed) {
+            for (caller, member) in self.members.iter().enumerate() {
+                for made in
+                    member.runs.iter().filter(|run| run.end == End::Calls).flat_map(|run| run.calls.last())
+                {
+                    let Some(callee) = self.position(made.call.callee) else { continue };
+                    if made.before.allows(&contexts[caller]) {
+                        let kept = made.shows(&contexts[caller], &contexts[callee]);
+                        has_changed |=
+                            kept.len() < std::mem::replace(&mut contexts[callee], kept.clone()).len();
+                    }
+                }
+            }
+        }
+        let each = self.members.iter().zip(contexts).map(|(member, context)| {
+            let strongest = Guard::default().and(&context).project(&|_| true);
+            let runs = member.runs.iter().filter_map(|run| run.assuming(strongest.atoms(), &[])).collect();
+            (context, runs)
+        });
+        each.collect()
+    }
+}
+
+impl Made {
+    /// The guesses on the callee's inputs that hold of this call.
+    fn shows(&self, context: &[Poly], guesses: &[Poly]) -> Vec<Poly> {
+        let known = self.before.and(context);
+        guesses.iter().filter(|guess| known.entails(&at(guess, &self.call.args))).cloned().collect()
+    }
+}
+
+impl Engine<'_> {
+    /// The relations on cycles through this one.
+    pub fn group(&self, id: RelationId) -> Result<Rc<Group>, Unknown> {
+        let nothing = vec![false; self.relation(id).outputs.len()];
+        self.known.groups.get(id, || Group::new(self, &self.cycle(id), &nothing).map(Rc::new))
+    }
+
+    /// The callee's context, for a call in this context of its caller.
+    pub fn context_of(&self, made: &Made, context: &[Poly]) -> Result<Vec<Poly>, Unknown> {
+        Ok(made.shows(context, &self.group(made.call.callee)?.members[0].guesses))
+    }
+
+    /// Whether no run throws. The relation must come from a strict variant.
+    pub fn is_safe(&self, id: RelationId, context: &[Poly]) -> Result<bool, Unknown> {
+        self.known.safe.get((id, context.into()), || {
+            let group = self.group(id)?;
+            for (member, (context, runs)) in group.members.iter().zip(group.within(context)) {
+                let is_entry = matches!(member.relation.code, crate::relation::Code::Entry(..));
+                for run in runs.iter().filter(|run| run.is_admitted || !is_entry) {
+                    let is_safe = match (&run.end, run.calls.last()) {
+                        (End::Throws, _) => false,
+                        (End::Calls, Some(made)) if group.position(made.call.callee).is_none() => {
+                            self.is_safe(made.call.callee, &self.context_of(made, &context)?)?
+                        }
+                        _ => true,
+                    };
+                    if !is_safe {
+                        return Ok(false);
+                    }
+                }
+            }
+            Ok(!group.sizes_fit)
+        })
+    }
+}
