@@ -36,12 +36,12 @@ impl Ledger<'_, '_> {
         templates: &[Vec<Factor>],
         weight: impl Fn(&Call) -> Poly,
     ) -> Result<Option<Potential>, Unknown> {
-        self.search(&self.descents(weight), templates, [(1, 0)], None)
+        Ok(self.search(&self.descents(weight), templates, [(1, 0)], None)?.into_iter().next())
     }
 
     /// The depth of the recursion, and the cost of any of its bodies without the others.
     fn depth_and_body(&self, templates: &[Vec<Factor>]) -> Result<Option<[Potential; 2]>, Unknown> {
-        if self.descents(|_| Poly::ONE).is_empty() || self.known().any(|it| it.1.potential.is_none()) {
+        if self.descents(|_| Poly::ONE).is_empty() || self.known().any(|it| it.1.potentials.is_empty()) {
             return Ok(None);
         }
         let Some(depth) = self.farthest(templates, |_| Poly::ONE)? else { return Ok(None) };
@@ -50,7 +50,11 @@ impl Ledger<'_, '_> {
             let uses = vec![use_of(2 * member, true, &self.inputs(member))];
             bodies.extend(runs.iter().map(|priced| Balance { uses: uses.clone(), ..priced.balance.clone() }));
         }
-        Ok(self.search(&bodies, templates, self.classes(), None)?.map(|body| [depth, body]))
+        Ok(self
+            .search(&bodies, templates, self.classes(), None)?
+            .into_iter()
+            .next()
+            .map(|body| [depth, body]))
     }
 
     /// With k calls in a body, there are fewer than `2 * k^depth` bodies.

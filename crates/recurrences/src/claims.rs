@@ -132,7 +132,7 @@ impl Engine<'_> {
                 _ => return Ok(None),
             }
         }
-        if ledger.known().any(|(_, cost)| cost.potential.is_none()) {
+        if ledger.known().any(|(_, cost)| cost.potentials.is_empty()) {
             return Ok(None);
         }
         let factor = |(at, term): (usize, &Quantity)| match term.is_log {
@@ -141,7 +141,7 @@ impl Engine<'_> {
         };
         let (factors, deadline): (Vec<Factor>, _) =
             (claim.terms.iter().enumerate().map(factor).collect(), self.deadline.borrow().clone());
-        let scenes = scenes(&balances, std::slice::from_ref(&factors), &deadline)?;
+        let scenes = scenes(&balances, std::slice::from_ref(&factors), self)?;
         let mut order: Vec<_> = claim
             .products
             .iter()

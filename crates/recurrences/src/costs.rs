@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use quod_its::{Bound, Poly};
+use quod_its::{Bound, Growth, Poly};
 
 use crate::engine::{Engine, optional};
 use crate::group::Group;
@@ -10,18 +10,20 @@ use crate::ledger::{Ledger, Price, Priced};
 use crate::potential::{Class, Factor, Potential};
 use crate::relation::{Call, Code, RelationId};
 use crate::runs::End;
-use crate::{Link, Unknown};
+use crate::{Link, Unknown, effort};
 
 const CLASSES: [Class; 11] =
     [(0, 0), (0, 1), (0, 2), (1, 0), (1, 1), (1, 2), (2, 0), (2, 1), (3, 0), (3, 1), (4, 0)];
 const MOST_AMORTISED: usize = 10;
 
 pub struct Cost {
-    /// What callers pay, if it has this form.
-    pub potential: Option<Rc<Potential>>,
+    /// Callers pay any one, if it has this form. All are of one class.
+    pub potentials: Vec<Rc<Potential>>,
     /// It may grow more slowly than the potential.
     pub bound: Bound,
     pub cause: Vec<Link>,
+    /// It, or what it calls, has a recursion that divides and is at least linear all the same.
+    pub may_halve: bool,
     pub calls_supplied: bool,
     pub sizes_fit: bool,
 }
@@ -80,9 +82,9 @@ impl Ledger<'_, '_> {
         CLASSES.into_iter().filter(move |&class| class <= highest && class.1 <= logs + 1)
     }
 
-    fn total(&self, has_leftovers: bool, below: Option<Class>) -> Result<Option<Potential>, Unknown> {
-        if self.known().any(|(_, cost)| cost.potential.is_none()) {
-            return Ok(None);
+    fn total(&self, has_leftovers: bool, below: Option<Class>) -> Result<Vec<Potential>, Unknown> {
+        if self.known().any(|(_, cost)| cost.potentials.is_empty()) {
+            return Ok(vec![]);
         }
         let classes = self
             .classes()
@@ -107,8 +109,13 @@ impl Ledger<'_, '_> {
                     &member.relation.paths()[priced.run.path],
                 );
                 priced.calls().any(|(made, price)| {
-                    matches!(price, Price::Known(cost) if cost.bound.as_constant().is_none())
-                        && made.call.results.iter().any(|var| live.contains(var))
+                    matches!(price, Price::Known(cost) if cost.bound.as_constant().is_none()) && {
+                        let callee = self.engine.relation(made.call.callee);
+                        let holds = |at: usize| {
+                            callee.outputs[at].is_norm || callee.carried.iter().any(|it| it.1 == at)
+                        };
+                        made.call.results.iter().enumerate().any(|(at, var)| live.contains(var) && holds(at))
+                    }
                 })
             })
         })
@@ -123,7 +130,7 @@ impl Ledger<'_, '_> {
         let unlimited = self.all_runs().find_map(|priced| {
             priced.calls().find_map(|(made, price)| {
                 let Price::Known(cost) = price else { return None };
-                let mut factors = cost.potential.iter().flat_map(|it| it.factors());
+                let mut factors = cost.potentials.first().into_iter().flat_map(|it| it.factors());
                 factors
                     .any(|factor| is_unlimited(priced, factor.at(&made.call.args)))
                     .then(|| Link::of(&made.call, false))
@@ -157,43 +164,56 @@ impl Engine<'_> {
         let group = self.group(id)?;
         let ledger = Ledger::new(self, &group, context, true)?;
         let mut cost = Cost {
-            potential: None,
+            potentials: vec![],
             bound: Bound::zero(),
             cause: ledger.cause(),
+            may_halve: ledger.known().any(|it| it.1.may_halve),
             calls_supplied: group.members.iter().any(|it| it.relation.calls_supplied)
                 || ledger.known().any(|it| it.1.calls_supplied),
             sizes_fit: ledger.sizes_fit || ledger.known().any(|it| it.1.sizes_fit),
         };
         let tabled = ledger.tabled()?;
-        let mut best = ledger.total(false, tabled.as_ref().map(Potential::class))?.or(tabled);
+        let mut best = ledger.total(false, tabled.as_ref().map(Potential::class))?;
+        best.extend(tabled.filter(|_| best.is_empty()));
         let is_loop = |code| matches!(code, Code::Loop(..));
         let is_recursive = ledger.recursion().is_some() || is_loop(group.members[0].relation.code);
-        if is_recursive && best.as_ref().is_none_or(|it| it.class() > (1, 0)) && ledger.could_amortise() {
-            let below = best.as_ref().map(Potential::class);
-            if let Some(Some((amortised, sizes_fit))) = optional(self.amortised(id, context, below))? {
-                (best, cost.sizes_fit) = (Some(amortised), cost.sizes_fit || sizes_fit);
+        if is_recursive && best.first().is_none_or(|it| it.class() > (1, 0)) && ledger.could_amortise() {
+            let below = best.first().map(Potential::class);
+            if let Some(Some((amortised, sizes_fit))) =
+                optional(effort::apart(|| self.amortised(id, context, below)))?
+            {
+                (best, cost.sizes_fit) = (amortised, cost.sizes_fit || sizes_fit);
             }
         }
         let is_odd = |priced: &Priced| {
             priced.run.divides || priced.run.guard.atoms().iter().any(|atom| atom.degree() > 1)
         };
         let is_beyond =
-            |cost: &Cost| cost.potential.as_ref().is_none_or(|it| it.bound().growth() > cost.bound.growth());
+            |cost: &Cost| cost.potentials.first().is_none_or(|it| it.bound().growth() > cost.bound.growth());
         let may_improve = |best: &Potential| {
             best.class() >= (1, 0) && is_recursive && ledger.all_runs().any(is_odd)
                 || ledger.known().any(|it| is_beyond(it.1))
         };
         let mut other = vec![];
         if !self.variant.is_rich {
-            other.extend(if best.is_none() { ledger.exponential()? } else { None });
-            if best.as_ref().map_or(other.is_empty() || ledger.all_runs().any(is_odd), may_improve) {
+            other.extend(if best.is_empty() { effort::apart(|| ledger.exponential())? } else { None });
+            if best.first().map_or(other.is_empty() || ledger.all_runs().any(is_odd), may_improve) {
                 other.extend(ledger.as_system()?);
             }
         }
-        let bounds = best.iter().map(Potential::bound).chain(other);
+        let bounds = best.iter().take(1).map(Potential::bound).chain(other);
         cost.bound = bounds.min_by_key(Bound::growth).ok_or_else(|| ledger.explain())?;
+        let is_chain = ledger
+            .all_runs()
+            .all(|it| it.prices.iter().filter(|price| matches!(price, Price::Member(_))).count() < 2);
+        let is_its_own = ledger.known().all(|it| it.1.bound.growth() < cost.bound.growth());
+        cost.may_halve |= is_recursive
+            && is_chain
+            && is_its_own
+            && cost.bound.growth() == Growth::LINEAR
+            && ledger.all_runs().any(|it| it.run.divides);
         tracing::debug!(code = ?group.members[0].relation.code, ?context, ?best, "cost");
-        Ok(Cost { potential: best.map(Rc::new), ..cost })
+        Ok(Cost { potentials: best.into_iter().map(Rc::new).collect(), ..cost })
     }
 
     /// Solves it together with what it calls.
@@ -202,7 +222,7 @@ impl Engine<'_> {
         id: RelationId,
         context: &[Poly],
         below: Option<Class>,
-    ) -> Result<Option<(Potential, bool)>, Unknown> {
+    ) -> Result<Option<(Vec<Potential>, bool)>, Unknown> {
         let members = self.reach(id, |other| {
             self.relation(other).key.is_none() && !self.relation(other).outputs.is_empty()
                 || self.component(id).members.contains(&other)
@@ -213,7 +233,7 @@ impl Engine<'_> {
         let group = Group::new(self, &members, &vec![false; self.relation(id).outputs.len()])?;
         let ledger = Ledger::new(self, &group, context, true)?;
         let sizes_fit = ledger.sizes_fit || ledger.known().any(|it| it.1.sizes_fit);
-        Ok(ledger.total(true, below)?.map(|potential| (potential, sizes_fit)))
+        Ok(Some((ledger.total(true, below)?, sizes_fit)).filter(|found| !found.0.is_empty()))
     }
 
     /// A polynomial above a natural output, and whether it takes sizes to fit an `Int`.
@@ -237,7 +257,11 @@ impl Engine<'_> {
                 [(1, 0), (2, 0), (3, 0)],
                 Some(owed.ok_or(Unknown::TooLarge)?),
             )?;
-            found.map(|potential| (potential.into(), ledger.sizes_fit)).ok_or(Unknown::Size(vec![]))
+            found
+                .into_iter()
+                .next()
+                .map(|potential| (potential.into(), ledger.sizes_fit))
+                .ok_or(Unknown::Size(vec![]))
         })
     }
 }

@@ -9,7 +9,6 @@ use quod_its::Poly;
 use quod_report::{Deadline, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Unknown;
 use crate::costs::Cost;
 use crate::explore::explore;
 use crate::facts::Facts;
@@ -19,6 +18,7 @@ use crate::norms::Norms;
 use crate::potential::Potential;
 use crate::relation::{Code, Relation, RelationId, Shape};
 use crate::slice::{Mask, Slice};
+use crate::{Unknown, effort};
 
 /// For one question. Closures that build closures can make many.
 const MOST_NEW_RELATIONS: usize = 5000;
@@ -50,7 +50,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
         if let Some(known) = self.0.borrow().get(&key) {
             return known.clone();
         }
-        let answer = compute();
+        let answer = effort::apart(compute);
         if !matches!(answer, Err(Unknown::Expired(_))) {
             self.0.borrow_mut().insert(key, answer.clone());
         }
@@ -102,8 +102,9 @@ pub struct Known {
 }
 
 impl Engine<'_> {
-    pub fn check_deadline(&self) -> Result<(), Unknown> {
-        self.deadline.borrow().check().map_err(Unknown::Expired)
+    pub fn check_limits(&self) -> Result<(), Unknown> {
+        self.deadline.borrow().check().map_err(Unknown::Expired)?;
+        if effort::is_spent() { Err(Unknown::TooLarge) } else { Ok(()) }
     }
 
     pub fn relation_id(&self, code: Code, shapes: Vec<Shape>) -> RelationId {
@@ -160,8 +161,8 @@ impl Engine<'_> {
             }
             if !self.known.relations.borrow().contains_key(&id) {
                 let (code, shapes) = self.known.keys.borrow()[id.0].clone();
-                let relation = explore(self, code, &shapes);
-                self.check_deadline()?;
+                let relation = effort::apart(|| explore(self, code, &shapes));
+                self.deadline.borrow().check().map_err(Unknown::Expired)?;
                 self.known.relations.borrow_mut().insert(id, relation.into());
             }
             positions.insert(id, FunctionId(new.len() as u32));

@@ -36,6 +36,18 @@ impl Member {
             .any(|var| self.relation.inputs.get(var.index() as usize).is_some_and(|it| !it.is_norm))
     }
 
+    /// Of forms that bound the same thing, those that are most often small come first: sizes, distances, and the rest.
+    pub fn preference(&self, form: &Poly) -> u8 {
+        let is_length = |var: quod_its::Var| {
+            self.relation.inputs.get(var.index() as usize).is_some_and(|it| it.is_natural && !it.is_norm)
+        };
+        match (self.has_number(form), form.variables().any(is_length)) {
+            (false, _) => 0,
+            (true, false) => 1 + u8::from(form.terms().len() == 1),
+            (true, true) => 3,
+        }
+    }
+
     fn guess(&mut self, engine: &Engine, live: &Mask) {
         let numbers = (0..live.len()).filter(|&at| live[at] && !self.relation.inputs[at].is_norm);
         let numbers: Vec<Poly> = numbers.map(|at| input(at).into()).collect();

@@ -8,18 +8,21 @@ use quod_math::simplex::{Form, Pace, Simplex};
 use quod_math::{Linear, Ratio};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::effort;
+
 /// Eliminating a variable may make so many atoms. Otherwise those that hold it are dropped.
 const MOST_COMBINATIONS: usize = 40;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Guard(Vec<Poly>);
 
-struct Unmetered;
+struct Unstoppable;
 
-impl Pace for Unmetered {
+impl Pace for Unstoppable {
     type Stop = std::convert::Infallible;
 
-    fn spend(&self, _: usize) -> Result<(), Self::Stop> {
+    fn spend(&self, steps: usize) -> Result<(), Self::Stop> {
+        effort::spend(steps);
         Ok(())
     }
 }
@@ -43,7 +46,25 @@ pub fn equal(a: &Poly, b: &Poly) -> [Poly; 2] {
     [a - b, b - a]
 }
 
+/// Without the atoms that some variable can meet by itself, since no other atom holds it back.
+fn entangled<'p>(atoms: &[&'p Poly]) -> Vec<&'p Poly> {
+    let mut atoms = atoms.to_vec();
+    loop {
+        let mut signs: FxHashMap<Var, u8> = FxHashMap::default();
+        for (monomial, factor) in atoms.iter().flat_map(|atom| atom.terms()) {
+            *signs.entry(monomial[0]).or_default() |= if factor.sign() > 0 { 1 } else { 2 };
+        }
+        if signs.values().all(|&seen| seen == 3) {
+            return atoms;
+        }
+        atoms.retain(|atom| atom.terms().iter().all(|term| signs[&term.0[0]] == 3));
+    }
+}
+
 fn is_empty(atoms: &[&Poly]) -> bool {
+    effort::spend(10 * atoms.len());
+    let atoms = entangled(atoms);
+    effort::spend(30 * atoms.len());
     let mut numbers = FxHashMap::default();
     let mut negated = |atom: &&Poly| {
         let terms = atom.terms().iter().map(|(monomial, factor)| {
@@ -55,7 +76,7 @@ fn is_empty(atoms: &[&Poly]) -> bool {
     let forms: Vec<Form> = atoms.iter().map(&mut negated).collect();
     let mut simplex = Simplex::new(numbers.len());
     forms.iter().for_each(|form| simplex.add(form, false));
-    let Ok(Some(multipliers)) = simplex.repair(&Unmetered) else { return false };
+    let Ok(Some(multipliers)) = simplex.repair(&Unstoppable) else { return false };
     let sum = multipliers.terms.iter().fold(Poly::ZERO, |sum, (at, factor)| sum.plus(factor, atoms[*at]));
     multipliers.terms.iter().all(|term| term.1.sign() > 0)
         && sum.as_constant().is_some_and(|it| it.sign() < 0)

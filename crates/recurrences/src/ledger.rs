@@ -13,6 +13,7 @@ use crate::Unknown;
 use crate::costs::Cost;
 use crate::engine::{Engine, optional};
 use crate::group::Group;
+use crate::guard::Guard;
 use crate::positivity::{Problem, Term, solve};
 use crate::potential::{Class, Factor, Potential, class_of};
 use crate::relation::input;
@@ -22,6 +23,10 @@ use crate::templates;
 
 /// A template of a higher degree has only its first factors.
 const FACTORS_BY_DEGREE: [usize; 5] = [0, 10, 10, 6, 4];
+
+const MOST_ALTERNATIVES: usize = 3;
+/// With more, the first potential that is found has to do.
+const FEW_SCENES: usize = 60;
 
 pub enum Price {
     Free,
@@ -57,6 +62,15 @@ pub struct Ledger<'l, 'p> {
 /// The templates of member m are numbered 2m for its potential, and 2m + 1 for its leftovers.
 pub fn use_of(template: usize, is_credit: bool, values: &[Poly]) -> Use {
     Use { template, is_credit, values: values.into() }
+}
+
+/// How fast a potential grows in a caller's own inputs. A factor with no linear bound there counts as several.
+fn estimate(potential: &Potential, args: &[Poly], guard: &Guard) -> usize {
+    let of = |factor: &Factor| {
+        let degree = guard.ceilings(factor.at(args).form()).iter().map(|form| form.degree()).min();
+        degree.unwrap_or(4) * if factor.is_log() { 1 } else { 3 }
+    };
+    potential.0.iter().map(|term| term.0.iter().map(of).sum()).max().unwrap_or(0)
 }
 
 impl<'l, 'p> Ledger<'l, 'p> {
@@ -102,9 +116,13 @@ impl<'l, 'p> Ledger<'l, 'p> {
                         .context_of(made, context)
                         .and_then(|context| engine.cost(call.callee, &context));
                     let cost = cost.map_err(|why| why.through(call))?;
-                    balance
-                        .prices
-                        .extend(cost.potential.clone().map(|potential| (potential, call.args.clone())));
+                    let chosen = match &cost.potentials[..] {
+                        [] | [_] => cost.potentials.first(),
+                        several => {
+                            several.iter().min_by_key(|potential| estimate(potential, &call.args, &run.guard))
+                        }
+                    };
+                    balance.prices.extend(chosen.map(|potential| (potential.clone(), call.args.clone())));
                     Price::Known(cost)
                 }
             });
@@ -167,7 +185,7 @@ impl<'l, 'p> Ledger<'l, 'p> {
         all
     }
 
-    /// The first member's least potential in the first of `classes` that has one. Its leftovers are at least `owed`, which
+    /// The first member's potentials in the first of `classes` that has any. Its leftovers are at least `owed`, which
     /// is one of their factors.
     pub fn search(
         &self,
@@ -175,7 +193,7 @@ impl<'l, 'p> Ledger<'l, 'p> {
         templates: &[Vec<Factor>],
         classes: impl IntoIterator<Item = Class>,
         owed: Option<usize>,
-    ) -> Result<Option<Potential>, Unknown> {
+    ) -> Result<Vec<Potential>, Unknown> {
         let deadline = self.engine.deadline.borrow().clone();
         let has_logs = templates.iter().flatten().any(Factor::is_log);
         let mut made: Vec<(Vec<Vec<Factor>>, Vec<Scene>)> = vec![];
@@ -192,21 +210,92 @@ impl<'l, 'p> Ledger<'l, 'p> {
             };
             let factors: Vec<Vec<Factor>> = templates.iter().enumerate().map(chosen).collect();
             if made.last().is_none_or(|last| last.0 != factors) {
-                made.push((factors.clone(), scenes(balances, &factors, &deadline)?));
+                let Some(scenes) = optional(scenes(balances, &factors, self.engine))? else { break };
+                made.push((factors.clone(), scenes));
             }
-            let problem = problem(&factors, class, owed);
             tracing::debug!(code = ?self.group.members[0].relation.code, ?class, ?factors, "template");
-            if let Some(values) = solve(&made[made.len() - 1].1, &problem, &deadline)? {
-                let terms = problem.terms[0].iter().filter_map(|term| {
-                    let value = values[term.unknown?].clone();
-                    (!value.is_zero())
-                        .then(|| (term.factors.iter().map(|&at| factors[0][at].clone()).collect(), value))
-                });
-                return Ok(Some(Potential(terms.collect())));
+            let (scenes, problem) = (&made[made.len() - 1].1, problem(&factors, class, owed));
+            let without = |banned: &[usize]| -> Result<Option<Solution>, Unknown> {
+                let mut fewer = problem.clone();
+                fewer.terms[0].retain(|term| term.factors.iter().all(|at| !banned.contains(at)));
+                let used = |values: Vec<Ratio>| {
+                    let terms = fewer.terms[0]
+                        .iter()
+                        .filter_map(|term| Some((term.factors.clone(), values[term.unknown?].clone())));
+                    terms.filter(|term| !term.1.is_zero()).collect()
+                };
+                Ok(solve(scenes, &fewer, &deadline)?.map(used))
+            };
+            let Some(first) = without(&[])? else {
+                if crate::effort::is_spent() {
+                    break;
+                }
+                continue;
+            };
+            let mut order: Vec<usize> = (0..factors[0].len()).collect();
+            order.sort_by_key(|&at| {
+                std::cmp::Reverse((self.group.members[0].preference(factors[0][at].form()), at))
+            });
+            order.retain(|_| scenes.len() <= FEW_SCENES);
+            let potential = |terms: Solution| {
+                Potential(
+                    terms
+                        .into_iter()
+                        .map(|(product, times)| {
+                            (product.iter().map(|&at| factors[0][at].clone()).collect(), times)
+                        })
+                        .collect(),
+                )
+            };
+            let forms: Vec<_> = factors[0].iter().map(|factor| factor.form().terms()).collect();
+            return Ok(sparsest(first, &order, &forms, &without)?.into_iter().map(potential).collect());
+        }
+        Ok(vec![])
+    }
+}
+
+/// Products of factors, by their positions, with their coefficients.
+type Solution = Vec<(Vec<usize>, Ratio)>;
+
+/// A loop that ends for either of two reasons has a bound in each, and its least potential mixes them. A caller may be
+/// able to pay for only one. So this gives some solutions from which no form can be dropped, trying those in `order` first.
+fn sparsest<F: PartialEq>(
+    first: Solution,
+    order: &[usize],
+    forms: &[F],
+    without: &dyn Fn(&[usize]) -> Result<Option<Solution>, Unknown>,
+) -> Result<Vec<Solution>, Unknown> {
+    let uses = |solution: &Solution, at: usize| {
+        solution.iter().any(|term| term.0.iter().any(|&other| forms[other] == forms[at]))
+    };
+    let alike = |at: usize| (0..forms.len()).filter(move |&other| forms[other] == forms[at]);
+    let mut needed = vec![];
+    let mut prune = |mut solution: Solution, mut banned: Vec<usize>, is_first: bool| {
+        for &at in order {
+            if banned.contains(&at) || needed.contains(&at) {
+                continue;
+            }
+            let more: Vec<usize> = banned.iter().copied().chain(alike(at)).collect();
+            match if uses(&solution, at) { without(&more)? } else { Some(solution.clone()) } {
+                Some(sparser) => (solution, banned) = (sparser, more),
+                None if is_first && banned.is_empty() => needed.extend(alike(at)),
+                None => {}
             }
         }
-        Ok(None)
+        Ok(solution)
+    };
+    let mut all = vec![prune(first, vec![], true)?];
+    for &at in order.iter().filter(|&&at| alike(at).next() == Some(at)) {
+        let has_spare = order.iter().any(|&other| !uses(&all[0], other));
+        if has_spare
+            && all.len() < MOST_ALTERNATIVES
+            && all.iter().all(|solution| uses(solution, at))
+            && let Some(other) = without(&Vec::from_iter(alike(at)))?
+        {
+            all.push(prune(other, alike(at).collect(), false)?);
+        }
     }
+    Ok(all)
 }
 
 /// Every product of factors up to the class. Leftovers are linear.

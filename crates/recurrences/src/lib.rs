@@ -15,11 +15,13 @@
 mod bodies;
 mod claims;
 mod costs;
+mod effort;
 mod engine;
 mod explore;
 mod facts;
 mod group;
 mod guard;
+mod guide;
 mod inlining;
 mod ledger;
 mod norms;
@@ -91,6 +93,7 @@ pub struct Inferred {
     pub sizes_fit: bool,
     inputs: Vec<Dimension>,
     is_rich: bool,
+    may_halve: bool,
 }
 
 impl Names for Inferred {
@@ -197,6 +200,7 @@ impl<'p> Analyser<'p> {
             sizes_fit: cost.sizes_fit,
             inputs: engine.relation(root).inputs.clone(),
             is_rich: variant.is_rich,
+            may_halve: cost.may_halve,
         })
     }
 
@@ -222,18 +226,19 @@ impl<'p> Analyser<'p> {
         let mut best = self.attempt(id, resource, plain, deadline);
         let is_open = |best: &Result<_, _>| matches!(best, Err(Unknown::Recursion(_) | Unknown::Size(_)));
         let is_high = best.as_ref().is_ok_and(|it| it.bound.growth() > Growth::LINEAR);
+        let improve = |best: Result<Inferred, Unknown>, variant| match (
+            best,
+            self.attempt(id, resource, variant, deadline),
+        ) {
+            (Ok(best), Ok(other)) if other.bound.growth() < best.bound.growth() => Ok(other),
+            (Err(_), other @ (Ok(_) | Err(Unknown::Expired(_)))) => other,
+            (best, _) => best,
+        };
         if (is_high || is_open(&best)) && self.has_rich_data(id) {
-            let rich = self.attempt(id, resource, Variant { is_rich: true, ..plain }, deadline);
-            if rich
-                .as_ref()
-                .is_ok_and(|rich| !best.as_ref().is_ok_and(|best| best.bound.growth() <= rich.bound.growth()))
-            {
-                best = rich;
-            }
+            best = improve(best, Variant { is_rich: true, ..plain });
         }
-        if is_open(&best) {
-            best = optional(self.attempt(id, resource, Variant { unrolls: true, ..plain }, deadline))?
-                .map_or(best, Ok);
+        if is_open(&best) || best.as_ref().is_ok_and(|best| best.may_halve) {
+            best = improve(best, Variant { unrolls: true, ..plain });
         }
         if let Some(span) = self.engine(resource, plain, deadline).overflow.get().filter(|_| is_open(&best))
             && let Ok(ideal) =
@@ -256,8 +261,11 @@ impl<'p> Analyser<'p> {
         let Some(claim) = Claim::read(self.program, function, &function.ensures[clause]) else {
             return Ok(None);
         };
-        let fit =
-            |variant| self.engine(claim.resource, variant, deadline).fit(id, clause, &claim, wants_integers);
+        let fit = |variant| {
+            effort::apart(|| {
+                self.engine(claim.resource, variant, deadline).fit(id, clause, &claim, wants_integers)
+            })
+        };
         let plain = fit(Variant::default());
         if matches!(plain, Ok(Some(_)) | Err(Unknown::Unsupported(_) | Unknown::Expired(_))) {
             return plain;

@@ -12,13 +12,16 @@ use quod_math::{Linear, Ratio};
 use quod_report::{Deadline, Expired};
 use rustc_hash::FxHashMap;
 
-use crate::Unknown;
 use crate::potential::Class;
 use crate::scenes::Scene;
+use crate::{Unknown, guide};
 
-const MOST_PRODUCTS: usize = 2500;
+/// Of one scene, and of them all.
+const MOST_PRODUCTS: [usize; 2] = [2500, 12_000];
+/// A program with more is first solved in floating point.
+const FEW_COLUMNS: usize = 100;
 /// The simplex method's steps on one program: under a second.
-const EFFORT: usize = 25_000_000;
+const EFFORT: usize = 10_000_000;
 
 /// `scale`, times an unknown if it has one, times some factors of its template.
 #[derive(Clone)]
@@ -29,7 +32,7 @@ pub struct Term {
 }
 
 /// Every unknown is at least 0.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Problem {
     /// By template.
     pub terms: Vec<Vec<Term>>,
@@ -48,6 +51,7 @@ impl Pace for Meter<'_> {
 
     fn spend(&self, steps: usize) -> Result<(), Self::Stop> {
         self.spent.set(self.spent.get() + steps);
+        crate::effort::spend(steps);
         if self.spent.get() > EFFORT { Err(None) } else { self.deadline.check().map_err(Some) }
     }
 }
@@ -102,7 +106,7 @@ fn products(scene: &Scene, goal: &Goal) -> Option<Vec<Poly>> {
                 all.push((product * atom, class));
             }
             next += 1;
-            (all.len() <= MOST_PRODUCTS).then_some(())?;
+            (all.len() <= MOST_PRODUCTS[0]).then_some(())?;
         }
     }
     Some(all.into_iter().map(|product| product.0).collect())
@@ -123,15 +127,23 @@ pub fn solve(
     problem: &Problem,
     deadline: &Deadline,
 ) -> Result<Option<Vec<Ratio>>, Unknown> {
-    let goals: Vec<Goal> = scenes.iter().map(|scene| goal(scene, problem)).collect();
-    let products: Option<Vec<_>> =
-        scenes.iter().zip(&goals).map(|(scene, goal)| products(scene, goal)).collect();
-    let Some(products) = products else { return Ok(None) };
+    let (mut goals, mut products, mut count) = (vec![], vec![], 0);
+    for scene in scenes {
+        let goal = goal(scene, problem);
+        let Some(own) = self::products(scene, &goal).filter(|own| count + own.len() <= MOST_PRODUCTS[1])
+        else {
+            return Ok(None);
+        };
+        count += own.len();
+        crate::effort::spend(200 * own.len());
+        goals.push(goal);
+        products.push(own);
+    }
     let meter = Meter { spent: Cell::new(0), deadline };
     let point = optimum(&goals, &products, problem, &meter);
     tracing::debug!(
         scenes = scenes.len(),
-        products = products.iter().map(Vec::len).sum::<usize>(),
+        products = count,
         spent = meter.spent.get(),
         solved = matches!(point, Ok(Some(_))),
         "linear program"
@@ -152,18 +164,9 @@ pub fn solve(
     Ok(Some(values.into()))
 }
 
-fn optimum(
-    goals: &[Goal],
-    products: &[Vec<Poly>],
-    problem: &Problem,
-    meter: &Meter,
-) -> Result<Option<Vec<Ratio>>, Option<Expired>> {
-    let columns = problem.unknowns + products.iter().map(Vec::len).sum::<usize>();
-    let mut simplex = Simplex::new(columns);
-    (0..columns).for_each(|column| simplex.add(&Linear::of(column).scaled(&Ratio::NEG_ONE), false));
-    // With an objective from the start, each repair is the dual simplex method.
-    simplex.minimise(&Linear::new((0..columns).map(|column| (column, Ratio::ONE)), Ratio::ZERO), meter)?;
-    let mut first = problem.unknowns;
+/// One for each monomial of each scene. The columns are the unknowns, and then the multipliers.
+fn equations(goals: &[Goal], products: &[Vec<Poly>], unknowns: usize) -> Vec<Form> {
+    let (mut all, mut first) = (vec![], unknowns);
     for (goal, products) in goals.iter().zip(products) {
         let mut rows: BTreeMap<&[Var], Form> = BTreeMap::new();
         let parts = goal.iter().map(|(&unknown, poly)| (unknown, poly, Ratio::ONE));
@@ -182,10 +185,47 @@ fn optimum(
             }
         }
         first += products.len();
-        rows.values().for_each(|row| simplex.add(row, true));
-        if simplex.repair(meter)?.is_some() {
+        all.extend(rows.into_values());
+    }
+    all
+}
+
+/// Each objective weighs far more than the next. Small, uneven costs on the rest keep the method from stalling.
+fn blended(problem: &Problem, columns: usize) -> Vec<f64> {
+    let mut costs: Vec<f64> =
+        (0..columns).map(|column| 1e-3 * (1.0 + (column * 37 % 101) as f64 / 101.0)).collect();
+    let step = 1e8f64.powf(1.0 / problem.objectives.len().max(3) as f64);
+    for (objective, rank) in problem.objectives.iter().rev().zip(0..) {
+        objective
+            .terms
+            .iter()
+            .for_each(|(unknown, weight)| costs[*unknown] += weight.to_f64() * step.powi(rank));
+    }
+    costs
+}
+
+fn optimum(
+    goals: &[Goal],
+    products: &[Vec<Poly>],
+    problem: &Problem,
+    meter: &Meter,
+) -> Result<Option<Vec<Ratio>>, Option<Expired>> {
+    let columns = problem.unknowns + products.iter().map(Vec::len).sum::<usize>();
+    let mut rows = equations(goals, products, problem.unknowns);
+    if columns > FEW_COLUMNS {
+        let Some(mut kept) = guide::support(&rows, blended(problem, columns), meter)? else {
             return Ok(None);
-        }
+        };
+        kept.sort();
+        rows.iter_mut().for_each(|row| row.terms.retain(|term| kept.binary_search(&term.0).is_ok()));
+    }
+    let mut simplex = Simplex::new(columns);
+    (0..columns).for_each(|column| simplex.add(&Linear::of(column).scaled(&Ratio::NEG_ONE), false));
+    // With an objective from the start, a repair is the dual simplex method.
+    simplex.minimise(&Linear::new((0..columns).map(|column| (column, Ratio::ONE)), Ratio::ZERO), meter)?;
+    rows.iter().for_each(|row| simplex.add(row, true));
+    if simplex.repair(meter)?.is_some() {
+        return Ok(None);
     }
     for objective in &problem.objectives {
         let Least::At(least) = simplex.minimise(objective, meter)? else { return Ok(None) };

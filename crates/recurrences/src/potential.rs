@@ -78,7 +78,16 @@ impl Potential {
     /// At least as large.
     pub fn bound(&self) -> Bound {
         let of = |factor: &Factor| match factor.is_log() {
-            true => Bound::positive(factor.form()).log2() + Bound::from(1),
+            true => {
+                let (mut form, mut digits) = (factor.form().clone(), 1);
+                while form.degree() > 0
+                    && form.terms().iter().all(|term| (&term.1 / Ratio::from(2)).is_integer())
+                {
+                    let half = form.scaled(&Ratio::new(1, 2));
+                    (form, digits) = (half.with_constant(half.constant().floor()), digits + 1);
+                }
+                Bound::positive(form).log2() + Bound::from(digits)
+            }
             false => Bound::positive(factor.form()),
         };
         self.0

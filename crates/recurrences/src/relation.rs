@@ -85,6 +85,8 @@ pub struct Case {
 pub enum Step {
     /// The path is taken only if these atoms hold.
     Test(Vec<Poly>),
+    /// The same, where the run would otherwise throw.
+    Check(Vec<Poly>),
     /// It holds by a variable's type.
     Known(Poly),
     /// The same, with the limit of a machine integer. It can rule out a path, but never stands in for a size.

@@ -50,6 +50,7 @@ pub struct Run {
     pub wraps_at: Option<Span>,
     pub is_admitted: bool,
     pub terms: Option<Vec<Poly>>,
+    tests: Vec<Rc<Step>>,
     counts: Vec<Var>,
 }
 
@@ -60,6 +61,11 @@ impl Run {
             exact: self.exact.and(atoms.iter().chain(ranges)),
             ..self.clone()
         })
+    }
+
+    /// The atoms by which it has branched.
+    pub fn tests(&self) -> impl Iterator<Item = &Poly> {
+        self.tests.iter().flat_map(|step| if let Step::Test(atoms) = &**step { &atoms[..] } else { &[] })
     }
 
     /// Whether it needs more nodes than an `Int` can count.
@@ -100,14 +106,17 @@ impl Engine<'_> {
             if hypotheses.is_some() && path.outputs.is_none() {
                 continue;
             }
-            self.check_deadline()?;
+            self.check_limits()?;
             let live = slice.live(self, id, &relation, path);
             let matters = |atom: &Poly| atom.variables().all(|var| live.contains(&var));
             let mut open = vec![Run { path: index, ..Run::default() }];
             for step in &path.steps {
                 match &**step {
-                    Step::Test(atoms) => {
-                        open = open.iter().filter_map(|run| run.assuming(atoms, &[])).collect()
+                    Step::Test(atoms) | Step::Check(atoms) => {
+                        open = open.iter().filter_map(|run| run.assuming(atoms, &[])).collect();
+                        open.iter_mut().for_each(|run| {
+                            run.tests.extend(matches!(**step, Step::Test(_)).then(|| step.clone()))
+                        });
                     }
                     Step::Known(atom) if matters(atom) => {
                         open.iter_mut().for_each(|run| _ = (run.guard.add(atom), run.exact.add(atom)))

@@ -7,6 +7,7 @@ use quod_its::{Poly, Var};
 use quod_math::Ratio;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::engine::Engine;
 use crate::guard::Guard;
 use crate::potential::{Factor, Potential};
 
@@ -105,7 +106,6 @@ impl Draft {
             .into_iter()
             .find(|&digits| self.guard.entails(&(power(digits) - form - Poly::ONE)));
         lemmas.extend(most.map(|digits| Poly::from(digits) - &log));
-        lemmas.extend(self.guard.entails(form).then(|| form - &log));
         for other in &self.digits {
             let own = (form.clone(), log.clone());
             lemmas.extend(
@@ -143,6 +143,12 @@ impl Draft {
     }
 
     fn total(&mut self, potential: &Potential, args: &[Poly]) -> Poly {
+        // A linear term may have to pay for a logarithm.
+        for factor in potential.factors().filter(|factor| factor.is_log()) {
+            let form = factor.at(args).form().clone();
+            let above = self.guard.entails(&form).then(|| &form - &self.log(&form));
+            self.guard = self.guard.and(&above);
+        }
         let term = |(factors, times): &(Vec<Factor>, Ratio)| {
             factors
                 .iter()
@@ -225,7 +231,10 @@ fn reduced(mut draft: Draft, mut uses: Vec<Use>, mut cost: Poly) -> Scene {
     for &var in Vec::from_iter(polys.iter().flat_map(|poly| poly.variables())).iter() {
         draft.learn(&(Poly::from(var) - Poly::ONE));
     }
-    let mut atoms = draft.guard.project(&|var| needed.contains(&var)).atoms().to_vec();
+    // An atom on sizes alone may follow from one with a logarithm, but is a factor of more products.
+    let seen = draft.guard.project(&|var| needed.contains(&var));
+    let of_sizes = (!draft.logs.is_empty()).then(|| seen.project(&|var| !draft.logs.contains(&var)));
+    let mut atoms = seen.and(of_sizes.iter().flat_map(Guard::atoms)).atoms().to_vec();
     let mut numbers: FxHashMap<Var, Var> = FxHashMap::default();
     for poly in polys.into_iter().chain(&mut atoms) {
         for var in poly.variables() {
@@ -242,11 +251,11 @@ fn reduced(mut draft: Draft, mut uses: Vec<Use>, mut cost: Poly) -> Scene {
 pub fn scenes(
     balances: &[Balance],
     templates: &[Vec<Factor>],
-    deadline: &quod_report::Deadline,
+    engine: &Engine,
 ) -> Result<Vec<Scene>, crate::Unknown> {
     let (mut all, mut positions): (Vec<Scene>, _) = (vec![], FxHashMap::default());
     for balance in balances {
-        deadline.check().map_err(crate::Unknown::Expired)?;
+        engine.check_limits()?;
         for scene in balance.scenes(templates) {
             let key = Scene { cost: scene.cost.with_constant(Ratio::ZERO), ..scene.clone() };
             let position = *positions.entry(key).or_insert(all.len());

@@ -56,7 +56,9 @@ impl Slice {
         }
         for step in path.steps.iter().rev() {
             match &**step {
-                Step::Test(polys) | Step::Terms(polys) => live.extend(polys.iter().flat_map(Poly::variables)),
+                Step::Test(polys) | Step::Check(polys) | Step::Terms(polys) => {
+                    live.extend(polys.iter().flat_map(Poly::variables))
+                }
                 Step::Define { result, cases, .. } if live.contains(result) => {
                     live.extend(
                         cases

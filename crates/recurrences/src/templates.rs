@@ -15,11 +15,13 @@ use crate::scenes::Balance;
 
 const MOST_CLAMPS: usize = 10;
 const MOST_LOGS: usize = 4;
+/// Among such numbers, a step of one also halves or doubles.
+const SMALL: i64 = 8;
 
 struct Guesser<'g> {
     member: &'g Member,
     /// The calls within the group, each with what holds before it.
-    calls: Vec<(&'g Guard, &'g Call)>,
+    calls: Vec<(&'g Run, &'g Call)>,
     factors: Vec<Factor>,
 }
 
@@ -35,7 +37,10 @@ impl Guesser<'_> {
     }
 
     fn own_calls(&self) -> impl Iterator<Item = (&Guard, &Call)> {
-        self.calls.iter().copied().filter(|(_, call)| call.callee == self.member.id)
+        self.calls
+            .iter()
+            .map(|&(run, call)| (&run.guard, call))
+            .filter(|(_, call)| call.callee == self.member.id)
     }
 
     fn seed(&mut self, live: &[bool], branches: bool) {
@@ -43,24 +48,31 @@ impl Guesser<'_> {
         let mut forms: Vec<Poly> =
             (0..live.len()).filter(|&at| live[at] && inputs[at].is_norm).map(|at| input(at).into()).collect();
         let mut doubling = vec![];
-        for &(guard, call) in &self.calls {
+        for &(run @ Run { guard, .. }, call) in &self.calls {
+            let is_own = call.callee == self.member.id;
+            let falls = |atom: &Poly| !is_own || guard.entails(&(atom - &at(atom, &call.args) - Poly::ONE));
+            let mut tests: Vec<Poly> = run.tests().cloned().collect();
+            guard.linear().solve_equations(&|var| var.is_temporary(), &mut Vec::from_iter(&mut tests));
+            tests.retain(|atom| atom.degree() == 1 && is_on_state(atom) && self.member.has_number(atom));
+            // What else the run knows, such as that an index is in range, serves only where no test of its own does.
+            let is_stuck = !tests.iter().any(falls)
+                && !forms.iter().any(|form| !self.member.has_number(form) && is_own && falls(form));
             let seen = guard.linear().project(&|var| !var.is_temporary());
-            let written = guard.atoms().iter().filter(|atom| atom.degree() == 1 && is_on_state(atom));
-            for atom in written.chain(seen.atoms()) {
+            let is_least = |atom: &Poly| atom.terms().len() == 1 && (atom + &Poly::ONE).constant().sign() < 0;
+            let others = seen
+                .atoms()
+                .iter()
+                .filter(|atom| if self.member.has_number(atom) { is_stuck } else { is_least(atom) });
+            for atom in &Vec::from_iter(tests.iter().map(Poly::tightened).chain(others.cloned())) {
                 let form = atom + &Poly::ONE;
-                let is_own = call.callee == self.member.id;
-                let falls = !is_own || guard.entails(&(atom - &at(&form, &call.args)));
-                if falls
-                    && (self.member.has_number(atom) || form.constant().sign() < 0)
-                    && !forms.contains(&form)
-                {
+                if falls(atom) && !forms.contains(&form) {
                     forms.push(form);
                 }
                 for var in atom.variables().filter(|&var| is_own && slope(atom, var).sign() < 0) {
                     let next = &call.args[var.index() as usize];
-                    if guard.entails(&next.plus(&(-2).into(), &var.into()))
-                        && guard.entails(&(next - &Poly::ONE))
-                    {
+                    let doubles = guard.entails(&next.plus(&(-2).into(), &var.into()))
+                        && guard.entails(&(next - &Poly::ONE));
+                    if doubles && !guard.entails(&(Poly::from(SMALL) - next)) {
                         let limit = atom
                             .plus(&-slope(atom, var), &var.into())
                             .with_constant(atom.constant().clone().max(Ratio::ZERO));
@@ -69,20 +81,27 @@ impl Guesser<'_> {
                 }
             }
         }
-        // A tree of calls has leaves, which a difference of two factors can pay for.
-        let lowered = Vec::from_iter(forms.iter().filter(|_| branches).map(|form| form - &Poly::ONE));
-        let lowered = lowered
-            .into_iter()
-            .filter(|form| self.member.has_number(form) || *form.constant() == Ratio::NEG_ONE);
-        for form in forms.iter().cloned().chain(lowered).collect::<Vec<_>>() {
-            let halves = |(guard, call): (&Guard, &Call)| {
-                let next = at(&form, &call.args);
-                !guard.entails(&-&next) && guard.entails(&form.plus(&(-2).into(), &next))
+        let is_highest = |form: &Poly, all: &[Poly]| {
+            all.iter().all(|other| other.terms() != form.terms() || other.constant() <= form.constant())
+        };
+        for form in forms.iter().filter(|form| is_highest(form, &forms)) {
+            let lowered = form - &Poly::ONE;
+            let halves = |form: &Poly| {
+                self.own_calls().any(|(guard, call)| {
+                    let next = at(form, &call.args);
+                    !guard.entails(&(Poly::from(SMALL) - &next))
+                        && guard.entails(&form.plus(&(-2).into(), &next))
+                })
             };
-            if self.own_calls().any(halves) {
-                self.add(Factor::Log(form.clone()));
-            }
-            self.add(Factor::Clamp(form));
+            // Halves that round up need the lower one.
+            let halved =
+                (0..3).map(|by| form - &Poly::from(by)).filter(halves).take(1 + usize::from(branches));
+            let mut chosen = Vec::from_iter(halved.map(Factor::Log));
+            // A tree of calls has leaves, which the difference of two factors can pay for.
+            let has_leaves =
+                branches && (self.member.has_number(form) || forms.contains(&lowered) || !chosen.is_empty());
+            chosen.extend([form.clone()].into_iter().chain(has_leaves.then_some(lowered)).map(Factor::Clamp));
+            chosen.into_iter().for_each(|factor| self.add(factor));
         }
         doubling.into_iter().for_each(|gap| self.add(gap));
     }
@@ -92,14 +111,17 @@ impl Guesser<'_> {
         let is_covered = |own: &Factor| {
             own.is_log() == debit.is_log() && !matches!(own, Factor::Gap(..)) && {
                 let room = own.form() - debit.form();
-                room.as_constant().is_some() || guard.entails(&room)
+                room.as_constant().is_some()
+                    || guard.entails(&(room + Poly::from(if debit.is_log() { 0 } else { SMALL })))
             }
         };
         if debit.form().degree() > 1 || self.factors.iter().any(is_covered) || guard.entails(&-debit.form()) {
             return;
         }
         let mut ceilings = guard.ceilings(debit.form());
-        ceilings.sort_by_key(|form| form.terms().len());
+        ceilings.sort_by_key(|form| {
+            (form.as_constant().is_none(), self.member.preference(form), form.terms().len())
+        });
         if ceilings.first().is_some_and(|form| form.as_constant().is_some()) {
             return;
         }
@@ -140,8 +162,7 @@ pub fn guess(group: &Group, runs: &[&[Run]], balances: &[Vec<Balance>]) -> Vec<V
     let mut guessers = vec![];
     for ((member, runs), balances) in group.members.iter().zip(runs).zip(balances) {
         let started = runs.iter().filter(|run| run.end == End::Calls && run.wraps_at.is_none());
-        let calls =
-            started.flat_map(|run| Some((&run.guard, &*run.calls.last()?.call))).filter(|it| is_inner(it.1));
+        let calls = started.flat_map(|run| Some((run, &*run.calls.last()?.call))).filter(|it| is_inner(it.1));
         let mut guesser = Guesser { member, calls: calls.collect(), factors: vec![] };
         let branches =
             runs.iter().any(|run| run.calls.iter().filter(|made| is_inner(&made.call)).count() > 1);
@@ -165,7 +186,7 @@ pub fn guess(group: &Group, runs: &[&[Run]], balances: &[Vec<Balance>]) -> Vec<V
     }
     for _ in 0..=group.members.len().min(3) {
         for caller in (0..guessers.len()).rev() {
-            for (guard, call) in guessers[caller].calls.clone() {
+            for (Run { guard, .. }, call) in guessers[caller].calls.clone() {
                 let callee = group.position(call.callee).expect("it is in the group");
                 guessers[callee]
                     .factors

@@ -30,6 +30,8 @@ pub struct Unit {
 pub struct Inheritance {
     /// The last name of each parent's path. Where a parent is no path, a token that is no name.
     pub parents: Vec<Name>,
+    /// The names in the head of a `given` that has a body.
+    pub givens: Vec<Name>,
     /// The names after `class` and `trait`.
     pub classes: Vec<String>,
     /// The names after `type`.
@@ -58,6 +60,8 @@ pub struct Import {
     pub selectors: Vec<(String, String)>,
     /// From its end to that of its block.
     pub visible: Span,
+    /// Its wildcard is written `*`, in a file that may be Scala 2, where that is a name.
+    pub has_star: bool,
 }
 
 #[derive(Clone, Default)]
@@ -77,6 +81,15 @@ pub struct Modifiers {
     pub is_abstract: bool,
     pub lazy: bool,
     pub case: bool,
+    /// It is a parameter with `val`.
+    pub is_val: bool,
+    /// For an `enum`: its whole text.
+    pub enum_extent: Option<Span>,
+    pub is_enum_case: bool,
+    /// It is a class of Scala 3, which can be made without `new`.
+    pub has_creator: bool,
+    /// For a method of an `extension`: that keyword. Its first list has the receiver.
+    pub extension: Option<Span>,
 }
 
 impl Modifiers {
@@ -111,6 +124,8 @@ pub struct Class {
     pub fields: Vec<Param>,
     pub parents: Vec<Type>,
     pub members: Vec<Member>,
+    /// The arguments of a parent are more than its own parameters and plain literals.
+    pub has_code_in_head: bool,
     /// What in its header cannot be lowered.
     pub flaw: Option<Error>,
 }
@@ -157,8 +172,6 @@ impl Def {
     }
 }
 
-pub const REPEATED: &str = "a repeated parameter";
-
 /// What is kept of the bounds on type parameters.
 #[derive(Clone, Default)]
 pub struct Bounds {
@@ -166,9 +179,23 @@ pub struct Bounds {
     pub lower: Vec<(String, String)>,
     /// A context bound or a view bound, which stands for an implicit parameter.
     pub has_evidence: bool,
+    /// Some of it is neither an order nor a tag.
+    pub has_other_evidence: bool,
+    /// The type parameters that come with an order, each with the name of its evidence if that has one.
+    pub ordered: Vec<(String, Option<Name>)>,
     pub has_upper: bool,
     /// An annotation on a type parameter that cannot be lowered.
     pub flaw: Option<Error>,
+}
+
+impl Bounds {
+    pub fn add(&mut self, other: &Bounds) {
+        self.lower.extend(other.lower.iter().cloned());
+        self.ordered.extend(other.ordered.iter().cloned());
+        self.has_evidence |= other.has_evidence;
+        self.has_other_evidence |= other.has_other_evidence;
+        self.has_upper |= other.has_upper;
+    }
 }
 
 #[derive(Clone)]
@@ -181,7 +208,7 @@ pub struct Param {
 
 impl Param {
     pub fn is_repeated(&self) -> bool {
-        matches!(self.ty.kind, TypeKind::Unsupported(REPEATED))
+        matches!(self.ty.kind, TypeKind::Repeated(_))
     }
 }
 
@@ -199,6 +226,8 @@ pub enum TypeKind {
     Tuple(Vec<Type>),
     Function(Vec<Type>, Box<Type>),
     Wildcard,
+    /// `T*`
+    Repeated(Box<Type>),
     Unsupported(&'static str),
 }
 
@@ -243,7 +272,7 @@ pub enum ExprKind {
     Assign(Box<Expr>, Box<Expr>),
     New(Type, Vec<Arg>),
     Return(Option<Box<Expr>>),
-    Throw,
+    Throw(Box<Expr>),
     /// The check of an `@invariant`.
     Assert(Box<Expr>),
     Unsupported(Error),
@@ -312,6 +341,15 @@ impl Expr {
         let ExprKind::Apply(callee, args) = &self.kind else { return None };
         let callee = if let ExprKind::TypeApply(inner, _) = &callee.kind { inner } else { callee };
         matches!(&callee.kind, ExprKind::Name(name) if name.text == function).then_some(args)
+    }
+
+    /// `items`, for `items: _*` or `items*`.
+    pub fn as_spread(&self) -> Option<&Expr> {
+        match &self.kind {
+            ExprKind::Ascribed(items, Type { kind: TypeKind::Repeated(_), .. }) => Some(items),
+            ExprKind::Select(items, name) if name.text == "postfix_*" => Some(items),
+            _ => None,
+        }
     }
 
     /// Without the braces around a single expression.

@@ -29,7 +29,10 @@ use crate::instantiate::Instantiator;
 use crate::typer::Templates;
 
 /// The bundled library's name among the sources, and its text.
-pub const LIBRARY: (&str, &str) = (quod_ir::LIBRARY_MODULE, include_str!("../library/prelude.scala"));
+pub const LIBRARY: (&str, &str) = (
+    quod_ir::LIBRARY_MODULE,
+    concat!(include_str!("../library/prelude.scala"), include_str!("../library/collections.scala")),
+);
 
 /// Lowers `files` as one program. Adds the bundled library to `sources`.
 pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {

@@ -15,7 +15,7 @@ const EVERYWHERE: &str = "\
     ClassManifest Compiler Immutable InheritableThreadLocal Mutable NoManifest OptManifest Package PartiallyOrdered \
     Readable Responder SecurityManager Specializable ThreadGroup augmentString classManifest com conforms jdk \
     optManifest org readBoolean readByte readChar readDouble readFloat readLong readShort sun unaugmentString \
-    unwrapString wrapString xml";
+    unwrapString wrapString xml summon valueOf CanEqual Conversion IArray Matchable Tuple EmptyTuple compiletime";
 
 /// Of `scala.math`, Leon and `library/quod.scala`, which quod knows without an import.
 const OF_LIBRARIES: &str = "\
@@ -32,6 +32,21 @@ const OF_PRODUCTS: &str = "canEqual copy productArity productElement productIter
 
 /// What `Predef` and `library/quod.scala` add to every value.
 const OF_ANY_VALUE: &str = "+ -> → * ==> because ensuring fmatch formatted holds in is withState";
+
+/// Of the numbers, tuples, functions, options and collections of Scala, beside the operators.
+const OF_SCALAS_TYPES: &str = "\
+abs addString aggregate andThen appended appendedAll apply bitCount bitLength collect collectFirst combinations compare \
+compareTo compose concat contains containsSlice copyToArray corresponds count curried diff distinct distinctBy drop \
+dropRight dropWhile empty endsWith exists filter filterNot filterOrElse find findLast flatMap flatten fold foldLeft \
+foldRight forall foreach gcd get getOrElse groupBy groupMap groupMapReduce grouped head headOption indexOf indexOfSlice \
+indexWhere indices init inits intersect iterator knownSize last lastIndexOf lastIndexOfSlice lastIndexWhere lastOption \
+lazyZip left length lengthCompare lengthIs lift map mapConserve max maxBy maxByOption maxOption merge min minBy \
+minByOption minOption mkString mod modInverse modPow nonEmpty orElse orNull padTo partition partitionMap patch \
+permutations pow prefixLength prepended prependedAll product reduce reduceLeft reduceLeftOption reduceOption reduceRight \
+reduceRightOption reverse reverseIterator reverseMap right sameElements scan scanLeft scanRight search segmentLength \
+sign signum size sizeCompare sizeIs slice sliding sortBy sortWith sorted span splitAt startsWith sum swap tail tails take \
+takeRight takeWhile tapEach testBit to transpose tupled union unzip unzip3 update updated view withFilter zip zipAll \
+zipWithIndex";
 
 /// `Predef` converts each, as in `int2Integer`.
 const PRIMITIVES: &str = "boolean byte char character double float int integer long short";
@@ -67,4 +82,21 @@ pub fn may_be_given(word: &str) -> bool {
 pub fn is_enrichment(word: &str) -> bool {
     word != "+" && word != "*" && has(OF_ANY_VALUE, word)
         || has("abs ceil floor max min postfix_* size to toBigInt until", word)
+}
+
+/// Whether one of Scala's own types may have this member, which would come before an extension.
+pub fn may_be_member_of_scalas(word: &str) -> bool {
+    let is_a_conversion =
+        |prefix, kinds: &str| word.strip_prefix(prefix).is_some_and(|kind| has(kinds, kind));
+    has(OF_SCALAS_TYPES, word)
+        || is_generated(word, true)
+        || !word.starts_with(char::is_alphabetic)
+        || is_a_conversion(
+            "is",
+            "Defined DefinedAt Empty Left Right NaN ProbablePrime ValidInt ValidLong Whole",
+        )
+        || is_a_conversion(
+            "to",
+            "Array Buffer Byte Char Double Float IndexedSeq Int Iterable Iterator Left List Long Map Option Right Seq Set Short Stream Try Vector",
+        )
 }

@@ -45,7 +45,7 @@ struct State {
 impl State {
     fn push(&mut self, step: Step) {
         match &step {
-            Step::Test(atoms) => atoms.iter().for_each(|atom| self.guard.add(atom)),
+            Step::Test(atoms) | Step::Check(atoms) => atoms.iter().for_each(|atom| self.guard.add(atom)),
             Step::Known(atom) | Step::Range(atom) => self.guard.add(atom),
             _ => {}
         }
@@ -150,7 +150,9 @@ impl<'p> Explorer<'_, 'p> {
         } else if failures.next().is_some() {
             self.stop(&state);
         }
-        state.tested(atoms)
+        let mut passed = state.guard.allows(atoms).then_some(state)?;
+        passed.push(Step::Check(atoms.into()));
+        Some(passed)
     }
 
     fn evaluate(&mut self, mut state: State, expr: &'p Expr) -> Explored<Outcomes> {
@@ -159,7 +161,7 @@ impl<'p> Explorer<'_, 'p> {
             return Err(Unknown::TooLarge);
         }
         if self.evaluations.is_multiple_of(64) {
-            self.engine.check_deadline()?;
+            self.engine.check_limits()?;
         }
         let mut outcomes = vec![];
         match &expr.kind {

@@ -127,15 +127,12 @@ impl Explorer<'_, '_> {
             (&Type::Data(data), _)
                 if let Some(ctor) = norms.record(data).filter(|_| depth < DEEPEST_RECORD) =>
             {
+                // A wrapper of one array has no field that its user knows.
+                let is_wrapper = matches!(&program[ctor].fields[..], [only] if matches!(only.ty, Type::Array(_)))
+                    && program[ctor].name.contains('.');
+                let part = |field: &str| if is_wrapper { name.into() } else { format!("{name}.{field}") };
                 let fields = program[ctor].fields.iter().map(|field| {
-                    self.make(
-                        state,
-                        &field.ty,
-                        &Shape::Any,
-                        &format!("{name}.{}", field.name),
-                        depth + 1,
-                        maker,
-                    )
+                    self.make(state, &field.ty, &Shape::Any, &part(&field.name), depth + 1, maker)
                 });
                 Value::Built(ctor, fields.collect())
             }

@@ -3,7 +3,7 @@
 use quod_report::Diagnostic;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{ClassId, Declarations, DefId, TypeContext, TypeName, is_constructor};
+use super::{ClassId, Declarations, DefId, TypeContext, TypeName, is_constructor, is_plain_class};
 use crate::ast::{self, ClassKind, DefKind, TypeKind};
 use crate::error::Error;
 use crate::standard;
@@ -24,18 +24,23 @@ impl<'a> Declarations<'a> {
         }
         for id in ids {
             let ast = self[id].ast;
+            let hides = |field: &ast::Param| {
+                !field.modifiers.is_val
+                    && self[id].parent.is_some_and(|up| !self.members(up, &field.name.text).is_empty())
+            };
+            if let Some(field) = ast.fields.iter().find(|field| is_plain_class(ast) && hides(field)) {
+                self.spoil(
+                    id,
+                    Error::unsupported(field.name.span, "a parameter with the name of a parent's member"),
+                );
+            }
+            if ast.modifiers.implicit && ast.kind == ClassKind::Class {
+                self.spoil(id, Error::unsupported(ast.name.span, "an implicit class"));
+            }
             if is_constructor(ast) {
                 for ancestor in self.ancestors(id).collect::<Vec<_>>() {
                     self.classes[ancestor.0].constructors.push(id);
                 }
-            } else if ast.kind == ClassKind::Class && !ast.modifiers.is_abstract {
-                self.spoil(
-                    id,
-                    Error::unsupported(
-                        ast.name.span,
-                        format!("`{}`, a class that is not a case class,", ast.name.text),
-                    ),
-                );
             } else if !ast.fields.is_empty() {
                 self.spoil(id, Error::unsupported(ast.name.span, "an abstract class with parameters"));
             }
@@ -74,6 +79,32 @@ impl<'a> Declarations<'a> {
             _ => return None,
         };
         Some(Error::unsupported(name.span, construct))
+    }
+
+    fn has_parent_of_scalas(&self, class: ClassId, is_it: impl Fn(&str) -> bool) -> bool {
+        let outside = TypeContext::of(self[self[class].scope].parent.expect("a class stands in a scope"));
+        self[class].ast.parents.iter().any(|parent| {
+            matches!(&parent.kind, TypeKind::Named(path, _) if matches!(self.type_name(&outside, path), Ok((None, name)) if is_it(name)))
+        })
+    }
+
+    pub fn extends_ordered(&self, class: ClassId) -> bool {
+        self.ancestors(class).any(|class| self.has_parent_of_scalas(class, |name| name == "Ordered"))
+    }
+
+    /// Whether it extends an exception of Scala's, and has no code that runs when one is made.
+    pub fn is_bare_exception(&self, class: ClassId) -> bool {
+        let ast = self[class].ast;
+        let is_exception =
+            |name: &str| ["Exception", "Error", "Throwable"].iter().any(|end| name.ends_with(end));
+        ast.parents.len() == 1
+            && !ast.has_code_in_head
+            && self.has_parent_of_scalas(class, is_exception)
+            && ast.fields.iter().all(|field| field.default.is_none())
+            && self[class]
+                .defs
+                .iter()
+                .all(|&def| self[def].ast.kind == DefKind::Def && self[def].ast.name.text != "this")
     }
 
     /// A class or trait of this hierarchy that code in other files can extend.
@@ -124,6 +155,7 @@ impl<'a> Declarations<'a> {
             hidden.insert(name, span);
             pending.extend(originals.remove(name).into_iter().flatten().map(|original| (original, span)));
         }
+        hidden.extend(all().flat_map(|it| &it.givens).map(|name| (name.text.as_str(), name.span)));
         for id in self.class_ids() {
             let ast = self[id].ast;
             let can_be_extended =
@@ -139,7 +171,7 @@ impl<'a> Declarations<'a> {
 
     fn link_parent(&mut self, id: ClassId) {
         // They add no member that runs unasked.
-        const MARKERS: [&str; 4] = ["AnyRef", "AnyVal", "Product", "Serializable"];
+        const MARKERS: [&str; 5] = ["AnyRef", "AnyVal", "Ordered", "Product", "Serializable"];
         for parent in &self[id].ast.parents {
             let TypeKind::Named(path, _) = &parent.kind else {
                 self.classes[id.0].flaw =

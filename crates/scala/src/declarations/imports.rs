@@ -31,7 +31,7 @@ const UNRELATED_PACKAGES: &str = "\
     java.io java.math java.nio.file java.text java.time java.util java.util.concurrent java.util.concurrent.atomic \
     scala.annotation.meta scala.annotation.unchecked scala.collection.JavaConverters scala.collection.generic \
     scala.collection.mutable scala.concurrent scala.concurrent.duration scala.io scala.io.StdIn scala.language \
-    scala.math.BigInt scala.reflect scala.util scala.util.Random scala.util.control scala.util.control.Breaks \
+    scala.math.Ordered scala.math.Ordering.Implicits scala.math.BigInt scala.reflect scala.util scala.util.Random scala.util.control \
     scala.util.control.TailCalls scala.util.matching";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,10 +97,25 @@ impl<'a> Opened<'a> {
         self.source == Source::Unknown && self.has_wildcard_for(word) && {
             let path = self.path_text();
             let is_it = |known: &str| {
-                known == path || known.strip_prefix("scala.") == Some(&path) && path.contains('.')
+                known == path
+                    || known
+                        .strip_prefix("scala.math.")
+                        .is_some_and(|short| short == path && short.starts_with("Order"))
+                    || known.strip_prefix("scala.") == Some(&path) && path.contains('.')
             };
-            !UNRELATED_PACKAGES.split_whitespace().any(is_it) || path == "java.util" && word == "List"
+            !self.opens_breaks() && !UNRELATED_PACKAGES.split_whitespace().any(is_it)
+                || path == "java.util" && word == "List"
         }
+    }
+
+    fn opens_breaks(&self) -> bool {
+        self.source == Source::Unknown
+            && ["scala.util.control.Breaks", "util.control.Breaks"].contains(&self.path_text().as_str())
+    }
+
+    /// Whether the name is a member of Scala's that quod knows only through this import.
+    pub(super) fn gives_built_in(&self, original: &str) -> bool {
+        self.opens_breaks() && ["break", "breakable"].contains(&original)
     }
 
     pub(super) fn path_text(&self) -> String {
@@ -188,6 +203,31 @@ impl<'a> Declarations<'a> {
                 let is_open = opened.has_wildcard_for(name) && !opened.starts_with(&["quod"]);
                 is_partial && (is_open || opened.original(name).is_some())
             })
+    }
+
+    pub fn imports_breaks(&self, context: &TypeContext<'a>) -> bool {
+        self.imports_around(context).any(Opened::opens_breaks)
+    }
+
+    /// Whether some import opens neither the files given, nor the libraries of Scala, Java or a verifier.
+    pub(super) fn imports_unseen_code(&self, units: &[Unit]) -> bool {
+        let resolved = || self.scopes.iter().flat_map(|scope| &scope.imports);
+        units.iter().flat_map(|unit| &unit.imports).any(|import| {
+            let is_seen = resolved()
+                .any(|opened| opened.import.visible == import.visible && opened.source != Source::Unknown);
+            let is_evidence = |def: &super::Def| {
+                def.ast
+                    .bounds
+                    .ordered
+                    .iter()
+                    .flat_map(|it| &it.1)
+                    .any(|name| import.path.len() == 1 && name.text == import.path[0].text)
+            };
+            let roots = [&OUTER_PACKAGES[..], &["Ordering", "Ordered", "util"]].concat();
+            !is_seen
+                && !(Opened { import, source: Source::Unknown }).starts_with(&roots)
+                && !self.defs.iter().any(is_evidence)
+        })
     }
 
     pub fn imports_leon(&self, context: &TypeContext<'a>) -> bool {

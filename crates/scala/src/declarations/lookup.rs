@@ -332,6 +332,7 @@ impl<'a> Declarations<'a> {
                     found => return Ok(Some((found, original))),
                 },
                 Source::Value(_) => return Err(imported_from_a_value(name)),
+                Source::Unknown if opened.gives_built_in(original) => return Ok(Some((vec![], original))),
                 Source::Unknown => return Err(Error::unsupported(name.span, format!("`{}`", name.text))),
             }
         }
@@ -346,6 +347,18 @@ impl<'a> Declarations<'a> {
     ) -> Result<Option<(Vec<T>, &'n str)>> {
         for opened in imports.iter().rev().filter(|opened| opened.has_wildcard_for(&name.text)) {
             match opened.source {
+                Source::Scope(scope) if opened.import.has_star && self.own_terms(scope, "*").is_some() => {
+                    if !self.accessible::<T>(from, scope, &name.text).is_empty() && name.text != "*" {
+                        let error = Error::unsupported(
+                            name.span,
+                            "an import of `*` from an object that has a member `*`",
+                        );
+                        return Err(error.hint("Scala 2 and Scala 3 differ on it; write `_` for a wildcard"));
+                    }
+                    if name.text == "*" {
+                        return Ok(Some((self.accessible(from, scope, "*"), &name.text)));
+                    }
+                }
                 Source::Scope(scope) if scope != LIBRARY => match self.accessible(from, scope, &name.text) {
                     found if found.is_empty() => self[self.owner(scope)].flaw.clone().map_or(Ok(()), Err)?,
                     found => return Ok(Some((found, &name.text))),

@@ -52,6 +52,11 @@ impl Declarations<'_> {
         self.member_names.contains(name)
     }
 
+    pub fn is_a_member_of_a_users_class(&self, name: &str) -> bool {
+        self.class_ids()
+            .any(|class| !self.is_library_class(class) && !self.declared_members(class, name).is_empty())
+    }
+
     /// Whether an implicit conversion of the program's could give any value this member.
     pub fn may_enrich_with(&self, name: &str) -> bool {
         self.has_implicits && self.is_a_member_of_any_class(name)

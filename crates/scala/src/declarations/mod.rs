@@ -8,7 +8,7 @@ mod members;
 mod overriding;
 mod signatures;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::discriminant;
 use std::ops::Index;
 
@@ -131,6 +131,11 @@ pub struct Declarations<'a> {
     pub objects: Vec<(ScopeId, &'a ast::Name)>,
     /// Of the fields and methods of every class.
     member_names: FxHashSet<&'a str>,
+    pub extension_names: FxHashSet<&'a str>,
+    /// An `Ordering` may come from elsewhere than Scala's own library.
+    pub may_have_own_orderings: bool,
+    /// How often a sequence that need be no list has been read as one.
+    pub sequences_met: Cell<usize>,
     /// The program has a class of its own called `App`.
     shadows_app: bool,
     pub has_implicits: bool,
@@ -173,6 +178,7 @@ impl<'a> Declarations<'a> {
         this.resolve_imports(true);
         this.spoil_hidden_subclasses(units);
         this.find_lists(units);
+        this.may_have_own_orderings = this.has_implicits || this.imports_unseen_code(units);
         if this.errors.is_empty() { Ok(this) } else { Err(this.errors) }
     }
 
@@ -314,6 +320,7 @@ impl<'a> Declarations<'a> {
                         self.add_term(owner, name, Term::Def(id));
                         self.member_names.extend(class.map(|_| name.text.as_str()));
                     }
+                    self.extension_names.extend(ast.modifiers.extension.map(|_| ast.name.text.as_str()));
                     self.converts_integers |= converts_to_big_int(ast);
                 }
                 Member::Package(path, members) => {
@@ -395,11 +402,12 @@ impl<'a> Declarations<'a> {
         let is_taken = present.is_some_and(|present| !matches!(present, TypeName::Class(other) if self[*other].ast.kind == ClassKind::Object));
         if !is_taken {
             self.scopes[owner.0].types.insert(&name.text, TypeName::Class(id));
-        } else if !is_constructor(ast) {
+        } else if !is_constructor(ast) || is_plain_class(ast) {
             self.errors.push(Diagnostic::at(name.span, format!("`{}` is defined twice", name.text)));
         }
         // An implicit class comes with a method of its name.
-        if is_constructor(ast) || ast.modifiers.implicit {
+        if is_constructor(ast) && !is_plain_class(ast) || ast.modifiers.implicit || ast.modifiers.has_creator
+        {
             self.add_term(owner, name, Term::Constructor(id));
         }
         self.add_members(&ast.members, scope, scope, Some(id));
@@ -432,7 +440,10 @@ impl<'a> Declarations<'a> {
     /// The case class of which this object is the companion.
     pub fn case_class_of(&self, scope: ScopeId) -> Option<ClassId> {
         let terms = self.own_terms(self[scope].parent?, &self[scope].object?.name.text)?;
-        terms.iter().find_map(|term| if let Term::Constructor(class) = term { Some(*class) } else { None })
+        let class = terms
+            .iter()
+            .find_map(|term| if let Term::Constructor(class) = term { Some(*class) } else { None });
+        class.filter(|&class| !self[class].ast.modifiers.has_creator)
     }
 
     /// Whether it may have members that its text does not: it is a package, has a parent, or is a case class's companion.
@@ -464,6 +475,37 @@ impl<'a> Declarations<'a> {
             Ty::Class(class, args) => Ty::Class(self[*class].root, args.clone()),
             other => other.clone(),
         }
+    }
+
+    pub fn library_def(&self, name: &str) -> DefId {
+        match self.own_terms(LIBRARY, name) {
+            Some([Term::Def(def)]) => *def,
+            _ => unreachable!("the library defines {name}"),
+        }
+    }
+
+    pub fn library_type(&self, name: &str) -> ClassId {
+        match self[LIBRARY].types.get(name) {
+            Some(TypeName::Class(class)) => *class,
+            _ => unreachable!("the library defines {name}"),
+        }
+    }
+
+    pub fn is_a_users_term(&self, name: &str) -> bool {
+        self.scopes[1..].iter().any(|scope| scope.terms.contains_key(name))
+    }
+
+    pub fn meet_sequence(&self) {
+        self.sequences_met.set(self.sequences_met.get() + 1);
+    }
+
+    /// The object that holds a case of an `enum`, if mentioning the case starts it and that may act or throw.
+    pub fn eventful_enum(&self, class: ClassId) -> Option<ScopeId> {
+        let ast = self[class].ast;
+        let holder = self[self[class].scope]
+            .parent
+            .filter(|_| ast.modifiers.is_enum_case && ast.kind == ClassKind::Object);
+        holder.filter(|&holder| self.has_eventful_start(holder))
     }
 
     pub fn is_library_class(&self, class: ClassId) -> bool {
@@ -515,7 +557,12 @@ fn converts_to_big_int(def: &ast::Def) -> bool {
 }
 
 fn is_constructor(class: &ast::Class) -> bool {
-    class.modifiers.case || class.kind == ClassKind::Object
+    class.modifiers.case || class.kind == ClassKind::Object || is_plain_class(class)
+}
+
+/// It is made with `new`, has no pattern, and its `==` is identity.
+pub fn is_plain_class(class: &ast::Class) -> bool {
+    class.kind == ClassKind::Class && !class.modifiers.case && !class.modifiers.is_abstract
 }
 
 fn shape(ty: &ast::Type) -> (&str, usize) {
@@ -528,7 +575,7 @@ fn shape(ty: &ast::Type) -> (&str, usize) {
         TypeKind::Named(path, _) => (&path[path.len() - 1].text, 0),
         TypeKind::Tuple(parts) => ("()", parts.len()),
         TypeKind::Function(params, _) => ("=>", params.len()),
-        TypeKind::Singleton(_) | TypeKind::Wildcard | TypeKind::Unsupported(_) => {
+        TypeKind::Singleton(_) | TypeKind::Wildcard | TypeKind::Repeated(_) | TypeKind::Unsupported(_) => {
             ("", ty.span.start as usize)
         }
     }

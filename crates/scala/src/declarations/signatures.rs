@@ -80,6 +80,9 @@ impl<'a> Declarations<'a> {
             TypeKind::Function(params, result) => {
                 return all(&mut params.iter().chain([&**result])).map(Ty::Function);
             }
+            TypeKind::Repeated(item) => {
+                return all(&mut [&**item].into_iter()).map(|item| self.sequence(item));
+            }
             TypeKind::Wildcard => return Err(Error::unsupported(ty.span, "a wildcard type")),
             TypeKind::Unsupported(construct) => return Err(Error::unsupported(ty.span, construct)),
             TypeKind::Singleton(path) => {
@@ -135,6 +138,10 @@ impl<'a> Declarations<'a> {
             None if name == "Array" => {
                 expect_args(1).and_then(|()| Ok(Ty::Array(Box::new(all(&mut args.iter())?.remove(0)))))
             }
+            None if ["Seq", "IndexedSeq"].contains(&name) => {
+                expect_args(1).and_then(|()| Ok(self.sequence(all(&mut args.iter())?)))
+            }
+            None if name == "Range" => expect_args(0).map(|()| self.sequence(vec![Ty::INT])),
             None if name == "Set" && args.first().is_some_and(is_cache_key) => Ok(Ty::Cache),
             None => match PRIMITIVES.iter().find(|(primitive, _)| *primitive == name) {
                 Some((_, primitive)) => expect_args(0).map(|()| primitive.clone()),
@@ -150,6 +157,12 @@ impl<'a> Declarations<'a> {
                 )),
             },
         }
+    }
+
+    /// Any sequence is read as a list.
+    fn sequence(&self, item: Vec<Ty>) -> Ty {
+        self.meet_sequence();
+        Ty::Class(self.library_type("List"), item)
     }
 
     fn widen_written(&self, ty: &Ty) -> Ty {

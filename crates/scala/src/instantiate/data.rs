@@ -1,11 +1,11 @@
 //! The data types of the program: one for each class hierarchy or tuple, at each list of type arguments.
 
-use quod_ir::{Constructor, CtorId, Data, DataId, Field, Type};
+use quod_ir::{Constructor, CtorId, Data, DataId, Expr, ExprKind, Field, Op, Type};
 use quod_report::Diagnostic;
 
 use super::{Instantiator, MAX_INSTANCES_OF_ONE, MAX_TYPE_NAME_BYTES, runaway_types};
 use crate::ast::{ClassKind, DefKind};
-use crate::declarations::{ClassId, Implementation};
+use crate::declarations::{ClassId, Implementation, is_plain_class};
 use crate::error::Error;
 
 impl Instantiator<'_> {
@@ -113,7 +113,44 @@ impl Instantiator<'_> {
         let constructor = &mut self.program[ctor];
         (constructor.name, constructor.singleton, constructor.public) =
             (declarations.constructor_name(class), singleton, declarations[class].public);
+        if is_plain_class(ast) {
+            constructor.name = if declarations.is_library_class(class) {
+                format!("{}.from", constructor.name)
+            } else {
+                format!("new {}", constructor.name)
+            };
+        }
         Ok(())
+    }
+
+    /// `==` on a class that is no case class is identity, and on a `Vector` it looks into the array.
+    pub(super) fn refuse_compared_instances(&mut self) {
+        let declarations = self.declarations;
+        let is_plain = |root: ClassId| {
+            declarations[root].constructors.iter().any(|&it| is_plain_class(declarations[it].ast))
+        };
+        let plain: Vec<DataId> =
+            self.data.iter().filter(|((root, _), _)| root.is_some_and(is_plain)).map(|it| *it.1).collect();
+        for id in self.program.function_ids().filter(|_| !plain.is_empty()) {
+            let (program, mut found) = (&self.program, None);
+            let may_hold = |side: &Expr| {
+                let is_bare = matches!(&side.kind, ExprKind::Op(Op::Construct(ctor), fields) if fields.is_empty() && !program[*ctor].name.starts_with("new "));
+                !is_bare && program.data_within(&side.ty).iter().any(|data| plain.contains(data))
+            };
+            for root in program[id].exprs() {
+                root.walk(&mut |expr| {
+                    let compares = matches!(&expr.kind, ExprKind::Op(Op::Compare(_), sides) if sides.iter().all(may_hold));
+                    found = found.or(compares.then_some(expr.span));
+                });
+            }
+            if let Some(span) = found {
+                let error = Error::unsupported(
+                    span,
+                    "`==` on values that hold a `Vector`, or a class that is no case class,",
+                );
+                crate::initialisation::refuse(&mut self.program, id, error);
+            }
+        }
     }
 
     /// Equal objects have `val` members of their own, so if those can have an identity, their owners do.

@@ -3,6 +3,7 @@
 
 mod boxes;
 mod data;
+mod orderings;
 
 use std::collections::VecDeque;
 use std::rc::Rc;
@@ -122,6 +123,7 @@ impl<'a> Instantiator<'a> {
         self.drain();
         self.mark_recursive_data();
         self.spread_identities();
+        self.refuse_compared_instances();
         if !self.flawed_data.is_empty() {
             self.spoil_users_of_flawed_data();
         }
@@ -238,6 +240,12 @@ impl<'a> Instantiator<'a> {
     fn copy_node(&mut self, copy: &mut Copy, expr: &mut Expr) {
         let tables = &copy.template.tables;
         expr.ty = self.ty(tables.type_of(&expr.ty), copy.args);
+        if let ExprKind::Op(Op::Call(callee), _) = expr.kind
+            && let Callee::Def(def, _) = tables.callees[callee.index()]
+            && (self.resolve_comparison(def, expr) || self.refuse_own_text(def, expr))
+        {
+            return;
+        }
         match &mut expr.kind {
             ExprKind::Op(Op::Construct(ctor) | Op::Field(ctor, _), _) => {
                 *ctor = self.constructor(&tables.constructors[ctor.index()], copy.args)

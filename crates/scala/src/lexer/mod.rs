@@ -5,6 +5,7 @@ use unicode_properties::{GeneralCategory, GeneralCategoryGroup, UnicodeGeneralCa
 
 use crate::escapes::Decoded;
 
+pub mod layout;
 mod xml;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,7 +29,7 @@ pub struct Token<'s> {
     pub span: Span,
     /// 1 if a line ends between it and the token before, and 2 if a blank line stands there.
     pub line_breaks: u32,
-    /// A Unicode escape in a comment before it, which hides code that stays within the brackets around it.
+    /// A Unicode escape in it, or in a comment before it, which hides code that stays within the brackets around it.
     pub escape: Option<Span>,
 }
 
@@ -146,7 +147,13 @@ fn tokens<'s>(text: &'s str, file: FileId, escape_in_code: &mut bool) -> Result<
         let lexeme = &rest[..length];
         if let Some(offset) = escape_that_matters(lexeme, kind, rest) {
             let span = Span::new(file, at + offset..at + offset + 2);
-            if !lexeme.starts_with("//") || !is_self_contained(&lexeme[offset + 2..]) {
+            // Whichever way this line is read, it defines nothing more, and the next line starts afresh.
+            let line = rest.lines().next().unwrap_or(rest);
+            let is_confined = kind == Some(Kind::Text)
+                && lexeme.starts_with(['"', '\''])
+                && length <= line.len()
+                && ![";", "/*", "\"\"\""].iter().any(|mark| line.contains(mark));
+            if !is_confined && (!lexeme.starts_with("//") || !is_self_contained(&lexeme[offset + 2..])) {
                 *escape_in_code = kind.is_some_and(|kind| ![Kind::Text, Kind::Quoted].contains(&kind));
                 return Err(escape_error(span));
             }

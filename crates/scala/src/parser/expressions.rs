@@ -36,13 +36,13 @@ impl Parser<'_> {
         let kind = if let Some(params) = self.lambda_params()? {
             ExprKind::Lambda(params, self.boxed()?)
         } else if self.eat("if") {
-            let (condition, yes) = (self.bracketed("(", Self::boxed)?, self.boxed()?);
+            let (condition, yes) = (self.condition("then")?, self.boxed()?);
             self.at += usize::from(self.is(";") && is_keyword(self.ahead(1), "else"));
             ExprKind::If(condition, yes, if self.eat("else") { Some(self.boxed()?) } else { None })
         } else if self.eat("while") {
-            ExprKind::While(self.bracketed("(", Self::boxed)?, self.boxed()?)
+            ExprKind::While(self.condition("do")?, self.boxed()?)
         } else if self.eat("for") {
-            return self.for_loop(start);
+            return self.comprehension(start);
         } else if self.eat("return") {
             ExprKind::Return(
                 if (starts_expr(self.peek())
@@ -55,12 +55,11 @@ impl Parser<'_> {
                 },
             )
         } else if self.eat("throw") {
-            let thrown = self.expr()?;
-            if !is_plain_exception(&thrown) {
-                return Err(Error::unsupported(thrown.span, "computing what to `throw`")
-                    .hint("throw a `new` exception, with a message of literals and names"));
-            }
-            ExprKind::Throw
+            ExprKind::Throw(self.boxed()?)
+        } else if self.is_scala_3
+            && (self.is("[") || self.is_word("inline") && is_keyword(self.ahead(1), "if"))
+        {
+            return Err(Error::unsupported(start, "a polymorphic function or an `inline if`"));
         } else if self.is("try") || self.is("do") || self.is("implicit") {
             return Err(Error::unsupported(start, format!("`{}`", self.peek().text)));
         } else {
@@ -82,42 +81,6 @@ impl Parser<'_> {
         let params = if self.is("(") { self.list("(", param)? } else { vec![param(self)?] };
         self.expect("=>")?;
         Ok(Some(params))
-    }
-
-    fn for_loop(&mut self, start: Span) -> Result<Expr> {
-        let clauses = self.bracketed(if self.is("{") { "{" } else { "(" }, |parser| {
-            let mut clauses = vec![];
-            while !parser.is(")") && !parser.is("}") {
-                parser.deeper()?;
-                if parser.eat("if") {
-                    clauses.push((None, parser.infix(0)?));
-                } else if (parser.at_name() || parser.is("_")) && is_keyword(parser.ahead(1), "<-") {
-                    let name = name_of(parser.advance());
-                    parser.advance();
-                    clauses.push((Some(name), parser.expr()?));
-                } else {
-                    return Err(Error::unsupported(
-                        parser.peek().span,
-                        "a pattern or a definition in a `for`",
-                    ));
-                }
-                parser.eat(";");
-            }
-            Ok(clauses)
-        })?;
-        if self.is("yield") {
-            return Err(Error::unsupported(self.peek().span, "`yield`"));
-        }
-        let body = self.expr()?;
-        let span = self.since(start);
-        Ok(clauses.into_iter().rfold(body, |body, (name, source)| {
-            let (source, body) = (Box::new(source), Box::new(body));
-            let kind = match name {
-                Some(name) => ExprKind::For(name, source, body),
-                None => ExprKind::If(source, body, None),
-            };
-            Expr { kind, span }
-        }))
     }
 
     /// Operators, then any `match`, assignment or type ascription.
@@ -238,7 +201,10 @@ impl Parser<'_> {
                         format!("a qualified `{}`", self.peek().text),
                     ));
                 }
-                ExprKind::Select(Box::new(expr), self.name()?)
+                match self.is_scala_3 && self.eat("match") {
+                    true => ExprKind::Match(Box::new(expr), self.bracketed("{", Self::cases)?),
+                    false => ExprKind::Select(Box::new(expr), self.name()?),
+                }
             } else if self.is("[") {
                 ExprKind::TypeApply(Box::new(expr), self.list("[", Self::ty)?)
             } else if self.is("(") && same_line {
@@ -256,7 +222,14 @@ impl Parser<'_> {
     }
 
     pub(super) fn args(&mut self) -> Result<Vec<Arg>> {
+        let first = self.at + 1;
         self.list("(", |parser| {
+            parser.at += usize::from(
+                parser.at == first
+                    && parser.is_word("using")
+                    && starts_expr(parser.ahead(1))
+                    && parser.ahead(1).kind != Kind::Operator,
+            );
             let name =
                 (parser.at_name() && is_keyword(parser.ahead(1), "=")).then(|| name_of(parser.advance()));
             parser.at += usize::from(name.is_some());
@@ -378,6 +351,9 @@ impl Parser<'_> {
             statements.push(Statement::Expr(Expr { kind, span: self.since(start) }));
             return Ok(());
         }
+        if self.at_extension() {
+            return Err(Error::unsupported(start, "a local `extension`"));
+        }
         if !self.at_definition() {
             statements.push(Statement::Expr(self.expr()?));
             return Ok(());
@@ -386,7 +362,10 @@ impl Parser<'_> {
         if modifiers.implicit {
             return Err(Error::unsupported(start, "a local `implicit`"));
         }
-        if ["class", "trait", "object", "type"].iter().any(|keyword| self.is(keyword)) {
+        if ["class", "trait", "object", "type", "enum", "given", "export"]
+            .iter()
+            .any(|keyword| self.is(keyword))
+        {
             return Err(Error::unsupported(start, format!("a local `{}`", self.peek().text)));
         }
         let keyword = self.advance();
@@ -410,18 +389,6 @@ impl Parser<'_> {
         }
         statements.push(Statement::Destructure(pattern, value));
         Ok(())
-    }
-}
-
-/// The operand of `throw` is not run, so it may hold no call, loop, assignment or `return`.
-fn is_plain_exception(expr: &Expr) -> bool {
-    match &expr.unwrapped().kind {
-        ExprKind::Literal(_) | ExprKind::Name(_) | ExprKind::This => true,
-        ExprKind::Select(owner, _) => is_plain_exception(owner),
-        ExprKind::New(_, args) => args.iter().all(|arg| is_plain_exception(&arg.value)),
-        _ => {
-            matches!(expr.as_infix(), Some((left, "+", right)) if is_plain_exception(left) && is_plain_exception(right))
-        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use quod_report::Span;
 
-use super::{Parser, annotations, is_keyword, name_of, unread};
+use super::{Parser, annotations, is_keyword, name_of, scala3, unread};
 use crate::ast::{
     Bounds, Class, ClassKind, Def, DefKind, Expr, ExprKind, Import, Literal, Member, Modifiers, Name, Param,
     START, Type, TypeKind, Unit,
@@ -12,7 +12,8 @@ use crate::lexer::{Kind, Token, escape_error};
 
 const MODIFIERS: [&str; 8] =
     ["abstract", "final", "sealed", "implicit", "lazy", "override", "private", "protected"];
-const DEFINITIONS: [&str; 9] = ["def", "val", "var", "class", "trait", "object", "type", "import", "@"];
+const DEFINITIONS: [&str; 12] =
+    ["enum", "given", "export", "def", "val", "var", "class", "trait", "object", "type", "import", "@"];
 
 pub(super) fn bare_def(kind: DefKind, name: Name) -> Def {
     Def {
@@ -46,8 +47,12 @@ impl Parser<'_> {
             packages.push(path);
             self.eat(";");
         }
-        let has_implicits = self.tokens.iter().any(|&token| is_keyword(token, "implicit"));
         let (members, imports) = (self.members()?, std::mem::take(&mut self.imports));
+        let is_implicit = |(at, &token): (usize, &Token)| {
+            is_keyword(token, "given")
+                || is_keyword(token, "implicit") && !self.evidence_lists.contains(&at.wrapping_sub(1))
+        };
+        let has_implicits = self.tokens.iter().enumerate().any(is_implicit);
         Ok(Unit {
             inheritance: self.inheritance(),
             has_implicits,
@@ -61,7 +66,10 @@ impl Parser<'_> {
     fn list_words(&self) -> Vec<(Name, Option<String>)> {
         let word = |three: &[Token]| {
             let prefix = is_keyword(three[1], ".").then(|| three[0].text.to_owned());
-            ["List", "Cons", "Nil"].contains(&three[2].text).then(|| (name_of(three[2]), prefix))
+            let is_scalas = ["Seq", "IndexedSeq"].contains(&three[2].text);
+            let prefix = if is_scalas { Some("scala".into()) } else { prefix };
+            (is_scalas || ["List", "Cons", "Nil"].contains(&three[2].text))
+                .then(|| (name_of(three[2]), prefix))
         };
         self.tokens.windows(3).filter_map(word).collect()
     }
@@ -75,11 +83,12 @@ impl Parser<'_> {
         Ok(path)
     }
 
-    fn members(&mut self) -> Result<Vec<Member>> {
+    pub(super) fn members(&mut self) -> Result<Vec<Member>> {
         let mut members = vec![];
         loop {
             while self.eat(";") {}
             if self.is("}") || self.peek().kind == Kind::End {
+                scala3::add_companions(&mut members);
                 add_starts(&mut members);
                 return Ok(members);
             }
@@ -89,13 +98,14 @@ impl Parser<'_> {
                 self.advance();
                 members.push(Member::Package(self.path()?, self.bracketed("{", Self::members)?));
             } else {
-                let member = self.member()?;
-                let check = if let Member::Class(class) = &member {
-                    annotations::check_of_defaults(class)
-                } else {
-                    None
-                };
-                members.extend([member].into_iter().chain(check.map(Member::Def)));
+                for member in self.member()? {
+                    let check = if let Member::Class(class) = &member {
+                        annotations::check_of_defaults(class)
+                    } else {
+                        None
+                    };
+                    members.extend([member].into_iter().chain(check.map(Member::Def)));
+                }
             }
             self.end_statement()?;
         }
@@ -115,24 +125,44 @@ impl Parser<'_> {
             } else {
                 self.at -= 1;
             }
-            let selector = |parser: &mut Self| {
-                let word = |parser: &mut Self| {
-                    if parser.eat("_") { Ok("_".into()) } else { parser.name().map(|name| name.text) }
+            let mut has_star = false;
+            let mut word = |name: String| {
+                has_star |= name == "*";
+                if name == "*" { "_".into() } else { name }
+            };
+            let mut selector = |parser: &mut Self, first: Option<Name>| {
+                let mut next = |parser: &mut Self| {
+                    if parser.eat("_") { Ok("_".into()) } else { parser.name().map(|name| word(name.text)) }
                 };
-                let name: String = word(parser)?;
-                let name = if name == "*" { "_".into() } else { name };
-                Ok((name.clone(), if parser.eat("=>") { word(parser)? } else { name }))
+                if first.is_none() && parser.eat("given") {
+                    while !parser.is(",")
+                        && !parser.is("}")
+                        && parser.peek().line_breaks == 0
+                        && parser.peek().kind != Kind::End
+                    {
+                        parser.skip();
+                    }
+                    return Ok(("<given>".into(), "<given>".into()));
+                }
+                parser.at -= usize::from(first.is_some());
+                let name: String = next(parser)?;
+                let renames = parser.is("=>") || parser.is_word("as") && parser.peek().line_breaks == 0;
+                parser.at += usize::from(renames);
+                Ok((name.clone(), if renames { next(parser)? } else { name }))
             };
             let selectors = if !self.eat(".") {
-                let last = path.pop().expect("paths are not empty").text;
-                let last = if last == "*" { "_".into() } else { last };
-                vec![(last.clone(), last)]
+                vec![selector(self, path.pop())?]
             } else if self.is("{") {
-                self.list("{", selector)?
+                self.list("{", |parser| selector(parser, None))?
             } else {
-                vec![selector(self)?]
+                vec![selector(self, None)?]
             };
-            imports.push(Import { path, selectors, visible: self.rest_of_block() });
+            imports.push(Import {
+                path,
+                selectors,
+                visible: self.rest_of_block(),
+                has_star: has_star && !self.is_scala_3,
+            });
         }
         self.imports.extend(imports.iter().cloned());
         Ok(imports)
@@ -154,7 +184,9 @@ impl Parser<'_> {
     pub(super) fn at_definition(&self) -> bool {
         let starts_case_class =
             self.is("case") && ["class", "object"].iter().any(|word| is_keyword(self.ahead(1), word));
-        starts_case_class || MODIFIERS.iter().chain(&DEFINITIONS).any(|keyword| self.is(keyword))
+        starts_case_class
+            || self.at_soft_modifier()
+            || MODIFIERS.iter().chain(&DEFINITIONS).any(|keyword| self.is(keyword))
     }
 
     pub(super) fn modifiers(&mut self) -> Result<Modifiers> {
@@ -162,6 +194,8 @@ impl Parser<'_> {
         loop {
             if self.eat("@") {
                 modifiers.annotations.push(self.annotation()?);
+            } else if self.at_soft_modifier() {
+                self.advance();
             } else if self.is("case") || MODIFIERS.iter().any(|modifier| self.is(modifier)) {
                 let word = self.advance().text;
                 // `private[pkg]` lets in code that quod does not see.
@@ -187,16 +221,36 @@ impl Parser<'_> {
         }
     }
 
-    fn member(&mut self) -> Result<Member> {
-        if !self.at_definition() && !self.is("package") {
+    /// One definition of Scala 3 can make several.
+    pub(super) fn member(&mut self) -> Result<Vec<Member>> {
+        if self.at_extension() {
+            return self.extension();
+        }
+        if self.is("export") {
+            return Err(Error::unsupported(self.peek().span, "`export`"));
+        }
+        if !self.at_definition() && !self.is("package") && !(self.is_scala_3 && self.is("case")) {
             let name = Name { text: "<statement>".into(), span: self.peek().span };
-            return Ok(Member::Def(Def {
+            return Ok(vec![Member::Def(Def {
                 body: Some(self.member_body(false)?),
                 span: self.since(name.span),
                 ..bare_def(DefKind::Statement, name)
-            }));
+            })]);
         }
-        let mut modifiers = self.modifiers()?;
+        let modifiers = self.modifiers()?;
+        if modifiers.case && self.is_scala_3 && self.at_name() {
+            return self.enum_cases(modifiers);
+        }
+        Ok(vec![self.definition(modifiers)?])
+    }
+
+    fn definition(&mut self, mut modifiers: Modifiers) -> Result<Member> {
+        if self.eat("enum") {
+            return self.enumeration(modifiers).map(Member::Class);
+        }
+        if self.is("given") {
+            return Ok(Member::Def(self.given(modifiers)));
+        }
         modifiers.package = self.eat("package");
         if self.eat("type") {
             let (name, params) = (self.name()?, self.type_params()?.0);
@@ -222,22 +276,37 @@ impl Parser<'_> {
         self.def(modifiers, true).map(Member::Def)
     }
 
-    fn class(&mut self, modifiers: Modifiers, kind: ClassKind) -> Result<Class> {
-        let (name, (type_params, bounds)) = (self.name()?, self.type_params()?);
+    pub(super) fn class(&mut self, mut modifiers: Modifiers, kind: ClassKind) -> Result<Class> {
+        let (name, (type_params, mut bounds)) = (self.name()?, self.type_params()?);
         let mut flaw = annotations::flaw(&modifiers, None).or(bounds.flaw.clone());
-        if bounds.has_evidence {
-            flaw = Some(Error::unsupported(name.span, "a class with a context bound or a view bound"));
+        let is_plain = kind == ClassKind::Class && !modifiers.case && !modifiers.is_abstract;
+        modifiers.has_creator = is_plain && self.is_scala_3;
+        if bounds.has_other_evidence {
+            flaw = Some(Error::unsupported(
+                name.span,
+                "a class with a context bound or a view bound that is no order",
+            ));
         }
-        // The access of a constructor is dropped: the generated `apply` and `copy` are public all the same.
+        // The access of a case class's constructor is dropped: the generated `apply` and `copy` are public all the same.
         if ["private", "protected", "@"].iter().any(|keyword| self.is(keyword)) && !self.at_new_line() {
-            flaw = flaw.or(annotations::flaw(&self.modifiers()?, None));
+            let access = self.modifiers()?;
+            let is_hidden = access.limits_access() && (is_plain || self.is_scala_3);
+            let hidden =
+                is_hidden.then(|| Error::unsupported(name.span, "a class with a private constructor"));
+            flaw = flaw.or(annotations::flaw(&access, None)).or(hidden);
         }
-        let mut lists = self.param_lists(&mut flaw)?;
+        let mut lists = self.param_lists(&mut flaw, &mut bounds)?;
+        if modifiers.case && lists.iter().flatten().any(Param::is_repeated) {
+            flaw = Some(Error::unsupported(name.span, "a case class with a repeated parameter"));
+        }
         if lists.len() > 1 {
             flaw = Some(Error::unsupported(name.span, "a class with several parameter lists"));
         }
-        let mut parents = vec![];
-        while self.eat("extends") || self.eat("with") {
+        let (mut parents, mut has_code_in_head) = (vec![], false);
+        while self.eat("extends")
+            || self.eat("with")
+            || self.is_scala_3 && !parents.is_empty() && self.eat(",")
+        {
             let span = self.peek().span;
             if self.is("{") && !is_keyword(self.tokens[self.closers[self.at] + 1], "with") {
                 break;
@@ -249,15 +318,29 @@ impl Parser<'_> {
             }
             parents.push(self.simple_type()?);
             while self.is("(") && !self.at_new_line() {
+                let is_plain = |token: &Token| {
+                    token.text.starts_with('"')
+                        || token.text == ","
+                        || lists.iter().flatten().any(|param| param.name.text == token.text)
+                };
+                has_code_in_head |= !self.tokens[self.at + 1..self.closers[self.at]].iter().all(is_plain);
                 if !is_keyword(self.ahead(1), ")") {
                     flaw = Some(Error::unsupported(self.peek().span, "passing arguments to a parent class"));
                 }
                 self.skip();
             }
         }
-        if self.is(":") {
-            return Err(self.expected("`{`").hint("quod reads the syntax of Scala 2, with braces"));
+        // What is derived is a `given` that no code here can use.
+        let mut derives = self.is_word("derives");
+        while derives {
+            self.advance();
+            self.path()?;
+            derives = self.is(",");
         }
+        if self.is(":") && !(self.is_scala_3 && self.ahead(1).line_breaks > 0) {
+            return Err(self.expected("`{`"));
+        }
+        self.eat(":");
         let mut members = vec![];
         let has_body = self.is("{") && self.peek().line_breaks < 2;
         if has_body && modifiers.has("ignore") {
@@ -267,14 +350,34 @@ impl Parser<'_> {
                 format!("using `{}`, which is marked @ignore,", name.text),
             ));
         } else if has_body {
-            members = self.bracketed("{", |parser| {
+            let open = self.at;
+            let read = self.bracketed("{", |parser| {
                 flaw = flaw.take().or(parser.self_type());
                 parser.members()
-            })?;
+            });
+            match read {
+                Ok(read) => members = read,
+                Err(error) if error.unsupported => {
+                    (self.at, flaw) = (open, Some(error));
+                    self.skip();
+                }
+                Err(error) => return Err(error),
+            }
             annotations::add_invariant_checks(&mut members);
         }
         let fields = lists.drain(..).next().unwrap_or_default();
-        Ok(Class { modifiers, kind, name, type_params, bounds, fields, parents, members, flaw })
+        Ok(Class {
+            modifiers,
+            kind,
+            name,
+            type_params,
+            bounds,
+            fields,
+            parents,
+            members,
+            has_code_in_head,
+            flaw,
+        })
     }
 
     /// Skips `self: T =>` at the start of a class's body.
@@ -289,32 +392,6 @@ impl Parser<'_> {
         }
         self.at = start;
         None
-    }
-
-    /// Variance is dropped: it only narrows which programs are valid.
-    fn type_params(&mut self) -> Result<(Vec<Name>, Bounds)> {
-        let mut bounds = Bounds::default();
-        if !self.is("[") {
-            return Ok((vec![], bounds));
-        }
-        let names = self.list("[", |parser| {
-            bounds.flaw = bounds.flaw.take().or(annotations::flaw(&parser.modifiers()?, None));
-            if parser.is_operator("+") || parser.is_operator("-") {
-                parser.advance();
-            }
-            let name = if parser.is("_") { name_of(parser.advance()) } else { parser.name()? };
-            let is_one_name = [",", "]", "<:"].iter().any(|end| is_keyword(parser.ahead(2), end));
-            if parser.is(">:") && is_one_name {
-                bounds.lower.push((name.text.clone(), parser.ahead(1).text.into()));
-            }
-            while !parser.is(",") && !parser.is("]") {
-                bounds.has_evidence |= parser.is(":") || parser.is_operator("<%");
-                bounds.has_upper |= parser.is("<:");
-                parser.skip();
-            }
-            Ok(name)
-        })?;
-        Ok((names, bounds))
     }
 
     /// One that cannot be lowered spoils only the calls that need it.
@@ -333,20 +410,27 @@ impl Parser<'_> {
         })
     }
 
-    fn param_lists(&mut self, flaw: &mut Option<Error>) -> Result<Vec<Vec<Param>>> {
+    pub(super) fn param_lists(
+        &mut self,
+        flaw: &mut Option<Error>,
+        bounds: &mut Bounds,
+    ) -> Result<Vec<Vec<Param>>> {
         let mut lists = vec![];
         while self.is("(") && self.peek().line_breaks < 2 {
+            if self.implicit_params(flaw, bounds) {
+                continue;
+            }
             lists.push(self.list("(", |parser| {
-                let (start, implicit) = (parser.peek().span, parser.is("implicit"));
-                let modifiers = parser.modifiers()?;
-                *flaw = flaw.take().or(annotations::flaw(&modifiers, None));
-                if parser.eat("var") || implicit {
-                    *flaw = Some(Error::unsupported(
-                        start,
-                        if implicit { "an implicit parameter" } else { "a `var` field" },
-                    ));
+                let start = parser.peek().span;
+                let mut modifiers = parser.modifiers()?;
+                if parser.is_word("inline") && !is_keyword(parser.ahead(1), ":") {
+                    *flaw = Some(Error::unsupported(parser.advance().span, "an `inline` parameter"));
                 }
-                parser.eat("val");
+                *flaw = flaw.take().or(annotations::flaw(&modifiers, None));
+                if parser.eat("var") {
+                    *flaw = Some(Error::unsupported(start, "a `var` field"));
+                }
+                modifiers.is_val = parser.eat("val");
                 let name = parser.name()?;
                 parser
                     .expect(":")
@@ -388,7 +472,7 @@ impl Parser<'_> {
         let mut def = Def { modifiers, ..bare_def(kind, self.name()?) };
         if kind == DefKind::Def {
             (def.type_params, def.bounds) = self.type_params()?;
-            def.params = self.param_lists(&mut def.flaw)?;
+            def.params = self.param_lists(&mut def.flaw, &mut def.bounds)?;
         }
         if self.eat(":") {
             def.result = Some(self.ty()?);
@@ -448,6 +532,16 @@ impl Parser<'_> {
     fn member_body(&mut self, lenient: bool) -> Result<Expr> {
         let start = self.at;
         let body = self.visible_body(lenient)?;
+        let (first, next) = (self.tokens[start].span, self.peek().span);
+        if let Some(&span) =
+            self.doubts.iter().find(|doubt| (first.start..=next.start).contains(&doubt.start))
+        {
+            let error = Error::unsupported(span, "indentation that Scala 2 and Scala 3 read differently");
+            return Ok(Expr {
+                kind: ExprKind::Unsupported(error.hint("add braces, or indent this line less")),
+                ..body
+            });
+        }
         let Some(span) = self.take_escape(start) else { return Ok(body) };
         Ok(Expr {
             kind: ExprKind::Unsupported(Error { diagnostic: escape_error(span), unsupported: true }),
@@ -473,10 +567,12 @@ impl Parser<'_> {
 }
 
 /// Default arguments are methods of their object, or of a constructor's companion, so to use one starts that object.
+/// So does a case of an `enum` that has no parameters.
 fn add_starts(members: &mut [Member]) {
     let has_default = |param: &Param| param.default.is_some();
     let takes_defaults =
         |member: &Member| matches!(member, Member::Def(def) if def.params.iter().flatten().any(has_default));
+    let is_enum_case = |member: &Member| matches!(member, Member::Class(case) if case.modifiers.is_enum_case);
     let with_defaults = |member: &Member| match member {
         Member::Class(class) if class.fields.iter().any(has_default) => Some(class.name.text.clone()),
         _ => None,
@@ -487,7 +583,8 @@ fn add_starts(members: &mut [Member]) {
             && object.kind == ClassKind::Object
             && object.parents.is_empty()
             && !object.modifiers.case
-            && (names.contains(&object.name.text) || object.members.iter().any(takes_defaults))
+            && (names.contains(&object.name.text)
+                || object.members.iter().any(|it| takes_defaults(it) || is_enum_case(it)))
         {
             let span = object.name.span;
             let body = Some(Expr { kind: ExprKind::Literal(Literal::Bool(true)), span });

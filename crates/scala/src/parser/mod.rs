@@ -1,10 +1,13 @@
 //! A recursive-descent parser. This file has the cursor, and Scala's rules for when a line end counts.
 
 mod annotations;
+mod comprehensions;
+mod evidence;
 mod expressions;
 mod literals;
 mod members;
 mod patterns;
+mod scala3;
 mod types;
 mod unread;
 
@@ -16,22 +19,40 @@ pub use expressions::takes_one_operand;
 use crate::ast::{Def, DefKind, Import, Name, Type, Unit};
 use crate::error::{Error, Result};
 use crate::escapes::Decoded;
+use crate::lexer::layout::{Layout, is_scala_3};
 use crate::lexer::{Kind, Token, escape_error, lex};
 
 /// Counts brackets, `else if`s and the operators of one chain. Every later pass recurses on the tree.
 pub const MAX_NESTING: usize = 5000;
 
+/// A file is Scala 2 unless it holds something that only Scala 3 has.
 pub fn parse_file(sources: &Sources, file: FileId) -> std::result::Result<Unit, Diagnostic> {
     let decoded = Decoded::new(&sources[file].text);
-    let mut parser = Parser::new(sources, &decoded, file)?;
-    let unit = parser.unit().map_err(|error| error.diagnostic);
-    parser.refuse_escapes().and(unit)
+    let tokens = lex(&decoded, file)?;
+    let layout = Layout::of(&tokens, &sources[file].text);
+    let read = |mut parser: Parser| {
+        let unit = parser.unit().map_err(|error| error.diagnostic);
+        parser.refuse_escapes().and(unit)
+    };
+    // The brackets that are written come first, since they make the best message.
+    let mut older = Parser::new(sources, tokens)?;
+    let newer = || read(Parser { is_scala_3: true, ..Parser::new(sources, layout.tokens.clone())? });
+    if is_scala_3(&older.tokens) {
+        return newer();
+    }
+    if !older.tokens.iter().any(|token| ["leon", "<%"].contains(&token.text)) {
+        older.doubts = layout.doubts.clone();
+    }
+    let place = |error: &Diagnostic| error.span.map(|span| span.start);
+    read(older).or_else(|first| {
+        newer().map_err(|second| if place(&second) > place(&first) { second } else { first })
+    })
 }
 
 /// One expression, as the body of a function with no parameters.
 pub fn parse_call(sources: &Sources, file: FileId) -> std::result::Result<Def, Diagnostic> {
     let decoded = Decoded::new(&sources[file].text);
-    let mut parser = Parser::new(sources, &decoded, file)?;
+    let mut parser = Parser::new(sources, lex(&decoded, file)?)?;
     parser.refuse_escapes()?;
     let body = parser.expr().map_err(|error| error.diagnostic)?;
     if parser.peek().kind != Kind::End {
@@ -54,19 +75,28 @@ struct Parser<'s> {
     imports: Vec<Import>,
     escapes_taken: usize,
     defined_operators: FxHashSet<&'s str>,
+    defined_types: FxHashSet<&'s str>,
+    is_scala_3: bool,
+    /// See [`Layout::doubts`].
+    doubts: Vec<Span>,
+    /// Where the implicit lists start that hold only evidence.
+    evidence_lists: FxHashSet<usize>,
 }
 
 impl<'s> Parser<'s> {
-    fn new(
-        sources: &Sources,
-        decoded: &'s Decoded,
-        file: FileId,
-    ) -> std::result::Result<Parser<'s>, Diagnostic> {
-        let tokens = lex(decoded, file)?;
+    fn new(sources: &Sources, tokens: Vec<Token<'s>>) -> std::result::Result<Parser<'s>, Diagnostic> {
         let closers = match_brackets(sources, &tokens)?;
         let defines = |two: &&[Token]| two[1].kind == Kind::Operator && ["def", "val"].contains(&two[0].text);
         Ok(Parser {
             defined_operators: tokens.windows(2).filter(defines).map(|two| two[1].text).collect(),
+            defined_types: tokens
+                .windows(2)
+                .filter(|two| ["class", "trait", "type"].contains(&two[0].text))
+                .map(|two| two[1].text)
+                .collect(),
+            is_scala_3: false,
+            doubts: vec![],
+            evidence_lists: FxHashSet::default(),
             tokens,
             closers,
             at: 0,
@@ -87,7 +117,9 @@ impl<'s> Parser<'s> {
     fn take_escape(&mut self, start: usize) -> Option<Span> {
         let (mut found, mut inside_until) = (None, 0);
         for at in start..self.at {
-            if at <= inside_until && at > start {
+            if at <= inside_until && at > start
+                || self.tokens[at].escape.is_some_and(|it| it.start > self.tokens[at].span.start)
+            {
                 found = self.tokens[at].escape.take().or(found);
             }
             inside_until = inside_until.max(self.closers[at]);

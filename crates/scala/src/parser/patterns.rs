@@ -41,7 +41,7 @@ impl Parser<'_> {
         })
     }
 
-    fn typed_pattern(&mut self) -> Result<Pattern> {
+    pub(super) fn typed_pattern(&mut self) -> Result<Pattern> {
         if !is_keyword(self.ahead(1), ":") {
             return self.untyped_pattern();
         }
@@ -69,6 +69,9 @@ impl Parser<'_> {
                 });
             }
             let left = parser.simple_pattern()?;
+            if parser.is_operator("*") && is_keyword(parser.ahead(1), ")") {
+                return Err(Error::unsupported(start, "a pattern for the rest of a sequence"));
+            }
             if !parser.at_name() || parser.at_new_line() || parser.is_operator("|") {
                 return Ok(left);
             }
@@ -90,7 +93,7 @@ impl Parser<'_> {
             PatternKind::Literal(literal)
         } else if self.eat("_") {
             PatternKind::Wildcard
-        } else if self.is("null") || self.is("this") || self.is("super") {
+        } else if self.is("given") || self.is("null") || self.is("this") || self.is("super") {
             return Err(Error::unsupported(first.span, format!("`{}` in a pattern", first.text)));
         } else if self.is("(") {
             let mut parts = self.list("(", Self::pattern)?;

@@ -1,7 +1,7 @@
 //! Types.
 
 use super::{Parser, annotations, is_keyword};
-use crate::ast::{REPEATED, Type, TypeKind};
+use crate::ast::{Type, TypeKind};
 use crate::error::Result;
 use crate::lexer::Kind;
 
@@ -12,6 +12,11 @@ impl Parser<'_> {
             let kind = if parser.eat("=>") {
                 parser.ty()?;
                 TypeKind::Unsupported("a by-name parameter")
+            } else if parser.is_scala_3 && parser.is("[") {
+                parser.skip();
+                parser.advance();
+                parser.ty()?;
+                TypeKind::Unsupported("a polymorphic function type or a type lambda")
             } else if parser.is("(") && is_keyword(parser.tokens[parser.closers[parser.at] + 1], "=>") {
                 let params = parser.list("(", Self::ty)?;
                 parser.advance();
@@ -20,12 +25,15 @@ impl Parser<'_> {
                 let first = parser.infix_type()?;
                 if parser.eat("=>") {
                     TypeKind::Function(vec![first], Box::new(parser.ty()?))
+                } else if parser.is_scala_3 && parser.eat("match") {
+                    parser.skip();
+                    TypeKind::Unsupported("a match type")
                 } else if parser.eat("forSome") {
                     parser.skip();
                     TypeKind::Unsupported("an existential type")
                 } else if parser.is_operator("*") {
                     parser.advance();
-                    TypeKind::Unsupported(REPEATED)
+                    TypeKind::Repeated(Box::new(first))
                 } else {
                     first.kind
                 }
@@ -66,7 +74,8 @@ impl Parser<'_> {
         let mut kind = if self.is("(") {
             let mut parts = self.list("(", Self::ty)?;
             if parts.len() == 1 { parts.remove(0).kind } else { TypeKind::Tuple(parts) }
-        } else if self.eat("_") {
+        } else if self.is("_") || self.peek().text == "?" {
+            self.advance();
             while self.eat("<:") || self.eat(">:") {
                 self.ty()?;
             }
@@ -74,6 +83,9 @@ impl Parser<'_> {
         } else if self.is("{") {
             self.skip();
             TypeKind::Unsupported("a structural type")
+        } else if matches!(self.peek().kind, Kind::Number | Kind::Text) && self.is_scala_3 {
+            self.advance();
+            TypeKind::Unsupported("a literal type")
         } else if self.is("this")
             || self.is("super")
             || is_keyword(self.ahead(1), ".") && is_keyword(self.ahead(2), "this")

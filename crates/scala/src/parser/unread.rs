@@ -16,11 +16,21 @@ impl Parser<'_> {
         let mut found = Inheritance::default();
         for (at, two) in self.tokens.windows(2).enumerate().filter(|(_, two)| two[0].kind == Kind::Keyword) {
             match two[0].text {
-                "class" | "trait" => found.classes.push(two[1].text.into()),
+                "class" | "trait" | "enum" => found.classes.push(two[1].text.into()),
                 "type" if at == 0 || !is_keyword(self.tokens[at - 1], ".") => {
                     found.aliases.push(two[1].text.into())
                 }
                 "new" | "extends" | "with" => found.parents.extend(self.parent_after(at)),
+                // Any type in its head may be the parent of an instance.
+                "given" => {
+                    let head = self.tokens[at + 1..]
+                        .iter()
+                        .take_while(|it| it.line_breaks == 0 && !["=", "{"].contains(&it.text));
+                    let has_body = self.tokens[at + 1 + head.clone().count()].text == "{";
+                    found
+                        .givens
+                        .extend(head.filter(|it| has_body && it.kind == Kind::Word).map(|&it| name_of(it)));
+                }
                 _ => {}
             }
         }
@@ -52,7 +62,7 @@ impl Parser<'_> {
         while !self.is("}") && self.peek().kind != Kind::End {
             let token = self.peek();
             let ends_do = self.is("while") && open_dos > 0;
-            open_dos += i32::from(self.is("do")) - i32::from(ends_do);
+            open_dos += i32::from(self.is("do") && !self.is_scala_3) - i32::from(ends_do);
             wants_operand = match token.kind {
                 Kind::Keyword if ["(", "[", "{"].contains(&token.text) => in_header,
                 Kind::Keyword => {
@@ -66,10 +76,11 @@ impl Parser<'_> {
             self.skip();
             let (next, is_postfix) =
                 (self.peek(), token.kind != Kind::Keyword && self.peek().line_breaks > 1);
-            let goes_on = ["catch", "else", "finally", "match", "with", "yield", ".", ":", "=", "=>"]
+            let goes_on = ["catch", "else", "finally", "match", "then", "with", "yield", ".", ":", "=", "=>"]
                 .iter()
                 .any(|keyword| self.is(keyword))
                 || self.is("while") && open_dos > 0
+                || self.is("do") && self.is_scala_3
                 || self.is("{") && next.line_breaks == 1
                 || next.text == "ensuring";
             let is_complete = self.at_definition() || !goes_on && (!wants_operand || is_postfix);

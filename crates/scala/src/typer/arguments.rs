@@ -38,6 +38,8 @@ enum Argument<'a> {
     Written(&'a ast::Expr),
     /// Several arguments, or none, for one parameter.
     Tupled(&'a [ast::Arg], Span),
+    /// Those of a repeated parameter.
+    Repeated(&'a [ast::Arg], Span),
     Typed(Expr),
 }
 
@@ -150,6 +152,28 @@ impl<'a> Typer<'a, '_> {
             if signature.scope == LIBRARY {
                 refuse_names(written, &[])?;
             }
+            if let Some((_, fixed)) = params.split_last().filter(|(last, _)| last.is_repeated()) {
+                let Some((single, rest)) = written
+                    .split_at_checked(fixed.len())
+                    .filter(|_| written.iter().all(|arg| arg.name.is_none()))
+                else {
+                    return Err(Error::unsupported(
+                        site.span,
+                        "a named or a missing argument beside a repeated one",
+                    ));
+                };
+                arguments.extend(single.iter().map(|arg| Some(Argument::Written(&arg.value))));
+                arguments.push(Some(match rest {
+                    [only] if let Some(items) = only.value.as_spread() => Argument::Written(items),
+                    _ => Argument::Repeated(
+                        rest,
+                        rest.first().map_or(Span { start: site.span.end, ..site.span }, |first| {
+                            first.value.span.to(site.span)
+                        }),
+                    ),
+                }));
+                continue;
+            }
             if let [only] = params
                 && written.iter().all(|arg| arg.name.is_none())
                 && (written.len() > 1 || written.is_empty() && only.default.is_none())
@@ -216,6 +240,18 @@ impl<'a> Typer<'a, '_> {
                 default.span,
                 "a default argument that is not a constant, or that can be overridden,",
             ));
+        }
+        // The type parameters of its own method mean nothing here, and the parameter's type says as much.
+        let default = match &default.kind {
+            ast::ExprKind::TypeApply(generic, _) => generic,
+            _ => default,
+        };
+        let is_empty_list = default.as_call_of("List").is_some_and(<[_]>::is_empty)
+            && !self.declarations.is_a_users_term("List");
+        if let (true, Ty::Class(class, args)) = (is_empty_list, self.unifier.resolve(ty))
+            && class == self.declarations.library_type("List")
+        {
+            return self.list_of(vec![], args[0].clone(), default.span);
         }
         let context = std::mem::replace(&mut self.context, TypeContext::of(signature.scope));
         let locals = std::mem::take(&mut self.locals);
@@ -284,7 +320,7 @@ impl<'a> Typer<'a, '_> {
                 ast::ExprKind::Lambda(..) | ast::ExprKind::Cases(_) | ast::ExprKind::Eta(_) => 2,
                 _ => 0,
             },
-            Argument::Tupled(..) => 1,
+            Argument::Tupled(..) | Argument::Repeated(..) => 1,
             Argument::Typed(_) => 0,
         };
         let lists =
@@ -309,6 +345,11 @@ impl<'a> Typer<'a, '_> {
                 Argument::Tupled(parts, span) => {
                     let hint = self.hint(&param, true);
                     self.written_tuple(parts.iter().map(|part| &part.value).collect(), Some(&hint), span)?
+                }
+                Argument::Repeated(items, span) => {
+                    let item = &param.parts()[0];
+                    let items = items.iter().map(|it| self.check(&it.value, item)).collect::<Result<_>>()?;
+                    self.list_of(items, item.clone(), span)?
                 }
                 Argument::Typed(typed) => typed,
             };

@@ -9,7 +9,7 @@ use super::calls::Site;
 use super::operators::find;
 use super::{Position, Typer};
 use crate::ast::{self, TypeKind};
-use crate::declarations::TypeName;
+use crate::declarations::{Term, TypeName, is_plain_class};
 use crate::error::{Error, Result};
 use crate::parser::MAX_NESTING;
 use crate::standard;
@@ -170,16 +170,25 @@ impl<'a> Typer<'a, '_> {
             }
             ("BigInt", Some([value])) => Expr { span, ..self.big_int(&value.value)? },
             ("min" | "max" | "abs", Some(args)) => self.extremum(word, args, span)?,
-            ("List" | "Array", Some(args)) => self.collection(word, args, site)?,
+            ("List" | "Seq" | "IndexedSeq" | "Array" | "Vector", Some(args)) => {
+                self.collection(word, args, site)?
+            }
+            ("breakable", Some([body])) if self.declarations.imports_breaks(&self.context) => {
+                self.breakable(&body.value, span)?
+            }
+            ("break", None | Some([])) if self.declarations.imports_breaks(&self.context) => {
+                self.break_out(span)?
+            }
             ("lift", Some([value])) => self.lambda(&[], &value.value, site.expected, span)?,
             ("oneOf", Some(choices @ [_, ..])) => self.one_of(choices, site.expected, span)?,
             ("async" | "cancel", Some([call, options @ ..])) => {
                 self.task(word, &call.value, options, span)?
             }
             ("atomic", Some([body])) => {
-                let body = self.at(Position { returns: None, ..self.position.clone() }, |this| {
-                    this.check(&body.value, &Ty::Unit)
-                })?;
+                let body = self
+                    .at(Position { returns: None, can_break: false, ..self.position.clone() }, |this| {
+                        this.check(&body.value, &Ty::Unit)
+                    })?;
                 self.node(ExprKind::Atomic(Box::new(body)), Ty::Unit, span)
             }
             ("println" | "print", Some(args)) if args.iter().all(|arg| self.prints_quietly(&arg.value)) => {
@@ -193,7 +202,7 @@ impl<'a> Typer<'a, '_> {
     }
 
     /// Whether printing this runs none of the program's code.
-    fn prints_quietly(&self, expr: &ast::Expr) -> bool {
+    pub(super) fn prints_quietly(&self, expr: &ast::Expr) -> bool {
         let is_quiet = |name: &str| match self.binding(name) {
             Some(super::Binding::Variable(var)) => {
                 let ty = self.variable_type(var);
@@ -235,7 +244,30 @@ impl<'a> Typer<'a, '_> {
             }
             ("Double", "MaxValue") => self.double(f64::MAX, span),
             ("Double", "MinValue") => self.double(f64::MIN, span),
-            ("List", "empty") => self.collection("List", &[], site)?,
+            ("List" | "Seq" | "IndexedSeq" | "Array" | "Vector", "empty") => {
+                self.collection(owner, &[], site)?
+            }
+            ("List" | "Array", "tabulate")
+                if site.lists.front().is_some_and(|lengths| lengths.len() == 1) =>
+            {
+                self.term(&[Term::Def(self.library_def(&format!("{owner}.tabulate")))], name, site)?
+            }
+            ("Vector", "fill" | "tabulate") => {
+                let mut inner = Site {
+                    types: std::mem::take(&mut site.types),
+                    lists: site.lists.drain(..site.lists.len().min(2)).collect(),
+                    expected: None,
+                    eta: false,
+                    span,
+                };
+                let array = self
+                    .builtin_of("Array", name, &mut inner)?
+                    .expect("each member of `Array` is made or refused");
+                self.as_vector(array)
+            }
+            ("sys", "error") if let Some(message @ [_]) = site.lists.pop_front() => {
+                self.throw_with(vec![], message, span)?
+            }
             ("Array", "fill") if let (Some(length), Some(element)) = (site.operand(), site.operand()) => {
                 self.fill(length, element, site)?
             }
@@ -244,7 +276,7 @@ impl<'a> Typer<'a, '_> {
             {
                 self.zeroed_array(element, length, span)?
             }
-            ("Int" | "Long" | "BigInt" | "List" | "Array", member) => {
+            ("Int" | "Long" | "BigInt" | "List" | "Array" | "Vector", member) => {
                 return Err(Error::unsupported(span, format!("`{owner}.{member}`")));
             }
             _ => return Ok(None),
@@ -316,6 +348,10 @@ impl<'a> Typer<'a, '_> {
 
     fn collection(&mut self, word: &str, args: &'a [ast::Arg], site: &mut Site<'a, '_>) -> Result<Expr> {
         let (hint, span) = (self.element_type(site)?, site.span);
+        if args.iter().any(|arg| arg.value.as_spread().is_some()) {
+            return Err(Error::unsupported(span, format!("`{word}` of a sequence's items"))
+                .hint(format!("write `.to{word}`")));
+        }
         let mut items: Vec<Expr> =
             args.iter().map(|arg| self.infer(&arg.value, hint.as_ref())).collect::<Result<_>>()?;
         let element = match hint {
@@ -324,9 +360,17 @@ impl<'a> Typer<'a, '_> {
             None => self.unifier.fresh(),
         };
         let element = self.declarations.widen(&element);
-        if word == "Array" {
-            return Ok(self.op(Op::ArrayOf, items, Ty::Array(Box::new(element)), span));
+        if word == "Array" || word == "Vector" {
+            let array = self.op(Op::ArrayOf, items, Ty::Array(Box::new(element)), span);
+            return Ok(if word == "Vector" { self.as_vector(array) } else { array });
         }
+        if word == "IndexedSeq" {
+            self.declarations.meet_sequence();
+        }
+        self.list_of(items, element, span)
+    }
+
+    pub(super) fn list_of(&mut self, items: Vec<Expr>, element: Ty, span: Span) -> Result<Expr> {
         self.check_list_length(items.len(), span)?;
         let nil = Ty::Class(self.library_class("Nil"), vec![element]);
         let ctor = self.constructor(nil.clone());
@@ -401,12 +445,16 @@ impl<'a> Typer<'a, '_> {
             {
                 Err(Error::unsupported(span, "`new` on a class with several constructors"))
             }
-            (Some(TypeName::Class(class)), ..) if self.declarations[class].ast.modifiers.case => self
-                .construct(
+            (Some(TypeName::Class(class)), ..)
+                if self.declarations[class].ast.modifiers.case
+                    || is_plain_class(self.declarations[class].ast) =>
+            {
+                self.construct(
                     class,
                     &mut Site { types, lists: [args].into(), expected, eta: false, span },
                     vec![],
-                ),
+                )
+            }
             (Some(TypeName::Class(class)), ..) => {
                 self.declarations.check_supported(class).and(Err(unsupported()))
             }

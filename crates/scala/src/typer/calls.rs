@@ -5,7 +5,7 @@ use quod_report::Span;
 
 use super::arguments::{Signature, is_within};
 use super::{Binding, Typer};
-use crate::ast::{self, DefKind};
+use crate::ast;
 use crate::declarations::{ClassId, DefId, Implementation, LIBRARY, Term};
 use crate::error::{Error, Result};
 use crate::standard;
@@ -72,6 +72,7 @@ impl<'a> Typer<'a, '_> {
                     "a precondition that uses a definition of the body",
                 ));
             }
+            Some(Binding::Ordering) => return Err(Error::unsupported(name.span, "an `Ordering` as a value")),
             Some(Binding::Hole(hole)) => return Ok(self.node(ExprKind::Hole(hole), Ty::BIG, name.span)),
             Some(Binding::Function(index, def)) => {
                 let params = def
@@ -95,9 +96,10 @@ impl<'a> Typer<'a, '_> {
                     is_constructor: false,
                 };
                 let callee = self.callee(Callee::Local(index));
-                return self.invoke(signature, vec![], site, &mut |this, args, ty, span| {
+                let called = self.invoke(signature, vec![], site, &mut |this, args, ty, span| {
                     Ok(this.in_source_order(Op::Call(callee), args, ty, span))
-                });
+                })?;
+                return self.pass_evidence(&def.bounds, site).map(|()| called);
             }
             None => {}
         }
@@ -107,7 +109,7 @@ impl<'a> Typer<'a, '_> {
             return self.member(this, name, site);
         }
         let (terms, original) = self.declarations.terms(&self.context, name)?;
-        self.in_scope(&terms, original, name, site)
+        self.sibling_call(&terms, name, site)?.map_or_else(|| self.in_scope(&terms, original, name, site), Ok)
     }
 
     /// The user's names win over the built-in ones, and those over the library's. An import may have renamed `word`.
@@ -132,6 +134,9 @@ impl<'a> Typer<'a, '_> {
         name: &'a ast::Name,
         site: &mut Site<'a, '_>,
     ) -> Result<Expr> {
+        if self.is_ordering(receiver) {
+            return self.ordering_member(name, site);
+        }
         if let Some(scope) = self.scope_named(receiver) {
             let terms = self.declarations.terms_seen_from(self.context.scope, scope, &name.text);
             return match &terms[..] {
@@ -192,6 +197,11 @@ impl<'a> Typer<'a, '_> {
                 .filter(|found| !found.is_empty())
         };
         match (terms.iter().find(|term| matches!(term, Term::Constructor(_))), terms.iter().find_map(apply)) {
+            (Some(&Term::Constructor(class)), Some(apply))
+                if self.declarations[class].ast.modifiers.has_creator =>
+            {
+                self.term(&apply, name, site)
+            }
             (Some(_), Some(_)) => {
                 Err(Error::unsupported(name.span, "a case class with an `apply` of its own"))
             }
@@ -255,8 +265,30 @@ impl<'a> Typer<'a, '_> {
                     let narrowed = self.downcast(receiver, owner)?;
                     self.member(narrowed, name, site)
                 }
-                None => self.builtin_member(receiver, name, site),
+                None => self.outside_member(receiver, name, site),
             },
+        }
+    }
+
+    /// One that the receiver's class does not declare.
+    fn outside_member(&mut self, receiver: Expr, name: &ast::Name, site: &mut Site<'a, '_>) -> Result<Expr> {
+        let ty = self.type_of(&receiver);
+        if self.is_ordered(&ty, &name.text) && !self.declarations.extension_names.contains(name.text.as_str())
+        {
+            return self.ordered_member(receiver, name, site);
+        }
+        let own = if self.declarations[self.def].in_library { None } else { self.own_extension(&ty, name)? };
+        match own.map_or_else(|| self.library_extension(&ty, name), |own| Ok(Some(own)))? {
+            Some(extension) => {
+                if ["indices", "toSeq"].contains(&name.text.as_str()) {
+                    self.declarations.meet_sequence();
+                }
+                self.extension_call(extension, receiver, site)
+            }
+            None if self.is_vector(&ty) && !standard::may_be_given(&name.text) => {
+                self.vector_member(receiver, name, site)
+            }
+            None => self.builtin_member(receiver, name, site),
         }
     }
 
@@ -330,9 +362,11 @@ impl<'a> Typer<'a, '_> {
             is_constructor: true,
         };
         let current = current.into_iter().map(Some).collect();
-        self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
+        self.mention(class);
+        let made = self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
             Ok(this.in_source_order(Op::Construct(ctor), args, ty, span))
-        })
+        })?;
+        self.pass_evidence(&ast.bounds, site).map(|()| made)
     }
 
     fn type_arguments(&mut self, site: &mut Site<'a, '_>, count: usize) -> Result<Vec<Ty>> {
@@ -351,9 +385,16 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn param_types(&self, def: DefId, args: &[Ty]) -> Result<Vec<Ty>> {
         let context = self.declarations.context_of(def);
         let params = self.declarations[def].ast.params.iter().flatten();
-        params
-            .map(|param| Ok(self.declarations.resolve_type(&context, &param.ty)?.substitute(args)))
-            .collect()
+        let each = params.map(|param| {
+            let met = self.declarations.sequences_met.get();
+            let ty = self.declarations.resolve_type(&context, &param.ty)?;
+            // What the caller only passes does not come back to it.
+            if !matches!(ty, Ty::Function(_)) {
+                self.declarations.sequences_met.set(met);
+            }
+            Ok(ty.substitute(args))
+        });
+        each.collect()
     }
 
     fn call(
@@ -368,6 +409,9 @@ impl<'a> Typer<'a, '_> {
         let (id, typed) = self.choose_overload(overloads, &args, name, site)?;
         let def = &self.declarations[id];
         def.ast.flaw.clone().map_or(Ok(()), Err)?;
+        if let Some(thrown) = self.call_of_thrower(id, &receiver, site)? {
+            return Ok(thrown);
+        }
         let could_construct = |class: ClassId| {
             let (fields, given) =
                 (&self.declarations[class].ast.fields, site.lists.front().map_or(0, |list| list.len()));
@@ -413,7 +457,10 @@ impl<'a> Typer<'a, '_> {
             result,
             scope: def.scope,
             is_final: def.class.is_none_or(|class| self.declarations[class].ast.modifiers.case),
-            is_exact: !def.in_library && def.class.is_none() && overloads.len() == 1,
+            is_exact: !def.in_library
+                && def.class.is_none()
+                && overloads.len() == 1
+                && def.ast.modifiers.extension.is_none(),
             is_lower_bounded: !def.ast.bounds.lower.is_empty(),
             owner: def.class.is_none().then_some(def.scope),
             is_constructor: false,
@@ -438,6 +485,7 @@ impl<'a> Typer<'a, '_> {
                 Some(receiver) => this.dispatch(id, receiver.clone(), &args, operands, ty, span),
                 None => this.direct(id, &args, operands, ty, span),
             })?;
+        self.pass_evidence(&def.ast.bounds, site)?;
         let wants_value = site.expected.is_none_or(|ty| *ty != Ty::Unit);
         if wants_value && !is_value && self.templates.throwers.borrow().contains(&id) {
             setup.push(called);
@@ -528,9 +576,6 @@ impl<'a> Typer<'a, '_> {
     }
 
     pub(super) fn library_def(&self, name: &str) -> DefId {
-        match self.declarations.own_terms(LIBRARY, name) {
-            Some([Term::Def(def)]) if self.declarations[*def].ast.kind == DefKind::Def => *def,
-            _ => unreachable!("the library defines {name}"),
-        }
+        self.declarations.library_def(name)
     }
 }

@@ -17,6 +17,13 @@ impl<'a> Typer<'a, '_> {
         expected: Option<&Ty>,
         span: Span,
     ) -> Result<Expr> {
+        if let Some([tuple @ Ty::Tuple(parts), result]) =
+            expected.filter(|ty| matches!(ty, Ty::Function(_))).map(Ty::parts)
+            && parts.len() == params.len()
+            && params.iter().all(|param| param.1.is_none())
+        {
+            return self.untupling(params, body, tuple, result, span);
+        }
         let hints = expected
             .filter(|ty| matches!(ty, Ty::Function(parts) if parts.len() == params.len() + 1))
             .map(Ty::parts);
@@ -38,6 +45,33 @@ impl<'a> Typer<'a, '_> {
                 None => this.infer(body, None)?,
             };
             Ok(this.closure(vars, body, span))
+        })
+    }
+
+    /// In Scala 3, a lambda of several parameters can take one tuple.
+    fn untupling(
+        &mut self,
+        params: &'a [(ast::Name, Option<ast::Type>)],
+        body: &'a ast::Expr,
+        tuple: &Ty,
+        result: &Ty,
+        span: Span,
+    ) -> Result<Expr> {
+        self.at(Position::default(), |this| {
+            let whole = this.variable("argument", tuple.clone());
+            let parts = params
+                .iter()
+                .zip(tuple.parts())
+                .map(|((name, _), ty)| bind(this.declare(name, ty.clone())))
+                .collect();
+            let case = Case {
+                pattern: Pattern::Constructor(this.constructor(tuple.clone()), parts),
+                guard: None,
+                body: this.check(body, result)?,
+            };
+            let (ty, scrutinee) = (this.type_of(&case.body), this.read(whole, span));
+            let body = this.node(ExprKind::Match(scrutinee.into(), vec![case]), ty, span);
+            Ok(this.closure(vec![whole], body, span))
         })
     }
 

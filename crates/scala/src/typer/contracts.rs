@@ -94,6 +94,7 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<()> {
         ast.flaw.clone().map_or(Ok(()), Err)?;
         self.parameters(function, ast)?;
+        self.admit_evidence(&ast.bounds, ast.name.span)?;
         let Some(body) = &ast.body else {
             function.result = self.variable("result", result.unwrap_or(Ty::Unit));
             return Ok(());
@@ -140,7 +141,7 @@ impl<'a> Typer<'a, '_> {
         };
         inferred(self, &ty);
         function.result = self.variable("result", ty);
-        self.at(Position { holes: Some(vec![]), returns: None }, |this| {
+        self.at(Position { holes: Some(vec![]), ..Position::default() }, |this| {
             for (post, span) in parts.ensures {
                 let result = this.read(function.result, span);
                 function.ensures.push(match post {

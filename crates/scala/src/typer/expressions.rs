@@ -29,6 +29,7 @@ impl<'a> Typer<'a, '_> {
         let is_sure = is_plain(&actual)
             && is_plain(expected)
             && head(&actual) != head(expected)
+            && !self.is_vector(expected)
             && !self.has_nothing
             && !self.declarations.may_convert(&self.context);
         self.accept_mixed(&expr);
@@ -100,7 +101,7 @@ impl<'a> Typer<'a, '_> {
                 let (value, never) = (self.coerce(value, &returns)?, self.unifier.fresh());
                 self.node(ExprKind::Return(Box::new(value)), never, span)
             }
-            ast::ExprKind::Throw => self.throw(span),
+            ast::ExprKind::Throw(exception) => self.thrown(exception, span)?,
             ast::ExprKind::Assert(condition) => {
                 let condition = self.check(condition, &Ty::Bool)?;
                 self.node(ExprKind::Assert(Box::new(condition)), Ty::Unit, span)
@@ -176,6 +177,15 @@ impl<'a> Typer<'a, '_> {
             && self.unify(&actual, &expected)
         {
             return self.downcast(expr, class);
+        }
+        // scalac accepts this only where any sequence will do.
+        if self.is_vector(&actual)
+            && matches!(expected, Ty::Class(class, _) if class == self.declarations.library_type("List"))
+        {
+            let (items, args) = (self.vector_items(expr)?, actual.parts());
+            let ty = Ty::Class(self.declarations.library_type("List"), args.to_vec());
+            let list = self.direct(self.library_def("Array.toList"), args, vec![items], ty, span)?;
+            return self.conversion(list, &expected, false);
         }
         if !is_firm && (expected == Ty::Unit || expected.is_numeric() && actual.is_numeric()) {
             return Err(Error::untyped(span, "scalac may keep this value's own type, in an `Any`")

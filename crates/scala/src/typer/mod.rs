@@ -8,11 +8,15 @@ mod calls;
 mod closures;
 mod contracts;
 mod expressions;
+mod extensions;
 mod inferred;
+mod messages;
 mod names;
 mod operators;
+mod orderings;
 mod overloads;
 mod patterns;
+mod sequences;
 mod sizes;
 mod statements;
 mod tasks;
@@ -31,7 +35,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use builtins::is_built_in;
 
 use crate::ast;
-use crate::declarations::{Declarations, DefId, TypeContext};
+use crate::declarations::{Declarations, DefId, ScopeId, Term, TypeContext};
 use crate::error::{Error, Result};
 use crate::template::{Callee, Tables, Template};
 use crate::types::{MAX_TYPE_NODES, Ty, Unifier};
@@ -50,6 +54,8 @@ pub struct Templates<'a> {
     throwers: RefCell<FxHashSet<DefId>>,
     /// Those whose inferred type is `AnyVal` or `Any`, and `Unit` to `ir`.
     droppers: RefCell<FxHashSet<DefId>>,
+    /// Those that meet a sequence which need be no list.
+    with_sequences: RefCell<FxHashSet<DefId>>,
     depth: std::cell::Cell<usize>,
 }
 
@@ -61,6 +67,7 @@ impl<'a> Templates<'a> {
             inferred_results: RefCell::default(),
             throwers: RefCell::default(),
             droppers: RefCell::default(),
+            with_sequences: RefCell::default(),
             depth: 0.into(),
         }
     }
@@ -105,7 +112,11 @@ impl<'a> Templates<'a> {
         }
         self.typed.borrow_mut().insert(def, None);
         self.depth.set(self.depth.get() + 1);
+        let outer = self.declarations.sequences_met.replace(0);
         let template = Typer::new(self, def).definition().map(Rc::new);
+        self.with_sequences
+            .borrow_mut()
+            .extend((self.declarations.sequences_met.replace(outer) > 0).then_some(def));
         self.depth.set(self.depth.get() - 1);
         self.typed.borrow_mut().insert(def, Some(template.clone()));
         template
@@ -121,12 +132,17 @@ impl<'a> Templates<'a> {
             return Ok(Ty::Bool);
         }
         let inferred = || self.inferred_results.borrow().get(&def).cloned();
-        match inferred() {
-            Some(ty) => Ok(ty),
-            None => {
-                self.get(def).map(|_| inferred().unwrap_or(Ty::Unit)).or_else(|error| inferred().ok_or(error))
-            }
+        let ty = match inferred() {
+            Some(ty) => ty,
+            None => self
+                .get(def)
+                .map(|_| inferred().unwrap_or(Ty::Unit))
+                .or_else(|error| inferred().ok_or(error))?,
+        };
+        if !ty.parts().is_empty() && self.with_sequences.borrow().contains(&def) {
+            self.declarations.meet_sequence();
         }
+        Ok(ty)
     }
 }
 
@@ -175,6 +191,8 @@ enum Binding<'a> {
     Function(usize, &'a ast::Def),
     /// In a precondition, what the body defines below it.
     Later,
+    /// An implicit parameter that orders a type parameter.
+    Ordering,
 }
 
 /// The names that the code around an expression has bound.
@@ -190,6 +208,8 @@ struct Locals<'a> {
 struct Position {
     /// `None` where `return` cannot be lowered.
     returns: Option<Ty>,
+    /// It stands directly in a `breakable`.
+    can_break: bool,
     /// In a postcondition: the holes so far.
     holes: Option<Vec<(Span, Option<String>)>>,
 }
@@ -219,6 +239,12 @@ struct Typer<'a, 't> {
     nothings: Vec<Ty>,
     /// Values that were widened or dropped where scalac may keep them, unless their use shows otherwise.
     mixed: BTreeSet<Span>,
+    /// Some type parameter comes with an order.
+    has_ordering: bool,
+    /// A pattern that only a `List` matches, and no other sequence.
+    list_pattern: Option<Span>,
+    /// The objects of the `enum`s whose cases it mentions, if their start may act or throw.
+    started: Vec<ScopeId>,
 }
 
 impl<'a, 't> Typer<'a, 't> {
@@ -241,6 +267,9 @@ impl<'a, 't> Typer<'a, 't> {
             binds_types: false,
             nothings: vec![],
             mixed: BTreeSet::new(),
+            has_ordering: false,
+            list_pattern: None,
+            started: vec![],
         }
     }
 
@@ -252,6 +281,11 @@ impl<'a, 't> Typer<'a, 't> {
             let args = (0..self.declarations[class].type_params.len()).map(Ty::Param).collect();
             self.locals.this = Some(self.variable("this", Ty::Class(class, args)));
             function.params.extend(self.locals.this);
+            self.admit_evidence(&self.declarations[class].ast.bounds, function.span)?;
+            self.has_ordering |= self
+                .declarations
+                .ancestors(class)
+                .any(|up| !self.declarations[up].ast.bounds.ordered.is_empty());
         }
         let result = match &def.ast.result {
             Some(declared) => Some(self.written(declared)?),
@@ -274,6 +308,14 @@ impl<'a, 't> Typer<'a, 't> {
             let claim = self.read(function.result, function.span);
             function.ensures.push(self.coerce(claim, &Ty::Bool)?);
         }
+        if let Some(span) =
+            self.list_pattern.filter(|_| self.declarations.sequences_met.get() > 0 && !def.in_library)
+        {
+            let error =
+                Error::unsupported(span, "a pattern of `List`, where the value may be another sequence,");
+            return Err(error.hint("write `+:` or `Seq(...)`, which match any"));
+        }
+        self.start_enums(&mut function)?;
         self.refuse_doubtful_sizes(&function)?;
         self.refuse_mixed(&function)?;
         function.attributes.sizes_fit = !self.standard_sizes.is_empty();
@@ -307,6 +349,30 @@ impl<'a, 't> Typer<'a, 't> {
             }
         }
         Ok(Template { function, tables })
+    }
+
+    fn mention(&mut self, class: crate::declarations::ClassId) {
+        let is_new =
+            |object: &ScopeId| *object != self.declarations[self.def].scope && !self.started.contains(object);
+        self.started.extend(self.declarations.eventful_enum(class).filter(is_new));
+    }
+
+    /// In an assertion, a start costs nothing.
+    fn start_enums(&mut self, function: &mut Function) -> Result<()> {
+        for object in std::mem::take(&mut self.started) {
+            let (Some(&[Term::Def(start)]), Some(body)) =
+                (self.declarations.own_terms(object, ast::START), function.body.take())
+            else {
+                return Err(Error::unsupported(
+                    function.span,
+                    "a case of an `enum` whose companion has a parent",
+                ));
+            };
+            let (span, start) = (body.span, self.direct(start, &[], vec![], Ty::Bool, body.span)?);
+            let start = self.node(ExprKind::Assert(Box::new(start)), Ty::Unit, span);
+            function.body = Some(self.after(vec![start], body, span));
+        }
+        Ok(())
     }
 
     /// An override with no written result type has that of the method that it overrides.

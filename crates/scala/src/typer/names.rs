@@ -14,6 +14,11 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn import(&mut self, statement: &'a Statement) {
         let Statement::Import(import) = statement else { return };
         self.context.imports.retain(|opened| !std::ptr::eq(opened.import, import));
+        // It gives the operators of an order, which quod knows without it.
+        if matches!(&import.path[..], [only] if matches!(self.binding(&only.text), Some(super::Binding::Ordering)))
+        {
+            return;
+        }
         let source = self.source_at(&import.path);
         self.context.imports.push(Opened { import, source });
     }

@@ -29,7 +29,7 @@ const ARITHMETIC: [(&str, Arithmetic); 11] = [
     (">>>", Arithmetic::ShiftRightUnsigned),
 ];
 
-const COMPARISONS: [(&str, Comparison); 6] = [
+pub(super) const COMPARISONS: [(&str, Comparison); 6] = [
     ("==", Comparison::Equal),
     ("!=", Comparison::NotEqual),
     ("<", Comparison::Less),
@@ -59,12 +59,11 @@ impl<'a> Typer<'a, '_> {
         site: &mut Site<'a, '_>,
     ) -> Result<Option<Expr>> {
         let span = site.span;
-        if let Some(operator) = name
-            .strip_suffix('=')
-            .filter(|operator| find(&ARITHMETIC, operator).is_some() || *operator == "::")
-            && let Some(value) = site.operand()
+        if let Some(operator) = name.strip_suffix('=').filter(|operator| {
+            find(&ARITHMETIC, operator).is_some() || ["::", ":+", "+:", "++"].contains(operator)
+        }) && let (Some(written), Some(value)) = (site.lists.front().copied(), site.operand())
         {
-            return self.assignment(receiver, Some(operator), value, span).map(Some);
+            return self.assignment(receiver, Some((operator, written)), value, span).map(Some);
         }
         Ok(Some(match name {
             "ensuring"
@@ -79,6 +78,23 @@ impl<'a> Typer<'a, '_> {
                 let statements = [ExprKind::Let(var, Box::new(value)), ExprKind::Assert(condition)];
                 let statements = statements.into_iter().map(|kind| self.node(kind, Ty::Unit, span)).collect();
                 self.after(statements, result, span)
+            }
+            "by" if let Some((from, word @ ("to" | "until"), to)) = receiver.as_infix()
+                && !self.declarations.is_a_member_of_any_class(word)
+                && let Some(step) = site.operand() =>
+            {
+                let (from, step) = (self.infer(from, None)?, self.step(step)?);
+                self.range(from, word, to, step, span)?
+            }
+            "foreach"
+                if !self.declarations.is_a_member_of_any_class(name)
+                    && !self.declarations.extension_names.contains(name)
+                    && let Some([ast::Arg { name: None, value }]) = site.lists.front()
+                    && let ast::ExprKind::Lambda(params, body) = &value.unwrapped().kind
+                    && let [(item, None)] = &params[..] =>
+            {
+                site.lists.pop_front();
+                self.for_loop(item, receiver, body, span)?
             }
             "holds" if !self.declarations.is_a_member_of_any_class(name) => {
                 return Err(Error::refused(span, "`holds` can follow only the whole body of a function"));
@@ -229,6 +245,8 @@ impl<'a> Typer<'a, '_> {
         // scalac may know a subclass where quod has its parent, and reads `a op= b` as an assignment.
         let is_sure = !declarations.may_convert(&self.context)
             && !declarations.is_a_member_of_any_class(word)
+            && !declarations.extension_names.contains(word)
+            && !["ordinal", "productElementName", "productElementNames"].contains(&word)
             && !word.ends_with('=');
         match ty {
             _ if word == "apply" => {
@@ -385,6 +403,7 @@ impl<'a> Typer<'a, '_> {
                 let head = self.check(right, &element)?;
                 self.cons(head, left, args, span)
             }
+            ("to" | "until", Ty::Int(_)) => self.range(left, operator, right, 1, span)?,
             ("min" | "max", _) if is_number => {
                 let right = self.infer(right, None)?;
                 let (operands, ty) = self.numbers(left, right)?;

@@ -6,7 +6,7 @@ use quod_report::Span;
 use super::Typer;
 use super::expressions::lower_literal;
 use crate::ast::{self, PatternKind, TypeKind};
-use crate::declarations::{ClassId, LIBRARY, Term, TypeName};
+use crate::declarations::{ClassId, LIBRARY, Term, TypeName, is_plain_class};
 use crate::error::{Error, Result};
 use crate::template::bind;
 use crate::types::Ty;
@@ -83,6 +83,7 @@ impl<'a> Typer<'a, '_> {
 
     fn object_pattern(&mut self, class: ClassId, instance: Ty) -> Pattern {
         let ctor = self.constructor(instance);
+        self.mention(class);
         self.eventful_objects.extend(self.declarations.has_eventful_initialisers(class).then_some(ctor));
         Pattern::Constructor(ctor, vec![])
     }
@@ -189,17 +190,23 @@ impl<'a> Typer<'a, '_> {
             return Err(extractor());
         }
         let found = self.terms_at(path)?;
-        let terms = Some(&found[..])
-            .filter(|found| !found.is_empty())
-            .or_else(|| self.declarations.own_terms(LIBRARY, "Cons").filter(|_| name == "::"));
+        let terms = Some(&found[..]).filter(|found| !found.is_empty()).or_else(|| {
+            self.declarations.own_terms(LIBRARY, "Cons").filter(|_| ["::", "+:"].contains(&name))
+        });
+        if found.is_empty() && ["::", "List"].contains(&name) {
+            self.list_pattern.get_or_insert(span);
+        }
         let class = terms
             .into_iter()
             .flatten()
             .find_map(|term| if let Term::Constructor(class) = term { Some(*class) } else { None });
         let has_extractor = |term: &Term| matches!(term, Term::Scope(scope) if self.declarations.own_terms(*scope, "unapply").is_some());
+        let class = class.filter(|&class| !is_plain_class(self.declarations[class].ast));
         let class = match class.filter(|_| !terms.into_iter().flatten().any(has_extractor)) {
             Some(class) => class,
-            None if name == "List" && terms.is_none() => return self.list_pattern(parts, ty, span),
+            None if ["List", "Seq"].contains(&name) && terms.is_none() => {
+                return self.list_pattern(parts, ty, span);
+            }
             None if terms.is_some() || path.len() > 1 || self.is_local(&path[0]) => {
                 return Err(extractor());
             }
@@ -265,6 +272,9 @@ impl<'a> Typer<'a, '_> {
             };
         };
         let instance = self.instance_matching(class, ty, written.span)?;
+        if self.declarations[class].root == self.declarations.library_type("List") {
+            self.list_pattern.get_or_insert(written.span);
+        }
         // The JVM does not test type arguments, but casts to them where a field is used.
         if let TypeKind::Named(_, args) = &written.kind {
             for arg in args {

@@ -3,6 +3,7 @@
 use quod_ir::{Arithmetic, Case, Comparison, Expr, ExprKind, Function, Literal, Op};
 use quod_report::Span;
 
+use super::calls::Site;
 use super::{Binding, Position, Typer, attributes};
 use crate::ast::{self, DefKind, Statement};
 use crate::error::{Error, Result};
@@ -86,7 +87,10 @@ impl<'a> Typer<'a, '_> {
 
     /// A nested function is visible in its whole block.
     fn announce(&mut self, def: &'a ast::Def) -> Result<()> {
-        if !def.type_params.is_empty() || def.modifiers.has("memoize") {
+        // One whose type parameters have the names of those around it is read at those.
+        let is_generic =
+            def.type_params.iter().any(|param| !self.context.params.contains(&param.text.as_str()));
+        if is_generic || def.modifiers.has("memoize") {
             return Err(Error::unsupported(def.name.span, "a nested function that is generic or memoized"));
         }
         let result = match &def.result {
@@ -136,7 +140,7 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn assignment(
         &mut self,
         target: &'a ast::Expr,
-        operator: Option<&str>,
+        operator: Option<(&str, &'a [ast::Arg])>,
         value: &'a ast::Expr,
         span: Span,
     ) -> Result<Expr> {
@@ -148,7 +152,13 @@ impl<'a> Typer<'a, '_> {
         }
         let ty = self.type_of(&place);
         let value = match operator {
-            Some(operator) => self.binary(place.clone(), operator, value, Some(&ty), span)?,
+            Some((operator @ (":+" | "+:" | "++"), written)) => {
+                let name = ast::Name { text: operator.into(), span };
+                let mut site =
+                    Site { types: &[], lists: [written].into(), expected: Some(&ty), eta: false, span };
+                Some(self.member(place.clone(), &name, &mut site)?)
+            }
+            Some((operator, _)) => self.binary(place.clone(), operator, value, Some(&ty), span)?,
             None => Some(self.infer(value, Some(&ty))?),
         };
         let value =
@@ -213,9 +223,27 @@ impl<'a> Typer<'a, '_> {
                 ast::ExprKind::Select(array, member) if member.text == "indices" => (&**array, true),
                 _ => (source, false),
             };
-            let (array, mut setup) = (this.infer(array, None)?, vec![]);
+            let (mut array, mut setup) = (this.infer(array, None)?, vec![]);
+            if this.is_vector(&this.type_of(&array)) {
+                array = this.vector_items(array)?;
+            }
             let Ty::Array(element) = this.type_of(&array) else {
-                return Err(Error::unsupported(source.span, "a `for` over anything but a range or an array"));
+                if indices {
+                    let mut site =
+                        Site { types: &[], lists: Default::default(), expected: None, eta: false, span };
+                    array = this.member(
+                        array,
+                        &ast::Name { text: "indices".into(), span: source.span },
+                        &mut site,
+                    )?;
+                }
+                let error = || {
+                    Error::unsupported(
+                        source.span,
+                        "a `for` over anything but a range, an array, a sequence or an option",
+                    )
+                };
+                return this.for_each(name, &array, body, span)?.ok_or_else(error);
             };
             let array = this.share(array, &mut setup);
             let var = if indices { this.declare(name, Ty::INT) } else { this.variable("index", Ty::INT) };
@@ -235,7 +263,7 @@ impl<'a> Typer<'a, '_> {
     }
 
     /// A range of `Long`s or `BigInt`s counts its elements first, and throws if there are more than `Int.MaxValue`.
-    fn limit_length(
+    pub(super) fn limit_length(
         &mut self,
         ends: &mut [Expr; 2],
         inclusive: bool,
@@ -273,7 +301,7 @@ impl<'a> Typer<'a, '_> {
         )
     }
 
-    fn step(&mut self, step: &'a ast::Expr) -> Result<i32> {
+    pub(super) fn step(&mut self, step: &'a ast::Expr) -> Result<i32> {
         let literal = match self.infer(step, None)?.kind {
             ExprKind::Literal(Literal::Int(value)) => i32::try_from(value).ok().filter(|&value| value != 0),
             _ => None,
