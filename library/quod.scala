@@ -55,6 +55,7 @@ package object lang {
   def stack(call: => Any): BigInt = throw NoValue
   def rec: BigInt = throw NoValue
   def rec(call: => Any): BigInt = throw NoValue
+  def tpr: BigInt = throw NoValue
   def ticks: BigInt = throw NoValue
   def ticks(call: => Any): BigInt = throw NoValue
   def tick(amount: BigInt): Unit = ()

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
+use std::time::Instant;
 
 use quod_ir::{ExprKind, FunctionId, Op, Resource};
 use quod_report::Run;
@@ -57,14 +58,18 @@ impl<'a> Analysis<'a> {
     ) -> Self {
         let program = &subject.program;
         let mut wanted = vec![vec![]; program.functions.len()];
-        for resource in Resource::ALL {
+        for resource in Resource::stated() {
             let asks = |id: &FunctionId| {
+                // `tpr` counts the steps of other functions.
+                let needs = |stated: Resource| {
+                    stated == resource || (stated, resource) == (Resource::Tpr, Resource::Steps)
+                };
                 program[*id].declared
-                    && program[*id].ensures.iter().any(|clause| clause.resources().contains(&resource))
+                    && program[*id].ensures.iter().flat_map(|clause| clause.resources()).any(needs)
             };
             let askers = program.function_ids().filter(asks);
             // The calls of other components do not count towards `rec`.
-            let reached = if resource == Resource::Rec {
+            let reached = if matches!(resource, Resource::Rec | Resource::Tpr) {
                 closure(&vec![vec![]; wanted.len()], askers)
             } else {
                 closure(&subject.runs, askers)
@@ -163,6 +168,17 @@ impl<'a> Analysis<'a> {
                 first.as_ref().is_none_or(|first| count(first) > 0 && count(second) <= count(first))
             };
             let kept = match second {
+                // The first pass came to an end, so its reasons say more than that a longer search did not.
+                Some(second)
+                    if second.is_out_of_time()
+                        && first.as_ref().is_some_and(|first| count(first) == count(&second)) =>
+                {
+                    first.map(|mut first| {
+                        first.note_time_limit();
+                        first.seconds += second.seconds;
+                        first
+                    })
+                }
                 Some(second) if is_better(&second) => Some(Outcome {
                     seconds: second.seconds + first.map_or(0.0, |first| first.seconds),
                     ..second
@@ -215,6 +231,7 @@ impl<'a> Analysis<'a> {
                 run: self.run,
                 wanted: &self.wanted,
                 thorough,
+                started: Instant::now(),
                 pinned: &self.pinned,
                 members,
                 outcomes: FxHashMap::default(),
@@ -233,6 +250,8 @@ impl<'a> Analysis<'a> {
 
 fn is_open(outcome: &OnceLock<Outcome>) -> bool {
     outcome.get().is_some_and(|outcome| {
-        outcome.statuses().any(|status| matches!(status, Status::Unknown(doubt) if !doubt.is_final))
+        outcome.statuses().any(
+            |status| matches!(status, Status::Unknown(doubt) if !doubt.is_final && !doubt.is_out_of_time),
+        )
     })
 }

@@ -6,9 +6,10 @@
 use std::time::Instant;
 
 use quod_cfg::machine::Machine;
-use quod_ir::{CostModel, Expr, ExprKind, FunctionId, LIBRARY_MODULE, Op, Program, Resource};
+use quod_ir::{CostModel, Expr, ExprKind, FunctionId, LIBRARY_MODULE, Op, Program, Resource, Type};
 use quod_recurrences::{Analyser, Link, Unknown};
 use quod_report::{Deadline, Finding, Run, Verdict, plot};
+use rustc_hash::FxHashSet;
 
 use crate::analysis::closure;
 use crate::outcome::{Bound, Outcome, Status};
@@ -66,7 +67,9 @@ impl<'a> Inference<'a> {
     /// Settles what it can of the statuses that are unknown.
     pub fn complete(&self, id: FunctionId, outcome: &mut Outcome) {
         let (started, deadline, function) = (Instant::now(), self.run.deadline(), &self.subject.program[id]);
-        if function.body.is_none() || function.attributes.trusted.is_some() {
+        // The prover knows which closures can arrive, and what they cost.
+        let is_left = self.takes_closure(id) && !(self.is_imperative(id) && function.attributes.public);
+        if function.body.is_none() || function.attributes.trusted.is_some() || is_left {
             return;
         }
         let is_unknown = |status: &Status| matches!(status, Status::Unknown(_));
@@ -101,6 +104,21 @@ impl<'a> Inference<'a> {
             self.fit(id, bound, &deadline);
         }
         outcome.seconds += started.elapsed().as_secs_f64();
+    }
+
+    fn takes_closure(&self, id: FunctionId) -> bool {
+        let (program, function) = (&self.subject.program, &self.subject.program[id]);
+        let mut pending: Vec<&Type> = function.params.iter().map(|&param| &function[param].ty).collect();
+        let mut seen = FxHashSet::default();
+        while let Some(ty) = pending.pop() {
+            match ty {
+                Type::Function(_) => return true,
+                Type::Array(item) => pending.push(item),
+                &Type::Data(data) if seen.insert(data) => pending.extend(program.field_types(data)),
+                _ => {}
+            }
+        }
+        false
     }
 
     fn reached(&self, id: FunctionId) -> impl Iterator<Item = FunctionId> {

@@ -1,6 +1,7 @@
 //! What the analysis concluded about one function, before it is put into words.
 
 use quod_ir::Resource;
+use quod_report::Expired;
 use quod_smt::SolverError;
 
 use crate::knowledge::HoleValues;
@@ -23,6 +24,7 @@ pub struct Doubt {
     pub suggestion: Option<String>,
     /// Trying harder would not help.
     pub is_final: bool,
+    pub is_out_of_time: bool,
 }
 
 impl Status {
@@ -52,7 +54,13 @@ impl Status {
 
 impl From<SolverError> for Status {
     fn from(error: SolverError) -> Status {
-        Status::hopeless(error.to_string())
+        let is_out_of_time = error == SolverError::Expired(Expired::Time);
+        Status::Unknown(Doubt {
+            reason: error.to_string(),
+            is_final: true,
+            is_out_of_time,
+            ..Doubt::default()
+        })
     }
 }
 
@@ -88,6 +96,22 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    pub fn is_out_of_time(&self) -> bool {
+        self.statuses().any(|status| matches!(status, Status::Unknown(doubt) if doubt.is_out_of_time))
+    }
+
+    /// Says so in each doubt that more time might have settled, beside its own reason.
+    pub fn note_time_limit(&mut self) {
+        let bounds = self.bounds.iter_mut().map(|bound| &mut bound.status);
+        for status in [&mut self.safety, &mut self.contract, &mut self.termination].into_iter().chain(bounds)
+        {
+            if let Status::Unknown(doubt @ Doubt { is_final: false, is_out_of_time: false, .. }) = status {
+                doubt.reason += "; a part of the search reached the time limit";
+                doubt.is_out_of_time = true;
+            }
+        }
+    }
+
     pub fn statuses(&self) -> impl Iterator<Item = &Status> {
         [&self.safety, &self.contract, &self.termination]
             .into_iter()

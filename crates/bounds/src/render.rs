@@ -293,8 +293,7 @@ impl<'a> Renderer<'a> {
             fields["cache"] = cache.into();
         }
         if let Some((result, cost)) = &failure.outcome {
-            let resource = Resource::ALL
-                .into_iter()
+            let resource = Resource::stated()
                 .find(|resource| resource.name() == finding.property)
                 .unwrap_or(Resource::Steps);
             let result = match self.subject.graph.holds_array(program, function.result_type()) {

@@ -25,13 +25,14 @@ pub struct Scc<'a> {
     pub thorough: bool,
     /// For each function, the bounds that are to keep the constants of an earlier pass.
     pub pinned: &'a FxHashMap<FunctionId, Vec<Bound>>,
+    pub started: Instant,
     pub members: Vec<FunctionId>,
     pub outcomes: FxHashMap<FunctionId, Outcome>,
 }
 
 impl Scc<'_> {
     pub fn analyse(&mut self) {
-        let (subject, started) = (self.subject, Instant::now());
+        let subject = self.subject;
         let program = &subject.program;
         for &id in &self.members {
             let function = &program[id];
@@ -64,8 +65,13 @@ impl Scc<'_> {
             self.solve_templates();
             self.retract_unproved_claims();
         }
-        let seconds = started.elapsed().as_secs_f64() / self.members.len() as f64;
-        self.outcomes.values_mut().for_each(|outcome| outcome.seconds = seconds);
+        let each = self.started.elapsed() / self.members.len() as u32;
+        for outcome in self.outcomes.values_mut() {
+            outcome.seconds = each.as_secs_f64();
+            if each >= self.run.timeout {
+                outcome.note_time_limit();
+            }
+        }
     }
 
     pub fn outcome(&mut self, id: FunctionId) -> &mut Outcome {
@@ -79,8 +85,10 @@ impl Scc<'_> {
         sources.place(span, homes.find(|home| home.file != span.file).unwrap_or(span))
     }
 
+    /// For one question. In a pass, all those of a function together get twice as long.
     pub fn deadline(&self) -> Deadline {
-        self.run.deadline()
+        let in_all = self.run.timeout.saturating_mul(2 * self.members.len() as u32);
+        self.run.deadline().within(in_all.saturating_sub(self.started.elapsed()))
     }
 
     pub fn is_recursive(&self) -> bool {

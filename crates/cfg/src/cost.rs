@@ -17,16 +17,23 @@ pub enum Resource {
     Rec,
     /// What the program itself counts.
     Ticks,
+    /// The steps of one call, without the bodies of its recursive calls.
+    Tpr,
 }
 
 impl Resource {
-    /// Each of them.
+    /// Each that a run reports.
     pub const ALL: [Resource; 6] =
         [Resource::Steps, Resource::Alloc, Resource::Stack, Resource::Depth, Resource::Rec, Resource::Ticks];
 
+    /// Each that a postcondition can name.
+    pub fn stated() -> impl Iterator<Item = Resource> {
+        Resource::ALL.into_iter().chain([Resource::Tpr])
+    }
+
     /// As a postcondition calls it.
     pub fn name(self) -> &'static str {
-        ["steps", "alloc", "stack", "depth", "rec", "ticks"][self as usize]
+        ["steps", "alloc", "stack", "depth", "rec", "ticks", "tpr"][self as usize]
     }
 }
 
@@ -104,7 +111,7 @@ impl CostModel {
     /// Only `steps` and `alloc` are charged by the table.
     pub fn amount(&self, resource: Resource, charge: Charge) -> u64 {
         match resource {
-            Resource::Steps => self.steps[charge as usize].into(),
+            Resource::Steps | Resource::Tpr => self.steps[charge as usize].into(),
             Resource::Alloc => self.alloc[charge as usize].into(),
             _ => 0,
         }
@@ -140,6 +147,8 @@ pub struct Cost {
     pub rec: u64,
     /// Of [`Resource::Ticks`].
     pub ticks: Integer,
+    /// The steps in the bodies of its recursive calls, which [`Resource::Tpr`] leaves out.
+    pub recursive_steps: u64,
 }
 
 impl Cost {
@@ -152,6 +161,7 @@ impl Cost {
             Resource::Depth => self.depth.into(),
             Resource::Rec => self.rec.into(),
             Resource::Ticks => self.ticks.clone(),
+            Resource::Tpr => self.steps.saturating_sub(self.recursive_steps).into(),
         }
     }
 }

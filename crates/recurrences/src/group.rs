@@ -121,7 +121,7 @@ impl Group {
 
 impl Made {
     /// The guesses on the callee's inputs that hold of this call.
-    fn shows(&self, context: &[Poly], guesses: &[Poly]) -> Vec<Poly> {
+    pub fn shows(&self, context: &[Poly], guesses: &[Poly]) -> Vec<Poly> {
         let known = self.before.and(context);
         guesses.iter().filter(|guess| known.entails(&at(guess, &self.call.args))).cloned().collect()
     }
@@ -136,7 +136,11 @@ impl Engine<'_> {
 
     /// The callee's context, for a call in this context of its caller.
     pub fn context_of(&self, made: &Made, context: &[Poly]) -> Result<Vec<Poly>, Unknown> {
-        Ok(made.shows(context, &self.group(made.call.callee)?.members[0].guesses))
+        Ok(made.shows(context, &self.guesses(made.call.callee)?))
+    }
+
+    pub fn guesses(&self, id: RelationId) -> Result<Vec<Poly>, Unknown> {
+        Ok(self.group(id)?.members[0].guesses.clone())
     }
 
     /// Whether no run throws. The relation must come from a strict variant.

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use quod_its::Poly;
 use quod_math::{Linear, Ratio};
+use rustc_hash::FxHashMap;
 
 use crate::Unknown;
 use crate::costs::Cost;
@@ -16,7 +17,7 @@ use crate::group::Group;
 use crate::guard::Guard;
 use crate::positivity::{Problem, Term, solve};
 use crate::potential::{Class, Factor, Potential, class_of};
-use crate::relation::input;
+use crate::relation::{RelationId, input};
 use crate::runs::{End, Made, Run};
 use crate::scenes::{Balance, Scene, Use, scenes};
 use crate::templates;
@@ -83,9 +84,23 @@ impl<'l, 'p> Ledger<'l, 'p> {
     ) -> Result<Self, Unknown> {
         let mut ledger = Ledger { engine, group, context: vec![], runs: vec![], sizes_fit: group.sizes_fit };
         for (context, runs) in group.within(context) {
+            // One context for all the calls of a callee is less work, and most often enough.
+            let mut common: FxHashMap<RelationId, Vec<Poly>> = FxHashMap::default();
+            let started =
+                runs.iter().filter(|run| is_priced && run.end == End::Calls).flat_map(|run| run.calls.last());
+            for made in
+                started.filter(|made| !made.call.is_free && group.position(made.call.callee).is_none())
+            {
+                let guesses =
+                    common.remove(&made.call.callee).map_or_else(|| engine.guesses(made.call.callee), Ok);
+                common.insert(
+                    made.call.callee,
+                    made.shows(&context, &guesses.map_err(|why| why.through(&made.call))?),
+                );
+            }
             let priced = runs
                 .into_iter()
-                .map(|run| ledger.price(run, &context, is_priced))
+                .map(|run| ledger.price(run, &context, &common, is_priced))
                 .collect::<Result<_, _>>()?;
             if ledger.runs.is_empty() {
                 ledger.context = context;
@@ -95,7 +110,13 @@ impl<'l, 'p> Ledger<'l, 'p> {
         Ok(ledger)
     }
 
-    fn price(&mut self, run: Run, context: &[Poly], is_priced: bool) -> Result<Priced, Unknown> {
+    fn price(
+        &mut self,
+        run: Run,
+        context: &[Poly],
+        common: &FxHashMap<RelationId, Vec<Poly>>,
+        is_priced: bool,
+    ) -> Result<Priced, Unknown> {
         let (engine, cost) = (self.engine, if is_priced { run.cost.clone() } else { Poly::ZERO });
         let (mut balance, mut prices) =
             (Balance { guard: run.guard.clone(), cost, ..Balance::default() }, vec![]);
@@ -112,9 +133,17 @@ impl<'l, 'p> Ledger<'l, 'p> {
                 Some(member) => Price::Member(member),
                 None if !is_priced => Price::Free,
                 None => {
-                    let cost = engine
-                        .context_of(made, context)
-                        .and_then(|context| engine.cost(call.callee, &context));
+                    let cost = {
+                        let shared = common
+                            .get(&call.callee)
+                            .filter(|shared| made.shows(context, shared).len() == shared.len());
+                        match shared.map(|shared| engine.cost(call.callee, shared)) {
+                            None | Some(Err(Unknown::Recursion(_) | Unknown::Size(_))) => engine
+                                .context_of(made, context)
+                                .and_then(|own| engine.cost(call.callee, &own)),
+                            Some(found) => found,
+                        }
+                    };
                     let cost = cost.map_err(|why| why.through(call))?;
                     let chosen = match &cost.potentials[..] {
                         [] | [_] => cost.potentials.first(),

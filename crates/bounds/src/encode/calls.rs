@@ -189,9 +189,12 @@ impl Encoder<'_> {
     /// The callee's value, what its body costs, and the cache after it.
     fn run(&mut self, frame: &mut Frame, callee: FunctionId, args: &[Term], expr: &Expr) -> (Costed, Term) {
         let ty = self.subject.program[callee].result_type();
-        let meter = frame
-            .meter
-            .filter(|&resource| resource != Resource::Rec || self.recurses_into(frame.function, callee));
+        let meter = match (frame.meter, self.recurses_into(frame.function, callee)) {
+            (Some(Resource::Rec), false) => None,
+            (Some(Resource::Tpr), false) => Some(Resource::Steps),
+            (Some(Resource::Tpr), true) if self.subject[callee].helper != Some(Helper::Dispatch) => None,
+            (meter, _) => meter,
+        };
         let Some(index) = self.enter(frame, callee, args, meter.is_some(), expr) else {
             return (self.arbitrary(ty, Term::ZERO), frame.cache);
         };
@@ -230,7 +233,10 @@ impl Encoder<'_> {
             return self.branch(frame, condition, yes, no);
         }
         let function = &self.subject.program[callee];
-        if !frame.trusted && self.knowledge.of(callee).total {
+        // A precondition that is known to hold says nothing new, unless it calls a lemma.
+        let is_telling =
+            frame.in_root && frame.meter.is_some() && function.requires.iter().any(|it| self.calls_lemma(it));
+        if (!frame.trusted || is_telling) && self.knowledge.of(callee).total {
             self.require(frame, callee, &function.requires, args, (Hazard::Precondition(callee), expr.span));
         }
         if function.kind == FunctionKind::Memoized {

@@ -1,7 +1,7 @@
 //! Which clauses of the callees' contracts a goal is likely to need. A bound on a tree's height rarely needs
 //! the lemmas on its list of elements, so those wait until the rest has been tried.
 
-use quod_ir::{Expr, FunctionId, Type};
+use quod_ir::{Expr, ExprKind, FunctionId, Op, Type};
 use rustc_hash::FxHashSet;
 
 use super::Encoder;
@@ -44,6 +44,19 @@ impl Encoder<'_> {
         }
     }
 
+    fn is_lemma(&self, id: FunctionId) -> bool {
+        *self.subject.program[id].result_type() == Type::Bool && !self.subject.program[id].ensures.is_empty()
+    }
+
+    pub(super) fn calls_lemma(&self, expr: &Expr) -> bool {
+        let is_stated = |id: FunctionId| {
+            self.subject.program[id].ensures.iter().any(|clause| matches!(clause.kind, ExprKind::Var(_)))
+        };
+        expr.contains(
+            |part| matches!(part.kind, ExprKind::Op(Op::Call(id), _) if self.is_lemma(id) && is_stated(id)),
+        )
+    }
+
     /// It speaks of no recursive function but lemmas, or of one that the goal speaks of too.
     pub(super) fn is_relevant(&mut self, owner: FunctionId, clause: &Clause) -> bool {
         let key = std::sync::Arc::as_ptr(&clause.expr);
@@ -52,11 +65,7 @@ impl Encoder<'_> {
         }
         let mut mentioned = FxHashSet::default();
         self.collect_mentions(owner, &clause.expr, false, &mut mentioned);
-        let is_lemma = |id: FunctionId| {
-            *self.subject.program[id].result_type() == Type::Bool
-                && !self.subject.program[id].ensures.is_empty()
-        };
-        mentioned.retain(|&id| self.subject[id].recursive && !is_lemma(id));
+        mentioned.retain(|&id| self.subject[id].recursive && !self.is_lemma(id));
         let relevant = mentioned.is_empty() || !mentioned.is_disjoint(&self.vocabulary);
         *self.relevant.entry(key).or_insert(relevant)
     }

@@ -109,7 +109,7 @@ impl Scc<'_> {
         components.sort();
         components.dedup();
         for component in components {
-            for resource in Resource::ALL {
+            for resource in Resource::stated() {
                 let here = |problem: &mut Problem| {
                     subject.component[problem.function.index()] == component
                         && problem.resources.contains(&resource)

@@ -92,7 +92,7 @@ pub fn report(
     finding: &mut Finding,
     deadline: &Deadline,
 ) -> Option<f64> {
-    let resource = Resource::ALL.into_iter().find(|resource| resource.name() == finding.property)?;
+    let resource = Resource::stated().find(|resource| resource.name() == finding.property)?;
     let all = samples.get(&(program[id].span, resource)).into_iter().flat_map(BTreeMap::values);
     // Another instance of a generic function can compare larger values, and has constants of its own.
     let all: Vec<&Sample> = all
@@ -123,12 +123,6 @@ pub fn report(
             *best = sample;
         }
     }
-    // Costly runs use up their fuel first, so beyond a peak at a large size only the cheap ones have finished.
-    const LARGE: usize = 16;
-    let peak = costliest.values().max_by_key(|sample| &sample.cost).map(|sample| sample.size);
-    if let Some(peak) = peak.filter(|&size| size >= LARGE) {
-        costliest.retain(|_, sample| sample.size <= peak);
-    }
     let series: Vec<plot::Point> = costliest
         .values()
         .map(|sample| plot::Point {
@@ -143,16 +137,27 @@ pub fn report(
     };
     let fitted = covering_holes(holes, &all, &costliest.values().copied().collect::<Vec<_>>(), deadline);
     finding.details.extend(plot::lines(&series));
-    if !fitted.is_empty() {
+    let total = |holes: &HoleValues| {
+        costliest.values().map(|sample| sample.bound(holes).to_f64().value()).sum::<f64>()
+    };
+    let least = total(&holes.keys().copied().zip(fitted.iter().cloned()).collect());
+    let share = (!fitted.is_empty()).then(|| if total(holes) > 0.0 { least / total(holes) } else { 1.0 });
+    if let Some(share) = share {
         let decimals: Vec<String> = fitted
             .iter()
             .map(|value| ((100.0 * value.to_f64().value()).ceil() / 100.0).to_string())
             .collect();
-        finding.details.push(format!("the least constants that cover these runs: {}", decimals.join(", ")));
+        finding.details.push(format!(
+            "the least constants that cover these runs: {} ({:.0}% of the bound)",
+            decimals.join(", "),
+            (100.0 * share).floor()
+        ));
     }
     finding.details.push(format!("costliest: {}", crate::render::shortened(call(worst))));
     let fitted: Vec<String> = fitted.iter().map(Rational::to_string).collect();
-    finding.fields.insert("measured".into(), plot::json(&series, &fitted, call(worst)));
+    let mut measured = plot::json(&series, &fitted, call(worst));
+    measured["least"] = share.into();
+    finding.fields.insert("measured".into(), measured);
     Some(plot::tightness(&series))
 }
 

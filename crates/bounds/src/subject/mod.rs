@@ -233,7 +233,9 @@ impl<'a> Subject<'a> {
             let function = &self.program[*id];
             self[*id].recursive
                 && self.program.is_recursive(function.result_type())
-                && function.ensures.iter().all(|clause| !clause.resources().is_empty())
+                && function.ensures.iter().all(|clause| {
+                    !clause.resources().is_empty() || matches!(clause.kind, ExprKind::Literal(_))
+                })
         };
         let mut pending = vec![];
         for (id, body) in

@@ -5,7 +5,7 @@ use crate::{SPIN, check, check_with};
 
 #[test]
 fn the_library_is_proved() {
-    let findings = check(quod_scala::LIBRARY.1);
+    let findings = check(include_str!("../../../scala/library/prelude.scala"));
     assert!(findings.0.len() > 80);
     findings.all_proved();
 }
@@ -133,9 +133,9 @@ fn declared_assumptions_are_listed() {
 
 #[test]
 fn an_unsupported_construct_spoils_only_what_reaches_it() {
-    check("def loop(n: Int) = { var i = 0; while (i < n) i += 1; i }\ndef user(n: Int) = loop(n)\ndef other = 1")
-        .is("loop", "contract", Unknown, "a loop is not supported")
-        .is("user", "contract", Unknown, "it rests on `loop`")
+    check("def guard(n: Int): Int = try n finally ()\ndef user(n: Int) = guard(n)\ndef other = 1")
+        .is("guard", "contract", Unknown, "is not supported")
+        .is("user", "contract", Unknown, "it rests on `guard`")
         .is("other", "contract", Proved, "");
 }
 
@@ -211,11 +211,9 @@ fn a_precondition_may_call_its_own_function() {
 fn a_method_that_could_be_overridden_has_no_constant_stack() {
     for modifier in ["", "final"] {
         let findings = check(&format!(
-            "case class C() {{ {modifier} def down(n: BigInt): BigInt = {{ if (n <= 0) n else down(n - 1) }} ensuring (_ => stack <= 20) }}"
+            "case class C() {{ {modifier} def down(n: BigInt): BigInt = if (n <= 0) n else down(n - 1) }}
+            def f(n: BigInt) = C().down(n) ensuring (_ => stack <= 20)"
         ));
-        assert_eq!(
-            findings.get("C.down", "stack").verdict,
-            if modifier.is_empty() { Refuted } else { Proved }
-        );
+        assert_eq!(findings.get("f", "stack").verdict, if modifier.is_empty() { Refuted } else { Proved });
     }
 }

@@ -4,6 +4,7 @@ mod assumptions;
 mod cache;
 mod contracts;
 mod generate;
+mod inference;
 mod objects;
 mod random;
 mod reach;

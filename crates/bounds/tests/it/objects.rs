@@ -86,10 +86,10 @@ fn an_unread_initialiser_is_passed_over_only_if_it_is_plain_data() {
         "Seq(1, 2).foreach(println)",
         "val (a, b) = (1, 2)",
         "val port = \"x\".toInt",
-        "Seq(1, 2).foreach(k => n += k)",
-        "val all = Seq(next())",
+        "Set(1, 2).foreach(k => n += k)",
+        "val all = Set(next())",
         "val (a, b) = (next(), 2)",
-        "def all() = Seq(next()); val size = Seq(all()).size",
+        "def all() = Set(next()); val size = Set(all()).size",
         "require(\"\".nonEmpty)",
     ] {
         ends(&object(may_act), Unknown, "not supported");

@@ -10,7 +10,7 @@ use crate::generate::{Generator, PRELUDE};
 const RESOURCES: [&str; 6] = ["steps", "alloc", "stack", "depth", "rec", "ticks"];
 
 /// `QUOD_SEEDS` asks for a longer search.
-fn seeds(default: u64) -> std::ops::Range<u64> {
+pub fn seeds(default: u64) -> std::ops::Range<u64> {
     0..std::env::var("QUOD_SEEDS").map_or(default, |count| count.parse().unwrap())
 }
 

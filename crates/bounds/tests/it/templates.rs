@@ -81,7 +81,7 @@ fn helpers_need_no_contracts() {
 fn a_template_that_fails_says_why() {
     check(&format!(
         "{SPIN}
-        def rise(i: BigInt, n: BigInt): BigInt = {{ require(0 <= i && i <= n); if (i < n) rise(i + 1, n) else n }} ensuring (_ => steps <= ? * n + ?)
+        def rise(i: BigInt, n: BigInt): BigInt = {{ require(i <= n); if (i < n) rise(i + 1, n) else n }} ensuring (_ => steps <= ? * n + ?)
         def square(n: BigInt): BigInt = {{ require(n >= 0); if (n == 0) n else spin(n) + square(n - 1) }} ensuring (_ => steps <= ? * n + ?)
         def tight(n: BigInt) = {{ require(n >= 0); spin(n) }} ensuring (_ => steps <= 3 * n + 9)
         def odd(n: BigInt) = n ensuring (_ => steps <= ? * ?)"

@@ -233,6 +233,7 @@ impl Thread {
                 && let Some(frame) = self.metered()
             {
                 frame.cost.rec += 1 + cost.rec;
+                frame.cost.recursive_steps = frame.cost.recursive_steps.saturating_add(cost.steps);
             }
         }
         match purpose {

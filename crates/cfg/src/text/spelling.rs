@@ -110,7 +110,7 @@ fn ops() -> Vec<(String, Op)> {
     all.extend(maths.map(|math| (spelt(math), Op::Math(math))));
     all.extend(effects.map(|effect| (spelt(effect), Op::Effect(effect))));
     all.extend(caches.map(|op| (format!("cache.{}", spelt(op)), Op::Cache(op))));
-    all.extend(Resource::ALL.map(|of| (format!("cost-of.{}", of.name()), Op::CostOf(of, FUNCTION))));
+    all.extend(Resource::stated().map(|of| (format!("cost-of.{}", of.name()), Op::CostOf(of, FUNCTION))));
     all
 }
 
@@ -140,7 +140,7 @@ pub static PROTOTYPES: LazyLock<Vec<(String, Operation)>> = LazyLock::new(|| {
     all.extend(bits.map(|op| (spelt(op), Bits(op))));
     all.extend(tags.map(|tag| (format!("is.{}", spelt(tag)), HasTag(tag))));
     all.extend(ways.map(|way| (format!("observe.{}", spelt(way)), Observe(way))));
-    all.extend(Resource::ALL.map(|of| (format!("cost.{}", of.name()), Cost(of))));
+    all.extend(Resource::stated().map(|of| (format!("cost.{}", of.name()), Cost(of))));
     for kind in failures {
         all.extend([Check(kind), Fail(kind)].map(|it| (format!("{}.{}", spelt(&it), spelt(kind)), it)));
     }

@@ -96,9 +96,9 @@ const STANDARD_NAMES: [&str; 42] = [
 ];
 
 /// Built in, though not with every list of arguments.
-const QUODS_WORDS: [&str; 20] = [
-    "?", "???", "List", "alloc", "assert", "check", "depth", "inSt", "inState", "lift", "outSt", "outState",
-    "rec", "require", "stack", "steps", "ticks", "time", "tmpl", "trivial",
+const QUODS_WORDS: [&str; 21] = [
+    "tpr", "?", "???", "List", "alloc", "assert", "check", "depth", "inSt", "inState", "lift", "outSt",
+    "outState", "rec", "require", "stack", "steps", "ticks", "time", "tmpl", "trivial",
 ];
 
 /// Whether one of Scala's or quod's packages has this name, beside those in the bundled library.

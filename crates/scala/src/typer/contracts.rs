@@ -248,8 +248,7 @@ impl<'a> Typer<'a, '_> {
         args: Option<&'a [ast::Arg]>,
         span: Span,
     ) -> Result<Option<Expr>> {
-        let resource = Resource::ALL
-            .into_iter()
+        let resource = Resource::stated()
             .find(|resource| resource.name() == word)
             .or((word == "time").then_some(Resource::Steps));
         Ok(Some(match (word, args, resource) {

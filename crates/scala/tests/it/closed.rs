@@ -46,6 +46,7 @@ fn a_unicode_escape_is_refused_where_it_would_be_code() {
     fails(inside, "f", "Unicode escape");
     gives(inside, "g", "2");
     fails("def f = { 1 // \\u000a }; def h = {\n }; def g = 2", "g", "Unicode escape");
+    gives("def f = \"a\\u000a\"; def g = 2", "g", "2");
     gives("def f = 1 // caf\\u00e9, \\\\u000a", "f", "1");
 }
 
@@ -177,9 +178,26 @@ fn names_that_scalac_makes_cost_only_their_function() {
 #[test]
 fn the_operand_of_a_throw_hides_no_code() {
     fails("def f: Int = throw { return 1 }", "f", "computing what to `throw`");
-    fails(
-        "def m(n: Int): Int = m(n); def f: Int = throw new Error(\"\" + m(1))",
+    for operand in ["m", "\"\" + m"] {
+        fails(
+            &format!("def m: Int = 1 / List(0).head; def f: Int = throw new Error({operand})"),
+            "f",
+            "zero",
+        );
+    }
+}
+
+#[test]
+fn a_star_in_an_import_is_a_member_if_there_is_one() {
+    gives("object A { val x = 1 }; import A.*; def f = x", "f", "1");
+    let result = crate::evaluate(
+        "object A { val x = 1; val * = 2 }; object B { val x = 3 }; import B._; def f = { import A.*; x }",
         "f",
-        "computing what to `throw`",
     );
+    assert!(result.ok().is_none_or(|(value, _)| value == "3"));
+}
+
+#[test]
+fn indentation_that_the_dialects_read_differently_is_refused() {
+    fails("def f = {\n  var r = 0\n  if (r > 0)\n    r += 1\n    r += 2\n  r\n}", "f", "Scala 3");
 }

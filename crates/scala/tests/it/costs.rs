@@ -58,6 +58,9 @@ fn a_tail_call_that_could_be_overridden_takes_stack() {
     };
     assert!(grows("case class C() { DOWN }"));
     assert!(grows("sealed trait S { DOWN }; case class C() extends S"));
+    assert!(grows(
+        "final case class C() { def down(n: Int): Int = (if (n > 0) down(n - 1) else n) ensuring (_ >= 0) }"
+    ));
     assert!(!grows("final case class C() { DOWN }"));
     assert!(!grows("case class C() { final DOWN }"));
     assert!(!grows("sealed trait S { DOWN }; final case class C() extends S"));

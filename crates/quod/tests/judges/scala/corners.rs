@@ -1,6 +1,7 @@
 //! The programs of `corners.txt`, which the generator is unlikely to write, against `run`.
 
 use std::fs;
+use std::path::Path;
 
 use serde_json::Value;
 
@@ -18,7 +19,9 @@ val z = 1; def isGood(k: Int) = true; object Other { val z = 2; val K = 2 }; obj
 sealed trait Tree { def g(a: Int, b: Int): Int; def +:(a: Int): Int }
 case class Leaf() extends Tree { def g(a: Int, b: Int) = a - b; def +:(a: Int) = a }
 case class Fork(x: Int, y: Int) extends Tree { def g(a: Int, b: Int) = b; def +:(a: Int) = 0 }
-def tree(k: Int): Tree = Fork(t(k), 0)";
+def tree(k: Int): Tree = Fork(t(k), 0)
+class Plain(val a: Int, b: Int) { def sum = a + b }
+def larger[T](a: T, b: T)(implicit order: Ordering[T]) = if (order.lt(a, b)) b else a";
 
 #[test]
 fn corners_agree_with_the_jvm() {
@@ -38,16 +41,26 @@ fn corners_agree_with_the_jvm() {
     let results = jvm::run(folder.path(), &["e0:16777217".into()]);
     for (index, (mark, body)) in corners.iter().enumerate() {
         let expected = results.get(&format!("c{index}")).map_or("invalid", |scripts| &scripts[0][0]);
-        let args = ["run", "Main.scala", "--call", "e0(16777217)", "--format", "json"];
-        let output = command().current_dir(home(index)).args(args).output().unwrap();
-        let document: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
-        let result = &document["results"][0];
-        match result["verdict"].as_str() {
-            Some("unknown") if *mark == "?" && expected != "invalid" => tally.count("corners unknown"),
-            Some("refuted") if expected == "fails" => tally.count("corners agree"),
-            _ if result["result"] == expected => tally.count("corners agree"),
-            _ => tally.fault(format!("`{body}` gives {expected} on the JVM, but {result}")),
-        }
+        compare(
+            &home(index).join("Main.scala"),
+            "e0(16777217)",
+            &format!("{mark} {body}"),
+            expected,
+            &mut tally,
+        );
     }
     tally.finish();
+}
+
+/// `title` starts with `?` if quod may say `unknown`.
+pub fn compare(file: &Path, call: &str, title: &str, expected: &str, tally: &mut Tally) {
+    let output = command().arg("run").arg(file).args(["--call", call, "--format", "json"]).output().unwrap();
+    let document: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
+    let result = &document["results"][0];
+    match result["verdict"].as_str() {
+        Some("unknown") if title.starts_with('?') && expected != "invalid" => tally.count("corners unknown"),
+        Some("refuted") if expected == "fails" => tally.count("corners agree"),
+        _ if result["result"] == expected => tally.count("corners agree"),
+        _ => tally.fault(format!("{call} of `{title}` gives {expected} on the JVM, but {result}")),
+    }
 }

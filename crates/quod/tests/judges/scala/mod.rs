@@ -9,6 +9,7 @@ mod generator;
 mod jvm;
 mod operations;
 mod program;
+mod scala3;
 mod scope;
 mod trial;
 

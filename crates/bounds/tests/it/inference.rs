@@ -1,0 +1,158 @@
+//! Bounds that nobody stated, and those that need loops, arrays or runs that throw.
+
+use quod_bounds::Options;
+use quod_report::Verdict;
+
+use crate::generate::{Generator, PRELUDE};
+use crate::{Findings, check, check_with};
+
+fn infer(members: &str) -> Findings {
+    check_with(members, &Options { infer: true, ..Options::default() })
+}
+
+impl Findings {
+    #[track_caller]
+    fn grows(&self, name: &str, expected: &str) -> &Self {
+        let finding = self.get(name, "steps");
+        assert_eq!(finding.fields.get("growth").and_then(|it| it.as_str()), Some(expected), "{finding:?}");
+        self
+    }
+}
+
+#[test]
+fn sorts_need_no_template_and_no_lemma() {
+    infer(
+        "def insert(x: Int, l: List[Int]): List[Int] = l match {
+           case h :: t if h < x => h :: insert(x, t)
+           case _ => x :: l
+         }
+         def insertion(l: List[Int]): List[Int] = l.foldLeft(List[Int]())((sorted, x) => insert(x, sorted))
+         def split(l: List[Int]): (List[Int], List[Int]) = l match {
+           case a :: b :: t => val (x, y) = split(t); (a :: x, b :: y)
+           case _ => (l, Nil)
+         }
+         def merge(a: List[Int], b: List[Int]): List[Int] = (a, b) match {
+           case (x :: s, y :: t) => if (x < y) x :: merge(s, b) else y :: merge(a, t)
+           case (Nil, _) => b
+           case _ => a
+         }
+         def sort(l: List[Int]): List[Int] = l match {
+           case _ :: _ :: _ => val (a, b) = split(l); merge(sort(a), sort(b))
+           case _ => l
+         }",
+    )
+    .all_proved()
+    .grows("insertion", "n^2")
+    .grows("sort", "n log n");
+}
+
+#[test]
+fn memoizing_makes_an_exponential_linear() {
+    let fib = "def fib(n: BigInt): BigInt = if (n < 2) n else fib(n - 1) + fib(n - 2)";
+    infer(fib).grows("fib", "2^n");
+    infer(&format!("@memoize {fib}")).grows("fib", "n");
+}
+
+#[test]
+fn a_run_that_throws_has_a_bound() {
+    let last = "def last(l: List[Int]): Int = (if (l.tail.isEmpty) l.head else last(l.tail))";
+    infer(last).is("last", "contract", Verdict::Refuted, "").grows("last", "n");
+    check(&format!("{last} ensuring (_ => steps <= ? * l.size + ?)")).is(
+        "last",
+        "steps",
+        Verdict::Proved,
+        "",
+    );
+}
+
+#[test]
+fn an_overflow_stops_only_a_bound_that_rests_on_it() {
+    infer(
+        "def sum(l: List[Int]): Int = if (l.isEmpty) 0 else l.head + sum(l.tail)
+         def upTo(n: Int): Int = { var i = 0; while (i <= n) i += 1; i }",
+    )
+    .grows("sum", "n")
+    .is("upTo", "steps", Verdict::Unknown, "overflow")
+    .is("upTo", "termination", Verdict::Unknown, "overflow");
+}
+
+#[test]
+fn loops_and_arrays() {
+    infer(
+        "def inversions(a: Array[Int]): BigInt = {
+           var count = BigInt(0)
+           for (i <- 0 until a.length; j <- 0 until i) if (a(j) > a(i)) count += 1
+           count
+         }
+         def search(a: Array[Int], x: Int): Int = {
+           var low = 0; var high = a.length
+           while (low < high) {
+             val middle = low + (high - low) / 2
+             if (a(middle) == x) return middle
+             if (a(middle) < x) low = middle + 1 else high = middle
+           }
+           -1
+         }
+         def chase(a: Array[Int]): Int = { var at = 0; while (a(at) != 0) at = a(at); at }",
+    )
+    .grows("inversions", "n^2")
+    .grows("search", "log n")
+    .is("chase", "steps", Verdict::Unknown, "the loop");
+}
+
+#[test]
+fn a_supplied_comparison_is_one_step_and_says_so() {
+    let findings =
+        infer("def below[A: Ordering](l: List[A], x: A) = l.filter(implicitly[Ordering[A]].lt(_, x))");
+    assert!(!findings.grows("below", "n").get("below", "steps").assumptions.is_empty());
+}
+
+#[test]
+fn what_may_not_end_has_no_bound() {
+    let findings = infer(
+        "def down(n: BigInt): BigInt = if (n == 0) 0 else down(n - 1)
+         def halve(n: BigInt): BigInt = if (n <= 0) 0 else halve((n + 1) / 2)
+         def rotate(l: List[Int]): Int = l match { case h :: t => rotate(t :+ h); case _ => 0 }
+         def wrap(n: Int): Int = if (n < Int.MaxValue) wrap(n + 2) else 0
+         def supplied(f: BigInt => BigInt, n: BigInt): BigInt = if (n <= 0) 0 else supplied(f, f(n))",
+    );
+    for name in ["down", "halve", "rotate", "wrap", "supplied"] {
+        findings.is(name, "steps", Verdict::Unknown, "");
+    }
+}
+
+/// Each bound is tried on runs before it is shown, and a run above it gives an internal error.
+#[test]
+fn no_run_exceeds_an_inferred_bound() {
+    let (seeds, mut proved) = (crate::random::seeds(30), 0);
+    for seed in seeds.clone() {
+        let variables = vec!["n".into(), "y".into()];
+        let mut generator = Generator { rng: fastrand::Rng::with_seed(seed), variables, caches: false };
+        let (base, test, extra) = (generator.number(2), generator.condition(1), generator.number(2));
+        let mut pick = |choices: &[&'static str]| generator.rng.choice(choices).copied().unwrap();
+        let numbers = ["n - 1", "n / 2", "n - 2", "n % 3 - 1", "(n - 1) / 3"];
+        let lists = ["l", "l.drop(1)", "n :: l", "l.reverse", "l.filter(_ > y)", "l.take(y)", "l.map(_ + 1)"];
+        let work = [
+            "l.size",
+            "(l ++ l).size",
+            "l.flatMap(_ => l).size",
+            "{ var k = n; while (k > y) k -= 2; k }",
+            "y",
+        ];
+        let program = format!(
+            "{PRELUDE} def f(n: BigInt, y: BigInt, l: List[BigInt]): BigInt =
+               if (n <= 0) {base} + {} else if ({test}) f({}, y, {}) + {} else {extra} + f({}, y, {})",
+            pick(&work),
+            pick(&numbers),
+            pick(&lists),
+            pick(&work),
+            pick(&numbers),
+            pick(&lists)
+        );
+        let findings = infer(&program);
+        let finding = findings.get("f", "steps");
+        assert!(finding.is_unstated, "seed {seed}: {program}\n{finding:?}");
+        proved += u64::from(finding.verdict == Verdict::Proved);
+    }
+    assert!(proved >= seeds.end / 2, "only {proved} were proved");
+}
