@@ -365,8 +365,9 @@ impl Settling<'_, '_> {
         Ok(Status::Unknown(Doubt {
             reason,
             path: self.prover.path()?,
-            suggestion: None,
+
             is_final: self.prover.is_exhausted(),
+            ..Doubt::default()
         }))
     }
 

@@ -132,7 +132,15 @@ pub fn measure(
         let proved =
             report.findings.iter_mut().skip(2).zip(bounds).filter(|(_, bound)| bound.status.is_proved());
         let ratios = proved.filter_map(|(finding, bound)| {
-            measure::report(program, report.id, &bound.holes, &samples, finding, &run.deadline())
+            measure::report(
+                program,
+                report.id,
+                &bound.holes,
+                &samples,
+                driver.is_some(),
+                finding,
+                &run.deadline(),
+            )
         });
         ratios.collect::<Vec<f64>>()
     };

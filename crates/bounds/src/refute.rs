@@ -264,11 +264,12 @@ impl Refuter<'_> {
             return None;
         }
         let mut generator = Generator::new(self.subject);
-        let mut budget = MUCH_FUEL;
+        let (mut budget, mut endless) = (MUCH_FUEL, 0);
         let parent = self.subject.program[function].attributes.parent;
         for size in ROUNDS.into_iter().flat_map(|(size, tries)| std::iter::repeat_n(size, tries)) {
             let Some(input) = generator.input(parent.unwrap_or(function), size) else { continue };
-            let fuel = LITTLE_FUEL * (1 + size as u64 / 200);
+            // If tiny inputs keep running out of fuel, only the runs that end early are worth waiting for.
+            let fuel = if endless > 2 { LITTLE_FUEL / 100 } else { LITTLE_FUEL * (1 + size as u64 / 200) };
             let mut left = fuel;
             if let Some(parent) = parent {
                 if let Some(found) = self.within(parent, function, target, &input, &mut left) {
@@ -278,6 +279,7 @@ impl Refuter<'_> {
                 return self.replay(function, target, input, fuel, deadline);
             }
             deadline.check().ok()?;
+            endless += usize::from(left == 0 && size <= 2);
             let Some(rest) = budget.checked_sub(fuel - left) else { break };
             budget = rest;
         }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 const USAGE: &str = "usage: cargo xtask bench bounds scale [FUNCTIONS...]
+       cargo xtask bench bounds tightness LEON/testcases/benchmarks/RESOURCE
        cargo xtask bench bounds FOLDER... [-- OPTIONS OF QUOD BOUNDS]
 
 Each Scala file in a folder is one program, and so is each of its subfolders.";
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
         ([first, counts @ ..], []) if first == "scale" => {
             scale(&counts.iter().map(|count| count.parse().expect(USAGE)).collect::<Vec<_>>())
         }
+        ([first, folder], []) if first == "tightness" => tightness(&common::from_checkout(folder)),
         (folders, options) => {
             suite(folders.iter().flat_map(|folder| programs(&common::from_checkout(folder))), options)
         }
@@ -63,6 +65,38 @@ fn suite(programs: impl Iterator<Item = Vec<PathBuf>>, options: &[String]) {
         (wall, cpu, peak) = (wall + ran.wall_seconds, cpu + ran.cpu_seconds, peak.max(ran.peak_megabytes));
     }
     println!("{wall:.1} s, {cpu:.1} s of CPU, and at most {peak:.0} MB in one process");
+}
+
+/// Measures the main function of each benchmark, in a copy that has its driver.
+fn tightness(folder: &Path) {
+    let (copies, mut shares) = (tempfile::tempdir().expect("a temporary folder"), vec![]);
+    for block in include_str!("drivers.txt").split("\n\n").skip(1) {
+        let (title, driver) = block.split_once('\n').expect("a title");
+        let (name, function) = title.split_once(' ').expect("a function");
+        let (original, copy) = (folder.join(name), copies.path().join("Driven.scala"));
+        let mut text = std::fs::read_to_string(&original).expect(name);
+        text.insert_str(text.rfind('}').expect("an object"), &format!("\n{driver}\n"));
+        std::fs::write(&copy, text).expect("it can be written");
+        let program = programs(folder).into_iter().find(|files| files.contains(&original));
+        let mut command = common::quod();
+        command.arg("bounds").arg(&copy).args(program.iter().flatten().filter(|&file| *file != original));
+        command
+            .args("--measure --driver drive --assume termination,shared-lazy-vals --format json".split(' '));
+        let json: Value =
+            serde_json::from_str(&common::measure(&mut command, LIMIT).stdout).unwrap_or_default();
+        let mut results = json["results"].as_array().into_iter().flatten();
+        let result = results.find(|result| result["name"] == function && result["measured"].is_object());
+        let share =
+            |field| 100.0 * result.and_then(|result| result["measured"][field].as_f64()).unwrap_or(0.0);
+        println!("{:3.0}% {:3.0}% {title}", share("tightness"), share("least"));
+        shares.push([share("tightness"), share("least")]);
+    }
+    let mean = |at: usize| shares.iter().map(|pair| pair[at]).sum::<f64>() / shares.len() as f64;
+    println!(
+        "{:3.0}% {:3.0}% mean: of the runs, and of the least constants that cover them",
+        mean(0),
+        mean(1)
+    );
 }
 
 /// Each function is recursive, and ends by calling the one before it.

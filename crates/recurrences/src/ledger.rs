@@ -292,7 +292,7 @@ fn sparsest<F: PartialEq>(
     first: Solution,
     order: &[usize],
     forms: &[F],
-    without: &dyn Fn(&[usize]) -> Result<Option<Solution>, Unknown>,
+    without: &impl Fn(&[usize]) -> Result<Option<Solution>, Unknown>,
 ) -> Result<Vec<Solution>, Unknown> {
     let uses = |solution: &Solution, at: usize| {
         solution.iter().any(|term| term.0.iter().any(|&other| forms[other] == forms[at]))

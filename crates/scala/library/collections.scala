@@ -63,20 +63,58 @@ def `Ordering.min`[T: Ordering](a: T, b: T): T = if (a <= b) a else b
 
 def `Ordering.ofIntegers`(a: BigInt, b: BigInt): Int = if (a < b) -1 else if (a == b) 0 else 1
 
-// The numbers from `from` that come before `end`.
+// Ranges. No limit of a type appears in them, since a bound could take it for their size.
 
-def `Range.ofBigInt`(from: BigInt, end: BigInt, step: BigInt): List[BigInt] =
-  if (step > 0 && from < end || step < 0 && from > end) Cons(from, `Range.ofBigInt`(from + step, end, step)) else Nil()
-
-def `Range.ofLong`(from: BigInt, end: BigInt, step: BigInt): List[Long] = {
-  require(from >= Long.MinValue && end <= BigInt(Long.MaxValue) + 1 && step > 0 || from <= Long.MaxValue && end >= BigInt(Long.MinValue) - 1 && step < 0)
-  if (if (step > 0) from < end else from > end) Cons(from.toLong, `Range.ofLong`(from + step, end, step)) else Nil()
+def `Range.upInt`(from: Int, end: Int, step: BigInt, hasEnd: Boolean): List[Int] = {
+  require(from <= end && step > 0)
+  if (from == end && !hasEnd) Nil()
+  else Cons(from, if (step + from <= end) `Range.upInt`((step + from).toInt, end, step, hasEnd) else Nil())
 }
 
-def `Range.ofInt`(from: BigInt, end: BigInt, step: BigInt): List[Int] = {
-  require(from >= Int.MinValue && end <= BigInt(Int.MaxValue) + 1 && step > 0 || from <= Int.MaxValue && end >= BigInt(Int.MinValue) - 1 && step < 0)
-  if (if (step > 0) from < end else from > end) Cons(from.toInt, `Range.ofInt`(from + step, end, step)) else Nil()
+def `Range.downInt`(from: Int, end: Int, step: BigInt, hasEnd: Boolean): List[Int] = {
+  require(from >= end && step < 0)
+  if (from == end && !hasEnd) Nil()
+  else Cons(from, if (step + from >= end) `Range.downInt`((step + from).toInt, end, step, hasEnd) else Nil())
 }
+
+def `Range.ofInt`(from: Int, end: Int, step: BigInt, hasEnd: Boolean): List[Int] =
+  if (step > 0 && from <= end) `Range.upInt`(from, end, step, hasEnd)
+  else if (step < 0 && from >= end) `Range.downInt`(from, end, step, hasEnd)
+  else Nil()
+
+def `Range.upLong`(from: Long, end: Long, step: BigInt, hasEnd: Boolean): List[Long] = {
+  require(from <= end && step > 0)
+  if (from == end && !hasEnd) Nil()
+  else Cons(from, if (step + from <= end) `Range.upLong`((step + from).toLong, end, step, hasEnd) else Nil())
+}
+
+def `Range.downLong`(from: Long, end: Long, step: BigInt, hasEnd: Boolean): List[Long] = {
+  require(from >= end && step < 0)
+  if (from == end && !hasEnd) Nil()
+  else Cons(from, if (step + from >= end) `Range.downLong`((step + from).toLong, end, step, hasEnd) else Nil())
+}
+
+def `Range.ofLong`(from: Long, end: Long, step: BigInt, hasEnd: Boolean): List[Long] =
+  if (step > 0 && from <= end) `Range.upLong`(from, end, step, hasEnd)
+  else if (step < 0 && from >= end) `Range.downLong`(from, end, step, hasEnd)
+  else Nil()
+
+def `Range.upBigInt`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean): List[BigInt] = {
+  require(from <= end && step > 0)
+  if (from == end && !hasEnd) Nil()
+  else Cons(from, if (step + from <= end) `Range.upBigInt`(step + from, end, step, hasEnd) else Nil())
+}
+
+def `Range.downBigInt`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean): List[BigInt] = {
+  require(from >= end && step < 0)
+  if (from == end && !hasEnd) Nil()
+  else Cons(from, if (step + from >= end) `Range.downBigInt`(step + from, end, step, hasEnd) else Nil())
+}
+
+def `Range.ofBigInt`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean): List[BigInt] =
+  if (step > 0 && from <= end) `Range.upBigInt`(from, end, step, hasEnd)
+  else if (step < 0 && from >= end) `Range.downBigInt`(from, end, step, hasEnd)
+  else Nil()
 
 def `List.sum`(self: List[Int]): Int = self.foldLeft(0)(_ + _)
 def `List.sum`(self: List[Long]): Long = self.foldLeft(0L)(_ + _)

@@ -31,6 +31,7 @@ const WIDE_RADIUS: u64 = 1 << 50;
 /// For templates where counterexamples rule out little, small integers are tried first.
 const SMALL_RADII: [u32; 3] = [2, 8, 64];
 const MAX_ROUNDS: usize = 400;
+const COUNTEREXAMPLES_FOR_ADVICE: usize = 30;
 /// With more functions than this, they share one solver process.
 const MAX_LIVE_SOLVERS: usize = 3;
 
@@ -184,7 +185,11 @@ impl<'k> Synthesis<'k> {
             match self.solve_at_depth() {
                 Ok(point) if further == 0 || !self.can_go_deeper => return Ok(point),
                 Ok(point) => (best, further) = (Some(point), further - 1),
-                Err(Failure::NoSolution(_)) if best.is_none() && self.can_go_deeper && depth < MAX_DEPTH => {}
+                Err(Failure::NoSolution(_))
+                    if best.is_none()
+                        && self.can_go_deeper
+                        && depth < MAX_DEPTH
+                        && !self.problems[0].is_advice => {}
                 Err(failure) => return best.ok_or(failure),
             }
         }
@@ -220,7 +225,7 @@ impl<'k> Synthesis<'k> {
             found = self.converge(&near_zero);
         }
         let first = found?;
-        Ok(self.tighten().unwrap_or(first))
+        Ok(if self.problems[0].is_advice { first } else { self.tighten().unwrap_or(first) })
     }
 
     fn best(&self, aims: &[Aim], radius: Integer, with_rays: bool) -> Option<Vec<Rational>> {
@@ -288,7 +293,8 @@ impl<'k> Synthesis<'k> {
             self.deadline
                 .check()
                 .map_err(|expired| Failure::Stopped(current, SolverError::from(expired).into()))?;
-            let point = point.ok_or(Failure::NoSolution(current))?;
+            let has_room = !self.problems[0].is_advice || self.constraints.len() < COUNTEREXAMPLES_FOR_ADVICE;
+            let point = point.filter(|_| has_room).ok_or(Failure::NoSolution(current))?;
             loop {
                 let count = self.members.len();
                 let unchecked = (current..current + count)
@@ -393,7 +399,11 @@ impl<'k> Synthesis<'k> {
             })
             .collect()
         };
-        member.prover.effort = if margin.is_zero() { EFFORT } else { EFFORT / 8 };
+        member.prover.effort = match margin.is_zero() {
+            _ if self.problems[0].is_advice => EFFORT / 100,
+            true => EFFORT,
+            false => EFFORT / 8,
+        };
         match member.prover.search_with(member.violation, &relations)? {
             Search::Impossible => return Ok(Some(false)),
             Search::GaveUp => return Ok(None),

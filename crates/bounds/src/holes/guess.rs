@@ -66,7 +66,8 @@ impl Scc<'_> {
         let ([resource], id) = (<[Resource; 1]>::try_from(&failed.resources[..]).ok()?, failed.function);
         [Family::Linear, Family::Clamped, Family::Quadratic].into_iter().find_map(|family| {
             let terms = self.terms(id, family);
-            let holes = self.try_problems(&[self.template(id, resource, &terms)], deadline).ok()?.remove(0);
+            let problem = Problem { is_advice: true, ..self.template(id, resource, &terms) };
+            let holes = self.try_problems(&[problem], deadline).ok()?.remove(0);
             Some(self.show_template(id, resource, &terms, &holes, &|_| "?".into()))
         })
     }

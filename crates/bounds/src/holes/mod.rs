@@ -21,6 +21,8 @@ use crate::scc::Scc;
 pub struct Problem {
     pub function: FunctionId,
     pub resources: Vec<Resource>,
+    /// Its solution would only be advice, so it gets little effort.
+    pub is_advice: bool,
     /// Each with its index among the user's clauses, unless it is a guess.
     pub clauses: Vec<(Clause, Option<usize>)>,
 }
@@ -33,7 +35,7 @@ impl Problem {
     ) -> Problem {
         let clauses =
             clauses.into_iter().map(|(expr, index)| (Clause { holes: None, ..Clause::new(expr) }, index));
-        Problem { function, resources, clauses: clauses.collect() }
+        Problem { function, resources, is_advice: false, clauses: clauses.collect() }
     }
 }
 

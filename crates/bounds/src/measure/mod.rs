@@ -89,6 +89,7 @@ pub fn report(
     id: FunctionId,
     holes: &HoleValues,
     samples: &Samples,
+    is_driven: bool,
     finding: &mut Finding,
     deadline: &Deadline,
 ) -> Option<f64> {
@@ -122,6 +123,12 @@ pub fn report(
         if (&sample.cost, best.bound(holes)) > (&best.cost, sample.bound(holes)) {
             *best = sample;
         }
+    }
+    // Costly runs use up their fuel first, so beyond a peak at a large size only the cheap ones have finished.
+    const LARGE: usize = 16;
+    let peak = costliest.values().max_by_key(|sample| &sample.cost).map(|sample| sample.size);
+    if let Some(peak) = peak.filter(|&size| size >= LARGE && !is_driven) {
+        costliest.retain(|_, sample| sample.size <= peak);
     }
     let series: Vec<plot::Point> = costliest
         .values()

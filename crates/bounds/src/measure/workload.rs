@@ -13,9 +13,9 @@ use crate::subject::Subject;
 
 const SIZES: [usize; 9] = [0, 1, 2, 4, 8, 16, 32, 64, 128];
 const TRIES_OF_A_SIZE: usize = 20;
-const FUEL_OF_A_RUN: u64 = 4_000_000;
-const FUEL_OF_A_FUNCTION: u64 = 12_000_000;
-const FUEL_OF_A_DRIVER: u64 = 500_000_000;
+const FUEL_OF_A_RUN: u64 = 1_500_000;
+const FUEL_OF_A_FUNCTION: u64 = 5_000_000;
+const FUEL_OF_A_DRIVER: u64 = 200_000_000;
 const FUEL_OF_AN_EPISODE: u64 = 1_500_000;
 /// Enough to show a shape, and quick even where the contracts make a run cubic.
 const LARGEST_OF_A_SKETCH: usize = 32;
@@ -63,10 +63,14 @@ pub fn sample(
         fuel: 0,
     };
     if let Some(driver) = driver {
-        for size in SIZES {
+        for size in SIZES.into_iter().chain([256, 512, 1024]) {
             workload.restart();
             workload.fuel = FUEL_OF_A_DRIVER;
-            workload.call(driver, vec![Value::int(size)], true, FUEL_OF_A_DRIVER);
+            workload.call(driver, vec![Value::int(size)], !entries.contains(&driver), FUEL_OF_A_DRIVER);
+            // A larger run might not finish, and only its cheaper calls would count.
+            if FUEL_OF_A_DRIVER - workload.fuel > FUEL_OF_A_DRIVER / 32 {
+                break;
+            }
         }
         return workload.samples;
     }
@@ -211,6 +215,10 @@ impl Workload<'_> {
                     if let Some(value) = self.answer(external, args.clone()) =>
                 {
                     thread.resume_external([value], &self.external_costs[&external]);
+                }
+                Stop::Failed(_) if every_precondition => {
+                    self.fuel += fuel;
+                    break;
                 }
                 _ => break,
             }

@@ -49,7 +49,7 @@ fn sorts_need_no_template_and_no_lemma() {
 #[test]
 fn memoizing_makes_an_exponential_linear() {
     let fib = "def fib(n: BigInt): BigInt = if (n < 2) n else fib(n - 1) + fib(n - 2)";
-    infer(fib).grows("fib", "2^n");
+    infer(fib).grows("fib", "exp");
     infer(&format!("@memoize {fib}")).grows("fib", "n");
 }
 
@@ -98,6 +98,23 @@ fn loops_and_arrays() {
     .grows("inversions", "n^2")
     .grows("search", "log n")
     .is("chase", "steps", Verdict::Unknown, "the loop");
+}
+
+#[test]
+fn a_range_is_as_long_as_its_ends_say() {
+    infer(
+        "def squares(n: Int) = (1 to n).map(BigInt(_)).reverse
+         def pairs(n: Int) = for (i <- 0 until n; j <- n until 0 by -2) yield (i, j)",
+    )
+    .all_proved()
+    .grows("squares", "n")
+    .grows("pairs", "n^2");
+}
+
+#[test]
+fn termination_beside_a_possible_overflow_says_what_it_assumes() {
+    let findings = check("def up(lo: Int, hi: Int): Int = if (lo >= hi) lo else up((lo + hi) / 2 + 1, hi)");
+    assert_eq!(findings.get("up", "termination").assumptions, ["no integer overflows"]);
 }
 
 #[test]

@@ -119,7 +119,11 @@ impl<'p> Explorer<'_, 'p> {
         }
         outcomes.extend(std::mem::replace(&mut self.returns, outer));
         if self.engine.variant.is_strict && function.module != LIBRARY_MODULE {
-            for clause in function.ensures.iter().filter(|clause| clause.resources().is_empty()) {
+            for clause in function
+                .ensures
+                .iter()
+                .filter(|clause| clause.resources().is_empty() && clause.holes().is_empty())
+            {
                 for (mut state, value) in std::mem::take(&mut outcomes) {
                     state.variables[function.result.index()] = value.clone();
                     let passed = self.contract(state, std::slice::from_ref(clause))?;

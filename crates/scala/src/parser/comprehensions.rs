@@ -157,6 +157,10 @@ impl Parser<'_> {
                     Clause::Definition(pattern, self.expr()?)
                 } else {
                     self.expect("<-")?;
+                    // Scala 2 binds such a name, and Scala 3 matches it.
+                    if let PatternKind::Constructor(_, None) = pattern.kind {
+                        return Err(Error::unsupported(pattern.span, "a constant as the pattern of a `for`"));
+                    }
                     Clause::Generator(pattern, self.expr()?)
                 });
             }

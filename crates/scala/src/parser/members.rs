@@ -229,7 +229,7 @@ impl Parser<'_> {
         if self.is("export") {
             return Err(Error::unsupported(self.peek().span, "`export`"));
         }
-        if !self.at_definition() && !self.is("package") && !(self.is_scala_3 && self.is("case")) {
+        if !(self.at_definition() || self.is("package") || self.is_scala_3 && self.is("case")) {
             let name = Name { text: "<statement>".into(), span: self.peek().span };
             return Ok(vec![Member::Def(Def {
                 body: Some(self.member_body(false)?),

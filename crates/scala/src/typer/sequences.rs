@@ -1,6 +1,6 @@
 //! Ranges as values, loops over collections, and `breakable`.
 
-use quod_ir::{Arithmetic, Case, Expr, ExprKind, Function, IntType, Op, Pattern};
+use quod_ir::{Case, Expr, ExprKind, Function, IntType, Op, Pattern};
 use quod_report::Span;
 
 use super::{Position, Typer};
@@ -28,13 +28,9 @@ impl<'a> Typer<'a, '_> {
         if int != IntType::I32 {
             self.limit_length(&mut ends, word == "to", step, span, &mut setup);
         }
-        let [from, mut end] = ends.map(|end| self.convert(end, Ty::BIG));
-        if word == "to" {
-            let operands = vec![end, self.int(step.signum(), Ty::BIG, span)];
-            end = self.op(Op::Arithmetic(Arithmetic::Add), operands, Ty::BIG, span);
-        }
+        let [from, end] = ends;
         let def = self.library_def(&format!("Range.of{}", self.show(&ty)));
-        let operands = vec![from, end, self.int(step, Ty::BIG, span)];
+        let operands = vec![from, end, self.int(step, Ty::BIG, span), self.boolean(word == "to", span)];
         let result = self.templates.result_type(def)?;
         self.declarations.meet_sequence();
         let list = self.direct(def, &[], operands, result, span)?;

@@ -29,7 +29,7 @@ fn scala_3_agrees_with_the_jvm() {
     }
     fs::write(folder.path().join("judge.scala"), judge).unwrap();
     let java = |args: Vec<String>| {
-        let classes = format!(".:{}", home.join("libexec/scala3/lib/with_compiler.jar").display());
+        let classes = format!(".:{}", home.join("libexec/scala3/lib/*").display());
         let mut command = Command::new(home.join("lib/jvm/bin/java"));
         command.current_dir(&folder).args(["-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", &classes]);
         let output = command.args(args).output().unwrap();
