@@ -8,9 +8,9 @@ object Mistakes {
     if (n == 0) n else n + sumTo(n - 1)
   } ensuring (_ => steps <= 4 * n + 10)
 
-  // The claim is true, but `last` does not shrink in the recursive call, so induction cannot show it.
+  // The cost follows the distance from `first`, which may be far below zero.
   def sumRange(first: BigInt, last: BigInt): BigInt = {
-    require(0 <= first && first <= last)
+    require(first <= last)
     if (first == last) last
     else first + sumRange(first + 1, last)
   } ensuring (_ => steps <= ? * last + ?)
