@@ -112,6 +112,13 @@ impl<'a> Renderer<'a> {
                 id,
                 status,
             );
+            if matches!(status, Status::Unknown(doubt) if doubt.is_out_of_time && doubt.is_final)
+                && let Some(callee) = self.refuted_callee(id, outcomes)
+            {
+                finding = finding.because(format!(
+                    "the time limit was reached, and the contract of `{callee}` is refuted; mend that first"
+                ));
+            }
             let applies = |assumption: &&String| {
                 let is_bound = !["contract", "termination"].contains(&property);
                 status.is_proved()
@@ -187,6 +194,22 @@ impl<'a> Renderer<'a> {
             findings.push(self.with_holes(finding, id, &clauses, &bound.holes));
         }
         findings
+    }
+
+    /// A proof that lacks a callee's false postcondition is unlikely to come with more time.
+    fn refuted_callee(&self, id: FunctionId, outcomes: &[OnceLock<Outcome>]) -> Option<&str> {
+        let (program, is_reached) =
+            (&self.subject.program, crate::analysis::closure(&self.subject.mentions, [id]));
+        let is_refuted = |other: &FunctionId| {
+            outcomes[other.index()]
+                .get()
+                .is_some_and(|outcome| matches!(outcome.contract, Status::Refuted(_)))
+        };
+        let callee = program
+            .function_ids()
+            .filter(|&other| other != id && is_reached[other.index()])
+            .find(is_refuted)?;
+        Some(&program[callee].name)
     }
 
     /// What an inferred bound assumes of the code that it can reach.

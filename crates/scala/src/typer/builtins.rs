@@ -121,6 +121,14 @@ impl<'a> Typer<'a, '_> {
         {
             return Error::unsupported(name.span, format!("`{word}`"));
         }
+        // Scala 3 makes a class without `new`, and nothing else may show that this file is Scala 3.
+        let path = std::slice::from_ref(name);
+        if let Ok((Some(crate::declarations::TypeName::Class(_)), _)) =
+            self.declarations.type_name(&self.context, path)
+        {
+            return Error::unsupported(name.span, format!("the class `{word}` as a value"))
+                .hint("write `new` before it");
+        }
         let builtins = PRIMITIVES
             .map(|(name, _)| name)
             .into_iter()
