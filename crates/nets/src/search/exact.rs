@@ -4,6 +4,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use rustc_hash::FxHashMap;
+
 use super::equation::{Equation, Region, may_fire};
 use super::firing::{Entries, Triggers, below, exchange, initial_above, overflows, successors};
 use super::simplex::Solved;
@@ -37,6 +39,8 @@ pub struct Exact<'a> {
     /// The marking before each one, and the rule between them. Initial markings have none.
     parents: Vec<Option<(u32, u32)>>,
     depths: Vec<u32>,
+    /// By marking that has been expanded: its solution of the state equation.
+    solutions: FxHashMap<u32, Vec<(usize, f64)>>,
     /// Breadth first: the next marking. Otherwise, the markings by their priorities, and the latest first.
     next: u32,
     open: BinaryHeap<(Reverse<u64>, u32)>,
@@ -60,6 +64,7 @@ impl<'a> Exact<'a> {
             store: Maximal::new(net.places.len()),
             parents: vec![],
             depths: vec![],
+            solutions: FxHashMap::default(),
             next: 0,
             open: BinaryHeap::new(),
             has_dropped: false,
@@ -95,6 +100,16 @@ impl<'a> Exact<'a> {
         }
         steps.reverse();
         Trace { initial: self.store.markings.get(id).to_vec(), blocks: vec![Block { steps, times: 1 }] }
+    }
+
+    /// What is left of the solution before it, if that has the rule between them.
+    fn inherited(&self, id: u32) -> Option<Vec<(usize, f64)>> {
+        let (parent, rule) = self.parents[id as usize]?;
+        let mut solution = self.solutions.get(&parent)?.clone();
+        if let Some(column) = self.equation.as_ref()?.columns[rule as usize] {
+            solution.iter_mut().find(|entry| entry.0 == column as usize && entry.1 > 0.999)?.1 -= 1.0;
+        }
+        Some(solution).filter(|_| self.net.rules[rule as usize].is_plain())
     }
 
     /// The columns of a shortest solution, each with how often it is used. `None` if there is none.
@@ -160,7 +175,7 @@ impl Engine for Exact<'_> {
         let ranges =
             || (0..).zip(&self.net.initial).map(|(place, range)| (place, tokens(&marking, place), range));
         let is_initial = ranges().all(|(_, n, range)| range.least <= n && n <= range.most);
-        let Some(solution) = self.estimate(&marking, is_initial) else {
+        let Some(solution) = self.inherited(id).or_else(|| self.estimate(&marking, is_initial)) else {
             self.has_dropped = true;
             return None;
         };
@@ -186,6 +201,7 @@ impl Engine for Exact<'_> {
             let left = used.map_or(left, |used| left.saturating_sub((UNIT * used).round() as u64));
             self.offer(&next, Some((id, index as u32)), depth + 1, base + step + haste * left);
         }
+        self.solutions.extend(self.equation.as_ref().map(|_| (id, solution)));
         self.store.work += 100;
         None
     }
@@ -198,6 +214,7 @@ impl Engine for Exact<'_> {
         self.store.bytes()
             + 12 * self.parents.len()
             + 20 * self.depths.len()
+            + 1000 * self.solutions.len()
             + self.equation.as_ref().map_or(0, Equation::bytes)
     }
 

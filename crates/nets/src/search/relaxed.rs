@@ -4,6 +4,9 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::firing::{Entries, below, overflows, successors};
 use super::pairs::Pairs;
@@ -27,8 +30,10 @@ pub struct Relaxed<'a> {
     sources: Vec<u32>,
     store: Maximal,
     parents: Vec<(u32, u32)>,
+    /// Hashes of the sets of places that have been marked. More tokens on the same places make no plan shorter.
+    supports: FxHashSet<u64>,
     /// Each a marking, the length of its plan and a rule to fire there: from the plan, or any.
-    open: [BinaryHeap<(Reverse<usize>, u32, u32)>; 2],
+    open: [BinaryHeap<Reverse<(usize, u32, u32)>>; 2],
     shortest: usize,
     since_progress: u32,
 }
@@ -50,6 +55,7 @@ impl<'a> Relaxed<'a> {
             pairs: Pairs::new(net),
             store: Maximal::new(net.places.len()),
             parents: vec![],
+            supports: FxHashSet::default(),
             open: Default::default(),
             shortest: usize::MAX,
             since_progress: 0,
@@ -104,7 +110,11 @@ impl<'a> Relaxed<'a> {
     }
 
     fn visit(&mut self, marking: &Entries, parent: (u32, u32)) -> Option<Outcome> {
-        if overflows(marking) || self.store.contains(marking) {
+        if overflows(marking)
+            || !self
+                .supports
+                .insert(FxBuildHasher.hash_one(Vec::from_iter(marking.iter().map(|entry| entry.0))))
+        {
             return None;
         }
         let mut id = self.store.insert(marking);
@@ -133,11 +143,11 @@ impl<'a> Relaxed<'a> {
             if rule.pre.iter().all(|&(place, n)| tokens(marking, place) >= n)
                 && rule.moves.iter().all(|it| !it.choice)
             {
-                self.open[usize::from(plan.binary_search(&index).is_err())].push((
-                    Reverse(plan.len()),
+                self.open[usize::from(plan.binary_search(&index).is_err())].push(Reverse((
+                    plan.len(),
                     id,
                     index,
-                ));
+                )));
             }
         }
         None
@@ -168,7 +178,9 @@ impl Engine for Relaxed<'_> {
         // The other rules get a turn only while the plans lead nowhere.
         let first = usize::from(self.since_progress > 20 && self.since_progress.is_multiple_of(2));
         let next = self.open[first].pop().or_else(|| self.open[1 - first].pop());
-        let Some((_, id, rule)) = next.filter(|_| self.since_progress < PATIENCE) else { return give_up() };
+        let Some(Reverse((_, id, rule))) = next.filter(|_| self.since_progress < PATIENCE) else {
+            return give_up();
+        };
         let marking = successors(&self.net.rules[rule as usize], self.store.markings.get(id))?.pop()?;
         self.store.work += 10 * marking.len() as u64;
         self.visit(&marking, (id, rule))

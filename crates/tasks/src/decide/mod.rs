@@ -136,13 +136,14 @@ impl<'a> Case<'a> {
 
     /// Builds the model, and raises its limits for as long as a run reaches one.
     pub fn settle(&self, purpose: Purpose) -> Result<(Built, Settled), String> {
-        self.settle_unless(purpose, &mut || false)
+        self.settle_unless(purpose, true, &mut || false)
     }
 
     /// Before it raises the limit of one family for the second time, it asks once whether to stop.
     fn settle_unless(
         &self,
         purpose: Purpose,
+        by_names: bool,
         stops: &mut dyn FnMut() -> bool,
     ) -> Result<(Built, Settled), String> {
         let (sliced, mut stops) = (Sliced::new(self.subject, purpose), Some(stops));
@@ -159,7 +160,7 @@ impl<'a> Case<'a> {
             let failed: Vec<u32> = failed.map(|place| place as u32).into_iter().collect();
             let targets: Vec<u32> =
                 failed.iter().copied().chain(model.gaps.iter().map(|gap| gap.0)).collect();
-            let settled = match self.reach(&model, &net, &targets) {
+            let settled = match self.reach(&model, &net, &targets, by_names) {
                 Reach::Never(method) => Settled::Closed(method),
                 Reach::Unknown(why) => Settled::Open(growing(why)),
                 Reach::Run(place, script) => {
@@ -174,7 +175,7 @@ impl<'a> Case<'a> {
                             raised = Some(family);
                             continue;
                         }
-                        Some(gap) => match self.reach(&model, &net, &failed) {
+                        Some(gap) => match self.reach(&model, &net, &failed, by_names) {
                             Reach::Run(_, script) => Settled::Fails(script),
                             _ => Settled::Open(self.explain(gap)),
                         },
@@ -190,23 +191,23 @@ impl<'a> Case<'a> {
         self.closed_unless(purpose, false)
     }
 
-    /// With `is_hasty`, each limit is raised only once.
+    /// With `is_hasty`, names are forgotten, and each limit is raised only once.
     fn closed_unless(&self, purpose: Purpose, is_hasty: bool) -> Result<Built, String> {
-        match self.settle_unless(purpose, &mut || is_hasty)? {
+        match self.settle_unless(purpose, !is_hasty, &mut || is_hasty)? {
             (built, Settled::Closed(_)) => Ok(built),
             (_, Settled::Open(why)) => Err(why),
             (_, Settled::Fails(_)) => unreachable!("only safety asks for failures"),
         }
     }
 
-    fn reach(&self, model: &Model, net: &Net, places: &[u32]) -> Reach {
+    fn reach(&self, model: &Model, net: &Net, places: &[u32], by_names: bool) -> Reach {
         let targets: Vec<Target> = places.iter().map(|&place| Target::covering(vec![(place, 1)])).collect();
         let deadline = self.deadline.within(self.deadline.remaining() * 3 / 4);
         let size = format!("{} places and {} transitions", net.places.len(), net.rules.len());
         match quod_nets::cover(net, &targets, self.run, &deadline) {
             Coverability::Safe(_) => Reach::Never(format!("a checked invariant of a net of {size}")),
             Coverability::Unknown(why) => Reach::Unknown(why),
-            Coverability::Covered(_) if self.subject.has_dynamic_names() => {
+            Coverability::Covered(_) if by_names && self.subject.has_dynamic_names() => {
                 match data_net::cover(model, net, places, self.run, &deadline) {
                     Ok(data_net::Covering::Never { patterns }) => Reach::Never(format!(
                         "backward search of a data net of {size}, closed after {patterns} patterns"

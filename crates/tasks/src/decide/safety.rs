@@ -41,7 +41,7 @@ fn look(case: &Case, explorer: &mut Explorer, bytes: usize) -> Option<Answer> {
 
 fn by_net(case: &Case) -> Result<Answer, String> {
     let mut related = None;
-    let (built, settled) = case.settle_unless(Purpose::Safety, &mut || {
+    let (built, settled) = case.settle_unless(Purpose::Safety, true, &mut || {
         related = super::relations::prove(case);
         related.is_some()
     })?;
