@@ -33,6 +33,16 @@ impl Budget {
         self.spent
     }
 
+    /// Lets it stop once so many steps have been spent in all.
+    pub fn limit_to(&mut self, limit: u64) {
+        self.limit = limit;
+    }
+
+    /// Gives the limit that it had.
+    pub fn lift_limit(&mut self) -> u64 {
+        std::mem::replace(&mut self.limit, u64::MAX)
+    }
+
     #[inline]
     pub fn spend(&mut self, steps: usize) -> Result<(), Stop> {
         self.spent += steps as u64;

@@ -1,12 +1,13 @@
 //! How large is the set where some constraints hold? [`exact`] counts the integer points and measures the volume of
-//! polytopes, [`sampled`] encloses the probability of anything else, and [`count`] is `quod count`. Read
-//! `exact::points` first, then `sampled::estimator`.
+//! polytopes, [`diagram`] weighs conditions on bits, [`sampled`] encloses the probability of anything else, and
+//! [`count`] is `quod count`. Read `exact::points` first, then `sampled::estimator`.
 //!
 //! Invariants: floating point never decides an exact answer. A sampled interval rests on an inequality that holds
 //! at every sample size, never on a normal approximation. Work is metered in steps, so no answer depends on the
 //! clock or the number of threads unless the deadline passes.
 
 mod budget;
+pub mod diagram;
 pub mod exact;
 pub mod latte;
 pub mod sampled;

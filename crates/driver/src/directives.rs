@@ -111,6 +111,7 @@ impl Directives {
             Command::Prob => Analysis::Prob(Prob {
                 entries: Entries::Named(entries),
                 options: ProbOptions { unroll, ..ProbOptions::default() },
+                profile: Default::default(),
             }),
         }
     }

@@ -8,20 +8,19 @@ use rustc_hash::FxHashMap;
 pub fn named(program: &Program, name: &str) -> Result<FunctionId, Diagnostic> {
     match program.find(name)[..] {
         [entry] => Ok(entry),
-        [] => {
-            let names: Vec<String> = candidates(program).into_iter().map(|found| found.1).take(20).collect();
-            let error = Diagnostic::general(format!("there is no function `{name}`"));
-            Err(if names.is_empty() {
-                error
-            } else {
-                error.hint(format!("--entry could be {}", names.join(", ")))
-            })
-        }
+        [] => Err(missing(name, candidates(program).into_iter().map(|found| found.1))),
         [_, second, ..] => {
             Err(Diagnostic::at(program[second].span, format!("several functions are called `{name}`"))
                 .hint("give --entry as Object.function, and do not overload it"))
         }
     }
+}
+
+/// The error for a name that none of the `candidates` has.
+pub fn missing(name: &str, candidates: impl Iterator<Item = String>) -> Diagnostic {
+    let names: Vec<String> = candidates.take(20).collect();
+    let error = Diagnostic::general(format!("there is no function `{name}`"));
+    if names.is_empty() { error } else { error.hint(format!("--entry could be {}", names.join(", "))) }
 }
 
 fn is_candidate(function: &Function) -> bool {

@@ -66,8 +66,8 @@ impl Language {
         match self {
             Language::Scala => &["bounds", "run", "async", "prob"],
             Language::Alive => &["peephole"],
-            Language::Llvm => &["peephole", "run"],
-            Language::C | Language::Cpp | Language::Rust => &["run", "peephole"],
+            Language::Llvm => &["peephole", "run", "prob"],
+            Language::C | Language::Cpp | Language::Rust => &["run", "prob", "peephole"],
             Language::Net => &["net"],
             Language::Latte => &["count"],
             Language::Koat => &["bounds"],

@@ -22,6 +22,7 @@ mod entry;
 mod files;
 mod job;
 mod language;
+pub mod library;
 pub mod request;
 mod staging;
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use quod_nets::Property as NetProperty;
-pub use quod_prob::{Options as ProbOptions, Scheduler};
+pub use quod_prob::{Method as ProbMethod, Options as ProbOptions, Scheduler};
 use quod_report::FileId;
 pub use quod_tasks::{Method as AsyncMethod, Property as AsyncProperty};
 
@@ -173,6 +173,28 @@ pub struct Prob {
     pub entries: Entries,
     /// How to analyse each.
     pub options: ProbOptions,
+    /// What the parameters of a compiled function can be.
+    pub profile: Profile,
+}
+
+/// Limits on the parameters of a compiled function.
+#[derive(Clone, Debug, Default)]
+pub struct Profile {
+    /// On numbers.
+    pub ranges: Vec<Bound>,
+    /// On the lengths of sequences.
+    pub lengths: Vec<Bound>,
+}
+
+/// A limit on one parameter, as it was written. Both ends are included.
+#[derive(Clone, Debug)]
+pub struct Bound {
+    /// That of the parameter, or the path to a part of it.
+    pub name: String,
+    /// A number, or for a length also a parameter.
+    pub low: String,
+    /// The same as `low` if only one value is allowed.
+    pub high: String,
 }
 
 /// The functions from which runs start. The *roots* are those that no other calls.

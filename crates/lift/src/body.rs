@@ -36,13 +36,16 @@ pub struct Lifter<'i, 'p> {
     current: llvm::BlockId,
 }
 
-pub fn lift(items: &mut Items, symbol: Symbol, is_left_out: &dyn Fn(&str) -> bool) -> (Function, Origin) {
+pub fn lift(
+    items: &mut Items,
+    symbol: Symbol,
+    is_left_out: &dyn Fn(Symbol, &str) -> bool,
+) -> (Function, Origin) {
     let global = items.lifted.source.global(symbol);
     let blank = Function { name: demangle(&global.name), span: global.span, ..Function::default() };
     let origin = Origin { symbol, registers: vec![], promoted: vec![] };
     let module = items.lifted.source.module(symbol.module);
-    let is_left_out =
-        items.lifted.source.units[symbol.module].role == llvm::Role::Library && is_left_out(&blank.name);
+    let is_left_out = is_left_out(symbol, &blank.name);
     let mut builder = Builder::new(blank);
     let body = declare(&mut builder, module, symbol).and_then(|(header, registers)| {
         if !global.is_defined || is_left_out {

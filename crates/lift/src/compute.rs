@@ -1,8 +1,8 @@
 //! The instructions and intrinsics that only compute values. A vector is done lane by lane.
 
 use quod_cfg::{
-    Arithmetic, BitOp, Comparison, Constant, Instruction, Math, Op, Operand, Operation, Overflow, Results,
-    Sign, SlotId, Type,
+    Arithmetic, BitOp, Comparison, Constant, Instruction, Literal, Math, Op, Operand, Operation, Overflow,
+    Results, Sign, SlotId, Type,
 };
 use quod_llvm::op::{self, Binary, Flags, FloatOp, OnNan, Orders, Rounding};
 use quod_llvm::{self as llvm, PointerCast};
@@ -248,6 +248,10 @@ impl Lifter<'_, '_> {
             Max(OnNan::Propagate) => Op::Math(Math::Max),
             Integral(Rounding::Down) => Op::Math(Math::Floor),
             Integral(Rounding::Up) => Op::Math(Math::Ceil),
+            Integral(rounding @ (Rounding::TowardZero | Rounding::NearestAway)) => {
+                self.round(result, rounding, a);
+                return Some(());
+            }
             Extend | Truncate => Op::Convert,
             FromInt(own) | ToInt(own) | ToIntSaturating(own) => {
                 let instruction = self.set(result, Op::Convert, operands);
@@ -277,6 +281,25 @@ impl Lifter<'_, '_> {
         };
         self.set(result, plain, operands);
         Some(())
+    }
+
+    /// Towards zero, and then perhaps away from it. The part that is cut off is exact.
+    fn round(&mut self, result: SlotId, rounding: Rounding, x: Operand) {
+        let ty = self.builder.function[result].ty;
+        let [zero, half] =
+            [0.0, 0.5].map(|value| self.builder.constant(Constant::Literal(ty, Literal::float(value))));
+        let [down, up] =
+            [Math::Floor, Math::Ceil].map(|op| self.temporary(ty, Op::Math(op), &[x], Sign::Signed));
+        let is_negative = self.test(Comparison::Less, x, zero, Sign::Signed);
+        let inner = self.temporary(ty, Operation::Select, &[is_negative, up, down], Sign::Signed);
+        if rounding == Rounding::TowardZero {
+            return self.copy(result.into(), [inner]);
+        }
+        let outer = self.temporary(ty, Operation::Select, &[is_negative, down, up], Sign::Signed);
+        let rest = self.temporary(ty, Op::Arithmetic(Arithmetic::Subtract), &[x, inner], Sign::Signed);
+        let size = self.temporary(ty, Op::Math(Math::Abs), &[rest], Sign::Signed);
+        let is_far = self.test(Comparison::GreaterOrEqual, size, half, Sign::Signed);
+        self.set(result, Operation::Select, &[is_far, outer, inner]);
     }
 
     /// A test that holds of a NaN is the negation of one that does not.

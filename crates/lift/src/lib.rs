@@ -72,6 +72,17 @@ pub fn lift_except<'p>(
     is_left_out: &dyn Fn(&str) -> bool,
     deadline: &Deadline,
 ) -> Result<Lifted<'p>, Expired> {
+    let is_library = |symbol: Symbol| source.units[symbol.module].role == quod_llvm::Role::Library;
+    lift_until(source, roots, &|symbol, name| is_library(symbol) && is_left_out(name), deadline)
+}
+
+/// The same, but any function is external if `is_left_out` holds of it and its demangled name.
+pub fn lift_until<'p>(
+    source: &'p quod_llvm::Program,
+    roots: impl IntoIterator<Item = Symbol>,
+    is_left_out: &dyn Fn(Symbol, &str) -> bool,
+    deadline: &Deadline,
+) -> Result<Lifted<'p>, Expired> {
     let _span = tracing::info_span!("lift").entered();
     let mut items = items::Items::new(source);
     roots.into_iter().for_each(|root| _ = items.address(root));

@@ -5,16 +5,20 @@ use std::time::Duration;
 use quod_report::{Deadline, Diagnostic, Finding, Verdict};
 use serde_json::json;
 
-use crate::evidence::Evidence;
+use crate::chain::{Chain, Decided};
+use crate::evidence::{Evidence, MOST_DECISIONS};
 use crate::figures::{Caveats, nearest, range};
 use crate::measurement::{Ending, Measurement};
+use crate::portfolio::Portfolio;
 use crate::reading::{Figure, Reading};
+use crate::replay::Script;
 use crate::schedulers::{AIMS, Aim, Policy, Search};
-use crate::space::{Method, Solver};
+use crate::space::{self, Solver};
 use crate::state::Outcome;
-use crate::{Question, Scheduler};
+use crate::{Method, Question, Scheduler};
 
 const TIME_FOR_EXAMPLES: Duration = Duration::from_secs(5);
+const CHAIN: &str = "solving the graph of states";
 const TIME_FOR_PAVING: Duration = Duration::from_secs(10);
 
 /// The methods that gave an answer, and what they imply for its figures.
@@ -38,9 +42,9 @@ impl Account {
         self.caveats.rounded |= solver.rounded;
         self.has_reals = question.model.is_real;
         for (method, name) in [
-            (Method::Counting, "counting"),
-            (Method::Enumeration, "enumeration"),
-            (Method::Volume, "exact volume"),
+            (space::Method::Counting, "counting"),
+            (space::Method::Enumeration, "enumeration"),
+            (space::Method::Volume, "exact volume"),
         ] {
             self.used(name, solver.methods.contains(&method));
         }
@@ -62,6 +66,18 @@ impl Account {
     }
 
     fn add_measurement(&mut self, measurement: &Measurement, question: &Question) {
+        if let Some(portfolio) = &measurement.portfolio {
+            match portfolio.complete {
+                Some(Method::Diagrams) => self.used("decision diagrams", true),
+                Some(Method::Runs) => self.used("making every run", true),
+                Some(Method::Network) => self.used("variable elimination", true),
+                _ => self.used(CHAIN, portfolio.has_looked),
+            }
+            self.caveats.rounded |= portfolio.is_rounded() && !self.methods.is_empty();
+            if measurement.is_from_portfolio {
+                return;
+            }
+        }
         let best = &measurement.explorations[0];
         let is_exact = measurement.readings.values().all(|reading| reading.exact().is_some());
         measurement
@@ -101,7 +117,7 @@ pub fn answer(question: &Question, deadline: &Deadline) -> Result<Vec<Finding>, 
 }
 
 fn entry_error(question: &Question, message: &str) -> Diagnostic {
-    Diagnostic::at(question.model.program[question.model.entry].span, message)
+    Diagnostic::at(question.model.span, message)
 }
 
 const ALL_REJECTED: &str = "`require` and `assume` leave no run, or only runs of probability 0";
@@ -124,17 +140,24 @@ fn add_paving(finding: &mut Finding, question: &Question, policy: Policy) {
 
 fn loss(measurement: &Measurement) -> Option<Outcome> {
     let ended = measurement.explorations[0].ended.keys().chain(&measurement.sampled_loss);
-    ended.into_iter().find(|outcome| matches!(outcome, Outcome::Lost(..))).cloned()
+    ended
+        .chain(measurement.portfolio.as_ref().and_then(Portfolio::loss))
+        .find(|outcome| matches!(outcome, Outcome::Lost(..)))
+        .cloned()
 }
 
 fn without_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Finding>, Diagnostic> {
+    let prepared = Portfolio::prepare(question);
+    let portfolio = prepared.as_ref().map(|prepared| Portfolio::new(question, prepared, deadline));
     let mut measurement =
-        Measurement::run(question, Policy::default(), 1.0 - question.options.confidence, deadline);
+        Measurement::run(question, Policy::default(), portfolio, 1.0 - question.options.confidence, deadline);
     if let Some(problem) =
         measurement.explorations.iter().find_map(|exploration| exploration.walker.solver.bad_input)
     {
         return Err(entry_error(question, problem));
-    } else if measurement.accepted.high.is_zero() && measurement.sampled_runs == 0 {
+    } else if measurement.accepted.high.is_zero()
+        && (measurement.sampled_runs == 0 || measurement.is_from_portfolio)
+    {
         return Err(entry_error(question, ALL_REJECTED));
     }
     let mut account = Account::default();
@@ -163,14 +186,43 @@ fn without_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Fi
 
 fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Finding>, Diagnostic> {
     let risk = 1.0 - question.options.confidence;
-    let search = Search::run(question, risk / 2.0, &deadline.within(deadline.remaining().mul_f64(0.7)));
+    let options = question.options;
+    let is_plain = options.scheduler == Scheduler::Tree && options.unroll.is_none() && options.paths == 0;
+    let prepared = Portfolio::prepare(question).filter(|_| is_plain);
+    let (mut chain, mut decided) =
+        (prepared.as_ref().map(|it| Portfolio::new(question, it, deadline).chain), None);
+    let rival = |effort: u64| {
+        let Some(graph) = &mut chain else { return false };
+        // A graph in which paths meet is far smaller than the tree.
+        graph.explore(effort);
+        while (graph.is_merging() || !question.allows(Method::Paths))
+            && graph.can_grow()
+            && graph.is_plain()
+            && !deadline.expired()
+        {
+            graph.explore(effort);
+        }
+        decided =
+            graph.is_closed().then(|| graph.decide(options.precision, options.at_most.as_ref())).flatten();
+        chain.take_if(|graph| decided.is_none() && !(graph.can_grow() && graph.is_plain()));
+        decided.is_some()
+    };
+    let search =
+        Search::run(question, risk / 2.0, &deadline.within(deadline.remaining().mul_f64(0.7)), rival);
+    if let Some((mut chain, decided)) = chain.zip(decided) {
+        return AIMS
+            .into_iter()
+            .map(|aim| by_the_state(question, &mut chain, &decided[aim as usize], aim, deadline))
+            .collect();
+    }
     if let Some(problem) = search.walker.solver.bad_input {
         return Err(entry_error(question, problem));
     }
     let optima = search.optima.as_ref().ok_or_else(|| entry_error(question, ALL_REJECTED))?;
     let findings = AIMS.map(|aim| {
         let share = if aim == Aim::Least { deadline.remaining() / 2 } else { deadline.remaining() };
-        let mut replay = Measurement::run(question, search.policy(aim), risk / 2.0, &deadline.within(share));
+        let mut replay =
+            Measurement::run(question, search.policy(aim), None, risk / 2.0, &deadline.within(share));
         let mut account = Account::default();
         account.used("backward induction", true);
         account.add_solver(&search.walker.solver, question);
@@ -181,7 +233,9 @@ fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Findi
         let replayed = replay.readings[&Figure::Failure].clone();
         let agrees = replayed.low <= within.high && within.low <= replayed.high;
         // No scheduler beats the optimum, so the one that was replayed bounds it from one side.
-        for (reading, replayed) in [(&mut within, &replayed), (&mut ever, &replay.readings[&Figure::EverFailure])] {
+        for (reading, replayed) in
+            [(&mut within, &replayed), (&mut ever, &replay.readings[&Figure::EverFailure])]
+        {
             let (low, high) = (reading.low.clone(), reading.high.clone());
             *reading = match aim {
                 _ if !agrees || replay.accepted.low.is_zero() => continue,
@@ -192,8 +246,14 @@ fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Findi
         let property = if aim == Aim::Least { "failure-min" } else { "failure-max" };
         let mut found = finding(&evidence, property, &within, &ever);
         account.describe(&mut found);
-        evidence.add_scheduler(&mut found, search.policy(aim), question.options.scheduler == Scheduler::Linear);
-        found.details.push(format!("replayed, it fails with probability {}", account.caveats.text(&replayed)));
+        evidence.add_scheduler(
+            &mut found,
+            search.policy(aim),
+            question.options.scheduler == Scheduler::Linear,
+        );
+        found
+            .details
+            .push(format!("replayed, it fails with probability {}", account.caveats.text(&replayed)));
         found.fields.insert("replayed".into(), account.caveats.fields(&replayed, &replayed).into());
         allow_time_for_examples(&mut replay, question);
         let has_example = evidence.add_failures(&mut found, &mut replay);
@@ -202,14 +262,77 @@ fn with_schedulers(question: &Question, deadline: &Deadline) -> Result<Vec<Findi
         if question.options.distribution {
             evidence.add_distribution(&mut found, &replay);
         }
-        let is_precise = within.is_precise(question.options.precision, 0.0) || aim == Aim::Least && question.options.at_most.is_some();
-        let shortfall = shortfall(&evidence, if is_precise { Ending::Done } else { search.ending }, search.loss.clone());
+        let is_precise = within.is_precise(question.options.precision, 0.0)
+            || aim == Aim::Least && question.options.at_most.is_some();
+        let shortfall =
+            shortfall(&evidence, if is_precise { Ending::Done } else { search.ending }, search.loss.clone());
         match agrees || replay.accepted.low.is_zero() {
-            true => judged(found, &evidence, (aim == Aim::Greatest).then_some((&ever, has_example)), shortfall),
-            false => question.finding(property, Verdict::Unknown).because("the scheduler's replay disagrees with the search; try another --seed, and report this if it stays"),
+            true => {
+                judged(found, &evidence, (aim == Aim::Greatest).then_some((&ever, has_example)), shortfall)
+            }
+            false => question.finding(property, Verdict::Unknown).because(DISAGREEMENT),
         }
     });
     Ok(findings.into())
+}
+
+const DISAGREEMENT: &str =
+    "the scheduler's replay disagrees with the search; try another --seed, and report this if it stays";
+
+/// The finding for one aim of a decision process. The scheduler is replayed by sending mass through the chain that it leaves.
+fn by_the_state(
+    question: &Question,
+    chain: &mut Chain,
+    decided: &Decided,
+    aim: Aim,
+    deadline: &Deadline,
+) -> Result<Finding, Diagnostic> {
+    let property = if aim == Aim::Least { "failure-min" } else { "failure-max" };
+    let Some(ledger) = chain.replay(decided, question.options.precision) else {
+        return Ok(question.finding(property, Verdict::Unknown).because(deadline.cause().to_string()));
+    };
+    let (accepted, readings) = (ledger.accepted(), ledger.readings());
+    if accepted.low.is_zero() {
+        return Err(entry_error(question, ALL_REJECTED));
+    }
+    let (low, high, replayed) =
+        (&decided.low / accepted.high, &decided.high / accepted.low, &readings[&Figure::Failure]);
+    if replayed.low > high || low > replayed.high {
+        return Ok(question.finding(property, Verdict::Unknown).because(DISAGREEMENT));
+    }
+    // No scheduler beats the optimum, so the one that was replayed bounds it from one side.
+    let reading = match aim {
+        Aim::Least => Reading::new(low, high.min(replayed.high.clone()), replayed.estimate),
+        Aim::Greatest => Reading::new(low.max(replayed.low.clone()), high, replayed.estimate),
+    };
+    let mut account = Account::default();
+    account.caveats.rounded = chain.is_rounded();
+    account.used(CHAIN, true);
+    account.used(if decided.low == decided.high { "policy iteration" } else { "interval iteration" }, true);
+    let evidence = Evidence::new(question, account.caveats);
+    let mut found = finding(&evidence, property, &reading, &reading);
+    account.describe(&mut found);
+    let (size, rules) = chain.rules(MOST_DECISIONS);
+    evidence.add_rules(&mut found, size, &rules);
+    found.details.push(format!("replayed, it fails with probability {}", account.caveats.text(replayed)));
+    found.fields.insert("replayed".into(), account.caveats.fields(replayed, replayed).into());
+    let for_examples = question.last_call.within(TIME_FOR_EXAMPLES);
+    let has_example = evidence.add_lines(&mut found, &readings, |outcome| {
+        evidence.confirmed(
+            Script::of(question.model, chain.example(outcome, &for_examples)?),
+            outcome,
+            &for_examples,
+        )
+    });
+    let is_precise = reading.is_precise(question.options.precision, 0.0)
+        || aim == Aim::Least && question.options.at_most.is_some();
+    let ending = if is_precise { Ending::Done } else { Ending::Expired(deadline.cause()) };
+    Ok(judged(
+        found,
+        &evidence,
+        (aim == Aim::Greatest).then_some((&reading, has_example)),
+        shortfall(&evidence, ending, None),
+    ))
 }
 
 fn finding(evidence: &Evidence, property: &str, within: &Reading, ever: &Reading) -> Finding {
@@ -237,6 +360,9 @@ fn shortfall(evidence: &Evidence, ending: Ending, loss: Option<Outcome>) -> Opti
         (Ending::Memory, _) => {
             "there are more paths than fit in memory; try --unroll or --scheduler linear".into()
         }
+        (Ending::Stuck, _) if !evidence.question.allows(Method::Paths) => {
+            "that --method cannot answer this".into()
+        }
         (Ending::Stuck, _) => "the interval cannot be narrowed further".into(),
     })
 }
@@ -248,6 +374,10 @@ fn judged(
     limited: Option<(&Reading, bool)>,
     shortfall: Option<String>,
 ) -> Finding {
+    if evidence.is_contradicted.get() {
+        let reason = "a run that was taken to fail ends well in the interpreter, perhaps since nothing uses an undefined value";
+        return Finding { verdict: Verdict::Unknown, ..finding }.because(reason);
+    }
     let (Some(limit), Some((reading, has_example))) = (&evidence.question.options.at_most, limited) else {
         return Finding {
             verdict: if shortfall.is_some() { Verdict::Unknown } else { Verdict::Measured },

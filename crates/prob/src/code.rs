@@ -68,7 +68,12 @@ pub fn refuse(function: &mut Function, why: Diagnostic) {
 impl Boot {
     fn add(program: &mut Program, globals: &[GlobalId], entry: FunctionId) -> Boot {
         let callee = &program[entry];
-        let named = |name: &str| Function { name: name.into(), span: callee.span, ..Function::default() };
+        let named = |name: &str| Function {
+            name: name.into(),
+            span: callee.span,
+            component: usize::MAX - 1,
+            ..Function::default()
+        };
         let [inputs, result, end_task, function] =
             [0, 1, 2, 3].map(|at| FunctionId(program.functions.len() as u32 + at));
         let mut builder = Builder::new(named("boot"));
@@ -91,8 +96,11 @@ impl Boot {
 impl Constants {
     fn of(function: &Function, is_real: bool) -> Constants {
         let both = |constant: &Constant| {
-            let Constant::Literal(_, written) = constant else { unreachable!("a tree has only literals") };
-            let value = literal(written);
+            let value = match constant {
+                Constant::Literal(_, written) => literal(written),
+                Constant::Pointer(pointer) => Value::pointer(*pointer),
+                Constant::Undefined(_) => Value::Undefined,
+            };
             let Value::Decimal(decimal) = &value else { return (value.clone(), value) };
             let (Float(near), exact) = &**decimal;
             match irrational(exact) {

@@ -15,7 +15,7 @@ const MOST_VALUES: usize = 40;
 const BINS: f64 = 12.0;
 
 pub fn rows(question: &Question, deadline: &Deadline) -> Results {
-    let is_integer = match question.model.program[question.model.entry].result_type() {
+    let is_integer = match question.model.tree()[question.model.entry].result_type() {
         Type::Int(_) => true,
         Type::Float(_) => false,
         _ => return Results::Values,

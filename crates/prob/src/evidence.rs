@@ -1,18 +1,23 @@
 //! What a user does with the answer: the lines that fail and an input for each, the likeliest failing paths, the
 //! distribution of the result, and a scheduler's decisions. Each comes as lines of text and as JSON.
 
+use std::cell::{Cell, OnceCell};
+
 use quod_cfg::Way;
 use quod_math::Rational;
-use quod_report::{Finding, Sources, Span};
+use quod_report::{Deadline, Finding, Sources, Span};
 use serde_json::{Value, json};
 
+use crate::chain::Rule;
 use crate::exec::fails_in_the_reals;
 use crate::exploration::Exploration;
 use crate::figures::{Caveats, nearest};
 use crate::mass::{Tally, float};
 use crate::measurement::Measurement;
-use crate::reading::{Figure, Reading};
-use crate::replay::{Example, Script, replay};
+use crate::model::Source;
+use crate::native::Replayed;
+use crate::reading::{Figure, Reading, Readings};
+use crate::replay::{Example, Script, Step, replay};
 use crate::schedulers::Policy;
 use crate::state::{Outcome, State};
 use crate::{Question, example};
@@ -20,12 +25,14 @@ use crate::{Question, example};
 const LINES_SHOWN: usize = 10;
 const ITEMS_SHOWN: usize = 12;
 const ROWS_SHOWN: usize = 50;
-const MOST_DECISIONS: usize = 10_000;
+pub const MOST_DECISIONS: usize = 10_000;
 
 pub struct Evidence<'a> {
     pub question: &'a Question<'a>,
     pub caveats: Caveats,
-    machine: quod_cfg::machine::Machine,
+    machine: OnceCell<quod_cfg::machine::Machine>,
+    /// The interpreter has seen a run end well that was taken to fail.
+    pub is_contradicted: Cell<bool>,
 }
 
 /// The first few items, and how many more there are.
@@ -48,7 +55,7 @@ fn way_text(way: Way) -> String {
 
 impl<'a> Evidence<'a> {
     pub fn new(question: &'a Question<'a>, caveats: Caveats) -> Evidence<'a> {
-        Evidence { question, caveats, machine: question.model.program.unmetered() }
+        Evidence { question, caveats, machine: OnceCell::new(), is_contradicted: Cell::new(false) }
     }
 
     fn sources(&self) -> &Sources {
@@ -57,7 +64,7 @@ impl<'a> Evidence<'a> {
 
     /// The file is named only if it is not the entry's.
     pub fn place(&self, span: Span) -> String {
-        self.sources().place(span, self.question.model.program[self.question.model.entry].span)
+        self.sources().place(span, self.question.model.span)
     }
 
     fn located(&self, span: Span, rest: Value) -> Value {
@@ -92,7 +99,12 @@ impl<'a> Evidence<'a> {
             if draws.is_empty() { example.call.clone() } else { format!("{} with {draws}", example.call) };
         let draws: Value =
             example.draws.iter().map(|(span, value)| self.located(*span, json!({"value": value}))).collect();
-        (text, json!({"call": example.call, "draws": draws}))
+        let mut fields = json!({"call": example.call, "draws": draws});
+        let Some(message) = &example.message else { return (text, fields) };
+        fields["message"] = json!(message);
+        // Escaped, so that the program cannot drive the user's terminal.
+        let first_line = message.lines().next().unwrap_or_default().replace(char::is_control, "\u{fffd}");
+        (format!("{text}: {first_line:.200}"), fields)
     }
 
     fn replayed(
@@ -102,13 +114,44 @@ impl<'a> Evidence<'a> {
         outcome: &Outcome,
     ) -> Option<Example> {
         walker.solver.budget.deadline.check().ok()?;
-        let (model, script) =
-            (self.question.model, example::script(self.question.model, &mut walker.solver, state)?);
-        let deadline = &walker.solver.budget.deadline;
+        let script = example::script(self.question.model, &mut walker.solver, state)?;
+        self.confirmed(script, outcome, &walker.solver.budget.deadline)
+    }
+
+    /// `None` unless the run fails just as `outcome` says.
+    pub fn confirmed(&self, script: Script, outcome: &Outcome, deadline: &Deadline) -> Option<Example> {
+        let model = self.question.model;
+        let once = |script: Script| match model.source {
+            Source::Tree(program) => {
+                replay(model, self.machine.get_or_init(|| program.unmetered()), script, outcome, deadline)
+            }
+            Source::Native(native) => {
+                match (native.replay)(
+                    &Vec::from_iter(script.steps.into_iter().filter_map(Step::drawn)),
+                    deadline,
+                ) {
+                    Replayed::Failed { span, message, call, draws } => {
+                        matches!(outcome, Outcome::Failure(own, _) if *own == span).then(|| Example {
+                            call,
+                            draws,
+                            ways: vec![],
+                            message: Some(message).filter(|it| !it.is_empty()),
+                        })
+                    }
+                    Replayed::Returned => {
+                        (self.is_contradicted.update(|before| before || !model.is_real), None).1
+                    }
+                    Replayed::Unknown => None,
+                }
+            }
+        };
         let replayed = |script: Script| {
-            replay(model, &self.machine, script.clone(), outcome, deadline)
+            once(script.clone())
                 .filter(|_| !model.is_real || fails_in_the_reals(model, &script, outcome, deadline))
         };
+        if !model.is_real {
+            return replayed(script);
+        }
         replayed(script.rounded(3)).or_else(|| replayed(script.rounded(6))).or_else(|| replayed(script))
     }
 
@@ -129,7 +172,26 @@ impl<'a> Evidence<'a> {
 
     /// True if some failure was replayed.
     pub fn add_failures(&self, finding: &mut Finding, measurement: &mut Measurement) -> bool {
-        let mut failures: Vec<_> = (measurement.readings.iter())
+        let Measurement { explorations, portfolio, readings, .. } = measurement;
+        let deadline = explorations[0].walker.solver.budget.deadline.clone();
+        self.add_lines(finding, readings, |outcome| {
+            self.any_example(explorations, outcome).or_else(|| {
+                let sampled = || explorations.iter().find_map(|it| it.sampled_scripts.get(outcome).cloned());
+                let steps =
+                    portfolio.as_mut().and_then(|it| it.example(outcome, &deadline)).or_else(sampled)?;
+                self.confirmed(Script::of(self.question.model, steps), outcome, &deadline)
+            })
+        })
+    }
+
+    /// The same, with the examples from elsewhere.
+    pub fn add_lines(
+        &self,
+        finding: &mut Finding,
+        readings: &Readings,
+        mut find: impl FnMut(&Outcome) -> Option<Example>,
+    ) -> bool {
+        let mut failures: Vec<_> = (readings.iter())
             .filter_map(|(figure, reading)| {
                 if let Figure::Of(outcome @ Outcome::Failure(span, cause)) = figure {
                     Some((outcome, *span, cause, reading))
@@ -143,9 +205,7 @@ impl<'a> Evidence<'a> {
         for (index, &(outcome, span, cause, reading)) in failures.iter().enumerate() {
             let mut row = self.located(span, self.caveats.fields(reading, reading).into());
             row["cause"] = json!(cause);
-            let example = self
-                .any_example(&mut measurement.explorations, outcome)
-                .map(|example| self.example(&example));
+            let example = find(outcome).map(|example| self.example(&example));
             if index < LINES_SHOWN {
                 let share = if failures.len() > 1 {
                     format!(": {}", self.caveats.text(reading))
@@ -254,8 +314,28 @@ impl<'a> Evidence<'a> {
         finding.fields.insert("distribution".into(), rows.iter().map(row).collect());
     }
 
+    /// A scheduler that goes by the state, and can meet `size` choices.
+    pub fn add_rules(&self, finding: &mut Finding, size: usize, rules: &[Rule]) {
+        finding.details.push(
+            if size == 0 { "the scheduler has no choice" } else { "the scheduler, by the state:" }.into(),
+        );
+        for Rule { span, state, choice } in rules.iter().take(ITEMS_SHOWN) {
+            let given = if state.is_empty() { String::new() } else { format!("with {state}: ") };
+            finding.details.push(format!("  {given}at {} pick {choice}", self.place(*span)));
+        }
+        let more = size.saturating_sub(ITEMS_SHOWN);
+        finding.details.extend((more > 0).then(|| format!("  and {more} more decisions, in --format json")));
+        let rows = rules
+            .iter()
+            .map(|rule| self.located(rule.span, json!({"state": rule.state, "pick": rule.choice})));
+        finding.fields.insert(
+            "scheduler".into(),
+            json!({"kind": "state", "size": size, "decisions": rows.collect::<Value>()}),
+        );
+    }
+
     pub fn add_scheduler(&self, finding: &mut Finding, policy: Policy, is_linear: bool) {
-        let decisions = policy.decisions(self.question.model.program);
+        let decisions = policy.decisions(self.question.model);
         if is_linear && !decisions.is_empty() {
             finding.details.push(format!(
                 "the scheduler's picks: {}",

@@ -1,9 +1,10 @@
-//! How likely is a program to fail? Probabilistic symbolic execution of [`quod_ir`] (Filieri, Pasareanu and Visser,
-//! 2013), behind [`analyse`]. Read `measurement` first, then `exec` and `space`.
+//! How likely is a program to fail? [`analyse`] takes Scala, and [`analyse_native`] what has been lifted from LLVM IR.
+//! Probabilistic symbolic execution (Filieri, Pasareanu and Visser, 2013) takes turns with the methods for discrete
+//! draws. Read `measurement` first, then `exec` and `space`, then `portfolio`.
 //!
 //! ```text
-//! ir ─► code ─► exec ◄─► space ─► quod_count       measurement: exploration + sampling ─► reading ─┐
-//!                 └──── walker, frontier ────────► schedulers: search + optimum ───────────────────┴► answer
+//! ir ─────┬► code ─┬► exec ◄─► space ─► walker, frontier ─┬► measurement ─┬► reading ─► answer
+//! native ─┘        └► discrete ─► chain, diagrams ────────┴► schedulers ──┘
 //! ```
 //!
 //! Invariants: the masses of the ended and the pending paths always add up to 1, so the answer is enclosed at every
@@ -12,7 +13,11 @@
 //! unless the deadline passes.
 
 mod answer;
+mod chain;
 mod code;
+mod components;
+mod diagrams;
+mod discrete;
 mod distribution;
 mod evidence;
 mod example;
@@ -23,7 +28,10 @@ mod frontier;
 mod mass;
 mod measurement;
 mod model;
+mod native;
 mod paving;
+mod portfolio;
+mod quick_runs;
 mod reading;
 mod replay;
 mod sampling;
@@ -34,6 +42,8 @@ mod space;
 mod state;
 mod value;
 mod walker;
+mod weight;
+mod words;
 
 use std::time::{Duration, Instant};
 
@@ -45,6 +55,7 @@ use quod_report::{Deadline, Diagnostic, Finding, Run, Sources, Verdict};
 use crate::exec::Results;
 use crate::exploration::Exploration;
 use crate::model::Model;
+pub use crate::native::{Author, Native, PANIC, Replayed, has_model, is_draw};
 use crate::reading::Reading;
 use crate::schedulers::Policy;
 
@@ -59,10 +70,25 @@ pub enum Scheduler {
     Linear,
 }
 
+/// The ways to an answer, which otherwise take turns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    /// Paths with their conditions counted or sampled. It alone takes every program.
+    Paths,
+    /// The graph of states.
+    States,
+    /// Every run, one after another.
+    Runs,
+    /// Decision diagrams.
+    Diagrams,
+    /// Variable elimination.
+    Network,
+}
+
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// The function to analyse, as `name` or `Object.name`.
-    pub entry: String,
+    /// The only one to use.
+    pub method: Option<Method>,
     /// Cut a run off after this many rounds of a loop, nested calls of a function, or tasks.
     pub unroll: Option<u32>,
     pub scheduler: Scheduler,
@@ -84,7 +110,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Options {
         Options {
-            entry: "main".into(),
+            method: None,
             unroll: None,
             scheduler: Scheduler::Tree,
             precision: 0.01,
@@ -100,24 +126,12 @@ impl Default for Options {
 
 /// The findings `failure`, `success` and `grey`, or `failure-min` and `failure-max` if the program has choices.
 pub fn analyse(
-    sources: &Sources,
-    program: &Program,
-    options: &Options,
-    run: &Run,
-) -> Result<Vec<Finding>, Diagnostic> {
-    analyse_from(model::find_entry(program, &options.entry)?, sources, program, options, run)
-}
-
-/// As [`analyse`], from `entry` in place of the one that the options name.
-pub fn analyse_from(
     entry: quod_ir::FunctionId,
     sources: &Sources,
     program: &Program,
     options: &Options,
     run: &Run,
 ) -> Result<Vec<Finding>, Diagnostic> {
-    let (started, deadline) = (Instant::now(), run.deadline());
-    let last_call = &Run { timeout: run.timeout.saturating_add(GRACE), ..run.clone() }.deadline();
     if let Some(unsupported) = &program[entry].unsupported {
         let finding =
             Finding::new(sources, program[entry].span, &program[entry].name, "failure", Verdict::Unknown);
@@ -125,11 +139,30 @@ pub fn analyse_from(
         return Ok(vec![finding.because(format!("{}{place}", unsupported.message))]);
     }
     let startup = Startup::hoisting(program, entry);
-    let model = Model::new(program, &startup, entry, options)?;
+    measure(sources, &Model::new(program, &startup, entry, options)?, options, run)
+}
+
+/// As [`analyse`], for a compiled program.
+pub fn analyse_native(
+    native: &Native,
+    sources: &Sources,
+    options: &Options,
+    run: &Run,
+) -> Result<Vec<Finding>, Diagnostic> {
+    measure(sources, &Model::of_native(native, options), options, run)
+}
+
+fn measure(
+    sources: &Sources,
+    model: &Model,
+    options: &Options,
+    run: &Run,
+) -> Result<Vec<Finding>, Diagnostic> {
+    let (started, deadline) = (Instant::now(), run.deadline());
+    let last_call = &Run { timeout: run.timeout.saturating_add(GRACE), ..run.clone() }.deadline();
     run.observer.planned(1);
     let mut answers = Run::on_threads(1, |_| {
-        let question =
-            Question { sources, model: &model, results: &Results::Ignored, options, run, last_call };
+        let question = Question { sources, model, results: &Results::Ignored, options, run, last_call };
         let rows =
             options.distribution.then(|| distribution::rows(&question, &deadline.within(run.timeout / 4)));
         answer::answer(
@@ -145,12 +178,12 @@ pub fn analyse_from(
 
 /// The compiled conditions of the likeliest failing path, for timing plain Monte Carlo against [`analyse`].
 pub fn tapes_of_a_failing_path(
+    entry: quod_ir::FunctionId,
     sources: &Sources,
     program: &Program,
     options: &Options,
     run: &Run,
 ) -> Result<Vec<Tape>, Diagnostic> {
-    let entry = model::find_entry(program, &options.entry)?;
     let startup = Startup::hoisting(program, entry);
     let model = Model::new(program, &startup, entry, options)?;
     let last_call = &run.deadline();
@@ -174,6 +207,10 @@ struct Question<'a> {
 }
 
 impl Question<'_> {
+    fn allows(&self, method: Method) -> bool {
+        self.options.method.is_none_or(|only| only == method)
+    }
+
     /// What the searches may keep between them. Their sizes are estimates, so this leaves room below 1 GB.
     fn memory_bytes(&self) -> usize {
         (self.run.memory_bytes / 4 * 3).min(750 << 20) as usize
@@ -189,7 +226,6 @@ impl Question<'_> {
     }
 
     fn finding(&self, property: &str, verdict: Verdict) -> Finding {
-        let entry = &self.model.program[self.model.entry];
-        Finding::new(self.sources, entry.span, &entry.name, property, verdict)
+        Finding::new(self.sources, self.model.span, self.model.name, property, verdict)
     }
 }

@@ -7,14 +7,16 @@ use quod_count::sampled::statistics::{samples_for, share_of_look, subseed};
 use quod_math::Rational;
 use quod_report::{Deadline, Expired};
 
-use crate::Question;
 use crate::exploration::Exploration;
 use crate::mass::{Bounds, Tally, float};
+use crate::portfolio::Portfolio;
+use crate::quick_runs;
 use crate::reading::{Amount, Figure, Ledger, Readings};
 use crate::sampling::Sampler;
 use crate::scaled::log2;
 use crate::schedulers::Policy;
 use crate::state::{Outcome, State};
+use crate::{Method, Question};
 
 pub const FIRST_EFFORT: u64 = 1 << 20;
 /// Rounds stop growing here, so that the interval is seen to narrow.
@@ -25,6 +27,7 @@ pub const STEPS_FOR_EXACTNESS: u64 = 250_000_000;
 pub const OPERATIONS_A_STEP: f64 = 15.0;
 
 const MOST_SAMPLED_STEPS: f64 = 1e10;
+const FUEL_OF_A_LONG_RUN: i64 = 250_000;
 const MANY_LOST_RUNS: u64 = 1000;
 const ROUND_TO_ENUMERATE: u32 = 3;
 const ROUND_TO_SAMPLE: u32 = 4;
@@ -45,6 +48,9 @@ pub struct Measurement<'a> {
     question: &'a Question<'a>,
     /// The second, if there is one, enumerates small draws.
     pub explorations: Vec<Exploration<'a>>,
+    pub portfolio: Option<Portfolio<'a>>,
+    /// The readings come from that alone.
+    pub is_from_portfolio: bool,
     pub readings: Readings,
     /// The mass that is not rejected.
     pub accepted: Bounds,
@@ -58,6 +64,8 @@ pub struct Measurement<'a> {
     sampled_width: f64,
     followed_width: f64,
     sampling_can_finish: bool,
+    /// Until a quick run has not ended, since only the others are seen to be endless.
+    samples_quickly: bool,
     deadline: Deadline,
 }
 
@@ -65,12 +73,16 @@ impl<'a> Measurement<'a> {
     pub fn run(
         question: &'a Question<'a>,
         policy: Policy<'a>,
+        portfolio: Option<Portfolio<'a>>,
         risk: f64,
         deadline: &Deadline,
     ) -> Measurement<'a> {
         let mut measurement = Measurement {
             question,
             explorations: vec![Exploration::new(question, policy, 0.6 * risk, false, deadline)],
+            samples_quickly: portfolio.is_some() && question.model.is_native(),
+            portfolio,
+            is_from_portfolio: false,
             readings: Readings::new(),
             accepted: Bounds::exactly(Rational::ONE),
             sampled_runs: 0,
@@ -90,11 +102,15 @@ impl<'a> Measurement<'a> {
     }
 
     fn rounds(&mut self) -> Ending {
-        let (memory, mut spent) = (self.question.memory_bytes() / 3, 0);
+        let follows_paths = self.question.allows(Method::Paths);
+        let (memory, mut spent) = (if follows_paths { self.question.memory_bytes() / 3 } else { 0 }, 0);
         for round in 0.. {
             let effort = (FIRST_EFFORT << round.min(32)).min(MOST_EFFORT);
-            let first = &self.explorations[0];
-            if round == ROUND_TO_ENUMERATE
+            let (first, is_closing) =
+                (&self.explorations[0], self.portfolio.as_ref().is_some_and(Portfolio::is_closing));
+            if round >= ROUND_TO_ENUMERATE
+                && self.explorations.len() == 1
+                && self.portfolio.as_ref().is_none_or(|portfolio| portfolio.chain.is_unfit)
                 && first.walker.solver.could_enumerate
                 && !first.frontier.is_empty()
             {
@@ -113,7 +129,8 @@ impl<'a> Measurement<'a> {
             for index in 0..self.explorations.len() {
                 let exploration = &mut self.explorations[index];
                 let is_estimating = exploration.walker.solver.circuit.estimators().next().is_some();
-                let effort = if favours_sampling && is_estimating { effort / 8 } else { effort };
+                let effort =
+                    if favours_sampling && is_estimating || is_closing { effort / 8 } else { effort };
                 // Paths far below what the clauses blur would only add more clauses.
                 let is_deep_enough = is_estimating && exploration.frontier.rough_mass() < 1e-3 * negligible;
                 exploration.explore(if is_deep_enough { 0 } else { effort }, memory);
@@ -124,14 +141,21 @@ impl<'a> Measurement<'a> {
                 }
             }
             spent += effort;
+            if let Some(ending) = self.consult_portfolio(effort) {
+                return ending;
+            }
+            can_improve |= self.portfolio.as_ref().is_some_and(Portfolio::can_improve);
             if self.deadline.expired() {
                 return if self.is_precise() { Ending::Done } else { Ending::Expired(self.deadline.cause()) };
             }
             let has_many_clauses =
                 self.explorations[0].walker.solver.circuit.estimators().count() > FEW_CLAUSES;
-            if !self.is_precise() && (round >= ROUND_TO_SAMPLE || has_many_clauses || !can_improve) {
+            if follows_paths
+                && !self.is_precise()
+                && (round >= ROUND_TO_SAMPLE || has_many_clauses || !can_improve)
+            {
                 let is_closing_in = can_improve && !has_many_clauses && self.open_mass() < 0.7 * open_before;
-                let is_behind = is_closing_in || self.looks > 0 && !favours_sampling;
+                let is_behind = is_closing || is_closing_in || self.looks > 0 && !favours_sampling;
                 can_improve |= self.sample(FIRST_EFFORT << round.min(14) >> if is_behind { 3 } else { 0 });
             }
             self.question.show_progress("failure", &self.readings[&Figure::EverFailure]);
@@ -141,11 +165,37 @@ impl<'a> Measurement<'a> {
                     return Ending::Done;
                 }
                 false if self.deadline.expired() => return Ending::Expired(self.deadline.cause()),
-                false if !can_improve => return if is_full { Ending::Memory } else { Ending::Stuck },
+                false if !can_improve => {
+                    return if is_full && follows_paths { Ending::Memory } else { Ending::Stuck };
+                }
                 _ => {}
             }
         }
         unreachable!("the deadline comes first")
+    }
+
+    /// Gives it a turn. `None` unless that has settled the question.
+    fn consult_portfolio(&mut self, effort: u64) -> Option<Ending> {
+        let is_precise = self.is_precise();
+        let mut ledger = self.portfolio.as_mut()?.advance(effort, is_precise)?;
+        loop {
+            let others = std::mem::replace(&mut self.readings, ledger.readings());
+            self.accepted = ledger.accepted();
+            let (is_precise, portfolio) = (self.is_precise(), self.portfolio.as_mut()?);
+            self.is_from_portfolio = portfolio.complete.is_some() && (is_precise || portfolio.is_final());
+            if !self.is_from_portfolio {
+                self.readings = others;
+                self.read(&ledger);
+                return None;
+            } else if is_precise {
+                return Some(Ending::Done);
+            }
+            match portfolio.insist() {
+                Some(exact) => ledger = exact,
+                None if self.deadline.expired() => return Some(Ending::Expired(self.deadline.cause())),
+                None => return Some(Ending::Stuck),
+            }
+        }
     }
 
     fn open_mass(&self) -> f64 {
@@ -196,7 +246,10 @@ impl<'a> Measurement<'a> {
                 && e.ended.values().all(Tally::is_exact)
                 && e.frontier.states().iter().all(is_measured)
         };
-        spent < worth && self.explorations.iter().any(is_hopeful)
+        let is_compiling = spent < STEPS_FOR_EXACTNESS / 8
+            && options.at_most.is_none()
+            && self.portfolio.as_ref().is_some_and(Portfolio::is_hopeful);
+        spent < worth && self.explorations.iter().any(is_hopeful) || is_compiling
     }
 
     fn ledger(&mut self, index: usize, pending: Option<&Tally>) -> Ledger {
@@ -331,6 +384,11 @@ impl<'a> Measurement<'a> {
             .flatten();
         let afresh = exploration.roots().and_then(|roots| Sampler::new(exploration, results, roots));
         let (sampler, is_informed) = match (informed, afresh) {
+            (informed, Some(afresh))
+                if self.samples_quickly && informed.as_ref().is_none_or(|it| float(&it.envelope) > 0.2) =>
+            {
+                (afresh.quickly(), false)
+            }
             (Some(informed), Some(afresh)) if informed.envelope > afresh.envelope => (afresh, false),
             (Some(informed), _) => (informed, true),
             (None, Some(afresh)) => (afresh, false),
@@ -383,9 +441,16 @@ impl<'a> Measurement<'a> {
             };
             ledger.amounts = BTreeMap::from([(Some(Outcome::Rejected), Amount { followed, hits: 0 })]);
         }
-        let (mut can_improve, mut failures) = (false, vec![]);
+        let (mut can_improve, mut failures, mut scripts) = (false, vec![], vec![]);
         for (outcome, (hits, seed)) in samples.outcomes {
             match &outcome {
+                Some(failure @ Outcome::Failure(..)) if sampler.is_quick => {
+                    let is_new = !exploration.sampled_scripts.contains_key(failure);
+                    let script =
+                        is_new.then(|| quick_runs::script(self.question.model, seed, fuel, &self.deadline));
+                    scripts.extend(script.flatten().map(|script| (failure.clone(), script)));
+                }
+                None if hits < samples.runs && fuel >= FUEL_OF_A_LONG_RUN => self.samples_quickly = false,
                 Some(failure @ Outcome::Failure(..))
                     if !exploration.sampled_failures.contains_key(failure) =>
                 {
@@ -402,6 +467,7 @@ impl<'a> Measurement<'a> {
         self.sampling_can_finish = needed * (samples.steps / samples.runs) as f64 <= MOST_SAMPLED_STEPS;
         ledger.sampled = Some((sampler.envelope.clone(), samples.runs, risk));
         self.explorations[index].sampled_failures.extend(failures);
+        self.explorations[index].sampled_scripts.extend(scripts);
         (self.looks, self.sampled_runs) = (self.looks + 1, self.sampled_runs + samples.runs);
         self.read(&ledger);
         can_improve

@@ -4,15 +4,26 @@ use quod_ir::{
     Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Lowering, Op, Program,
     Startup, Type,
 };
-use quod_report::Diagnostic;
+use quod_report::{Diagnostic, Span};
 
 use crate::code::{self, Code};
+use crate::native::{self, Author, Native};
 use crate::shape_counts::ShapeCounts;
+use crate::state::Outcome;
 use crate::{Options, Scheduler};
 
+#[derive(Clone, Copy)]
+pub enum Source<'p> {
+    Tree(&'p Program),
+    Native(&'p Native<'p>),
+}
+
 pub struct Model<'p> {
-    pub program: &'p Program,
+    pub source: Source<'p>,
     pub entry: FunctionId,
+    /// Of the function that is asked about.
+    pub name: &'p str,
+    pub span: Span,
     pub code: Code,
     /// Those that are initialised before the entry is called.
     pub globals: Vec<GlobalId>,
@@ -33,26 +44,6 @@ pub struct Model<'p> {
     pub has_pure_require: bool,
     /// For each function, whether its body neither assigns nor returns early.
     pub is_functional: Vec<bool>,
-}
-
-pub fn find_entry(program: &Program, name: &str) -> Result<FunctionId, Diagnostic> {
-    match program.find(name)[..] {
-        [entry] => Ok(entry),
-        [] => {
-            let declared = program.functions.iter().filter(|f| f.declared && f.kind == FunctionKind::Plain);
-            let names: Vec<&str> = declared.map(|function| &*function.name).take(20).collect();
-            let error = Diagnostic::general(format!("there is no function `{name}`"));
-            Err(if names.is_empty() {
-                error
-            } else {
-                error.hint(format!("--entry could be {}", names.join(", ")))
-            })
-        }
-        [_, second, ..] => {
-            Err(Diagnostic::at(program[second].span, format!("several functions are called `{name}`"))
-                .hint("give --entry as Object.function, and do not overload it"))
-        }
-    }
 }
 
 fn operations<'p>(program: &'p Program, graph: &CallGraph, roots: Vec<&'p Expr>) -> Vec<Op> {
@@ -207,8 +198,10 @@ impl<'p> Model<'p> {
             refusal(function).into_iter().for_each(|why| code::refuse(flat, why));
         }
         Ok(Model {
-            program,
+            source: Source::Tree(program),
             entry,
+            name: &function.name,
+            span: function.span,
             code: Code::new(flat, &globals, entry, is_real),
             globals,
             unroll: options.unroll,
@@ -226,7 +219,56 @@ impl<'p> Model<'p> {
         })
     }
 
+    pub fn of_native(native: &'p Native<'p>, options: &Options) -> Model<'p> {
+        let prepared = native::prepare(native, options);
+        Model {
+            source: Source::Native(native),
+            entry: prepared.entry,
+            name: &native.name,
+            span: native.span,
+            code: Code::new(prepared.program, &[], prepared.entry, prepared.is_real),
+            globals: vec![],
+            shape_counts: ShapeCounts::default(),
+            unroll: options.unroll,
+            has_tasks: false,
+            may_run_for_ever: true,
+            chooses: prepared.chooses,
+            observes: prepared.chooses && options.scheduler == Scheduler::Tree,
+            is_real: prepared.is_real,
+            keeps_decimals: prepared.is_real || prepared.flips,
+            has_pure_require: true,
+            is_functional: vec![],
+        }
+    }
+
+    #[inline]
+    pub fn is_native(&self) -> bool {
+        matches!(self.source, Source::Native(_))
+    }
+
+    /// For the code of what only a tree has: data, tasks and contracts.
+    pub fn tree(&self) -> &'p Program {
+        let Source::Tree(program) = self.source else { unreachable!("a compiled program has no tree") };
+        program
+    }
+
+    /// Whether the spans of a function are the user's lines.
+    pub fn is_own(&self, function: FunctionId) -> bool {
+        match self.source {
+            Source::Tree(_) => true,
+            Source::Native(native) => native.authors.get(function.index()) == Some(&Author::User),
+        }
+    }
+
+    pub fn failure(&self, span: Span, kind: quod_cfg::FailureKind) -> Outcome {
+        if self.is_native() {
+            Outcome::Failure(span, native::describe(kind))
+        } else {
+            Outcome::failure(span, kind)
+        }
+    }
+
     pub fn has_require(&self) -> bool {
-        !self.program[self.entry].requires.is_empty()
+        !self.is_native() && !self.tree()[self.entry].requires.is_empty()
     }
 }

@@ -159,7 +159,7 @@ fn affine(terms: &Terms, value: &Value) -> Option<(usize, f64, f64)> {
 }
 
 fn inputs(question: &Question, terms: &Terms, state: &State) -> Vec<(Input, usize)> {
-    let (sources, entry) = (question.sources, &question.model.program[question.model.entry]);
+    let (sources, model) = (question.sources, question.model);
     let history: Vec<&Event> = state.history().collect();
     let (mut introduced, mut inputs) = (vec![], vec![]);
     for event in history.into_iter().rev() {
@@ -168,7 +168,8 @@ fn inputs(question: &Question, terms: &Terms, state: &State) -> Vec<(Input, usiz
                 introduced.push((*span, *law));
                 continue;
             }
-            Event::Arguments(args) => {
+            Event::Arguments(args) if !model.is_native() => {
+                let entry = &model.tree()[model.entry];
                 entry.params.iter().map(|&param| Some(entry[param].name.as_str())).zip(args).collect()
             }
             Event::Drawn(value) => vec![(None, value)],
@@ -178,7 +179,7 @@ fn inputs(question: &Question, terms: &Terms, state: &State) -> Vec<(Input, usiz
             let Some((variable, offset, scale)) = affine(terms, value) else { continue };
             let (span, law) = introduced[variable];
             let drawn = || {
-                let name = |span| format!("{}: {:.40}", sources.place(span, entry.span), sources.text(span));
+                let name = |span| format!("{}: {:.40}", sources.place(span, model.span), sources.text(span));
                 let earlier =
                     introduced[..variable].iter().filter(|(other, _)| name(*other) == name(span)).count();
                 let again = if earlier > 0 { format!(", draw {}", earlier + 1) } else { String::new() };

@@ -25,7 +25,19 @@ pub enum Step {
     Switched(usize, Option<usize>),
 }
 
+impl Step {
+    pub fn drawn(self) -> Option<Value> {
+        if let Step::Drawn(value) = self { Some(value) } else { None }
+    }
+}
+
 impl Script {
+    /// The first steps give the entry's arguments.
+    pub fn of(model: &Model, mut steps: Vec<Step>) -> Script {
+        let args = steps.drain(..model.code.program[model.entry].params.min(steps.len()));
+        Script { args: args.filter_map(Step::drawn).collect(), steps }
+    }
+
     /// With floats cut to some significant digits, which makes an example easier to read if it still fails.
     pub fn rounded(&self, digits: usize) -> Script {
         let round = |value: &Value| {
@@ -45,6 +57,8 @@ pub struct Example {
     /// What each draw or choice gave, and each task that was started.
     pub draws: Vec<(Span, String)>,
     pub ways: Vec<(Span, Way)>,
+    /// What went wrong, if the interpreter says more than the outcome does.
+    pub message: Option<String>,
 }
 
 #[derive(Default)]
@@ -75,8 +89,12 @@ pub fn replay(
     outcome: &Outcome,
     deadline: &Deadline,
 ) -> Option<Example> {
-    let example =
-        Example { call: show_call(model.program, model.entry, &script.args), draws: vec![], ways: vec![] };
+    let example = Example {
+        call: show_call(model.tree(), model.entry, &script.args),
+        draws: vec![],
+        ways: vec![],
+        message: None,
+    };
     let (world, steps) = (World::new(machine), script.steps.into_iter());
     let mut replay = Replay {
         model,
@@ -93,8 +111,8 @@ pub fn replay(
     let mut ending = None;
     for &global in &model.globals {
         if ending.is_none() && replay.world.globals[global.index()].is_none() {
-            let initialiser = model.program[global].initialiser;
-            if model.program[initialiser].kind == quod_ir::FunctionKind::Start {
+            let initialiser = model.tree()[global].initialiser;
+            if model.tree()[initialiser].kind == quod_ir::FunctionKind::Start {
                 replay.world.globals[global.index()] = Some(Value::Unit);
             }
             match replay.run(initialiser, vec![], false)? {
@@ -188,8 +206,8 @@ impl Replay<'_> {
         let is_ready = events.is_empty()
             || events.iter().any(|event| matches!(event, Value::Name(name) if self.fired[*name as usize]));
         self.note(
-            self.model.program[function].span,
-            format!("start {}", show_call(self.model.program, function, &args)),
+            self.model.tree()[function].span,
+            format!("start {}", show_call(self.model.tree(), function, &args)),
         );
         is_ready.then(|| (self.start(function, args), None))
     }
@@ -209,7 +227,7 @@ impl Replay<'_> {
             Effect::CurrentBuffer => return Some(Value::Name(self.current as u64)),
             Effect::Sync => self.fired[name(&args[0])?] = true,
             Effect::Post(task) => {
-                let mut places = args.split_off(self.model.program[task].params.len());
+                let mut places = args.split_off(self.model.tree()[task].params.len());
                 let buffer = name(&places.remove(0))?;
                 self.buffers[buffer].pending.push((task, args, places));
             }
@@ -231,8 +249,8 @@ impl Replay<'_> {
                 };
                 if self.example.draws.len() < MOST_RECORDED {
                     let needs_type = matches!(value, Value::Float(_) | Value::Array(_));
-                    let ty = if needs_type { type_of_effect(self.model.program, span) } else { &Type::Unit };
-                    self.note(span, show_typed(self.model.program, &self.world.arrays, &value, ty));
+                    let ty = if needs_type { type_of_effect(self.model.tree(), span) } else { &Type::Unit };
+                    self.note(span, show_typed(self.model.tree(), &self.world.arrays, &value, ty));
                 }
                 return Some(value);
             }

@@ -12,6 +12,7 @@ use quod_report::{Deadline, Run};
 use crate::exec::{Executor, Mode, Pause, Results};
 use crate::mass::float;
 use crate::model::Model;
+use crate::quick_runs;
 use crate::schedulers::Policy;
 use crate::space::{Factor, Point, Space};
 use crate::state::{Event, Outcome, State, TOO_CLOSE};
@@ -39,6 +40,8 @@ pub struct Sampler<'a> {
     ends: Vec<f64>,
     /// The mass that the samples stand for.
     pub envelope: Rational,
+    /// Runs start afresh, on the machine of `discrete`.
+    pub is_quick: bool,
 }
 
 #[derive(Default)]
@@ -99,13 +102,23 @@ impl<'a> Sampler<'a> {
             states,
             ends,
             envelope,
+            is_quick: false,
         })
+    }
+
+    /// Its states must be the initial one alone.
+    pub fn quickly(self) -> Sampler<'a> {
+        Sampler { is_quick: true, ..self }
     }
 
     /// `None` at the deadline.
     pub fn sample(&self, runs: u64, fuel: i64, seed: u64, run: &Run, deadline: &Deadline) -> Option<Samples> {
-        let size = CHUNK.max(runs / 1024);
+        // Each chunk of quick runs compiles the program again.
+        let size = CHUNK.max(runs / if self.is_quick { 32 } else { 1024 });
         let chunks = run.map(&(0..runs).step_by(size as usize).collect::<Vec<_>>(), |&first| {
+            if self.is_quick {
+                return quick_runs::sample(self.model, first..runs.min(first + size), fuel, seed, deadline);
+            }
             let (mut samples, mut point) = (Samples::default(), Point::new(self.terms, Precision::Quick));
             for seed in (first..runs.min(first + size)).map(|index| subseed(seed, index)) {
                 deadline.check().ok()?;
@@ -181,8 +194,7 @@ impl<'a> Sampler<'a> {
             }
         }
         if point.is_blurred {
-            let entry = self.model.program[self.model.entry].span;
-            return Some((state, Some(Outcome::Lost(entry, TOO_CLOSE.into()))));
+            return Some((state, Some(Outcome::Lost(self.model.span, TOO_CLOSE.into()))));
         } else if is_inside != Some(true) {
             return is_inside.is_none().then_some((state, None));
         }

@@ -23,7 +23,7 @@ pub fn log2(value: &Rational) -> f64 {
     if near > 1e-300 || value.is_zero() { near.log2() } else { value.log2_est().into() }
 }
 
-fn power_of_two(exponent: i64) -> Rational {
+pub fn power_of_two(exponent: i64) -> Rational {
     let power = Rational::from(Integer::ONE << exponent.unsigned_abs() as usize);
     if exponent < 0 { Rational::ONE / power } else { power }
 }

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 const MOST_NODES: u32 = 200;
 
+#[derive(Default)]
 pub struct ShapeCounts {
     pub kinds: Vec<Kind>,
     /// Each parameter's kind and limit on nodes.
@@ -64,7 +65,7 @@ fn monomial(coefficient: Int, degree: usize, length: usize) -> Vec<Int> {
 
 impl ShapeCounts {
     pub fn new(program: &Program, entry: &Function) -> Result<ShapeCounts, Diagnostic> {
-        let mut shape_counts = ShapeCounts { kinds: vec![], parameters: vec![], chances: Mutex::default() };
+        let mut shape_counts = ShapeCounts::default();
         for parameter in entry.params.iter().map(|&param| &entry[param]) {
             let refuse =
                 |why: &str| Diagnostic::at(entry.span, format!("the parameter `{}` {why}", parameter.name));

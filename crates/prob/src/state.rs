@@ -1,5 +1,6 @@
 //! One path so far: where its run stands, what it knows about the draws, and how it got there.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use quod_cfg::{FailureKind, Position, SlotId};
@@ -9,7 +10,7 @@ use quod_report::Span;
 
 use crate::model::Model;
 use crate::space::{Factor, Space};
-use crate::value::Value;
+use crate::value::{Byte, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Outcome {
@@ -131,12 +132,49 @@ pub struct Inputs {
     pub nodes_left: Vec<usize>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum BlockKind {
+    Local,
+    DeadLocal,
+    Heap,
+    Static,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Block {
+    pub kind: BlockKind,
+    pub bytes: Vec<Byte>,
+}
+
+/// The objects of a compiled program that are alive, and the statics that have been written.
+#[derive(Clone, Default, Eq)]
+pub struct Memory {
+    pub blocks: BTreeMap<u32, Arc<Block>>,
+    /// Each with the number of frames up to its own.
+    pub locals: Vec<(usize, u32)>,
+    /// No number is used twice, so a pointer to an object that has gone stays dead.
+    pub made: u32,
+}
+
+impl PartialEq for Memory {
+    fn eq(&self, other: &Memory) -> bool {
+        (&self.blocks, &self.locals) == (&other.blocks, &other.locals)
+    }
+}
+
+impl std::hash::Hash for Memory {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.blocks.hash(state);
+    }
+}
+
 /// All that the rest of the run depends on, apart from the draws' constraints.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Machine {
     pub thread: Thread,
     pub globals: Vec<Option<Value>>,
     pub arrays: Vec<Arc<Vec<Value>>>,
+    pub memory: Memory,
     pub inputs: Arc<Inputs>,
     pub tasks: Option<Arc<Tasks>>,
     pub stage: Stage,
@@ -212,8 +250,9 @@ impl State {
     pub fn initial(model: &Model) -> State {
         let machine = Machine {
             thread: Thread::booting(model, Position::default()),
-            globals: vec![None; model.program.globals.len()],
+            globals: vec![None; model.code.program.globals.len()],
             arrays: vec![],
+            memory: Memory::default(),
             inputs: Arc::default(),
             tasks: None,
             stage: Stage::Initialisers,
@@ -294,6 +333,7 @@ impl Machine {
     pub fn each_value(&self, mut visit: impl FnMut(&Value)) {
         self.thread.stack.iter().chain(self.globals.iter().flatten()).for_each(&mut visit);
         self.arrays.iter().flat_map(|array| array.iter()).chain(&self.inputs.args).for_each(&mut visit);
+        self.memory.blocks.values().flat_map(|block| &block.bytes).for_each(|byte| visit(&byte.value));
         for hole in &self.inputs.holes {
             if let Hole::Filled(value) = hole {
                 visit(value);
@@ -315,6 +355,10 @@ impl Machine {
         self.thread.stack.iter_mut().chain(self.globals.iter_mut().flatten()).for_each(&mut visit);
         for array in self.arrays.iter_mut().filter(|array| array.iter().any(|value| value.mask() != 0)) {
             Arc::make_mut(array).iter_mut().for_each(&mut visit);
+        }
+        let blocks = self.memory.blocks.values_mut();
+        for block in blocks.filter(|block| block.bytes.iter().any(|byte| byte.value.mask() != 0)) {
+            Arc::make_mut(block).bytes.iter_mut().for_each(|byte| visit(&mut byte.value));
         }
         if !self.inputs.holes.is_empty() || !self.inputs.args.is_empty() {
             let inputs = Arc::make_mut(&mut self.inputs);

@@ -32,6 +32,30 @@ pub enum Value {
     Name(usize),
     /// A part of an input that is chosen when it is first looked at.
     Hole(usize),
+    /// A machine integer that is within the unsigned range of its type.
+    Natural(Arc<Symbolic<Linear<Int>>>),
+    /// An object in memory and an offset.
+    Pointer(u32, i64),
+    /// Uninitialised, or poison.
+    Undefined,
+    /// Loaded bytes that make no one value.
+    Bytes(Arc<[Byte]>),
+}
+
+/// One of the bytes of a value.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Byte {
+    pub value: Value,
+    pub size: u8,
+    pub part: u8,
+}
+
+impl Byte {
+    pub const UNDEFINED: Byte = Byte { value: Value::Undefined, size: 1, part: 0 };
+
+    pub fn of(byte: u8) -> Byte {
+        Byte { value: Value::int(i64::from(byte as i8)), size: 1, part: 0 }
+    }
 }
 
 /// Equal only to its own copies, which stand for the same number.
@@ -87,6 +111,13 @@ impl<N> Symbolic<Linear<N>> {
 impl Value {
     pub fn int(value: impl Into<Int>) -> Value {
         Value::Int(value.into())
+    }
+
+    pub fn pointer(pointer: quod_cfg::Pointer) -> Value {
+        match crate::discrete::pointer(pointer) {
+            crate::discrete::Value::Pointer { object, offset, .. } => Value::Pointer(object, offset),
+            _ => Value::int(pointer.offset),
+        }
     }
 
     pub fn float(value: f64) -> Value {
@@ -146,7 +177,8 @@ impl Value {
 
     pub fn mask(&self) -> u128 {
         match self {
-            Value::Integer(symbolic) => symbolic.mask,
+            Value::Integer(symbolic) | Value::Natural(symbolic) => symbolic.mask,
+            Value::Bytes(bytes) => bytes.iter().fold(0, |mask, byte| mask | byte.value.mask()),
             Value::Ieee(symbolic) => symbolic.mask,
             Value::Real(symbolic) => symbolic.mask,
             Value::Object(object) => object.mask,

@@ -49,14 +49,16 @@ fn main() -> ExitCode {
         let file =
             sources.add(path, std::fs::read_to_string(common::from_checkout(path)).expect("a readable file"));
         let program = quod_scala::compile(&mut sources, &[file]).expect("a valid program");
-        let options = Options { entry: entry.into(), ..Options::default() };
-        let (ours, findings) =
-            cpu_seconds(|| quod_prob::analyse(&sources, &program, &options, &run).expect("a valid entry"));
+        let (options, id) =
+            (Options::default(), *program.find(entry).first().expect("a function of that name"));
+        let (ours, findings) = cpu_seconds(|| {
+            quod_prob::analyse(id, &sources, &program, &options, &run).expect("a valid entry")
+        });
         assert!(findings[0].reason.is_none(), "{entry} did not reach its precision");
         let chance = findings[0].fields["estimate"].as_f64().expect("an estimate");
         // A sample is charged only for the clauses of one failing path, which favours plain Monte Carlo.
-        let tapes =
-            quod_prob::tapes_of_a_failing_path(&sources, &program, &options, &run).expect("a valid entry");
+        let tapes = quod_prob::tapes_of_a_failing_path(id, &sources, &program, &options, &run)
+            .expect("a valid entry");
         let (plain, ()) =
             cpu_seconds(|| tapes.iter().for_each(|tape| _ = plain_hits(tape, TIMED_SAMPLES, 0, &run)));
         let each = plain / TIMED_SAMPLES as f64;

@@ -82,6 +82,7 @@ impl Job {
             Analysis::Prob => request::Analysis::Prob(Prob {
                 entries: Entries::Preferring(self.entry.clone()),
                 options: ProbOptions { unroll, ..ProbOptions::default() },
+                profile: Default::default(),
             }),
         };
         Request {

@@ -1,11 +1,13 @@
 //! Exact measures of polytopes: [`Counter::points`] and [`Counter::volume`]. Read `points` first.
 
 mod barvinok;
+mod convolution;
 mod half_space;
 mod lll;
 mod order;
 mod plane;
 mod points;
+mod recurrence;
 mod system;
 mod tableau;
 mod todd;
@@ -20,6 +22,7 @@ pub use system::{Relation, Row, System};
 pub struct Counter {
     counts: FxHashMap<System, Int>,
     volumes: FxHashMap<System, Rational>,
+    densities: recurrence::Densities,
     cached_numbers: usize,
 }
 

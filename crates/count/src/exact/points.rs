@@ -4,7 +4,7 @@ use quod_math::Int;
 
 use super::system::{Range, Relation, System};
 use super::tableau::Tableau;
-use super::{Counter, barvinok, half_space, order, plane};
+use super::{Counter, barvinok, convolution, half_space, order, plane};
 use crate::{Budget, Stop};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -66,6 +66,9 @@ impl Counter {
             return Ok(if whole.is_zero() { whole } else { whole - self.count(on_hole, method, budget)? });
         }
         if let Some(count) = half_space::points(&system, budget)? {
+            return Ok(count);
+        }
+        if let Some(count) = convolution::count(&system, budget)? {
             return Ok(count);
         }
         if let Some(count) =

@@ -7,6 +7,9 @@ use super::tableau::Tableau;
 use super::{Counter, half_space};
 use crate::{Budget, Stop};
 
+/// With fewer, the vertices are few too.
+const MANY_VARIABLES: usize = 5;
+
 impl Counter {
     /// The volume of the part of the unit cube that meets a system.
     pub fn volume(&mut self, mut system: System, budget: &mut Budget) -> Result<Rational, Stop> {
@@ -48,6 +51,12 @@ impl Counter {
             return parts
                 .into_iter()
                 .try_fold(Rational::ONE, |product, part| Ok(product * self.volume(part, budget)?));
+        }
+        if system.variables >= MANY_VARIABLES
+            && system.rows.len() > 2
+            && let Some(volume) = self.densities.volume(&system, budget)?
+        {
+            return Ok(volume);
         }
         let system = system.canonical();
         if let Some(volume) = self.volumes.get(&system) {

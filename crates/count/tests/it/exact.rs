@@ -60,6 +60,19 @@ fn counts_agree_with_brute_force() {
 }
 
 #[test]
+fn one_sum_of_many_variables_agrees_with_brute_force() {
+    for seed in 0..300 {
+        let mut random = Rng::with_seed(seed);
+        let coefficients = [(); 6].map(|()| random.i64(-9..=9));
+        let (bound, width) = (random.i64(-60..60), random.i64(-2..40));
+        let mut rows = vec![row(&coefficients, Relation::AtMost, bound)];
+        rows.extend(random.bool().then(|| row(&coefficients.map(|a| -a), Relation::AtMost, width - bound)));
+        let system = System { variables: 6, rows };
+        assert_eq!(points(boxed(system.clone(), -1, 3)), brute_force(&system, -1, 3), "seed {seed}");
+    }
+}
+
+#[test]
 fn order_constraints_agree_with_brute_force() {
     for seed in 0..300 {
         let mut random = Rng::with_seed(seed);
@@ -120,6 +133,55 @@ fn volumes_lie_between_inner_and_outer_grids() {
         let volume = Counter::default().volume(system(&|_, b| b), &mut budget()).unwrap();
         assert!(grid(i64::max) <= volume && volume <= grid(i64::min), "seed {seed}");
     }
+}
+
+/// With its variables shuffled, a recurrence is measured by its vertices.
+#[test]
+fn recurrences_have_the_same_volume_in_any_order() {
+    let (mut counter, mut positive) = (Counter::default(), 0);
+    for seed in 0..300 {
+        let mut random = Rng::with_seed(seed);
+        let (mut sum, mut rows) = ([0; 6], vec![]);
+        for variable in 0..6 {
+            for _ in 0..random.usize(..3) {
+                let times = random.i64(-2..=2);
+                let mut coefficients = sum.map(|a| a * times);
+                coefficients[variable] = random.i64(-3..=3);
+                rows.push((coefficients, coefficients.iter().sum::<i64>() / 2 + random.i64(0..=1)));
+            }
+            if random.usize(..5) > 0 {
+                let carry = random.i64(-1..=2);
+                sum = sum.map(|a| a * carry);
+                sum[variable] = random.i64(1..=3);
+            }
+        }
+        let system = |order: [usize; 6]| System {
+            variables: 6,
+            rows: rows.iter().map(|(a, b)| row(&order.map(|j| a[j]), Relation::AtMost, *b)).collect(),
+        };
+        let volume = counter.volume(system([0, 1, 2, 3, 4, 5]), &mut budget()).unwrap();
+        positive += usize::from(!volume.is_zero());
+        assert_eq!(
+            Counter::default().volume(system([5, 0, 3, 1, 4, 2]), &mut budget()),
+            Ok(volume),
+            "seed {seed}"
+        );
+    }
+    assert!(positive > 150);
+}
+
+/// Stanley (1986): it is Euler's zigzag number over the factorial.
+#[test]
+fn a_chain_of_neighbours_has_its_known_volume() {
+    let neighbours = |at| {
+        row(&std::array::from_fn::<_, 20, _>(|j| i64::from(j == at || j + 1 == at)), Relation::AtMost, 1)
+    };
+    let volume = Counter::default()
+        .volume(System { variables: 20, rows: (1..20).map(neighbours).collect() }, &mut budget());
+    assert_eq!(
+        volume,
+        Ok(Rational::from(370_371_188_237_525u64) / (1..=20).map(Int::from).product::<Int>().rational())
+    );
 }
 
 #[test]

@@ -24,7 +24,8 @@ const CPP_FLAGS: &str = "-D_GLIBCXX_ASSERTIONS";
 
 /// Undefined behaviour that plain IR does not show: in constants, in shifts to the left, and in an array within a
 /// structure. The interpreter stops at the sanitiser's handlers.
-const CHECKS: &str = "-fsanitize=shift,array-bounds,vla-bound,integer-divide-by-zero,float-cast-overflow";
+const CHECKS: &str =
+    "-fsanitize=shift,array-bounds,vla-bound,integer-divide-by-zero,float-cast-overflow,builtin";
 const OVERFLOW_CHECKS: &str = "-fsanitize=signed-integer-overflow";
 
 /// One file, as a build compiles it.

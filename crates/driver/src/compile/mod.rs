@@ -20,6 +20,7 @@ use quod_report::{Diagnostic, Run, Sources};
 
 use self::instances::Instances;
 pub use self::instances::{Generic, is_added};
+pub use self::rustc::rust_library;
 pub use self::sandbox::Sandbox;
 use crate::request::{Compilers, Input};
 use crate::{Language, files};

@@ -153,3 +153,17 @@ pub fn standard_library(build: &Build, folder: &Path) -> Compiled<Unit> {
     };
     load("the IR of std", text, Role::Library)
 }
+
+/// Compiles a crate that others can use, and gives its archive.
+pub fn rust_library(
+    name: &str,
+    source: &str,
+    folder: &Path,
+    run: &quod_report::Run,
+) -> Compiled<std::path::PathBuf> {
+    let (root, archive) = (folder.join(format!("{name}.rs")), folder.join(format!("lib{name}.rlib")));
+    fs::write(&root, source)?;
+    let mut command = Command::new(program());
+    command.args(defaults(&root, &[])).arg("-o").arg(&archive).arg(&root);
+    process::run(&mut command, INSTALL, &run.deadline()).map(|_| archive)
+}

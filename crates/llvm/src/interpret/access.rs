@@ -206,7 +206,8 @@ impl Machine<'_> {
         object.defined[range].fill(defined);
     }
 
-    pub(super) fn write_bytes(&mut self, pointer: &Value, bytes: &[u8]) -> Step<()> {
+    /// Writes some bytes at a pointer.
+    pub fn write_bytes(&mut self, pointer: &Value, bytes: &[u8]) -> Step<()> {
         if !bytes.is_empty() {
             let spot = self.memory.locate(pointer, bytes.len() as u64, 1, true)?;
             self.fill(spot, bytes.len(), 0, u8::MAX);

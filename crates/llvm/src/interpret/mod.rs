@@ -10,6 +10,7 @@ mod arithmetic;
 mod calls;
 mod execute;
 mod globals;
+mod host;
 mod intrinsics;
 mod library;
 mod memory;
@@ -139,6 +140,7 @@ pub struct Machine<'p> {
     /// The direct call in progress, with the cost before it.
     direct_call: Option<DirectCall>,
     library: library::State,
+    host: Option<host::Host<'p>>,
     deadline: Deadline,
     /// How much work may pass before the next look at the deadline.
     fuel: i64,
@@ -197,6 +199,7 @@ impl<'p> Machine<'p> {
             host_calls: 0,
             direct_call: None,
             library: library::State::default(),
+            host: None,
             deadline,
             fuel: 0,
             open: None,

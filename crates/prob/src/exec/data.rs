@@ -63,7 +63,10 @@ pub(super) fn quickly(op: Op, operands: &[&Value], ty: Type, is_real: bool, is_q
 impl Executor<'_> {
     /// `None` if control has moved instead.
     pub(super) fn operate(&mut self, op: Op, args: &[Value], ty: Type) -> Step<Option<Value>> {
-        let program = self.model.program;
+        if self.model.is_native() {
+            return self.compute(op, args, ty).map(Some);
+        }
+        let program = self.model.tree();
         if crate::model::is_shared(program, &op) && !self.may_step()? {
             return Ok(None);
         }
@@ -207,7 +210,7 @@ impl Executor<'_> {
             let same = match (self.filled(a)?, self.filled(b)?) {
                 (Value::Object(a), Value::Object(b)) => {
                     let declared = match a.tag {
-                        Tag::Constructor(ctor) => self.model.program[ctor].fields.len(),
+                        Tag::Constructor(ctor) => self.model.tree()[ctor].fields.len(),
                         _ => a.fields.len(),
                     };
                     pending

@@ -16,7 +16,7 @@ use crate::value::Value;
 const MOST_ENUMERATED: i64 = 256;
 /// A range whose width is random is split into cases up to this many widths, and sampled beyond.
 const MOST_WIDTHS: i64 = 1 << 14;
-const MOST_OPTIONS: i64 = 1 << 16;
+pub const MOST_OPTIONS: i64 = 1 << 16;
 const FAR_RANGE: &str = "`truncatedNormal` on a range too far from its mean";
 const OUT_OF_RANGE: &str = "`flip` with a probability outside 0 to 1";
 
@@ -25,7 +25,7 @@ pub(super) fn whole(number: i32) -> Value {
 }
 
 /// In a program with no reals, a chance stands for its fraction if its double is this close to that.
-const CHANCE_ERROR: f64 = 1e-12;
+pub const CHANCE_ERROR: f64 = 1e-12;
 
 /// `None` if the draw is too close to the chance to tell.
 #[inline(always)]
@@ -184,7 +184,14 @@ impl Executor<'_> {
             let step = self.truncate(&scaled, IntType::I64)?;
             return Ok(self.integer(offset.plus(&Int::ONE, &integers::form(&step))));
         }
-        let span = self.concrete(&span)?.small().expect("it is between two Ints");
+        let span = self.concrete(&span)?;
+        if let (None, Value::Int(low), Value::Int(high)) = (span.small(), low, high) {
+            let [low, high] = [low, high].map(|end| end.small().expect("it has 64 bits"));
+            return self.fresh(Domain::Integers(low, high));
+        }
+        let span = span
+            .small()
+            .ok_or_else(|| self.lost("a range whose ends are random holds 2^63 values or more"))?;
         if let Some(step) = self.state.machine.picked.take() {
             return Ok(self.integer(offset.shifted(&Int::from(step as i64))));
         }

@@ -7,9 +7,10 @@ use quod_cfg::{
 use quod_count::sampled::Precision;
 use smallvec::SmallVec;
 
-use super::{Executor, Mode, Pause, Step, data, draws};
+use super::{Executor, Mode, Pause, Step, data, draws, words};
 use crate::state::{Event, Frame, Link, Machine, Stage, Thread};
 use crate::value::Value;
+use crate::words::Calculation;
 
 const MOST_FRAMES: usize = 100_000;
 
@@ -38,7 +39,7 @@ impl<'a> Executor<'a> {
     /// Runs on for as long as instructions can neither fork nor leave the frame.
     pub(super) fn run_plain_instructions(&mut self, fuel: &mut i64) {
         let (is_real, is_quick) = (self.model.is_real, self.sampled_precision() == Some(Precision::Quick));
-        let id = self.frame().function;
+        let (id, is_native) = (self.frame().function, self.model.is_native());
         let (function, constants) = (&self.model.code.program[id], self.constants(id));
         let Machine { thread: Thread { frames, stack, .. }, picked, stage, .. } = &mut self.state.machine;
         let frame = frames.last_mut().expect("the boot frame stays");
@@ -53,6 +54,16 @@ impl<'a> Executor<'a> {
             let result = instruction.results.first();
             let ty = || result.map_or(Type::Unit, |slot| function[slot].ty);
             let value = match (&instruction.operation, &instruction.operands[..]) {
+                (Operation::Op(_) | Operation::Overflows(_), operands @ ([_] | [_, _]))
+                    if is_native && let Some(calculation) = Calculation::of(function, instruction) =>
+                {
+                    match words::quickly(calculation, read(operands[0]), read(operands[operands.len() - 1])) {
+                        Some(value) => value,
+                        None => break,
+                    }
+                }
+                // Such an integer has a sign to be read by.
+                (Operation::Op(_), &[a, ..]) if is_native && matches!(read(a), Value::Int(_)) => break,
                 (&Operation::Op(op), &[a, b])
                     if let Some(value) = data::quickly(op, &[read(a), read(b)], ty(), is_real, is_quick) =>
                 {
@@ -81,7 +92,7 @@ impl<'a> Executor<'a> {
                 // On a path, `Pi` and `E` first become terms.
                 (Operation::Copy, &[only]) if !matches!(read(only), Value::Enclosed(_)) => read(only).copy(),
                 (Operation::BeginBody, _) if *stage != Stage::Require => Value::Unit,
-                (Operation::EndBody, _) => Value::Unit,
+                (Operation::EndBody | Operation::Steps, _) => Value::Unit,
                 (Operation::Check(_), &[condition]) if read(condition).is_true() => Value::Unit,
                 (operation, operands) => {
                     block = match (operation, operands) {
@@ -124,7 +135,7 @@ impl<'a> Executor<'a> {
 
     /// Writes the results of an instruction of the innermost frame.
     #[inline]
-    fn define(&mut self, instruction: &Instruction, values: impl IntoIterator<Item = Value>) {
+    pub(super) fn define(&mut self, instruction: &Instruction, values: impl IntoIterator<Item = Value>) {
         let base = self.frame().base;
         for (slot, value) in instruction.results.iter().zip(values) {
             self.state.machine.thread.stack[base + slot.index()].replace(value);
@@ -135,6 +146,11 @@ impl<'a> Executor<'a> {
     pub(super) fn step(&mut self) -> Step<Option<BlockId>> {
         let (instruction, code) = (self.instruction(), &self.model.code);
         let mut args = self.operands(instruction)?;
+        if self.model.is_native()
+            && let Some(jump) = self.step_natively(&mut args)?
+        {
+            return Ok(jump);
+        }
         let value = match instruction.operation {
             Operation::Copy => args.swap_remove(0),
             Operation::Op(Op::Call(callee)) if callee == code.boot.end_task => {
@@ -230,7 +246,7 @@ impl<'a> Executor<'a> {
             (Operation::BeginBody | Operation::EndBody | Operation::Attach, _)
             | (Operation::Detach, None) => {}
             (Operation::Return, Some(result)) => {
-                self.leave(result);
+                self.leave(&[result]);
                 return Ok(None);
             }
             (Operation::Fail(kind), _) => return Err(self.fail(*kind)),
@@ -254,8 +270,8 @@ impl<'a> Executor<'a> {
         if frames.len() > MOST_FRAMES {
             return Err(self.lost(&format!("calls nest more than {MOST_FRAMES} deep")));
         }
-        let enclosing =
-            self.model.unroll.and_then(|_| frames.iter().rev().find(|frame| frame.function == function));
+        let enclosing = (self.model.unroll.filter(|_| self.model.is_own(function)))
+            .and_then(|_| frames.iter().rev().find(|frame| frame.function == function));
         let depth = enclosing.map_or(0, |frame| frame.depth + 1);
         self.cut_beyond(depth.into())?;
         // What the result will replace must not tell states apart meanwhile.
@@ -269,14 +285,17 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    fn leave(&mut self, result: Value) {
+    pub(super) fn leave(&mut self, results: &[Value]) {
         let machine = &mut self.state.machine;
         let frame = machine.thread.frames.pop().expect("the boot frame stays");
         machine.thread.stack.truncate(frame.base);
         if let Some(global) = frame.initialises {
-            machine.globals[global.index()] = Some(result.clone());
+            machine.globals[global.index()] = Some(results[0].clone());
         }
         let Frame { function, next, .. } = *self.frame();
-        self.define(&self.model.code.program[function][Position { index: next.index - 1, ..next }], [result]);
+        self.define(
+            &self.model.code.program[function][Position { index: next.index - 1, ..next }],
+            results.iter().map(Value::copy),
+        );
     }
 }

@@ -9,7 +9,7 @@ use super::{Executor, Mode, Step};
 use crate::space::Split;
 use crate::value::{Symbolic, Value};
 
-type Form = Linear<Int>;
+pub(super) type Form = Linear<Int>;
 
 /// An operand with this few values is split into cases, where that keeps a product or a quotient linear.
 const FEW_VALUES: i64 = 128;
@@ -26,15 +26,15 @@ pub(super) fn form(value: &Value) -> Form {
     }
 }
 
-fn power_of_two(exponent: usize) -> Int {
+pub(super) fn power_of_two(exponent: usize) -> Int {
     if exponent < 127 { Int::from(1i128 << exponent) } else { Int::from(2).pow(exponent) }
 }
 
-fn minus(a: &Form, b: &Form) -> Form {
+pub(super) fn minus(a: &Form, b: &Form) -> Form {
     a.plus(&Int::from(-1), b)
 }
 
-fn negated(a: &Form) -> Form {
+pub(super) fn negated(a: &Form) -> Form {
     a.scaled(&Int::from(-1))
 }
 
@@ -165,7 +165,7 @@ impl Executor<'_> {
         }
     }
 
-    fn modulo(&mut self, form: Form, modulus: &Int) -> Form {
+    pub(super) fn modulo(&mut self, form: Form, modulus: &Int) -> Form {
         if let Some(quotient) = self.fixed_quotient(&form, modulus) {
             return form.shifted(&-(quotient * modulus));
         }
@@ -203,7 +203,7 @@ impl Executor<'_> {
         self.node(|a| Node::Integer(op, a, b), a)
     }
 
-    fn product(&mut self, a: Form, b: Form) -> Step<Form> {
+    pub(super) fn product(&mut self, a: Form, b: Form) -> Step<Form> {
         if let Some(constant) = a.as_constant() {
             return Ok(b.scaled(constant));
         }
@@ -215,7 +215,7 @@ impl Executor<'_> {
         Ok(self.nonlinear(IntegerOp::Multiply, a, b))
     }
 
-    fn divide(&mut self, op: Arithmetic, a: Form, b: Form) -> Step<Form> {
+    pub(super) fn divide(&mut self, op: Arithmetic, a: Form, b: Form) -> Step<Form> {
         if self.test(b.clone(), Comparison::Equal)? {
             return Err(self.fail(FailureKind::DivisionByZero));
         }
@@ -230,7 +230,7 @@ impl Executor<'_> {
         })
     }
 
-    fn bitwise(&mut self, op: IntegerOp, a: Form, b: Form) -> Form {
+    pub(super) fn bitwise(&mut self, op: IntegerOp, a: Form, b: Form) -> Form {
         let both = match (a.as_constant(), b.as_constant()) {
             (Some(a), Some(b)) => Some(Form::constant((a.big() & b.big()).into())),
             (Some(mask), _) => self.masked(&b, mask),
@@ -272,7 +272,7 @@ impl Executor<'_> {
     }
 
     /// Whether a form is at most, or equal to, zero.
-    fn test(&mut self, form: Form, comparison: Comparison) -> Step<bool> {
+    pub(super) fn test(&mut self, form: Form, comparison: Comparison) -> Step<bool> {
         let [low, high] = self.range(&form);
         if low.sign() > 0
             || high.sign() < 0

@@ -9,20 +9,23 @@ mod enclosures;
 mod inputs;
 mod instructions;
 mod integers;
+mod memory;
 mod nonfinite;
 mod probe;
 mod reals;
 mod results;
 mod scripted;
 mod tasks;
+mod words;
 
+pub use draws::{CHANCE_ERROR, MOST_OPTIONS};
 use fastrand::Rng;
-use quod_cfg::{FailureKind, FunctionId, Way};
+use quod_cfg::{FailureKind, FunctionId, Position, Way};
 use quod_count::Stop;
 use quod_count::sampled::{Atom, Precision};
 use quod_math::Rational;
 use quod_report::{Deadline, Span};
-pub use reals::Function;
+pub use reals::{Function, exactly, function};
 pub use results::Results;
 pub use scripted::fails_in_the_reals;
 
@@ -151,14 +154,22 @@ impl Executor<'_> {
     }
 
     fn span(&self) -> Span {
-        self.instruction().span
+        let frames = self.state.machine.thread.frames.iter().rev();
+        match frames.enumerate().find(|(_, frame)| self.model.is_own(frame.function)) {
+            // A caller has gone past its call.
+            Some((depth, frame)) => {
+                let at = Position { index: frame.next.index - u32::from(depth > 0), ..frame.next };
+                self.model.code.program[frame.function][at].span
+            }
+            None => self.model.span,
+        }
     }
 
     fn fail(&self, kind: FailureKind) -> Box<Pause> {
         match self.state.machine.stage {
             Stage::Require => Pause::Ended(Outcome::Rejected).into(),
             Stage::Initialisers if self.model.has_require() => self.lost("an initialiser fails"),
-            _ => Pause::Ended(Outcome::failure(self.span(), kind)).into(),
+            _ => Pause::Ended(self.model.failure(self.span(), kind)).into(),
         }
     }
 

@@ -15,7 +15,7 @@ const MOST_STEPS: usize = 20_000;
 
 /// Whether `require` is false however the input is completed, and the steps it took to tell.
 pub(super) fn refutes(model: &Model, machine: &Machine) -> (bool, usize) {
-    let entry = &model.program[model.entry];
+    let entry = &model.tree()[model.entry];
     let mut probe = Probe { model, machine, slots: vec![None; entry.variables.len()], steps: 0 };
     entry
         .params
@@ -99,7 +99,7 @@ impl Probe<'_> {
     }
 
     fn operate(&mut self, op: Op, operands: &[Expr], expr: &Expr, base: usize) -> Option<Value> {
-        let program = self.model.program;
+        let program = self.model.tree();
         if let Op::Call(id) = op {
             let function = &program[id];
             if !self.model.is_functional[id.index()] || function.kind != FunctionKind::Plain {

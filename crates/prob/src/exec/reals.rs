@@ -39,7 +39,7 @@ pub(super) fn binary(op: Arithmetic) -> Binary {
 
 impl Function {
     #[inline]
-    pub(super) fn at(self, x: f64, y: f64) -> f64 {
+    pub fn at(self, x: f64, y: f64) -> f64 {
         match self {
             Function::One(op) => op.apply(x),
             Function::Two(op) => op.apply(x, y),
@@ -48,7 +48,7 @@ impl Function {
 }
 
 #[inline(always)]
-pub(super) fn function(op: Op) -> Option<Function> {
+pub fn function(op: Op) -> Option<Function> {
     use Function::{One, Two};
     Some(match op {
         Op::Negate => One(Unary::Negate),
@@ -71,7 +71,7 @@ pub(super) fn function(op: Op) -> Option<Function> {
 }
 
 /// The exact result, where that is a fraction of moderate size. `rounded` is what IEEE 754 gives.
-fn exactly(function: Function, a: &Rational, b: &Rational, rounded: f64) -> Option<Rational> {
+pub fn exactly(function: Function, a: &Rational, b: &Rational, rounded: f64) -> Option<Rational> {
     let exact = match function {
         Function::One(Unary::Negate) => -a,
         Function::One(Unary::Abs) => a.clone().abs(),

@@ -81,7 +81,7 @@ impl Executor<'_> {
             Value::Int(value) => (value.to_string(), None),
             Value::Integer(value) => (self.concrete(&value.form)?.to_string(), None),
             Value::Object(object) if let Tag::Constructor(ctor) = object.tag => {
-                let ctor = &self.model.program[ctor];
+                let ctor = &self.model.tree()[ctor];
                 (ctor.name.clone(), (!ctor.singleton).then(|| object.fields[..ctor.fields.len()].to_vec()))
             }
             Value::Array(array) => ("Array".into(), Some(self.state.machine.arrays[array].to_vec())),

@@ -38,7 +38,7 @@ impl Executor<'_> {
     }
 
     pub(super) fn post(&mut self, function: FunctionId, mut args: Vec<Value>) -> Value {
-        let places = args.split_off(self.model.program[function].params.len());
+        let places = args.split_off(self.model.tree()[function].params.len());
         let task = Task { function, args, waits_for: places[1..].iter().map(name).collect() };
         self.tasks().buffers[name(&places[0])].pending.push(task);
         Value::Unit

@@ -1,12 +1,12 @@
 //! One scheduler: the option that it takes at each choice of the tree.
 
 use quod_cfg::Way;
-use quod_ir::Program;
 use quod_report::Span;
 use rustc_hash::FxHashMap;
 
 use super::tree::Tree;
 use crate::exec::Menu;
+use crate::model::Model;
 use crate::walker::Guide;
 
 /// By node and the place of the menu in it.
@@ -45,7 +45,7 @@ impl Guide for Policy<'_> {
 
 impl Policy<'_> {
     /// Depth first, so each decision follows the one that led to it.
-    pub fn decisions(&self, program: &Program) -> Vec<Decision> {
+    pub fn decisions(&self, model: &Model) -> Vec<Decision> {
         let Some((tree, picks)) = self.0 else { return vec![] };
         enum Visit {
             Node(usize, Vec<(Span, Way)>),
@@ -73,7 +73,7 @@ impl Policy<'_> {
             for (at, choice) in node.choices.iter().enumerate() {
                 let value = picks.get(&(index, at)).copied().unwrap_or(0);
                 pending.push(Visit::Node(choice.children[value], vec![]));
-                let described = describe(&choice.menu, value.min(choice.menu.options() - 1), program);
+                let described = describe(&choice.menu, value.min(choice.menu.options() - 1), model);
                 pending.push(Visit::Decision(Decision {
                     depth: node.choices_made,
                     after: after.clone(),
@@ -87,7 +87,7 @@ impl Policy<'_> {
     }
 }
 
-fn describe(menu: &Menu, option: usize, program: &Program) -> String {
+fn describe(menu: &Menu, option: usize, model: &Model) -> String {
     match menu {
         Menu::Boolean => (option == 1).to_string(),
         Menu::Integers(first, _) => (first + option as i64).to_string(),
@@ -103,7 +103,7 @@ fn describe(menu: &Menu, option: usize, program: &Program) -> String {
                 ),
             };
             let buffer = if buffer == 0 { String::new() } else { format!(" in buffer {buffer}") };
-            format!("start {}{place}{buffer}", quod_ir::show_function(program, task))
+            format!("start {}{place}{buffer}", quod_ir::show_function(model.tree(), task))
         }
     }
 }

@@ -18,7 +18,7 @@ use crate::measurement::{Ending, FIRST_EFFORT, MOST_EFFORT, OPERATIONS_A_STEP, S
 use crate::scaled::log2;
 use crate::state::{Outcome, State};
 use crate::walker::{Arrival, Walker};
-use crate::{Question, Scheduler};
+use crate::{Method, Question, Scheduler};
 
 const LONGEST_TRIAL: usize = 2000;
 const BYTES_A_NODE: usize = 700;
@@ -60,7 +60,13 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn run(question: &'a Question<'a>, risk: f64, deadline: &Deadline) -> Search<'a> {
+    /// After each round the `rival` gets as many steps, and tells whether it has made the search needless.
+    pub fn run(
+        question: &'a Question<'a>,
+        risk: f64,
+        deadline: &Deadline,
+        rival: impl FnMut(u64) -> bool,
+    ) -> Search<'a> {
         let mut search = Search {
             question,
             walker: Walker::new(question, risk, false, deadline),
@@ -77,7 +83,7 @@ impl<'a> Search<'a> {
             ending: Ending::Done,
         };
         search.plant();
-        search.ending = search.rounds(deadline);
+        search.ending = search.rounds(deadline, rival);
         search
     }
 
@@ -97,11 +103,12 @@ impl<'a> Search<'a> {
             < self.question.memory_bytes()
     }
 
-    fn rounds(&mut self, deadline: &Deadline) -> Ending {
+    fn rounds(&mut self, deadline: &Deadline, mut rival: impl FnMut(u64) -> bool) -> Ending {
         let (options, mut spent, mut is_exhaustive) = (self.question.options, 0, false);
         for round in 0.. {
             let effort = (FIRST_EFFORT << round.min(32)).min(MOST_EFFORT);
-            let end = self.walker.solver.budget.spent() + effort;
+            let end = self.walker.solver.budget.spent()
+                + if self.question.allows(Method::Paths) { effort } else { 0 };
             while self.walker.solver.budget.spent() < end && self.has_room() && !deadline.expired() {
                 let open: Vec<Aim> =
                     AIMS.into_iter().filter(|&aim| self.guesses[0].scores[aim as usize].gap > 0.0).collect();
@@ -118,7 +125,8 @@ impl<'a> Search<'a> {
                 return Ending::Done;
             };
             self.question.show_progress("greatest failure", &optima[1].ever);
-            let can_grow = self.guesses[0].waiting > 0.0 && self.has_room();
+            let can_grow =
+                self.guesses[0].waiting > 0.0 && self.has_room() && self.question.allows(Method::Paths);
             let is_precise = self
                 .question
                 .settles(&optima[1].ever)
@@ -127,6 +135,7 @@ impl<'a> Search<'a> {
                 && spent < STEPS_FOR_EXACTNESS
                 && optima.iter().all(|optimum| optimum.behind.is_exact());
             if optima.iter().all(|optimum| optimum.within.exact().is_some())
+                || rival(effort)
                 || is_precise && (!is_hopeful || deadline.expired())
             {
                 return Ending::Done;

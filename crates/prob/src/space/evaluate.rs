@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::draw::coefficient;
 use super::{Domain, Drawn, Factor};
-use crate::value::Value;
+use crate::value::{Byte, Value};
 
 pub struct Point<'a> {
     terms: &'a Terms,
@@ -87,7 +87,12 @@ impl<'a> Point<'a> {
 
     pub fn value(&mut self, value: &Value) -> Value {
         match value {
-            Value::Integer(symbolic) => Value::Int(self.integer_sum(&symbolic.form)),
+            Value::Integer(symbolic) | Value::Natural(symbolic) => {
+                Value::Int(self.integer_sum(&symbolic.form))
+            }
+            Value::Bytes(bytes) => Value::Bytes(
+                bytes.iter().map(|byte| Byte { value: self.value(&byte.value), ..*byte }).collect(),
+            ),
             Value::Ieee(symbolic) => Value::float(self.real(symbolic.form).ball().value),
             Value::Real(symbolic) => Value::enclosed(self.real_sum(&symbolic.form), self.precision),
             Value::Object(object) if value.mask() != 0 => {

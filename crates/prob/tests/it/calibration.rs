@@ -67,6 +67,7 @@ fn the_number_of_threads_changes_nothing() {
         let (sources, program) = compile(members);
         let fields = |jobs| {
             quod_prob::analyse(
+                crate::entry(&program),
                 &sources,
                 &program,
                 &Options { precision: 0.04, ..Options::default() },

@@ -1,5 +1,6 @@
 mod brute_force;
 mod calibration;
+mod chains;
 mod objects;
 mod programs;
 mod random_programs;
@@ -24,9 +25,15 @@ fn compile(members: &str) -> (Sources, Program) {
     }
 }
 
+/// `main`, or else `f`.
+fn entry(program: &Program) -> quod_ir::FunctionId {
+    ["main", "f"].iter().flat_map(|name| program.find(name)).next().expect("there is an entry")
+}
+
 fn try_analyse(members: &str, options: &Options) -> Result<Vec<Finding>, Diagnostic> {
     let (sources, program) = compile(members);
     quod_prob::analyse(
+        entry(&program),
         &sources,
         &program,
         options,

@@ -4,20 +4,16 @@ use quod_prob::Options;
 
 use crate::{analyse, exact, try_analyse};
 
-fn options() -> Options {
-    Options { entry: "f".into(), ..Options::default() }
-}
-
 #[track_caller]
 fn fails_with(members: &str, expected: &str) {
-    let findings = analyse(members, &options());
+    let findings = analyse(members, &Options::default());
     assert_eq!(exact(&findings[0]).to_string(), expected, "{members}");
     assert_eq!(exact(&findings[2]).to_string(), "0", "{members}");
 }
 
 #[track_caller]
 fn is_left_open(members: &str, words: &str) {
-    let shown = format!("{:?}", analyse(members, &options()));
+    let shown = format!("{:?}", analyse(members, &Options::default()));
     assert!(shown.contains(words), "{shown}");
 }
 
@@ -103,7 +99,7 @@ fn state_in_a_member_is_made_once_or_refused() {
     is_left_open("lazy val a = Array(0); def f() = { a(0) = 1; assert(a(0) == 1) }", "holds an array");
     let input =
         "case class G(b: Boolean) { val a = Array(0) }; def f(g: G) = { g.a(0) = 1; assert(g.a(0) == 1) }";
-    assert!(try_analyse(input, &options()).unwrap_err().message.contains("keeps an array"));
+    assert!(try_analyse(input, &Options::default()).unwrap_err().message.contains("keeps an array"));
 }
 
 #[test]

@@ -154,7 +154,10 @@ fn a_full_process_blames_the_memory_limit() {
     {
         let (sources, program) = compile(members);
         let run = Run { memory_bytes: 1 << 20, owns_process: true, ..Run::default() };
-        let finding = quod_prob::analyse(&sources, &program, &Options::default(), &run).unwrap().remove(0);
+        let finding =
+            quod_prob::analyse(crate::entry(&program), &sources, &program, &Options::default(), &run)
+                .unwrap()
+                .remove(0);
         assert_eq!(finding.reason, Some(Expired::Memory.to_string()));
     }
 }

@@ -2,7 +2,8 @@
 
 use fastrand::Rng;
 use quod_math::Rational;
-use quod_prob::{Options, Scheduler};
+use quod_prob::{Method, Options, Scheduler};
+use quod_report::{Diagnostic, Finding};
 
 use crate::{brute_force, compile, exact, try_analyse};
 
@@ -124,7 +125,8 @@ impl Generator {
     }
 }
 
-fn agrees(members: &str, scheduler: Scheduler) {
+/// Gives how many of the methods that may give up have answered.
+fn agrees(members: &str, scheduler: Scheduler) -> usize {
     let outcomes = brute_force::outcomes(
         &compile(members).1,
         scheduler == Scheduler::Tree && members.contains("nondet"),
@@ -132,7 +134,23 @@ fn agrees(members: &str, scheduler: Scheduler) {
     let mut ratios: Vec<Rational> =
         outcomes.iter().filter(|[_, all]| !all.is_zero()).map(|[failing, all]| failing / all).collect();
     ratios.sort();
-    let answer = try_analyse(members, &Options { scheduler, precision: 0.0, ..Options::default() });
+    let by = |method| {
+        let answer = try_analyse(
+            members,
+            &Options { scheduler, method: Some(method), precision: 0.0, ..Options::default() },
+        );
+        let has_given_up =
+            answer.as_ref().is_ok_and(|findings| findings.iter().any(|it| it.reason.is_some()));
+        (method == Method::Paths || !has_given_up).then(|| is_right(members, answer, &ratios))
+    };
+    [Method::Paths, Method::States, Method::Runs, Method::Diagrams, Method::Network]
+        .into_iter()
+        .filter_map(by)
+        .count()
+        - 1
+}
+
+fn is_right(members: &str, answer: Result<Vec<Finding>, Diagnostic>, ratios: &[Rational]) {
     let Some(least) = ratios.first() else { return assert!(answer.is_err(), "{members}") };
     let findings = answer.unwrap_or_else(|error| panic!("{}\n{members}", error.message));
     assert_eq!(exact(&findings[0]), *least, "{members}");
@@ -158,12 +176,9 @@ fn generator(seed: u64, draws_left: u32, choices_left: u32, is_linear: bool) -> 
 
 #[test]
 fn any_operation_on_tiny_domains() {
-    for seed in 0..400 {
-        agrees(
-            &generator(seed, 2, 0, false).program(["-3, 3", "-2, 4", "2147483645, 2147483647"]),
-            Scheduler::Tree,
-        );
-    }
+    let program = |seed| generator(seed, 2, 0, false).program(["-3, 3", "-2, 4", "2147483645, 2147483647"]);
+    let answers: usize = (0..400).map(|seed| agrees(&program(seed), Scheduler::Tree)).sum();
+    assert!(answers > 1100, "{answers}");
 }
 
 /// These domains are large enough for the counter to be used.

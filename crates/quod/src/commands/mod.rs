@@ -66,6 +66,7 @@ impl Command {
         let compilers = match self {
             Command::Bounds(args) => args.compilers.asked(),
             Command::Run(args) => args.compilers.asked(),
+            Command::Prob(args) => args.compilers.asked(),
             Command::Peephole(args) => args.compilers.asked(),
             Command::Async(args) => args.compilers.asked(),
             _ => Default::default(),

@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use quod_driver::request::{Analysis, Entries, Prob, ProbOptions, Scheduler};
+use quod_driver::request::{Analysis, Bound, Entries, Prob, ProbMethod, ProbOptions, Profile, Scheduler};
 use quod_math::{Integer, Rational};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Scala files, or folders of them: the program and its usage profile
+    /// The program and its usage profile: files or folders of Scala or C, a crate's root, or a Cargo package
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// The function to analyse, as `name` or `Object.name` [default: each that no other calls]
+    /// The function to analyse, as `name` or `Object.name` [default: each that no other calls, or in C and Rust `main`]
     #[arg(long, value_name = "FUNCTION")]
     entry: Option<String>,
     /// Cut a run off after K rounds of a loop, K nested calls of a function, or K tasks
@@ -28,6 +28,9 @@ pub struct Args {
     /// The chance that a sampled interval holds the true value
     #[arg(long, value_name = "C", default_value = "0.999", value_parser = confidence)]
     confidence: f64,
+    /// Use only one of the methods, which otherwise take turns
+    #[arg(long)]
+    method: Option<Method>,
     /// Seeds the sampling
     #[arg(long, default_value_t = 0)]
     seed: u64,
@@ -37,6 +40,14 @@ pub struct Args {
     /// Show the distribution of the function's result
     #[arg(long)]
     distribution: bool,
+    /// In C and Rust: the values of a parameter, or of each number in it, with both ends included
+    #[arg(long = "range", value_name = "NAME=LOW..HIGH", value_parser = bound)]
+    ranges: Vec<Bound>,
+    /// In C and Rust: the length of a parameter, as 8, as 0..8, or as the name of another
+    #[arg(long = "len", value_name = "NAME=LENGTH", value_parser = bound)]
+    lengths: Vec<Bound>,
+    #[command(flatten)]
+    pub compilers: super::compilers::Args,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -45,6 +56,20 @@ enum Knowledge {
     Tree,
     /// Nothing: it is a fixed sequence
     Linear,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Method {
+    /// Follow paths, and count or sample their conditions
+    Paths,
+    /// Solve the graph of states
+    States,
+    /// Make every run
+    Runs,
+    /// Compile the program to decision diagrams
+    Diagrams,
+    /// Sum out the draws one by one, as in a Bayesian network
+    Network,
 }
 
 /// Exactly as written, since 0.1 as a float is above 1/10.
@@ -64,6 +89,12 @@ fn probability(text: &str) -> Result<Rational, &'static str> {
     value.filter(|p| (Rational::ZERO..=Rational::ONE).contains(p)).ok_or("expected a probability from 0 to 1")
 }
 
+fn bound(text: &str) -> Result<Bound, &'static str> {
+    let (name, ends) = text.split_once('=').ok_or("expected NAME=LOW..HIGH or NAME=VALUE")?;
+    let (low, high) = ends.split_once("..=").or(ends.split_once("..")).unwrap_or((ends, ends));
+    Ok(Bound { name: name.trim().into(), low: low.trim().into(), high: high.trim().into() })
+}
+
 fn precision(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|share| (0.0..1.0).contains(share)).ok_or("expected a number from 0 to below 1")
 }
@@ -75,6 +106,13 @@ fn confidence(text: &str) -> Result<f64, &'static str> {
 impl Args {
     pub fn analysis(&self) -> Analysis {
         let options = ProbOptions {
+            method: self.method.map(|method| match method {
+                Method::Paths => ProbMethod::Paths,
+                Method::States => ProbMethod::States,
+                Method::Runs => ProbMethod::Runs,
+                Method::Diagrams => ProbMethod::Diagrams,
+                Method::Network => ProbMethod::Network,
+            }),
             unroll: self.unroll,
             scheduler: match self.scheduler {
                 Knowledge::Tree => Scheduler::Tree,
@@ -88,6 +126,11 @@ impl Args {
             distribution: self.distribution,
             ..ProbOptions::default()
         };
-        Analysis::Prob(Prob { entries: Entries::Named(self.entry.iter().cloned().collect()), options })
+        let profile = Profile { ranges: self.ranges.clone(), lengths: self.lengths.clone() };
+        Analysis::Prob(Prob {
+            entries: Entries::Named(self.entry.iter().cloned().collect()),
+            options,
+            profile,
+        })
     }
 }

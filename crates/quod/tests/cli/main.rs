@@ -20,6 +20,7 @@ mod pages;
 mod peephole;
 mod places;
 mod prob;
+mod prob_native;
 mod scalac;
 mod setups;
 mod tasks;

@@ -33,6 +33,7 @@ const SET_UPS: [(&str, &str); 6] = [
 const TOOLS: &[(&str, &str)] = &[
     (".c --call", "command -v clang || compgen -c clang-"),
     ("event-loops/", "test -e /usr/include/uv.h && test -e /usr/include/event2/event.h && compgen -c clang"),
+    (".c --entry", "command -v clang || compgen -c clang-"),
     (" --passes ", "command -v opt-22 && command -v clang-22"),
     ("scalac ", "command -v scalac"),
     ("llvm-config-19 ", "command -v llvm-config-19"),

@@ -70,6 +70,7 @@ fn sanitised(call: &Arguments) -> Step<String> {
         "shift_out_of_bounds" => "a shift by too much, or of a signed number that then does not fit".into(),
         "float_cast_overflow" => "a conversion of a float that the integer type cannot hold".into(),
         "out_of_bounds" => "an index outside its array".into(),
+        "invalid_builtin" => "a count of the zeros of 0".into(),
         "vla_bound_not_positive" => "an array whose length is not positive".into(),
         check => format!("a failure of the sanitiser's check `{check}`"),
     })

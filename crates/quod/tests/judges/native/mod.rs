@@ -4,6 +4,7 @@ mod bounds;
 mod c;
 pub mod grammar;
 mod lifted;
+mod prob;
 mod rust;
 
 use std::fs;

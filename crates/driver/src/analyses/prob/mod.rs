@@ -1,14 +1,27 @@
 //! `prob`
 
+mod dialect;
+mod inputs;
+mod native;
+mod replay;
+
 use quod_ir::{FunctionId, Program};
 use quod_report::{Diagnostic, Finding, Verdict};
 
 use crate::cache::units::Scala;
+use crate::compile::Project;
 use crate::job::Job;
 use crate::request::{Entries, Prob, ProbOptions};
 use crate::{Answer, Outcome, entry};
 
 pub fn measure(job: &mut Job, asked: &Prob) -> Outcome {
+    if let Some(project) = Project::of(&job.request.inputs)? {
+        return Ok(native::measure(job, &project, asked)?);
+    } else if !asked.profile.ranges.is_empty() || !asked.profile.lengths.is_empty() {
+        return Err(Diagnostic::general("--range and --len are for C and Rust")
+            .hint("in Scala, use `require`")
+            .into());
+    }
     let program = job.scala()?;
     let entries = entries(&program, &asked.entries, &mut job.answer)?;
     let options = ProbOptions { paving: job.request.pictures, ..asked.options.clone() };
@@ -28,7 +41,7 @@ pub fn measure(job: &mut Job, asked: &Prob) -> Outcome {
                 let blank = || {
                     Finding::new(sources, program[id].span, &program[id].name, "failure", Verdict::Unknown)
                 };
-                match quod_prob::analyse_from(id, sources, &program, &options, run) {
+                match quod_prob::analyse(id, sources, &program, &options, run) {
                     Ok(found) => findings.extend(found),
                     Err(error) if is_alone => return Err(error.into()),
                     Err(error) => findings.push(blank().ill_formed(error)),

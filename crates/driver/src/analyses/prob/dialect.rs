@@ -1,0 +1,115 @@
+//! The few statements of C and of Rust that write an argument's bytes. Numbers are signed and have 64 bits, and
+//! addresses are those of bytes.
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    C,
+    Rust,
+}
+
+const C_PRELUDE: &str = r#"extern long long quod_draw(long long, long long) __asm__("quod_uniform_int");
+extern double quod_real(double, double) __asm__("quod_uniform");
+extern int quod_odds(long long) __asm__("quod_chance");
+"#;
+
+const RUST_PRELUDE: &str = r#"extern crate std as quod_std;
+unsafe extern "C" {
+    #[link_name = "quod_uniform_int"] fn quod_draw(low: i64, high: i64) -> i64;
+    #[link_name = "quod_uniform"] fn quod_real(low: f64, high: f64) -> f64;
+    #[link_name = "quod_chance"] fn quod_odds(which: i64) -> i32;
+}
+unsafe fn quod_make<T>(fill: impl FnOnce(*mut u8)) -> T {
+    let mut value = quod_std::mem::MaybeUninit::<T>::uninit();
+    fill(value.as_mut_ptr().cast());
+    value.assume_init()
+}
+unsafe fn quod_block(size: i64, alignment: usize) -> *mut u8 {
+    if size == 0 {
+        return alignment as *mut u8;
+    }
+    quod_std::alloc::alloc(quod_std::alloc::Layout::from_size_align_unchecked(size as usize, alignment))
+}
+"#;
+
+impl Dialect {
+    fn either(self, c: String, rust: String) -> String {
+        if self == Dialect::C { c } else { rust }
+    }
+
+    pub fn number(self, number: i64) -> String {
+        self.either(format!("(long long){}ull", number as u64), format!("({number}i64)"))
+    }
+
+    /// An integer from `low` to `high`, or one with its low 64 bits.
+    pub fn draw(self, low: i128, high: i128) -> String {
+        let shift = if high > i64::MAX.into() { 1 << 63 } else { 0 };
+        let drawn = format!(
+            "quod_draw({}, {})",
+            self.number((low - shift) as i64),
+            self.number((high - shift) as i64)
+        );
+        match shift {
+            0 => drawn,
+            _ => self.either(
+                format!("(long long)({drawn} + (1ull << 63))"),
+                format!("{drawn}.wrapping_add(i64::MIN)"),
+            ),
+        }
+    }
+
+    pub fn declare(self, name: &str, value: &str) -> String {
+        self.either(format!("long long {name} = {value};\n"), format!("let mut {name}: i64 = {value};\n"))
+    }
+
+    pub fn allocate(self, name: &str, size: &str, alignment: u64) -> String {
+        self.either(
+            format!("char *{name} = (char *)__builtin_malloc({size});\n"),
+            format!("let {name} = quod_block({size}, {alignment});\n"),
+        )
+    }
+
+    pub fn at(self, address: &str, offset: &str) -> String {
+        match offset {
+            "0" => address.into(),
+            _ => self.either(
+                format!("({address} + {offset})"),
+                format!("{address}.wrapping_add(({offset}) as usize)"),
+            ),
+        }
+    }
+
+    /// `types` are those of the value in memory, in C and in Rust.
+    fn put(self, address: &str, types: [&str; 2], value: &str) -> String {
+        self.either(
+            format!("{{ {0} quod_part = ({0})({value}); __builtin_memcpy({address}, &quod_part, sizeof quod_part); }}\n", types[0]),
+            format!("*({address} as *mut {0}) = ({value}) as {0};\n", types[1]),
+        )
+    }
+
+    pub fn put_integer(self, address: &str, size: u64, value: &str) -> String {
+        let c = if size == 16 { "__int128".into() } else { format!("__INT{}_TYPE__", 8 * size) };
+        self.put(address, [&c, &format!("i{}", 8 * size)], value)
+    }
+
+    pub fn put_float(self, address: &str, size: u64, value: &str) -> String {
+        self.put(address, if size == 4 { ["float", "f32"] } else { ["double", "f64"] }, value)
+    }
+
+    pub fn put_pointer(self, address: &str, value: &str) -> String {
+        self.put(address, ["char *", "*mut u8"], value)
+    }
+
+    pub fn repeat(self, index: &str, count: &str, body: &str) -> String {
+        format!("{}while ({index} < {count}) {{\n{body}{index} += 1;\n}}\n", self.declare(index, "0"))
+    }
+
+    /// An expression that makes the `arguments` by some statements, and calls a function on them.
+    pub fn call(self, function: &str, statements: &str, arguments: &[String]) -> String {
+        let arguments = arguments.join(", ");
+        // The first name in it tells in which file it is compiled.
+        self.either(
+            format!("/* {function} */ ({{\n{C_PRELUDE}{statements}(void){function}({arguments}); 0; }})"),
+            format!("{{\n{RUST_PRELUDE}unsafe {{\n{statements}{function}({arguments})\n}} }}"),
+        )
+    }
+}

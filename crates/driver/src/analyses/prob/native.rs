@@ -1,0 +1,291 @@
+//! `prob` on C, C++, Rust and LLVM IR. The program is compiled twice: for the entry's parameters, and then with a call
+//! that draws them.
+
+use std::fs;
+use std::path::Path;
+
+use quod_lift::Lifted;
+use quod_llvm::debug::demangle;
+use quod_llvm::{GlobalKind, Program, Role, Symbol};
+use quod_prob::{Author, Native};
+use quod_report::{Diagnostic, Finding, Span, Verdict};
+use rustc_hash::FxHashMap;
+
+use super::inputs;
+use super::replay::Replay;
+use crate::analyses::places::Places;
+use crate::compile::{self, Compiled, ENTRY, Failure, PAUSE, Project};
+use crate::job::Job;
+use crate::library::{C_HEADER, RUST_CRATE};
+use crate::request::{Compilers, Entries, Prob, ProbOptions};
+
+/// The function that is asked about.
+struct Entry {
+    symbol: Symbol,
+    name: String,
+    span: Span,
+    /// As a call of it is written.
+    path: String,
+}
+
+pub fn measure(job: &mut Job, project: &Project, asked: &Prob) -> Result<Vec<Finding>, Diagnostic> {
+    if asked.options.distribution {
+        return Err(Diagnostic::general("--distribution is for Scala"));
+    }
+    let names = match &asked.entries {
+        Entries::Named(names) if !names.is_empty() => names.clone(),
+        Entries::Preferring(Some(name)) => vec![name.clone()],
+        _ => vec!["main".into()],
+    };
+    let scratch = job.request.compilers.scratch().map_err(Failure::from)?;
+    let compilers = with_draws(job, project, scratch.path())?;
+    let plain = project.compile(&compilers, None, job.run)?;
+    let mut findings = vec![];
+    for name in names {
+        let entry = find(job, &mut Places::new(&plain, project), &plain, &name)?;
+        let blank = Finding::new(job.sources, entry.span, &entry.name, "failure", Verdict::Unknown);
+        let module = plain.module(entry.symbol.module);
+        let call = inputs::call(module, entry.symbol.global, &entry.path, &asked.profile)
+            .map_err(|error| Diagnostic { span: Some(entry.span), ..error })?;
+        let compiled =
+            project.has_source().then(|| with_call(job, project, &compilers, &call.text, scratch.path()));
+        match compiled.transpose() {
+            Err(Failure::Expired(reason)) => findings.push(blank.because(reason)),
+            program => {
+                match analyse(job, project, program?.as_ref().unwrap_or(&plain), &name, call.chances, asked)?
+                {
+                    Ok(found) => findings.extend(found),
+                    Err(reason) => findings.push(blank.because(reason)),
+                }
+            }
+        }
+    }
+    Ok(findings)
+}
+
+/// The compilers, with quod's header or crate at hand, and with the checks of a debug build.
+fn with_draws(job: &Job, project: &Project, scratch: &Path) -> Compiled<Compilers> {
+    let (mut compilers, folder) = (job.request.compilers.clone(), scratch.display());
+    let flags = match project {
+        Project::Files(_) | Project::Database(_) => {
+            fs::write(scratch.join("quod.h"), C_HEADER)?;
+            vec!["-DQUOD".into(), "-ffp-contract=off".into(), format!("-I{folder}")]
+        }
+        Project::Crate(_) => {
+            let library = compile::rust_library("quod", RUST_CRATE, scratch, job.run)?;
+            vec!["--cfg=debug_assertions".into(), format!("--extern=quod={}", library.display())]
+        }
+        Project::Package(_) => {
+            vec!["--config".into(), r#"build.rustflags=["--cfg=debug_assertions"]"#.into()]
+        }
+    };
+    compilers.flags.extend(flags);
+    Ok(compilers)
+}
+
+fn with_call(
+    job: &Job,
+    project: &Project,
+    compilers: &Compilers,
+    call: &str,
+    scratch: &Path,
+) -> Compiled<Program> {
+    let mut program = project.compile(compilers, Some(call), job.run)?;
+    if let Project::Files(_) | Project::Database(_) = project {
+        let file = scratch.join("libc.c");
+        fs::write(&file, include_str!("libc.c"))?;
+        let library = Project::Files(vec![file]).compile(
+            &Compilers { wraps: true, flags: vec![], ..compilers.clone() },
+            None,
+            job.run,
+        )?;
+        program
+            .units
+            .extend(library.units.into_iter().map(|unit| quod_llvm::Unit { role: Role::Library, ..unit }));
+        program = Program::link(program.units.raw).map_err(Diagnostic::general)?;
+    }
+    Ok(program)
+}
+
+/// Whether it is part of the call that quod has added, or of quod's crate.
+fn is_quods(name: &str) -> bool {
+    name.contains(ENTRY) || name.contains(PAUSE) || name.starts_with("quod::") || name.contains(" as quod::")
+}
+
+fn find(job: &mut Job, places: &mut Places, program: &Program, wanted: &str) -> Result<Entry, Diagnostic> {
+    let mut all = vec![];
+    for symbol in program.symbols().filter(|symbol| program.units[symbol.module].role != Role::Library) {
+        let global = program.global(symbol);
+        let path = if global.kind == GlobalKind::Function && global.is_defined {
+            demangle(&global.name)
+        } else {
+            continue;
+        };
+        let Some((span, name)) =
+            places.definition(job, symbol).filter(|_| !is_quods(&path) && !path.contains('{'))
+        else {
+            continue;
+        };
+        let path = match program.module(symbol.module).is_rust(symbol.global) {
+            // A function that keeps its name for the linker has only that.
+            true => match path.trim_start_matches('<').split_once("::") {
+                Some((root, _)) => path.replace(&format!("{root}::"), "crate::"),
+                None => path,
+            },
+            false => path.split('(').next().unwrap_or_default().into(),
+        };
+        all.push(Entry { symbol, name, span, path });
+    }
+    all.sort_by_key(|entry| entry.span);
+    all.dedup_by(|a, b| (a.span, &a.path) == (b.span, &b.path));
+    let is_wanted = |entry: &Entry| {
+        let plain = entry.path.replace(['<', '>'], "");
+        entry.name == wanted || plain == wanted || plain.ends_with(&format!("::{wanted}"))
+    };
+    let mut found: Vec<_> = all.extract_if(.., |entry| is_wanted(entry)).collect();
+    if found.iter().any(|entry| entry.path == format!("crate::{wanted}")) {
+        found.retain(|entry| entry.path == format!("crate::{wanted}"));
+    }
+    match &found[..] {
+        [_] => Ok(found.remove(0)),
+        [] => Err(crate::entry::missing(wanted, all.into_iter().map(|entry| entry.name))),
+        [_, second, ..] => {
+            Err(Diagnostic::at(second.span, format!("several functions are called `{wanted}`"))
+                .hint("give --entry with its module, or call one from a function with a name of its own"))
+        }
+    }
+}
+
+/// In Rust's library, what never returns panics.
+fn is_panic(program: &Program, symbol: Symbol, name: &str) -> bool {
+    let path = name.trim_start_matches('<');
+    ["core::", "alloc::", "std::panicking::", "std::rt::panic", "std::thread::local::panic"]
+        .iter()
+        .any(|start| path.starts_with(start))
+        && !path.starts_with("core::hint::unreachable_unchecked")
+        && program
+            .module(symbol.module)
+            .header(symbol.global)
+            .is_ok_and(|header| header.attributes.has("noreturn"))
+        && (path.contains("panic")
+            || program.units[symbol.module].role == Role::Library
+            || !program.global(symbol).is_defined)
+}
+
+/// The findings, or the reason for which there are none.
+fn analyse(
+    job: &mut Job,
+    project: &Project,
+    program: &Program,
+    name: &str,
+    chances: Vec<quod_math::Rational>,
+    asked: &Prob,
+) -> Result<Result<Vec<Finding>, String>, Diagnostic> {
+    let mut places = Places::new(program, project);
+    let entry = find(job, &mut places, program, name)?;
+    let is_start = |symbol: &Symbol| {
+        let global = program.global(*symbol);
+        global.is_defined
+            && global.name.contains(ENTRY)
+            && demangle(&global.name).trim_end_matches("()").ends_with(ENTRY)
+    };
+    let start = program.symbols().find(is_start).filter(|_| project.has_source()).unwrap_or(entry.symbol);
+    let is_modelled = |symbol: Symbol, name: &str| {
+        let is_library = program.units[symbol.module].role == Role::Library;
+        quod_prob::is_draw(name)
+            || is_panic(program, symbol, name)
+            || is_library && quod_prob::has_model(name)
+            || name.contains("::catch_unwind")
+    };
+    let mut lifted = match quod_lift::lift_until(program, [start], &is_modelled, &job.run.deadline()) {
+        Ok(lifted) => lifted,
+        Err(expired) => return Ok(Err(expired.to_string())),
+    };
+    let start_id =
+        lifted.function(start).ok_or_else(|| Diagnostic::general(format!("`{name}` cannot be linked")))?;
+    if lifted.program[start_id].params > 0 {
+        return Err(Diagnostic::at(entry.span, "an entry in LLVM IR can have no parameters"));
+    } else if lifted.program.pointer_bits != 64 || lifted.program.big_endian {
+        return Ok(Err("only little-endian targets with pointers of 64 bits are supported".into()));
+    } else if program
+        .units
+        .iter()
+        .any(|unit| unit.role != Role::Library && unit.module.find("llvm.global_ctors").is_some())
+    {
+        return Ok(Err(
+            "code that runs before `main`, as the constructor of a global does, is not supported".into(),
+        ));
+    }
+    let (authors, lines) = attribute(job, &mut places, &mut lifted);
+    // Nothing is done with a stream, so its address does not matter.
+    let streams = lifted.program.statics.iter_mut().filter(|it| it.name == "stdout" || it.name == "stderr");
+    streams.for_each(|stream| stream.is_external = false);
+    let Entry { symbol, name, span, .. } = entry;
+    let replay = Replay {
+        program,
+        start,
+        entry: symbol,
+        name: name.clone(),
+        span,
+        lines,
+        memory_bytes: job.run.memory_bytes,
+    };
+    let replay = &|draws: &[_], deadline: &_| replay.run(draws, deadline);
+    let native = Native { program: lifted.program, authors, start: start_id, name, span, chances, replay };
+    let options = ProbOptions { paving: job.request.pictures, ..asked.options.clone() };
+    let mut findings = quod_prob::analyse_native(&native, job.sources, &options, job.run)?;
+    let given = [("", &asked.profile.ranges), ("the length of ", &asked.profile.lengths)]
+        .into_iter()
+        .flat_map(|(what, bounds)| {
+            bounds.iter().map(move |it| match it.low == it.high {
+                true => format!("{what}{} = {}", it.name, it.low),
+                false => format!("{what}{} from {} to {}", it.name, it.low, it.high),
+            })
+        });
+    if let Some(given) = given.reduce(|all, next| format!("{all}, {next}")) {
+        let ends = if given.contains(" from ") { ", both ends included" } else { "" };
+        findings[0].details.insert(0, format!("with {given}{ends}"));
+    }
+    Ok(Ok(findings))
+}
+
+/// Gives the user's instructions the spans of their lines, and each panic its common name.
+fn attribute(
+    job: &mut Job,
+    places: &mut Places,
+    lifted: &mut Lifted,
+) -> (Vec<Author>, FxHashMap<(Symbol, u32), Span>) {
+    let (mut authors, mut lines) = (vec![], FxHashMap::default());
+    for id in lifted.program.function_ids() {
+        let (symbol, mut function) =
+            (lifted.origins[id.index()].symbol, std::mem::take(&mut lifted.program[id]));
+        let is_library = lifted.source.units[symbol.module].role == Role::Library || function.is_external;
+        let definition =
+            (!is_library && !is_quods(&function.name)).then(|| places.definition(job, symbol)).flatten();
+        authors.push(match definition {
+            Some(_) => Author::User,
+            None => {
+                if is_quods(&function.name) {
+                    Author::Quod
+                } else {
+                    Author::Library
+                }
+            }
+        });
+        if function.is_external && is_panic(lifted.source, symbol, &function.name) {
+            function.name = quod_prob::PANIC.into();
+        }
+        if let Some((header, _)) = definition {
+            let body = lifted.source.module(symbol.module).body(symbol.global);
+            for instruction in body.iter().flat_map(|body| &body.instructions) {
+                let line = places.of(job, symbol, instruction).first().map_or(header, |line| line.0);
+                lines.insert((symbol, instruction.span.start), line);
+            }
+            for instruction in function.blocks.iter_mut().flat_map(|block| &mut block.code) {
+                instruction.span = lines.get(&(symbol, instruction.span.start)).copied().unwrap_or(header);
+            }
+        }
+        lifted.program[id] = function;
+    }
+    (authors, lines)
+}

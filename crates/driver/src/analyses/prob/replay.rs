@@ -1,0 +1,145 @@
+//! Runs an example on LLVM's interpreter, which checks both `lift` and the analysis.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use quod_cfg::Value as Drawn;
+use quod_llvm::debug::variables;
+use quod_llvm::interpret::{Machine, Step, Stop, Value};
+use quod_llvm::{Program, Symbol};
+use quod_prob::Replayed;
+use quod_report::{Deadline, Span};
+use rustc_hash::FxHashMap;
+
+const MOST_SHOWN: usize = 1000;
+
+pub struct Replay<'p> {
+    pub program: &'p Program,
+    /// The function that draws the arguments, and the one that takes them, which may be the same.
+    pub start: Symbol,
+    pub entry: Symbol,
+    pub name: String,
+    pub span: Span,
+    /// The user's line for each instruction of the user's functions, by its place in the IR.
+    pub lines: FxHashMap<(Symbol, u32), Span>,
+    pub memory_bytes: u64,
+}
+
+#[derive(Default)]
+struct Script {
+    /// The last comes first.
+    left: Vec<Drawn>,
+    arguments: Option<Vec<Value>>,
+    shown: Vec<(Span, String)>,
+}
+
+fn misfit<T>() -> Step<T> {
+    Err(Box::new(Stop::Unknown("the example does not fit the run".into())))
+}
+
+impl<'p> Replay<'p> {
+    fn line(&self, machine: &Machine) -> Option<Span> {
+        machine
+            .backtrace()
+            .find_map(|(function, instruction)| self.lines.get(&(function, instruction.span.start)).copied())
+    }
+
+    fn draw(
+        &self,
+        machine: &mut Machine,
+        script: &mut Script,
+        name: &str,
+        arguments: &[Value],
+    ) -> Step<Value> {
+        let word = |at: usize| arguments.get(at).and_then(Value::small).map_or_else(misfit, Ok);
+        let is_between = |number: i64, bits: u32| {
+            let end = |at| word(at).map(|word| (word << (64 - bits)) as i64 >> (64 - bits));
+            Ok::<_, Box<Stop>>(end(0)? <= number && number <= end(1)?)
+        };
+        let integer = |drawn: &Drawn| drawn.as_int().and_then(|int| i64::try_from(int).ok());
+        let (value, text) = match name {
+            "quod_assume" => return if word(0)? & 1 == 1 { Ok(Value::Poison) } else { misfit() },
+            "quod_bytes" => {
+                let bytes = (0..word(1)?)
+                    .map(|_| Some(integer(&script.left.pop()?)? as u8))
+                    .collect::<Option<Vec<u8>>>();
+                let Some(bytes) = bytes else { return misfit() };
+                machine.write_bytes(&arguments[0], &bytes)?;
+                (0, format!("\"{}\"", bytes.escape_ascii()))
+            }
+            _ => match (name, script.left.pop()) {
+                ("quod_flip", Some(Drawn::Bool(side))) if f64::from_bits(word(0)?) != f64::from(!side) => {
+                    (side.into(), side.to_string())
+                }
+                ("quod_chance", Some(Drawn::Bool(side))) => (side.into(), side.to_string()),
+                ("quod_uniform_int" | "quod_nondet", Some(drawn))
+                    if let Some(number) = integer(&drawn)
+                        && is_between(number, if name == "quod_nondet" { 32 } else { 64 })? =>
+                {
+                    (
+                        if name == "quod_nondet" { (number as u32).into() } else { number as u64 },
+                        number.to_string(),
+                    )
+                }
+                // `prob` checks that a real is possible.
+                ("quod_uniform" | "quod_normal" | "quod_exponential", Some(Drawn::Float(real))) => {
+                    (real.0.to_bits(), format!("{:?}", real.0))
+                }
+                _ => return misfit(),
+            },
+        };
+        script
+            .shown
+            .extend(self.line(machine).filter(|_| script.shown.len() < MOST_SHOWN).map(|line| (line, text)));
+        Ok(Value::Bits(value))
+    }
+
+    /// The call as the source would write it. The IR passes a parameter in any number of pieces, so the function is
+    /// entered, and run until it has put them together.
+    fn call(&self, machine: &mut Machine<'p>, arguments: &[Value]) -> String {
+        let (mut parameters, mut shown) = (variables(self.program, self.entry), vec![]);
+        parameters.retain(|variable| variable.is_parameter);
+        let has_entered = !parameters.is_empty() && machine.enter_only(self.entry, arguments).is_ok();
+        for parameter in parameters {
+            let is_ready = has_entered && machine.run_prologue(parameter.ready_at);
+            let value = is_ready.then(|| parameter.show(machine)).flatten();
+            shown.push(format!("{} = {}", parameter.name, value.as_deref().unwrap_or("_")));
+        }
+        format!("{}({})", self.name, shown.join(", "))
+    }
+
+    pub fn run(&'p self, draws: &[Drawn], deadline: &Deadline) -> Replayed {
+        let Ok(mut machine) = Machine::new(self.program, deadline.clone(), self.memory_bytes) else {
+            return Replayed::Unknown;
+        };
+        let script = Rc::new(RefCell::new(Script {
+            left: draws.iter().rev().cloned().collect(),
+            ..Script::default()
+        }));
+        let is_draw = |symbol: &Symbol| quod_prob::is_draw(&self.program.global(*symbol).name);
+        let hosted =
+            self.program.symbols().filter(is_draw).chain((self.entry != self.start).then_some(self.entry));
+        let (shared, entry) = (script.clone(), &self.program.global(self.entry).name);
+        machine.intercept(hosted, move |machine, name, arguments| {
+            if name != &**entry {
+                return self.draw(machine, &mut shared.borrow_mut(), name, arguments);
+            }
+            shared.borrow_mut().arguments = Some(arguments.to_vec());
+            Err(Box::new(Stop::Paused))
+        });
+        let (mut ending, mut call) = (machine.run(self.start, &[]), format!("{}()", self.name));
+        if let Some(arguments) = { script.borrow_mut().arguments.take() } {
+            machine.stop_intercepting(self.entry);
+            call = self.call(&mut machine, &arguments);
+            ending = machine.call_symbol(self.entry, &arguments);
+        }
+        let message = match ending.map_err(|stop| *stop) {
+            Ok(_) | Err(Stop::Exited(0)) => return Replayed::Returned,
+            Err(Stop::Undefined(message) | Stop::Panicked(message) | Stop::Aborted(message)) => message,
+            Err(Stop::Exited(status)) => format!("the status is {status}"),
+            Err(_) => return Replayed::Unknown,
+        };
+        let draws = std::mem::take(&mut script.borrow_mut().shown);
+        Replayed::Failed { span: self.line(&machine).unwrap_or(self.span), message, call, draws }
+    }
+}

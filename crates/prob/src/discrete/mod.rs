@@ -1,0 +1,24 @@
+//! A quick interpreter for programs whose draws are all discrete. Values are machine words, and what is not known yet
+//! is a symbol whose meaning a [`Domain`] gives: a range for `chain`, a decision diagram for `diagrams`, and none for a
+//! sampled run. Read `run` first, then `machine`.
+//!
+//! As in `exec`, an instruction asks all its questions before it changes anything, so a fork copies the run, and the
+//! copy tries the instruction again.
+
+mod code;
+mod data;
+mod draws;
+mod floats;
+mod layout;
+mod machine;
+mod memory;
+mod run;
+mod tables;
+
+pub use code::{Code, Instruction, Kind, bits_of, pointer};
+pub use draws::{drawn, picked};
+pub use floats::{bits as float_bits, float as float_of};
+pub use layout::Layout;
+pub use machine::{Domain, Machine, Step, Stop};
+pub use run::{FUNCTIONS, GONE, Object, ObjectKind, Run, STATICS, Value, own};
+pub use tables::{CERTAIN, Chance, REJECTED, Tables};

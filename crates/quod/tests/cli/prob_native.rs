@@ -1,0 +1,140 @@
+//! `quod prob` on C, C++ and Rust: parameters, profiles, and the header and the crate without quod.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+
+use crate::common::checkout;
+use crate::{command, has_tool, succeed};
+
+/// The first result for the entry `f` in these files, or the error.
+fn failure(files: &[(&str, &str)], arguments: &str) -> Result<Value, String> {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, text) in files {
+        let path = folder.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+    }
+    let mut quod = command();
+    quod.current_dir(&folder).args(["prob", "--entry", "f", "--format", "json"]);
+    let output = quod.args(arguments.split_whitespace()).output().unwrap();
+    if output.status.code() == Some(2) {
+        return Err(String::from_utf8([output.stdout, output.stderr].concat()).unwrap());
+    }
+    Ok(serde_json::from_slice::<Value>(&output.stdout).unwrap()["results"][0].take())
+}
+
+fn assert_exact(file: &str, cases: &[(&str, &str, &str)]) {
+    for (text, options, expected) in cases {
+        let found = failure(&[(file, text)], &format!("{file} {options}")).expect(text);
+        assert_eq!(found["exact"], *expected, "{text}: {found}");
+        let failures = found["failures"].as_array().into_iter().flatten();
+        assert!(failures.into_iter().all(|it| it["example"]["call"].is_string()), "{text}: {found}");
+    }
+}
+
+#[test]
+fn every_value_of_a_rust_type_counts_once() {
+    assert_exact(
+        "f.rs",
+        &[
+            ("pub fn f(x: Option<u8>) -> u8 { x.unwrap() }", "", "1/257"),
+            ("pub fn f(c: char) { assert!(!c.is_ascii()) }", "", "1/8688"),
+            ("pub fn f(s: &str) { assert!(s.is_ascii()) }", "--len s=2", "15/143"),
+            ("pub fn f(s: String) -> u8 { s.parse().unwrap() }", "--len s=3 --range s=48..57", "93/125"),
+            ("pub fn f(v: Vec<u16>) -> u16 { v[2] }", "--len v=0..7", "3/8"),
+            ("pub fn f(p: &(u8, [bool; 2])) { assert!(p.0 > 0 || p.1[1]) }", "--range p.0=0..2", "1/6"),
+            (
+                "pub enum E { A, B(bool), C(u8) } pub fn f(e: E) { if let E::B(_) = e { panic!() } }",
+                "",
+                "2/259",
+            ),
+            ("pub fn f(x: u8) { debug_assert!(x > 3) }", "", "1/64"),
+        ],
+    );
+}
+
+#[test]
+fn undefined_behaviour_of_c_is_a_failure() {
+    if !has_tool("clang-19", "--version") {
+        return;
+    }
+    let library = "#include <stdlib.h>\n#include <string.h>\n";
+    let cases = [
+        ("int f(int x) { return x + 1; }", "", "1/4294967296"),
+        ("unsigned f(unsigned char n) { return 1u << n; }", "", "7/8"),
+        ("int f(_Bool b) { int x; if (b) x = 1; return x > 0 ? 2 : 3; }", "", "1/2"),
+        ("void f(char *s) { char to[4]; strcpy(to, s); }", "--len s=0..9", "3/5"),
+        ("int f(int *a, int n) { return a[3]; }", "--len a=n --range n=1..6", "1/2"),
+        ("void f(unsigned char n) { char *p = malloc(1); if (n < 2) free(p); *p = 0; }", "", "1/128"),
+        ("struct p { int x, y; }; int f(struct p *p) { return 1 / p->y; }", "--range p.y=-1..1", "1/3"),
+        ("void f(int status) { exit(status); }", "--range status=0..4", "4/5"),
+    ];
+    for (text, options, expected) in cases {
+        assert_exact("f.c", &[(&format!("{library}{text}"), options, expected)]);
+    }
+    let vector = "#include <vector>\nint f(unsigned char at) { std::vector<int> v(4); return v.data()[at]; }";
+    assert_exact("f.cpp", &[(vector, "", "63/64")]);
+}
+
+#[test]
+fn a_wrong_profile_is_an_error() {
+    let file = [("f.rs", "pub fn f(n: u8, s: &[u8]) {}")];
+    for (options, expected) in [
+        ("", "`s` needs a length"),
+        ("--len s=2 --range m=0..1", "--range m"),
+        ("--len s=2 --range n=0..256", "--range n"),
+        ("--len s=2 --range n=5..1", "--range n"),
+        ("--len s=-1", "--len s"),
+        ("--len s=2 --distribution", "--distribution is for Scala"),
+    ] {
+        let error = failure(&file, &format!("f.rs {options}")).unwrap_err();
+        assert!(error.contains(expected), "{options}: {error}");
+    }
+}
+
+#[test]
+fn a_function_with_no_body_leaves_its_runs_open() {
+    let text = r#"unsafe extern "C" { safe fn other(); } pub fn f(n: u8) { if n < 64 { other() } assert!(n < 192) }"#;
+    let found = failure(&[("f.rs", text)], "f.rs").unwrap();
+    assert!(found["verdict"] == "unknown" && found["low"] == 0.25 && found["high"] == 0.5, "{found}");
+    assert!(found["reason"].as_str().unwrap().contains("`other`"), "{found}");
+}
+
+#[test]
+fn a_package_draws_from_the_crate_and_samples_without_quod() {
+    let manifest = |name| format!("[package]\nname = '{name}'\nedition = '2021'\n");
+    let main = "fn f() { let n: u8 = quod::any(); quod::assume(n < 4); assert!(n > 0) }
+        fn main() { let (failures, runs) = quod::sample(64_000, f); print!(\"{}\", (4 * failures + runs / 2) / runs) }";
+    let library = fs::read_to_string(checkout().join("library/quod.rs")).unwrap();
+    let user = manifest("user") + "[dependencies]\nquod.path = 'quod'\n";
+    let files = [
+        ("Cargo.toml", &*user),
+        ("src/main.rs", main),
+        ("quod/Cargo.toml", &manifest("quod")),
+        ("quod/src/lib.rs", &library),
+    ];
+    assert_eq!(failure(&files, ".").unwrap()["exact"], "1/4");
+
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("main.rs"), format!("{main}\nmod quod {{\n{library}}}")).unwrap();
+    succeed(Command::new("rustc").current_dir(&folder).args(["--edition=2021", "main.rs"]));
+    assert_eq!(Command::new(folder.path().join("main")).output().unwrap().stdout, b"1");
+}
+
+#[test]
+fn the_header_samples_without_quod() {
+    if !has_tool("clang-19", "--version") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let text = "#include \"quod.h\"\nvoid f(void) { int n = quod_uniform_int(0, 4); quod_assume(n); if (n == 4) exit(1); }";
+    fs::write(folder.path().join("f.c"), text).unwrap();
+    let mut clang = Command::new("clang-19");
+    clang.current_dir(&folder).args(["-Werror", "-Wall", "-DQUOD_ENTRY=f", "f.c", "-lm", "-I"]);
+    succeed(clang.arg(checkout().join("library")));
+    let printed = succeed(Command::new(folder.path().join("a.out")).arg("1000"));
+    let counts: Vec<u32> = printed.split(' ').filter_map(|word| word.parse().ok()).collect();
+    assert!((150..250).contains(&counts[0]) && (750..850).contains(&counts[1]), "{printed}");
+}
