@@ -136,9 +136,11 @@ impl<'a> Portfolio<'a> {
             return Some(ledger);
         }
         let steps = if self.is_closing() { effort / 8 } else { 2 * effort };
+        let lead = self.compilations[..2].iter().filter(|it| it.can_go_on()).map(|it| it.progress).max();
         for (compilation, method) in self.compilations.iter_mut().zip(COMPILED) {
             if compilation.can_go_on() {
-                compilation.advance(steps);
+                let is_behind = method == Method::Diagrams && Some(compilation.progress) < lead;
+                compilation.advance(if is_behind { steps / 4 } else { steps });
                 if compilation.is_done() {
                     self.complete = Some(method);
                     return compilation.ledger(if self.wants_fractions {

@@ -202,15 +202,16 @@ impl<'p> Machine<'p> {
             Callee::Native(native) => {
                 let (name, place) =
                     (&self.program.global(symbol).name, (self.callers.len(), self.frame.next));
-                if instruction.ty.members().is_some() {
-                    return unknown(format!(
-                        "`{}` is declared with a result that its model lacks",
-                        self.name(symbol)
-                    ));
-                }
                 let value = self.with_arguments(base, |this, values| {
                     let call = Arguments { name, values, operands, result: &instruction.ty };
-                    native(this, &call).map(|value| call.fitted(value))
+                    let value = native(this, &call)?;
+                    if instruction.ty.members().is_some() {
+                        return unknown(format!(
+                            "`{}` is declared with a result that its model lacks",
+                            this.name(symbol)
+                        ));
+                    }
+                    Ok(call.fitted(value))
                 })?;
                 // It has thrown, and the run goes on at a landing pad.
                 if place != (self.callers.len(), self.frame.next) {

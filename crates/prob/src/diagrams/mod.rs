@@ -36,6 +36,8 @@ pub struct Compilation<'a> {
     /// By the calls that they are in and their own place. The earliest go on first.
     waiting: BTreeMap<Vec<u64>, Meeting>,
     waiting_runs: usize,
+    /// How often a run has gone on. That is about the same in each order, so it tells which is ahead.
+    pub progress: u64,
     /// By outcome, the conditions of the runs that have ended.
     ended: BTreeMap<u32, Vec<Bit>>,
     /// In a network, the outcome and the conjuncts of each of those but the rejected ones.
@@ -78,6 +80,7 @@ impl<'a> Compilation<'a> {
             machine: Machine::new(code, tables, domain),
             waiting: BTreeMap::new(),
             waiting_runs: 0,
+            progress: 0,
             ended: BTreeMap::new(),
             paths: vec![],
             sums: vec![],
@@ -150,6 +153,7 @@ impl<'a> Compilation<'a> {
             } else if let Some(run) = machine.domain.ready.pop() {
                 machine.run = run;
                 let stop = machine.resume();
+                self.progress += u64::from(machine.domain.interruption.is_none());
                 self.put_away(stop)?;
             } else if let Some(mut first) = self.waiting.first_entry() {
                 let (runs, has_gone_back) = first.get_mut();

@@ -43,6 +43,7 @@ fn every_value_of_a_rust_type_counts_once() {
             ("pub fn f(c: char) { assert!(!c.is_ascii()) }", "", "1/8688"),
             ("pub fn f(s: &str) { assert!(s.is_ascii()) }", "--len s=2", "15/143"),
             ("pub fn f(s: String) -> u8 { s.parse().unwrap() }", "--len s=3 --range s=48..57", "93/125"),
+            ("pub fn f(s: &str) -> &str { &s[..1] }", "--len s=2", "15/143"),
             ("pub fn f(v: Vec<u16>) -> u16 { v[2] }", "--len v=0..7", "3/8"),
             ("pub fn f(p: &(u8, [bool; 2])) { assert!(p.0 > 0 || p.1[1]) }", "--range p.0=0..2", "1/6"),
             (
