@@ -1,8 +1,9 @@
 //! The draws of a usage profile, for `quod prob`, which knows what each function means. In any other build they
 //! sample, and [`sample`] counts the runs that panic.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::panic;
+use std::str::{FromStr, SplitWhitespace};
 
 /// An integer from `lo` to `hi`, both included, each as likely.
 #[inline]
@@ -72,6 +73,17 @@ pub fn sample(runs: u64, profile: fn()) -> (u64, u64) {
     counts
 }
 
+/// Makes the next draws of this thread give these numbers, as a test that quod writes does.
+pub fn replay(numbers: &'static str) {
+    SCRIPT.set(numbers.split_whitespace());
+}
+
+thread_local!(static SCRIPT: RefCell<SplitWhitespace<'static>> = RefCell::new("".split_whitespace()));
+
+fn scripted<T: FromStr>() -> Option<T> {
+    SCRIPT.with_borrow_mut(Iterator::next)?.parse().ok()
+}
+
 /// The types that can be drawn.
 pub trait Integer {
     /// Its first value.
@@ -124,6 +136,9 @@ fn unit() -> f64 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 fn quod_uniform_int(lo: i64, hi: i64) -> i64 {
+    if let Some(number) = scripted() {
+        return number;
+    }
     let greatest = hi.abs_diff(lo);
     loop {
         let offset = word().checked_shr(greatest.leading_zeros()).unwrap_or(0);
@@ -136,13 +151,16 @@ fn quod_uniform_int(lo: i64, hi: i64) -> i64 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 fn quod_uniform(lo: f64, hi: f64) -> f64 {
-    lo + unit() * (hi - lo)
+    scripted().unwrap_or_else(|| lo + unit() * (hi - lo))
 }
 
 /// Marsaglia's polar method.
 #[unsafe(no_mangle)]
 #[inline(never)]
 fn quod_normal(mean: f64, sd: f64) -> f64 {
+    if let Some(number) = scripted() {
+        return number;
+    }
     loop {
         let (x, y) = (uniform(-1.0, 1.0), uniform(-1.0, 1.0));
         let square = x * x + y * y;
@@ -155,13 +173,13 @@ fn quod_normal(mean: f64, sd: f64) -> f64 {
 #[unsafe(no_mangle)]
 #[inline(never)]
 fn quod_exponential(rate: f64) -> f64 {
-    -unit().ln() / rate
+    scripted().unwrap_or_else(|| -unit().ln() / rate)
 }
 
 #[unsafe(no_mangle)]
 #[inline(never)]
 fn quod_flip(p: f64) -> bool {
-    unit() < p
+    scripted().map_or_else(|| unit() < p, |side: u8| side == 1)
 }
 
 #[unsafe(no_mangle)]

@@ -10,7 +10,7 @@ use quod_smt::Pool;
 use tracing::info_span;
 
 use crate::request::{Analysis, Input};
-use crate::{Incremental, Language, Request, analyses, files, staging};
+use crate::{Counterexample, Incremental, Language, Request, analyses, files, staging};
 
 /// The findings, or what is wrong with the input.
 pub type Outcome = Result<Vec<Finding>, Vec<Diagnostic>>;
@@ -28,6 +28,8 @@ pub struct Answer {
     pub entries: Vec<String>,
     /// The one that was.
     pub entry: Option<String>,
+    /// The runs of C, C++ or Rust that fail or never end.
+    pub counterexamples: Vec<Counterexample>,
     /// How many units were analysed, if there was a cache.
     pub analysed: usize,
     /// How many came from the cache.
@@ -42,6 +44,7 @@ impl From<Outcome> for Answer {
             converted: None,
             entries: vec![],
             entry: None,
+            counterexamples: vec![],
             analysed: 0,
             reused: 0,
         }

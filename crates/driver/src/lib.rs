@@ -23,6 +23,7 @@ mod files;
 mod job;
 mod language;
 pub mod library;
+mod reproducer;
 pub mod request;
 mod staging;
 
@@ -32,6 +33,7 @@ pub use directives::Directives;
 pub use files::write;
 pub use job::{Answer, Driver, Outcome, Solvers};
 pub use language::Language;
+pub use reproducer::{Counterexample, write_tests};
 pub use request::Request;
 
 /// The names of the sources that no file holds.

@@ -1,5 +1,7 @@
-//! What a usage profile in C or in Rust is compiled with.
+//! What programs that use quod's contracts, tasks and draws are compiled with.
 
+/// `quod.scala`
+pub const SCALA: &str = include_str!("../../../library/quod.scala");
 /// `quod.h`
 pub const C_HEADER: &str = include_str!("../../../library/quod.h");
 /// The root file of the crate `quod`.

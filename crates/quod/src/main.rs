@@ -60,6 +60,7 @@ fn main() -> ExitCode {
     }
     match &cli.command {
         Command::Completions(args) => commands::completions::print(args, Cli::command()),
+        Command::Library(args) => commands::library::print(args),
         Command::Serve(args) => commands::serve::serve(args, &cli.common.run()),
         command => {
             let may_build = matches!(command, Command::Lsp { build: true, .. });
@@ -78,7 +79,13 @@ fn answer(request: &Request, common: &CommonArgs) -> ExitCode {
     let if_no_findings =
         answer.converted.map_or("nothing to check".into(), |path| format!("wrote {}", path.display()));
     let status = output::print(&answer.outcome, &sources, common.format, &if_no_findings);
-    match report::write(common.report.as_deref(), &answer.outcome, &sources) {
+    let write_tests = |()| {
+        let Some(path) = common.emit_test.as_ref().filter(|_| answer.outcome.is_ok()) else { return Ok(()) };
+        let left_out = quod_driver::write_tests(request, &answer.counterexamples, &sources, path, &run)?;
+        left_out.iter().for_each(|what| output::warn(what));
+        Ok(())
+    };
+    match report::write(common.report.as_deref(), &answer.outcome, &sources).and_then(write_tests) {
         Ok(()) => status.into(),
         Err(error) => output::fail(&error, &sources).into(),
     }

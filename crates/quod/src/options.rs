@@ -29,6 +29,9 @@ pub struct CommonArgs {
     /// Also write the results and their pictures as one HTML page
     #[arg(long, global = true, value_name = "FILE.html", value_parser = crate::report::path, help_heading = FOR_RESULTS)]
     pub report: Option<PathBuf>,
+    /// Also write the calls of C, C++ or Rust that fail or never end, as a test for your compiler
+    #[arg(long, global = true, value_name = "FILE", help_heading = FOR_RESULTS)]
+    pub emit_test: Option<PathBuf>,
     /// Write every solver session to this folder
     #[arg(long, global = true, value_name = "DIR")]
     dump_smt: Option<PathBuf>,
@@ -56,7 +59,12 @@ impl CommonArgs {
     /// The options that shape results, and were set.
     pub fn result_options(&self) -> impl Iterator<Item = &'static str> {
         let has_format = !matches!(self.format, Format::Text);
-        has_format.then_some("--format").into_iter().chain(self.report.as_ref().map(|_| "--report"))
+        let all = [
+            ("--format", has_format),
+            ("--report", self.report.is_some()),
+            ("--emit-test", self.emit_test.is_some()),
+        ];
+        all.into_iter().filter_map(|(option, is_set)| is_set.then_some(option))
     }
 }
 

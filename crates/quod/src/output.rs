@@ -30,6 +30,15 @@ pub fn fail(error: &Diagnostic, sources: &Sources) -> u8 {
     BAD_INPUT
 }
 
+pub fn print_file(what: &str, bytes: &[u8]) -> std::process::ExitCode {
+    match io::stdout().write_all(bytes) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            fail(&Diagnostic::general(format!("cannot write {what}: {error}")), &Sources::default()).into()
+        }
+        _ => std::process::ExitCode::SUCCESS,
+    }
+}
+
 pub fn print(outcome: &Outcome, sources: &Sources, format: Format, if_no_findings: &str) -> u8 {
     let show_error = |error: &Diagnostic| _ = fail(error, sources);
     let findings = match outcome {

@@ -125,3 +125,16 @@ impl<'p> Places<'p> {
         }
     }
 }
+
+/// A function as a call of it is written, in the crate's root or at the end of its file.
+pub fn call_path(program: &Program, function: Symbol) -> String {
+    let path = quod_llvm::debug::demangle(&program.global(function).name);
+    if !program.module(function.module).is_rust(function.global) {
+        return path.split('(').next().unwrap_or_default().into();
+    }
+    match path.trim_start_matches('<').split_once("::") {
+        Some((root, _)) => path.replace(&format!("{root}::"), "crate::"),
+        // A function that keeps its name for the linker has only that.
+        None => path,
+    }
+}

@@ -5,7 +5,7 @@ use dashu::integer::UBig;
 use super::types::SourceType;
 use crate::interpret::{Machine, Value};
 use crate::semantics::{float, integer};
-use crate::{FloatType, Symbol, Type};
+use crate::{FloatType, Symbol, Type, is_among};
 
 /// Past so many bytes of text, or so deep, the rest is written as `...`.
 const MAX_LENGTH: usize = 10_000;
@@ -62,6 +62,37 @@ impl<'p> SourceVariable<'p> {
                     && self.ty.at("baseType").is_some_and(|to| !to.is_const())
             }
         }
+    }
+
+    /// A value that is shown so, as an argument for it. Only numbers and their sequences have one, and Rust's text.
+    pub fn spell(&self, shown: &str) -> Option<String> {
+        let is_number =
+            |text: &str| text.parse::<f64>().is_ok_and(f64::is_finite) || is_among(text, "true false");
+        // C has no literal for the ends of its widest types.
+        let fits = |text: &str| is_number(text) && (self.is_rust || text.len() < 19 || text.contains('.'));
+        let items = |open: &str, close| {
+            let items =
+                shown.split_once(open).filter(|(before, _)| ["", "&", "&mut ", "vec!"].contains(before))?.1;
+            items
+                .strip_suffix(close)
+                .filter(|items| items.is_empty() && self.is_rust || items.split(", ").all(fits))
+        };
+        let (name, element) = (self.ty.name(), self.ty.base().filter(|it| it.node.kind == "DIBasicType"));
+        let is_text = self.is_rust && shown.len() > 1 && shown.starts_with('"') && shown.ends_with('"');
+        Some(match name {
+            _ if self.ty.node.kind == "DIBasicType" && fits(shown) => shown.into(),
+            _ if !self.is_rust => format!(
+                "({}[]){{{}}}",
+                element.filter(|_| self.ty.tag() == "pointer_type")?.name(),
+                items("{", '}')?
+            ),
+            "&str" if is_text => shown.into(),
+            "String" if is_text => format!("{shown}.into()"),
+            _ if name.starts_with("&[") => format!("&[{}]", items("[", ']')?),
+            _ if name.starts_with("&mut [") => format!("&mut [{}]", items("[", ']')?),
+            _ if name.starts_with("Vec<") => format!("[{}].into()", items("[", ']')?),
+            _ => return None,
+        })
     }
 
     /// Its value in the innermost call, which must be one of its function. `None` if it has none: it cannot be read,

@@ -1,6 +1,5 @@
 //! `quod completions`
 
-use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap_complete::Shell;
@@ -15,11 +14,5 @@ pub fn print(args: &Args, mut command: clap::Command) -> ExitCode {
     // The generator panics if a write fails, as one to a closed pipe does.
     let mut script = vec![];
     clap_complete::generate(args.shell, &mut command, "quod", &mut script);
-    match io::stdout().write_all(&script) {
-        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            let _ = writeln!(io::stderr(), "error: cannot write the script: {error}");
-            ExitCode::from(2)
-        }
-        _ => ExitCode::SUCCESS,
-    }
+    crate::output::print_file("the script", &script)
 }

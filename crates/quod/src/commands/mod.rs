@@ -4,6 +4,7 @@ mod bounds;
 mod compilers;
 pub mod completions;
 mod count;
+pub mod library;
 pub mod lsp;
 mod net;
 mod peephole;
@@ -45,6 +46,8 @@ pub enum Command {
         #[arg(long)]
         build: bool,
     },
+    /// Print the library that a program with quod's contracts, tasks or draws is compiled with
+    Library(library::Args),
     /// Print the script that completes quod's arguments in a shell
     Completions(completions::Args),
 }
@@ -60,7 +63,9 @@ impl Command {
             Command::Net(args) => (&args.files, args.analysis(!matches!(common.format, Format::Json))),
             Command::Prob(args) => (&args.files, args.analysis()),
             Command::Count(args) => (&args.files, Analysis::Count),
-            Command::Serve(_) | Command::Lsp { .. } | Command::Completions(_) => return None,
+            Command::Serve(_) | Command::Lsp { .. } | Command::Library(_) | Command::Completions(_) => {
+                return None;
+            }
         };
         let inputs = files.iter().cloned().map(Input::Path).collect();
         let compilers = match self {

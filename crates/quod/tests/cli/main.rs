@@ -21,6 +21,7 @@ mod peephole;
 mod places;
 mod prob;
 mod prob_native;
+mod reproducers;
 mod scalac;
 mod setups;
 mod tasks;

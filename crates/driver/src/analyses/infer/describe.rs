@@ -4,12 +4,14 @@ use quod_cfg::FunctionId;
 use quod_infer::{Assumption, Claim, Cost, Resource, Summary, Trace, Trial, Unknown, plain_name};
 use quod_its::Growth;
 use quod_lift::Lifted;
+use quod_llvm::debug::variables;
 use quod_report::{Diagnostic, Finding, Span, Verdict, plot};
 use serde_json::json;
 
 use super::functions::{Function, Instance, unqualified};
 use super::judge::{Judged, Ruling};
-use crate::analyses::places::Places;
+use crate::Counterexample;
+use crate::analyses::places::{Places, call_path};
 use crate::job::Job;
 use crate::request::Bounds;
 
@@ -48,6 +50,19 @@ impl Describer<'_, '_, '_> {
         findings
     }
 
+    /// The call as the crate's root, or the end of the function's file, would make it.
+    fn spelt(&self, function: &Function, arguments: &[String]) -> String {
+        let program = self.lifted.source;
+        let mut parameters = variables(program, function.symbol).into_iter().filter(|it| it.is_parameter);
+        let spell =
+            |shown: &String| parameters.next().and_then(|it| it.spell(shown)).unwrap_or(shown.clone());
+        format!(
+            "{}({})",
+            call_path(program, function.symbol),
+            Vec::from_iter(arguments.iter().map(spell)).join(", ")
+        )
+    }
+
     fn found(
         &mut self,
         function: &Function,
@@ -72,6 +87,12 @@ impl Describer<'_, '_, '_> {
                     "{} never ends: its run comes back to the same state",
                     brief_call(function, arguments)
                 ));
+                let found = Counterexample::of(
+                    &finding,
+                    self.spelt(function, arguments),
+                    format!("{call} never ends"),
+                );
+                self.job.answer.counterexamples.push(Counterexample { is_endless: true, ..found });
                 return finding.with("endless", call);
             }
         };

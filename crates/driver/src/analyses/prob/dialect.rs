@@ -12,12 +12,20 @@ extern double quod_real(double, double) __asm__("quod_uniform");
 extern int quod_odds(long long) __asm__("quod_chance");
 "#;
 
-const RUST_PRELUDE: &str = r#"extern crate std as quod_std;
-unsafe extern "C" {
+const RUST_DRAWS: &str = r#"unsafe extern "C" {
     #[link_name = "quod_uniform_int"] fn quod_draw(low: i64, high: i64) -> i64;
     #[link_name = "quod_uniform"] fn quod_real(low: f64, high: f64) -> f64;
     #[link_name = "quod_chance"] fn quod_odds(which: i64) -> i32;
 }
+"#;
+
+const RUST_SCRIPTED_DRAWS: &str = r#"let quod_next = || quod_script.borrow_mut().next().unwrap();
+let quod_draw = |_: i64, _: i64| quod_next().parse::<i64>().unwrap();
+let quod_real = |_: f64, _: f64| quod_next().parse::<f64>().unwrap();
+let quod_odds = |_: i64| quod_next().parse::<i32>().unwrap();
+"#;
+
+const RUST_PRELUDE: &str = r#"extern crate std as quod_std;
 unsafe fn quod_make<T>(fill: impl FnOnce(*mut u8)) -> T {
     let mut value = quod_std::mem::MaybeUninit::<T>::uninit();
     fill(value.as_mut_ptr().cast());
@@ -103,13 +111,26 @@ impl Dialect {
         format!("{}while ({index} < {count}) {{\n{body}{index} += 1;\n}}\n", self.declare(index, "0"))
     }
 
+    /// Such a call for a test, whose draws are given: those for the arguments, and then the function's own. Also
+    /// gives the draws that are left to the test.
+    pub fn scripted(self, call: &str, (for_arguments, own): (&[String], &[String])) -> (String, Vec<String>) {
+        if self == Dialect::C {
+            return (call.into(), [for_arguments, own].concat());
+        }
+        let script = format!(
+            "let quod_script = quod_std::cell::RefCell::new(\"{}\".split(' '));\n",
+            for_arguments.join(" ")
+        );
+        (call.replacen(RUST_DRAWS, &(script + RUST_SCRIPTED_DRAWS), 1), own.to_vec())
+    }
+
     /// An expression that makes the `arguments` by some statements, and calls a function on them.
     pub fn call(self, function: &str, statements: &str, arguments: &[String]) -> String {
         let arguments = arguments.join(", ");
         // The first name in it tells in which file it is compiled.
         self.either(
             format!("/* {function} */ ({{\n{C_PRELUDE}{statements}(void){function}({arguments}); 0; }})"),
-            format!("{{\n{RUST_PRELUDE}unsafe {{\n{statements}{function}({arguments})\n}} }}"),
+            format!("{{\n{RUST_PRELUDE}{RUST_DRAWS}unsafe {{\n{statements}{function}({arguments})\n}} }}"),
         )
     }
 }

@@ -29,6 +29,10 @@ const FORMS: [([i128; 2], [i128; 2], usize); 9] = [
 
 pub struct Call {
     pub text: String,
+    /// The function, as a call names it.
+    pub path: String,
+    pub parameters: usize,
+    pub dialect: Dialect,
     /// What `quod_chance` stands for.
     pub chances: Vec<Rational>,
 }
@@ -114,7 +118,13 @@ pub fn call(
             );
         }
     }
-    Ok(Call { text: dialect.call(path, &statements, &arguments), chances: writer.chances })
+    Ok(Call {
+        text: dialect.call(path, &statements, &arguments),
+        path: path.into(),
+        parameters: arguments.len(),
+        dialect,
+        chances: writer.chances,
+    })
 }
 
 fn encoding<'m>(ty: SourceType<'m>) -> &'m str {

@@ -8,12 +8,13 @@ use quod_lift::Lifted;
 use quod_llvm::debug::demangle;
 use quod_llvm::{GlobalKind, Program, Role, Symbol};
 use quod_prob::{Author, Native};
-use quod_report::{Diagnostic, Finding, Span, Verdict};
+use quod_report::{Diagnostic, Finding, Sources, Span, Verdict};
 use rustc_hash::FxHashMap;
 
 use super::inputs;
-use super::replay::Replay;
-use crate::analyses::places::Places;
+use super::replay::{FailedRun, Replay};
+use crate::Counterexample;
+use crate::analyses::places::{Places, call_path};
 use crate::compile::{self, Compiled, ENTRY, Failure, PAUSE, Project};
 use crate::job::Job;
 use crate::library::{C_HEADER, RUST_CRATE};
@@ -52,8 +53,7 @@ pub fn measure(job: &mut Job, project: &Project, asked: &Prob) -> Result<Vec<Fin
         match compiled.transpose() {
             Err(Failure::Expired(reason)) => findings.push(blank.because(reason)),
             program => {
-                match analyse(job, project, program?.as_ref().unwrap_or(&plain), &name, call.chances, asked)?
-                {
+                match analyse(job, project, program?.as_ref().unwrap_or(&plain), &name, call, asked)? {
                     Ok(found) => findings.extend(found),
                     Err(reason) => findings.push(blank.because(reason)),
                 }
@@ -126,15 +126,7 @@ fn find(job: &mut Job, places: &mut Places, program: &Program, wanted: &str) -> 
         else {
             continue;
         };
-        let path = match program.module(symbol.module).is_rust(symbol.global) {
-            // A function that keeps its name for the linker has only that.
-            true => match path.trim_start_matches('<').split_once("::") {
-                Some((root, _)) => path.replace(&format!("{root}::"), "crate::"),
-                None => path,
-            },
-            false => path.split('(').next().unwrap_or_default().into(),
-        };
-        all.push(Entry { symbol, name, span, path });
+        all.push(Entry { symbol, name, span, path: call_path(program, symbol) });
     }
     all.sort_by_key(|entry| entry.span);
     all.dedup_by(|a, b| (a.span, &a.path) == (b.span, &b.path));
@@ -178,7 +170,7 @@ fn analyse(
     project: &Project,
     program: &Program,
     name: &str,
-    chances: Vec<quod_math::Rational>,
+    call: inputs::Call,
     asked: &Prob,
 ) -> Result<Result<Vec<Finding>, String>, Diagnostic> {
     let mut places = Places::new(program, project);
@@ -226,14 +218,19 @@ fn analyse(
         start,
         entry: symbol,
         name: name.clone(),
+        parameters: call.parameters,
         span,
         lines,
         memory_bytes: job.run.memory_bytes,
+        failures: Default::default(),
     };
-    let replay = &|draws: &[_], deadline: &_| replay.run(draws, deadline);
+    let (replayer, chances) = (&replay, call.chances.clone());
+    let replay = &|draws: &[_], deadline: &_| replayer.run(draws, deadline);
     let native = Native { program: lifted.program, authors, start: start_id, name, span, chances, replay };
     let options = ProbOptions { paving: job.request.pictures, ..asked.options.clone() };
     let mut findings = quod_prob::analyse_native(&native, job.sources, &options, job.run)?;
+    let failures = std::mem::take(&mut *replayer.failures.lock().expect("no replay panics"));
+    job.answer.counterexamples.extend(counterexamples(job.sources, &findings, &failures, &call));
     let given = [("", &asked.profile.ranges), ("the length of ", &asked.profile.lengths)]
         .into_iter()
         .flat_map(|(what, bounds)| {
@@ -247,6 +244,43 @@ fn analyse(
         findings[0].details.insert(0, format!("with {given}{ends}"));
     }
     Ok(Ok(findings))
+}
+
+/// The runs that the findings give as examples.
+fn counterexamples(
+    sources: &Sources,
+    findings: &[Finding],
+    runs: &[FailedRun],
+    call: &inputs::Call,
+) -> Vec<Counterexample> {
+    let rows = findings.iter().flat_map(|it| {
+        it.fields
+            .get("failures")
+            .and_then(|rows| rows.as_array())
+            .into_iter()
+            .flatten()
+            .map(move |row| (it, row))
+    });
+    let case = |(finding, row): (&Finding, &serde_json::Value)| {
+        let example = row.get("example")?;
+        let shown = example["draws"].as_array()?.iter().map(|draw| &draw["value"]);
+        let is_it = |run: &&FailedRun| {
+            row["line"] == sources.line(run.span)
+                && example["call"] == *run.call
+                && shown.clone().eq(&run.shown)
+        };
+        let run = runs.iter().find(is_it)?;
+        let cause = example.get("message").unwrap_or(&row["cause"]).as_str()?;
+        let story = format!("{} fails at {}: {cause}", run.call, sources.cite(run.span));
+        let (text, draws) = match &run.arguments {
+            Some(arguments) => {
+                (format!("{}({arguments})", call.path), run.draws[run.drawn_for_arguments..].to_vec())
+            }
+            None => call.dialect.scripted(&call.text, run.draws.split_at(run.drawn_for_arguments)),
+        };
+        Some(Counterexample { draws, ..Counterexample::of(finding, text, story) })
+    };
+    rows.filter_map(case).collect()
 }
 
 /// Gives the user's instructions the spans of their lines, and each panic its common name.

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Mutex;
 
 use quod_cfg::Value as Drawn;
 use quod_llvm::debug::variables;
@@ -19,10 +20,26 @@ pub struct Replay<'p> {
     pub start: Symbol,
     pub entry: Symbol,
     pub name: String,
+    /// How many the source gives the entry.
+    pub parameters: usize,
     pub span: Span,
     /// The user's line for each instruction of the user's functions, by its place in the IR.
     pub lines: FxHashMap<(Symbol, u32), Span>,
     pub memory_bytes: u64,
+    pub failures: Mutex<Vec<FailedRun>>,
+}
+
+/// What a test needs to make a run again.
+pub struct FailedRun {
+    pub span: Span,
+    /// The call and the draws as a finding shows them.
+    pub call: String,
+    pub shown: Vec<String>,
+    /// As source code, if each has a literal.
+    pub arguments: Option<String>,
+    /// Each as a number.
+    pub draws: Vec<String>,
+    pub drawn_for_arguments: usize,
 }
 
 #[derive(Default)]
@@ -96,16 +113,18 @@ impl<'p> Replay<'p> {
 
     /// The call as the source would write it. The IR passes a parameter in any number of pieces, so the function is
     /// entered, and run until it has put them together.
-    fn call(&self, machine: &mut Machine<'p>, arguments: &[Value]) -> String {
-        let (mut parameters, mut shown) = (variables(self.program, self.entry), vec![]);
+    fn call(&self, machine: &mut Machine<'p>, arguments: &[Value]) -> (String, Option<String>) {
+        let (mut parameters, mut shown, mut spelt) = (variables(self.program, self.entry), vec![], vec![]);
         parameters.retain(|variable| variable.is_parameter);
         let has_entered = !parameters.is_empty() && machine.enter_only(self.entry, arguments).is_ok();
         for parameter in parameters {
             let is_ready = has_entered && machine.run_prologue(parameter.ready_at);
             let value = is_ready.then(|| parameter.show(machine)).flatten();
+            spelt.push(value.as_ref().and_then(|value| parameter.spell(value)));
             shown.push(format!("{} = {}", parameter.name, value.as_deref().unwrap_or("_")));
         }
-        format!("{}({})", self.name, shown.join(", "))
+        let spelt = spelt.into_iter().collect::<Option<Vec<_>>>().filter(|all| all.len() == self.parameters);
+        (format!("{}({})", self.name, shown.join(", ")), spelt.map(|all| all.join(", ")))
     }
 
     pub fn run(&'p self, draws: &[Drawn], deadline: &Deadline) -> Replayed {
@@ -128,9 +147,11 @@ impl<'p> Replay<'p> {
             Err(Box::new(Stop::Paused))
         });
         let (mut ending, mut call) = (machine.run(self.start, &[]), format!("{}()", self.name));
+        let (mut spelt, mut drawn_for_arguments) = (None, 0);
         if let Some(arguments) = { script.borrow_mut().arguments.take() } {
             machine.stop_intercepting(self.entry);
-            call = self.call(&mut machine, &arguments);
+            drawn_for_arguments = draws.len() - script.borrow().left.len();
+            (call, spelt) = self.call(&mut machine, &arguments);
             ending = machine.call_symbol(self.entry, &arguments);
         }
         let message = match ending.map_err(|stop| *stop) {
@@ -139,7 +160,21 @@ impl<'p> Replay<'p> {
             Err(Stop::Exited(status)) => format!("the status is {status}"),
             Err(_) => return Replayed::Unknown,
         };
-        let draws = std::mem::take(&mut script.borrow_mut().shown);
-        Replayed::Failed { span: self.line(&machine).unwrap_or(self.span), message, call, draws }
+        let (span, shown) =
+            (self.line(&machine).unwrap_or(self.span), std::mem::take(&mut script.borrow_mut().shown));
+        let number = |drawn: &Drawn| match drawn {
+            Drawn::Bool(side) => u8::from(*side).to_string(),
+            Drawn::Float(real) => format!("{:?}", real.0),
+            _ => drawn.as_int().map_or(String::new(), ToString::to_string),
+        };
+        self.failures.lock().expect("no replay panics").push(FailedRun {
+            span,
+            call: call.clone(),
+            shown: shown.iter().map(|draw| draw.1.clone()).collect(),
+            arguments: spelt,
+            draws: draws.iter().map(number).collect(),
+            drawn_for_arguments,
+        });
+        Replayed::Failed { span, message, call, draws: shown }
     }
 }

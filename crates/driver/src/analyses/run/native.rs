@@ -44,6 +44,15 @@ pub fn call(job: &mut Job, project: &Project, asked: &Call) -> Result<Finding, D
     added(&program, FLUSH).for_each(|flush| _ = runner.machine.call_symbol(flush, &[]));
     runner.add_output();
     runner.finding.assumptions.extend(runner.machine.assumptions.iter().map(|&assumption| assumption.into()));
+    if let Some(reason) =
+        runner.finding.reason.as_ref().filter(|_| runner.finding.verdict == Verdict::Refuted)
+    {
+        job.answer.counterexamples.push(crate::Counterexample::of(
+            &runner.finding,
+            text.into(),
+            reason.clone(),
+        ));
+    }
     Ok(Finding { seconds: started.elapsed().as_secs_f64(), ..runner.finding })
 }
 
