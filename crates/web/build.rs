@@ -22,8 +22,9 @@ fn main() -> io::Result<()> {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
     fs::copy(mdbook_sources()?.join("src/front-end/playground_editor/ace.js"), out.join("ace.js"))?;
     let mut examples = vec![];
-    for folder in ["bounds", "infer", "peephole", "async", "prob"] {
-        let (command, folder) = (folder.replace("infer", "bounds"), Path::new("../../examples").join(folder));
+    for folder in ["bounds", "infer", "peephole", "async", "event-loops", "prob"] {
+        let command = folder.replace("infer", "bounds").replace("event-loops", "async");
+        let folder = Path::new("../../examples").join(folder);
         println!("cargo::rerun-if-changed={}", folder.display());
         for entry in fs::read_dir(&folder)? {
             let name = entry?.file_name().to_string_lossy().into_owned();

@@ -66,8 +66,9 @@ impl Language {
         match self {
             Language::Scala => &["bounds", "run", "async", "prob"],
             Language::Alive => &["peephole"],
-            Language::Llvm => &["peephole", "run", "prob"],
-            Language::C | Language::Cpp | Language::Rust => &["run", "prob", "peephole"],
+            Language::Llvm => &["peephole", "bounds", "run", "prob", "async"],
+            Language::C | Language::Cpp => &["bounds", "run", "prob", "async", "peephole"],
+            Language::Rust => &["bounds", "run", "prob", "peephole"],
             Language::Net => &["net"],
             Language::Latte => &["count"],
             Language::Koat => &["bounds"],

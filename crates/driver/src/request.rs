@@ -197,6 +197,16 @@ pub struct Bound {
     pub high: String,
 }
 
+impl std::str::FromStr for Bound {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Bound, &'static str> {
+        let (name, ends) = text.split_once('=').ok_or("expected NAME=LOW..HIGH or NAME=VALUE")?;
+        let (low, high) = ends.split_once("..=").or(ends.split_once("..")).unwrap_or((ends, ends));
+        Ok(Bound { name: name.trim().into(), low: low.trim().into(), high: high.trim().into() })
+    }
+}
+
 /// The functions from which runs start. The *roots* are those that no other calls.
 #[derive(Clone, Debug)]
 pub enum Entries {

@@ -106,9 +106,13 @@ function edited() {
 
 /** @param {boolean} imports @param {AbortSignal} signal @returns {AsyncGenerator<RunEvent>} */
 async function* runEvents(imports, signal) {
-  const { analysis, language, termination, shared, check, entry, unroll } = readSettings();
+  const { analysis, language, termination, shared, check, entry, unroll, ranges, lengths } = readSettings();
   if (analysis === "prob" && !field("unroll").validity.valid) {
     throw new Error(`Unroll takes a whole number from 0 to ${field("unroll").max}`);
+  }
+  const hasProfile = analysis === "prob" && language !== "scala";
+  if (hasProfile && !(field("ranges").validity.valid && field("lengths").validity.valid)) {
+    throw new Error("Ranges and Lengths take a list such as n=1..100, k=4");
   }
   const body = JSON.stringify({
     analysis,
@@ -119,6 +123,7 @@ async function* runEvents(imports, signal) {
     shared_lazy_vals: shared,
     check: check || null,
     entry: entry || null,
+    ...(hasProfile && { ranges, lengths }),
     unroll: analysis === "prob" && unroll ? Number(unroll) : null,
   });
   const lost = () => Promise.reject(new Error(NO_ANSWER));

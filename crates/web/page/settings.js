@@ -9,6 +9,9 @@ export const field = (/** @type {string} */ id) => byId(id, HTMLInputElement);
 const EXAMPLE_SETTINGS = {
   "async/Doorway.scala": { check: "fair-termination" },
   "async/DoorwayFixed.scala": { check: "fair-termination" },
+  "async/countdown.c": { check: "fair-termination" },
+  "async/countdown_fixed.c": { check: "fair-termination" },
+  "prob/frames.c": { entry: "sum_fields", ranges: "size=12", lengths: "frame=size" },
   "prob/Landing.scala": { entry: "onThePad" },
 };
 
@@ -27,6 +30,8 @@ export function settingsOf(example) {
     check: "safety",
     entry: "",
     unroll: "",
+    ranges: "",
+    lengths: "",
     ...EXAMPLE_SETTINGS[pathOf(example)],
   };
 }
@@ -42,6 +47,8 @@ export function readSettings() {
     check: menu("check").value,
     entry: menu("entry").value,
     unroll: field("unroll").value,
+    ranges: field("ranges").value,
+    lengths: field("lengths").value,
   };
 }
 
@@ -51,7 +58,7 @@ export function offerEntries(entries, chosen) {
 }
 
 /** Also hides those of the other analyses. @param {Settings} settings */
-export function showSettings({ example, analysis, language, termination, shared, check, entry, unroll }) {
+export function showSettings({ example, analysis, language, termination, shared, check, entry, ...texts }) {
   menu("examples").value = example;
   menu("analysis").value = analysis;
   menu("language").value = language;
@@ -59,7 +66,7 @@ export function showSettings({ example, analysis, language, termination, shared,
   field("shared").checked = shared;
   menu("check").value = check;
   offerEntries(entry ? [entry] : [], entry);
-  field("unroll").value = unroll;
+  for (const id of /** @type {const} */ (["unroll", "ranges", "lengths"])) field(id).value = texts[id] ?? "";
   for (const setting of document.querySelectorAll("[data-for]")) {
     const lists = (/** @type {string} */ name, /** @type {string} */ word) =>
       setting.getAttribute(name)?.split(" ").includes(word) ?? true;

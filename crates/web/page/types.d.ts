@@ -143,6 +143,8 @@ interface Settings {
   check: string;
   entry: string;
   unroll: string;
+  ranges: string;
+  lengths: string;
 }
 
 interface Example {

@@ -2,10 +2,10 @@
 
 use quod_driver::Request;
 use quod_driver::request::{
-    self, Async, AsyncProperty, Bounds, Entries, Holes, Input, Prob, ProbOptions, Semantics,
+    self, Async, AsyncProperty, Bound, Bounds, Entries, Holes, Input, Prob, ProbOptions, Profile, Semantics,
 };
 use quod_report::FileId;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -47,6 +47,18 @@ pub struct Job {
     pub check: Option<String>,
     pub entry: Option<String>,
     pub unroll: Option<u32>,
+    /// Of the parameters of an entry in C or Rust.
+    #[serde(default, deserialize_with = "bounds")]
+    pub ranges: Vec<Bound>,
+    #[serde(default, deserialize_with = "bounds")]
+    pub lengths: Vec<Bound>,
+}
+
+/// From a text such as `n=1..9, k=4`.
+fn bounds<'de, D: Deserializer<'de>>(text: D) -> Result<Vec<Bound>, D::Error> {
+    let text = String::deserialize(text)?;
+    let parts = text.split(',').filter(|part| !part.trim().is_empty());
+    parts.map(|part| part.parse().map_err(serde::de::Error::custom)).collect()
 }
 
 impl Job {
@@ -82,7 +94,7 @@ impl Job {
             Analysis::Prob => request::Analysis::Prob(Prob {
                 entries: Entries::Preferring(self.entry.clone()),
                 options: ProbOptions { unroll, ..ProbOptions::default() },
-                profile: Default::default(),
+                profile: Profile { ranges: self.ranges.clone(), lengths: self.lengths.clone() },
             }),
         };
         Request {

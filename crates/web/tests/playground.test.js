@@ -322,6 +322,24 @@ test("prob: a tiny chance is not 0, a narrow axis has two ends, and a bad Unroll
   await page.fill("#unroll", "");
 });
 
+test("prob and async take C, and prob takes Rust", async () => {
+  await choose("#examples", "prob/frames.c");
+  assert.match(await textOf("#results"), /sum_fields\(frame = \{.*size = 12\)/);
+  await page.fill("#lengths", "");
+  await page.press("#lengths", "Control+Enter");
+  await settled();
+  assert.match(await textOf(".card.error"), /“Lengths”/);
+  assert.deepEqual(await page.locator("#entry option").allTextContents(), ["sum_fields", "fahrenheit"]);
+  await choose("#examples", "prob/labels.rs");
+  assert.match(await textOf("#results"), /attempt to multiply with overflow/);
+  await shoot("prob-rust");
+  await choose("#examples", "async/greeter.c");
+  assert.match(await textOf("dd.fails"), /closed twice/);
+  await shoot("async-c");
+  await choose("#examples", "async/greeter_fixed.c");
+  assert.equal(await textOf("#status"), "1 proved");
+});
+
 test("a long program's entries are listed, with their objects where two share a name", async () => {
   const many = Array.from({ length: 30_000 }, (_, index) => `def f${index}(): Unit = ()\n`).join("");
   await enter("prob", `object A {\n${many}}\nobject B { def f0(): Unit = assert(false) }`);

@@ -58,7 +58,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Async) -> Outcome {
     if let Project::Crate(_) | Project::Package(_) = project {
         return Err(Diagnostic::general("`quod async` does not read Rust").into());
     }
-    let folder = tempfile::tempdir().map_err(|error| Diagnostic::from(Failure::from(error)))?;
+    let folder = job.request.compilers.scratch().map_err(|error| Diagnostic::from(Failure::from(error)))?;
     let program = match compile(job, project, folder.path()) {
         Err(Failure::Expired(reason)) => return Ok(stopped(job, project, reason)),
         compiled => compiled.map_err(Diagnostic::from)?,

@@ -41,10 +41,10 @@ pub struct Args {
     #[arg(long)]
     distribution: bool,
     /// In C and Rust: the values of a parameter, or of each number in it, with both ends included
-    #[arg(long = "range", value_name = "NAME=LOW..HIGH", value_parser = bound)]
+    #[arg(long = "range", value_name = "NAME=LOW..HIGH")]
     ranges: Vec<Bound>,
     /// In C and Rust: the length of a parameter, as 8, as 0..8, or as the name of another
-    #[arg(long = "len", value_name = "NAME=LENGTH", value_parser = bound)]
+    #[arg(long = "len", value_name = "NAME=LENGTH")]
     lengths: Vec<Bound>,
     #[command(flatten)]
     pub compilers: super::compilers::Args,
@@ -87,12 +87,6 @@ fn probability(text: &str) -> Result<Rational, &'static str> {
     };
     let value = text.split_once('/').map_or_else(decimal, fraction);
     value.filter(|p| (Rational::ZERO..=Rational::ONE).contains(p)).ok_or("expected a probability from 0 to 1")
-}
-
-fn bound(text: &str) -> Result<Bound, &'static str> {
-    let (name, ends) = text.split_once('=').ok_or("expected NAME=LOW..HIGH or NAME=VALUE")?;
-    let (low, high) = ends.split_once("..=").or(ends.split_once("..")).unwrap_or((ends, ends));
-    Ok(Bound { name: name.trim().into(), low: low.trim().into(), high: high.trim().into() })
 }
 
 fn precision(text: &str) -> Result<f64, &'static str> {

@@ -33,14 +33,28 @@ pub fn measure(job: &mut Job, project: &Project, asked: &Prob) -> Result<Vec<Fin
     if asked.options.distribution {
         return Err(Diagnostic::general("--distribution is for Scala"));
     }
-    let names = match &asked.entries {
-        Entries::Named(names) if !names.is_empty() => names.clone(),
-        Entries::Preferring(Some(name)) => vec![name.clone()],
-        _ => vec!["main".into()],
-    };
     let scratch = job.request.compilers.scratch().map_err(Failure::from)?;
     let compilers = with_draws(job, project, scratch.path())?;
     let plain = project.compile(&compilers, None, job.run)?;
+    let names = match &asked.entries {
+        Entries::Named(names) if names.is_empty() => vec!["main".into()],
+        Entries::Named(names) => names.clone(),
+        Entries::Preferring(preferred) => {
+            let all = entries(job, &mut Places::new(&plain, project), &plain);
+            let is_shared = |name: &str| all.iter().filter(|other| other.name == name).nth(1).is_some();
+            let names = Vec::from_iter(
+                all.iter().map(|it| if is_shared(&it.name) { &it.path } else { &it.name }).cloned(),
+            );
+            let wanted = preferred
+                .as_deref()
+                .into_iter()
+                .chain(["main"])
+                .find(|wanted| names.iter().any(|it| it == wanted));
+            (job.answer.entry, job.answer.entries) =
+                (wanted.map(String::from).or(names.last().cloned()), names);
+            job.answer.entry.iter().cloned().collect()
+        }
+    };
     let mut findings = vec![];
     for name in names {
         let entry = find(job, &mut Places::new(&plain, project), &plain, &name)?;
@@ -112,7 +126,7 @@ fn is_quods(name: &str) -> bool {
     name.contains(ENTRY) || name.contains(PAUSE) || name.starts_with("quod::") || name.contains(" as quod::")
 }
 
-fn find(job: &mut Job, places: &mut Places, program: &Program, wanted: &str) -> Result<Entry, Diagnostic> {
+fn entries(job: &mut Job, places: &mut Places, program: &Program) -> Vec<Entry> {
     let mut all = vec![];
     for symbol in program.symbols().filter(|symbol| program.units[symbol.module].role != Role::Library) {
         let global = program.global(symbol);
@@ -130,9 +144,17 @@ fn find(job: &mut Job, places: &mut Places, program: &Program, wanted: &str) -> 
     }
     all.sort_by_key(|entry| entry.span);
     all.dedup_by(|a, b| (a.span, &a.path) == (b.span, &b.path));
+    all
+}
+
+fn find(job: &mut Job, places: &mut Places, program: &Program, wanted: &str) -> Result<Entry, Diagnostic> {
+    let mut all = entries(job, places, program);
     let is_wanted = |entry: &Entry| {
         let plain = entry.path.replace(['<', '>'], "");
-        entry.name == wanted || plain == wanted || plain.ends_with(&format!("::{wanted}"))
+        entry.name == wanted
+            || entry.path == wanted
+            || plain == wanted
+            || plain.ends_with(&format!("::{wanted}"))
     };
     let mut found: Vec<_> = all.extract_if(.., |entry| is_wanted(entry)).collect();
     if found.iter().any(|entry| entry.path == format!("crate::{wanted}")) {
