@@ -57,6 +57,8 @@ export function failuresPicture(failures, home, host) {
     html("span", "", failure.low === 0 && !failure.example && "perhaps ", failure.cause),
     html("div", "bar", barPart("failure", failure, most)),
     html("span", "", chanceText(failure)),
+    // A call with no arguments says nothing without its draws, which are in the details.
+    failure.example?.call.endsWith("()") === false && html("code", "example", failure.example.call),
   ]);
   return html("figure", "failures-picture", ...rows);
 }

@@ -15,7 +15,7 @@ const MOST_OPEN_CARDS = 50;
 const MOST_TURNS = 5000;
 
 const NO_PAVING =
-  "There is no map of where runs fail. It needs a program in Scala with two numeric inputs, as parameters or as draws " +
+  "There is no map of where runs fail. It needs two numeric inputs, as parameters or as draws " +
   "with fixed limits, whose paths can be followed in 10 seconds.";
 
 /** @param {Mark["kind"][]} kinds */

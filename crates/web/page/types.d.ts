@@ -24,7 +24,7 @@ interface Finding extends Partial<Chance> {
   trace?: Turn[];
   loop?: Turn[];
   failure?: string | { line: number; kind: string };
-  failures?: (Chance & { file: string; line: number; cause: string; example?: object })[];
+  failures?: (Chance & { file: string; line: number; cause: string; example?: { call: string } })[];
   within_bound?: Chance;
   paving?: Paving;
   replay?: Replay;
