@@ -83,6 +83,7 @@ pub struct Modifiers {
     pub case: bool,
     /// It is a parameter with `val`.
     pub is_val: bool,
+    pub is_var: bool,
     /// For an `enum`: its whole text.
     pub enum_extent: Option<Span>,
     pub is_enum_case: bool,
@@ -252,6 +253,7 @@ pub enum ExprKind {
     Literal(Literal),
     Name(Name),
     This,
+    Null,
     /// Infix, prefix and postfix operators are selections too.
     Select(Box<Expr>, Name),
     Apply(Box<Expr>, Vec<Arg>),

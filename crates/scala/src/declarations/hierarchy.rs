@@ -34,6 +34,14 @@ impl<'a> Declarations<'a> {
                     Error::unsupported(field.name.span, "a parameter with the name of a parent's member"),
                 );
             }
+            if let Some(field) = ast.fields.iter().find(|field| field.modifiers.is_var)
+                && !(is_plain_class(ast) && ast.parents.is_empty())
+            {
+                self.spoil(
+                    id,
+                    Error::unsupported(field.name.span, "a `var` field of a case class, or in a hierarchy,"),
+                );
+            }
             if ast.modifiers.implicit && ast.kind == ClassKind::Class {
                 self.spoil(id, Error::unsupported(ast.name.span, "an implicit class"));
             }
@@ -86,6 +94,12 @@ impl<'a> Declarations<'a> {
         self[class].ast.parents.iter().any(|parent| {
             matches!(&parent.kind, TypeKind::Named(path, _) if matches!(self.type_name(&outside, path), Ok((None, name)) if is_it(name)))
         })
+    }
+
+    /// Whether it has a `var` field, and stands alone.
+    pub fn is_mutable(&self, class: ClassId) -> bool {
+        self[class].constructors == [class]
+            && self[class].ast.fields.iter().any(|field| field.modifiers.is_var)
     }
 
     pub fn extends_ordered(&self, class: ClassId) -> bool {

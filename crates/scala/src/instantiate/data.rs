@@ -76,6 +76,7 @@ impl Instantiator<'_> {
         let singleton = ast.kind == ClassKind::Object;
         for (index, field) in ast.fields.iter().enumerate() {
             let ty = declarations.field_type(class, index)?;
+            let ty = if field.modifiers.is_var { crate::types::Ty::Array(ty.into()) } else { ty };
             let field = Field {
                 name: field.name.text.clone(),
                 ty: self.ty(&ty, args),

@@ -3,6 +3,7 @@
 
 mod boxes;
 mod data;
+mod mutable;
 mod orderings;
 
 use std::collections::VecDeque;
@@ -123,6 +124,7 @@ impl<'a> Instantiator<'a> {
         self.drain();
         self.mark_recursive_data();
         self.spread_identities();
+        self.add_nulls();
         self.refuse_compared_instances();
         if !self.flawed_data.is_empty() {
             self.spoil_users_of_flawed_data();

@@ -268,6 +268,9 @@ impl Parser<'_> {
                 Some(class) => ExprKind::New(class, args),
                 None => return Err(Error::unsupported(token.span, "an anonymous class")),
             }
+        } else if self.is("null") && self.has_var_fields() {
+            self.advance();
+            ExprKind::Null
         } else if self.is("null") || self.is("super") {
             return Err(Error::unsupported(token.span, format!("`{}`", token.text)));
         } else {
@@ -407,6 +410,13 @@ fn takes_block(callee: &Expr) -> bool {
     let is_check =
         ["require", "assert", "assume", "decreases"].iter().any(|word| callee.as_call_of(word).is_some());
     !is_check && !matches!(callee.kind, ExprKind::Block(_) | ExprKind::Literal(_))
+}
+
+impl Parser<'_> {
+    fn has_var_fields(&self) -> bool {
+        let is_before_field = |token| ["(", ",", "private"].iter().any(|word| is_keyword(token, word));
+        self.tokens.windows(2).any(|pair| is_keyword(pair[1], "var") && is_before_field(pair[0]))
+    }
 }
 
 fn starts_expr(token: Token) -> bool {

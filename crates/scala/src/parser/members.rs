@@ -421,16 +421,13 @@ impl Parser<'_> {
                 continue;
             }
             lists.push(self.list("(", |parser| {
-                let start = parser.peek().span;
                 let mut modifiers = parser.modifiers()?;
                 if parser.is_word("inline") && !is_keyword(parser.ahead(1), ":") {
                     *flaw = Some(Error::unsupported(parser.advance().span, "an `inline` parameter"));
                 }
                 *flaw = flaw.take().or(annotations::flaw(&modifiers, None));
-                if parser.eat("var") {
-                    *flaw = Some(Error::unsupported(start, "a `var` field"));
-                }
-                modifiers.is_val = parser.eat("val");
+                modifiers.is_var = parser.eat("var");
+                modifiers.is_val = modifiers.is_var || parser.eat("val");
                 let name = parser.name()?;
                 parser
                     .expect(":")

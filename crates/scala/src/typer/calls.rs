@@ -328,6 +328,9 @@ impl<'a> Typer<'a, '_> {
         let args = self.type_of(&receiver).parts().to_vec();
         let ty = self.declarations.field_type(class, index)?.substitute(&args);
         let ctor = self.constructor(Ty::Class(class, args));
+        if self.declarations[class].ast.fields[index].modifiers.is_var {
+            return Ok(self.read_cell(Op::Field(ctor, index), receiver, ty, span));
+        }
         Ok(self.op(Op::Field(ctor, index), vec![receiver], ty, span))
     }
 
@@ -364,6 +367,7 @@ impl<'a> Typer<'a, '_> {
         let current = current.into_iter().map(Some).collect();
         self.mention(class);
         let made = self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
+            let args = this.in_cells(class, args);
             Ok(this.in_source_order(Op::Construct(ctor), args, ty, span))
         })?;
         self.pass_evidence(&ast.bounds, site).map(|()| made)

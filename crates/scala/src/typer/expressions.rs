@@ -106,6 +106,7 @@ impl<'a> Typer<'a, '_> {
                 let condition = self.check(condition, &Ty::Bool)?;
                 self.node(ExprKind::Assert(Box::new(condition)), Ty::Unit, span)
             }
+            ast::ExprKind::Null => self.null(expected, span)?,
             ast::ExprKind::Unsupported(error) => return Err(error.clone()),
         };
         if !self.unifier.is_small(self.tables.type_of(&typed.ty), None, &mut { MAX_TYPE_NODES }) {

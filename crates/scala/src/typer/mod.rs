@@ -11,6 +11,7 @@ mod expressions;
 mod extensions;
 mod inferred;
 mod messages;
+mod mutable;
 mod names;
 mod operators;
 mod orderings;

@@ -90,13 +90,32 @@ fn element(subject: &Subject, span: Span, [_, index, value]: &[quod_ir::Value; 3
     for function in &program.functions {
         let mut visit = |expr: &quod_ir::Expr| match &expr.kind {
             ExprKind::Op(Op::ArraySet, operands) if expr.span == span => {
-                let name = match operands[0].kind {
+                // The front end may have put the array in a variable of its own.
+                let mut array = &operands[0];
+                for root in function.exprs() {
+                    root.walk(&mut |it| match (&it.kind, &array.kind) {
+                        (ExprKind::Let(var, value), ExprKind::Var(used))
+                            if var == used && value.span == array.span =>
+                        {
+                            array = value
+                        }
+                        _ => {}
+                    });
+                }
+                let name = match array.kind {
                     ExprKind::Var(var) => &function[var].name,
                     ExprKind::Op(Op::Global(global), _) => &program[global].name,
                     ExprKind::Op(Op::Field(ctor, field), _) => &program[ctor].fields[field].name,
                     _ => "an array",
                 };
-                found = Some((name.to_owned(), operands[2].ty.clone()));
+                // Only a class with `var` fields has a `null`.
+                let is_field = matches!(array.kind, ExprKind::Op(Op::Field(ctor, _), _) if program[program[ctor].data].constructors.iter().any(|&it| program[it].name == "null"));
+                let place = if is_field {
+                    name.to_owned()
+                } else {
+                    format!("{name}({})", subject.show_value(index, &Type::I32))
+                };
+                found = Some((place, operands[2].ty.clone()));
             }
             _ => {}
         };
@@ -108,7 +127,7 @@ fn element(subject: &Subject, span: Span, [_, index, value]: &[quod_ir::Value; 3
     let is_plain = !holds_array(&ty)
         && !program.data_within(&ty).into_iter().any(|data| program.field_types(data).any(holds_array));
     let value = if is_plain { subject.show_value(value, &ty) } else { "...".into() };
-    format!("{name}({}) = {value}", subject.show_value(index, &Type::I32))
+    format!("{name} = {value}")
 }
 
 pub fn json(subject: &Subject, sources: &Sources, turns: &[Turn]) -> Value {

@@ -41,13 +41,15 @@ fn look(case: &Case, explorer: &mut Explorer, bytes: usize) -> Option<Answer> {
 
 fn by_net(case: &Case) -> Result<Answer, String> {
     let mut related = None;
-    let (built, settled) = case.settle_unless(Purpose::Safety, true, &mut || {
-        related = super::relations::prove(case);
-        related.is_some()
-    })?;
-    if let Some(proof) = related {
+    let mut relates = || related.get_or_insert_with(|| super::relations::prove(case)).is_some();
+    let settled = case.settle_unless(Purpose::Safety, true, &mut relates);
+    if matches!(settled, Err(_) | Ok((_, Settled::Open(_)))) {
+        relates();
+    }
+    if let Some(proof) = related.flatten() {
         return Ok(Answer::Proved(proof));
     }
+    let (built, settled) = settled?;
     match settled {
         Settled::Closed(method) => Ok(Answer::Proved(case.proof(&built, method))),
         Settled::Open(why) => Err(why),

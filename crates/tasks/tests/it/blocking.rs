@@ -114,6 +114,26 @@ fn blocks_run_later_and_closures_get_their_arguments_now() {
 }
 
 #[test]
+fn objects_have_var_fields_and_an_identity() {
+    let check = |text: &str| {
+        let node =
+            "class Node(var next: Node, var count: Int) { def bump(): Unit = count += 1; def one: Int = 1 }";
+        let text = format!(
+            "{node}; def main(): Unit = {{ val a = new Node(null, 0); val b = new Node(null, 0); {text} }}"
+        );
+        crate::check(&text, Property::Safety, Method::Both)
+    };
+    assert_eq!(
+        check("b.next = a; b.next.bump(); assert(a.count == 1 && a != b && b.next == a && a.next == null)")
+            .verdict,
+        Verdict::Proved
+    );
+    assert_eq!(check("assert(a.next.one == 1)").verdict, Verdict::Refuted);
+    let race = check("async(a.bump(), new Buffer); async { a.bump(); assert(a.count == 1) }");
+    assert!(race.details.iter().any(|line| line.ends_with("sets count = 2")), "{race:?}");
+}
+
+#[test]
 fn a_trace_shows_the_writes_to_arrays() {
     let text = "val seats = Array(0, 0); def main(): Unit = { seats(1) = 7; assert(seats(1) == 0) }";
     let details = crate::check(text, Property::Safety, Method::Both).details;
