@@ -1,5 +1,6 @@
 //! How tight is a bound? Runs the program, and compares what each call cost with what its bound allows.
 
+mod axis;
 mod workload;
 
 use std::collections::BTreeMap;
@@ -45,8 +46,14 @@ fn size_class(size: usize) -> u32 {
     size.next_power_of_two().ilog2()
 }
 
-/// The comparisons that put an upper bound on just one resource.
-fn upper_bounds(clause: &Expr) -> Vec<(Span, Resource)> {
+/// A comparison that puts an upper bound on just one resource.
+struct UpperBound<'a> {
+    span: Span,
+    resource: Resource,
+    limit: &'a Expr,
+}
+
+fn upper_bounds(clause: &Expr) -> Vec<UpperBound<'_>> {
     let mut found = vec![];
     clause.walk(&mut |expr| {
         let ExprKind::Op(Op::Compare(comparison), sides) = &expr.kind else { return };
@@ -56,7 +63,7 @@ fn upper_bounds(clause: &Expr) -> Vec<(Span, Resource)> {
             _ => return,
         };
         if let (ExprKind::Resource(resource), true) = (&low.kind, high.resources().is_empty()) {
-            found.push((expr.span, *resource));
+            found.push(UpperBound { span: expr.span, resource: *resource, limit: high });
         }
     });
     // In any other clause, one comparison may be false while the whole holds.
@@ -164,6 +171,7 @@ pub fn report(
     let fitted: Vec<String> = fitted.iter().map(Rational::to_string).collect();
     let mut measured = plot::json(&series, &fitted, call(worst));
     measured["least"] = share.into();
+    measured["axis"] = axis::Axis::new(&program[id], resource).name(&program[id]).into();
     finding.fields.insert("measured".into(), measured);
     Some(plot::tightness(&series))
 }

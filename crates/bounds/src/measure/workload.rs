@@ -7,6 +7,7 @@ use quod_math::{Integer, Linear};
 use quod_report::{Deadline, Span};
 use rustc_hash::FxHashMap;
 
+use super::axis::Axis;
 use super::{Sample, Samples, size_class, upper_bounds};
 use crate::inputs::Generator;
 use crate::subject::Subject;
@@ -28,6 +29,7 @@ struct Workload<'a> {
     generator: Generator<'a>,
     deadline: &'a Deadline,
     bounds: FxHashMap<Span, Resource>,
+    axes: FxHashMap<(FunctionId, Resource), Axis>,
     samples: Samples,
     world: World,
     /// What the external functions have answered in this world, and the most that each may cost.
@@ -56,7 +58,9 @@ pub fn sample(
             .iter()
             .flat_map(|function| &function.ensures)
             .flat_map(upper_bounds)
+            .map(|bound| (bound.span, bound.resource))
             .collect(),
+        axes: FxHashMap::default(),
         samples: Samples::default(),
         answers: FxHashMap::default(),
         external_costs: FxHashMap::default(),
@@ -239,7 +243,10 @@ impl Workload<'_> {
     ) -> usize {
         let Some(&resource) = self.bounds.get(&span) else { return 0 };
         let (function, args, cost) = thread.innermost(&self.machine);
-        let (size, cost) = (size_of(&args), cost.of(resource));
+        let program = &self.subject.program;
+        let axis =
+            self.axes.entry((function, resource)).or_insert_with(|| Axis::new(&program[function], resource));
+        let (size, cost) = (axis.size(&args), cost.of(resource));
         let sign = if matches!(comparison, Comparison::Less | Comparison::LessOrEqual) { -1 } else { 1 };
         let is_strict = matches!(comparison, Comparison::Less | Comparison::Greater);
         let bound = form.scaled(&sign.into()).shifted(&(&cost - u8::from(is_strict)));
@@ -294,29 +301,5 @@ impl Workload<'_> {
         });
         self.external_costs.insert(external, cost);
         Some(self.answers.entry(key).or_insert(value).clone())
-    }
-}
-
-/// The nodes of the arguments. If there are none, the magnitudes of the integers.
-fn size_of(args: &[Value]) -> usize {
-    const MAX_SIZE: usize = 1 << 14;
-    let mut pending: Vec<&Value> = args.iter().collect();
-    let (mut nodes, mut seen) = (0, rustc_hash::FxHashSet::default());
-    while let Some(value) = pending.pop().filter(|_| nodes < MAX_SIZE) {
-        if let Some(object) = value
-            .as_object()
-            .filter(|object| !object.fields.is_empty() && seen.insert(std::ptr::from_ref(*object)))
-        {
-            nodes += 1;
-            pending.extend(&object.fields);
-        }
-    }
-    let magnitude = |value: &Value| {
-        Some(i32::try_from(value.as_int()?).map_or(MAX_SIZE, |small| small.unsigned_abs() as usize))
-    };
-    if args.iter().any(|arg| arg.as_object().is_some()) {
-        nodes
-    } else {
-        args.iter().filter_map(magnitude).sum()
     }
 }

@@ -31,7 +31,7 @@ pub enum Command {
     Async(tasks::Args),
     /// Can this Petri net cover its target?
     Net(net::Args),
-    /// How likely is this Scala function to fail?
+    /// How likely is this function of Rust, C or Scala to fail?
     Prob(prob::Args),
     /// How many integer points has this polytope?
     Count(count::Args),

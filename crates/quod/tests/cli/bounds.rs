@@ -83,6 +83,21 @@ fn a_driver_chooses_the_runs() {
 }
 
 #[test]
+fn a_cost_is_plotted_against_what_its_bound_mentions() {
+    let folder = tempfile::tempdir().unwrap();
+    let text = "object Sums {
+      def sum(n: BigInt, acc: BigInt): BigInt = {
+        require(n >= 0)
+        if (n == 0) acc else sum(n - 1, acc + n)
+      } ensuring (_ => steps <= ? * n + ?)
+    }";
+    let (_, results) = results(&["bounds", saved(folder.path(), text).to_str().unwrap(), "--measure"]);
+    let measured = &results[2]["measured"];
+    let costs: Vec<_> = measured["series"].as_array().unwrap().iter().map(|it| it["cost"].as_f64()).collect();
+    assert!(measured["axis"] == "n" && costs.len() > 4 && costs.is_sorted(), "{measured}");
+}
+
+#[test]
 fn a_run_above_a_trusted_bound_is_loud() {
     let folder = tempfile::tempdir().unwrap();
     let lie = "object Lie {
