@@ -114,6 +114,10 @@ impl<'m> Function<'m> {
         }
     }
 
+    pub fn has_call_of(&self, symbol: &str) -> bool {
+        self.instructions().any(|one| self.callee(one) == Some(symbol))
+    }
+
     /// Whether an instruction calls a symbol that starts so.
     pub fn calls(&self, instruction: &Instruction, prefix: &str) -> bool {
         self.callee(instruction).is_some_and(|name| name.starts_with(prefix))

@@ -146,8 +146,9 @@ impl<'a> Validator<'a> {
     /// Adds what is known of the function, and of what the source must have passed to it.
     pub fn describe_library_call(&mut self, known: Known, request: &mut Request) -> Step<()> {
         known.describe(request);
+        let name = if known.0 == "bcmp" && self.has_bcmp_for_memcmp() { "memcmp" } else { known.0 };
         // A function of the library is told by its name, which may not be the one that is written.
-        (request.callee, request.label) = (self.graph.constant(0, 1), known.0.into());
+        (request.callee, request.label) = (self.graph.constant(0, 1), name.into());
         let args: Vec<Scalar> = request.arguments.iter().map(|one| one.value[0]).collect();
         request.allocates = match known.0 {
             "malloc" => Some((args[0].bits, Some(self.graph.undef(8)))),
@@ -222,6 +223,9 @@ impl<'a> Validator<'a> {
             let (value, unwinds) = self.perform(request)?;
             if known.0 == "strlen" && self.side == SOURCE {
                 self.describe_length(pointer, value[0])?;
+            }
+            if known.0 == "bcmp" && self.has_bcmp_for_memcmp() {
+                return Ok(([self.without_order(value[0])].into(), unwinds));
             }
             return Ok((value, unwinds));
         }

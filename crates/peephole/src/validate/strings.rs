@@ -1,12 +1,12 @@
 //! The functions of the C library on strings and bytes, where enough of their arguments is constant.
 
-use quod_llvm::op::{Binary, Flags, Op, Sign};
+use quod_llvm::op::{Binary, Flags, Op, Orders, Sign};
 use quod_llvm::{Instruction, Type};
 use quod_smt::bits::{Op as Bits, Terms};
 
 use super::graph::{SOURCE, TARGET};
 use super::library::Known;
-use super::operations::Kind;
+use super::operations::{Kind, compare};
 use super::validator::{Step, Validator};
 use super::value::{FIXED, Scalar, Value};
 
@@ -115,12 +115,11 @@ impl<'a> Validator<'a> {
             .terms
             .word(args[2][0].bits)
             .filter(|&length| length <= MAX_BYTES && args[2][0].shape == FIXED);
-        let source = &self.functions[super::graph::SOURCE];
-        let is_added = !source.instructions().any(|one| source.callee(one) == Some(known.0));
-        if is_added && length == Some(0) {
+        let stays = target.has_call_of(known.0) || known.0 == "memcmp" && self.has_bcmp_for_memcmp();
+        if !self.functions[SOURCE].has_call_of(known.0) && length == Some(0) {
             return Ok(Some(zero));
         }
-        if self.side == TARGET || target.instructions().any(|one| target.callee(one) == Some(known.0)) {
+        if self.side == TARGET || stays {
             return Ok(None);
         }
         if length == Some(0) || args[0] == args[1] {
@@ -149,6 +148,24 @@ impl<'a> Validator<'a> {
             }
             _ => self.graph.combine(&Kind::Integer(Op::ThreeWay(Sign::Unsigned), Flags::NONE, 32), &words),
         }))
+    }
+
+    /// Whether each `bcmp` of the target stands for a `memcmp` of the source.
+    pub fn has_bcmp_for_memcmp(&self) -> bool {
+        let [source, target] = self.functions;
+        target.has_call_of("bcmp") && source.has_call_of("memcmp") && !source.has_call_of("bcmp")
+    }
+
+    /// What `bcmp` gives where `memcmp` gives `order`: 0 for 0, and else anything but 0.
+    pub fn without_order(&mut self, order: Scalar) -> Scalar {
+        let ([zero, one], any) = ([0, 1].map(|value| self.graph.constant(value, 32)), self.graph.var(32));
+        let any = self.graph.fixed(any);
+        let mut on_zero = |tested, then, otherwise| {
+            let is_zero = self.graph.combine(&compare(Sign::Unsigned, Orders::EQUAL), &[tested, zero]);
+            self.graph.combine(&Kind::Select, &[is_zero, then, otherwise])
+        };
+        let nonzero = on_zero(any, one, any);
+        on_zero(order, zero, nonzero)
     }
 
     /// A string is empty exactly if its first byte is 0.

@@ -12,6 +12,7 @@ declare void @keeps_nothing(ptr captures(none)) / declare noalias ptr @malloc(i6
 declare ptr @finds(ptr) memory(none) nounwind willreturn / declare i64 @number(ptr) memory(none) nounwind willreturn
 declare i8 @hidden() memory(inaccessiblemem: read) nounwind willreturn / declare void @wrapped([1 x ptr])
 declare i8 @vote() convergent memory(none) nounwind willreturn / declare i8 @plain(ptr) / declare i64 @strlen(ptr)
+declare i32 @memcmp(ptr, ptr, i64) / declare i32 @bcmp(ptr, ptr, i64)
 !5 = distinct !{!5} / !6 = distinct !{!6, !5} / !7 = !{!6}
 !8 = distinct !{} / !9 = distinct !{!9, !10} / !10 = !{!"llvm.loop.parallel_accesses", !8}
 @table = constant [2 x i8] [i8 3, i8 4]
@@ -298,6 +299,41 @@ fn what_a_target_adds_or_overlooks_is_not_proved() {
             .any(|why| one["reason"].to_string().contains(why));
         assert!(one["verdict"] == "refuted" || is_open, "{one}");
     }
+}
+
+#[test]
+fn only_the_sign_of_a_comparison_is_specified() {
+    let test =
+        |name, test| format!("%r = call i32 @{name}(ptr %p, ptr %q, i64 %n) / %c = icmp {test} / ret i1 %c");
+    let header = "i1(ptr %p, ptr %q, i64 %n)";
+    let above =
+        "%a = alloca i8 / store i8 9, ptr %a / %r = call i32 @memcmp(ptr %a, ptr @table, i64 1) / ret i32 %r";
+    expect(&[
+        (header, &test("memcmp", "eq i32 %r, 0"), &test("bcmp", "eq i32 %r, 0"), "proved"),
+        (header, &test("memcmp", "slt i32 %r, 0"), &test("bcmp", "slt i32 %r, 0"), "value|unknown"),
+        (header, &test("memcmp", "sgt i32 %r, 0"), &test("memcmp", "slt i32 %r, 0"), "value"),
+        ("i32()", above, "ret i32 0", "value"),
+        ("i32()", above, "ret i32 2147483647", "proved|unknown"),
+    ]);
+}
+
+#[test]
+fn the_source_places_its_own_objects() {
+    let two = "%a = alloca i32, align 4 / %b = alloca i16, align 2 / %x = ptrtoint ptr %a to i64 / %y = ptrtoint ptr %b to i64";
+    let (distance, address) =
+        (&format!("{two} / %d = sub i64 %y, %x / ret i64 %d"), &format!("{two} / ret i64 %x"));
+    let same = "%c = icmp eq ptr %p, %q / ret i1 %c";
+    expect(&[
+        ("i64()", distance, "ret i64 0", "value"),
+        ("i64()", distance, "ret i64 2", "value"),
+        ("i64()", distance, "ret i64 9", "value"),
+        ("i64()", distance, "ret i64 4", "proved|unknown"),
+        ("i64()", distance, "ret i64 -2", "proved|unknown"),
+        ("i64()", distance, "ret i64 -9223372036854775808", "proved|unknown"),
+        ("i64()", address, "ret i64 4098", "value"),
+        ("i64()", address, "ret i64 4100", "proved|unknown"),
+        ("i1(ptr noalias %p, ptr readonly %q)", same, "ret i1 false", "value"),
+    ]);
 }
 
 #[test]

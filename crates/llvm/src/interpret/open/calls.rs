@@ -10,6 +10,7 @@ use super::world::ObjectId;
 use crate::effects::{CallSite, Effects, ModRef};
 use crate::environment::Constrained;
 use crate::interpret::library::{heap, strings};
+use crate::interpret::value::ones;
 use crate::interpret::{Machine, Partial, Step, Value, undefined, unknown};
 use crate::intrinsic::{Form, called, unmangled};
 use crate::op::{Flags, FloatOp, Op};
@@ -497,20 +498,18 @@ impl<'p> Machine<'p> {
             }
             outcome => call.fitted(outcome?),
         };
-        let (bits, sign) = (
-            self.layout.bits(&instruction.ty),
-            dashu::integer::UBig::ONE << self.layout.bits(&instruction.ty).saturating_sub(1) as usize,
-        );
-        // Only the sign of a comparison is specified.
-        Ok(
-            match value
-                .partial()
-                .filter(|own| name.ends_with("cmp") && self.is_source() && !own.bits.is_zero())
-            {
-                Some(_) if name == "bcmp" => Value::undefined(bits),
-                Some(own) => Partial { bits: own.bits, undefined: sign - 1u8 }.into(),
-                None => value,
-            },
-        )
+        // A block is aligned for any number that fits in it.
+        if let (Value::Pointer(_, provenance), true) = (&value, name.ends_with("alloc")) {
+            let size = self.extent(&value).unwrap_or(0).clamp(1, self.word as u64);
+            self.shadow(*provenance).alignment = Some(1 << size.ilog2());
+        }
+        // Only the sign of a comparison is specified, and of `bcmp` only that it is not 0.
+        let bits = self.layout.bits(&instruction.ty) as u32;
+        Ok(match value.small().filter(|&own| name.ends_with("cmp") && self.is_source() && own != 0) {
+            Some(_) if name == "bcmp" => self.side().choose_at_least(1, bits).into(),
+            Some(own) if own >> (bits - 1) == 0 => self.side().choose_at_least(1, bits - 1).into(),
+            Some(own) => Partial { bits: own.into(), undefined: ones(u64::from(bits) - 1) }.into(),
+            None => value,
+        })
     }
 }

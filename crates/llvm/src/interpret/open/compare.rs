@@ -540,6 +540,13 @@ impl<'p> Trial<'p> {
         match (is_local, is_new_local) {
             (true, true) => self.pair(old, new, captures)?.then_some(()).map_or_else(other, Ok),
             (true, false) if new.small() == Some(0) && self.sides[0].extent(old).is_some() => other(),
+            // No place for the source's object gives this address.
+            (true, false)
+                if let (&Value::Pointer(own, _), &Value::Bits(address)) = (old, new)
+                    && (own ^ address) % self.sides[0].sure_alignment(old) != 0 =>
+            {
+                other()
+            }
             (false, true) if old.small() == Some(0) && self.sides[1].extent(new).is_some() => other(),
             (true, false)
                 if captures
@@ -552,6 +559,7 @@ impl<'p> Trial<'p> {
             // LLVM passes an object in place of its copy, and merges constants.
             (true, _) | (_, true) => Err(None),
             _ if is_same
+                && matches!((old, new), (Value::Pointer(..), Value::Pointer(..)))
                 && ids.iter().all(Option::is_some)
                 && ids[0] != ids[1]
                 && !ids.into_iter().any(is_constant)

@@ -16,6 +16,8 @@ pub struct Shadow {
     pub id: Option<ObjectId>,
     /// The epoch whose contents it has wherever it was not written since, counted from 1. 0 if it has none.
     pub epoch: u32,
+    /// For a local object, what its address must be a multiple of.
+    pub alignment: Option<u64>,
     /// By byte: the epoch in which it was last fetched or written.
     stamps: Vec<u32>,
     /// What was written since it was last compared, and ever.
@@ -46,6 +48,15 @@ impl<'p> Machine<'p> {
         shadows.resize_with(shadows.len().max(slot + 1), || None);
         shadows[slot].take_if(|shadow| shadow.provenance != provenance);
         shadows[slot].get_or_insert_with(|| Shadow { provenance, ..Shadow::default() })
+    }
+
+    /// This also answers for an object that has gone, until its slot is used again.
+    pub(super) fn local_alignment(&mut self, provenance: Provenance) -> u64 {
+        let shadow = self.side().shadows.get(provenance.slot as usize).and_then(Option::as_ref);
+        shadow
+            .filter(|shadow| shadow.provenance == provenance)
+            .and_then(|shadow| shadow.alignment)
+            .unwrap_or(1)
     }
 
     /// What the world knows of the object that a pointer is to.

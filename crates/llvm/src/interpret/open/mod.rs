@@ -15,6 +15,7 @@ mod compare;
 mod floats;
 mod library;
 mod memory;
+mod numbers;
 mod promises;
 mod report;
 mod search;

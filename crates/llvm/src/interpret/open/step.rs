@@ -181,6 +181,7 @@ impl<'p> Machine<'p> {
             if address % (2 * alignment) == 0 && alignment < 16 { address + alignment } else { address };
         let object = self.memory.object_mut(provenance).expect("it is new");
         (object.base, object.is_live) = (base, is_live);
+        self.shadow(provenance).alignment = Some(alignment);
         self.define(instruction, Value::Pointer(base, provenance));
         Ok(())
     }
@@ -293,6 +294,11 @@ impl<'p> Machine<'p> {
             && values.iter().any(|one| matches!(one, Value::Pointer(..)))
             && matches!(op, Op::ICmp(..) | Op::Binary(_))
         {
+            if (op, flags) == (&Op::Binary(crate::op::Binary::Sub), Flags::NONE)
+                && let Some(distance) = self.distance(&values[0], &values[1])
+            {
+                return Ok(distance);
+            }
             let is_fixed = match (op, &values[..]) {
                 (
                     Op::ICmp(_, orders @ Orders(1 | 6)),

@@ -107,6 +107,7 @@ pub struct World {
 }
 
 const ROOMY: u64 = 2048;
+const USUAL_ALIGNMENT: u64 = 256;
 const LONGEST: u64 = 1 << 17;
 
 impl World {
@@ -216,6 +217,13 @@ impl World {
             let offset = [0, 0, 0, 0, 1, 4, 8, 16][varying.usize(..8)];
             return Datum::Pointer(old, if least == 0 { offset.min(self.objects[old].size) } else { 0 });
         }
+        // An empty object shares no byte with another, so even a pointer that is alone can equal any other.
+        if is_alone && least == 0 && number("align").is_none() && varying.u8(..48) < mood.aliased {
+            let (twin, next) = (varying.choice(&self.objects).map(|twin| twin.base), self.next_address);
+            let id = self.add_object(format!("#{}", self.objects.len() + 1), 0, USUAL_ALIGNMENT);
+            (self.objects[id].base, self.next_address) = (twin.unwrap_or(self.objects[id].base), next);
+            return Datum::Pointer(id, 0);
+        }
         let (size, offset) = match mood.length {
             Some(length) if count < 4 => (ROOMY + 64 * length, 0),
             Some(_) => (128, 0),
@@ -224,7 +232,7 @@ impl World {
             }
             None => (ROOMY, if fixed.u8(..4) == 0 { 256 } else { 0 }),
         };
-        let alignment = if mood.is_misaligned { 1 << fixed.u32(..5) } else { 256 };
+        let alignment = if mood.is_misaligned { 1 << fixed.u32(..5) } else { USUAL_ALIGNMENT };
         let alignment =
             alignment.max(number("align").filter(|_| has("noundef") || fixed.u8(..4) > 0).unwrap_or(1));
         let offset =
