@@ -50,6 +50,7 @@ pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadli
         own => Question::Total(own),
     };
     let questions: Vec<_> = paid.iter().map(question).collect();
+    let mut likeliest = Level::Plain;
     for level in
         [Level::Plain, Level::Contents, Level::Words, Level::Extents].into_iter().filter(|_| !paid.is_empty())
     {
@@ -62,8 +63,11 @@ pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadli
         system.transitions.iter().for_each(|transition| tracing::trace!(?transition));
         let share = EFFORT * FEW_TRANSITIONS / system.transitions.len().max(1) as u64;
         let effort = if is_stated { EFFORT } else { share.clamp(USUAL_EFFORT, EFFORT) };
-        // A later level is tried only on what has failed once, and mostly fails again.
-        let effort = if level == Level::Plain || is_stated { effort } else { effort / 5 };
+        if level == Level::Plain && slice.pays_for_contents() {
+            likeliest = Level::Contents;
+        }
+        // The other levels mostly fail.
+        let effort = if level == likeliest || is_stated { effort } else { effort / 5 };
         let its::Analysis { answers, effort } =
             its::analyse(&system, &questions, &its::Options { effort }, deadline);
         tracing::debug!(effort, is_bounded = answers[0].is_ok());

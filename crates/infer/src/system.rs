@@ -248,6 +248,15 @@ impl<'a> Slice<'a> {
         (0..self.transitions.len()).any(|index| self.lemmas(index).any(|lemma| lemma.level == self.level))
     }
 
+    /// Whether it pays for a value of which only the next level knows anything, as for the length of an element.
+    pub fn pays_for_contents(&self) -> bool {
+        let steps = || self.transitions.iter().map(|transition| &transition.step);
+        let paid: FxHashSet<Symbol> =
+            steps().flat_map(|step| &step.costs).flat_map(|cost| symbols_of(&cost.1)).collect();
+        let mut lemmas = steps().flat_map(|step| &step.lemmas).filter(|lemma| lemma.level == Level::Contents);
+        lemmas.any(|lemma| lemma.about.is_some_and(|symbol| paid.contains(&symbol)))
+    }
+
     /// The sites of the checks for overflow on values that decide or cost something.
     pub fn needed_checks(&self) -> Vec<usize> {
         let mut sites = vec![];

@@ -8,6 +8,7 @@
 mod calls;
 mod conditions;
 mod flow;
+mod formatting;
 mod ghosts;
 mod inputs;
 mod join;

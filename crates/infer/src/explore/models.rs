@@ -323,18 +323,13 @@ impl Explorer<'_> {
                 let any = Value::Pointer(Pointer { base, offset: 0.into() });
                 self.store(&mut run.path, &to, self.size_of(Type::Pointer), &any, ANY_CLASS);
             }
-            Clause::Formats => {
-                if self.reaches_unmodelled_code(&run.path, &run.arguments) {
-                    run.arguments.iter().for_each(|argument| self.escape_value(&run.path, argument));
-                }
-                self.clobber_all(&mut run.path, ANY_CLASS);
+            Clause::Formats(list) => {
+                let list = list.as_ref().and_then(|list| self.model_pointer(run, list)).map(Value::Pointer);
+                self.format(&mut run.path, &run.arguments, list.as_ref());
             }
             Clause::Prints(format) => {
                 let format = self.model_pointer(run, format)?;
-                if !self.is_plain_format(&format) {
-                    run.arguments.iter().for_each(|argument| self.escape_value(&run.path, argument));
-                    self.clobber_all(&mut run.path, ANY_CLASS);
-                }
+                self.print(&mut run.path, &run.arguments, &format);
             }
             // No cell is kept at an offset that is not known.
             Clause::Volatile => {
@@ -438,42 +433,6 @@ impl Explorer<'_> {
         }
         forks.push(missed);
         Some(can_find)
-    }
-
-    /// Whether some values lead, through the cells that are known, to a function with no summary in the library.
-    fn reaches_unmodelled_code(&self, path: &Path, values: &[Value]) -> bool {
-        let (mut open, mut seen): (Vec<&Value>, _) = (values.iter().collect(), vec![]);
-        let is_unmodelled = |root: &Root| match *root {
-            Root::Function(id) => self.analyser.model(id).is_none(),
-            _ => self.holds_code(*root),
-        };
-        while let Some(value) = open.pop() {
-            let Value::Pointer(pointer) = value else { continue };
-            if self.roots(pointer).iter().any(is_unmodelled) {
-                return true;
-            } else if !seen.contains(&pointer.base) {
-                seen.push(pointer.base);
-                open.extend(path.cells(pointer.base).map(|cell| cell.1));
-            }
-        }
-        false
-    }
-
-    /// Whether a format of `printf` is a constant with no `%n`, which writes, and no `%p`, which gives away an address.
-    fn is_plain_format(&self, format: &Pointer) -> bool {
-        let is_plain = |root: &Root| {
-            let Root::Static(id) = *root else { return false };
-            let object = &self.analyser.program[id];
-            let converts_a_pointer = |rest: &[u8]| {
-                let letter =
-                    rest.iter().find(|byte| byte.is_ascii_alphabetic() && !b"hlLqjztZI".contains(byte));
-                matches!(letter, Some(b'n' | b'p'))
-            };
-            object.is_constant
-                && !object.is_external
-                && !object.bytes.split(|&byte| byte == b'%').skip(1).any(converts_a_pointer)
-        };
-        self.roots(format).iter().all(is_plain)
     }
 
     /// The library calls a function of two pointers so many times.

@@ -205,7 +205,16 @@ fn a_summary_of_the_library_hides_no_code_of_the_user() {
         pub struct Reset(Cell<u32>);
         impl fmt::Display for Reset { fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result { self.0.set(0); Ok(()) } }
         pub fn endless_print(n: u32) { let r = Reset(0.into()); while r.0.get() < n { r.0.set(r.0.get() + 1); print!("{r}"); } }
-        pub fn prints(n: u32) { let mut i = 0; while i < n { println!("{i}"); i += 1; } }"#;
+        pub fn prints(n: u32) { let mut i = 0; while i < n { println!("{i}"); i += 1; } }
+        pub fn prints_a_vector(v: Vec<u8>) { println!("{v:?}"); for _ in &v {} }
+        pub fn endless_through_a_reference(n: u32) {
+            let (r, v) = (Reset(0.into()), vec![1]);
+            while r.0.get() < n { r.0.set(r.0.get() + 1); print!("{v:?} {}", &&r); }
+        }
+        pub fn endless_in_a_box(n: u32) {
+            let r = Box::new(Reset(0.into()));
+            while r.0.get() < n { r.0.set(r.0.get() + 1); let _ = format!("{r}"); }
+        }"#;
     assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
 }
 
@@ -301,6 +310,21 @@ fn strings_are_searched_split_and_copied_in_linear_time() {
     let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
     assert_eq!(growths(&ran)[..4], ["lines n", "fields n", "finds n", "shouts n"]);
     assert_eq!(misjudged(&ran), [""; 0]);
+}
+
+#[test]
+fn parsing_and_ring_buffers_are_linear() {
+    let text = r#"use std::collections::VecDeque;
+        pub fn total(s: &str) -> i64 { s.lines().filter_map(|line| line.trim().parse::<i64>().ok()).sum() }
+        pub fn byte(s: &str) -> Option<u8> { s.parse().ok() }
+        pub fn peaks(v: &[u32]) -> usize {
+            let mut q = VecDeque::new();
+            for &x in v { while q.back().is_some_and(|&last| last < x) { q.pop_back(); } q.push_back(x); }
+            q.len()
+        }
+        pub fn endless_round(mut q: VecDeque<u8>) { while let Some(x) = q.pop_front() { q.push_back(x) } }"#;
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(growths(&ran), ["total n", "byte n", "peaks n", "endless_round none"]);
 }
 
 #[test]
