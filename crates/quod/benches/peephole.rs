@@ -3,11 +3,10 @@
 mod common;
 
 use std::fs;
-use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
-use common::{Measured, arguments, files, from_checkout, measure, quod};
+use common::{Measured, arguments, files, from_checkout, limit_cpu, measure, quod};
 use serde_json::Value;
 
 const USAGE: &str = "usage: cargo xtask bench peephole FOLDER [--every N] [--peer COMMAND...]
@@ -76,17 +75,7 @@ fn main() -> ExitCode {
     let [_, program, peer_arguments @ ..] = peer else { return ExitCode::SUCCESS };
     let (mut proved, mut seconds) = (vec![], 0.0);
     for rule in all.iter().step_by(every) {
-        let mut command = Command::new(program);
-        // A limit on CPU time does not depend on the machine's load.
-        let limit = libc::rlimit { rlim_cur: LIMIT.as_secs(), rlim_max: LIMIT.as_secs() };
-        // SAFETY: `setrlimit` may be called between fork and exec.
-        unsafe {
-            command.pre_exec(move || {
-                libc::setrlimit(libc::RLIMIT_CPU, &limit);
-                Ok(())
-            })
-        };
-        let ran = run(command.args(peer_arguments), rule, 12 * LIMIT);
+        let ran = run(limit_cpu(Command::new(program).args(peer_arguments), LIMIT), rule, 12 * LIMIT);
         if ran.stdout.contains("Optimization is correct") {
             proved.push(rule.clone());
             seconds += ran.cpu_seconds;

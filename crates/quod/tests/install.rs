@@ -91,6 +91,27 @@ fn the_packages_are_whole_and_every_command_runs_from_the_wheel() {
         ] {
             assert!(succeed(&mut quod(args)).contains(expected), "{args}");
         }
+        // The compilers are the user's, so they are on the path. The headers and the models are quod's.
+        let has_clang = Command::new("clang-22").arg("--version").output().is_ok();
+        let has_c = quod_testing::needs(
+            "clang-22 and libuv1-dev",
+            has_clang && Path::new("/usr/include/uv.h").exists(),
+        );
+        for (args, expected) in [
+            ("bounds examples/infer/dedup.rs", "O(v.len()^2)"),
+            ("run examples/run/sort.rs --call median(vec![7])", "returns 7"),
+            ("prob examples/prob/labels.rs --entry reconnect", "1024/9765625"),
+            ("library rust", "pub fn flip"),
+            ("bounds examples/infer/text.c", "O(strlen(s)^2)"),
+            ("run examples/run/gcd.c --call gcd(12,18)", "returns 6"),
+            ("prob examples/prob/line.c --entry noise_is_noticed", "failure"),
+            ("async examples/event-loops/greeter_fixed.c", "proved"),
+            ("peephole examples/peephole/checksum.c --passes sroa", "proved"),
+        ] {
+            let mut command = at_home(&binary);
+            command.env_remove("QUOD_Z3").args(args.split(' '));
+            assert!(args.contains(".c") && !has_c || succeed(&mut command).contains(expected), "{args}");
+        }
         let bound = "steps <= 7 * sorted.size + 3";
         let playground = Playground::start(&mut quod("serve"));
         assert!(playground.page().contains("<title>"));

@@ -49,6 +49,18 @@ pub fn files(folder: &Path, extension: &str) -> Vec<PathBuf> {
     found
 }
 
+/// A limit on CPU time does not depend on the machine's load.
+pub fn limit_cpu(command: &mut Command, limit: Duration) -> &mut Command {
+    let limit = libc::rlimit { rlim_cur: limit.as_secs(), rlim_max: limit.as_secs() };
+    // SAFETY: `setrlimit` may be called between fork and exec.
+    unsafe {
+        command.pre_exec(move || {
+            libc::setrlimit(libc::RLIMIT_CPU, &limit);
+            Ok(())
+        })
+    }
+}
+
 pub fn measure(command: &mut Command, limit: Duration) -> Measured {
     let mut output = tempfile::tempfile().expect("a temporary file");
     command.stdin(Stdio::null()).stderr(Stdio::null()).stdout(output.try_clone().expect("a second handle"));

@@ -61,11 +61,15 @@ pub struct Editor {
 impl Editor {
     /// Opens `PROGRAM`.
     pub fn start(lsp: &mut Command) -> Editor {
+        Editor::open(lsp, "file:///A.scala", PROGRAM)
+    }
+
+    pub fn open(lsp: &mut Command, uri: &str, text: &str) -> Editor {
         let (server, output) = spawn(lsp);
         let mut editor = Editor { server, output };
         editor.send(Request::new(1.into(), "initialize".into(), json!({"capabilities": {}})).into());
         editor.notify("initialized", json!({}));
-        let document = json!({"uri": "file:///A.scala", "version": 1, "text": PROGRAM});
+        let document = json!({"uri": uri, "version": 1, "text": text});
         editor.notify("textDocument/didOpen", json!({"textDocument": document}));
         editor
     }
