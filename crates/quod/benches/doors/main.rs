@@ -49,9 +49,8 @@ fn times(workload: &Workload, path: &Path, text: &str) -> [Option<String>; 3] {
 }
 
 fn main() -> ExitCode {
-    let Ok(sizes @ [_, ..]) =
-        &common::arguments().iter().map(|size| size.parse()).collect::<Result<Vec<usize>, _>>().as_deref()
-    else {
+    let sizes: Option<Vec<usize>> = common::arguments().iter().map(|size| size.parse().ok()).collect();
+    let Some(sizes) = sizes.filter(|sizes| !sizes.is_empty()) else {
         eprintln!("usage: cargo xtask bench doors SIZE...");
         return ExitCode::from(2);
     };
