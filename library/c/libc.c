@@ -14,12 +14,16 @@ void exit(int status);
 /* It is called through a pointer, since it may have any of three types. */
 extern char main;
 
+static int error_number;
+
 void quod_start(void) {
+    error_number = quod_vague();
     ((int (*)(void))(void *volatile){&main})();
     exit(0);
 }
 
 void quod_start_with_arguments(void) {
+    error_number = quod_vague();
     quod_assuming("there are at most 7 arguments, of at most 255 bytes");
     int count = 1 + quod_choose(quod_proving() ? MOST_ARGUMENTS + 1 : 4);
     char **arguments = malloc((count + 1) * sizeof *arguments);
@@ -35,12 +39,15 @@ void quod_start_with_arguments(void) {
 
 /* Errors and system calls. */
 
-static int error_number;
-
-MODEL int *__errno_location(void) { return &error_number; }
+/* A worker has its own, of which nothing is kept. */
+MODEL int *__errno_location(void) {
+    if (!quod_is_worker()) return &error_number;
+    int *own = malloc(sizeof *own);
+    return *own = quod_vague(), own;
+}
 
 static int failure(int usual) {
-    error_number = quod_proving() ? quod_vague() : usual;
+    if (!quod_is_worker()) error_number = quod_proving() ? quod_vague() : usual;
     return -1;
 }
 
@@ -55,7 +62,10 @@ static int configure(int descriptor) {
 
 static int new_descriptor(int usual) { return quod_choose(2) ? failure(usual) : quod_name(3, 1023); }
 
+static void may_block(void) { quod_assuming("calls that block return"); }
+
 MODEL long read(int descriptor, void *to, size_t size) {
+    may_block();
     if (descriptor < 0) return failure(EBADF);
     switch (size ? quod_choose(quod_proving() ? 3 : 4) : 1) {
     case 0: {
@@ -70,7 +80,7 @@ MODEL long read(int descriptor, void *to, size_t size) {
 }
 
 MODEL long write(int descriptor, const void *from, size_t size) {
-    quod_touch(from, size);
+    may_block(), quod_touch(from, size);
     if (descriptor < 0) return failure(EBADF);
     switch (quod_choose(quod_is_vague(size) && !quod_proving() ? 3 : 4)) {
     case 0: return size;
@@ -108,7 +118,7 @@ MODEL int bind(int descriptor, const void *address, unsigned size) {
 }
 
 MODEL int connect(int descriptor, const void *address, unsigned size) {
-    return quod_touch(address, size), may_fail(descriptor, ECONNREFUSED);
+    return may_block(), quod_touch(address, size), may_fail(descriptor, ECONNREFUSED);
 }
 
 MODEL int getsockopt(int descriptor, int level, int name, void *value, unsigned *size) {
@@ -125,6 +135,7 @@ MODEL int getpeername(int descriptor, void *address, unsigned *size) {
 }
 
 MODEL int accept(int descriptor, void *address, unsigned *size) {
+    may_block();
     return getsockname(descriptor, address, size) < 0 ? -1 : new_descriptor(EAGAIN);
 }
 
@@ -191,22 +202,29 @@ MODEL unsigned inet_addr(const char *text) { return quod_touch(text, 1), quod_va
 MODEL char *inet_ntoa(unsigned address) { return quod_some_text(); }
 MODEL const char *inet_ntop(int family, const void *address, char *to, unsigned size) { return quod_scramble(to, size), to; }
 
-/* Whether the text is an address. Only four numbers with dots between them are known to be one. */
-int quod_is_address(const char *text) {
-    if (!quod_is_known(text)) return quod_choose(2) == 0;
+static int is_dotted(const char *text) {
     for (int part = 0; part < 4; part++) {
         const char *first = text;
         int number = 0;
         while (*text >= '0' && *text <= '9' && number < 256) number = 10 * number + *text++ - '0';
-        if (text == first || number > 255 || (*first == '0' && text > first + 1) || *text++ != (part < 3 ? '.' : 0))
-            return quod_proving() ? quod_choose(2) : 1;
+        if (text == first || number > 255 || (*first == '0' && text > first + 1) || *text++ != (part < 3 ? '.' : 0)) return 0;
     }
     return 1;
 }
 
+/* Whether the text is an address of IPv4, or else of IPv6. It is vague where parsers differ, and for most of IPv6. */
+int quod_is_address(const char *text, int is_four) {
+    if (!quod_is_known(text)) return quod_choose(2) == 0;
+    int has_colon = 0;
+    for (const char *at = text; *at; at++) has_colon |= *at == ':';
+    if (is_four) return is_dotted(text) ? 1 : *text > '9' || *text == 0 ? 0 : quod_vague();
+    if (text[0] == ':' && text[1] == ':' && (!text[2] || (text[2] == '1' && !text[3]))) return 1;
+    return has_colon ? quod_vague() : 0;
+}
+
 MODEL int inet_pton(int family, const char *text, void *address) {
     enum { INET = 2 };
-    return quod_scramble(address, family == INET ? 4 : 16), quod_is_address(text);
+    return quod_scramble(address, family == INET ? 4 : 16), quod_is_address(text, family == INET) != 0;
 }
 
 /* Strings. A proof does not walk text that it does not know, and a real run takes it to be ASCII. */

@@ -23,6 +23,7 @@ enum {
     ACCEPTS = QUOD_QUEUE(7), /* the listener whose callback runs */
     FIRST_ACTIVE = QUOD_QUEUE(8), /* a queue for each priority */
     MOST_PRIORITIES = 16,
+    REPEATS = QUOD_QUEUE(24), /* a signal may have come again before its callback */
 };
 
 enum {
@@ -34,7 +35,7 @@ enum {
 };
 
 char *quod_some_text(void);
-int quod_is_address(const char *text);
+int quod_is_address(const char *text, int is_four);
 
 static void changed(struct evbuffer *buffer, int has_grown);
 

@@ -1,5 +1,6 @@
 /* libuv 1.44.2 on Linux, as its manual describes it. The fields that programs read are the real ones. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <quod/model.h>
 #include <uv.h>
 
@@ -45,7 +46,7 @@ typedef struct {
 #define STATE(handle) ((state_t *)&((uv_handle_t *)(handle))->u)
 
 char *quod_some_text(void);
-int quod_is_address(const char *text);
+int quod_is_address(const char *text, int is_four);
 
 static void close_stream(uv_stream_t *stream);
 static int finish_requests(uv_stream_t *stream);

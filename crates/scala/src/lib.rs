@@ -36,7 +36,12 @@ pub const LIBRARY: (&str, &str) = (
 
 /// Lowers `files` as one program. Adds the bundled library to `sources`.
 pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
-    lower(sources, files, None).map(|(program, _)| program)
+    lower(sources, files, None, false).map(|(program, _)| program)
+}
+
+/// Also takes classes with `var` fields. How they are lowered would show in costs and inputs, which `async` has none of.
+pub fn compile_for_async(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
+    lower(sources, files, None, true).map(|(program, _)| program)
 }
 
 /// Whether the file imports from `quod.package`. One that cannot be read does not.
@@ -61,7 +66,7 @@ pub fn compile_call(
     files: &[FileId],
     call: FileId,
 ) -> Result<(Program, Call), Vec<Diagnostic>> {
-    let (program, call) = lower(sources, files, Some(call))?;
+    let (program, call) = lower(sources, files, Some(call), false)?;
     Ok((program, call.expect("a call was given")))
 }
 
@@ -69,6 +74,7 @@ fn lower(
     sources: &mut Sources,
     files: &[FileId],
     call: Option<FileId>,
+    takes_var_fields: bool,
 ) -> Result<(Program, Option<Call>), Vec<Diagnostic>> {
     let library = sources.add(LIBRARY.0, LIBRARY.1);
     let library = parser::parse_file(sources, library)?;
@@ -86,7 +92,7 @@ fn lower(
     let mut instantiator = Instantiator::new(&declarations, &templates);
     instantiator.add_declared();
     let call = call.map(|def| instantiator.add_call(def));
-    let (mut program, inlined) = instantiator.finish();
+    let (mut program, inlined) = instantiator.finish(takes_var_fields);
     identity::refuse_compared_closures(&mut program);
     initialisation::check(&mut program, &units, &inlined);
     quod_ir::inline_calls(&mut program);

@@ -3,6 +3,8 @@
 struct evbuffer {
     size_t length;
     struct bufferevent *owner;
+    /* A copy of its bytes that evbuffer_pullup has given. */
+    unsigned char *pulled;
     char has_data;
     /* Something other than the peer has chosen its bytes, or the program has seen them. So they are vague. */
     char is_seen;
@@ -11,11 +13,15 @@ struct evbuffer {
 
 static struct evbuffer *usable(const struct evbuffer *buffer);
 
+/* Only the socket adds to a bufferevent's input, and only it takes from its output. */
+static int is_end_frozen(struct evbuffer *buffer) { return usable(buffer)->owner && buffer == buffer->owner->input; }
+static int is_start_frozen(struct evbuffer *buffer) { return usable(buffer)->owner && buffer == buffer->owner->output; }
+
 struct evbuffer *evbuffer_new(void) { return calloc(1, sizeof(struct evbuffer)); }
 
 void evbuffer_free(struct evbuffer *buffer) {
     if (!quod_is_vague((long)buffer) && buffer->owner) quod_fail("the buffer of a bufferevent is freed");
-    free(buffer);
+    free(buffer->pulled), free(buffer);
 }
 
 size_t evbuffer_get_length(const struct evbuffer *buffer) { return usable(buffer)->has_data ? buffer->length : 0; }
@@ -32,6 +38,7 @@ static void grow(struct evbuffer *buffer, size_t size, int is_input) {
 }
 
 static void clear(struct evbuffer *buffer) {
+    free(buffer->pulled), buffer->pulled = NULL;
     buffer->length = buffer->has_data = buffer->is_seen = buffer->has_no_line = 0;
     changed(buffer, 0);
 }
@@ -55,54 +62,67 @@ static void fill(struct evbuffer *buffer, void *to, size_t size) {
     else if (size) quod_input(to, size);
 }
 
-int evbuffer_add(struct evbuffer *buffer, const void *from, size_t size) {
+static int add(struct evbuffer *buffer, const void *from, size_t size) {
     quod_touch(from, size);
     if (usable(buffer), size) grow(buffer, size, 0);
     return 0;
 }
 
-int evbuffer_prepend(struct evbuffer *buffer, const void *from, size_t size) { return evbuffer_add(buffer, from, size); }
+int evbuffer_add(struct evbuffer *buffer, const void *from, size_t size) { return is_end_frozen(buffer) ? -1 : add(buffer, from, size); }
+int evbuffer_prepend(struct evbuffer *buffer, const void *from, size_t size) { return is_start_frozen(buffer) && size ? -1 : add(buffer, from, size); }
 
 /* evbuffer_add_printf, given the length of the text and a number that it is at least. */
 int quod_append(struct evbuffer *buffer, long size, long least) {
-    if (usable(buffer), least || size) grow(buffer, size, 0);
+    if (is_end_frozen(buffer)) return -1;
+    if (least || size) grow(buffer, size, 0);
     return size;
 }
 
-int evbuffer_drain(struct evbuffer *buffer, size_t size) { return shrink(buffer, size), 0; }
+int evbuffer_drain(struct evbuffer *buffer, size_t size) { return is_start_frozen(buffer) && buffer->has_data ? -1 : (shrink(buffer, size), 0); }
 
 int evbuffer_remove(struct evbuffer *buffer, void *to, size_t size) {
+    if (is_start_frozen(buffer) && buffer->has_data && size) return -1;
     struct evbuffer before = *usable(buffer);
     size = shrink(buffer, size);
     return fill(&before, to, size), size;
 }
 
-ev_ssize_t evbuffer_copyout(struct evbuffer *buffer, void *to, size_t size) {
+static size_t copy_out(struct evbuffer *buffer, void *to, size_t size) {
     fill(buffer, to, size = available(buffer, size));
     buffer->is_seen |= buffer->has_data && !quod_proving();
     return size;
 }
 
-/* The copy outlives the next change of the buffer, which the real bytes may not. */
-unsigned char *evbuffer_pullup(struct evbuffer *buffer, ev_ssize_t size) {
-    quod_assuming("what evbuffer_pullup gives is not used after its buffer changes");
-    size_t length = evbuffer_get_length(buffer), wanted = size < 0 ? length : (size_t)size;
-    if (wanted == 0 || wanted > length) return NULL;
-    unsigned char *bytes = malloc(length);
-    return evbuffer_copyout(buffer, bytes, length), bytes;
+ev_ssize_t evbuffer_copyout(struct evbuffer *buffer, void *to, size_t size) {
+    return is_start_frozen(buffer) && buffer->has_data && size ? -1 : copy_out(buffer, to, size);
 }
 
-int evbuffer_add_buffer(struct evbuffer *to, struct evbuffer *from) {
+/* The copy lasts until the buffer is drained. The real bytes may move before. */
+unsigned char *evbuffer_pullup(struct evbuffer *buffer, ev_ssize_t size) {
+    quod_assuming("what evbuffer_pullup gives is not used after its buffer grows, is pulled up again or loses a part");
+    size_t length = evbuffer_get_length(buffer), wanted = size < 0 ? length : (size_t)size;
+    if (wanted == 0 || wanted > length) return NULL;
+    buffer->pulled = malloc(length);
+    return copy_out(buffer, buffer->pulled, length), buffer->pulled;
+}
+
+static int move_all(struct evbuffer *to, struct evbuffer *from, int is_frozen) {
     struct evbuffer moved = *usable(from);
-    if (usable(to) != from && moved.has_data) clear(from), grow(to, moved.length, !moved.is_seen && !moved.has_no_line);
+    if (to == from || !moved.has_data) return 0;
+    if (is_frozen || is_start_frozen(from)) return -1;
+    from->pulled = NULL;
+    clear(from), grow(to, moved.length, !moved.is_seen && !moved.has_no_line);
     return 0;
 }
 
-int evbuffer_prepend_buffer(struct evbuffer *to, struct evbuffer *from) { return evbuffer_add_buffer(to, from); }
+int evbuffer_add_buffer(struct evbuffer *to, struct evbuffer *from) { return move_all(to, from, is_end_frozen(to)); }
+int evbuffer_prepend_buffer(struct evbuffer *to, struct evbuffer *from) { return move_all(to, from, is_start_frozen(to)); }
 
 int evbuffer_remove_buffer(struct evbuffer *from, struct evbuffer *to, size_t size) {
     int is_input = !usable(from)->is_seen && !from->has_no_line;
-    if (usable(to) != from && (size = shrink(from, size))) return grow(to, size, is_input), size;
+    if ((is_end_frozen(to) || is_start_frozen(from)) && to != from && size) return -1;
+    from->pulled = NULL;
+    if (to != from && (size = shrink(from, size))) return grow(to, size, is_input), size;
     return 0;
 }
 
@@ -110,7 +130,7 @@ int evbuffer_remove_buffer(struct evbuffer *from, struct evbuffer *to, size_t si
 char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol_style style) {
     static const size_t lengths[] = {32, 1, 0};
     if (length) *length = 0;
-    if (!usable(buffer)->has_data || buffer->has_no_line == 1 + (char)style) return NULL;
+    if (is_start_frozen(buffer) || !buffer->has_data || buffer->has_no_line == 1 + (char)style) return NULL;
     if (buffer->is_seen) quod_unsupported("reading a line from bytes that the program has seen or added");
     if (quod_choose(2)) return buffer->has_no_line = 1 + style, NULL;
     size_t size = quod_proving() ? quod_any(0, MOST_BYTES) : lengths[quod_choose(3)];
@@ -122,7 +142,7 @@ char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol
     } else {
         size_t whole = size + (style == EVBUFFER_EOL_CRLF_STRICT ? 2 : 1);
         quod_assume(buffer->length == whole || buffer->length == 2 * whole);
-        fill(buffer, line, size);
+        quod_input_line(line, size);
         line[size] = 0;
         shrink(buffer, whole);
     }
@@ -132,7 +152,8 @@ char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol
 
 int evbuffer_read(struct evbuffer *buffer, evutil_socket_t socket, int most) {
     enum { USUAL = 4096 };
-    switch (usable(buffer), quod_choose(4)) {
+    if (is_end_frozen(buffer)) return -1;
+    switch (quod_choose(4)) {
     case 0: {
         int count = quod_any(1, most < 0 || most > USUAL ? USUAL : most);
         return grow(buffer, count, 1), count;
@@ -144,7 +165,7 @@ int evbuffer_read(struct evbuffer *buffer, evutil_socket_t socket, int most) {
 }
 
 int evbuffer_write(struct evbuffer *buffer, evutil_socket_t socket) {
-    if (!usable(buffer)->has_data) return -1;
+    if (is_start_frozen(buffer) || !buffer->has_data) return -1;
     size_t length = buffer->length;
     switch (quod_choose(quod_is_vague(length) && !quod_proving() ? 2 : 3)) {
     case 0: return clear(buffer), length;

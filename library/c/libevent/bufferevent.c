@@ -3,7 +3,7 @@
 typedef struct {
     struct bufferevent shown;
     struct evbuffer input, output;
-    /* With BEV_OPT_DEFER_CALLBACKS: the event that makes the callbacks, and those that it has yet to make. */
+    /* The event that makes deferred callbacks, and those that it has yet to make. */
     struct event deferred;
     char owes_read, owes_write;
     short owed_events;
@@ -40,15 +40,17 @@ int bufferevent_disable(struct bufferevent *shown, short what) {
     return 0;
 }
 
+static int is_full(struct bufferevent *shown) { return shown->wm_read.high && evbuffer_get_length(shown->input) >= shown->wm_read.high; }
+
 /* Reading stops at the high watermark, and output starts the writing. */
 static void changed(struct evbuffer *buffer, int has_grown) {
     struct bufferevent *shown = buffer->owner;
     socket_t *socket = (socket_t *)shown;
     if (shown && buffer == shown->input) {
-        int is_full = shown->wm_read.high && evbuffer_get_length(buffer) >= shown->wm_read.high;
-        if (is_full && !socket->is_suspended) event_del(&shown->ev_read);
-        if (!is_full && shown->enabled & EV_READ && (socket->is_suspended || shown->wm_read.high)) watch(&shown->ev_read, &shown->timeout_read);
-        socket->is_suspended = is_full;
+        int stops = is_full(shown);
+        if (stops && !socket->is_suspended) event_del(&shown->ev_read);
+        if (!stops && shown->enabled & EV_READ && (socket->is_suspended || shown->wm_read.high)) watch(&shown->ev_read, &shown->timeout_read);
+        socket->is_suspended = stops;
     } else if (shown && has_grown && shown->enabled & EV_WRITE && !quod_is_posted(INSERTED, &shown->ev_write)) {
         watch(&shown->ev_write, &shown->timeout_write);
     }
@@ -61,7 +63,12 @@ static void call_data(socket_t *socket, short what, int defers) {
     bufferevent_data_cb callback = what == EV_READ ? shown->readcb : shown->writecb;
     if (!callback) return;
     quod_cause(what == EV_READ ? "data arrives" : "the output has drained");
-    if (!defers) return callback(shown, shown->cbarg);
+    if (!defers) {
+        callback(shown, shown->cbarg);
+        /* Input that is left at the high watermark gets another callback. */
+        if (what != EV_READ || !shown->readcb || !(shown->enabled & EV_READ) || !is_full(shown)) return;
+        if (shown->input->length < shown->wm_read.low) return;
+    }
     *(what == EV_READ ? &socket->owes_read : &socket->owes_write) = 1;
     event_active(&socket->deferred, EV_TIMEOUT, 1);
 }
@@ -173,7 +180,7 @@ struct bufferevent *bufferevent_socket_new(struct event_base *base, evutil_socke
     shown->enabled = EV_WRITE;
     socket->input.owner = socket->output.owner = shown;
     socket->defers = (options & BEV_OPT_DEFER_CALLBACKS) != 0;
-    if (socket->defers) event_assign(&socket->deferred, base, -1, 0, on_deferred_holding, socket);
+    event_assign(&socket->deferred, base, -1, 0, on_deferred_holding, socket);
     assign(socket, descriptor);
     return shown;
 }
@@ -184,6 +191,7 @@ void bufferevent_free(struct bufferevent *shown) {
     event_del(&shown->ev_read), event_del(&shown->ev_write), event_del(&socket->deferred);
     quod_withdraw(CONNECTS, &shown->ev_write);
     socket->is_freed = 1;
+    if (!shown->ev_base->is_running) shown->ev_base->has_garbage = 1;
     if (!socket->is_busy) free(socket);
 }
 
@@ -225,6 +233,7 @@ void bufferevent_getcb(struct bufferevent *shown, bufferevent_data_cb *read, buf
 
 static void set_timeout(struct event *event, struct timeval *kept, const struct timeval *timeout) {
     *kept = timeout ? *timeout : (struct timeval){0, 0};
+    may_have_expired(event);
     if (quod_is_posted(INSERTED, event)) evutil_timerisset(kept) ? event_add(event, kept) : event_remove_timer(event);
 }
 

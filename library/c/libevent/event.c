@@ -3,11 +3,15 @@
 
 struct event_base {
     char is_running, got_exit, got_break, got_continue;
+    /* A bufferevent was freed outside the loop, whose next turn releases it. That counts as a callback. */
+    char has_garbage;
     int priorities, running_priority;
 };
 
 static struct event_base *the_base;
 static char self;
+/* The signal event whose callback runs, unless it persists or has been deleted. */
+static struct event *signalled;
 
 #define CALLBACK(event) ((event)->ev_evcallback.evcb_cb_union.evcb_callback)
 #define ARGUMENT(event) ((event)->ev_evcallback.evcb_arg)
@@ -66,7 +70,7 @@ int evutil_make_socket_nonblocking(evutil_socket_t socket) { return configure(so
 int evutil_make_socket_closeonexec(evutil_socket_t socket) { return configure(socket); }
 int evutil_make_listen_socket_reuseable(evutil_socket_t socket) { return configure(socket); }
 int evutil_closesocket(evutil_socket_t socket) { return socket < 0 ? -1 : 0; }
-int evutil_inet_pton(int family, const char *text, void *to) { return quod_scramble(to, family == AF_INET ? 4 : 16), quod_is_address(text); }
+int evutil_inet_pton(int family, const char *text, void *to) { return quod_scramble(to, family == AF_INET ? 4 : 16), quod_is_address(text, family == AF_INET) != 0; }
 const char *evutil_inet_ntop(int family, const void *from, char *to, size_t size) { return quod_scramble(to, size), to; }
 int evutil_ascii_strcasecmp(const char *a, const char *b) { return strcasecmp(a, b); }
 
@@ -131,6 +135,7 @@ int event_del(struct event *event) {
     if (!quod_is_vague((long)event->ev_base) && !event->ev_base) return -1;
     use(known(event)->ev_base);
     quod_withdraw(PENDING, event);
+    if (signalled == event) signalled = NULL;
     return event->ev_res = LATENESS(event) = 0;
 }
 
@@ -138,8 +143,17 @@ int event_del_block(struct event *event) { return event_del(event); }
 int event_del_noblock(struct event *event) { return event_del(event); }
 void event_free(struct event *event) { event_del(event), free(event); }
 
+/* In a proof, a timeout that can still come in this turn may in truth have activated its event already. */
+static void may_have_expired(struct event *event) {
+    if (!quod_proving() || !quod_is_posted(TIMERS_NOW, event) || !quod_choose(2)) return;
+    quod_withdraw(PENDING, event);
+    event->ev_res |= EV_TIMEOUT;
+    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, QUOD_OWED | QUOD_COUNTED, "an active event");
+}
+
 int event_remove_timer(struct event *event) {
-    if (quod_withdraw(TIMED, known(event))) PERIOD(event) = 0;
+    may_have_expired(known(event));
+    if (quod_withdraw(TIMED, event)) PERIOD(event) = 0;
     return 0;
 }
 
@@ -216,11 +230,23 @@ static void run(struct event *event, short what) {
         set_timer(event, delay, what & EV_TIMEOUT ? QUOD_EARLY : 0);
     }
     LATENESS(event) = 0;
+    struct event_base *base = event->ev_base;
+    signalled = what & EV_SIGNAL && !(event->ev_events & EV_PERSIST) ? event : NULL;
     if (IS_ONCE(event)) free(event);
     quod_cause(what & EV_READ ? "a descriptor can be read" : what & EV_WRITE ? "a descriptor can be written"
                : what & EV_SIGNAL ? "a signal arrives" : what & EV_TIMEOUT ? "a timeout" : "an event is active");
     callback(socket, what, argument);
     errno = quod_vague();
+    if (!signalled) return;
+    /* Even an event that does not persist has a callback for each signal that came before the first. */
+    quod_post(REPEATS, base, NULL, 0, "an event base");
+    while (signalled && !base->got_break && quod_next(REPEATS, NULL, 1)) {
+        quod_touch(event, sizeof *event);
+        quod_cause("the signal had come again");
+        callback(socket, what, argument);
+    }
+    quod_withdraw(REPEATS, base);
+    signalled = NULL;
 }
 
 /* Some of what a descriptor is watched for, or 0 if there is none. */
@@ -294,11 +320,13 @@ int event_base_loop(struct event_base *base, int flags) {
     base->is_running = 1;
     base->got_exit = base->got_break = 0;
     while (!base->got_exit && !base->got_break) {
-        if (!(flags & EVLOOP_NO_EXIT_ON_EMPTY) && !quod_exists(PENDING, 0)) return base->is_running = 0, 1;
-        int blocks = !(flags & EVLOOP_NONBLOCK) && (quod_proving() || !quod_exists(ACTIVE, 0));
+        int any = base->has_garbage;
+        base->has_garbage = 0;
+        if (!any && !(flags & EVLOOP_NO_EXIT_ON_EMPTY) && !quod_exists(PENDING, 0)) return base->is_running = 0, 1;
+        int blocks = !any && !(flags & EVLOOP_NONBLOCK) && (quod_proving() || !quod_exists(ACTIVE, 0));
         quod_wait(blocks);
         quod_pass_time(1);
-        int any = quod_proving() ? run_in_any_order(base) : run_as_linux_does(base, blocks);
+        any |= quod_proving() ? run_in_any_order(base) : run_as_linux_does(base, blocks);
         if (any ? flags & EVLOOP_ONCE && !quod_exists(ACTIVE, 0) : flags & EVLOOP_NONBLOCK) break;
     }
     quod_pass_time(0);

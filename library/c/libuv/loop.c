@@ -48,6 +48,19 @@ int uv_loop_close(uv_loop_t *loop) {
 
 /* Handles. */
 
+#define SIZE(TYPE, name) case UV_##TYPE: return sizeof(uv_##name##_t);
+
+size_t uv_handle_size(uv_handle_type type) {
+    switch (type) { UV_HANDLE_TYPE_MAP(SIZE) default: return -1; }
+}
+
+size_t uv_req_size(uv_req_type type) {
+    switch (type) { UV_REQ_TYPE_MAP(SIZE) default: return -1; }
+}
+
+/* The library takes all of a handle or a request but its first field, `data`. */
+static void take_over(void *memory, size_t size) { quod_scramble((void **)memory + 1, size - sizeof(void *)); }
+
 static void init(uv_loop_t *loop, void *memory, uv_handle_type type) {
     uv_handle_t *handle = memory;
     use(loop);
@@ -55,6 +68,7 @@ static void init(uv_loop_t *loop, void *memory, uv_handle_type type) {
         if (STATE(handle)->is_active || STATE(handle)->is_closing) quod_fail("a handle is initialised while it is active or closing");
         quod_unsupported("initialising a handle that is open");
     }
+    take_over(handle, uv_handle_size(type));
     handle->loop = loop;
     handle->type = type;
     *STATE(handle) = (state_t){0};
@@ -67,6 +81,7 @@ static state_t *known(const void *handle) {
     if (quod_is_worker()) quod_unsupported("a call of the loop's functions from the thread pool");
     if (!quod_is_posted(HANDLES | WALKED, handle) && (quod_is_vague(STATE(handle)->is_closing) || !STATE(handle)->is_closing))
         quod_fail("a handle is used that is not initialised");
+    if (!STATE(handle)->is_closing) quod_touch(((uv_handle_t *)handle)->loop, 1);
     return STATE(handle);
 }
 
@@ -102,6 +117,7 @@ uv_req_type uv_req_get_type(const uv_req_t *request) { return request->type; }
 static void submit(void *request, uv_req_type type) {
     int queues = WRITES | WRITTEN | REQUESTS | QUOD_UNSTARTED | QUOD_RUNNING | DONE | DONE_NOW;
     if (quod_is_posted(queues, request)) quod_fail("a request is submitted again before its callback");
+    take_over(request, uv_req_size(type));
     ((uv_req_t *)request)->type = type;
 }
 
@@ -319,6 +335,7 @@ static int poll_as_linux_does(void) {
 
 static void poll_once(int blocks, uv_run_mode mode) {
     for (;;) {
+        errno = quod_vague();
         quod_wait(blocks);
         quod_pass_time(1);
         if ((quod_proving() ? poll_in_any_order() : poll_as_linux_does()) || !blocks) return;

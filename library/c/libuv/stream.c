@@ -1,13 +1,15 @@
 /* TCP, pipes and terminals. A real run decides at once whether a write finishes, and a proof only at its callback. */
 
 /* No system call gives UV_ECANCELED, which is -125, or UV_EOF. */
-static int some_error(int usual) { return quod_proving() ? quod_any(-124, -1) : usual; }
+static int some_error(int usual) { return errno = quod_vague(), quod_proving() ? quod_any(-124, -1) : usual; }
 
 uv_buf_t uv_buf_init(char *base, unsigned int length) { return (uv_buf_t){base, length}; }
 
 static int init_stream(uv_loop_t *loop, void *memory, uv_handle_type type) {
     uv_stream_t *stream = memory;
     init(loop, stream, type);
+    stream->alloc_cb = NULL;
+    stream->read_cb = NULL;
     stream->connect_req = NULL;
     stream->shutdown_req = NULL;
     return stream->write_queue_size = 0;
@@ -63,7 +65,7 @@ size_t uv_stream_get_write_queue_size(const uv_stream_t *stream) { return stream
 
 static int parse_address(const char *text, void *address, size_t size) {
     quod_scramble(address, size);
-    return quod_is_address(text) ? 0 : UV_EINVAL;
+    return quod_is_address(text, size == sizeof(struct sockaddr_in)) ? 0 : UV_EINVAL;
 }
 
 int uv_ip4_addr(const char *text, int port, struct sockaddr_in *to) { return parse_address(text, to, sizeof *to); }

@@ -55,6 +55,7 @@ int uv_async_send(uv_async_t *async) {
     quod_yield();
     quod_touch(async, sizeof *async);
     if (!quod_is_posted(HANDLES | WALKED, async) || STATE(async)->is_closing) quod_fail("uv_async_send is called on a handle that is not open");
+    quod_touch(async->loop, 1);
     if (!quod_is_posted(SENT | SENT_NOW, async)) quod_post(SENT, async, NULL, QUOD_OWED, "a handle that is not yet closed");
     return 0;
 }

@@ -30,6 +30,7 @@ void quod_cause(const char *of_the_next_callback);
 
 /* Bytes: they arrive from outside, become vague, or are read. */
 void quod_input(void *bytes, size_t size);
+void quod_input_line(void *bytes, size_t size); /* with no CR or LF among them */
 void quod_scramble(void *bytes, size_t size);
 void quod_touch(const void *bytes, size_t size);
 int quod_is_known(const char *text);

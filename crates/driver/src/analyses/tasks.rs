@@ -1,18 +1,20 @@
 //! `async`
 
 use quod_tasks::Options;
+use tracing::info_span;
 
-use crate::Outcome;
 use crate::cache::units::Scala;
 use crate::compile::Project;
 use crate::job::Job;
 use crate::request::Async;
+use crate::{Language, Outcome};
 
 pub fn check(job: &mut Job, asked: &Async) -> Outcome {
     if let Some(project) = Project::of(&job.request.inputs)? {
         return super::event_loops::check(job, &project, asked);
     }
-    let program = job.scala()?;
+    let files = job.read_all(&job.inputs(&[Language::Scala])?)?;
+    let program = info_span!("compile").in_scope(|| quod_scala::compile_for_async(job.sources, &files))?;
     let mut options = Options { method: asked.method, ..Options::default() };
     if !asked.properties.is_empty() {
         options.properties = asked.properties.clone();

@@ -6,10 +6,18 @@ use crate::net::{Bag, Net, Place, Rule};
 
 const MOST_PLACES: usize = 8192;
 
+/// The places of one token or two.
+type Obstacle = (Place, Option<Place>);
+
 pub struct Pairs {
     marked: Vec<u64>,
     /// A symmetric matrix of bits. A place is paired with itself if it may hold two tokens.
     rows: Vec<Vec<u64>>,
+    /// The rules that cannot fire yet, each with the last reason why.
+    blocked: Vec<(u32, Option<Obstacle>)>,
+    /// The others, in the order in which they could, and how many of the latest the last round has fired.
+    enabled: Vec<u32>,
+    window: usize,
     grew: bool,
     pub work: u64,
 }
@@ -26,25 +34,49 @@ impl Pairs {
     pub fn new(net: &Net) -> Option<Pairs> {
         let (places, words) = (net.places.len(), net.places.len().div_ceil(64));
         (places <= MOST_PLACES).then(|| {
-            let mut pairs =
-                Pairs { marked: vec![0; words], rows: vec![vec![0; words]; places], grew: true, work: 0 };
+            let mut pairs = Pairs {
+                marked: vec![0; words],
+                rows: vec![vec![0; words]; places],
+                blocked: (0..net.rules.len() as u32).map(|rule| (rule, None)).collect(),
+                enabled: vec![],
+                window: 0,
+                grew: true,
+                work: 0,
+            };
             let start = crate::bag((0..).zip(net.initial.iter().map(|range| range.most)));
             pairs.add(&start, &mut vec![0; words]);
             pairs
         })
     }
 
-    /// Fires every rule once. False when the last round has added nothing.
+    /// Fires some rules once. False when a round of them all has added nothing.
+    ///
+    /// While rules are being enabled, only the latest fire again. So a long chain of them costs few whole rounds.
     pub fn grow(&mut self, net: &Net) -> bool {
-        if !std::mem::take(&mut self.grew) {
+        if !std::mem::take(&mut self.grew) && self.window >= self.enabled.len() {
             return false;
         }
-        let mut beside = vec![];
-        for rule in &net.rules {
+        let (mut beside, mut blocked, known) =
+            (vec![], std::mem::take(&mut self.blocked), self.enabled.len());
+        self.work += 2 * blocked.len() as u64;
+        blocked.retain_mut(|(index, obstacle)| {
+            if obstacle.is_some_and(|obstacle| self.is_impossible(obstacle)) {
+                return true;
+            }
+            let rule = &net.rules[*index as usize];
             self.work += 15;
-            if self.impossible_part(&rule.pre).is_none() {
+            *obstacle = self.obstacle(&rule.pre);
+            if obstacle.is_none() {
+                self.enabled.push(*index);
                 self.fire(rule, &mut beside);
             }
+            obstacle.is_some()
+        });
+        let fresh = self.enabled.len() - known;
+        self.window = if fresh > 0 { 4 * fresh + blocked.len() / 64 } else { self.window.saturating_mul(2) };
+        self.blocked = blocked;
+        for at in self.enabled.len().saturating_sub(self.window)..self.enabled.len() {
+            self.fire(&net.rules[self.enabled[at] as usize], &mut beside);
         }
         true
     }
@@ -89,20 +121,20 @@ impl Pairs {
         }
     }
 
+    fn is_impossible(&self, (first, second): Obstacle) -> bool {
+        second.map_or_else(|| !has(&self.marked, first), |second| !has(&self.rows[first as usize], second))
+    }
+
+    fn obstacle(&self, marking: &Entries) -> Option<Obstacle> {
+        let pairs = marking.iter().enumerate().flat_map(|(at, &(place, n))| {
+            marking[at + usize::from(n < 2)..].iter().map(move |other| (place, Some(other.0)))
+        });
+        marking.iter().map(|entry| (entry.0, None)).chain(pairs).find(|&tokens| self.is_impossible(tokens))
+    }
+
     /// One or two tokens of `marking` that are never there together.
     pub fn impossible_part(&self, marking: &Entries) -> Option<Bag> {
-        if let Some(entry) = marking.iter().find(|entry| !has(&self.marked, entry.0)) {
-            return Some(vec![(entry.0, 1)]);
-        }
-        marking.iter().enumerate().find_map(|(at, &(place, n))| {
-            let row = &self.rows[place as usize];
-            if n > 1 && !has(row, place) {
-                return Some(vec![(place, 2)]);
-            }
-            marking[at + 1..]
-                .iter()
-                .find(|other| !has(row, other.0))
-                .map(|other| vec![(place, 1), (other.0, 1)])
-        })
+        let (first, second) = self.obstacle(marking)?;
+        Some(crate::bag([first].into_iter().chain(second).map(|place| (place, 1))))
     }
 }

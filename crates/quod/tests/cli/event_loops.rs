@@ -34,28 +34,56 @@ fn each_example_has_its_bug_and_its_fix() {
 }
 
 /// A line of the fixture is a case's macro, the property, and the verdict or the kind of counterexample.
+fn each_case(name: &str, check: impl Fn(&str, [&str; 3])) {
+    let file = format!("crates/quod/tests/cli/fixtures/{name}");
+    let text = fs::read_to_string(checkout().join(&file)).unwrap();
+    let cases: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("// ")).collect();
+    assert!(cases.len() > 5);
+    if has_libraries() {
+        cases.iter().for_each(|case| check(&file, Vec::from_iter(case.split(' ')).try_into().unwrap()));
+    }
+}
+
+fn has_its_verdict(file: &str, [defined, property, expected]: [&str; 3]) {
+    let found = result(&[file, "-D", defined, "--check", property]);
+    let kind =
+        [&found["failure"]["kind"], &found["kind"], &found["verdict"]].into_iter().find(|it| !it.is_null());
+    assert_eq!(kind.unwrap(), expected, "{defined} {property}: {}", found["reason"]);
+}
+
+/// A counterexample comes before a proof, and so would hide a wrong one. One that is `undecided` lies too deep.
+fn is_right_by_each_method(file: &str, case @ [defined, property, expected]: [&str; 3]) {
+    let found = result(&[file, "-D", defined, "--check", property, "--method", "nets"]);
+    assert_eq!(found["verdict"] == "proved", expected == "proved", "{defined}: {}", found["reason"]);
+    if expected != "undecided" {
+        has_its_verdict(file, case);
+    }
+}
+
 #[test]
 fn each_case_has_its_verdict() {
-    if !has_libraries() {
-        return;
-    }
-    for file in
-        ["libuv_cases.c", "libevent_cases.c"].map(|name| format!("crates/quod/tests/cli/fixtures/{name}"))
-    {
-        let text = fs::read_to_string(checkout().join(&file)).unwrap();
-        let cases: Vec<_> = text.lines().filter_map(|line| line.strip_prefix("// ")).collect();
-        assert!(cases.len() > 5);
-        for case in cases {
-            let [defined, property, expected] = case.split(' ').collect::<Vec<_>>()[..] else {
-                panic!("{case}")
-            };
-            let found = result(&[&file, "-D", defined, "--check", property]);
-            let kind = [&found["failure"]["kind"], &found["kind"], &found["verdict"]]
-                .into_iter()
-                .find(|it| !it.is_null());
-            assert_eq!(kind.unwrap(), expected, "{case}: {}", found["reason"]);
+    each_case("libuv_cases.c", has_its_verdict);
+    each_case("libevent_cases.c", has_its_verdict);
+}
+
+#[test]
+fn no_corner_of_libuv_is_cut() {
+    each_case("libuv_corners.c", is_right_by_each_method);
+}
+
+#[test]
+fn no_corner_of_libevent_is_cut() {
+    let folder = tempfile::tempdir().unwrap();
+    let binary = folder.path().join("corner");
+    each_case("libevent_corners.c", |file, case @ [defined, _, expected]| {
+        is_right_by_each_method(file, case);
+        if expected == "assertion" {
+            let flags = ["-w", "-DREAL", "-D", defined, "-levent", "-o"];
+            succeed(Command::new("clang-22").arg(checkout().join(file)).args(flags).arg(&binary));
+            let printed = Command::new(&binary).current_dir(&folder).output().unwrap().stderr;
+            assert!(String::from_utf8_lossy(&printed).contains("Assertion"), "{defined}");
         }
-    }
+    });
 }
 
 #[test]

@@ -120,11 +120,11 @@ impl<'a> Instantiator<'a> {
     }
 
     /// Also gives the `@inline val`s.
-    pub fn finish(mut self) -> (Program, Vec<FunctionId>) {
+    pub fn finish(mut self, takes_var_fields: bool) -> (Program, Vec<FunctionId>) {
         self.drain();
         self.mark_recursive_data();
         self.spread_identities();
-        self.add_nulls();
+        self.add_nulls(takes_var_fields);
         self.refuse_compared_instances();
         if !self.flawed_data.is_empty() {
             self.spoil_users_of_flawed_data();

@@ -7,11 +7,17 @@ use super::Instantiator;
 use crate::error::Error;
 
 impl Instantiator<'_> {
-    pub(super) fn add_nulls(&mut self) {
-        let declarations = self.declarations;
-        let roots =
-            self.data.iter().filter(|((root, _), _)| root.is_some_and(|root| declarations.is_mutable(root)));
-        let mut mutable: Vec<DataId> = roots.map(|entry| *entry.1).collect();
+    /// Unless such classes are taken, it also marks them as flawed.
+    pub(super) fn add_nulls(&mut self, are_taken: bool) {
+        let (declarations, mut mutable) = (self.declarations, Vec::<DataId>::new());
+        for (&(root, _), &data) in &self.data {
+            let Some(root) = root.filter(|&root| declarations.is_mutable(root)) else { continue };
+            mutable.push(data);
+            if !are_taken {
+                let error = Error::unsupported(declarations[root].ast.name.span, "a `var` field");
+                self.flawed_data.insert(data, error.hint("only `quod async` takes one").diagnostic);
+            }
+        }
         mutable.sort_unstable();
         for &data in &mutable {
             let null = CtorId(self.program.constructors.len() as u32);

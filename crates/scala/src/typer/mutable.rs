@@ -20,6 +20,16 @@ impl Typer<'_, '_> {
         }
     }
 
+    /// `null` fails the test of a type that it has.
+    pub(super) fn refuse_test_of_null(&mut self, ty: &Ty, span: Span) -> Result<()> {
+        match self.unifier.resolve(ty) {
+            Ty::Class(class, _) if self.declarations.is_mutable(class) => {
+                Err(Error::unsupported(span, "testing the type of a class with a `var` field"))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(super) fn in_cells(&mut self, class: ClassId, arguments: Vec<Expr>) -> Vec<Expr> {
         let declarations = self.declarations;
         let in_cell = |(argument, field): (Expr, &crate::ast::Param)| {

@@ -350,7 +350,8 @@ impl<'a> Typer<'a, '_> {
                 if self.unifier.resolve(&ty).holds_unit() && !is_on_result {
                     return Err(Error::unsupported(span, "comparing values that hold a `Unit`"));
                 }
-                let has_identity = |class| self.declarations.has_lazy_members(class);
+                let has_identity =
+                    |class| self.declarations.has_lazy_members(class) || self.declarations.is_mutable(class);
                 match operator {
                     "eq" | "ne"
                         if !matches!(ty, Ty::Event | Ty::Buffer | Ty::Lock)

@@ -250,6 +250,7 @@ impl<'a> Typer<'a, '_> {
 
     /// The pattern `_: T`.
     pub(super) fn type_test(&mut self, written: &'a ast::Type, ty: &Ty) -> Result<(Pattern, Ty)> {
+        self.refuse_test_of_null(ty, written.span)?;
         let class = match &written.kind {
             TypeKind::Named(path, _) if self.context.params.contains(&path[0].text.as_str()) => None,
             TypeKind::Named(path, _) => self.declarations.type_name(&self.context, path)?.0,

@@ -42,6 +42,8 @@ pub struct Precision {
     pub kept: FxHashSet<Site>,
     /// By the site of the object, each with whether it conflicts with any.
     accesses: FxHashMap<Site, Vec<(Access, bool)>>,
+    /// The user's calls and returns after which a model makes an access that conflicts.
+    pub yielding: FxHashSet<Site>,
     /// The locations with too many values to tell apart.
     pub wide: FxHashSet<Location>,
     /// The sites of the objects that several tokens share.

@@ -55,6 +55,8 @@ pub enum Value {
 
 impl Value {
     pub const NULL: Value = Value::Int(0);
+    /// Input that has no line's end in it.
+    pub const LINE: Value = Value::Input(None, 1);
 
     pub fn object(self) -> Option<usize> {
         match self {
@@ -171,6 +173,8 @@ pub struct Task {
     pub rank: i32,
     /// How many such tasks it stands for, each with its own copy of the objects that only it reaches.
     pub count: Value,
+    /// Objects that all those tasks share, though nothing else may reach them.
+    pub shared: Vec<Value>,
     /// Of a timer, in microseconds: what is left of its time in a real run, and all of it in a proof.
     pub delay: Option<i64>,
     /// In a proof, the keys of the timers that fire before it.
@@ -198,6 +202,7 @@ impl Task {
         let own = [&mut self.key, &mut self.owner, &mut self.count].into_iter();
         own.chain(&mut self.holds)
             .chain(&mut self.after)
+            .chain(&mut self.shared)
             .chain(self.thread.iter_mut().flat_map(Thread::values_mut))
     }
 }

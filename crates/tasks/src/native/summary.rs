@@ -2,7 +2,7 @@
 
 use super::canonical::reach;
 use super::machine::Context;
-use super::memory::{Life, Object};
+use super::memory::{Kind, Life, Object};
 use super::precision::Location;
 use super::state::{LARGE, Origin, Pointer, RUNNING, Range, State, Task, Value};
 
@@ -19,8 +19,8 @@ struct Group {
 impl Group {
     fn of(state: &State, at: usize, own: &[usize]) -> Group {
         let objects = own.iter().map(|&object| state.objects[object].clone()).collect();
-        let mut group =
-            Group { task: Task { rank: 0, count: Value::Undefined, ..state.tasks[at].clone() }, objects };
+        let task = Task { rank: 0, count: Value::Undefined, shared: vec![], ..state.tasks[at].clone() };
+        let mut group = Group { task, objects };
         for value in group.values_mut() {
             if let Value::Pointer(Pointer { object, .. }) = value
                 && let Some(position) = own.iter().position(|&it| it as u32 == *object)
@@ -34,6 +34,22 @@ impl Group {
     fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         let cells = self.objects.iter_mut().flat_map(|object| &mut object.cells);
         self.task.values_mut().chain(cells.map(|cell| &mut cell.value))
+    }
+
+    /// The objects that it points to and that are not its own, but for those that never could be.
+    fn shared(&mut self, state: &State) -> Vec<Value> {
+        let (owner, mut shared) = (self.task.owner.object(), vec![]);
+        for object in self.values_mut().filter_map(|value| value.object()) {
+            let pointer = Value::Pointer(Pointer::to(object as u32));
+            if object as u32 & OWN == 0
+                && state.objects[object].kind != Kind::Static
+                && Some(object) != owner
+                && !shared.contains(&pointer)
+            {
+                shared.push(pointer);
+            }
+        }
+        shared
     }
 
     /// Takes out the numbers in which two groups may differ, and gives their bounds.
@@ -81,6 +97,8 @@ fn any(state: &mut State, (low, high): (i64, i64)) -> Value {
 fn own_objects(context: &Context, state: &State) -> Vec<Vec<usize>> {
     let mut is_rooted = vec![false; state.objects.len()];
     reach(state, super::canonical::roots(context, state, context.has_tokens()), &mut is_rooted);
+    let shared = state.tasks.iter().flat_map(|task| task.shared.iter().chain([&task.owner]));
+    reach(state, shared.filter_map(|it| it.object()), &mut is_rooted);
     let reached =
         |task: &Task| reach(state, task.values().filter_map(|it| it.object()), &mut is_rooted.clone());
     let mut all: Vec<Vec<usize>> = state.tasks.iter().map(reached).collect();
@@ -106,8 +124,8 @@ pub fn take_one(context: &Context, state: &mut State, at: usize) -> usize {
 
 /// Merges the tasks that are alike. The objects of both are replaced, and the order between them is forgotten.
 pub fn merge(context: &Context, state: &mut State) {
-    while let Some((first, second, group, bounds)) = twins(context, state) {
-        let mut bounds = bounds.into_iter();
+    while let Some((first, second, mut group, bounds)) = twins(context, state) {
+        let (mut bounds, shared) = (bounds.into_iter(), group.shared(state));
         let merged = group.add(state, |state, _| any(state, bounds.next().expect("each blank has bounds")));
         let [later, earlier] = [second, first].map(|at| state.tasks.remove(at));
         let count = match (earlier.count, later.count) {
@@ -131,7 +149,7 @@ pub fn merge(context: &Context, state: &mut State) {
             }
             task.after.retain(|&key| key != earlier.key && key != later.key);
         }
-        state.tasks.push(Task { rank, count, ..merged });
+        state.tasks.push(Task { rank, count, shared, ..merged });
     }
 }
 

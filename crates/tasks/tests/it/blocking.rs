@@ -129,8 +129,22 @@ fn objects_have_var_fields_and_an_identity() {
         Verdict::Proved
     );
     assert_eq!(check("assert(a.next.one == 1)").verdict, Verdict::Refuted);
+    assert_eq!(check("assert((a.next eq null) && (a ne b))").verdict, Verdict::Proved);
+    let tested = check("(a.next, 1) match { case (_: Node, _) => assert(false); case _ => () }");
+    assert_eq!(tested.verdict, Verdict::Unknown);
     let race = check("async(a.bump(), new Buffer); async { a.bump(); assert(a.count == 1) }");
     assert!(race.details.iter().any(|line| line.ends_with("sets count = 2")), "{race:?}");
+}
+
+/// To the others such a field would be an array of any length, with a cost of its own.
+#[test]
+fn only_async_takes_var_fields() {
+    let mut sources = quod_report::Sources::default();
+    let file =
+        sources.add("Test.scala", "object Test { class Box(var n: Int); def get(box: Box): Int = box.n }");
+    let program = quod_scala::compile(&mut sources, &[file]).unwrap();
+    let get = program.functions.iter().find(|function| function.name == "get").unwrap();
+    assert!(get.unsupported.as_ref().unwrap().message.contains("`var` field"));
 }
 
 #[test]

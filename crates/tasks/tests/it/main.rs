@@ -13,7 +13,7 @@ fn check_within(text: &str, options: &Options, run: &Run) -> Vec<Finding> {
     let mut sources = Sources::default();
     let file = sources
         .add("Test.scala", format!("import quod.lang._; import quod.tasks._; object Test {{ {text}\n}}"));
-    let program = quod_scala::compile(&mut sources, &[file])
+    let program = quod_scala::compile_for_async(&mut sources, &[file])
         .unwrap_or_else(|errors| panic!("{}\n{text}", errors[0].render(&sources, false)));
 
     quod_tasks::analyse(&program, &sources, options, run).unwrap()

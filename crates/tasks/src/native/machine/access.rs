@@ -77,7 +77,10 @@ impl Machine<'_> {
             return Err(self.fail("bad-access", "a pointer leaves its object", None));
         };
         let spread = (i64::from(pointer.spread) + (high - low) * stride).min(LARGE) as u32;
-        Ok(Value::Pointer(Pointer { offset, spread, ..pointer }))
+        // It may be on its way back from an array to the record around it.
+        let array =
+            if spread == 0 && !(start..=end).contains(&offset.into()) { (0, 0) } else { pointer.array };
+        Ok(Value::Pointer(Pointer { offset, spread, array, ..pointer }))
     }
 
     fn array(&self, pointer: Pointer) -> (i64, i64) {
@@ -162,11 +165,22 @@ impl Machine<'_> {
             false => Accessor::Worker,
         };
         let site = self.state.objects[object].site;
-        let (races, is_news) = self.context.precision.borrow_mut().access(site, Access { bytes, writes, by });
-        if is_news {
-            self.context.is_refined.set(true);
+        let (context, is_model) = (self.context, self.code.routine(self.site()).is_model);
+        let mut precision = context.precision.borrow_mut();
+        let (races, is_news) = precision.access(site, Access { bytes, writes, by });
+        if is_news || races && is_model && self.entry.is_some_and(|entry| precision.yielding.insert(entry)) {
+            context.is_refined.set(true);
         }
-        if races && !self.code.routine(self.site()).is_model { self.pause(Pause::Step) } else { Ok(()) }
+        if races && !is_model { self.pause(Pause::Step) } else { Ok(()) }
+    }
+
+    /// The user's instruction at hand goes into a model, which other threads cannot interrupt. So they go first.
+    pub(super) fn enter_model(&mut self) -> Step {
+        if self.context.precision.borrow().yielding.contains(&self.site()) && self.has_other_threads() {
+            self.pause(Pause::Step)?;
+        }
+        self.entry = Some(self.site());
+        Ok(())
     }
 
     fn size_of(&self, ty: Type) -> Value {
@@ -200,7 +214,11 @@ impl Machine<'_> {
         if size > 8 || !length.is_none_or(has_arrived) {
             return Ok(Value::Vague);
         }
-        let (low, high) = limits(8 * size);
+        let (low, high) = match (value, size) {
+            (Value::LINE, 1) => [(i64::from(b'\r') + 1, 127), (0, 0)][self.choose(2)?],
+            (Value::LINE, _) => return Ok(Value::Vague),
+            _ => limits(8 * size),
+        };
         let value = self.state.symbol(Range { low, high, origin: Origin::Input });
         self.state.objects[object as usize].write(Cell { offset, size, value });
         Ok(value)

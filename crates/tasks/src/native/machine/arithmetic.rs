@@ -6,8 +6,8 @@ use std::cmp::Ordering;
 use quod_cfg::{Arithmetic, BitOp, Comparison, FloatType, IntType, Op, Operation, Overflow, Sign, Type};
 
 use super::{Machine, Step, Stop};
-use crate::native::memory::wrap;
-use crate::native::state::{Origin, Range, Value};
+use crate::native::memory::{Kind, Life, wrap};
+use crate::native::state::{LARGE, Origin, Range, Value};
 
 /// Below this, a double holds every integer.
 const EXACT: f64 = (1u64 << 53) as f64;
@@ -201,7 +201,8 @@ impl Machine<'_> {
     pub(super) fn compare(&mut self, test: Comparison, sign: Sign, a: Value, b: Value) -> Step<Value> {
         let is_equality = matches!(test, Comparison::Equal | Comparison::NotEqual);
         let (Some(_), Some(_)) = (self.state.bounds(a), self.state.bounds(b)) else {
-            return Ok(compare_addresses(test, a, b).map_or(unknown(&[a, b]), boolean));
+            let is_open = self.is_proof() && (self.may_reuse(a, b) || self.may_reuse(b, a));
+            return Ok(compare_addresses(test, a, b).filter(|_| !is_open).map_or(unknown(&[a, b]), boolean));
         };
         if sign == Sign::Unsigned && !is_equality {
             let (a, b) = (self.is_at_most(a, -1)?, self.is_at_most(b, -1)?);
@@ -215,6 +216,16 @@ impl Machine<'_> {
             (Value::Int(bound), _) => self.compare_with(mirrored(test), b, bound)?,
             _ => self.compare_symbols(test, a, b)?,
         }))
+    }
+
+    /// Whether the object of `new` may lie where that of `old` did.
+    fn may_reuse(&self, old: Value, new: Value) -> bool {
+        let Some(new) = new.object().filter(|&new| self.state.objects[new].kind != Kind::Static) else {
+            return false;
+        };
+        // An object that is made after another has ended in this step comes after it.
+        matches!(old, Value::Dangling(_))
+            || old.object().is_some_and(|old| old < new && self.state.objects[old].life != Life::Live)
     }
 
     fn compare_symbols(&mut self, test: Comparison, a: Value, b: Value) -> Step<bool> {
@@ -292,11 +303,12 @@ impl Machine<'_> {
                 let by = if op == Arithmetic::Add { by } else { -by };
                 let fitting = (least.saturating_sub(by.min(0)), most.saturating_sub(by.max(0)));
                 let (low, high) = self.state.bounds(a).expect("it is a number");
-                let is_counter =
-                    self.state.ranges[symbol as usize].origin == Origin::Counter && bits >= 32 && by > 0;
+                // It would take a billion steps or more to get to the limit.
+                let is_slow = by > 0 && (most - low.max(0)) / by >= LARGE;
+                let is_counter = self.state.ranges[symbol as usize].origin == Origin::Counter && is_slow;
                 let may_not_wrap = sign == Sign::Signed && instruction.overflow == Overflow::Fail;
                 if is_counter && !may_not_wrap && high > fitting.1 {
-                    self.context.assume("no counter grows until it wraps around");
+                    self.context.assume("no unsigned counter grows past half of its range");
                 }
                 if may_not_wrap || is_counter || fitting.0 <= low && high <= fitting.1 {
                     let fits = self.state.narrow(a, fitting.0, fitting.1);

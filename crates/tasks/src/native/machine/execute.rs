@@ -81,6 +81,9 @@ impl<'a> Machine<'a> {
             }
             Operation::Opaque(_) => Value::Vague,
             Operation::Local => {
+                if self.instruction().operands.first().is_some_and(|size| size.slot().is_some()) {
+                    self.context.assume("no array of variable length is used after its block");
+                }
                 let object = self.allocate(Kind::Local, self.operand(0))?;
                 self.frame().locals.push(object);
                 object
@@ -173,6 +176,9 @@ impl<'a> Machine<'a> {
         let arguments: Vec<Value> =
             (first..self.instruction().operands.len()).map(|at| self.operand(at)).collect();
         let (site, from_model) = (self.site(), self.code.routine(self.site()).is_model);
+        if !from_model && routine.is_model && routine.primitive.is_none_or(|it| it == Primitive::Append) {
+            self.enter_model()?;
+        }
         // C cannot read its variable arguments here, so the model gets the length of the text.
         if let (Some(Primitive::Append), Some(append)) = (routine.primitive, self.code.input.append) {
             let arguments = self.appended(&arguments)?;
@@ -223,6 +229,12 @@ impl<'a> Machine<'a> {
             for object in self.frame().locals.clone().into_iter().filter_map(Value::object) {
                 self.interleave(object, (0, u32::MAX), true)?;
             }
+        }
+        if let [.., caller, _] = &self.thread.frames[..]
+            && self.code.routine(caller.site).is_model
+            && !self.code.routine(site).is_model
+        {
+            self.enter_model()?;
         }
         let values: [Value; 4] = std::array::from_fn(|at| self.operand(at));
         let frame = self.thread.frames.pop().expect("a thread is not run after it ends");

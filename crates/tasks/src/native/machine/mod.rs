@@ -169,6 +169,8 @@ pub struct Machine<'a> {
     back_edges: u32,
     is_atomic: bool,
     last_queue: u32,
+    /// The call or the return by which it has last entered a model, unless it has paused since.
+    entry: Option<Site>,
     /// The calls of those that have yet to return, each with the depth of its frame.
     pure_calls: Vec<(usize, (FunctionId, Vec<Value>))>,
     log: Log,
@@ -263,6 +265,7 @@ impl<'a> Context<'a> {
             back_edges: 0,
             is_atomic: false,
             last_queue: 0,
+            entry: None,
             pure_calls: vec![],
             log,
         };

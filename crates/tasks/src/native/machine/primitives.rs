@@ -20,6 +20,7 @@ pub enum Primitive {
     Unsupported,
     Cause,
     Input,
+    InputLine,
     Scramble,
     Touch,
     IsKnown,
@@ -27,6 +28,8 @@ pub enum Primitive {
     Await,
     Sleep,
     Exit,
+    /// `err`, which prints and exits.
+    Complain,
     Queue(Queue),
     Malloc,
     Calloc,
@@ -82,13 +85,15 @@ impl Primitive {
             "quod_unsupported" => Unsupported,
             "quod_cause" => Cause,
             "quod_input" => Input,
+            "quod_input_line" => InputLine,
             "quod_scramble" => Scramble,
             "quod_touch" => Touch,
             "quod_is_known" => IsKnown,
             "quod_yield" => Yield,
             "quod_await" => Await,
             "quod_sleep" => Sleep,
-            "exit" | "_exit" | "_Exit" | "abort" | "err" | "errx" => Exit,
+            "exit" | "_exit" | "_Exit" | "abort" => Exit,
+            "err" | "errx" => Complain,
             "malloc" => Malloc,
             "calloc" => Calloc,
             "realloc" => Realloc,
@@ -159,9 +164,10 @@ impl Machine<'_> {
             Primitive::Unsupported => return Err(self.lost(format!("{} is not modelled", self.text(a)))),
             Primitive::Cause => self.note(|it| Note::Cause(it.text(a))),
             Primitive::Input => self.input(a, b)?,
-            Primitive::Scramble => {
+            Primitive::Scramble | Primitive::InputLine => {
                 let extent = self.extent(a, 0, b, true)?;
-                self.put(extent, Value::Vague);
+                let is_line = primitive == Primitive::InputLine && !self.is_proof();
+                self.put(extent, if is_line { Value::LINE } else { Value::Vague });
             }
             Primitive::Touch if b == Value::Int(0) => {}
             Primitive::Touch => _ = self.extent(a, 0, b, false)?,
@@ -190,6 +196,12 @@ impl Machine<'_> {
                     self.pause(Pause::Step)?;
                 }
                 return Err(Stop::Exited);
+            }
+            Primitive::Complain => {
+                if b != Value::NULL {
+                    self.format(rest(1))?;
+                }
+                return self.primitive(Primitive::Exit, &[]);
             }
             Primitive::Malloc => return self.allocate(Kind::Heap, a),
             Primitive::Calloc => {
@@ -248,6 +260,9 @@ impl Machine<'_> {
         let object = self.block(old)?;
         let before = self.state.objects[object].clone();
         self.release(object, Life::Ended(self.user_site()))?;
+        if size == Value::Int(0) {
+            return Ok(Value::NULL);
+        }
         let new = self.allocate(Kind::Heap, size)?;
         let after = self.state.objects.last_mut().expect("one was just made");
         after.cells = before.slice(0, after.size).collect();

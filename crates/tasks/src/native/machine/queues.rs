@@ -207,6 +207,7 @@ impl Machine<'_> {
         let count = self.state.tasks[at].count;
         if self.is_at_most(count, 1)? {
             self.state.tasks[at].count = Value::Int(1);
+            self.state.tasks[at].shared.clear();
             return Ok(at);
         }
         Ok(summary::take_one(self.context, &mut self.state, at))
