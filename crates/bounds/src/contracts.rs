@@ -15,7 +15,7 @@ use crate::encode::{Check, Hazard, Root};
 use crate::induction::Scheme;
 use crate::knowledge::Clause;
 use crate::outcome::{Doubt, Status};
-use crate::prover::{Prover, Search};
+use crate::prover::{FIRST_DEPTH, Prover, Search};
 use crate::refute::{LITTLE_FUEL, MUCH_FUEL, Target};
 use crate::scc::Scc;
 use crate::subject::Claim;
@@ -23,6 +23,8 @@ use crate::subject::Claim;
 /// How many speculative unfoldings deep a proof may go.
 pub const MAX_DEPTH: u32 = 5;
 const MAX_DEPTH_FOR_GUESSES: u32 = 2;
+/// A larger proof goes no deeper if it lacks a callee's false postcondition, since unfolding seldom makes up for that.
+const FEW_CALLS: usize = 200;
 
 #[derive(Clone)]
 pub enum Goal {
@@ -286,7 +288,12 @@ impl Settling<'_, '_> {
                     failed.push((goal, status));
                     continue;
                 }
-                Search::Model { can_go_deeper } => can_go_deeper && self.prover.depth < max_depth,
+                Search::Model { can_go_deeper } => {
+                    let is_futile = self.prover.depth > FIRST_DEPTH
+                        && self.prover.encoder.instances.len() > FEW_CALLS
+                        && self.group.rests_on_a_flaw();
+                    can_go_deeper && self.prover.depth < max_depth && !is_futile
+                }
             };
             self.prover.prefetch(goals[asked.clone()].iter().map(|&(_, fails)| fails))?;
             let (input, before) = (std::cell::OnceCell::new(), (stuck, goals.len()));

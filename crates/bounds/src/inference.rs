@@ -6,7 +6,7 @@
 use std::time::Instant;
 
 use quod_cfg::machine::Machine;
-use quod_ir::{CostModel, Expr, ExprKind, FunctionId, LIBRARY_MODULE, Op, Program, Resource, Type};
+use quod_ir::{CostModel, Expr, ExprKind, FunctionId, IntType, LIBRARY_MODULE, Op, Program, Resource, Type};
 use quod_recurrences::{Analyser, Link, Unknown};
 use quod_report::{Deadline, Finding, Run, Verdict, plot};
 use rustc_hash::FxHashSet;
@@ -20,6 +20,7 @@ use crate::test_cache::TestCache;
 use crate::trial;
 
 const SUPPLIED: &str = "a call into code that the caller supplies is one step";
+const NO_OVERFLOW: &str = "no integer overflows";
 const SIZES_FIT: &str = "the number of nodes in a value fits an Int";
 
 pub struct Inference<'a> {
@@ -67,6 +68,14 @@ impl<'a> Inference<'a> {
     /// Settles what it can of the statuses that are unknown.
     pub fn complete(&self, id: FunctionId, outcome: &mut Outcome) {
         let (started, deadline, function) = (Instant::now(), self.run.deadline(), &self.subject.program[id]);
+        let analyser =
+            if self.subject.options.costs == CostModel::default() { &self.analyser } else { &self.standard };
+        if outcome.ends_only_if_safe() && self.may_wrap_and_recur(id) {
+            outcome.termination_assumes = match analyser.termination(id, &deadline) {
+                Ok(inferred) => assumptions(false, inferred.sizes_fit),
+                Err(_) => vec![NO_OVERFLOW.into()],
+            };
+        }
         // The prover knows which closures can arrive, and what they cost.
         let is_left = self.takes_closure(id) && !(self.is_imperative(id) && function.attributes.public);
         if function.body.is_none() || function.attributes.trusted.is_some() || is_left {
@@ -74,13 +83,9 @@ impl<'a> Inference<'a> {
         }
         let is_unknown = |status: &Status| matches!(status, Status::Unknown(_));
         if is_unknown(&outcome.termination) && self.has_plain_contracts(id) {
-            let analyser = if self.subject.options.costs == CostModel::default() {
-                &self.analyser
-            } else {
-                &self.standard
-            };
-            match analyser.bound(id, Resource::Steps, &deadline) {
-                Ok(_) => {
+            match analyser.termination(id, &deadline) {
+                Ok(inferred) => {
+                    outcome.termination_assumes = assumptions(false, inferred.sizes_fit);
                     // The prover has not looked at the checks of a function that it did not know to end.
                     outcome.termination = Status::Proved;
                     outcome.safety.merge(Status::hopeless("cannot prove that no run throws, overflows or breaks a contract, and found no counterexample"));
@@ -91,7 +96,8 @@ impl<'a> Inference<'a> {
                 Err(_) => {}
             }
         }
-        let is_refuted = outcome.statuses().any(|status| matches!(status, Status::Refuted(_)));
+        let is_refuted =
+            [&outcome.safety, &outcome.contract].iter().any(|it| matches!(it, Status::Refuted(_)));
         if outcome.termination.is_proved()
             && !is_refuted
             && (is_unknown(&outcome.safety) || is_unknown(&outcome.contract))
@@ -104,6 +110,20 @@ impl<'a> Inference<'a> {
             self.fit(id, bound, &deadline);
         }
         outcome.seconds += started.elapsed().as_secs_f64();
+    }
+
+    /// Whether it reaches both a recursion of the program's own and arithmetic on machine integers.
+    fn may_wrap_and_recur(&self, id: FunctionId) -> bool {
+        let program = &self.subject.program;
+        let wraps = |expr: &Expr| {
+            matches!(expr.ty, Type::Int(IntType::Bits(_)))
+                && matches!(
+                    expr.kind,
+                    ExprKind::Op(Op::Arithmetic(_) | Op::Negate | Op::Convert | Op::Math(_), _)
+                )
+        };
+        self.reached(id).any(|id| self.subject[id].recursive && program[id].module != LIBRARY_MODULE)
+            && self.reached(id).any(|id| program[id].body.iter().any(|body| body.contains(wraps)))
     }
 
     fn takes_closure(&self, id: FunctionId) -> bool {
@@ -157,15 +177,21 @@ impl<'a> Inference<'a> {
             })
     }
 
-    /// It is sure to end, if the closures that it is given do.
+    /// It is sure to end.
     fn is_harmless(&self, id: FunctionId) -> bool {
-        let function = &self.subject.program[id];
         let may_repeat = |expr: &Expr| {
             matches!(expr.kind, ExprKind::While(..) | ExprKind::Op(Op::Apply, _))
                 || !self.subject.graph.callees(&self.subject.program, expr).is_empty()
         };
-        function.unsupported.is_none()
-            && (function.module == LIBRARY_MODULE || !function.exprs().any(|root| root.contains(may_repeat)))
+        // The library calls the program's own `compare`.
+        let is_simple = |other: FunctionId| {
+            let function = &self.subject.program[other];
+            function.unsupported.is_none()
+                && (function.module == LIBRARY_MODULE
+                    || self.subject[other].helper.is_some()
+                    || !function.exprs().any(|root| root.contains(may_repeat)))
+        };
+        self.reached(id).all(is_simple)
     }
 
     fn complete_contract(&self, id: FunctionId, outcome: &mut Outcome, deadline: &Deadline) {

@@ -35,6 +35,8 @@ pub struct Summary {
     /// No check in its body can fail. Otherwise a caller has to show that, by unfolding.
     pub safe: bool,
     pub monotonic: bool,
+    /// Its contract is refuted, or that of a function that it rests on.
+    pub is_flawed: bool,
     /// These hold whenever it returns.
     pub clauses: Vec<Clause>,
 }

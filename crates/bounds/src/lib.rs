@@ -185,8 +185,8 @@ struct Report {
     findings: Vec<Finding>,
 }
 
-fn is_unknown(outcome: &Outcome) -> bool {
-    outcome.statuses().any(|status| matches!(status, Status::Unknown(_)))
+fn needs_inference(outcome: &Outcome) -> bool {
+    outcome.ends_only_if_safe() || outcome.statuses().any(|status| matches!(status, Status::Unknown(_)))
 }
 
 fn prove(
@@ -238,7 +238,7 @@ fn prove(
         let settled = |id: FunctionId, outcomes: &[OnceLock<Outcome>]| {
             if is_reported(&subject, id)
                 && !is_unstated(id)
-                && !outcomes[id.index()].get().is_some_and(is_unknown)
+                && !outcomes[id.index()].get().is_some_and(needs_inference)
             {
                 announce(id, &early.findings(id, outcomes));
             }
@@ -251,7 +251,8 @@ fn prove(
                         LazyCell::new(|| Inference::new(&subject, program, &standard, run, test_cache));
                     let (renderer, mut reports) = (Renderer::new(&subject), vec![]);
                     for &id in &reported {
-                        if let Some(outcome) = outcomes[id.index()].get_mut().filter(|it| is_unknown(it)) {
+                        if let Some(outcome) = outcomes[id.index()].get_mut().filter(|it| needs_inference(it))
+                        {
                             inference.complete(id, outcome);
                         }
                         let mut findings = renderer.findings(id, &outcomes);

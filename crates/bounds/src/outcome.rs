@@ -84,6 +84,8 @@ pub struct Outcome {
     pub contract: Status,
     pub termination: Status,
     pub assumes_termination: bool,
+    /// Beyond the assumptions of its function.
+    pub termination_assumes: Vec<String>,
     /// What falls on each recursive call.
     pub measures: Vec<String>,
     /// Facts that the user left out.
@@ -96,6 +98,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// A measure is shown to fall only on runs that pass their checks, and the JVM goes on after an overflow.
+    pub fn ends_only_if_safe(&self) -> bool {
+        self.termination.is_proved() && !self.assumes_termination && !self.safety.is_proved()
+    }
+
     pub fn is_out_of_time(&self) -> bool {
         self.statuses().any(|status| matches!(status, Status::Unknown(doubt) if doubt.is_out_of_time))
     }

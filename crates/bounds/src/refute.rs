@@ -2,7 +2,7 @@
 
 use quod_cfg::FailureKind;
 use quod_cfg::machine::{Checks, Failure, Machine, Phase, Settings, Stop, Thread, World};
-use quod_ir::{Cost, Expr, ExprKind, FunctionId, Literal, Op, Tag, Type, Value};
+use quod_ir::{Cost, DataId, Expr, ExprKind, FunctionId, Literal, Op, Program, Tag, Type, Value};
 use quod_report::Deadline;
 use rustc_hash::FxHashSet;
 
@@ -32,6 +32,10 @@ pub struct Refuter<'a> {
     pub subject: &'a Subject<'a>,
     pub machine: &'a Machine,
     pub test_cache: &'a dyn TestCache,
+}
+
+fn has_cells(program: &Program, data: DataId) -> bool {
+    program[data].constructors.iter().flat_map(|&ctor| &program[ctor].fields).any(|field| field.is_cell)
 }
 
 impl Refuter<'_> {
@@ -98,7 +102,8 @@ impl Refuter<'_> {
         let is_stranger = |&(position, lambda): &(usize, FunctionId)| {
             input.args[position].as_object().is_some_and(|object| object.tag == Tag::Closure(lambda))
         };
-        let (mut pending, mut lambdas) = (Vec::from_iter(&input.args), FxHashSet::default());
+        let mut pending = Vec::from_iter(input.args.iter().chain(input.arrays.iter().flatten()));
+        let mut lambdas = FxHashSet::default();
         let mut names: FxHashSet<u64> = FxHashSet::default();
         while let Some(value) = pending.pop() {
             names.extend(if let Value::Name(name) = value { Some(name) } else { None });
@@ -159,13 +164,20 @@ impl Refuter<'_> {
             fuel += allowance;
             matches!(stop, Stop::Returned(..))
         };
+        let items = input.arrays.iter().flatten();
+        let is_widened = |item: &Value| matches!(item.as_object().map(|it| it.tag), Some(Tag::Constructor(ctor)) if program[program[ctor].data].widened);
+        if items.clone().any(is_widened) {
+            return false;
+        }
         let mut pending: Vec<&Value> =
-            input.args.iter().chain(input.cache.keys().flat_map(|(_, args)| args)).collect();
+            input.args.iter().chain(input.cache.keys().flat_map(|(_, args)| args)).chain(items).collect();
         while let Some(value) = pending.pop() {
             let Some(object) = value.as_object() else { continue };
             pending.extend(&object.fields);
             let possible = match object.tag {
                 Tag::Outside => false,
+                // Only its methods know which values its variables can have.
+                Tag::Constructor(ctor) if has_cells(program, program[ctor].data) => false,
                 Tag::Constructor(ctor) => {
                     let mut narrowed =
                         program[ctor].fields.iter().zip(&object.fields).filter_map(|(field, value)| {
@@ -241,6 +253,9 @@ impl Refuter<'_> {
             let uncached =
                 (input.cache.size() > 0).then(|| Input { cache: Default::default(), ..input.clone() });
             for simpler in uncached.into_iter().chain(replacements.map(with)).collect::<Vec<_>>() {
+                if deadline.expired() {
+                    break;
+                }
                 let mut allowance = fuel.min(budget);
                 budget -= allowance;
                 let failed = self.failure(function, target, &simpler, &mut allowance);

@@ -170,15 +170,8 @@ impl<'a> Renderer<'a> {
         let mut termination = finding("termination", &outcome.termination);
         if !outcome.measures.is_empty() {
             termination = termination.with("measures", outcome.measures.clone());
-            // A measure is shown to fall only on runs that pass their checks, and the JVM goes on after an overflow.
-            let may_wrap = |&param: &quod_ir::VarId| matches!(function[param].ty, Type::Int(int) if int != quod_ir::IntType::Big);
-            if outcome.termination.is_proved()
-                && !outcome.safety.is_proved()
-                && function.params.iter().any(may_wrap)
-            {
-                termination.assumptions.push("no integer overflows".into());
-            }
         }
+        termination.assumptions.extend(outcome.termination_assumes.iter().cloned());
         let mut findings = vec![first, termination];
         for (bound, resource) in bounds
             .into_iter()

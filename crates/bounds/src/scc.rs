@@ -50,6 +50,7 @@ impl Scc<'_> {
                 transparent: total && function.body.is_some(),
                 safe: true,
                 monotonic: is_given && function.attributes.monotonic,
+                is_flawed: false,
                 clauses: given.collect(),
             };
             self.knowledge.hypotheses.insert(id, summary);
@@ -65,6 +66,9 @@ impl Scc<'_> {
             self.solve_templates();
             self.retract_unproved_claims();
         }
+        let is_refuted = |outcome: &Outcome| matches!(outcome.contract, Status::Refuted(_));
+        let is_flawed = self.rests_on_a_flaw() || self.outcomes.values().any(is_refuted);
+        self.knowledge.hypotheses.values_mut().for_each(|summary| summary.is_flawed = is_flawed);
         let each = self.started.elapsed() / self.members.len() as u32;
         for outcome in self.outcomes.values_mut() {
             outcome.seconds = each.as_secs_f64();
@@ -72,6 +76,12 @@ impl Scc<'_> {
                 outcome.note_time_limit();
             }
         }
+    }
+
+    /// Whether a member reaches a function outside the group whose postcondition is refuted.
+    pub fn rests_on_a_flaw(&self) -> bool {
+        let mut mentioned = self.members.iter().flat_map(|id| &self.subject.mentions[id.index()]);
+        mentioned.any(|&other| self.knowledge.of(other).is_flawed)
     }
 
     pub fn outcome(&mut self, id: FunctionId) -> &mut Outcome {

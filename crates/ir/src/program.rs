@@ -160,6 +160,8 @@ pub struct Field {
     pub ty: Type,
     /// The constructors that the declared type allows, if not all of `ty`'s.
     pub narrowed: Option<Vec<CtorId>>,
+    /// It is a variable, held as an array of one element.
+    pub is_cell: bool,
 }
 
 #[derive(Clone, Debug)]

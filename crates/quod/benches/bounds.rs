@@ -75,7 +75,9 @@ fn tightness(folder: &Path) {
         let (name, function) = title.split_once(' ').expect("a function");
         let (original, copy) = (folder.join(name), copies.path().join("Driven.scala"));
         let mut text = std::fs::read_to_string(&original).expect(name);
-        text.insert_str(text.rfind('}').expect("an object"), &format!("\n{driver}\n"));
+        // One file ends in code that is commented out.
+        let end = text.rfind("\n/*").filter(|_| text.trim_end().ends_with("*/")).unwrap_or(text.len());
+        text.insert_str(text[..end].rfind('}').expect("an object"), &format!("\n{driver}\n"));
         std::fs::write(&copy, text).expect("it can be written");
         let program = programs(folder).into_iter().find(|files| files.contains(&original));
         let mut command = common::quod();

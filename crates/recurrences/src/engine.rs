@@ -34,6 +34,8 @@ pub struct Variant {
     pub is_strict: bool,
     /// Machine integers have no limit. This proves nothing, and serves only to explain a failure.
     pub ignores_overflow: bool,
+    /// The limit of a machine integer may stand in for a size. Such a bound is good only for termination.
+    pub uses_limits: bool,
 }
 
 /// Answers that are kept, unless a limit was reached.

@@ -7,7 +7,7 @@
 //!
 //! Invariants:
 //! - Every run of a function follows a path of its relation, at no greater cost. A run that throws counts up to there.
-//! - Integers wrap as on the JVM, and the limit of a type never stands in for a size.
+//! - Integers wrap as on the JVM, and the limit of a type stands in for a size only to show termination.
 //! - Facts, contexts and potentials are guessed, and count only once exact arithmetic has checked them against each run.
 //! - Work is metered in steps, so no answer depends on the machine unless the deadline passes.
 #![deny(missing_docs)]
@@ -247,6 +247,17 @@ impl<'p> Analyser<'p> {
             return Err(Unknown::Overflow(span, ideal.bound.growth()));
         }
         best
+    }
+
+    /// A bound on `steps` that need only show termination, so it may rest on the limits of machine integers.
+    pub fn termination(&self, id: FunctionId, deadline: &Deadline) -> Result<Inferred, Unknown> {
+        self.bound(id, Resource::Steps, deadline).or_else(|why| match why {
+            Unknown::Overflow(..) | Unknown::Size(_) => {
+                let variant = Variant { uses_limits: true, ..Variant::default() };
+                optional(self.attempt(id, Resource::Steps, variant, deadline))?.ok_or(why)
+            }
+            _ => Err(why),
+        })
     }
 
     /// The holes with which a clause of the postcondition is above the inferred bound, if it is a plain upper bound.

@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Unknown;
 use crate::engine::Engine;
 use crate::facts::{Cases, Facts};
-use crate::guard::{Guard, at};
+use crate::guard::{Guard, at, is_on_state};
 use crate::relation::{Call, RelationId, Step};
 use crate::slice::{Mask, Slice};
 
@@ -121,7 +121,14 @@ impl Engine<'_> {
                     Step::Known(atom) if matters(atom) => {
                         open.iter_mut().for_each(|run| _ = (run.guard.add(atom), run.exact.add(atom)))
                     }
-                    Step::Range(atom) if matters(atom) => open.iter_mut().for_each(|run| run.exact.add(atom)),
+                    Step::Range(atom) if matters(atom) => {
+                        for run in &mut open {
+                            run.exact.add(atom);
+                            if self.variant.uses_limits && !is_on_state(atom) {
+                                run.guard.add(atom);
+                            }
+                        }
+                    }
                     Step::Fits(count) if live.contains(count) => {
                         open.iter_mut().for_each(|run| run.counts.push(*count))
                     }

@@ -236,6 +236,9 @@ final class Vector[T](val items: Array[T])
 
 def `Vector.++`[T](self: Vector[T])(back: Vector[T]): Vector[T] = new Vector(self.items ++ back.items)
 
+// An array has no `toArray` here, since that copies it in some versions of Scala and not in others.
+def `Vector.toArray`[T](self: Vector[T]): Array[T] = self.items.clone()
+
 def `Array.ofOne`[T](length: Int, item: T): Array[T] = Array.fill(length)(item)
 
 def `Array.tabulate`[T](length: Int)(f: Int => T): Array[T] =
@@ -259,8 +262,6 @@ def `Array.indices`[T](self: Array[T]): List[Int] = 0 until self.length
 def `Array.map`[T, R](self: Array[T])(f: T => R): Array[R] = `Array.tabulate`(self.length)(at => f(self(at)))
 
 def `Array.clone`[T](self: Array[T])(): Array[T] = self.map(item => item)
-
-def `Array.toArray`[T](self: Array[T]): Array[T] = self.clone()
 
 def `Array.toVector`[T](self: Array[T]): Vector[T] = new Vector(self.clone())
 

@@ -87,6 +87,10 @@ pub struct Modifiers {
     /// For an `enum`: its whole text.
     pub enum_extent: Option<Span>,
     pub is_enum_case: bool,
+    /// Scala 3's `inline`.
+    pub is_inline: bool,
+    /// Scala 3's `opaque` or `transparent`: it has another type elsewhere than the one that is written.
+    pub changes_type: bool,
     /// It is a class of Scala 3, which can be made without `new`.
     pub has_creator: bool,
     /// For a method of an `extension`: that keyword. Its first list has the receiver.

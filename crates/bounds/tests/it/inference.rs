@@ -113,8 +113,62 @@ fn a_range_is_as_long_as_its_ends_say() {
 
 #[test]
 fn termination_beside_a_possible_overflow_says_what_it_assumes() {
-    let findings = check("def up(lo: Int, hi: Int): Int = if (lo >= hi) lo else up((lo + hi) / 2 + 1, hi)");
-    assert_eq!(findings.get("up", "termination").assumptions, ["no integer overflows"]);
+    let findings = check(
+        "def up(lo: Int, hi: Int): Int = if (lo >= hi) lo else up((lo + hi) / 2 + 1, hi)
+         case class Gap(lo: Int, hi: Int)
+         def skip(gap: Gap): Int = if (gap.lo >= gap.hi) 0 else skip(Gap(gap.lo + 2, gap.hi))
+         def client(): Int = skip(Gap(Int.MaxValue - 1, Int.MaxValue))
+         def sum(l: List[Int]): Int = if (l.isEmpty) 0 else l.head + sum(l.tail)",
+    );
+    for name in ["up", "skip", "client"] {
+        assert_eq!(findings.get(name, "termination").assumptions, ["no integer overflows"], "{name}");
+    }
+    assert_eq!(findings.get("sum", "termination").assumptions, [""; 0]);
+}
+
+#[test]
+fn a_loop_ends_even_if_its_start_has_wrapped() {
+    infer("def down(n: Int): Int = { var i = n - 1; while (i > 0) i -= 1; i }")
+        .is("down", "termination", Verdict::Proved, "")
+        .is("down", "steps", Verdict::Unknown, "overflow");
+}
+
+#[test]
+fn an_assertion_may_reach_an_endless_compare_through_the_library() {
+    check(
+        "case class Key(k: Int) extends Ordered[Key] { def compare(other: Key): Int = compare(other) }
+         def sorts(l: List[Key]): Int = { var i = 0; assert(l.sorted.isEmpty == l.isEmpty); i }",
+    )
+    .is("sorts", "termination", Verdict::Unknown, "");
+}
+
+#[test]
+fn a_key_that_is_not_recursive_has_one_value() {
+    let body = "{ val same = o; var k = n; if (k <= 0) 0 else f(same, n - 1) + f(same, n - 2) }";
+    let head = "@memoize def f(o: Option[BigInt], n: BigInt): BigInt";
+    infer(&format!("{head} = {body}")).grows("f", "n");
+    check(&format!("{head} = {body} ensuring (_ => steps <= ?)")).is("f", "steps", Verdict::Unknown, "");
+}
+
+#[test]
+fn a_counterexample_holds_only_objects_that_can_exist() {
+    let findings = check(
+        "case class Positive(k: Int) { require(k > 0) }
+         def share(a: Array[Positive]): Int = if (a.length > 0) 10 / a(0).k else 0
+         sealed trait Shape; case class Square(side: Int) extends Shape; case class Dot() extends Shape
+         def side(a: Array[Square]): Int = if (a.length > 0) a(0).side else 0
+         class Counter(var count: Int) { def get: Int = count }",
+    );
+    for name in ["share", "side", "Counter.get"] {
+        assert_ne!(findings.get(name, "contract").verdict, Verdict::Refuted, "{name}");
+    }
+}
+
+#[test]
+fn a_false_bound_does_not_stop_the_proof_of_the_contract() {
+    check("def count(n: Int): Int = { var i = 0; while (i < n) i += 1; i } ensuring (_ => steps <= 1)")
+        .is("count", "steps", Verdict::Refuted, "")
+        .is("count", "contract", Verdict::Proved, "");
 }
 
 #[test]

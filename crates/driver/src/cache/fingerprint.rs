@@ -227,8 +227,8 @@ impl Writer<'_> {
                 &program[ctor];
             this.put((name, singleton, public, has_identity));
             this.functions(members);
-            this.each(fields, |this, Field { name, ty, narrowed }| {
-                this.put(name);
+            this.each(fields, |this, Field { name, ty, narrowed, is_cell }| {
+                this.put((name, is_cell));
                 this.narrowed_type(ty, narrowed);
             });
         });

@@ -24,6 +24,8 @@ impl<'p> Explorer<'_, 'p> {
                 Value::Int { exact, .. } => {
                     KeyPart::Number(exact.as_variable().map_or(0, |var| var.index() as usize))
                 }
+                // No proper part of it has its type.
+                Value::Sealed(sealed) if !self.program[sealed.data].recursive => KeyPart::Data(Poly::ONE),
                 Value::Sealed(_) => KeyPart::Data(self.nodes(&mut state, arg, &function[param].ty)),
                 _ => KeyPart::Other,
             };

@@ -48,7 +48,8 @@ impl Instantiator<'_> {
         };
         self.program.constructors.extend(constructors.iter().map(|_| bare.clone()));
         let Some(root) = root else {
-            let field = |(index, ty)| Field { name: format!("_{}", index + 1), ty, narrowed: None };
+            let field =
+                |(index, ty)| Field { name: format!("_{}", index + 1), ty, narrowed: None, is_cell: false };
             self.program[constructors[0]].fields = args.into_iter().enumerate().map(field).collect();
             return id;
         };
@@ -81,6 +82,7 @@ impl Instantiator<'_> {
                 name: field.name.text.clone(),
                 ty: self.ty(&ty, args),
                 narrowed: self.narrowed(&ty, args),
+                is_cell: field.modifiers.is_var,
             };
             self.program[ctor].fields.push(field);
         }

@@ -137,7 +137,7 @@ impl<'a> Instantiator<'a> {
             self.program[id].attributes.on_demand = is_unread && self.declarations.is_plain_data(def);
             let def = &self.declarations[def];
             self.program[id].attributes.uses_module = def.class.is_none();
-            let is_final_val = def.ast.modifiers.is_final
+            let is_final_val = (def.ast.modifiers.is_final || def.ast.modifiers.is_inline)
                 && def.ast.kind == DefKind::Val
                 && def.ast.result.is_none()
                 && !def.ast.body.as_ref().is_some_and(converts);

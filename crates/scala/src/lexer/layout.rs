@@ -27,6 +27,26 @@ fn can_end_statement(token: Token) -> bool {
         || is_among(token, ") ] } this null true false return type _")
 }
 
+fn indentation(token: Token, text: &str) -> usize {
+    let line = &text[text[..token.span.start as usize].rfind('\n').map_or(0, |end| end + 1)..];
+    line.chars().map_while(|c| [(' ', 1), ('\t', 8)].into_iter().find(|it| it.0 == c)).map(|it| it.1).sum()
+}
+
+/// Whether the operator that starts a line goes on with the line before (Scala 3 Reference, "Rules for Operators").
+fn is_leading_infix([token, next]: [Token; 2], text: &str) -> bool {
+    let is_operand = match next.kind {
+        Kind::Operator => ["+", "-", "!", "~"].contains(&next.text),
+        Kind::Keyword => is_among(next, "( { _ false for if new null return super this throw true try while"),
+        kind => kind != Kind::End,
+    };
+    matches!(token.kind, Kind::Operator | Kind::Quoted)
+        && token.line_breaks == 1
+        && text[token.span.end as usize..].starts_with(char::is_whitespace)
+        && is_operand
+        && (next.line_breaks == 0
+            || next.line_breaks == 1 && indentation(next, text) >= indentation(token, text))
+}
+
 /// Whether the tokens hold something that only Scala 3 has.
 pub fn is_scala_3(tokens: &[Token]) -> bool {
     let is_named = |word| {
@@ -63,8 +83,7 @@ pub fn is_scala_3(tokens: &[Token]) -> bool {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
-    /// With whether it is the head of an `if`, a `while`, a `for` or an `extension`.
-    Parentheses(bool),
+    Parentheses,
     Braces,
     Indented,
     /// Cases that are indented no more than their `match`.
@@ -77,8 +96,18 @@ struct Region {
     width: Option<usize>,
     /// Where its latest statement starts, among the tokens so far.
     statement: usize,
+    /// It is the head of an `if`, a `while`, a `for` or an `extension`.
+    is_head: bool,
     /// In Scala 2 it would hold one expression.
     is_single: bool,
+    /// It comes after a head or an `else`, so a definition in it is no member that has strayed.
+    is_branch: bool,
+}
+
+impl Region {
+    fn new(shape: Shape, width: Option<usize>, statement: usize) -> Region {
+        Region { shape, width, statement, is_head: false, is_single: false, is_branch: false }
+    }
 }
 
 /// The tokens as Scala 3 reads them.
@@ -93,7 +122,7 @@ pub struct Layout<'s> {
 
 impl<'s> Layout<'s> {
     pub fn of(tokens: &[Token<'s>], text: &str) -> Layout<'s> {
-        let outermost = Region { shape: Shape::Braces, width: None, statement: 0, is_single: false };
+        let outermost = Region::new(Shape::Braces, None, 0);
         let mut layout =
             Layout { tokens: vec![], doubts: vec![], regions: vec![outermost], follows_head: false };
         let mut is_marker = false;
@@ -109,12 +138,8 @@ impl<'s> Layout<'s> {
             if token.kind == Kind::End {
                 layout.close_while(|_| true);
             } else if token.line_breaks > 0 || at == 0 {
-                let line = &text[text[..token.span.start as usize].rfind('\n').map_or(0, |end| end + 1)..];
-                let blanks = line.chars().take_while(|c| [' ', '\t'].contains(c));
-                let is_spaced =
-                    text[token.span.end as usize..].starts_with([' ', '\t']) && ahead(1).line_breaks == 0;
-                let is_infix = token.kind == Kind::Operator && is_spaced && token.line_breaks == 1;
-                layout.start_line(&mut token, blanks.map(|c| if c == '\t' { 8 } else { 1 }).sum(), is_infix);
+                let (width, is_infix) = (indentation(token, text), is_leading_infix([token, ahead(1)], text));
+                layout.start_line(&mut token, width, is_infix);
                 let is_last = ahead(2).line_breaks > 0 || ahead(2).kind == Kind::End;
                 let is_specifier = ahead(1).kind != Kind::Keyword
                     || is_among(ahead(1), "if while for match try new this val");
@@ -181,7 +206,7 @@ impl<'s> Layout<'s> {
         });
         let is_a_type = last.is_some_and(|(_, token)| is_among(*token, "def val var case"));
         let starts_block = last.is_none() && head[0].0 + 1 == colon && colon + 1 < self.tokens.len();
-        let is_in_parentheses = matches!(self.regions[self.regions.len() - 1].shape, Shape::Parentheses(_))
+        let is_in_parentheses = matches!(self.regions[self.regions.len() - 1].shape, Shape::Parentheses)
             && head[0].0 + 1 == colon;
         (!is_a_type && !starts_block && !is_in_parentheses).then_some(colon)
     }
@@ -190,11 +215,13 @@ impl<'s> Layout<'s> {
         let around = self.regions.iter().rev().find_map(|region| region.width).unwrap_or(width);
         let Some(&last) = self.tokens.last() else { return self.top().width = Some(width) };
         let is_case = is_among(*token, "case");
+        // No line ends before a bracket that is indented further.
+        let is_bracket = is_among(*token, "( [ {") && token.line_breaks == 1;
         if width > around || width == around && is_case && is_among(last, "match catch") {
             let colon = is_among(last, ": =>").then(|| self.opening_colon()).flatten();
-            let head = if is_among(last, "= with") { self.head() } else { vec![] };
+            let head = if is_among(last, "= => with") { self.head() } else { vec![] };
             let has = |keyword| head.iter().any(|(_, token)| is_among(*token, keyword));
-            let opens = self.follows_head && !is_among(*token, FOLLOWERS) && !is_infix
+            let opens = self.follows_head && !is_among(*token, FOLLOWERS) && !is_infix && !is_bracket
                 || is_among(last, OPENERS) && !has("type")
                 || is_among(last, "with") && has("given");
             if colon.is_some() || opens {
@@ -203,17 +230,26 @@ impl<'s> Layout<'s> {
                     None => self.brace("{"),
                 }
                 let shape = if width == around { Shape::Cases } else { Shape::Indented };
-                let is_single = colon.is_none() && (self.follows_head || is_among(last, "= else yield"));
+                let is_branch = self.follows_head || is_among(last, "else yield");
+                let is_value = is_among(last, "=") || is_among(last, "=>") && has("=") && !has("case");
+                let is_single = colon.is_none() && (is_branch || is_value);
                 self.regions.push(Region {
-                    shape,
-                    width: Some(width),
-                    statement: self.tokens.len(),
                     is_single,
+                    is_branch,
+                    ..Region::new(shape, Some(width), self.tokens.len())
                 });
                 return self.follows_head = false;
             }
         }
-        if is_infix && can_end_statement(last) && width + token.text.len() + 1 >= around {
+        if is_infix && can_end_statement(last) {
+            // It may stand out of a block, but not as far as the lines around that.
+            while let [outer @ .., inner] = &self.regions[..]
+                && inner.shape == Shape::Indented
+                && Some(width) <= outer.iter().rev().find_map(|region| region.width)
+            {
+                self.regions.pop();
+                self.brace("}");
+            }
             return token.line_breaks = 0;
         }
         if !is_among(last, CONTINUERS) {
@@ -230,14 +266,14 @@ impl<'s> Layout<'s> {
         if is_deeper
             && !has_closed
             && is_among(*token, "(")
-            && (last.kind == Kind::Word || is_among(last, ")"))
+            && (last.kind == Kind::Word || is_among(last, ") ]"))
         {
             token.line_breaks = 0;
-        } else if starts_statement && !matches!(region.shape, Shape::Parentheses(_)) {
+        } else if starts_statement && !matches!(region.shape, Shape::Parentheses) {
             region.statement = count;
             let is_doubtful = region.is_single
                 && !is_deeper
-                && !is_among(*token, DEFINITIONS)
+                && (region.is_branch || !is_among(*token, DEFINITIONS))
                 && !is_among(*token, "{")
                 && token.kind != Kind::Operator;
             self.doubts
@@ -249,29 +285,30 @@ impl<'s> Layout<'s> {
         let is_enclosed = |regions: &[Region]| {
             matches!(
                 regions.iter().rfind(|it| !matches!(it.shape, Shape::Indented | Shape::Cases)),
-                Some(Region { shape: Shape::Parentheses(_), .. })
+                Some(Region { shape: Shape::Parentheses, .. })
             )
         };
         if is_among(token, ") ] }") || is_among(token, ",") && is_enclosed(&self.regions) {
             self.close_while(|_| true);
         }
-        let is_head = is_among(token, "(") && {
-            let first = self.tokens.get(self.regions[self.regions.len() - 1].statement);
-            let extends = first.is_some_and(|&first| is_word(first, "extension"))
-                && !self.head().iter().any(|it| is_among(it.1, "def"));
-            extends || self.tokens.last().is_some_and(|&last| is_among(last, "if while for"))
-        };
+        let follows = |keywords| self.tokens.last().is_some_and(|&last| is_among(last, keywords));
+        let is_head = is_among(token, "{") && follows("for")
+            || is_among(token, "(") && {
+                let first = self.tokens.get(self.regions[self.regions.len() - 1].statement);
+                let extends = first.is_some_and(|&first| is_word(first, "extension"))
+                    && !self.head().iter().any(|it| is_among(it.1, "def"));
+                extends || follows("if while for")
+            };
         self.tokens.push(token);
         let count = self.tokens.len();
         self.follows_head = false;
         if is_among(token, "( [ {") {
-            let shape = if is_among(token, "{") { Shape::Braces } else { Shape::Parentheses(is_head) };
-            self.regions.push(Region { shape, width: None, statement: count, is_single: false });
+            let shape = if is_among(token, "{") { Shape::Braces } else { Shape::Parentheses };
+            self.regions.push(Region { is_head, ..Region::new(shape, None, count) });
         } else if is_among(token, ") ] }") && self.regions.len() > 1 {
-            self.follows_head =
-                self.regions.pop().is_some_and(|region| region.shape == Shape::Parentheses(true));
+            self.follows_head = self.regions.pop().is_some_and(|region| region.is_head);
         } else if is_among(token, ";")
-            || is_among(token, ",") && matches!(self.top().shape, Shape::Parentheses(_))
+            || is_among(token, ",") && matches!(self.top().shape, Shape::Parentheses)
         {
             self.top().statement = count;
         }

@@ -195,7 +195,9 @@ impl Parser<'_> {
             if self.eat("@") {
                 modifiers.annotations.push(self.annotation()?);
             } else if self.at_soft_modifier() {
-                self.advance();
+                let word = self.advance().text;
+                modifiers.is_inline |= word == "inline";
+                modifiers.changes_type |= ["opaque", "transparent"].contains(&word);
             } else if self.is("case") || MODIFIERS.iter().any(|modifier| self.is(modifier)) {
                 let word = self.advance().text;
                 // `private[pkg]` lets in code that quod does not see.
@@ -259,12 +261,11 @@ impl Parser<'_> {
                 self.ty()?;
             }
             let abstract_type = Type { kind: TypeKind::Unsupported("an abstract type"), span: name.span };
-            return Ok(Member::Alias {
-                modifiers,
-                name,
-                params,
-                ty: if self.eat("=") { self.ty()? } else { abstract_type },
-            });
+            let mut ty = if self.eat("=") { self.ty()? } else { abstract_type };
+            if modifiers.changes_type {
+                ty.kind = TypeKind::Unsupported("an `opaque` type");
+            }
+            return Ok(Member::Alias { modifiers, name, params, ty });
         }
         for (keyword, kind) in
             [("class", ClassKind::Class), ("trait", ClassKind::Trait), ("object", ClassKind::Object)]

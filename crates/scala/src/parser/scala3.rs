@@ -6,7 +6,7 @@ use crate::ast::{Bounds, Class, ClassKind, Def, DefKind, Import, Member, Modifie
 use crate::error::{Error, Result};
 use crate::lexer::Kind;
 
-/// `inline` changes when a body is expanded, and the others only what scalac accepts.
+/// `infix` and `open` change only what scalac accepts.
 const SOFT_MODIFIERS: [&str; 5] = ["infix", "inline", "opaque", "open", "transparent"];
 
 fn named(name: &Name, args: Vec<Type>) -> Type {
@@ -56,6 +56,20 @@ pub(super) fn add_companions(members: &mut Vec<Member>) {
             }
         }
         if let Some(visible) = class.modifiers.enum_extent {
+            // All those without parameters are made together, when the companion starts.
+            let is_run = |member: &Member| match member {
+                Member::Def(def) if def.kind != DefKind::Def && !def.modifiers.lazy => Some(def.name.span),
+                _ => None,
+            };
+            if cases.iter().any(|case| matches!(case, Member::Class(it) if it.kind == ClassKind::Object))
+                && let Some(span) = class.members.iter().find_map(is_run)
+            {
+                let error = Error::unsupported(
+                    span,
+                    "an initialiser in an `enum` that has a case without parameters",
+                );
+                class.flaw = Some(error.hint("make it a `def`"));
+            }
             class.members.insert(
                 0,
                 Member::Import(Import {

@@ -298,9 +298,7 @@ impl<'a> Typer<'a, '_> {
             if defaults.contains(&index)
                 && let Some(&[Term::Def(start)]) = start.take()
             {
-                // In an assertion, the start costs nothing.
-                let start = self.direct(start, &[], vec![], Ty::Bool, span)?;
-                setup.push(self.node(ExprKind::Assert(Box::new(start)), Ty::Unit, span));
+                setup.push(self.start_object(start, span)?);
             }
             args[index] = self.share(args[index].clone(), &mut setup);
         }

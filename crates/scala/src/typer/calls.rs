@@ -365,12 +365,14 @@ impl<'a> Typer<'a, '_> {
             is_constructor: true,
         };
         let current = current.into_iter().map(Some).collect();
-        self.mention(class);
+        let start = self.enum_start(class, site.span)?.map(|start| self.start_object(start, site.span));
+        let setup = Vec::from_iter(start.transpose()?);
         let made = self.invoke_with(signature, vec![], current, site, &mut |this, args, ty, span| {
             let args = this.in_cells(class, args);
             Ok(this.in_source_order(Op::Construct(ctor), args, ty, span))
         })?;
-        self.pass_evidence(&ast.bounds, site).map(|()| made)
+        self.pass_evidence(&ast.bounds, site)?;
+        Ok(self.after(setup, made, site.span))
     }
 
     fn type_arguments(&mut self, site: &mut Site<'a, '_>, count: usize) -> Result<Vec<Ty>> {

@@ -36,7 +36,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use builtins::is_built_in;
 
 use crate::ast;
-use crate::declarations::{Declarations, DefId, ScopeId, Term, TypeContext};
+use crate::declarations::{Declarations, DefId, Term, TypeContext};
 use crate::error::{Error, Result};
 use crate::template::{Callee, Tables, Template};
 use crate::types::{MAX_TYPE_NODES, Ty, Unifier};
@@ -244,8 +244,8 @@ struct Typer<'a, 't> {
     has_ordering: bool,
     /// A pattern that only a `List` matches, and no other sequence.
     list_pattern: Option<Span>,
-    /// The objects of the `enum`s whose cases it mentions, if their start may act or throw.
-    started: Vec<ScopeId>,
+    /// The cases of `enum`s in its patterns, each with the start of its companion, if that may act or throw.
+    enum_starts: Vec<(CtorId, Expr)>,
 }
 
 impl<'a, 't> Typer<'a, 't> {
@@ -270,13 +270,14 @@ impl<'a, 't> Typer<'a, 't> {
             mixed: BTreeSet::new(),
             has_ordering: false,
             list_pattern: None,
-            started: vec![],
+            enum_starts: vec![],
         }
     }
 
     fn definition(mut self) -> Result<Template> {
         let def = &self.declarations[self.def];
         let mut function = stub(self.declarations, self.def);
+        self.refuse_odd_inlining()?;
         if let Some(class) = def.class {
             self.declarations.check_supported(class)?;
             let args = (0..self.declarations[class].type_params.len()).map(Ty::Param).collect();
@@ -316,7 +317,6 @@ impl<'a, 't> Typer<'a, 't> {
                 Error::unsupported(span, "a pattern of `List`, where the value may be another sequence,");
             return Err(error.hint("write `+:` or `Seq(...)`, which match any"));
         }
-        self.start_enums(&mut function)?;
         self.refuse_doubtful_sizes(&function)?;
         self.refuse_mixed(&function)?;
         function.attributes.sizes_fit = !self.standard_sizes.is_empty();
@@ -352,28 +352,39 @@ impl<'a, 't> Typer<'a, 't> {
         Ok(Template { function, tables })
     }
 
-    fn mention(&mut self, class: crate::declarations::ClassId) {
-        let is_new =
-            |object: &ScopeId| *object != self.declarations[self.def].scope && !self.started.contains(object);
-        self.started.extend(self.declarations.eventful_enum(class).filter(is_new));
+    /// Scala 3 expands such a call before it chooses overloads around it, and without starting the object.
+    fn refuse_odd_inlining(&self) -> Result<()> {
+        let def = &self.declarations[self.def];
+        let (modifiers, span) = (&def.ast.modifiers, def.ast.name.span);
+        if modifiers.changes_type {
+            return Err(Error::unsupported(span, "a `transparent` method"));
+        }
+        let is_method = def.ast.kind == ast::DefKind::Def && def.class.is_none();
+        if modifiers.is_inline && is_method && self.declarations.has_eventful_start(def.scope) {
+            return Err(Error::unsupported(
+                span,
+                "an `inline` method of an object whose initialisers may act",
+            ));
+        }
+        Ok(())
+    }
+
+    /// The method that starts the companion of an `enum`, if to mention this case here may act or throw.
+    fn enum_start(&self, class: crate::declarations::ClassId, span: Span) -> Result<Option<DefId>> {
+        let own = self.declarations[self.def].scope;
+        let Some(object) = self.declarations.eventful_enum(class).filter(|&object| object != own) else {
+            return Ok(None);
+        };
+        match self.declarations.own_terms(object, ast::START) {
+            Some(&[Term::Def(start)]) => Ok(Some(start)),
+            _ => Err(Error::unsupported(span, "a case of an `enum` whose companion has a parent")),
+        }
     }
 
     /// In an assertion, a start costs nothing.
-    fn start_enums(&mut self, function: &mut Function) -> Result<()> {
-        for object in std::mem::take(&mut self.started) {
-            let (Some(&[Term::Def(start)]), Some(body)) =
-                (self.declarations.own_terms(object, ast::START), function.body.take())
-            else {
-                return Err(Error::unsupported(
-                    function.span,
-                    "a case of an `enum` whose companion has a parent",
-                ));
-            };
-            let (span, start) = (body.span, self.direct(start, &[], vec![], Ty::Bool, body.span)?);
-            let start = self.node(ExprKind::Assert(Box::new(start)), Ty::Unit, span);
-            function.body = Some(self.after(vec![start], body, span));
-        }
-        Ok(())
+    fn start_object(&mut self, start: DefId, span: Span) -> Result<Expr> {
+        let start = self.direct(start, &[], vec![], Ty::Bool, span)?;
+        Ok(self.node(ExprKind::Assert(Box::new(start)), Ty::Unit, span))
     }
 
     /// An override with no written result type has that of the method that it overrides.

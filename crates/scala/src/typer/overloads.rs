@@ -122,8 +122,19 @@ impl<'a> Typer<'a, '_> {
                 return Err(on_subclasses());
             }
         }
+        // Scala 3 widens a case of an `enum` to its parent, unless the case is expected.
+        let is_enum_case =
+            |ty: &Ty| matches!(ty, &Ty::Class(class, _) if declarations[class].ast.modifiers.is_enum_case);
+        is_blurred |= applicable.iter().flat_map(|it| &it.rigid).any(is_enum_case);
         if is_blurred && applicable.len() > 1 {
             return Err(on_subclasses());
+        }
+        if applicable.len() > 1
+            && declarations.sequences_met.get() > 0
+            && applicable.iter().flat_map(|it| &it.rigid).any(|param| self.holds_list(param))
+        {
+            return Err(Error::unsupported(name.span, "overloading on `List`, beside other sequences,")
+                .hint("give the methods different names"));
         }
         let least = applicable.iter().map(|candidate| candidate.needs).min();
         applicable.retain(|candidate| Some(candidate.needs) == least);
@@ -205,6 +216,11 @@ impl<'a> Typer<'a, '_> {
             |ty: &Ty| matches!(ty, Ty::Class(class, _) if self.declarations.widened.borrow().contains(class));
         holds(param, &is_widened)
             || matches!((arg, param), (&Ty::Class(arg, _), &Ty::Class(param, _)) if self.declarations.ancestors(arg).all(|up| up != param))
+    }
+
+    fn holds_list(&self, ty: &Ty) -> bool {
+        matches!(ty, Ty::Class(class, _) if self.declarations[*class].root == self.declarations.library_type("List"))
+            || ty.parts().iter().any(|part| self.holds_list(part))
     }
 
     fn is_passable(&mut self, actual: &Ty, param: &Ty) -> bool {

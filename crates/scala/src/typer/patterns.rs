@@ -60,7 +60,12 @@ impl<'a> Typer<'a, '_> {
         for case in cases {
             let mut named = vec![];
             case.pattern.walk(&mut |part| match part {
-                Pattern::Constructor(ctor, _) if self.eventful_objects.contains(ctor) => named.push(*ctor),
+                Pattern::Constructor(ctor, _)
+                    if self.eventful_objects.contains(ctor)
+                        || self.enum_starts.iter().any(|it| it.0 == *ctor) =>
+                {
+                    named.push(*ctor)
+                }
                 _ => {}
             });
             for object in named {
@@ -72,7 +77,8 @@ impl<'a> Typer<'a, '_> {
                 );
                 let pattern = up_to(&case.pattern, object, &mut false);
                 let never = self.boolean(false, span);
-                let guard = Some(self.after(vec![mention], never, span));
+                let start = self.enum_starts.iter().find(|it| it.0 == object).map(|it| it.1.clone());
+                let guard = Some(self.after(start.into_iter().chain([mention]).collect(), never, span));
                 let body = Expr { ty: case.body.ty.clone(), ..self.throw(span) };
                 all.push(Case { pattern, guard, body });
             }
@@ -81,11 +87,14 @@ impl<'a> Typer<'a, '_> {
         all
     }
 
-    fn object_pattern(&mut self, class: ClassId, instance: Ty) -> Pattern {
+    fn object_pattern(&mut self, class: ClassId, instance: Ty, span: Span) -> Result<Pattern> {
         let ctor = self.constructor(instance);
-        self.mention(class);
+        if let Some(start) = self.enum_start(class, span)? {
+            let start = self.start_object(start, span)?;
+            self.enum_starts.push((ctor, start));
+        }
         self.eventful_objects.extend(self.declarations.has_eventful_initialisers(class).then_some(ctor));
-        Pattern::Constructor(ctor, vec![])
+        Ok(Pattern::Constructor(ctor, vec![]))
     }
 
     fn is_object(&self, class: ClassId) -> bool {
@@ -139,9 +148,13 @@ impl<'a> Typer<'a, '_> {
                 let bound = self.locals.order.len();
                 let mut lowered = vec![];
                 for choice in choices {
-                    let started = self.eventful_objects.len();
+                    let (started, enums) = (self.eventful_objects.len(), self.enum_starts.len());
                     lowered.push(self.pattern(choice, &ty)?.0);
-                    if lowered.len() > 1 && self.eventful_objects.len() > started {
+                    // The first has started the companion, if it is a case of the same `enum`.
+                    let is_case = |pattern: &Pattern| matches!(pattern, Pattern::Constructor(ctor, _) if self.enum_starts.iter().any(|it| it.0 == *ctor));
+                    let starts_enum = self.enum_starts.len() > enums
+                        && !(is_case(&lowered[0]) && is_case(&lowered[lowered.len() - 1]));
+                    if lowered.len() > 1 && (self.eventful_objects.len() > started || starts_enum) {
                         return Err(Error::unsupported(
                             choice.span,
                             "an object whose initialisers may act, as a later alternative of a pattern,",
@@ -215,7 +228,7 @@ impl<'a> Typer<'a, '_> {
         let instance = self.instance_matching(class, ty, span)?;
         let fields = self.declarations[class].ast.fields.len();
         if self.is_object(class) && parts.is_empty() {
-            return Ok((self.object_pattern(class, instance.clone()), instance));
+            return Ok((self.object_pattern(class, instance.clone(), span)?, instance));
         }
         if parts.len() != fields {
             // One tuple can be matched by its parts, an object can be an extractor, and a bare name is the companion.
@@ -296,7 +309,7 @@ impl<'a> Typer<'a, '_> {
             return Err(self.cannot_match(ty, written.span));
         }
         if self.is_object(class) && self.declarations.has_eventful_initialisers(class) {
-            return Ok((self.object_pattern(class, instance.clone()), instance));
+            return Ok((self.object_pattern(class, instance.clone(), written.span)?, instance));
         }
         if self.declarations[class].root == class {
             return Ok((Pattern::Any, instance));

@@ -24,7 +24,7 @@ fn scala_3_agrees_with_the_jvm() {
     for (index, (_, text)) in programs.iter().enumerate() {
         fs::write(folder.path().join(file(index)), format!("package c{index}\n{text}\n")).unwrap();
         for input in INPUTS {
-            judge += &format!("  println(util.Try(c{index}.e({input})).getOrElse(\"fails\"))\n");
+            judge += &format!("  println(try c{index}.e({input}) catch case _: Throwable => \"fails\")\n");
         }
     }
     fs::write(folder.path().join("judge.scala"), judge).unwrap();
