@@ -194,6 +194,12 @@ impl Job<'_, '_> {
         self.compile_scala(&files)
     }
 
+    /// The same, with `Byte`, `Char` and `String`.
+    pub fn scala_with_text(&mut self) -> Result<Program, Vec<Diagnostic>> {
+        let files = self.read_all(&self.inputs(&[Language::Scala])?)?;
+        info_span!("compile").in_scope(|| quod_scala::compile_with_text(self.sources, &files))
+    }
+
     pub fn compile_scala(&mut self, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
         info_span!("compile").in_scope(|| quod_scala::compile(self.sources, files))
     }

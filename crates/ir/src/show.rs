@@ -15,6 +15,8 @@ pub fn show_type(program: &Program, ty: &Type) -> String {
         Type::Unit => "Unit".into(),
         Type::Bool => "Boolean".into(),
         Type::Int(IntType::I32) => "Int".into(),
+        _ if *ty == Type::BYTE => "Byte".into(),
+        _ if *ty == Type::CHAR => "Char".into(),
         Type::Int(IntType::Bits(_)) => "Long".into(),
         Type::Int(IntType::Big) => "BigInt".into(),
         Type::Float(FloatType::F32) => "Float".into(),
@@ -144,6 +146,7 @@ fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, ty: &Typ
     match value {
         Value::Unit => text.push_str("()"),
         Value::Bool(value) => text.push_str(&value.to_string()),
+        Value::Int(_) if *ty == Type::CHAR => write_quoted('\'', std::slice::from_ref(value), text),
         Value::Int(value) => text.push_str(&value.to_string()),
         Value::Float(value) if *ty == Type::Float(FloatType::F32) => {
             text.push_str(&format!("{:?}", value.0 as f32))
@@ -161,10 +164,29 @@ fn write_value(program: &Program, arrays: &[Vec<Value>], value: &Value, ty: &Typ
         Value::Object(object) => match object.tag {
             Tag::Outside => text.push_str("<a closure from outside>"),
             Tag::Closure(lambda) => applied(&format!("<{}>", program[lambda].name), &object.fields),
+            Tag::Constructor(ctor)
+                if let ([Value::Array(index)], "String.from") =
+                    (&object.fields[..], &*program[ctor].name) =>
+            {
+                write_quoted('"', arrays.get(*index).map_or(&[], Vec::as_slice), text)
+            }
             Tag::Constructor(ctor) if program[ctor].singleton => text.push_str(&program[ctor].name),
             Tag::Constructor(ctor) => applied(&program[ctor].name, &object.fields),
         },
     }
+}
+
+fn write_quoted(quote: char, units: &[Value], text: &mut String) {
+    text.push(quote);
+    for unit in units.iter().filter_map(|unit| u16::try_from(unit.as_int()?).ok()) {
+        match u8::try_from(unit).map(char::from) {
+            Ok(plain @ ('\\' | '\n' | '\r' | '\t')) => text.extend(plain.escape_default()),
+            Ok(plain) if plain == quote => text.extend(['\\', quote]),
+            Ok(plain @ ' '..='~') => text.push(plain),
+            _ => text.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    text.push(quote);
 }
 
 /// Shows the arithmetic on variables, fields and calls that measures and templates are made of.

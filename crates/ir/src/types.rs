@@ -26,6 +26,10 @@ pub enum Type {
 impl Type {
     pub const BIG: Type = Type::Int(IntType::Big);
     pub const I32: Type = Type::Int(IntType::I32);
+    /// It is only converted and compared.
+    pub const BYTE: Type = Type::Int(IntType::Bits(8));
+    /// A code unit of UTF-16, with one more bit for a sign that is never set. It too is only converted and compared.
+    pub const CHAR: Type = Type::Int(IntType::Bits(17));
 
     /// The type of a slot that holds it.
     pub fn flat(&self) -> quod_cfg::Type {

@@ -157,6 +157,10 @@ impl<'p> Lifter<'_, 'p> {
             Form::Strictness if arguments[1].literal() == Some(1) => {
                 self.compute(results, &pure.op, Flags::STRICT, &arguments[..1])
             }
+            Form::Class if let Some(classes) = arguments[1].literal() => {
+                let test = llvm::op::Op::Float(llvm::op::FloatOp::IsClass(classes as u32));
+                self.compute(results, &test, flags, &arguments[..1])
+            }
             Form::Strictness | Form::Expect(_) | Form::Class => {
                 self.compute(results, &pure.op, flags, &arguments[..1])
             }

@@ -277,9 +277,25 @@ impl Lifter<'_, '_> {
                 self.compare_floats(result, orders, a, b);
                 return Some(());
             }
+            IsClass(classes) => return self.test_class(result, a, classes),
             _ => return None,
         };
         self.set(result, plain, operands);
+        Some(())
+    }
+
+    /// The sets of classes that `isnan`, `isinf` and `isfinite` ask for.
+    fn test_class(&mut self, result: SlotId, x: Operand, classes: u32) -> Option<()> {
+        let orders = match classes {
+            0b00_0000_0011 => Orders::UNORDERED,
+            0b10_0000_0100 => Orders::EQUAL,
+            0b01_1111_1000 => Orders::LESS,
+            _ => return None,
+        };
+        let ty = self.builder.function.type_of(x);
+        let infinity = self.builder.constant(Constant::Literal(ty, Literal::float(f64::INFINITY)));
+        let size = self.temporary(ty, Op::Math(Math::Abs), &[x], Sign::Signed);
+        self.compare_floats(result, Orders(orders), size, infinity);
         Some(())
     }
 

@@ -62,22 +62,11 @@ pub fn lift<'p>(
     roots: impl IntoIterator<Item = Symbol>,
     deadline: &Deadline,
 ) -> Result<Lifted<'p>, Expired> {
-    lift_except(source, roots, &|_| false, deadline)
+    lift_except(source, roots, &|_, _| false, deadline)
 }
 
-/// The same, but a function of a library is external if `is_left_out` holds of its demangled name.
+/// The same, but a function is external if `is_left_out` holds of it and its demangled name.
 pub fn lift_except<'p>(
-    source: &'p quod_llvm::Program,
-    roots: impl IntoIterator<Item = Symbol>,
-    is_left_out: &dyn Fn(&str) -> bool,
-    deadline: &Deadline,
-) -> Result<Lifted<'p>, Expired> {
-    let is_library = |symbol: Symbol| source.units[symbol.module].role == quod_llvm::Role::Library;
-    lift_until(source, roots, &|symbol, name| is_library(symbol) && is_left_out(name), deadline)
-}
-
-/// The same, but any function is external if `is_left_out` holds of it and its demangled name.
-pub fn lift_until<'p>(
     source: &'p quod_llvm::Program,
     roots: impl IntoIterator<Item = Symbol>,
     is_left_out: &dyn Fn(Symbol, &str) -> bool,

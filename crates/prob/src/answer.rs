@@ -319,7 +319,7 @@ fn by_the_state(
     let for_examples = question.last_call.within(TIME_FOR_EXAMPLES);
     let has_example = evidence.add_lines(&mut found, &readings, |outcome| {
         evidence.confirmed(
-            Script::of(question.model, chain.example(outcome, &for_examples)?),
+            Script { args: vec![], steps: chain.example(outcome, &for_examples)? },
             outcome,
             &for_examples,
         )

@@ -12,6 +12,7 @@ use quod_ir::Float;
 use quod_math::Rational;
 use quod_report::Diagnostic;
 
+use crate::sequences::Sequence;
 use crate::value::Value;
 
 pub struct Code {
@@ -43,8 +44,14 @@ pub struct Constants {
 
 impl Code {
     /// `globals` are initialised before the entry is called.
-    pub fn new(mut program: Program, globals: &[GlobalId], entry: FunctionId, is_real: bool) -> Code {
-        let boot = Boot::add(&mut program, globals, entry);
+    pub fn new(
+        mut program: Program,
+        globals: &[GlobalId],
+        entry: FunctionId,
+        sequences: &[Sequence],
+        is_real: bool,
+    ) -> Code {
+        let boot = Boot::add(&mut program, globals, entry, sequences);
         let constants = program.functions.iter().map(|function| Constants::of(function, is_real)).collect();
         Code { liveness: vec![OnceLock::new(); program.functions.len()], program, boot, constants }
     }
@@ -66,7 +73,7 @@ pub fn refuse(function: &mut Function, why: Diagnostic) {
 }
 
 impl Boot {
-    fn add(program: &mut Program, globals: &[GlobalId], entry: FunctionId) -> Boot {
+    fn add(program: &mut Program, globals: &[GlobalId], entry: FunctionId, sequences: &[Sequence]) -> Boot {
         let callee = &program[entry];
         let named = |name: &str| Function {
             name: name.into(),
@@ -77,18 +84,26 @@ impl Boot {
         let [inputs, result, end_task, function] =
             [0, 1, 2, 3].map(|at| FunctionId(program.functions.len() as u32 + at));
         let mut builder = Builder::new(named("boot"));
-        let arguments = builder.slots("argument", callee.slots[..callee.params].iter().map(|slot| slot.ty));
+        let plain = (0..callee.params).filter(|&at| sequences.iter().all(|it| it.position != at));
+        let plain = builder.slots("argument", plain.map(|at| callee.slots[at].ty));
+        let mut arguments: Vec<Operand> = plain.iter().map(Operand::from).collect();
         let value: SlotId = builder.slot("result", callee.results[0]);
         globals.iter().for_each(|&global| _ = builder.act(Op::Global(global).into()));
-        builder.emit(arguments, Op::Call(inputs), []);
-        builder.emit(value, Op::Call(entry), arguments.iter().map(Operand::from));
+        builder.emit(plain, Op::Call(inputs), []);
+        for (drawer, sequence) in (function.0 + 1..).zip(sequences) {
+            let drawn = builder.slot("argument", quod_cfg::Type::Reference);
+            builder.emit(drawn, Op::Call(FunctionId(drawer)), []);
+            arguments.insert(sequence.position, drawn.into());
+        }
+        builder.emit(value, Op::Call(entry), arguments);
         builder.emit(None, Op::Call(result), [value.into()]);
         let ending = Position { index: builder.function.blocks[0].code.len() as u32, ..Position::default() };
         builder.act(Op::Call(end_task).into());
         builder.act(Operation::Return);
         let externals =
             ["inputs", "result", "end-task"].map(|name| Function { is_external: true, ..named(name) });
-        program.functions.extend(externals.into_iter().chain([builder.finish()]));
+        let drawers = Vec::from_iter(sequences.iter().map(|sequence| sequence.drawer(named("draw"))));
+        program.functions.extend(externals.into_iter().chain([builder.finish()]).chain(drawers));
         Boot { function, inputs, result, end_task, ending }
     }
 }

@@ -179,7 +179,7 @@ impl<'a> Evidence<'a> {
                 let sampled = || explorations.iter().find_map(|it| it.sampled_scripts.get(outcome).cloned());
                 let steps =
                     portfolio.as_mut().and_then(|it| it.example(outcome, &deadline)).or_else(sampled)?;
-                self.confirmed(Script::of(self.question.model, steps), outcome, &deadline)
+                self.confirmed(Script { args: vec![], steps }, outcome, &deadline)
             })
         })
     }

@@ -37,6 +37,7 @@ mod replay;
 mod sampling;
 mod scaled;
 mod schedulers;
+mod sequences;
 mod shape_counts;
 mod space;
 mod state;
@@ -55,9 +56,10 @@ use quod_report::{Deadline, Diagnostic, Finding, Run, Sources, Verdict};
 use crate::exec::Results;
 use crate::exploration::Exploration;
 use crate::model::Model;
-pub use crate::native::{Author, Native, PANIC, Replayed, has_model, is_draw};
+pub use crate::native::{Author, Demands, Native, PANIC, Replayed, has_model, is_draw};
 use crate::reading::Reading;
 use crate::schedulers::Policy;
+pub use crate::sequences::Extent;
 
 /// Examples and pictures are still made for this long after the time limit.
 const GRACE: Duration = Duration::from_millis(300);
@@ -105,6 +107,8 @@ pub struct Options {
     pub distribution: bool,
     /// Give the data for a picture of where the inputs fail.
     pub paving: bool,
+    /// Of the parameters of a Scala function that are sequences.
+    pub extents: Vec<Extent>,
 }
 
 impl Default for Options {
@@ -120,6 +124,7 @@ impl Default for Options {
             paths: 0,
             distribution: false,
             paving: false,
+            extents: vec![],
         }
     }
 }

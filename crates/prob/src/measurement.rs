@@ -110,7 +110,7 @@ impl<'a> Measurement<'a> {
                 (&self.explorations[0], self.portfolio.as_ref().is_some_and(Portfolio::is_closing));
             if round >= ROUND_TO_ENUMERATE
                 && self.explorations.len() == 1
-                && self.portfolio.as_ref().is_none_or(|portfolio| portfolio.chain.is_unfit)
+                && self.portfolio.as_ref().is_none_or(|it| it.chain.is_unfit || it.chain.has_listed_many())
                 && first.walker.solver.could_enumerate
                 && !first.frontier.is_empty()
             {

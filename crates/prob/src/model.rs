@@ -8,6 +8,7 @@ use quod_report::{Diagnostic, Span};
 
 use crate::code::{self, Code};
 use crate::native::{self, Author, Native};
+use crate::sequences::Sequence;
 use crate::shape_counts::ShapeCounts;
 use crate::state::Outcome;
 use crate::{Options, Scheduler};
@@ -27,6 +28,8 @@ pub struct Model<'p> {
     pub code: Code,
     /// Those that are initialised before the entry is called.
     pub globals: Vec<GlobalId>,
+    /// The parameters that the boot code draws, and the others.
+    pub sequences: Vec<Sequence>,
     pub shape_counts: ShapeCounts,
     pub unroll: Option<u32>,
     pub has_tasks: bool,
@@ -144,7 +147,8 @@ impl<'p> Model<'p> {
                     .exprs()
                     .any(|expr| expr.contains(|part| matches!(part.kind, ExprKind::While(..))))
         };
-        let shape_counts = ShapeCounts::new(program, function)?;
+        let sequences = Sequence::all(program, function, &options.extents)?;
+        let shape_counts = ShapeCounts::new(program, function, &sequences)?;
         check_input_classes(source, &CallGraph::new(source), &shape_counts)?;
         let is_real = shape_counts.has_reals()
             || has(|e| {
@@ -202,7 +206,8 @@ impl<'p> Model<'p> {
             entry,
             name: &function.name,
             span: function.span,
-            code: Code::new(flat, &globals, entry, is_real),
+            code: Code::new(flat, &globals, entry, &sequences, is_real),
+            sequences,
             globals,
             unroll: options.unroll,
             has_tasks,
@@ -226,7 +231,8 @@ impl<'p> Model<'p> {
             entry: prepared.entry,
             name: &native.name,
             span: native.span,
-            code: Code::new(prepared.program, &[], prepared.entry, prepared.is_real),
+            code: Code::new(prepared.program, &[], prepared.entry, &[], prepared.is_real),
+            sequences: vec![],
             globals: vec![],
             shape_counts: ShapeCounts::default(),
             unroll: options.unroll,
@@ -258,6 +264,16 @@ impl<'p> Model<'p> {
             Source::Tree(_) => true,
             Source::Native(native) => native.authors.get(function.index()) == Some(&Author::User),
         }
+    }
+
+    /// Whether an uninitialised value is undefined behaviour as this argument of a function, or as its result.
+    #[cold]
+    pub fn demands_value(&self, function: FunctionId, argument: Option<usize>) -> bool {
+        let Source::Native(native) = self.source else { return false };
+        native.demands.get(function.index()).is_some_and(|demands| match argument {
+            Some(at) => demands.parameters.get(at).copied().unwrap_or(true),
+            None => demands.result,
+        })
     }
 
     pub fn failure(&self, span: Span, kind: quod_cfg::FailureKind) -> Outcome {

@@ -170,7 +170,10 @@ fn inputs(question: &Question, terms: &Terms, state: &State) -> Vec<(Input, usiz
             }
             Event::Arguments(args) if !model.is_native() => {
                 let entry = &model.tree()[model.entry];
-                entry.params.iter().map(|&param| Some(entry[param].name.as_str())).zip(args).collect()
+                crate::sequences::plain_parameters(entry, &model.sequences)
+                    .map(|param| Some(entry[param].name.as_str()))
+                    .zip(args)
+                    .collect()
             }
             Event::Drawn(value) => vec![(None, value)],
             _ => continue,

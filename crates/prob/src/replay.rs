@@ -2,7 +2,7 @@
 
 use quod_cfg::Way;
 use quod_cfg::machine::{Machine, Observation, Settings, Stop, Thread, World};
-use quod_ir::{Effect, FunctionId, Type, Value, show_call, show_typed, type_of_effect};
+use quod_ir::{Effect, FunctionId, Type, Value, show_call, show_call_with, show_typed, type_of_effect};
 use quod_report::{Deadline, Span};
 
 use crate::model::Model;
@@ -14,6 +14,7 @@ const MOST_RECORDED: usize = 1000;
 
 #[derive(Clone, Default)]
 pub struct Script {
+    /// If there are none, the steps have them, after those of the initialisers.
     pub args: Vec<Value>,
     pub steps: Vec<Step>,
 }
@@ -32,12 +33,6 @@ impl Step {
 }
 
 impl Script {
-    /// The first steps give the entry's arguments.
-    pub fn of(model: &Model, mut steps: Vec<Step>) -> Script {
-        let args = steps.drain(..model.code.program[model.entry].params.min(steps.len()));
-        Script { args: args.filter_map(Step::drawn).collect(), steps }
-    }
-
     /// With floats cut to some significant digits, which makes an example easier to read if it still fails.
     pub fn rounded(&self, digits: usize) -> Script {
         let round = |value: &Value| {
@@ -89,12 +84,7 @@ pub fn replay(
     outcome: &Outcome,
     deadline: &Deadline,
 ) -> Option<Example> {
-    let example = Example {
-        call: show_call(model.tree(), model.entry, &script.args),
-        draws: vec![],
-        ways: vec![],
-        message: None,
-    };
+    let example = Example { call: String::new(), draws: vec![], ways: vec![], message: None };
     let (world, steps) = (World::new(machine), script.steps.into_iter());
     let mut replay = Replay {
         model,
@@ -121,7 +111,16 @@ pub fn replay(
             }
         }
     }
-    let ending = ending.or_else(|| replay.run(model.entry, script.args, model.has_tasks)?.err())?;
+    let mut args = script.args;
+    let missing = if ending.is_none() { model.shape_counts.parameters.len() - args.len() } else { 0 };
+    args.extend((0..missing).map(|_| replay.steps.next()?.drawn()).collect::<Option<Vec<_>>>()?);
+    for sequence in &model.sequences {
+        let draws: &mut dyn Iterator<Item = Value> = &mut replay.steps.by_ref().map_while(Step::drawn);
+        let value = sequence.replayed(ending.is_none().then_some(draws), &mut replay.world.arrays)?;
+        args.insert(sequence.position.min(args.len()), value);
+    }
+    replay.example.call = show_call_with(model.tree(), &replay.world.arrays, model.entry, &args);
+    let ending = ending.or_else(|| replay.run(model.entry, args, model.has_tasks)?.err())?;
     (ending == *outcome).then_some(replay.example)
 }
 

@@ -3,10 +3,12 @@
 
 use std::sync::{Arc, Mutex};
 
-use quod_ir::{CtorId, Function, IntType, Program, Type};
+use quod_ir::{CtorId, Function, Program, Type};
 use quod_math::{Int, Rational};
 use quod_report::Diagnostic;
 use rustc_hash::FxHashMap;
+
+use crate::sequences::{Sequence, plain_parameters, values_of};
 
 const MOST_NODES: u32 = 200;
 
@@ -64,9 +66,13 @@ fn monomial(coefficient: Int, degree: usize, length: usize) -> Vec<Int> {
 }
 
 impl ShapeCounts {
-    pub fn new(program: &Program, entry: &Function) -> Result<ShapeCounts, Diagnostic> {
+    pub fn new(
+        program: &Program,
+        entry: &Function,
+        sequences: &[Sequence],
+    ) -> Result<ShapeCounts, Diagnostic> {
         let mut shape_counts = ShapeCounts::default();
-        for parameter in entry.params.iter().map(|&param| &entry[param]) {
+        for parameter in plain_parameters(entry, sequences).map(|param| &entry[param]) {
             let refuse =
                 |why: &str| Diagnostic::at(entry.span, format!("the parameter `{}` {why}", parameter.name));
             let kind =
@@ -143,7 +149,7 @@ impl ShapeCounts {
                 }
                 shapes
             }
-            Type::Array(_) => return Err("an array"),
+            Type::Array(_) => return Err("an array inside it, or one that is not of machine integers"),
             Type::Function(_) => return Err("a function"),
             _ => return Err("a value that is neither a number nor data"),
         };
@@ -156,7 +162,9 @@ impl ShapeCounts {
         let mut changed = false;
         for index in (0..self.kinds.len()).rev() {
             let values = match self.kinds[index].ty {
-                Type::Int(IntType::I32) => Int::from(1i128 << 32),
+                ref ty @ Type::Int(_) if let Some([least, greatest]) = values_of(ty) => {
+                    Int::from(i128::from(greatest) - i128::from(least) + 1)
+                }
                 Type::Int(_) => Int::from(1i128 << 64),
                 Type::Unit | Type::Float(_) => Int::ONE,
                 _ => Int::ZERO,

@@ -167,10 +167,18 @@ impl Calculation {
     }
 
     /// `None` if the result depends on where objects lie. Each counts as aligned to a page, and they lie in the order
-    /// of their numbers, which are below 2^30.
-    pub fn on_addresses(self, a: Word, b: Word) -> Option<Word> {
+    /// of their numbers, which are below 2^30. A library works in any layout, but the user's code need not. So
+    /// there no two objects are ordered, and each is aligned only as `malloc` does it.
+    pub fn on_addresses(self, a: Word, b: Word, is_users: bool) -> Option<Word> {
         use {Arithmetic::*, Word::*};
-        const PAGE: u128 = 4096;
+        let alignment: u128 = if is_users { 16 } else { 4096 };
+        let is_order = match self.operator {
+            Operator::Compare(test) => !matches!(test, Comparison::Equal | Comparison::NotEqual),
+            operator => matches!(operator, Operator::Min | Operator::Max),
+        };
+        if is_users && is_order && matches!((a, b), (Address(one, _), Address(other, _)) if one != other) {
+            return None;
+        }
         let place = |word| match word {
             Number(number) => number,
             Address(object, offset) => ((i64::from(object) + 1) << 32).wrapping_add(offset) as u64 as u128,
@@ -190,18 +198,20 @@ impl Calculation {
             _ => return None,
         };
         Some(match (op, a, b) {
-            (Add | BitAnd | BitOr, Number(_), Address(..)) => return self.on_addresses(b, a),
+            (Add | BitAnd | BitOr, Number(_), Address(..)) => return self.on_addresses(b, a, is_users),
             (Add, Address(object, at), Number(by)) => Address(object, at.wrapping_add(by as i64)),
             (Subtract, Address(object, at), Number(by)) => Address(object, at.wrapping_sub(by as i64)),
             (Subtract, Address(one, to), Address(other, from)) if one == other => {
                 Number((to.wrapping_sub(from) as u64).into())
             }
-            (BitAnd, Address(_, at), Number(mask @ ..PAGE)) => Number(at as u128 & mask),
-            (BitAnd, Address(object, at), Number(mask)) if low_bits(!mask, 64) < PAGE => {
+            (BitAnd, Address(_, at), Number(mask)) if mask < alignment => Number(at as u128 & mask),
+            (BitAnd, Address(object, at), Number(mask)) if low_bits(!mask, 64) < alignment => {
                 Address(object, at & mask as i64)
             }
-            (BitOr, Address(object, at), Number(bits @ ..PAGE)) => Address(object, at | bits as i64),
-            (Remainder, Address(_, at), Number(by @ ..=PAGE)) if by.is_power_of_two() => {
+            (BitOr, Address(object, at), Number(bits)) if bits < alignment => {
+                Address(object, at | bits as i64)
+            }
+            (Remainder, Address(_, at), Number(by)) if by <= alignment && by.is_power_of_two() => {
                 Number(at as u128 % by)
             }
             _ => return None,

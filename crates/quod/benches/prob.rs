@@ -1,8 +1,8 @@
 //! The time that `quod prob` takes to reach 1% at 99.9% confidence, beside plain Monte Carlo on the same tapes.
 //!
 //! Both run on one thread in this process, and are timed by its CPU clock from the compiled program on. Plain Monte
-//! Carlo is granted the normal approximation, which needs fewer samples than quod's bounds do, and is extrapolated
-//! from a short run.
+//! Carlo is granted the normal approximation, which needs fewer samples than quod's bounds do. It draws them all,
+//! unless they are too many, and is then not timed.
 
 mod common;
 
@@ -15,7 +15,9 @@ use quod_report::{Run, Sources};
 const USAGE: &str = "usage: cargo xtask bench prob FILE:ENTRY...";
 /// The two-sided normal quantile for 99.9%.
 const DEVIATIONS: f64 = 3.2905;
-const TIMED_SAMPLES: u64 = 2_000_000;
+const MOST_SAMPLES: f64 = 3e9;
+/// An event is likely from this probability on.
+const LIKELY: f64 = 1e-3;
 
 fn cpu_seconds<T>(work: impl FnOnce() -> T) -> (f64, T) {
     let now = || {
@@ -39,16 +41,13 @@ fn main() -> ExitCode {
         eprintln!("{USAGE}");
         return ExitCode::from(2);
     };
-    let (run, mut logarithms) = (Run::default(), 0.0);
-    println!(
-        "{:>20} {:>10} {:>9} {:>12} {:>10} {:>9}",
-        "entry", "failure", "quod ms", "ns a sample", "plain s", "ratio"
-    );
+    let (run, mut likely) = (Run::default(), vec![]);
+    println!("| entry | failure | quod | plain Monte Carlo | ratio |\n|---|---|---|---|---|");
     for &(path, entry) in &cases {
         let mut sources = Sources::default();
         let file =
             sources.add(path, std::fs::read_to_string(common::from_checkout(path)).expect("a readable file"));
-        let program = quod_scala::compile(&mut sources, &[file]).expect("a valid program");
+        let program = quod_scala::compile_with_text(&mut sources, &[file]).expect("a valid program");
         let (options, id) =
             (Options::default(), *program.find(entry).first().expect("a function of that name"));
         let (ours, findings) = cpu_seconds(|| {
@@ -59,18 +58,23 @@ fn main() -> ExitCode {
         // A sample is charged only for the clauses of one failing path, which favours plain Monte Carlo.
         let tapes = quod_prob::tapes_of_a_failing_path(id, &sources, &program, &options, &run)
             .expect("a valid entry");
-        let (plain, ()) =
-            cpu_seconds(|| tapes.iter().for_each(|tape| _ = plain_hits(tape, TIMED_SAMPLES, 0, &run)));
-        let each = plain / TIMED_SAMPLES as f64;
-        let theirs = each * (DEVIATIONS / options.precision).powi(2) * (1.0 - chance) / chance;
-        println!(
-            "{entry:>20} {chance:10.3e} {:9.1} {:12.1} {theirs:10.2e} {:9.2e}",
-            1e3 * ours,
-            1e9 * each,
-            theirs / ours
-        );
-        logarithms += (theirs / ours).ln();
+        let samples = (DEVIATIONS / options.precision).powi(2) * (1.0 - chance) / chance;
+        print!("| `{entry}` | {chance:.1e} | {:.1} ms | ", 1e3 * ours);
+        if samples > MOST_SAMPLES {
+            println!("not run: {samples:.0e} samples | |");
+            continue;
+        }
+        let (theirs, ()) =
+            cpu_seconds(|| tapes.iter().for_each(|tape| _ = plain_hits(tape, samples as u64, 0, &run)));
+        println!("{:.1} ms | {:.1} |", 1e3 * theirs, theirs / ours);
+        likely.extend((chance >= LIKELY).then(|| (theirs / ours).ln()));
     }
-    println!("quod is {:.0} times as fast, as a geometric mean", (logarithms / cases.len() as f64).exp());
+    if !likely.is_empty() {
+        let mean = (likely.iter().sum::<f64>() / likely.len() as f64).exp();
+        println!(
+            "On the {} likely events, quod is {mean:.1} times as fast, as a geometric mean.",
+            likely.len()
+        );
+    }
     ExitCode::SUCCESS
 }

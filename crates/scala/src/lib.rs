@@ -34,14 +34,26 @@ pub const LIBRARY: (&str, &str) = (
     concat!(include_str!("../library/prelude.scala"), include_str!("../library/collections.scala")),
 );
 
-/// Lowers `files` as one program. Adds the bundled library to `sources`.
-pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
-    lower(sources, files, None, false).map(|(program, _)| program)
+/// The parts of Scala whose lowering would show in costs, so that only an analysis that counts none takes them.
+#[derive(Clone, Copy, Default)]
+struct Features {
+    var_fields: bool,
+    text: bool,
 }
 
-/// Also takes classes with `var` fields. How they are lowered would show in costs and inputs, which `async` has none of.
+/// Lowers `files` as one program. Adds the bundled library to `sources`.
+pub fn compile(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
+    lower(sources, files, None, Features::default()).map(|(program, _)| program)
+}
+
+/// Also takes classes with `var` fields.
 pub fn compile_for_async(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
-    lower(sources, files, None, true).map(|(program, _)| program)
+    lower(sources, files, None, Features { var_fields: true, text: false }).map(|(program, _)| program)
+}
+
+/// Also takes `Byte`, `Char` and `String`.
+pub fn compile_with_text(sources: &mut Sources, files: &[FileId]) -> Result<Program, Vec<Diagnostic>> {
+    lower(sources, files, None, Features { var_fields: false, text: true }).map(|(program, _)| program)
 }
 
 /// Whether the file imports from `quod.package`. One that cannot be read does not.
@@ -66,7 +78,7 @@ pub fn compile_call(
     files: &[FileId],
     call: FileId,
 ) -> Result<(Program, Call), Vec<Diagnostic>> {
-    let (program, call) = lower(sources, files, Some(call), false)?;
+    let (program, call) = lower(sources, files, Some(call), Features::default())?;
     Ok((program, call.expect("a call was given")))
 }
 
@@ -74,9 +86,10 @@ fn lower(
     sources: &mut Sources,
     files: &[FileId],
     call: Option<FileId>,
-    takes_var_fields: bool,
+    features: Features,
 ) -> Result<(Program, Option<Call>), Vec<Diagnostic>> {
-    let library = sources.add(LIBRARY.0, LIBRARY.1);
+    let text = if features.text { include_str!("../library/text.scala") } else { "" };
+    let library = sources.add(LIBRARY.0, &[LIBRARY.1, text].concat());
     let library = parser::parse_file(sources, library)?;
     let mut errors = vec![];
     let parse = |&file| parser::parse_file(sources, file).map_err(|error| errors.push(error)).ok();
@@ -92,7 +105,7 @@ fn lower(
     let mut instantiator = Instantiator::new(&declarations, &templates);
     instantiator.add_declared();
     let call = call.map(|def| instantiator.add_call(def));
-    let (mut program, inlined) = instantiator.finish(takes_var_fields);
+    let (mut program, inlined) = instantiator.finish(features.var_fields);
     identity::refuse_compared_closures(&mut program);
     initialisation::check(&mut program, &units, &inlined);
     quod_ir::inline_calls(&mut program);

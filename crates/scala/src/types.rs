@@ -13,6 +13,9 @@ pub enum Ty {
     Bool,
     Int(IntType),
     Float(FloatType),
+    /// Neither counts as a number, since every operator first makes it an `Int`.
+    Byte,
+    Char,
     /// The arguments are always those of the hierarchy's root.
     Class(ClassId, Vec<Ty>),
     Tuple(Vec<Ty>),
@@ -71,9 +74,14 @@ impl Ty {
         matches!(self, Ty::Int(_) | Ty::Float(_))
     }
 
+    pub fn is_narrow(&self) -> bool {
+        matches!(self, Ty::Byte | Ty::Char)
+    }
+
     /// Whether Scala converts a number of this type to `target` unasked.
     pub fn widens_to(&self, target: &Ty) -> bool {
         match (self, target) {
+            (Ty::Byte | Ty::Char, _) => target.is_numeric() && *target != Ty::BIG,
             (Ty::Int(from), Ty::Int(to)) => from < to,
             (Ty::Int(from), Ty::Float(_)) => *from != IntType::Big,
             (Ty::Float(from), Ty::Float(to)) => from < to,

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::INSTRUCTIONS_A_STEP;
 use super::ranges::Ranges;
-use crate::discrete::{Chance, Code, Machine, Stop, Tables};
+use crate::discrete::{Chance, Code, Machine, Stop, Tables, WORK_BETWEEN_WEIGHINGS};
 use crate::mass::Bounds;
 use crate::reading::Ledger;
 use crate::replay::Step;
@@ -17,7 +17,7 @@ use crate::state::Outcome;
 /// It gives up once it has taken a few steps, if all the runs would seem to take more than many.
 const FEW_STEPS: u64 = 300_000;
 const MANY_STEPS: f64 = 1e10;
-const MOST_PENDING: usize = 5000;
+const MOST_PENDING_BYTES: usize = 64 << 20;
 const MOST_BYTES: usize = 8 << 20;
 
 pub struct EveryRun<'a> {
@@ -27,6 +27,7 @@ pub struct EveryRun<'a> {
     examples: BTreeMap<u32, Vec<Step>>,
     /// Their share of all runs, if the sides of each fork are as large (Knuth, 1975).
     progress: f64,
+    next_weighing: u64,
     deadline: Deadline,
     pub is_done: bool,
     pub has_given_up: bool,
@@ -41,6 +42,7 @@ impl<'a> EveryRun<'a> {
             ended: FxHashMap::default(),
             examples: BTreeMap::new(),
             progress: 0.0,
+            next_weighing: 0,
             deadline: deadline.clone(),
             is_done: false,
             has_given_up: code.model.chooses,
@@ -75,7 +77,11 @@ impl<'a> EveryRun<'a> {
                 Stop::Paused => {}
                 Stop::Ended(outcome) => self.count(outcome),
             }
-            self.has_given_up |= self.machine.domain.pending.len() > MOST_PENDING;
+            if self.machine.work >= self.next_weighing {
+                self.next_weighing = self.machine.work + WORK_BETWEEN_WEIGHINGS;
+                let bytes: usize = self.machine.domain.pending.iter().map(|run| run.bytes()).sum();
+                self.has_given_up |= bytes > MOST_PENDING_BYTES;
+            }
         }
         if !self.can_go_on() {
             (self.machine.domain.pending, self.machine.domain.spare) = (vec![], vec![]);

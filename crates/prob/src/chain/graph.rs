@@ -100,6 +100,7 @@ pub struct Search<'a> {
     exits: Vec<u32>,
     rounds_left: u32,
     found: Vec<(Edge, u32)>,
+    most_bytes: usize,
 }
 
 const PLAIN: u8 = 0;
@@ -125,6 +126,7 @@ impl<'a> Search<'a> {
             exits: vec![],
             rounds_left: 0,
             found: vec![],
+            most_bytes: usize::MAX,
         };
         let endless = search.machine.tables.outcomes.insert_full(Outcome::Endless).0;
         search.end(endless as u32);
@@ -240,6 +242,10 @@ impl<'a> Search<'a> {
             let stop = self.machine.resume();
             let node = self.arrive(stop)?;
             visit(self, node);
+            // One step can lead to hundreds of large states.
+            if self.states.bytes() > self.most_bytes {
+                return Err(Obstacle::Unfit);
+            }
             if !self.machine.take_pending() {
                 return Ok(());
             }
@@ -285,6 +291,7 @@ impl<'a> Search<'a> {
     pub fn explore(&mut self, end: u64, memory_bytes: usize, deadline: &Deadline) -> Result<(), Obstacle> {
         const WORK_BETWEEN_LOOKS: u64 = 50_000;
         let (code, mut next_look) = (self.machine.code, 0);
+        self.most_bytes = memory_bytes + memory_bytes / 4;
         while self.machine.work < end {
             if self.machine.work >= next_look {
                 if deadline.expired() || self.bytes() > memory_bytes {

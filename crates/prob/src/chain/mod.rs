@@ -73,7 +73,12 @@ impl<'a> Chain<'a> {
 
     /// Whether many paths meet, as they do if the states are few and the runs many.
     pub fn is_merging(&self) -> bool {
-        8 * self.search.returns >= self.search.arrivals
+        8 * self.search.returns >= self.search.arrivals && !self.has_listed_many()
+    }
+
+    /// Whether it has states for each value of a wide draw.
+    pub fn has_listed_many(&self) -> bool {
+        self.search.machine.domain.has_listed_many
     }
 
     pub fn is_rounded(&self) -> bool {

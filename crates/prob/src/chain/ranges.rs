@@ -20,6 +20,10 @@ const NEXT: u32 = u32::MAX;
 const FUEL: u64 = 20_000;
 const MOST_VALUES: i128 = 1 << 24;
 const MOST_AT_ONCE: i128 = 256;
+/// A draw with more values than this is more likely an input than a step of a protocol.
+const MOST_NARROW: i128 = 1 << 12;
+/// The draws that the scripts of all waiting forks may have. Each counts as some hundreds at least.
+const MOST_RECORDED: usize = 1 << 20;
 const FEWEST_ROUNDS: i128 = 3;
 
 #[derive(Clone, Copy)]
@@ -107,6 +111,8 @@ pub struct Ranges {
     /// The machine's work when this run last started.
     pub started: u64,
     pub records: bool,
+    /// It has taken the values of a wide draw one at a time.
+    pub has_listed_many: bool,
     /// A run then pauses only when it has used its fuel.
     pub has_no_states: bool,
     /// The loops whose counters stay in their states. `None` for all.
@@ -166,7 +172,10 @@ impl Runner<'_> {
     /// Paths that part must get a chance to meet, so one that has forked a few times first becomes a state. A scheduler
     /// must see the tests that follow a draw before it knows that state.
     fn will_fork(&mut self, options: u32) -> Step {
-        let forks = &mut self.run.path.leg.forks;
+        let (forks, pending) = (&mut self.run.path.leg.forks, self.domain.pending.len());
+        if self.domain.has_no_states && pending * self.run.path.script.len().max(200) > MOST_RECORDED {
+            return Err(Stop::Unfit);
+        }
         if !self.domain.has_no_states && *forks >= if self.code.model.chooses { 1023 } else { 15 } {
             return Err(self.pause(Pause::State));
         }
@@ -385,7 +394,10 @@ impl Domain for Ranges {
                     machine.run.path.draws[id as usize].high = low as i64;
                     machine.weigh(chance);
                 }
-                count @ ..=MOST_VALUES => machine.split(id, low + count / 2 - 1)?,
+                count @ ..=MOST_VALUES => {
+                    machine.domain.has_listed_many |= count > MOST_NARROW;
+                    machine.split(id, low + count / 2 - 1)?
+                }
                 _ => return Err(Stop::Unfit),
             }
         };

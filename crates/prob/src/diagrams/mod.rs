@@ -21,7 +21,7 @@ use self::domain::{Built, Path, Runner, Symbolic};
 pub use self::variables::Order;
 use self::variables::chance_of;
 use crate::chain::INSTRUCTIONS_A_STEP;
-use crate::discrete::{Code, Machine, REJECTED, Run, Stop, Tables};
+use crate::discrete::{Code, Machine, REJECTED, Run, Stop, Tables, WORK_BETWEEN_WEIGHINGS};
 use crate::mass::Bounds;
 use crate::reading::{Amount, Ledger};
 use crate::replay::Step;
@@ -36,6 +36,9 @@ pub struct Compilation<'a> {
     /// By the calls that they are in and their own place. The earliest go on first.
     waiting: BTreeMap<Vec<u64>, Meeting>,
     waiting_runs: usize,
+    /// What the runs took when they were last weighed, and the work since.
+    run_bytes: usize,
+    unweighed: u64,
     /// How often a run has gone on. That is about the same in each order, so it tells which is ahead.
     pub progress: u64,
     /// By outcome, the conditions of the runs that have ended.
@@ -80,6 +83,8 @@ impl<'a> Compilation<'a> {
             machine: Machine::new(code, tables, domain),
             waiting: BTreeMap::new(),
             waiting_runs: 0,
+            run_bytes: 0,
+            unweighed: 0,
             progress: 0,
             ended: BTreeMap::new(),
             paths: vec![],
@@ -141,6 +146,11 @@ impl<'a> Compilation<'a> {
     fn work(&mut self) -> Built<()> {
         loop {
             let machine = &mut self.machine;
+            self.unweighed += machine.work;
+            if self.unweighed > WORK_BETWEEN_WEIGHINGS + 20 * self.waiting_runs as u64 {
+                let runs = self.waiting.values().flat_map(|it| &it.0).chain(&machine.domain.ready);
+                (self.unweighed, self.run_bytes) = (0, runs.map(Run::bytes).sum());
+            }
             machine
                 .domain
                 .diagrams
@@ -148,7 +158,9 @@ impl<'a> Compilation<'a> {
                 .spend((std::mem::take(&mut machine.work) / INSTRUCTIONS_A_STEP) as usize + 10)?;
             let runs =
                 (self.waiting_runs + machine.domain.ready.len()) * (1000 + 16 * machine.run.slots.len());
-            if machine.domain.bytes + machine.tables.bytes() + runs > self.memory_bytes / 2 {
+            if machine.domain.bytes + machine.tables.bytes() + runs.max(self.run_bytes)
+                > self.memory_bytes / 2
+            {
                 return Err(quod_count::Stop::Unbounded);
             } else if let Some(run) = machine.domain.ready.pop() {
                 machine.run = run;

@@ -10,10 +10,13 @@ use super::run::FUNCTIONS;
 use super::tables::{REJECTED, SUCCESS};
 use super::{Chance, Code, Instruction, Kind, ObjectKind, Run, Tables, Value};
 use crate::exec::Menu;
+use crate::sequences::values_of;
 use crate::state::{Outcome, Stage};
 use crate::words::{Fault, Operator, Word, signed};
 
 const MOST_CALLS: usize = 100_000;
+/// In this much work, runs can come to take some tens of megabytes more.
+pub const WORK_BETWEEN_WEIGHINGS: u64 = 400_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Stop {
@@ -86,8 +89,7 @@ impl<'a, D: Domain> Machine<'a, D> {
 
     /// About the memory that the run and the tables take.
     pub fn bytes(&self) -> usize {
-        let cells: usize = self.run.objects.iter().flatten().map(|object| 8 + object.cells.len()).sum();
-        self.tables.bytes() + size_of::<Value>() * (cells + self.run.slots.len())
+        self.tables.bytes() + self.run.bytes()
     }
 
     pub fn instruction(&self) -> &'a Instruction<'a> {
@@ -232,7 +234,7 @@ impl<'a, D: Domain> Machine<'a, D> {
             };
             return match word(operands[0])
                 .zip(word(operands[last]))
-                .map(|(a, b)| calculation.on_addresses(a, b))
+                .map(|(a, b)| calculation.on_addresses(a, b, self.code.model.is_own(instruction.function)))
             {
                 Some(Some(Word::Number(bits))) => Ok(self.tables.integer(bits)),
                 Some(Some(Word::Address(object, offset))) => Ok(Value::pointer(object, offset)),
@@ -274,6 +276,15 @@ impl<'a, D: Domain> Machine<'a, D> {
         if self.run.calls.len() >= MOST_CALLS {
             return Err(Stop::Unfit);
         }
+        if self.code.model.is_native() {
+            let is_missing = |(at, &argument)| {
+                matches!(self.read(argument), Value::Undefined)
+                    && self.code.model.demands_value(callee, Some(at))
+            };
+            if arguments.iter().enumerate().any(is_missing) {
+                return Err(self.fail(FailureKind::BrokenPromise));
+            }
+        }
         self.run.slots.extend_from_slice(captured);
         for &argument in arguments.iter().take(function.params - captured.len()) {
             self.run.slots.push(self.read(argument));
@@ -287,6 +298,11 @@ impl<'a, D: Domain> Machine<'a, D> {
 
     #[inline]
     fn leave(&mut self, instruction: &Instruction) -> Step {
+        if matches!(self.read(instruction.operands[0]), Value::Undefined)
+            && self.code.model.demands_value(instruction.function, None)
+        {
+            return Err(self.fail(FailureKind::BrokenPromise));
+        }
         for &local in &self.code.functions[instruction.function.index()].locals {
             if let Value::Pointer { object, .. } = self.read(local) {
                 self.run.objects.get_mut(object as usize).map(Option::take);
@@ -400,9 +416,8 @@ impl<'a, D: Domain> Machine<'a, D> {
         for slot in instruction.source.results.iter() {
             let value = match function[slot].ty {
                 Type::Bool => D::uniform(self, 0, 1, 1)?,
-                Type::Int(quod_cfg::IntType::Bits(bits @ ..=64)) => {
-                    let greatest = i64::MAX >> (64 - bits);
-                    D::uniform(self, !greatest, greatest, bits as u8)?
+                ty @ Type::Int(int) if let Some([least, greatest]) = values_of(&quod_ir::Type::Int(int)) => {
+                    D::uniform(self, least, greatest, super::bits_of(ty))?
                 }
                 _ => return Err(Stop::Unfit),
             };

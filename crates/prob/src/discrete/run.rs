@@ -182,6 +182,14 @@ impl<P> Run<P> {
         self.objects.len() as u32 - 1
     }
 
+    /// About the memory that it takes, with its share of each object that others hold too.
+    pub fn bytes(&self) -> usize {
+        let objects = self.objects.iter().flatten().chain(self.statics.iter().map(|it| &it.1));
+        let cells: usize =
+            objects.map(|object| 1 + (8 + object.cells.len()) / Rc::strong_count(object)).sum();
+        size_of::<Value>() * (cells + self.slots.len())
+    }
+
     /// Calls `visit` with each slot that may still be read.
     #[inline]
     pub fn each_live_slot(code: &Code, calls: &[u32], next: u32, mut visit: impl FnMut(usize)) {

@@ -4,10 +4,11 @@
 use std::sync::Arc;
 
 use quod_count::sampled::{Atom, Comparison, Linear, Node};
-use quod_ir::{IntType, Tag, Type};
+use quod_ir::{Tag, Type};
 use quod_math::{Int, Rational};
 
 use super::{Executor, Mode, Pause, Step, probe};
+use crate::sequences::values_of;
 use crate::space::{Domain, Split};
 use crate::state::{Event, Hole, Outcome, Stage};
 use crate::value::Value;
@@ -42,7 +43,9 @@ impl Executor<'_> {
     fn input(&mut self, kind: usize, parameter: usize) -> Step<Value> {
         Ok(match self.model.shape_counts.kinds[kind].ty {
             Type::Unit => Value::Unit,
-            Type::Int(IntType::I32) => self.fresh(Domain::Integers(i32::MIN.into(), i32::MAX.into()))?,
+            ref ty @ Type::Int(_) if let Some([least, greatest]) = values_of(ty) => {
+                self.fresh(Domain::Integers(least, greatest))?
+            }
             ref ty @ (Type::Int(_) | Type::Float(_)) => {
                 let limit = real_limit() * Rational::from(2);
                 let is_integer = matches!(ty, Type::Int(_));
@@ -51,9 +54,7 @@ impl Executor<'_> {
                 } else {
                     Domain::Uniform(-&limit, limit)
                 })?;
-                if *ty != Type::Int(IntType::I64) {
-                    Arc::make_mut(&mut self.state.machine.inputs).to_be_bounded.push(value.clone());
-                }
+                Arc::make_mut(&mut self.state.machine.inputs).to_be_bounded.push(value.clone());
                 value
             }
             _ => {

@@ -167,6 +167,7 @@ impl<'a> Executor<'a> {
                 Value::Unit
             }
             Operation::Op(Op::Call(callee)) if code.program[callee].kind != FunctionKind::Member => {
+                self.check_arguments(callee, &args)?;
                 return self.call(callee, args, None).map(|()| None);
             }
             Operation::Member(member) => return self.call(member, args, None).map(|()| None),
@@ -258,6 +259,16 @@ impl<'a> Executor<'a> {
         }
         self.frame().next.index += 1;
         Ok(None)
+    }
+
+    pub(super) fn check_arguments(&self, callee: FunctionId, arguments: &[Value]) -> Step {
+        let is_missing =
+            |(at, value)| matches!(value, &Value::Undefined) && self.model.demands_value(callee, Some(at));
+        if arguments.iter().enumerate().any(is_missing) {
+            Err(self.fail(quod_cfg::FailureKind::BrokenPromise))
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) fn call(

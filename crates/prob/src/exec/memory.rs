@@ -54,11 +54,15 @@ impl<'a> Executor<'a> {
                 if !native::fits(function, instruction, &program[FunctionId(object - FUNCTIONS)]) {
                     return Err(self.lost(native::MISTYPED_CALL));
                 }
+                self.check_arguments(FunctionId(object - FUNCTIONS), &args[1..])?;
                 return self
                     .call(FunctionId(object - FUNCTIONS), args[1..].iter().cloned(), None)
                     .map(|()| Some(None));
             }
             Operation::Return => {
+                if args == [Value::Undefined] && self.model.demands_value(self.frame().function, None) {
+                    return Err(self.fail(FailureKind::BrokenPromise));
+                }
                 let (depth, memory) =
                     (self.state.machine.thread.frames.len(), &mut self.state.machine.memory);
                 while let Some((_, local)) = memory.locals.pop_if(|local| local.0 == depth) {

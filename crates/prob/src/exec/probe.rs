@@ -17,9 +17,7 @@ const MOST_STEPS: usize = 20_000;
 pub(super) fn refutes(model: &Model, machine: &Machine) -> (bool, usize) {
     let entry = &model.tree()[model.entry];
     let mut probe = Probe { model, machine, slots: vec![None; entry.variables.len()], steps: 0 };
-    entry
-        .params
-        .iter()
+    crate::sequences::plain_parameters(entry, &model.sequences)
         .zip(&machine.inputs.args)
         .for_each(|(param, arg)| probe.slots[param.index()] = Some(arg.clone()));
     let refuted = probe.chain(&entry.requires, false, 0) == Some(false);

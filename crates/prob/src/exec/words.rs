@@ -135,7 +135,8 @@ impl Executor<'_> {
             Value::Pointer(object, offset) => Ok(Word::Address(object, offset)),
             _ => self.number(value, from).map(Word::Number),
         };
-        match calculation.on_addresses(as_word(&args[0])?, as_word(&args[last])?) {
+        let (a, b) = (as_word(&args[0])?, as_word(&args[last])?);
+        match calculation.on_addresses(a, b, self.model.is_own(self.frame().function)) {
             Some(Word::Number(word)) => Ok(of_word(word, to)),
             Some(Word::Address(object, offset)) => Ok(Value::Pointer(object, offset)),
             None => Err(self.lost(ADDRESS_AS_NUMBER)),

@@ -3,13 +3,13 @@
 use std::sync::LazyLock;
 
 use quod_cfg::{
-    Arithmetic, Builder, Comparison, Constant, Effect, FailureKind, FloatType, Function, FunctionId, IntType,
-    Literal, Math, Op, Operand, Operation, Program, SlotId, Type,
+    Arithmetic, Builder, Comparison, Constant, Effect, FailureKind, FloatType, Function, FunctionId,
+    Instruction, IntType, Literal, Math, Op, Operand, Operation, Program, SlotId, Type,
 };
 use quod_math::Rational;
 use quod_report::{Diagnostic, Sources};
 
-use super::PANIC;
+use super::{Author, Native, PANIC};
 use crate::mass::float;
 
 /// What the executors do themselves.
@@ -147,7 +147,11 @@ pub(super) fn is_real(program: &Program) -> bool {
 }
 
 /// Gives each external function a body, and adds the functions that those call.
-pub(super) fn link(program: &mut Program, chances: &[Rational], is_real: bool) {
+pub(super) fn link(program: &mut Program, native: &Native, is_real: bool) {
+    let callees =
+        |function: &Function| Vec::from_iter(function.instructions().filter_map(Instruction::callee));
+    let own = program.functions.iter().zip(&native.authors).filter(|it| *it.1 == Author::User);
+    let reads_errno = own.flat_map(|it| callees(it.0)).any(|id| program[id].name == "__errno_location");
     let (first, mut written) = (program.functions.len() as u32, WRITTEN.functions.clone());
     for instruction in written.iter_mut().flat_map(|it| &mut it.blocks).flat_map(|block| &mut block.code) {
         if let Operation::Op(Op::Call(callee)) = &mut instruction.operation {
@@ -160,12 +164,17 @@ pub(super) fn link(program: &mut Program, chances: &[Rational], is_real: bool) {
         let mut builder = Builder::new(std::mem::take(function));
         let is_built = match model(&builder.function.name) {
             Some(Model::Written(id)) => forward(&mut builder, &written[id.index()], FunctionId(first + id.0)),
+            Some(Model::Formula(..)) if reads_errno && !builder.function.name.starts_with("llvm.") => {
+                let what =
+                    format!("`{}` in a program that uses `errno` is not supported", builder.function.name);
+                (builder.act(Operation::Unsupported(Diagnostic::general(what).into())), true).1
+            }
             Some(Model::Formula(faithful, formula)) => {
                 compute(&mut builder, faithful, formula, is_real).is_some()
             }
             Some(Model::Fails(kind)) => (builder.act(Operation::Fail(kind)), true).1,
             Some(Model::Idle) => (builder.act(Operation::Return), true).1,
-            Some(Model::Chance) => flips(&mut builder, chances),
+            Some(Model::Chance) => flips(&mut builder, &native.chances),
             None => false,
         };
         if !is_built {
@@ -179,6 +188,12 @@ pub(super) fn link(program: &mut Program, chances: &[Rational], is_real: bool) {
         *function = builder.finish();
     }
     program.functions.extend(written);
+}
+
+/// The function that reads a string up to its end or a limit, in a program that has been linked.
+pub(super) fn string_reader(native: &Native) -> FunctionId {
+    let written = WRITTEN.find("quod_read_string").expect("the library has it");
+    FunctionId(native.program.functions.len() as u32 + written.0)
 }
 
 /// Whether a call of it must not use its result, which tells how much was written.

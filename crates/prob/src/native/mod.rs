@@ -2,6 +2,7 @@
 //! `rewrite` takes out what the executors need not know.
 
 mod library;
+mod printing;
 mod rewrite;
 
 pub use library::{Primitive, has_model, is_draw};
@@ -34,11 +35,23 @@ pub enum Author {
     Quod,
 }
 
+/// The values that must be initialised when they are passed to a function, or back.
+#[derive(Default)]
+pub struct Demands {
+    /// By position. Any further argument must be, too.
+    pub parameters: Vec<bool>,
+    pub result: bool,
+}
+
 /// A compiled program, and the way to run it once.
 pub struct Native<'a> {
     pub program: Program,
     /// By function.
     pub authors: Vec<Author>,
+    /// By function.
+    pub demands: Vec<Demands>,
+    /// Formats what Rust prints, if that may run the user's code.
+    pub printer: Option<FunctionId>,
     /// Has no parameters. It draws the inputs of the function that is asked about, and calls that.
     pub start: FunctionId,
     /// Of that function.

@@ -9,7 +9,7 @@ use quod_cfg::{
 };
 use quod_math::Rational;
 
-use super::{Author, Native, library};
+use super::{Author, Native, library, printing};
 use crate::discrete::Layout;
 use crate::{Options, Scheduler};
 
@@ -30,7 +30,7 @@ pub fn prepare(native: &Native, options: &Options) -> Prepared {
     let (is_real, idle) =
         (library::is_real(&program), Vec::from_iter(program.functions.iter().map(library::is_idle)));
     program.functions.iter_mut().flat_map(|function| &mut function.constants).for_each(find_decimal);
-    library::link(&mut program, &native.chances, is_real);
+    library::link(&mut program, native, is_real);
     for (index, function) in program.functions.iter_mut().enumerate() {
         let author = native.authors.get(index).filter(|_| !function.is_external).unwrap_or(&Author::Quod);
         let rewriter = Rewriter {
@@ -38,7 +38,8 @@ pub fn prepare(native: &Native, options: &Options) -> Prepared {
             observes: chooses && options.scheduler == Scheduler::Tree && *author != Author::Quod,
             loops: vec![],
         };
-        *function = rewriter.finish(function, options.unroll.is_some() && *author == Author::User, &idle);
+        *function =
+            rewriter.finish(function, options.unroll.is_some() && *author == Author::User, &idle, native);
         if *author != Author::User {
             function.blocks.iter_mut().flat_map(|block| &mut block.code).for_each(|it| it.span = native.span);
         }
@@ -85,7 +86,13 @@ struct Rewriter {
 
 impl Rewriter {
     /// `idle` tells by function whether its result is unknown.
-    fn finish(mut self, function: &Function, counts_rounds: bool, idle: &[bool]) -> Function {
+    fn finish(
+        mut self,
+        function: &Function,
+        counts_rounds: bool,
+        idle: &[bool],
+        native: &Native,
+    ) -> Function {
         function.blocks[1..].iter().for_each(|_| _ = self.builder.block());
         if counts_rounds {
             let Layout { order, loops } = Layout::of(function);
@@ -99,6 +106,7 @@ impl Rewriter {
                 self.builder.span = instruction.span;
                 self.add(block, instruction.clone());
                 if instruction.callee().is_some_and(|callee| idle.get(callee.index()) == Some(&true)) {
+                    printing::add_reads(&mut self.builder, instruction, native);
                     let after = quod_cfg::Position { block, index };
                     let live =
                         liveness.get_or_insert_with(|| Liveness::new(function)).before(function, after);

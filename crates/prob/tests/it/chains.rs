@@ -277,3 +277,19 @@ fn a_system_of_parities_is_one_coin_only_if_nothing_else_rests_on_it() {
         has_examples(&findings[0]);
     }
 }
+
+#[test]
+fn an_example_has_its_arguments_after_the_draws_of_an_initialiser() {
+    let text = "val limit = uniformInt(5, 6)\ndef f(x: Int): Unit = assert(x != limit + 100)";
+    for method in [Method::States, Method::Runs, Method::Diagrams] {
+        has_examples(&analyse(text, &by(method, 0.0))[0]);
+    }
+}
+
+#[test]
+fn to_make_every_run_is_given_up_before_its_forks_fill_the_memory() {
+    let text =
+        "def f(): Unit = { var sum = 0; while (!flip(0.1)) sum = uniformInt(0, 200) % 7; assert(sum > 0) }";
+    let reason = analyse(text, &by(Method::Runs, 0.01)).remove(0).reason;
+    assert_eq!(reason.as_deref(), Some("that --method cannot answer this"));
+}

@@ -6,6 +6,7 @@ mod programs;
 mod random_programs;
 mod reals;
 mod schedulers;
+mod sequences;
 
 use std::time::Duration;
 
@@ -19,7 +20,7 @@ fn compile(members: &str) -> (Sources, Program) {
     let imports = "import quod.lang._; import quod.random._; import quod.tasks._; import scala.math._";
     let mut sources = Sources::default();
     let file = sources.add("T.scala", format!("{imports}\nobject T {{\n{members}\n}}\n"));
-    match quod_scala::compile(&mut sources, &[file]) {
+    match quod_scala::compile_with_text(&mut sources, &[file]) {
         Ok(program) => (sources, program),
         Err(errors) => panic!("{}\n{members}", errors[0].render(&sources, false)),
     }

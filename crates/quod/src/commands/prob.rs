@@ -40,10 +40,10 @@ pub struct Args {
     /// Show the distribution of the function's result
     #[arg(long)]
     distribution: bool,
-    /// In C and Rust: the values of a parameter, or of each number in it, with both ends included
+    /// The values of each number in a sequence, or in C and Rust of any parameter, with both ends included
     #[arg(long = "range", value_name = "NAME=LOW..HIGH")]
     ranges: Vec<Bound>,
-    /// In C and Rust: the length of a parameter, as 8, as 0..8, or as the name of another
+    /// The length of a parameter, as 8, as 0..8, or in C and Rust as the name of another
     #[arg(long = "len", value_name = "NAME=LENGTH")]
     lengths: Vec<Bound>,
     #[command(flatten)]

@@ -67,6 +67,7 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ("TPDB/Complexity_ITS", "examples/its", "3 of 3 bounded"),
     ("bench async 30", "bench async 0.2 3", "273        15      9  unsafe"),
     ("bench lsp FILE...", "bench lsp examples/bounds/InsertionSort.scala", "InsertionSort.scala\t14\t"),
+    ("MODELS large storm", "examples smallCrowd sh -c 'echo Result 0.053'", "| 5.29625e-2 | 5.30000e-2 |"),
     ("barvinok_count FILE...", "cat examples/count/change.latte", "0 of 1 agree"),
     ("FOLDER... -- mist", "examples/net -- echo safe", "quod decides 2 of 2"),
     (

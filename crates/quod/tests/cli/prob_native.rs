@@ -34,6 +34,19 @@ fn assert_exact(file: &str, cases: &[(&str, &str, &str)]) {
     }
 }
 
+/// A function of one byte with this body.
+fn in_c(body: &str) -> String {
+    let headers = ["ctype", "errno", "math", "stdio", "stdlib"].map(|name| format!("#include <{name}.h>\n"));
+    format!("{}void ignore(int x) {{}}\nvoid f(unsigned char n) {{ {body} }}", headers.concat())
+}
+
+fn assert_exact_c(cases: &[(&str, &str)]) {
+    for (body, expected) in cases.iter().filter(|_| has_tool("clang-19", "--version")) {
+        let text = in_c(body);
+        assert_exact("f.c", &["--method paths", "--method states"].map(|method| (&*text, method, *expected)));
+    }
+}
+
 #[test]
 fn every_value_of_a_rust_type_counts_once() {
     assert_exact(
@@ -77,6 +90,64 @@ fn undefined_behaviour_of_c_is_a_failure() {
     }
     let vector = "#include <vector>\nint f(unsigned char at) { std::vector<int> v(4); return v.data()[at]; }";
     assert_exact("f.cpp", &[(vector, "", "63/64")]);
+}
+
+#[test]
+fn what_is_printed_is_read() {
+    let shown = r#"struct W(u8);
+        impl std::fmt::Display for W {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result { f.write_str(["a", "b"][self.0 as usize]) }
+        }
+        pub fn f(n: u8) { println!("{}", W(n)) }"#;
+    assert_exact("f.rs", &[(shown, "", "127/128")]);
+    assert_exact_c(&[
+        (r#"char b[2] = {'a', n}; printf("%5d%% %-3s", 1, b);"#, "255/256"),
+        (r#"char b[2] = {'a', 'b'}; fprintf(stderr, "%.2s %.*s", b, n & 3, b);"#, "1/4"),
+        (r#"char *p = calloc(1, 1); if (n < 4) free(p); puts(p);"#, "1/64"),
+        (r#"int x; if (n) x = 1; printf("%d", x);"#, "1/256"),
+        (r#"if (n < 2) printf("%s", n);"#, "1/128"),
+    ]);
+}
+
+#[test]
+fn the_c_library_behaves_as_glibc() {
+    assert_exact_c(&[
+        ("exit(2 * n);", "127/128"),
+        ("char is_digit = isdigit(n); if (!is_digit) abort();", "1"),
+        ("if (isnan(sqrt(n - 4.0)) || !isfinite(1.0 / (n - 9))) abort();", "5/256"),
+        ("int x; if (n > 1) x = 1; ignore(x);", "1/128"),
+    ]);
+}
+
+#[test]
+fn what_c_leaves_to_chance_is_left_open() {
+    if !has_tool("clang-19", "--version") {
+        return;
+    }
+    for body in [
+        "char *a = malloc(1), *b = malloc(1); if (a < b) abort();",
+        "if ((size_t)malloc(1) % 64) abort();",
+        "errno = 0; sqrt(n - 4.0); if (errno) abort();",
+        r#"int k = 0; printf("a%n", &k); if (!k) abort();"#,
+    ] {
+        let found = failure(&[("f.c", &in_c(body))], "f.c").unwrap();
+        assert!(
+            found["verdict"] == "unknown" && found["low"] == 0.0 && found["high"] == 1.0,
+            "{body}: {found}"
+        );
+    }
+}
+
+#[test]
+fn the_result_of_main_is_an_exit_status() {
+    if !has_tool("clang-19", "--version") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let text = "#include \"quod.h\"\nint main(void) { return 128 * quod_uniform_int(0, 4); }";
+    fs::write(folder.path().join("f.c"), text).unwrap();
+    let printed = succeed(command().current_dir(&folder).args(["prob", "f.c"]));
+    assert!(printed.contains("failure 0.4 = 2/5") && printed.contains("the status is"), "{printed}");
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod llvm;
 mod native;
 mod reals;
 mod scala;
+mod text;
 
 use std::collections::BTreeMap;
 use std::ops::Range;

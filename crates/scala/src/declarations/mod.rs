@@ -491,6 +491,11 @@ impl<'a> Declarations<'a> {
         }
     }
 
+    /// Whether `Byte`, `Char` and `String` are known.
+    pub fn has_text(&self) -> bool {
+        self[LIBRARY].types.contains_key("String")
+    }
+
     pub fn is_a_users_term(&self, name: &str) -> bool {
         self.scopes[1..].iter().any(|scope| scope.terms.contains_key(name))
     }

@@ -8,9 +8,11 @@ use crate::error::{Error, Result};
 use crate::standard;
 use crate::types::Ty;
 
-const PRIMITIVES: [(&str, Ty); 11] = [
+const PRIMITIVES: [(&str, Ty); 13] = [
     ("Unit", Ty::Unit),
     ("Boolean", Ty::Bool),
+    ("Byte", Ty::Byte),
+    ("Char", Ty::Char),
     ("Int", Ty::INT),
     ("Long", Ty::Int(IntType::I64)),
     ("BigInt", Ty::BIG),
@@ -144,6 +146,9 @@ impl<'a> Declarations<'a> {
             None if name == "Range" => expect_args(0).map(|()| self.sequence(vec![Ty::INT])),
             None if name == "Set" && args.first().is_some_and(is_cache_key) => Ok(Ty::Cache),
             None => match PRIMITIVES.iter().find(|(primitive, _)| *primitive == name) {
+                Some((_, primitive)) if primitive.is_narrow() && !self.has_text() => {
+                    Err(Error::unsupported(ty.span, format!("the type `{name}`")))
+                }
                 Some((_, primitive)) => expect_args(0).map(|()| primitive.clone()),
                 None if standard::is_standard(name)
                     || path.len() > 1

@@ -358,6 +358,8 @@ impl<'a> Instantiator<'a> {
             Ty::Param(index) => args[*index].clone(),
             // Nothing constrains it, so any type will do. This one shares instances with generic code.
             Ty::Unknown(_) => Type::Opaque(0),
+            Ty::Byte => Type::BYTE,
+            Ty::Char => Type::CHAR,
             Ty::Cache => Type::Cache,
             Ty::Event | Ty::Lock => Type::Event,
             Ty::Buffer => Type::Buffer,

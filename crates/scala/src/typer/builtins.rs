@@ -250,6 +250,10 @@ impl<'a> Typer<'a, '_> {
                 let (least, greatest) = int.range().expect("a machine integer");
                 self.int(if end == "MinValue" { least } else { greatest }, Ty::Int(int), span)
             }
+            ("Byte", "MinValue") if self.declarations.has_text() => self.int(i8::MIN, Ty::Byte, span),
+            ("Byte", "MaxValue") if self.declarations.has_text() => self.int(i8::MAX, Ty::Byte, span),
+            ("Char", "MinValue") if self.declarations.has_text() => self.int(0, Ty::Char, span),
+            ("Char", "MaxValue") if self.declarations.has_text() => self.int(u16::MAX, Ty::Char, span),
             ("Double", "MaxValue") => self.double(f64::MAX, span),
             ("Double", "MinValue") => self.double(f64::MIN, span),
             ("List" | "Seq" | "IndexedSeq" | "Array" | "Vector", "empty") => {

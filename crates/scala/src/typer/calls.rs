@@ -288,6 +288,7 @@ impl<'a> Typer<'a, '_> {
             None if self.is_vector(&ty) && !standard::may_be_given(&name.text) => {
                 self.vector_member(receiver, name, site)
             }
+            None if self.is_string(&ty) => self.string_member(receiver, name, site),
             None => self.builtin_member(receiver, name, site),
         }
     }
@@ -343,6 +344,9 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let declarations = self.declarations;
         declarations.check_supported(class)?;
+        if self.is_string(&Ty::Class(class, vec![])) && !declarations[self.def].in_library {
+            return Err(Error::unsupported(site.span, "`new String`").hint("write `.mkString`"));
+        }
         let ast = declarations[class].ast;
         let given = self.type_arguments(site, ast.type_params.len())?;
         let args =

@@ -5,6 +5,7 @@ use quod_math::Rational;
 use quod_report::Span;
 
 use super::Typer;
+use super::text::is_narrow_literal;
 use crate::ast;
 use crate::error::{Error, Result};
 use crate::types::{MAX_TYPE_NODES, Ty};
@@ -30,6 +31,8 @@ impl<'a> Typer<'a, '_> {
             && is_plain(expected)
             && head(&actual) != head(expected)
             && !self.is_vector(expected)
+            && !self.is_string(&actual)
+            && !self.is_string(expected)
             && !self.has_nothing
             && !self.declarations.may_convert(&self.context);
         self.accept_mixed(&expr);
@@ -41,10 +44,7 @@ impl<'a> Typer<'a, '_> {
         let expected = expected.map(|ty| self.hint(ty, true)).filter(|ty| !matches!(ty, Ty::Unknown(_)));
         let (expected, span) = (expected.as_ref(), expr.span);
         let typed = match &expr.kind {
-            ast::ExprKind::Literal(literal) => {
-                let (literal, ty) = lower_literal(literal, span)?;
-                self.node(ExprKind::Literal(literal), ty, span)
-            }
+            ast::ExprKind::Literal(literal) => self.literal(literal, span)?,
             ast::ExprKind::This => match self.locals.this {
                 Some(this) => self.read(this, span),
                 None => return Err(Error::unsupported(span, "an object as a value")),
@@ -188,7 +188,8 @@ impl<'a> Typer<'a, '_> {
             let list = self.direct(self.library_def("Array.toList"), args, vec![items], ty, span)?;
             return self.conversion(list, &expected, false);
         }
-        if !is_firm && (expected == Ty::Unit || expected.is_numeric() && actual.is_numeric()) {
+        let is_number = |ty: &Ty| ty.is_numeric() || ty.is_narrow();
+        if !is_firm && (expected == Ty::Unit || is_number(&expected) && is_number(&actual)) {
             return Err(Error::untyped(span, "scalac may keep this value's own type, in an `Any`")
                 .hint("write the type that is meant"));
         }
@@ -204,6 +205,7 @@ impl<'a> Typer<'a, '_> {
             .hint("write `BigInt(...)`"));
         }
         if actual.widens_to(&expected)
+            || actual == Ty::INT && is_narrow_literal(&expr, &expected)
             || actual == Ty::BIG && matches!(expected, Ty::Int(_)) && self.is_from_library_size(&expr)
         {
             return Ok(self.convert(expr, expected));
@@ -234,6 +236,8 @@ impl<'a> Typer<'a, '_> {
         let (from, span) = (self.type_of(&expr), expr.span);
         let literal = match (&expr.kind, &to) {
             _ if from == to => return expr,
+            (ExprKind::Literal(literal), _) if is_narrow_literal(&expr, &to) => literal.clone(),
+            (_, Ty::Byte | Ty::Char) => return self.narrow(expr, to),
             (ExprKind::Literal(Literal::Int(value)), Ty::Int(int)) if int.wrap(value.clone()) == *value => {
                 Literal::Int(value.clone())
             }
@@ -269,13 +273,14 @@ impl<'a> Typer<'a, '_> {
             };
         }
         // Only for these does the expected type convert. Otherwise the branches may have a more precise one.
-        let expected = expected.filter(|ty| ty.is_numeric() || matches!(ty, Ty::Unit | Ty::Bool));
+        let expected =
+            expected.filter(|ty| ty.is_numeric() || ty.is_narrow() || matches!(ty, Ty::Unit | Ty::Bool));
         let joined = expected.cloned().unwrap_or(joined);
         for branch in branches {
             let ty = self.type_of(branch);
             // Only among machine numbers does scalac find a common type by converting, and not where it expects `Any`.
             if expected.is_none()
-                && (matches!(joined, Ty::Unit | Ty::BIG) || self.may_round(branch, &joined))
+                && (matches!(joined, Ty::Unit | Ty::BIG) || ty.is_narrow() || self.may_round(branch, &joined))
                 && ty != joined
                 && !matches!(ty, Ty::Unknown(_))
                 && !self.declarations[self.def].in_library
@@ -287,14 +292,15 @@ impl<'a> Typer<'a, '_> {
         }
         Ok(joined)
     }
-}
 
-pub(super) fn lower_literal(literal: &ast::Literal, span: Span) -> Result<(Literal, Ty)> {
-    Ok(match literal.clone() {
-        ast::Literal::Unit => (Literal::Unit, Ty::Unit),
-        ast::Literal::Bool(value) => (Literal::Bool(value), Ty::Bool),
-        ast::Literal::Int(value, ty) => (Literal::Int(value), Ty::Int(ty)),
-        ast::Literal::Float(exact, rounded, ty) => (Literal::Float { exact, rounded }, Ty::Float(ty)),
-        ast::Literal::Text(_) => return Err(Error::unsupported(span, "a string or a character")),
-    })
+    pub(super) fn literal(&mut self, literal: &ast::Literal, span: Span) -> Result<Expr> {
+        let (literal, ty) = match literal.clone() {
+            ast::Literal::Unit => (Literal::Unit, Ty::Unit),
+            ast::Literal::Bool(value) => (Literal::Bool(value), Ty::Bool),
+            ast::Literal::Int(value, ty) => (Literal::Int(value), Ty::Int(ty)),
+            ast::Literal::Float(exact, rounded, ty) => (Literal::Float { exact, rounded }, Ty::Float(ty)),
+            ast::Literal::Text(text) => return self.text_literal(&text, span),
+        };
+        Ok(self.node(ExprKind::Literal(literal), ty, span))
+    }
 }

@@ -100,6 +100,7 @@ impl<'a> Typer<'a, '_> {
         let declarations = self.declarations;
         let owner = match ty {
             Ty::Array(_) => "Array",
+            Ty::Char => "Char",
             Ty::Class(class, _) if declarations.is_library_class(*class) => {
                 &declarations[declarations[*class].root].ast.name.text
             }

@@ -21,6 +21,7 @@ mod sequences;
 mod sizes;
 mod statements;
 mod tasks;
+mod text;
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;

@@ -138,6 +138,18 @@ impl<'a> Typer<'a, '_> {
             (_, Ty::Int(_) | Ty::Float(_)) if let Some(target) = find(&CONVERSIONS, word) => {
                 Expr { span, ..self.convert(receiver, target) }
             }
+            ("toByte" | "toChar", Ty::Int(_) | Ty::Float(_)) if self.declarations.has_text() => {
+                Expr { span, ..self.convert(receiver, if word == "toByte" { Ty::Byte } else { Ty::Char }) }
+            }
+            (_, Ty::Byte | Ty::Char)
+                if ["toByte", "toChar", "unary_+", "unary_-", "unary_~"].contains(&word)
+                    || find(&CONVERSIONS, word).is_some()
+                    || find(&COMPARISONS, word).is_some()
+                    || find(&ARITHMETIC, word).is_some() =>
+            {
+                let promoted = self.promoted(receiver);
+                self.builtin_member(promoted, name, site)?
+            }
             (_, Ty::Tuple(parts))
                 if let Some(index) = (0..parts.len()).find(|index| word == format!("_{}", index + 1)) =>
             {
@@ -338,7 +350,7 @@ impl<'a> Typer<'a, '_> {
                 let is_exact = is_plain_data(right) && ty != Ty::Unit && !ty.mentions(&Ty::DOUBLE);
                 let right = self.infer(right, Some(if is_exact { &widened } else { &inferred }))?;
                 let right = self.coerce(right, &inferred)?;
-                if operator == "equals" && matches!(ty, Ty::Param(_)) {
+                if operator == "equals" && matches!(ty, Ty::Param(_) | Ty::Byte | Ty::Char) {
                     return Err(Error::unsupported(
                         span,
                         "`equals` on a type parameter, which is not `==` on numbers,",
@@ -448,7 +460,7 @@ impl<'a> Typer<'a, '_> {
     }
 
     fn arithmetic(&mut self, left: Expr, op: Arithmetic, right: &'a ast::Expr, span: Span) -> Result<Expr> {
-        let right = self.infer(right, None)?;
+        let right = self.infer(right, None).map(|right| self.promoted(right))?;
         let (left, right) = match self.size_arithmetic(left, op, right, span) {
             Ok(size) => return Ok(size),
             Err(operands) => *operands,
@@ -478,7 +490,7 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn numbers(&mut self, left: Expr, right: Expr) -> Result<(Vec<Expr>, Ty)> {
         let is_cost =
             |expr: &Expr| expr.contains(|e| matches!(e.kind, ExprKind::Hole(_) | ExprKind::Resource(_)));
-        let mut operands = [left, right];
+        let mut operands = [left, right].map(|operand| self.promoted(operand));
         if self.position.holes.is_some() && operands.iter().any(is_cost) {
             let throughout = operands.iter().any(|operand| !operand.resources().is_empty());
             operands = operands.map(|operand| self.unbounded(operand, throughout));
@@ -531,7 +543,7 @@ impl<'a> Typer<'a, '_> {
     pub(super) fn zero(&mut self, ty: &Ty, span: Span) -> Result<Expr> {
         let literal = match ty {
             Ty::Bool => Literal::Bool(false),
-            Ty::Int(IntType::I32 | IntType::I64) => Literal::Int(0.into()),
+            Ty::Int(IntType::I32 | IntType::I64) | Ty::Byte | Ty::Char => Literal::Int(0.into()),
             Ty::Float(_) => Literal::Float { exact: 0.into(), rounded: 0.0 },
             _ => return Err(Error::unsupported(span, "an array of nulls")),
         };

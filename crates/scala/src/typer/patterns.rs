@@ -4,7 +4,6 @@ use quod_ir::{Case, Comparison, CtorId, Expr, ExprKind, Literal, Op, Pattern};
 use quod_report::Span;
 
 use super::Typer;
-use super::expressions::lower_literal;
 use crate::ast::{self, PatternKind, TypeKind};
 use crate::declarations::{ClassId, LIBRARY, Term, TypeName, is_plain_class};
 use crate::error::{Error, Result};
@@ -123,8 +122,12 @@ impl<'a> Typer<'a, '_> {
                 (Pattern::Bind(self.declare(name, ty.clone()), Box::new(inner)), ty)
             }
             PatternKind::Literal(literal) => {
-                let (literal, written) = lower_literal(literal, span)?;
-                let literal = self.node(ExprKind::Literal(literal), written, span);
+                let literal = self.literal(literal, span)?;
+                if self.is_string(&self.type_of(&literal)) {
+                    return Err(
+                        Error::unsupported(span, "a string as a pattern").hint("compare it with `==`")
+                    );
+                }
                 match self.coerce(literal, &ty)?.kind {
                     ExprKind::Literal(Literal::Unit) => (Pattern::Any, ty),
                     ExprKind::Literal(literal) => (Pattern::Literal(literal), ty),

@@ -224,7 +224,9 @@ impl<'a> Typer<'a, '_> {
                 _ => (source, false),
             };
             let (mut array, mut setup) = (this.infer(array, None)?, vec![]);
-            if this.is_vector(&this.type_of(&array)) {
+            if this.is_string(&this.type_of(&array)) {
+                array = this.string_units(array)?;
+            } else if this.is_vector(&this.type_of(&array)) {
                 array = this.vector_items(array)?;
             }
             let Ty::Array(element) = this.type_of(&array) else {

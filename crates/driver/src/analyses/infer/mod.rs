@@ -58,7 +58,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     let lifted = match quod_lift::lift_except(
         &program,
         functions.iter().map(|it| it.symbol),
-        &has_summary,
+        &|symbol, name| program.units[symbol.module].role == quod_llvm::Role::Library && has_summary(name),
         &job.run.deadline(),
     ) {
         Ok(lifted) => lifted,

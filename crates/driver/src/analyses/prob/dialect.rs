@@ -10,13 +10,25 @@ pub enum Dialect {
 const C_PRELUDE: &str = r#"extern long long quod_draw(long long, long long) __asm__("quod_uniform_int");
 extern double quod_real(double, double) __asm__("quod_uniform");
 extern int quod_odds(long long) __asm__("quod_chance");
+extern void quod_leave(int) __asm__("exit");
 "#;
+
+/// The function that formats what Rust prints, and drops the text.
+pub const PRINTER: &str = "quod_print";
 
 const RUST_DRAWS: &str = r#"unsafe extern "C" {
     #[link_name = "quod_uniform_int"] fn quod_draw(low: i64, high: i64) -> i64;
     #[link_name = "quod_uniform"] fn quod_real(low: f64, high: f64) -> f64;
     #[link_name = "quod_chance"] fn quod_odds(which: i64) -> i32;
 }
+fn quod_print(text: quod_std::fmt::Arguments<'_>) {
+    struct Sink;
+    impl quod_std::fmt::Write for Sink {
+        fn write_str(&mut self, _: &str) -> quod_std::fmt::Result { quod_std::result::Result::Ok(()) }
+    }
+    if quod_std::fmt::write(&mut Sink, text).is_err() { quod_std::panic!("a formatter returned an error") }
+}
+let _quod_print: fn(quod_std::fmt::Arguments<'_>) = quod_print;
 "#;
 
 const RUST_SCRIPTED_DRAWS: &str = r#"let quod_next = || quod_script.borrow_mut().next().unwrap();
@@ -124,12 +136,13 @@ impl Dialect {
         (call.replacen(RUST_DRAWS, &(script + RUST_SCRIPTED_DRAWS), 1), own.to_vec())
     }
 
-    /// An expression that makes the `arguments` by some statements, and calls a function on them.
-    pub fn call(self, function: &str, statements: &str, arguments: &[String]) -> String {
-        let arguments = arguments.join(", ");
+    /// An expression that makes the `arguments` by some statements, and calls a function on them. With `exits`, its
+    /// result is the exit status.
+    pub fn call(self, function: &str, statements: &str, arguments: &[String], exits: bool) -> String {
+        let (arguments, user) = (arguments.join(", "), if exits { "quod_leave" } else { "(void)" });
         // The first name in it tells in which file it is compiled.
         self.either(
-            format!("/* {function} */ ({{\n{C_PRELUDE}{statements}(void){function}({arguments}); 0; }})"),
+            format!("/* {function} */ ({{\n{C_PRELUDE}{statements}{user}({function}({arguments})); 0; }})"),
             format!("{{\n{RUST_PRELUDE}{RUST_DRAWS}unsafe {{\n{statements}{function}({arguments})\n}} }}"),
         )
     }

@@ -33,6 +33,8 @@ pub struct Call {
     pub path: String,
     pub parameters: usize,
     pub dialect: Dialect,
+    /// It is a function of C that returns an integer.
+    pub gives_integer: bool,
     /// What `quod_chance` stands for.
     pub chances: Vec<Rational>,
 }
@@ -118,8 +120,11 @@ pub fn call(
             );
         }
     }
+    let result = types.first().and_then(|ty| SourceType::of(module, ty));
+    let gives_integer = dialect == Dialect::C && result.is_some_and(|ty| is_integer(ty.plain()));
     Ok(Call {
-        text: dialect.call(path, &statements, &arguments),
+        text: dialect.call(path, &statements, &arguments, gives_integer && path == "main"),
+        gives_integer,
         path: path.into(),
         parameters: arguments.len(),
         dialect,
@@ -140,7 +145,7 @@ fn size_of(ty: SourceType) -> u64 {
     if ty.tag() == "pointer_type" { 8 } else { ty.size() }
 }
 
-fn whole(text: &str) -> Option<i128> {
+pub fn whole(text: &str) -> Option<i128> {
     match text.strip_prefix("0x") {
         Some(digits) => i128::from_str_radix(digits, 16).ok(),
         None => text.replace('_', "").parse().ok(),

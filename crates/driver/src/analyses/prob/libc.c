@@ -18,18 +18,19 @@ int *__errno_location(void) {
 
 static int within(int c, unsigned first, unsigned last) { return (unsigned)c - first <= last - first; }
 
-int isdigit(int c) { return within(c, '0', '9'); }
-int isupper(int c) { return within(c, 'A', 'Z'); }
-int islower(int c) { return within(c, 'a', 'z'); }
-int isalpha(int c) { return isupper(c) || islower(c); }
-int isalnum(int c) { return isalpha(c) || isdigit(c); }
-int isxdigit(int c) { return isdigit(c) || within(c, 'a', 'f') || within(c, 'A', 'F'); }
+/* Each gives its bit in glibc's table, which a `char` may be too narrow to keep. */
+int isupper(int c) { return within(c, 'A', 'Z') << 8; }
+int islower(int c) { return within(c, 'a', 'z') << 9; }
+int isalpha(int c) { return (isupper(c) || islower(c)) << 10; }
+int isdigit(int c) { return within(c, '0', '9') << 11; }
+int isxdigit(int c) { return (isdigit(c) || within(c, 'a', 'f') || within(c, 'A', 'F')) << 12; }
+int isspace(int c) { return (c == ' ' || within(c, '\t', '\r')) << 13; }
+int isprint(int c) { return within(c, ' ', '~') << 14; }
+int isgraph(int c) { return within(c, '!', '~') << 15; }
 int isblank(int c) { return c == ' ' || c == '\t'; }
-int isspace(int c) { return c == ' ' || within(c, '\t', '\r'); }
-int isprint(int c) { return within(c, ' ', '~'); }
-int isgraph(int c) { return within(c, '!', '~'); }
-int ispunct(int c) { return isgraph(c) && !isalnum(c); }
-int iscntrl(int c) { return within(c, 0, 31) || c == 127; }
+int iscntrl(int c) { return (within(c, 0, 31) || c == 127) << 1; }
+int isalnum(int c) { return (isalpha(c) || isdigit(c)) << 3; }
+int ispunct(int c) { return (isgraph(c) && !isalnum(c)) << 2; }
 int isascii(int c) { return within(c, 0, 127); }
 int tolower(int c) { return isupper(c) ? c + 32 : c; }
 int toupper(int c) { return islower(c) ? c - 32 : c; }

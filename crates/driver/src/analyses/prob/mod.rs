@@ -11,20 +11,17 @@ use quod_report::{Diagnostic, Finding, Verdict};
 use crate::cache::units::Scala;
 use crate::compile::Project;
 use crate::job::Job;
-use crate::request::{Entries, Prob, ProbOptions};
+use crate::request::{Bound, Entries, Prob, ProbOptions, Profile};
 use crate::{Answer, Outcome, entry};
 
 pub fn measure(job: &mut Job, asked: &Prob) -> Outcome {
     if let Some(project) = Project::of(&job.request.inputs)? {
         return Ok(native::measure(job, &project, asked)?);
-    } else if !asked.profile.ranges.is_empty() || !asked.profile.lengths.is_empty() {
-        return Err(Diagnostic::general("--range and --len are for C and Rust")
-            .hint("in Scala, use `require`")
-            .into());
     }
-    let program = job.scala()?;
+    let extents = extents(&asked.profile)?;
+    let program = job.scala_with_text()?;
     let entries = entries(&program, &asked.entries, &mut job.answer)?;
-    let options = ProbOptions { paving: job.request.pictures, ..asked.options.clone() };
+    let options = ProbOptions { paving: job.request.pictures, extents, ..asked.options.clone() };
     let is_alone = entries.len() == 1;
     job.units(
         entries,
@@ -50,6 +47,25 @@ pub fn measure(job: &mut Job, asked: &Prob) -> Outcome {
             Ok(findings)
         },
     )
+}
+
+/// What the options say of the sequences among a Scala function's parameters.
+fn extents(Profile { ranges, lengths }: &Profile) -> Result<Vec<quod_prob::Extent>, Diagnostic> {
+    if let Some(range) = ranges.iter().find(|range| lengths.iter().all(|length| length.name != range.name)) {
+        return Err(Diagnostic::general(format!("--range {0} needs --len {0}", range.name))
+            .hint("in Scala it is for the elements of a sequence. Bound a number with `require`"));
+    }
+    let ends = |option: &str, Bound { name, low, high }: &Bound| {
+        let [low, high] = [low, high].map(|end| i64::try_from(inputs::whole(end)?).ok());
+        let wrong = || Diagnostic::general(format!("{option} {name} must be of integers"));
+        low.zip(high).map(<[i64; 2]>::from).ok_or_else(wrong)
+    };
+    let extent = |length: &Bound| {
+        let range = ranges.iter().rfind(|range| range.name == length.name);
+        let values = range.map(|range| ends("--range", range)).transpose()?;
+        Ok(quod_prob::Extent { name: length.name.clone(), lengths: ends("--len", length)?, values })
+    };
+    lengths.iter().map(extent).collect()
 }
 
 fn entries(program: &Program, asked: &Entries, answer: &mut Answer) -> Result<Vec<FunctionId>, Diagnostic> {

@@ -7,10 +7,11 @@ use std::path::Path;
 use quod_lift::Lifted;
 use quod_llvm::debug::demangle;
 use quod_llvm::{GlobalKind, Program, Role, Symbol};
-use quod_prob::{Author, Native};
+use quod_prob::{Author, Demands, Native};
 use quod_report::{Diagnostic, Finding, Sources, Span, Verdict};
 use rustc_hash::FxHashMap;
 
+use super::dialect::PRINTER;
 use super::inputs;
 use super::replay::{FailedRun, Replay};
 use crate::Counterexample;
@@ -211,7 +212,12 @@ fn analyse(
             || is_library && quod_prob::has_model(name)
             || name.contains("::catch_unwind")
     };
-    let mut lifted = match quod_lift::lift_until(program, [start], &is_modelled, &job.run.deadline()) {
+    let printer = program.symbols().find(|&symbol| {
+        let name = &program.global(symbol).name;
+        name.contains(PRINTER) && demangle(name).ends_with(&format!("{ENTRY}::{PRINTER}"))
+    });
+    let roots = [start].into_iter().chain(printer);
+    let mut lifted = match quod_lift::lift_except(program, roots, &is_modelled, &job.run.deadline()) {
         Ok(lifted) => lifted,
         Err(expired) => return Ok(Err(expired.to_string())),
     };
@@ -231,6 +237,26 @@ fn analyse(
         ));
     }
     let (authors, lines) = attribute(job, &mut places, &mut lifted);
+    // The library's own formatting cannot fail, and would only split the runs by their digits.
+    let formats = |id: quod_cfg::FunctionId| {
+        let function = &lifted.program[id];
+        let is_derived = || {
+            places.definition(job, lifted.origins[id.index()].symbol).is_some_and(|(span, _)| {
+                let text = &job.sources[span.file].text;
+                text.lines()
+                    .nth(job.sources.line(span) as usize - 1)
+                    .is_some_and(|line| line.trim_start().starts_with("#[derive("))
+            })
+        };
+        authors[id.index()] == Author::User && function.name.ends_with(">::fmt") && !{ is_derived }()
+    };
+    let has_formatter = lifted.program.function_ids().any(formats);
+    let printer = printer.filter(|_| has_formatter).and_then(|symbol| lifted.function(symbol));
+    let mut demands: Vec<_> = lifted.program.function_ids().map(|id| demands(&lifted, id)).collect();
+    // C leaves it to the caller whether a result is used, and that of the entry is.
+    if let Some(id) = lifted.function(entry.symbol).filter(|_| call.gives_integer) {
+        demands[id.index()].result = true;
+    }
     // Nothing is done with a stream, so its address does not matter.
     let streams = lifted.program.statics.iter_mut().filter(|it| it.name == "stdout" || it.name == "stderr");
     streams.for_each(|stream| stream.is_external = false);
@@ -241,6 +267,7 @@ fn analyse(
         entry: symbol,
         name: name.clone(),
         parameters: call.parameters,
+        gives_integer: call.gives_integer,
         span,
         lines,
         memory_bytes: job.run.memory_bytes,
@@ -248,7 +275,17 @@ fn analyse(
     };
     let (replayer, chances) = (&replay, call.chances.clone());
     let replay = &|draws: &[_], deadline: &_| replayer.run(draws, deadline);
-    let native = Native { program: lifted.program, authors, start: start_id, name, span, chances, replay };
+    let native = Native {
+        program: lifted.program,
+        authors,
+        demands,
+        printer,
+        start: start_id,
+        name,
+        span,
+        chances,
+        replay,
+    };
     let options = ProbOptions { paving: job.request.pictures, ..asked.options.clone() };
     let mut findings = quod_prob::analyse_native(&native, job.sources, &options, job.run)?;
     let failures = std::mem::take(&mut *replayer.failures.lock().expect("no replay panics"));
@@ -266,6 +303,19 @@ fn analyse(
         findings[0].details.insert(0, format!("with {given}{ends}"));
     }
     Ok(Ok(findings))
+}
+
+/// What `noundef` says of a function whose parameters and result each take one slot.
+fn demands(lifted: &Lifted, id: quod_cfg::FunctionId) -> Demands {
+    let (symbol, function) = (lifted.origins[id.index()].symbol, &lifted.program[id]);
+    let Ok(header) = lifted.source.module(symbol.module).header(symbol.global) else {
+        return Demands::default();
+    };
+    let is_aligned = header.parameters.len() == function.params;
+    Demands {
+        parameters: header.parameters.iter().map(|it| is_aligned && it.attributes.has("noundef")).collect(),
+        result: function.results.len() == 1 && header.result.has("noundef"),
+    }
 }
 
 /// The runs that the findings give as examples.

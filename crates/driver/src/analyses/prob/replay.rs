@@ -22,6 +22,8 @@ pub struct Replay<'p> {
     pub name: String,
     /// How many the source gives the entry.
     pub parameters: usize,
+    /// The entry is a function of C that returns an integer, which from `main` is the exit status.
+    pub gives_integer: bool,
     pub span: Span,
     /// The user's line for each instruction of the user's functions, by its place in the IR.
     pub lines: FxHashMap<(Symbol, u32), Span>,
@@ -155,7 +157,14 @@ impl<'p> Replay<'p> {
             ending = machine.call_symbol(self.entry, &arguments);
         }
         let message = match ending.map_err(|stop| *stop) {
-            Ok(_) | Err(Stop::Exited(0)) => return Replayed::Returned,
+            Ok(Value::Bits(status)) if self.gives_integer && self.name == "main" && status as u8 != 0 => {
+                format!("the status is {}", status as i32)
+            }
+            Ok(value) if self.gives_integer && !value.is_defined() => {
+                "a return of an uninitialised value".into()
+            }
+            Ok(_) => return Replayed::Returned,
+            Err(Stop::Exited(status)) if status as u8 == 0 => return Replayed::Returned,
             Err(Stop::Undefined(message) | Stop::Panicked(message) | Stop::Aborted(message)) => message,
             Err(Stop::Exited(status)) => format!("the status is {status}"),
             Err(_) => return Replayed::Unknown,
