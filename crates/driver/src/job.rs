@@ -188,13 +188,7 @@ impl Job<'_, '_> {
         inputs.iter().map(|input| self.read(input)).collect()
     }
 
-    /// The inputs as one Scala program.
-    pub fn scala(&mut self) -> Result<Program, Vec<Diagnostic>> {
-        let files = self.read_all(&self.inputs(&[Language::Scala])?)?;
-        self.compile_scala(&files)
-    }
-
-    /// The same, with `Byte`, `Char` and `String`.
+    /// The inputs as one Scala program, with `Byte`, `Char` and `String`.
     pub fn scala_with_text(&mut self) -> Result<Program, Vec<Diagnostic>> {
         let files = self.read_all(&self.inputs(&[Language::Scala])?)?;
         info_span!("compile").in_scope(|| quod_scala::compile_with_text(self.sources, &files))

@@ -89,7 +89,7 @@ fn lower(
     features: Features,
 ) -> Result<(Program, Option<Call>), Vec<Diagnostic>> {
     let text = if features.text { include_str!("../library/text.scala") } else { "" };
-    let library = sources.add(LIBRARY.0, &[LIBRARY.1, text].concat());
+    let library = sources.add(LIBRARY.0, [LIBRARY.1, text].concat());
     let library = parser::parse_file(sources, library)?;
     let mut errors = vec![];
     let parse = |&file| parser::parse_file(sources, file).map_err(|error| errors.push(error)).ok();

@@ -103,6 +103,7 @@ pub enum Pause {
 }
 
 #[derive(Default)]
+#[expect(clippy::vec_box, reason = "runs are large, and move between these lists at every fork")]
 pub struct Ranges {
     /// The other sides of forks, and runs whose room can be used again.
     pub pending: Vec<Box<Run<Path>>>,
@@ -236,7 +237,7 @@ impl Runner<'_> {
             let shift = read(calculation, low as u128) - low;
             let is_border = |&at: &i128| (low..high).contains(&(at - shift)) && holds(at) != holds(at + 1);
             match [with - 1, with].into_iter().find(is_border) {
-                _ if high - low >> calculation.from > 0 => return Ok(None),
+                _ if (high - low) >> calculation.from > 0 => return Ok(None),
                 _ if high + shift > greatest => self.split(id, greatest - shift)?,
                 Some(last) => self.split(id, last - shift)?,
                 None => return Ok(Some(holds(low + shift))),

@@ -244,7 +244,7 @@ fn analyse(
             places.definition(job, lifted.origins[id.index()].symbol).is_some_and(|(span, _)| {
                 let text = &job.sources[span.file].text;
                 text.lines()
-                    .nth(job.sources.line(span) as usize - 1)
+                    .nth(job.sources.line(span) - 1)
                     .is_some_and(|line| line.trim_start().starts_with("#[derive("))
             })
         };
