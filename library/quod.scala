@@ -1,4 +1,4 @@
-// The names that quod gives a program, defined for scalac. See docs/scalac.md.
+// The names that quod gives a program, defined for scalac. See docs/scala.md.
 package quod
 
 import scala.annotation.{StaticAnnotation, tailrec}

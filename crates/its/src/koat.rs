@@ -1,4 +1,4 @@
-//! Reads the `.koat` format of the Termination Competition. `docs/bounds-its.md` describes it.
+//! Reads the `.koat` format of the Termination Competition. `docs/bounds-reference.md` describes it.
 
 use quod_math::{Int, Integer};
 use quod_report::{Diagnostic, FileId, Sources, Span};

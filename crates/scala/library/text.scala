@@ -32,6 +32,8 @@ def `Array.mkString`(self: Array[Char]): String = new String(self.clone())
 
 def `List.mkString`(self: List[Char]): String = new String(self.toArray)
 
+def `Text.toArray`(self: String): Array[Char] = self.`code units`.clone()
+
 def `Text.hasAt`(self: String, part: String, start: Int): Boolean = {
   if (start < 0 || start > self.length - part.length) return false
   for (at <- 0 until part.length) if (self(start + at) != part(at)) return false

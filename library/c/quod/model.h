@@ -1,4 +1,4 @@
-/* The primitives over which the model of an event loop is written. docs/async-models.md explains them.
+/* The primitives over which the model of an event loop is written. docs/async-reference.md explains them.
  *
  * Every function of a file that includes this header is library code: it runs atomically, and traces leave it out. */
 #ifndef QUOD_MODEL_H

@@ -12,7 +12,7 @@ pub use fingerprint::{Fingerprint, hash};
 use quod_report::{FileId, Run, Sources, Span};
 pub use relay::Listener;
 use relay::Relay;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use store::{Cache, Unit};
 
 use crate::Outcome;
@@ -24,7 +24,7 @@ pub struct Incremental<'a> {
     pub cache: &'a mut Cache,
     /// The file to report on. Any others belong to its program.
     pub file: FileId,
-    /// Hears all the findings so far, whenever there are more.
+    /// Hears all the findings so far, soon after there are more.
     pub listener: Listener,
     /// Set before the listener hears anything.
     pub regions: &'a OnceLock<Vec<Region>>,
@@ -87,17 +87,16 @@ impl Job<'_, '_> {
             listener(&findings);
             let relay = Arc::new(Relay::new(findings.clone(), self.run.cancel.clone(), listener.clone()));
             let failures_before = self.driver.solver_failures();
-            let mut fresh =
-                analyse(self.sources, subjects, &Run { observer: relay.clone(), ..self.run.clone() })?;
+            let run = Run { observer: relay.clone(), ..self.run.clone() };
+            let mut fresh = relay.during(|| analyse(self.sources, subjects, &run))?;
             if self.run.cancel.is_cancelled() {
                 fresh = relay.in_time();
             }
             let is_undisturbed = self.driver.solver_failures() == failures_before;
+            let mut by_unit: FxHashMap<Span, Vec<Finding>> = FxHashMap::default();
+            fresh.iter().for_each(|finding| by_unit.entry(finding.span).or_default().push(finding.clone()));
             for unit in changed.iter().filter(|unit| is_undisturbed && !shared.contains(&unit.anchor)) {
-                cache.store(
-                    unit,
-                    fresh.iter().filter(|finding| finding.span == unit.anchor).cloned().collect(),
-                );
+                cache.store(unit, by_unit.remove(&unit.anchor).unwrap_or_default());
             }
             findings.extend(fresh);
         }

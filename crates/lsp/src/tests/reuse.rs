@@ -132,9 +132,10 @@ fn a_bound_that_is_only_written_in_another_way_asks_the_solver_nothing_for_its_c
 fn what_a_dead_solver_left_unknown_is_not_remembered() {
     let dying = driver(Solvers { program: Some("/bin/false".into()), ..Solvers::default() });
     let mut cache = Cache::default();
-    let findings = Session { driver: &dying, ..Session::new(&mut cache) }.check("A.scala", PLAIN).0.findings;
+    let text = "object A { def square(a: BigInt): BigInt = (a * a - a) ensuring (_ >= 0) }";
+    let findings = Session { driver: &dying, ..Session::new(&mut cache) }.check("A.scala", text).0.findings;
     assert!(findings.iter().any(|finding| finding.verdict == Verdict::Unknown));
-    assert_eq!(check(&mut cache, "A.scala", PLAIN).1, check(&mut Cache::default(), "A.scala", PLAIN).1);
+    assert_eq!(check(&mut cache, "A.scala", text).1, check(&mut Cache::default(), "A.scala", text).1);
 }
 
 #[test]

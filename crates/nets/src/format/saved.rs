@@ -1,4 +1,4 @@
-//! Evidence as JSON, in the names of the net. `docs/net-certificates.md` describes it.
+//! Evidence as JSON, in the names of the net. `docs/net-reference.md` describes it.
 
 use rustc_hash::FxHashMap;
 use serde_json::{Map, Value, json};

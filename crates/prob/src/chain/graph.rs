@@ -9,7 +9,7 @@ use quod_report::Deadline;
 
 use super::ranges::{Leg, Pause, Ranges};
 use super::states::{States, normalise};
-use crate::discrete::{CERTAIN, Chance, Code, Kind, Machine, Stop, Tables, Value};
+use crate::discrete::{CERTAIN, Chance, Code, Kind, MOST_NORMALISED_OBJECTS, Machine, Stop, Tables, Value};
 use crate::replay::Step;
 use crate::state::Outcome;
 use crate::words::low_bits;
@@ -183,6 +183,9 @@ impl<'a> Search<'a> {
         };
         let (counters, values) = normalise(code, run);
         *work += values as u64 / 2;
+        if run.objects.len() > MOST_NORMALISED_OBJECTS {
+            return Err(Obstacle::Unfit);
+        }
         let (node, is_new) = match pause {
             Pause::Uneven(at) => return Err(Obstacle::Uneven(at)),
             Pause::Enter(_) | Pause::Again if counters != 1 => return Err(Obstacle::Uneven(run.next)),

@@ -21,7 +21,9 @@ use self::domain::{Built, Path, Runner, Symbolic};
 pub use self::variables::Order;
 use self::variables::chance_of;
 use crate::chain::INSTRUCTIONS_A_STEP;
-use crate::discrete::{Code, Machine, REJECTED, Run, Stop, Tables, WORK_BETWEEN_WEIGHINGS};
+use crate::discrete::{
+    Code, MOST_NORMALISED_OBJECTS, Machine, REJECTED, Run, Stop, Tables, WORK_BETWEEN_WEIGHINGS,
+};
 use crate::mass::Bounds;
 use crate::reading::{Amount, Ledger};
 use crate::replay::Step;
@@ -214,6 +216,9 @@ impl<'a> Compilation<'a> {
                 *work += 30 + run.calls.len() as u64;
                 if run.objects.len() > LONGEST_LEAK {
                     *work += run.normalise(code, |symbol, _| symbol) as u64;
+                }
+                if run.objects.len() > MOST_NORMALISED_OBJECTS {
+                    return Err(quod_count::Stop::Unbounded);
                 }
                 self.waiting.entry(place).or_insert((vec![], domain.has_gone_back)).0.push(run);
                 self.waiting_runs += 1;

@@ -20,5 +20,5 @@ pub use draws::{drawn, picked};
 pub use floats::{bits as float_bits, float as float_of};
 pub use layout::Layout;
 pub use machine::{Domain, Machine, Step, Stop, WORK_BETWEEN_WEIGHINGS};
-pub use run::{FUNCTIONS, GONE, Object, ObjectKind, Run, STATICS, Value, own};
+pub use run::{FUNCTIONS, GONE, MOST_NORMALISED_OBJECTS, Object, ObjectKind, Run, STATICS, Value, own};
 pub use tables::{CERTAIN, Chance, REJECTED, Tables};

@@ -13,6 +13,9 @@ pub const GONE: u32 = 1 << 28;
 pub const STATICS: u32 = GONE + 1;
 pub const FUNCTIONS: u32 = 1 << 29;
 
+/// A run is put in normal form at each round of a loop, which for one that keeps growing takes quadratic time.
+pub const MOST_NORMALISED_OBJECTS: usize = 5_000;
+
 /// In memory each is one byte: an `Int` that byte, and any other the `part` of a whole value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Value {

@@ -56,8 +56,8 @@ fn an_unread_initialiser_is_judged_by_its_code_and_not_its_text() {
             "object L {{ var count = 0; def bump() = count += 1 }}; import L.{{bump => tap}}; val count = {value}; def f() = assert(flip(0.5))"
         )
     };
-    fails_with(&with("\"an error in count\" /* assert */"), "1/2");
-    for acting in ["{ L.count += 1; \"x\" }", "{ tap(); \"x\" }", "s\"${tap()}\""] {
+    fails_with(&with("Set(\"an error in count\") /* assert */"), "1/2");
+    for acting in ["{ L.count += 1; Set(1) }", "{ tap(); Set(1) }", "s\"${tap()}\""] {
         is_left_open(&with(acting), "not supported");
     }
 }
@@ -66,7 +66,7 @@ fn an_unread_initialiser_is_judged_by_its_code_and_not_its_text() {
 fn an_unread_initialiser_that_may_throw_is_not_passed_over() {
     let with = |value: &str| format!("val setting = {value}; def f() = assert(flip(0.5))");
     fails_with(&with("Map(\"a\" -> Seq(1, -2))"), "1/2");
-    for throwing in ["\"x\".toInt", "Seq(1)(5)", "\"ab\"(5)", "Seq(1 / 0)"] {
+    for throwing in ["\"x\".toLong", "Map(1 -> 2)(5)", "Set(\"ab\"(5))", "Set(1 / 0)"] {
         is_left_open(&with(throwing), "not supported");
     }
 }
@@ -81,8 +81,8 @@ fn an_initialiser_rules_no_input_out() {
 
 #[test]
 fn an_unread_initialiser_that_may_act_leaves_the_run_open() {
-    is_left_open("var n = 0; Seq(1, 2).foreach(k => n += k); def f() = assert(n == 0)", "Seq");
-    fails_with("val name = \"x\"; var n = 0; def f() = assert(flip(0.5) && n == 0)", "1/2");
+    is_left_open("var n = 0; Set(1, 2).foreach(k => n += k); def f() = assert(n == 0)", "Set");
+    fails_with("val names = Set(\"x\"); var n = 0; def f() = assert(flip(0.5) && n == 0)", "1/2");
 }
 
 #[test]

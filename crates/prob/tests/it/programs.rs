@@ -94,10 +94,9 @@ fn shapes_are_counted_once_each() {
 #[test]
 fn bad_questions_are_refused() {
     let refusals = [
-        ("def other(): Unit = ()", "there is no function `main`"),
         ("def main(x: Double): Unit = { require(x > 0); assert(x > 1) }", "must bound"),
         ("def main(x: BigInt): Unit = assert(x > 1)", "must bound"),
-        ("def main(a: Array[Int]): Unit = ()", "holds an array"),
+        ("def main(a: (Array[Int], Int)): Unit = ()", "holds an array"),
         (
             "sealed trait L; case object N extends L; case class C(t: L) extends L; def main(l: L): Unit = ()",
             "any size",

@@ -12,7 +12,7 @@ fn with(lengths: [i64; 2], values: Option<[i64; 2]>) -> Options {
 fn every_value_counts_once() {
     let cases = [
         ("def f(b: Byte): Unit = assert(b > -100)", Options::default(), "29/256"),
-        ("def f(c: Char): Unit = assert(c < 'A')", Options::default(), "65/65536"),
+        ("def f(c: Char): Unit = assert(c >= 'A')", Options::default(), "65/65536"),
         ("def f(s: Array[Byte]): Int = s(s(0))", with([4, 4], None), "63/64"),
         ("def f(s: Array[Boolean], n: Byte): Unit = assert(s(0) || n > 0)", with([0, 1], None), "641/1024"),
         ("def f(n: Byte, s: Vector[Long]): Unit = assert(s.sum != n)", with([2, 2], Some([-1, 1])), "1/256"),

@@ -11,8 +11,9 @@ use crate::clients::{Editor, PROGRAM, Playground, Server};
 use crate::{command, eventually};
 
 const SOLVER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/fixtures/solver.sh");
-const BOUNDS: [&str; 2] = ["bounds", "examples/bounds/InsertionSort.scala"];
+const BOUNDS: [&str; 2] = ["bounds", "crates/quod/tests/cli/fixtures/needs_z3.scala"];
 const PEEPHOLE: [&str; 2] = ["peephole", "crates/quod/tests/cli/fixtures/needs_z3.opt"];
+const NEEDS_Z3: &str = include_str!("fixtures/needs_z3.scala");
 const KILLED: &str = "the solver stopped without an answer";
 
 /// The solvers that one run has started.
@@ -108,7 +109,10 @@ fn a_killed_solver_gives_unknown_and_says_so() {
         let stdout = String::from_utf8(output.stdout).unwrap();
         assert_eq!((output.status.code(), output.stderr), (Some(3), vec![]), "{stdout}");
         assert!(stdout.contains(KILLED), "{stdout}");
-        assert!(!stdout.lines().any(|line| line.contains("  proved ") && line.contains("steps")), "{stdout}");
+        assert!(
+            !stdout.lines().any(|line| line.contains("  proved ") && line.contains("contract")),
+            "{stdout}"
+        );
         solvers.assert_all_end();
     }
 }
@@ -117,7 +121,8 @@ fn a_killed_solver_gives_unknown_and_says_so() {
 fn the_servers_outlive_a_killed_solver_and_ask_the_next() {
     let (mut quod, solvers) = Solvers::of(&["serve"]);
     let playground = Playground::start(&mut quod);
-    let answer = solvers.kill_all_during(|| read_to_string(playground.run()).unwrap());
+    let job = serde_json::json!({"analysis": "bounds", "text": NEEDS_Z3}).to_string();
+    let answer = solvers.kill_all_during(|| read_to_string(playground.request("POST /run", &job)).unwrap());
     assert!(answer.contains(KILLED), "{answer}");
     let tab = playground.run();
     solvers.await_one();
@@ -125,7 +130,7 @@ fn the_servers_outlive_a_killed_solver_and_ask_the_next() {
     solvers.assert_all_end();
 
     let (mut quod, solvers) = Solvers::of(&["lsp"]);
-    let mut editor = Editor::start(&mut quod);
+    let mut editor = Editor::open(&mut quod, "file:///A.scala", NEEDS_Z3);
     let diagnostics = solvers.kill_all_during(|| editor.diagnostics());
     assert!(diagnostics.contains(KILLED), "{diagnostics}");
     edit(&mut editor);

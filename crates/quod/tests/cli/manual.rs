@@ -59,7 +59,7 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ("prob FILE... --entry F", "prob examples/prob/Checkout.scala --entry anyOrder", "failure"),
     ("count FILE...", "count examples/count/*.latte", "triangles.latte"),
     ("count FILE", "count examples/count/change.latte", "measured"),
-    ("library scala|c|rust", "library c", "quod_flip"),
+    ("library LANGUAGE", "library c", "quod_flip"),
     ("completions SHELL", "completions elvish", "peephole"),
     // The benchmarks take minutes, on inputs and peers that are not ours to ship. Here they get small ones.
     ("bench bounds scale", "bench bounds scale 2", "2 functions"),

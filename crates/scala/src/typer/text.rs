@@ -12,7 +12,7 @@ use crate::types::Ty;
 /// The methods of an array that mean the same on a string, with those that make a string last.
 const OF_ARRAYS: [&str; 2] = [
     "apply count exists foldLeft forall foreach head indexWhere indices isEmpty last length max min nonEmpty size \
-     toArray toList",
+     toList",
     "drop filter init map reverse slice sorted tail take",
 ];
 
@@ -124,7 +124,7 @@ impl<'a> Typer<'a, '_> {
             "toInt" => self.call_or_throw(word, vec![string], span),
             "toLowerCase" | "toUpperCase" | "trim" => self.call_on_text(word, vec![string], span),
             "charAt" => self.string_member(string, &renamed("apply"), site),
-            "toCharArray" => self.string_member(string, &renamed("toArray"), site),
+            "toArray" | "toCharArray" => self.call_on_text("toArray", vec![string], span),
             "substring"
                 if let Some(args @ [_, ..]) =
                     site.lists.pop_front_if(|args| args.iter().all(|it| it.name.is_none())) =>

@@ -23,7 +23,7 @@ fn counted(state: &State) -> usize {
 fn surplus<'s>(small: &State, large: &'s State) -> Option<Vec<&'s Task>> {
     let uncounted = |state: &State| {
         let mut state = state.clone();
-        state.tasks.iter_mut().for_each(|task| task.count = Value::Undefined);
+        state.tasks.iter_mut().for_each(|task| (task.count, task.shared) = (Value::Undefined, vec![]));
         state
     };
     let pairs = || small.tasks.iter().zip(&large.tasks);

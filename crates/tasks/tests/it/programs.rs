@@ -79,11 +79,10 @@ fn bounds_count_tasks_that_are_cancelled_at_once() {
 
 #[test]
 fn state_that_grows_is_named() {
-    let counter =
-        "var count = 0; def tick(): Unit = { count += 1; async(tick()) }; def main(): Unit = tick()";
+    let counter = "var count = 0; def tick(): Unit = { count += 1; assert(count * count != 2); async(tick()) }; def main(): Unit = tick()";
     reason(counter, Safety, Unknown, "`count`");
     reason(
-        "def h(age: Int): Unit = async(h(age + 1)); def main(): Unit = async(h(0))",
+        "def h(age: Int): Unit = { assert(age * age != 2); async(h(age + 1)) }; def main(): Unit = async(h(0))",
         Safety,
         Unknown,
         "`age` of `h`",

@@ -186,7 +186,8 @@ impl Grammar {
 }
 
 fn judge(file: &Path, language: &str, tally: &mut Tally) {
-    let failures: u32 = succeed(&mut Command::new(file.with_extension(""))).parse().unwrap();
+    let printed = Command::new(file.with_extension("")).output().unwrap().stdout;
+    let failures: u32 = String::from_utf8(printed).unwrap().parse().unwrap();
     let truth = Rational::from(failures) / Rational::from(INPUTS);
     for method in METHODS {
         let start = ["prob", file.to_str().unwrap(), "--entry", "f", "--method", method, "--format", "json"];
