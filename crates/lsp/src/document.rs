@@ -11,6 +11,7 @@ use quod_driver::{Answer, Cache, Incremental, Language};
 use quod_report::{Cancel, Diagnostic, Finding, Run, STACK_BYTES, Sources};
 use serde_json::json;
 
+use crate::batches;
 use crate::check::check;
 use crate::companions::{Companions, OpenFiles, path_of};
 use crate::positions::Positions;
@@ -129,20 +130,19 @@ impl Shared {
         }
     }
 
-    fn check(self: &Arc<Self>, text: Arc<Text>, cancel: Cancel, cache: &mut Cache) {
+    fn check(&self, text: Arc<Text>, cancel: Cancel, cache: &mut Cache) {
         if cancel.is_cancelled() {
             return;
         }
-        let (this, early_text, early_cancel) = (self.clone(), text.clone(), cancel.clone());
-        let listener = Arc::new(move |findings: &[Finding]| {
-            this.publish(&early_text, findings.to_vec(), vec![], &early_cancel)
-        });
         let run = Run { cancel: cancel.clone(), ..self.client.run.clone() };
-        let incremental = Incremental { cache, listener, file: text.file, regions: &text.regions };
-        let attempt = || match &text.errors[..] {
-            [] => check(&self.client.driver, &text.sources, &run, incremental, self.client.may_build),
-            errors => Err(errors.to_vec()).into(),
+        let attempt = |listener| {
+            let incremental = Incremental { cache, listener, file: text.file, regions: &text.regions };
+            match &text.errors[..] {
+                [] => check(&self.client.driver, &text.sources, &run, incremental, self.client.may_build),
+                errors => Err(errors.to_vec()).into(),
+            }
         };
+        let attempt = || batches::during(attempt, |findings| self.publish(&text, findings, vec![], &cancel));
         let Answer { outcome, analysed, reused, .. } = catch_unwind(AssertUnwindSafe(attempt))
             .unwrap_or_else(|_| {
                 Err(Diagnostic::general("quod failed on this text, which is a fault in quod").into()).into()

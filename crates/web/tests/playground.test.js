@@ -331,7 +331,7 @@ test("prob and async take C, and prob takes Rust", async () => {
   assert.match(await textOf(".card.error"), /“Lengths”/);
   assert.deepEqual(await page.locator("#entry option").allTextContents(), ["sum_fields", "fahrenheit"]);
   await choose("#examples", "prob/labels.rs");
-  assert.match(await textOf("#results"), /attempt to multiply with overflow/);
+  assert.match(await textOf("#results"), /= 1024\/9765625/);
   await shoot("prob-rust");
   await choose("#examples", "async/greeter.c");
   assert.match(await textOf("dd.fails"), /closed twice/);

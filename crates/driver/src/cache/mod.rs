@@ -9,7 +9,7 @@ mod whole_program;
 use std::sync::{Arc, OnceLock};
 
 pub use fingerprint::{Fingerprint, hash};
-use quod_report::{FileId, Run, Sources, Span};
+use quod_report::{FileId, Finding, Run, Sources, Span};
 pub use relay::Listener;
 use relay::Relay;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -24,7 +24,7 @@ pub struct Incremental<'a> {
     pub cache: &'a mut Cache,
     /// The file to report on. Any others belong to its program.
     pub file: FileId,
-    /// Hears all the findings so far, soon after there are more.
+    /// Hears the findings as they come.
     pub listener: Listener,
     /// Set before the listener hears anything.
     pub regions: &'a OnceLock<Vec<Region>>,
@@ -85,10 +85,10 @@ impl Job<'_, '_> {
         tracing::info!(reused = self.answer.reused, changed = changed.len(), "cache");
         if !changed.is_empty() {
             listener(&findings);
-            let relay = Arc::new(Relay::new(findings.clone(), self.run.cancel.clone(), listener.clone()));
+            let relay = Arc::new(Relay::new(self.run.cancel.clone(), listener.clone()));
             let failures_before = self.driver.solver_failures();
             let run = Run { observer: relay.clone(), ..self.run.clone() };
-            let mut fresh = relay.during(|| analyse(self.sources, subjects, &run))?;
+            let mut fresh = analyse(self.sources, subjects, &run)?;
             if self.run.cancel.is_cancelled() {
                 fresh = relay.in_time();
             }

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use quod_driver::{Cache, Solvers};
 use quod_report::{Cancel, Finding, Run, Verdict};
@@ -132,7 +133,7 @@ fn a_bound_that_is_only_written_in_another_way_asks_the_solver_nothing_for_its_c
 fn what_a_dead_solver_left_unknown_is_not_remembered() {
     let dying = driver(Solvers { program: Some("/bin/false".into()), ..Solvers::default() });
     let mut cache = Cache::default();
-    let text = "object A { def square(a: BigInt): BigInt = (a * a - a) ensuring (_ >= 0) }";
+    let text = "object A { def gap(a: BigInt, b: BigInt): BigInt = (a * a + b * b - 2 * a * b) ensuring (_ >= 0) }";
     let findings = Session { driver: &dying, ..Session::new(&mut cache) }.check("A.scala", text).0.findings;
     assert!(findings.iter().any(|finding| finding.verdict == Verdict::Unknown));
     assert_eq!(check(&mut cache, "A.scala", text).1, check(&mut Cache::default(), "A.scala", text).1);
@@ -177,8 +178,9 @@ fn random_edits_give_the_verdicts_of_a_fresh_check() {
 fn a_cancelled_check_keeps_only_what_it_had_finished() {
     let (mut cache, cancel) = (Cache::default(), Cancel::default());
     let run = Run { cancel: cancel.clone(), ..Run::default() };
+    let heard = AtomicUsize::new(0);
     let listener = move |findings: &[Finding]| {
-        if findings.len() >= 5 {
+        if heard.fetch_add(findings.len(), Ordering::Relaxed) >= 4 {
             cancel.cancel();
         }
     };
