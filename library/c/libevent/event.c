@@ -309,7 +309,8 @@ static int run_as_linux_does(struct event_base *base, int blocks) {
     if (!quod_exists(ACTIVE, 0)) return quod_assume(!blocks), 0;
     int priority = 0;
     while (!quod_exists(FIRST_ACTIVE << priority, 0)) priority++;
-    base->running_priority = priority;
+    /* Only where it changes, so that a turn with one priority leaves the base as it was. */
+    if (priority) base->running_priority = priority;
     while (!base->got_break && !base->got_continue && (event = quod_next(FIRST_ACTIVE << priority, NULL, 0))) run(event, 0);
     base->running_priority = base->got_continue = 0;
     return 1;
