@@ -35,6 +35,7 @@ function describeTurn(finding, turns, index, pending) {
     .map(({ action, what }) => `${action} ${what}`);
   return [
     ...fact(turn.resumed ? "resumes" : "starts", [turn.task]),
+    ...(turn.cause ? fact("because", [turn.cause]) : []),
     ...fact("does", actions),
     ...fact(
       "set so far",

@@ -56,6 +56,7 @@ interface Turn {
   task: string;
   buffer: string;
   line: number;
+  cause?: string | null;
   resumed: boolean;
   returned: boolean;
   lines: number[];

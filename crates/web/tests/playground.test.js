@@ -334,6 +334,8 @@ test("prob and async take C, and prob takes Rust", async () => {
   assert.match(await textOf("#results"), /= 1024\/9765625/);
   await shoot("prob-rust");
   await choose("#examples", "async/greeter.c");
+  await page.locator(".turn.fails").click();
+  assert.match(await textOf(".facts"), /a write is cancelled/);
   assert.match(await textOf("dd.fails"), /closed twice/);
   await shoot("async-c");
   await choose("#examples", "async/greeter_fixed.c");

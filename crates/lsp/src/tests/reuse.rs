@@ -133,7 +133,8 @@ fn a_bound_that_is_only_written_in_another_way_asks_the_solver_nothing_for_its_c
 fn what_a_dead_solver_left_unknown_is_not_remembered() {
     let dying = driver(Solvers { program: Some("/bin/false".into()), ..Solvers::default() });
     let mut cache = Cache::default();
-    let text = "object A { def gap(a: BigInt, b: BigInt): BigInt = (a * a + b * b - 2 * a * b) ensuring (_ >= 0) }";
+    let text =
+        "object A { def gap(a: BigInt, b: BigInt): BigInt = (a * a + b * b - 2 * a * b) ensuring (_ >= 0) }";
     let findings = Session { driver: &dying, ..Session::new(&mut cache) }.check("A.scala", text).0.findings;
     assert!(findings.iter().any(|finding| finding.verdict == Verdict::Unknown));
     assert_eq!(check(&mut cache, "A.scala", text).1, check(&mut Cache::default(), "A.scala", text).1);
