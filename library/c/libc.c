@@ -99,7 +99,7 @@ MODEL long recv(int descriptor, void *to, size_t size, int flags) {
 MODEL long send(int descriptor, const void *from, size_t size, int flags) { return write(descriptor, from, size); }
 MODEL int socket(int domain, int type, int protocol) { return new_descriptor(EMFILE); }
 MODEL int open(const char *path, int flags, ...) { return quod_touch(path, 1), new_descriptor(EMFILE); }
-MODEL int close(int descriptor) { return descriptor < 0 ? failure(EBADF) : 0; }
+MODEL int close(int descriptor) { return quod_assuming("closing a descriptor succeeds"), descriptor < 0 ? failure(EBADF) : 0; }
 MODEL int listen(int descriptor, int backlog) { return may_fail(descriptor, EADDRINUSE); }
 MODEL int shutdown(int descriptor, int how) { return may_fail(descriptor, ECONNRESET); }
 MODEL int unlink(const char *path) { return quod_touch(path, 1), may_fail(0, 2); }
@@ -248,8 +248,10 @@ MODEL size_t strnlen(const char *text, size_t most) {
 }
 
 MODEL size_t strlen(const char *text) { return strnlen(text, MOST_BYTES); }
-MODEL int tolower(int byte) { return byte >= 'A' && byte <= 'Z' ? byte + 32 : byte; }
-MODEL int toupper(int byte) { return byte >= 'a' && byte <= 'z' ? byte - 32 : byte; }
+/* glibc gives a negative `char` its unsigned value. */
+static int unsign(int byte) { return byte >= -128 && byte <= -2 ? byte + 256 : byte; }
+MODEL int tolower(int byte) { return byte >= 'A' && byte <= 'Z' ? byte + 32 : unsign(byte); }
+MODEL int toupper(int byte) { return byte >= 'a' && byte <= 'z' ? byte - 32 : unsign(byte); }
 MODEL int isdigit(int byte) { return byte >= '0' && byte <= '9'; }
 MODEL int isupper(int byte) { return byte >= 'A' && byte <= 'Z'; }
 MODEL int islower(int byte) { return byte >= 'a' && byte <= 'z'; }

@@ -7,9 +7,11 @@
 #include <event2/event.h>
 #include <event2/event_struct.h>
 #include <event2/listener.h>
+#include <netinet/in.h>
 #include <quod/model.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* A turn first moves its tasks to a second queue, so that what a callback adds waits for the next turn. */
 enum {
@@ -30,6 +32,8 @@ enum {
     INSERTED = POLLED | POLLED_NOW | SIGNALS | SIGNALS_NOW,
     TIMED = TIMERS | TIMERS_NOW,
     ACTIVE = FIRST_ACTIVE * ((1 << MOST_PRIORITIES) - 1),
+    /* In a proof, what is here may in truth be active already. */
+    MAY_BE_ACTIVE = POLLED_NOW | TIMERS_NOW | SIGNALS,
     PENDING = INSERTED | TIMED | ACTIVE,
     MOST_BYTES = (1 << 30) - 2,
 };

@@ -39,6 +39,8 @@ enum { UNFINISHED = QUOD_KEEPS | QUOD_COUNTED };
 typedef struct {
     char is_active, is_unreferenced, is_closing, is_one_shot;
     char is_open, is_readable, is_writable, is_reading, is_listening, has_connection, is_cancelling;
+    /* In a proof: a write's callback has asked for the shutdown, which need not wait for the callbacks of later writes. */
+    char overtakes;
     /* In a real run: what the socket has already answered. */
     char has_ended, is_broken, is_taken;
 } state_t;

@@ -123,7 +123,9 @@ impl<'a> Inference<'a> {
                 )
         };
         self.reached(id).any(|id| self.subject[id].recursive && program[id].module != LIBRARY_MODULE)
-            && self.reached(id).any(|id| program[id].body.iter().any(|body| body.contains(wraps)))
+            && self.reached(id).any(|id| {
+                program[id].requires.iter().chain(&program[id].body).any(|code| code.contains(wraps))
+            })
     }
 
     fn takes_closure(&self, id: FunctionId) -> bool {
@@ -153,7 +155,7 @@ impl<'a> Inference<'a> {
         })
     }
 
-    /// Contracts cost nothing, so a bound does not show that they end. These call only the library, whose functions do.
+    /// Contracts and the initialisers of objects cost nothing, so a bound does not show that they end. These call only the library, whose functions do.
     fn has_plain_contracts(&self, id: FunctionId) -> bool {
         let program = &self.subject.program;
         let runs_code = |expr: &Expr| match expr.kind {
@@ -166,8 +168,11 @@ impl<'a> Inference<'a> {
                 let function = &program[id];
                 let asserts =
                     |expr: &Expr| matches!(expr.kind, ExprKind::Assert(_)) && expr.contains(runs_code);
-                let reads =
-                    |expr: &Expr| matches!(expr.kind, ExprKind::Op(Op::Global(_), _)) && runs_code(expr);
+                let reads = |expr: &Expr| match expr.kind {
+                    ExprKind::Op(Op::Global(_), _) => runs_code(expr),
+                    ExprKind::Op(Op::Construct(ctor), _) => program[ctor].singleton && runs_code(expr),
+                    _ => false,
+                };
                 !function
                     .requires
                     .iter()
@@ -175,6 +180,26 @@ impl<'a> Inference<'a> {
                     .any(|contract| contract.contains(runs_code))
                     && !function.body.iter().any(|body| body.contains(|expr| asserts(expr) || reads(expr)))
             })
+    }
+
+    /// `termination` speaks only of bodies and preconditions, and a claim that is never decided would seem true.
+    fn postconditions_end(&self, id: FunctionId, deadline: &Deadline) -> bool {
+        let (subject, program) = (self.subject, &self.subject.program);
+        self.reached(id).filter(|&id| program[id].module != LIBRARY_MODULE).all(|owner| {
+            let ends = |&callee: &FunctionId| {
+                self.is_harmless(callee)
+                    || !subject.same_group(owner, callee)
+                        && self.has_plain_contracts(callee)
+                        && self.standard.termination(callee, deadline).is_ok()
+            };
+            let may_not_end = |expr: &Expr| {
+                matches!(expr.kind, ExprKind::While(..))
+                    || !subject.graph.callees(program, expr).iter().all(ends)
+            };
+            let mut on_values =
+                program[owner].ensures.iter().filter(|it| it.resources().is_empty() && it.holes().is_empty());
+            !on_values.any(|clause| clause.contains(may_not_end))
+        })
     }
 
     /// It is sure to end.
@@ -201,7 +226,10 @@ impl<'a> Inference<'a> {
             self.subject.starts.contains_key(&id)
                 || program[id].module != LIBRARY_MODULE && (attributes.monotonic || attributes.keeps_cache)
         };
-        if !self.reached(id).any(claims_more) && self.analyser.is_safe(id, deadline) {
+        if !self.reached(id).any(claims_more)
+            && self.analyser.is_safe(id, deadline)
+            && self.postconditions_end(id, deadline)
+        {
             (outcome.safety, outcome.contract) = (Status::Proved, Status::Proved);
             return;
         }

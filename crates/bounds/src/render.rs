@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use quod_cfg::FailureKind;
 use quod_cfg::machine::{Failure, Phase};
 use quod_ir::{
-    Comparison, Cost, Expr, ExprKind, Function, FunctionId, Op, Pattern, Program, Resource, Type, Value,
-    show_call, show_call_with, show_value,
+    Comparison, Cost, Expr, ExprKind, Function, FunctionId, FunctionKind, LIBRARY_MODULE, Op, Pattern,
+    Program, Resource, Type, Value, show_call, show_call_with, show_value,
 };
 use quod_math::Rational;
 use quod_report::{Finding, Sources, Span, Verdict};
@@ -27,6 +27,7 @@ pub const TABLES: &str = "each @memoize function has a table";
 const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal";
 
 const PURE_CLOSURES: &str = "closures from outside are pure and return";
+const STRICT_ORDER: &str = "what a sort compares by is a strict weak order";
 const STARTS: &str = "starts without failing";
 const ERASED: &str = "`ensuring` is erased, so that a call under it can be a tail call";
 const SUPPLIED_ORDER: &str =
@@ -368,7 +369,7 @@ impl<'a> Renderer<'a> {
         for &id in &subject.groups[group] {
             let function = &program[id];
             all.extend(function.attributes.trusted.as_ref().map(|annotation| {
-                match function.module == quod_ir::LIBRARY_MODULE {
+                match function.module == LIBRARY_MODULE {
                     true => SUPPLIED_ORDER.into(),
                     false => format!("{annotation} {}", function.name),
                 }
@@ -390,6 +391,16 @@ impl<'a> Renderer<'a> {
                 (function.attributes.erases_contracts && subject.runs[id.index()].contains(&id))
                     .then(|| ERASED.into()),
             );
+            let is_partial = |callee: &FunctionId| {
+                outcomes[callee.index()].get().is_some_and(|outcome| !outcome.termination.is_proved())
+            };
+            let may_not_end = |expr: &Expr| subject.callees(id, expr).iter().any(is_partial);
+            all.extend(
+                (outcomes[id.index()].get().is_some_and(|outcome| outcome.termination.is_proved())
+                    && function.ensures.iter().any(|clause| clause.contains(may_not_end)))
+                .then(|| format!("the postcondition of `{}` ends", function.name)),
+            );
+            all.extend(library_assumption(subject, id).map(String::from));
             all.extend(function.attributes.needs_table.then(|| TABLES.into()));
             all.extend(function.attributes.sizes_fit.then(|| "the sizes of Scala's lists fit an Int".into()));
             if subject[id].helper.is_none() {
@@ -421,6 +432,16 @@ impl<'a> Renderer<'a> {
                 all.insert(assumption.into());
             };
             function.exprs().filter(|_| subject[id].helper.is_none()).for_each(|expr| expr.walk(&mut note));
+            // An object from outside may have met its invariant only by wrapping.
+            for &other in subject.mentions[id.index()].iter().filter(|&&other| subject[other].may_wrap) {
+                let checked = &program[other];
+                if checked.kind == FunctionKind::Member
+                    && *checked.result_type() == Type::Unit
+                    && let Some((class, _)) = checked.name.split_once('.')
+                {
+                    all.insert(format!("no integer overflows in the invariant of `{class}`"));
+                }
+            }
             for other in subject.mentions[id.index()]
                 .iter()
                 .map(|other| subject.group_of[other.index()])
@@ -430,6 +451,23 @@ impl<'a> Renderer<'a> {
             }
         }
         known[group].insert(Arc::new(all)).clone()
+    }
+}
+
+/// Where Scala's own function throws, and quod's does not.
+fn library_assumption(subject: &Subject, id: FunctionId) -> Option<&'static str> {
+    let program = &subject.program;
+    let compares_in_own_code = || {
+        let is_reached = crate::analysis::closure(&subject.mentions, [id]);
+        let is_own = |other: &Function| other.module != LIBRARY_MODULE && other.name.ends_with(".compare");
+        program.function_ids().any(|other| is_reached[other.index()] && is_own(&program[other]))
+    };
+    match &*program[id].name {
+        _ if program[id].module != LIBRARY_MODULE => None,
+        "Range.ofInt" => Some("a range has at most Int.MaxValue elements"),
+        "List.sortWith" => Some(STRICT_ORDER),
+        "List.sorted" | "List.sortBy" if compares_in_own_code() => Some(STRICT_ORDER),
+        _ => None,
     }
 }
 

@@ -338,6 +338,8 @@ pub enum FailureKind {
     Assertion,
     /// No case matches.
     NoCase,
+    /// A field or a method of `null` is used.
+    Null,
     /// An integer is divided by zero.
     DivisionByZero,
     /// A result does not fit, where that is not allowed.
@@ -364,6 +366,7 @@ impl FailureKind {
             FailureKind::Postcondition => "the postcondition is false",
             FailureKind::Assertion => "an assertion is false",
             FailureKind::NoCase => "no case matches",
+            FailureKind::Null => "a member of null is used",
             FailureKind::DivisionByZero => "division by zero",
             FailureKind::Overflow => "an integer overflows",
             FailureKind::IndexOutOfRange => "an index or a length is out of range",

@@ -109,6 +109,16 @@ impl Program {
         self.units.iter_enumerated().flat_map(of_unit)
     }
 
+    /// Whether the program's own modules have code that the loader calls, before `main` or after it.
+    pub fn has_loader_hooks(&self) -> bool {
+        let has_list = |module: &Module| {
+            ["llvm.global_ctors", "llvm.global_dtors"].iter().any(|list| module.find(list).is_some())
+        };
+        self.units.iter().any(|unit| {
+            unit.role != Role::Library && (has_list(&unit.module) || unit.module.fills_loader_section())
+        })
+    }
+
     /// The module.
     pub fn module(&self, id: ModuleId) -> &Module {
         &self.units[id].module

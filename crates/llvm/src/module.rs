@@ -134,6 +134,17 @@ pub struct Variable {
 }
 
 impl Module {
+    /// Whether it puts a global in a section whose entries the loader calls. A string of IR has no bare quote, so the
+    /// text tells without parsing every global.
+    pub(crate) fn fills_loader_section(&self) -> bool {
+        let sections = [".init_array", ".preinit_array", ".fini_array", ".ctors", ".dtors"];
+        self.source
+            .text
+            .split("section \"")
+            .skip(1)
+            .any(|rest| sections.iter().any(|name| rest.starts_with(name)))
+    }
+
     /// Finds the items of a file. It fails only if they cannot be told apart.
     pub fn read(sources: &Sources, file: FileId) -> Parsed<Module> {
         parse::scan(sources.shared(file), file)

@@ -26,6 +26,8 @@ const LINES_SHOWN: usize = 10;
 const ITEMS_SHOWN: usize = 12;
 const ROWS_SHOWN: usize = 50;
 pub const MOST_DECISIONS: usize = 10_000;
+/// In all decisions together. After a loop, each has a test for every round.
+const MOST_TESTS: usize = 50_000;
 
 pub struct Evidence<'a> {
     pub question: &'a Question<'a>,
@@ -346,11 +348,9 @@ impl<'a> Evidence<'a> {
                 if decisions.is_empty() { "the scheduler has no choice" } else { "the scheduler:" }.into(),
             );
             for decision in decisions.iter().take(ITEMS_SHOWN) {
-                let after = if decision.after.is_empty() {
-                    String::new()
-                } else {
-                    format!("after {}: ", self.ways(&decision.after).0)
-                };
+                let tests = policy.tests_before(decision);
+                let after =
+                    if tests.is_empty() { String::new() } else { format!("after {}: ", self.ways(&tests).0) };
                 let indent = "  ".repeat(1 + decision.depth);
                 finding.details.push(match decision.is_of_threads {
                     true => format!("{indent}{after}{}", decision.choice),
@@ -364,8 +364,12 @@ impl<'a> Evidence<'a> {
                 .details
                 .extend((more > 0).then(|| format!("  and {more} more decisions, in --format json")));
         }
-        let rows = decisions.iter().take(MOST_DECISIONS).map(|decision| {
-            self.located(decision.span, json!({"depth": decision.depth, "after": self.ways(&decision.after).1, "pick": decision.choice}))
+        let rows = decisions.iter().take(MOST_DECISIONS).scan(0, |shown, decision| {
+            let tests = (*shown < MOST_TESTS).then(|| policy.tests_before(decision))?;
+            *shown += tests.len();
+            let fields =
+                json!({"depth": decision.depth, "after": self.ways(&tests).1, "pick": decision.choice});
+            Some(self.located(decision.span, fields))
         });
         let kind = if is_linear { "linear" } else { "tree" };
         finding.fields.insert(

@@ -147,9 +147,8 @@ impl Engine<'_> {
     pub fn is_safe(&self, id: RelationId, context: &[Poly]) -> Result<bool, Unknown> {
         self.known.safe.get((id, context.into()), || {
             let group = self.group(id)?;
-            for (member, (context, runs)) in group.members.iter().zip(group.within(context)) {
-                let is_entry = matches!(member.relation.code, crate::relation::Code::Entry(..));
-                for run in runs.iter().filter(|run| run.is_admitted || !is_entry) {
+            for (context, runs) in group.within(context) {
+                for run in &runs {
                     let is_safe = match (&run.end, run.calls.last()) {
                         (End::Throws, _) => false,
                         (End::Calls, Some(made)) if group.position(made.call.callee).is_none() => {

@@ -201,16 +201,18 @@ def `List.merged`[T](self: List[T])(back: List[T], precedes: (T, T) => Boolean):
   case _                          => self
 }
 
-def `List.sortWith`[T](self: List[T])(precedes: (T, T) => Boolean): List[T] = self match {
+def `List.mergeSorted`[T](self: List[T])(precedes: (T, T) => Boolean): List[T] = self match {
   case Cons(_, Cons(_, _)) =>
     val half = self.size / 2
-    self.take(half).sortWith(precedes).merged(self.drop(half).sortWith(precedes), precedes)
+    self.take(half).mergeSorted(precedes).merged(self.drop(half).mergeSorted(precedes), precedes)
   case _ => self
 }
 
-def `List.sorted`[T: Ordering](self: List[T]): List[T] = self.sortWith((a, b) => a < b)
+def `List.sortWith`[T](self: List[T])(precedes: (T, T) => Boolean): List[T] = self.mergeSorted(precedes)
 
-def `List.sortBy`[T, K: Ordering](self: List[T])(key: T => K): List[T] = self.sortWith((a, b) => key(a) < key(b))
+def `List.sorted`[T: Ordering](self: List[T]): List[T] = self.mergeSorted((a, b) => a < b)
+
+def `List.sortBy`[T, K: Ordering](self: List[T])(key: T => K): List[T] = self.mergeSorted((a, b) => key(a) < key(b))
 
 // A guard of a `for` is tested just before each item is used.
 final class Filtered[T](val items: List[T], val keep: T => Boolean)

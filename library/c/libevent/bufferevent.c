@@ -9,7 +9,7 @@ typedef struct {
     short owed_events;
     char defers, is_connecting, is_suspended, is_busy, is_freed;
     /* In a real run: what the socket has already answered. */
-    char has_ended, is_broken;
+    char has_ended, is_broken, is_accepted;
 } socket_t;
 
 static socket_t *inner(struct bufferevent *shown) {
@@ -122,7 +122,7 @@ static void on_writable(socket_t *socket, short what) {
     if (has_connected) {
         socket->is_connecting = 0;
         quod_withdraw(CONNECTS, &shown->ev_write);
-        if (quod_choose(2)) {
+        if (!socket->is_accepted && quod_choose(2)) {
             socket->is_broken = !quod_proving();
             event_del(&shown->ev_write), event_del(&shown->ev_read);
             errno = quod_proving() ? quod_vague() : ECONNREFUSED;
@@ -208,10 +208,21 @@ int bufferevent_socket_connect(struct bufferevent *shown, const struct sockaddr 
     socket_t *socket = inner(shown);
     quod_touch(address, address ? size : 0);
     if (quod_choose(2)) return errno = quod_proving() ? quod_vague() : ENETUNREACH, -1;
+    /* Only a TCP socket that does not block is sure to answer later. */
+    int is_later = shown->ev_read.ev_fd < 0 && (has_family(address, AF_INET) || has_family(address, AF_INET6));
+    int is_at_once = has_family(address, AF_UNIX) || (quod_proving() && address && !is_later && quod_choose(2));
     bufferevent_setfd(shown, shown->ev_read.ev_fd < 0 ? quod_name(3, 1023) : shown->ev_read.ev_fd);
-    watch(&shown->ev_write, &shown->timeout_write);
+    if (is_at_once && quod_choose(2)) {
+        socket->is_broken = !quod_proving();
+        errno = quod_proving() ? quod_vague() : ECONNREFUSED;
+        call_event(socket, BEV_EVENT_ERROR, 1);
+        return bufferevent_disable(shown, EV_READ | EV_WRITE);
+    }
     socket->is_connecting = 1;
-    quod_post(CONNECTS, &shown->ev_write, NULL, QUOD_OWED, PENDING_EVENT);
+    socket->is_accepted = is_at_once && !quod_proving();
+    if (!is_at_once) watch(&shown->ev_write, &shown->timeout_write);
+    else if (evbuffer_get_length(shown->output) <= shown->wm_write.low) call_data(socket, EV_WRITE, 1);
+    if (quod_is_posted(INSERTED, &shown->ev_write)) quod_post(CONNECTS, &shown->ev_write, NULL, QUOD_OWED, PENDING_EVENT);
     return 0;
 }
 

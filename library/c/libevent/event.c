@@ -46,7 +46,9 @@ void event_base_free(struct event_base *base) {
 }
 
 int event_base_priority_init(struct event_base *base, int count) {
-    if (count < 1 || count >= EVENT_MAX_PRIORITIES || quod_exists(ACTIVE, 0)) return -1;
+    if (count < 1 || count >= EVENT_MAX_PRIORITIES || quod_exists(ACTIVE, 0) || base->has_garbage) return -1;
+    if (quod_proving() && quod_exists(MAY_BE_ACTIVE, 0) && quod_choose(2)) return -1;
+    if (count > 1) quod_assuming("urgent events leave time for the others");
     if (count > MOST_PRIORITIES) quod_unsupported("having more than 16 priorities");
     return use(base)->priorities = count, 0;
 }
@@ -69,7 +71,7 @@ static int configure(evutil_socket_t socket) {
 int evutil_make_socket_nonblocking(evutil_socket_t socket) { return configure(socket); }
 int evutil_make_socket_closeonexec(evutil_socket_t socket) { return configure(socket); }
 int evutil_make_listen_socket_reuseable(evutil_socket_t socket) { return configure(socket); }
-int evutil_closesocket(evutil_socket_t socket) { return socket < 0 ? -1 : 0; }
+int evutil_closesocket(evutil_socket_t socket) { return close(socket); }
 int evutil_inet_pton(int family, const char *text, void *to) { return quod_scramble(to, family == AF_INET ? 4 : 16), quod_is_address(text, family == AF_INET) != 0; }
 const char *evutil_inet_ntop(int family, const void *from, char *to, size_t size) { return quod_scramble(to, size), to; }
 int evutil_ascii_strcasecmp(const char *a, const char *b) { return strcasecmp(a, b); }
@@ -180,6 +182,7 @@ int event_pending(const struct event *event, short what, struct timeval *deadlin
 
 int event_priority_set(struct event *event, int priority) {
     if (quod_is_posted(ACTIVE, known(event)) || priority < 0 || priority >= event->ev_base->priorities) return -1;
+    if (quod_proving() && quod_is_posted(MAY_BE_ACTIVE, event) && quod_choose(2)) return -1;
     return PRIORITY(event) = priority, 0;
 }
 
@@ -278,6 +281,8 @@ static int run_in_any_order(struct event_base *base) {
     }
     /* With priorities a turn can leave active events for the next. */
     for (struct event *event; !base->got_break && (event = quod_next(ACTIVE, NULL, base->priorities > 1)); any = 1) run(event, 0);
+    /* So can a break. What has not run may then be active still. */
+    if (base->got_break || base->priorities > 1) return any;
     quod_move(POLLED_NOW, POLLED);
     quod_move(TIMERS_NOW, TIMERS);
     return any;
@@ -338,12 +343,18 @@ int event_base_dispatch(struct event_base *base) { return event_base_loop(base, 
 
 /* Listeners. */
 
+static int has_family(const struct sockaddr *address, int family) {
+    return address && !quod_is_vague(address->sa_family) && address->sa_family == family;
+}
+
 struct evconnlistener {
     struct event event;
     evconnlistener_cb callback;
     evconnlistener_errorcb on_error;
     void *argument;
     char is_enabled, is_accepting, is_freed;
+    /* In a real run: the size of a peer's address, if its family tells it. */
+    char address_size;
 };
 
 static struct evconnlistener *unfreed(struct evconnlistener *listener) {
@@ -367,7 +378,8 @@ static void accept_all(evutil_socket_t socket, short what, void *argument) {
         struct sockaddr_storage peer;
         quod_scramble(&peer, sizeof peer);
         quod_cause("a client connects");
-        listener->callback(listener, quod_name(3, 1023), (struct sockaddr *)&peer, quod_proving() ? quod_any(2, sizeof peer) : 16, listener->argument);
+        int size = quod_proving() ? quod_any(2, sizeof peer) : listener->address_size ? listener->address_size : quod_vague();
+        listener->callback(listener, quod_name(3, 1023), (struct sockaddr *)&peer, size, listener->argument);
     }
     quod_withdraw(ACCEPTS, listener);
     listener->is_accepting = 0;
@@ -393,7 +405,10 @@ struct evconnlistener *evconnlistener_new(struct event_base *base, evconnlistene
 
 struct evconnlistener *evconnlistener_new_bind(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, const struct sockaddr *address, int size) {
     quod_touch(address, address ? size : 0);
-    return backlog == 0 ? NULL : evconnlistener_new(base, callback, argument, flags, backlog, quod_name(3, 1023));
+    struct evconnlistener *listener = backlog == 0 ? NULL : evconnlistener_new(base, callback, argument, flags, backlog, quod_name(3, 1023));
+    if (listener && !quod_proving() && has_family(address, AF_INET)) listener->address_size = sizeof(struct sockaddr_in);
+    if (listener && !quod_proving() && has_family(address, AF_INET6)) listener->address_size = sizeof(struct sockaddr_in6);
+    return listener;
 }
 
 void evconnlistener_free(struct evconnlistener *listener) {

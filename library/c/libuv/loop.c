@@ -30,13 +30,18 @@ int uv_loop_alive(const uv_loop_t *loop) { return use((uv_loop_t *)loop), quod_e
 void uv_stop(uv_loop_t *loop) { use(loop), loop->stop_flag = 1; }
 uint64_t uv_now(const uv_loop_t *loop) { return use((uv_loop_t *)loop), quod_vague(); }
 uint64_t uv_hrtime(void) { return quod_vague(); }
-void uv_update_time(uv_loop_t *loop) { use(loop), quod_pass_time(1); }
 void *uv_loop_get_data(const uv_loop_t *loop) { return loop->data; }
 void uv_loop_set_data(uv_loop_t *loop, void *data) { loop->data = data; }
 const char *uv_strerror(int error) { return quod_some_text(); }
 const char *uv_err_name(int error) { return quod_some_text(); }
 const char *uv_version_string(void) { return UV_VERSION_SUFFIX "1.44.2"; }
 void uv_library_shutdown(void) {}
+
+/* In a timer's callback, it can make the timers that were started there due in the same phase. */
+void uv_update_time(uv_loop_t *loop) {
+    use(loop), quod_pass_time(1);
+    if (quod_proving() && is_in_timers) quod_move(TIMERS, TIMERS_NOW);
+}
 
 int uv_loop_close(uv_loop_t *loop) {
     if (uv_loop_alive(loop) || quod_exists(HANDLES | WALKED, 0)) return UV_EBUSY;

@@ -337,6 +337,7 @@ static void finish_write(uv_write_t *request, int status) {
 static void finish_shutdown(uv_stream_t *stream, int status) {
     uv_shutdown_t *request = stream->shutdown_req;
     stream->shutdown_req = NULL;
+    STATE(stream)->overtakes = 0;
     quod_withdraw(REQUESTS, request);
     watch(stream);
     quod_cause(status == 0 ? "a shutdown finishes" : status == UV_ECANCELED ? "a shutdown is cancelled" : "a shutdown fails");
@@ -355,6 +356,7 @@ static void call_back_written(uv_stream_t *stream) {
 /* The callbacks of requests, while the stream is open. A proof makes one at a time. */
 static void report(uv_stream_t *stream) {
     state_t *state = STATE(stream);
+    if (state->is_closing) quod_withdraw(OUTPUT, stream);
     if (stream->connect_req) {
         int status = stream->type == UV_TCP ? some_status(UV_ECONNREFUSED) : state->is_taken ? some_error(UV_ENOENT) : 0;
         state->is_broken = status != 0 && !quod_proving();
@@ -364,15 +366,20 @@ static void report(uv_stream_t *stream) {
         if (quod_proving() || state->is_closing) return;
         for (int left = status ? quod_owned(WRITES, stream) : 0; left > 0; left--) finish_write(quod_next(WRITES, stream, 0), UV_ECANCELED);
         if (stream->shutdown_req && !state->is_closing) defer(stream);
-    } else if (quod_proving() && quod_owned(WRITES, stream)) {
+    } else if (quod_proving() && quod_owned(WRITES, stream) && !(state->overtakes && quod_choose(2))) {
         uv_write_t *request = quod_next(WRITES, stream, 0);
+        int was_shutting = stream->shutdown_req != NULL;
         finish_write(request, state->is_cancelling && quod_choose(2) ? UV_ECANCELED : some_status(0));
+        if (!was_shutting && stream->shutdown_req) state->overtakes = quod_owned(WRITES, stream) != 0;
+        /* The callbacks that are due go on, though this one has closed the stream. */
+        if (state->is_closing && (quod_owned(WRITES, stream) || stream->shutdown_req))
+            quod_post(OUTPUT, stream, NULL, 0, "a handle that is not yet closed");
     } else {
         if (!quod_proving()) send_some(stream), call_back_written(stream);
         watch(stream);
         /* The library does not wait for the callbacks of writes that these callbacks have made. */
-        if (stream->shutdown_req && !state->is_closing && !quod_owned(WRITES | WRITTEN, stream))
-            finish_shutdown(stream, state->is_broken ? UV_ENOTCONN : some_status(UV_ENOTCONN));
+        if (stream->shutdown_req && (quod_proving() || !quod_owned(WRITES, stream)))
+            finish_shutdown(stream, state->is_closing ? UV_ECANCELED : state->is_broken ? UV_ENOTCONN : some_status(UV_ENOTCONN));
     }
 }
 

@@ -144,3 +144,50 @@ fn an_equation_with_a_new_closure_lists_what_makes_closures_equal() {
     let assumptions = &findings.all_proved().get("make", "contract").assumptions;
     assert_eq!(*assumptions, ["closures of one function on equal values are equal"]);
 }
+
+#[test]
+fn what_only_a_rare_input_breaks_is_listed() {
+    let findings = check(
+        "case class Slice(start: Int, length: Int) { require(start >= 0 && length >= 0 && start + length <= 10) }
+        def first(s: Slice): Int = { s.start } ensuring (_ <= 10)
+        def upTo(n: Int): List[Int] = (0 to n).toList
+        def loosely(items: List[Int]): List[Int] = items.sortWith(_ <= _)
+        def plainly(items: List[Int]): List[Int] = items.sorted
+        case class Key(n: Int) extends Ordered[Key] { def compare(that: Key): Int = 1 }
+        def oddly(items: List[Key]): List[Key] = items.sorted",
+    );
+    let lists = |name, text| findings.get(name, "termination").assumptions.iter().any(|it| it.contains(text));
+    assert!(lists("first", "the invariant of `Slice`") && lists("upTo", "Int.MaxValue elements"));
+    assert_eq!(["loosely", "plainly", "oddly"].map(|name| lists(name, "strict weak")), [true, false, true]);
+}
+
+#[test]
+fn an_input_may_meet_a_precondition_by_wrapping() {
+    let findings = check(
+        "def get(a: Array[Int], i: Int): Int = { require(i >= 0 && i + 1 <= a.length); a(i) }
+        def sound(a: Array[Int], i: Int): Int = { require(i >= 0 && i < a.length); a(i) }
+        def spin(n: Int): Int = { require(n >= 0 && n + 1 <= 100); if (n < 100) 0 else spin(n) }",
+    );
+    assert_ne!(findings.is("sound", "contract", Proved, "").get("get", "contract").verdict, Proved);
+    assert_eq!(findings.get("spin", "termination").assumptions, ["no integer overflows"]);
+}
+
+#[test]
+fn free_code_must_end_too() {
+    let findings = check(
+        "def endless(n: BigInt): Boolean = endless(n)
+        def claim(n: BigInt): BigInt = { n } ensuring (r => endless(r))
+        sealed trait Kind
+        case object Slow extends Kind { val isReady: Boolean = endless(0) }
+        case object Quick extends Kind
+        def make: Kind = Slow
+        def test(kind: Kind): Boolean = kind match { case Slow => true; case _ => false }",
+    );
+    findings.is("claim", "contract", Unknown, "").is("make", "termination", Unknown, "").is(
+        "test",
+        "termination",
+        Unknown,
+        "",
+    );
+    assert_eq!(findings.get("claim", "termination").assumptions, ["the postcondition of `claim` ends"]);
+}

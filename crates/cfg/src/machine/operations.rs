@@ -67,7 +67,16 @@ impl Thread {
                 match site.operand(self, 0).as_object().filter(|object| object.tag == Tag::Constructor(ctor))
                 {
                     Some(object) => object.fields[index].clone(),
-                    None => return Err(self.fail(machine, FailureKind::NoCase, span)),
+                    None => {
+                        let is_null = |tag| matches!(tag, Tag::Constructor(found) if machine.program[found].name == "null");
+                        let is_null =
+                            site.operand(self, 0).as_object().is_some_and(|object| is_null(object.tag));
+                        return Err(self.fail(
+                            machine,
+                            if is_null { FailureKind::Null } else { FailureKind::NoCase },
+                            span,
+                        ));
+                    }
                 }
             }
             Op::Call(function) => return Ok(self.call(site, function)),

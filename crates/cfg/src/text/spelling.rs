@@ -127,7 +127,7 @@ pub static PROTOTYPES: LazyLock<Vec<(String, Operation)>> = LazyLock::new(|| {
     ];
     #[rustfmt::skip]
     let failures = [
-        Precondition, Postcondition, Assertion, NoCase, DivisionByZero, Overflow, IndexOutOfRange, Thrown,
+        Precondition, Postcondition, Assertion, NoCase, Null, DivisionByZero, Overflow, IndexOutOfRange, Thrown,
         CacheChanged, Trap, BrokenPromise, BadAccess,
     ];
     let bits = [LeadingZeros, TrailingZeros, Popcount, ByteSwap, Reverse, FunnelLeft, FunnelRight];

@@ -169,10 +169,7 @@ fn refusal(lifted: &Lifted) -> Option<String> {
     if program.pointer_bits != 64 || program.big_endian {
         return Some("only machines with 64 bits and the least byte first are modelled".into());
     }
-    if source
-        .symbols()
-        .any(|symbol| matches!(&*source.global(symbol).name, "llvm.global_ctors" | "llvm.global_dtors"))
-    {
+    if source.has_loader_hooks() {
         return Some("code that runs before or after `main` is not modelled".into());
     }
     if source.find("uv_run").is_some() && source.find("event_base_loop").is_some() {

@@ -212,7 +212,9 @@ impl<'p> Lowerer<'p> {
     }
 
     fn observe(&mut self, way: cfg::Way, rounds: Option<SlotId>) {
-        if self.options.is_observed {
+        // How the library is written must not tell a scheduler more. Its loops still count as loops.
+        let is_private = self.function.module == crate::LIBRARY_MODULE && !matches!(way, cfg::Way::While(_));
+        if self.options.is_observed && !is_private {
             self.builder.emit(None, Operation::Observe(way), rounds.map(Operand::from));
         }
     }

@@ -183,6 +183,11 @@ impl<'p> Machine<'p> {
     pub(super) fn run_constructors(&mut self) -> Step<()> {
         let mut constructors = vec![];
         for (id, unit) in self.program.units.iter_enumerated().filter(|unit| unit.1.role != Role::Library) {
+            if unit.module.fills_loader_section() {
+                return unknown(
+                    "a function that is put in a section for the loader to call is not supported",
+                );
+            }
             let Some(list) = unit.module.find("llvm.global_ctors") else { continue };
             let list =
                 unit.module.variable(list).or_else(|problem| unknown(unit.module.describe(&problem)))?;

@@ -131,8 +131,9 @@ impl<'a> Exact<'a> {
     }
 }
 
+/// No longer run could be followed, and a priority must fit in 64 bits.
 fn length(solution: &[(usize, f64)]) -> u64 {
-    (UNIT * solution.iter().map(|entry| entry.1).sum::<f64>()).round() as u64
+    ((UNIT * solution.iter().map(|entry| entry.1).sum::<f64>()).round() as u32).into()
 }
 
 impl Engine for Exact<'_> {

@@ -462,7 +462,10 @@ impl Domain for Ranges {
                     if matches!(test, Comparison::Less | Comparison::Greater) { bound - step } else { bound };
                 let rounds = (last - first) * step + 1;
                 let is_small = [first, last].iter().all(|end| end.abs() < 1 << 62);
+                // An unsigned `i >= 0` still holds after the last round.
+                let wraps = calculation.from <= 64 && read(calculation, (last + step) as u128) != last + step;
                 if !is_small
+                    || wraps
                     || !(FEWEST_ROUNDS..=u32::MAX.into()).contains(&rounds)
                     || !machine.is_outermost(head)
                 {

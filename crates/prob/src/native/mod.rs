@@ -28,10 +28,10 @@ pub const PANIC: &str = "quod_panic";
 /// Who has written a function.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Author {
-    /// Its spans are lines of the sources.
+    /// Its spans are lines of the sources, and a scheduler sees its branches.
     User,
     Library,
-    /// It draws inputs, so no scheduler sees its branches.
+    /// It draws inputs.
     Quod,
 }
 

@@ -35,7 +35,7 @@ pub fn prepare(native: &Native, options: &Options) -> Prepared {
         let author = native.authors.get(index).filter(|_| !function.is_external).unwrap_or(&Author::Quod);
         let rewriter = Rewriter {
             builder: Builder::new(Function { blocks: vec![], ..function.clone() }),
-            observes: chooses && options.scheduler == Scheduler::Tree && *author != Author::Quod,
+            observes: chooses && options.scheduler == Scheduler::Tree && *author == Author::User,
             loops: vec![],
         };
         *function =

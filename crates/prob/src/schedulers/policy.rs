@@ -19,8 +19,7 @@ pub struct Policy<'a>(pub(super) Option<(&'a Tree, &'a Picks)>);
 pub struct Decision {
     /// How many decisions come before it in a run.
     pub depth: usize,
-    /// The tests since the last decision that could have gone another way.
-    pub after: Vec<(Span, Way)>,
+    node: usize,
     pub span: Span,
     pub choice: String,
     pub is_of_threads: bool,
@@ -48,13 +47,13 @@ impl Policy<'_> {
     pub fn decisions(&self, model: &Model) -> Vec<Decision> {
         let Some((tree, picks)) = self.0 else { return vec![] };
         enum Visit {
-            Node(usize, Vec<(Span, Way)>),
+            Node(usize),
             Decision(Decision),
         }
-        let (mut decisions, mut pending) = (vec![], vec![Visit::Node(0, vec![])]);
+        let (mut decisions, mut pending) = (vec![], vec![Visit::Node(0)]);
         while let Some(visit) = pending.pop() {
-            let (index, after) = match visit {
-                Visit::Node(index, after) => (index, after),
+            let index = match visit {
+                Visit::Node(index) => index,
                 Visit::Decision(decision) => {
                     decisions.push(decision);
                     continue;
@@ -63,20 +62,14 @@ impl Policy<'_> {
             let node = &tree.nodes[index];
             let mut seen = node.seen.clone();
             seen.sort();
-            for &(span, way, child) in &seen {
-                let is_telling = seen.len() + node.choices.len() > 1;
-                pending.push(Visit::Node(
-                    child,
-                    after.iter().copied().chain(is_telling.then_some((span, way))).collect(),
-                ));
-            }
+            pending.extend(seen.iter().map(|seen| Visit::Node(seen.2)));
             for (at, choice) in node.choices.iter().enumerate() {
                 let value = picks.get(&(index, at)).copied().unwrap_or(0);
-                pending.push(Visit::Node(choice.children[value], vec![]));
+                pending.push(Visit::Node(choice.children[value]));
                 let described = describe(&choice.menu, value.min(choice.menu.options() - 1), model);
                 pending.push(Visit::Decision(Decision {
                     depth: node.choices_made,
-                    after: after.clone(),
+                    node: index,
                     span: choice.span,
                     choice: described,
                     is_of_threads: matches!(choice.menu, Menu::Threads(_)),
@@ -84,6 +77,19 @@ impl Policy<'_> {
             }
         }
         decisions
+    }
+
+    /// The tests since the last decision that could have gone another way.
+    pub fn tests_before(&self, decision: &Decision) -> Vec<(Span, Way)> {
+        let (Some((tree, _)), mut at, mut tests) = (self.0, decision.node, vec![]) else { return vec![] };
+        while let parent = &tree.nodes[tree.nodes[at].parent]
+            && let Some(&(span, way, _)) = parent.seen.iter().find(|seen| seen.2 == at)
+        {
+            tests.extend((parent.seen.len() + parent.choices.len() > 1).then_some((span, way)));
+            at = tree.nodes[at].parent;
+        }
+        tests.reverse();
+        tests
     }
 }
 

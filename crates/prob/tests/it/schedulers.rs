@@ -16,6 +16,7 @@ fn a_scheduler_sees_tests_but_not_inputs() {
         )
     };
     assert_eq!(extremes(&guess("()"), Scheduler::Tree), ["1/4", "3/4"]);
+    assert_eq!(extremes(&guess("List(x).contains(true)"), Scheduler::Tree), ["1/4", "3/4"]);
     assert_eq!(extremes(&guess("if (x) () else ()"), Scheduler::Tree), ["0", "1"]);
     assert_eq!(extremes(&guess("if (x) () else ()"), Scheduler::Linear), ["1/4", "3/4"]);
 }

@@ -24,10 +24,11 @@ impl Solvers {
         let (mut quod, ids) = (command(), NamedTempFile::new().unwrap());
         quod.args(args).env("QUOD_Z3", SOLVER).env("SOLVER_IDS", ids.path());
         quod.stdout(Stdio::piped()).stderr(Stdio::piped());
-        // SAFETY: `signal` may be called before exec. A shell's background job inherits an ignored SIGINT.
+        // SAFETY: `signal` may be called before exec. A background job ignores SIGINT, and `nohup` SIGHUP.
         unsafe {
             quod.pre_exec(|| {
                 libc::signal(libc::SIGINT, libc::SIG_DFL);
+                libc::signal(libc::SIGHUP, libc::SIG_DFL);
                 Ok(())
             })
         };

@@ -73,3 +73,13 @@ fn a_net_without_a_target_is_bad_usage() {
     let ran = quod(&["net", QUEUE]);
     assert!(ran.status == 2 && ran.stderr.contains("--target"));
 }
+
+#[test]
+fn counts_that_double_do_not_crash_the_directed_search() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("doubling.spec");
+    let rules = "a >= 0 -> a' = a+b-1, b' = b+a+1; a = 2 -> a' = a+b+2, b' = 1; b in [3,4] -> a' = a-2;";
+    fs::write(&file, format!("vars a b rules {rules} init a = 0, b = 2")).unwrap();
+    let ran = quod(&["net", file.to_str().unwrap(), "--check", "deadlock", "--timeout", "5"]);
+    assert!(matches!(ran.status, 0 | 3), "{}", ran.stderr);
+}

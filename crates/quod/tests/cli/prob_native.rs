@@ -64,6 +64,16 @@ fn every_value_of_a_rust_type_counts_once() {
                 "",
                 "2/259",
             ),
+            (
+                "#[repr(u128)] pub enum E { A = 1, B = 1 << 64 } pub fn f(e: E) { assert!(matches!(e, E::A)) }",
+                "",
+                "1/2",
+            ),
+            (
+                "#[repr(i128)] pub enum E { A(bool) = -1, B = 1 << 70 } pub fn f(e: E) { assert!(!matches!(e, E::B)) }",
+                "",
+                "1/3",
+            ),
             ("pub fn f(x: u8) { debug_assert!(x > 3) }", "", "1/64"),
         ],
     );
@@ -113,6 +123,7 @@ fn what_is_printed_is_read() {
 fn the_c_library_behaves_as_glibc() {
     assert_exact_c(&[
         ("exit(2 * n);", "127/128"),
+        ("if (toupper((signed char)n) < 0) abort();", "1/256"),
         ("char is_digit = isdigit(n); if (!is_digit) abort();", "1"),
         ("if (isnan(sqrt(n - 4.0)) || !isfinite(1.0 / (n - 9))) abort();", "5/256"),
         ("int x; if (n > 1) x = 1; ignore(x);", "1/128"),
@@ -135,6 +146,29 @@ fn what_c_leaves_to_chance_is_left_open() {
             found["verdict"] == "unknown" && found["low"] == 0.0 && found["high"] == 1.0,
             "{body}: {found}"
         );
+    }
+}
+
+#[test]
+fn an_unsigned_countdown_does_not_end() {
+    let text = "#include <assert.h>\n#include <quod.h>
+        void f(void) { for (unsigned left = 3; left >= 0; left--) { if (quod_flip(0.5)) return; assert(quod_flip(0.5)); } }";
+    if has_tool("clang-19", "--version") {
+        let found = failure(&[("f.c", text)], "f.c").unwrap();
+        assert!((found["low"].as_f64()..=found["high"].as_f64()).contains(&Some(1.0 / 3.0)), "{found}");
+    }
+}
+
+#[test]
+fn code_that_the_loader_calls_is_refused() {
+    for hook in [
+        "__attribute__((destructor)) static void last(void) { abort(); }",
+        r#"__attribute__((used, section(".init_array"))) static void (*first)(void) = abort;"#,
+    ] {
+        if has_tool("clang-19", "--version") {
+            let found = failure(&[("f.c", &(in_c("") + hook))], "f.c").unwrap();
+            assert!(found["reason"].as_str().unwrap().contains("before or after `main`"), "{found}");
+        }
     }
 }
 

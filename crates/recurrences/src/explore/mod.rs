@@ -272,8 +272,16 @@ impl<'p> Explorer<'_, 'p> {
                     Err(Unknown::Unsupported(_)) => vec![(state.clone(), true), (state, false)],
                     other => other?,
                 };
+                // An input that is ruled out is no fault, but an overflow on the way may let one in.
+                let rules_out = self.engine.variant.is_strict
+                    && depth == 1
+                    && matches!(self.relation.code, crate::relation::Code::Entry(..));
                 for (state, holds) in ways {
-                    if holds { states.push(state) } else { self.stop(&state) }
+                    if holds {
+                        states.push(state)
+                    } else if !rules_out {
+                        self.stop(&state)
+                    }
                 }
             }
         }

@@ -85,6 +85,24 @@ fn as_loops(clauses: Vec<Clause>, body: Expr, span: Span) -> Result<Expr> {
     })
 }
 
+/// The generator whose items also carry the values of a run of definitions. One `map` computes them all.
+fn with_definitions(pattern: Pattern, source: Expr, definitions: Vec<(Pattern, Expr)>) -> (Pattern, Expr) {
+    let span = pattern.span;
+    let patterns: Vec<Pattern> =
+        [pattern].into_iter().chain(definitions.iter().map(|it| it.0.clone())).collect();
+    let named = |pattern: &Pattern| Pattern {
+        kind: PatternKind::Bind(item(pattern.span).0, pattern.clone().into()),
+        span: pattern.span,
+    };
+    let tuple = Expr { kind: ExprKind::Tuple(patterns.iter().map(|it| item(it.span).1).collect()), span };
+    let body = definitions.into_iter().rfold(tuple, |rest, (defined, value)| Expr {
+        span: value.span,
+        kind: ExprKind::Match(value.into(), vec![case(named(&defined), rest)]),
+    });
+    let mapped = call(source, "map", function(&named(&patterns[0]), body));
+    (Pattern { kind: PatternKind::Tuple(patterns), span }, mapped)
+}
+
 fn as_calls(
     mut pattern: Pattern,
     mut source: Expr,
@@ -108,11 +126,13 @@ fn as_calls(
             }
             Some(Clause::Guard(guard)) => source = call(source, "withFilter", function(&pattern, guard)),
             Some(Clause::Definition(defined, value)) => {
-                let (name, whole) = item(defined.span);
-                let named = Pattern { kind: PatternKind::Bind(name, pattern.clone().into()), span };
-                let pair = Expr { span: value.span, kind: ExprKind::Tuple(vec![whole, value]) };
-                source = call(source, "map", function(&named, pair));
-                pattern = Pattern { kind: PatternKind::Tuple(vec![pattern, defined]), span };
+                let mut definitions = vec![(defined, value)];
+                while let [Clause::Definition(..), ..] = clauses.as_slice()
+                    && let Some(Clause::Definition(defined, value)) = clauses.next()
+                {
+                    definitions.push((defined, value));
+                }
+                (pattern, source) = with_definitions(pattern, source, definitions);
             }
         }
     }

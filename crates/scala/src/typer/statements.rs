@@ -146,7 +146,15 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let mut setup = vec![];
         let mut place = self.infer(target, None)?;
+        // The JVM finds a null receiver only at the store, after the value.
+        let is_setter = operator.is_none() && !matches!(target.kind, ast::ExprKind::Apply(..));
+        let mut stores_field = false;
         if let ExprKind::Op(Op::ArrayGet, operands) = &mut place.kind {
+            stores_field = is_setter && matches!(operands[0].kind, ExprKind::Op(Op::Field(..), _));
+            let operands = match &mut operands[0].kind {
+                ExprKind::Op(_, receiver) if stores_field => receiver,
+                _ => operands,
+            };
             *operands =
                 std::mem::take(operands).into_iter().map(|operand| self.share(operand, &mut setup)).collect();
         }
@@ -163,6 +171,7 @@ impl<'a> Typer<'a, '_> {
         };
         let value =
             self.coerce(value.ok_or_else(|| Error::unsupported(span, "this assignment operator"))?, &ty)?;
+        let value = if stores_field { self.share(value, &mut setup) } else { value };
         let kind = match place.kind {
             ExprKind::Var(var) if self.tables.variables[var.index()].mutable => {
                 ExprKind::Assign(var, Box::new(value))

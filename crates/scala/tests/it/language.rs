@@ -168,3 +168,10 @@ fn a_boxed_nan_is_not_compared() {
     fails(members, "same(0.0 / 0.0)", "both hold NaN");
     gives(members, "(same(1), same(0.5), List(0.5).contains(0.5))", "(true, true, true)");
 }
+
+#[test]
+fn a_run_of_definitions_in_a_for_is_computed_item_by_item() {
+    let ids = "var last = 0; def next(): Int = { last += 1; last }
+        def ids = for (x <- List(1, 2); a = next(); b = next(); if x > 0; c = next()) yield 100 * a + 10 * b + c";
+    gives(ids, "(ids.head, ids.last)", "(125, 346)");
+}

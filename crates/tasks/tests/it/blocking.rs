@@ -128,7 +128,8 @@ fn objects_have_var_fields_and_an_identity() {
             .verdict,
         Verdict::Proved
     );
-    assert_eq!(check("assert(a.next.one == 1)").verdict, Verdict::Refuted);
+    assert!(check("assert(a.next.one == 1)").reason.unwrap().contains("a member of null"));
+    assert_eq!(check("a.next.count = { assume(false); 1 }").verdict, Verdict::Proved);
     assert_eq!(check("assert((a.next eq null) && (a ne b))").verdict, Verdict::Proved);
     let tested = check("(a.next, 1) match { case (_: Node, _) => assert(false); case _ => () }");
     assert_eq!(tested.verdict, Verdict::Unknown);

@@ -111,6 +111,14 @@ impl Dialect {
         self.put(address, [&c, &format!("i{}", 8 * size)], value)
     }
 
+    pub fn put_constant(self, address: &str, size: u64, value: i128) -> String {
+        if size > 8 {
+            return self.put_constant(address, 8, value)
+                + &self.put_constant(&self.at(address, "8"), 8, value >> 64);
+        }
+        self.put_integer(address, size, &self.number(value as i64))
+    }
+
     pub fn put_float(self, address: &str, size: u64, value: &str) -> String {
         self.put(address, if size == 4 { ["float", "f32"] } else { ["double", "f64"] }, value)
     }

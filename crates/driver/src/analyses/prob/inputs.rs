@@ -267,16 +267,18 @@ impl<'a> Writer<'a> {
                 }
             }
             ("enumeration_type", _) => {
-                let mut values: Vec<i128> =
-                    ty.elements().filter_map(|enumerator| enumerator.node.number("value")).collect();
+                let values = ty.elements().map(|enumerator| enumerator.node.number("value"));
+                let Some(mut values) = values.collect::<Option<Vec<i128>>>() else {
+                    return holds(format!("a `{name}`"));
+                };
                 values.sort_unstable();
                 values.dedup();
                 let one = |&value: &i128| Written {
-                    code: dialect.put_integer(at, size, &dialect.number(value as i64)),
+                    code: dialect.put_constant(at, size, value),
                     count: Some(Natural::ONE),
                 };
                 match values[..] {
-                    [low, .., high] if high - low < values.len() as i128 => {
+                    [low, .., high] if size <= 8 && high - low < values.len() as i128 => {
                         self.integer(at, size, [low, high])
                     }
                     _ if size == 0 => Written { code: String::new(), count: Some(values.len().into()) },
@@ -370,10 +372,10 @@ impl<'a> Writer<'a> {
                     if let Some((tag, value)) =
                         variants.at("discriminator").zip(variant.node.number("extraData"))
                     {
-                        written.code += &dialect.put_integer(
+                        written.code += &dialect.put_constant(
                             &dialect.at(at, &tag.offset().to_string()),
                             tag.size(),
-                            &dialect.number(value as i64),
+                            value,
                         );
                     }
                     all.push(written);

@@ -32,8 +32,10 @@ int iscntrl(int c) { return (within(c, 0, 31) || c == 127) << 1; }
 int isalnum(int c) { return (isalpha(c) || isdigit(c)) << 3; }
 int ispunct(int c) { return (isgraph(c) && !isalnum(c)) << 2; }
 int isascii(int c) { return within(c, 0, 127); }
-int tolower(int c) { return isupper(c) ? c + 32 : c; }
-int toupper(int c) { return islower(c) ? c - 32 : c; }
+/* glibc gives a negative `char` its unsigned value. */
+static int unsign(int c) { return within(c, -128, -2) ? c + 256 : c; }
+int tolower(int c) { return isupper(c) ? c + 32 : unsign(c); }
+int toupper(int c) { return islower(c) ? c - 32 : unsign(c); }
 
 size_t strnlen(const char *text, size_t most) {
     size_t length = 0;

@@ -227,13 +227,10 @@ fn analyse(
         return Err(Diagnostic::at(entry.span, "an entry in LLVM IR can have no parameters"));
     } else if lifted.program.pointer_bits != 64 || lifted.program.big_endian {
         return Ok(Err("only little-endian targets with pointers of 64 bits are supported".into()));
-    } else if program
-        .units
-        .iter()
-        .any(|unit| unit.role != Role::Library && unit.module.find("llvm.global_ctors").is_some())
-    {
+    } else if program.has_loader_hooks() {
         return Ok(Err(
-            "code that runs before `main`, as the constructor of a global does, is not supported".into(),
+            "code that runs before or after `main`, as a constructor or a destructor does, is not supported"
+                .into(),
         ));
     }
     let (authors, lines) = attribute(job, &mut places, &mut lifted);

@@ -78,7 +78,9 @@ pub fn find(name: &str) -> Option<Native> {
             let changed = |byte: u8| {
                 if call.name == "tolower" { byte.to_ascii_lowercase() } else { byte.to_ascii_uppercase() }
             };
-            call.int(0).map(|code| Value::Bits(u8::try_from(code).map_or(code, |byte| changed(byte).into())))
+            // glibc gives a negative `char` its unsigned value.
+            let is_byte = |code| matches!(code as i32, -128..=-2 | 0..=255);
+            call.int(0).map(|code| Value::Bits(if is_byte(code) { changed(code as u8).into() } else { code }))
         },
         _ if class(name).is_some() => |_, call| {
             let (mask, test) = class(call.name).expect("it was found by this name");
