@@ -12,6 +12,8 @@
 //! declared. `proved` always comes from the solver's `unsat` or from a checked certificate, and `refuted` from a run of
 //! the interpreter.
 
+#![deny(missing_docs)]
+
 mod analysis;
 mod contracts;
 mod encode;
@@ -57,11 +59,14 @@ use crate::render::Renderer;
 use crate::subject::Subject;
 use crate::test_cache::InOneProgram;
 
+/// What the user can ask of the prover.
 #[derive(Clone, Default)]
 pub struct Options {
+    /// Takes every function to end.
     pub assume_termination: bool,
     /// Equal objects share their lazy members.
     pub shared_lazy_vals: bool,
+    /// What each operation is charged.
     pub costs: CostModel,
     /// No hole may be a fraction, so that the bound can be written back into the source.
     pub integer_holes: bool,

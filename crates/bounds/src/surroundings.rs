@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::Options;
 use crate::subject::{Starts, Strangers, Subject};
 
+/// What the rest of a program tells the analysis of each function, so that a cache can notice when it changes.
 #[derive(Default)]
 pub struct Surroundings {
     /// The types of closures that can also come from outside.
@@ -15,10 +16,12 @@ pub struct Surroundings {
     pub feeders: FxHashSet<FunctionId>,
     /// The closures that cannot reach each function.
     pub strangers: Strangers,
+    /// By function: the initialisers that it rests on, and that may fail.
     pub starts: FxHashMap<FunctionId, Starts>,
 }
 
 impl Surroundings {
+    /// Those of a whole program.
     pub fn of(sources: &Sources, program: &Program) -> Surroundings {
         let options = Options::default();
         let subject = Subject::new(program, sources, &options, &FxHashSet::default());

@@ -27,7 +27,9 @@ impl Test {
 
 /// A log that is wrong can hide a counterexample, but can prove nothing.
 pub trait TestCache: Sync {
+    /// Whether the test has been run and found nothing.
     fn contains(&self, function: FunctionId, test: Test) -> bool;
+    /// Notes that the test found nothing.
     fn insert(&self, function: FunctionId, test: Test);
 }
 

@@ -7,16 +7,21 @@ const WORK_BETWEEN_LOOKS: usize = 2000;
 /// Why a count or a volume has no answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stop {
+    /// The steps that were allowed are spent.
     Work,
     /// The deadline has expired, for the reason that it gives.
     Time,
+    /// The memory that was allowed is full.
     Memory,
+    /// The answer is infinite.
     Unbounded,
 }
 
 /// A step is about one arithmetic operation on an [`Int`](crate::Int), or ten nanoseconds.
 pub struct Budget {
+    /// When to give up.
     pub deadline: Deadline,
+    /// The most that a count may hold.
     pub memory_bytes: u64,
     spent: u64,
     limit: u64,
@@ -25,10 +30,12 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// With no limit on steps.
     pub fn new(deadline: Deadline, memory_bytes: u64) -> Budget {
         Budget { deadline, memory_bytes, spent: 0, limit: u64::MAX, unwatched: WORK_BETWEEN_LOOKS }
     }
 
+    /// The steps so far.
     pub fn spent(&self) -> u64 {
         self.spent
     }
@@ -43,6 +50,7 @@ impl Budget {
         std::mem::replace(&mut self.limit, u64::MAX)
     }
 
+    /// Pays for steps, and fails past a limit.
     #[inline]
     pub fn spend(&mut self, steps: usize) -> Result<(), Stop> {
         self.spent += steps as u64;

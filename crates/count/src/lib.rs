@@ -6,6 +6,8 @@
 //! at every sample size, never on a normal approximation. Work is metered in steps, so no answer depends on the
 //! clock or the number of threads unless the deadline passes.
 
+#![deny(missing_docs)]
+
 mod budget;
 pub mod diagram;
 pub mod exact;

@@ -3,6 +3,8 @@
 //!
 //! Names are not resolved here. rustc is the judge of what is written, and the caller drops what it rejects.
 
+#![deny(missing_docs)]
+
 mod instance;
 mod modules;
 mod reflection;

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use crate::{Expr, ExprKind, FunctionId, FunctionKind, Op, Program, Signature, Type};
 
+/// Which functions each function can run.
 pub struct CallGraph {
     lambdas: FxHashMap<Signature, Vec<FunctionId>>,
     /// What each body can run: the functions that it pays for.
@@ -14,6 +15,7 @@ pub struct CallGraph {
 }
 
 impl CallGraph {
+    /// That of a whole program.
     pub fn new(program: &Program) -> CallGraph {
         let mut graph = CallGraph { lambdas: FxHashMap::default(), runs: vec![], component: vec![] };
         for id in program.function_ids() {

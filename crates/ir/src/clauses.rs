@@ -2,6 +2,7 @@
 
 use crate::{CacheOp, CallGraph, Case, Expr, ExprKind, FunctionKind, Op, Program};
 
+/// Splits each postcondition into conjuncts that can be proved one by one.
 pub fn split_postconditions(program: &mut Program) {
     let graph = CallGraph::new(program);
     let is_memoized_call = |expr: &Expr| match &expr.kind {

@@ -4,24 +4,32 @@ use quod_report::Span;
 
 use crate::{CtorId, FunctionId, Literal, Op, Resource, Type, VarId};
 
+/// A typed expression.
 #[derive(Clone, Debug)]
 pub struct Expr {
+    /// What it does.
     pub kind: ExprKind,
     /// For an expression that never gives a value, such as `Return`, any type.
     pub ty: Type,
+    /// Where it is written.
     pub span: Span,
 }
 
+/// The forms of an expression.
 #[derive(Clone, Debug)]
 pub enum ExprKind {
+    /// A constant.
     Literal(Literal),
+    /// Reads a variable.
     Var(VarId),
     /// Evaluates all its operands, then the operation. Integers are signed and wrap, and a constructor also runs its
     /// `members`.
     Op(Op, Vec<Expr>),
     /// A whole short-circuit chain.
     And(Vec<Expr>),
+    /// The same for `||`.
     Or(Vec<Expr>),
+    /// A condition and its two branches.
     If(Box<Expr>, Box<Expr>, Box<Expr>),
     /// Fails if no case matches.
     Match(Box<Expr>, Vec<Case>),
@@ -29,17 +37,26 @@ pub enum ExprKind {
     Block(Vec<Expr>),
     /// Binds for the rest of the enclosing block.
     Let(VarId, Box<Expr>),
+    /// Writes a mutable variable.
     Assign(VarId, Box<Expr>),
+    /// A condition and a body.
     While(Box<Expr>, Box<Expr>),
     /// `from` and `to` are evaluated once. `step` is not 0.
     For {
+        /// The counter.
         var: VarId,
+        /// Its first value.
         from: Box<Expr>,
+        /// The end of its range.
         to: Box<Expr>,
+        /// The range has its end.
         inclusive: bool,
+        /// What each round adds, which is not 0.
         step: i32,
+        /// What each round does.
         body: Box<Expr>,
     },
+    /// Leaves the function with a value.
     Return(Box<Expr>),
     /// A contract in a body: free of charge, and it leaves the cache alone. Fails if false.
     Assert(Box<Expr>),
@@ -47,7 +64,9 @@ pub enum ExprKind {
     Atomic(Box<Expr>),
     /// The value of `body`, evaluated with `cache` or else the current one, which is left as it was.
     Detached {
+        /// The cache to start from.
         cache: Option<Box<Expr>>,
+        /// What is evaluated.
         body: Box<Expr>,
     },
     /// In a postcondition: an unknown constant, by its index in the function's `holes`.
@@ -56,17 +75,25 @@ pub enum ExprKind {
     Resource(Resource),
 }
 
+/// One arm of a `match`.
 #[derive(Clone, Debug)]
 pub struct Case {
+    /// What the value must fit.
     pub pattern: Pattern,
+    /// What must hold too.
     pub guard: Option<Expr>,
+    /// The arm's value.
     pub body: Expr,
 }
 
+/// What a case tests, and the variables that it binds.
 #[derive(Clone, Debug)]
 pub enum Pattern {
+    /// Fits every value.
     Any,
+    /// Names a value that fits the pattern inside.
     Bind(VarId, Box<Pattern>),
+    /// Fits an equal value.
     Literal(Literal),
     /// One pattern for each field.
     Constructor(CtorId, Vec<Pattern>),
@@ -77,6 +104,7 @@ pub enum Pattern {
 }
 
 impl Pattern {
+    /// The patterns directly inside it.
     pub fn parts(&self) -> &[Pattern] {
         match self {
             Pattern::Any | Pattern::Literal(_) => &[],
@@ -85,11 +113,13 @@ impl Pattern {
         }
     }
 
+    /// Visits it, and then all the patterns inside it.
     pub fn walk(&self, visit: &mut impl FnMut(&Pattern)) {
         visit(self);
         self.parts().iter().for_each(|part| part.walk(visit));
     }
 
+    /// As [`Pattern::walk`], and may change them.
     pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Pattern)) {
         visit(self);
         match self {
@@ -145,10 +175,12 @@ macro_rules! visit_children {
 }
 
 impl Expr {
+    /// Visits the expressions directly inside it.
     pub fn for_each_child<'e>(&'e self, visit: &mut impl FnMut(&'e Expr)) {
         visit_children!(&self.kind, visit);
     }
 
+    /// As [`Expr::for_each_child`], and may change them.
     pub fn for_each_child_mut(&mut self, visit: &mut impl FnMut(&mut Expr)) {
         visit_children!(&mut self.kind, visit, mut);
     }
@@ -165,6 +197,7 @@ impl Expr {
         visit(self);
     }
 
+    /// Whether it or an expression inside it passes the test.
     pub fn contains(&self, test: impl Fn(&Expr) -> bool) -> bool {
         let mut found = false;
         self.walk(&mut |expr| found = found || test(expr));

@@ -4,6 +4,8 @@
 //! Invariants: nothing here knows a source language. Programs are monomorphic, and closures and nested
 //! functions are already lifted to the top. Both operands of an operator have one type.
 
+#![deny(missing_docs)]
+
 mod calls;
 mod clauses;
 mod expr;

@@ -21,10 +21,14 @@ arena! {
 /// The module of the functions that come with quod.
 pub const LIBRARY_MODULE: &str = "<library>";
 
+/// A whole program, with every generic definition instantiated.
 #[derive(Clone, Debug, Default)]
 pub struct Program {
+    /// By [`DataId`].
     pub data: Vec<Data>,
+    /// By [`CtorId`].
     pub constructors: Vec<Constructor>,
+    /// By [`FunctionId`].
     pub functions: Vec<Function>,
     /// Within a module, in the order in which they are initialised.
     pub globals: Vec<Global>,
@@ -33,10 +37,12 @@ pub struct Program {
 }
 
 impl Program {
+    /// Those of all its functions.
     pub fn function_ids(&self) -> impl Iterator<Item = FunctionId> + use<> {
         (0..self.functions.len() as u32).map(FunctionId)
     }
 
+    /// Those of all its globals.
     pub fn global_ids(&self) -> impl Iterator<Item = GlobalId> + use<> {
         (0..self.globals.len() as u32).map(GlobalId)
     }
@@ -111,6 +117,7 @@ impl Program {
         fields.chain([&expr.ty]).any(|ty| matches!(ty, Type::Function(_)))
     }
 
+    /// The types of the fields of all of a data type's constructors.
     pub fn field_types(&self, data: DataId) -> impl Iterator<Item = &Type> {
         self[data].constructors.iter().flat_map(|&ctor| &self[ctor].fields).map(|field| &field.ty)
     }
@@ -125,10 +132,14 @@ fn ends_in(module: &str, path: &str) -> bool {
     module.strip_suffix(path).is_some_and(|start| start.is_empty() || start.ends_with('.'))
 }
 
+/// An algebraic data type.
 #[derive(Clone, Debug)]
 pub struct Data {
+    /// As results show it.
     pub name: String,
+    /// Its cases.
     pub constructors: Vec<CtorId>,
+    /// It is one of the language's tuples.
     pub tuple: bool,
     /// It holds itself, or a type that does, other than through a closure.
     pub recursive: bool,
@@ -138,11 +149,14 @@ pub struct Data {
     pub open: Option<String>,
 }
 
+/// One case of a data type.
 #[derive(Clone, Debug)]
 pub struct Constructor {
     /// No other constructor of `data` has it.
     pub name: String,
+    /// The type that it makes.
     pub data: DataId,
+    /// Its parameters.
     pub fields: Vec<Field>,
     /// There is one such value, which is free to mention, like a literal.
     pub singleton: bool,
@@ -154,9 +168,12 @@ pub struct Constructor {
     pub has_identity: bool,
 }
 
+/// A parameter of a constructor.
 #[derive(Clone, Debug)]
 pub struct Field {
+    /// As in the source.
     pub name: String,
+    /// Its type.
     pub ty: Type,
     /// The constructors that the declared type allows, if not all of `ty`'s.
     pub narrowed: Option<Vec<CtorId>>,
@@ -164,21 +181,31 @@ pub struct Field {
     pub is_cell: bool,
 }
 
+/// A value or a variable of a module.
 #[derive(Clone, Debug)]
 pub struct Global {
+    /// As in the source.
     pub name: String,
+    /// The module that has it.
     pub module: String,
+    /// Where it is defined.
     pub span: Span,
+    /// Its type.
     pub ty: Type,
+    /// It can be assigned.
     pub mutable: bool,
     /// A function with no parameters.
     pub initialiser: FunctionId,
 }
 
+/// A parameter or a local of a function.
 #[derive(Clone, Debug)]
 pub struct Variable {
+    /// As in the source.
     pub name: String,
+    /// Its type.
     pub ty: Type,
+    /// It can be assigned.
     pub mutable: bool,
     /// For a parameter: the constructors that its declared type allows, if not all of `ty`'s.
     pub narrowed: Option<Vec<CtorId>>,
@@ -186,6 +213,7 @@ pub struct Variable {
     pub max_nodes: Option<u32>,
 }
 
+/// What annotations and the front end say of a function.
 #[derive(Clone, Debug, Default)]
 pub struct Attributes {
     /// Code outside the program can call it.
@@ -224,10 +252,12 @@ pub struct Attributes {
     pub supported_from: Vec<String>,
 }
 
+/// A function, a method, a lambda or an initialiser, with its contract.
 #[derive(Clone, Debug)]
 pub struct Function {
     /// `f`, or `Class.f` for a method, whose first parameter is the receiver.
     pub name: String,
+    /// The module that has it.
     pub module: String,
     /// Of its name.
     pub span: Span,
@@ -235,9 +265,13 @@ pub struct Function {
     pub extent: Span,
     /// It stands in the user's files, and is not a further instance of a generic function, nor a lambda.
     pub declared: bool,
+    /// How it is called.
     pub kind: FunctionKind,
+    /// What is known of it besides its code.
     pub attributes: Attributes,
+    /// By [`VarId`].
     pub variables: Vec<Variable>,
+    /// In order.
     pub params: Vec<VarId>,
     /// Holds the result in `ensures`.
     pub result: VarId,
@@ -284,6 +318,7 @@ impl Function {
         }
     }
 
+    /// The type that it returns.
     pub fn result_type(&self) -> &Type {
         &self[self.result].ty
     }
@@ -307,6 +342,7 @@ impl Function {
         self.requires.iter().chain(&self.decreases).chain(&self.body).chain(&self.ensures)
     }
 
+    /// Its contracts, its measures and its body, to be changed.
     pub fn exprs_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
         self.requires.iter_mut().chain(&mut self.decreases).chain(&mut self.body).chain(&mut self.ensures)
     }

@@ -10,6 +10,7 @@ use crate::{
 /// Longer values end in `...`.
 const MAX_SHOWN_BYTES: usize = 2000;
 
+/// A type as the source spells it.
 pub fn show_type(program: &Program, ty: &Type) -> String {
     match ty {
         Type::Unit => "Unit".into(),
@@ -52,6 +53,7 @@ fn path(function: &Function) -> (&str, &str) {
     (&function.module, &function.name)
 }
 
+/// A function's name, with as much of its path as tells it from the others.
 pub fn show_function(program: &Program, function: FunctionId) -> String {
     distinct_name(program, path(&program[function]), program.functions.iter().map(path))
 }
@@ -77,6 +79,7 @@ pub fn qualify_namesakes(program: &mut Program, used: &[bool]) {
     globals.into_iter().zip(of_globals).for_each(|(id, name)| program[id].name = name);
 }
 
+/// A call with these arguments, as source text.
 pub fn show_call(program: &Program, function: FunctionId, args: &[Value]) -> String {
     show_call_with(program, &[], function, args)
 }

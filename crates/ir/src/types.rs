@@ -4,14 +4,20 @@ use std::sync::Arc;
 
 use crate::{DataId, FloatType, IntType};
 
+/// The type of a value, with no type parameter left to instantiate.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Type {
+    /// Has one value.
     Unit,
+    /// True or false.
     Bool,
+    /// A signed integer.
     Int(IntType),
+    /// An IEEE 754 number.
     Float(FloatType),
     /// A sum of products. Tuples are data too.
     Data(DataId),
+    /// A closure.
     Function(Arc<Signature>),
     /// Mutable, of fixed length, and shared by reference.
     Array(Arc<Type>),
@@ -19,12 +25,16 @@ pub enum Type {
     Opaque(u32),
     /// A set of memoized calls.
     Cache,
+    /// What tasks wait for.
     Event,
+    /// Where tasks are posted.
     Buffer,
 }
 
 impl Type {
+    /// An integer of any size.
     pub const BIG: Type = Type::Int(IntType::Big);
+    /// An integer of 32 bits.
     pub const I32: Type = Type::Int(IntType::I32);
     /// It is only converted and compared.
     pub const BYTE: Type = Type::Int(IntType::Bits(8));
@@ -43,8 +53,11 @@ impl Type {
     }
 }
 
+/// The type of a closure.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Signature {
+    /// What it takes.
     pub params: Vec<Type>,
+    /// What it returns.
     pub result: Type,
 }

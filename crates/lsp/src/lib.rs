@@ -12,6 +12,8 @@
 //! - No file of the user's is written. Scala reads none unless a document names it and the editor does not have it open.
 //! - C and Rust are checked as they are saved. Nothing that can run a project's code is built without `may_build`.
 
+#![deny(missing_docs)]
+
 mod batches;
 mod check;
 mod companions;

@@ -8,6 +8,7 @@ use dashu::base::{BitTest, Gcd};
 
 use crate::{Integer, Rational};
 
+/// An integer of any size, which needs no allocation while it fits 64 bits.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Int(Repr);
 
@@ -21,9 +22,12 @@ enum Repr {
 use Repr::{Big, Small};
 
 impl Int {
+    /// 0
     pub const ZERO: Int = Int(Small(0));
+    /// 1
     pub const ONE: Int = Int(Small(1));
 
+    /// Its value, if that fits.
     #[inline]
     pub fn small(&self) -> Option<i64> {
         match self.0 {
@@ -32,6 +36,7 @@ impl Int {
         }
     }
 
+    /// The same number in the type of the big-number library.
     pub fn big(&self) -> Integer {
         match &self.0 {
             Small(value) => Integer::from(*value),
@@ -39,10 +44,12 @@ impl Int {
         }
     }
 
+    /// The same number as a fraction.
     pub fn rational(&self) -> Rational {
         self.big().into()
     }
 
+    /// Its value, if that fits.
     pub fn to_i128(&self) -> Option<i128> {
         match &self.0 {
             Small(value) => Some(i128::from(*value)),
@@ -50,6 +57,7 @@ impl Int {
         }
     }
 
+    /// The nearest double.
     pub fn to_f64(&self) -> f64 {
         match &self.0 {
             Small(value) => *value as f64,
@@ -57,6 +65,7 @@ impl Int {
         }
     }
 
+    /// -1, 0 or 1.
     #[inline]
     pub fn sign(&self) -> i64 {
         match &self.0 {
@@ -66,15 +75,18 @@ impl Int {
         }
     }
 
+    /// Whether it is 0.
     #[inline]
     pub fn is_zero(&self) -> bool {
         matches!(self.0, Small(0))
     }
 
+    /// The absolute value.
     pub fn abs(&self) -> Int {
         if self.sign() < 0 { -self } else { self.clone() }
     }
 
+    /// The length of its absolute value in binary.
     pub fn bits(&self) -> usize {
         match &self.0 {
             Small(value) => (64 - value.unsigned_abs().leading_zeros()) as usize,
@@ -91,10 +103,12 @@ impl Int {
         }
     }
 
+    /// A power.
     pub fn pow(&self, exponent: usize) -> Int {
         self.big().pow(exponent).into()
     }
 
+    /// The greatest common divisor, which is not negative.
     pub fn gcd(&self, other: &Int) -> Int {
         match (&self.0, &other.0) {
             (Small(0), _) => other.abs(),
@@ -114,11 +128,13 @@ impl Int {
         }
     }
 
+    /// The quotient, rounded down.
     pub fn floor_div(&self, divisor: &Int) -> Int {
         let quotient = self.quotient(divisor);
         if self.sign() * divisor.sign() < 0 && &quotient * divisor != *self { quotient - 1 } else { quotient }
     }
 
+    /// The quotient, rounded up.
     pub fn ceil_div(&self, divisor: &Int) -> Int {
         -(-self).floor_div(divisor)
     }

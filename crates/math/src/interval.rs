@@ -12,7 +12,9 @@ use crate::Rational;
 /// Empty if `low > high`. Neither end is NaN.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
+    /// The lower end, which may be infinite.
     pub low: f64,
+    /// The upper end, which may be infinite.
     pub high: f64,
 }
 
@@ -20,8 +22,11 @@ pub struct Interval {
 pub const LIBRARY_ERROR: f64 = 4.0 * f64::EPSILON;
 
 impl Interval {
+    /// Every number.
     pub const ALL: Interval = Interval { low: f64::NEG_INFINITY, high: f64::INFINITY };
+    /// No number.
     pub const EMPTY: Interval = Interval { low: f64::INFINITY, high: f64::NEG_INFINITY };
+    /// From 0 up.
     pub const NON_NEGATIVE: Interval = Interval { low: 0.0, high: f64::INFINITY };
 
     /// An end that is NaN is taken as unbounded.
@@ -30,10 +35,12 @@ impl Interval {
         Interval { low: low.max(f64::NEG_INFINITY), high: high.min(f64::INFINITY) }
     }
 
+    /// One number, or none for NaN.
     pub fn point(value: f64) -> Interval {
         if value.is_nan() { Interval::EMPTY } else { Interval { low: value, high: value } }
     }
 
+    /// The doubles on either side of a fraction.
     pub fn around(value: &Rational) -> Interval {
         match value.to_f64() {
             Approximation::Exact(exact) => Interval::point(exact),
@@ -41,28 +48,34 @@ impl Interval {
         }
     }
 
+    /// Whether it holds no number.
     #[inline]
     pub fn is_empty(self) -> bool {
         self.low > self.high
     }
 
+    /// Whether it holds this number.
     pub fn contains(self, value: f64) -> bool {
         self.low <= value && value <= self.high
     }
 
+    /// The distance between its ends.
     pub fn width(self) -> f64 {
         self.high - self.low
     }
 
+    /// The greatest absolute value in it.
     pub fn magnitude(self) -> f64 {
         self.high.max(-self.low)
     }
 
+    /// The intersection.
     #[inline]
     pub fn meet(self, other: Interval) -> Interval {
         Interval { low: self.low.max(other.low), high: self.high.min(other.high) }
     }
 
+    /// The least interval that holds both.
     pub fn hull(self, other: Interval) -> Interval {
         match (self.is_empty(), other.is_empty()) {
             (true, _) => other,
@@ -96,22 +109,27 @@ impl Interval {
         Interval::new(function(self.low), function(self.high)).padded(LIBRARY_ERROR)
     }
 
+    /// Encloses the absolute values.
     pub fn abs(self) -> Interval {
         Interval { low: self.low.max(-self.high).max(0.0), high: self.magnitude() }
     }
 
+    /// Encloses the squares.
     pub fn square(self) -> Interval {
         (self.abs() * self.abs()).meet(Interval::NON_NEGATIVE)
     }
 
+    /// Encloses the square roots of what is not negative.
     pub fn sqrt(self) -> Interval {
         self.meet(Interval::NON_NEGATIVE).rising(f64::sqrt).meet(Interval::NON_NEGATIVE)
     }
 
+    /// Encloses the exponentials.
     pub fn exp(self) -> Interval {
         self.rising(f64::exp).meet(Interval::NON_NEGATIVE)
     }
 
+    /// Encloses the logarithms of what is not negative.
     pub fn ln(self) -> Interval {
         self.meet(Interval::NON_NEGATIVE).rising(f64::ln)
     }
@@ -130,14 +148,17 @@ impl Interval {
         Interval { low, high: if self.may_reach(crest, TAU) { 1.0 } else { ends.high.min(1.0) } }
     }
 
+    /// Encloses the sines.
     pub fn sin(self) -> Interval {
         self.wave(f64::sin, FRAC_PI_2)
     }
 
+    /// Encloses the cosines.
     pub fn cos(self) -> Interval {
         self.wave(f64::cos, 0.0)
     }
 
+    /// Encloses the tangents.
     pub fn tan(self) -> Interval {
         if self.may_reach(FRAC_PI_2, PI) { Interval::ALL } else { self.rising(f64::tan) }
     }
@@ -149,11 +170,13 @@ impl Interval {
         side(self.low).hull(side(self.high)).padded(LIBRARY_ERROR)
     }
 
+    /// Encloses the angles of the points `(x, self)`.
     pub fn atan2(self, x: Interval) -> Interval {
         let meets_cut = self.contains(0.0) && x.low <= 0.0;
         if meets_cut { Interval::new(-PI, PI).widened() } else { self.corners(x, f64::atan2) }
     }
 
+    /// Encloses the powers.
     pub fn pow(self, exponent: Interval) -> Interval {
         let of_positive = |base: Interval| match base.meet(Interval::NON_NEGATIVE) {
             base if base.is_empty() => Interval::EMPTY,

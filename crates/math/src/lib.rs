@@ -1,5 +1,7 @@
 //! Exact arithmetic that several analyses share.
 
+#![deny(missing_docs)]
+
 mod int;
 mod interval;
 mod linear;

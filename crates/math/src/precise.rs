@@ -16,6 +16,7 @@ const MOST_EXPONENT: isize = 1 << 28;
 /// A floor, or the turns of an angle, may have this many bits.
 const MOST_WHOLE_BITS: isize = 1 << 12;
 
+/// An interval whose ends have as many bits as are asked for.
 #[derive(Clone, Debug)]
 pub struct Precise {
     low: End,
@@ -66,17 +67,20 @@ impl Precise {
         Precise { low, high }
     }
 
+    /// Encloses a fraction.
     pub fn around(value: &Rational, bits: usize) -> Option<Precise> {
         let above = End::new(value.numerator().clone(), 0);
         let below = End::new(value.denominator().clone().into(), 0);
         outward!(bits, div(&above, &below; &above, &below))
     }
 
+    /// The same range, if its ends are finite.
     pub fn within(range: Interval) -> Option<Precise> {
         let exactly = |end: f64| End::try_from(end + 0.0).ok().filter(|_| end.is_finite());
         Some(Precise { low: exactly(range.low)?, high: exactly(range.high)? })
     }
 
+    /// Its ends as doubles, rounded outward.
     pub fn interval(&self) -> Interval {
         let near = |end: &End| match size(end) {
             ..-1100 => 0.0,
@@ -86,18 +90,22 @@ impl Precise {
         Interval::new(near(&self.low), near(&self.high)).widened()
     }
 
+    /// Whether all of it is less than all of the other.
     pub fn is_below(&self, other: &Precise) -> bool {
         self.high < other.low
     }
 
+    /// Whether none of it is greater than any of the other.
     pub fn is_at_most(&self, other: &Precise) -> bool {
         self.high <= other.low
     }
 
+    /// Whether all of it is above 0.
     pub fn is_positive(&self) -> bool {
         self.low > End::zero()
     }
 
+    /// Whether all of it is below 0.
     pub fn is_negative(&self) -> bool {
         self.high < End::zero()
     }
@@ -107,27 +115,33 @@ impl Precise {
         floor(&self.low).filter(|whole| floor(&self.high).as_ref() == Some(whole))
     }
 
+    /// The negations.
     pub fn negated(&self) -> Precise {
         Precise { low: negated(&self.high), high: negated(&self.low) }
     }
 
+    /// Encloses the lesser of two numbers.
     pub fn min(&self, other: &Precise) -> Precise {
         Precise { low: (&self.low).min(&other.low).clone(), high: (&self.high).min(&other.high).clone() }
     }
 
+    /// Encloses the greater of two numbers.
     pub fn max(&self, other: &Precise) -> Precise {
         self.negated().min(&other.negated()).negated()
     }
 
+    /// Encloses the absolute values.
     pub fn abs(&self) -> Precise {
         let Precise { low, high } = self.max(&self.negated());
         Precise { low: low.max(End::zero()), high }
     }
 
+    /// Encloses the sums.
     pub fn plus(&self, other: &Precise, bits: usize) -> Option<Precise> {
         outward!(bits, add(&self.low, &other.low; &self.high, &other.high))
     }
 
+    /// Encloses the products.
     pub fn times(&self, other: &Precise, bits: usize) -> Option<Precise> {
         let is_natural = |end: &End| end.sign() == Sign::Positive;
         if is_natural(&self.low) {
@@ -144,6 +158,7 @@ impl Precise {
         Some(Precise { low: below.low.min(above.low), high: below.high.max(above.high) })
     }
 
+    /// Encloses the quotients. `None` if the divisor may be 0.
     pub fn over(&self, other: &Precise, bits: usize) -> Option<Precise> {
         if !other.is_positive() && !other.is_negative() {
             return None;
@@ -152,10 +167,12 @@ impl Precise {
         self.times(&outward!(bits, div(&one, &other.high; &one, &other.low))?, bits)
     }
 
+    /// Encloses the square roots. `None` if it may be negative.
     pub fn sqrt(&self, bits: usize) -> Option<Precise> {
         (self.low >= End::zero()).then(|| outward!(bits, sqrt(&self.low; &self.high)))?
     }
 
+    /// Encloses the exponentials. `None` if they are too large or too small.
     pub fn exp(&self, bits: usize) -> Option<Precise> {
         let is_moderate = size(&self.low).max(size(&self.high)) < MOST_EXPONENT.ilog2() as isize;
         let wide = self.coarse(bits);
@@ -168,6 +185,7 @@ impl Precise {
         least.plus(&least.times(&moved.plus(&moved, bits)?.abs(), bits)?, bits)
     }
 
+    /// Encloses the logarithms. `None` unless it is positive.
     pub fn ln(&self, bits: usize) -> Option<Precise> {
         self.is_positive().then(|| outward!(bits, ln(&self.low, None; &self.high, None)))?
     }

@@ -10,6 +10,7 @@ use crate::evidence::Evidence;
 use crate::format::{self, Format, Problem, Range, pnml, saved, spec, tts};
 use crate::net::{Goal, Initial, Net, Target};
 
+/// What is to be shown of a net.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Property {
     /// No run reaches a target.
@@ -17,15 +18,18 @@ pub enum Property {
     Safety,
     /// No place ever holds two tokens.
     OneSafe,
+    /// Some number bounds the tokens on every place.
     Bounded,
     /// In every reachable marking some rule is enabled.
     Deadlock,
 }
 
 impl Property {
+    /// Each of them.
     pub const ALL: [Property; 4] =
         [Property::Safety, Property::OneSafe, Property::Bounded, Property::Deadlock];
 
+    /// As `--check` spells it.
     pub fn name(self) -> &'static str {
         match self {
             Property::Safety => "safety",
@@ -36,8 +40,10 @@ impl Property {
     }
 }
 
+/// What the user can ask about a net.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
+    /// What to check.
     pub property: Property,
     /// Alternatives that replace the file's targets: `p >= 2, q >= 1`, or `s|a,b` for a `.tts` file.
     pub targets: Vec<String>,
@@ -66,6 +72,7 @@ fn evidence(answer: Coverability) -> Result<Evidence, String> {
 }
 
 impl Problem {
+    /// Reads a file in the format that its name tells.
     pub fn read(sources: &Sources, file: FileId, options: &Options) -> Result<Problem, Diagnostic> {
         let name = &sources[file].name;
         let mut problem = match Format::of(name) {

@@ -17,22 +17,32 @@ use crate::search::relaxed::Relaxed;
 use crate::search::two_way::TwoWay;
 use crate::search::{Engine, Outcome};
 
+/// Whether a goal can be reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Coverability {
+    /// This run reaches it.
     Covered(Trace),
+    /// This invariant rules it out.
     Safe(Certificate),
+    /// Why neither was found.
     Unknown(String),
 }
 
+/// Whether the tokens have a bound.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Boundedness {
     /// `bounds` has an entry a place. If `least`, each of them is reached.
     Bounded {
+        /// The most tokens, by place.
         bounds: Vec<Tokens>,
+        /// No smaller bounds hold.
         least: bool,
+        /// The invariant that shows them.
         certificate: Certificate,
     },
+    /// This run makes a place grow without end.
     Unbounded(Pump),
+    /// Why neither was found.
     Unknown(String),
 }
 

@@ -2,6 +2,7 @@
 
 use crate::net::{Bag, Place, Tokens};
 
+/// What backs a verdict, and can be checked without a search.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Evidence {
     /// A run that ends in a target.
@@ -11,32 +12,45 @@ pub enum Evidence {
     /// A place has no bound.
     Pump(Pump),
     /// No place exceeds its entry of `bounds`.
-    Bounds { bounds: Vec<Tokens>, certificate: Certificate },
+    Bounds {
+        /// The most tokens, by place.
+        bounds: Vec<Tokens>,
+        /// The invariant that shows them.
+        certificate: Certificate,
+    },
 }
 
+/// A run from an initial marking.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trace {
+    /// The marking that it starts from.
     pub initial: Bag,
+    /// What it does, in order.
     pub blocks: Vec<Block>,
 }
 
 /// `steps`, repeated. Only plain rules may be repeated, here or in a [`Step`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Block {
+    /// One round.
     pub steps: Vec<Step>,
+    /// How many rounds there are.
     pub times: u64,
 }
 
+/// The firings of one rule in a row.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Step {
     /// An index into [`crate::Net::rules`].
     pub rule: usize,
+    /// How many there are.
     pub times: u64,
     /// How many tokens of a broadcast go from where to where. The others take the first destination.
     pub choices: Vec<(Place, Place, Tokens)>,
 }
 
 impl Step {
+    /// One firing, with no choices.
     pub fn once(rule: usize) -> Step {
         Step { rule, times: 1, choices: vec![] }
     }
@@ -49,6 +63,7 @@ impl Trace {
         rounds.flat_map(|step| (0..step.times).map(|_| step.rule))
     }
 
+    /// How many it has in all.
     pub fn firings(&self) -> u128 {
         let round = |block: &Block| block.steps.iter().map(|step| u128::from(step.times)).sum::<u128>();
         let blocks = self.blocks.iter().map(|block| round(block).saturating_mul(block.times.into()));
@@ -60,8 +75,11 @@ impl Trace {
 /// the initial markings leave `place` open.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Pump {
+    /// The run that leads to the first round.
     pub stem: Trace,
+    /// What can be repeated.
     pub round: Vec<Step>,
+    /// The place that grows.
     pub place: Place,
 }
 
@@ -69,14 +87,36 @@ pub struct Pump {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Certificate {
     /// No reachable marking marks a place of `empty`, breaks an inequality or covers an element of `basis`.
-    Excluded { empty: Vec<Place>, inequalities: Vec<Inequality>, basis: Vec<Bag> },
+    Excluded {
+        /// The places that stay empty.
+        empty: Vec<Place>,
+        /// What every reachable marking meets.
+        inequalities: Vec<Inequality>,
+        /// The markings that cannot be covered.
+        basis: Vec<Bag>,
+    },
     /// Every reachable marking is below one of `markings`, which all have omega on the places of `ignored`.
-    Covered { ignored: Vec<Place>, markings: Vec<Bag> },
+    Covered {
+        /// The places of which nothing is said.
+        ignored: Vec<Place>,
+        /// The greatest markings.
+        markings: Vec<Bag>,
+    },
     /// Every reachable marking is one of these.
-    Listed { markings: Vec<Bag> },
+    Listed {
+        /// All that can be reached.
+        markings: Vec<Bag>,
+    },
     /// Every reachable marking meets the `separators`. Each rule of `disabled` has one that its guard breaks. `cases`
     /// goes depth first through the targets, or through the ways to be a deadlock.
-    Cases { separators: Vec<Separator>, disabled: Vec<(usize, usize)>, cases: Vec<Case> },
+    Cases {
+        /// The inequalities.
+        separators: Vec<Separator>,
+        /// Rules, each with the separator that its guard breaks.
+        disabled: Vec<(usize, usize)>,
+        /// What becomes of each case.
+        cases: Vec<Case>,
+    },
 }
 
 /// What becomes of a case, which bounds some places.
@@ -93,8 +133,11 @@ pub enum Case {
 /// An [`Inequality`] whose weights and bound may be negative.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Separator {
+    /// By place.
     pub weights: Vec<(Place, i64)>,
+    /// Sets of places that stay marked, each with its factor.
     pub traps: Vec<(u64, Vec<Place>)>,
+    /// The right side.
     pub bound: i64,
 }
 
@@ -104,7 +147,10 @@ pub struct Separator {
 /// always holds a token, so any bound from `w · m0` less the factors is true.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inequality {
+    /// By place.
     pub weights: Bag,
+    /// Sets of places that stay marked, each with its factor.
     pub traps: Vec<(u64, Vec<Place>)>,
+    /// The right side.
     pub bound: u64,
 }

@@ -8,6 +8,8 @@
 //! - `check` shares the data types with `search`, and no code. Floating point stays inside `search`.
 //! - The evidence does not depend on the number of threads.
 
+#![deny(missing_docs)]
+
 mod analysis;
 pub mod check;
 mod decide;

@@ -4,6 +4,7 @@ use quod_report::Span;
 
 /// An index into [`Net::places`].
 pub type Place = u32;
+/// A number of tokens.
 pub type Tokens = u64;
 /// Any number of tokens.
 pub const OMEGA: Tokens = Tokens::MAX;
@@ -31,28 +32,35 @@ pub(crate) fn tokens(bag: &[(Place, Tokens)], place: Place) -> Tokens {
     bag.binary_search_by_key(&place, |entry| entry.0).map_or(0, |at| bag[at].1)
 }
 
+/// A Petri net, whose rules may also reset, transfer and test.
 #[derive(Clone, Debug, Default)]
 pub struct Net {
+    /// Their names, by [`Place`].
     pub places: Vec<String>,
     /// One entry a place. Every combination is an initial marking.
     pub initial: Vec<Initial>,
+    /// The transitions.
     pub rules: Vec<Rule>,
     /// Sets of places whose tokens are thought never to grow in number. A search tests each before it uses it.
     pub hints: Vec<Vec<Place>>,
 }
 
+/// The tokens that a place may start with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Initial {
+    /// The fewest.
     pub least: Tokens,
     /// [`OMEGA`] for a parametric place.
     pub most: Tokens,
 }
 
 impl Initial {
+    /// Just so many.
     pub fn exactly(tokens: Tokens) -> Initial {
         Initial { least: tokens, most: tokens }
     }
 
+    /// So many, or any number more.
     pub fn at_least(tokens: Tokens) -> Initial {
         Initial { least: tokens, most: OMEGA }
     }
@@ -63,8 +71,11 @@ impl Initial {
 pub struct Rule {
     /// Unique within the net.
     pub name: String,
+    /// Where it is written.
     pub span: Span,
+    /// The tokens that it takes.
     pub pre: Bag,
+    /// The tokens that it adds.
     pub post: Bag,
     /// Sorted by source, with no source twice.
     pub moves: Vec<Move>,
@@ -77,6 +88,7 @@ pub struct Rule {
 /// What becomes of all the tokens left on `from`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Move {
+    /// The place that is emptied.
     pub from: Place,
     /// Each token goes to all of these: none is a reset, one a transfer, and more make copies.
     pub to: Vec<Place>,
@@ -85,16 +97,19 @@ pub struct Move {
 }
 
 impl Move {
+    /// Drops all of a place's tokens.
     pub fn reset(from: Place) -> Move {
         Move { from, to: vec![], choice: false }
     }
 
+    /// Moves all of a place's tokens to another.
     pub fn transfer(from: Place, to: Place) -> Move {
         Move { from, to: vec![to], choice: false }
     }
 }
 
 impl Rule {
+    /// One that only takes and adds tokens.
     pub fn new(name: impl Into<String>, pre: Bag, post: Bag) -> Rule {
         Rule { name: name.into(), pre, post, ..Rule::default() }
     }
@@ -104,6 +119,7 @@ impl Rule {
         self.moves.is_empty() && self.debt.is_empty()
     }
 
+    /// What it does with the rest of a place's tokens, if anything.
     pub fn move_from(&self, place: Place) -> Option<&Move> {
         self.moves.binary_search_by_key(&place, |moved| moved.from).ok().map(|at| &self.moves[at])
     }
@@ -112,6 +128,7 @@ impl Rule {
 /// A set of bad markings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Target {
+    /// The fewest tokens on each place.
     pub at_least: Bag,
     /// If not empty, the question is one of reachability.
     pub at_most: Vec<(Place, Tokens)>,
@@ -120,6 +137,7 @@ pub struct Target {
 /// The markings that a run must not end in.
 #[derive(Clone, Copy, Debug)]
 pub enum Goal<'a> {
+    /// A marking that meets one of these.
     Targets(&'a [Target]),
     /// Those in which no rule is enabled.
     Deadlock,
@@ -132,18 +150,21 @@ impl<'a, T: AsRef<[Target]> + ?Sized> From<&'a T> for Goal<'a> {
 }
 
 impl Target {
+    /// One with no upper bounds.
     pub fn covering(at_least: Bag) -> Target {
         Target { at_least, at_most: vec![] }
     }
 }
 
 impl Net {
+    /// Adds a place, and gives its index.
     pub fn add_place(&mut self, name: impl Into<String>, initial: Initial) -> Place {
         self.places.push(name.into());
         self.initial.push(initial);
         self.places.len() as Place - 1
     }
 
+    /// A place's name.
     pub fn name(&self, place: Place) -> &str {
         &self.places[place as usize]
     }

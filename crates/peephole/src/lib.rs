@@ -9,6 +9,8 @@
 //! - A rule is proved only if every typing is, and refuted only if the interpreter confirms it.
 //! - `encode` and the interpreter of `quod-alive` are written apart, and tested against each other.
 
+#![deny(missing_docs)]
+
 mod counterexample;
 mod cpp;
 mod decide;
@@ -42,11 +44,14 @@ pub use crate::steps::{Followed, Step, check_steps};
 /// For one question, when it is read apart from its check.
 const READING_LIMIT: Duration = Duration::from_secs(2);
 
+/// What the user can ask about rewrites.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     /// Inputs may be poison, but not undef.
     pub no_undef_inputs: bool,
+    /// Also finds the flags that a rule needs and allows.
     pub infer_flags: bool,
+    /// Also writes the proved rules as a pass plugin.
     pub emit_cpp: bool,
     /// The functions or rules to check. With none, all are.
     pub functions: Vec<String>,
@@ -62,6 +67,7 @@ impl Options {
     }
 }
 
+/// The answers to a run's questions.
 pub struct Report {
     /// One for each rule or function, in file order.
     pub findings: Vec<Finding>,
@@ -110,6 +116,7 @@ pub fn check_questions(
     Report { findings, plugin: options.emit_cpp.then(|| cpp::plugin(rules.into_iter().flatten().collect())) }
 }
 
+/// The rules and the pairs of functions in some files.
 pub fn read(sources: &Sources, files: &[FileId], options: &Options) -> Result<Vec<Question>, Diagnostic> {
     read_within(sources, files, options, &|| Deadline::after(READING_LIMIT))
 }

@@ -18,6 +18,7 @@ pub struct Step {
     pub pass: String,
     /// Its name, without its parameters.
     pub name: String,
+    /// The module that it makes.
     pub file: FileId,
     /// Whether it looks at one function at a time. Any other may use what it knows of callers and callees.
     pub is_local: bool,
@@ -25,7 +26,9 @@ pub struct Step {
 
 /// The result for one function.
 pub struct Followed {
+    /// The verdict over all steps.
     pub finding: Finding,
+    /// Its name in the IR.
     pub symbol: String,
     /// Where its source is, if the module says.
     pub place: Option<Place>,
@@ -43,7 +46,7 @@ struct Pipeline<'a> {
     run: &'a Run,
 }
 
-/// One result for each function of the first module.
+/// One result for each function of the first module. `settled` hears of each as soon as it is known.
 pub fn check_steps(
     sources: &Sources,
     first: FileId,
@@ -51,6 +54,7 @@ pub fn check_steps(
     options: &Options,
     pool: &Pool,
     run: &Run,
+    settled: &(dyn Fn(&Followed) + Sync),
 ) -> Result<Vec<Followed>, Diagnostic> {
     let files =
         [first].into_iter().chain(steps.iter().map(|step| step.file)).map(|file| File::trust(sources, file));
@@ -68,7 +72,10 @@ pub fn check_steps(
         run.observer.status(name);
         let (mut finding, guilty) = pipeline.follow(*id, name);
         finding.seconds = start.elapsed().as_secs_f64();
-        Followed { finding, symbol: module.globals[*id].name.to_string(), place: place.clone(), guilty }
+        let followed =
+            Followed { finding, symbol: module.globals[*id].name.to_string(), place: place.clone(), guilty };
+        settled(&followed);
+        followed
     }))
 }
 

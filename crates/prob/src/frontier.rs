@@ -41,15 +41,10 @@ pub struct Frontier {
     pub has_merged: bool,
 }
 
-/// To free a million states takes about a second, which the answer need not wait for.
-pub fn drop_in_background(states: impl Send + 'static) {
-    _ = std::thread::Builder::new().stack_size(quod_report::STACK_BYTES).spawn(move || drop(states));
-}
-
 impl Drop for Frontier {
     fn drop(&mut self) {
         if self.bytes > 32 << 20 {
-            drop_in_background(std::mem::take(&mut self.entries));
+            quod_report::drop_in_background(std::mem::take(&mut self.entries));
         }
     }
 }

@@ -12,6 +12,8 @@
 //! interpreter. Work is metered in steps, so answers depend on the seed but not on the clock or the number of threads,
 //! unless the deadline passes.
 
+#![deny(missing_docs)]
+
 mod answer;
 mod chain;
 mod code;
@@ -64,6 +66,7 @@ pub use crate::sequences::Extent;
 /// Examples and pictures are still made for this long after the time limit.
 const GRACE: Duration = Duration::from_millis(300);
 
+/// What a scheduler may know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheduler {
     /// It knows its earlier choices and which way each test has gone.
@@ -87,17 +90,20 @@ pub enum Method {
     Network,
 }
 
+/// What the user can ask about a probability.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The only one to use.
     pub method: Option<Method>,
     /// Cut a run off after this many rounds of a loop, nested calls of a function, or tasks.
     pub unroll: Option<u32>,
+    /// The class of schedulers.
     pub scheduler: Scheduler,
     /// Half the width of an interval that is good enough, as a share of the probability.
     pub precision: f64,
     /// Strictly between 0 and 1.
     pub confidence: f64,
+    /// For every sample that is drawn.
     pub seed: u64,
     /// Prove or refute that the probability of failure is at most this.
     pub at_most: Option<Rational>,

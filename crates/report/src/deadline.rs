@@ -18,14 +18,17 @@ struct Switch {
 }
 
 impl Cancel {
+    /// Stops all the work that watches this switch.
     pub fn cancel(&self) {
         self.0.cancelled.store(true, Ordering::Relaxed);
     }
 
+    /// Whether it or one above it has been thrown.
     pub fn is_cancelled(&self) -> bool {
         self.0.cancelled.load(Ordering::Relaxed) || self.0.parent.as_ref().is_some_and(Cancel::is_cancelled)
     }
 
+    /// A switch that is also thrown when this one is.
     pub fn child(&self) -> Cancel {
         Cancel(Arc::new(Switch { cancelled: AtomicBool::new(false), parent: Some(self.clone()) }))
     }
@@ -34,7 +37,9 @@ impl Cancel {
 /// The limit that stopped a search.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expired {
+    /// `--timeout`, or a cancellation.
     Time,
+    /// `--memory`.
     Memory,
 }
 
@@ -56,6 +61,7 @@ pub struct Deadline {
 }
 
 impl Deadline {
+    /// Expires after `limit`, or when cancelled.
     pub fn new(limit: Duration, cancel: Cancel) -> Deadline {
         const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
         Deadline { at: Instant::now() + limit.min(TEN_YEARS), cancel, memory: None }
@@ -66,6 +72,7 @@ impl Deadline {
         Deadline { memory: bytes.map(|bytes| Arc::new(Gauge::new(bytes))), ..self }
     }
 
+    /// Expires after `limit`.
     pub fn after(limit: Duration) -> Deadline {
         Deadline::new(limit, Cancel::default())
     }
@@ -81,6 +88,7 @@ impl Deadline {
         (Deadline { cancel: cancel.clone(), ..self.clone() }, cancel)
     }
 
+    /// Zero once it has expired, for any cause.
     pub fn remaining(&self) -> Duration {
         let now = Instant::now();
         if self.cancel.is_cancelled() || self.memory.as_ref().is_some_and(|memory| memory.is_full(now)) {
@@ -90,10 +98,12 @@ impl Deadline {
         }
     }
 
+    /// Whether the work must stop.
     pub fn expired(&self) -> bool {
         self.remaining().is_zero()
     }
 
+    /// Fails with the cause once it has expired.
     pub fn check(&self) -> Result<(), Expired> {
         if self.expired() { Err(self.cause()) } else { Ok(()) }
     }

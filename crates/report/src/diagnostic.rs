@@ -4,16 +4,21 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use crate::{Sources, Span};
 
+/// An error, in the user's terms.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Diagnostic {
+    /// What is wrong.
     pub message: String,
+    /// Where, if it is in a file.
     pub span: Option<Span>,
+    /// What to do about it.
     pub hint: Option<String>,
     /// What another program said, which is shown as it is.
     pub quoted: Option<Box<str>>,
 }
 
 impl Diagnostic {
+    /// An error at a place.
     pub fn at(span: Span, message: impl Into<String>) -> Diagnostic {
         Diagnostic { message: message.into(), span: Some(span), hint: None, quoted: None }
     }
@@ -23,14 +28,17 @@ impl Diagnostic {
         Diagnostic { message: message.into(), span: None, hint: None, quoted: None }
     }
 
+    /// Adds what to do about it.
     pub fn hint(self, hint: impl Into<String>) -> Diagnostic {
         Diagnostic { hint: Some(hint.into()), ..self }
     }
 
+    /// Adds what another program has printed.
     pub fn quoting(self, text: String) -> Diagnostic {
         Diagnostic { quoted: Some(text.trim_end().into()), ..self }
     }
 
+    /// As a terminal shows it, with its line of source.
     pub fn render(&self, sources: &Sources, colour: bool) -> String {
         let mut group = Group::with_title(Level::ERROR.primary_title(&self.message));
         if let Some(span) = self.span {

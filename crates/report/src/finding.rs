@@ -5,6 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::{Diagnostic, Sources, Span};
 
+/// The kind of an answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -12,12 +13,14 @@ pub enum Verdict {
     Proved,
     /// A counterexample exists, and an interpreter has replayed it.
     Refuted,
+    /// There is no answer, for the reason that is given.
     Unknown,
     /// A probability or a count.
     Measured,
 }
 
 impl Verdict {
+    /// As results spell it.
     pub fn name(self) -> &'static str {
         match self {
             Verdict::Proved => "proved",
@@ -28,12 +31,18 @@ impl Verdict {
     }
 }
 
+/// One result: a verdict on one property of one subject.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
+    /// The name of the subject's file.
     pub file: String,
+    /// Its line, from 1.
     pub line: usize,
+    /// The subject, such as a function or a rule.
     pub name: String,
+    /// What was asked of it.
     pub property: String,
+    /// The answer.
     pub verdict: Verdict,
     /// Why the verdict is not `proved`, and what to try.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -41,9 +50,12 @@ pub struct Finding {
     /// The analysis's own JSON fields.
     #[serde(flatten)]
     pub fields: Map<String, Value>,
+    /// What the answer rests on.
     pub assumptions: Vec<String>,
+    /// What the user should know besides.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
+    /// The time that it took.
     pub seconds: f64,
     /// What the question is about, such as a function's name.
     #[serde(skip)]
@@ -69,6 +81,7 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// One with nothing but its verdict.
     pub fn new(sources: &Sources, span: Span, name: &str, property: &str, verdict: Verdict) -> Finding {
         Finding {
             file: sources[span.file].name.clone(),
@@ -91,14 +104,17 @@ impl Finding {
         }
     }
 
+    /// Sets the reason.
     pub fn because(self, reason: impl Into<String>) -> Finding {
         Finding { reason: Some(reason.into()), ..self }
     }
 
+    /// Sets the words that follow the name.
     pub fn summarised(self, summary: impl Into<String>) -> Finding {
         Finding { summary: Some(summary.into()), ..self }
     }
 
+    /// Adds a field to its JSON.
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Finding {
         self.fields.insert(field.into(), value.into());
         self
@@ -122,6 +138,7 @@ impl Finding {
         self.is_unstated && !self.fields.contains_key("endless")
     }
 
+    /// Marks its subject as bad input.
     pub fn ill_formed(self, error: Diagnostic) -> Finding {
         Finding { verdict: Verdict::Unknown, reason: Some(error.message.clone()), error: Some(error), ..self }
     }

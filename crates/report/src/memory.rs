@@ -5,6 +5,11 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
+/// To free a million allocations takes about a second, which an answer need not wait for.
+pub fn drop_in_background(garbage: impl Send + 'static) {
+    _ = std::thread::Builder::new().stack_size(crate::STACK_BYTES).spawn(move || drop(garbage));
+}
+
 /// The resident set, in bytes. 0 where the system does not tell.
 pub fn resident_bytes() -> u64 {
     let counts = std::fs::read_to_string("/proc/self/statm").unwrap_or_default();

@@ -4,8 +4,11 @@ use serde_json::{Value, json};
 
 /// The costliest run of one size.
 pub struct Point {
+    /// Of the input.
     pub size: usize,
+    /// What the run cost.
     pub cost: f64,
+    /// What the bound allows.
     pub bound: f64,
 }
 

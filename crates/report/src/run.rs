@@ -11,6 +11,7 @@ use crate::{Cancel, Deadline, Finding, Sources};
 /// in use take memory.
 pub const STACK_BYTES: usize = 512 << 20;
 
+/// Hears of a run's progress.
 pub trait Observer: Send + Sync {
     /// `questions` more findings are to come.
     fn planned(&self, _questions: usize) {}
@@ -28,8 +29,10 @@ struct Nobody;
 
 impl Observer for Nobody {}
 
+/// The limits and the surroundings of one run.
 #[derive(Clone)]
 pub struct Run {
+    /// How many threads may work at once.
     pub jobs: usize,
     /// The limit for one question.
     pub timeout: Duration,
@@ -37,7 +40,9 @@ pub struct Run {
     pub memory_bytes: u64,
     /// Whether `memory_bytes` limits the whole process too. Only a program that owns its process can say so.
     pub owns_process: bool,
+    /// Stops the run.
     pub cancel: Cancel,
+    /// Hears of its progress.
     pub observer: Arc<dyn Observer>,
 }
 

@@ -3,18 +3,23 @@
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
+/// A file among the [`Sources`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(u32);
 
 /// A range of bytes in the text of one file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
+    /// The file.
     pub file: FileId,
+    /// The first byte.
     pub start: u32,
+    /// The byte after the last.
     pub end: u32,
 }
 
 impl Span {
+    /// Some bytes of a file.
     pub fn new(file: FileId, bytes: Range<usize>) -> Span {
         Span { file, start: bytes.start as u32, end: bytes.end as u32 }
     }
@@ -24,13 +29,16 @@ impl Span {
         Span { end: other.end.max(self.end), ..self }
     }
 
+    /// Its bytes.
     pub fn range(self) -> Range<usize> {
         self.start as usize..self.end as usize
     }
 }
 
+/// A text, with its name.
 #[derive(Clone, Debug)]
 pub struct SourceFile {
+    /// As messages show it.
     pub name: String,
     /// Without a leading byte order mark. Line ends are as the user saved them.
     pub text: String,
@@ -51,6 +59,7 @@ impl SourceFile {
     }
 }
 
+/// All the texts that a run has read.
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     files: Vec<Arc<SourceFile>>,
@@ -60,6 +69,7 @@ impl Sources {
     /// Larger files are refused before they are read, which also keeps offsets within a `u32`.
     pub const MAX_FILE_BYTES: u64 = 256 << 20;
 
+    /// Adds a text, without its byte order mark.
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
         let mut text = text.into();
         if text.starts_with('\u{feff}') {
@@ -77,14 +87,17 @@ impl Sources {
         self.files[id.0 as usize].clone()
     }
 
+    /// Those of all its files.
     pub fn ids(&self) -> impl Iterator<Item = FileId> + use<> {
         (0..self.files.len() as u32).map(FileId)
     }
 
+    /// What a span covers.
     pub fn text(&self, span: Span) -> &str {
         &self[span.file].text[span.range()]
     }
 
+    /// The line on which a span starts, from 1.
     pub fn line(&self, span: Span) -> usize {
         self[span.file].line(span.start)
     }

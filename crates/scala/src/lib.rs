@@ -7,6 +7,8 @@
 //! What scalac is sure to reject is an error for the whole input. Anything else that quod cannot lower only marks the
 //! function that holds it as `unsupported`.
 
+#![deny(missing_docs)]
+
 mod ast;
 mod declarations;
 mod error;

@@ -1,5 +1,7 @@
 //! The one crate that knows the solver: Z3, as a child process that speaks SMT-LIB. Read `pool` first.
 
+#![deny(missing_docs)]
+
 pub mod bits;
 mod locate;
 pub mod logic;

@@ -13,6 +13,7 @@ use crate::Sexp;
 use crate::process::{Process, SolverError};
 use crate::replies::{History, Replies};
 
+/// Solver processes, which are started on demand and used again.
 pub struct Pool {
     binary: PathBuf,
     memory_bytes: u64,
@@ -80,9 +81,12 @@ impl Pool {
     }
 }
 
+/// What a solver says of a query.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
+    /// It is satisfiable.
     Sat,
+    /// It is not.
     Unsat,
     /// The solver gave up, or used up a limit set by an option. The session goes on.
     Unknown,
@@ -95,6 +99,7 @@ enum State {
     Broken(SolverError),
 }
 
+/// One solver of a [`Pool`], for as long as it is held.
 pub struct Solver<'pool> {
     pool: &'pool Pool,
     label: String,

@@ -11,8 +11,10 @@ use std::time::Duration;
 
 use quod_report::{Deadline, Expired};
 
+/// Why a solver gave no answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SolverError {
+    /// A limit was reached.
     Expired(Expired),
     /// It could not start, died, ran out of memory or refused a command.
     Failed(String),

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+/// An S-expression, as a solver prints it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sexp {
     /// A symbol, a number, or a string with its quotes.
     Atom(String),
+    /// What stands in brackets.
     List(Vec<Sexp>),
 }
 
@@ -34,6 +36,7 @@ impl Sexp {
         open.is_empty().then_some(items)
     }
 
+    /// Its text, if it is an atom.
     pub fn atom(&self) -> Option<&str> {
         match self {
             Sexp::Atom(atom) => Some(atom),
@@ -41,6 +44,7 @@ impl Sexp {
         }
     }
 
+    /// Its items, if it is a list.
     pub fn list(&self) -> Option<&[Sexp]> {
         match self {
             Sexp::Atom(_) => None,

@@ -14,17 +14,25 @@ use crate::meter::Meter;
 use crate::model::{Place, Purpose};
 use crate::subject::Subject;
 
+/// What is to be shown of every schedule.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Property {
+    /// No run fails.
     Safety,
+    /// Some number bounds the pending tasks.
     Bounded,
+    /// No run is infinite.
     Termination,
+    /// No handler runs for ever, and no fair run is infinite.
     FairTermination,
+    /// No fair infinite run leaves a task pending for ever.
     NoStarvation,
+    /// No run stops while something still waits.
     NoHang,
 }
 
 impl Property {
+    /// Each of them.
     pub const ALL: [Property; 6] = [
         Property::Safety,
         Property::Bounded,
@@ -34,6 +42,7 @@ impl Property {
         Property::NoHang,
     ];
 
+    /// As `--check` spells it.
     pub fn name(self) -> &'static str {
         match self {
             Property::Safety => "safety",
@@ -46,8 +55,10 @@ impl Property {
     }
 }
 
+/// How answers are sought.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Method {
+    /// By the net, and by running schedules.
     #[default]
     Both,
     /// Every proof comes from the net, and so does every counterexample to safety.
@@ -56,11 +67,14 @@ pub enum Method {
     Explore,
 }
 
+/// What the user can ask about an asynchronous program.
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// What to check.
     pub properties: Vec<Property>,
     /// The first task: `f` or `Object.f`. Each object that has it is a program.
     pub entry: String,
+    /// How to check it.
     pub method: Method,
     /// Ends each question after this much work in its searches for loops and rankings, as if its time were up.
     pub steps: Option<u64>,

@@ -10,6 +10,8 @@
 //!   only once no gap can be reached, so no bound on values, depth or tasks hides behind `proved`.
 //! - `refuted` always comes with a schedule that `concrete` has run on the unsliced program.
 
+#![deny(missing_docs)]
+
 mod analysis;
 mod concrete;
 mod cycles;

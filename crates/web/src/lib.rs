@@ -6,6 +6,8 @@
 //! - Nothing here opens a file. All that is served is compiled in.
 //! - Users' text reaches a page as JSON, and enters the document only as text nodes.
 
+#![deny(missing_docs)]
+
 mod assets;
 mod http;
 mod job;

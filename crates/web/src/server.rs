@@ -16,12 +16,14 @@ const MOST_CONNECTIONS: usize = 64;
 /// A page starts its next run as it stops the last, which takes a moment to end.
 const WAIT_FOR_A_TURN: Duration = Duration::from_secs(3);
 
+/// What the server allows a page.
 #[derive(Clone, Copy)]
 pub struct Limits {
     /// Of the program, as JSON.
     pub request_bytes: usize,
     /// For all the questions of one run.
     pub run_time: Duration,
+    /// Any further run is refused.
     pub runs_at_once: usize,
 }
 
@@ -56,6 +58,7 @@ impl Drop for Place<'_> {
     }
 }
 
+/// A server that has its port.
 pub struct Playground {
     listener: TcpListener,
     address: SocketAddr,
@@ -75,6 +78,7 @@ impl Playground {
         })
     }
 
+    /// Where it listens.
     pub fn address(&self) -> SocketAddr {
         self.address
     }

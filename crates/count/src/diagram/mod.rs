@@ -24,13 +24,17 @@ pub type Variable = u64;
 pub struct Bit(u32);
 
 impl Bit {
+    /// Always true.
     pub const TRUE: Bit = Bit(0);
+    /// Always false.
     pub const FALSE: Bit = Bit(1);
 
+    /// The function with this value everywhere.
     pub fn constant(value: bool) -> Bit {
         Bit((!value).into())
     }
 
+    /// Its value, if it depends on no variable.
     pub fn as_constant(self) -> Option<bool> {
         (self.0 < 2).then_some(self == Bit::TRUE)
     }
@@ -60,20 +64,24 @@ const BYTES_A_NODE: u64 = 48;
 const STEPS_A_NODE: usize = 7;
 const LARGEST_CACHE: usize = 1 << 21;
 
+/// A store of binary decision diagrams that share their nodes.
 pub struct Diagrams {
     nodes: Vec<Node>,
     unique: HashTable<u32>,
     /// The operands of `choose` and its result, by their hash. A newer entry takes the place of an older one.
     cache: Vec<([Bit; 3], Bit)>,
+    /// What building them may still cost.
     pub budget: Budget,
 }
 
 impl Diagrams {
+    /// A store with only the constants.
     pub fn new(budget: Budget) -> Diagrams {
         let nodes = vec![Node(Variable::MAX, [Bit::TRUE; 2])];
         Diagrams { nodes, unique: HashTable::new(), cache: vec![Default::default(); 1 << 10], budget }
     }
 
+    /// The function that is this variable.
     pub fn variable(&mut self, variable: Variable) -> Result<Bit, Stop> {
         self.node(variable, Bit::FALSE, Bit::TRUE)
     }
@@ -154,14 +162,17 @@ impl Diagrams {
         Ok(result.negated_if(yes.is_negated()))
     }
 
+    /// Conjunction.
     pub fn and(&mut self, a: Bit, b: Bit) -> Result<Bit, Stop> {
         self.choose(a, b, Bit::FALSE)
     }
 
+    /// Disjunction.
     pub fn or(&mut self, a: Bit, b: Bit) -> Result<Bit, Stop> {
         self.and(!a, !b).map(Not::not)
     }
 
+    /// Exclusive or.
     pub fn xor(&mut self, a: Bit, b: Bit) -> Result<Bit, Stop> {
         self.choose(a.min(b), !a.max(b), a.max(b))
     }

@@ -9,6 +9,7 @@ pub type Word = Vec<Bit>;
 type Built<T> = Result<T, Stop>;
 
 impl Diagrams {
+    /// The low `width` bits of a number.
     pub fn constant(bits: u128, width: usize) -> Word {
         (0..width).map(|at| Bit::constant(bits.unbounded_shr(at as u32) & 1 == 1)).collect()
     }
@@ -19,6 +20,7 @@ impl Diagrams {
         word.iter().copied().chain(std::iter::repeat(filler)).take(width).collect()
     }
 
+    /// Combines two words bit by bit.
     pub fn bitwise(
         &mut self,
         a: &[Bit],
@@ -28,10 +30,12 @@ impl Diagrams {
         a.iter().zip(b).map(|(&a, &b)| op(self, a, b)).collect()
     }
 
+    /// One word or the other, by a condition.
     pub fn select(&mut self, condition: Bit, yes: &[Bit], no: &[Bit]) -> Built<Word> {
         yes.iter().zip(no).map(|(&yes, &no)| self.choose(condition, yes, no)).collect()
     }
 
+    /// The sum with a carry in, which wraps.
     pub fn add(&mut self, a: &[Bit], b: &[Bit], mut carry: Bit) -> Built<Word> {
         let mut sum = Vec::with_capacity(a.len());
         for (&x, &y) in a.iter().zip(b) {
@@ -44,10 +48,12 @@ impl Diagrams {
         Ok(sum)
     }
 
+    /// The difference, which wraps.
     pub fn subtract(&mut self, a: &[Bit], b: &[Bit]) -> Built<Word> {
         self.add(a, &b.iter().map(|&bit| !bit).collect::<Word>(), Bit::TRUE)
     }
 
+    /// The word, or its two's complement where the condition holds.
     pub fn negate_if(&mut self, condition: Bit, word: &[Bit]) -> Built<Word> {
         let (mut is_flipped, mut result) = (Bit::FALSE, vec![]);
         for &bit in word {
@@ -57,6 +63,7 @@ impl Diagrams {
         Ok(result)
     }
 
+    /// The product, which wraps.
     pub fn multiply(&mut self, a: &[Bit], b: &[Bit]) -> Built<Word> {
         let varying = |word: &[Bit]| word.iter().filter(|bit| bit.as_constant().is_none()).count();
         let (a, b) = if varying(a) < varying(b) { (b, a) } else { (a, b) };
@@ -93,6 +100,7 @@ impl Diagrams {
         Ok([quotient, Diagrams::resized(&rest, a.len(), false)])
     }
 
+    /// Whether `a < b`.
     pub fn less(&mut self, a: &[Bit], b: &[Bit], is_signed: bool) -> Built<Bit> {
         let mut less = Bit::FALSE;
         for (at, (&x, &y)) in a.iter().zip(b).enumerate() {
@@ -102,6 +110,7 @@ impl Diagrams {
         Ok(less)
     }
 
+    /// Whether some bit is set.
     pub fn any(&mut self, bits: &[Bit]) -> Built<Bit> {
         if bits.contains(&Bit::TRUE) {
             return Ok(Bit::TRUE);
@@ -109,6 +118,7 @@ impl Diagrams {
         bits.iter().try_fold(Bit::FALSE, |any, &bit| self.or(any, bit))
     }
 
+    /// Whether the words differ.
     pub fn differ(&mut self, a: &[Bit], b: &[Bit]) -> Built<Bit> {
         self.bitwise(a, b, Diagrams::xor).and_then(|differences| self.any(&differences))
     }
@@ -124,6 +134,7 @@ impl Diagrams {
         Ok(word)
     }
 
+    /// The number of bits that are set.
     pub fn ones(&mut self, word: &[Bit]) -> Built<Word> {
         let mut count = vec![Bit::FALSE; word.len()];
         for &bit in word {
@@ -135,6 +146,7 @@ impl Diagrams {
         Ok(count)
     }
 
+    /// The number of zeros below the lowest set bit, or the width if there is none.
     pub fn trailing_zeros(&mut self, word: &[Bit]) -> Built<Word> {
         let number = |at: usize| Diagrams::constant(at as u128, word.len());
         (0..word.len())

@@ -15,6 +15,7 @@ enum Method {
 }
 
 impl Counter {
+    /// The number of integer solutions.
     pub fn points(&mut self, system: System, budget: &mut Budget) -> Result<Int, Stop> {
         self.count(system, Method::Best, budget)
     }

@@ -8,24 +8,34 @@ use rustc_hash::FxBuildHasher;
 
 use crate::{Budget, Stop};
 
+/// How a row's sum stands to its bound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Relation {
+    /// `<=`
     AtMost,
+    /// `==`
     Equal,
+    /// `!=`
     Unequal,
 }
 
 /// `coefficients . x`, related to `bound`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Row {
+    /// One for each variable.
     pub coefficients: Vec<Int>,
+    /// Between the sum and the bound.
     pub relation: Relation,
+    /// The right side.
     pub bound: Int,
 }
 
+/// A conjunction of linear constraints.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct System {
+    /// How many there are.
     pub variables: usize,
+    /// The constraints.
     pub rows: Vec<Row>,
 }
 
@@ -33,6 +43,7 @@ pub struct System {
 pub(super) type Range = [Option<Int>; 2];
 
 impl Row {
+    /// `coefficients · x <= bound`.
     pub fn at_most(coefficients: Vec<Int>, bound: Int) -> Row {
         Row { coefficients, relation: Relation::AtMost, bound }
     }
@@ -66,6 +77,7 @@ impl Row {
 }
 
 impl System {
+    /// With no constraints.
     pub fn new(variables: usize) -> System {
         System { variables, rows: vec![] }
     }

@@ -16,7 +16,9 @@ pub(super) const QUANTILE_ERROR: f64 = 2e-9;
 /// If the error is infinite or NaN, nothing is known: not even that the number is defined.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Ball {
+    /// The centre.
     pub value: f64,
+    /// The radius.
     pub error: f64,
 }
 
@@ -38,8 +40,10 @@ pub(super) fn quantile_shift(p: f64, error: f64) -> f64 {
 }
 
 impl Ball {
+    /// Nothing is known of the number.
     pub const UNKNOWN: Ball = Ball { value: f64::NAN, error: f64::INFINITY };
 
+    /// A number that a double holds.
     #[inline(always)]
     pub const fn exactly(value: f64) -> Ball {
         Ball { value, error: 0.0 }
@@ -51,6 +55,7 @@ impl Ball {
         Ball { value, error: rounding(value) }
     }
 
+    /// The ball at the nearest double to a fraction.
     pub fn around(number: &Rational) -> Ball {
         let near = number.to_f64();
         if near.error_ref().is_none() { Ball::exactly(near.value()) } else { Ball::rounded(near.value()) }
@@ -65,12 +70,14 @@ impl Ball {
         }
     }
 
+    /// The ball at the nearest double to an integer.
     #[inline(always)]
     pub fn of_integer(whole: i128) -> Ball {
         let value = i64::try_from(whole).map_or_else(|_| whole as f64, |whole| whole as f64);
         Ball { value, error: if whole.unsigned_abs() <= 1 << 53 { 0.0 } else { rounding(value) } }
     }
 
+    /// A ball that holds the whole range.
     pub fn covering(range: Interval) -> Ball {
         let value = range.low.midpoint(range.high);
         Ball { value, error: SLACK * (range.high - value).max(value - range.low) }
@@ -83,11 +90,13 @@ impl Ball {
         Ball { value, error: f64::EPSILON / 2.0 }
     }
 
+    /// Whether its radius is finite.
     #[inline(always)]
     pub fn is_known(self) -> bool {
         self.error < f64::INFINITY
     }
 
+    /// Its ends, rounded outward.
     #[inline(always)]
     pub fn interval(self) -> Interval {
         match self.error == 0.0 {
@@ -103,6 +112,7 @@ impl Ball {
         (error == 0.0) | ((self.value - other.value).abs() > SLACK * error)
     }
 
+    /// `None` if the balls are too close to tell.
     #[inline(always)]
     pub fn compare(self, comparison: Comparison, other: Ball) -> Option<bool> {
         self.is_told_from(other).then(|| comparison.test(self.value, other.value))
@@ -115,6 +125,7 @@ impl Ball {
         round(low) == round(high)
     }
 
+    /// Encloses the function's values on it.
     #[inline(always)]
     pub fn unary(self, op: Unary) -> Ball {
         let (Ball { value: x, error: e }, value) = (self, op.apply(self.value));
@@ -144,6 +155,7 @@ impl Ball {
         Ball { value, error: SLACK * error }
     }
 
+    /// Encloses the function's values on both.
     #[inline(always)]
     pub fn binary(self, op: Binary, other: Ball) -> Ball {
         let (Ball { value: a, error: ea }, Ball { value: b, error: eb }) = (self, other);

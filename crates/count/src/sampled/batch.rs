@@ -14,8 +14,10 @@ use super::law::{Slice, unit};
 use super::tape::{Op, Tape};
 use super::{Ball, Binary, Comparison, Number, Unary};
 
+/// The points that are evaluated at a time.
 pub const LANES: usize = 256;
 
+/// The values of a tape's slots at [`LANES`] points.
 pub struct Batch<'a> {
     tape: &'a Tape,
     /// One column a slot, in the table of its type.
@@ -74,6 +76,7 @@ impl<'a> Batch<'a> {
         &mut self.integers[variable]
     }
 
+    /// The values of the variables in one lane.
     pub fn point(&self, lane: usize) -> Vec<Number> {
         let value = |variable: usize| match self.tape.is_integer[variable] {
             true => Number::Integer(self.integers[variable][lane] as i64),

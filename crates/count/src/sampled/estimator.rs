@@ -17,10 +17,13 @@ use super::{Batch, LANES, Number, Tape};
 const SAMPLES_A_CUT: f64 = 100.0;
 const CHUNK: u64 = 1 << 15;
 
+/// Narrows the probability of one clause, by boxes and by samples.
 pub struct Estimator {
     /// Holds the probability, unless a risk that was given to [`Estimator::narrow`] came true.
     pub interval: Interval,
+    /// The best guess within the interval.
     pub estimate: f64,
+    /// How many have been drawn.
     pub samples: u64,
     /// How often samples have narrowed the interval. Until they do, it is certain.
     pub looks: u32,
@@ -46,6 +49,7 @@ enum Proposal<'a> {
 }
 
 impl Estimator {
+    /// One that has drawn nothing yet.
     pub fn new(tape: Tape, seed: u64) -> Estimator {
         let mut estimator = Estimator {
             interval: Interval::new(0.0, 1.0),
@@ -82,18 +86,22 @@ impl Estimator {
         (self.boxes() as f64 * SAMPLES_A_CUT + self.samples as f64) * self.tape.cost() as f64
     }
 
+    /// Roughly the memory that it holds.
     pub fn bytes(&self) -> usize {
         self.paving.bytes() + 150 * self.tape.cost() + 500
     }
 
+    /// The clause, compiled.
     pub fn tape(&self) -> &Tape {
         &self.tape
     }
 
+    /// How many its paving has made.
     pub fn boxes(&self) -> usize {
         self.paving.cuts + 1
     }
 
+    /// Whether its samples come from a tilted distribution.
     pub fn used_importance_sampling(&self) -> bool {
         self.chosen_tilting().is_some()
     }

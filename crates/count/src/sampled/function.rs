@@ -5,46 +5,76 @@ use quod_math::Interval;
 use super::ball::{CDF_ERROR, QUANTILE_ERROR, UNDERFLOW};
 use super::normal::{normal_cdf, normal_quantile};
 
+/// A function of one real.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
+    /// `-x`
     Negate,
+    /// The absolute value.
     Abs,
+    /// `x * x`
     Square,
+    /// The square root.
     Sqrt,
+    /// The exponential.
     Exp,
+    /// The natural logarithm.
     Log,
+    /// The sine.
     Sin,
+    /// The cosine.
     Cos,
+    /// The tangent.
     Tan,
+    /// Rounds down.
     Floor,
+    /// Rounds up.
     Ceil,
     /// Rounds to the nearest `f32`.
     Single,
+    /// The distribution function of the standard normal.
     NormalCdf,
+    /// Its inverse.
     NormalQuantile,
 }
 
+/// A function of two reals.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Binary {
+    /// `a + b`
     Add,
+    /// `a - b`
     Subtract,
+    /// `a * b`
     Multiply,
+    /// `a / b`
     Divide,
+    /// `a % b`, with the sign of `a`.
     Remainder,
+    /// `a` to the power of `b`.
     Pow,
+    /// The angle of the point `(b, a)`.
     Atan2,
+    /// The lesser.
     Min,
+    /// The greater.
     Max,
 }
 
+/// An operation on two integers that is not linear.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum IntegerOp {
+    /// `a * b`
     Multiply,
     /// Towards zero. It and `Remainder` give 0 for a zero divisor, which another atom rules out.
     Divide,
+    /// `a % b`
     Remainder,
+    /// `a & b`
     And,
+    /// `a | b`
     Or,
+    /// `a ^ b`
     Xor,
 }
 
@@ -53,6 +83,7 @@ pub(super) fn is_unbounded(range: Interval) -> bool {
 }
 
 impl Unary {
+    /// Its value in doubles.
     #[inline(always)]
     pub fn apply(self, x: f64) -> f64 {
         match self {
@@ -115,6 +146,7 @@ impl Unary {
 }
 
 impl Binary {
+    /// Its value in doubles.
     #[inline(always)]
     pub fn apply(self, a: f64, b: f64) -> f64 {
         match self {
@@ -180,6 +212,7 @@ fn real_remainder_range(a: Interval, b: Interval) -> Interval {
 }
 
 impl IntegerOp {
+    /// Its value, which wraps at 128 bits.
     #[inline(always)]
     pub fn apply(self, a: i128, b: i128) -> i128 {
         match self {
@@ -192,6 +225,7 @@ impl IntegerOp {
         }
     }
 
+    /// Encloses its values on two ranges.
     pub fn range(self, a: Interval, b: Interval) -> Interval {
         let power = 2f64.powi(libm::ilogb(a.magnitude().max(b.magnitude()).clamp(1.0, 1e300)) + 1);
         match self {

@@ -7,10 +7,12 @@ use super::Ball;
 use super::ball::{CDF_ERROR, QUANTILE_ERROR, UNDERFLOW, quantile_shift};
 use super::normal::{log_mass, normal_cdf, normal_mass, normal_quantile, origin};
 
+/// The distribution of one variable.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Law {
     /// Both ends included.
     Integers(i64, i64),
+    /// Uniform on the reals of a range.
     Uniform(Ends),
     /// The standard normal, given that it lies in a range.
     Normal(Ends),
@@ -21,13 +23,18 @@ pub enum Law {
 /// A range whose ends need not be doubles. Masses and draws are those of the outer one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Ends {
+    /// Holds the range.
     pub outer: Interval,
+    /// Lies within the range.
     pub inner: Interval,
 }
 
+/// A value that was drawn.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Number {
+    /// Of an integer variable.
     Integer(i64),
+    /// Of a real variable.
     Real(f64),
 }
 
@@ -36,20 +43,24 @@ pub enum Number {
 pub(super) const TAIL_MASS: f64 = 1e-200;
 
 impl Ends {
+    /// A range whose ends are doubles.
     pub const fn exactly(range: Interval) -> Ends {
         Ends { outer: range, inner: range }
     }
 
+    /// A range whose ends are known to lie in these.
     pub fn between(low: Interval, high: Interval) -> Ends {
         Ends { outer: Interval::new(low.low, high.high), inner: Interval::new(low.high, high.low) }
     }
 }
 
 impl Law {
+    /// With mean 0 and deviation 1, and not truncated.
     pub const STANDARD_NORMAL: Law = Law::Normal(Ends::exactly(Interval::ALL));
     /// A law may start this far out. Much further, doubles are too far apart to tell its boxes from each other.
     pub const FARTHEST: f64 = 1e6;
 
+    /// Holds every value that it can give.
     pub fn support(self) -> Interval {
         match self {
             Law::Integers(low, high) => Interval::around(&Int::from(low).rational())

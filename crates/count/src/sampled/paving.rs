@@ -30,7 +30,9 @@ pub(super) struct Paving {
 
 /// A box with solutions of a clause.
 pub struct Tile {
+    /// One for each variable.
     pub sides: Vec<Interval>,
+    /// Its probability.
     pub mass: f64,
     /// All its points are solutions. Otherwise it is undecided.
     pub is_inner: bool,

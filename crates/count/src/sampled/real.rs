@@ -13,12 +13,16 @@ use super::{Ball, Binary, Comparison, Unary};
 
 const LONGEST_FRACTION_BITS: usize = 4096;
 
+/// What is known of a real number.
 #[derive(Clone, Debug)]
 pub enum Real {
     /// NaN or an infinity.
     Special(f64),
+    /// It is this fraction.
     Exact(Rational),
+    /// It is within a ball of doubles.
     Rough(Ball),
+    /// It is between ends of many bits.
     Fine(Arc<Precise>),
 }
 
@@ -29,18 +33,22 @@ pub enum Precision {
     Quick,
     /// In doubles.
     Rough,
+    /// With ends of so many bits.
     Bits(usize),
 }
 
 use Real::{Exact, Fine, Rough, Special};
 
+/// The size of a fraction: the bits above and below the line.
 pub fn fraction_bits(fraction: &Rational) -> usize {
     fraction.numerator().bit_len() + fraction.denominator().bit_len()
 }
 
 impl Real {
+    /// Nothing is known of it.
     pub const UNKNOWN: Real = Rough(Ball::UNKNOWN);
 
+    /// Exactly a double, which may be infinite or NaN.
     pub fn of_double(value: f64) -> Real {
         Rational::try_from(value).map_or(Special(value), Exact)
     }
@@ -57,6 +65,7 @@ impl Real {
         Fine(Precise::cell(steps, 52 + 64 * words).into())
     }
 
+    /// Encloses it in doubles.
     pub fn ball(&self) -> Ball {
         match self {
             Special(value) => Ball::exactly(*value),
@@ -75,6 +84,7 @@ impl Real {
         }
     }
 
+    /// Its ends as doubles, rounded outward.
     pub fn interval(&self) -> Interval {
         match self {
             Exact(fraction) => Interval::around(fraction),
@@ -110,6 +120,7 @@ impl Real {
         }
     }
 
+    /// `None` if this precision cannot tell.
     pub fn compare(&self, comparison: Comparison, other: &Real, precision: Precision) -> Option<bool> {
         Some(self.order(other, precision)?.is_some_and(|order| comparison.test(order, Ordering::Equal)))
     }
@@ -138,6 +149,7 @@ impl Real {
         }
     }
 
+    /// Its whole part, if this precision tells it.
     pub fn towards_zero(&self, precision: Precision) -> Option<Integer> {
         let size = self.unary(Unary::Abs, precision).floor()?;
         let is_negative = !size.is_zero() && self.compare(Comparison::Less, &Real::whole(0), precision)?;
@@ -153,6 +165,7 @@ impl Real {
         Some(sign.into())
     }
 
+    /// Encloses the function's value.
     pub fn unary(&self, op: Unary, precision: Precision) -> Real {
         let known = match self {
             Special(value) => Some(Real::of_double(op.apply(*value))),
@@ -194,6 +207,7 @@ impl Real {
         Some(Fine(range.into()))
     }
 
+    /// Encloses the function's value.
     pub fn binary(&self, op: Binary, other: &Real, precision: Precision) -> Real {
         if precision == Precision::Quick {
             return Rough(self.ball().binary(op, other.ball()));

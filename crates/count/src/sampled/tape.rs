@@ -65,6 +65,7 @@ impl Constant {
 }
 
 impl Tape {
+    /// The instructions that evaluate a clause.
     pub fn compile(terms: &Terms, clause: &Clause) -> Result<Tape, TooWide> {
         let laws: Vec<Law> = clause.variables.iter().map(|&(_, law)| law).collect();
         let mut order = terms.reachable(clause.atoms.iter().flat_map(|atom| [atom.left, atom.right]));

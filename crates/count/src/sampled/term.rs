@@ -17,54 +17,76 @@ pub type Linear<N> = quod_math::Linear<Term, N>;
 /// Integers are unbounded: a wrap-around is spelt with `Modulo`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
+    /// A draw.
     Variable {
+        /// Its number.
         index: u32,
+        /// Otherwise it is a real.
         integer: bool,
     },
+    /// A linear form of integers.
     IntegerSum(Linear<Int>),
     /// Rounds down. The divisor is positive, as is that of `Modulo`.
     Quotient(Term, Int),
+    /// The remainder of `Quotient`, which is not negative.
     Modulo(Term, Int),
+    /// An operation on integers that is not linear.
     Integer(IntegerOp, Term, Term),
     /// Towards zero, saturating at a signed width, with NaN as 0.
     Truncate(Term, u32),
+    /// A linear form of reals.
     RealSum(Linear<Rational>),
     /// The bits of an `f64`.
     Float(u64),
     /// A real number that is no short fraction, by its place among the constants.
     Constant(usize),
+    /// A function of one real.
     Unary(Unary, Term),
+    /// A function of two reals.
     Binary(Binary, Term, Term),
     /// An integer as a real, or else the nearest `f64` to it, or the nearest `f32`.
     Convert {
+        /// What is converted.
         integer: Term,
+        /// It is rounded to an `f32`.
         single: bool,
     },
 }
 
+/// A test on two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Comparison {
+    /// `<`
     Less,
+    /// `<=`
     AtMost,
+    /// `==`
     Equal,
 }
 
 /// A comparison or its negation. They are kept apart because `!(a < b)` is not `a >= b` at NaN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Atom {
+    /// The first operand.
     pub left: Term,
+    /// The test.
     pub comparison: Comparison,
+    /// The second operand.
     pub right: Term,
+    /// Otherwise the atom says that the test fails.
     pub holds: bool,
 }
 
 /// A conjunction over independent variables, which are listed by rising index.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Clause {
+    /// Each with its distribution.
     pub variables: Vec<(u32, Law)>,
+    /// The conjuncts.
     pub atoms: Vec<Atom>,
 }
 
+/// An arena in which equal terms are one.
 #[derive(Default)]
 pub struct Terms {
     /// Every operation is that of the reals. Otherwise IEEE 754 rounds those that no continuous variable goes into.
@@ -77,6 +99,7 @@ pub struct Terms {
 }
 
 impl Comparison {
+    /// Whether it holds of these.
     #[inline]
     pub fn test<T: PartialOrd>(self, left: T, right: T) -> bool {
         match self {
@@ -88,12 +111,14 @@ impl Comparison {
 }
 
 impl Atom {
+    /// The atom that holds where this one fails.
     pub fn negated(self) -> Atom {
         Atom { holds: !self.holds, ..self }
     }
 }
 
 impl Node {
+    /// Otherwise it is a real or a float.
     pub fn is_integer(&self) -> bool {
         match self {
             Node::Variable { integer, .. } => *integer,
@@ -106,6 +131,7 @@ impl Node {
         }
     }
 
+    /// Visits the terms that it is made of.
     pub fn each_operand(&self, mut visit: impl FnMut(Term)) {
         match *self {
             Node::Variable { .. } | Node::Float(_) | Node::Constant(_) => {}
@@ -119,10 +145,12 @@ impl Node {
 }
 
 impl Terms {
+    /// With `are_real`, floats stand for real numbers.
     pub fn new(are_real: bool) -> Terms {
         Terms { are_real, ..Terms::default() }
     }
 
+    /// The term for a node, which is new only if no equal one is there.
     pub fn add(&mut self, node: Node) -> Term {
         let alias = match &node {
             Node::IntegerSum(sum) => sum.as_variable(),
@@ -150,12 +178,14 @@ impl Terms {
         term
     }
 
+    /// A term for a constant that is known to some precision.
     pub fn add_constant(&mut self, value: Real) -> Term {
         self.constants.push(value);
         self.bytes += 500;
         self.add(Node::Constant(self.constants.len() - 1))
     }
 
+    /// The value of a [`Node::Constant`].
     pub fn constant(&self, index: usize) -> &Real {
         &self.constants[index]
     }

@@ -22,8 +22,10 @@ pub fn check(job: &mut Job, asked: &Peephole, options: &Options, path: &Path, pi
         Opt::for_file(path, asked.opt.as_deref(), &job.request.compilers, run).map_err(Diagnostic::from)?;
     let (first, steps) = run_passes(job.sources, &opt, path, text, pipeline).map_err(Diagnostic::from)?;
     let mut findings = vec![];
-    for followed in check_steps(job.sources, first, &steps, options, pool, run)? {
-        let mut finding = located(job, home, &followed);
+    let sources = &*job.sources;
+    let settled = |followed: &Followed| run.observer.found(&located(sources, home, followed));
+    for followed in check_steps(sources, first, &steps, options, pool, run, &settled)? {
+        let mut finding = located(job.sources, home, &followed);
         if let Some((folder, position)) = asked.reduce.as_ref().zip(followed.guilty) {
             let before = job.sources[position.checked_sub(1).map_or(first, |earlier| steps[earlier].file)]
                 .text
@@ -45,7 +47,6 @@ pub fn check(job: &mut Job, asked: &Peephole, options: &Options, path: &Path, pi
             finding.details.push(format!("reduced to {} and {}", names[0].display(), names[1].display()));
             finding = finding.with("reduced", names.map(|name| name.display().to_string()).to_vec());
         }
-        run.observer.found(&finding);
         findings.push(finding);
     }
     Ok(findings)
@@ -80,11 +81,8 @@ fn run_passes(
 }
 
 /// Moves a result from the IR to where the user has written its function.
-fn located(job: &mut Job, home: FileId, followed: &Followed) -> Finding {
-    let (sources, own) = (
-        &*job.sources,
-        std::path::absolute(&job.sources[home].name).map(|path| quod_llvm::debug::normalised(&path)).ok(),
-    );
+fn located(sources: &Sources, home: FileId, followed: &Followed) -> Finding {
+    let own = std::path::absolute(&sources[home].name).map(|path| quod_llvm::debug::normalised(&path)).ok();
     let line = match &followed.place {
         _ if Language::of(&sources[home].name) == Some(Language::Llvm) => {
             let is_it = |line: &str| {
@@ -123,6 +121,7 @@ impl Reducer<'_> {
             &self.options,
             self.pool,
             run,
+            &|_| {},
         )
         .ok()?;
         followed.iter().any(|one| one.finding.verdict == Verdict::Refuted).then_some(after)

@@ -16,10 +16,13 @@ use quod_cfg::machine::{Machine, Settings, Stop, Thread, World};
 /// The instructions within which a module's initialisers must end for it to be hoisted.
 const TRIAL_FUEL: u64 = 20_000_000;
 
+/// A program made ready to run from one entry: which modules are initialised before it, and which at their first use.
 pub struct Startup {
+    /// The program, with the starts of deferred modules written out.
     pub program: Program,
     /// To be evaluated in this order, before the entry is called.
     pub globals: Vec<GlobalId>,
+    /// The modules that start at their first use.
     pub deferred: Vec<Deferred>,
 }
 
@@ -27,6 +30,7 @@ pub struct Startup {
 pub struct Deferred {
     /// Its initialiser is a [`FunctionKind::Start`].
     pub start: GlobalId,
+    /// The module's own.
     pub globals: Vec<GlobalId>,
     /// An initialiser that has an effect outside the module, or reads state there.
     pub depends_on_when: Option<Diagnostic>,

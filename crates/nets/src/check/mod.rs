@@ -35,6 +35,7 @@ pub fn evidence<'a>(
     }
 }
 
+/// Checks that a certificate is an invariant of the net that rules the goal out.
 pub fn certificate<'a>(
     net: &Net,
     goal: impl Into<Goal<'a>>,

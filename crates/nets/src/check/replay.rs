@@ -36,6 +36,7 @@ fn reached(net: &Net, goal: Goal, marking: &Marking) -> Checked<Option<usize>> {
     Ok(targets.iter().position(|target| within(marking, &target.at_least, &target.at_most)))
 }
 
+/// Checks that a pump can be run, and that each round adds tokens to its place.
 pub fn pump(net: &Net, pump: &Pump) -> Checked {
     let (place, name) = (pump.place as usize, net.name(pump.place));
     if pump.round.is_empty() {

@@ -2,6 +2,7 @@
 
 use crate::net::{Net, OMEGA, Target};
 
+/// The net as a drawing for Graphviz.
 pub fn write(net: &Net, targets: &[Target]) -> String {
     let escaped = |name: &str| {
         name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace(char::is_control, " ")

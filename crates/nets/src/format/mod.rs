@@ -17,21 +17,29 @@ pub(crate) use constraint::{Range, ranges, target};
 /// A net with the bad markings that its file or the command line names.
 #[derive(Clone, Debug, Default)]
 pub struct Problem {
+    /// Its places, rules and initial markings.
     pub net: Net,
+    /// The markings that must not be reached.
     pub targets: Vec<Target>,
     /// Where the targets stand, or else the start of the file.
     pub span: Span,
 }
 
+/// A format of nets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// mist's `.spec`.
     Spec,
+    /// BFC's thread transition systems.
     Tts,
+    /// The Petri Net Markup Language.
     Pnml,
+    /// Graphviz, which is only written.
     Dot,
 }
 
 impl Format {
+    /// The one that a file's extension names.
     pub fn of(file_name: &str) -> Option<Format> {
         match file_name.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
             "spec" => Some(Format::Spec),

@@ -7,6 +7,7 @@ use crate::analysis::Property;
 use crate::evidence::{Block, Case, Certificate, Evidence, Inequality, Pump, Separator, Step, Trace};
 use crate::net::{Bag, Net, OMEGA, Place, Tokens, bag};
 
+/// That of the certificates which are written.
 pub const VERSION: u64 = 1;
 
 /// The text of a certificate file.
@@ -16,6 +17,7 @@ pub fn write(net: &Net, property: Property, evidence: &Evidence) -> String {
     format!("{file}\n")
 }
 
+/// The evidence as fields of JSON, in the names of the net.
 pub fn fields(net: &Net, evidence: &Evidence) -> Vec<(&'static str, Value)> {
     let writer = Writer(net);
     match evidence {
@@ -125,6 +127,7 @@ impl Writer<'_> {
 
 type Read<T> = Result<T, String>;
 
+/// The property and the evidence that a saved certificate holds.
 pub fn read(net: &Net, file: &Value) -> Read<(Property, Evidence)> {
     if file["format"] != "quod-net-certificate" {
         return Err("this is not a certificate of `quod net`".into());

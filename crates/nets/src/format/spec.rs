@@ -11,6 +11,7 @@ type Parsed<T> = Result<T, Diagnostic>;
 
 pub(super) const KEYWORDS: [&str; 7] = ["vars", "rules", "init", "target", "invariants", "true", "in"];
 
+/// Reads a `.spec` file.
 pub fn read(sources: &Sources, file: FileId) -> Parsed<Problem> {
     let text = &sources[file].text;
     let mut parser =

@@ -7,6 +7,7 @@ use rustc_hash::FxHashSet;
 use super::spec::KEYWORDS;
 use crate::net::{Net, OMEGA, Place, Rule, Target, Tokens, tokens};
 
+/// The net as a `.spec` file, or why that format cannot hold it.
 pub fn write(net: &Net, targets: &[Target]) -> Result<String, String> {
     let names = identifiers(&net.places);
     let mut text = format!("vars\n  {}\n\nrules\n", names.join(" "));

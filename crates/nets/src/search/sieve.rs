@@ -4,12 +4,14 @@ use super::inequation::{Answer, Inequation};
 use super::pairs::Pairs;
 use crate::net::{Net, Place, Tokens};
 
+/// Quick tests that rule out markings which cannot be covered.
 pub struct Sieve<'a> {
     pairs: Option<Pairs>,
     inequation: Inequation<'a>,
 }
 
 impl<'a> Sieve<'a> {
+    /// Prepares the tests for one net.
     pub fn new(net: &'a Net, deadline: &quod_report::Deadline) -> Sieve<'a> {
         let mut pairs = Pairs::new(net);
         while pairs.as_mut().is_some_and(|pairs| pairs.grow(net)) {

@@ -30,6 +30,7 @@ pub const PANIC: &str = "quod_panic";
 pub enum Author {
     /// Its spans are lines of the sources, and a scheduler sees its branches.
     User,
+    /// It comes with the language.
     Library,
     /// It draws inputs.
     Quod,
@@ -40,11 +41,13 @@ pub enum Author {
 pub struct Demands {
     /// By position. Any further argument must be, too.
     pub parameters: Vec<bool>,
+    /// The result must be.
     pub result: bool,
 }
 
 /// A compiled program, and the way to run it once.
 pub struct Native<'a> {
+    /// The flat form.
     pub program: Program,
     /// By function.
     pub authors: Vec<Author>,
@@ -56,6 +59,7 @@ pub struct Native<'a> {
     pub start: FunctionId,
     /// Of that function.
     pub name: String,
+    /// Where that function is written.
     pub span: Span,
     /// `quod_chance(k)` is 1 with the k-th of these.
     pub chances: Vec<Rational>,
@@ -65,14 +69,18 @@ pub struct Native<'a> {
 
 /// How a replay has ended.
 pub enum Replayed {
+    /// It has failed.
     Failed {
+        /// Where.
         span: Span,
+        /// With what words.
         message: String,
         /// With its arguments.
         call: String,
         /// Those of the user's own code.
         draws: Vec<(Span, String)>,
     },
+    /// It has ended without failing.
     Returned,
     /// The draws did not fit the run, or the interpreter could not finish it.
     Unknown,

@@ -2,10 +2,10 @@
 //! A linear scheduler observes nothing, and its tree has only choices.
 
 use quod_cfg::Way;
-use quod_report::Span;
+use quod_report::{Span, drop_in_background};
 
 use crate::exec::Menu;
-use crate::frontier::{Frontier, drop_in_background};
+use crate::frontier::Frontier;
 use crate::mass::Tally;
 use crate::walker::Guide;
 

@@ -8,6 +8,7 @@ use super::{Op, Term, Terms, Width};
 pub(super) const NEAR: u32 = 3;
 const MAX_MENTIONS: usize = 64;
 
+/// What is known on a path, indexed by the terms that it mentions.
 #[derive(Default)]
 pub struct Facts {
     /// Each is a condition, what then holds, and the length of `trail` before it.
@@ -53,6 +54,7 @@ impl Facts {
         claim == Terms::TRUE || condition == Terms::FALSE || is_known(condition) || is_known(Terms::TRUE)
     }
 
+    /// How many there are.
     pub fn count(&self) -> usize {
         self.all.len()
     }

@@ -7,8 +7,10 @@ use dashu::integer::UBig;
 use super::solve::{AUTOMATON_STEPS, BDD_STEPS};
 use super::{Effort, Engine, Model, Op, Outcome, Term, Terms, automaton};
 
+/// A variable under a universal quantifier.
 #[derive(Clone, Debug)]
 pub struct Universal {
+    /// The variable.
     pub var: Term,
     /// Terms without universal variables to try in its place, the likeliest first.
     pub hints: Vec<Term>,

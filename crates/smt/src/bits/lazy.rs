@@ -20,6 +20,7 @@ const CHOICE_DEPTH: u32 = 5;
 
 /// What gives meaning to variables and [applications](Op::Apply).
 pub trait Theory {
+    /// The arena of the query.
     fn terms(&mut self) -> &mut Terms;
     /// True formulas about a variable or an application. The `deep` ones are asked for only if the others fail.
     fn lemmas(&mut self, term: Term, deep: bool) -> Vec<Term>;
@@ -28,12 +29,17 @@ pub trait Theory {
 /// The most work for one query.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
+    /// Of the circuit.
     pub gates: usize,
+    /// Of the SAT solver.
     pub conflicts: u64,
+    /// Of refinement.
     pub rounds: u32,
 }
 
+/// How a query within a budget has ended.
 pub enum Attempt {
+    /// It is unsatisfiable.
     Refuted,
     /// A model of the last abstraction, as the values of the terms that it needed, if they fit.
     Model(FxHashMap<Term, u64>),

@@ -8,6 +8,7 @@ use super::{Op, Term, Terms, Width};
 
 macro_rules! binary_constructors {
     ($($name:ident $op:ident),*) => {$(
+        /// The binary operation of this name, simplified.
         pub fn $name(&mut self, a: Term, b: Term) -> Term {
             self.binary(Op::$op, a, b)
         }
@@ -31,6 +32,7 @@ impl Terms {
         }
     }
 
+    /// The number with only its top bit set.
     pub fn sign_bit(&mut self, width: Width) -> Term {
         match width {
             Width::Fixed(bits) => self.int(IBig::ONE << (bits as usize - 1), width),
@@ -46,6 +48,7 @@ impl Terms {
         }
     }
 
+    /// Whether the first width is less than the second.
     pub fn narrower(&mut self, a: Width, b: Width) -> Term {
         match (a, b) {
             (Width::Fixed(bits), _) if bits < self.least(b) => Terms::TRUE,
@@ -54,6 +57,7 @@ impl Terms {
         }
     }
 
+    /// Flips every bit.
     pub fn not(&mut self, a: Term) -> Term {
         match (self.op(a), self.signed(a)) {
             _ if a <= Terms::TRUE => Terms::bool(a == Terms::FALSE),
@@ -63,30 +67,36 @@ impl Terms {
         }
     }
 
+    /// The two's complement.
     pub fn neg(&mut self, a: Term) -> Term {
         let zero = self.int_like(0, a);
         self.sub(zero, a)
     }
 
+    /// Whether they differ.
     pub fn ne(&mut self, a: Term, b: Term) -> Term {
         let equal = self.eq(a, b);
         self.not(equal)
     }
 
+    /// `a & !b`
     pub fn and_not(&mut self, a: Term, b: Term) -> Term {
         let not_b = self.not(b);
         self.and(a, not_b)
     }
 
+    /// `!a | b`
     pub fn implies(&mut self, a: Term, b: Term) -> Term {
         let not_a = self.not(a);
         self.or(not_a, b)
     }
 
+    /// The conjunction.
     pub fn all(&mut self, terms: impl IntoIterator<Item = Term>) -> Term {
         terms.into_iter().fold(Terms::TRUE, |all, term| self.and(all, term))
     }
 
+    /// The disjunction.
     pub fn any(&mut self, terms: impl IntoIterator<Item = Term>) -> Term {
         terms.into_iter().fold(Terms::FALSE, |any, term| self.or(any, term))
     }
@@ -97,15 +107,18 @@ impl Terms {
         self.binary(op, a, constant)
     }
 
+    /// Whether it is 0.
     pub fn is_zero(&mut self, a: Term) -> Term {
         self.with(Op::Eq, a, 0)
     }
 
+    /// Whether it is not 0.
     pub fn is_nonzero(&mut self, a: Term) -> Term {
         let zero = self.is_zero(a);
         self.not(zero)
     }
 
+    /// Whether its top bit is set.
     pub fn is_negative(&mut self, a: Term) -> Term {
         self.with(Op::Slt, a, 0)
     }
@@ -116,6 +129,7 @@ impl Terms {
         self.resize(shifted, Width::Fixed(bits))
     }
 
+    /// Joins two terms of fixed widths.
     pub fn concat(&mut self, high: Term, low: Term) -> Term {
         let width = Width::Fixed(self.bits(high) + self.bits(low));
         let (wide_high, wide_low) = (self.resize(high, width), self.resize(low, width));
@@ -123,6 +137,7 @@ impl Terms {
         self.or(shifted, wide_low)
     }
 
+    /// `a` if the condition holds, or else `b`.
     pub fn ite(&mut self, condition: Term, a: Term, b: Term) -> Term {
         let under = |terms: &Terms, arm: Term, side: usize| {
             let repeats = terms.op(arm) == Op::Ite && terms.arg(arm, 0) == condition;
@@ -142,6 +157,7 @@ impl Terms {
         }
     }
 
+    /// Zero-extends or truncates.
     pub fn resize(&mut self, a: Term, width: Width) -> Term {
         match self.unsigned(a) {
             _ if self.width(a) == width => a,
@@ -150,6 +166,7 @@ impl Terms {
         }
     }
 
+    /// Sign-extends or truncates.
     pub fn sign_resize(&mut self, a: Term, width: Width) -> Term {
         match self.exact_signed(a) {
             _ if self.width(a) == width => a,
@@ -186,6 +203,7 @@ impl Terms {
         }
     }
 
+    /// An operation on two terms of one width, simplified.
     pub fn binary(&mut self, op: Op, mut a: Term, mut b: Term) -> Term {
         use Op::*;
         let width = self.width(a);

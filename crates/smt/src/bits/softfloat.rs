@@ -8,53 +8,78 @@ use super::{Op, Term, Terms, Width};
 /// The bits of the two fields after the sign.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Format {
+    /// The bits of the exponent.
     pub exponent: u32,
+    /// The bits of the significand that are stored.
     pub fraction: u32,
 }
 
 impl Format {
+    /// Its whole width.
     pub fn bits(self) -> u32 {
         1 + self.exponent + self.fraction
     }
 
+    /// What is added to a stored exponent.
     pub fn bias(self) -> i64 {
         (1 << (self.exponent - 1)) - 1
     }
 
+    /// The bits of positive infinity.
     pub fn infinity(self) -> IBig {
         ((IBig::ONE << self.exponent as usize) - 1) << self.fraction as usize
     }
 
+    /// The bits of the positive quiet NaN with no payload.
     pub fn quiet_nan(self) -> IBig {
         self.infinity() | IBig::ONE << (self.fraction as usize - 1)
     }
 }
 
+/// A rounding direction of IEEE 754.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Rounding {
+    /// To the nearest, and at a tie to the even one.
     NearestEven,
+    /// To the nearest, and at a tie away from 0.
     NearestAway,
+    /// Toward positive infinity.
     Up,
+    /// Toward negative infinity.
     Down,
+    /// Toward 0.
     TowardZero,
 }
 
+/// An operation on the bits of floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FloatOp {
+    /// The sum.
     Add(Format),
+    /// The product.
     Mul(Format),
+    /// The quotient.
     Div(Format),
     /// C's `fmod`.
     Rem(Format),
+    /// `a * b + c`, rounded once.
     Fma(Format),
+    /// The square root.
     Sqrt(Format),
+    /// Rounds to a whole number.
     Integral(Format, Rounding),
+    /// From one format to another.
     Convert {
+        /// That of the operand.
         from: Format,
+        /// That of the result.
         to: Format,
     },
+    /// From an integer.
     FromInt {
+        /// How the operand is read.
         signed: bool,
+        /// The format of the result.
         to: Format,
     },
     /// Multiplies by two to the power of a signed integer.
@@ -99,6 +124,7 @@ struct Exact {
 }
 
 impl Terms {
+    /// An operation on floats, which is computed at once on constants.
     pub fn float(&mut self, op: FloatOp, args: &[Term]) -> Term {
         if args.iter().all(|&arg| self.signed(arg).is_some()) {
             return self.expand_float(op, args);
@@ -158,21 +184,25 @@ impl Terms {
         self.and_not(a, sign)
     }
 
+    /// The float with this sign bit.
     pub fn with_sign(&mut self, a: Term, negative: Term) -> Term {
         let rest = self.extract(a, 0, self.bits(a) - 1);
         self.concat(negative, rest)
     }
 
+    /// Whether it is a NaN.
     pub fn is_nan(&mut self, format: Format, a: Term) -> Term {
         let (infinity, magnitude) = (self.int_like(format.infinity(), a), self.magnitude(a));
         self.ult(infinity, magnitude)
     }
 
+    /// Whether it is either infinity.
     pub fn is_infinite(&mut self, format: Format, a: Term) -> Term {
         let magnitude = self.magnitude(a);
         self.with(Op::Eq, magnitude, format.infinity())
     }
 
+    /// Whether it is either zero.
     pub fn is_float_zero(&mut self, a: Term) -> Term {
         let magnitude = self.magnitude(a);
         self.is_zero(magnitude)

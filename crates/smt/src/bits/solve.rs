@@ -16,13 +16,18 @@ use crate::{Answer, Pool, SolverError};
 /// A variable that is missing is zero.
 pub type Model = FxHashMap<Term, UBig>;
 
+/// Whether a formula can hold.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
+    /// It does, with these values.
     Sat(Model),
+    /// It cannot.
     Unsat,
+    /// The effort or the time did not suffice.
     Unknown,
 }
 
+/// How hard to try.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Effort {
     /// Rewriting and testing.
@@ -46,8 +51,11 @@ const MAX_EXHAUSTION: u64 = 60_000_000;
 const INTEGER_WORK: u64 = 300_000;
 const MAX_TRANSLATED_TERMS: usize = 400;
 
+/// Decides formulas over bit vectors, by the cheapest method that can.
 pub struct Engine<'a> {
+    /// The arena of its formulas.
     pub terms: Terms,
+    /// Which methods it may use.
     pub effort: Effort,
     /// Whether the variables may hold floats, and narrow ones their choices. It only steers the search.
     pub has_floats: bool,

@@ -9,18 +9,22 @@ use super::FloatOp;
 use super::interrupt::Watch;
 use super::normal::Normal;
 
+/// The number of bits of a term.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Width {
+    /// So many.
     Fixed(u32),
     /// Any width from the least one given to [`Terms::with_widths`], up to [`Width::MAX_ANY`].
     Any(u32),
 }
 
 impl Width {
+    /// That of a condition.
     pub const BOOL: Width = Width::Fixed(1);
     /// LLVM's widest integer. A limit lets a width fit in 32 bits.
     pub const MAX_ANY: u32 = 1 << 23;
 
+    /// Its bits, if it is not a variable.
     pub fn fixed(self) -> Option<u32> {
         match self {
             Width::Fixed(bits) => Some(bits),
@@ -29,45 +33,74 @@ impl Width {
     }
 }
 
+/// A term in a [`Terms`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(pub(super) u32);
 
+/// What a term does with its operands. Most are as in SMT-LIB.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Op {
     /// An index into the table of integers, which is taken modulo 2^width.
     Const(u32),
+    /// A variable, by its number.
     Var(u32),
     /// Only the top bit. At a fixed width this and the next two are constants instead.
     SignBit,
+    /// A width, as a number.
     WidthOf(Width),
+    /// Whether the first width is less than the second.
     Narrower(Width, Width),
+    /// Flips every bit.
     Not,
+    /// Bitwise and.
     And,
+    /// Bitwise or.
     Or,
+    /// Bitwise exclusive or.
     Xor,
+    /// The sum, which wraps.
     Add,
+    /// The difference, which wraps.
     Sub,
+    /// The product, which wraps.
     Mul,
+    /// The unsigned quotient.
     UDiv,
+    /// The unsigned remainder.
     URem,
+    /// The signed quotient.
     SDiv,
+    /// The signed remainder, with the dividend's sign.
     SRem,
+    /// Shifts left.
     Shl,
+    /// Shifts right, and fills with zeros.
     LShr,
+    /// Shifts right, and fills with the sign.
     AShr,
+    /// Equality.
     Eq,
+    /// Unsigned `<`.
     Ult,
+    /// Signed `<`.
     Slt,
+    /// Whether the unsigned product does not fit.
     UMulOverflows,
+    /// Whether the signed product does not fit.
     SMulOverflows,
+    /// A condition and its two values.
     Ite,
     /// Zero-extends or truncates.
     Resize,
     /// Sign-extends or truncates.
     SignResize,
+    /// The number of bits that are set.
     Popcount,
+    /// The number of zeros above the highest set bit.
     LeadingZeros,
+    /// The number of zeros below the lowest set bit.
     TrailingZeros,
+    /// An operation on floats.
     Float(FloatOp),
     /// An uninterpreted function, which only [`refute`](super::refute) takes.
     Apply(u32),
@@ -96,6 +129,7 @@ impl Node {
     }
 }
 
+/// An arena of bit-vector terms, in which equal terms are one.
 pub struct Terms {
     /// Its table only holds indices, so doubling it does not leap past the memory limit.
     nodes: IndexSet<Node, FxBuildHasher>,
@@ -107,6 +141,14 @@ pub struct Terms {
     pub(super) normal: Option<Box<Normal>>,
 }
 
+impl Drop for Terms {
+    fn drop(&mut self) {
+        if self.nodes.len() > 200_000 {
+            quod_report::drop_in_background((std::mem::take(&mut self.nodes), self.normal.take()));
+        }
+    }
+}
+
 impl Default for Terms {
     fn default() -> Terms {
         Terms::with_widths(vec![])
@@ -114,7 +156,9 @@ impl Default for Terms {
 }
 
 impl Terms {
+    /// The bit 0.
     pub const FALSE: Term = Term(0);
+    /// The bit 1.
     pub const TRUE: Term = Term(1);
 
     /// `least_widths[k]` is the least value of `Width::Any(k)`.
@@ -148,6 +192,7 @@ impl Terms {
         self.watch.spend(steps);
     }
 
+    /// How many terms it has.
     pub fn count(&self) -> usize {
         self.nodes.len()
     }
@@ -157,6 +202,7 @@ impl Terms {
         self.nodes[term.0 as usize]
     }
 
+    /// What a term does.
     pub fn op(&self, term: Term) -> Op {
         self.nodes[term.0 as usize].op
     }
@@ -166,6 +212,7 @@ impl Terms {
         term.0 as usize
     }
 
+    /// A term's operands.
     pub fn args(&self, term: Term) -> &[Term] {
         self.nodes[term.0 as usize].args()
     }
@@ -175,10 +222,12 @@ impl Terms {
         self.intern(Op::Apply(function), Width::Fixed(bits), args)
     }
 
+    /// One of a term's operands.
     pub fn arg(&self, term: Term, index: usize) -> Term {
         self.nodes[term.0 as usize].slots[index]
     }
 
+    /// A term's width.
     pub fn width(&self, term: Term) -> Width {
         self.nodes[term.0 as usize].width
     }
@@ -203,15 +252,18 @@ impl Terms {
         Term(self.nodes.insert_full(node).0 as u32)
     }
 
+    /// A new variable.
     pub fn var(&mut self, width: Width) -> Term {
         self.vars += 1;
         self.intern(Op::Var(self.vars), width, &[])
     }
 
+    /// Whether the term is a variable.
     pub fn is_var(&self, term: Term) -> bool {
         matches!(self.op(term), Op::Var(_))
     }
 
+    /// A constant, which wraps to its width.
     pub fn int(&mut self, value: impl Into<IBig>, width: Width) -> Term {
         let mut value = value.into();
         if let Width::Fixed(bits) = width {
@@ -237,6 +289,7 @@ impl Terms {
         self.int(value, self.width(like))
     }
 
+    /// A constant condition.
     pub fn bool(value: bool) -> Term {
         if value { Terms::TRUE } else { Terms::FALSE }
     }
@@ -293,6 +346,7 @@ impl Terms {
         found
     }
 
+    /// The variables that a term mentions.
     pub fn vars_of(&self, term: Term) -> Vec<Term> {
         self.cone(&[term]).into_iter().filter(|&term| self.is_var(term)).collect()
     }
@@ -310,6 +364,7 @@ impl Terms {
         rebuilt
     }
 
+    /// Substitutes the second of each pair for the first.
     pub fn replace(&mut self, term: Term, pairs: impl IntoIterator<Item = (Term, Term)>) -> Term {
         let mut map = FxHashMap::with_capacity_and_hasher(64, Default::default());
         map.extend(pairs);

@@ -15,10 +15,12 @@ const MAX_CONSTANT_BITS: usize = 4096;
 pub(super) const MAX_FLATTENED_SUMMANDS: usize = 64;
 
 impl Terms {
+    /// A constant.
     pub fn int(&mut self, value: impl Into<Integer>) -> Term {
         self.intern(Node::Int(value.into()), Sort::Int)
     }
 
+    /// An unknown constant of a template, by its number.
     pub fn parameter(&mut self, index: usize) -> Term {
         self.intern(Node::Parameter(index), Sort::Int)
     }
@@ -32,6 +34,7 @@ impl Terms {
         }
     }
 
+    /// The sum of multiples of terms.
     pub fn sum(&mut self, parts: impl IntoIterator<Item = (Term, Integer)>) -> Term {
         let (mut summands, mut constant) = (vec![], Integer::ZERO);
         for (part, factor) in parts {
@@ -47,6 +50,7 @@ impl Terms {
         }
     }
 
+    /// `a + b`
     pub fn add(&mut self, a: Term, b: Term) -> Term {
         match (a, b) {
             (Term::ZERO, other) | (other, Term::ZERO) => other,
@@ -54,14 +58,17 @@ impl Terms {
         }
     }
 
+    /// `a - b`
     pub fn subtract(&mut self, a: Term, b: Term) -> Term {
         self.sum([(a, Integer::ONE), (b, Integer::NEG_ONE)])
     }
 
+    /// `-term`
     pub fn negate(&mut self, term: Term) -> Term {
         self.subtract(Term::ZERO, term)
     }
 
+    /// `a * b`
     pub fn multiply(&mut self, a: Term, b: Term) -> Term {
         use quod_math::dashu::base::BitTest;
         let monomials = |term: Term| {
@@ -105,6 +112,7 @@ impl Terms {
         }
     }
 
+    /// `a <= b`
     pub fn at_most(&mut self, a: Term, b: Term) -> Term {
         let difference = self.subtract(a, b);
         match &self[difference] {
@@ -113,11 +121,13 @@ impl Terms {
         }
     }
 
+    /// `a < b`
     pub fn less(&mut self, a: Term, b: Term) -> Term {
         let at_least = self.at_most(b, a);
         self.not(at_least)
     }
 
+    /// The greater of the two.
     pub fn max(&mut self, a: Term, b: Term) -> Term {
         let second = self.at_most(a, b);
         self.ite(second, b, a)

@@ -15,6 +15,7 @@ const MAX_LEMMAS_AT_ONCE: usize = 24;
 /// A sum of multiples of monomials. The empty monomial is 1.
 type Polynomial = Vec<(Vec<Term>, Integer)>;
 
+/// The products in a problem, which the solver takes for variables until lemmas say more.
 #[derive(Default)]
 pub struct Products {
     /// How many of the arena's terms have been looked at.
@@ -78,6 +79,7 @@ impl Products {
         new
     }
 
+    /// Whether these values make each product that of its factors.
     pub fn is_consistent(&self, terms: &Terms, values: &FxHashMap<Term, Integer>) -> bool {
         let product = |term: Term| {
             terms[term]

@@ -12,8 +12,11 @@ use crate::{Answer, Pool, Sexp, Solver, SolverError};
 /// A value in a model.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Tree {
+    /// A truth value.
     Bool(bool),
+    /// An integer.
     Int(Integer),
+    /// Data, with its fields.
     Construct(Ctor, Vec<Tree>),
     /// The n-th element of an uninterpreted sort.
     Element(u64),
@@ -25,7 +28,9 @@ pub type Relation = (Term, Integer, Vec<(Term, Integer)>);
 /// Whether the facts so far and `goal` can all hold.
 #[derive(Clone, Copy)]
 pub struct Question<'q> {
+    /// What is asked.
     pub goal: Term,
+    /// The relations that hold besides the facts.
     pub relations: &'q [Relation],
     /// These products are multiplied out. To the solver, any other is just a variable.
     pub exact_products: &'q [Term],
@@ -33,6 +38,7 @@ pub struct Question<'q> {
     pub effort: u64,
 }
 
+/// A conversation with one solver, whose facts only grow.
 pub struct Session<'pool> {
     pool: &'pool Pool,
     label: String,
@@ -51,6 +57,7 @@ pub struct Session<'pool> {
 const MAX_TREE_NODES: usize = 100_000;
 
 impl<'pool> Session<'pool> {
+    /// One with no facts. `label` names its dump.
     pub fn new(pool: &'pool Pool, label: String) -> Self {
         let script = "(set-option :model.compact false)\n".into();
         Session {
@@ -70,11 +77,13 @@ impl<'pool> Session<'pool> {
         (self.solver, self.sent, self.in_question) = (None, 0, false);
     }
 
+    /// Adds a fact.
     pub fn assert(&mut self, terms: &Terms, fact: Term) {
         self.declare(terms);
         let _ = writeln!(self.script, "(assert {})", Name(terms, fact));
     }
 
+    /// Asks a question of the solver.
     pub fn check(
         &mut self,
         terms: &Terms,
@@ -137,6 +146,7 @@ impl<'pool> Session<'pool> {
         Ok(())
     }
 
+    /// A term's value in the last model.
     pub fn value(&mut self, terms: &Terms, term: Term, deadline: &Deadline) -> Result<Tree, SolverError> {
         self.prefetch(terms, [term], deadline)?;
         self.model

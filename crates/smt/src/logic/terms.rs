@@ -7,49 +7,72 @@ use rustc_hash::FxHashMap;
 
 use super::arithmetic::MAX_FLATTENED_SUMMANDS;
 
+/// A term in a [`Terms`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(pub(super) u32);
 
 impl Term {
+    /// False.
     pub const FALSE: Term = Term(0);
+    /// True.
     pub const TRUE: Term = Term(1);
+    /// The integer 0.
     pub const ZERO: Term = Term(2);
 }
 
+/// The type of a term.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Sort {
+    /// Truth values.
     Bool,
+    /// Integers of any size.
     Int,
     /// A datatype if it has constructors, and otherwise uninterpreted.
     Named(u32),
 }
 
+/// An uninterpreted function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(pub(super) u32);
 
+/// A constructor of a sort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ctor(pub(super) u32);
 
+/// What a term is made of.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Node {
+    /// A truth value.
     Bool(bool),
+    /// An integer.
     Int(Integer),
+    /// An uninterpreted function, with its arguments.
     Apply(Symbol, Vec<Term>),
     /// An unknown coefficient. The solver never sees a term that holds one.
     Parameter(usize),
+    /// Negation.
     Not(Term),
+    /// Conjunction.
     And(Vec<Term>),
+    /// Disjunction.
     Or(Vec<Term>),
+    /// A condition and its two values.
     Ite([Term; 3]),
+    /// Equality.
     Equal([Term; 2]),
+    /// Whether an integer is at most 0.
     AtMostZero(Term),
     /// A constant, and multiples of distinct terms that are not sums.
     Sum(Linear<Term, Integer>),
+    /// Of terms that are not constants.
     Product(Vec<Term>),
     /// By a positive constant, rounding down.
     Divide(Term, Integer),
+    /// Data, with its fields.
     Construct(Ctor, Vec<Term>),
+    /// Whether data has this constructor.
     Test(Ctor, Term),
+    /// A field of data, by its constructor and position.
     Select(Ctor, usize, Term),
 }
 
@@ -58,6 +81,7 @@ impl Node {
         self.children().next().is_none()
     }
 
+    /// Its operands.
     pub fn children(&self) -> impl Iterator<Item = Term> {
         let (plain, scaled): (&[Term], &[(Term, Integer)]) = match self {
             Node::Bool(_) | Node::Int(_) | Node::Parameter(_) => (&[], &[]),
@@ -90,6 +114,7 @@ pub(super) struct Entry {
     pub leaves: (u32, bool),
 }
 
+/// An arena of terms over integers, data and uninterpreted functions, in which equal terms are one.
 pub struct Terms {
     pub(super) entries: Vec<Entry>,
     interned: FxHashMap<Node, Term>,
@@ -152,14 +177,17 @@ impl Terms {
         term
     }
 
+    /// How many terms it has.
     pub fn count(&self) -> usize {
         self.entries.len()
     }
 
+    /// A term's sort.
     pub fn sort(&self, term: Term) -> Sort {
         self.entries[term.0 as usize].sort
     }
 
+    /// Whether it mentions a parameter.
     pub fn is_parametric(&self, term: Term) -> bool {
         self.entries[term.0 as usize].parametric
     }
@@ -178,6 +206,7 @@ impl Terms {
         Sort::Named(self.constructors.len() as u32 - 1)
     }
 
+    /// Adds a constructor to a named sort.
     pub fn new_constructor(&mut self, sort: Sort, fields: Vec<Sort>) -> Ctor {
         let Sort::Named(index) = sort else { unreachable!("only a named sort has constructors") };
         let ctor = Ctor(self.fields.len() as u32);
@@ -186,24 +215,29 @@ impl Terms {
         ctor
     }
 
+    /// Declares an uninterpreted function.
     pub fn new_symbol(&mut self, params: Vec<Sort>, result: Sort) -> Symbol {
         self.symbols.push((params, result));
         Symbol(self.symbols.len() as u32 - 1)
     }
 
+    /// Applies an uninterpreted function.
     pub fn apply(&mut self, symbol: Symbol, args: Vec<Term>) -> Term {
         self.intern(Node::Apply(symbol, args), self.symbols[symbol.0 as usize].1)
     }
 
+    /// A new variable.
     pub fn fresh(&mut self, sort: Sort) -> Term {
         let symbol = self.new_symbol(vec![], sort);
         self.apply(symbol, vec![])
     }
 
+    /// A truth value.
     pub fn bool(value: bool) -> Term {
         if value { Term::TRUE } else { Term::FALSE }
     }
 
+    /// The negation.
     pub fn not(&mut self, term: Term) -> Term {
         match self[term] {
             Node::Bool(value) => Terms::bool(!value),
@@ -212,10 +246,12 @@ impl Terms {
         }
     }
 
+    /// The conjunction.
     pub fn and(&mut self, terms: impl IntoIterator<Item = Term>) -> Term {
         self.junction(terms, Term::TRUE, Node::And)
     }
 
+    /// The disjunction.
     pub fn or(&mut self, terms: impl IntoIterator<Item = Term>) -> Term {
         self.junction(terms, Term::FALSE, Node::Or)
     }
@@ -242,6 +278,7 @@ impl Terms {
         }
     }
 
+    /// The implication.
     pub fn implies(&mut self, premise: Term, conclusion: Term) -> Term {
         if conclusion == Term::TRUE {
             return Term::TRUE;
@@ -250,6 +287,7 @@ impl Terms {
         self.or([unless, conclusion])
     }
 
+    /// `yes` if the condition holds, or else `no`.
     pub fn ite(&mut self, condition: Term, yes: Term, no: Term) -> Term {
         match (condition, yes, no) {
             (Term::TRUE, ..) => yes,
@@ -266,6 +304,7 @@ impl Terms {
         }
     }
 
+    /// Whether two terms of one sort are equal.
     pub fn equal(&mut self, a: Term, b: Term) -> Term {
         let (a, b) = (a.min(b), a.max(b));
         match (self[a].clone(), self[b].clone()) {
@@ -285,10 +324,12 @@ impl Terms {
         }
     }
 
+    /// Data with these fields.
     pub fn construct(&mut self, ctor: Ctor, fields: Vec<Term>) -> Term {
         self.intern(Node::Construct(ctor, fields), self.fields[ctor.0 as usize].1)
     }
 
+    /// Whether data has this constructor.
     pub fn test(&mut self, ctor: Ctor, term: Term) -> Term {
         let Sort::Named(sort) = self.sort(term) else { unreachable!("only data is tested") };
         if let Some([condition, yes, no]) = self.as_constructor_choice(term) {

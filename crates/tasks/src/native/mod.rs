@@ -37,6 +37,7 @@ use crate::{Method, Property};
 
 /// A program with its models. The spans of the user's functions and instructions are lines of the user's files.
 pub struct Input {
+    /// The flat form.
     pub program: Program,
     /// The function of the model that calls `main`.
     pub start: FunctionId,
@@ -44,6 +45,7 @@ pub struct Input {
     pub append: Option<FunctionId>,
     /// What results are called, and where they are shown.
     pub name: String,
+    /// Where the user's `main` is written.
     pub main: Span,
     /// By function.
     pub is_model: Vec<bool>,
@@ -60,6 +62,7 @@ enum Question {
     FairTermination,
 }
 
+/// Those that can be checked of C.
 pub const PROPERTIES: [Property; 3] = [Property::Safety, Property::Bounded, Property::FairTermination];
 
 /// The work of each round, in which the search and each kind of proof get a turn.

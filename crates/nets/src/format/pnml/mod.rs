@@ -61,6 +61,7 @@ struct Reader<'a> {
     capacities: FxHashMap<Place, Tokens>,
 }
 
+/// Reads a file of PNML.
 pub fn read(sources: &Sources, file: FileId) -> Parsed<Problem> {
     let mut reader = Reader {
         document: Document::new(&sources[file].text, file),
