@@ -99,11 +99,18 @@ MODEL long recv(int descriptor, void *to, size_t size, int flags) {
 MODEL long send(int descriptor, const void *from, size_t size, int flags) { return write(descriptor, from, size); }
 MODEL int socket(int domain, int type, int protocol) { return new_descriptor(EMFILE); }
 MODEL int open(const char *path, int flags, ...) { return quod_touch(path, 1), new_descriptor(EMFILE); }
-MODEL int close(int descriptor) { return quod_assuming("closing a descriptor succeeds"), descriptor < 0 ? failure(EBADF) : 0; }
 MODEL int listen(int descriptor, int backlog) { return may_fail(descriptor, EADDRINUSE); }
 MODEL int shutdown(int descriptor, int how) { return may_fail(descriptor, ECONNRESET); }
 MODEL int unlink(const char *path) { return quod_touch(path, 1), may_fail(0, 2); }
 MODEL int setsockopt(int descriptor, int level, int name, const void *value, unsigned size) { return configure(descriptor); }
+
+/* For the model of a loop that must know. */
+MODEL void quod_forget(int descriptor) {}
+
+MODEL int close(int descriptor) {
+    quod_assuming("closing a descriptor succeeds");
+    return descriptor < 0 ? failure(EBADF) : (quod_forget(descriptor), 0);
+}
 
 MODEL int fcntl(int descriptor, int command, ...) {
     enum { GET_DESCRIPTOR = 1, GET_STATUS = 3, SET_STATUS = 4, READ_WRITE = 2 };
@@ -142,8 +149,14 @@ MODEL int accept(int descriptor, void *address, unsigned *size) {
 MODEL int accept4(int descriptor, void *address, unsigned *size, int flags) { return accept(descriptor, address, size); }
 
 MODEL void *signal(int number, void *handler) {
+    enum { KILL = 9, STOP = 19, EINVAL = 22 };
+    static char is_ignored[65];
     if (handler != (void *)0 && handler != (void *)1) quod_unsupported("a signal handler of the program's own");
-    return NULL;
+    if (number < 1 || number > 64 || number == KILL || number == STOP) return (void *)(long)failure(EINVAL);
+    /* A program may start with a signal ignored. */
+    int was_ignored = quod_proving() ? quod_choose(2) : is_ignored[number];
+    if (!quod_proving()) is_ignored[number] = handler != NULL;
+    return was_ignored ? (void *)1 : NULL;
 }
 
 /* Time, chance and the environment. */
@@ -171,7 +184,13 @@ char *quod_some_text(void) {
     return text;
 }
 
-MODEL char *getenv(const char *name) { return quod_proving() && quod_choose(2) ? quod_some_text() : NULL; }
+/* Two calls may give one text, or two. */
+MODEL char *getenv(const char *name) {
+    quod_assuming("a variable of the environment has at most 255 bytes");
+    int way = quod_proving() ? quod_choose(3) : 0;
+    return way == 0 ? NULL : way == 1 ? quod_some_text() : memcpy(malloc(ARGUMENT_BYTES), quod_some_text(), ARGUMENT_BYTES);
+}
+
 MODEL char *strerror(int number) { return quod_some_text(); }
 MODEL char *strsignal(int number) { return quod_some_text(); }
 
@@ -268,7 +287,7 @@ static int compare(const char *a, const char *b, size_t most, int is_text, int i
     for (size_t at = 0; at < most; at++) {
         int first = byte_at(a + at), second = byte_at(b + at);
         if (ignores_case) first = tolower(first), second = tolower(second);
-        if (first != second) return first < second ? -1 : 1;
+        if (first != second) return !quod_proving() ? first - second : first < second ? quod_any(-255, -1) : quod_any(1, 255);
         if (is_text && !first) break;
     }
     return 0;
@@ -369,13 +388,20 @@ MODEL int atoi(const char *text) { return strtol(text, NULL, 10); }
 
 /* Mutexes of the default kind. */
 
+/* The place of glibc's `__kind`, which a static initialiser can set. */
+enum { KIND = 4 };
+
+static void check_kind(int *mutex) {
+    if (!quod_is_vague(mutex[KIND]) && mutex[KIND]) quod_unsupported("a mutex with attributes");
+}
+
 MODEL int pthread_mutex_init(int *is_held, const void *attributes) {
     if (attributes) quod_unsupported("a mutex with attributes");
-    return *is_held = 0;
+    return *is_held = is_held[KIND] = 0;
 }
 
 MODEL int pthread_mutex_lock(int *is_held) {
-    quod_await(is_held);
+    check_kind(is_held), quod_await(is_held);
     if (*is_held) quod_fail("a mutex is used that is not initialised");
     *is_held = 1;
     return 0;
@@ -383,12 +409,12 @@ MODEL int pthread_mutex_lock(int *is_held) {
 
 MODEL int pthread_mutex_trylock(int *is_held) {
     enum { EBUSY = 16 };
-    quod_yield();
+    check_kind(is_held), quod_yield();
     return *is_held ? EBUSY : !(*is_held = 1);
 }
 
 MODEL int pthread_mutex_unlock(int *is_held) {
-    quod_yield();
+    check_kind(is_held), quod_yield();
     if (!*is_held) quod_fail("a mutex is unlocked that is not locked");
     return *is_held = 0;
 }

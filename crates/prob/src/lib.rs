@@ -183,6 +183,8 @@ fn measure(
     });
     let mut findings = answers.remove(0)?;
     findings.iter_mut().for_each(|finding| finding.seconds = started.elapsed().as_secs_f64());
+    let described = findings.iter_mut().filter(|finding| finding.fields.contains_key("methods"));
+    described.for_each(|finding| finding.assumptions.extend(model.assumptions()));
     findings.iter().for_each(|finding| run.observer.found(finding));
     Ok(findings)
 }

@@ -1,5 +1,7 @@
 //! A program prepared for one question: its code, and what the entry can reach.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
 use quod_ir::{
     Arithmetic, CallGraph, Effect, Expr, ExprKind, FunctionId, FunctionKind, GlobalId, Lowering, Op, Program,
     Startup, Type,
@@ -47,6 +49,10 @@ pub struct Model<'p> {
     pub has_pure_require: bool,
     /// For each function, whether its body neither assigns nor returns early.
     pub is_functional: Vec<bool>,
+    /// Set once `require` has made a test that might allow an input beyond those that quod starts from.
+    pub may_cut_inputs: AtomicBool,
+    /// A float of the user's compiled code that may be a rounded result, where that matters.
+    pub doubtful_constant: Option<String>,
 }
 
 fn operations<'p>(program: &'p Program, graph: &CallGraph, roots: Vec<&'p Expr>) -> Vec<Op> {
@@ -221,6 +227,8 @@ impl<'p> Model<'p> {
             is_functional: program.functions.iter().map(|f| !f.body.iter().any(is_imperative)).collect(),
             has_pure_require: !function.requires.iter().any(is_imperative) && !required.iter().any(is_impure),
             shape_counts,
+            may_cut_inputs: false.into(),
+            doubtful_constant: None,
         })
     }
 
@@ -244,7 +252,19 @@ impl<'p> Model<'p> {
             keeps_decimals: prepared.is_real || prepared.flips,
             has_pure_require: true,
             is_functional: vec![],
+            may_cut_inputs: false.into(),
+            doubtful_constant: native::doubtful_constant(native)
+                .filter(|_| prepared.is_real || prepared.flips),
         }
+    }
+
+    /// What the figures so far rest on, whichever method has found them.
+    pub fn assumptions(&self) -> impl Iterator<Item = String> {
+        let constant = (self.doubtful_constant.as_ref())
+            .map(|number| format!("the constant {number} is exact, and not rounded by the compiler"));
+        let inputs = (self.may_cut_inputs.load(Relaxed))
+            .then(|| "`require` allows no `BigInt` beyond 4e18 and no float beyond 1e38".into());
+        constant.into_iter().chain(inputs)
     }
 
     #[inline]

@@ -9,13 +9,15 @@ struct evbuffer {
     /* Something other than the peer has chosen its bytes, or the program has seen them. So they are vague. */
     char is_seen;
     char has_no_line;
+    /* Its bufferevent has a new descriptor, which has not yet filled or drained it. */
+    char is_thawed;
 };
 
 static struct evbuffer *usable(const struct evbuffer *buffer);
 
 /* Only the socket adds to a bufferevent's input, and only it takes from its output. */
-static int is_end_frozen(struct evbuffer *buffer) { return usable(buffer)->owner && buffer == buffer->owner->input; }
-static int is_start_frozen(struct evbuffer *buffer) { return usable(buffer)->owner && buffer == buffer->owner->output; }
+static int is_end_frozen(struct evbuffer *buffer) { return usable(buffer)->owner && buffer == buffer->owner->input && !buffer->is_thawed; }
+static int is_start_frozen(struct evbuffer *buffer) { return usable(buffer)->owner && buffer == buffer->owner->output && !buffer->is_thawed; }
 
 struct evbuffer *evbuffer_new(void) { return calloc(1, sizeof(struct evbuffer)); }
 
@@ -99,7 +101,7 @@ ev_ssize_t evbuffer_copyout(struct evbuffer *buffer, void *to, size_t size) {
 
 /* The copy lasts until the buffer is drained. The real bytes may move before. */
 unsigned char *evbuffer_pullup(struct evbuffer *buffer, ev_ssize_t size) {
-    quod_assuming("what evbuffer_pullup gives is not used after its buffer grows, is pulled up again or loses a part");
+    quod_assuming("what evbuffer_pullup gives is not used after its buffer grows, is pulled up again, is moved or loses a part");
     size_t length = evbuffer_get_length(buffer), wanted = size < 0 ? length : (size_t)size;
     if (wanted == 0 || wanted > length) return NULL;
     buffer->pulled = malloc(length);

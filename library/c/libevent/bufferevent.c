@@ -100,6 +100,7 @@ static void on_readable(socket_t *socket, short what) {
     struct bufferevent *shown = &socket->shown;
     if (what == EV_TIMEOUT) return stop(socket, EV_READ, BEV_EVENT_TIMEOUT);
     quod_assume(quod_proving() || !socket->is_connecting);
+    socket->input.is_thawed = 0;
     switch (socket->has_ended ? END : socket->is_broken ? 1 + quod_choose(2) : quod_choose(quod_proving() ? 4 : 3)) {
     case DATA: {
         size_t room = shown->wm_read.high && !quod_proving() ? shown->wm_read.high - evbuffer_get_length(shown->input) : USUAL;
@@ -133,6 +134,7 @@ static void on_writable(socket_t *socket, short what) {
         if (!(shown->enabled & EV_WRITE)) return (void)event_del(&shown->ev_write);
     }
     if (shown->output->has_data) {
+        socket->output.is_thawed = 0;
         /* All of it goes, or it fails, or a part goes. A part matters to a real run only at a watermark. */
         int way = socket->is_broken ? 1 : quod_choose(quod_proving() || shown->wm_write.low ? 3 : 2);
         if (way == 1) {
@@ -149,6 +151,8 @@ static void on_writable(socket_t *socket, short what) {
     if (!has_connected && evbuffer_get_length(shown->output) <= shown->wm_write.low) call_data(socket, EV_WRITE, socket->defers);
 }
 
+static void release(socket_t *socket) { free(socket->input.pulled), free(socket->output.pulled), free(socket); }
+
 /* The memory lasts until the library's own callback returns. */
 #define HOLDING(name) \
     static void name##_holding(evutil_socket_t descriptor, short what, void *argument) { \
@@ -156,7 +160,7 @@ static void on_writable(socket_t *socket, short what) {
         socket->is_busy = 1; \
         name(socket, what); \
         socket->is_busy = 0; \
-        if (socket->is_freed) free(socket); \
+        if (socket->is_freed) release(socket); \
     }
 
 HOLDING(on_readable)
@@ -172,6 +176,7 @@ static void assign(socket_t *socket, evutil_socket_t descriptor) {
 }
 
 struct bufferevent *bufferevent_socket_new(struct event_base *base, evutil_socket_t descriptor, int options) {
+    if (options & ~(BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS)) quod_unsupported("a bufferevent with locks");
     socket_t *socket = calloc(1, sizeof *socket);
     struct bufferevent *shown = &socket->shown;
     shown->ev_base = use(base);
@@ -192,7 +197,7 @@ void bufferevent_free(struct bufferevent *shown) {
     quod_withdraw(CONNECTS, &shown->ev_write);
     socket->is_freed = 1;
     if (!shown->ev_base->is_running) shown->ev_base->has_garbage = 1;
-    if (!socket->is_busy) free(socket);
+    if (!socket->is_busy) release(socket);
 }
 
 int bufferevent_setfd(struct bufferevent *shown, evutil_socket_t descriptor) {
@@ -200,7 +205,8 @@ int bufferevent_setfd(struct bufferevent *shown, evutil_socket_t descriptor) {
     event_del(&shown->ev_read), event_del(&shown->ev_write);
     quod_withdraw(CONNECTS, &shown->ev_write);
     assign(socket, descriptor);
-    socket->has_ended = socket->is_broken = 0;
+    socket->has_ended = socket->is_broken = socket->is_accepted = 0;
+    socket->input.is_thawed = socket->output.is_thawed = 1;
     return descriptor < 0 ? 0 : bufferevent_enable(shown, shown->enabled);
 }
 
@@ -262,7 +268,9 @@ void bufferevent_setwatermark(struct bufferevent *shown, short what, size_t low,
 }
 
 int bufferevent_priority_set(struct bufferevent *shown, int priority) {
-    return inner(shown), event_priority_set(&shown->ev_read, priority) || event_priority_set(&shown->ev_write, priority) ? -1 : 0;
+    socket_t *socket = inner(shown);
+    if (event_priority_set(&shown->ev_read, priority) || event_priority_set(&shown->ev_write, priority)) return -1;
+    return PRIORITY(&socket->deferred) = priority, 0;
 }
 
 struct evbuffer *bufferevent_get_input(struct bufferevent *shown) { return &inner(shown)->input; }

@@ -20,6 +20,8 @@ static struct event *signalled;
 /* In microseconds: a persistent event's timeout, and how late it has fired. */
 #define PERIOD(event) ((event)->ev_.ev_io.ev_timeout.tv_sec)
 #define LATENESS(event) ((event)->ev_timeout.tv_sec)
+/* In a real run: its descriptor was closed while it was pending. */
+#define IS_ORPHAN(event) ((event)->ev_timeout.tv_usec)
 
 static const char PENDING_EVENT[] = "a pending event";
 
@@ -89,6 +91,7 @@ void *event_self_cbarg(void) { return &self; }
 int event_assign(struct event *event, struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument) {
     quod_touch(event, sizeof *event);
     if (quod_is_posted(PENDING, event)) quod_fail("an event is assigned while it is pending or active");
+    if (what & (EV_ET | EV_FINALIZE)) quod_unsupported("an event with EV_ET or EV_FINALIZE");
     if (what & EV_SIGNAL && what & (EV_READ | EV_WRITE | EV_CLOSED)) return -1;
     event->ev_evcallback.evcb_flags = EVLIST_INIT;
     event->ev_base = base;
@@ -97,7 +100,7 @@ int event_assign(struct event *event, struct event_base *base, evutil_socket_t s
     CALLBACK(event) = callback;
     ARGUMENT(event) = argument == &self ? event : argument;
     PRIORITY(event) = base && use(base)->priorities > 1 ? base->priorities >> 1 : 0;
-    return event->ev_res = IS_ONCE(event) = PERIOD(event) = LATENESS(event) = 0;
+    return event->ev_res = IS_ONCE(event) = PERIOD(event) = LATENESS(event) = IS_ORPHAN(event) = 0;
 }
 
 struct event *event_new(struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument) {
@@ -252,9 +255,19 @@ static void run(struct event *event, short what) {
     signalled = NULL;
 }
 
+/* epoll forgets a descriptor that is closed. */
+void quod_forget(int descriptor) {
+    if (quod_proving()) return;
+    quod_move(POLLED, POLLED_NOW);
+    for (struct event *event; (event = quod_next(POLLED_NOW, NULL, 0));) {
+        quod_requeue(POLLED_NOW, event, POLLED);
+        if (event->ev_fd == descriptor) IS_ORPHAN(event) = 1;
+    }
+}
+
 /* Some of what a descriptor is watched for, or 0 if there is none. */
 static short readiness(struct event *event) {
-    short watched = event->ev_fd < 0 ? 0 : event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED);
+    short watched = event->ev_fd < 0 || IS_ORPHAN(event) ? 0 : event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED);
     if (watched == 0 || watched == EV_READ || watched == EV_WRITE) return watched;
     short ready = (quod_choose(2) ? EV_READ : 0) | (quod_choose(2) ? EV_WRITE : 0) | (watched & EV_CLOSED && quod_choose(2) ? EV_CLOSED : 0);
     quod_assume(ready && (ready & watched) == ready);
@@ -394,7 +407,7 @@ int evconnlistener_enable(struct evconnlistener *listener) {
 int evconnlistener_disable(struct evconnlistener *listener) { return unfreed(listener)->is_enabled = 0, event_del(&listener->event); }
 
 struct evconnlistener *evconnlistener_new(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, evutil_socket_t socket) {
-    if (backlog != 0 && quod_choose(2)) return errno = quod_proving() ? quod_vague() : EADDRINUSE, NULL;
+    if (backlog != 0 && (socket < 0 || quod_choose(2))) return errno = quod_proving() ? quod_vague() : EADDRINUSE, NULL;
     struct evconnlistener *listener = calloc(1, sizeof *listener);
     listener->callback = callback;
     listener->argument = argument;

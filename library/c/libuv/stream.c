@@ -54,8 +54,9 @@ int uv_tty_init(uv_loop_t *loop, uv_tty_t *tty, uv_file file, int unused) {
 
 int uv_tty_set_mode(uv_tty_t *tty, uv_tty_mode_t mode) { return known(tty), quod_choose(2) ? some_error(UV_ENOTTY) : 0; }
 int uv_tty_reset_mode(void) { return 0; }
-int uv_tcp_nodelay(uv_tcp_t *tcp, int enable) { return known(tcp), 0; }
-int uv_tcp_keepalive(uv_tcp_t *tcp, int enable, unsigned delay) { return known(tcp), 0; }
+static int configure(uv_tcp_t *tcp) { return quod_assuming("setting an option of a descriptor succeeds"), known(tcp), 0; }
+int uv_tcp_nodelay(uv_tcp_t *tcp, int enable) { return configure(tcp); }
+int uv_tcp_keepalive(uv_tcp_t *tcp, int enable, unsigned delay) { return configure(tcp); }
 int uv_tcp_simultaneous_accepts(uv_tcp_t *tcp, int enable) { return known(tcp), 0; }
 int uv_is_readable(const uv_stream_t *stream) { return known(stream)->is_readable; }
 int uv_is_writable(const uv_stream_t *stream) { return known(stream)->is_writable; }
@@ -113,10 +114,14 @@ static void defer(uv_stream_t *stream) {
 
 /* Servers. */
 
+/* A call that makes the socket can fail before there is one. */
+static int fails_to_open(state_t *state) { return quod_proving() && !state->is_open && quod_choose(2); }
+
 /* If the address is taken, the error comes only from uv_listen or uv_tcp_connect. */
 int uv_tcp_bind(uv_tcp_t *tcp, const struct sockaddr *address, unsigned flags) {
     quod_touch(address, sizeof *address);
-    unclosed(tcp)->is_open = 1;
+    if (fails_to_open(unclosed(tcp))) return some_error(0);
+    STATE(tcp)->is_open = 1;
     return quod_choose(2) ? some_error(UV_EACCES) : 0;
 }
 
@@ -130,6 +135,7 @@ int uv_pipe_bind(uv_pipe_t *pipe, const char *name) {
 int uv_listen(uv_stream_t *stream, int backlog, uv_connection_cb callback) {
     state_t *state = unclosed(stream);
     if (stream->type != UV_TCP && !state->is_open) return UV_EINVAL;
+    if (fails_to_open(state)) return some_error(0);
     state->is_open = 1;
     if (quod_choose(2)) return some_error(UV_EADDRINUSE);
     stream->connection_cb = callback;
@@ -171,6 +177,7 @@ int uv_tcp_connect(uv_connect_t *request, uv_tcp_t *tcp, const struct sockaddr *
     quod_touch(address, sizeof *address);
     state_t *state = unclosed(tcp);
     if (tcp->connect_req) return UV_EALREADY;
+    if (fails_to_open(state)) return some_error(0);
     set_open(state);
     if (quod_choose(2)) return state->is_broken = !quod_proving(), some_error(UV_ENETUNREACH);
     return begin_connecting(request, (uv_stream_t *)tcp, callback), 0;

@@ -81,7 +81,8 @@ pub fn package(build: &Build, manifest: &Path, instances: Option<&mut Instances>
     let lock = File::create(home.join("lock"))?;
     lock.lock()?;
     let (view, call_file, wrapper) = (home.join("view"), home.join("--call"), home.join("wrapper"));
-    let mut flags: Vec<String> = rustc::FLAGS.split_whitespace().map(String::from).collect();
+    let mut flags: Vec<String> =
+        rustc::FLAGS.split_whitespace().chain(rustc::CHECKS).map(String::from).collect();
     flags.extend(rustc::remapping(&view, &call_file));
     flags.push(format!("-Cincremental={}", home.join("incremental").display()));
     flags.extend(build.call.is_none().then(|| "-Clink-dead-code".into()));

@@ -16,7 +16,7 @@ pub const INSTALL: &str = "install it with `sudo apt install clang`, or name one
 /// that the source has for them.
 const FLAGS: &str = "-S -emit-llvm -o - -Wno-everything -g -fstandalone-debug -O1 -Xclang -disable-llvm-passes -fno-builtin
     -fno-finite-loops -fno-discard-value-names -fno-stack-protector -fno-crash-diagnostics -D__NO_CTYPE -D__NO_INLINE__
-    -U_FORTIFY_SOURCE";
+    -U_FORTIFY_SOURCE -U__OPTIMIZE__";
 /// An `inline` function keeps its body.
 const C_FLAGS: &str = "-fgnu89-inline";
 /// The library checks its indices, and gives the bodies of `std::string`'s methods.
@@ -34,6 +34,7 @@ pub struct Source {
     /// Where the compiler runs, if not here.
     pub folder: Option<PathBuf>,
     pub flags: Vec<String>,
+    /// By its name or its compiler's, unless a flag says otherwise.
     pub is_cpp: bool,
 }
 
@@ -122,9 +123,20 @@ struct Clang<'a> {
 }
 
 impl Clang<'_> {
+    fn is_cpp(&self, source: &Source) -> bool {
+        let flags = Vec::from_iter(source.flags.iter().chain(&self.build.compilers.flags));
+        let language = (0..flags.len()).rev().find_map(|at| match flags[at].strip_prefix("-x")? {
+            "" => flags.get(at + 1).map(|language| language.as_str()),
+            language => Some(language),
+        });
+        language
+            .filter(|&language| language != "none")
+            .map_or(source.is_cpp, |language| language.starts_with("c++"))
+    }
+
     fn with_call(&self, source: &Source, call: &str) -> Compiled<Unit> {
         let harness = self.build.scratch.path().join("call");
-        fs::write(&harness, if source.is_cpp { cpp_harness(call) } else { c_harness(call) })?;
+        fs::write(&harness, if self.is_cpp(source) { cpp_harness(call) } else { c_harness(call) })?;
         match self.compile(source, Some(&harness)) {
             // The file's own errors are shown as they are without the call.
             Err(Failure::Rejected(name, errors)) => {
@@ -135,20 +147,20 @@ impl Clang<'_> {
     }
 
     fn compile(&self, source: &Source, harness: Option<&Path>) -> Compiled<Unit> {
-        let mut command = Command::new(&self.program);
+        let (mut command, is_cpp) = (Command::new(&self.program), self.is_cpp(source));
         source.folder.iter().for_each(|folder| _ = command.current_dir(folder));
         command.args(meaningful(&source.flags)?).args(meaningful(&self.build.compilers.flags)?);
-        command.args(FLAGS.split_whitespace()).arg(if source.is_cpp { CPP_FLAGS } else { C_FLAGS });
+        command.args(FLAGS.split_whitespace()).arg(if is_cpp { CPP_FLAGS } else { C_FLAGS });
         command.args(self.build.compilers.wraps.then_some("-fwrapv"));
         if self.build.call.is_some() {
             let wraps = command.get_args().any(|flag| flag == "-fwrapv" || flag == "-fno-strict-overflow");
             command.arg(CHECKS).args((!wraps).then_some(OVERFLOW_CHECKS));
         }
-        command.args(["-x", if source.is_cpp { "c++" } else { "c" }]);
+        command.args(["-x", if is_cpp { "c++" } else { "c" }]);
         match harness {
             Some(harness) => command.arg("-include").arg(&source.file).arg(harness),
             // In C++ that flag would also give every function of the library's headers.
-            None => command.args((!source.is_cpp).then_some("-femit-all-decls")).arg("--").arg(&source.file),
+            None => command.args((!is_cpp).then_some("-femit-all-decls")).arg("--").arg(&source.file),
         };
         let text = self.build.compiler(&mut command, INSTALL)?;
         load(&format!("the IR of {}", source.file.display()), text, Role::Source)
@@ -193,10 +205,11 @@ fn cpp_harness(call: &str) -> String {
 /// Drops the flags that only choose outputs, warnings, optimisation or instrumentation. Any other is the compiler's to
 /// take or refuse.
 pub fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
-    const WITH_A_VALUE: &str = "-o -MF -MT -MQ -MJ -x --serialize-diagnostics";
+    const WITH_A_VALUE: &str = "-o -MF -MT -MQ -MJ --serialize-diagnostics";
     const STARTS: &str = "-O -g -M -W -l -L -save-temps --save-temps --coverage -ftest-coverage -fprofile -fcoverage -flto
         -fsanitize -fno-sanitize -ftime- -fstack- -fdiagnostics -fcolor -fsave-optimization -fanalyzer -fcf-protection
-        -ffile-prefix-map -fdebug-prefix-map -fmodule -fdeps -foptimization-record -fproc-stat -pedantic";
+        -ffile-prefix-map -fdebug-prefix-map -fmodule -fdeps -foptimization-record -fproc-stat -pedantic
+        --write-dependencies --write-user-dependencies -save-stats --save-stats";
     let (mut kept, mut flags) = (vec![], flags.iter().map(String::as_str));
     while let Some(flag) = flags.next() {
         match flag {
@@ -205,7 +218,7 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
                 return Err(Diagnostic::general(format!("the response file {flag} is not read")));
             }
             _ if quod_llvm::is_among(flag, WITH_A_VALUE) => _ = flags.next(),
-            "-Xclang" | "-I" | "-D" | "-U" | "-include" | "-isystem" | "-iquote" => {
+            "-Xclang" | "-x" | "-I" | "-D" | "-U" | "-include" | "-isystem" | "-iquote" => {
                 kept.extend([flag].into_iter().chain(flags.next()))
             }
             // It passes flags to the preprocessor.

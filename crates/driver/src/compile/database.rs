@@ -37,9 +37,9 @@ pub fn read(path: &Path) -> Result<Vec<Source>, Diagnostic> {
         // The compiler comes first, perhaps after a launcher such as `ccache`.
         let (programs, flags) =
             words.split_at(words.iter().position(|word| word.starts_with(['-', '@'])).unwrap_or(words.len()));
-        let is_cpp = language == Some(Language::Cpp)
-            || programs.iter().any(|program| program.ends_with("++"))
-            || flags.windows(2).any(|pair| pair == ["-x", "c++"]);
+        let is_for_cpp =
+            |program: &String| program.rsplit('/').next().is_some_and(|name| name.contains("++"));
+        let is_cpp = language == Some(Language::Cpp) || programs.iter().any(is_for_cpp);
         let flags = flags
             .iter()
             .filter(|word| *word != "--" && normalised(&folder.join(word)) != whole)

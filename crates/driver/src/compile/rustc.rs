@@ -17,7 +17,9 @@ pub const INSTALL: &str = "install Rust with `sudo apt install rustup && rustup 
 /// Level 2 gives each crate its own instances of generic functions, and no pass runs. With `incremental`, which each
 /// caller adds, nothing is inlined before LLVM either.
 pub const FLAGS: &str = "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -Ccodegen-units=1 -Cdebuginfo=2
-    -Csymbol-mangling-version=v0 -Cpanic=abort -Coverflow-checks=on -Cdebug-assertions=off";
+    -Csymbol-mangling-version=v0 -Cpanic=abort";
+/// The user's own flags may change these.
+pub const CHECKS: [&str; 2] = ["-Coverflow-checks=on", "-Cdebug-assertions=off"];
 pub const WRAPS: &str = "-Coverflow-checks=off";
 
 pub fn program() -> OsString {
@@ -68,6 +70,7 @@ pub fn lone_crate(build: &Build, root: &Path, instances: Option<&mut Instances>)
         let (mut command, output) = (Command::new(program()), scratch.join("crate.ll"));
         command
             .args(defaults(root, flags))
+            .args(CHECKS)
             .args(flags)
             .args(FLAGS.split_whitespace())
             .args(build.compilers.wraps.then_some(WRAPS))

@@ -181,23 +181,36 @@ impl<'p> Machine<'p> {
 
     /// Runs what a loader runs before `main`: C's constructors, and the initialisers of C++'s globals.
     pub(super) fn run_constructors(&mut self) -> Step<()> {
-        let mut constructors = vec![];
+        self.hooks("llvm.global_ctors")?.iter().try_for_each(|function| self.call(function, &[]).map(drop))
+    }
+
+    /// Runs what a loader runs after the handlers of `exit`.
+    pub(super) fn run_destructors(&mut self) -> Step<()> {
+        self.hooks("llvm.global_dtors")?
+            .iter()
+            .rev()
+            .try_for_each(|function| self.call(function, &[]).map(drop))
+    }
+
+    /// The functions of a list for the loader, by rising priority.
+    fn hooks(&mut self, list: &str) -> Step<Vec<Value>> {
+        let mut hooks = vec![];
         for (id, unit) in self.program.units.iter_enumerated().filter(|unit| unit.1.role != Role::Library) {
             if unit.module.fills_loader_section() {
                 return unknown(
                     "a function that is put in a section for the loader to call is not supported",
                 );
             }
-            let Some(list) = unit.module.find("llvm.global_ctors") else { continue };
+            let Some(list) = unit.module.find(list) else { continue };
             let list =
                 unit.module.variable(list).or_else(|problem| unknown(unit.module.describe(&problem)))?;
             if let Some(initialiser) = &list.initialiser
                 && let Value::Members(rows) = self.constant_and_its_objects(id, initialiser)?
             {
-                constructors.extend(rows.iter().map(|row| (row.member(0).small(), row.member(1).clone())));
+                hooks.extend(rows.iter().map(|row| (row.member(0).small(), row.member(1).clone())));
             }
         }
-        constructors.sort_by_key(|(priority, _)| *priority);
-        constructors.into_iter().try_for_each(|(_, function)| self.call(&function, &[]).map(drop))
+        hooks.sort_by_key(|(priority, _)| *priority);
+        Ok(hooks.into_iter().map(|(_, function)| function).collect())
     }
 }

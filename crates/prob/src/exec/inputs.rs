@@ -2,8 +2,9 @@
 //! when it is first read, so the invariant prunes all that it has not looked at in one go. Numbers stay symbolic.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use quod_count::sampled::{Atom, Comparison, Linear, Node};
+use quod_count::sampled::{Atom, Comparison, Linear, Node, Term};
 use quod_ir::{Tag, Type};
 use quod_math::{Int, Rational};
 
@@ -103,6 +104,32 @@ impl Executor<'_> {
         }
         self.record(|| Event::Filled(hole, value.clone()));
         Ok(value)
+    }
+
+    /// `require` tests a sum of these terms. While an input is still wide, only its comparison with a moderate constant
+    /// is sure to allow nothing beyond the range that the input started with.
+    pub(super) fn watch_inputs(&mut self, terms: &[Term], threshold: impl FnOnce() -> Rational) {
+        let (Mode::Symbolic(solver), Stage::Require) = (&self.mode, self.state.machine.stage) else { return };
+        let mask = terms.iter().fold(0, |mask, &term| mask | solver.terms.mask(term));
+        let mut read =
+            self.state.machine.inputs.to_be_bounded.iter().filter(|value| value.mask() & mask != 0);
+        let limit_if_wide = |value: &Value| {
+            let (ends, limit) = match value {
+                Value::Real(real) => (solver.real_bounds(&self.state.space, &real.form), real_limit()),
+                _ => (
+                    self.range(&super::integers::form(value)).map(|end| Some(end.rational())),
+                    Rational::from(1i64 << 62),
+                ),
+            };
+            let is_within = |end: &Rational| (-&limit..=limit.clone()).contains(end);
+            (!ends.iter().all(|end| end.as_ref().is_some_and(is_within))).then_some(limit)
+        };
+        if let Some(limit) = read.find_map(limit_if_wide) {
+            let is_alone = matches!(terms, &[term] if matches!(solver.terms[term], Node::Variable { .. }));
+            if !is_alone || !(-&limit..limit).contains(&threshold()) {
+                self.model.may_cut_inputs.store(true, Ordering::Relaxed);
+            }
+        }
     }
 
     /// `require` has held. Checks that it left a set on which "uniform" has a meaning.

@@ -273,6 +273,10 @@ impl Executor<'_> {
 
     /// Whether a form is at most, or equal to, zero.
     pub(super) fn test(&mut self, form: Form, comparison: Comparison) -> Step<bool> {
+        if !self.state.machine.inputs.to_be_bounded.is_empty() {
+            let terms = Vec::from_iter(form.terms.iter().map(|term| term.0));
+            self.watch_inputs(&terms, || form.constant.rational() / form.terms[0].1.rational());
+        }
         let [low, high] = self.range(&form);
         if low.sign() > 0
             || high.sign() < 0

@@ -496,6 +496,10 @@ impl Executor<'_> {
         if let Some(constant) = form.as_constant() {
             return Ok(comparison.test(constant, &Rational::ZERO));
         }
+        if !self.state.machine.inputs.to_be_bounded.is_empty() {
+            let terms = Vec::from_iter(form.terms.iter().map(|term| term.0));
+            self.watch_inputs(&terms, || &form.constant / &form.terms[0].1);
+        }
         if let Some(constant) = self.constant_form(&form) {
             return self.compare_constants(&constant, comparison, &Real::of_double(0.0));
         }

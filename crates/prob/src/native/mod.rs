@@ -9,7 +9,7 @@ pub use library::{Primitive, has_model, is_draw};
 use quod_cfg::{Arithmetic, FailureKind, Function, FunctionId, Instruction, Program, Static, Value};
 use quod_math::Rational;
 use quod_report::{Deadline, Span};
-pub use rewrite::{decimal, prepare};
+pub use rewrite::{decimal, doubtful_constant, prepare};
 
 use crate::words::{Calculation, Operator};
 

@@ -62,18 +62,35 @@ fn find_decimal(constant: &mut Constant) {
     }
 }
 
+/// A float of the user's that is neither a short decimal nor a short fraction. The compiler folds `0.1 + 0.2` to one.
+pub fn doubtful_constant(native: &Native) -> Option<String> {
+    let own =
+        native.program.functions.iter().zip(&native.authors).filter(|(_, author)| **author == Author::User);
+    own.flat_map(|(function, _)| &function.constants).find_map(|constant| {
+        let &Constant::Literal(Type::Float(format), Literal::Float { rounded, .. }) = constant else {
+            return None;
+        };
+        let (text, sure_digits) = match format {
+            FloatType::F32 => ((rounded as f32).to_string(), f32::DIGITS),
+            FloatType::F64 => (rounded.to_string(), f64::DIGITS),
+        };
+        let digits = text.trim_start_matches(['-', '0', '.']).matches(char::is_numeric).count();
+        let is_decimal = decimal(rounded, format)? == Rational::from_str_decimal(&text).ok()?;
+        (is_decimal && digits > sure_digits as usize).then_some(text)
+    })
+}
+
 /// The number that a float most likely stands for: itself if it is whole, a short fraction such as `1.0 / 3`, or else its
 /// shortest decimal. `None` for π and e, which are known by their doubles.
 pub fn decimal(float: f64, format: FloatType) -> Option<Rational> {
-    const SHORT: u32 = 1000;
     if float.fract() == 0.0 || [PI, E].contains(&float) {
         return None;
     }
-    let (simplest, shortest) = match format {
-        FloatType::F32 => (Rational::simplest_from_f32(float as f32)?, (float as f32).to_string()),
-        FloatType::F64 => (Rational::simplest_from_f64(float)?, float.to_string()),
+    let (simplest, shortest, short) = match format {
+        FloatType::F32 => (Rational::simplest_from_f32(float as f32)?, (float as f32).to_string(), 1000u32),
+        FloatType::F64 => (Rational::simplest_from_f64(float)?, float.to_string(), 100_000),
     };
-    let is_short = *simplest.denominator() <= SHORT.into() && shortest.len() > 7;
+    let is_short = *simplest.denominator() <= short.into() && shortest.len() > 7;
     if is_short { Some(simplest) } else { Rational::from_str_decimal(&shortest).ok() }
 }
 

@@ -329,3 +329,17 @@ fn values_that_are_computed_once_are_not_computed_again() {
     assert_eq!([with("require(a)"), with("val coin: Boolean = flip(0.5)")], [None, None]);
     assert_eq!(with("val other: Boolean = !a").as_deref(), Some("1/2"));
 }
+
+#[test]
+fn a_require_that_may_allow_huge_inputs_is_listed() {
+    let is_listed = |ty: &str, condition: &str| {
+        let members = format!("def f(x: {ty}, y: {ty}): Unit = {{ require({condition}); assert(x < 1) }}");
+        let findings = crate::analyse(&members, &quod_prob::Options::default());
+        findings[0].assumptions.iter().any(|it| it.contains("beyond"))
+    };
+    assert!(is_listed("BigInt", r#"0 <= x && x <= 1 && y == x * BigInt("10000000000000000000")"#));
+    assert!(is_listed("Double", "0 <= y && y < 1 && (0 <= x && x < 1 || 1e300 <= x && x < 2e300)"));
+    for ty in ["BigInt", "Double"] {
+        assert!(!is_listed(ty, "0 <= x && x <= 3 && 0 <= y && y <= 3 && x + y <= 3"));
+    }
+}

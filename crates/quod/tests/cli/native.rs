@@ -313,7 +313,10 @@ fn c_and_cpp_get_what_their_runtimes_do_and_no_invented_value() {
         int *end(int *items, int n) { return items + n; }
         void fill(char *bytes, struct base *all) { bytes[0] = 'a'; bytes[2] = 'c'; all[1].a = 5; }
         static void bye(void) { puts(\"bye\"); }
-        void quit(void) { atexit(bye); exit(3); }
+        __attribute__((destructor)) static void last(void) { puts(\"last\"); }
+        void quit(void) { atexit(bye); exit(-1); }
+        int early(void) { char text[4]; text[0] = '7', text[1] = 'x'; return atoi(text) + strtod(text, 0); }
+        int back(void) { int x = 5; char text[20]; sprintf(text, \"%p\", &x); return *(int *)strtoul(text, 0, 16); }
         double mad(double x, double y, double z) { return x * y + z; }";
     let cpp = "#include <cstdlib>
         static int made;
@@ -331,7 +334,11 @@ fn c_and_cpp_get_what_their_runtimes_do_and_no_invented_value() {
             "leaves",
             json!({"bytes": "\"a\\0c\"", "all": "{{.a = 0}, {.a = 5}}"}),
         ),
-        ("a.c", "quit()", "stdout", json!("bye\n")),
+        ("a.c", "quit()", "stdout", json!("bye\nlast\n")),
+        ("a.c", "quit()", "status", json!(255)),
+        ("a.c", "early()", "result", json!("14")),
+        ("a.c", "back()", "result", json!("5")),
+        ("a.c", "fwrite(\"a\", 0, 3, stdout)", "result", json!("0")),
         ("b.cpp", "count()", "result", json!("2")),
     ];
     for (file, call, field, expected) in cases {
@@ -345,4 +352,22 @@ fn c_and_cpp_get_what_their_runtimes_do_and_no_invented_value() {
     }
     assert_has(&tree.run("a.c c.c", "end()", &[]), "`end` is defined both in");
     assert_has(&tree.run("c.c", "end() + up()", &["--clang", "clang-14"]), "implicit declaration");
+}
+
+#[test]
+fn the_users_flags_choose_the_language_and_the_checks() {
+    let database = json!([{"directory": ".", "file": "a.c", "command": "/usr/bin/clang++-19 -c a.c"}]);
+    let tree = Tree::of(&[
+        ("a.c", "int size(void) { return sizeof 'a'; }"),
+        ("compile_commands.json", &database.to_string()),
+        ("a.rs", "pub fn next(n: u8) -> u8 { debug_assert!(n > 0); n + 1 }"),
+    ]);
+    assert_eq!(tree.run("a.rs", "next(255)", &["--", "-Coverflow-checks=off"])["result"], "0");
+    assert_eq!(tree.run("a.rs", "next(0)", &["--", "-Cdebug-assertions=on"])["verdict"], "refuted");
+    if has_clang() {
+        let size = |input, flags| tree.run(input, "size()", flags)["result"].take();
+        assert_eq!(size("a.c", &["--", "--write-dependencies", "-save-stats"]), "4");
+        assert_eq!([size("a.c", &["--", "-x", "c++"]), size("a.c", &["--", "-xc++"])], ["1", "1"]);
+        assert_eq!(size("compile_commands.json", &[]), "1");
+    }
 }

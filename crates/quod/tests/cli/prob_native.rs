@@ -160,6 +160,25 @@ fn an_unsigned_countdown_does_not_end() {
 }
 
 #[test]
+fn a_constant_that_the_compiler_may_have_rounded_is_listed() {
+    if !has_tool("clang-19", "--version") {
+        return;
+    }
+    let found = |chance: &str| {
+        let text = format!(
+            "#include <assert.h>\n#include <quod.h>\nvoid f(void) {{ assert(!quod_flip({chance})); }}"
+        );
+        failure(&[("f.c", &text)], "f.c").unwrap()
+    };
+    assert!(found("1 - 0.7")["assumptions"].to_string().contains("0.30000000000000004"));
+    let fraction = found("1.0 / 3000");
+    assert!(
+        fraction["exact"] == "1/3000" && !fraction["assumptions"].to_string().contains("compiler"),
+        "{fraction}"
+    );
+}
+
+#[test]
 fn code_that_the_loader_calls_is_refused() {
     for hook in [
         "__attribute__((destructor)) static void last(void) { abort(); }",

@@ -221,6 +221,7 @@ impl<'p> Runner<'p> {
             Stop::Panicked(message) => ("panic", message.clone(), format!("a panic{place}: {message}")),
             Stop::Aborted(what) => ("abort", what.clone(), format!("an abort{place}: {what}")),
             Stop::Exited(status) => {
+                let status = status as u8;
                 (self.finding.verdict, self.finding.summary) =
                     (Verdict::Measured, Some(format!("exits with status {status}{place}")));
                 self.finding

@@ -24,7 +24,8 @@ pub struct State {
     streams: [Option<Value>; 2],
     errno: Option<Value>,
     /// What `exit` calls, from the last to the first, each with its argument.
-    at_exit: Vec<[Value; 2]>,
+    /// The handlers of the process, and those of its thread, each with its argument.
+    at_exit: [Vec<[Value; 2]>; 2],
     /// Where `strtok` goes on.
     token: Option<Value>,
 }

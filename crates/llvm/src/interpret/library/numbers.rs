@@ -6,6 +6,7 @@ use super::{Arguments, Native};
 use crate::interpret::{Machine, Step, Value, undefined, unknown};
 use crate::{FloatType, Type};
 
+const EINVAL: u64 = 22;
 const EDOM: u64 = 33;
 const ERANGE: u64 = 34;
 
@@ -97,16 +98,21 @@ pub fn integer_power(_: &mut Machine, call: &Arguments) -> Step<Value> {
     Ok(float_result(call, if is_float { (x as f32).powi(power).into() } else { x.powi(power) }))
 }
 
-/// The text after any blanks, as far as it could be part of a number, and how many blanks there were.
-fn numeral(machine: &mut Machine, start: &Value) -> Step<(String, u64)> {
-    let blanks = machine.scan(start, u64::MAX, |byte| !is_space(&byte))?;
-    let length = machine.scan(&start.offset(blanks), u64::MAX, |byte| {
-        !byte.is_ascii_alphanumeric() && !b"+-.".contains(&byte)
-    })?;
-    Ok((
-        String::from_utf8_lossy(machine.read_bytes(&start.offset(blanks), length)?).to_ascii_lowercase(),
-        blanks,
-    ))
+/// The text after any blanks, in lower case, and how many blanks there were. After a sign, it is read only for as
+/// long as the next character `continues` it, since what follows a number need not be initialised.
+fn numeral(
+    machine: &mut Machine,
+    start: &Value,
+    continues: impl Fn(&str, char) -> bool,
+) -> Step<(String, u64)> {
+    let (blanks, mut text) = (machine.scan(start, u64::MAX, |byte| !is_space(&byte))?, String::new());
+    loop {
+        let next = char::from(machine.byte(&start.offset(blanks + text.len() as u64))?.to_ascii_lowercase());
+        if !(text.is_empty() && "+-".contains(next) || continues(text.trim_start_matches(['+', '-']), next)) {
+            return machine.charge(text.len() as u64).map(|()| (text, blanks));
+        }
+        text.push(next);
+    }
 }
 
 /// Tells the caller of a `strto` function where the number ended.
@@ -119,11 +125,16 @@ fn report_end(machine: &mut Machine, call: &Arguments, blanks: u64, length: usiz
 }
 
 fn parse_integer(machine: &mut Machine, call: &Arguments) -> Step<Value> {
-    let (text, blanks) = numeral(machine, call.value(0)?)?;
-    let (unsigned, asked) = (
-        text.strip_prefix(['+', '-']).unwrap_or(&text),
-        if call.name.starts_with("ato") { 10 } else { call.int(2)? },
-    );
+    let asked = if call.name.starts_with("ato") { 10 } else { call.int(2)? };
+    if asked == 1 || asked > 36 {
+        return machine.set_errno(EINVAL).map(|()| Value::Bits(0));
+    }
+    let (text, blanks) = numeral(machine, call.value(0)?, |text, next| match (asked, next) {
+        (0 | 16, 'x') | (0 | 2, 'b') if text == "0" => true,
+        (0, _) => next.is_digit(if text.starts_with("0x") { 16 } else { 10 }),
+        _ => next.is_digit(asked as u32),
+    })?;
+    let unsigned = text.strip_prefix(['+', '-']).unwrap_or(&text);
     let after_prefix = |prefix, base| {
         unsigned.strip_prefix(prefix).filter(|rest: &&str| rest.starts_with(|c: char| c.is_digit(base)))
     };
@@ -133,8 +144,7 @@ fn parse_integer(machine: &mut Machine, call: &Arguments) -> Step<Value> {
             (digits, 2)
         }
         0 => (unsigned, if unsigned.starts_with('0') { 8 } else { 10 }),
-        2..=36 => (unsigned, asked as u32),
-        _ => ("", 10),
+        _ => (unsigned, asked as u32),
     };
     let values: Vec<u32> = digits.chars().map_while(|c| c.to_digit(base)).collect();
     report_end(
@@ -162,9 +172,20 @@ fn parse_integer(machine: &mut Machine, call: &Arguments) -> Step<Value> {
 }
 
 fn parse_float(machine: &mut Machine, call: &Arguments) -> Step<Value> {
-    let (text, blanks) = numeral(machine, call.value(0)?)?;
-    if text.trim_start_matches(['+', '-']).starts_with("0x") {
-        return unknown(format!("`{}` on a hexadecimal number is not supported", call.name));
+    let (text, blanks) = numeral(machine, call.value(0)?, |text, next| match next {
+        '0'..='9' => !text.starts_with(['i', 'n']),
+        '.' => !text.contains(['.', 'e', 'i', 'n']),
+        'e' => !text.is_empty() && !text.contains(['e', 'i', 'n']),
+        '+' | '-' => text.ends_with('e'),
+        _ => ["infinity", "nan(", "0x"]
+            .iter()
+            .any(|word| word.strip_prefix(text).is_some_and(|rest| rest.starts_with(next))),
+    })?;
+    if text.contains(['x', '(']) {
+        return unknown(format!(
+            "`{}` on a hexadecimal number or a NaN's payload is not supported",
+            call.name
+        ));
     }
     machine.spend((text.len() as u64).pow(2) / 16)?;
     let length = (1..=text.len()).rfind(|&length| text[..length].parse::<f64>().is_ok()).unwrap_or(0);
@@ -174,7 +195,7 @@ fn parse_float(machine: &mut Machine, call: &Arguments) -> Step<Value> {
         if call.name == "strtof" { text.parse::<f32>().map(f64::from) } else { text.parse() }.unwrap_or(0.0);
     let has_digits =
         text.split('e').next().is_some_and(|digits| digits.contains(|c| ('1'..='9').contains(&c)));
-    if has_digits && !number.is_normal() {
+    if has_digits && !(if call.name == "strtof" { (number as f32).is_normal() } else { number.is_normal() }) {
         machine.set_errno(ERANGE)?;
     }
     Ok(float_result(call, number))

@@ -32,7 +32,7 @@ pub fn find(name: &str) -> Option<Native> {
         "fwrite" => |machine, call| {
             let stream = machine.stream(call.value(3)?)?;
             machine.emit_from(stream, call.value(0)?, call.int(1)?.saturating_mul(call.int(2)?))?;
-            call.value(2).cloned()
+            Ok(Value::Bits(if call.int(1)? == 0 { 0 } else { call.int(2)? }))
         },
         "write" => |machine, call| match call.int(0)? {
             descriptor @ (1 | 2) => machine
@@ -81,7 +81,12 @@ impl Source<'_> {
     }
 
     fn bits(&mut self, machine: &mut Machine, ty: Type) -> Step<u64> {
-        self.next(machine, ty).map(|value| value.small().unwrap_or(0))
+        let value = self.next(machine, ty)?;
+        // An address that is printed can be read back.
+        if let Value::Pointer(_, provenance) = value {
+            machine.memory.expose(provenance);
+        }
+        Ok(value.small().unwrap_or(0))
     }
 }
 

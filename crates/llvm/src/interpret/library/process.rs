@@ -12,9 +12,11 @@ pub fn find(name: &str) -> Option<Native> {
     }
     Some(match name {
         "exit" => |machine, call| {
-            while let Some([handler, argument]) = machine.library.at_exit.pop() {
+            while let Some([handler, argument]) = machine.library.at_exit.iter_mut().rev().find_map(Vec::pop)
+            {
                 machine.call(&handler, &[argument])?;
             }
+            machine.run_destructors()?;
             stop(Stop::Exited(call.signed(0)? as i32))
         },
         "_exit" | "_Exit" | "quick_exit" => |_, call| stop(Stop::Exited(call.signed(0)? as i32)),
@@ -44,7 +46,8 @@ pub fn find(name: &str) -> Option<Native> {
         },
         "atexit" | "__cxa_atexit" | "__cxa_thread_atexit" | "__cxa_thread_atexit_impl" => |machine, call| {
             let argument = call.values.get(1).cloned().unwrap_or(Value::Poison);
-            machine.library.at_exit.push([call.value(0)?.clone(), argument]);
+            machine.library.at_exit[usize::from(call.name.contains("thread"))]
+                .push([call.value(0)?.clone(), argument]);
             Ok(Value::Bits(0))
         },
         // `<iostream>` sets up streams that nothing can then use, since their methods have no model.
@@ -112,7 +115,7 @@ impl Machine<'_> {
 
     /// Rust's runtime ends a panic by printing it and aborting, so the message is taken back from standard error.
     pub(in crate::interpret) fn abort(&mut self, cause: &str) -> Stop {
-        if !self.is_within("rust_begin_unwind") {
+        if !self.is_within("rust_begin_unwind") && !self.is_within("resume_unwind") {
             return Stop::Aborted(cause.into());
         }
         if self
