@@ -188,6 +188,9 @@ pub fn fits(pattern: &str, name: &str) -> bool {
 /// The first whose pattern fits. The libraries of Rust and C++ are compiled with the program, so theirs go by their
 /// summaries even so. Any other function goes by its body.
 pub fn model(name: &str, is_external: bool) -> Option<&'static Model> {
+    // Only a name of C++ ends in its parameters, and its namespaces may have the names of Rust's crates.
+    let is_cpp = name.rfind(')') > name.rfind('>');
+    let suits_language = |pattern: &str| !is_cpp || !pattern.contains("::") || pattern.starts_with("std::");
     let name = plain_name(name);
     let may_have_body = |pattern: &str| pattern.contains("::") && !pattern.starts_with('*');
     // Any crate can implement a trait for a type of the library.
@@ -196,6 +199,7 @@ pub fn model(name: &str, is_external: bool) -> Option<&'static Model> {
     let is_for = |pattern: &&str| {
         (is_external || may_have_body(pattern))
             && (is_the_librarys || pattern.contains(" as "))
+            && suits_language(pattern)
             && fits(pattern, &name)
     };
     MODELS.iter().find(|model| model.patterns.iter().any(is_for))

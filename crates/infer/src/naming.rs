@@ -102,6 +102,7 @@ impl Analyser<'_> {
                 let element = Element {
                     stride: self.types[layout].size.into(),
                     offset: field.offset.into(),
+                    size: field.size,
                     sign: field.sign,
                 };
                 candidates.push(self.field_input(inputs, object, field.offset.into(), ty, any));

@@ -82,6 +82,8 @@ pub struct Element {
     pub stride: i128,
     /// Where the field starts in it.
     pub offset: i128,
+    /// Its bytes. Variants may have fields of several sizes at one offset.
+    pub size: u64,
     /// How the field is read.
     pub sign: Sign,
 }

@@ -86,6 +86,15 @@ struct Member<'m> {
     is_overlaid: bool,
 }
 
+/// Whether it ends in a flexible array, so that what follows it is no second such value.
+fn is_open_ended(ty: SourceType, nesting: usize) -> bool {
+    let last = ty.fields().last().and_then(|member| member.base()).filter(|_| nesting < MAX_NESTING as usize);
+    last.is_some_and(|last| {
+        let is_of_c = last.elements().all(|range| range.node.number("lowerBound").is_none());
+        last.tag() == "array_type" && last.size() == 0 && is_of_c || is_open_ended(last, nesting + 1)
+    })
+}
+
 impl<'m> Reader<'m> {
     fn layout(&mut self, ty: SourceType<'m>, style: Style) -> LayoutId {
         *self.known.entry((ty.node, style)).or_insert_with(|| {
@@ -111,7 +120,7 @@ impl<'m> Reader<'m> {
         }
         let is_text = style == Style::CPointer && ty.node.text("encoding").ends_with("_char");
         let name = (style == Style::Reference && ty.is_standard()).then(|| ty.name().into());
-        Layout { name, size: ty.size(), is_text, fields }
+        Layout { name, size: if is_open_ended(ty, 0) { 0 } else { ty.size() }, is_text, fields }
     }
 
     fn fields(&mut self, ty: SourceType<'m>, name: &str) -> Vec<Field> {

@@ -152,8 +152,8 @@ impl Explorer<'_> {
         let stride = Some(i128::from(layout.size))
             .filter(|&stride| stride > 0 && pointer.offset.stride() % stride == 0)?;
         let offset = pointer.offset.constant().rem_euclid(stride);
-        let element =
-            Element { stride, offset, sign: layout.field(offset as u64, self.size_of(ty) as u64)?.sign };
+        let size = self.size_of(ty) as u64;
+        let element = Element { stride, offset, size, sign: layout.field(offset as u64, size)?.sign };
         let cell = Cell::Largest(element, class);
         let largest = ghost(path, pointer.base, cell)
             .or_else(|| ghost(path, pointer.base, Cell::Largest(element, AliasClassId(0))));

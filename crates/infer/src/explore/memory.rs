@@ -376,7 +376,7 @@ impl Explorer<'_> {
         let mut fields = self.analyser.types[layout].fields.iter().filter(|field| !field.is_interior);
         fields.any(|field| match cell {
             Cell::Bytes { offset, size, .. } => (offset, size) == (field.offset.into(), field.size.into()),
-            Cell::Largest(element, _) => element.offset == field.offset.into(),
+            Cell::Largest(element, _) => (element.offset, element.size) == (field.offset.into(), field.size),
             Cell::Length | Cell::Nodes(_) => false,
         })
     }

@@ -260,6 +260,8 @@ impl<'a> Validator<'a> {
             for &lane in &*lanes {
                 // A pointer that is read as a number gets out of sight, as by `ptrtoint`.
                 if !ty.scalar().is_pointer() && lane.object != self.graph.no_object() {
+                    // To store it anywhere but in a private object was a leak already.
+                    self.leaks.extend((self.side == TARGET && at.region > 0).then_some(lane.object));
                     for id in self.graph.origins(lane.object).known.clone() {
                         self.share(id)?;
                         self.escape(id);

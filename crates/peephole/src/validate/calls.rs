@@ -30,8 +30,19 @@ const PROMISES: [&str; 11] = [
     "speculatable",
     "nocreateundeforpoison",
 ];
-const OF_ARGUMENTS: &str =
-    "noalias nofree writable initializes dead_on_unwind dead_on_return allocptr allocalign";
+/// What a call may promise of an argument. Those of the second list hold of most functions of the library.
+const OF_ARGUMENTS: [&str; 2] =
+    ["writable initializes dead_on_unwind dead_on_return allocalign", "noalias nofree allocptr"];
+
+/// The arguments of `allocsize` and of `allockind`.
+fn allocator(site: CallSite) -> [Option<String>; 2] {
+    ["allocsize", "allockind"].map(|name| {
+        site.function().find_map(|all| match &all.get(name)?.argument {
+            quod_llvm::Argument::Text(text) => Some(text.trim_matches('"').into()),
+            _ => None,
+        })
+    })
+}
 
 #[derive(Clone)]
 pub struct Argument {
@@ -55,6 +66,8 @@ pub struct Request {
     pub effects: Effects,
     /// Those of [`PROMISES`], `noalias` and `noundef` of the result, and `tail`.
     pub promises: Vec<&'static str>,
+    /// See [`allocator`].
+    pub allocator: [Option<String>; 2],
     pub tag: Tag,
     pub is_invoke: bool,
     pub is_intrinsic: bool,
@@ -72,7 +85,11 @@ impl Request {
     pub fn is_like(&self, other: &Request) -> bool {
         let is_alike = |(a, b): (&Argument, &Argument)| {
             let [x, y] = [a, b].map(|one| one.attributes.iter());
-            same_type(&a.ty, &b.ty) && includes(x.clone(), y.clone(), ABI) && includes(y, x, ABI)
+            let agree =
+                |names| includes(x.clone(), y.clone(), names) && includes(y.clone(), x.clone(), names);
+            same_type(&a.ty, &b.ty)
+                && agree(ABI)
+                && (!x.clone().any(|one| one.has("byval")) || agree("align"))
         };
         self.label == other.label
             && same_type(&self.result, &other.result)
@@ -94,16 +111,20 @@ impl Request {
             "mustprogress" if self.has("willreturn") => true,
             _ => self.has(name),
         };
+        let is_apart =
+            self.library.is_some_and(|known| !known.0.contains("memmove") && !known.1.contains('q'));
         let is_kept = |(a, b): (&Argument, &Argument)| {
+            let keeps = |names| includes(a.attributes.iter(), b.attributes.iter(), names);
             a.access.meet(b.access) == a.access
                 && [0, 1].into_iter().all(|way| a.capture[way].meet(b.capture[way]) == a.capture[way])
                 && (a.is_returned || !b.is_returned)
-                && (self.library.is_some()
-                    || includes(a.attributes.iter(), b.attributes.iter(), OF_ARGUMENTS))
+                && keeps(OF_ARGUMENTS[0])
+                && (is_apart || keeps(OF_ARGUMENTS[1]))
         };
         self.effects.meet(other.effects) == self.effects
             && self.tag.implies(&other.tag)
             && other.promises.iter().all(is_implied)
+            && self.allocator.iter().zip(&other.allocator).all(|(had, has)| has.is_none() || had == has)
             && self.arguments.iter().zip(&other.arguments).all(is_kept)
     }
 }
@@ -169,6 +190,9 @@ impl<'a> Validator<'a> {
                     (intrinsic.is_some(), self.tags[self.side].of(instruction)?);
                 if let Some(known) = known {
                     self.describe_library_call(known, &mut request)?;
+                }
+                if let Some([_, pad]) = call.continuations.filter(|_| !request.has("nounwind")) {
+                    request.label += &self.clauses(pad);
                 }
                 let allocates = request.allocates;
                 let (value, unwinds) = match known {
@@ -365,6 +389,7 @@ impl<'a> Validator<'a> {
             result: result.clone(),
             effects,
             promises,
+            allocator: allocator(site),
             tag: Tag::default(),
             is_invoke,
             is_intrinsic: false,
@@ -375,17 +400,12 @@ impl<'a> Validator<'a> {
 
     /// What `allocsize` and `allockind` say.
     fn allocation(&mut self, site: CallSite, arguments: &[Argument]) -> Option<(Term, Option<Scalar>)> {
-        let text = |name| {
-            site.function().find_map(|all| {
-                if let quod_llvm::Argument::Text(text) = &all.get(name)?.argument { Some(text) } else { None }
-            })
-        };
-        let mut size = self.graph.size(1);
-        for position in text("allocsize")?.split(',') {
+        let ([factors, kind], mut size) = (allocator(site), self.graph.size(1));
+        for position in factors?.split(',') {
             let factor = self.word_sized(arguments.get(position.parse::<usize>().ok()?)?.value.first()?.bits);
             size = self.graph.terms.binary(Bits::Mul, size, factor);
         }
-        let kind = text("allockind").filter(|kind| !kind.contains("realloc")).map_or("", |kind| &**kind);
+        let kind = kind.filter(|kind| !kind.contains("realloc")).unwrap_or_default();
         let zeroed = kind.contains("zeroed").then(|| self.graph.constant(0, 8));
         Some((size, zeroed.or_else(|| kind.contains("uninitialized").then(|| self.graph.undef(8)))))
     }
@@ -396,6 +416,7 @@ impl<'a> Validator<'a> {
             let mut declared = Request {
                 effects: Effects::uniform(ModRef::ANY),
                 promises: vec![],
+                allocator: Default::default(),
                 tag: Tag::default(),
                 ..request.clone()
             };
@@ -424,6 +445,7 @@ impl<'a> Validator<'a> {
         let mut declared = Request {
             effects: site.effects(),
             promises: PROMISES.into_iter().filter(|name| site.has(name)).collect(),
+            allocator: allocator(site),
             tag: Tag::default(),
             ..request.clone()
         };
@@ -486,6 +508,7 @@ impl<'a> Validator<'a> {
                 "readwrite"
             }),
             promises: vec!["nounwind", "nofree", "nocallback"],
+            allocator: Default::default(),
             tag: self.tags[self.side].of(instruction)?,
             is_invoke: false,
             is_intrinsic: false,
@@ -502,9 +525,29 @@ impl<'a> Validator<'a> {
                 (values[1][0], std::mem::replace(&mut self.mode, super::validator::Mode::Probe));
             let at = self.locate(pointer, &operands[1].ty, size, 0, true);
             self.mode = mode;
+            if self.side == TARGET && !self.contract.inherits_effects {
+                let is_permitted = self.is_permitted(pointer.object, true);
+                self.require(is_permitted, "that the function's attributes allow the access");
+            }
             self.store(at?, &values[0], &operands[0].ty)?;
         }
         self.described(instruction, value)
+    }
+
+    /// What decides which exceptions come to a landing pad. A bare `cleanup` takes all, as the model does.
+    fn clauses(&self, pad: BlockId) -> String {
+        let function = self.function();
+        let clauses = function.body.code(pad).iter().find_map(|one| match one.operation {
+            Operation::LandingPad { cleanup } if !one.operands.is_empty() => {
+                let words = function.module.source.text[one.span.range()].split_whitespace();
+                let words = words.skip_while(|word| !matches!(*word, "catch" | "filter"));
+                let text = Vec::from_iter(words.take_while(|word| !word.starts_with(['!', ';']))).join(" ");
+                let text = text.trim_end_matches(',');
+                Some(format!(" {text} {}", cleanup && !text.ends_with("catch ptr null")))
+            }
+            _ => None,
+        });
+        clauses.unwrap_or_default()
     }
 
     /// The clauses decide which exceptions come here, so each landing pad of the target must have those of the source's.

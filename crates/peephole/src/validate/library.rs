@@ -113,6 +113,16 @@ impl Known {
                 .into_iter()
                 .flatten(),
         );
+        let allocator = match self.0 {
+            "malloc" => [Some("0"), Some("alloc,uninitialized")],
+            "calloc" => [Some("0,1"), Some("alloc,zeroed")],
+            "realloc" => [Some("1"), Some("realloc")],
+            "free" => [None, Some("free")],
+            _ => [None; 2],
+        };
+        for (written, usual) in request.allocator.iter_mut().zip(allocator) {
+            *written = written.take().or(usual.map(String::from));
+        }
         request.promises.extend((!matches!(self.0, "free" | "realloc")).then_some("nofree"));
         request
             .promises

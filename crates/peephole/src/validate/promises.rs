@@ -424,6 +424,12 @@ impl<'a> Validator<'a> {
 
     pub fn finish(&mut self) -> Step<()> {
         (self.side, self.span) = (TARGET, self.functions[TARGET].header.span);
+        for thrown in Vec::from_iter(
+            self.unwinds[TARGET].iter().flat_map(|exit| &*exit.carried).map(|lane| lane.object),
+        ) {
+            let is_parameter = |object: &Term| self.contract.pointers.iter().any(|one| one.0 == *object);
+            self.leaks.extend(self.graph.arms(thrown).into_iter().filter(is_parameter));
+        }
         if let Some(new) = self.walks[TARGET].returned.take() {
             self.check_captures(&new.carried)?;
             let old = self.walks[SOURCE].returned.take();

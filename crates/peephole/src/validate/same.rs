@@ -88,7 +88,15 @@ impl<'a> Comparison<'a> {
             GlobalKind::Variable => [fixed_contents(old, a), fixed_contents(new, b)],
             _ => [x.initialiser.as_ref(), y.initialiser.as_ref()],
         };
-        old.layout.stride(&x.ty) == new.layout.stride(&y.ty)
+        // Equal constants whose addresses do not matter may be merged.
+        let may_merge = |module: &Module, global: &quod_llvm::Global| {
+            let words = module.source.text[global.extent.range()].split_whitespace();
+            words
+                .take_while(|word| !matches!(*word, "constant" | "global"))
+                .any(|word| word == "unnamed_addr")
+        };
+        (!y.is_constant || may_merge(old, first) || !may_merge(new, second))
+            && old.layout.stride(&x.ty) == new.layout.stride(&y.ty)
             && (x.is_constant, x.is_thread_local) == (y.is_constant, y.is_thread_local)
             && (!second.is_defined || alignment_of(old, a, x) <= alignment_of(new, b, y))
             && self.options(contents)
@@ -177,10 +185,13 @@ impl<'a> Comparison<'a> {
             (VaArg, VaArg) | (Return, Return) | (Resume, Resume) | (Unreachable, Unreachable) => true,
             (Call(x), Call(y)) => {
                 let text = |side: usize, one: &Instruction| &self.modules[side].source.text[one.span.range()];
-                // Assembly has constraints, which only its text holds.
+                // Assembly has flags and constraints, which only its text holds.
                 let quoted = |side, one| {
-                    text(side, one).split('(').next().unwrap_or_default().to_owned()
-                        + &text(side, one).split('"').skip(1).step_by(2).collect::<String>()
+                    let flags = text(side, one).split(|c: char| !c.is_ascii_alphabetic());
+                    let flags = flags.filter(|word| {
+                        quod_llvm::is_among(word, "sideeffect alignstack inteldialect unwind")
+                    });
+                    Vec::from_iter(flags.chain(text(side, one).split('"').skip(1).step_by(2)))
                 };
                 (x.assembly.is_none() && y.assembly.is_none() || quoted(0, a) == quoted(1, b))
                     && same_signature(&x.signature, &y.signature)

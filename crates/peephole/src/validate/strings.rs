@@ -96,6 +96,19 @@ impl<'a> Validator<'a> {
                 self.range(to, &Type::POINTER, size, 0, true)?,
                 self.range(from, &Type::POINTER, size, 0, false)?,
             );
+            if !self
+                .graph
+                .object(from.object)
+                .is_some_and(|one| matches!(one.class, super::objects::Class::Constant(_)))
+            {
+                let [a, b] = [target, source].map(|at| self.graph.address(at.place));
+                let is_apart = self.graph.are_apart(a, size, b, size);
+                let is_apart = match self.graph.overlap(target.place, source.place) {
+                    super::memory::Overlap::Never => quod_smt::bits::Terms::TRUE,
+                    _ => is_apart,
+                };
+                self.require(is_apart, "that the ranges of the copy do not overlap");
+            }
             self.copy(target, source)?;
         }
         Ok(Some(if name == "stpcpy" { self.offset(to, text.len() as u64) } else { to }))

@@ -431,3 +431,36 @@ fn members_of_a_structure_do_not_alias_each_other() {
         void endless_either(struct S *a, struct S *b) { a->n = 0; b->n = 1; while (a->n); }";
     assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
 }
+
+#[test]
+fn one_field_does_not_stand_for_another_at_its_offset() {
+    let Some(folder) = Folder::new() else { return };
+    let variants = "pub enum Op { Move(u32, u32), Wait(u64) }
+        pub fn play(ops: &[Op]) { for op in ops { match op {
+            Op::Move(_, by) => _ = std::hint::black_box(*by),
+            Op::Wait(time) => if *time > u32::MAX as u64 { loop {} },
+        } } }";
+    assert_eq!(growths(&folder.bounds("a.rs", variants, &[])), ["play none"]);
+    let flexible = "struct row { int count; int items[]; };
+        void total(struct row *row) { for (int i = 0; i < row->count; i++) for (int j = 0; j < row->items[i]; j++); }";
+    assert_eq!(growths(&folder.bounds("a.c", flexible, &[])), ["total none"]);
+}
+
+#[test]
+fn a_namespace_of_cpp_is_no_crate_of_rust() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "namespace core { bool check_failed(int); }
+        void work(int n) { if (!core::check_failed(0)) for (int i = 0; i < n; i++); }";
+    assert_eq!(growths(&folder.bounds("a.cpp", text, &[])), ["work none"]);
+}
+
+#[test]
+fn items_of_no_size_can_be_made_up() {
+    let Some(folder) = Folder::new() else { return };
+    let ran = folder.bounds(
+        "a.rs",
+        "pub fn count(v: &[()]) -> usize { let mut n = 0; for _ in v { n += 1 } n }",
+        &[],
+    );
+    assert_eq!((growths(&ran).len(), ran.status), (1, 0), "{}", ran.stderr);
+}

@@ -13,6 +13,8 @@ declare ptr @finds(ptr) memory(none) nounwind willreturn / declare i64 @number(p
 declare i8 @hidden() memory(inaccessiblemem: read) nounwind willreturn / declare void @wrapped([1 x ptr])
 declare i8 @vote() convergent memory(none) nounwind willreturn / declare i8 @plain(ptr) / declare i64 @strlen(ptr)
 declare i32 @memcmp(ptr, ptr, i64) / declare i32 @bcmp(ptr, ptr, i64)
+declare ptr @calloc(i64, i64) / declare ptr @strcat(ptr, ptr) / declare ptr @strcpy(ptr, ptr) / declare i32 @puts(ptr)
+declare ptr @memmove(ptr, ptr, i64) / @other = external constant ptr
 !5 = distinct !{!5} / !6 = distinct !{!6, !5} / !7 = !{!6}
 !8 = distinct !{} / !9 = distinct !{!9, !10} / !10 = !{!"llvm.loop.parallel_accesses", !8}
 @table = constant [2 x i8] [i8 3, i8 4]
@@ -442,4 +444,69 @@ fn the_guilty_pass_is_named_and_its_input_is_reduced() {
     assert_eq!((status, &found[0]["pass"], outcome(&found[1])), (1, &"early-cse".into(), "proved"));
     assert!(!fs::read_to_string(path("out/twice.src.ll")).unwrap().contains("@other"));
     assert_eq!(quod(&["peephole", &path("out/twice.src.ll"), &path("out/twice.tgt.ll")]).status, 1);
+}
+
+#[test]
+fn a_target_promises_no_more_of_a_call_than_its_source() {
+    let allocates =
+        |kind| format!(r#"%p = call ptr @calloc(i64 1, i64 1) {kind} / %v = load i8, ptr %p / ret i8 %v"#);
+    let catches = |first, second, flag| {
+        format!(
+            "br i1 %c, label %a, label %b / a: / invoke void @any(ptr null) to label %end unwind label %x
+            b: / invoke void @keeps_nothing(ptr null) to label %end unwind label %y / end: / ret i8 0
+            x: / %l = landingpad {{ ptr, i32 }} {flag} catch ptr {first} / ret i8 1
+            y: / %m = landingpad {{ ptr, i32 }} catch ptr {second} / ret i8 2"
+        )
+    };
+    let caught = catches("@table", "@other", "");
+    let swapped = catches("@other", "@table", "")
+        .replace("br i1 %c, label %a, label %b", "%d = xor i1 %c, true / br i1 %d, label %b, label %a");
+    let appends = |attribute| format!("call ptr @strcat(ptr {attribute} %p, ptr %q) / ret void");
+    let assembles = |flag| format!(r#"%r = call i32 () asm {flag} "rdtsc", "=r"() / ret i32 %r"#);
+    let shifts = |copy| {
+        format!(
+            "%a = alloca i64 / store i32 24929, ptr %a / %b = getelementptr i8, ptr %a, i64 1 / {copy} / call void @any(ptr %a) / ret void"
+        )
+    };
+    let not_proved = "unknown|ub|value|memory|call";
+    expect(&[
+        ("i8()", &allocates(""), &allocates(r#"allockind("alloc,zeroed")"#), "proved"),
+        ("i8()", &allocates(""), &allocates(r#"allockind("alloc,uninitialized")"#), not_proved),
+        ("i8(i1 noundef %c) personality ptr @plain", &caught, &swapped, not_proved),
+        (
+            "i8(i1 noundef %c) personality ptr @plain",
+            &caught,
+            &catches("@table", "@other", "cleanup"),
+            not_proved,
+        ),
+        ("void(ptr %p, ptr %q)", &appends(""), &appends("noalias"), "proved"),
+        ("void(ptr %p, ptr %q)", &appends(""), &appends("initializes((0, 1))"), not_proved),
+        ("i32()", &assembles("sideeffect"), &assembles(""), not_proved),
+        (
+            "void()",
+            &shifts("call ptr @memmove(ptr %b, ptr %a, i64 3)"),
+            &shifts("call ptr @strcpy(ptr %b, ptr %a)"),
+            not_proved,
+        ),
+        (
+            "i32(ptr noundef %p)",
+            "%r = call i32 @puts(ptr %p) / ret i32 %r",
+            "%r = call i32 @puts(ptr nonnull dereferenceable(1) %p) / ret i32 %r",
+            "proved|unknown",
+        ),
+    ]);
+}
+
+#[test]
+fn an_attribute_that_the_target_adds_is_kept_on_every_way() {
+    for (attribute, body) in [
+        ("readonly", "%c = icmp eq i64 %n, 2827364512331 / br i1 %c, label %a, label %b / a: / store volatile i8 1, ptr %p / ret i1 0 / b: / ret i1 0"),
+        ("captures(none)", "%a = alloca ptr / store ptr %p, ptr %a / %v = load i64, ptr %a / %c = icmp eq i64 %v, %n / ret i1 %c"),
+        ("captures(none)", "invoke void @any(ptr null) to label %a unwind label %b / a: / ret i1 0
+            b: / %l = landingpad { ptr, i32 } cleanup / %m = insertvalue { ptr, i32 } %l, ptr %p, 0 / resume { ptr, i32 } %m"),
+    ] {
+        let define = |name, attribute| format!("define i1 @{name}(ptr {attribute} %p, i64 %n) personality ptr @plain {{ / {body} / }} / ");
+        let (_, found) = check("pair.ll", &(define("src", "") + &define("tgt", attribute) + DECLARATIONS), &[]);
+        assert!(found[0]["verdict"] != "proved" && found[0]["error"].is_null(), "{body}: {}", found[0]);
+    }
 }

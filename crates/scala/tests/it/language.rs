@@ -173,5 +173,5 @@ fn a_boxed_nan_is_not_compared() {
 fn a_run_of_definitions_in_a_for_is_computed_item_by_item() {
     let ids = "var last = 0; def next(): Int = { last += 1; last }
         def ids = for (x <- List(1, 2); a = next(); b = next(); if x > 0; c = next()) yield 100 * a + 10 * b + c";
-    gives(ids, "(ids.head, ids.last)", "(125, 346)");
+    gives(ids, "ids == List(125, 346)", "true");
 }

@@ -251,7 +251,9 @@ impl Describer<'_, '_, '_> {
         for assumption in &summary.assumptions {
             texts.push(match assumption {
                 Assumption::Supplied => "a call into code that the caller supplies is one step".into(),
-                Assumption::Acyclic => "no chain of nodes is a ring".into(),
+                Assumption::Acyclic => {
+                    "no chain of nodes is a ring, and a shared node counts for each way to it".into()
+                }
                 Assumption::InBounds => "an access outside an object ends the run".into(),
                 Assumption::Trusted(id) => format!("the bound that is stated for `{}`", self.name(*id)),
                 Assumption::Note(note) => (*note).into(),

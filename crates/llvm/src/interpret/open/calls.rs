@@ -128,6 +128,14 @@ impl<'p> Machine<'p> {
                 return unknown("this call is not supported");
             }
             None if prints(&name) && !has_body => {
+                // LLVM knows that what is printed is defined, and that a string can be read.
+                let is_printable = |(value, operand): (&Value, &crate::Operand)| {
+                    value.is_defined()
+                        && (!operand.ty.is_pointer() || self.memory.locate(value, 1, 1, false).is_ok())
+                };
+                if !arguments.iter().zip(operands).all(is_printable) {
+                    return unknown("this may not be printed");
+                }
                 return Ok(Some(Outcome::Calls(Event {
                     instruction,
                     name,
