@@ -464,7 +464,9 @@ fn library_assumption(subject: &Subject, id: FunctionId) -> Option<&'static str>
     };
     match &*program[id].name {
         _ if program[id].module != LIBRARY_MODULE => None,
-        "Range.ofInt" => Some("a range has at most Int.MaxValue elements"),
+        "Range.ofInt" | "Range.ofLong" | "Range.ofBigInt" => {
+            Some("a range has at most Int.MaxValue elements, and no arithmetic on it overflows")
+        }
         "List.sortWith" => Some(STRICT_ORDER),
         "List.sorted" | "List.sortBy" if compares_in_own_code() => Some(STRICT_ORDER),
         _ => None,

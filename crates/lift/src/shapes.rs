@@ -42,6 +42,9 @@ fn shape(ty: SourceType, nesting: u32) -> Option<Shape> {
     let offset = |member| Some(ty.member(member)?.0);
     let kind = match (ty.tag(), encoding) {
         _ if nesting > MAX_NESTING => return None,
+        // Rust describes `()` as an integer.
+        (_, "unsigned") if ty.size() == 0 && name == "()" => ShapeKind::Struct(name.into(), vec![]),
+        (_, "unsigned") if ty.size() == 0 => return None,
         (_, "signed" | "signed_char") => ShapeKind::Int(Sign::Signed),
         (_, "unsigned" | "unsigned_char") => ShapeKind::Int(Sign::Unsigned),
         (_, "boolean") => ShapeKind::Bool,

@@ -173,6 +173,16 @@ fn an_input_may_meet_a_precondition_by_wrapping() {
 }
 
 #[test]
+fn a_long_range_throws_only_if_it_is_counted() {
+    check(
+        "def spin(): Int = { val ids = 1L to 10000000000L; var i = 0; while (i == 0) { i = 0 }; i }
+        def has(): Boolean = (1L to 3L).contains(2) ensuring (r => r)",
+    )
+    .is("spin", "termination", Unknown, "")
+    .is("has", "contract", Unknown, "on what may be a range");
+}
+
+#[test]
 fn free_code_must_end_too() {
     let findings = check(
         "def endless(n: BigInt): Boolean = endless(n)

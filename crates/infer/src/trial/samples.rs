@@ -40,9 +40,7 @@ impl Sampler {
         match &shape.kind {
             ShapeKind::Int(_) | ShapeKind::Bool | ShapeKind::Float => {
                 let range = match shape.kind {
-                    ShapeKind::Int(sign) => {
-                        crate::forms::Range::of((8 * shape.size as u32).clamp(1, 64), sign)
-                    }
+                    ShapeKind::Int(sign) => crate::forms::Range::of((8 * shape.size as u32).min(64), sign),
                     ShapeKind::Bool => crate::forms::Range::new(0, 1),
                     _ => crate::forms::Range::new(-size, size),
                 };

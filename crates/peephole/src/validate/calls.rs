@@ -175,8 +175,14 @@ impl<'a> Validator<'a> {
             None if !call.bundles.is_empty() => None,
             None => known.map(|known| self.library_call(known, instruction, &values)).transpose()?.flatten(),
         };
+        let suits_model = || {
+            let mut both =
+                allocator(site).into_iter().zip(known.map_or([None; 2], library::Known::allocator));
+            declared.is_some_and(|found| site.suits_model(found.0))
+                && both.all(|(written, usual)| written.is_none() || written.as_deref() == usual)
+        };
         let (value, unwinds) = match modelled {
-            Some(_) if self.side == TARGET && !declared.is_some_and(|found| site.suits_model(found.0)) => {
+            Some(_) if self.side == TARGET && !suits_model() => {
                 return self.refuse("a promise that this callee may not keep");
             }
             Some(value) => {

@@ -90,6 +90,17 @@ pub fn find(function: &Function, name: &str, site: CallSite) -> Option<Known> {
 }
 
 impl Known {
+    /// The true arguments of its `allocsize` and of its `allockind`.
+    pub fn allocator(self) -> [Option<&'static str>; 2] {
+        match self.0 {
+            "malloc" => [Some("0"), Some("alloc,uninitialized")],
+            "calloc" => [Some("0,1"), Some("alloc,zeroed")],
+            "realloc" => [Some("1"), Some("realloc")],
+            "free" => [None, Some("free")],
+            _ => [None; 2],
+        }
+    }
+
     pub fn describe(self, request: &mut Request) {
         // The order of strings depends on the locale.
         let effects =
@@ -113,14 +124,7 @@ impl Known {
                 .into_iter()
                 .flatten(),
         );
-        let allocator = match self.0 {
-            "malloc" => [Some("0"), Some("alloc,uninitialized")],
-            "calloc" => [Some("0,1"), Some("alloc,zeroed")],
-            "realloc" => [Some("1"), Some("realloc")],
-            "free" => [None, Some("free")],
-            _ => [None; 2],
-        };
-        for (written, usual) in request.allocator.iter_mut().zip(allocator) {
+        for (written, usual) in request.allocator.iter_mut().zip(self.allocator()) {
             *written = written.take().or(usual.map(String::from));
         }
         request.promises.extend((!matches!(self.0, "free" | "realloc")).then_some("nofree"));

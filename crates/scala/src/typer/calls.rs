@@ -304,6 +304,12 @@ impl<'a> Typer<'a, '_> {
     ) -> Result<Expr> {
         let (wanted, args) = (self.infer(wanted, None)?, [Ty::Int(element)]);
         let wide = self.type_of(&wanted);
+        // A range of `Long`s or `BigInt`s contains no number of another type.
+        if element != IntType::I32 && wide != args[0] && self.declarations.sequences_met.get() > 0 {
+            let error =
+                Error::unsupported(span, "`contains` with a number of another type, on what may be a range,");
+            return Err(error.hint("convert the number"));
+        }
         let Some((least, greatest)) =
             element.range().filter(|_| matches!(wide, Ty::Int(wide) if wide > element))
         else {

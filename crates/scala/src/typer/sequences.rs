@@ -1,6 +1,6 @@
 //! Ranges as values, loops over collections, and `breakable`.
 
-use quod_ir::{Case, Expr, ExprKind, Function, IntType, Op, Pattern};
+use quod_ir::{Case, Expr, ExprKind, Function, Op, Pattern};
 use quod_report::Span;
 
 use super::{Position, Typer};
@@ -23,18 +23,13 @@ impl<'a> Typer<'a, '_> {
         let mut ends = [from, self.infer(to, None)?];
         let ty = self.join(&mut ends.each_mut(), None)?;
         ends.iter().for_each(|end| self.accept_mixed(end));
-        let Ty::Int(int) = ty else { return Err(Error::untyped(span, "a range takes integers")) };
-        let mut setup = vec![];
-        if int != IntType::I32 {
-            self.limit_length(&mut ends, word == "to", step, span, &mut setup);
-        }
+        let Ty::Int(_) = ty else { return Err(Error::untyped(span, "a range takes integers")) };
         let [from, end] = ends;
         let def = self.library_def(&format!("Range.of{}", self.show(&ty)));
         let operands = vec![from, end, self.int(step, Ty::BIG, span), self.boolean(word == "to", span)];
         let result = self.templates.result_type(def)?;
         self.declarations.meet_sequence();
-        let list = self.direct(def, &[], operands, result, span)?;
-        Ok(self.after(setup, list, span))
+        self.direct(def, &[], operands, result, span)
     }
 
     /// `for (name <- items) body` over a list or an option, as a loop of the function itself. `None` for another type.

@@ -274,7 +274,7 @@ impl<'a> Typer<'a, '_> {
     }
 
     /// A range of `Long`s or `BigInt`s counts its elements first, and throws if there are more than `Int.MaxValue`.
-    pub(super) fn limit_length(
+    fn limit_length(
         &mut self,
         ends: &mut [Expr; 2],
         inclusive: bool,
