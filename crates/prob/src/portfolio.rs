@@ -152,9 +152,8 @@ impl<'a> Portfolio<'a> {
             }
         }
         // A part of the runs tells nothing, so they are made only once all are in reach.
-        self.every_run.advance(effort / 8);
         let in_reach = if self.is_closing() { 16 * effort } else { 48 * effort };
-        if self.every_run.total_steps() <= in_reach as f64 {
+        if self.every_run.probe(effort / 8) <= in_reach as f64 {
             self.every_run.advance(2 * in_reach);
         }
         if self.every_run.is_done {

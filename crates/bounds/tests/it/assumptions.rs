@@ -201,3 +201,11 @@ fn free_code_must_end_too() {
     );
     assert_eq!(findings.get("claim", "termination").assumptions, ["the postcondition of `claim` ends"]);
 }
+
+#[test]
+fn a_tail_call_under_a_contract_needs_it_erased() {
+    let down = "def down(n: BigInt): BigInt = { if (n > 0) down(n - 1) else n } ensuring (_ => stack <= ?)";
+    assert_ne!(check(down).get("down", "stack").verdict, Proved);
+    let erased = check(&format!("import quod.lang._\n{down}"));
+    assert!(erased.all_proved().get("down", "stack").assumptions[0].contains("erased"));
+}

@@ -54,8 +54,17 @@ impl<'a> EveryRun<'a> {
     }
 
     /// A guess at the steps that all the runs take.
-    pub fn total_steps(&self) -> f64 {
+    fn total_steps(&self) -> f64 {
         (self.machine.work / INSTRUCTIONS_A_STEP + 1) as f64 / self.progress
+    }
+
+    /// Advances, and guesses the steps that are left from the pace of the second half. Runs that end early, as in
+    /// `require`, have large shares and come first, so the pace from the start would flatter.
+    pub fn probe(&mut self, steps: u64) -> f64 {
+        self.advance(steps / 2);
+        let before = self.progress;
+        self.advance(steps / 2);
+        (steps / 2) as f64 * (1.0 - self.progress) / (self.progress - before)
     }
 
     pub fn advance(&mut self, steps: u64) {

@@ -235,7 +235,7 @@ impl<'a> Declarations<'a> {
     }
 
     pub fn imports_a_verifier(&self, context: &TypeContext<'a>) -> bool {
-        self.imports_around(context).any(|opened| opened.starts_with(&["leon", "stainless"]))
+        self.imports_around(context).any(|opened| opened.starts_with(&["quod", "leon", "stainless"]))
     }
 
     /// Whether an implicit conversion that quod does not know may be in sight.
