@@ -11,7 +11,7 @@ use common::{arguments, files, from_checkout, limit_cpu, measure, quod};
 const USAGE: &str = "usage: cargo xtask bench functions FOLDER [--peer COMMAND...]
 
 FOLDER holds pairs: NAME.src.ll with NAME.tgt.ll, or NAME.srctgt.ll. The peer gets a pair's files as its last
-arguments, and prints a summary as alive-tv does.";
+arguments, and prints what alive-tv does.";
 const LIMIT: Duration = Duration::from_secs(5);
 
 fn pair(file: &Path) -> Option<Vec<PathBuf>> {
@@ -24,6 +24,10 @@ fn pair(file: &Path) -> Option<Vec<PathBuf>> {
 
 /// Whether it has decided some function, and has failed on none.
 fn peer_decides(printed: &str) -> bool {
+    // A file with `@src` and `@tgt` gets no summary.
+    if !printed.contains("Summary:") {
+        return printed.contains("Transformation seems to be correct!") || printed.contains("\nExample:");
+    }
     let count = |what: &str| {
         printed.lines().find_map(|line| line.trim().strip_suffix(what)?.parse::<u32>().ok()).unwrap_or(0)
     };

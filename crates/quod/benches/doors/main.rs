@@ -26,10 +26,12 @@ fn seconds(work: impl FnOnce()) -> String {
 
 /// For each door that takes this input.
 fn times(workload: &Workload, path: &Path, text: &str) -> [Option<String>; 3] {
-    let command_line = seconds(|| {
-        let ran = common::measure(common::quod().args(workload.command.split(' ')).arg(path), LIMIT);
-        assert!(ran.status == Some(0), "{} on {}: {}", workload.command, workload.file, ran.stdout);
-    });
+    let ran = common::measure(common::quod().args(workload.command.split(' ')).arg(path), LIMIT);
+    if ran.status == Some(3) {
+        return [true, workload.is_in_editors, workload.job.is_some()]
+            .map(|has| has.then(|| "unknown".into()));
+    }
+    assert!(ran.status == Some(0), "{} on {}: {}", workload.command, workload.file, ran.stdout);
     let editor = || {
         let uri = format!("file://{}", path.display());
         let shown = Editor::open(common::quod().arg("lsp"), &uri, text).diagnostics();
@@ -42,7 +44,7 @@ fn times(workload: &Workload, path: &Path, text: &str) -> [Option<String>; 3] {
         assert!(answer.as_ref().is_ok_and(|answer| answer.contains("\"verdict\"")), "{answer:?}");
     };
     [
-        Some(command_line),
+        Some(format!("{:.2}", ran.wall_seconds)),
         workload.is_in_editors.then(|| seconds(editor)),
         workload.job.map(|job| seconds(|| browser(job))),
     ]

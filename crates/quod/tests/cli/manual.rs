@@ -65,9 +65,12 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ("bench bounds scale", "bench bounds scale 2", "2 functions"),
     ("LEON/testcases/benchmarks/steps", "examples/bounds", "7 of   7 proved"),
     ("TPDB/Complexity_ITS", "examples/its", "3 of 3 bounded"),
-    ("bench async 30", "bench async 0.2 3", "273        15      9  unsafe"),
+    ("bench async 5", "bench async 0.2 3", "273        15      9  unsafe"),
     ("bench lsp FILE...", "bench lsp examples/bounds/InsertionSort.scala", "InsertionSort.scala\t14\t"),
     ("MODELS large storm", "examples smallCrowd sh -c 'echo Result 0.053'", "| 5.29625e-2 | 5.30000e-2 |"),
+    ("functions FOLDER --peer alive-tv", "functions examples/peephole --peer echo", "the peer decides 0"),
+    ("bench doors 1 100 1000", "bench doors 1", "functions of Rust"),
+    ("bench infer PACKAGE_OR_C...", "bench infer examples/infer/text.c", "2 of 3"),
     ("barvinok_count FILE...", "cat examples/count/change.latte", "0 of 1 agree"),
     ("FOLDER... -- mist", "examples/net -- echo safe", "quod decides 2 of 2"),
     (
