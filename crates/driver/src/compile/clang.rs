@@ -210,6 +210,9 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
         -fsanitize -fno-sanitize -ftime- -fstack- -fdiagnostics -fcolor -fsave-optimization -fanalyzer -fcf-protection
         -ffile-prefix-map -fdebug-prefix-map -fmodule -fdeps -foptimization-record -fproc-stat -pedantic
         --write-dependencies --write-user-dependencies -save-stats --save-stats";
+    /// These come after `-Xclang`, and so does each one's value.
+    const FRONT_END_OUTPUTS: &str = "-o -MT -MQ -dependency-file -dependency-dot -header-include-file -diagnostic-log-file
+        -serialize-diagnostic-file -opt-record-file -stack-usage-file -split-dwarf-output -module-dependency-dir";
     let (mut kept, mut flags) = (vec![], flags.iter().map(String::as_str));
     while let Some(flag) = flags.next() {
         match flag {
@@ -218,7 +221,12 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
                 return Err(Diagnostic::general(format!("the response file {flag} is not read")));
             }
             _ if quod_llvm::is_among(flag, WITH_A_VALUE) => _ = flags.next(),
-            "-Xclang" | "-x" | "-I" | "-D" | "-U" | "-include" | "-isystem" | "-iquote" => {
+            "-Xclang" => match flags.next() {
+                Some(inner) if quod_llvm::is_among(inner, FRONT_END_OUTPUTS) => _ = flags.nth(1),
+                Some(inner) if inner.starts_with("-stats-file=") || inner.starts_with("-ftime-trace") => {}
+                inner => kept.extend([flag].into_iter().chain(inner)),
+            },
+            "-x" | "-I" | "-D" | "-U" | "-include" | "-isystem" | "-iquote" => {
                 kept.extend([flag].into_iter().chain(flags.next()))
             }
             // It passes flags to the preprocessor.

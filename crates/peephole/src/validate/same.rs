@@ -84,10 +84,10 @@ impl<'a> Comparison<'a> {
         let (Ok(x), Ok(y)) = (old.variable(a), new.variable(b)) else {
             return first.kind == GlobalKind::Function;
         };
-        let contents = match first.kind {
-            GlobalKind::Variable => [fixed_contents(old, a), fixed_contents(new, b)],
-            _ => [x.initialiser.as_ref(), y.initialiser.as_ref()],
-        };
+        // A weak constant keeps its initialiser where nothing replaces it.
+        let contents = [x, y].map(|it| {
+            it.initialiser.as_ref().filter(|_| it.is_constant || first.kind != GlobalKind::Variable)
+        });
         // Equal constants whose addresses do not matter may be merged.
         let may_merge = |module: &Module, global: &quod_llvm::Global| {
             let words = module.source.text[global.extent.range()].split_whitespace();
@@ -99,6 +99,7 @@ impl<'a> Comparison<'a> {
             && old.layout.stride(&x.ty) == new.layout.stride(&y.ty)
             && (x.is_constant, x.is_thread_local) == (y.is_constant, y.is_thread_local)
             && (!second.is_defined || alignment_of(old, a, x) <= alignment_of(new, b, y))
+            && fixed_contents(old, a).is_some() == fixed_contents(new, b).is_some()
             && self.options(contents)
     }
 

@@ -145,10 +145,13 @@ fn several_files_are_linked_and_flags_reach_the_compiler() {
         ("build/compile_commands.json", &database.to_string()),
     ]);
     let flags = ["-Iinclude", "-D", "STEP=2"];
+    let through_xclang = "-Iinclude -- -Xclang -dependency-file -Xclang x.d -Xclang -MT -Xclang x.o \
+        -Xclang -stats-file=x.json -Xclang -DSTEP=2";
     for (inputs, options) in [
         ("src/scale.c src/main.c include/scale.h", &flags[..]),
         ("src", &["-Iinclude", "--", "-DSTEP=2", "-O3"]),
         ("build", &[]),
+        ("src", &Vec::from_iter(through_xclang.split(' '))),
     ] {
         let result = tree.run(inputs, "next(2)", options);
         assert_eq!(

@@ -510,3 +510,24 @@ fn an_attribute_that_the_target_adds_is_kept_on_every_way() {
         assert!(found[0]["verdict"] != "proved" && found[0]["error"].is_null(), "{body}: {}", found[0]);
     }
 }
+
+#[test]
+fn a_constant_is_shared_only_if_it_holds_the_same() {
+    let folder = tempfile::tempdir().unwrap();
+    let module = |name: &str, definition: &str| {
+        let path = folder.path().join(name);
+        let reader = "define i8 @f() {\n%v = load i8, ptr @g\nret i8 %v\n}";
+        fs::write(&path, format!("@g = {definition}\n{reader}\n")).unwrap();
+        path.display().to_string()
+    };
+    for (old, new, is_proved) in [
+        ("weak constant i8 1", "weak constant i8 1", true),
+        ("weak constant i8 1", "weak constant i8 2", false),
+        ("weak constant i8 1", "external constant i8", false),
+        ("weak constant i8 1", "constant i8 1", false),
+        ("constant i8 1", "weak constant i8 1", false),
+    ] {
+        let (_, found) = results(&[&module("old.ll", old), &module("new.ll", new)]);
+        assert_eq!(outcome(&found[0]) == "proved", is_proved, "{old}, {new}: {found:?}");
+    }
+}
