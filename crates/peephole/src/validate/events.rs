@@ -169,6 +169,11 @@ impl Validator<'_> {
         })
     }
 
+    /// The provenances of the exceptions that calls may throw.
+    pub fn raised_objects(&self) -> Vec<Term> {
+        self.events.iter().flat_map(|event| &*event.response.exception).map(|lane| lane.object).collect()
+    }
+
     /// A number for an event or a loop that no other has.
     pub fn next_event(&mut self) -> Term {
         self.event_count += 1;

@@ -424,11 +424,12 @@ impl<'a> Validator<'a> {
 
     pub fn finish(&mut self) -> Step<()> {
         (self.side, self.span) = (TARGET, self.functions[TARGET].header.span);
+        // What a call throws holds a parameter only if the call captured it, which is a leak already.
+        let raised = self.raised_objects();
         for thrown in Vec::from_iter(
             self.unwinds[TARGET].iter().flat_map(|exit| &*exit.carried).map(|lane| lane.object),
         ) {
-            let is_parameter = |object: &Term| self.contract.pointers.iter().any(|one| one.0 == *object);
-            self.leaks.extend(self.graph.arms(thrown).into_iter().filter(is_parameter));
+            self.leaks.extend(self.graph.arms(thrown).into_iter().filter(|object| !raised.contains(object)));
         }
         if let Some(new) = self.walks[TARGET].returned.take() {
             self.check_captures(&new.carried)?;

@@ -504,6 +504,11 @@ fn an_attribute_that_the_target_adds_is_kept_on_every_way() {
         ("captures(none)", "%a = alloca ptr / store ptr %p, ptr %a / %v = load i64, ptr %a / %c = icmp eq i64 %v, %n / ret i1 %c"),
         ("captures(none)", "invoke void @any(ptr null) to label %a unwind label %b / a: / ret i1 0
             b: / %l = landingpad { ptr, i32 } cleanup / %m = insertvalue { ptr, i32 } %l, ptr %p, 0 / resume { ptr, i32 } %m"),
+        ("captures(none)", "invoke void @any(ptr null) to label %a unwind label %b / a: / ret i1 0
+            b: / %l = landingpad { ptr, i32 } cleanup / br label %h
+            h: / %q = phi ptr [null, %b], [%p, %h] / %i = phi i64 [0, %b], [%j, %h] / %j = add i64 %i, 1
+            %c = icmp ult i64 %j, %n / br i1 %c, label %h, label %x
+            x: / %m = insertvalue { ptr, i32 } %l, ptr %q, 0 / resume { ptr, i32 } %m"),
     ] {
         let define = |name, attribute| format!("define i1 @{name}(ptr {attribute} %p, i64 %n) personality ptr @plain {{ / {body} / }} / ");
         let (_, found) = check("pair.ll", &(define("src", "") + &define("tgt", attribute) + DECLARATIONS), &[]);
