@@ -104,6 +104,7 @@ pub enum Comparison {
 
 impl Comparison {
     /// Whether it holds of operands in this order.
+    #[inline]
     pub fn holds(self, order: std::cmp::Ordering) -> bool {
         match self {
             Comparison::Equal => order.is_eq(),

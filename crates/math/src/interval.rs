@@ -250,6 +250,13 @@ impl Mul for Interval {
     type Output = Interval;
     #[inline]
     fn mul(self, other: Interval) -> Interval {
+        // Beside a factor that is not negative, the signs tell which ends meet.
+        if 0.0 <= other.low && other.low <= other.high && self.low <= self.high {
+            let least = |end: f64| product_down(end, if end < 0.0 { other.high } else { other.low });
+            return Interval { low: least(self.low), high: -least(-self.high) };
+        } else if other.low <= other.high && other.high < 0.0 {
+            return -self * -other;
+        }
         let least = |a: Interval| {
             let side = |x| product_down(x, other.low).min(product_down(x, other.high));
             side(a.low).min(side(a.high))

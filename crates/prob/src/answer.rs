@@ -50,6 +50,7 @@ impl Account {
         }
         for estimator in solver.circuit.estimators() {
             self.used("paving", true);
+            self.used("convolution", estimator.is_convolved);
             let sampling = if estimator.used_importance_sampling() {
                 "importance sampling"
             } else {

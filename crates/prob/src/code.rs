@@ -21,6 +21,7 @@ pub struct Code {
     /// By function.
     pub constants: Vec<Constants>,
     liveness: Vec<OnceLock<Liveness>>,
+    simplified: Vec<OnceLock<Function>>,
 }
 
 /// What the first thread runs, and the external functions through which it calls the executor.
@@ -53,7 +54,19 @@ impl Code {
     ) -> Code {
         let boot = Boot::add(&mut program, globals, entry, sequences);
         let constants = program.functions.iter().map(|function| Constants::of(function, is_real)).collect();
-        Code { liveness: vec![OnceLock::new(); program.functions.len()], program, boot, constants }
+        let count = program.functions.len();
+        Code {
+            liveness: vec![OnceLock::new(); count],
+            simplified: vec![OnceLock::new(); count],
+            program,
+            boot,
+            constants,
+        }
+    }
+
+    /// A function as runs in lockstep take it, with the same slots and constants.
+    pub fn simplified(&self, id: FunctionId) -> &Function {
+        self.simplified[id.index()].get_or_init(|| crate::lockstep::simplified(&self.program[id]))
     }
 
     /// The slots that may be read from here on.

@@ -178,9 +178,7 @@ impl<'a> Evidence<'a> {
         let deadline = explorations[0].walker.solver.budget.deadline.clone();
         self.add_lines(finding, readings, |outcome| {
             self.any_example(explorations, outcome).or_else(|| {
-                let sampled = || explorations.iter().find_map(|it| it.sampled_scripts.get(outcome).cloned());
-                let steps =
-                    portfolio.as_mut().and_then(|it| it.example(outcome, &deadline)).or_else(sampled)?;
+                let steps = portfolio.as_mut()?.example(outcome, &deadline)?;
                 self.confirmed(Script { args: vec![], steps }, outcome, &deadline)
             })
         })

@@ -7,7 +7,6 @@ use quod_report::Deadline;
 use crate::Question;
 use crate::frontier::Frontier;
 use crate::mass::{Mass, Tally};
-use crate::replay::Step;
 use crate::schedulers::Policy;
 use crate::state::{Outcome, Stage, State};
 use crate::walker::{Arrival, Walker};
@@ -34,8 +33,6 @@ pub struct Exploration<'a> {
     pub examples: BTreeMap<Outcome, FailingPath>,
     pub likeliest: Vec<FailingPath>,
     pub sampled_failures: BTreeMap<Outcome, State>,
-    /// The draws of quick runs.
-    pub sampled_scripts: BTreeMap<Outcome, Vec<Step>>,
     roots: Vec<State>,
     lost_an_input: bool,
     paths_wanted: usize,
@@ -65,7 +62,6 @@ impl<'a> Exploration<'a> {
             examples: BTreeMap::new(),
             likeliest: vec![],
             sampled_failures: BTreeMap::new(),
-            sampled_scripts: BTreeMap::new(),
             roots,
             lost_an_input: false,
             paths_wanted,

@@ -4,6 +4,7 @@
 //!
 //! ```text
 //! ir ─────┬► code ─┬► exec ◄─► space ─► walker, frontier ─┬► measurement ─┬► reading ─► answer
+//!         │        ├► lockstep ─► sampling ───────────────┤               │
 //! native ─┘        └► discrete ─► chain, diagrams ────────┴► schedulers ──┘
 //! ```
 //!
@@ -27,13 +28,13 @@ mod exec;
 mod exploration;
 mod figures;
 mod frontier;
+mod lockstep;
 mod mass;
 mod measurement;
 mod model;
 mod native;
 mod paving;
 mod portfolio;
-mod quick_runs;
 mod reading;
 mod replay;
 mod sampling;
@@ -88,6 +89,8 @@ pub enum Method {
     Diagrams,
     /// Variable elimination.
     Network,
+    /// Whole runs, at random.
+    Samples,
 }
 
 /// What the user can ask about a probability.

@@ -10,9 +10,8 @@ use quod_report::{Deadline, Expired};
 use crate::exploration::Exploration;
 use crate::mass::{Bounds, Tally, float};
 use crate::portfolio::Portfolio;
-use crate::quick_runs;
 use crate::reading::{Amount, Figure, Ledger, Readings};
-use crate::sampling::Sampler;
+use crate::sampling::{Sampler, Samples};
 use crate::scaled::log2;
 use crate::schedulers::Policy;
 use crate::state::{Outcome, State};
@@ -27,10 +26,10 @@ pub const STEPS_FOR_EXACTNESS: u64 = 250_000_000;
 pub const OPERATIONS_A_STEP: f64 = 15.0;
 
 const MOST_SAMPLED_STEPS: f64 = 1e10;
-const FUEL_OF_A_LONG_RUN: i64 = 250_000;
 const MANY_LOST_RUNS: u64 = 1000;
 const ROUND_TO_ENUMERATE: u32 = 3;
 const ROUND_TO_SAMPLE: u32 = 4;
+const ROUND_TO_SAMPLE_QUICKLY: u32 = 1;
 /// With more clauses than this, whole runs may be cheaper to sample than each clause.
 const FEW_CLAUSES: usize = 24;
 
@@ -64,8 +63,6 @@ pub struct Measurement<'a> {
     sampled_width: f64,
     followed_width: f64,
     sampling_can_finish: bool,
-    /// Until a quick run has not ended, since only the others are seen to be endless.
-    samples_quickly: bool,
     deadline: Deadline,
 }
 
@@ -80,7 +77,6 @@ impl<'a> Measurement<'a> {
         let mut measurement = Measurement {
             question,
             explorations: vec![Exploration::new(question, policy, 0.6 * risk, false, deadline)],
-            samples_quickly: portfolio.is_some() && question.model.is_native(),
             portfolio,
             is_from_portfolio: false,
             readings: Readings::new(),
@@ -103,8 +99,11 @@ impl<'a> Measurement<'a> {
 
     fn rounds(&mut self) -> Ending {
         let follows_paths = self.question.allows(Method::Paths);
-        let (memory, mut spent) = (if follows_paths { self.question.memory_bytes() / 3 } else { 0 }, 0);
+        let (samples, mut spent) = (follows_paths || self.question.allows(Method::Samples), 0);
         for round in 0.. {
+            // Runs start where paths have met `require`.
+            let needs_paths = follows_paths || samples && self.explorations[0].roots().is_none();
+            let memory = if needs_paths { self.question.memory_bytes() / 3 } else { 0 };
             let effort = (FIRST_EFFORT << round.min(32)).min(MOST_EFFORT);
             let (first, is_closing) =
                 (&self.explorations[0], self.portfolio.as_ref().is_some_and(Portfolio::is_closing));
@@ -141,7 +140,9 @@ impl<'a> Measurement<'a> {
                 }
             }
             spent += effort;
-            if let Some(ending) = self.consult_portfolio(effort) {
+            if let Some(ending) =
+                self.consult_portfolio(if favours_sampling && !is_closing { effort / 4 } else { effort })
+            {
                 return ending;
             }
             can_improve |= self.portfolio.as_ref().is_some_and(Portfolio::can_improve);
@@ -150,9 +151,12 @@ impl<'a> Measurement<'a> {
             }
             let has_many_clauses =
                 self.explorations[0].walker.solver.circuit.estimators().count() > FEW_CLAUSES;
-            if follows_paths
+            let is_quick = Sampler::suits_lockstep(self.question.model, self.question.results);
+            if samples
                 && !self.is_precise()
-                && (round >= ROUND_TO_SAMPLE || has_many_clauses || !can_improve)
+                && (round >= if is_quick { ROUND_TO_SAMPLE_QUICKLY } else { ROUND_TO_SAMPLE }
+                    || has_many_clauses
+                    || !can_improve)
             {
                 let is_closing_in = can_improve && !has_many_clauses && self.open_mass() < 0.7 * open_before;
                 let is_behind = is_closing || is_closing_in || self.looks > 0 && !favours_sampling;
@@ -362,7 +366,7 @@ impl<'a> Measurement<'a> {
 
     /// Samples whole runs for about `steps`. False if that cannot help.
     fn sample(&mut self, steps: u64) -> bool {
-        const PILOT_RUNS: u64 = 32;
+        const PILOT_RUNS: u64 = 64;
         let index = (0..self.explorations.len())
             .min_by_key(|&at| self.explorations[at].frontier.rough_mass().to_bits())
             .unwrap_or(0);
@@ -379,27 +383,27 @@ impl<'a> Measurement<'a> {
             // `require` is still rejecting shapes, and random ones would fare no better.
             return false;
         }
-        let informed = trusts_clauses
+        let informed = (trusts_clauses && self.question.allows(Method::Paths))
             .then(|| Sampler::new(exploration, results, exploration.frontier.states()))
             .flatten();
-        let afresh = exploration.roots().and_then(|roots| Sampler::new(exploration, results, roots));
-        let (sampler, is_informed) = match (informed, afresh) {
-            (informed, Some(afresh))
-                if self.samples_quickly && informed.as_ref().is_none_or(|it| float(&it.envelope) > 0.2) =>
-            {
-                (afresh.quickly(), false)
-            }
-            (Some(informed), Some(afresh)) if informed.envelope > afresh.envelope => (afresh, false),
-            (Some(informed), _) => (informed, true),
-            (None, Some(afresh)) => (afresh, false),
-            (None, None) => return false,
-        };
         let (run, seed) =
             (self.question.run, subseed(self.question.options.seed, u64::MAX - u64::from(self.looks)));
         let (fuel, risk) = ((steps / 256) as i64, 0.3 * self.risk * share_of_look(self.looks + 1));
-        let Some(pilot) = sampler.sample(PILOT_RUNS, fuel, subseed(seed, u64::MAX), run, &self.deadline)
+        let mut tried = vec![];
+        for (sampler, is_informed) in [(informed, true), (Sampler::afresh(exploration, results), false)] {
+            let Some(sampler) = sampler else { continue };
+            match sampler.sample(PILOT_RUNS, fuel, subseed(seed, u64::MAX), run, &self.deadline) {
+                Some(pilot) => tried.push((sampler, is_informed, pilot)),
+                None => return true,
+            }
+        }
+        // The runs that an interval needs go as the mass that they stand for.
+        let cost =
+            |(sampler, _, pilot): &(Sampler, _, Samples)| float(&sampler.envelope) * pilot.steps as f64;
+        let Some((sampler, is_informed, pilot)) =
+            tried.into_iter().min_by(|a, b| cost(a).total_cmp(&cost(b)))
         else {
-            return true;
+            return false;
         };
         let envelope = float(&sampler.envelope);
         let rate = (self.readings[&Figure::Failure].estimate * float(&self.accepted.estimate) / envelope)
@@ -441,16 +445,9 @@ impl<'a> Measurement<'a> {
             };
             ledger.amounts = BTreeMap::from([(Some(Outcome::Rejected), Amount { followed, hits: 0 })]);
         }
-        let (mut can_improve, mut failures, mut scripts) = (false, vec![], vec![]);
+        let (mut can_improve, mut failures) = (false, vec![]);
         for (outcome, (hits, seed)) in samples.outcomes {
             match &outcome {
-                Some(failure @ Outcome::Failure(..)) if sampler.is_quick => {
-                    let is_new = !exploration.sampled_scripts.contains_key(failure);
-                    let script =
-                        is_new.then(|| quick_runs::script(self.question.model, seed, fuel, &self.deadline));
-                    scripts.extend(script.flatten().map(|script| (failure.clone(), script)));
-                }
-                None if hits < samples.runs && fuel >= FUEL_OF_A_LONG_RUN => self.samples_quickly = false,
                 Some(failure @ Outcome::Failure(..))
                     if !exploration.sampled_failures.contains_key(failure) =>
                 {
@@ -467,7 +464,6 @@ impl<'a> Measurement<'a> {
         self.sampling_can_finish = needed * (samples.steps / samples.runs) as f64 <= MOST_SAMPLED_STEPS;
         ledger.sampled = Some((sampler.envelope.clone(), samples.runs, risk));
         self.explorations[index].sampled_failures.extend(failures);
-        self.explorations[index].sampled_scripts.extend(scripts);
         (self.looks, self.sampled_runs) = (self.looks + 1, self.sampled_runs + samples.runs);
         self.read(&ledger);
         can_improve

@@ -2,6 +2,7 @@
 //! exactly, and runs are sampled only from the rest. Each run starts at a random point of a pending state.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use fastrand::Rng;
 use quod_count::sampled::statistics::subseed;
@@ -10,9 +11,10 @@ use quod_math::Rational;
 use quod_report::{Deadline, Run};
 
 use crate::exec::{Executor, Mode, Pause, Results};
+use crate::exploration::Exploration;
+use crate::lockstep::{LANES, Machine, lanes};
 use crate::mass::float;
 use crate::model::Model;
-use crate::quick_runs;
 use crate::schedulers::Policy;
 use crate::space::{Factor, Point, Space};
 use crate::state::{Event, Outcome, State, TOO_CLOSE};
@@ -40,8 +42,8 @@ pub struct Sampler<'a> {
     ends: Vec<f64>,
     /// The mass that the samples stand for.
     pub envelope: Rational,
-    /// Runs start afresh, on the machine of `discrete`.
-    pub is_quick: bool,
+    /// Its one state is the initial one, and `lockstep` makes the runs that it can.
+    is_in_lockstep: bool,
 }
 
 #[derive(Default)]
@@ -75,7 +77,7 @@ fn draw_point(space: &Space, point: &mut Point, random: &mut Rng, fuel: &mut i64
 impl<'a> Sampler<'a> {
     /// `None` if the mass of some state is not known exactly.
     pub fn new(
-        exploration: &'a crate::exploration::Exploration,
+        exploration: &'a Exploration,
         results: &'a Results,
         states: Vec<&'a State>,
     ) -> Option<Sampler<'a>> {
@@ -102,25 +104,47 @@ impl<'a> Sampler<'a> {
             states,
             ends,
             envelope,
-            is_quick: false,
+            is_in_lockstep: false,
         })
     }
 
-    /// Its states must be the initial one alone.
-    pub fn quickly(self) -> Sampler<'a> {
-        Sampler { is_quick: true, ..self }
+    /// One whose runs start afresh. `None` until the ways to meet `require` are all known.
+    pub fn afresh(exploration: &'a Exploration, results: &'a Results) -> Option<Sampler<'a>> {
+        let is_in_lockstep = Sampler::suits_lockstep(exploration.walker.model, results);
+        Some(Sampler { is_in_lockstep, ..Sampler::new(exploration, results, exploration.roots()?)? })
     }
 
-    /// `None` at the deadline.
-    pub fn sample(&self, runs: u64, fuel: i64, seed: u64, run: &Run, deadline: &Deadline) -> Option<Samples> {
-        // Each chunk of quick runs compiles the program again.
-        let size = CHUNK.max(runs / if self.is_quick { 32 } else { 1024 });
-        let chunks = run.map(&(0..runs).step_by(size as usize).collect::<Vec<_>>(), |&first| {
-            if self.is_quick {
-                return quick_runs::sample(self.model, first..runs.min(first + size), fuel, seed, deadline);
+    pub fn suits_lockstep(model: &Model, results: &Results) -> bool {
+        !model.has_require() && !model.chooses && matches!(results, Results::Ignored)
+    }
+
+    /// Whether `exec` ends the run for a seed in this way, if it can tell.
+    fn confirms(&self, seed: u64, outcome: &Outcome, fuel: i64, deadline: &Deadline) -> bool {
+        let mut point = Point::new(self.terms, Precision::Quick);
+        match self.refined(seed, fuel, false, &mut point, &mut 0, deadline) {
+            Some((_, None | Some(Outcome::Lost(..)))) => true,
+            ending => ending.is_some_and(|(_, own)| own.as_ref() == Some(outcome)),
+        }
+    }
+
+    fn sample_chunk(&self, runs: Range<u64>, fuel: i64, seed: u64, deadline: &Deadline) -> Option<Samples> {
+        let (mut samples, mut point) = (Samples::default(), Point::new(self.terms, Precision::Quick));
+        let mut machine = self.is_in_lockstep.then(|| Machine::new(self.model, 8 * fuel, deadline));
+        for first in runs.clone().step_by(LANES) {
+            let seeds = Vec::from_iter((first..runs.end).take(LANES).map(|index| subseed(seed, index)));
+            let mut left = u64::MAX >> (LANES - seeds.len());
+            let sources = seeds.iter().map(|&seed| self.start(seed).1);
+            for (outcome, mask) in machine.as_mut().map_or(&[][..], |machine| machine.sample(sources)) {
+                let seed = seeds[mask.trailing_zeros() as usize];
+                samples.outcomes.entry(Some(outcome.clone())).or_insert((0, seed)).0 +=
+                    u64::from(mask.count_ones());
+                left &= !mask;
+                debug_assert!(
+                    first > 0 || lanes(*mask).all(|lane| self.confirms(seeds[lane], outcome, fuel, deadline)),
+                    "a run in lockstep has ended otherwise: {outcome:?}"
+                );
             }
-            let (mut samples, mut point) = (Samples::default(), Point::new(self.terms, Precision::Quick));
-            for seed in (first..runs.min(first + size)).map(|index| subseed(seed, index)) {
+            for seed in lanes(left).map(|lane| seeds[lane]) {
                 deadline.check().ok()?;
                 if let Some((_, outcome)) =
                     self.refined(seed, fuel, false, &mut point, &mut samples.steps, deadline)
@@ -128,7 +152,25 @@ impl<'a> Sampler<'a> {
                     samples.outcomes.entry(outcome).or_insert((0, seed)).0 += 1;
                 }
             }
-            deadline.check().ok().map(|()| samples)
+        }
+        samples.steps += machine.map_or(0, |machine| machine.steps());
+        deadline.check().ok().map(|()| samples)
+    }
+
+    /// The state at which the run for a seed starts, and its random bits from there on.
+    fn start(&self, seed: u64) -> (&State, Rng) {
+        let mut random = Rng::with_seed(seed);
+        let at = random.f64();
+        (self.states[self.ends.partition_point(|&end| end < at).min(self.ends.len() - 1)], random)
+    }
+
+    /// `None` at the deadline.
+    pub fn sample(&self, runs: u64, fuel: i64, seed: u64, run: &Run, deadline: &Deadline) -> Option<Samples> {
+        // Each chunk in lockstep compiles the functions again.
+        let size =
+            CHUNK.max(runs / if self.is_in_lockstep { 32 } else { 1024 }).next_multiple_of(LANES as u64);
+        let chunks = run.map(&(0..runs).step_by(size as usize).collect::<Vec<_>>(), |&first| {
+            self.sample_chunk(first..runs.min(first + size), fuel, seed, deadline)
         });
         chunks.into_iter().try_fold(Samples { runs, ..Samples::default() }, |mut all, chunk| {
             let chunk = chunk?;
@@ -143,6 +185,8 @@ impl<'a> Sampler<'a> {
     /// The last state of a sampled run, with its whole history.
     pub fn trace(&self, seed: u64, fuel: i64, deadline: &Deadline) -> Option<State> {
         let mut point = Point::new(self.terms, Precision::Quick);
+        // A lane has more fuel, and may have gone on after others used that up.
+        let fuel = if self.is_in_lockstep { fuel.saturating_mul(32 * LANES as i64) } else { fuel };
         self.refined(seed, fuel, true, &mut point, &mut 0, deadline).map(|(state, _)| state)
     }
 
@@ -178,9 +222,7 @@ impl<'a> Sampler<'a> {
         point: &mut Point,
         deadline: &Deadline,
     ) -> Option<(State, Option<Outcome>)> {
-        let mut random = Rng::with_seed(seed);
-        let at = random.f64();
-        let source = self.states[self.ends.partition_point(|&end| end < at).min(self.ends.len() - 1)];
+        let (source, mut random) = self.start(seed);
         let mut state = State::at(
             source.machine.clone(),
             Space::default(),

@@ -82,6 +82,72 @@ impl Calculation {
         Some(Calculation { operator, from, to, sign: instruction.sign, overflow: instruction.overflow })
     }
 
+    /// The same, with an unbounded integer as one that faults beyond 64 bits.
+    pub fn on_words(function: &Function, instruction: &Instruction) -> Option<Calculation> {
+        let calculation = Calculation::of(function, instruction)?;
+        let is_big =
+            instruction.results.first().is_some_and(|slot| function[slot].ty == Type::Int(IntType::Big));
+        Some(Calculation {
+            overflow: if is_big { Overflow::Fail } else { calculation.overflow },
+            ..calculation
+        })
+    }
+
+    /// That of an instruction from one width to another, either of which may be a float's.
+    pub fn conversion(instruction: &Instruction, from: u8, to: u8) -> Calculation {
+        Calculation {
+            operator: Operator::Convert,
+            from,
+            to,
+            sign: instruction.sign,
+            overflow: instruction.overflow,
+        }
+    }
+
+    /// As [`Calculation::apply`] on two operands at most. `None` if anything takes more than a word or meets a fault, and
+    /// in some other rare cases.
+    #[inline(always)]
+    pub fn quickly(self, a: u64, b: u64) -> Option<u64> {
+        use Arithmetic::*;
+        let (unused, unused_after) = (64u8.checked_sub(self.from)?, 64u8.checked_sub(self.to)?);
+        let extended = |word: u64, unused: u8| match self.is_signed() {
+            true => (word << unused) as i64 >> unused,
+            false => (word << unused >> unused) as i64,
+        };
+        let cut = |whole: i64| (whole as u64) << unused_after >> unused_after;
+        let (x, y, wraps) = (extended(a, unused), extended(b, unused), self.overflow == Overflow::Wrap);
+        let fits =
+            |exact: i64, unused| extended(exact as u64, unused) == exact && (self.is_signed() || exact >= 0);
+        let exact = match self.operator {
+            Operator::Compare(test) => {
+                return Some(test.holds(if self.is_signed() { x.cmp(&y) } else { a.cmp(&b) }).into());
+            }
+            Operator::Arithmetic(BitAnd) => return Some(a & b),
+            Operator::Arithmetic(BitOr) => return Some(a | b),
+            Operator::Arithmetic(BitXor) => return Some(a ^ b),
+            Operator::Not => return Some(a ^ 1),
+            Operator::Arithmetic(Add) if wraps => return Some(cut(x.wrapping_add(y))),
+            Operator::Arithmetic(Subtract) if wraps => return Some(cut(x.wrapping_sub(y))),
+            Operator::Arithmetic(Multiply) if wraps => return Some(cut(x.wrapping_mul(y))),
+            Operator::Convert if wraps => return Some(cut(x)),
+            Operator::Arithmetic(ShiftLeft) if b < self.from.into() => return Some(cut((a << b) as i64)),
+            Operator::Arithmetic(ShiftRightUnsigned) if b < self.from.into() => return Some(a >> b),
+            _ if !self.is_signed() && (x | y) < 0 => return None,
+            Operator::Overflows(Add) => return Some((!fits(x.checked_add(y)?, unused)).into()),
+            Operator::Overflows(Subtract) => return Some((!fits(x.checked_sub(y)?, unused)).into()),
+            Operator::Overflows(Multiply) => return Some((!fits(x.checked_mul(y)?, unused)).into()),
+            Operator::Arithmetic(Add) => x.checked_add(y)?,
+            Operator::Arithmetic(Subtract) => x.checked_sub(y)?,
+            Operator::Arithmetic(Multiply) => x.checked_mul(y)?,
+            Operator::Arithmetic(Divide) if y > 0 => x / y,
+            Operator::Arithmetic(Remainder) if y > 0 => x % y,
+            Operator::Convert => x,
+            _ => return self.apply([a.into(), b.into(), 0]).ok().map(|bits| bits as u64),
+        };
+        (wraps || fits(exact, unused_after)).then(|| cut(exact))
+    }
+
+    #[inline(always)]
     pub fn is_signed(self) -> bool {
         self.sign == Sign::Signed
     }

@@ -65,12 +65,15 @@ impl<'a> Contractor<'a> {
 
     pub fn forward(&mut self, sides: &[Interval]) {
         self.ranges[..sides.len()].copy_from_slice(sides);
-        for slot in sides.len()..self.tape.ops.len() {
-            let (range, nan) = self.evaluate(&self.tape.ops[slot]);
-            self.ranges[slot] = if self.tape.is_integer[slot] { range.whole() } else { range };
-            self.may_be_nan[slot] = nan;
-            self.may_be_infinite[slot] = is_unbounded(range) && !self.stays_finite(slot);
-        }
+        (sides.len()..self.tape.ops.len()).for_each(|slot| self.update(slot));
+    }
+
+    /// Evaluates one slot from its operands.
+    pub fn update(&mut self, slot: usize) {
+        let (range, nan) = self.evaluate(&self.tape.ops[slot]);
+        self.ranges[slot] = if self.tape.is_integer[slot] { range.whole() } else { range };
+        self.may_be_nan[slot] = nan;
+        self.may_be_infinite[slot] = is_unbounded(range) && !self.stays_finite(slot);
     }
 
     /// Whether the clause holds in all of a box, or in none of it.

@@ -7,6 +7,7 @@ use fastrand::Rng;
 use quod_math::Interval;
 use quod_report::{Deadline, Run};
 
+use super::convolution::Convolution;
 use super::law::{TAIL_MASS, unit};
 use super::paving::{Paving, Strata};
 use super::statistics::{mean_within, samples_for, share_of_look, subseed, weighted_mean_within};
@@ -16,6 +17,8 @@ use super::{Batch, LANES, Number, Tape};
 /// A cut costs about as much as this many samples.
 const SAMPLES_A_CUT: f64 = 100.0;
 const CHUNK: u64 = 1 << 15;
+const FIRST_GRID: f64 = 64.0;
+const LAST_GRID: f64 = 65_536.0;
 
 /// Narrows the probability of one clause, by boxes and by samples.
 pub struct Estimator {
@@ -31,6 +34,8 @@ pub struct Estimator {
     pub is_blurred: bool,
     /// Neither more boxes nor more samples would narrow the interval much.
     pub is_stuck: bool,
+    /// A convolution has narrowed the interval.
+    pub is_convolved: bool,
     /// A point where the clause holds.
     pub witness: Option<Vec<Number>>,
     /// The most memory that the boxes may take.
@@ -39,8 +44,22 @@ pub struct Estimator {
     paving: Paving,
     /// Outer `None`: not tried yet.
     tilting: Option<Option<Tilting>>,
+    /// Outer `None`: not tried yet.
+    grid: Option<Option<Grid>>,
+    /// The last cuts have settled next to nothing, as in many dimensions.
+    is_paving_slow: bool,
     seed: u64,
     last_look: u64,
+}
+
+/// A convolution, and what its last grid has given.
+struct Grid {
+    convolution: Convolution,
+    points: f64,
+    width: f64,
+    /// The part of the width that may be due to tails.
+    spare: f64,
+    work: f64,
 }
 
 enum Proposal<'a> {
@@ -63,6 +82,9 @@ impl Estimator {
             paving: Paving::new(&tape),
             tape,
             tilting: None,
+            is_convolved: false,
+            grid: None,
+            is_paving_slow: false,
             seed,
             last_look: 0,
         };
@@ -83,7 +105,8 @@ impl Estimator {
 
     /// About how many operations it has taken so far.
     pub fn effort(&self) -> f64 {
-        (self.boxes() as f64 * SAMPLES_A_CUT + self.samples as f64) * self.tape.cost() as f64
+        let convolving = self.grid.iter().flatten().map(|grid| grid.convolution.work).sum::<f64>();
+        (self.boxes() as f64 * SAMPLES_A_CUT + self.samples as f64) * self.tape.cost() as f64 + convolving
     }
 
     /// Roughly the memory that it holds.
@@ -123,8 +146,17 @@ impl Estimator {
                 return;
             }
             let needed = samples_for(variance, goal / open, risk);
-            let worth_paving =
-                if self.chosen_tilting().is_some() { 0.15 } else { 0.7 } * needed.min(2.0 * affordable);
+            match self.convolve(goal, needed * self.tape.cost() as f64, 16.0 * effort, deadline) {
+                Some(true) => continue,
+                Some(false) => return,
+                None => {}
+            }
+            let share = match () {
+                () if self.is_paving_slow => 0.03,
+                () if self.chosen_tilting().is_some() => 0.15,
+                () => 0.7,
+            };
+            let worth_paving = share * needed.min(2.0 * affordable);
             let boxes_have_had_a_go = self.paving.cuts >= 1000 || self.tape.laws.len() >= 8;
             if self.tilting.is_none() && boxes_have_had_a_go && needed > 1e6 && sure < open {
                 let tilting = Tilting::best(&self.tape, deadline);
@@ -151,6 +183,38 @@ impl Estimator {
         let Some(sums) = self.sample(samples, run, deadline) else { return };
         (self.looks, self.last_look) = (self.looks + 1, samples);
         self.learn_from_samples(sums, samples, risk);
+    }
+
+    /// Tries a finer grid, if one promises to reach the goal for less than sampling would take. False if that must wait
+    /// until more effort is allowed.
+    fn convolve(&mut self, goal: f64, sampling: f64, effort: f64, deadline: &Deadline) -> Option<bool> {
+        let first = |convolution| Grid { convolution, points: 0.0, width: 0.0, spare: 0.0, work: 0.0 };
+        let grid = self.grid.get_or_insert_with(|| Convolution::of(&self.tape).map(first)).as_mut()?;
+        // The width goes as the step, and a coarse grid foretells it only roughly.
+        let growth = ((grid.width - grid.spare).max(0.0) / goal).log2().ceil().clamp(1.0, 30.0).exp2();
+        let cost = |growth: f64| grid.work * growth * (1.0 + growth * grid.points / 4000.0);
+        let (whole_cost, growth) = (cost(growth), if growth > 32.0 { 16.0 } else { growth });
+        let points = (growth * grid.points).max(FIRST_GRID);
+        if whole_cost > sampling || points > LAST_GRID {
+            return None;
+        } else if cost(growth) > effort {
+            return Some(false);
+        }
+        let (before, work) = (grid.convolution.work, (4.0 * cost(growth)).max(sampling.min(effort) / 16.0));
+        grid.spare = 0.02 * goal;
+        let enclosed = grid.convolution.enclose(&self.tape, points, grid.spare, work, deadline);
+        let width = enclosed.map_or(f64::INFINITY, Interval::width);
+        let has_stalled = grid.points > 0.0 && width > 0.8 * grid.width;
+        (grid.points, grid.work) = (points, grid.convolution.work - before);
+        grid.width = if has_stalled { f64::INFINITY } else { width };
+        let Interval { low, high } = enclosed?;
+        let fringes: f64 = self.tape.laws.iter().map(|law| law.fringe(law.whole())).sum();
+        self.is_convolved |= width < self.interval.width();
+        self.learn(
+            Interval::new(low - fringes, high),
+            if low > 0.0 { (low * high).sqrt() } else { high / 4.0 },
+        );
+        Some(true)
     }
 
     /// An open sample counts as a miss for the lower end, and as a hit for the upper one.
@@ -215,7 +279,9 @@ impl Estimator {
     }
 
     fn pave(&mut self, cuts: usize, deadline: &Deadline) {
+        let before = self.paving.undecided();
         self.paving.cut(&self.tape, cuts, deadline);
+        self.is_paving_slow = self.tape.laws.len() > 4 && self.paving.undecided() > 0.98 * before;
         self.learn_from_boxes();
     }
 
@@ -240,7 +306,7 @@ impl Estimator {
         let (sure, open) = self.split();
         let sums = if open > 0.0 { self.sample(samples, &Run::default(), deadline) } else { None };
         let ([hits, squares, ..], samples) = (sums.unwrap_or_default(), samples as f64);
-        if self.looks == 0 || hits >= 4.0 && self.interval.width() > self.estimate {
+        if self.looks == 0 && !self.is_convolved || hits >= 4.0 && self.interval.width() > self.estimate {
             let guess = sure + open * (hits + 0.5) / (samples + 1.0);
             self.estimate = guess.clamp(self.interval.low, self.interval.high);
         }

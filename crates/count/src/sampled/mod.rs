@@ -1,13 +1,14 @@
 //! The probability of a [`Clause`] that no exact method can measure. Read `estimator` first.
 //!
 //! ```text
-//! term ── tape ──┬─► batch (balls at 256 points) ───────────────┬─► estimator
-//!                └─► contractor (intervals) ─► paving, tilting ──┘
+//! term ── tape ──┬─► batch (balls at 256 points) ────────────────────────────┬─► estimator
+//!                └─► contractor (intervals) ─► paving, convolution, tilting ──┘
 //! ```
 
 mod ball;
 mod batch;
 mod contractor;
+mod convolution;
 mod estimator;
 mod function;
 mod law;
@@ -15,6 +16,7 @@ mod normal;
 mod paving;
 mod real;
 pub mod statistics;
+mod summands;
 mod tape;
 mod term;
 mod tilting;

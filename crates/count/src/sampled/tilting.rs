@@ -12,6 +12,7 @@ use quod_report::Deadline;
 use super::contractor::Contractor;
 use super::law::{Slice, unit};
 use super::paving::fringe_share;
+use super::summands::Summand;
 use super::tape::{Op, Tape};
 use super::{Batch, LANES};
 
@@ -32,8 +33,7 @@ pub(super) struct Tilting {
 
 #[derive(Default)]
 struct Group {
-    parts: Vec<(usize, Interval)>,
-    variables: Vec<usize>,
+    summand: Summand,
     cells: Vec<Cell>,
     /// The cells' chances, accumulated.
     ends: Vec<f64>,
@@ -87,23 +87,11 @@ impl Tilting {
         limit: f64,
         deadline: &Deadline,
     ) -> Option<Tilting> {
-        let mut groups: Vec<Group> = vec![];
-        for &part in parts {
-            let mut used = vec![false; tape.ops.len()];
-            used[part.0] = true;
-            tape.mark_operands(&mut used);
-            let mut group = Group { parts: vec![part], ..Group::default() };
-            for other in
-                groups.extract_if(.., |other| other.variables.iter().any(|&v| used[v])).collect::<Vec<_>>()
-            {
-                other.variables.iter().for_each(|&v| used[v] = true);
-                group.parts.extend(other.parts);
-            }
-            group.variables = (0..sides.len()).filter(|&v| used[v]).collect();
-            groups.push(group);
-        }
-        let others =
-            (0..sides.len()).filter(|v| groups.iter().all(|group| !group.variables.contains(v))).collect();
+        let groups = Summand::all(tape, parts.iter().copied()).into_iter();
+        let groups: Vec<Group> = groups.map(|summand| Group { summand, ..Group::default() }).collect();
+        let others = (0..sides.len())
+            .filter(|v| groups.iter().all(|group| !group.summand.variables.contains(v)))
+            .collect();
         let mut tilting = Tilting {
             envelope: 1.0,
             rounding: 0.0,
@@ -116,14 +104,15 @@ impl Tilting {
         };
         let mut contractor = Contractor::new(tape);
         for group in &mut tilting.groups {
-            let whole = group.variables.iter().map(|&v| sides[v]).collect();
-            group.cells = vec![group.cell(whole, tape, sides, &mut contractor)];
+            let whole = group.summand.variables.iter().map(|&v| sides[v]).collect();
+            group.cells = vec![group.cell(whole, tape, &mut contractor)];
         }
-        let rounds = if tilting.groups.iter().any(|group| group.variables.len() > 1) { 44 } else { 36 };
+        let rounds =
+            if tilting.groups.iter().any(|group| group.summand.variables.len() > 1) { 44 } else { 36 };
         for _ in 0..rounds {
             for group in &mut tilting.groups {
                 deadline.check().ok()?;
-                group.refine(tilting.rate, tape, sides, &mut contractor);
+                group.refine(tilting.rate, tape, &mut contractor);
             }
             tilting.rate = tilting.best_rate();
         }
@@ -139,7 +128,7 @@ impl Tilting {
             let drawn = || group.cells.iter().zip(&chances).filter(|(_, chance)| **chance > 0.0);
             exponents +=
                 750.0 + drawn().map(|(cell, _)| (tilting.rate * cell.values.low).abs()).fold(0.0, f64::max);
-            let laws = || group.variables.iter().map(|&v| &tape.laws[v]);
+            let laws = || group.summand.variables.iter().map(|&v| &tape.laws[v]);
             tilting.strays +=
                 drawn().map(|(cell, chance)| chance / end * fringe_share(laws(), &cell.sides)).sum::<f64>();
             tilting.strays += (group.cells.len() as f64).powi(2) * f64::EPSILON;
@@ -189,7 +178,7 @@ impl Tilting {
                 }
                 let cell = &group.cells[index];
                 *sum += cell.values.low;
-                for (&variable, &slice) in group.variables.iter().zip(&cell.slices) {
+                for (&variable, &slice) in group.summand.variables.iter().zip(&cell.slices) {
                     batch.draw_from(variable, slice, lane..lane + 1, random);
                 }
             }
@@ -200,24 +189,10 @@ impl Tilting {
 }
 
 impl Group {
-    fn cell(
-        &self,
-        sides: Vec<Interval>,
-        tape: &Tape,
-        whole: &[Interval],
-        contractor: &mut Contractor,
-    ) -> Cell {
-        let (mut all, mut mass) = (whole.to_vec(), 1.0);
-        for (&variable, &side) in self.variables.iter().zip(&sides) {
-            all[variable] = side;
-            mass *= tape.laws[variable].mass(side);
-        }
-        contractor.forward(&all);
-        let values = self
-            .parts
-            .iter()
-            .fold(Interval::point(0.0), |sum, &(a, factor)| sum + contractor.ranges[a] * factor);
-        let slices = self.variables.iter().zip(&sides).map(|(&v, &side)| tape.laws[v].within(side)).collect();
+    fn cell(&self, sides: Vec<Interval>, tape: &Tape, contractor: &mut Contractor) -> Cell {
+        let (mass, values) = (self.summand.mass(tape, &sides), self.summand.values(&sides, contractor));
+        let laws = self.summand.variables.iter().map(|&variable| tape.laws[variable]);
+        let slices = laws.zip(&sides).map(|(law, &side)| law.within(side)).collect();
         Cell { sides, slices, mass, values }
     }
 
@@ -231,7 +206,7 @@ impl Group {
     }
 
     /// Halves the cells that make the bound loosest.
-    fn refine(&mut self, rate: f64, tape: &Tape, whole: &[Interval], contractor: &mut Contractor) {
+    fn refine(&mut self, rate: f64, tape: &Tape, contractor: &mut Contractor) {
         let looseness = |cell: &Cell| {
             if rate > 0.0 { -(-rate * cell.values.width()).exp_m1() } else { cell.values.width() }
         };
@@ -241,15 +216,11 @@ impl Group {
         order.sort_by(|a, b| b.0.total_cmp(&a.0));
         for &(_, index) in &order[..order.len().div_ceil(7)] {
             let sides = &self.cells[index].sides;
-            let halves = (0..sides.len()).filter_map(|at| {
-                let law = tape.laws[self.variables[at]];
-                Some((law.spread(sides[at]), at, law.halves(sides[at])?))
-            });
-            let Some((_, at, halves)) = halves.max_by(|a, b| a.0.total_cmp(&b.0)) else { continue };
+            let Some((at, halves)) = self.summand.widest_side(tape, sides) else { continue };
             let [lower, upper] = halves.map(|half| {
                 let mut sides = sides.clone();
                 sides[at] = half;
-                self.cell(sides, tape, whole, contractor)
+                self.cell(sides, tape, contractor)
             });
             self.cells[index] = lower;
             self.cells.push(upper);

@@ -13,7 +13,7 @@ use super::layout::Layout;
 use super::run::{FUNCTIONS, STATICS};
 use super::{Object, Tables, Value, floats};
 use crate::model::Model;
-use crate::words::{Calculation, Operator, width};
+use crate::words::{Calculation, width};
 
 /// Marks an operand as a constant.
 pub const CONSTANT: u32 = 1 << 31;
@@ -339,7 +339,7 @@ impl<'a> Code<'a> {
         let is_float = |&operand: &Operand| matches!(function.type_of(operand), Type::Float(_));
         self.has_float_fields |= matches!(source.operation, Operation::Op(Op::Construct(_) | Op::Closure(_)))
             && operands.iter().any(is_float);
-        let (calculation, big) = (Calculation::of(function, source), Type::Int(IntType::Big));
+        let calculation = Calculation::of(function, source);
         let kind = match source.operation {
             _ if all.is_none()
                 || [from, to].iter().any(|ty| matches!(ty, Type::Int(IntType::Bits(129..)))) =>
@@ -371,16 +371,10 @@ impl<'a> Code<'a> {
             | Operation::Part(_) => Kind::Pure,
             _ => Kind::Other,
         };
-        let (all, (from_bits, to_bits)) = (all.unwrap_or_default(), (bits_of(from), bits_of(to)));
-        let plain = Calculation {
-            operator: Operator::Convert,
-            from: from_bits,
-            to: to_bits,
-            sign: source.sign,
-            overflow: source.overflow,
-        };
-        let mut calculation = calculation.unwrap_or(plain);
-        if to == big {
+        let all = all.unwrap_or_default();
+        let mut calculation =
+            calculation.unwrap_or_else(|| Calculation::conversion(source, bits_of(from), bits_of(to)));
+        if to == Type::Int(IntType::Big) {
             calculation.overflow = Overflow::Fail;
         }
         Instruction {

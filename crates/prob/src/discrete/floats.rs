@@ -1,12 +1,12 @@
 //! Floats, as IEEE 754 has them. Where one may become a chance, its decimal is kept beside it.
 
-use quod_cfg::{Comparison, FailureKind, Float, Op, Overflow, Type};
+use quod_cfg::{Comparison, Float, Op, Overflow, Type};
 use quod_count::sampled::Unary;
 use quod_math::Rational;
 
 use super::{Domain, Instruction, Machine, Step, Stop, Tables, Value};
 use crate::exec::{Function, exactly, function};
-use crate::words::{low_bits, signed};
+use crate::words::{Calculation, Fault, low_bits, signed};
 
 const WORK_A_DECIMAL: u64 = 300;
 
@@ -16,6 +16,32 @@ pub fn bits(float: f64, bits: u8) -> u64 {
 
 pub fn float(word: u128, bits: u8) -> f64 {
     if bits == 32 { f32::from_bits(word as u32).into() } else { f64::from_bits(word as u64) }
+}
+
+/// The integer that a float is converted to.
+pub fn truncated(float: f64, conversion: Calculation) -> Result<u128, Fault> {
+    let (whole, is_signed, to) = (float.trunc(), conversion.is_signed(), conversion.to);
+    let (end, ones) = (2f64.powi(i32::from(to) - i32::from(is_signed)), low_bits(u128::MAX, to));
+    let (least, greatest) = if is_signed { (ones / 2 + 1, ones / 2) } else { (0, ones) };
+    Ok(match conversion.overflow {
+        _ if is_signed && (-end..end).contains(&whole) => low_bits(whole as i128 as u128, to),
+        _ if !is_signed && (0.0..end).contains(&whole) => whole as u128,
+        Overflow::Fail | Overflow::Poison => return Err(Fault::Overflow),
+        _ if whole.is_nan() => 0,
+        _ if whole < 0.0 => least,
+        _ => greatest,
+    })
+}
+
+/// The float that an integer is converted to.
+pub fn nearest_float(word: u128, conversion: Calculation) -> f64 {
+    let number = signed(word, conversion.from);
+    match (conversion.is_signed(), conversion.to) {
+        (true, 32) => (number as f32).into(),
+        (true, _) => number as f64,
+        (false, 32) => (word as f32).into(),
+        (false, _) => word as f64,
+    }
 }
 
 /// A double holds the result of an operation on floats closely enough for rounding twice to be exact.
@@ -86,43 +112,11 @@ impl<D: Domain> Machine<'_, D> {
                 };
                 Ok(value(&mut self.tables, float(word, from), to, exact))
             }
-            (Type::Float(_), _) => {
-                let (whole, is_signed) = (float(word, from).trunc(), calculation.is_signed());
-                let end = 2f64.powi(i32::from(to) - i32::from(is_signed));
-                let ones = low_bits(u128::MAX, to);
-                let (least, greatest) = if is_signed { (ones / 2 + 1, ones / 2) } else { (0, ones) };
-                let result = match calculation.overflow {
-                    _ if whole < end && whole >= if is_signed { -end } else { 0.0 } => {
-                        if is_signed {
-                            low_bits(whole as i128 as u128, to)
-                        } else {
-                            whole as u128
-                        }
-                    }
-                    Overflow::Fail if instruction.source.overflow != Overflow::Fail => {
-                        return Err(Stop::Unfit);
-                    }
-                    Overflow::Fail => return Err(self.fail(FailureKind::Overflow)),
-                    Overflow::Poison => return Ok(Value::Undefined),
-                    _ if whole.is_nan() => 0,
-                    _ => {
-                        if whole < 0.0 {
-                            least
-                        } else {
-                            greatest
-                        }
-                    }
-                };
-                Ok(self.tables.integer(result))
-            }
+            (Type::Float(_), _) => truncated(float(word, from), calculation)
+                .map(|bits| self.tables.integer(bits))
+                .or_else(|fault| self.fault(instruction, fault)),
             _ => {
-                let number = signed(word, from);
-                let rounded = match (calculation.is_signed(), to) {
-                    (true, 32) => (number as f32).into(),
-                    (true, _) => number as f64,
-                    (false, 32) => (word as f32).into(),
-                    (false, _) => word as f64,
-                };
+                let (number, rounded) = (signed(word, from), nearest_float(word, calculation));
                 let exact =
                     || if calculation.is_signed() { Rational::from(number) } else { Rational::from(word) };
                 let exact = self.code.model.keeps_decimals.then(exact);

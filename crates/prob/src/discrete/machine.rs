@@ -1,8 +1,6 @@
 //! The loop that runs instructions, with calls, tests and integers.
 
-use quod_cfg::{
-    Arithmetic, Contract, FailureKind, FunctionId, FunctionKind, Op, Operation, Overflow, Type, Way,
-};
+use quod_cfg::{Contract, FailureKind, FunctionId, FunctionKind, Op, Operation, Overflow, Type, Way};
 use quod_report::Span;
 
 use super::code::CONSTANT;
@@ -12,7 +10,7 @@ use super::{Chance, Code, Instruction, Kind, ObjectKind, Run, Tables, Value};
 use crate::exec::Menu;
 use crate::sequences::values_of;
 use crate::state::{Outcome, Stage};
-use crate::words::{Fault, Operator, Word, signed};
+use crate::words::{Fault, Word};
 
 const MOST_CALLS: usize = 100_000;
 /// In this much work, runs can come to take some tens of megabytes more.
@@ -175,7 +173,10 @@ impl<'a, D: Domain> Machine<'a, D> {
         let value = match instruction.kind {
             Kind::Copy => self.read(a),
             Kind::Integer => match (self.read(a), self.read(b)) {
-                (Value::Int(a), Value::Int(b)) if let Some(result) = quickly(instruction, a, b) => {
+                (Value::Int(a), Value::Int(b))
+                    if instruction.all.len() < 3
+                        && let Some(result) = instruction.calculation.quickly(a, b) =>
+                {
                     Value::Int(result)
                 }
                 (a, b) => self.compute(instruction, [a, b, self.read(c)])?,
@@ -426,46 +427,4 @@ impl<'a, D: Domain> Machine<'a, D> {
         (self.run.stage, self.run.next) = (Stage::Require, self.run.next + 1);
         Ok(None)
     }
-}
-
-/// The commonest calculations, where they fit a word and meet no fault.
-#[inline(always)]
-fn quickly(instruction: &Instruction, a: u64, b: u64) -> Option<u64> {
-    let calculation = instruction.calculation;
-    let (unused, unused_after) = (64u8.checked_sub(calculation.from)?, 64u8.checked_sub(calculation.to)?);
-    let read =
-        |word: u64| if calculation.is_signed() { (word << unused) as i64 >> unused } else { word as i64 };
-    let (x, y) = (read(a), read(b));
-    let exact = match calculation.operator {
-        Operator::Compare(test) => {
-            return Some(test.holds(if calculation.is_signed() { x.cmp(&y) } else { a.cmp(&b) }).into());
-        }
-        Operator::Arithmetic(Arithmetic::BitAnd) => return Some(a & b),
-        Operator::Arithmetic(Arithmetic::BitOr) => return Some(a | b),
-        Operator::Arithmetic(Arithmetic::BitXor) => return Some(a ^ b),
-        Operator::Not => return Some(a ^ 1),
-        _ if !calculation.is_signed() && (x | y) < 0 => return None,
-        Operator::Arithmetic(Arithmetic::Add) => x.checked_add(y)?,
-        Operator::Arithmetic(Arithmetic::Subtract) => x.checked_sub(y)?,
-        Operator::Arithmetic(Arithmetic::Multiply) => x.checked_mul(y)?,
-        Operator::Arithmetic(Arithmetic::Divide) if y > 0 => x / y,
-        Operator::Arithmetic(Arithmetic::Remainder) if y > 0 => x % y,
-        Operator::Convert => x,
-        _ => {
-            return calculation
-                .apply([a.into(), b.into(), 0])
-                .ok()
-                .filter(|_| instruction.all.len() < 3)
-                .map(|bits| bits as u64);
-        }
-    };
-    let kept = (exact as u64) << unused_after >> unused_after;
-    let fits = || {
-        if calculation.is_signed() {
-            signed(kept.into(), calculation.to) == exact.into()
-        } else {
-            i128::from(kept) == exact.into()
-        }
-    };
-    (calculation.overflow == Overflow::Wrap || fits()).then_some(kept)
 }

@@ -1,14 +1,14 @@
 //! Draws, `assume` and `nondet`. A distribution's parameters may depend on earlier draws.
 
-use fastrand::Rng;
-use quod_count::sampled::{Ball, Binary, Comparison, Law, Linear, Unary};
+use quod_count::sampled::{Binary, Comparison, Law, Linear, Unary};
 use quod_ir::{Arithmetic, Effect, Float, IntType, Op};
 use quod_math::{Int, Rational};
 
+use super::quick_draws::{flip_rounded, pick_by_weight};
 use super::reals::Function::{One, Two};
 use super::{Executor, Menu, Mode, Pause, Step, integers};
 use crate::mass::float;
-use crate::space::{Domain, Drawn, TRIES_BY_REJECTION, ratio_of_uniforms};
+use crate::space::{Domain, Drawn, TRIES_BY_REJECTION};
 use crate::state::{Event, Outcome};
 use crate::value::Value;
 
@@ -26,49 +26,6 @@ pub(super) fn whole(number: i32) -> Value {
 
 /// In a program with no reals, a chance stands for its fraction if its double is this close to that.
 pub const CHANCE_ERROR: f64 = 1e-12;
-
-/// `None` if the draw is too close to the chance to tell.
-#[inline(always)]
-fn toss(chance: Ball, random: &mut Rng) -> Option<bool> {
-    Ball::unit(random.u64(..)).compare(Comparison::Less, chance)
-}
-
-/// The commonest draws of a sampled run, where their parameters are plain and valid. They take the same random bits
-/// as the general code does, and none if they give `None`.
-#[inline(always)]
-pub(super) fn quickly(effect: Effect, args: &[&Value], is_real: bool, random: &mut Rng) -> Option<Value> {
-    let mut next = random.clone();
-    let affine = |offset: Ball, scale: Ball, standard| {
-        Value::near(scale.binary(Binary::Multiply, standard).binary(Binary::Add, offset))
-    };
-    let is_at_most = |a: Ball, b| a.compare(Comparison::AtMost, b) == Some(true);
-    let [zero, one] = [0.0, 1.0].map(Ball::exactly);
-    let drawn = match (effect, args) {
-        (Effect::UniformInt, [Value::Int(low), Value::Int(high)]) if low <= high => {
-            Value::int(next.i64(low.small()?..=high.small()?))
-        }
-        (Effect::Flip, &[&Value::Float(Float(value @ 0.0..=1.0))]) if !is_real => {
-            Value::Bool(toss(Ball { value, error: 2.0 * CHANCE_ERROR }, &mut next)?)
-        }
-        _ if !is_real => return None,
-        (Effect::Flip, [chance]) => {
-            let chance =
-                chance.ball().filter(|&chance| is_at_most(zero, chance) && is_at_most(chance, one))?;
-            Value::Bool(toss(chance, &mut next)?)
-        }
-        (Effect::Uniform, [low, high]) => {
-            let (low, high) = low.ball().zip(high.ball()).filter(|&(low, high)| is_at_most(low, high))?;
-            affine(low, high.binary(Binary::Subtract, low), Ball::unit(next.u64(..)))
-        }
-        (Effect::Normal, [mean, deviation]) => {
-            let deviation = deviation.ball().filter(|&deviation| is_at_most(zero, deviation))?;
-            affine(mean.ball()?, deviation, ratio_of_uniforms(&mut next)?.0)
-        }
-        _ => return None,
-    };
-    *random = next;
-    Some(drawn)
-}
 
 /// A constant end of a range, which is `Some(None)` if it is infinite.
 fn constant_end(end: &Value) -> Option<Option<Rational>> {
@@ -221,7 +178,7 @@ impl Executor<'_> {
             if let Mode::Sampled { random, .. } = &mut self.mode
                 && (0.0..=1.0).contains(&value)
             {
-                let answer = toss(Ball { value, error: 2.0 * CHANCE_ERROR }, random);
+                let answer = flip_rounded(value, random);
                 return self.known(answer).map(Value::Bool);
             }
             if is_sampled {
@@ -324,8 +281,7 @@ impl Executor<'_> {
         let index = if let Some(index) = self.scripted_pick()? {
             self.fits(weights.get(index).is_some_and(|&weight| weight > 0)).map(|()| index)?
         } else if let (Mode::Sampled { random, .. }, None) = (&mut self.mode, self.state.machine.picked) {
-            let mut left = random.i64(0..total);
-            weights.iter().position(|weight| (left -= weight, left < 0).1).expect("the weights add up")
+            pick_by_weight(weights.iter().copied(), random).expect("the weights are valid")
         } else {
             self.pick(
                 &weights

@@ -7,7 +7,7 @@ use quod_cfg::{
 use quod_count::sampled::Precision;
 use smallvec::SmallVec;
 
-use super::{Executor, Mode, Pause, Step, data, draws, words};
+use super::{Executor, Mode, Pause, Step, data, quick_draws, words};
 use crate::state::{Event, Frame, Link, Machine, Stage, Thread};
 use crate::value::Value;
 use crate::words::Calculation;
@@ -81,7 +81,7 @@ impl<'a> Executor<'a> {
                         && let Mode::Sampled { random, records, .. } = &mut self.mode
                         && let args = [read(operands[0]), read(operands[operands.len() - 1])]
                         && let Some(value) =
-                            draws::quickly(effect, &args[..operands.len()], is_real, random) =>
+                            quick_draws::quickly(effect, &args[..operands.len()], is_real, random) =>
                 {
                     if *records {
                         self.state.trail = Link::after(self.state.trail.take(), Event::Drawn(value.clone()));

@@ -12,6 +12,7 @@ mod integers;
 mod memory;
 mod nonfinite;
 mod probe;
+mod quick_draws;
 mod reals;
 mod results;
 mod scripted;
@@ -20,6 +21,7 @@ mod words;
 
 pub use draws::{CHANCE_ERROR, MOST_OPTIONS};
 use fastrand::Rng;
+pub use quick_draws::{draw_real, flip_real, flip_rounded, pick_by_weight};
 use quod_cfg::{FailureKind, FunctionId, Position, Way};
 use quod_count::Stop;
 use quod_count::sampled::{Atom, Precision};

@@ -5,6 +5,7 @@ mod objects;
 mod programs;
 mod random_programs;
 mod reals;
+mod sampled_runs;
 mod schedulers;
 mod sequences;
 

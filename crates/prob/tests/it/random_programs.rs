@@ -5,7 +5,7 @@ use quod_math::Rational;
 use quod_prob::{Method, Options, Scheduler};
 use quod_report::{Diagnostic, Finding};
 
-use crate::{brute_force, compile, exact, try_analyse};
+use crate::{brute_force, compile, exact, interval, try_analyse};
 
 struct Generator {
     random: Rng,
@@ -179,6 +179,32 @@ fn any_operation_on_tiny_domains() {
     let program = |seed| generator(seed, 2, 0, false).program(["-3, 3", "-2, 4", "2147483645, 2147483647"]);
     let answers: usize = (0..400).map(|seed| agrees(&program(seed), Scheduler::Tree)).sum();
     assert!(answers > 1100, "{answers}");
+}
+
+/// The sampler also compares its first runs with those of the slower interpreter.
+#[test]
+fn sampled_runs_fail_as_often_as_all_runs() {
+    let options = Options {
+        method: Some(Method::Samples),
+        precision: 0.1,
+        confidence: 1.0 - 1e-7,
+        ..Options::default()
+    };
+    let mut judged = 0;
+    for seed in 0..150 {
+        let members = generator(seed, 2, 0, false).program(["-3, 3", "-2, 4", "2147483645, 2147483647"]);
+        let [failing, all] = &brute_force::outcomes(&compile(&members).1, false)[0];
+        if failing * Rational::from(20) > Rational::ONE {
+            let (truth, findings) =
+                ((failing / all).to_f64().value(), try_analyse(&members, &options).unwrap());
+            assert!(
+                findings[0].reason.is_none() && interval(&findings[0]).contains(&truth),
+                "{truth}\n{members}"
+            );
+            judged += 1;
+        }
+    }
+    assert!(judged > 75, "{judged}");
 }
 
 /// These domains are large enough for the counter to be used.

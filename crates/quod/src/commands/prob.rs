@@ -70,6 +70,8 @@ enum Method {
     Diagrams,
     /// Sum out the draws one by one, as in a Bayesian network
     Network,
+    /// Sample whole runs
+    Samples,
 }
 
 /// Exactly as written, since 0.1 as a float is above 1/10.
@@ -106,6 +108,7 @@ impl Args {
                 Method::Runs => ProbMethod::Runs,
                 Method::Diagrams => ProbMethod::Diagrams,
                 Method::Network => ProbMethod::Network,
+                Method::Samples => ProbMethod::Samples,
             }),
             unroll: self.unroll,
             scheduler: match self.scheduler {

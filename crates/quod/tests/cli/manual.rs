@@ -71,6 +71,7 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ("functions FOLDER --peer alive-tv", "functions examples/peephole --peer echo", "the peer decides 0"),
     ("bench doors 1 100 1000", "bench doors 1", "functions of Rust"),
     ("bench infer PACKAGE_OR_C...", "bench infer examples/infer/text.c", "2 of 3"),
+    ("simulations.c spring queue buckets sorting tree", "simulations.c buckets", "| `buckets` |"),
     ("barvinok_count FILE...", "cat examples/count/change.latte", "0 of 1 agree"),
     ("FOLDER... -- mist", "examples/net -- echo safe", "quod decides 2 of 2"),
     (

@@ -189,9 +189,11 @@ fn judge(file: &Path, language: &str, tally: &mut Tally) {
     let printed = Command::new(file.with_extension("")).output().unwrap().stdout;
     let failures: u32 = String::from_utf8(printed).unwrap().parse().unwrap();
     let truth = Rational::from(failures) / Rational::from(INPUTS);
-    for method in METHODS {
+    for method in METHODS.into_iter().chain(["samples"]) {
         let start = ["prob", file.to_str().unwrap(), "--entry", "f", "--method", method, "--format", "json"];
-        let ran = quod(&[&start[..], &RANGES, &["--precision", "0", "--timeout", "5"]].concat());
+        let precision = if method == "samples" { "0.1" } else { "0" };
+        let goal = ["--precision", precision, "--confidence", "0.999999", "--timeout", "5"];
+        let ran = quod(&[&start[..], &RANGES, &goal].concat());
         let result =
             serde_json::from_str(&ran.stdout).map_or(Value::Null, |all: Value| all["results"][0].clone());
         let end = |name: &str| result[name].as_f64().and_then(|end| Rational::try_from(end).ok());
@@ -201,7 +203,12 @@ fn judge(file: &Path, language: &str, tally: &mut Tally) {
                 let lines = result["failures"].as_array().unwrap();
                 exact == truth.to_string() && lines.iter().all(|line| line["example"].is_object())
             }
-            None => end("low").zip(end("high")).is_some_and(|(low, high)| low <= truth && truth <= high),
+            None => {
+                if method == "samples" && result["verdict"] == "measured" {
+                    tally.count(&format!("{language} functions are sampled"));
+                }
+                end("low").zip(end("high")).is_some_and(|(low, high)| low <= truth && truth <= high)
+            }
         };
         if !is_right {
             tally.fault(format!(
@@ -229,6 +236,7 @@ fn c_fails_as_often_as_a_sanitised_build() {
     folder.disable_cleanup(tally.has_faults());
     tally.finish();
     assert!(METHODS.iter().all(|method| tally.total(&format!("C functions are exact by {method}")) >= 10));
+    assert!(tally.total("C functions are sampled") >= 10);
 }
 
 #[test]
@@ -243,4 +251,5 @@ fn rust_panics_as_often_as_a_debug_build() {
     folder.disable_cleanup(tally.has_faults());
     tally.finish();
     assert!(METHODS.iter().all(|method| tally.total(&format!("Rust functions are exact by {method}")) >= 2));
+    assert!(tally.total("Rust functions are sampled") >= 2);
 }
