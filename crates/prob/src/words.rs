@@ -302,8 +302,10 @@ fn on_bits(op: BitOp, bits: u8, [a, b, c]: [u128; 3]) -> (u128, bool) {
 /// The offset of a pointer that has moved. `None` if it must stay within an object of `size` bytes and has not.
 #[inline]
 pub fn moved(offset: i64, index: i128, stride: u64, size: Option<u64>) -> Option<i64> {
-    let exact = index.saturating_mul(stride.into()).saturating_add(offset.into());
-    let is_inside = |size: u64| [exact, offset.into()].iter().all(|at| (0..=size.into()).contains(at));
+    // An index that is cut to a word still leads outside.
+    let near = index.clamp(i64::MIN.into(), i64::MAX.into()) as i64;
+    let exact = (i128::from(near) * i128::from(stride)).saturating_add(offset.into());
+    let is_inside = |size: u64| exact as u128 <= size.into() && offset as u64 <= size;
     (exact == offset.into() || size.is_none_or(is_inside))
         .then(|| offset.wrapping_add((index as i64).wrapping_mul(stride as i64)))
 }

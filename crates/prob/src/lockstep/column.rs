@@ -64,6 +64,11 @@ pub fn parts(address: u64) -> (u32, i64) {
 pub struct Column {
     numbers: Cell<Mask>,
     addresses: Cell<Mask>,
+    /// Lanes that all have the word `common`, as they do the counter of a loop. An instruction on such words is done once.
+    uniform: Cell<Mask>,
+    common: Cell<u64>,
+    /// Those of them in which it has not been written to `words` yet.
+    stale: Cell<Mask>,
     pub words: [Cell<u64>; LANES],
     /// The second word of a ball or of a wide integer, or the tags of bytes. For any other value it means nothing.
     pub extras: [Cell<u64>; LANES],
@@ -72,7 +77,8 @@ pub struct Column {
 impl Default for Column {
     fn default() -> Column {
         let zeros = || [const { Cell::new(0) }; LANES];
-        Column { numbers: Cell::new(0), addresses: Cell::new(0), words: zeros(), extras: zeros() }
+        let [numbers, addresses, uniform, common, stale] = [const { Cell::new(0) }; 5];
+        Column { numbers, addresses, uniform, common, stale, words: zeros(), extras: zeros() }
     }
 }
 
@@ -92,6 +98,36 @@ impl Column {
     pub fn mark(&self, mask: Mask, numbers: Mask, addresses: Mask) {
         self.numbers.set(self.numbers() & !mask | numbers & mask);
         self.addresses.set(self.addresses() & !mask | addresses & mask);
+        self.uniform.set(self.uniform.get() & !mask);
+        self.stale.set(self.stale.get() & !mask);
+    }
+
+    /// Must come before its words are read.
+    #[inline(always)]
+    pub fn settled(&self) -> &Column {
+        lanes(self.stale.replace(0)).for_each(|lane| self.words[lane].set(self.common.get()));
+        self
+    }
+
+    /// The number that all lanes of a mask are known to have, or its first word.
+    #[inline(always)]
+    pub fn common_number(&self, mask: Mask) -> Option<u64> {
+        (mask & !(self.uniform.get() & self.numbers()) == 0).then(|| self.common.get())
+    }
+
+    #[inline(always)]
+    pub fn common_address(&self, mask: Mask) -> Option<u64> {
+        (mask & !(self.uniform.get() & self.addresses()) == 0).then(|| self.common.get())
+    }
+
+    /// Gives some lanes one number of one word, or one address.
+    #[inline(always)]
+    pub fn share(&self, mask: Mask, word: u64, is_address: bool) {
+        let addresses = if is_address { mask } else { 0 };
+        self.mark(mask, !addresses, addresses);
+        self.settled();
+        [&self.uniform, &self.stale].into_iter().for_each(|lanes| lanes.set(mask));
+        self.common.set(word);
     }
 
     #[inline(always)]
@@ -148,8 +184,11 @@ impl Column {
             Value::Address(word) => ([word, 0], 0, mask),
             Value::Bytes { word, tags } => ([word, tags], 0, 0),
         };
+        self.settled();
         lanes(mask).for_each(|lane| self.set_pair(lane, pair));
         self.mark(mask, numbers, addresses);
+        self.uniform.set(mask);
+        self.common.set(pair[0]);
     }
 
     /// Gives each lane of a mask a number of one word. Gives the lanes for which there is none, which keep their words.
@@ -167,8 +206,22 @@ impl Column {
     }
 
     /// `is_long` tells whether its numbers take two words.
-    #[inline]
+    #[inline(always)]
     pub fn copy(&self, from: &Column, mask: Mask, is_long: bool) {
+        self.copy_over(from, mask, mask, is_long);
+    }
+
+    /// The same where its other lanes do not matter. A whole column is quicker to copy than most of one.
+    #[inline(always)]
+    pub fn replace(&self, from: &Column, mask: Mask, is_long: bool) {
+        self.copy_over(from, mask, Mask::MAX, is_long);
+    }
+
+    fn copy_over(&self, from: &Column, mask: Mask, free: Mask, is_long: bool) {
+        if let Some(word) = from.common_number(mask).filter(|_| !is_long).or(from.common_address(mask)) {
+            return self.share(mask, word, from.addresses() & mask != 0);
+        }
+        let (from, mask) = (from.settled(), if mask.count_ones() > 24 { free } else { mask });
         let copy = |to: &[Cell<u64>; LANES], from: &[Cell<u64>; LANES], mask| match mask {
             Mask::MAX => to.iter().zip(from).for_each(|(to, from)| to.set(from.get())),
             _ => lanes(mask).for_each(|lane| to[lane].set(from[lane].get())),

@@ -36,11 +36,6 @@ impl Waiting {
     }
 }
 
-/// The lanes to copy where the others do not matter. A whole column is quicker than most of one.
-fn or_all(mask: Mask) -> Mask {
-    if mask.count_ones() > 24 { Mask::MAX } else { mask }
-}
-
 impl<'a> Machine<'a> {
     /// `pass` writes the arguments to the new frame.
     pub(super) fn call(
@@ -117,14 +112,14 @@ impl<'a> Machine<'a> {
             let block = &routine.blocks[at.index()];
             self.fuel_left -= block.steps.len() as i64;
             self.work += block.steps.len() as u64 * (WORK_A_TURN + u64::from(mask.count_ones()));
-            let copied = if waiting.0.is_empty() { or_all(mask) } else { mask };
+            let copy = if waiting.0.is_empty() { Column::replace } else { Column::copy };
             for step in &block.steps {
                 let span = if routine.is_own { step.source.span } else { span };
                 let turn = Turn { step, frame, mask: mask & self.running, span };
                 let ways = match step.source.operation {
                     _ if turn.mask == 0 => break,
                     Operation::Copy if step.from == step.to || step.calculation.is_none() => {
-                        turn.result().copy(turn.operand(0), copied, is_long(step.to, self.model));
+                        copy(turn.result(), turn.unsettled(0), turn.mask, is_long(step.to, self.model));
                         continue;
                     }
                     _ if let Some(calculation) = step.calculation => {
@@ -167,6 +162,9 @@ impl<'a> Machine<'a> {
     /// The lanes in which the first operand holds, and those in which it is a boolean at all.
     #[inline(always)]
     fn test(&mut self, turn: Turn) -> (Mask, Mask) {
+        if let Some(bit) = turn.unsettled(0).common_number(turn.mask) {
+            return (if bit == 0 { 0 } else { turn.mask }, turn.mask);
+        }
         let mask = self.keep(turn, turn.operand(0).numbers());
         (turn.operand(0).holding(mask), mask)
     }
@@ -268,7 +266,7 @@ impl<'a> Machine<'a> {
             (0..captured).for_each(|at| this.read_part(turn.operand(0), turn.mask, at, &frame[at]));
             let parameters = frame.iter().zip(&function.slots).take(function.params).skip(captured);
             for ((parameter, slot), argument) in parameters.zip(turn.operands().skip(skipped)) {
-                parameter.copy(argument, or_all(turn.mask), is_long(slot.ty, this.model));
+                parameter.replace(argument, turn.mask, is_long(slot.ty, this.model));
             }
         });
     }

@@ -9,8 +9,15 @@ use crate::words::{Calculation, Fault, Operator, Word};
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn calculate(&mut self, turn: Turn, calculation: Calculation, is_users: bool) {
-        let (a, b, result) = (turn.operand(0), turn.last(), turn.result());
         let is_plain = calculation.from.max(calculation.to) <= 64 && turn.step.operands.len() < 3;
+        let common = |at| turn.unsettled(at).common_number(turn.mask);
+        if is_plain
+            && let (Some(a), Some(b)) = (common(0), common(turn.step.operands.len() - 1))
+            && let Some(word) = calculation.quickly(a, b)
+        {
+            return turn.result().share(turn.mask, word, false);
+        }
+        let (a, b, result) = (turn.operand(0), turn.last(), turn.result());
         let mask = if is_plain { turn.numeric() } else { 0 };
         // Each common operator gets a loop of its own, with no dispatch inside.
         macro_rules! loops {

@@ -111,6 +111,12 @@ impl Machine<'_> {
         (!is_constant).then_some((place, at))
     }
 
+    /// Where an access lands, if all its lanes have one address and may use it.
+    #[inline(always)]
+    fn locate_all(&self, turn: Turn, access: Access, size: usize) -> Option<(usize, usize)> {
+        self.objects.locate_all(turn.unsettled(0).common_address(turn.mask)?, turn.mask, access, size as u64)
+    }
+
     /// In bytes. `None` for a type that lanes do not hold.
     fn size_of(&self, ty: Type) -> Option<usize> {
         let size = self.model.code.program.size_of(ty).filter(|_| !matches!(ty, Type::Bytes(_)))?;
@@ -118,13 +124,22 @@ impl Machine<'_> {
     }
 
     fn offset(&mut self, turn: Turn, stride: u64) {
-        let (base, indices, result, source) =
-            (turn.operand(0), turn.operand(1), turn.result(), turn.step.source);
+        let (result, source) = (turn.result(), turn.step.source);
         let Some(bits @ ..=64) = width(turn.step.last) else { return self.drop(turn.mask) };
-        let index = |lane| match indices.word(lane).into() {
-            word if source.sign == Sign::Signed => signed(word, bits),
-            word => word as i128,
-        };
+        let read =
+            |word: u64| if source.sign == Sign::Signed { signed(word.into(), bits) } else { word.into() };
+        let is_inside = |address| self.objects.locate_all(address, turn.mask, Access::default(), 0).is_some();
+        if let Some(from) = turn.unsettled(0).common_address(turn.mask)
+            && let Some(index) = turn.unsettled(1).common_number(turn.mask)
+            && let Some(offset) = moved(parts(from).1, read(index), stride, Some(LARGEST_OBJECT))
+            && let Some(Value::Address(to)) = Value::address(parts(from).0, offset)
+            && is_inside(from)
+            && is_inside(to)
+        {
+            return result.share(turn.mask, to, true);
+        }
+        let (base, indices) = (turn.operand(0), turn.operand(1));
+        let index = |lane| read(indices.word(lane));
         let (plain, numeric) = (turn.mask & base.addresses() & indices.numbers(), turn.numeric());
         let undefined =
             those(turn.mask & !plain & !numeric, |it| turn.operands().any(|of| of.get(it).is_undefined()));
@@ -154,11 +169,28 @@ impl Machine<'_> {
     }
 
     fn load(&mut self, turn: Turn, access: Access) {
-        let (pointers, result, ty) = (turn.operand(0), turn.result(), turn.step.to);
+        let (result, ty) = (turn.result(), turn.step.to);
         let Some(size) = self.size_of(ty) else { return self.drop(turn.mask) };
         let (all, is_long) = (bits_of_bytes(size.min(8)), is_long(ty, self.model));
         let own = low_bits(u128::MAX, bits_of(ty)) as u64;
-        let (mut numbers, mut addresses): (Mask, Mask) = (0, 0);
+        if !is_long && let Some((place, start)) = self.locate_all(turn, access, size) {
+            let object = &self.objects.table[place];
+            let read = |lane: usize| object.read(lane * object.stride + start, all);
+            let [first, kind] = read(turn.mask.trailing_zeros() as usize);
+            let differences = lanes(turn.mask)
+                .map(read)
+                .fold([0; 2], |[a, b], [word, tags]| [a | word ^ first, b | tags ^ kind]);
+            match differences {
+                [0, 0] if kind == NUMBER & all => return result.share(turn.mask, first & own, false),
+                [0, 0] if kind == POINTER => return result.share(turn.mask, first, true),
+                [_, 0] if kind == NUMBER & all => {
+                    result.compute(turn.mask, |lane| Some(read(lane)[0] & own));
+                    return;
+                }
+                _ => {}
+            }
+        }
+        let (pointers, mut numbers, mut addresses): (_, Mask, Mask) = (turn.operand(0), 0, 0);
         for lane in lanes(turn.mask) {
             let Some((place, at)) = self.locate(turn, pointers, lane, access, size as u64) else { continue };
             let object = &self.objects.table[place];
@@ -199,6 +231,17 @@ impl Machine<'_> {
         let (values, ty) = (turn.operand(1), turn.step.last);
         let Some(size) = self.size_of(ty) else { return self.drop(turn.mask) };
         let (all, is_long) = (bits_of_bytes(size.min(8)), is_long(ty, self.model));
+        let is_all = |mask: Mask| !is_long && turn.mask & !mask == 0;
+        let tags = is_all(values.numbers())
+            .then_some(NUMBER)
+            .or((is_all(values.addresses()) && size == 8).then_some(POINTER));
+        if let (Some(tags), Some((place, start))) = (tags, self.locate_all(turn, access, size))
+            && let object = &mut self.objects.table[place]
+            && object.kind != Kind::Constant
+        {
+            return lanes(turn.mask)
+                .for_each(|lane| object.write(lane * object.stride + start, all, [values.word(lane), tags]));
+        }
         for lane in lanes(turn.mask) {
             let Some((place, at)) = self.writable(turn, lane, access, size as u64) else { continue };
             let object = &mut self.objects.table[place];

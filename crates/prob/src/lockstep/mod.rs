@@ -69,6 +69,12 @@ struct Turn<'t> {
 impl<'t> Turn<'t> {
     #[inline(always)]
     fn operand(&self, at: usize) -> &'t Column {
+        self.unsettled(at).settled()
+    }
+
+    /// An operand that is only to be copied, or asked what its lanes have in common.
+    #[inline(always)]
+    fn unsettled(&self, at: usize) -> &'t Column {
         &self.frame[self.step.operands[at] as usize]
     }
 
@@ -79,7 +85,7 @@ impl<'t> Turn<'t> {
 
     fn operands(&self) -> impl ExactSizeIterator<Item = &'t Column> + Clone + use<'t> {
         let frame = self.frame;
-        self.step.operands.iter().map(move |&slot| &frame[slot as usize])
+        self.step.operands.iter().map(move |&slot| frame[slot as usize].settled())
     }
 
     #[inline(always)]

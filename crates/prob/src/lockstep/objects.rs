@@ -38,8 +38,10 @@ pub struct Object {
     pub exists: Mask,
     pub live: Mask,
     /// From one lane's bytes to the next's. Eight spare ones follow each, so a word can be read at any of them.
-    stride: usize,
+    pub stride: usize,
     pub sizes: [u32; LANES],
+    /// Of those of the lanes that have it.
+    least_size: u32,
     pub bytes: Vec<u8>,
     pub tags: Vec<u8>,
     /// For every fourth byte, the ball of a real that starts there. Empty until there is one.
@@ -78,7 +80,18 @@ pub fn bits_of_bytes(size: usize) -> u64 {
 impl Object {
     fn new(number: u32, kind: Kind, size: u32, exists: Mask) -> Object {
         let (bytes, tags, balls) = Default::default();
-        Object { number, kind, exists, live: 0, stride: 0, sizes: [size; LANES], bytes, tags, balls }
+        Object {
+            number,
+            kind,
+            exists,
+            live: 0,
+            stride: 0,
+            sizes: [size; LANES],
+            least_size: size,
+            bytes,
+            tags,
+            balls,
+        }
     }
 
     /// The bytes and their tags, as far as `bits` reach.
@@ -169,16 +182,16 @@ impl Objects {
             self.vacant.push(self.table.len());
             self.table.push(Object::new(self.table.len() as u32, kind, 0, 0));
         }
-        let (&place, mut largest) = (self.vacant.last()?, 0);
+        let (&place, mut least, mut largest) = (self.vacant.last()?, u64::MAX, 0);
         for lane in lanes(mask) {
             self.table[place].sizes[lane] = size(lane) as u32;
-            largest = largest.max(size(lane));
+            (least, largest) = (least.min(size(lane)), largest.max(size(lane)));
         }
         self.reserve(place, largest as usize, false).then_some(())?;
         self.vacant.pop();
         self.locals.extend((kind == Kind::Local).then_some(place));
         let object = &mut self.table[place];
-        (object.kind, object.exists, object.live) = (kind, mask, mask);
+        (object.kind, object.exists, object.live, object.least_size) = (kind, mask, mask, least as u32);
         if object.stride <= 32 && mask.count_ones() > 4 {
             object.tags[..LANES * object.stride].fill(0);
         } else {
@@ -219,14 +232,33 @@ impl Objects {
     /// The place of the object that holds so many bytes at an address, and where they start.
     #[inline(always)]
     pub fn locate(&self, address: u64, lane: usize, access: Access, size: u64) -> Option<(usize, usize)> {
+        let (place, start) = self.holding(address, 1 << lane, access, size, |object| object.sizes[lane])?;
+        Some((place, lane * self.table[place].stride + start))
+    }
+
+    /// The same for all lanes of a mask at once, with the start among each one's own bytes.
+    #[inline(always)]
+    pub fn locate_all(&self, address: u64, mask: Mask, access: Access, size: u64) -> Option<(usize, usize)> {
+        self.holding(address, mask, access, size, |object| object.least_size)
+    }
+
+    #[inline(always)]
+    fn holding(
+        &self,
+        address: u64,
+        mask: Mask,
+        access: Access,
+        size: u64,
+        room: impl Fn(&Object) -> u32,
+    ) -> Option<(usize, usize)> {
         let (number, offset) = parts(address);
         let (place, start) = ((number % PLACES) as usize, (offset as u64).wrapping_add(access.offset));
         let object = self.table.get(place)?;
         let is_allowed = (object.number == number)
-            & (object.live >> lane & 1 == 1)
-            & (start.saturating_add(size) <= object.sizes[lane].into())
+            & (mask & !object.live == 0)
+            & (start.saturating_add(size) <= room(object).into())
             & (offset as u64 & access.alignment.saturating_sub(1) == 0);
-        is_allowed.then(|| (place, lane * object.stride + start as usize))
+        is_allowed.then_some((place, start as usize))
     }
 
     /// Loads the static that an address points into, if that has not been done. Tells whether the object is known.
