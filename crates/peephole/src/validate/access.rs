@@ -162,16 +162,33 @@ impl<'a> Validator<'a> {
             }
             breach = self.graph.terms.not(may_read);
         }
-        self.promise_tag(place);
-        if self.side == SOURCE && !self.graph.null_is_valid && *ty == Type::POINTER && !is_own {
+        self.promise_tag(place, writes);
+        if writes && (self.side == SOURCE && region == 0 || !self.is_private(object)) {
+            let is_written = self.graph.apply(Function::Written, 1, &[self.state.epochs[0], address, size]);
+            need(self, is_written, "that the source stores there too, as another thread might notice");
+        }
+        // Without another address space, the target's access is in an object, which is not at null.
+        let is_needed = self.side == SOURCE || self.graph.null_is_valid;
+        if is_needed
+            && *ty == Type::POINTER
+            && !is_own
+            && !self.functions[SOURCE].header.attributes.has("null_pointer_is_valid")
+        {
             let is_nonnull = self.graph.terms.is_nonzero(address);
-            need(self, is_nonnull, "");
+            need(self, is_nonnull, "that the pointer is not null");
         }
         Ok(Located { region, place, breach })
     }
 
+    /// Whether no other thread can reach an object.
+    fn is_private(&mut self, object: Term) -> bool {
+        let origins = self.graph.origins(object);
+        !origins.is_foreign
+            && origins.known.iter().all(|id| self.graph.is_hidden(*id) && !self.state.escaped.contains(id))
+    }
+
     /// The source's promise is also each weaker one that the target makes.
-    pub fn promise_tag(&mut self, place: Place) {
+    pub fn promise_tag(&mut self, place: Place, writes: bool) {
         if place.tag == 0
             || self.mode == Mode::Probe
             || self.graph.object(place.object).is_some_and(|one| matches!(one.class, Class::Constant(_)))
@@ -184,8 +201,11 @@ impl<'a> Validator<'a> {
         };
         let weaker: Vec<u32> = self.target_tags.iter().copied().filter(is_weaker).collect();
         for tag in weaker.into_iter().chain([place.tag]) {
-            let holds = self.graph.is_tagged(Place { tag, ..place });
-            self.require(holds, "that the access keeps the promise of its `!tbaa` or `!noalias`");
+            let args = [self.graph.int(tag, 32), self.graph.address(place), place.size];
+            for promise in [Function::Tagged].into_iter().chain(writes.then_some(Function::TaggedWrite)) {
+                let holds = self.graph.apply(promise, 1, &args);
+                self.require(holds, "that the access keeps the promise of its `!tbaa` or `!noalias`");
+            }
         }
         if self.side == SOURCE {
             self.graph.memories.tagged.entry(place.root).or_default().insert(place);
@@ -251,7 +271,7 @@ impl<'a> Validator<'a> {
             let place = self.graph.part(at.place, offset, size);
             self.log(at.region, place, false, Some(ty.is_pointer()));
             let bytes = self.graph.read(self.state.memory[at.region], place);
-            let bytes = self.graph.slice(bytes, 0, self.bits(ty));
+            let bytes = self.without_padding(bytes, self.bits(ty));
             let lanes = if ty.lanes().is_some() {
                 self.regroup(&[bytes], self.bits(ty.scalar()))
             } else {
@@ -278,14 +298,25 @@ impl<'a> Validator<'a> {
         if self.side == TARGET && at.breach != Terms::FALSE {
             let (context, holds) = (self.context(), self.graph.terms.not(at.breach));
             if !self.proves(context, holds, super::prove::Effort::Guess) {
-                let breach = Scalar { poison: at.breach, ..self.graph.constant(0, 1) };
-                found = found
-                    .into_iter()
-                    .map(|lane| self.graph.combine(&Kind::Beside, &[lane, breach]))
-                    .collect();
+                found = found.into_iter().map(|lane| self.graph.poisoned_if(lane, at.breach)).collect();
             }
         }
         Ok(found.into())
+    }
+
+    /// A value that does not fill its bytes can only be read where one of its size was stored.
+    fn without_padding(&mut self, bytes: Scalar, bits: u32) -> Scalar {
+        let (value, spare) = (self.graph.slice(bytes, 0, bits), self.graph.terms.bits(bytes.bits) - bits);
+        if spare == 0 {
+            return value;
+        }
+        let (found, padding) = (
+            self.graph.terms.extract(bytes.bits, bits, spare),
+            self.graph.apply(Function::Padding, spare, &[]),
+        );
+        let differs = self.graph.terms.ne(found, padding);
+        let is_foreign = self.graph.terms.and_not(differs, bytes.any);
+        self.graph.poisoned_if(value, is_foreign)
     }
 
     /// The writes that store a value. Padding becomes undef.
@@ -337,7 +368,7 @@ impl<'a> Validator<'a> {
         self.state.memory[region] = self.graph.write(self.state.memory[region], place, content);
     }
 
-    fn log(&mut self, region: usize, place: Place, writes: bool, is_pointer: Option<bool>) {
+    pub fn log(&mut self, region: usize, place: Place, writes: bool, is_pointer: Option<bool>) {
         if self.mode == Mode::Normal {
             let reach = super::memory::Reach::Place(place);
             self.accesses.push(LoggedAccess { side: self.side, region, reach, writes, is_pointer });
@@ -409,6 +440,10 @@ impl<'a> Validator<'a> {
         let size = self.graph.terms.with(Bits::Mul, count, self.function().module.layout.stride(element));
         // A stack that cannot hold an object is no behaviour that a target may add.
         const ROOM: u64 = 1 << 20;
+        if own.size.is_none_or(|size| size > ROOM) {
+            let has_room = self.graph.apply(Function::Room, 1, &[size]);
+            self.require(has_room, "that the stack has room for the `alloca`");
+        }
         match self
             .graph
             .objects

@@ -8,13 +8,15 @@ use quod_smt::bits::{Op as Bits, Term, Terms};
 use super::function::{ABI, attachment};
 use super::graph::{SOURCE, TARGET};
 use super::library;
-use super::memory::Reach;
+use super::memory::{Place, Reach};
 use super::objects::Class;
+use super::product::LoggedAccess;
 use super::promises::includes;
 use super::same::{Comparison, atomic_modes, same_signature, same_type};
 use super::sweep::Use;
 use super::validator::{Step, Validator};
 use super::value::{Scalar, Value};
+use quod_llvm::op::Flags;
 
 /// What a call may promise of its callee. The target's must be among the source's.
 const PROMISES: [&str; 11] = [
@@ -31,7 +33,7 @@ const PROMISES: [&str; 11] = [
     "nocreateundeforpoison",
 ];
 /// What a call may promise of an argument. Those of the second list hold of most functions of the library.
-const OF_ARGUMENTS: [&str; 2] =
+pub const OF_ARGUMENTS: [&str; 2] =
     ["writable initializes dead_on_unwind dead_on_return allocalign", "noalias nofree allocptr"];
 
 /// The arguments of `allocsize` and of `allockind`.
@@ -172,13 +174,14 @@ impl<'a> Validator<'a> {
         let (operands, mark) = (&operands[..values.len()], self.accesses.len());
         let modelled = match intrinsic {
             Some(name) => self.intrinsic(name, instruction, site, &values)?,
-            None if !call.bundles.is_empty() => None,
+
             None => known.map(|known| self.library_call(known, instruction, &values)).transpose()?.flatten(),
         };
         let suits_model = || {
             let mut both =
                 allocator(site).into_iter().zip(known.map_or([None; 2], library::Known::allocator));
             declared.is_some_and(|found| site.suits_model(found.0))
+                && (intrinsic.is_none() || &*call.convention == "ccc")
                 && both.all(|(written, usual)| written.is_none() || written.as_deref() == usual)
         };
         let (value, unwinds) = match modelled {
@@ -187,22 +190,31 @@ impl<'a> Validator<'a> {
             }
             Some(value) => {
                 self.check_tail_call(call, mark, intrinsic);
+                if intrinsic.is_none() {
+                    self.tag_accesses(instruction, mark)?;
+                }
                 (value, Terms::FALSE)
             }
             None => {
                 self.check_callees(instruction, callee)?;
+                let (values, breaches) = self.flagged_arguments(instruction, values);
                 let mut request = self.request(site, callee, operands, values, &instruction.ty)?;
                 (request.is_intrinsic, request.tag) =
                     (intrinsic.is_some(), self.tags[self.side].of(instruction)?);
                 if let Some(known) = known {
                     self.describe_library_call(known, &mut request)?;
                 }
+                let is_silent = match declared {
+                    Some((name, _, false)) => self.describe_output(name, instruction, site, &mut request)?,
+                    _ => false,
+                };
                 if let Some([_, pad]) = call.continuations.filter(|_| !request.has("nounwind")) {
                     request.label += &self.clauses(pad);
                 }
                 let allocates = request.allocates;
                 let (value, unwinds) = match known {
                     Some(known) => self.perform_library_call(known, request)?,
+                    None if is_silent => ([self.graph.constant(0, 32)].into(), Terms::FALSE),
                     None => self.perform(request)?,
                 };
                 if let Some((size, _)) =
@@ -210,7 +222,7 @@ impl<'a> Validator<'a> {
                 {
                     self.assume_allocation(value[0], size, unwinds);
                 }
-                (value, unwinds)
+                (self.flagged_result(instruction, value, &breaches), unwinds)
             }
         };
         let (alive, returns) = (self.state.alive, self.graph.terms.not(unwinds));
@@ -232,6 +244,49 @@ impl<'a> Validator<'a> {
             self.state.alive = alive;
         }
         Ok((value, unwinds))
+    }
+
+    /// What fast-math flags make of the arguments of a call that is not modelled, and for each float among them, whether
+    /// each of its lanes breaks `nnan` or `ninf`.
+    fn flagged_arguments(
+        &mut self,
+        instruction: &Instruction,
+        mut values: Vec<Value>,
+    ) -> (Vec<Value>, Vec<Vec<Term>>) {
+        let (flags, mut breaches) = (instruction.flags, vec![]);
+        for (value, operand) in
+            values.iter_mut().zip(&instruction.operands).filter(|one| one.1.ty.is_floating())
+        {
+            let checked = self.restrict(flags.without(Flags::NSZ), &operand.ty, value.clone());
+            let breach = |(old, new): (&Scalar, &Scalar)| self.graph.terms.and_not(new.poison, old.poison);
+            breaches.push(value.iter().zip(&*checked).map(breach).collect());
+            *value = self.restrict(flags & Flags::NSZ, &operand.ty, value.clone());
+        }
+        (values, breaches)
+    }
+
+    fn flagged_result(&mut self, instruction: &Instruction, value: Value, breaches: &[Vec<Term>]) -> Value {
+        let value = self.restricted(instruction, value);
+        let lane = |(at, &lane): (usize, &Scalar)| {
+            let own =
+                breaches.iter().flat_map(|all| if all.len() == value.len() { &all[at..=at] } else { all });
+            let poison = self.graph.terms.any(own.copied());
+            self.graph.poisoned_if(lane, poison)
+        };
+        value.iter().enumerate().map(lane).collect()
+    }
+
+    /// The tag of a call speaks of each access that its model has logged since `mark`.
+    fn tag_accesses(&mut self, instruction: &'a Instruction, mark: usize) -> Step<()> {
+        let tag = self.tag(instruction)?;
+        for index in mark..self.accesses.len() {
+            if let LoggedAccess { reach: Reach::Place(place @ Place { tag: 0, .. }), writes, .. } =
+                self.accesses[index]
+            {
+                self.promise_tag(Place { tag, ..place }, writes);
+            }
+        }
+        Ok(())
     }
 
     /// A `tail` call does not access the stack of its caller. `mark` is how many accesses were logged before it.
@@ -329,6 +384,10 @@ impl<'a> Validator<'a> {
         let (signature, width) = (&site.call.signature, self.graph.terms.bits(callee.bits));
         let mut label =
             format!("{} {} {} {width}", site.call.convention, signature.parameters.len(), signature.variadic);
+        // To call a function by another convention than its own is undefined.
+        if site.callee.is_some_and(|header| header.convention != site.call.convention) {
+            label += " mismatched";
+        }
         for name in
             ["zeroext", "signext", "inreg"].into_iter().filter(|name| site.result().any(|one| one.has(name)))
         {
@@ -416,7 +475,7 @@ impl<'a> Validator<'a> {
         Some((size, zeroed.or_else(|| kind.contains("uninitialized").then(|| self.graph.undef(8)))))
     }
 
-    /// The call with only what the source's module declares of its callee.
+    /// The call with only what the source's module declares of its callee. It need not declare an intrinsic.
     pub fn declared_in_source(&mut self, request: &Request) -> Option<Request> {
         if let Some(known) = request.library {
             let mut declared = Request {
@@ -433,7 +492,8 @@ impl<'a> Validator<'a> {
             known.describe(&mut declared);
             return Some(declared);
         }
-        let (_, header, _) = self.declaration(SOURCE, request.callee)?;
+        let own = || self.declaration(self.side, request.callee).filter(|_| request.is_intrinsic);
+        let (_, header, _) = self.declaration(SOURCE, request.callee).or_else(own)?;
         let header = header?;
         let none = Attributes::default;
         let call = Call {
@@ -455,9 +515,11 @@ impl<'a> Validator<'a> {
             tag: Tag::default(),
             ..request.clone()
         };
-        for (index, argument) in declared.arguments.iter_mut().enumerate().filter(|one| one.1.ty.is_pointer())
-        {
-            (argument.access, argument.capture) = (site.access(index), site.capture(index));
+        for (index, argument) in declared.arguments.iter_mut().enumerate() {
+            if argument.ty.is_pointer() {
+                (argument.access, argument.capture) = (site.access(index), site.capture(index));
+            }
+            argument.is_returned &= site.argument_has(index, "returned");
             argument.attributes = site.argument(index).cloned().collect();
         }
         Some(declared)

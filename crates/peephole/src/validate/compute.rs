@@ -124,6 +124,7 @@ impl<'a> Validator<'a> {
             }
             _ => {
                 self.leak(scalar, cast == PointerCast::ToInteger)?;
+                self.observe(scalar);
                 resized
             }
         })
@@ -312,7 +313,7 @@ impl<'a> Validator<'a> {
         self.restrict(instruction.flags, &instruction.ty, value)
     }
 
-    fn restrict(&mut self, flags: Flags, ty: &Type, value: Value) -> Value {
+    pub fn restrict(&mut self, flags: Flags, ty: &Type, value: Value) -> Value {
         let flags = flags.without(Flags::LICENCES);
         if flags == Flags::NONE {
             return value;
@@ -321,6 +322,10 @@ impl<'a> Validator<'a> {
         let lane = |(&scalar, (ty, _)): (&Scalar, (&Type, u64))| match *ty {
             Type::Float(format) => {
                 self.choosing(&Kind::Restrict(flags, format), &Kind::Restrict(Flags::NONE, format), &[scalar])
+            }
+            Type::Extended => {
+                let kind = Kind::Opaque(format!("{flags:?}").into(), 80);
+                self.choosing(&kind, &kind, &[scalar])
             }
             _ => scalar,
         };
@@ -364,13 +369,25 @@ impl<'a> Validator<'a> {
         Ok(self.plain_float(*float, flags, args, [from, to]))
     }
 
+    /// Notes that the target may find out where an object lies.
+    fn observe(&mut self, pointer: Scalar) {
+        if self.side == TARGET {
+            self.contract.observed.extend(&self.graph.origins(pointer.object).known);
+        }
+    }
+
     /// The source may put an object that only it has wherever no other pointer points.
     fn compare_pointers(&mut self, op: &Op, args: &[Scalar]) -> Step<Option<Scalar>> {
         let is_null = |this: &Self, one: Scalar| this.graph.terms.word(one.bits) == Some(0);
         for (own, other) in [(args[0], args[1]), (args[1], args[0])] {
-            if self.side == TARGET && own.object != other.object {
+            // The order of two addresses in one object tells where it wraps.
+            let is_ordered = !matches!(op, Op::ICmp(_, quod_llvm::op::Orders(1 | 6)));
+            if self.side == TARGET && (own.object != other.object || is_ordered) {
                 let list = if is_null(self, other) { &mut self.contract.null_tests } else { &mut self.leaks };
                 list.push(own.object);
+            }
+            if own.object != other.object && !self.graph.origins(other.object).known.is_empty() {
+                self.observe(own);
             }
             let (Op::ICmp(_, orders), Some(id)) = (op, self.graph.object_id(own.object)) else { continue };
             let is_free =

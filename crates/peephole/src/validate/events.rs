@@ -13,12 +13,12 @@ use quod_smt::bits::{Term, Terms};
 use super::calls::Request;
 use super::compare::View;
 use super::execute::State;
-use super::graph::{SOURCE, Side, TARGET};
-use super::memory::{Content, Focus, Havoc, INITIAL, MemoryId, Place, Reach};
+use super::graph::{SOURCE, TARGET};
+use super::memory::{Content, Havoc, Place, Reach};
 use super::objects::{Class, LOCAL, Object, Objects, Origins};
 use super::product::LoggedAccess;
 use super::prove::Effort;
-use super::unfold::NodeId;
+
 use super::validator::{Claim, Mode, Step, Validator};
 use super::value::Value;
 
@@ -43,23 +43,13 @@ pub struct Event {
     response: Response,
 }
 
-/// A call that writes nothing.
-pub struct PureCall {
-    request: Rc<Request>,
-    /// What it reads, and the epoch if it reads what is out of sight.
-    memory: (MemoryId, Option<Term>),
-    view: View,
-    value: Value,
-    /// That it has no undefined behaviour.
-    is_defined: Term,
-    /// Where it was made, if it may not return. Only a later call on the same path can then do without an event.
-    origin: Option<(Side, NodeId)>,
-    side: Side,
-}
-
 impl Validator<'_> {
     /// The objects of each pointer argument for which `wanted` holds.
-    fn objects_of(&mut self, request: &Request, wanted: impl Fn(ModRef, [Capture; 2]) -> bool) -> Vec<Term> {
+    pub fn objects_of(
+        &mut self,
+        request: &Request,
+        wanted: impl Fn(ModRef, [Capture; 2]) -> bool,
+    ) -> Vec<Term> {
         let none = self.graph.no_object();
         let arguments = request.arguments.iter().filter(|one| wanted(one.access, one.capture));
         arguments
@@ -69,20 +59,20 @@ impl Validator<'_> {
             .collect()
     }
 
-    fn origins_of(&mut self, objects: &[Term]) -> Origins {
+    pub fn origins_of(&mut self, objects: &[Term]) -> Origins {
         let mut all = Origins::default();
         objects.iter().for_each(|&object| all.add(&self.graph.origins(object)));
         all
     }
 
-    fn with_hidden(&mut self, some: &Objects, objects: &[Term]) -> Objects {
+    pub fn with_hidden(&mut self, some: &Objects, objects: &[Term]) -> Objects {
         let more: BTreeSet<u32> =
             self.origins_of(objects).known.into_iter().filter(|&id| self.graph.is_hidden(id)).collect();
         if more.is_subset(some) { some.clone() } else { Rc::new(&**some | &more) }
     }
 
     /// The memory that must be the same on both sides when the call is made.
-    fn view_of(&mut self, request: &Request, may_unwind: bool) -> View {
+    pub fn view_of(&mut self, request: &Request, may_unwind: bool) -> View {
         let Effects { arguments, errno, other, .. } = request.effects;
         let accessed = self.objects_of(request, |access, _| access != ModRef::NONE);
         let (mut view, sees_all) = (View::default(), errno.join(other) != ModRef::NONE || arguments.writes);
@@ -98,7 +88,7 @@ impl Validator<'_> {
         view
     }
 
-    fn fresh_result(&mut self, request: &Request, held: &Objects) -> Value {
+    pub fn fresh_result(&mut self, request: &Request, held: &Objects) -> Value {
         if let Some(argument) = request.arguments.iter().find(|one| one.is_returned) {
             return argument.value.clone();
         }
@@ -169,6 +159,14 @@ impl Validator<'_> {
         })
     }
 
+    /// Whether an object stands for a new block on each trip of a loop.
+    pub fn is_made_in_loop(&mut self, object: Term) -> bool {
+        let origins = self.graph.origins(object);
+        self.heap_objects
+            .iter()
+            .any(|((node, _), id)| origins.known.contains(id) && self.dags[SOURCE].depth(*node) > 0)
+    }
+
     /// The provenances of the exceptions that calls may throw.
     pub fn raised_objects(&self) -> Vec<Term> {
         self.events.iter().flat_map(|event| &*event.response.exception).map(|lane| lane.object).collect()
@@ -228,7 +226,15 @@ impl Validator<'_> {
         let (value, unwinds) = if self.side == SOURCE {
             let may_unwind = !request.has("nounwind")
                 && (request.is_invoke || !self.function().header.attributes.has("nounwind"));
-            let (view, response) = (self.view_of(&request, may_unwind), self.respond(&request, may_unwind)?);
+            let (mut view, response) =
+                (self.view_of(&request, may_unwind), self.respond(&request, may_unwind)?);
+            // The blocks of earlier trips have the new one's number, so the response hides what they hold.
+            if let Some(&id) = self.heap_objects.get(&(self.node, self.span))
+                && self.dags[SOURCE].depth(self.node) > 0
+            {
+                view.only = None;
+                Rc::make_mut(&mut view.hidden).insert(id);
+            }
             let before = State { registers: vec![], ..self.state.clone() };
             self.receive(&response);
             self.events.push(Event { request: request.clone(), before, view, response: response.clone() });
@@ -237,16 +243,7 @@ impl Validator<'_> {
             self.replay(&request)?
         };
         if let Some((memory, view)) = key.filter(|_| !request.is_invoke) {
-            let (value, origin) = (value.clone(), Some((self.side, self.node)));
-            self.pure_calls.push(PureCall {
-                request,
-                memory,
-                view,
-                value,
-                is_defined: Terms::TRUE,
-                origin,
-                side: self.side,
-            });
+            self.note_event(request, memory, view, &value);
         }
         Ok((value, unwinds))
     }
@@ -293,156 +290,6 @@ impl Validator<'_> {
             }
         }
         Ok(())
-    }
-
-    fn read_by(&mut self, request: &Request) -> ((MemoryId, Option<Term>), View) {
-        let (Effects { inaccessible, errno, other, .. }, view) =
-            (request.effects, self.view_of(request, false));
-        let read = self.objects_of(request, |access, _| access.reads);
-        let mut origins = self.origins_of(&read);
-        if errno.join(other).reads {
-            origins.is_foreign = true;
-            origins.known.extend(&*self.state.escaped);
-        }
-        let is_fixed = |id: &u32| {
-            matches!(self.graph.objects[id].class, Class::Constant(_) | Class::Exclusive { frozen: true })
-        };
-        let memory = match !origins.is_foreign && origins.known.iter().all(is_fixed) {
-            true => INITIAL,
-            false => self.graph.narrow(self.state.memory[0], Focus::Objects(Rc::new(origins))),
-        };
-        // A volatile access frees nothing, so it keeps the epoch, but it may change what is out of sight.
-        let epoch = if self.contract.has_volatile { self.state.last } else { self.state.epochs[0] };
-        ((memory, inaccessible.reads.then_some(epoch)), view)
-    }
-
-    /// Whether a call is `tail` though it may see the stack of its caller.
-    fn is_doubtful_tail(&self, request: &Request, view: &View) -> bool {
-        request.has("tail") && {
-            let copies = self.byval_objects();
-            view.hidden.iter().any(|&id| self.locals.number(id).is_some() || copies.contains(&id))
-                || self.contract.reads_varargs && request.effects.overall() != ModRef::NONE
-        }
-    }
-
-    /// The result of a call that writes nothing, if it needs no event.
-    fn pure_call(
-        &mut self,
-        request: &Rc<Request>,
-        memory: (MemoryId, Option<Term>),
-        view: &View,
-    ) -> Step<Option<Value>> {
-        let (side, nodes) = (self.side, &self.dags[self.side].nodes);
-        let dominates = |node: NodeId| {
-            std::iter::successors(Some(self.node), |&on| (on > node).then(|| nodes[on].dominator))
-                .any(|on| on == node)
-        };
-        let is_doubtful = side == TARGET && self.is_doubtful_tail(request, view);
-        let covers = |old: &Request| old.promises_all_of(request) && (old.has("tail") || !is_doubtful);
-        let is_twin = |one: &&PureCall| {
-            one.memory == memory
-                && (side == SOURCE || one.origin.is_none() || covers(&one.request))
-                && one.request.is_same_call(request)
-                && one
-                    .origin
-                    .is_none_or(|origin| origin.0 == side && dominates(origin.1) && self.mode == Mode::Normal)
-        };
-        let mut known = self.pure_calls.iter().rfind(is_twin).map(|one| (one.value.clone(), one.is_defined));
-        if !(request.has("willreturn") && request.has("nounwind")) {
-            return Ok(known.filter(|known| known.1 == Terms::TRUE).map(|known| known.0));
-        }
-        let objects = |call: &Request| -> Vec<Term> {
-            call.arguments.iter().flat_map(|one| &*one.value).map(|lane| lane.object).collect()
-        };
-        let was_tail = |old: &Rc<Request>| {
-            old.has("tail") && old.callee == request.callee && objects(old) == objects(request)
-        };
-        if is_doubtful && !self.pure_requests.iter().any(was_tail) {
-            return self.unproved("that a `tail` call sees no `alloca`");
-        }
-        // Only a pointer carries its provenance along. In any other result it is out of sight.
-        if !matches!(request.result, Type::Pointer(_) | Type::Void) {
-            let captured = self.objects_of(request, |_, capture| capture[1].provenance > 0);
-            self.origins_of(&captured).known.into_iter().for_each(|id| self.escape(id));
-        }
-        let context = self.context();
-        let is_alike = |one: &PureCall| {
-            one.side == SOURCE
-                && one.origin.is_none()
-                && one.memory.1 == memory.1
-                && one.request.is_like(request)
-        };
-        let alike: Vec<usize> = (0..self.pure_calls.len())
-            .rev()
-            .filter(|&at| side == TARGET && is_alike(&self.pure_calls[at]))
-            .take(8)
-            .collect();
-        for index in alike {
-            let PureCall { request: other, memory: (old, _), view, value, is_defined, .. } =
-                &self.pure_calls[index];
-            let lanes = other
-                .arguments
-                .iter()
-                .zip(&request.arguments)
-                .flat_map(|(old, new)| old.value.iter().zip(&*new.value));
-            let mut claims: Vec<Claim> = lanes.map(|(&old, &new)| Claim::Refines(old, new)).collect();
-            claims.extend([
-                Claim::Refines(other.callee, request.callee),
-                Claim::Memory([*old, memory.0], view.clone()),
-            ]);
-            let (found, has_one_history) =
-                ((value.clone(), *is_defined), self.graph.havocs_in(*old) == self.graph.havocs_in(memory.0));
-            if known.is_none()
-                && has_one_history
-                && claims.iter().all(|claim| self.establishes(context, claim, Effort::Guess))
-            {
-                known = Some(found);
-            }
-        }
-        let (value, is_defined) = known.unwrap_or_else(|| {
-            let captured = self.objects_of(request, |_, capture| capture[1].provenance > 0);
-            let held = self.with_hidden(&self.state.escaped.clone(), &captured);
-            let open = Request { promises: vec![], ..(**request).clone() };
-            let (value, is_defined) = (self.fresh_result(&open, &held), self.graph.var(1));
-            let (request, view) = (request.clone(), view.clone());
-            self.pure_calls.push(PureCall {
-                request,
-                memory,
-                view,
-                value: value.clone(),
-                is_defined,
-                origin: None,
-                side,
-            });
-            (value, is_defined)
-        });
-        // The source's call shows what the callee is like.
-        let promise = self.promises_of(request, is_defined);
-        self.require(promise, "that the source makes this call too, with these promises");
-        Ok(Some(value))
-    }
-
-    /// That a call without an event is defined. For the source, so is each one of the target that promises less.
-    fn promises_of(&mut self, request: &Rc<Request>, is_defined: Term) -> Term {
-        if request.has("speculatable") && (self.side == SOURCE || request.is_intrinsic) {
-            self.speculatable.push(request.callee);
-        }
-        if self.side == TARGET && self.speculatable.contains(&request.callee) {
-            return Terms::TRUE;
-        }
-        if self.side == SOURCE {
-            self.pure_requests.push(request.clone());
-            return is_defined;
-        }
-        let declared = self.declared_in_source(request);
-        let mut known = self.pure_requests.iter().map(|one| &**one).chain(&declared);
-        if known
-            .any(|old| old.callee == request.callee && old.is_like(request) && old.promises_all_of(request))
-        {
-            is_defined
-        } else {
-            Terms::FALSE
-        }
     }
 
     /// Finds the source's events that the target's may be, and gives their response.

@@ -106,6 +106,25 @@ impl<'m> Function<'m> {
         self.order.iter().flat_map(|&block| self.body.code(block))
     }
 
+    /// Whether it has a pointer outside address space 0, where null may be the address of an object.
+    pub fn has_other_spaces(&self) -> bool {
+        fn is_in_type(ty: &Type) -> bool {
+            match ty {
+                Type::Struct(all) => all.fields.iter().any(|field| is_in_type(&field.0)),
+                Type::Vector(all) | Type::Array(all) => is_in_type(&all.element),
+                _ => matches!(ty, Type::Pointer(1..)),
+            }
+        }
+        fn is_in(one: &Instruction) -> bool {
+            is_in_type(&one.ty)
+                || one.operands.iter().any(|operand| {
+                    is_in_type(&operand.ty)
+                        || matches!(&operand.value, Value::Expression(inner) if is_in(inner))
+                })
+        }
+        self.header.signature.parameters.iter().any(is_in_type) || self.instructions().any(is_in)
+    }
+
     /// The symbol that an instruction calls.
     pub fn callee(&self, instruction: &Instruction) -> Option<&'m str> {
         match (&instruction.operation, &instruction.operands.last()?.value) {

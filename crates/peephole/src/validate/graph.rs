@@ -52,16 +52,45 @@ pub enum Function {
     MayWrite,
     /// Of a tag, an address and a size: that no access contradicts the tag there.
     Tagged,
+    /// The same for a write. Two reads contradict no tag.
+    TaggedWrite,
+    /// Of an epoch, an address and a size: that a write there races with no other thread.
+    Written,
+    /// Of a size: that the stack has room for it.
+    Room,
+    /// Of a shape: a value of that condition.
+    Pick,
     /// The rounding mode.
     Rounding,
 }
 
 impl Function {
-    const ALL: [Function; 19] = {
+    const ALL: [Function; 23] = {
         use Function::*;
         [
-            Base, Size, Limit, Alive, Exposed, Flat, SpaceCast, Padding, Bits, Poison, Varies, Any,
-            Provenance, Writable, Permitted, MayRead, MayWrite, Tagged, Rounding,
+            Base,
+            Size,
+            Limit,
+            Alive,
+            Exposed,
+            Flat,
+            SpaceCast,
+            Padding,
+            Bits,
+            Poison,
+            Varies,
+            Any,
+            Provenance,
+            Writable,
+            Permitted,
+            MayRead,
+            MayWrite,
+            Tagged,
+            TaggedWrite,
+            Written,
+            Room,
+            Pick,
+            Rounding,
         ]
     };
     /// The functions from here on are [`Choices`].
@@ -73,6 +102,7 @@ pub struct Graph {
     /// The width of an address in space 0.
     pub word: u32,
     pub big_endian: bool,
+    /// Whether an object may lie at address 0 of some space that the functions use.
     pub null_is_valid: bool,
     /// Whether a proof assumes that no load gives undef.
     pub loads_are_defined: bool,
@@ -208,7 +238,7 @@ impl Theory for Graph {
             Some(function @ (Bits | Poison | Varies | Any | Provenance)) => {
                 self.read_lemmas(term, function, deep)
             }
-            Some(function @ (MayRead | MayWrite | Tagged)) if deep => {
+            Some(function @ (MayRead | MayWrite | Tagged | TaggedWrite | Written)) if deep => {
                 self.bytewise_promise(term, function).into_iter().collect()
             }
             _ => vec![],

@@ -168,7 +168,13 @@ impl<'a> Validator<'a> {
 
     pub fn length(&mut self, length: Scalar) -> Term {
         let length = self.defined(Use::Passed, length, "that the length is defined");
-        self.word_sized(length.bits)
+        let size = self.word_sized(length.bits);
+        let whole = self.graph.terms.resize(size, self.graph.terms.width(length.bits));
+        if self.graph.terms.bits(whole) > self.graph.word {
+            let fits = self.graph.terms.eq(whole, length.bits);
+            self.require(fits, "that the length fits an address");
+        }
+        size
     }
 
     pub fn fill(
@@ -190,11 +196,11 @@ impl<'a> Validator<'a> {
         let from = self.range(args[1][0], &operands[1].ty, size, tag, false)?;
         for (offset, length, ty) in self.tags[self.side].fields(instruction) {
             let tag = self.field_tag(ty);
-            for at in [to, from] {
+            for (at, writes) in [(to, true), (from, false)] {
                 let is_added = self.side != SOURCE
                     && self.graph.object_id(at.place.object).is_some_and(|id| self.locals.is_unpaired(id));
                 let place = self.graph.part(at.place, offset, length);
-                self.promise_tag(Place { tag: if is_added { 0 } else { tag }, ..place });
+                self.promise_tag(Place { tag: if is_added { 0 } else { tag }, ..place }, writes);
             }
         }
         // What can be written is no constant.

@@ -70,6 +70,12 @@ impl Invariant {
         (graph.terms.or(test.poison, test.bits), doubt)
     }
 
+    /// Whether it speaks of these slots only.
+    pub fn is_about(self, slots: &[usize]) -> bool {
+        slots.contains(&self.0)
+            && !matches!(self.1, Property::Compares(_, _, Bound::Slot(other)) if !slots.contains(&other))
+    }
+
     pub fn assumed(self, graph: &mut Graph, values: &[Scalar]) -> Term {
         self.formula(graph, values).0
     }

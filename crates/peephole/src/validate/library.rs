@@ -62,10 +62,18 @@ fn named(name: &str) -> Option<Known> {
     KNOWN.iter().find_map(|known| Some(Known(known.0.split(' ').find(|one| *one == name)?, known.1, known.2)))
 }
 
+/// Whether a call may be taken for one of the library's function of that name.
+pub fn is_builtin(function: &Function, name: &str, site: CallSite) -> bool {
+    let (attributes, convention) = (&function.header.attributes, &site.call.convention);
+    (!site.has("nobuiltin") || site.has("builtin"))
+        && attributes.string("no-builtins").or(attributes.string(&format!("no-builtin-{name}"))).is_none()
+        && site.call.bundles.is_empty()
+        && quod_llvm::is_among(convention, "ccc arm_apcscc arm_aapcscc arm_aapcs_vfpcc")
+        && site.callee.is_some_and(|header| header.convention == *convention)
+}
+
 pub fn find(function: &Function, name: &str, site: CallSite) -> Option<Known> {
-    let (attributes, signature) = (&function.header.attributes, &site.call.signature);
-    let is_banned = site.has("nobuiltin") && !site.has("builtin")
-        || attributes.string("no-builtins").or(attributes.string(&format!("no-builtin-{name}"))).is_some();
+    let signature = &site.call.signature;
     let fits = |(letter, ty): (char, &Type)| match letter {
         '-' => true,
         'v' => *ty == Type::Void,
@@ -82,7 +90,7 @@ pub fn find(function: &Function, name: &str, site: CallSite) -> Option<Known> {
     };
     let known = named(name)?;
     let types = [&signature.result].into_iter().chain(&signature.parameters);
-    let is_it = !is_banned
+    let is_it = is_builtin(function, name, site)
         && !signature.variadic
         && known.1.len() == 1 + signature.parameters.len()
         && known.1.chars().zip(types).all(fits);

@@ -20,6 +20,8 @@ pub struct Loop {
     /// How many trips are written out, if it is not cut.
     pub unrolled: Option<u32>,
     pub must_progress: bool,
+    /// Whether that is said of any of its back edges. A pass may make a loop of its own of one.
+    pub claims_progress: bool,
 }
 
 /// The vertices are the blocks, and then some that stand on edges.
@@ -121,9 +123,14 @@ impl Nest {
                 self.around.push(self.around[entry].clone());
                 members.push(head);
             }
+            let claims_progress = members.iter().any(|&one| {
+                one < self.blocks
+                    && self.edges[one].iter().any(|next| [entry, head].contains(next))
+                    && function.must_progress(BlockId::new(one))
+            });
             members.iter().for_each(|&member| self.around[member].push(self.loops.len()));
             let rest = without(&members, head);
-            self.loops.push(Loop { head, entry, members, unrolled: None, must_progress });
+            self.loops.push(Loop { head, entry, members, unrolled: None, must_progress, claims_progress });
             self.decompose(function, &rest, rule);
         }
     }

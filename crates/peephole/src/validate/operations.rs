@@ -117,10 +117,15 @@ impl Graph {
             Kind::NotClass(classes, format) => {
                 poisoned(float::is_class(&mut self.terms, float::format(&Type::Float(*format)), a, *classes))
             }
-            Kind::Opaque(_, to) => Lane {
-                bits: self.choose(instance, Choice::Unspecified, *to, &bits),
-                poison: self.choose(instance, Choice::Latitude, 1, &bits),
-            },
+            Kind::Opaque(_, to) => {
+                // Two operations may have one instance.
+                let name = self.shapes.kind_id(kind);
+                let operands = [&bits[..], &[self.int(name, 32)]].concat();
+                Lane {
+                    bits: self.choose(instance, Choice::Unspecified, *to, &operands),
+                    poison: self.choose(instance, Choice::Latitude, 1, &operands),
+                }
+            }
             Kind::Slice(low, count) => Lane::plain(self.terms.extract(a, *low, *count)),
             Kind::Concat => Lane::plain(self.terms.concat(a, bits[1])),
             Kind::Step(step) => self.step(*step, a, bits[1]),

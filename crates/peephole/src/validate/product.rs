@@ -55,6 +55,7 @@ struct Mark {
     obligations: usize,
     events: usize,
     pure_calls: usize,
+    pure_uses: usize,
     accesses: usize,
     sinks: usize,
     unwinds: [usize; 2],
@@ -70,6 +71,7 @@ impl Validator<'_> {
             obligations: self.obligations.len(),
             events: self.events.len(),
             pure_calls: self.pure_calls.len(),
+            pure_uses: self.pure_uses.len(),
             accesses: self.accesses.len(),
             sinks: self.sinks.all.len(),
             unwinds: self.unwinds.each_ref().map(Vec::len),
@@ -84,6 +86,7 @@ impl Validator<'_> {
         self.obligations.truncate(mark.obligations);
         self.events.truncate(mark.events);
         self.pure_calls.truncate(mark.pure_calls);
+        self.pure_uses.truncate(mark.pure_uses);
         self.accesses.truncate(mark.accesses);
         self.sinks.truncate(mark.sinks);
         self.unwinds.iter_mut().zip(mark.unwinds).for_each(|(states, count)| states.truncate(count));
@@ -198,9 +201,11 @@ impl Validator<'_> {
         let last = pair.sides[pair.sides.len() - 1];
         self.span = self.span_of(last, pair.cuts[last]);
         let span = self.span;
-        let [had_to_end, must_end] =
-            [SOURCE, last].map(|side| self.nested(side, pair.cuts[side]).must_progress);
-        if must_end && !had_to_end || self.adds("willreturn") {
+        let [old, new] = [SOURCE, last].map(|side| self.nested(side, pair.cuts[side]));
+        if new.must_progress && !old.must_progress
+            || new.claims_progress && !old.claims_progress
+            || self.adds("willreturn")
+        {
             return self.unproved("that the loop ends, as the target promises");
         }
         let (mut summary, mut relation) = (Summary::default(), Relation::new(self, pair));
@@ -403,6 +408,21 @@ impl Validator<'_> {
         changed
     }
 
+    /// A cell is read past the writes that its tag keeps from it. That holds only if a trip makes the promise.
+    fn oblige_cell_tags(&mut self, summary: &Summary, relation: &Relation, latch: &State) {
+        (self.side, self.state) = (TARGET, latch.clone());
+        for (region, place) in [SOURCE, TARGET].into_iter().flat_map(|side| relation.cells(side)) {
+            let is_kept_off = |reach: &Reach| {
+                let (Reach::Place(Place { tag, .. }) | Reach::Object(_, tag) | Reach::Anywhere(tag)) = *reach;
+                !self.graph.tags_may_alias(tag, place.tag)
+            };
+            if summary.writes.get(&region).into_iter().flatten().any(is_kept_off) {
+                let holds = self.graph.is_tagged(place);
+                self.oblige(Claim::Holds(holds), "that each trip keeps the promise of this `!tbaa`");
+            }
+        }
+    }
+
     /// Obliges both sides to reach the cut together, with one memory, when they enter and after each trip.
     fn close_loops(
         &mut self,
@@ -423,6 +443,9 @@ impl Validator<'_> {
                 old_latch.map_or(Terms::FALSE, |latch| self.graph.terms.and(latch.guard, latch.alive));
             self.assume(goes_round, Terms::FALSE);
             return Ok(());
+        }
+        if let Some(latch) = &new_latch {
+            self.oblige_cell_tags(summary, relation, latch);
         }
         self.trips.extend(starts.iter().flatten().map(|state| (pair.cuts[SOURCE], state.clone())));
         self.side = TARGET;

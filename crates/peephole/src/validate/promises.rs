@@ -33,6 +33,8 @@ pub struct Contract {
     pub reads_varargs: bool,
     /// The provenances that the target compares with null.
     pub null_tests: Vec<Term>,
+    /// The objects whose addresses the target turns into numbers, or compares with those of others.
+    pub observed: std::collections::BTreeSet<u32>,
     /// Whether a proof assumes that a short copy moves an integer.
     pub copies_integers: bool,
     pub has_rounding_modes: bool,
@@ -509,8 +511,17 @@ impl<'a> Validator<'a> {
                 .collect::<Vec<_>>()
         });
         let common = old.iter().fold(Flags::LICENCES, |all, one| all & one.flags);
+        // A flag that only some have must stay on the value that had it.
+        let bits = |side: usize, one: &quod_llvm::Instruction| {
+            Some(Vec::from_iter(
+                self.walks[side].registers[one.result?.index()].as_ref()?.iter().map(|lane| lane.bits),
+            ))
+        };
         let is_in_step = old.len() == new.len()
-            && old.iter().zip(&new).all(|(a, b)| a.flags.has(b.flags & Flags::LICENCES));
+            && old.iter().zip(&new).all(|(a, b)| {
+                let licences = b.flags & Flags::LICENCES;
+                a.flags.has(licences) && (common.has(licences) || bits(SOURCE, a) == bits(TARGET, b))
+            });
         match new.iter().find(|one| {
             !is_in_step
                 && (old.is_empty() && one.flags & Flags::LICENCES != Flags::NONE

@@ -189,7 +189,8 @@ impl<'a> Prover<'a> {
         let (functions, source) = (self.functions, &self.functions[SOURCE]);
         let mut graph = Graph::new(
             &source.module.layout,
-            source.header.attributes.has("null_pointer_is_valid"),
+            source.header.attributes.has("null_pointer_is_valid")
+                || functions.iter().any(Function::has_other_spaces),
             self.deadline,
         );
         let state = State {
@@ -224,8 +225,7 @@ impl<'a> Prover<'a> {
             obligations: vec![],
             events: vec![],
             pure_calls: vec![],
-            pure_requests: vec![],
-            speculatable: vec![],
+            pure_uses: vec![],
             event_count: 0,
             accesses: vec![],
             sinks: Default::default(),

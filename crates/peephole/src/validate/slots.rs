@@ -350,11 +350,19 @@ impl Relation {
         // Each group has the number of the class that it was in, unless it has only now begun to move.
         let (mut classes, mut movers) = (vec![], vec![]);
         for (number, class) in self.classes.clone().into_iter().enumerate() {
-            let (first, side) = (class.members[0], self.slots[class.members[0]].side);
+            let first = class.members[0];
             match class.rule {
                 Rule::Stays if self.stays(validator, &trip, first) => classes.push(class),
                 Rule::Stays => movers.push((first, None)),
-                Rule::Derived(local) if self.is_derived(validator, &trip, &class.members, local, side)? => {
+                Rule::Derived(local)
+                    if self.is_derived(
+                        validator,
+                        &trip,
+                        &class.members,
+                        local,
+                        [&pair.entries, latches],
+                    )? =>
+                {
                     classes.push(class)
                 }
                 _ => movers.extend(class.members.iter().map(|&slot| (slot, Some(number)))),
@@ -405,12 +413,52 @@ impl Relation {
         }
         classes.sort_by_key(|class| class.members[0]);
         changed |= classes != std::mem::replace(&mut self.classes, classes.clone());
-        let leaders: Vec<usize> = classes
+        changed = changed || self.drop_derivation(validator, &trip, age)?;
+        let leaders: Vec<usize> = self
+            .classes
             .iter()
             .filter(|class| matches!(class.rule, Rule::Moves(_)))
             .map(|class| class.members[0])
             .collect();
+        // An invariant is assumed of a class's value, which only its leader is sure to have.
+        let count = self.invariants.len();
+        self.invariants.retain(|one| one.is_about(&leaders));
+        changed |= self.invariants.len() < count;
         Ok(self.seed(validator, pair, &leaders) || changed)
+    }
+
+    /// A trip derives a slot from the values that stand for the other side's slots, which may be more or less defined than
+    /// their own. Gives up a derivation that does not hold of those, and gives whether there was one.
+    fn drop_derivation(&mut self, validator: &mut Validator, trip: &Trip, age: usize) -> Step<bool> {
+        for at in 0..self.classes.len() {
+            let Class { members, rule: Rule::Derived(local) } = self.classes[at].clone() else { continue };
+            let [entries, latches] =
+                [false, true].map(|is_latch| self.standing_for(validator, trip, is_latch));
+            if !self.is_derived(validator, trip, &members, local, [&entries, &latches])? {
+                let values = [self.slots[members[0]].entry, trip.next[members[0]]];
+                self.classes[at].rule =
+                    Rule::Moves(Relation::widened(validator, Range::default(), values, age));
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The states on entry or after a trip, with the value that stands for each slot in its place.
+    fn standing_for(&self, validator: &mut Validator, trip: &Trip, is_latch: bool) -> [State; 2] {
+        let own = |slot: usize| if is_latch { trip.next[slot] } else { self.slots[slot].entry };
+        let mut states = if is_latch { trip.latches } else { &trip.pair.entries }.clone();
+        for Class { members, rule } in &self.classes {
+            let value = match rule {
+                Rule::Stays => self.slots[members[0]].entry,
+                Rule::Moves(_) => own(members[0]),
+                Rule::Derived(_) => continue,
+            };
+            for &slot in members.iter().filter(|&&slot| own(slot) != value) {
+                self.set(validator, slot, &mut states[self.slots[slot].side], value);
+            }
+        }
+        states
     }
 
     fn stays(&mut self, validator: &mut Validator, trip: &Trip, slot: usize) -> bool {
@@ -479,7 +527,8 @@ impl Relation {
             if !is_blank(value)
                 && range.reach.is_none()
                 && (*range.object.get_or_insert(value.object) != value.object
-                    || validator.graph.newest(value.object) >= age)
+                    || validator.graph.newest(value.object) >= age
+                    || validator.is_made_in_loop(value.object))
             {
                 range.reach = Some(BTreeSet::new());
             }
@@ -502,10 +551,11 @@ impl Relation {
         trip: &Trip,
         members: &[usize],
         local: LocalId,
-        side: Side,
+        ends: [&[State; 2]; 2],
     ) -> Step<bool> {
+        let side = self.slots[members[0]].side;
         let (other, derived) = (1 - side, self.derived(1 - side));
-        for (at, states) in [&trip.pair.entries, trip.latches].into_iter().enumerate() {
+        for (at, states) in ends.into_iter().enumerate() {
             let value = validator.probe(other, trip.pair.cuts[other], local, &states[other], &derived)?;
             let mut own =
                 members.iter().map(|&slot| if at == 0 { self.slots[slot].entry } else { trip.next[slot] });
@@ -554,7 +604,7 @@ impl Relation {
         }
         candidates.sort();
         for (_, local) in candidates.into_iter().take(4) {
-            if self.is_derived(validator, trip, members, local, side)? {
+            if self.is_derived(validator, trip, members, local, [&trip.pair.entries, trip.latches])? {
                 return Ok(Some(local));
             }
         }

@@ -30,6 +30,15 @@ impl<'a> Validator<'a> {
                         self.require_dereferenceable(pointer, offset + 1, false);
                     }
                     if end.is_some() {
+                        let size = self.graph.size(offset + 1);
+                        let whole = self.graph.place(pointer.object, pointer.bits, size, 0);
+                        if !self
+                            .graph
+                            .object(pointer.object)
+                            .is_some_and(|one| matches!(one.class, super::objects::Class::Constant(_)))
+                        {
+                            self.log(region, whole, false, None);
+                        }
                         let is_permitted = self.is_permitted(pointer.object, false);
                         self.require(is_permitted, "that the function's attributes allow the call");
                     }

@@ -182,6 +182,21 @@ impl Dag {
         }
     }
 
+    /// Whether a path leads from one node to another.
+    pub fn leads(&self, from: NodeId, to: NodeId) -> bool {
+        let mut is_reached = vec![false; self.nodes.len()];
+        is_reached[from] = true;
+        for id in from + 1..=to {
+            is_reached[id] = self.nodes[id].predecessors.iter().any(|one| is_reached[one.0]);
+        }
+        is_reached[to]
+    }
+
+    /// How many loops that are cut a node is in.
+    pub fn depth(&self, node: NodeId) -> usize {
+        std::iter::successors(self.nodes[node].region, |&outer| self.nodes[outer].region).count()
+    }
+
     /// Whether a node is in a trip of the loop with this cut.
     pub fn is_inside(&self, node: NodeId, cut: NodeId) -> bool {
         std::iter::successors(self.nodes[node].region, |&outer| self.nodes[outer].region)

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use quod_llvm::{Operation, Value};
+use quod_llvm::{Instruction, Operation, PointerCast, Value};
 
 use super::function::{Function, attachment};
 use super::graph::{SOURCE, Side, TARGET};
+use super::locals::is_lifetime_marker;
 use super::validator::{Step, Validator};
 
 const DECLARATION: &str = "llvm.experimental.noalias.scope.decl";
@@ -96,6 +97,27 @@ impl Validator<'_> {
         Ok(all)
     }
 
+    /// The starts and ends of the lives of some stack objects, in reverse postorder.
+    fn lifetimes(&self, side: Side, numbers: &[usize]) -> Vec<(usize, bool)> {
+        let function = &self.functions[side];
+        let marker = |one: &Instruction| {
+            let number =
+                *one.operands.iter().find_map(|operand| self.locals.numbers[side].get(&operand.local()?))?;
+            numbers.contains(&number).then(|| (number, function.calls(one, "llvm.lifetime.start")))
+        };
+        function.instructions().filter(|one| is_lifetime_marker(function, one)).filter_map(marker).collect()
+    }
+
+    /// Whether two objects that the source keeps apart may have one address in the target, which can tell.
+    fn may_merge_slots(&self) -> bool {
+        let is_scoped =
+            |&number: &usize| matches!(&self.locals.all[number], [Some(_), Some(new)] if new.has_lifetime);
+        let numbers = Vec::from_iter(
+            self.contract.observed.iter().filter_map(|&id| self.locals.number(id)).filter(is_scoped),
+        );
+        numbers.len() > 1 && self.lifetimes(SOURCE, &numbers) != self.lifetimes(TARGET, &numbers)
+    }
+
     pub fn check_unmodelled(&mut self) -> Step<()> {
         let [old, new] = self.functions;
         self.span = new.header.span;
@@ -111,6 +133,20 @@ impl Validator<'_> {
         {
             self.span = freed.span;
             return self.unproved("that `llvm.stackrestore` frees nothing that is still used");
+        }
+        if self.may_merge_slots() {
+            return self.unproved("that the lifetimes keep apart the objects whose addresses are seen");
+        }
+        let casts = |function: &Function, wanted| {
+            function
+                .instructions()
+                .filter(|one| matches!(one.operation, Operation::Cast(cast) if cast == wanted))
+                .count()
+        };
+        if casts(new, PointerCast::ToAddress) > casts(old, PointerCast::ToAddress)
+            && casts(old, PointerCast::ToInteger) > 0
+        {
+            return self.unproved("that no pointer is made of a `ptrtoaddr` that was a `ptrtoint`");
         }
         if claims_parallel(new) {
             return self.unproved("that the target's parallel loops are parallel");

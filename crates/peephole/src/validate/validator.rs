@@ -2,7 +2,6 @@
 //! what the target needs an obligation.
 
 use std::collections::BTreeSet;
-use std::rc::Rc;
 
 use quod_llvm::alias::Tags;
 use quod_llvm::{GlobalId, LocalId, Problem};
@@ -11,9 +10,8 @@ use quod_smt::Pool;
 use quod_smt::bits::{Facts, Term, Terms};
 use rustc_hash::FxHashMap;
 
-use super::calls::Request;
 use super::compare::View;
-use super::events::{Event, PureCall};
+use super::events::Event;
 use super::execute::{State, Walk};
 use super::function::Function;
 use super::graph::{Graph, SOURCE, Side};
@@ -23,6 +21,7 @@ use super::loops::Nest;
 use super::memory::MemoryId;
 use super::product::LoggedAccess;
 use super::promises::Contract;
+use super::pure::{PureCall, PureUse};
 use super::sweep::Sinks;
 use super::unfold::{Dag, NodeId};
 use super::value::{Scalar, Value};
@@ -94,9 +93,7 @@ pub struct Validator<'a> {
     pub obligations: Vec<Obligation>,
     pub events: Vec<Event>,
     pub pure_calls: Vec<PureCall>,
-    /// What the source has promised of such calls, and the callees that can be called anywhere.
-    pub pure_requests: Vec<Rc<Request>>,
-    pub speculatable: Vec<Scalar>,
+    pub pure_uses: Vec<PureUse>,
     pub event_count: u32,
     pub accesses: Vec<LoggedAccess>,
     pub sinks: Sinks,

@@ -10,7 +10,7 @@ use quod_llvm::op::{Binary, Flags, Op, Orders};
 use quod_smt::bits::{Op as Bits, Term, Terms};
 use rustc_hash::FxHashMap;
 
-use super::graph::Graph;
+use super::graph::{Function, Graph};
 use super::objects::OBJECT_BITS;
 use super::operations::Kind;
 use crate::encode::Lane;
@@ -249,6 +249,15 @@ impl Graph {
         }
     }
 
+    /// The same, but poison where the condition holds.
+    pub fn poisoned_if(&mut self, scalar: Scalar, condition: Term) -> Scalar {
+        if condition == Terms::FALSE {
+            return scalar;
+        }
+        let flaw = Scalar { poison: condition, ..self.constant(0, 1) };
+        self.combine(&Kind::Beside, &[scalar, flaw])
+    }
+
     pub fn combine(&mut self, kind: &Kind, args: &[Scalar]) -> Scalar {
         self.combine_choosing(kind, 0, args)
     }
@@ -263,7 +272,8 @@ impl Graph {
         let mut result = match kind {
             Kind::Select => {
                 let picked = self.pick(args[0].bits, args[1], args[2]);
-                Scalar { poison: self.terms.or(picked.poison, args[0].poison), ..picked }
+                let object = self.picked_object(args, picked.object);
+                Scalar { poison: self.terms.or(picked.poison, args[0].poison), object, ..picked }
             }
             _ => {
                 let Lane { bits, poison } = self.evaluate(kind, instance, &lanes);
@@ -285,6 +295,20 @@ impl Graph {
             result.shape = self.shape(kind, instance, args, result);
         }
         result
+    }
+
+    /// The provenance of a `select`. The terms of a tangled condition are those of one pick, and `undef` only looks at the
+    /// bits of the others.
+    fn picked_object(&mut self, args: &[Scalar], usual: Term) -> Term {
+        if !self.shapes.of(args[0]).is_tangled
+            || args[1..].iter().any(|arm| arm.any == Terms::TRUE || arm.poison == Terms::TRUE)
+        {
+            return usual;
+        }
+        let shape = self.int(args[0].shape, 32);
+        let pick = self.apply(Function::Pick, 1, &[shape]);
+        let condition = self.terms.ite(self.varies(args[0]), pick, args[0].bits);
+        self.terms.ite(condition, args[1].object, args[2].object)
     }
 
     fn provenance(&mut self, kind: &Kind, args: &[Scalar]) -> Term {
@@ -349,7 +373,9 @@ impl Graph {
         };
         let is_injective = match kind {
             Kind::Integer(Op::Binary(Binary::Shl | Binary::Mul), flags, _) => {
-                *flags & (Flags::NSW | Flags::NUW) != Flags::NONE && self.terms.word(args[1].bits) > Some(0)
+                *flags & (Flags::NSW | Flags::NUW) != Flags::NONE
+                    && args[1].shape == FIXED
+                    && self.terms.word(args[1].bits) > Some(0)
             }
             Kind::Integer(op, ..) => matches!(
                 op,

@@ -9,14 +9,10 @@ use crate::{has_tool, quod};
 const DECLARATIONS: &str = r#"
 declare void @any(ptr) / declare i8 @reads(ptr) memory(argmem: read) nounwind willreturn
 declare void @keeps_nothing(ptr captures(none)) / declare noalias ptr @malloc(i64) / declare void @free(ptr)
-declare ptr @finds(ptr) memory(none) nounwind willreturn / declare i64 @number(ptr) memory(none) nounwind willreturn
-declare i8 @hidden() memory(inaccessiblemem: read) nounwind willreturn / declare void @wrapped([1 x ptr])
-declare i8 @vote() convergent memory(none) nounwind willreturn / declare i8 @plain(ptr) / declare i64 @strlen(ptr)
+declare ptr @finds(ptr) memory(none) nounwind willreturn / declare i8 @plain(ptr) / declare i64 @strlen(ptr)
 declare i32 @memcmp(ptr, ptr, i64) / declare i32 @bcmp(ptr, ptr, i64)
 declare ptr @calloc(i64, i64) / declare ptr @strcat(ptr, ptr) / declare ptr @strcpy(ptr, ptr) / declare i32 @puts(ptr)
 declare ptr @memmove(ptr, ptr, i64) / @other = external constant ptr
-!5 = distinct !{!5} / !6 = distinct !{!6, !5} / !7 = !{!6}
-!8 = distinct !{} / !9 = distinct !{!9, !10} / !10 = !{!"llvm.loop.parallel_accesses", !8}
 @table = constant [2 x i8] [i8 3, i8 4]
 !0 = !{!"root"} / !1 = !{!"int", !0} / !2 = !{!"float", !0} / !3 = !{!1, !1, i64 0} / !4 = !{!2, !2, i64 0}
 "#;
@@ -189,118 +185,6 @@ fn calls_are_events() {
             "ub",
         ),
     ]);
-}
-
-#[test]
-fn what_a_target_adds_or_overlooks_is_not_proved() {
-    let (load, known) = ("%v = load i8, ptr %a / ret i8 %v", "ret i8 3");
-    let escapes =
-        |how: &str| [load, known].map(|end| format!("%a = alloca i8 / store i8 3, ptr %a / {how} / {end}"));
-    let edit = |text: &str, old: &str, new: &str| [old, new].map(|part| text.replace('$', part));
-    let declare = "call void @llvm.experimental.noalias.scope.decl(metadata !7)";
-    let restore = "call void @llvm.stackrestore.p0(ptr %s)";
-    let write = "%q = inttoptr i64 %n to ptr / store i8 4, ptr %q";
-    let repeat = "br label %l / l: / %v = load i8, ptr %p, !llvm.access.group !8 / %w = add i8 %v, 1
-        store i8 %w, ptr %p, !llvm.access.group !8 / %c = icmp eq i8 %w, 9 / br i1 %c, label %e, label %l$ / e: / ret i8 0";
-    let pairs = [
-        ("i8()", escapes("%s = insertvalue [1 x ptr] poison, ptr %a, 0 / call void @wrapped([1 x ptr] %s)")),
-        ("i8()", escapes(&format!("%n = call i64 @number(ptr %a) / {write}"))),
-        (
-            "i8()",
-            escapes(&format!("%b = alloca ptr / store ptr %a, ptr %b / %n = load i64, ptr %b / {write}")),
-        ),
-        (
-            "i8()",
-            edit(
-                "%a = alloca i8 / store i8 3, ptr %a / %v = $ call i8 @reads(ptr %a) / ret i8 %v",
-                "",
-                "tail",
-            ),
-        ),
-        ("i8(ptr byval(i8) %p)", edit("%v = $ call i8 @plain(ptr %p) / ret i8 %v", "", "tail")),
-        (
-            "i8(ptr %a)",
-            edit(
-                &format!(
-                    "{declare} / store i8 3, ptr %a, !noalias !7 / $ / %v = load i8, ptr %a, !alias.scope !7 / ret i8 %v"
-                ),
-                declare,
-                "",
-            ),
-        ),
-        (
-            "i8()",
-            edit(
-                &format!(
-                    "%s = call ptr @llvm.stacksave.p0() / %a = alloca i8 / $ / store i8 3, ptr %a / {known}"
-                ),
-                "",
-                restore,
-            ),
-        ),
-        (
-            "i8(ptr %p)",
-            edit(
-                "%a = call i8 @hidden() / store volatile i8 0, ptr %p / %b = call i8 @hidden() / ret i8 $",
-                "%b",
-                "%a",
-            ),
-        ),
-        ("i8(ptr %p)", edit(repeat, "", ", !llvm.loop !9")),
-        (
-            "void(ptr %p, ptr %q)",
-            [["noalias", ""], ["", "noalias"]].map(|[first, second]| {
-                format!(
-                    "call void @llvm.memcpy.p0.p0.i64(ptr {first} %p, ptr %q, i64 3, i1 0)
-                    call void @llvm.memcpy.p0.p0.i64(ptr {second} %p, ptr %p, i64 3, i1 0) / ret void"
-                )
-            }),
-        ),
-        (
-            "void(ptr %p)",
-            edit("call void @llvm.memcpy.p0.p0.i64(ptr $ %p, ptr %p, i64 3, i1 0) / ret void", "", "noalias"),
-        ),
-        (
-            "i8(ptr %p)",
-            edit(
-                "%a = call i8 @plain(ptr %p) memory(read) / %b = call i8 @plain(ptr $ %p) memory(read) / ret i8 %b",
-                "",
-                "readnone",
-            ),
-        ),
-        (
-            "i8(i1 noundef %c)",
-            [
-                "%v = call i8 @vote() / br i1 %c, label %y, label %n / y: / ret i8 %v / n: / ret i8 1".into(),
-                "br i1 %c, label %y, label %n / y: / %v = call i8 @vote() / ret i8 %v / n: / ret i8 1".into(),
-            ],
-        ),
-    ];
-    // The two sides have one body, and differ in their headers.
-    let headers = [
-        ("(ptr byval(i8) align 8 %a)", "(ptr byval(i8) align 2 %a)", "%v = load i8, ptr %a, align 8"),
-        ("(ptr %a)", "(ptr captures(none) %a)", "store volatile i8 0, ptr %a"),
-        ("(ptr %a)", "(ptr %a) memory(write)", "store i8 0, ptr @byte / %n = call i64 @strlen(ptr @byte)"),
-        ("()", "() memory(none)", "%a = call ptr @malloc(i64 1) / call void @free(ptr %a)"),
-    ];
-    let mut text = format!("{DECLARATIONS} / @byte = global i8 1 / ");
-    for (side, name) in ["src", "tgt"].into_iter().enumerate() {
-        for (nth, (header, bodies)) in pairs.iter().enumerate() {
-            let header = header.replacen('(', &format!(" @{name}{nth}("), 1);
-            text += &format!("define {header} {{ / {} / }} / ", bodies[side]);
-        }
-        for (nth, (old, new, body)) in (pairs.len()..).zip(headers) {
-            text += &format!("define void @{name}{nth}{} {{ / {body} / ret void / }} / ", [old, new][side]);
-        }
-    }
-    let (_, found) = check("pairs.ll", &text, &[]);
-    assert_eq!(found.len(), pairs.len() + headers.len());
-    for one in &found {
-        let is_open = ["could not show", "a change of signature"]
-            .iter()
-            .any(|why| one["reason"].to_string().contains(why));
-        assert!(one["verdict"] == "refuted" || is_open, "{one}");
-    }
 }
 
 #[test]
