@@ -57,8 +57,9 @@ pub struct Options {
     pub functions: Vec<String>,
     /// Whether a counterexample would mean nothing, so that none is looked for.
     pub only_proves: bool,
-    /// Whether a copy of 2, 4 or 8 bytes may be taken to move an integer, as InstCombine does in nearly every module.
-    pub copies_integers: bool,
+    /// Whether a proof may assume what LLVM's passes do in nearly every module: that no load gives undef, and that a copy of
+    /// 2, 4 or 8 bytes moves an integer.
+    pub is_lenient: bool,
 }
 
 impl Options {

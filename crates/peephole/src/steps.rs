@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use quod_alive::module::File;
-use quod_llvm::GlobalId;
 use quod_llvm::debug::{Place, demangle};
+use quod_llvm::{GlobalId, Linkage};
 use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Verdict};
 use quod_smt::Pool;
 use serde_json::json;
@@ -79,6 +79,15 @@ pub fn check_steps(
     }))
 }
 
+/// Whether a function may lose its body: nothing can call it any more, or another module defines it alike.
+fn may_go(before: &File, id: GlobalId, after: &File) -> bool {
+    let (global, module) = (&before.module().globals[id], after.module());
+    match module.find(&global.name) {
+        None => matches!(global.linkage, Linkage::Internal | Linkage::Equivalent),
+        Some(rest) => global.linkage == Linkage::Equivalent && !module.globals[rest].is_defined,
+    }
+}
+
 impl Pipeline<'_> {
     fn follow(&self, mut id: GlobalId, name: &str) -> (Finding, Option<usize>) {
         let global = &self.files[0].module().globals[id];
@@ -86,9 +95,17 @@ impl Pipeline<'_> {
         let (mut rows, mut changed, mut removed) = (vec![], Vec::<&str>::new(), None);
         for (position, step) in self.steps.iter().enumerate() {
             let (before, after) = (&self.files[position], &self.files[position + 1]);
-            // Only a function that nothing can call any more loses its body.
             let Some(next) = after.find(&global.name) else {
                 removed = Some(&step.name);
+                if whole.verdict == Verdict::Proved && !may_go(before, id, after) {
+                    whole = Finding { verdict: Verdict::Unknown, ..whole }
+                        .summarised(format!("undecided in {}", step.name))
+                        .because(format!(
+                            "{}: it removes the body, but the function can still be called",
+                            step.name
+                        ))
+                        .with("pass", &*step.name);
+                }
                 break;
             };
             let pair = [(before.clone(), std::mem::replace(&mut id, next)), (after.clone(), next)];
@@ -96,8 +113,7 @@ impl Pipeline<'_> {
                 continue;
             }
             let question = before.question(pair[0].1, after, next, &self.run.deadline());
-            let options =
-                Options { only_proves: !step.is_local, copies_integers: true, ..self.options.clone() };
+            let options = Options { only_proves: !step.is_local, is_lenient: true, ..self.options.clone() };
             let (mut own, _) = answer(self.sources, &question, 0, &options, self.pool, self.run);
             if own.verdict != Verdict::Proved && !step.is_local {
                 own = Finding::new(self.sources, global.span, name, "refinement", Verdict::Unknown)

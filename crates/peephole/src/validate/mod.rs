@@ -137,7 +137,7 @@ fn decide(pair: &Pair, options: &Options, pool: &Pool, deadline: &Deadline) -> P
         .map(|(file, global)| (&*file.program, Symbol { module: ModuleId::new(0), global: *global }));
     let (mut search, mut first) = (Search::new(symbols, !options.no_undef_inputs), None);
     let mut prover = Prover::new(functions, options, pool, deadline);
-    search.copies_integers = options.copies_integers;
+    search.copies_integers = options.is_lenient;
     let searches = if options.only_proves { [0; 3] } else { SEARCHES };
     let mut found = search.run(searches[0], deadline);
     while found.is_none()

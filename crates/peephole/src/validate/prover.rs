@@ -109,9 +109,8 @@ impl<'a> Prover<'a> {
             );
         }
         let loads = functions[SOURCE].instructions().any(|one| matches!(one.operation, Operation::Load(_)));
-        let copies_integers =
-            options.copies_integers && short_copies(&functions[SOURCE]) > short_copies(&functions[TARGET]);
-        if loads || copies_integers {
+        let copies_integers = short_copies(&functions[SOURCE]) > short_copies(&functions[TARGET]);
+        if options.is_lenient && (loads || copies_integers) {
             let lenient = attempts
                 .iter()
                 .filter(|one| one.habit.is_none())

@@ -251,7 +251,8 @@ fn a_target_accesses_memory_only_as_the_source_allows() {
     ]);
     expect(false, &[
         "i1(ptr %p) | %a = load i8, ptr %p / %b = trunc i8 %a to i1 / ret i1 %b | %a = load i1, ptr %p / ret i1 %a",
-        "i1() | %c = icmp eq ptr addrspace(1) @far, null / ret i1 %c | ret i1 false",
+        "i8(ptr %p) | %a = load i8, ptr %p / %b = shl i8 %a, 1 / ret i8 %b | %a = load i8, ptr %p / %b = add i8 %a, %a / ret i8 %b",
+"i1() | %c = icmp eq ptr addrspace(1) @far, null / ret i1 %c | ret i1 false",
         "i64(ptr %p) | %a = ptrtoint ptr %p to i64 / ret i64 %a | %a = ptrtoaddr ptr %p to i64 / ret i64 %a",
         "void(ptr %p, i128 noundef %n) | %m = trunc i128 %n to i64 / call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 %m, i1 0) / ret void
          | call void @llvm.memset.p0.i128(ptr %p, i8 0, i128 %n, i1 0) / ret void",

@@ -306,6 +306,21 @@ fn passes_come_from_an_option_or_a_run_line() {
 }
 
 #[test]
+fn only_a_function_that_nothing_can_call_may_be_removed() {
+    if !has_tool("opt-22", "--version") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let opt = folder.path().join("opt");
+    let faulty = "#!/bin/sh\ncase \"$*\" in *globaldce*) opt-22 \"$@\" | sed 's/@shown/@other/';; *) exec opt-22 \"$@\";; esac\n";
+    fs::write(&opt, faulty).unwrap();
+    fs::set_permissions(&opt, fs::Permissions::from_mode(0o755)).unwrap();
+    let text = "define i8 @shown() { / ret i8 1 / } / define internal i8 @unused() { / ret i8 2 / }";
+    let (_, found) = check("test.ll", text, &["--passes", "globaldce", "--opt", opt.to_str().unwrap()]);
+    assert_eq!(Vec::from_iter(found.iter().map(outcome)), ["unknown", "proved"]);
+}
+
+#[test]
 fn the_guilty_pass_is_named_and_its_input_is_reduced() {
     if !has_tool("opt-22", "--version") || !has_tool("clang-22", "--version") {
         return;
