@@ -109,9 +109,8 @@ impl<'a> Prover<'a> {
             );
         }
         let loads = functions[SOURCE].instructions().any(|one| matches!(one.operation, Operation::Load(_)));
-        let copies_integers =
-            options.copies_integers && short_copies(&functions[SOURCE]) > short_copies(&functions[TARGET]);
-        if loads || copies_integers {
+        let copies_integers = short_copies(&functions[SOURCE]) > short_copies(&functions[TARGET]);
+        if options.is_lenient && (loads || copies_integers) {
             let lenient = attempts
                 .iter()
                 .filter(|one| one.habit.is_none())
@@ -189,7 +188,8 @@ impl<'a> Prover<'a> {
         let (functions, source) = (self.functions, &self.functions[SOURCE]);
         let mut graph = Graph::new(
             &source.module.layout,
-            source.header.attributes.has("null_pointer_is_valid"),
+            source.header.attributes.has("null_pointer_is_valid")
+                || functions.iter().any(Function::has_other_spaces),
             self.deadline,
         );
         let state = State {
@@ -224,8 +224,7 @@ impl<'a> Prover<'a> {
             obligations: vec![],
             events: vec![],
             pure_calls: vec![],
-            pure_requests: vec![],
-            speculatable: vec![],
+            pure_uses: vec![],
             event_count: 0,
             accesses: vec![],
             sinks: Default::default(),
