@@ -25,6 +25,7 @@ pub const STEPS_FOR_EXACTNESS: u64 = 250_000_000;
 /// A step of symbolic execution takes about as long as this many operations on the tape.
 pub const OPERATIONS_A_STEP: f64 = 15.0;
 
+const STEPS_FOR_COMPILING: u64 = STEPS_FOR_EXACTNESS / 8;
 const MOST_SAMPLED_STEPS: f64 = 1e10;
 const MANY_LOST_RUNS: u64 = 1000;
 const ROUND_TO_ENUMERATE: u32 = 3;
@@ -140,9 +141,13 @@ impl<'a> Measurement<'a> {
                 }
             }
             spent += effort;
-            if let Some(ending) =
-                self.consult_portfolio(if favours_sampling && !is_closing { effort / 4 } else { effort })
-            {
+            let share = match () {
+                () if is_closing => effort,
+                () if spent - effort >= STEPS_FOR_COMPILING && self.is_precise() => 0,
+                () if favours_sampling => effort / 4,
+                () => effort,
+            };
+            if let Some(ending) = self.consult_portfolio(share) {
                 return ending;
             }
             can_improve |= self.portfolio.as_ref().is_some_and(Portfolio::can_improve);
@@ -181,7 +186,7 @@ impl<'a> Measurement<'a> {
     /// Gives it a turn. `None` unless that has settled the question.
     fn consult_portfolio(&mut self, effort: u64) -> Option<Ending> {
         let is_precise = self.is_precise();
-        let mut ledger = self.portfolio.as_mut()?.advance(effort, is_precise)?;
+        let mut ledger = self.portfolio.as_mut().filter(|_| effort > 0)?.advance(effort, is_precise)?;
         loop {
             let others = std::mem::replace(&mut self.readings, ledger.readings());
             self.accepted = ledger.accepted();
@@ -250,7 +255,7 @@ impl<'a> Measurement<'a> {
                 && e.ended.values().all(Tally::is_exact)
                 && e.frontier.states().iter().all(is_measured)
         };
-        let is_compiling = spent < STEPS_FOR_EXACTNESS / 8
+        let is_compiling = spent < STEPS_FOR_COMPILING
             && options.at_most.is_none()
             && self.portfolio.as_ref().is_some_and(Portfolio::is_hopeful);
         spent < worth && self.explorations.iter().any(is_hopeful) || is_compiling

@@ -57,7 +57,7 @@ fn runs_part_and_meet_in_loops_calls_and_data() {
 #[test]
 fn runs_that_leave_the_lockstep_count_as_they_should() {
     for body in [
-        "val x = uniform(0, 1); if (x < 0.25) assert(0.1 + 0.2 != 0.3)",
+        "val x = uniform(0, 1); if (x < 0.25) assert(0.1 + 0.2 <= 0.3 && x > 1)",
         "var n = BigInt(uniformInt(0, 3) / 3); for (i <- 1 to 70) n *= 2; assert(n == 0)",
         "def down(n: Int): Int = if (n == 0) 0 else 1 + down(n - 1); assert(down(2100 * (uniformInt(0, 3) / 3)) == 0)",
     ] {
