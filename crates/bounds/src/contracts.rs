@@ -398,6 +398,9 @@ impl Scc<'_> {
             Hazard::Inside(callee) if self.subject[callee].helper.is_some() => {
                 "the closure's precondition and checks hold".into()
             }
+            Hazard::Inside(callee) if let Some(gap) = self.subject.program.gap_in(callee) => {
+                format!("no run meets {},", name(gap.function))
+            }
             Hazard::Inside(callee) => format!("the checks inside `{}` pass", name(callee)),
             Hazard::Assertion => "the assertion holds".into(),
             Hazard::NoCase => "some case matches".into(),

@@ -20,7 +20,6 @@ use crate::test_cache::TestCache;
 use crate::trial;
 
 const SUPPLIED: &str = "a call into code that the caller supplies is one step";
-const NO_OVERFLOW: &str = "no integer overflows";
 const SIZES_FIT: &str = "the number of nodes in a value fits an Int";
 
 pub struct Inference<'a> {
@@ -71,10 +70,10 @@ impl<'a> Inference<'a> {
         let analyser =
             if self.subject.options.costs == CostModel::default() { &self.analyser } else { &self.standard };
         if outcome.ends_only_if_safe() && self.may_wrap_and_recur(id) {
-            outcome.termination_assumes = match analyser.termination(id, &deadline) {
-                Ok(inferred) => assumptions(false, inferred.sizes_fit),
-                Err(_) => vec![NO_OVERFLOW.into()],
-            };
+            match analyser.termination(id, &deadline) {
+                Ok(inferred) => outcome.termination_assumes = assumptions(false, inferred.sizes_fit),
+                Err(_) => outcome.may_wrap_for_ever = true,
+            }
         }
         // The prover knows which closures can arrive, and what they cost.
         let is_left = self.takes_closure(id) && !(self.is_imperative(id) && function.attributes.public);

@@ -84,6 +84,8 @@ pub struct Outcome {
     pub contract: Status,
     pub termination: Status,
     pub assumes_termination: bool,
+    /// Its `termination` is shown only of the runs in which no integer overflows.
+    pub may_wrap_for_ever: bool,
     /// Beyond the assumptions of its function.
     pub termination_assumes: Vec<String>,
     /// What falls on each recursive call.

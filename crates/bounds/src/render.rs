@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use quod_cfg::FailureKind;
 use quod_cfg::machine::{Failure, Phase};
 use quod_ir::{
-    Comparison, Cost, Expr, ExprKind, Function, FunctionId, FunctionKind, LIBRARY_MODULE, Op, Pattern,
+    Comparison, Cost, Expr, ExprKind, Function, FunctionId, LIBRARY_MODULE, Op, Pattern,
     Program, Resource, Type, Value, show_call, show_call_with, show_value,
 };
 use quod_math::Rational;
@@ -27,7 +27,6 @@ pub const TABLES: &str = "each @memoize function has a table";
 const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal";
 
 const PURE_CLOSURES: &str = "closures from outside are pure and return";
-const STRICT_ORDER: &str = "what a sort compares by is a strict weak order";
 const STARTS: &str = "starts without failing";
 const ERASED: &str = "`ensuring` is erased, so that a call under it can be a tail call";
 const SUPPLIED_ORDER: &str =
@@ -132,7 +131,13 @@ impl<'a> Renderer<'a> {
             Finding { seconds: outcome.seconds, ..finding }
         };
         let is_vouched_for = function.attributes.trusted.is_some() && self.subject[id].unsupported.is_none();
-        let mut contract = if is_vouched_for { Status::Proved } else { outcome.termination.clone() };
+        let ends = match self.endless_postcondition(id, outcomes) {
+            Some(owner) if outcome.termination.is_proved() => Status::hopeless(format!(
+                "the postcondition of `{owner}` calls a function that is not proved to terminate"
+            )),
+            _ => outcome.termination.clone(),
+        };
+        let mut contract = if is_vouched_for { Status::Proved } else { ends.clone() };
         let (templates, bounds): (Vec<&Bound>, Vec<&Bound>) =
             outcome.bounds.iter().partition(|bound| bound.resources.is_empty());
         [&outcome.safety, &outcome.contract]
@@ -168,7 +173,11 @@ impl<'a> Renderer<'a> {
         if !outcome.inferred.is_empty() && outcome.termination.is_proved() {
             first = first.with("inferred", outcome.inferred.clone());
         }
-        let mut termination = finding("termination", &outcome.termination);
+        let ends = match outcome.may_wrap_for_ever && ends.is_proved() {
+            true => Status::hopeless("it ends unless an integer overflows; prove its contract, which rules that out"),
+            false => ends,
+        };
+        let mut termination = finding("termination", &ends);
         if !outcome.measures.is_empty() {
             termination = termination.with("measures", outcome.measures.clone());
         }
@@ -188,6 +197,21 @@ impl<'a> Renderer<'a> {
             findings.push(self.with_holes(finding, id, &clauses, &bound.holes));
         }
         findings
+    }
+
+    /// A function that `id` reaches, and whose postcondition may not end. The JVM evaluates it at each call.
+    fn endless_postcondition(&self, id: FunctionId, outcomes: &[OnceLock<Outcome>]) -> Option<&str> {
+        let (subject, program) = (self.subject, &self.subject.program);
+        let is_partial = |callee: &FunctionId| {
+            outcomes[callee.index()].get().is_some_and(|outcome| !outcome.termination.is_proved())
+        };
+        let may_not_end = |&owner: &FunctionId| {
+            let calls_partial = |expr: &Expr| subject.callees(owner, expr).iter().any(is_partial);
+            program[owner].ensures.iter().any(|clause| clause.contains(calls_partial))
+        };
+        let is_reached = crate::analysis::closure(&subject.mentions, [id]);
+        let owner = program.function_ids().filter(|other| is_reached[other.index()]).find(may_not_end)?;
+        Some(&program[owner].name)
     }
 
     /// A proof that lacks a callee's false postcondition is unlikely to come with more time.
@@ -368,7 +392,7 @@ impl<'a> Renderer<'a> {
         let mut all = BTreeSet::new();
         for &id in &subject.groups[group] {
             let function = &program[id];
-            all.extend(function.attributes.trusted.as_ref().map(|annotation| {
+            all.extend(function.attributes.trusted.as_ref().filter(|_| !function.attributes.is_gap).map(|annotation| {
                 match function.module == LIBRARY_MODULE {
                     true => SUPPLIED_ORDER.into(),
                     false => format!("{annotation} {}", function.name),
@@ -391,16 +415,6 @@ impl<'a> Renderer<'a> {
                 (function.attributes.erases_contracts && subject.runs[id.index()].contains(&id))
                     .then(|| ERASED.into()),
             );
-            let is_partial = |callee: &FunctionId| {
-                outcomes[callee.index()].get().is_some_and(|outcome| !outcome.termination.is_proved())
-            };
-            let may_not_end = |expr: &Expr| subject.callees(id, expr).iter().any(is_partial);
-            all.extend(
-                (outcomes[id.index()].get().is_some_and(|outcome| outcome.termination.is_proved())
-                    && function.ensures.iter().any(|clause| clause.contains(may_not_end)))
-                .then(|| format!("the postcondition of `{}` ends", function.name)),
-            );
-            all.extend(library_assumption(subject, id).map(String::from));
             all.extend(function.attributes.needs_table.then(|| TABLES.into()));
             all.extend(function.attributes.sizes_fit.then(|| "the sizes of Scala's lists fit an Int".into()));
             if subject[id].helper.is_none() {
@@ -432,16 +446,6 @@ impl<'a> Renderer<'a> {
                 all.insert(assumption.into());
             };
             function.exprs().filter(|_| subject[id].helper.is_none()).for_each(|expr| expr.walk(&mut note));
-            // An object from outside may have met its invariant only by wrapping.
-            for &other in subject.mentions[id.index()].iter().filter(|&&other| subject[other].may_wrap) {
-                let checked = &program[other];
-                if checked.kind == FunctionKind::Member
-                    && *checked.result_type() == Type::Unit
-                    && let Some((class, _)) = checked.name.split_once('.')
-                {
-                    all.insert(format!("no integer overflows in the invariant of `{class}`"));
-                }
-            }
             for other in subject.mentions[id.index()]
                 .iter()
                 .map(|other| subject.group_of[other.index()])
@@ -451,25 +455,6 @@ impl<'a> Renderer<'a> {
             }
         }
         known[group].insert(Arc::new(all)).clone()
-    }
-}
-
-/// Where Scala's own function throws, and quod's does not.
-fn library_assumption(subject: &Subject, id: FunctionId) -> Option<&'static str> {
-    let program = &subject.program;
-    let compares_in_own_code = || {
-        let is_reached = crate::analysis::closure(&subject.mentions, [id]);
-        let is_own = |other: &Function| other.module != LIBRARY_MODULE && other.name.ends_with(".compare");
-        program.function_ids().any(|other| is_reached[other.index()] && is_own(&program[other]))
-    };
-    match &*program[id].name {
-        _ if program[id].module != LIBRARY_MODULE => None,
-        "Range.ofInt" | "Range.ofLong" | "Range.ofBigInt" => {
-            Some("a range has at most Int.MaxValue elements, and no arithmetic on it overflows")
-        }
-        "List.sortWith" => Some(STRICT_ORDER),
-        "List.sorted" | "List.sortBy" if compares_in_own_code() => Some(STRICT_ORDER),
-        _ => None,
     }
 }
 

@@ -125,6 +125,9 @@ impl Runner<'_> {
                         sources.cite(span)
                     ));
                 }
+                Stop::External(Some(callee), ..) if program[callee].attributes.is_gap => {
+                    return unknown(format!("quod has no model of {}", program[callee].name));
+                }
                 Stop::External(callee, ..) => {
                     return unknown(format!(
                         "`{}` is external, and cannot be run",

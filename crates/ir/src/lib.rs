@@ -9,6 +9,7 @@
 mod calls;
 mod clauses;
 mod expr;
+mod gaps;
 mod inline;
 mod lower;
 mod modules;
@@ -20,6 +21,7 @@ mod types;
 pub use calls::{CallGraph, components};
 pub use clauses::split_postconditions;
 pub use expr::{Case, Expr, ExprKind, Pattern};
+pub use gaps::Gap;
 pub use inline::{inline_calls, renumber_variables};
 pub use lower::Lowering;
 pub use program::{

@@ -226,6 +226,8 @@ pub struct Attributes {
     pub inline: bool,
     /// The annotation by which the user vouches for its contract.
     pub trusted: Option<String>,
+    /// It has no body, and is called where the library has no model of the real one. Its name says of what.
+    pub is_gap: bool,
     /// Claimed: it leaves the cache as it found it.
     pub keeps_cache: bool,
     /// Claimed: larger arguments give a result that is no smaller.

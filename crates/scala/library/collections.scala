@@ -63,7 +63,24 @@ def `Ordering.min`[T: Ordering](a: T, b: T): T = if (a <= b) a else b
 
 def `Ordering.ofIntegers`(a: BigInt, b: BigInt): Int = if (a < b) -1 else if (a == b) 0 else 1
 
-// Ranges. No limit of a type appears in them, since a bound could take it for their size.
+// Gaps in the model. `assert(usual || gap())` leaves a contract and a run unknown unless `usual` holds, and means nothing
+// to a bound. With `|| true` after it, Scala does not throw either, and only the value is in doubt.
+
+@extern def `a range that is longer than Int.MaxValue, or ends at the limit of a Long`(): Boolean = ???
+@extern def `a slice of what may be a range, whose length overflows`(): Boolean = ???
+@extern def `a sum of negative zeros, whose sign depends on the version of Scala`(): Boolean = ???
+@extern def `a sort by what may throw, have effects or be no strict weak order`(): Boolean = ???
+
+// Ranges. A limit of a type appears only beside a gap, since a bound could take it for their size.
+
+// Scala counts a range in an `Int`, and some versions compute `end - from` in one. `reverse` negates the step.
+def `Range.isShort`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean): Boolean = {
+  val distance = if (step > 0) end - from else from - end
+  step > Int.MinValue && (distance < Int.MaxValue || distance == Int.MaxValue && !hasEnd)
+}
+
+// `tail` and `init` take a step beyond an end.
+def `Range.hasRoom`(end: BigInt, step: BigInt): Boolean = Long.MinValue <= end - abs(step) && end + abs(step) <= Long.MaxValue
 
 def `Range.upInt`(from: Int, end: Int, step: BigInt, hasEnd: Boolean): List[Int] = {
   require(from <= end && step > 0)
@@ -77,10 +94,13 @@ def `Range.downInt`(from: Int, end: Int, step: BigInt, hasEnd: Boolean): List[In
   else Cons(from, if (step + from >= end) `Range.downInt`((step + from).toInt, end, step, hasEnd) else Nil())
 }
 
-def `Range.ofInt`(from: Int, end: Int, step: BigInt, hasEnd: Boolean): List[Int] =
+def `Range.ofInt`(from: Int, end: Int, step: BigInt, hasEnd: Boolean): List[Int] = {
+  assert(`Range.isShort`(from, end, step, hasEnd) ||
+    `a range that is longer than Int.MaxValue, or ends at the limit of a Long`())
   if (step > 0 && from <= end) `Range.upInt`(from, end, step, hasEnd)
   else if (step < 0 && from >= end) `Range.downInt`(from, end, step, hasEnd)
   else Nil()
+}
 
 def `Range.upLong`(from: Long, end: Long, step: BigInt, hasEnd: Boolean): List[Long] = {
   require(from <= end && step > 0)
@@ -94,10 +114,13 @@ def `Range.downLong`(from: Long, end: Long, step: BigInt, hasEnd: Boolean): List
   else Cons(from, if (step + from >= end) `Range.downLong`((step + from).toLong, end, step, hasEnd) else Nil())
 }
 
-def `Range.ofLong`(from: Long, end: Long, step: BigInt, hasEnd: Boolean): List[Long] =
+def `Range.ofLong`(from: Long, end: Long, step: BigInt, hasEnd: Boolean): List[Long] = {
+  assert(`Range.isShort`(from, end, step, hasEnd) && `Range.hasRoom`(from, step) && `Range.hasRoom`(end, step) ||
+    `a range that is longer than Int.MaxValue, or ends at the limit of a Long`())
   if (step > 0 && from <= end) `Range.upLong`(from, end, step, hasEnd)
   else if (step < 0 && from >= end) `Range.downLong`(from, end, step, hasEnd)
   else Nil()
+}
 
 def `Range.upBigInt`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean): List[BigInt] = {
   require(from <= end && step > 0)
@@ -111,15 +134,36 @@ def `Range.downBigInt`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean)
   else Cons(from, if (step + from >= end) `Range.downBigInt`(step + from, end, step, hasEnd) else Nil())
 }
 
-def `Range.ofBigInt`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean): List[BigInt] =
+def `Range.ofBigInt`(from: BigInt, end: BigInt, step: BigInt, hasEnd: Boolean): List[BigInt] = {
+  assert(`Range.isShort`(from, end, step, hasEnd) ||
+    `a range that is longer than Int.MaxValue, or ends at the limit of a Long`())
   if (step > 0 && from <= end) `Range.upBigInt`(from, end, step, hasEnd)
   else if (step < 0 && from >= end) `Range.downBigInt`(from, end, step, hasEnd)
   else Nil()
+}
 
 def `List.sum`(self: List[Int]): Int = self.foldLeft(0)(_ + _)
 def `List.sum`(self: List[Long]): Long = self.foldLeft(0L)(_ + _)
 def `List.sum`(self: List[BigInt]): BigInt = self.foldLeft(BigInt(0))(_ + _)
 def `List.sum`(self: List[Double]): Double = self.foldLeft(0.0)(_ + _)
+
+// `Seq.b` stands in for `List.b` where the list may be another sequence. A range is summed by a formula, so only the
+// total can overflow.
+def `Seq.sum`(self: List[Int]): Int = self.foldLeft(BigInt(0))(_ + _).toInt
+def `Seq.sum`(self: List[Long]): Long = self.foldLeft(BigInt(0))(_ + _).toLong
+def `Seq.sum`(self: List[BigInt]): BigInt = self.foldLeft(BigInt(0))(_ + _)
+def `Seq.sum`(self: List[Double]): Double = {
+  assert(self.isEmpty || !`Double.isNegativeZero`(self.foldLeft(-0.0)(_ + _)) ||
+    `a sum of negative zeros, whose sign depends on the version of Scala`() || true)
+  self.foldLeft(0.0)(_ + _)
+}
+
+def `Double.isNegativeZero`(x: Double): Boolean = x == 0 && atan2(x, -1) < 0
+
+def `Seq.slice`[T](self: List[T])(from: Int, until: Int): List[T] = {
+  assert(BigInt(until) - from >= Int.MinValue || `a slice of what may be a range, whose length overflows`() || true)
+  self.take(until).drop(from)
+}
 
 def `List.product`(self: List[Int]): Int = self.foldLeft(1)(_ * _)
 def `List.product`(self: List[Long]): Long = self.foldLeft(1L)(_ * _)
@@ -208,11 +252,39 @@ def `List.mergeSorted`[T](self: List[T])(precedes: (T, T) => Boolean): List[T] =
   case _ => self
 }
 
-def `List.sortWith`[T](self: List[T])(precedes: (T, T) => Boolean): List[T] = self.mergeSorted(precedes)
+// Whether `first` precedes just the items that come after a rise, and none precedes it.
+def `List.risesFrom`[T](self: List[T])(first: T, last: T, hasRisen: Boolean, precedes: (T, T) => Boolean): Boolean = self match {
+  case Cons(item, rest) =>
+    val isAbove = hasRisen || precedes(last, item)
+    precedes(first, item) == isAbove && !precedes(item, first) && rest.risesFrom(first, item, isAbove, precedes)
+  case _ => true
+}
 
-def `List.sorted`[T: Ordering](self: List[T]): List[T] = self.mergeSorted((a, b) => a < b)
+def `List.isRanked`[T](self: List[T])(precedes: (T, T) => Boolean): Boolean = self match {
+  case Cons(first, rest) => rest.risesFrom(first, first, false, precedes) && rest.isRanked(precedes)
+  case _                 => true
+}
 
-def `List.sortBy`[T, K: Ordering](self: List[T])(key: T => K): List[T] = self.mergeSorted((a, b) => key(a) < key(b))
+// Whether it is a strict weak order on these items, so that all stable sorts agree.
+def `List.sortsAlike`[T](self: List[T])(precedes: (T, T) => Boolean): Boolean = self.mergeSorted(precedes).isRanked(precedes)
+
+// `sorts.rs` fits the assertion of each sort to the comparison at each call.
+def `List.sortWith`[T](self: List[T])(precedes: (T, T) => Boolean): List[T] = {
+  assert(self.sortsAlike(precedes) || `a sort by what may throw, have effects or be no strict weak order`())
+  self.mergeSorted(precedes)
+}
+
+def `List.sorted`[T: Ordering](self: List[T]): List[T] = {
+  val precedes = (a: T, b: T) => a < b
+  assert(self.sortsAlike(precedes) || `a sort by what may throw, have effects or be no strict weak order`())
+  self.mergeSorted(precedes)
+}
+
+def `List.sortBy`[T, K: Ordering](self: List[T])(key: T => K): List[T] = {
+  val precedes = (a: T, b: T) => key(a) < key(b)
+  assert(self.sortsAlike(precedes) || `a sort by what may throw, have effects or be no strict weak order`())
+  self.mergeSorted(precedes)
+}
 
 // A guard of a `for` is tested just before each item is used.
 final class Filtered[T](val items: List[T], val keep: T => Boolean)
@@ -331,15 +403,32 @@ def `Array.filter`[T](self: Array[T])(keep: T => Boolean): Array[T] =
 def `Array.sum`(self: Array[Int]): Int = self.foldLeft(0)(_ + _)
 def `Array.sum`(self: Array[Long]): Long = self.foldLeft(0L)(_ + _)
 def `Array.sum`(self: Array[BigInt]): BigInt = self.foldLeft(BigInt(0))(_ + _)
-def `Array.sum`(self: Array[Double]): Double = self.foldLeft(0.0)(_ + _)
+def `Array.sum`(self: Array[Double]): Double = {
+  assert(self.isEmpty || !`Double.isNegativeZero`(self.foldLeft(-0.0)(_ + _)) ||
+    `a sum of negative zeros, whose sign depends on the version of Scala`() || true)
+  self.foldLeft(0.0)(_ + _)
+}
 
-def `Array.max`[T: Ordering](self: Array[T]): T = self.foldLeft(self(0))((a, b) => a max b)
+def `Array.reduceLeft`[T](self: Array[T])(add: (T, T) => T): T = {
+  var total = self(0)
+  for (at <- 1 until self.length) total = add(total, self(at))
+  total
+}
 
-def `Array.min`[T: Ordering](self: Array[T]): T = self.foldLeft(self(0))((a, b) => a min b)
+def `Array.max`[T: Ordering](self: Array[T]): T = self.reduceLeft((a, b) => a max b)
 
-def `Array.sortWith`[T](self: Array[T])(precedes: (T, T) => Boolean): Array[T] = self.toList.sortWith(precedes).toArray
+def `Array.min`[T: Ordering](self: Array[T]): T = self.reduceLeft((a, b) => a min b)
 
-def `Array.sorted`[T: Ordering](self: Array[T]): Array[T] = self.toList.sorted.toArray
+def `Array.sortWith`[T](self: Array[T])(precedes: (T, T) => Boolean): Array[T] = {
+  assert(self.toList.sortsAlike(precedes) || `a sort by what may throw, have effects or be no strict weak order`())
+  self.toList.mergeSorted(precedes).toArray
+}
+
+def `Array.sorted`[T: Ordering](self: Array[T]): Array[T] = {
+  val precedes = (a: T, b: T) => a < b
+  assert(self.toList.sortsAlike(precedes) || `a sort by what may throw, have effects or be no strict weak order`())
+  self.toList.mergeSorted(precedes).toArray
+}
 
 // A value in the message of an exception. It is refused at a type with a `toString` of its own.
 def `Any.toString`[T](value: T): Unit = ()

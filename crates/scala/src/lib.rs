@@ -18,6 +18,7 @@ mod initialisation;
 mod instantiate;
 mod lexer;
 mod parser;
+mod sorts;
 mod standard;
 mod template;
 mod typer;
@@ -108,6 +109,7 @@ fn lower(
     instantiator.add_declared();
     let call = call.map(|def| instantiator.add_call(def));
     let (mut program, inlined) = instantiator.finish(features.var_fields);
+    sorts::fit_checks(&mut program);
     identity::refuse_compared_closures(&mut program);
     initialisation::check(&mut program, &units, &inlined);
     quod_ir::inline_calls(&mut program);

@@ -326,8 +326,16 @@ impl Encoder<'_> {
     }
 
     pub(super) fn assume_constructed(&mut self, frame: &Frame, member: FunctionId, object: Term) {
-        let index = self.instance(member, &[object], self.sorts.any_cache, self.sorts.no_token, frame.level);
         let reached = self.reached(frame);
+        // An object from outside may have met its invariant only by wrapping.
+        if self.subject[member].may_wrap
+            && let Some(body) = &self.subject.program[member].body
+        {
+            let inner = self.frame(member, &[object], reached, self.sorts.any_cache);
+            self.evaluate(&mut Frame { wraps: true, level: frame.level, ..inner }, body, false);
+            return;
+        }
+        let index = self.instance(member, &[object], self.sorts.any_cache, self.sorts.no_token, frame.level);
         self.activate(index, reached);
         self.assume(frame, self.instances[index].safe);
     }
@@ -365,9 +373,13 @@ impl Encoder<'_> {
         }
         let value = match self.enter(frame, function, args, false, expr) {
             Some(index) => {
-                let Instance { value, safe, .. } = self.instances[index];
+                let Instance { mut value, safe, .. } = self.instances[index];
                 if args.is_empty() {
                     self.check(frame, safe, Hazard::Inside(function), expr.span)
+                } else if self.subject[function].may_wrap && !summary.safe {
+                    // An overflow does not keep an object from being made.
+                    let wrapped = self.arbitrary(code.result_type(), Term::ZERO).value;
+                    value = self.terms.ite(safe, value, wrapped);
                 } else {
                     self.assume(frame, safe)
                 };

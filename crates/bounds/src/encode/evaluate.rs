@@ -180,7 +180,8 @@ impl Encoder<'_> {
         let (value, charge) = match op {
             Op::Not => (self.terms.not(args[0]), Charge::Operator),
             Op::Negate | Op::Arithmetic(_) | Op::Math(_) | Op::Convert => {
-                let value = self.calculate(frame, expr, op, args);
+                let exact = self.calculate(frame, expr, op, args);
+                let value = if frame.wraps { self.wrapped(exact, &expr.ty) } else { exact };
                 let fits = self.within_type(value, &expr.ty);
                 self.check(frame, fits, Hazard::Overflow, expr.span);
                 if op == Op::Convert {
@@ -371,6 +372,17 @@ impl Encoder<'_> {
             }
             _ => a,
         }
+    }
+
+    fn wrapped(&mut self, exact: Term, ty: &Type) -> Term {
+        let Some((least, greatest)) = (if let Type::Int(int) = ty { int.range() } else { None }) else {
+            return exact;
+        };
+        let modulus = greatest - &least + Integer::ONE;
+        let least = self.terms.int(least);
+        let above = self.terms.subtract(exact, least);
+        let turns = self.terms.divide(above, modulus.clone());
+        self.terms.sum([(exact, Integer::ONE), (turns, -modulus)])
     }
 
     fn magnitude(&mut self, term: Term) -> Term {

@@ -109,6 +109,8 @@ struct Frame<'f> {
     token: Term,
     /// Its checks are known to pass, so they are facts.
     trusted: bool,
+    /// An overflow is no failure, and wraps.
+    wraps: bool,
     /// It is part of the root, whose checks and calls are recorded.
     in_root: bool,
     /// While a callee's precondition is evaluated: what any failure in it counts as.
@@ -216,6 +218,7 @@ impl<'k> Encoder<'k> {
             cache,
             token: self.sorts.no_token,
             trusted: true,
+            wraps: false,
             in_root: false,
             blame: None,
             must_hit: false,

@@ -222,6 +222,12 @@ impl<'p> Explorer<'_, 'p> {
                 let returned = self.evaluate(state, value)?;
                 self.returns.extend(returned);
             }
+            // A run that throws in a gap costs no more than one that goes on.
+            ExprKind::Assert(_)
+                if self.program.gap(expr).is_some_and(|gap| !(gap.may_throw && self.engine.variant.is_strict)) =>
+            {
+                outcomes.push((state, Value::Unknown))
+            }
             ExprKind::Assert(condition) => {
                 let passed = self.contract(state, std::slice::from_ref(condition))?;
                 outcomes.extend(passed.into_iter().map(|state| (state, Value::Unknown)));

@@ -37,7 +37,7 @@ pub fn check(program: &mut Program, units: &[ast::Unit], inlined: &[FunctionId])
 }
 
 /// Whether computing a value may act or throw.
-fn is_eventful(program: &Program, graph: &CallGraph, id: FunctionId) -> bool {
+pub fn is_eventful(program: &Program, graph: &CallGraph, id: FunctionId) -> bool {
     let is_doubtful = |id: &FunctionId| {
         let recurs = |callee: &FunctionId| graph.component[callee.index()] == graph.component[id.index()];
         program[*id].body.is_none() && !program[*id].attributes.on_demand

@@ -113,7 +113,7 @@ impl Region {
 /// The tokens as Scala 3 reads them.
 pub struct Layout<'s> {
     pub tokens: Vec<Token<'s>>,
-    /// The statements that Scala 3 puts into a block, and Scala 2 after it.
+    /// The statements that Scala 3 puts into a block, and Scala 2 after it, and the operators that start one only in Scala 2.
     pub doubts: Vec<Span>,
     regions: Vec<Region>,
     /// The last token closed the head of a construct.
@@ -250,6 +250,10 @@ impl<'s> Layout<'s> {
                 self.regions.pop();
                 self.brace("}");
             }
+            // Scala 2 starts a statement with a prefix operator.
+            if ["+", "-", "!", "~"].contains(&token.text) && !self.is_enclosed() {
+                self.doubts.push(token.span);
+            }
             return token.line_breaks = 0;
         }
         if !is_among(last, CONTINUERS) {
@@ -281,14 +285,14 @@ impl<'s> Layout<'s> {
         }
     }
 
+    /// Whether the innermost written bracket is a parenthesis.
+    fn is_enclosed(&self) -> bool {
+        let written = self.regions.iter().rfind(|it| !matches!(it.shape, Shape::Indented | Shape::Cases));
+        written.is_some_and(|region| region.shape == Shape::Parentheses)
+    }
+
     fn push(&mut self, token: Token<'s>) {
-        let is_enclosed = |regions: &[Region]| {
-            matches!(
-                regions.iter().rfind(|it| !matches!(it.shape, Shape::Indented | Shape::Cases)),
-                Some(Region { shape: Shape::Parentheses, .. })
-            )
-        };
-        if is_among(token, ") ] }") || is_among(token, ",") && is_enclosed(&self.regions) {
+        if is_among(token, ") ] }") || is_among(token, ",") && self.is_enclosed() {
             self.close_while(|_| true);
         }
         let follows = |keywords| self.tokens.last().is_some_and(|&last| is_among(last, keywords));

@@ -534,11 +534,13 @@ impl Parser<'_> {
         if let Some(&span) =
             self.doubts.iter().find(|doubt| (first.start..=next.start).contains(&doubt.start))
         {
-            let error = Error::unsupported(span, "indentation that Scala 2 and Scala 3 read differently");
-            return Ok(Expr {
-                kind: ExprKind::Unsupported(error.hint("add braces, or indent this line less")),
-                ..body
-            });
+            let error = match self.tokens.iter().any(|it| it.span == span && it.kind == Kind::Operator) {
+                true => Error::unsupported(span, "a leading operator, which only Scala 3 joins to the line before,")
+                    .hint("move it to the end of that line"),
+                false => Error::unsupported(span, "indentation that Scala 2 and Scala 3 read differently")
+                    .hint("add braces, or indent this line less"),
+            };
+            return Ok(Expr { kind: ExprKind::Unsupported(error), ..body });
         }
         let Some(span) = self.take_escape(start) else { return Ok(body) };
         Ok(Expr {

@@ -106,9 +106,9 @@ impl<'a> Typer<'a, '_> {
             }
             _ => return Ok(None),
         };
-        let Some(terms) = declarations.own_terms(LIBRARY, &format!("{owner}.{}", name.text)) else {
-            return Ok(None);
-        };
+        let of = |owner: &str| declarations.own_terms(LIBRARY, &format!("{owner}.{}", name.text));
+        let may_be_other = owner == "List" && declarations.sequences_met.get() > 0;
+        let Some(terms) = of("Seq").filter(|_| may_be_other).or(of(owner)) else { return Ok(None) };
         // Most come from a conversion, which one of the program's own can replace.
         if declarations.has_implicits
             && declarations.is_a_member_of_a_users_class(&name.text)

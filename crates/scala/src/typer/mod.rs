@@ -166,6 +166,8 @@ pub fn stub(declarations: &Declarations, id: DefId) -> Function {
     function.attributes =
         Attributes { public: def.public && !def.in_library, ..attributes(&def.ast.modifiers) };
     function.attributes.keeps_frames = declarations.is_overridable(id);
+    function.attributes.is_gap =
+        def.in_library && def.ast.modifiers.has("extern") && !def.ast.name.text.starts_with("Ordering.");
     function.attributes.needs_table = def.ast.modifiers.has("memoize");
     Function { kind, extent: def.ast.span, ..function }
 }
