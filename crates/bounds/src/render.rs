@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use quod_cfg::FailureKind;
 use quod_cfg::machine::{Failure, Phase};
 use quod_ir::{
-    Comparison, Cost, Expr, ExprKind, Function, FunctionId, LIBRARY_MODULE, Op, Pattern,
-    Program, Resource, Type, Value, show_call, show_call_with, show_value,
+    Comparison, Cost, Expr, ExprKind, Function, FunctionId, LIBRARY_MODULE, Op, Pattern, Program, Resource,
+    Type, Value, show_call, show_call_with, show_value,
 };
 use quod_math::Rational;
 use quod_report::{Finding, Sources, Span, Verdict};
@@ -174,7 +174,9 @@ impl<'a> Renderer<'a> {
             first = first.with("inferred", outcome.inferred.clone());
         }
         let ends = match outcome.may_wrap_for_ever && ends.is_proved() {
-            true => Status::hopeless("it ends unless an integer overflows; prove its contract, which rules that out"),
+            true => Status::hopeless(
+                "it ends unless an integer overflows; prove its contract, which rules that out",
+            ),
             false => ends,
         };
         let mut termination = finding("termination", &ends);
@@ -392,12 +394,12 @@ impl<'a> Renderer<'a> {
         let mut all = BTreeSet::new();
         for &id in &subject.groups[group] {
             let function = &program[id];
-            all.extend(function.attributes.trusted.as_ref().filter(|_| !function.attributes.is_gap).map(|annotation| {
-                match function.module == LIBRARY_MODULE {
+            all.extend(function.attributes.trusted.as_ref().filter(|_| !function.attributes.is_gap).map(
+                |annotation| match function.module == LIBRARY_MODULE {
                     true => SUPPLIED_ORDER.into(),
                     false => format!("{annotation} {}", function.name),
-                }
-            }));
+                },
+            ));
             all.extend(
                 outcomes[id.index()]
                     .get()

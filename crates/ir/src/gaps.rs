@@ -20,7 +20,10 @@ impl Program {
             ExprKind::Op(Op::Call(callee), _) if self[callee].attributes.is_gap => Some(callee),
             _ => None,
         })?;
-        Some(Gap { function, may_throw: !matches!(ways.last()?.kind, ExprKind::Literal(Literal::Bool(true))) })
+        Some(Gap {
+            function,
+            may_throw: !matches!(ways.last()?.kind, ExprKind::Literal(Literal::Bool(true))),
+        })
     }
 
     /// The gap that a statement of this function's body guards.

@@ -161,7 +161,7 @@ def `Seq.sum`(self: List[Double]): Double = {
 def `Double.isNegativeZero`(x: Double): Boolean = x == 0 && atan2(x, -1) < 0
 
 def `Seq.slice`[T](self: List[T])(from: Int, until: Int): List[T] = {
-  assert(BigInt(until) - from >= Int.MinValue || `a slice of what may be a range, whose length overflows`() || true)
+  assert(BigInt(until) - from >= Int.MinValue || `a slice of what may be a range, whose length overflows`())
   self.take(until).drop(from)
 }
 

@@ -93,6 +93,8 @@ pub struct Modifiers {
     pub changes_type: bool,
     /// It is a class of Scala 3, which can be made without `new`.
     pub has_creator: bool,
+    /// It is a case class of Scala 3, where `C(...)` is a real call of its companion.
+    pub starts_companion: bool,
     /// For a method of an `extension`: that keyword. Its first list has the receiver.
     pub extension: Option<Span>,
 }

@@ -2,7 +2,9 @@
 //! is a strict weak order, has no effect, and does not throw on just some pairs. The library tests the first on every
 //! pair. Each call gets a copy of its sort that does without the test if it must pass, or that never trusts it.
 
-use quod_ir::{CallGraph, Comparison, Expr, ExprKind, Function, FunctionId, Literal, Op, Program, Type, VarId};
+use quod_ir::{
+    CallGraph, Comparison, Expr, ExprKind, Function, FunctionId, Literal, Op, Program, Type, VarId,
+};
 use rustc_hash::FxHashMap;
 
 use crate::initialisation::is_eventful;
@@ -45,7 +47,8 @@ fn fitted(program: &Program, sort: FunctionId, order: Order) -> Function {
     let Some(ExprKind::Block(statements)) = copy.body.as_mut().map(|body| &mut body.kind) else {
         unreachable!("it guards a gap")
     };
-    let at = statements.iter().position(|statement| program.gap(statement).is_some()).expect("it guards a gap");
+    let at =
+        statements.iter().position(|statement| program.gap(statement).is_some()).expect("it guards a gap");
     if order == Order::Sure {
         statements.remove(at);
     } else if let ExprKind::Assert(condition) = &mut statements[at].kind
@@ -66,7 +69,9 @@ fn order_of(program: &Program, graph: &CallGraph, sort: FunctionId, operands: &[
         }
     });
     let lambdas = match &comparison.kind {
-        ExprKind::Op(Op::Closure(lambda), _) if compares_keys(program, *lambda) && !acts(program, graph, *lambda) => {
+        ExprKind::Op(Op::Closure(lambda), _)
+            if compares_keys(program, *lambda) && !acts(program, graph, *lambda) =>
+        {
             return Some(Order::Sure);
         }
         ExprKind::Op(Op::Closure(lambda), _) => std::slice::from_ref(lambda),
@@ -86,7 +91,8 @@ fn acts(program: &Program, graph: &CallGraph, id: FunctionId) -> bool {
 
 /// The operation that is the whole of a function, if it has no contract.
 fn sole_operation(function: &Function) -> Option<(Op, &[Expr])> {
-    let mut body = function.body.as_ref().filter(|_| function.requires.is_empty() && function.ensures.is_empty())?;
+    let mut body =
+        function.body.as_ref().filter(|_| function.requires.is_empty() && function.ensures.is_empty())?;
     while let ExprKind::Block(statements) = &body.kind
         && let [only] = &statements[..]
     {
@@ -109,12 +115,14 @@ fn compares_keys(program: &Program, lambda: FunctionId) -> bool {
         Some((Op::Call(callee), keys)) => {
             is_named(callee, &["Ordering.lt", "Ordering.gt"]) && are_keys(&program[lambda], keys)
         }
-        Some((Op::Compare(Comparison::Less | Comparison::Greater), sides)) => match (&sides[0].kind, &sides[1].kind) {
-            (ExprKind::Op(Op::Call(compare), keys), ExprKind::Literal(Literal::Int(zero))) => {
-                zero.is_zero() && compares_integers(*compare) && are_keys(&program[lambda], keys)
+        Some((Op::Compare(Comparison::Less | Comparison::Greater), sides)) => {
+            match (&sides[0].kind, &sides[1].kind) {
+                (ExprKind::Op(Op::Call(compare), keys), ExprKind::Literal(Literal::Int(zero))) => {
+                    zero.is_zero() && compares_integers(*compare) && are_keys(&program[lambda], keys)
+                }
+                _ => matches!(sides[0].ty, Type::Int(_)) && are_keys(&program[lambda], sides),
             }
-            _ => matches!(sides[0].ty, Type::Int(_)) && are_keys(&program[lambda], sides),
-        },
+        }
         _ => false,
     }
 }

@@ -146,19 +146,54 @@ fn an_equation_with_a_new_closure_lists_what_makes_closures_equal() {
 }
 
 #[test]
-fn what_only_a_rare_input_breaks_is_listed() {
-    let findings = check(
+fn an_object_may_have_been_made_by_wrapping() {
+    check(
         "case class Slice(start: Int, length: Int) { require(start >= 0 && length >= 0 && start + length <= 10) }
         def first(s: Slice): Int = { s.start } ensuring (_ <= 10)
-        def upTo(n: Int): List[Int] = (0 to n).toList
-        def loosely(items: List[Int]): List[Int] = items.sortWith(_ <= _)
+        def natural(s: Slice): Int = { s.start } ensuring (_ >= 0)
+        case class Small(a: Int, b: Int) { require(a >= 0 && b >= 0 && a <= 10 && b <= 10 && a + b <= 10) }
+        def total(s: Small): Int = { s.a + s.b } ensuring (_ <= 10)
+        case class Half(n: Int) { val whole = n * 2 }
+        def any(h: Half): Int = { require(h.n > 0); h.whole } ensuring (_ > 0)
+        def few(h: Half): Int = { require(h.n > 0 && h.n < 9); h.whole } ensuring (_ > 0)",
+    )
+    .is("first", "contract", Unknown, "_ <= 10")
+    .is("natural", "contract", Proved, "")
+    .is("total", "contract", Proved, "")
+    .is("any", "contract", Unknown, "_ > 0")
+    .is("few", "contract", Proved, "");
+}
+
+#[test]
+fn a_contract_is_unknown_where_scalas_library_may_throw() {
+    let findings = check(
+        "def upTo(n: Int): List[Int] = (0 to n).toList
+        def below(n: Int): List[Int] = (0 until n).toList
+        def wide(n: Long): Boolean = (1L to n).isEmpty
+        def huge(n: BigInt): Boolean = (BigInt(1) to n).isEmpty
+        def few(n: Long): Boolean = { require(n > 0 && n < 9); (1L to n).isEmpty }
         def plainly(items: List[Int]): List[Int] = items.sorted
-        case class Key(n: Int) extends Ordered[Key] { def compare(that: Key): Int = 1 }
-        def oddly(items: List[Key]): List[Key] = items.sorted",
+        def byKey(items: List[(Int, Int)]): List[(Int, Int)] = items.sortWith(_._2 > _._2)
+        def divides(): List[Int] = List(0, 2).sortWith((a, b) => 10 / a > b)
+        case class Key(n: Int) extends Ordered[Key] { def compare(that: Key): Int = n compare that.n }
+        def ownOrder(items: List[Key]): List[Key] = items.sorted",
     );
-    let lists = |name, text| findings.get(name, "termination").assumptions.iter().any(|it| it.contains(text));
-    assert!(lists("first", "the invariant of `Slice`") && lists("upTo", "Int.MaxValue elements"));
-    assert_eq!(["loosely", "plainly", "oddly"].map(|name| lists(name, "strict weak")), [true, false, true]);
+    for name in ["upTo", "wide", "huge", "divides"] {
+        findings.is(name, "contract", Unknown, "no run meets").is(name, "termination", Proved, "");
+    }
+    for name in ["below", "few", "plainly", "byKey", "ownOrder"] {
+        findings.is(name, "contract", Proved, "");
+    }
+}
+
+#[test]
+fn only_the_total_of_what_may_be_a_range_can_overflow() {
+    check(
+        "def back(): Int = { val items: Seq[Int] = Seq(Int.MaxValue, 1, -1); items.sum }
+        def over(): Int = (Int.MaxValue - 1 to Int.MaxValue).sum",
+    )
+    .is("back", "contract", Proved, "")
+    .is("over", "contract", Refuted, "overflows");
 }
 
 #[test]
@@ -169,7 +204,7 @@ fn an_input_may_meet_a_precondition_by_wrapping() {
         def spin(n: Int): Int = { require(n >= 0 && n + 1 <= 100); if (n < 100) 0 else spin(n) }",
     );
     assert_ne!(findings.is("sound", "contract", Proved, "").get("get", "contract").verdict, Proved);
-    assert_eq!(findings.get("spin", "termination").assumptions, ["no integer overflows"]);
+    findings.is("spin", "termination", Unknown, "unless an integer overflows");
 }
 
 #[test]
@@ -199,7 +234,7 @@ fn free_code_must_end_too() {
         Unknown,
         "",
     );
-    assert_eq!(findings.get("claim", "termination").assumptions, ["the postcondition of `claim` ends"]);
+    findings.is("claim", "termination", Unknown, "the postcondition of `claim`");
 }
 
 #[test]

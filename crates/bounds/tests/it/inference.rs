@@ -112,7 +112,7 @@ fn a_range_is_as_long_as_its_ends_say() {
 }
 
 #[test]
-fn termination_beside_a_possible_overflow_says_what_it_assumes() {
+fn termination_that_an_overflow_could_break_is_unknown() {
     let findings = check(
         "def up(lo: Int, hi: Int): Int = if (lo >= hi) lo else up((lo + hi) / 2 + 1, hi)
          case class Gap(lo: Int, hi: Int)
@@ -121,8 +121,9 @@ fn termination_beside_a_possible_overflow_says_what_it_assumes() {
          def sum(l: List[Int]): Int = if (l.isEmpty) 0 else l.head + sum(l.tail)",
     );
     for name in ["up", "skip", "client"] {
-        assert_eq!(findings.get(name, "termination").assumptions, ["no integer overflows"], "{name}");
+        findings.is(name, "termination", Verdict::Unknown, "unless an integer overflows");
     }
+    findings.is("sum", "termination", Verdict::Proved, "");
     assert_eq!(findings.get("sum", "termination").assumptions, [""; 0]);
 }
 

@@ -224,7 +224,10 @@ impl<'p> Explorer<'_, 'p> {
             }
             // A run that throws in a gap costs no more than one that goes on.
             ExprKind::Assert(_)
-                if self.program.gap(expr).is_some_and(|gap| !(gap.may_throw && self.engine.variant.is_strict)) =>
+                if self
+                    .program
+                    .gap(expr)
+                    .is_some_and(|gap| !(gap.may_throw && self.engine.variant.is_strict)) =>
             {
                 outcomes.push((state, Value::Unknown))
             }

@@ -225,6 +225,8 @@ impl<'s> Layout<'s> {
                 || is_among(last, OPENERS) && !has("type")
                 || is_among(last, "with") && has("given");
             if colon.is_some() || opens {
+                // Scala 2 ends the statement at `return`.
+                self.doubts.extend(is_among(last, "return").then_some(token.span));
                 match colon {
                     Some(colon) => (self.tokens[colon].text, self.tokens[colon].line_breaks) = ("{", 0),
                     None => self.brace("{"),

@@ -282,6 +282,7 @@ impl Parser<'_> {
         let mut flaw = annotations::flaw(&modifiers, None).or(bounds.flaw.clone());
         let is_plain = kind == ClassKind::Class && !modifiers.case && !modifiers.is_abstract;
         modifiers.has_creator = is_plain && self.is_scala_3;
+        modifiers.starts_companion = modifiers.case && self.is_scala_3;
         if bounds.has_other_evidence {
             flaw = Some(Error::unsupported(
                 name.span,
@@ -535,8 +536,11 @@ impl Parser<'_> {
             self.doubts.iter().find(|doubt| (first.start..=next.start).contains(&doubt.start))
         {
             let error = match self.tokens.iter().any(|it| it.span == span && it.kind == Kind::Operator) {
-                true => Error::unsupported(span, "a leading operator, which only Scala 3 joins to the line before,")
-                    .hint("move it to the end of that line"),
+                true => Error::unsupported(
+                    span,
+                    "a leading operator, which only Scala 3 joins to the line before,",
+                )
+                .hint("move it to the end of that line"),
                 false => Error::unsupported(span, "indentation that Scala 2 and Scala 3 read differently")
                     .hint("add braces, or indent this line less"),
             };
@@ -567,17 +571,19 @@ impl Parser<'_> {
 }
 
 /// Default arguments are methods of their object, or of a constructor's companion, so to use one starts that object.
-/// So does a case of an `enum` that has no parameters.
+/// So do a case of an `enum` that has no parameters, and a case class of Scala 3.
 fn add_starts(members: &mut [Member]) {
     let has_default = |param: &Param| param.default.is_some();
     let takes_defaults =
         |member: &Member| matches!(member, Member::Def(def) if def.params.iter().flatten().any(has_default));
     let is_enum_case = |member: &Member| matches!(member, Member::Class(case) if case.modifiers.is_enum_case);
-    let with_defaults = |member: &Member| match member {
-        Member::Class(class) if class.fields.iter().any(has_default) => Some(class.name.text.clone()),
+    let with_start = |member: &Member| match member {
+        Member::Class(class) if class.fields.iter().any(has_default) || class.modifiers.starts_companion => {
+            Some(class.name.text.clone())
+        }
         _ => None,
     };
-    let names: rustc_hash::FxHashSet<String> = members.iter().filter_map(with_defaults).collect();
+    let names: rustc_hash::FxHashSet<String> = members.iter().filter_map(with_start).collect();
     for member in members {
         if let Member::Class(object) = member
             && object.kind == ClassKind::Object

@@ -457,6 +457,11 @@ impl<'a> Typer<'a, '_> {
             {
                 Err(Error::unsupported(span, "`new` on a class with several constructors"))
             }
+            // Its first pattern would then start the companion.
+            (Some(TypeName::Class(class)), ..) if self.companion_start(class, span)?.is_some() => {
+                Err(Error::unsupported(span, "`new` on a case class whose companion may act as it starts")
+                    .hint("drop `new`"))
+            }
             (Some(TypeName::Class(class)), ..)
                 if self.declarations[class].ast.modifiers.case
                     || is_plain_class(self.declarations[class].ast) =>

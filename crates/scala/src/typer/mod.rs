@@ -37,7 +37,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub use builtins::is_built_in;
 
 use crate::ast;
-use crate::declarations::{Declarations, DefId, Term, TypeContext};
+use crate::declarations::{Declarations, DefId, ScopeId, Term, TypeContext};
 use crate::error::{Error, Result};
 use crate::template::{Callee, Tables, Template};
 use crate::types::{MAX_TYPE_NODES, Ty, Unifier};
@@ -374,13 +374,25 @@ impl<'a, 't> Typer<'a, 't> {
 
     /// The method that starts the companion of an `enum`, if to mention this case here may act or throw.
     fn enum_start(&self, class: crate::declarations::ClassId, span: Span) -> Result<Option<DefId>> {
-        let own = self.declarations[self.def].scope;
-        let Some(object) = self.declarations.eventful_enum(class).filter(|&object| object != own) else {
+        self.start_of(self.declarations.eventful_enum(class), "a case of an `enum`", span)
+    }
+
+    /// The method that starts the companion of a case class of Scala 3, if that may act or throw.
+    fn companion_start(&self, class: crate::declarations::ClassId, span: Span) -> Result<Option<DefId>> {
+        let declarations = self.declarations;
+        let starts = |&object: &_| {
+            declarations[class].ast.modifiers.starts_companion && declarations.has_eventful_start(object)
+        };
+        self.start_of(declarations.companion(class).filter(starts), "a case class", span)
+    }
+
+    fn start_of(&self, object: Option<ScopeId>, what: &str, span: Span) -> Result<Option<DefId>> {
+        let Some(object) = object.filter(|&object| object != self.declarations[self.def].scope) else {
             return Ok(None);
         };
         match self.declarations.own_terms(object, ast::START) {
             Some(&[Term::Def(start)]) => Ok(Some(start)),
-            _ => Err(Error::unsupported(span, "a case of an `enum` whose companion has a parent")),
+            _ => Err(Error::unsupported(span, format!("{what} whose companion has a parent"))),
         }
     }
 

@@ -201,3 +201,12 @@ fn a_star_in_an_import_is_a_member_if_there_is_one() {
 fn indentation_that_the_dialects_read_differently_is_refused() {
     fails("def f = {\n  var r = 0\n  if (r > 0)\n    r += 1\n    r += 2\n  r\n}", "f", "Scala 3");
 }
+
+#[test]
+fn a_line_that_only_scala_3_joins_to_the_last_is_refused() {
+    fails("def f(n: Int) = {\n  val x = n\n    + 1\n  x\n}", "f(1)", "leading operator");
+    fails("def f(n: Int) = {\n  val x = n\n  - 1\n  x\n}", "f(1)", "leading operator");
+    fails("def f(n: Int): Unit = {\n  if (n > 0) return\n    assert(false)\n}", "f(1)", "Scala 3");
+    crate::gives("def f(n: Int) = (n\n  + 1)", "f(1)", "2");
+    crate::gives("def f(n: Int) = {\n  val x = n\n  -x\n}", "f(1)", "-1");
+}
