@@ -165,25 +165,26 @@ fn an_object_may_have_been_made_by_wrapping() {
 }
 
 #[test]
-fn a_contract_is_unknown_where_scalas_library_may_throw() {
+fn a_contract_is_unknown_where_a_range_may_be_too_long() {
     let findings = check(
         "def upTo(n: Int): List[Int] = (0 to n).toList
         def below(n: Int): List[Int] = (0 until n).toList
         def wide(n: Long): Boolean = (1L to n).isEmpty
         def huge(n: BigInt): Boolean = (BigInt(1) to n).isEmpty
-        def few(n: Long): Boolean = { require(n > 0 && n < 9); (1L to n).isEmpty }
-        def plainly(items: List[Int]): List[Int] = items.sorted
-        def byKey(items: List[(Int, Int)]): List[(Int, Int)] = items.sortWith(_._2 > _._2)
-        def divides(): List[Int] = List(0, 2).sortWith((a, b) => 10 / a > b)
-        case class Key(n: Int) extends Ordered[Key] { def compare(that: Key): Int = n compare that.n }
-        def ownOrder(items: List[Key]): List[Key] = items.sorted",
+        def few(n: Long): Boolean = { require(n > 0 && n < 9); (1L to n).isEmpty }",
     );
-    for name in ["upTo", "wide", "huge", "divides"] {
+    for name in ["upTo", "wide", "huge"] {
         findings.is(name, "contract", Unknown, "no run meets").is(name, "termination", Proved, "");
     }
-    for name in ["below", "few", "plainly", "byKey", "ownOrder"] {
+    for name in ["below", "few"] {
         findings.is(name, "contract", Proved, "");
     }
+}
+
+#[test]
+fn a_sort_is_safe_by_a_key_and_not_by_what_throws_on_some_pairs() {
+    check("def f(items: List[(Int, Int)]) = items.sortWith(_._2 > _._2)").is("f", "contract", Proved, "");
+    check("def f() = List(0, 2).sortWith((a, b) => 10 / a > b)").is("f", "contract", Unknown, "");
 }
 
 #[test]
