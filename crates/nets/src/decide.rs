@@ -14,6 +14,7 @@ use crate::search::inequation::{Answer, Inequation};
 use crate::search::portfolio::{Entrant, race};
 use crate::search::reduce::Reduced;
 use crate::search::relaxed::Relaxed;
+use crate::search::restarts::{self, Restarts};
 use crate::search::two_way::TwoWay;
 use crate::search::{Engine, Outcome};
 
@@ -67,9 +68,9 @@ fn reach(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline) -> Cover
     /// The state equation keeps two bounds for each place and target.
     const MOST_BOUNDS: usize = 1 << 22;
     let (goal, size) = (Goal::Targets(targets), (net.places.len() + net.rules.len()) as u64);
-    let directed = |haste| {
+    let directed = |haste, attempt| {
         let regions = targets.iter().map(|target| region(net, &target.at_least, &target.at_most)).collect();
-        Exact::new(net, goal, Order::Directed { regions, haste })
+        Exact::new(net, goal, Order::Directed { regions, haste, attempt })
     };
     let two_way = TwoWay::new(net, targets);
     let mut entrants = vec![Entrant::new(0, || Exact::new(net, goal, Order::BreadthFirst)).slowed(8)];
@@ -79,12 +80,25 @@ fn reach(net: &Net, targets: &[Target], run: &Run, deadline: &Deadline) -> Cover
             entrants.extend(match &two_way {
                 Some(question) => [false, true]
                     .map(|back| {
-                        Entrant::new(1000 * size, move || question.search(back, haste)).slowed(weight)
+                        Entrant::new(1000 * size, move || question.search(back, haste, 0)).slowed(weight)
                     })
                     .into(),
-                None => vec![Entrant::new(1000 * size, move || directed(haste))],
+                None => vec![Entrant::new(1000 * size, move || directed(haste, 0))],
             });
         }
+        let late = 1000 * size + restarts::FIRST_WORK;
+        entrants.extend(match &two_way {
+            Some(question) => [false, true]
+                .map(|back| {
+                    Entrant::new(late, move || {
+                        Restarts::new(move |attempt| question.search(back, 100, attempt))
+                    })
+                })
+                .into(),
+            None => vec![
+                Entrant::new(late, move || Restarts::new(move |attempt| directed(100, attempt))).slowed(2),
+            ],
+        });
     }
     checked(net, targets, race(entrants, run, deadline), deadline)
 }

@@ -174,7 +174,7 @@ impl Engine for Cases<'_> {
                 self.search = Some(Exact::new(
                     self.net,
                     self.goal,
-                    Order::Directed { regions: vec![region], haste: 4 },
+                    Order::Directed { regions: vec![region], haste: 4, attempt: 0 },
                 ));
             }
         }

@@ -25,6 +25,8 @@ pub struct Equation<'a> {
     /// The distinct effects, and by rule which one its plain arcs have.
     effects: Vec<Vec<(Place, i128)>>,
     pub columns: Vec<Option<u32>>,
+    /// By column, the rules that have it.
+    rules: Vec<Vec<u32>>,
     traps: Vec<Vec<Place>>,
     /// Its rows are the lower bounds, the upper bounds, and the traps.
     simplex: Simplex,
@@ -88,14 +90,45 @@ impl<'a> Equation<'a> {
             }
         }
         let simplex = simplex(net, &effects, &[]);
+        let mut rules = vec![vec![]; effects.len()];
+        (0..)
+            .zip(&columns)
+            .for_each(|(rule, column)| column.iter().for_each(|&at| rules[at as usize].push(rule)));
         Equation {
             net,
+            rules,
             effects,
             columns,
             traps: vec![],
             simplex,
             right: vec![],
             own_work: 300 * net.rules.len() as u64,
+        }
+    }
+
+    /// See [`Simplex::bias`].
+    pub fn biased(mut self, seed: u32) -> Equation<'a> {
+        self.simplex.bias(seed);
+        self
+    }
+
+    /// How much of a solution no order of its own rules can start from a marking. The equation does not see that a cycle
+    /// needs a token to go round.
+    pub fn stranded(&mut self, marking: &[(Place, Tokens)], solution: &[(usize, f64)]) -> f64 {
+        let (mut is_marked, mut left) = (vec![false; self.net.places.len()], solution.to_vec());
+        marking.iter().for_each(|&(place, _)| is_marked[place as usize] = true);
+        loop {
+            let count = left.len();
+            left.retain(|&(column, _)| {
+                self.own_work += 10 * self.rules[column].len() as u64;
+                let mut rules = self.rules[column].iter().map(|&index| &self.net.rules[index as usize]);
+                let enabled = rules.find(|rule| rule.pre.iter().all(|arc| is_marked[arc.0 as usize]));
+                enabled.iter().flat_map(|rule| &rule.post).for_each(|arc| is_marked[arc.0 as usize] = true);
+                enabled.is_none()
+            });
+            if left.len() == count {
+                return left.iter().map(|entry| entry.1).sum();
+            }
         }
     }
 

@@ -26,6 +26,8 @@ pub enum Order {
     Directed {
         regions: Vec<Region>,
         haste: u32,
+        /// From 1, an attempt prefers some rules at random, and counts twice the steps that cannot start yet.
+        attempt: u32,
     },
 }
 
@@ -58,7 +60,10 @@ impl<'a> Exact<'a> {
         let mut search = Exact {
             net,
             goal,
-            equation: matches!(order, Order::Directed { .. }).then(|| Equation::new(net, &may_fire(net))),
+            equation: match order {
+                Order::Directed { attempt, .. } => Some(Equation::new(net, &may_fire(net)).biased(attempt)),
+                _ => None,
+            },
             order,
             triggers: Triggers::new(net.places.len(), &inputs),
             store: Maximal::new(net.places.len()),
@@ -180,7 +185,11 @@ impl Engine for Exact<'_> {
             self.has_dropped = true;
             return None;
         };
-        let (left, step) = (length(&solution), UNIT as u64);
+        let stranded = match (&self.order, &mut self.equation) {
+            (Order::Directed { attempt: 1.., .. }, Some(equation)) => equation.stranded(&marking, &solution),
+            _ => 0.0,
+        };
+        let (left, step) = (length(&solution) + length(&[(0, stranded)]), UNIT as u64);
         let (haste, base) = match self.order {
             Order::Directed { haste, .. } => (haste.into(), u64::from(depth) * step),
             _ => (0, 64 * nexts.len() as u64 + u64::from(depth)),

@@ -14,6 +14,7 @@ mod pairs;
 pub mod portfolio;
 pub mod reduce;
 pub mod relaxed;
+pub mod restarts;
 pub mod sieve;
 mod simplex;
 mod store;

@@ -31,6 +31,8 @@ pub struct Simplex {
     waste: usize,
     reduced_costs: Vec<f64>,
     devex: Vec<f64>,
+    /// Unless it is 0, it gives each variable a cost of its own, from 1 to 2.
+    seed: u32,
     values: Sparse,
     column: Sparse,
     ray: Sparse,
@@ -56,6 +58,7 @@ impl Simplex {
             waste: 0,
             reduced_costs: vec![],
             devex: vec![1.0; height],
+            seed: 0,
             values: Sparse::new(height),
             column: Sparse::new(height),
             ray: Sparse::new(height),
@@ -70,7 +73,15 @@ impl Simplex {
     /// Slightly uneven costs keep the many ties of a net from stalling the method.
     fn cost(&self, variable: usize) -> f64 {
         let noise = (variable as u32).wrapping_mul(0x9E37_79B9) as f64 / u32::MAX as f64;
-        f64::from(u8::from(variable < self.structural)) + 1e-4 * noise
+        let bias = || fastrand::Rng::with_seed(u64::from(self.seed) << 32 | variable as u64).f64();
+        let cost = if self.seed == 0 { 1.0 } else { 1.0 + bias() };
+        1e-4 * noise + if variable < self.structural { cost } else { 0.0 }
+    }
+
+    /// From now on it prefers some variables to others, at random, unless the seed is 0.
+    pub fn bias(&mut self, seed: u32) {
+        self.seed = seed;
+        self.restart();
     }
 
     fn restart(&mut self) {

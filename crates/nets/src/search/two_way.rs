@@ -48,11 +48,11 @@ impl TwoWay {
         }
     }
 
-    pub fn search(&self, is_backward: bool, haste: u32) -> impl Engine {
+    pub fn search(&self, is_backward: bool, haste: u32, attempt: u32) -> impl Engine {
         let (net, targets) = &self.nets[usize::from(is_backward)];
         let regions = vec![region(net, &targets[0].at_least, &targets[0].at_most)];
         Search {
-            inner: Exact::new(net, Goal::Targets(targets), Order::Directed { regions, haste }),
+            inner: Exact::new(net, Goal::Targets(targets), Order::Directed { regions, haste, attempt }),
             question: self,
             is_backward,
         }
