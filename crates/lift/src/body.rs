@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::items::Items;
 use crate::promote::Promotion;
+use crate::scopes::Scopes;
 use crate::{Modelled, Origin, parts};
 
 pub struct Lifter<'i, 'p> {
@@ -28,6 +29,7 @@ pub struct Lifter<'i, 'p> {
     pub promotion: Promotion,
     /// By `alloca` and offset.
     pub promoted: BTreeMap<(LocalId, u64), SlotId>,
+    pub scopes: Scopes,
     /// What an overflow does in the instruction at hand, if the IR rules it out.
     pub undefined: Overflow,
     registers: Vec<Option<Results>>,
@@ -67,6 +69,7 @@ pub fn lift(
             #[rustfmt::skip]
             let lifter = Lifter {
                 items, symbol, module, header, body, builder, promotion, promoted, undefined, registers, blocks, current,
+                scopes: Scopes::default(),
             };
             return lifter.finish(&order);
         }
@@ -238,6 +241,7 @@ impl<'p> Lifter<'_, 'p> {
             Some(local) => self.register(local)?,
             None => self.builder.slots("", parts::types(&self.module.layout, &instruction.ty)?),
         };
+        self.follow_scopes(instruction, results.first());
         let operands = &instruction.operands;
         match &instruction.operation {
             Compute(_) | Cast(_) | Gep(_) => self.expression(results, instruction)?,

@@ -95,8 +95,8 @@ impl<'p> Lifter<'_, 'p> {
             _ if let Some(pure) = intrinsic::called(name).filter(|pure| pure.fits(&call.signature)) => {
                 self.pure(results, &pure, site.flags, arguments)?;
             }
-            // An array of variable length then lives until its function returns.
-            _ if is_among(stem, HINTS) || stem == "stackrestore" => {}
+            _ if is_among(stem, HINTS) => {}
+            ("stackrestore", [saved]) => self.restore_stack(saved)?,
             (_, [first, ..]) if is_among(stem, IDENTITIES) && first.ty == site.ty => {
                 let values = self.values(first)?;
                 self.copy(results, values);

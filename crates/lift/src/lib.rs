@@ -20,6 +20,7 @@ mod items;
 mod memory;
 mod parts;
 mod promote;
+mod scopes;
 mod shapes;
 mod source_types;
 

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use quod_count::sampled::statistics::{samples_for, share_of_look, subseed};
 use quod_math::Rational;
 use quod_report::{Deadline, Expired};
+use tracing::debug;
 
 use crate::exploration::Exploration;
 use crate::mass::{Bounds, Tally, float};
@@ -101,6 +102,8 @@ impl<'a> Measurement<'a> {
     fn rounds(&mut self) -> Ending {
         let follows_paths = self.question.allows(Method::Paths);
         let (samples, mut spent) = (follows_paths || self.question.allows(Method::Samples), 0);
+        // Whether paths have narrowed the interval much since the round before last.
+        let (mut is_gaining, mut earlier_width) = (false, 1.0);
         for round in 0.. {
             // Runs start where paths have met `require`.
             let needs_paths = follows_paths || samples && self.explorations[0].roots().is_none();
@@ -124,7 +127,9 @@ impl<'a> Measurement<'a> {
             }
             let (mut can_improve, open_before) = (false, self.open_mass());
             // The method that has given the narrower interval gets most of the effort.
-            let favours_sampling = self.sampled_width < self.followed_width && self.sampling_can_finish;
+            let width_before = self.followed_width;
+            let favours_sampling =
+                self.sampled_width < width_before && self.sampling_can_finish && !is_gaining;
             let negligible = if round % 4 == 0 { 0.0 } else { self.allowed_width(&Figure::Failure, 0.0) };
             for index in 0..self.explorations.len() {
                 let exploration = &mut self.explorations[index];
@@ -141,10 +146,12 @@ impl<'a> Measurement<'a> {
                 }
             }
             spent += effort;
+            is_gaining = self.followed_width < 0.7 * std::mem::replace(&mut earlier_width, width_before);
+            debug!(round, by_paths = self.followed_width, by_samples = self.sampled_width, "widths");
             let share = match () {
                 () if is_closing => effort,
                 () if spent - effort >= STEPS_FOR_COMPILING && self.is_precise() => 0,
-                () if favours_sampling => effort / 4,
+                () if favours_sampling || is_gaining && 2 * spent > STEPS_FOR_COMPILING => effort / 4,
                 () => effort,
             };
             if let Some(ending) = self.consult_portfolio(share) {
@@ -427,6 +434,7 @@ impl<'a> Measurement<'a> {
         } else {
             affordable / 2.0
         };
+        debug!(is_informed, envelope, needed, runs, steps_a_run = pilot.steps / PILOT_RUNS, "sampling");
         let Some(samples) = sampler.sample(runs as u64 + 1, fuel, seed, run, &self.deadline) else {
             return true;
         };

@@ -200,12 +200,13 @@ impl<'a> Sampler<'a> {
         steps: &mut u64,
         deadline: &Deadline,
     ) -> Option<(State, Option<Outcome>)> {
-        let mut ending = None;
+        // Each variable of the state is drawn, and put into the forms that have it.
+        let (mut ending, start) = (None, 50 + 30 * self.start(seed).0.space.domains.len() as u64);
         for (precision, cost) in &PRECISIONS[..if self.model.is_real { PRECISIONS.len() } else { 1 }] {
             let mut left = fuel;
             (point.precision, point.is_blurred) = (*precision, false);
             ending = self.run(seed, &mut left, records, point, deadline);
-            *steps += ((fuel - left) as u64 + 50) * cost;
+            *steps += ((fuel - left) as u64 + start) * cost;
             if !matches!(&ending, Some((_, Some(outcome))) if outcome.is_too_close()) {
                 break;
             }

@@ -49,6 +49,7 @@ struct Cutter<'a> {
     tape: &'a Tape,
     contractor: Contractor<'a>,
     cells: usize,
+    deadline: &'a Deadline,
 }
 
 impl Cutter<'_> {
@@ -100,7 +101,7 @@ impl Cutter<'_> {
         let ([mut least, mut greatest], mut below) = ([empty.clone(), empty], 0.0);
         let (mut pending, size) = (summand.support(self.tape), summand.variables.len());
         while let Some(top) = pending.len().checked_sub(size) {
-            (self.cells < most_cells).then_some(())?;
+            (self.cells < most_cells && (self.cells % 1024 > 0 || !self.deadline.expired())).then_some(())?;
             let values = self.values(summand, &pending[top..]);
             let points = values * Interval::point(step.recip());
             let [low, high] = [points.low.floor(), points.high.ceil()];
@@ -134,7 +135,6 @@ fn mass_up_to(parts: &[Histogram], limit: i64, deadline: &Deadline) -> Option<(f
     let (mut sums, mut inside, mut products) = (Histogram { start: 0, masses: vec![1.0] }, 0.0, 0);
     let mut rest = [parts.iter().map(|it| it.start).sum::<i64>(), parts.iter().map(Histogram::end).sum()];
     for part in parts {
-        deadline.check().ok()?;
         rest = [rest[0] - part.start, rest[1] - part.end()];
         // A sum below `start` stays within the limit whatever follows, and one above `end` never does.
         let (start, end) = (
@@ -151,6 +151,7 @@ fn mass_up_to(parts: &[Histogram], limit: i64, deadline: &Deadline) -> Option<(f
                 [start, end + 1].map(|at| (at - point).clamp(0, part.masses.len() as i64) as usize);
             inside += mass * below[from];
             if from < to {
+                (point % 64 != 0 || !deadline.expired()).then_some(())?;
                 let kept = &mut next.masses[(point + from as i64 - start) as usize..];
                 kept.iter_mut().zip(&part.masses[from..to]).for_each(|(sum, other)| *sum += mass * other);
                 products += to - from;
@@ -197,8 +198,10 @@ impl Convolution {
         work: f64,
         deadline: &Deadline,
     ) -> Option<Interval> {
-        let (mut cutter, count) =
-            (Cutter { tape, contractor: Contractor::new(tape), cells: 0 }, self.summands.len() as f64);
+        let (mut cutter, count) = (
+            Cutter { tape, contractor: Contractor::new(tape), cells: 0, deadline },
+            self.summands.len() as f64,
+        );
         let slots = self.summands.iter().map(|it| it.slots.len()).sum::<usize>() as f64;
         let cell = WORK_A_CELL + WORK_A_SLOT * slots / count;
         let result = self.on_a_grid(&mut cutter, points, spare / count, (work / cell) as usize, deadline);
@@ -236,7 +239,6 @@ impl Convolution {
         (step.is_normal() && step.recip().is_normal() && ends.copied().all(is_near)).then_some(())?;
         let (mut least, mut greatest, mut below) = (vec![], vec![], 0.0);
         for (summand, (window, range)) in self.summands.iter().zip(windows.iter().zip(&ranges)) {
-            deadline.check().ok()?;
             let margin =
                 |end: usize| if window[end] == range[end] { 1 } else { self.summands.len() as i64 + 1 };
             let ends =

@@ -103,6 +103,24 @@ fn undefined_behaviour_of_c_is_a_failure() {
 }
 
 #[test]
+fn an_array_of_variable_length_ends_with_its_scope() {
+    let text = "int f(unsigned char x) {
+        int size = x % 4 + 1, outer[size], *stale = outer;
+        outer[0] = 1;
+        for (int round = 0; round < 2; round++) {
+            int first[size];
+            first[0] = *stale;
+            if (x & 4) { if (x & 8) stale = first; continue; }
+            int second[size];
+            second[0] = 1;
+            if (x & 16) stale = second;
+        }
+        return outer[0];
+    }";
+    assert_exact("f.c", &[(text, "--method paths", "1/2"), (text, "--method runs", "1/2")]);
+}
+
+#[test]
 fn what_is_printed_is_read() {
     let shown = r#"struct W(u8);
         impl std::fmt::Display for W {
