@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use quod_cfg::FailureKind;
 use quod_cfg::machine::{Machine, Settings, Stop, Thread, World};
-use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_call, show_typed};
+use quod_ir::{Cost, Effect, FunctionId, Program, Resource, Startup, Value, show_call_with, show_typed};
 use quod_report::{Deadline, Finding, Run, Sources, Verdict};
 
 use crate::Options;
@@ -48,7 +48,7 @@ pub fn run(
     });
     let outcome = outcome.and_then(|()| runner.finish(arguments, vec![])).and_then(|(tuple, _)| {
         let args = tuple.as_object().map_or(vec![], |tuple| tuple.fields.clone());
-        call = show_call(program, function, &args);
+        call = show_call_with(program, &runner.world.arrays, function, &args);
         runner.finish(function, args)
     });
     match outcome {
@@ -87,6 +87,8 @@ impl Runner<'_> {
     fn finish(&mut self, function: FunctionId, args: Vec<Value>) -> Result<(Value, Cost), (Verdict, String)> {
         const FUEL_BETWEEN_LOOKS: u64 = 100_000;
         let (sources, program) = (self.sources, self.program);
+        // The call may change the arrays that it is given.
+        let first_call = show_call_with(program, &self.world.arrays, function, &args);
         let mut thread = Thread::start(self.machine, self.settings, function, args);
         let unknown = |reason: String| Err((Verdict::Unknown, reason));
         loop {
@@ -100,8 +102,11 @@ impl Runner<'_> {
                     return Ok((value, cost));
                 }
                 Stop::Failed(failure) => {
-                    let (call, place) =
-                        (show_call(program, failure.function, &failure.args), sources.cite(failure.span));
+                    let call = match failure.called_at {
+                        None if failure.function == function => first_call,
+                        _ => show_call_with(program, &self.world.arrays, failure.function, &failure.args),
+                    };
+                    let place = sources.cite(failure.span);
                     let caller = failure.called_at.filter(|_| failure.kind == FailureKind::Precondition);
                     let caller =
                         caller.map_or(String::new(), |span| format!(", called at {}", sources.cite(span)));

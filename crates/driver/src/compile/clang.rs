@@ -8,6 +8,7 @@ use std::{env, fs};
 use quod_llvm::{Role, Unit};
 use quod_report::Diagnostic;
 
+use super::flags::meaningful;
 use super::{Build, Compiled, ENTRY, Failure, NOTHING, PAUSE, RESULT, load};
 use crate::{Language, files};
 
@@ -200,40 +201,4 @@ fn cpp_harness(call: &str) -> String {
         template <class T> void quod_keep(T&& {RESULT}) {{ {PAUSE}(); }}
         void {ENTRY}() {{ quod_keep(((\n#line 1 \"--call\"\n{call}\n), {NOTHING}())); }}\n"
     )
-}
-
-/// Drops the flags that only choose outputs, warnings, optimisation or instrumentation. Any other is the compiler's to
-/// take or refuse.
-pub fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
-    const WITH_A_VALUE: &str = "-o -MF -MT -MQ -MJ --serialize-diagnostics";
-    const STARTS: &str = "-O -g -M -W -l -L -save-temps --save-temps --coverage -ftest-coverage -fprofile -fcoverage -flto
-        -fsanitize -fno-sanitize -ftime- -fstack- -fdiagnostics -fcolor -fsave-optimization -fanalyzer -fcf-protection
-        -ffile-prefix-map -fdebug-prefix-map -fmodule -fdeps -foptimization-record -fproc-stat -pedantic
-        --write-dependencies --write-user-dependencies -save-stats --save-stats";
-    /// These come after `-Xclang`, and so does each one's value.
-    const FRONT_END_OUTPUTS: &str = "-o -MT -MQ -dependency-file -dependency-dot -header-include-file -diagnostic-log-file
-        -serialize-diagnostic-file -opt-record-file -stack-usage-file -split-dwarf-output -module-dependency-dir";
-    let (mut kept, mut flags) = (vec![], flags.iter().map(String::as_str));
-    while let Some(flag) = flags.next() {
-        match flag {
-            "-c" | "-S" | "-E" | "-pipe" | "-pg" => {}
-            _ if flag.starts_with('@') => {
-                return Err(Diagnostic::general(format!("the response file {flag} is not read")));
-            }
-            _ if quod_llvm::is_among(flag, WITH_A_VALUE) => _ = flags.next(),
-            "-Xclang" => match flags.next() {
-                Some(inner) if quod_llvm::is_among(inner, FRONT_END_OUTPUTS) => _ = flags.nth(1),
-                Some(inner) if inner.starts_with("-stats-file=") || inner.starts_with("-ftime-trace") => {}
-                inner => kept.extend([flag].into_iter().chain(inner)),
-            },
-            "-x" | "-I" | "-D" | "-U" | "-include" | "-isystem" | "-iquote" => {
-                kept.extend([flag].into_iter().chain(flags.next()))
-            }
-            // It passes flags to the preprocessor.
-            _ if flag.starts_with("-Wp,") && !flag.contains(",-M") => kept.push(flag),
-            _ if STARTS.split_whitespace().any(|start| flag.starts_with(start)) => {}
-            _ => kept.push(flag),
-        }
-    }
-    Ok(kept)
 }

@@ -5,6 +5,7 @@
 mod cargo;
 mod clang;
 mod database;
+mod flags;
 mod instances;
 pub mod opt;
 mod overlay;

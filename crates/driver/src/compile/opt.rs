@@ -151,7 +151,7 @@ impl<'a> Opt<'a> {
                     .map(OsString::from)
                     .or(latest.map(|version| format!("clang-{version}").into()));
                 let mut command = Command::new(chosen.unwrap_or_else(clang::locate));
-                command.args(clang::meaningful(&compilers.flags)?).args(CLANG_FLAGS.split(' '));
+                command.args(super::flags::meaningful(&compilers.flags)?).args(CLANG_FLAGS.split(' '));
                 command.args(compilers.wraps.then_some("-fwrapv"));
                 command
                     .args(["-x", if language == Some(Language::Cpp) { "c++" } else { "c" }, "--"])

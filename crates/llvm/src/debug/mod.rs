@@ -63,10 +63,15 @@ impl Module {
         self.place(subprogram, subprogram.number("line")?)
     }
 
+    /// What a function was compiled from, as in `DW_LANG_C11`, or `""`.
+    pub fn language(&self, function: GlobalId) -> &str {
+        let unit = self.subprogram(function).and_then(|subprogram| self.node(subprogram.field("unit")));
+        unit.map_or("", |unit| unit.text("language"))
+    }
+
     /// Whether a function was compiled from Rust.
     pub fn is_rust(&self, function: GlobalId) -> bool {
-        let unit = self.subprogram(function).and_then(|subprogram| self.node(subprogram.field("unit")));
-        unit.is_some_and(|unit| unit.text("language") == "DW_LANG_Rust")
+        self.language(function) == "DW_LANG_Rust"
     }
 
     /// Line 0 is code that the compiler made up.

@@ -6,6 +6,7 @@ use index_vec::IndexVec;
 
 use super::intrinsics::Intrinsic;
 use super::library::{self, Arguments, Native};
+use super::rules::Plan;
 use super::{Cost, DirectCall, Frame, Machine, Step, Stop, Value, undefined, unknown};
 use crate::debug::demangle;
 use crate::{Attributes, BlockId, Body, Call, Header, Instruction, Operand, Operation, Role, Symbol, Type};
@@ -30,6 +31,7 @@ pub struct Function<'p> {
     by_value: Vec<(usize, u64, u64)>,
     /// Whether its processor multiplies and adds with one rounding.
     pub fuses: bool,
+    pub plan: Rc<Plan<'p>>,
     /// How many of its calls are in progress.
     active: u32,
 }
@@ -90,7 +92,7 @@ impl<'p> Machine<'p> {
         self.enter_only(symbol, arguments)?;
         self.host_calls += 1;
         while self.callers.len() > depth {
-            self.step()?;
+            if self.has_source_rules { self.step_by_rules() } else { self.step() }?;
         }
         self.host_calls -= 1;
         Ok(std::mem::replace(&mut self.returned, Value::Poison))
@@ -164,8 +166,8 @@ impl<'p> Machine<'p> {
         let copied =
             |(index, attributes)| self.by_value(attributes).map(|(size, alignment)| (index, size, alignment));
         let by_value = all().enumerate().filter_map(copied).collect();
-        let fuses = header.fuses(&unit.module);
-        self.functions.push(Function { symbol, header, body, ranks, by_value, fuses, active: 0 });
+        let (fuses, plan) = (header.fuses(&unit.module), Rc::new(self.plan(symbol, header, body)));
+        self.functions.push(Function { symbol, header, body, ranks, by_value, fuses, plan, active: 0 });
         Ok(Callee::Body(self.functions.len() - 1))
     }
 
@@ -312,6 +314,7 @@ impl<'p> Machine<'p> {
             allocas,
             returns_to_host: false,
             variadic: None,
+            touched: None,
         };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         for copied in 0..self.functions[index].by_value.len() {

@@ -45,6 +45,8 @@ pub enum Origin<'p> {
 
 pub struct Object<'p> {
     pub base: u64,
+    /// What it was made with.
+    pub alignment: u64,
     pub origin: Origin<'p>,
     generation: u16,
     /// False outside the lifetime of a local.
@@ -113,7 +115,7 @@ impl<'p> Memory<'p> {
         });
         let object = &mut self.objects[slot as usize];
         (object.base, object.origin, object.is_live, object.is_writable) = (base, origin, true, true);
-        object.stride = 0;
+        (object.stride, object.alignment) = (0, alignment);
         for bytes in [&mut object.bytes, &mut object.defined] {
             // Fresh zeros cost nothing until they are touched.
             if bytes.capacity() < size as usize {
@@ -255,6 +257,7 @@ impl<'p> Object<'p> {
         let (is_live, is_writable, is_exposed) = Default::default();
         Object {
             base: 0,
+            alignment: 1,
             stride: 0,
             origin,
             generation: 0,
@@ -272,6 +275,9 @@ impl<'p> Object<'p> {
     pub fn describe(&self) -> String {
         let is_named = |name: &str| name.starts_with(char::is_alphabetic) && !name.starts_with("alloc_");
         let name = match self.origin {
+            Origin::Stack(name) if name.trim_end_matches(|c: char| c.is_ascii_digit()) == "vla" => {
+                "an array of variable length".into()
+            }
             // Compilers put a suffix after the source's name, or a function's name before it.
             Origin::Stack(name) if is_named(name) => format!("`{}`", name.split('.').next().unwrap_or(name)),
             Origin::Stack(_) => "a temporary".into(),

@@ -1,8 +1,8 @@
 //! Runs a [`Program`] on concrete values, counts its cost, and stops at undefined behaviour. Read `execute` first.
 //!
 //! It checks what makes an instruction undefined: the bounds, life, alignment and constancy of objects, division, and
-//! the use of poison or of uninitialised bits. It does not check what attributes and metadata promise to the optimiser,
-//! but for `noundef`: each only makes more runs undefined. Where LLVM leaves a choice, as in the bits of a NaN, it makes
+//! the use of poison or of uninitialised bits. Of what attributes and metadata promise to the optimiser it checks
+//! `noundef`, and `rules` checks those that are rules of a source language. Where LLVM leaves a choice, as in the bits of a NaN, it makes
 //! the one that x86-64 does. There is one thread, so atomic and volatile accesses are plain ones.
 
 mod access;
@@ -16,6 +16,7 @@ mod library;
 mod memory;
 pub mod open;
 mod pointers;
+mod rules;
 mod shadow;
 mod unwind;
 mod value;
@@ -104,6 +105,7 @@ struct Frame<'p> {
     returns_to_host: bool,
     /// Its variadic arguments, laid out as on the stack.
     variadic: Option<Provenance>,
+    touched: Option<Box<rules::Touched>>,
 }
 
 /// One run of a program.
@@ -140,6 +142,7 @@ pub struct Machine<'p> {
     /// The direct call in progress, with the cost before it.
     direct_call: Option<DirectCall>,
     library: library::State,
+    has_source_rules: bool,
     host: Option<host::Host<'p>>,
     deadline: Deadline,
     /// How much work may pass before the next look at the deadline.
@@ -184,6 +187,7 @@ impl<'p> Machine<'p> {
                 allocas: 0,
                 returns_to_host: false,
                 variadic: None,
+                touched: None,
             },
             callers: vec![],
             registers: vec![],
@@ -199,6 +203,7 @@ impl<'p> Machine<'p> {
             host_calls: 0,
             direct_call: None,
             library: library::State::default(),
+            has_source_rules: false,
             host: None,
             deadline,
             fuel: 0,

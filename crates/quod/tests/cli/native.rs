@@ -103,15 +103,49 @@ fn each_fault_of_c_is_found_at_its_line() {
     if !has_clang() {
         return;
     }
-    let text = fixture("faults.c");
-    let tree = Tree::of(&[("faults.c", &text)]);
+    ["faults.c", "faults.cpp"].into_iter().for_each(assert_faults_are_found);
+}
+
+#[test]
+fn each_fault_of_unsafe_rust_is_found_at_its_line() {
+    assert_faults_are_found("faults.rs");
+}
+
+#[test]
+fn code_that_is_near_a_fault_is_not_refuted() {
+    if !has_clang() {
+        return;
+    }
+    let tree = Tree::of(&[("defined.c", &fixture("defined.c"))]);
+    for (clang, language) in CLANGS.into_iter().flat_map(|clang| [(clang, "-xc"), (clang, "-xc++")]) {
+        let result = tree.run("defined.c", "all(3)", &["--clang", clang, "--", language]);
+        assert_eq!(result["result"], "0", "{clang} {language}: {result}");
+    }
+}
+
+#[test]
+fn a_call_of_scala_is_shown_with_its_arrays() {
+    let source = "object A {
+      def last(a: Array[Int]): Int = a(7)
+      def inner(a: Array[Int]): Int = 1 + last(a)
+      def outer(a: Array[Int]): Int = { a(0) = 5; a(a(1) - 1) }\n}";
+    let tree = Tree::of(&[("A.scala", source)]);
+    assert_has(&tree.run("A.scala", "inner(Array(1, 2))", &[])["reason"], "in last(Array(1, 2))");
+    assert_has(&tree.run("A.scala", "outer(Array(1, 9))", &[])["reason"], "in outer(Array(1, 9))");
+    assert_eq!(tree.run("A.scala", "outer(Array(1, 2))", &[])["call"], "outer(Array(1, 2))");
+}
+
+/// A comment at the end of a line of the fixture has a call, and the fault that it meets on that line.
+fn assert_faults_are_found(name: &str) {
+    let text = fixture(name);
+    let tree = Tree::of(&[(name, &text)]);
     let cases = text
         .lines()
         .zip(1..)
         .filter_map(|(line, number)| Some((line.split_once("// ")?.1.split_once(": ")?, number)));
-    assert!(cases.clone().count() > 12);
+    assert!(cases.clone().count() > 3);
     for (((call, message), line), clang) in cases.zip(CLANGS.iter().cycle()) {
-        let result = tree.run("faults.c", call, &["--clang", clang]);
+        let result = tree.run(name, call, &["--clang", clang]);
         assert_eq!(
             (&result["verdict"], &result["failure"]["line"]),
             (&json!("refuted"), &json!(line)),

@@ -29,10 +29,13 @@ pub fn call(job: &mut Job, project: &Project, asked: &Call) -> Result<Finding, D
         Err(Failure::Expired(reason)) => return Ok(blank.because(reason)),
         compiled => compiled?,
     };
-    let machine = match Machine::new(&program, job.run.deadline(), job.run.memory_bytes) {
+    let mut machine = match Machine::new(&program, job.run.deadline(), job.run.memory_bytes) {
         Ok(machine) => machine,
         Err(reason) => return Ok(blank.because(reason)),
     };
+    if project.has_source() {
+        machine.enforce_source_rules();
+    }
     let mut runner = Runner { machine, places: Places::new(&program, project), text, finding: blank };
     let _span = tracing::info_span!("interpret").entered();
     if project.has_source() {

@@ -1,9 +1,9 @@
 //! The allocators of C, C++ and Rust. Allocation succeeds, unless no machine has that many bytes.
 
-use super::{Arguments, Native};
+use super::{Arguments, EINVAL, ENOMEM, Native};
 use crate::Type;
 use crate::interpret::memory::{Allocator, Origin, bytes};
-use crate::interpret::{Machine, Step, Value, undefined};
+use crate::interpret::{Machine, Step, Value, undefined, unknown};
 
 const MALLOC_ALIGNMENT: u64 = 16;
 const NULL: Value = Value::Bits(0);
@@ -12,14 +12,20 @@ pub fn find(name: &str) -> Option<Native> {
     use Allocator::{Malloc, Rust};
     Some(match name {
         "malloc" => |machine, call| machine.heap_block(call.int(0)?, MALLOC_ALIGNMENT, Malloc),
-        "aligned_alloc" | "memalign" => {
-            |machine, call| machine.heap_block(call.int(1)?, call.int(0)?, Malloc)
-        }
+        "aligned_alloc" | "memalign" => |machine, call| match call.int(0)? {
+            alignment if alignment.is_power_of_two() => machine.heap_block(call.int(1)?, alignment, Malloc),
+            _ => {
+                unknown(format!("`{}` has no one result on an alignment that is no power of two", call.name))
+            }
+        },
         "posix_memalign" => |machine, call| {
-            let block = machine.heap_block(call.int(2)?, call.int(1)?, Malloc)?;
-            machine
-                .store(call.value(0)?, &block, &Type::POINTER, 1)
-                .map(|()| Value::Bits(u64::from(block == NULL) * 12))
+            if !call.int(1)?.is_power_of_two() || call.int(1)? < machine.word as u64 {
+                return Ok(Value::Bits(EINVAL));
+            }
+            match machine.heap_block(call.int(2)?, call.int(1)?, Malloc)? {
+                NULL => Ok(Value::Bits(ENOMEM)),
+                block => machine.store(call.value(0)?, &block, &Type::POINTER, 1).map(|()| Value::Bits(0)),
+            }
         },
         "calloc" => |machine, call| {
             let is_constant = call.operands.iter().all(|operand| operand.literal().is_some());
@@ -41,10 +47,13 @@ pub fn find(name: &str) -> Option<Native> {
         "__rust_alloc_zeroed" => {
             |machine, call| machine.zeroed_block(call.int(0)?, call.int(1)?, Rust, false)
         }
-        "__rust_realloc" => {
-            |machine, call| machine.moved_block(call.value(0)?, call.int(3)?, call.int(2)?, Rust)
+        "__rust_realloc" => |machine, call| {
+            check_layout(machine, call)?;
+            machine.moved_block(call.value(0)?, call.int(3)?, call.int(2)?, Rust)
+        },
+        "__rust_dealloc" => {
+            |machine, call| check_layout(machine, call).and_then(|()| free_sized(machine, call, Rust))
         }
-        "__rust_dealloc" => |machine, call| free_sized(machine, call, Rust),
         "__rust_no_alloc_shim_is_unstable_v2" => |_, _| Ok(Value::Poison),
         _ => return None,
     })
@@ -69,13 +78,31 @@ fn operator(machine: &mut Machine, call: &Arguments) -> Step<Value> {
     }
 }
 
-fn free_sized(machine: &mut Machine, call: &Arguments, allocator: Allocator) -> Step<Value> {
-    match (machine.free(call.value(0)?, allocator)?, call.int(1)?) {
-        (size, said) if size != said => {
-            undefined(format!("a release of {} as if it were {}", bytes(size), bytes(said)))
-        }
-        _ => Ok(Value::Poison),
+/// Rust's allocator must be told the size and the alignment that a block was made with.
+fn check_layout(machine: &Machine, call: &Arguments) -> Step<()> {
+    if !machine.has_source_rules {
+        return Ok(());
     }
+    check_size(machine.block_size(call.value(0)?, Allocator::Rust)?, call.int(1)?)?;
+    match (machine.memory.find(call.value(0)?), call.int(2)?) {
+        (Some((block, _)), said) if block.alignment != said => undefined(format!(
+            "a release of a block with an alignment of {} as if that were {said}",
+            block.alignment
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn check_size(size: u64, said: u64) -> Step<()> {
+    if size == said {
+        Ok(())
+    } else {
+        undefined(format!("a release of {} as if it were {}", bytes(size), bytes(said)))
+    }
+}
+
+fn free_sized(machine: &mut Machine, call: &Arguments, allocator: Allocator) -> Step<Value> {
+    check_size(machine.free(call.value(0)?, allocator)?, call.int(1)?).map(|()| Value::Poison)
 }
 
 fn free(machine: &mut Machine, call: &Arguments, allocator: Allocator) -> Step<Value> {
@@ -96,7 +123,7 @@ impl Machine<'_> {
             return undefined("an allocation whose alignment is no power of two");
         }
         if size >> (8 * self.word - 1) != 0 && allocator == Allocator::Malloc {
-            return Ok(NULL);
+            return self.set_errno(ENOMEM).map(|()| NULL);
         }
         self.cost.alloc += 1;
         self.spend(4 + size.min(1 << 32) / 64)?;

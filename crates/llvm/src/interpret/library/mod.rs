@@ -13,6 +13,11 @@ use super::unwind::{self, Exceptions};
 use super::{Machine, Step, Stop, Value, undefined, unknown};
 use crate::{Header, Operand, Type};
 
+const ENOMEM: u64 = 12;
+const EINVAL: u64 = 22;
+const EDOM: u64 = 33;
+const ERANGE: u64 = 34;
+
 /// A model of a function. Its result is cut to the type that the call expects.
 pub type Native = fn(&mut Machine, &Arguments) -> Step<Value>;
 
@@ -23,7 +28,6 @@ pub struct State {
     /// The objects of standard output and standard error.
     streams: [Option<Value>; 2],
     errno: Option<Value>,
-    /// What `exit` calls, from the last to the first, each with its argument.
     /// The handlers of the process, and those of its thread, each with its argument.
     at_exit: [Vec<[Value; 2]>; 2],
     /// Where `strtok` goes on.
@@ -96,6 +100,19 @@ pub fn missing(name: &str, header: &Header) -> Stop {
 }
 
 impl Machine<'_> {
+    /// No function of `string.h` or `stdio.h` but `memmove` may write what it reads. Each range is a start and a size.
+    fn check_apart(&self, call: &Arguments, written: (&Value, u64), read: (&Value, u64)) -> Step<()> {
+        match (written.0.small(), read.0.small()) {
+            (Some(a), Some(b))
+                if self.has_source_rules
+                    && a.max(b) < a.saturating_add(written.1).min(b.saturating_add(read.1)) =>
+            {
+                undefined(format!("a call of `{}` whose source and destination overlap", call.name))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Charges for the bytes that this argument counts, unless it is a constant.
     #[inline]
     pub(super) fn charge_unless_constant(&mut self, call: &Arguments, index: usize) -> Step<()> {

@@ -2,13 +2,9 @@
 //! Rust has one of its own that rounds otherwise than glibc's.
 
 use super::strings::is_space;
-use super::{Arguments, Native};
+use super::{Arguments, EDOM, EINVAL, ERANGE, Native};
 use crate::interpret::{Machine, Step, Value, undefined, unknown};
 use crate::{FloatType, Type};
-
-const EINVAL: u64 = 22;
-const EDOM: u64 = 33;
-const ERANGE: u64 = 34;
 
 type Functions = (fn(f64, f64) -> f64, fn(f32, f32) -> f32);
 

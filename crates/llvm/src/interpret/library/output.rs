@@ -98,10 +98,11 @@ fn print(machine: &mut Machine, call: &Arguments) -> Step<Value> {
         false => Source::Call(call, kind.len() + 1),
     };
     let (mut text, mut rest) = (vec![], &format[..]);
+    let mut read = vec![(call.value(kind.len())?.clone(), format.len() as u64 + 1)];
     while let [first, after @ ..] = rest {
         rest = after;
         if *first == b'%' {
-            text.extend(convert(machine, &mut rest, &mut source)?)
+            text.extend(convert(machine, &mut rest, &mut source, &mut read)?)
         } else {
             text.push(*first)
         }
@@ -110,7 +111,11 @@ fn print(machine: &mut Machine, call: &Arguments) -> Step<Value> {
         "" => machine.emit(0, &text),
         "f" => machine.emit(machine.stream(call.value(0)?)?, &text),
         _ if let Some(room) = if kind == "s" { u64::MAX } else { call.int(1)? }.checked_sub(1) => {
-            machine.write_bytes(call.value(0)?, &[&text[..text.len().min(room as usize)], &[0]].concat())?;
+            let (target, bytes) = (call.value(0)?, [&text[..text.len().min(room as usize)], &[0]].concat());
+            machine.write_bytes(target, &bytes)?;
+            for (start, size) in &read {
+                machine.check_apart(call, (target, bytes.len() as u64), (start, *size))?;
+            }
         }
         _ => {}
     }
@@ -139,8 +144,13 @@ fn count(machine: &mut Machine, rest: &mut &[u8], source: &mut Source) -> Step<i
     }
 }
 
-/// One conversion, from after its `%`.
-fn convert(machine: &mut Machine, rest: &mut &[u8], source: &mut Source) -> Step<Vec<u8>> {
+/// One conversion, from after its `%`. The start and the size of a string that it reads go to `read`.
+fn convert(
+    machine: &mut Machine,
+    rest: &mut &[u8],
+    source: &mut Source,
+    read: &mut Vec<(Value, u64)>,
+) -> Step<Vec<u8>> {
     let (flags, width) = (take(rest, b"-+ #0"), count(machine, rest, source)?);
     let precision = (!take(rest, b".").is_empty()).then(|| count(machine, rest, source)).transpose()?;
     let (precision, length) = (precision.and_then(|count| usize::try_from(count).ok()), take(rest, b"hljzt"));
@@ -156,8 +166,11 @@ fn convert(machine: &mut Machine, rest: &mut &[u8], source: &mut Source) -> Step
         '%' => return Ok(vec![b'%']),
         'c' if length.is_empty() => ("", vec![source.bits(machine, Type::Int(32))? as u8], false),
         's' if length.is_empty() => {
-            let start = source.next(machine, Type::POINTER)?;
-            ("", machine.string(&start, precision.map_or(u64::MAX, |most| most as u64))?, false)
+            let (start, most) =
+                (source.next(machine, Type::POINTER)?, precision.map_or(u64::MAX, |most| most as u64));
+            let text = machine.string(&start, most)?;
+            read.push((start, most.min(text.len() as u64 + 1)));
+            ("", text, false)
         }
         'p' => match source.bits(machine, Type::POINTER)? {
             0 => ("", b"(nil)".into(), false),

@@ -36,6 +36,7 @@ pub fn find(name: &str) -> Option<Native> {
             let (target, size) = (call.value(0)?, call.int(2)?);
             let length = machine.scan(call.value(1)?, size, |byte| byte == 0)?;
             machine.copy(target, call.value(1)?, length, false)?;
+            machine.check_apart(call, (target, size), (call.value(1)?, size.min(length + 1)))?;
             if length < size {
                 let spot = machine.memory.locate(&target.offset(length), size - length, 1, true)?;
                 machine.fill(spot, (size - length) as usize, 0, u8::MAX);
@@ -74,7 +75,8 @@ pub fn find(name: &str) -> Option<Native> {
             })
         },
         "strtok" => next_token,
-        "tolower" | "toupper" => |_, call| {
+        "tolower" | "toupper" => |machine, call| {
+            check_character(machine, call)?;
             let changed = |byte: u8| {
                 if call.name == "tolower" { byte.to_ascii_lowercase() } else { byte.to_ascii_uppercase() }
             };
@@ -82,7 +84,8 @@ pub fn find(name: &str) -> Option<Native> {
             let is_byte = |code| matches!(code as i32, -128..=-2 | 0..=255);
             call.int(0).map(|code| Value::Bits(if is_byte(code) { changed(code as u8).into() } else { code }))
         },
-        _ if class(name).is_some() => |_, call| {
+        _ if class(name).is_some() => |machine, call| {
+            check_character(machine, call)?;
             let (mask, test) = class(call.name).expect("it was found by this name");
             Ok(Value::Bits(if u8::try_from(call.int(0)?).is_ok_and(|byte| test(&byte)) { mask } else { 0 }))
         },
@@ -90,6 +93,16 @@ pub fn find(name: &str) -> Option<Native> {
         "bsearch" => search,
         _ => return None,
     })
+}
+
+/// glibc's tables have the values of `char` and of `unsigned char`, and `EOF`.
+fn check_character(machine: &Machine, call: &Arguments) -> Step<()> {
+    match call.int(0)? as i32 {
+        code if machine.has_source_rules && !(-128..=255).contains(&code) => {
+            undefined(format!("a call of `{}` on {code}, which is no character", call.name))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// What glibc gives for a member of a class of characters, and who is one.
@@ -178,6 +191,7 @@ fn copy_string(machine: &mut Machine, call: &Arguments) -> Step<Value> {
     });
     let length = machine.scan(source, limit(call, 2)?, |byte| byte == 0)?;
     machine.memory.locate(&target, length + 1, 1, true)?;
+    machine.check_apart(call, (&target, length + 1), (source, limit(call, 2)?.min(length + 1)))?;
     machine.copy(&target, source, length, false)?;
     machine.write_bytes(&target.offset(length), &[0])?;
     Ok(if call.name == "stpcpy" { target.offset(length) } else { start.clone() })

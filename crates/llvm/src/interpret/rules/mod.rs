@@ -1,0 +1,205 @@
+//! The rules of C, C++ and Rust that a compiler writes down in attributes, metadata and debug information, and that no
+//! instruction enforces. They hold only for compiled sources, and only once [`Machine::enforce_source_rules`] asks.
+//!
+//! When a function is first called, each module here adds its checks to the function's [`Plan`].
+
+mod aliasing;
+mod constants;
+mod pointers;
+mod validity;
+
+use self::aliasing::Touch;
+pub use self::aliasing::Touched;
+use self::validity::Promise;
+use super::{Machine, Step, Value, undefined};
+use crate::debug::SourceType;
+use crate::{Body, Header, Instruction, LocalId, Module, Operand, Operation, Role, Symbol, is_among};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Language {
+    C,
+    Cpp,
+    Rust,
+}
+
+enum Check<'p> {
+    Valid(&'p Operand, Promise),
+    /// Of the register that a load has just set.
+    Loaded(LocalId, Promise),
+    /// The base of a `getelementptr`, whose result is in the register.
+    Moved(&'p Operand, LocalId),
+    /// Two pointers, and what is done with them.
+    Related([&'p Operand; 2], &'static str),
+    /// Whether a `const` local can be written from now on.
+    Writable(LocalId, bool),
+    Touches(Touch<'p>),
+    /// The function's result.
+    Returns(&'p Operand),
+}
+
+/// The checks before and after each instruction of a function. Empty if it has none.
+#[derive(Default)]
+pub struct Plan<'p>(Vec<[Vec<Check<'p>>; 2]>);
+
+struct Planner<'p> {
+    module: &'p Module,
+    header: &'p Header,
+    body: &'p Body,
+    language: Language,
+    plan: Plan<'p>,
+}
+
+impl<'p> Planner<'p> {
+    fn add(&mut self, at: usize, side: usize, check: Check<'p>) {
+        self.plan.0.resize_with(self.body.instructions.len(), Default::default);
+        self.plan.0[at][side].push(check);
+    }
+
+    fn before(&mut self, at: usize, check: Check<'p>) {
+        self.add(at, 0, check);
+    }
+
+    /// The instruction must not leave its function.
+    fn after(&mut self, at: usize, check: Check<'p>) {
+        self.add(at, 1, check);
+    }
+
+    fn code(&self) -> impl Iterator<Item = (usize, &'p Instruction)> + use<'p> {
+        self.body.instructions.iter().enumerate()
+    }
+
+    fn definition(&self, operand: &Operand) -> Option<&'p Instruction> {
+        Some(&self.body.instructions[self.body.locals[operand.local()?].definition?])
+    }
+
+    /// clang names each register after the construct that it is for.
+    fn is_named(&self, local: Option<LocalId>, names: &str) -> bool {
+        local.is_some_and(|local| {
+            is_among(self.body.locals[local].name.trim_end_matches(|c: char| c.is_ascii_digit()), names)
+        })
+    }
+
+    /// Whether it calls an intrinsic whose name starts with one of these.
+    fn calls(&self, instruction: &Instruction, starts: &[&str]) -> bool {
+        match (&instruction.operation, instruction.operands.last().map(|callee| &callee.value)) {
+            (Operation::Call(_), Some(&crate::Value::Global(callee))) => {
+                let name = self.module.globals[callee].name.strip_prefix("llvm.");
+                name.is_some_and(|name| starts.iter().any(|start| name.starts_with(start)))
+            }
+            _ => false,
+        }
+    }
+
+    /// A structure may be returned with members that were never set, and a scalar may not.
+    fn returns(&mut self, function: Symbol) {
+        let result = self.module.subprogram(function.global).and_then(|subprogram| {
+            let types = SourceType::of(self.module, subprogram.field("type"))?.at("types")?;
+            SourceType::of(self.module, types.node.operands().next()?).map(SourceType::plain)
+        });
+        let is_scalar = |ty: SourceType| {
+            ty.node.kind == "DIBasicType" || is_among(ty.tag(), "pointer_type enumeration_type")
+        };
+        if self.language == Language::Rust || !result.is_some_and(is_scalar) {
+            return;
+        }
+        for (at, instruction) in self.code() {
+            match (&instruction.operation, &*instruction.operands) {
+                (Operation::Return, [value]) if !value.ty.is_aggregate() => {
+                    self.before(at, Check::Returns(value))
+                }
+                // Several `return`s share one `ret`, which has the line of none.
+                (Operation::Store(_), [value, to]) if self.is_named(to.local(), "retval") => {
+                    self.before(at, Check::Returns(value))
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl<'p> Machine<'p> {
+    /// Makes the run also stop at undefined behaviour of C, C++ and Rust that is none of the instructions.
+    pub fn enforce_source_rules(&mut self) {
+        self.has_source_rules = true;
+    }
+
+    pub(super) fn plan(&self, function: Symbol, header: &'p Header, body: &'p Body) -> Plan<'p> {
+        let unit = &self.program.units[function.module];
+        if !self.has_source_rules || unit.role != Role::Source {
+            return Plan::default();
+        }
+        let module = &unit.module;
+        let language = match module.language(function.global) {
+            "DW_LANG_Rust" => Language::Rust,
+            name if name.contains("C_plus_plus") => Language::Cpp,
+            "" => return Plan::default(),
+            _ => Language::C,
+        };
+        let mut planner = Planner { module, header, body, language, plan: Plan::default() };
+        planner.returns(function);
+        planner.validity();
+        planner.pointers();
+        planner.constants();
+        planner.aliasing(self.layout);
+        planner.plan
+    }
+
+    /// As `step`, with the instruction's checks.
+    #[inline]
+    pub(super) fn step_by_rules(&mut self) -> Step<()> {
+        let (plan, at) = (&self.functions[self.frame.function].plan, self.frame.next);
+        if plan.0.get(at).is_none_or(|[before, after]| before.is_empty() && after.is_empty()) {
+            return self.step();
+        }
+        let plan = plan.clone();
+        let [before, after] = &plan.0[at];
+        // A failure is at the instruction before `next`.
+        self.frame.next = at + 1;
+        before.iter().try_for_each(|check| self.check(check))?;
+        self.frame.next = at;
+        self.step()?;
+        after.iter().try_for_each(|check| self.check(check))
+    }
+
+    fn register(&self, local: LocalId) -> &Value {
+        &self.registers[self.frame.base + local.index()]
+    }
+
+    fn check(&mut self, check: &Check<'p>) -> Step<()> {
+        match *check {
+            Check::Valid(operand, ref promise) => {
+                let value = self.operand(operand)?;
+                self.check_promise(&value, promise)
+            }
+            Check::Loaded(local, ref promise) => self.check_promise(self.register(local), promise),
+            Check::Moved(base, result) => {
+                let base = self.operand(base)?;
+                self.check_move(&base, self.register(result))
+            }
+            Check::Related([a, b], what) => {
+                let pointers = [self.operand(a)?, self.operand(b)?];
+                self.check_related(&pointers, what)
+            }
+            Check::Writable(local, is_writable) => {
+                if let Value::Pointer(_, provenance) = *self.register(local)
+                    && let Some(object) = self.memory.object_mut(provenance)
+                {
+                    object.is_writable = is_writable;
+                }
+                Ok(())
+            }
+            Check::Touches(ref touch) => self.check_touch(touch),
+            Check::Returns(operand) => match self.operand(operand)? {
+                value if value.is_defined() || !self.is_result_used() => Ok(()),
+                value => undefined(format!("a return of {}", value.flaw())),
+            },
+        }
+    }
+
+    /// C lets a function end with no result, if its caller wants none.
+    fn is_result_used(&self) -> bool {
+        let Some(caller) = self.callers.last().filter(|_| !self.frame.returns_to_host) else { return false };
+        let mut operands = caller.body.instructions.iter().flat_map(|user| &user.operands);
+        caller.instruction().result.is_some_and(|result| operands.any(|used| used.local() == Some(result)))
+    }
+}

@@ -1,0 +1,89 @@
+//! Arithmetic on a pointer to no object, and between pointers into two.
+
+use rustc_hash::FxHashSet;
+
+use super::{Check, Language, Planner};
+use crate::interpret::memory::Origin;
+use crate::interpret::{Machine, Step, Value, undefined};
+use crate::op::{Binary, Flags, Op, Orders};
+use crate::{LocalId, Operand, Operation};
+
+impl<'p> Planner<'p> {
+    pub(super) fn pointers(&mut self) {
+        let (mut accessed, mut divided) = (FxHashSet::<LocalId>::default(), FxHashSet::<LocalId>::default());
+        for (_, instruction) in self.code() {
+            match instruction.operation {
+                Operation::Load(_) | Operation::Store(_) => {
+                    accessed.extend(instruction.operands.last().and_then(Operand::local))
+                }
+                Operation::Compute(Op::Binary(Binary::SDiv | Binary::UDiv))
+                    if instruction.flags.has(Flags::EXACT) =>
+                {
+                    divided.extend(instruction.operands[0].local())
+                }
+                _ => {}
+            }
+        }
+        for (at, instruction) in self.code() {
+            let (Some(result), operands) = (instruction.result, &*instruction.operands) else { continue };
+            match (&instruction.operation, operands) {
+                // An access tells more of the same fault. A literal base is a hand-written `offsetof`.
+                (Operation::Gep(gep), [base, ..])
+                    if gep.inbounds && base.local().is_some() && !accessed.contains(&result) =>
+                {
+                    self.after(at, Check::Moved(base, result))
+                }
+                // A difference of two addresses that the source has cast to integers is defined, and has neither form.
+                (Operation::Compute(Op::Binary(Binary::Sub)), [a, b])
+                    if (divided.contains(&result) || self.is_named(Some(result), "sub.ptr.sub"))
+                        && let [Some(a), Some(b)] = [a, b].map(|address| self.pointer_behind(address)) =>
+                {
+                    self.before(at, Check::Related([a, b], "a difference"))
+                }
+                // In C++ and Rust such pointers have some order.
+                (Operation::Compute(Op::ICmp(_, orders)), [a, b])
+                    if self.language == Language::C
+                        && a.ty.is_pointer()
+                        && orders.has(Orders::LESS) != orders.has(Orders::GREATER)
+                        && self.is_named(Some(result), "cmp") =>
+                {
+                    self.before(at, Check::Related([a, b], "an ordering"))
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn pointer_behind(&self, address: &Operand) -> Option<&'p Operand> {
+        let cast = self.definition(address).filter(|cast| matches!(cast.operation, Operation::Cast(_)))?;
+        Some(&cast.operands[0])
+    }
+}
+
+impl Machine<'_> {
+    pub(super) fn check_move(&self, base: &Value, moved: &Value) -> Step<()> {
+        match *base {
+            _ if base == moved || !moved.is_defined() => Ok(()),
+            Value::Bits(0) => undefined("arithmetic on a null pointer"),
+            Value::Pointer(_, provenance) if self.memory.object(provenance).is_none() => {
+                undefined(format!("arithmetic on a pointer into {}", self.memory.gone(provenance)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn check_related(&self, pointers: &[Value; 2], what: &str) -> Step<()> {
+        let [Value::Pointer(_, a), Value::Pointer(_, b)] = *pointers else { return Ok(()) };
+        // A linker's symbols may be the two ends of one section.
+        let name = |provenance| match self.memory.object(provenance) {
+            Some(object) => (!matches!(object.origin, Origin::External(_))).then(|| object.describe()),
+            None => Some(self.memory.gone(provenance).into()),
+        };
+        if a != b
+            && let (Some(a), Some(b)) = (name(a), name(b))
+        {
+            return undefined(format!("{what} of pointers into two objects, {a} and {b}"));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,139 @@
+//! The values that a type rules out: a `bool` of 2, a variant that no enum has, a reference that is null.
+
+use super::{Check, Language, Planner};
+use crate::interpret::memory::bytes;
+use crate::interpret::{Machine, Step, Stop, Value, undefined};
+use crate::semantics::integer::wrap;
+use crate::{Argument, Attachment, Attributes, Instruction, Metadata, Operand, Operation, Type, verify};
+
+/// The range of Rust's `char`. It says nothing of the surrogates, which are ruled out too.
+const CHARS: [u64; 2] = [0, 0x11_0000];
+
+pub enum Promise {
+    /// The mask of the type's bits, and bounds that are half-open and may wrap.
+    Within(u64, [u64; 2]),
+    Char,
+    NotNull,
+    Aligned(u64),
+    /// So many bytes can be read, unless the pointer is null.
+    Reaches(u64),
+}
+
+impl<'p> Planner<'p> {
+    pub(super) fn validity(&mut self) {
+        for (at, instruction) in self.code() {
+            match &instruction.operation {
+                Operation::Load(_) if let Some(result) = instruction.result => {
+                    for attachment in &instruction.attachments {
+                        if let Some(promise) = self.attached(attachment, instruction) {
+                            self.after(at, Check::Loaded(result, promise));
+                        }
+                    }
+                }
+                Operation::Return if let [value] = &*instruction.operands => {
+                    self.promised(at, value, &self.header.result)
+                }
+                // The copy of a structure has the alignment of its type. A copy of nothing needs none.
+                Operation::Call(call) if self.calls(instruction, &["memcpy", "memmove", "memset"]) => {
+                    if instruction.operands.get(2).is_some_and(|size| size.literal() != Some(0))
+                        && (self.language == Language::Rust || instruction.operands[2].literal().is_some())
+                    {
+                        for (pointer, attributes) in instruction.operands.iter().zip(&call.arguments) {
+                            if let Some(alignment @ 2..) = attributes.number("align") {
+                                self.before(at, Check::Valid(pointer, Promise::Aligned(alignment)));
+                            }
+                        }
+                    }
+                }
+                Operation::Call(call) => {
+                    for (value, attributes) in instruction.operands.iter().zip(&call.arguments) {
+                        self.promised(at, value, attributes);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn range(&self, ty: &Type, bounds: [Option<u64>; 2]) -> Option<Promise> {
+        match (ty, [bounds[0]?, bounds[1]?]) {
+            (Type::Int(32), CHARS) if self.language == Language::Rust => Some(Promise::Char),
+            (&Type::Int(width @ ..=64), bounds) => Some(Promise::Within(u64::MAX >> (64 - width), bounds)),
+            _ => None,
+        }
+    }
+
+    fn attached(&self, attachment: &Attachment, load: &Instruction) -> Option<Promise> {
+        match (&*attachment.kind, &load.ty) {
+            ("nonnull", _) => Some(Promise::NotNull),
+            ("align", _) => match self.module.node(&attachment.node)?.operands().next()? {
+                Metadata::Value(alignment) => alignment.literal().map(Promise::Aligned),
+                _ => None,
+            },
+            ("range", &Type::Int(width)) => {
+                let [(low, high)] =
+                    verify::ranges(self.module, attachment, &load.ty).ok()?.try_into().ok()?;
+                self.range(&load.ty, [low, high].map(|bound| wrap(bound, width).try_into().ok()))
+            }
+            _ => None,
+        }
+    }
+
+    /// Without `noundef`, a broken promise only makes poison. What `byval` and `sret` come with is the ABI's promise,
+    /// and not the source's.
+    fn promised(&mut self, at: usize, value: &'p Operand, attributes: &Attributes) {
+        if !attributes.has("noundef") || attributes.has("byval") || attributes.has("sret") {
+            return;
+        }
+        for attribute in &attributes.0 {
+            let promise = match (attribute.name, &attribute.argument) {
+                ("nonnull", _) => Some(Promise::NotNull),
+                ("align", &Argument::Number(alignment @ 2..)) => Some(Promise::Aligned(alignment)),
+                ("range", Argument::Range(range)) => {
+                    self.range(&value.ty, [&range.1, &range.2].map(|bound| bound.try_into().ok()))
+                }
+                // C++'s own library binds references past the end of an array.
+                ("dereferenceable" | "dereferenceable_or_null", &Argument::Number(size))
+                    if self.language == Language::Rust =>
+                {
+                    if attribute.name == "dereferenceable" {
+                        self.before(at, Check::Valid(value, Promise::NotNull));
+                    }
+                    Some(Promise::Reaches(size))
+                }
+                _ => None,
+            };
+            promise.into_iter().for_each(|promise| self.before(at, Check::Valid(value, promise)));
+        }
+    }
+}
+
+impl Machine<'_> {
+    /// An uninitialised value is left to whatever uses it.
+    pub(super) fn check_promise(&self, value: &Value, promise: &Promise) -> Step<()> {
+        let Some(bits) = value.small() else { return Ok(()) };
+        match *promise {
+            Promise::Within(mask, [low, high])
+                if bits.wrapping_sub(low) & mask >= high.wrapping_sub(low) & mask =>
+            {
+                undefined(format!("the value {bits}, which its type rules out"))
+            }
+            Promise::Char if char::from_u32(bits as u32).is_none() => {
+                undefined(format!("the value {bits:#x}, which is no `char`"))
+            }
+            Promise::NotNull if bits == 0 => undefined("a null pointer where the type rules it out"),
+            Promise::Aligned(alignment) if !bits.is_multiple_of(alignment) => undefined(format!(
+                "a value whose type needs an alignment of {alignment}, at an address that is not a multiple of that"
+            )),
+            Promise::Reaches(size) if bits != 0 => {
+                match self.memory.locate(value, size, 1, false).map_err(|stop| *stop) {
+                    Err(Stop::Undefined(read)) => {
+                        undefined(format!("a reference to {} that cannot be read: {read}", bytes(size)))
+                    }
+                    _ => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+}
