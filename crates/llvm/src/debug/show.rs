@@ -163,16 +163,20 @@ impl<'p> Writer<'_, 'p> {
 
     pub fn string(&mut self, start: &Value, length: u64) -> Option<()> {
         let bytes = self.machine.read_bytes(start, length.min(MAX_LENGTH as u64)).ok()?;
-        let text = format!(
-            "{:?}{}",
-            String::from_utf8_lossy(bytes),
-            if length > MAX_LENGTH as u64 { "..." } else { "" }
-        );
+        let mut text = String::from('"');
+        for chunk in bytes.utf8_chunks() {
+            let quoted = format!("{:?}", chunk.valid());
+            text += &quoted[1..quoted.len() - 1];
+            // A hexadecimal escape of C would run on into a digit after it.
+            let escaped = |byte| if self.is_rust { format!("\\x{byte:02X}") } else { format!("\\{byte:o}") };
+            text.extend(chunk.invalid().iter().map(escaped));
+        }
+        text += if length > MAX_LENGTH as u64 { "\"..." } else { "\"" };
         self.put(&text);
         Some(())
     }
 
-    fn bits(&mut self, address: &Value, offset: u64, width: u64) -> Option<UBig> {
+    pub fn bits(&mut self, address: &Value, offset: u64, width: u64) -> Option<UBig> {
         let loaded = Type::Int(
             u32::try_from((offset % 8).checked_add(width)?.next_multiple_of(8))
                 .ok()

@@ -2,7 +2,7 @@
 //!
 //! Each is found by the names of its members. One that has other members in some version is written as a structure.
 
-use super::show::Writer;
+use super::show::{UNINITIALISED, Writer};
 use super::types::SourceType;
 use crate::interpret::Value;
 
@@ -94,6 +94,37 @@ impl<'p> Writer<'_, 'p> {
                     element,
                     end.small()?.wrapping_sub(first.small()?) / element.size().max(1),
                 );
+            }
+            "vector"
+                if let (Some(start), Some(end)) = (ty.member("_M_start"), ty.member("_M_finish"))
+                    && let (Some(word), Some(bit)) = (end.1.member("_M_p"), end.1.member("_M_offset")) =>
+            {
+                let (start, end) = (address.offset(start.0), address.offset(end.0));
+                let (first, last) =
+                    (self.pointer(&start.offset(word.0))?, self.pointer(&end.offset(word.0))?);
+                let count = last
+                    .small()?
+                    .wrapping_sub(first.small()?)
+                    .wrapping_mul(8)
+                    .wrapping_add(self.number(&end, bit)?);
+                self.list(["{", "}"], 0..count, |this, index| {
+                    let bit = this.bits(&first, index, 1);
+                    this.put(bit.map_or(UNINITIALISED, |bit| if bit.is_zero() { "false" } else { "true" }))
+                });
+            }
+            "optional"
+                if let (Some(is_set), Some((at, value))) =
+                    (ty.member("_M_engaged"), ty.member("_M_value")) =>
+            {
+                match self.number(address, is_set)? {
+                    0 => self.put("nullopt"),
+                    _ => self.value(&address.offset(at), value),
+                }
+            }
+            "unique_ptr"
+                if let Some((at, pointer)) = ty.first_pointer().filter(|it| it.1.size() == ty.size()) =>
+            {
+                self.value(&address.offset(at), pointer)
             }
             "basic_string" if ty.argument(0).is_some_and(|unit| unit.size() > 1) => {
                 self.put("basic_string { .. }")

@@ -191,7 +191,11 @@ impl<'p> Machine<'p> {
         let (callee, base) = (self.callee(symbol)?, self.registers.len());
         for (operand, attributes) in operands.iter().zip(&call.arguments) {
             let value = self.operand(operand)?;
-            if value.small().is_none() && attributes.has("noundef") && !value.is_defined() {
+            if value.small().is_none()
+                && attributes.has("noundef")
+                && !value.is_defined()
+                && !self.is_absent_closure(operand)
+            {
                 return undefined(format!("a call of `{}` with {}", self.name(symbol), value.flaw()));
             }
             self.registers.push(value);
@@ -223,6 +227,14 @@ impl<'p> Machine<'p> {
             }
         };
         self.resume(instruction, value)
+    }
+
+    /// Where a lambda is called through a pointer to a function, clang 14 passes `undef` for its `this`.
+    fn is_absent_closure(&self, argument: &Operand) -> bool {
+        let caller = self.functions[self.frame.function].symbol;
+        self.has_source_rules
+            && matches!(argument.value, crate::Value::Undef)
+            && self.program.global(caller).name.contains("8__invoke")
     }
 
     /// Takes the values from `base` on off the registers, and lends them.

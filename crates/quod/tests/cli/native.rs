@@ -124,6 +124,21 @@ fn code_that_is_near_a_fault_is_not_refuted() {
 }
 
 #[test]
+fn containers_of_cpp_are_written_by_their_contents() {
+    if !has_clang() {
+        return;
+    }
+    let source = "#include <memory>\n#include <optional>\n#include <vector>
+        struct All { std::vector<bool> bits; std::optional<int> some, none; std::unique_ptr<int> own; };
+        All all() { return {{true, false, true}, 7, {}, std::make_unique<int>(2)}; }";
+    let result = Tree::of(&[("a.cpp", source)]).run("a.cpp", "all()", &["--", "-std=c++17"]);
+    assert_eq!(
+        result["result"], "{.bits = {true, false, true}, .some = 7, .none = nullopt, .own = &2}",
+        "{result}"
+    );
+}
+
+#[test]
 fn a_call_of_scala_is_shown_with_its_arrays() {
     let source = "object A {
       def last(a: Array[Int]): Int = a(7)
@@ -373,6 +388,7 @@ fn c_and_cpp_get_what_their_runtimes_do_and_no_invented_value() {
         ),
         ("a.c", "quit()", "stdout", json!("bye\nlast\n")),
         ("a.c", "quit()", "status", json!(255)),
+        ("a.c", r#"(char *)"é\377a""#, "result", json!(r#""é\377a""#)),
         ("a.c", "early()", "result", json!("14")),
         ("a.c", "back()", "result", json!("5")),
         ("a.c", "fwrite(\"a\", 0, 3, stdout)", "result", json!("0")),

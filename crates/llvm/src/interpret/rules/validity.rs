@@ -33,15 +33,15 @@ impl<'p> Planner<'p> {
                 Operation::Return if let [value] = &*instruction.operands => {
                     self.promised(at, value, &self.header.result)
                 }
-                // The copy of a structure has the alignment of its type. A copy of nothing needs none.
-                Operation::Call(call) if self.calls(instruction, &["memcpy", "memmove", "memset"]) => {
-                    if instruction.operands.get(2).is_some_and(|size| size.literal() != Some(0))
-                        && (self.language == Language::Rust || instruction.operands[2].literal().is_some())
-                    {
-                        for (pointer, attributes) in instruction.operands.iter().zip(&call.arguments) {
-                            if let Some(alignment @ 2..) = attributes.number("align") {
-                                self.before(at, Check::Valid(pointer, Promise::Aligned(alignment)));
-                            }
+                // The copy of a structure has the alignment of its type. In C a copy of nothing needs none.
+                Operation::Call(call)
+                    if self.calls(instruction, &["memcpy", "memmove", "memset"])
+                        && let Some(size) = instruction.operands.get(2)
+                        && size.literal().map_or(self.language == Language::Rust, |size| size > 0) =>
+                {
+                    for (pointer, attributes) in instruction.operands.iter().zip(&call.arguments) {
+                        if let Some(alignment @ 2..) = attributes.number("align") {
+                            self.before(at, Check::Valid(pointer, Promise::Aligned(alignment)));
                         }
                     }
                 }
