@@ -6,6 +6,7 @@ use index_vec::IndexVec;
 
 use super::intrinsics::Intrinsic;
 use super::library::{self, Arguments, Native};
+use super::rules::Plan;
 use super::{Cost, DirectCall, Frame, Machine, Step, Stop, Value, undefined, unknown};
 use crate::debug::demangle;
 use crate::{Attributes, BlockId, Body, Call, Header, Instruction, Operand, Operation, Role, Symbol, Type};
@@ -30,6 +31,7 @@ pub struct Function<'p> {
     by_value: Vec<(usize, u64, u64)>,
     /// Whether its processor multiplies and adds with one rounding.
     pub fuses: bool,
+    pub plan: Rc<Plan<'p>>,
     /// How many of its calls are in progress.
     active: u32,
 }
@@ -90,7 +92,7 @@ impl<'p> Machine<'p> {
         self.enter_only(symbol, arguments)?;
         self.host_calls += 1;
         while self.callers.len() > depth {
-            self.step()?;
+            if self.has_source_rules { self.step_by_rules() } else { self.step() }?;
         }
         self.host_calls -= 1;
         Ok(std::mem::replace(&mut self.returned, Value::Poison))
@@ -164,8 +166,8 @@ impl<'p> Machine<'p> {
         let copied =
             |(index, attributes)| self.by_value(attributes).map(|(size, alignment)| (index, size, alignment));
         let by_value = all().enumerate().filter_map(copied).collect();
-        let fuses = header.fuses(&unit.module);
-        self.functions.push(Function { symbol, header, body, ranks, by_value, fuses, active: 0 });
+        let (fuses, plan) = (header.fuses(&unit.module), Rc::new(self.plan(symbol, header, body)));
+        self.functions.push(Function { symbol, header, body, ranks, by_value, fuses, plan, active: 0 });
         Ok(Callee::Body(self.functions.len() - 1))
     }
 
@@ -189,7 +191,11 @@ impl<'p> Machine<'p> {
         let (callee, base) = (self.callee(symbol)?, self.registers.len());
         for (operand, attributes) in operands.iter().zip(&call.arguments) {
             let value = self.operand(operand)?;
-            if value.small().is_none() && attributes.has("noundef") && !value.is_defined() {
+            if value.small().is_none()
+                && attributes.has("noundef")
+                && !value.is_defined()
+                && !self.is_absent_closure(operand)
+            {
                 return undefined(format!("a call of `{}` with {}", self.name(symbol), value.flaw()));
             }
             self.registers.push(value);
@@ -221,6 +227,14 @@ impl<'p> Machine<'p> {
             }
         };
         self.resume(instruction, value)
+    }
+
+    /// Where a lambda is called through a pointer to a function, clang 14 passes `undef` for its `this`.
+    fn is_absent_closure(&self, argument: &Operand) -> bool {
+        let caller = self.functions[self.frame.function].symbol;
+        self.has_source_rules
+            && matches!(argument.value, crate::Value::Undef)
+            && self.program.global(caller).name.contains("8__invoke")
     }
 
     /// Takes the values from `base` on off the registers, and lends them.
@@ -312,6 +326,7 @@ impl<'p> Machine<'p> {
             allocas,
             returns_to_host: false,
             variadic: None,
+            touched: None,
         };
         self.callers.push(std::mem::replace(&mut self.frame, frame));
         for copied in 0..self.functions[index].by_value.len() {
