@@ -151,6 +151,7 @@ impl<'a> Measurement<'a> {
             let share = match () {
                 () if is_closing => effort,
                 () if spent - effort >= STEPS_FOR_COMPILING && self.is_precise() => 0,
+                () if spent > 2 * STEPS_FOR_COMPILING && self.is_informative() => effort / 16,
                 () if favours_sampling || is_gaining && 2 * spent > STEPS_FOR_COMPILING => effort / 4,
                 () => effort,
             };
@@ -228,6 +229,11 @@ impl<'a> Measurement<'a> {
         let rows = self.readings.keys().filter(|figure| matches!(figure, Figure::Of(Outcome::Success(_))));
         let grey = self.question.options.unroll.map(|_| (Figure::Grey, 0.01));
         [(Figure::Failure, 0.0)].into_iter().chain(grey).chain(rows.map(|row| (row.clone(), 0.1))).collect()
+    }
+
+    /// Whether the size of the probability is known.
+    fn is_informative(&self) -> bool {
+        self.readings[&Figure::Failure].is_precise(0.5, 0.0)
     }
 
     fn is_precise(&self) -> bool {
@@ -428,8 +434,7 @@ impl<'a> Measurement<'a> {
             );
         let affordable = (2 * steps * PILOT_RUNS / pilot.steps).max(PILOT_RUNS) as f64;
         // A look starts afresh, so one that is in reach is not put off, and one that is not is kept short.
-        let is_informative = self.readings[&Figure::Failure].is_precise(0.5, 0.0);
-        let runs = if is_informative && needed <= 16.0 * affordable {
+        let runs = if self.is_informative() && needed <= 16.0 * affordable {
             needed.max(affordable / 16.0)
         } else {
             affordable / 2.0

@@ -2,7 +2,7 @@
 
 use quod_cfg::Way;
 use quod_cfg::machine::{Machine, Observation, Settings, Stop, Thread, World};
-use quod_ir::{Effect, FunctionId, Type, Value, show_call, show_call_with, show_typed, type_of_effect};
+use quod_ir::{Effect, FunctionId, Type, Value, show_call_with, show_typed, type_of_effect};
 use quod_report::{Deadline, Span};
 
 use crate::model::Model;
@@ -206,7 +206,7 @@ impl Replay<'_> {
             || events.iter().any(|event| matches!(event, Value::Name(name) if self.fired[*name as usize]));
         self.note(
             self.model.tree()[function].span,
-            format!("start {}", show_call(self.model.tree(), function, &args)),
+            format!("start {}", show_call_with(self.model.tree(), &self.world.arrays, function, &args)),
         );
         is_ready.then(|| (self.start(function, args), None))
     }
