@@ -48,7 +48,7 @@ impl Form {
     }
 
     pub fn factor_of(&self, symbol: Symbol) -> i128 {
-        self.0.coefficient(symbol).copied().unwrap_or(0)
+        self.terms().iter().find(|term| term.0 == symbol).map_or(0, |term| term.1)
     }
 
     /// The greatest divisor of its factors, or 0 if it has none.
@@ -230,6 +230,8 @@ pub struct Atom {
     pub relation: Relation,
     /// It compares with the limit of a type.
     pub is_far: bool,
+    /// It compares two pointers into one object.
+    pub is_order: bool,
 }
 
 impl PartialEq for Atom {
@@ -250,7 +252,7 @@ impl Atom {
         };
         let is_mirrored =
             relation != Relation::NonNegative && form.terms().first().is_some_and(|term| term.1 < 0);
-        Atom { form: if is_mirrored { -form } else { form }, relation, is_far }
+        Atom { form: if is_mirrored { -form } else { form }, relation, is_far, is_order: false }
     }
 
     /// Whether it only keeps numbers away from the limits of their types.
@@ -260,9 +262,14 @@ impl Atom {
                 || self.relation == Relation::NonNegative && self.form.constant() >= 0)
     }
 
+    /// Another fact on the same things.
+    fn like(&self, other: Atom) -> Atom {
+        Atom { is_far: self.is_far, is_order: self.is_order, ..other }
+    }
+
     pub fn negated(&self) -> Atom {
         match self.relation {
-            Relation::NonNegative => Atom { is_far: self.is_far, ..self.form.below(0) },
+            Relation::NonNegative => self.like(self.form.below(0)),
             Relation::Zero => Atom { relation: Relation::NonZero, ..self.clone() },
             Relation::NonZero => Atom { relation: Relation::Zero, ..self.clone() },
         }
@@ -280,11 +287,7 @@ pub struct Prover<'a> {
 impl Prover<'_> {
     /// By the ranges of its symbols alone.
     pub fn range(self, form: &Form) -> Range {
-        let term = |&(symbol, factor): &(Symbol, i128)| match (self.ranges[symbol.0 as usize], factor) {
-            (range, 1) => range,
-            (range, _) => range.times(factor.into()),
-        };
-        form.terms().iter().map(term).fold(form.constant().into(), Range::plus)
+        self.range_of_terms(form.terms().iter().copied(), form.constant())
     }
 
     pub fn proves(self, atom: &Atom) -> bool {
@@ -315,18 +318,42 @@ impl Prover<'_> {
                 is_small && ours != 0 && (fact.relation == Relation::Zero || (ours > 0) == (theirs > 0))
             };
             shared.into_iter().find(helps).is_some_and(|(ours, theirs)| {
-                self.is_natural(&(form * theirs.abs() - &fact.form * (ours * theirs.signum())), depth - 1)
+                let factors = [theirs.abs(), -ours * theirs.signum()];
+                // Most tries end here, with no form made.
+                match self.range_of_sum([form, &fact.form], factors) {
+                    Range { lo, hi } if lo >= 0 || hi < 0 || depth == 1 => lo >= 0,
+                    _ => self.is_natural(&(form * factors[0] + &fact.form * factors[1]), depth - 1),
+                }
             })
         })
+    }
+
+    /// That of a sum of multiples of two forms.
+    fn range_of_sum(self, [a, b]: [&Form; 2], [first, second]: [i128; 2]) -> Range {
+        let own =
+            a.terms().iter().map(|&(symbol, factor)| (symbol, first * factor + second * b.factor_of(symbol)));
+        let others = b.terms().iter().filter(|it| a.factor_of(it.0) == 0).map(|it| (it.0, second * it.1));
+        self.range_of_terms(own.chain(others), first * a.constant() + second * b.constant())
+    }
+
+    fn range_of_terms(self, terms: impl Iterator<Item = (Symbol, i128)>, constant: i128) -> Range {
+        let mut sum = Range::from(constant);
+        for (symbol, factor) in terms {
+            sum = match (self.ranges[symbol.0 as usize], factor) {
+                (_, 0) => sum,
+                (range, 1) => sum.plus(range),
+                (range, -1) => sum.plus(Range::new(-range.hi, -range.lo)),
+                (range, _) => sum.plus(range.times(factor.into())),
+            };
+        }
+        sum
     }
 
     /// The atoms that still say something, at their simplest. `None` if one is false.
     pub fn simplify(self, atoms: impl IntoIterator<Item = Atom>) -> Option<Vec<Atom>> {
         let mut kept = vec![];
         for atom in atoms {
-            let side = |form: Form| {
-                self.is_natural(&form, 2).then(|| Atom { is_far: atom.is_far, ..form.at_least(1) })
-            };
+            let side = |form: Form| self.is_natural(&form, 2).then(|| atom.like(form.at_least(1)));
             match atom.relation {
                 _ if self.proves(&atom) => {}
                 _ if self.proves(&atom.negated()) => return None,

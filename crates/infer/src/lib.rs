@@ -1,7 +1,7 @@
 //! Bounds on the cost of functions in `cfg`, with no annotation. Read `summary` first, then `explore`.
 //!
 //! ```text
-//! function ── explore ──► transitions ── system ──► its ──► Summary
+//! function ── explore ──► transitions ── branches, system ──► its ──► Summary
 //!                └─ library, and the summaries of its callees
 //! ```
 //!
@@ -11,6 +11,7 @@
 //! - A summary depends only on its function and on what that can reach, and work is metered in steps.
 #![deny(missing_docs)]
 
+mod branches;
 mod contract;
 mod explore;
 mod expression;
@@ -30,11 +31,11 @@ pub use library::{has_summary, plain_name};
 use petgraph::graph::DiGraph;
 use quod_cfg::{Base, Constant, Field, FunctionId, LayoutId, Program, SlotId, SourceTypes};
 use quod_report::{Deadline, Run};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use summary::{Access, Assumption, Cost, Element, Input, Object, Resource, Summary, Trace, Unknown};
 pub use trial::{Subject, Trial};
 
-use crate::explore::{Explorer, Policy};
+use crate::explore::{Explorer, Policy, Reach};
 use crate::library::Model;
 use crate::regions::{Outline, Region};
 use crate::summary::{Effects, Root, Write};
@@ -50,6 +51,8 @@ pub struct Options {
     pub assume_acyclic: bool,
     /// What is stated of some functions.
     pub contracts: FxHashMap<FunctionId, Contract>,
+    /// The functions that are not of Rust's standard library, which may call them back.
+    pub custom: FxHashSet<FunctionId>,
 }
 
 /// A program, and the summaries that have been made of its functions.
@@ -57,11 +60,19 @@ pub struct Analyser<'a> {
     program: &'a Program,
     types: &'a SourceTypes,
     contracts: &'a FxHashMap<FunctionId, Contract>,
+    custom: &'a FxHashSet<FunctionId>,
     run: &'a Run,
     /// By layout: the pointers that lead to more of a recursive structure, and never back.
     links: Vec<Vec<Field>>,
     /// By function, with `None` for one that is only ever inlined.
     summaries: Vec<Option<OnceLock<Summary>>>,
+    /// By function: those of the others, for when the library calls them.
+    callbacks: Vec<OnceLock<Box<Summary>>>,
+    /// By function: its other summary, if it has one. See [`Analyser::summary_in_lengths`].
+    in_lengths: Vec<OnceLock<Option<Box<Summary>>>>,
+    solved: solve::Solved,
+    /// By function, and by whether it is called or only pointed to.
+    reaches: Vec<[OnceLock<Reach>; 2]>,
     outlines: Vec<OnceLock<Outline>>,
     models: Vec<OnceLock<Option<&'static Model>>>,
     /// The one that is not metered, and the one that is.
@@ -88,9 +99,14 @@ impl<'a> Analyser<'a> {
             program,
             types,
             contracts,
+            custom: &options.custom,
             run,
             links,
             summaries,
+            callbacks: vec![OnceLock::new(); program.functions.len()],
+            in_lengths: vec![OnceLock::new(); program.functions.len()],
+            solved: Default::default(),
+            reaches: vec![Default::default(); program.functions.len()],
             outlines,
             models,
             runners,
@@ -121,6 +137,27 @@ impl<'a> Analyser<'a> {
     fn summary_below(&self, caller: FunctionId, callee: FunctionId) -> Option<&Summary> {
         let is_below = self.groups[caller.index()] != self.groups[callee.index()];
         (is_below && self.summaries[callee.index()].is_some()).then(|| self.summary(callee))
+    }
+
+    /// For a function with a bound: one that does without its [`Summary::counts`], if there is any.
+    fn summary_in_lengths(&self, function: FunctionId) -> Option<&Summary> {
+        let make = || {
+            let (usual, deadline) = (self.summary(function), self.run.deadline());
+            let hidden = usual.counts().into_iter().map(|index| usual.inputs[index].name.clone()).collect();
+            let has_length = usual.inputs.iter().any(|input| input.name.ends_with("len()"));
+            (has_length && !self.contracts.contains_key(&function)).then_some(())?;
+            let (summary, _) = self.attempt(function, Policy::Summarise, hidden, &deadline);
+            summary.costs[Resource::Steps as usize].is_ok().then(|| summary.into())
+        };
+        self.in_lengths[function.index()].get_or_init(make).as_deref()
+    }
+
+    /// As [`Analyser::summary_below`], for any function with a body.
+    fn summary_of_callback(&self, caller: FunctionId, callee: FunctionId) -> Option<&Summary> {
+        let make = || self.summarise(callee, &self.run.deadline()).into();
+        let is_below = self.groups[caller.index()] != self.groups[callee.index()];
+        self.summary_below(caller, callee)
+            .or_else(|| is_below.then(|| &**self.callbacks[callee.index()].get_or_init(make)))
     }
 
     /// Whether every link that can be reached from a layout is fixed while it is shared.
@@ -158,13 +195,13 @@ impl<'a> Analyser<'a> {
         if let Some(summary) = self.like_its_leader(function) {
             return summary;
         }
-        let (mut summary, can_inline) = self.attempt(function, Policy::Summarise, deadline);
+        let (mut summary, can_inline) = self.attempt(function, Policy::Summarise, vec![], deadline);
         let is_bounded = |summary: &Summary| summary.costs[Resource::Steps as usize].is_ok();
         if can_inline
             && !is_bounded(&summary)
             && (summary.size < LONG || self.contracts.contains_key(&function))
         {
-            summary = Some(self.attempt(function, Policy::Inline, deadline).0)
+            summary = Some(self.attempt(function, Policy::Inline, vec![], deadline).0)
                 .filter(is_bounded)
                 .unwrap_or(summary);
         }
@@ -194,15 +231,27 @@ impl<'a> Analyser<'a> {
     }
 
     /// With whether inlining more could do better.
-    fn attempt(&self, function: FunctionId, policy: Policy, deadline: &Deadline) -> (Summary, bool) {
+    fn attempt(
+        &self,
+        function: FunctionId,
+        policy: Policy,
+        hidden: Vec<String>,
+        deadline: &Deadline,
+    ) -> (Summary, bool) {
         let mut summary = Summary::failed(Unknown::TooLarge);
         let mut explorer = match Explorer::new(self, function, policy, deadline) {
             Ok(explorer) => explorer,
             Err(why) => return (Summary::failed(*why), false),
         };
+        explorer.hidden = hidden;
         let explored = tracing::debug_span!("explore").in_scope(|| explorer.explore());
         (summary.inputs, summary.size) = (explorer.entries[0].inputs.clone(), explorer.spent);
         summary.failures = explorer.failures + 1;
+        if explored.is_ok() {
+            summary.restored = explorer.round.restored.clone();
+        }
+        summary.is_nominal =
+            explored.is_ok() && !explorer.round.does_own_work && explorer.round.violations.is_empty();
         summary.effects = explored.is_ok().then(|| explorer.entries[0].effects.clone());
         match explored.map_err(|why| *why).and_then(|()| solve::check_calls(&explorer, deadline)) {
             Ok(()) => solve::bound(&explorer, self.contracts.contains_key(&function), &mut summary, deadline),
@@ -217,6 +266,7 @@ impl<'a> Analyser<'a> {
         summary.costs[claim.resource as usize] =
             summary.stated(claim).map(|bound| Cost { bound, cause: None }).ok_or(Unknown::Untrustworthy);
         summary.assumptions.insert(Assumption::Trusted(function));
+        summary.is_nominal = false;
         let params = (0..self.program[function].params as u32).map(|slot| Root::Param {
             entry: 0,
             slot: SlotId(slot),
@@ -228,6 +278,7 @@ impl<'a> Analyser<'a> {
             moves_pointers: true,
             makes_pointers: true,
             exposes_pointers: true,
+            calls_back: false,
             supplied: vec![],
         });
     }

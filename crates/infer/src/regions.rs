@@ -1,7 +1,7 @@
 //! The weak topological order of a function's blocks (Bourdoncle, 1993), and what is live at each.
 
 use petgraph::graphmap::DiGraphMap;
-use quod_cfg::{BlockId, Function, Liveness, SlotSet};
+use quod_cfg::{BlockId, Function, Liveness, Op, Operation, SlotSet};
 use quod_report::Span;
 
 /// Loops that nest deeper are refused.
@@ -27,13 +27,27 @@ pub struct Outline {
     pub liveness: Liveness,
     /// By block.
     pub live_in: Vec<SlotSet>,
+    /// By slot: whether anything reads it but a comparison with a constant.
+    pub is_read: Vec<bool>,
 }
 
 impl Outline {
     pub fn of(function: &Function) -> Outline {
         let liveness = Liveness::new(function);
         let live_in = function.block_ids().map(|block| liveness.before(function, block.into())).collect();
-        Outline { regions: order(function, &function.block_ids().collect::<Vec<_>>(), 0), liveness, live_in }
+        let mut is_read = vec![false; function.slots.len()];
+        for instruction in function.instructions() {
+            let slots = instruction.operands.iter().filter_map(|operand| operand.slot());
+            if !matches!(instruction.operation, Operation::Op(Op::Compare(_))) || slots.clone().count() > 1 {
+                slots.for_each(|slot| is_read[slot.index()] = true);
+            }
+        }
+        Outline {
+            is_read,
+            regions: order(function, &function.block_ids().collect::<Vec<_>>(), 0),
+            liveness,
+            live_in,
+        }
     }
 
     /// Whether an instruction is in one of the blocks that come before the first loop.

@@ -1,19 +1,65 @@
 //! Asks `its` about what an exploration has found, and reads its answers in the function's own terms.
 
-use quod_its::{self as its, Bound, Condition, Growth, Location, Poly, Question, Var, Watch};
+use std::sync::Mutex;
+
+use quod_cfg::Type;
+use quod_its::{
+    self as its, Bound, Condition, Growth, Location, Options, Poly, Question, System, Var, Watch,
+};
 use quod_report::Deadline;
 use rustc_hash::FxHashMap;
 
+use crate::branches::without_idle_branches;
 use crate::explore::Explorer;
 use crate::forms::LARGE;
-use crate::system::{Level, Slice, WORD};
+use crate::system::{Level, Slice, USUAL_CONSTANT, WORD};
 use crate::{Access, Assumption, Cost, Resource, Summary, Unknown};
 
-/// The effort that `its` may spend on a function with a stated bound, or with a small system, where hard loops are.
-const EFFORT: u64 = 25_000_000;
-const FEW_TRANSITIONS: u64 = 40;
-/// On a large one. In real code, nearly all systems that get a bound take under a quarter of it.
-const USUAL_EFFORT: u64 = 4_000_000;
+/// The effort that `its` may spend on a function with a stated bound, or with only numbers for inputs, where the hard
+/// loops are.
+const THOROUGH: Options = Options { effort: 25_000_000, rewriting: u64::MAX };
+/// On any other function, by the work of exploring it. In real code, few systems that get a bound take half of that.
+const EFFORT_PER_WORK: u64 = 400;
+const LEAST_EFFORT: u64 = 2_000_000;
+const MOST_EFFORT: u64 = 12_000_000;
+const REWRITING: u64 = 800_000;
+/// A large system seldom gets a bound for less.
+const EFFORT_PER_TRANSITION: u64 = 12_000;
+/// A system with more transitions is tried without its idle branches first, and one with far more only so.
+const MANY_TRANSITIONS: usize = 24;
+const TOO_MANY_TRANSITIONS: usize = 100;
+/// An answer that took less is not worth keeping.
+const NOTABLE_EFFORT: u64 = 100_000;
+const MAX_KEPT: usize = 64;
+
+/// The answers that were dear to find. The instances of a generic function often have the same system.
+#[derive(Default)]
+pub struct Solved(Mutex<Vec<(System, Vec<Question>, Options, its::Analysis)>>);
+
+impl Solved {
+    fn analyse(
+        &self,
+        system: &System,
+        questions: &[Question],
+        options: Options,
+        deadline: &Deadline,
+    ) -> its::Analysis {
+        let all = || self.0.lock().expect("nothing panics with it");
+        if let Some(known) = all().iter().find(|it| (&it.2, &*it.1, &it.0) == (&options, questions, system)) {
+            return known.3.clone();
+        }
+        let analysis = its::analyse(system, questions, &options, deadline);
+        tracing::debug!(effort = analysis.effort, is_bounded = analysis.answers[0].is_ok());
+        if analysis.effort >= NOTABLE_EFFORT && !deadline.expired() {
+            let mut all = all();
+            if all.len() == MAX_KEPT {
+                all.remove(0);
+            }
+            all.push((system.clone(), questions.to_vec(), options, analysis.clone()));
+        }
+        analysis
+    }
+}
 
 /// Fails with a call that may break what its callee requires.
 pub fn check_calls(explorer: &Explorer, deadline: &Deadline) -> Result<(), Unknown> {
@@ -26,19 +72,137 @@ pub fn check_calls(explorer: &Explorer, deadline: &Deadline) -> Result<(), Unkno
         .system(entry.location, &entry.symbols);
     let unreached =
         |&location| Watch { location, variables: vec![], goals: vec![Condition::NonNegative((-1).into())] };
-    let invariants = its::invariants(
-        &system,
-        &goals.iter().map(unreached).collect::<Vec<_>>(),
-        &its::Options { effort: EFFORT },
-        deadline,
-    );
+    let invariants =
+        its::invariants(&system, &goals.iter().map(unreached).collect::<Vec<_>>(), &THOROUGH, deadline);
     let broken = round.violations.iter().zip(invariants).find(|(_, invariant)| invariant.proved != [true]);
     broken.map_or(Ok(()), |((_, site), _)| Err(Unknown::Precondition(explorer.trace(*site))))
 }
 
-/// Tries the levels in turn, until one bounds the steps.
+/// One system of an exploration, and what `its` says of it.
+struct Try {
+    level: Level,
+    /// By the resources that are paid.
+    costs: Vec<Result<Cost, Unknown>>,
+    /// The sites of the checks for overflow that they rest on.
+    checks: Vec<usize>,
+    effort: u64,
+}
+
+struct Solver<'a> {
+    explorer: &'a Explorer<'a>,
+    is_stated: bool,
+    questions: Vec<Question>,
+    deadline: &'a Deadline,
+}
+
+impl Solver<'_> {
+    fn has_only_numbers(&self) -> bool {
+        self.explorer.entries[0].inputs.iter().all(|input| input.ty != Type::Pointer)
+    }
+
+    /// For the likeliest system. The effort follows the size of the code, as a compiler's does.
+    fn usual_options(&self) -> Options {
+        let is_hopeful = self.explorer.failures == 0;
+        if self.is_stated || is_hopeful && self.has_only_numbers() {
+            return THOROUGH;
+        }
+        let effort = (EFFORT_PER_WORK * self.explorer.spent).clamp(LEAST_EFFORT, MOST_EFFORT);
+        // A callee that has no bound of its own seldom gets one from its caller.
+        let share = if is_hopeful { 1 } else { 3 };
+        Options { effort: effort / share, rewriting: REWRITING / share }
+    }
+
+    /// The others mostly fail, and nearly always once the first has failed only after a long search.
+    fn lesser_options(&self, first: &Try, level: Level) -> Options {
+        let Options { effort, rewriting } = self.usual_options();
+        // In C, the sizes of objects are often all that there is.
+        let is_likely = level == Level::Extents && self.explorer.failures == 0;
+        match is_likely || first.effort < REWRITING / 3 {
+            _ if self.is_stated => THOROUGH,
+            true => {
+                Options { effort: (effort / 5).max(LEAST_EFFORT), rewriting: rewriting.min(REWRITING) / 5 }
+            }
+            false => Options { effort: effort / 5, rewriting: rewriting / 5 },
+        }
+    }
+
+    fn solve(&self, slice: &Slice, level: Level, options: Options) -> Try {
+        let (explorer, entry) = (self.explorer, &self.explorer.entries[0]);
+        let mut system = slice.system(entry.location, &entry.symbols);
+        let _span = tracing::debug_span!("solve", ?level, transitions = system.transitions.len()).entered();
+        system.transitions.iter().for_each(|transition| tracing::trace!(?transition));
+        let ask = |system: &System| {
+            explorer.analyser.solved.analyse(system, &self.questions, options.clone(), self.deadline)
+        };
+        let mut analysis = ask(&system);
+        // The program's own limits can multiply into one that is of no use.
+        let is_refused = analysis.answers[0].is_ok() && read(explorer, analysis.answers[0].clone()).is_err();
+        let usual = Some(USUAL_CONSTANT.into());
+        if is_refused && std::mem::replace(&mut system.largest_constant, usual.clone()) != usual {
+            analysis = ask(&system);
+        }
+        let costs = analysis.answers.into_iter().map(|answer| read(explorer, answer)).collect();
+        Try { level, costs, checks: slice.needed_checks(), effort: analysis.effort }
+    }
+
+    /// `None` if there is too little effort even to read it. A bound that looks loose earns a second search.
+    fn solve_briefly(&self, slice: &Slice, level: Level, options: Options) -> Option<Try> {
+        (options.effort >= EFFORT_PER_TRANSITION * slice.len() as u64 || self.is_stated).then_some(())?;
+        let growth = |found: &Try| found.costs[0].as_ref().ok().map(|cost| cost.bound.growth());
+        let first = self.solve(slice, level, options);
+        if self.is_stated || growth(&first) <= Some(Growth::LINEAR) {
+            return Some(first);
+        }
+        let second = self.solve(slice, level, Options { effort: MOST_EFFORT, rewriting: 2 * REWRITING });
+        Some(if growth(&second).is_some_and(|it| Some(it) < growth(&first)) { second } else { first })
+    }
+
+    /// The first try that bounds the steps, or else the first of all.
+    fn try_levels(&self) -> Try {
+        let (round, start) = (&self.explorer.round, self.explorer.entries[0].location);
+        let slice = |level| Slice::new(&round.symbols, &round.transitions, level, None);
+        let plain = slice(Level::Plain);
+        let most =
+            if self.is_stated || self.has_only_numbers() { TOO_MANY_TRANSITIONS } else { MANY_TRANSITIONS };
+        let is_large = plain.len() > most;
+        let likeliest = if plain.pays_for_contents() { Level::Contents } else { Level::Plain };
+        let mut first = None;
+        for level in [Level::Plain, Level::Contents, Level::Words, Level::Extents] {
+            let other = (level > Level::Plain).then(|| slice(level));
+            if other.as_ref().is_some_and(|it| !it.uses_its_level()) {
+                continue;
+            }
+            let whole = other.as_ref().unwrap_or(&plain);
+            let lean =
+                is_large.then(|| without_idle_branches(&round.symbols, &round.transitions, start, level));
+            let lean = lean.as_ref().map(|it| Slice::new(&round.symbols, it, level, None));
+            let lean = lean.filter(|it| level == Level::Plain || it.uses_its_level());
+            let tries_whole =
+                !is_large || self.is_stated || level == likeliest && whole.len() <= TOO_MANY_TRANSITIONS;
+            let mut slices = [lean.as_ref().map(|it| (it, true)), tries_whole.then_some((whole, !is_large))];
+            // A stated bound may need the least constants.
+            if self.is_stated {
+                slices.reverse();
+            }
+            for (slice, is_preferred) in slices.into_iter().flatten() {
+                let found = match first.as_ref().filter(|_| !is_preferred || level != likeliest) {
+                    Some(first) => self.solve_briefly(slice, level, self.lesser_options(first, level)),
+                    None => Some(self.solve(slice, level, self.usual_options())),
+                };
+                let Some(found) = found else { continue };
+                if matches!(found.costs[0], Ok(_) | Err(Unknown::Expired(_))) {
+                    return found;
+                }
+                first.get_or_insert(found);
+            }
+        }
+        first.expect("the plain level is always tried")
+    }
+}
+
+/// Fills in the costs of a summary, and what they rest on.
 pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadline: &Deadline) {
-    let (entry, round) = (&explorer.entries[0], &explorer.round);
+    let round = &explorer.round;
     let is_paid = |resource: &Resource| {
         round.transitions.iter().any(|it| it.step.costs.iter().any(|cost| cost.0 == *resource))
     };
@@ -49,45 +213,16 @@ pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadli
         own if resource == Resource::Stack => Question::Deepest(own),
         own => Question::Total(own),
     };
-    let questions: Vec<_> = paid.iter().map(question).collect();
-    let mut likeliest = Level::Plain;
-    for level in
-        [Level::Plain, Level::Contents, Level::Words, Level::Extents].into_iter().filter(|_| !paid.is_empty())
-    {
-        let slice = Slice::new(&round.symbols, &round.transitions, level, None);
-        if level > Level::Plain && !slice.uses_its_level() {
-            continue;
-        }
-        let system = slice.system(entry.location, &entry.symbols);
-        let _span = tracing::debug_span!("solve", ?level, transitions = system.transitions.len()).entered();
-        system.transitions.iter().for_each(|transition| tracing::trace!(?transition));
-        let share = EFFORT * FEW_TRANSITIONS / system.transitions.len().max(1) as u64;
-        let effort = if is_stated { EFFORT } else { share.clamp(USUAL_EFFORT, EFFORT) };
-        if level == Level::Plain && slice.pays_for_contents() {
-            likeliest = Level::Contents;
-        }
-        // The other levels mostly fail.
-        let effort = if level == likeliest || is_stated { effort } else { effort / 5 };
-        let its::Analysis { answers, effort } =
-            its::analyse(&system, &questions, &its::Options { effort }, deadline);
-        tracing::debug!(effort, is_bounded = answers[0].is_ok());
-        let answers: Vec<_> = answers.into_iter().map(|answer| read(explorer, answer)).collect();
-        let is_final = matches!(answers[0], Ok(_) | Err(Unknown::Expired(_)));
-        if is_final || level == Level::Plain {
-            paid.iter()
-                .zip(answers)
-                .for_each(|(&resource, answer)| summary.costs[resource as usize] = answer);
-        }
-        if is_final {
+    if !paid.is_empty() {
+        let questions = paid.iter().map(question).collect();
+        let Try { level, costs, checks, .. } =
+            Solver { explorer, is_stated, questions, deadline }.try_levels();
+        if costs[0].is_ok() {
             summary.assumptions.extend((level == Level::Extents).then_some(Assumption::InBounds));
-            summary.assumptions.extend(
-                slice
-                    .needed_checks()
-                    .into_iter()
-                    .map(|site| Assumption::NoOverflow(explorer.trace(site).frames)),
-            );
-            break;
+            let overflow = |site| Assumption::NoOverflow(explorer.trace(site).frames);
+            summary.assumptions.extend(checks.into_iter().map(overflow));
         }
+        paid.iter().zip(costs).for_each(|(&resource, cost)| summary.costs[resource as usize] = cost);
     }
     let is_nodes = |var: &Var| matches!(summary.inputs[var.index() as usize].access, Access::Nodes(_));
     if !summary.costs.iter().flatten().any(|cost| cost.bound.variables().iter().any(is_nodes)) {

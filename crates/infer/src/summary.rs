@@ -180,6 +180,10 @@ pub struct Summary {
     pub(crate) naturals: Vec<Poly>,
     /// `None` unless all of the function was explored.
     pub(crate) effects: Option<Effects>,
+    /// Whether it pays only for what the library's summaries call `nominal`, and for code that its caller supplies.
+    pub(crate) is_nominal: bool,
+    /// The inputs that are fields, and that each return leaves as they were, whatever has been written there.
+    pub(crate) restored: Vec<usize>,
     /// The work of exploring it.
     pub(crate) size: u64,
     /// If it has no bound: how many functions have failed in turn, each with the one before it inlined.
@@ -187,14 +191,40 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// The inputs that its steps grow with, and that are plain numbers and not the size of anything.
+    pub(crate) fn counts(&self) -> Vec<usize> {
+        let Ok(Cost { bound, .. }) = &self.costs[Resource::Steps as usize] else { return vec![] };
+        let grows = |var| {
+            bound.evaluate(&|it| if it == var { 1i64 << 40 } else { 1 }.into())
+                > bound.evaluate(&|_| 1.into())
+        };
+        let is_count = |input: &Input| {
+            matches!(input.access, Access::Param(_) | Access::Field(..))
+                && input.ty != Type::Pointer
+                && !input.name.ends_with("len()")
+        };
+        let growing = bound.variables().into_iter().filter(|&var| grows(var)).map(|var| var.index() as usize);
+        growing.filter(|&index| is_count(&self.inputs[index])).collect()
+    }
+
     pub(crate) fn failed(why: Unknown) -> Summary {
         let (costs, assumptions) = (Resource::ALL.map(|_| Err(why.clone())), BTreeSet::new());
-        Summary { inputs: vec![], costs, assumptions, naturals: vec![], effects: None, size: 0, failures: 0 }
+        Summary {
+            inputs: vec![],
+            costs,
+            assumptions,
+            naturals: vec![],
+            effects: None,
+            is_nominal: false,
+            restored: vec![],
+            size: 0,
+            failures: 0,
+        }
     }
 }
 
 /// What a pointer can point into.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Root {
     Function(FunctionId),
     Static(StaticId),
@@ -232,6 +262,8 @@ pub(crate) struct Effects {
     pub makes_pointers: bool,
     /// It may turn a pointer into an integer.
     pub exposes_pointers: bool,
+    /// It formats, and so may run code that its caller has put among the arguments.
+    pub calls_back: bool,
     /// The parameters of each call into code that the caller supplies.
     pub supplied: Vec<Vec<Type>>,
 }

@@ -9,10 +9,13 @@ use quod_math::Int;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Resource;
+use crate::branches::moving_symbols;
 use crate::forms::{Atom, Form, INFINITY, LARGE, Range, Relation, SMALL_RANGE, Symbol};
 
 /// The value of [`Symbols::word`].
 pub const WORD: i128 = 1 << 64;
+/// A larger number bounds nothing, unless the program has one like it.
+pub const USUAL_CONSTANT: i128 = 1 << 24;
 /// Of one transition.
 const MAX_CASES: usize = 12;
 
@@ -74,7 +77,7 @@ impl Symbols {
     }
 
     /// Those that a symbol's value is tied to wherever it is used.
-    fn behind(&self, symbol: Symbol) -> impl Iterator<Item = Symbol> {
+    pub fn behind(&self, symbol: Symbol) -> impl Iterator<Item = Symbol> {
         let factors = self.products.get(&symbol).into_iter().flatten();
         factors.chain(self.always[symbol.0 as usize].iter().map(|atom| &atom.form)).flat_map(Form::symbols)
     }
@@ -89,7 +92,11 @@ pub struct Lemma {
 }
 
 impl Lemma {
-    fn symbols(&self) -> impl Iterator<Item = Symbol> {
+    pub fn is_wanted(&self, level: Level, relevant: &FxHashSet<Symbol>) -> bool {
+        self.level <= level && self.about.is_none_or(|it| relevant.contains(&it))
+    }
+
+    pub fn symbols(&self) -> impl Iterator<Item = Symbol> {
         self.cases.iter().flatten().flat_map(|atom| atom.form.symbols())
     }
 }
@@ -112,11 +119,13 @@ pub struct Step {
     pub limits: Vec<Atom>,
 }
 
+#[derive(Clone)]
 pub struct Target {
     pub location: Location,
     pub updates: Vec<(Symbol, Form)>,
 }
 
+#[derive(Clone)]
 pub struct Transition {
     pub step: Step,
     pub targets: Vec<Target>,
@@ -139,7 +148,7 @@ fn useful_locations(transitions: &[Transition], goals: Option<&[Location]>) -> F
     useful
 }
 
-fn symbols_of(bound: &Bound) -> impl Iterator<Item = Symbol> {
+pub fn symbols_of(bound: &Bound) -> impl Iterator<Item = Symbol> {
     bound.variables().into_iter().map(|var| Symbol(var.index()))
 }
 
@@ -149,7 +158,7 @@ pub struct Slice<'a> {
     transitions: Vec<&'a Transition>,
     useful: FxHashSet<Location>,
     level: Level,
-    relevant: FxHashSet<Symbol>,
+    pub relevant: FxHashSet<Symbol>,
     /// By transition: the symbols that are born there and are tied to nothing older.
     noise: Vec<FxHashSet<Symbol>>,
 }
@@ -193,7 +202,20 @@ impl<'a> Slice<'a> {
             let tests = step.guard.iter().filter(|it| {
                 it.form.factor_of(symbol) != 0 && it.form.symbols().any(|other| !step.born.contains(&other))
             });
-            if !ties.any(is_older) && tests.count() < if range.hi <= SMALL_RANGE { 1 } else { 2 } {
+            // Without it, `start + i < len` still keeps `i` below `len`.
+            let compares_others = |test: &Atom| {
+                let has = |sign| test.form.terms().iter().any(|it| it.0 != symbol && it.1.signum() == sign);
+                test.relation == Relation::NonNegative
+                    && range.lo >= 0
+                    && test.form.factor_of(symbol) < 0
+                    && has(1)
+                    && has(-1)
+            };
+            let is_telling = tests.clone().any(compares_others);
+            if !ties.any(is_older)
+                && !is_telling
+                && tests.count() < if range.hi <= SMALL_RANGE { 1 } else { 2 }
+            {
                 noise.insert(symbol);
             }
         }
@@ -206,10 +228,7 @@ impl<'a> Slice<'a> {
     }
 
     fn lemmas(&self, index: usize) -> impl Iterator<Item = &'a Rc<Lemma>> {
-        let is_wanted = |lemma: &&Rc<Lemma>| {
-            lemma.level <= self.level && lemma.about.is_none_or(|it| self.relevant.contains(&it))
-        };
-        self.transitions[index].step.lemmas.iter().filter(is_wanted)
+        self.transitions[index].step.lemmas.iter().filter(|it| it.is_wanted(self.level, &self.relevant))
     }
 
     fn updates<'t>(&self, target: &'t Target) -> impl Iterator<Item = &'t (Symbol, Form)> {
@@ -235,14 +254,20 @@ impl<'a> Slice<'a> {
         mentioned.into_iter().collect()
     }
 
+    /// How many transitions it has, before their cases.
+    pub fn len(&self) -> usize {
+        self.transitions.len()
+    }
+
     /// Whether it has a lemma that the level before it lacks.
     pub fn uses_its_level(&self) -> bool {
         if self.level == Level::Words {
             let is_quotient = |&it: &Symbol| {
                 self.symbols.always[it.0 as usize].iter().any(|atom| atom.form.factor_of(it).abs() > 1)
             };
+            let moving = moving_symbols(self.symbols, self.transitions.iter().copied(), self.level);
             let mut costs = self.transitions.iter().flat_map(|it| &it.step.costs);
-            return self.relevant.iter().any(is_quotient)
+            return self.relevant.iter().filter(|it| moving.contains(it)).any(is_quotient)
                 || costs.any(|it| it.1.growth() == Growth::LOGARITHMIC);
         }
         (0..self.transitions.len()).any(|index| self.lemmas(index).any(|lemma| lemma.level == self.level))
@@ -295,7 +320,25 @@ impl<'a> Slice<'a> {
             inputs.iter().filter(|input| kept.contains(input)).flat_map(|&input| self.range(input, false));
         let precondition =
             ranges.map(|atom| self.symbols.condition(&atom, &|symbol| Var::state(symbol.0))).collect();
-        its::System { start, precondition, transitions, largest_constant: Some(LARGE.into()) }
+        its::System {
+            start,
+            precondition,
+            transitions,
+            largest_constant: Some(self.largest_constant(&mentioned).into()),
+        }
+    }
+
+    /// A fraction of a type's limit is no size either, so only the program's own constants may be very large.
+    fn largest_constant(&self, mentioned: &[Vec<Symbol>]) -> i128 {
+        let of = |(index, mentioned): (usize, &Vec<Symbol>)| {
+            let lemmas = self.lemmas(index).flat_map(|lemma| lemma.cases.iter().flatten());
+            let always = mentioned.iter().flat_map(|symbol| &self.symbols.always[symbol.0 as usize]);
+            let compared =
+                self.guard(index).chain(lemmas).chain(always).filter(|it| !it.is_far).map(|it| &it.form);
+            let set = self.transitions[index].targets.iter().flat_map(|it| self.updates(it)).map(|it| &it.1);
+            compared.chain(set).map(|form| form.constant().abs()).filter(|&it| it < LARGE).max()
+        };
+        (16 * mentioned.iter().enumerate().filter_map(of).max().unwrap_or(0)).clamp(USUAL_CONSTANT, LARGE)
     }
 
     fn range(&self, symbol: Symbol, with_limits: bool) -> impl Iterator<Item = Atom> + use<> {

@@ -81,15 +81,17 @@ use search::Search;
 pub use system::{Condition, Location, Question, Resource, System, Tag, Target, Transition, Watch};
 
 /// How hard to try.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Options {
     /// The steps that the search may take. Most systems need far fewer than the default, which lasts about a second.
     pub effort: u64,
+    /// The most of them that go into rewriting one loop. Where there is no bound, that is where nearly all go.
+    pub rewriting: u64,
 }
 
 impl Default for Options {
     fn default() -> Options {
-        Options { effort: 50_000_000 }
+        Options { effort: 50_000_000, rewriting: u64::MAX }
     }
 }
 
@@ -135,7 +137,7 @@ pub struct Analysis {
 /// If a target updates a temporary, or one variable twice.
 pub fn analyse(system: &System, questions: &[Question], options: &Options, deadline: &Deadline) -> Analysis {
     let meter = Meter::new(options.effort, deadline);
-    let searches = search::search(system, questions, &meter);
+    let searches = search::search(system, questions, options.rewriting, &meter);
     let proposed: Vec<Vec<_>> = searches
         .iter()
         .map(|search| (0..questions.len()).map(|question| search.checker().answer(question)).collect())

@@ -70,9 +70,14 @@ impl Ledger<'_, '_> {
         let precondition = self.context.iter().cloned().chain(naturals).map(Condition::NonNegative).collect();
         let system = System { start: Location(0), precondition, transitions, largest_constant: None };
         let deadline = self.engine.deadline.borrow().clone();
-        match analyse(&system, &[Question::Total(COST)], &Options { effort: EFFORT }, &deadline)
-            .answers
-            .remove(0)
+        match analyse(
+            &system,
+            &[Question::Total(COST)],
+            &Options { effort: EFFORT, ..Options::default() },
+            &deadline,
+        )
+        .answers
+        .remove(0)
         {
             Ok(proved) => {
                 let count = self.group.members[0].relation.inputs.len();

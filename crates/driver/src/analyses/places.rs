@@ -18,6 +18,18 @@ fn is_in_a_library(path: &Path) -> bool {
     LIBRARIES.iter().any(|part| path.to_string_lossy().contains(part))
 }
 
+/// Whether a function's source is known, and is neither added code nor Rust's standard library, with its hash table.
+pub fn is_custom(program: &Program, function: Symbol) -> bool {
+    const STANDARD: [&str; 4] =
+        ["/library/core/src/", "/library/alloc/src/", "/library/std/src/", "/hashbrown"];
+    let is_standard = |file: &Path| {
+        is_in_a_library(file) && STANDARD.iter().any(|part| file.to_string_lossy().contains(part))
+    };
+    let place = program.module(function.module).definition(function.global);
+    program.units[function.module].role != Role::Library
+        && place.is_some_and(|place| !is_standard(&place.file) && !is_added(&place.file))
+}
+
 pub struct Places<'p> {
     program: &'p Program,
     project: &'p Project,

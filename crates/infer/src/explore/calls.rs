@@ -153,7 +153,10 @@ impl Explorer<'_> {
             return callers.into_iter().try_for_each(|caller| self.recurse(call, callee, caller));
         }
         if let Some(summary) = self.summary_for(callee, &callers)? {
-            return callers.into_iter().try_for_each(|caller| self.call_summary(call, summary, caller));
+            return callers.into_iter().try_for_each(|(mut path, arguments)| {
+                let summary = self.fitting_summary(callee, summary, &mut path, &arguments);
+                self.call_summary(call, summary, (path, arguments))
+            });
         }
         if frame.depth >= MAX_DEPTH {
             return Err(Unknown::TooLarge.into());
@@ -198,6 +201,7 @@ impl Explorer<'_> {
     }
 
     fn pay_for_recursion(&mut self, path: &mut Path) {
+        self.round.does_own_work = true;
         [Resource::Steps, Resource::Rec, Resource::Stack]
             .into_iter()
             .for_each(|resource| self.pay(path, resource, 1.into()));
@@ -233,10 +237,14 @@ impl Explorer<'_> {
         let passes_code = callers.iter().any(|(path, arguments)| {
             arguments.iter().any(is_code) || path.all_cells().any(|cell| is_code(cell.2))
         });
+        let has_lost_code = || self.escaped.iter().any(|root| self.formats_with(*root).is_some());
         let steps = &summary.costs[Resource::Steps as usize];
         match (steps, &summary.effects) {
             (Ok(_), Some(_)) if is_trusted => Ok(Some(summary)),
-            (Ok(_), Some(effects)) if passes_code && !effects.supplied.is_empty() => Ok(None),
+            (Ok(_), Some(effects)) if passes_code && (effects.calls_back || !effects.supplied.is_empty()) => {
+                Ok(None)
+            }
+            (Ok(_), Some(effects)) if effects.calls_back && has_lost_code() => Ok(None),
             (Ok(cost), Some(_)) if cost.bound.as_constant().is_some() && summary.size <= SMALL => Ok(None),
             (Ok(_), Some(_)) if self.policy == Policy::Inline && summary.size <= MEDIUM => Ok(None),
             (Ok(_), Some(_)) => {
@@ -252,6 +260,27 @@ impl Explorer<'_> {
             }
             _ => Err(Unknown::Callee(self.here()).into()),
         }
+    }
+
+    /// `skip(text, n)` is bounded both by `n` and by the length. Where `n` may be anything, only the second will do.
+    fn fitting_summary<'s>(
+        &mut self,
+        callee: FunctionId,
+        usual: &'s Summary,
+        path: &mut Path,
+        arguments: &[Value],
+    ) -> &'s Summary
+    where
+        Self: 's,
+    {
+        const MODEST: i128 = 1 << 16;
+        let mut is_any = |index: usize| {
+            let form = self.evaluate(path, &usual.inputs, index, arguments);
+            form.terms().iter().any(|it| it.1 > 0 && self.round.arbitrary.contains(&it.0))
+                && !self.prover(path).proves(&form.at_most(MODEST))
+        };
+        let is_useless = usual.counts().into_iter().any(&mut is_any);
+        is_useless.then(|| self.analyser.summary_in_lengths(callee)).flatten().unwrap_or(usual)
     }
 
     pub(super) fn holds_code(&self, root: Root) -> bool {
@@ -311,6 +340,7 @@ impl Explorer<'_> {
         (mut path, arguments): Caller,
     ) -> Explored {
         let effects = summary.effects.as_ref().expect("a summary serves only with its effects");
+        self.round.does_own_work |= !summary.is_nominal;
         for (resource, amount) in self.costs_at_call(summary, &mut path, &arguments)? {
             if resource != Resource::Stack {
                 self.pay(&mut path, resource, amount);
@@ -329,7 +359,9 @@ impl Explorer<'_> {
         }
         self.settle(&mut path);
         self.summarised_calls.extend(effects.supplied.iter().map(|types| (self.round.site, types.clone())));
+        let restored = self.restored_cells(summary, &path, &arguments);
         self.finish_call(call, effects, path, &arguments, false);
+        call.returned.last_mut().expect("it has just returned").values.extend(restored);
         Ok(())
     }
 
@@ -362,7 +394,7 @@ impl Explorer<'_> {
         // Code that the entry is not made for would count as supplied there, so it must be among those that escape.
         let unknown =
             arguments.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(argument, _)| argument);
-        for argument in unknown.filter(|_| !effects.supplied.is_empty()) {
+        for argument in unknown.filter(|_| effects.calls_back || !effects.supplied.is_empty()) {
             self.escape_value(&path, argument);
         }
         self.summarised_calls.extend(effects.supplied.iter().map(|types| (self.round.site, types.clone())));
@@ -415,13 +447,18 @@ impl Explorer<'_> {
                 Pointer { base: object.base, offset: object.offset + bytes.map_or(0, |bytes| bytes.0) };
             self.clobber(&mut path, &pointer, bytes.map(|bytes| bytes.1), class);
         }
+        self.inherit_supplied(effects);
+        self.effects(|own| own.moves_pointers |= effects.moves_pointers);
+        self.return_anything(call, path, &pointers);
+    }
+
+    pub(super) fn inherit_supplied(&mut self, callee: &Effects) {
         self.effects(|own| {
             let new: Vec<_> =
-                effects.supplied.iter().filter(|it| !own.supplied.contains(it)).cloned().collect();
+                callee.supplied.iter().filter(|it| !own.supplied.contains(it)).cloned().collect();
             own.supplied.extend(new);
-            own.moves_pointers |= effects.moves_pointers;
+            own.calls_back |= callee.calls_back;
         });
-        self.return_anything(call, path, &pointers);
     }
 
     /// A pointer among the results may be one of the arguments.

@@ -69,6 +69,9 @@ impl Explorer<'_> {
             match region {
                 Region::Block(block) if let Some(mut paths) = exits.waiting.remove(block) => {
                     paths.iter_mut().for_each(|path| self.settle(path));
+                    if paths.len() > 1 {
+                        paths.iter_mut().for_each(|path| self.end_lifetimes_early(frame, *block, path));
+                    }
                     let paths = self.join(paths, MAX_PATHS)?;
                     self.block(frame, *block, paths, exits)?;
                 }
@@ -131,13 +134,18 @@ impl Explorer<'_> {
                     let first = partitions.get(index).map_or(&path, |partition| &partition.first).clone();
                     let has_lost_facts =
                         own_facts[index].extract_if(.., |it| !path.facts.contains(it)).count() > 0;
-                    let has_widened = self.widen(&mut shapes, &first, &path) || has_lost_facts;
+                    let mut orders =
+                        self.round.orders.remove(&key).unwrap_or_else(|| self.likely_orders(&path));
+                    let has_lost_orders =
+                        orders.extract_if(.., |it| !self.is_ordered(&path, *it)).count() > 0;
+                    let has_widened =
+                        self.widen(&mut shapes, &first, &path) || has_lost_facts || has_lost_orders;
+                    self.round.orders.insert(key, orders.clone());
                     if index == partitions.len() {
-                        partitions.push(self.partition(
-                            first,
-                            &shapes,
-                            [&facts[..], &own_facts[index]].concat(),
-                        ));
+                        let mut partition =
+                            self.partition(first, &shapes, [&facts[..], &own_facts[index]].concat());
+                        partition.assume_orders(&orders);
+                        partitions.push(partition);
                     } else if has_widened {
                         self.round.shapes.insert(key, shapes);
                         self.round.transitions.truncate(transitions);
@@ -282,6 +290,7 @@ impl Explorer<'_> {
             Operation::Steps => {
                 self.round.site = self.site(frame.site(instruction.span));
                 let steps = self.at_most(&mut path, &values[0]);
+                self.round.does_own_work |= steps.as_constant() != Some(0);
                 self.pay(&mut path, Resource::Steps, self.positive(&steps));
                 Some(Value::Opaque)
             }
@@ -297,6 +306,14 @@ impl Explorer<'_> {
                 return Ok(());
             }
             Operation::Pay | Operation::Observe(_) | Operation::Atomic { .. } => Some(Value::Opaque),
+            // Rust tests an optional reference so, which gives no address away.
+            Operation::Reinterpret
+                if let (Value::Pointer(pointer), Some(slot)) = (&values[0], instruction.results.first())
+                    && ty == Type::bits(self.analyser.program.pointer_bits)
+                    && !frame.outline.is_read[slot.index()] =>
+            {
+                Some(self.address_as_number(&mut path, pointer))
+            }
             Operation::Reinterpret => Some(self.reinterpret(&mut path, &values[0], ty)),
             Operation::Local
             | Operation::Lifetime { .. }

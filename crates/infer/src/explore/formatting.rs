@@ -10,7 +10,7 @@ use crate::summary::Root;
 impl Explorer<'_> {
     /// Rust's formatting runs any code that `values` lead to. `list` is the one of them that `format_args!` has made.
     pub(super) fn format(&mut self, path: &mut Path, values: &[Value], list: Option<&Value>) {
-        if self.reaches_unmodelled_code(path, values) {
+        if self.code_behind(path, values).into_iter().any(|id| self.analyser.model(id).is_none()) {
             let listed = list.and_then(|list| self.listed_arguments(path, list));
             let others = values.iter().filter(|&value| listed.is_none() || Some(value) != list);
             others.for_each(|value| self.escape_value(path, value));
@@ -47,25 +47,6 @@ impl Explorer<'_> {
             values.iter().for_each(|value| self.escape_value(path, value));
             self.clobber_all(path, ANY_CLASS);
         }
-    }
-
-    /// Whether some values lead, through the cells that are known, to a function with no summary in the library.
-    fn reaches_unmodelled_code(&self, path: &Path, values: &[Value]) -> bool {
-        let (mut open, mut seen): (Vec<&Value>, _) = (values.iter().collect(), vec![]);
-        let is_unmodelled = |root: &Root| match *root {
-            Root::Function(id) => self.analyser.model(id).is_none(),
-            _ => self.holds_code(*root),
-        };
-        while let Some(value) = open.pop() {
-            let Value::Pointer(pointer) = value else { continue };
-            if self.roots(pointer).iter().any(is_unmodelled) {
-                return true;
-            } else if !seen.contains(&pointer.base) {
-                seen.push(pointer.base);
-                open.extend(path.cells(pointer.base).map(|cell| cell.1));
-            }
-        }
-        false
     }
 
     /// Whether a format of `printf` is a constant with no `%n`, which writes, and no `%p`, which gives away an address.

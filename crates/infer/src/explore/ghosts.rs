@@ -140,6 +140,25 @@ impl Explorer<'_> {
         value
     }
 
+    /// A number between the least and the greatest that a table of constants has. `None` for any other load.
+    pub(super) fn load_table_entry(&mut self, path: &mut Path, pointer: &Pointer, ty: Type) -> Option<Value> {
+        const MAX_BYTES: u64 = 1 << 12;
+        let (program, bits, size) = (self.analyser.program, width(ty)?, self.size_of(ty));
+        let [Root::Static(id)] = *self.roots(pointer) else { return None };
+        let (table, stride) = (&program[id], pointer.offset.stride());
+        let is_plain = table.pointers.is_empty() && table.size <= MAX_BYTES && !program.big_endian;
+        // Bytes may be a string, whose end matters more.
+        (is_plain && self.base(pointer.base).is_start && stride > 1 && i128::from(bits) == 8 * size)
+            .then_some(())?;
+        let byte = |at: i128| table.bytes.get(at as usize).map_or(0, |&byte| i128::from(byte));
+        let entry = |at: i128| (0..size).map(|index| byte(at + index) << (8 * index)).sum::<i128>();
+        let offsets = pointer.offset.constant().rem_euclid(stride)..=i128::from(table.size) - size;
+        let entries = offsets.step_by(stride.try_into().ok()?).map(entry);
+        let range = entries.map(|it| Range::of(bits, Sign::Signed).wrap(it).into()).reduce(Range::hull)?;
+        let range = Some(range).filter(|it| it.hi.max(-it.lo) < crate::forms::LARGE)?;
+        Some(Value::number(self.define(path, range, |it| (it.within(range).into(), vec![])), bits))
+    }
+
     /// The greatest magnitude of the field at a pointer among all elements, and how the field is read.
     pub(super) fn largest(
         &mut self,

@@ -10,11 +10,11 @@ use super::numbers::width;
 use super::pointers::MAX_ADDRESS;
 use super::state::{Base, BaseId, Cell, Path, Place, Pointer, Value};
 use super::{Entry, Explored, Explorer};
-use crate::Unknown;
 use crate::forms::{Form, Range};
 use crate::naming::MAX_DEPTH;
 use crate::summary::{Access, Effects, Input, Object, Root};
 use crate::system::Step;
+use crate::{Summary, Unknown};
 
 const MAX_INPUTS: usize = 300;
 /// Of an input in an object whose type is not known.
@@ -60,7 +60,8 @@ impl Explorer<'_> {
                 .any(|links| !links.is_empty())
                 .then_some((Place::LinksAreIntact, Value::Opaque)),
         );
-        let mut bases = BTreeMap::new();
+        path.values.insert(Place::ClassesAreIntact, Value::Opaque);
+        let (mut bases, mut fields) = (BTreeMap::new(), vec![]);
         for (index, input) in self.entries[entry].inputs.clone().into_iter().enumerate() {
             let mut base = |object| match object {
                 Object::Input(index) => bases[&index],
@@ -90,6 +91,9 @@ impl Explorer<'_> {
                 }
                 _ => self.input_value(index),
             };
+            if entry == 0 && self.hidden.contains(&input.name) {
+                value = self.any(&mut path, input.ty);
+            }
             if let Value::Pointer(pointer) = &value {
                 bases.insert(index, pointer.base);
             }
@@ -97,6 +101,11 @@ impl Explorer<'_> {
                 && let Some(known) = self.entries[entry].known[slot.index()].clone()
             {
                 value = self.constant(&mut path, &known);
+            }
+            if let Access::Field(Object::Input(outer), ..) = input.access
+                && matches!(self.entries[entry].inputs[outer].access, Access::Param(_))
+            {
+                fields.push((index, place, value.clone()));
             }
             path.values.insert(place, value);
         }
@@ -110,6 +119,9 @@ impl Explorer<'_> {
         };
         let paths = if self.assume_required(&mut path)? { vec![path] } else { vec![] };
         for path in self.run(&frame, paths)?.returned {
+            // A cell that a store has left alone only for its class may have changed.
+            let is_exact = path.values.contains_key(&Place::ClassesAreIntact);
+            fields.retain(|(_, place, value)| is_exact && path.values.get(place) == Some(value));
             for (_, value) in path.values.range(..Place::Slot(1, SlotId(0))) {
                 if let Value::Pointer(pointer) = value {
                     let roots = self.roots(pointer).to_vec();
@@ -123,6 +135,9 @@ impl Explorer<'_> {
                     self.escape_contents(&path, pointer);
                 }
             }
+        }
+        if entry == 0 {
+            self.round.restored = fields.into_iter().map(|field| field.0).collect();
         }
         let is_told = |root: &&Root| {
             !matches!(root, Root::Made(_))
@@ -146,7 +161,7 @@ impl Explorer<'_> {
             (
                 it.writes.len(),
                 it.escaped.len(),
-                [it.moves_pointers, it.makes_pointers, it.exposes_pointers],
+                [it.moves_pointers, it.makes_pointers, it.exposes_pointers, it.calls_back],
                 it.supplied.len(),
             )
         };
@@ -338,6 +353,29 @@ impl Explorer<'_> {
             }
         };
         exact.unwrap_or_else(|| self.fresh(path, range(input)).into())
+    }
+
+    /// The cells that the caller knows, and that a call will leave as they are.
+    pub(super) fn restored_cells(
+        &self,
+        summary: &Summary,
+        path: &Path,
+        arguments: &[Value],
+    ) -> Vec<(Place, Value)> {
+        let cell = |&index: &usize| {
+            let Input { access: Access::Field(Object::Input(outer), at, _), ty, .. } = summary.inputs[index]
+            else {
+                return None;
+            };
+            let Access::Param(slot) = summary.inputs[outer].access else { return None };
+            let Value::Pointer(pointer) = arguments.get(slot.index())? else { return None };
+            let bytes = (pointer.offset.as_constant()? + at, self.size_of(ty));
+            let is_it =
+                |cell: Cell| matches!(cell, Cell::Bytes { offset, size, .. } if (offset, size) == bytes);
+            let (cell, value) = path.cells(pointer.base).find(|found| is_it(found.0))?;
+            Some((Place::Cell(pointer.base, cell), value.clone()))
+        };
+        summary.restored.iter().filter_map(cell).collect()
     }
 
     fn value_at_call(

@@ -45,6 +45,7 @@ pub struct Rebased {
     /// The outer `None` is for null, which fits every layout.
     layout: Option<Option<LayoutId>>,
     has_nodes: bool,
+    has_extent: bool,
     is_start: bool,
     is_shared: bool,
 }
@@ -67,6 +68,7 @@ enum Phi {
     Offset { stride: i128, residue: i128 },
     Address,
     Nodes,
+    Extent,
 }
 
 /// How much would be lost of flags and tags if one value stood for both. In a loop, a literal may also start a counter.
@@ -76,10 +78,20 @@ fn distance(a: &Value, b: &Value, is_loop: bool) -> usize {
         _ if a == b => 0,
         (Value::Pointer(a), Value::Pointer(b)) if is_null(a) != is_null(b) => 4,
         _ if a.as_literal().is_some() && b.as_literal().is_some() => 4,
+        _ if is_niche(a) || is_niche(b) => 4,
         _ if is_loop => 0,
         (Value::Test(..), _) | (_, Value::Test(..)) => 3,
         _ => usize::from(a.as_literal().is_some() || b.as_literal().is_some()),
     }
+}
+
+/// Whether it is just past the last `char`, or the largest capacity, where Rust keeps the tags of variants.
+fn is_niche(value: &Value) -> bool {
+    let first = match value {
+        Value::Number(Number { bits: 32, .. }) => i128::from(char::MAX as u32) + 1,
+        _ => i64::MIN.into(),
+    };
+    value.as_literal().is_some_and(|literal| (first..first + 16).contains(&literal))
 }
 
 fn pairs<'p>(a: &'p Path, b: &'p Path) -> impl Iterator<Item = (&'p Place, &'p Value, Option<&'p Value>)> {
@@ -146,7 +158,7 @@ impl Explorer<'_> {
     /// Whether two pointers to different objects would lose much as one: the cells of inputs, or which code is called.
     fn are_telling(&self, path: &Path, both: [&Pointer; 2], is_loop: bool) -> bool {
         let has_fields =
-            |it: &&Pointer| self.base(it.base).object.is_some() && path.cells(it.base).nth(1).is_some();
+            |it: &&Pointer| self.base(it.base).object.is_some() && path.cells(it.base).next().is_some();
         let is_code = |it: &&Pointer| matches!(*self.roots(it), [root] if self.holds_code(root));
         both[0].base != both[1].base && (both.iter().all(is_code) || !is_loop && both.iter().all(has_fields))
     }
@@ -159,7 +171,24 @@ impl Explorer<'_> {
             }
             (first, second) => Some(distance(first, second, shapes.is_some())),
         };
-        pairs(a, b).filter(|pair| shapes.is_none_or(|it| !it.contains_key(pair.0))).filter_map(of).sum()
+        let open = pairs(a, b)
+            .filter(|pair| shapes.is_none_or(|it| !it.contains_key(pair.0)) || pair.2.is_some_and(is_niche));
+        match open.filter_map(of).sum() {
+            0 if shapes.is_none() => usize::from(self.has_lone_tag(a, b) || self.has_lone_tag(b, a)),
+            distance => distance,
+        }
+    }
+
+    /// Whether a variable has a literal where the other path knows nothing, as when `None` meets a copy of any item.
+    fn has_lone_tag(&self, own: &Path, other: &Path) -> bool {
+        let is_lone = |&(place, value, theirs): &(&Place, &Value, Option<&Value>)| match *place {
+            Place::Cell(base, _) if theirs.is_none() && value.as_literal().is_some() => {
+                matches!(self.base(base).roots[..], [Root::Made(_)])
+                    && other.values.values().any(|it| matches!(it, Value::Pointer(it) if it.base == base))
+            }
+            _ => false,
+        };
+        pairs(own, other).any(|pair| is_lone(&pair))
     }
 
     /// Keeps a joined number off the ends of its type if each path does, so that a step from it cannot wrap.
@@ -185,7 +214,12 @@ impl Explorer<'_> {
             self.widen(&mut shapes, &paths[0], path);
             facts.retain(|fact| path.facts.contains(fact));
         }
-        let partition = self.partition(paths[0].clone(), &shapes, facts);
+        let mut partition = self.partition(paths[0].clone(), &shapes, facts);
+        if shapes.values().any(|shape| matches!(shape, Shape::Pointer { .. })) {
+            let mut orders = self.likely_orders(&paths[0]);
+            orders.retain(|&order| paths[1..].iter().all(|path| self.is_ordered(path, order)));
+            partition.assume_orders(&orders);
+        }
         self.narrow(&partition, &paths);
         paths.into_iter().for_each(|path| self.arrive(&partition, path));
         partition.start
@@ -279,6 +313,7 @@ impl Explorer<'_> {
             is_nonnull: true,
             layout: None,
             has_nodes: true,
+            has_extent: true,
             is_start: true,
             is_shared: true,
         };
@@ -291,6 +326,7 @@ impl Explorer<'_> {
             rebased.layout =
                 Some(base.layout.filter(|_| rebased.layout.is_none_or(|known| known == base.layout)));
             rebased.has_nodes &= base.nodes.is_some();
+            rebased.has_extent &= base.extent.is_some();
             rebased.is_start &= base.is_start;
             rebased.is_shared &= base.is_shared;
         }
@@ -338,13 +374,14 @@ impl Explorer<'_> {
                             let layout = rebased.layout.flatten();
                             let nodes = (rebased.has_nodes && layout.is_some())
                                 .then(|| phi(Range::new(0, INFINITY), Phi::Nodes));
+                            let extent = rebased.has_extent.then(|| phi(Range::NATURAL, Phi::Extent));
                             let roots = rebased.roots.clone();
                             let base = self.add_base(Base {
                                 address,
                                 roots,
                                 layout,
                                 object: None,
-                                extent: None,
+                                extent,
                                 is_start: rebased.is_start,
                                 nodes,
                                 is_shared: rebased.is_shared,
@@ -382,6 +419,9 @@ impl Explorer<'_> {
                 (Phi::Address, Value::Pointer(pointer)) => self.base(pointer.base).address.into(),
                 (Phi::Nodes, Value::Pointer(pointer)) => {
                     self.base(pointer.base).nodes.clone().unwrap_or(0.into())
+                }
+                (Phi::Extent, Value::Pointer(pointer)) => {
+                    self.base(pointer.base).extent.clone().unwrap_or(0.into())
                 }
                 _ => unreachable!("the shapes cover the path"),
             };

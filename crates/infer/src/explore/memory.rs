@@ -1,6 +1,6 @@
 //! Loads and stores. A cell is a base and a known offset, and a store forgets every cell that it may reach.
 
-use quod_cfg::{Access, AliasClassId, Instruction, Operation, Sign, StaticId, Type};
+use quod_cfg::{Access, AliasClassId, BlockId, Instruction, Operation, Sign, StaticId, Type};
 
 use super::Explorer;
 use super::flow::Frame;
@@ -65,13 +65,7 @@ impl Explorer<'_> {
                 let size = self.size_of(frame.function.type_of(instruction.operands[1]));
                 self.store(path, &moved(access), size, &values[1], access.class);
             }
-            Operation::Lifetime { .. }
-                if self.round.named_bases.values().any(|&base| base == pointer.base)
-                    && self.base(pointer.base).object.is_none() =>
-            {
-                path.values
-                    .retain(|place, _| !matches!(place, Place::Cell(base, _) if *base == pointer.base));
-            }
+            Operation::Lifetime { .. } if self.is_variable(pointer.base) => path.forget(pointer.base),
             Operation::Lifetime { .. } => self.clobber(path, &pointer, None, ANY_CLASS),
             Operation::CopyBytes { .. } => {
                 let (from, size) = (self.pointer(path, &values[1]), self.unsigned(path, &values[2]));
@@ -83,6 +77,24 @@ impl Explorer<'_> {
             }
         }
         Some(Value::Opaque)
+    }
+
+    fn is_variable(&self, base: BaseId) -> bool {
+        self.round.named_bases.values().any(|&named| named == base) && self.base(base).object.is_none()
+    }
+
+    /// Empties the variables that a block starts by ending. A join would let the pointers in them escape.
+    pub(super) fn end_lifetimes_early(&self, frame: &Frame, block: BlockId, path: &mut Path) {
+        let code = frame.function[block].code.iter();
+        for instruction in code.take_while(|it| matches!(it.operation, Operation::Lifetime { .. })) {
+            let place = instruction.operands[0].slot().map(|slot| Place::Slot(frame.depth, slot));
+            if let Some(&Value::Pointer(Pointer { base, .. })) =
+                place.and_then(|place| path.values.get(&place))
+                && self.is_variable(base)
+            {
+                path.forget(base);
+            }
+        }
     }
 
     pub(super) fn size_of(&self, ty: Type) -> i128 {
@@ -99,9 +111,7 @@ impl Explorer<'_> {
                 return self.new_object(path, root, Some(size), true);
             }
         };
-        if path.cells(base).next().is_some() {
-            path.values.retain(|place, _| !matches!(place, Place::Cell(owner, _) if *owner == base));
-        }
+        path.forget(base);
         Pointer { base, offset: 0.into() }
     }
 
@@ -133,10 +143,11 @@ impl Explorer<'_> {
         length: i128,
         class: AliasClassId,
     ) -> Vec<(i128, i128, Value)> {
-        let is_hidden = self.is_hidden(&Pointer { base, offset: start.into() });
+        let is_exact = path.values.contains_key(&Place::ClassesAreIntact)
+            || self.is_hidden(&Pointer { base, offset: start.into() });
         let found = path.cells(base).filter_map(|(cell, value)| match cell {
             Cell::Bytes { class: own, .. }
-                if !is_hidden && (own > class || !self.analyser.program.may_alias(own, class)) =>
+                if !is_exact && (own > class || !self.analyser.program.may_alias(own, class)) =>
             {
                 None
             }
@@ -251,7 +262,8 @@ impl Explorer<'_> {
                     .collect::<Vec<_>>()
                     .into_iter()
                     .for_each(|root| self.escape(root));
-                return Some(self.load_element(path, pointer, ty, ANY_CLASS));
+                let entry = self.load_table_entry(path, pointer, ty);
+                return entry.or_else(|| Some(self.load_element(path, pointer, ty, ANY_CLASS)));
             }
             // Where it is not known which table this is, it may still be known which entry.
             let is_there = |at: u64| {
@@ -427,6 +439,16 @@ impl Explorer<'_> {
         }
         let bytes = pointer.offset.as_constant().zip(size);
         self.note_write(path, pointer, bytes, class);
+        let is_spared = |(base, cell, _)| {
+            self.may_reach(path, pointer, size, base, cell, ANY_CLASS)
+                && !self.may_reach(path, pointer, size, base, cell, class)
+        };
+        if class != ANY_CLASS
+            && path.values.contains_key(&Place::ClassesAreIntact)
+            && path.all_cells().any(is_spared)
+        {
+            path.values.remove(&Place::ClassesAreIntact);
+        }
         let reached = path
             .all_cells()
             .filter(|&(base, cell, _)| self.may_reach(path, pointer, size, base, cell, class));

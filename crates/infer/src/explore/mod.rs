@@ -5,6 +5,7 @@
 //! Some things are learnt only on the way: which cells are inputs, which objects escape, and what a recursive call
 //! writes. A round takes those as known, and if it learns more, its transitions are dropped and another round starts.
 
+mod callbacks;
 mod calls;
 mod conditions;
 mod flow;
@@ -15,6 +16,7 @@ mod join;
 mod memory;
 mod models;
 mod numbers;
+mod order;
 mod pointers;
 mod requires;
 mod state;
@@ -25,8 +27,9 @@ use std::rc::Rc;
 use quod_cfg::{BlockId, Constant, FunctionId, Type};
 use quod_its::{Bound, Location};
 use quod_report::{Deadline, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::callbacks::Reach;
 use self::state::{Base, BaseId, Path};
 use crate::forms::{Atom, Form, Prover, Range, Symbol};
 use crate::summary::{Effects, Root};
@@ -78,8 +81,10 @@ struct Site {
 }
 
 pub struct Explorer<'a> {
-    analyser: &'a Analyser<'a>,
+    pub analyser: &'a Analyser<'a>,
     policy: Policy,
+    /// The names of the inputs that its bound may not mention.
+    pub hidden: Vec<String>,
     deadline: &'a Deadline,
     fuel: u64,
     pub spent: u64,
@@ -110,14 +115,21 @@ pub struct Round {
     pub assumptions: BTreeSet<Assumption>,
     /// Where a run would be if the call at a site broke what its callee requires.
     pub violations: Vec<(Location, usize)>,
+    /// See [`Summary::is_nominal`](crate::Summary).
+    pub does_own_work: bool,
+    /// See [`Summary::restored`](crate::Summary).
+    pub restored: Vec<usize>,
     locations: u32,
     bases: Vec<Base>,
     named_bases: BTreeMap<Root, BaseId>,
     /// The symbols whose sign the first use will pick, with their widths.
     unsigned_so_far: FxHashMap<Symbol, u32>,
+    /// Those that stand for any value of their type.
+    arbitrary: FxHashSet<Symbol>,
     products: FxHashMap<[Form; 2], Symbol>,
     /// By call site, head and partition.
     shapes: FxHashMap<(Option<usize>, BlockId, usize), join::Shapes>,
+    orders: FxHashMap<(Option<usize>, BlockId, usize), Vec<order::Order>>,
     /// The entry that is being explored, the site that it is at, and the loops around that.
     entry: usize,
     site: usize,
@@ -141,6 +153,7 @@ impl<'a> Explorer<'a> {
         let mut explorer = Explorer {
             analyser,
             policy,
+            hidden: vec![],
             deadline,
             fuel: if analyser.contracts.contains_key(&function) { STATED_FUEL } else { FUEL },
             spent: 0,
@@ -297,7 +310,7 @@ impl<'a> Explorer<'a> {
 /// Adds a fact for the prover alone.
 fn remember(path: &mut Path, fact: Atom) {
     if path.facts.len() >= MAX_FACTS {
-        path.facts.remove(0);
+        path.facts.remove(path.facts.iter().take(MAX_FACTS / 3).position(|it| !it.is_order).unwrap_or(0));
     }
     path.facts.push(fact);
 }

@@ -181,6 +181,10 @@ impl Explorer<'_> {
         run: &mut Run<'m>,
         forks: &mut Vec<Run<'m>>,
     ) -> Explored<Option<bool>> {
+        use Clause::{Bytes, Calls, Finds, Indexes, Steps};
+        self.round.does_own_work |=
+            matches!(clause, Steps(_) | Bytes(_) | Calls(..) | Finds(..) | Indexes(..))
+                && !run.model.clauses.iter().any(|it| matches!(it, Clause::Nominal));
         match clause {
             Clause::Within
                 if self.here().frames.iter().any(|it| self.analyser.model(it.0).is_some_and(Model::runs)) => {
@@ -209,7 +213,10 @@ impl Explorer<'_> {
                 self.make_pointers();
                 self.clobber_all(&mut run.path, ANY_CLASS);
             }
-            Clause::Allocates => self.pay(&mut run.path, Resource::Alloc, 1.into()),
+            Clause::Allocates(times) => {
+                let Some(times) = self.model_bound(run, times) else { return Ok(None) };
+                self.pay(&mut run.path, Resource::Alloc, times);
+            }
             Clause::Calls(code, times) => {
                 let Some((code, times)) = self.model_pointer(run, code).zip(self.model_bound(run, times))
                 else {
@@ -217,6 +224,16 @@ impl Explorer<'_> {
                 };
                 self.call_back(run, &code, times)?;
             }
+            Clause::CallsBack(times) => {
+                let Some(times) = self.model_bound(run, times) else { return Ok(None) };
+                self.run_callbacks(&mut run.path, &run.arguments, Some(times))?;
+            }
+            Clause::Formats(list) => {
+                let list = list.as_ref().and_then(|list| self.model_pointer(run, list)).map(Value::Pointer);
+                self.run_callbacks(&mut run.path, &run.arguments, None)?;
+                self.format(&mut run.path, &run.arguments, list.as_ref());
+            }
+            Clause::Nominal => {}
             Clause::Finds(..) | Clause::Indexes(..) => return Ok(self.search(clause, run, forks)),
             Clause::Ensures(a, comparison, b) => {
                 let atom = self
@@ -322,10 +339,6 @@ impl Explorer<'_> {
                     (self.model_pointer(run, to)?, self.fresh_base(&mut run.path, vec![Root::Any], true));
                 let any = Value::Pointer(Pointer { base, offset: 0.into() });
                 self.store(&mut run.path, &to, self.size_of(Type::Pointer), &any, ANY_CLASS);
-            }
-            Clause::Formats(list) => {
-                let list = list.as_ref().and_then(|list| self.model_pointer(run, list)).map(Value::Pointer);
-                self.format(&mut run.path, &run.arguments, list.as_ref());
             }
             Clause::Prints(format) => {
                 let format = self.model_pointer(run, format)?;

@@ -32,6 +32,7 @@ impl Explorer<'_> {
         let [signed, unsigned] = [Sign::Signed, Sign::Unsigned].map(|sign| Range::of(bits, sign));
         let symbol = self.fresh(path, if bits == 1 { unsigned } else { signed.hull(unsigned) });
         self.round.unsigned_so_far.extend((bits > 1).then_some((symbol, bits)));
+        self.round.arbitrary.insert(symbol);
         Number { form: symbol.into(), bits, is_literal: false }
     }
 
@@ -426,6 +427,7 @@ impl Explorer<'_> {
             (ShiftLeft, _, Some(distance)) => {
                 self.exactly(Multiply, &a.form, &(1 << (distance % i128::from(bits))).into())?
             }
+            (ShiftLeft, Some(factor), None) => self.power_of_two(path, factor, b)?,
             (ShiftLeft, ..) => return None,
             (ShiftRight | ShiftRightUnsigned, _, distance) => {
                 let a = self.read(path, a, if op == ShiftRight { Sign::Signed } else { Sign::Unsigned });
@@ -471,6 +473,18 @@ impl Explorer<'_> {
                 })
             }
         })
+    }
+
+    /// A constant that is shifted left by a variable. `None` if its bits may be lost.
+    fn power_of_two(&mut self, path: &mut Path, factor: i128, distance: &Number) -> Option<Form> {
+        /// Past this, the width of the type is all that limits the distance.
+        const FARTHEST: i128 = 16;
+        let (last, word) = (i128::from(distance.bits) - 1, Range::of(distance.bits, Sign::Unsigned));
+        let distance = self.read(path, distance, Sign::Unsigned);
+        let known = (0..last.min(FARTHEST)).find(|&most| self.prover(path).proves(&distance.at_most(most)));
+        let range = Some(Range::new(factor, factor << known.unwrap_or(last))).filter(|it| word.holds(*it))?;
+        let limit = |it: &Form| known.map(|_| it.at_most(range.hi));
+        Some(self.define(path, range, |it| (limit(it).into_iter().collect(), vec![])))
     }
 
     /// Floats are arbitrary, but for the square root of an integer.

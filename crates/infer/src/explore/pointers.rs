@@ -123,7 +123,10 @@ impl Explorer<'_> {
         let address = |own: &Pointer, other| {
             if is_null(other) && self.is_nonnull(own) { 1.into() } else { self.address(own) }
         };
-        super::conditions::atom(comparison, &address(a, b), &address(b, a))
+        Atom {
+            is_order: a.base == b.base,
+            ..super::conditions::atom(comparison, &address(a, b), &address(b, a))
+        }
     }
 
     /// A pointer plus a multiple of an index.
@@ -174,14 +177,7 @@ impl Explorer<'_> {
             (Value::Pointer(_), _) if ty == Type::Pointer => value.clone(),
             (Value::Pointer(pointer), Some(width)) if width == bits => {
                 self.roots(pointer).to_vec().into_iter().for_each(|root| self.expose(root));
-                let address = self.address(pointer);
-                if let Some(address) = address.as_constant() {
-                    return Value::literal(address, bits);
-                }
-                let range = Range::new(self.is_nonnull(pointer).into(), Range::of(bits, Sign::Unsigned).hi);
-                let facts = self.prover(path).simplify(address.fits(range));
-                facts.into_iter().flatten().for_each(|fact| remember(path, fact));
-                Value::number(address, bits)
+                self.address_as_number(path, pointer)
             }
             (Value::Number(number), _) if ty == Type::Pointer => {
                 let pointer = Pointer { base: BaseId::NULL, offset: self.read(path, number, Sign::Unsigned) };
@@ -198,6 +194,18 @@ impl Explorer<'_> {
                 self.any(path, ty)
             }
         }
+    }
+
+    pub(super) fn address_as_number(&mut self, path: &mut Path, pointer: &Pointer) -> Value {
+        let bits = self.analyser.program.pointer_bits;
+        let address = self.address(pointer);
+        if let Some(address) = address.as_constant() {
+            return Value::literal(address, bits);
+        }
+        let range = Range::new(self.is_nonnull(pointer).into(), Range::of(bits, Sign::Unsigned).hi);
+        let facts = self.prover(path).simplify(address.fits(range));
+        facts.into_iter().flatten().for_each(|fact| remember(path, fact));
+        Value::number(address, bits)
     }
 
     /// The count of an iterator over empty elements, or an alignment, is kept as a pointer too. An access through such
@@ -222,6 +230,11 @@ impl Explorer<'_> {
             if matches!(root, Root::Any | Root::Outside) || !self.escaped.insert(root) {
                 continue;
             }
+            tracing::trace!(
+                ?root,
+                at = self.analyser.program[self.sites[self.round.site].0.function].name,
+                "escapes"
+            );
             self.has_learnt |= !matches!(root, Root::Static(_));
             if let Root::Static(id) = root {
                 open.extend(

@@ -110,6 +110,8 @@ pub enum Place {
     Cell(BaseId, Cell),
     /// Whether no link of a recursive type has been written.
     LinksAreIntact,
+    /// Whether no store has left a cell alone only for its class.
+    ClassesAreIntact,
 }
 
 /// Some bytes of an object, or a ghost value that describes it.
@@ -151,6 +153,13 @@ impl Path {
             Place::Cell(base, cell) => Some((base, cell, value)),
             _ => None,
         })
+    }
+
+    /// Drops the cells of one base.
+    pub fn forget(&mut self, base: BaseId) {
+        if self.cells(base).next().is_some() {
+            self.values.retain(|place, _| !matches!(place, Place::Cell(owner, _) if *owner == base));
+        }
     }
 
     /// Drops the slots of a frame that are not `live`.

@@ -147,7 +147,9 @@ impl Runner {
             };
             cost.steps +=
                 amount.and_then(|amount| self.value(model, arguments, memory, amount)).unwrap_or(0.0) as u64;
-            cost.alloc += u64::from(matches!(clause, Clause::Allocates));
+            if let Clause::Allocates(times) = clause {
+                cost.alloc += self.value(model, arguments, memory, times).unwrap_or(1.0) as u64;
+            }
         }
         cost
     }
@@ -173,7 +175,11 @@ impl Runner {
                 _ => None,
             };
             let outcome = match clause {
-                Clause::Allocates | Clause::Steps(_) | Clause::Bytes(_) | Clause::Note(_) => Ok(()),
+                Clause::Allocates(_)
+                | Clause::Nominal
+                | Clause::Steps(_)
+                | Clause::Bytes(_)
+                | Clause::Note(_) => Ok(()),
                 Clause::ReturnsNew(size) => {
                     memory.allocate(number(memory, size)?).map(|block| result = Some(Value::Pointer(block)))
                 }

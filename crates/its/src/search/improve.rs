@@ -63,6 +63,10 @@ impl Search<'_> {
         tactics: &[Tactic],
     ) -> Verdict {
         let (meter, start) = (self.meter, self.meter.spent());
+        // A rewritten loop takes at least as much as the plain one did.
+        if plain_effort >= self.rewriting {
+            return best;
+        }
         // Each tactic gets a try alone. Then each gets one with the later ones after it, unless this is such a try.
         let alone = tactics.iter().map(|tactic| (*tactic, &[][..]));
         let nested =
@@ -72,7 +76,7 @@ impl Search<'_> {
             let is_tight =
                 || meter.within(EVIDENCE_EFFORT + plain_effort / 2, || self.seems_tight(component, &best));
             let (is_tight, allowed) =
-                (std::mem::take(&mut is_new) && is_tight(), best.allowance(plain_effort));
+                (std::mem::take(&mut is_new) && is_tight(), best.allowance(plain_effort).min(self.rewriting));
             let effort = allowed.saturating_sub(meter.spent() - start).min(allowed / 2).min(meter.left() / 2);
             if is_tight || effort == 0 {
                 break;

@@ -51,6 +51,8 @@ pub struct Search<'a> {
     /// What the caller would like to be at least 0 somewhere.
     goals: Vec<Poly>,
     largest: Option<Ratio>,
+    /// See [`crate::Options::rewriting`].
+    rewriting: u64,
     /// While simplifying coarsely: how many parallel edges may stay apart.
     most_parallel: Option<usize>,
     /// For the nodes that have their invariants.
@@ -72,8 +74,14 @@ pub struct Search<'a> {
 type Asked = FxHashMap<Poly, (u32, Ratio)>;
 
 /// Searches a coarse form of the system first if it is intricate, and then the system itself unless that went well.
-pub fn search<'a>(system: &System, questions: &'a [Question], meter: &'a Meter<'a>) -> Vec<Search<'a>> {
-    let (mut exact, mut searches) = (Search::new(system, questions, &[], meter), vec![]);
+pub fn search<'a>(
+    system: &System,
+    questions: &'a [Question],
+    rewriting: u64,
+    meter: &'a Meter<'a>,
+) -> Vec<Search<'a>> {
+    let (mut exact, mut searches) =
+        (Search { rewriting, ..Search::new(system, questions, &[], meter) }, vec![]);
     let (mut coarse, mut effort) = (exact.clone(), u64::MAX);
     meter.within(meter.left() / 4, || exact.simplify(None));
     if exact.is_intricate() {
@@ -111,6 +119,7 @@ impl<'a> Search<'a> {
             questions: questions.len(),
             goals: watches.iter().flat_map(|watch| &watch.goals).map(|goal| goal.poly().clone()).collect(),
             largest: system.largest_constant.clone().map(Ratio::from),
+            rewriting: u64::MAX,
             components: FxHashMap::default(),
             open: None,
             epoch: 0,

@@ -33,7 +33,9 @@ pub fn price(size: Option<Bound>) -> Option<i64> {
 impl Search<'_> {
     /// Finds a size for `max(0, poly)`, as small as it readily can.
     pub(super) fn size(&mut self, place: Place, poly: &Poly) -> Option<Bound> {
-        self.is_modest(poly.constant()).then_some(())?;
+        if !self.is_modest(poly.constant()) {
+            return self.size_after_wrap(place, poly);
+        }
         let node = match place {
             Place::Node(node) => node,
             Place::Edge(id) => self.graph()[id].from,
@@ -80,6 +82,19 @@ impl Search<'_> {
             }
         }
         self.checker.size(place, poly)
+    }
+
+    /// Where a value has wrapped, the guard may cancel the constant that this has added.
+    fn size_after_wrap(&mut self, place: Place, poly: &Poly) -> Option<Bound> {
+        let Place::Edge(id) = place else { return None };
+        if self.checker.size(place, poly).is_none() && !poly.terms().is_empty() && !self.meter.is_out() {
+            let (edge, node) = (self.edge(id), Place::Node(self.graph()[id].from));
+            let upper = self.upper(&edge.guard, poly, &mut |this, term| price(this.size(node, term)))?;
+            self.by_parts(place, poly, vec![upper]);
+        }
+        self.checker
+            .size(place, poly)
+            .filter(|size| self.largest.as_ref().is_none_or(|it| size.evaluate(&|_| 0.into()) <= it.to_f64()))
     }
 
     /// Finds the sizes in an amount.
@@ -192,6 +207,11 @@ impl Search<'_> {
         poly: &Poly,
         price: &mut dyn FnMut(&mut Self, &Poly) -> Option<i64>,
     ) -> Option<Poly> {
+        // The limit of a type would be the cheapest of all, and then be refused.
+        let modest = guard.atoms().iter().filter(|atom| self.is_modest(atom.constant()));
+        let without_limits =
+            (modest.clone().count() < guard.atoms().len()).then(|| Guard::new(modest.cloned()));
+        let guard = without_limits.as_ref().unwrap_or(guard);
         let mut related: BTreeSet<&Monomial> = poly.terms().iter().map(|term| &term.0).collect();
         loop {
             let touching =

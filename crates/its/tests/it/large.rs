@@ -186,7 +186,7 @@ pub fn shapes(size: u32) -> Vec<(&'static str, String, System)> {
 
 #[test]
 fn large_functions_are_bounded_with_a_part_of_the_effort() {
-    let options = Options { effort: Options::default().effort / 4 };
+    let options = Options { effort: Options::default().effort / 4, ..Options::default() };
     for (name, class, system) in shapes(64) {
         let answer = analyse(&system, &[Question::Total(STEPS)], &options, &Deadline::after(Duration::MAX))
             .answers

@@ -17,9 +17,13 @@ fn no_run_exceeds_a_bound() {
         let rng = &mut Rng::with_seed(seed);
         let (system, last) = system(rng);
         let questions = questions(rng, last);
-        let answers =
-            analyse(&system, &questions, &Options { effort: 400_000 }, &Deadline::after(Duration::MAX))
-                .answers;
+        let answers = analyse(
+            &system,
+            &questions,
+            &Options { effort: 400_000, ..Options::default() },
+            &Deadline::after(Duration::MAX),
+        )
+        .answers;
         assert!(
             !answers.iter().any(|answer| matches!(answer, Err(Unknown::Refused(_)))),
             "seed {seed}: {answers:?}"

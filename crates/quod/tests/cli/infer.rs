@@ -464,3 +464,149 @@ fn items_of_no_size_can_be_made_up() {
     );
     assert_eq!((growths(&ran).len(), ran.status), (1, 0), "{}", ran.stderr);
 }
+
+fn growths_of(ran: &Ran, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    growths(ran).into_iter().filter(|it| is_wanted(it)).collect()
+}
+
+#[test]
+fn code_that_the_library_calls_back_is_followed() {
+    let text = r#"use std::{cell::Cell, cmp::Ordering, collections::*, fmt::{self, Write}, hash::*};
+        #[derive(Eq)] pub struct Meddler<'a>(&'a Cell<u32>);
+        impl PartialEq for Meddler<'_> { fn eq(&self, _: &Self) -> bool { self.0.set(0); true } }
+        impl Hash for Meddler<'_> { fn hash<H: Hasher>(&self, _: &mut H) {} }
+        impl PartialOrd for Meddler<'_> { fn partial_cmp(&self, _: &Self) -> Option<Ordering> { None } }
+        impl Ord for Meddler<'_> { fn cmp(&self, _: &Self) -> Ordering { self.0.set(0); Ordering::Equal } }
+        pub fn endless_eq(all: &HashSet<Meddler>) {
+            let c = Cell::new(0);
+            while c.get() < 5 { c.set(c.get() + 1); all.contains(&Meddler(unsafe { &*&raw const c })); }
+        }
+        pub fn endless_cmp<'a>(all: &BTreeSet<Meddler<'a>>, c: &'a Cell<u32>) {
+            while c.get() < 5 { c.set(c.get() + 1); all.contains(&Meddler(c)); }
+        }
+        #[derive(Hash, Eq)] pub struct Stuck(u8);
+        impl PartialEq for Stuck { fn eq(&self, _: &Self) -> bool { loop {} } }
+        impl fmt::Display for Stuck { fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result { loop {} } }
+        pub fn endless_lookup(all: &HashSet<Stuck>) -> bool { all.contains(&Stuck(0)) }
+        pub fn endless_order(v: &mut [u8]) { v.sort_by(|_, _| loop {}) }
+        pub fn endless_print() { println!("{}", Stuck(0)) }
+        fn show(it: &dyn fmt::Display) { for _ in 0..2 { println!("{it}") } }
+        pub fn endless_shown() { show(&Stuck(0)) }
+        pub fn endless_boxed() { let all: Vec<Box<dyn fmt::Display>> = vec![Box::new(Stuck(0))]; println!("{}", all[0]) }
+        pub struct Word;
+        impl fmt::Display for Word { fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result { f.write_str("word") } }
+        pub fn endless_text() { let text = Word.to_string(); while !text.is_empty() {} }
+        #[derive(Debug, Hash, PartialEq, Eq, PartialOrd, Ord)] pub struct Key { name: String, age: u8 }
+        pub fn ok_sorts(v: &mut [Key]) { v.sort(); v.sort_by(|a, b| b.name.cmp(&a.name)) }
+        pub fn ok_prints(v: &[Key]) { for it in v { println!("{it:?} {Word}") } }
+        #[derive(Hash, PartialEq, Eq, Clone, Copy)] pub struct Point(u8, u8);
+        pub fn ok_distinct(v: &[Point]) -> usize { let mut all = HashSet::new(); for it in v { all.insert(*it); } all.iter().count() }
+        pub fn ok_writes(out: &mut String, n: u32) { write!(out, "{n}").unwrap() }
+        pub fn ok_formats(n: u32) -> String { format!("{n}") }"#;
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    let endless = growths_of(&ran, |it| it.starts_with("endless"));
+    assert!(endless.len() == 8 && endless.iter().all(|it| it.ends_with(" none")), "{endless:?}");
+    let expected = ["ok_sorts n log n", "ok_prints n", "ok_distinct n", "ok_writes 1", "ok_formats 1"];
+    assert_eq!(growths_of(&ran, |it| it.starts_with("ok_")), expected);
+    let open = results(&ran).into_iter().filter(|it| it["property"] == "alloc" && it["verdict"] == "unknown");
+    let open: Vec<_> = open.map(|it| it["name"].as_str().unwrap().to_owned()).collect();
+    assert_eq!(open, ["ok_writes", "ok_formats"]);
+}
+
+#[test]
+fn the_ways_of_real_crates_get_bounds() {
+    let text = r#"use std::{collections::*, hash::Hash, time::Instant};
+        pub trait Walk { fn go(&self, n: u32) { for _ in 0..n {} } }
+        pub enum Op { Keep(usize, usize), Drop(usize), Add(usize, usize, usize) }
+        pub fn by_value(ops: Vec<Op>) -> usize { let mut n = 0; for op in ops { if let Op::Drop(k) = op { n ^= k } } n }
+        pub fn peeks(s: &str) -> Vec<usize> {
+            let (mut all, mut ends) = (s.char_indices().peekable(), vec![]);
+            while let Some((at, c)) = all.next() {
+                while all.next_if(|next| next.1.is_whitespace() == c.is_whitespace()).is_some() {}
+                ends.push(at)
+            }
+            ends
+        }
+        pub fn trims(s: &mut String) { while s.starts_with(' ') { s.remove(0); } while s.ends_with(' ') { s.pop(); } }
+        pub fn endless_pop(s: &mut String) { while s.pop().is_some() { s.push('é') } }
+        pub fn endless_removal(s: &mut String) { let n = s.len(); s.remove(0); while s.len() + 3 == n {} }
+        pub fn timed(n: u32, end: Instant) { for _ in 0..n { if Instant::now() > end { break } } }
+        pub fn endless_wait(end: Instant) { while Instant::now() < end {} }
+        pub fn keyed<T: Hash + Eq>(v: &[T]) -> usize {
+            let mut all = HashMap::new();
+            for it in v { match all.entry(it) { hash_map::Entry::Vacant(it) => _ = it.insert(0u8), hash_map::Entry::Occupied(mut it) => *it.get_mut() = 1 } }
+            all.into_iter().count()
+        }
+        fn skip(text: &[u8], n: usize) -> usize { let mut i = 0; while i < n && text[i] == b' ' { i += 1 } i }
+        pub fn skips(text: &[u8], indents: &[Box<usize>]) { for it in indents { skip(text, **it); } }
+        #[derive(Clone)] pub struct Cursor<'a> { text: &'a [u8], at: usize }
+        fn tries(c: &mut Cursor, n: u32) { for _ in 0..n { let saved = c.clone(); c.at += 1; if c.text[c.at] == 0 { *c = saved } } }
+        fn swaps<'a>(c: &mut Cursor<'a>, other: &'a [u8], n: u32) { for _ in 0..n { if c.text[0] == 0 { c.text = other } } }
+        pub fn rereads(text: &[u8], n: u32) { let mut c = Cursor { text, at: 0 }; tries(&mut c, n); for _ in c.text {} }
+        pub fn endless_swap(text: &[u8], n: u32) {
+            let mut c = Cursor { text, at: 0 };
+            swaps(&mut c, b"x", n);
+            while c.text.len() != text.len() {}
+        }
+        pub fn escapes(text: &str, out: &mut String) {
+            let mut mark = 0;
+            for (at, byte) in text.bytes().enumerate() {
+                match byte {
+                    b'<' => { out.push_str(&text[mark..at]); out.push_str("&lt;") }
+                    b'>' => { out.push_str(&text[mark..at]); out.push_str("&gt;") }
+                    b'&' => { out.push_str(&text[mark..at]); out.push_str("&amp;") }
+                    _ => continue,
+                }
+                mark = at + 1
+            }
+        }
+        pub fn endless_branch(text: &str, out: &mut String) {
+            let mut at = 0;
+            while at < text.len() {
+                match text.as_bytes()[at] {
+                    b'<' => { out.push_str(&text[..at]); out.push_str(&text[at..]); at += 1 }
+                    b'>' => { out.push_str(&text[..at]); out.push_str(&text[at..]) }
+                    _ => { out.push_str(&text[at..]); at += 2 }
+                }
+            }
+        }"#;
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(misjudged(&ran), [""; 0]);
+    let expected = [
+        "Walk.go n",
+        "by_value n",
+        "peeks n",
+        "trims n^2",
+        "timed n",
+        "keyed n",
+        "skip n",
+        "skips n^2",
+        "tries n",
+        "swaps n",
+        "rereads n",
+        "escapes n",
+    ];
+    assert_eq!(growths_of(&ran, |it| !it.starts_with("endless")), expected);
+}
+
+#[test]
+fn shifts_tables_and_copied_structures_keep_their_sizes() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "#include <stdlib.h>
+        void strides(int n, unsigned k) { for (long i = 0; i < n; i += 1u << (k & 7)); }
+        void endless_shift(unsigned n, unsigned k) { for (unsigned long i = 0; i < n; i += 2u << (k & 31)); }
+        static const int gaps[] = {701, 301, 4, 1}, holes[] = {701, 301, 0, 1};
+        void hops(int n, unsigned k) { for (int i = 0; i < n; i += gaps[k % 4]); }
+        void endless_hop(int n, unsigned k) { for (int i = 0; i < n; i += holes[k % 4]); }
+        struct S { int n; long *items; };
+        static int length(struct S *s) { return s->n; }
+        void copied(struct S *s) { int n = length(s); struct S t = *s; for (int i = 0; i < t.n; i++); }
+        void endless_copy(struct S *s, float *f) { if (length(s)) return; *f = 1; struct S t = *s; while (t.n); }
+        void carries(unsigned n, int *from) {
+            char *p;
+            if (n < 8) p = malloc(8); else p = malloc(n);
+            for (long i = 0; rand(); i++) p[i] = 0;
+        }
+        void endless_pair(char *p, unsigned n) { for (char *q = p, *end = p + n; q != end; q += 2); }";
+    assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
+}

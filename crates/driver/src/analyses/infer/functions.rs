@@ -86,6 +86,9 @@ pub fn of(
             _ if global.name.contains(quod_generics::MODULE) => Instance::Special,
             _ => Instance::Plain,
         };
+        // A method of a trait, or of every type, is compiled as one of the stand-in's.
+        let declared = generics.iter().find(|it| it.instance == Ok(symbol) && name.starts_with("Any."));
+        let name = declared.map_or(name, |generic| generic.name.clone());
         let arguments = own
             .find('<')
             .filter(|_| !own.starts_with("operator") && instance != Instance::General)

@@ -18,7 +18,7 @@ use self::describe::Describer;
 use self::functions::Instance;
 use self::judge::Judged;
 use self::reuse::{Fingerprints, rebase};
-use super::places::Places;
+use super::places::{Places, is_custom};
 use crate::compile::{Failure, Project};
 use crate::job::Job;
 use crate::request::{Bounds, Holes, Input};
@@ -76,7 +76,10 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     let types = lifted.source_types(lifted.program.function_ids());
     let contracts =
         subjects.iter().filter_map(|(id, it)| Some((*id, it.stated.as_ref()?.contract.clone()))).collect();
-    let (options, run) = (Options { assume_acyclic: semantics.assume_acyclic, contracts }, job.run);
+    let custom =
+        lifted.program.function_ids().filter(|id| is_custom(&program, lifted.origins[id.index()].symbol));
+    let options = Options { assume_acyclic: semantics.assume_acyclic, contracts, custom: custom.collect() };
+    let run = job.run;
     let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);
     let mut fingerprints = Fingerprints::new(&lifted.program, &types, job.sources, &subjects);
     subjects.retain(|subject| subject.1.instance != Instance::Special);

@@ -46,6 +46,8 @@ const C: &[Rule] = &[
             "(unsigned char) n",
             "n / 2",
             "m % 5",
+            "(1u << m % 5)",
+            "table[m % 4]",
         ],
         &[],
     ),
@@ -56,10 +58,13 @@ const C_LOOPS: &[&str] = &[
     "for (int k = 0; k < $E; k++, tick()) { $S }",
     "for (int k = $E; k > 0; k /= 2, tick()) { $S }",
     "for (unsigned k = $E; k <= $E; k += 2, tick()) { $S }",
+    "for (char *s = bytes, *e = s + (unsigned char) ($E); s != e; s++, tick()) { $S }",
+    "for (char *s = bytes, *e = s + (unsigned char) ($E); s != e && s < bytes + 300; s += 2, tick()) { $S }",
     "for (; $T > $E; $T--, tick()) { $S }",
     "for (; $T != $E; $T $U, tick()) { $S }",
     "for (; $T < $E; $T $U, tick()) { $S }",
 ];
+const C_DATA: &str = "void tick(void); char bytes[400]; static const short table[] = {3, 300, -2, 0};\n";
 const C_MAIN: &str = r#"
 #ifdef MAIN
 #include <setjmp.h>
@@ -90,7 +95,16 @@ int main(void) {
 const RUST: &[Rule] = &[
     (
         'S',
-        &["$V $U;", "$V = $E;", "if $C { return; }", "v.push(1);", "v.pop();", "c = c.wrapping_add(3);", ""],
+        &[
+            "$V $U;",
+            "$V = $E;",
+            "if $C { return; }",
+            "v.push(1);",
+            "v.pop();",
+            "v.extend_from_slice(&[1, 2, 3][..$V % 4]);",
+            "c = c.wrapping_add(3);",
+            "",
+        ],
         &["$L", "$L", "$L", "$S $S", "if $C { $S } else { $S }"],
     ),
     ('L', &[], &[]),
@@ -124,6 +138,7 @@ const RUST_LOOPS: &[&str] = &[
     "while $T < $E { $S $T $U; tick!(); }",
     "while $T != $E { $S $T = $T.wrapping_sub(1); tick!(); }",
     "while (c as usize) < $E { $S c = c.wrapping_add(1); tick!(); }",
+    "for _ in [0u16; 40][..$E % 41].iter().rev() { $S tick!(); }",
     "while v.pop().is_some() { $S tick!(); }",
 ];
 const RUST_MAIN: &str = r#"
@@ -173,7 +188,7 @@ fn no_run_of_c_exceeds_its_bound() {
         let functions: String = bodies(C, C_LOOPS, seed).into_iter().enumerate().map(function).collect();
         let (file, wraps) = (folder.path().join(format!("p{seed}.c")), seed % 2 == 0);
         let all = format!("void (*const all[])(int, unsigned, int *, int *) = {{{}}};", names());
-        fs::write(&file, format!("void tick(void);\n{functions}{all}{C_MAIN}")).unwrap();
+        fs::write(&file, format!("{C_DATA}{functions}{all}{C_MAIN}")).unwrap();
         let overflow = if wraps { "-fwrapv" } else { "-fsanitize=signed-integer-overflow" };
         let flags = ["-w", "-DMAIN", overflow, "-fsanitize-trap=all", "-o"];
         succeed(Command::new("clang-22").arg(&file).args(flags).arg(file.with_extension("")));
