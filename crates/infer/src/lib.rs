@@ -41,7 +41,8 @@ use crate::regions::{Outline, Region};
 use crate::summary::{Effects, Root, Write};
 use crate::trial::Runner;
 
-/// An exploration that takes more work than this, and gives no bound, is not tried in another way.
+/// An exploration that takes more work than this, and gives no bound, is not tried in another way. With a
+/// callee in it that has no bound, a quarter of it is enough.
 const LONG: u64 = 60_000;
 
 /// What may be taken for granted.
@@ -199,7 +200,8 @@ impl<'a> Analyser<'a> {
         let is_bounded = |summary: &Summary| summary.costs[Resource::Steps as usize].is_ok();
         if can_inline
             && !is_bounded(&summary)
-            && (summary.size < LONG || self.contracts.contains_key(&function))
+            && (summary.size < if summary.failures > 1 { LONG / 4 } else { LONG }
+                || self.contracts.contains_key(&function))
         {
             summary = Some(self.attempt(function, Policy::Inline, vec![], deadline).0)
                 .filter(is_bounded)

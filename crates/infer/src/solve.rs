@@ -25,7 +25,8 @@ const MOST_EFFORT: u64 = 12_000_000;
 const REWRITING: u64 = 800_000;
 /// A large system seldom gets a bound for less.
 const EFFORT_PER_TRANSITION: u64 = 12_000;
-/// A system with more transitions is tried without its idle branches first, and one with far more only so.
+/// A system with more transitions is tried without its idle branches first, and one with far more only so,
+/// and not at all if it has a callee in it that has no bound.
 const MANY_TRANSITIONS: usize = 24;
 const TOO_MANY_TRANSITIONS: usize = 100;
 /// An answer that took less is not worth keeping.
@@ -128,6 +129,11 @@ impl Solver<'_> {
 
     fn solve(&self, slice: &Slice, level: Level, options: Options) -> Try {
         let (explorer, entry) = (self.explorer, &self.explorer.entries[0]);
+        let is_hopeless = !self.is_stated && slice.len() > TOO_MANY_TRANSITIONS;
+        if let Some(site) = explorer.failed_call.filter(|_| is_hopeless) {
+            let costs = vec![Err(Unknown::Callee(explorer.trace(site))); self.questions.len()];
+            return Try { level, costs, checks: vec![], effort: options.effort };
+        }
         let mut system = slice.system(entry.location, &entry.symbols);
         let _span = tracing::debug_span!("solve", ?level, transitions = system.transitions.len()).entered();
         system.transitions.iter().for_each(|transition| tracing::trace!(?transition));

@@ -256,6 +256,7 @@ impl Explorer<'_> {
                 if summary.size <= MEDIUM && (summary.failures <= MAX_FAILURES || summary.size <= SMALL) =>
             {
                 self.failures = self.failures.max(summary.failures);
+                self.failed_call.get_or_insert(self.round.site);
                 Ok(None)
             }
             _ => Err(Unknown::Callee(self.here()).into()),

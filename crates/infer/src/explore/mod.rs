@@ -102,6 +102,8 @@ pub struct Explorer<'a> {
     pub has_summarised: bool,
     /// The most [`Summary::failures`](crate::Summary) of a callee that was inlined for want of a bound.
     pub failures: u32,
+    /// The call of the first such callee.
+    pub failed_call: Option<usize>,
     has_learnt: bool,
     finds_inputs: bool,
     pub round: Round,
@@ -167,6 +169,7 @@ impl<'a> Explorer<'a> {
             has_recursed: false,
             has_summarised: false,
             failures: 0,
+            failed_call: None,
             has_learnt: false,
             finds_inputs: true,
             round: Round::default(),
@@ -201,7 +204,11 @@ impl<'a> Explorer<'a> {
         if before / BETWEEN_LOOKS != self.spent / BETWEEN_LOOKS {
             self.deadline.check().map_err(Unknown::Expired)?;
         }
-        if self.spent > self.fuel { Err(Unknown::TooLarge.into()) } else { Ok(()) }
+        match self.failed_call {
+            Some(site) if self.spent > self.fuel / 4 => Err(Unknown::Callee(self.trace(site)).into()),
+            _ if self.spent > self.fuel => Err(Unknown::TooLarge.into()),
+            _ => Ok(()),
+        }
     }
 
     fn site(&mut self, site: Site) -> usize {
