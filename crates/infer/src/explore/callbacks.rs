@@ -1,7 +1,7 @@
 //! The program's own code that a summary of Rust's library stands in front of: a key's `eq`, `cmp` or `hash`, the closure
 //! of a sort, or a `fmt`. The summary counts each run of it as a step, which is true only of some such code.
 
-use quod_cfg::{Constant, FunctionId};
+use quod_cfg::{Constant, FunctionId, Op, Type};
 use quod_its::Bound;
 use rustc_hash::FxHashSet;
 
@@ -12,7 +12,7 @@ use super::{Explored, Explorer};
 use crate::forms::Range;
 use crate::library::Clause;
 use crate::summary::{Effects, Root};
-use crate::{Analyser, Assumption, Resource, Unknown};
+use crate::{Analyser, Assumption, Resource, Unknown, plain_name};
 
 /// What some of the library's code can lead to.
 #[derive(Clone, Default)]
@@ -22,6 +22,8 @@ pub struct Reach {
     /// Whether a method of a stand-in is among them.
     is_supplied: bool,
     allocates: bool,
+    /// The arguments of each call through a pointer that it may have been given.
+    applies: Vec<Vec<Type>>,
 }
 
 impl Analyser<'_> {
@@ -50,6 +52,15 @@ impl Analyser<'_> {
                 if self.custom.contains(&id) {
                     reach.custom.push(id);
                 } else if !is_idle && !matches!(clauses, [Clause::Ends]) {
+                    // The hash table calls only its own closures so.
+                    let is_open = !plain_name(&function.name).starts_with("hashbrown::");
+                    for call in
+                        function.instructions().filter(|it| is_open && it.operation == Op::Apply.into())
+                    {
+                        reach
+                            .applies
+                            .push(call.operands[1..].iter().map(|&it| function.type_of(it)).collect());
+                    }
                     open.extend(
                         function
                             .instructions()
@@ -108,6 +119,11 @@ impl Explorer<'_> {
             .then_some(id)
     }
 
+    fn count_as_supplied(&mut self, effects: &Effects) {
+        self.summarised_calls.extend(effects.supplied.iter().map(|it| (self.round.site, it.clone())));
+        self.inherit_supplied(effects);
+    }
+
     /// The function that is being called may run what its body and its arguments lead to, so many times. With no
     /// `times`, it formats: nothing limits them, and what it writes to may grow.
     pub(super) fn run_callbacks(
@@ -133,6 +149,10 @@ impl Explorer<'_> {
             self.pay(path, Resource::Alloc, times.clone());
         }
         let mut may_write = reaches.iter().any(|reach| reach.is_supplied);
+        let applies = reaches.iter().filter(|_| !formats).flat_map(|reach| reach.applies.clone());
+        let indirect = Effects { supplied: applies.collect(), ..Effects::default() };
+        self.count_as_supplied(&indirect);
+        may_write |= !indirect.supplied.is_empty();
         self.round.assumptions.extend(may_write.then_some(Assumption::Supplied));
         for id in custom {
             let summary = analyser.summary_of_callback(self.entries[0].function, id);
@@ -149,8 +169,7 @@ impl Explorer<'_> {
                     self.pay(path, resource, &amount * &times);
                 }
             }
-            self.summarised_calls.extend(effects.supplied.iter().map(|it| (self.round.site, it.clone())));
-            self.inherit_supplied(effects);
+            self.count_as_supplied(effects);
             if !is_discreet(effects) && !formats {
                 arguments.iter().for_each(|argument| self.escape_value(path, argument));
             }

@@ -489,6 +489,8 @@ fn code_that_the_library_calls_back_is_followed() {
         impl fmt::Display for Stuck { fn fmt(&self, _: &mut fmt::Formatter) -> fmt::Result { loop {} } }
         pub fn endless_lookup(all: &HashSet<Stuck>) -> bool { all.contains(&Stuck(0)) }
         pub fn endless_order(v: &mut [u8]) { v.sort_by(|_, _| loop {}) }
+        fn sort(v: &mut [u8], by: fn(&u8, &u8) -> Ordering) { v.sort_by(by) }
+        pub fn endless_passed(v: &mut [u8]) { sort(v, |_, _| loop {}) }
         pub fn endless_print() { println!("{}", Stuck(0)) }
         fn show(it: &dyn fmt::Display) { for _ in 0..2 { println!("{it}") } }
         pub fn endless_shown() { show(&Stuck(0)) }
@@ -505,7 +507,7 @@ fn code_that_the_library_calls_back_is_followed() {
         pub fn ok_formats(n: u32) -> String { format!("{n}") }"#;
     let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
     let endless = growths_of(&ran, |it| it.starts_with("endless"));
-    assert!(endless.len() == 8 && endless.iter().all(|it| it.ends_with(" none")), "{endless:?}");
+    assert!(endless.len() == 9 && endless.iter().all(|it| it.ends_with(" none")), "{endless:?}");
     let expected = ["ok_sorts n log n", "ok_prints n", "ok_distinct n", "ok_writes 1", "ok_formats 1"];
     assert_eq!(growths_of(&ran, |it| it.starts_with("ok_")), expected);
     let open = results(&ran).into_iter().filter(|it| it["property"] == "alloc" && it["verdict"] == "unknown");
