@@ -1,4 +1,4 @@
-//! `quod bounds` on Cargo packages and on folders of C: how many functions get a bound, and the time that this takes
+//! `quod bounds` on Cargo packages and on folders of C: how many functions get a bound, and the CPU time that this takes
 //! beside an optimised build of the same code.
 
 mod common;
@@ -11,7 +11,7 @@ use serde_json::Value;
 
 const LIMIT: Duration = Duration::from_secs(1200);
 
-/// The wall time of a build from nothing, on all cores.
+/// The CPU time of a build from nothing.
 fn build_seconds(input: &Path, scratch: &Path) -> f64 {
     let mut command;
     if input.join("Cargo.toml").is_file() {
@@ -26,7 +26,7 @@ fn build_seconds(input: &Path, scratch: &Path) -> f64 {
     }
     let built = common::measure(&mut command, LIMIT);
     assert_eq!(built.status, Some(0), "{command:?}");
-    built.wall_seconds
+    built.cpu_seconds
 }
 
 fn main() -> ExitCode {
@@ -52,7 +52,7 @@ fn main() -> ExitCode {
             "| {name} | {} | {} | {:.1} s | {build:.1} s | {:.0} MB |",
             share(results.clone().collect()),
             share(results.filter(|it| it["repeats"] == true).collect()),
-            ran.wall_seconds,
+            ran.cpu_seconds,
             ran.peak_megabytes
         );
     }

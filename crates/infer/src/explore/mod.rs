@@ -40,6 +40,8 @@ use crate::{Analyser, Assumption, Input, Resource, Trace, Unknown};
 const FUEL: u64 = 400_000;
 /// For a function with a stated bound.
 const STATED_FUEL: u64 = 4 * FUEL;
+/// With no stated bound, the search has too little effort for loops that took long to explore into more than these.
+const MAX_TRANSITIONS: usize = 500;
 const MAX_ROUNDS: usize = 14;
 /// In the later ones, a cell that is not yet an input is just any value.
 const ROUNDS_THAT_FIND_INPUTS: usize = 5;
@@ -182,6 +184,7 @@ impl<'a> Explorer<'a> {
         for round in 0..MAX_ROUNDS {
             (self.round, self.has_learnt, self.finds_inputs) =
                 (Round::default(), false, round < ROUNDS_THAT_FIND_INPUTS);
+            let before = self.spent;
             self.start_round();
             let mut entry = 0;
             while entry < self.entries.len() {
@@ -190,7 +193,10 @@ impl<'a> Explorer<'a> {
                 entry += 1;
             }
             tracing::debug!(round, self.spent, transitions = self.round.transitions.len());
-            if !self.has_learnt {
+            let is_vast = self.round.transitions.len() > MAX_TRANSITIONS && self.spent - before > crate::LONG;
+            if is_vast && self.fuel == FUEL && !self.round.shapes.is_empty() {
+                break;
+            } else if !self.has_learnt {
                 return self.check_summarised_calls();
             }
         }

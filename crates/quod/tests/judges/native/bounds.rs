@@ -240,6 +240,8 @@ fn compare(file: &Path, names: &[&str], wraps: bool, tally: &mut Tally) {
         let Some(bound) = result["bound"].as_str().and_then(|bound| bound.strip_prefix("steps <= ")) else {
             continue;
         };
+        // A run's vector starts full.
+        let bound = &bound.replace("v.capacity()", "v.len()");
         let index: f64 = result["name"].as_str().unwrap()[1..].parse().unwrap();
         tally.count("functions with a bound");
         for run in runs.iter().filter(|run| run[0] == index) {
