@@ -35,7 +35,9 @@ const MAX_KEPT: usize = 64;
 
 /// The answers that were dear to find. The instances of a generic function often have the same system.
 #[derive(Default)]
-pub struct Solved(Mutex<Vec<(System, Vec<Question>, Options, its::Analysis)>>);
+pub struct Solved(Mutex<Vec<Solution>>);
+
+type Solution = (System, Vec<Question>, Options, its::Analysis);
 
 impl Solved {
     fn analyse(
