@@ -5,6 +5,7 @@
 //! Some things are learnt only on the way: which cells are inputs, which objects escape, and what a recursive call
 //! writes. A round takes those as known, and if it learns more, its transitions are dropped and another round starts.
 
+mod callbacks;
 mod calls;
 mod conditions;
 mod flow;
@@ -15,6 +16,7 @@ mod join;
 mod memory;
 mod models;
 mod numbers;
+mod order;
 mod pointers;
 mod requires;
 mod state;
@@ -25,8 +27,9 @@ use std::rc::Rc;
 use quod_cfg::{BlockId, Constant, FunctionId, Type};
 use quod_its::{Bound, Location};
 use quod_report::{Deadline, Span};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+pub use self::callbacks::Reach;
 use self::state::{Base, BaseId, Path};
 use crate::forms::{Atom, Form, Prover, Range, Symbol};
 use crate::summary::{Effects, Root};
@@ -37,6 +40,8 @@ use crate::{Analyser, Assumption, Input, Resource, Trace, Unknown};
 const FUEL: u64 = 400_000;
 /// For a function with a stated bound.
 const STATED_FUEL: u64 = 4 * FUEL;
+/// With no stated bound, the search has too little effort for loops that took long to explore into more than these.
+const MAX_TRANSITIONS: usize = 500;
 const MAX_ROUNDS: usize = 14;
 /// In the later ones, a cell that is not yet an input is just any value.
 const ROUNDS_THAT_FIND_INPUTS: usize = 5;
@@ -78,8 +83,10 @@ struct Site {
 }
 
 pub struct Explorer<'a> {
-    analyser: &'a Analyser<'a>,
+    pub analyser: &'a Analyser<'a>,
     policy: Policy,
+    /// The names of the inputs that its bound may not mention.
+    pub hidden: Vec<String>,
     deadline: &'a Deadline,
     fuel: u64,
     pub spent: u64,
@@ -97,6 +104,8 @@ pub struct Explorer<'a> {
     pub has_summarised: bool,
     /// The most [`Summary::failures`](crate::Summary) of a callee that was inlined for want of a bound.
     pub failures: u32,
+    /// The call of the first such callee.
+    pub failed_call: Option<usize>,
     has_learnt: bool,
     finds_inputs: bool,
     pub round: Round,
@@ -110,14 +119,21 @@ pub struct Round {
     pub assumptions: BTreeSet<Assumption>,
     /// Where a run would be if the call at a site broke what its callee requires.
     pub violations: Vec<(Location, usize)>,
+    /// See [`Summary::is_nominal`](crate::Summary).
+    pub does_own_work: bool,
+    /// See [`Summary::restored`](crate::Summary).
+    pub restored: Vec<usize>,
     locations: u32,
     bases: Vec<Base>,
     named_bases: BTreeMap<Root, BaseId>,
     /// The symbols whose sign the first use will pick, with their widths.
     unsigned_so_far: FxHashMap<Symbol, u32>,
+    /// Those that stand for any value of their type.
+    arbitrary: FxHashSet<Symbol>,
     products: FxHashMap<[Form; 2], Symbol>,
     /// By call site, head and partition.
     shapes: FxHashMap<(Option<usize>, BlockId, usize), join::Shapes>,
+    orders: FxHashMap<(Option<usize>, BlockId, usize), Vec<order::Order>>,
     /// The entry that is being explored, the site that it is at, and the loops around that.
     entry: usize,
     site: usize,
@@ -141,6 +157,7 @@ impl<'a> Explorer<'a> {
         let mut explorer = Explorer {
             analyser,
             policy,
+            hidden: vec![],
             deadline,
             fuel: if analyser.contracts.contains_key(&function) { STATED_FUEL } else { FUEL },
             spent: 0,
@@ -154,6 +171,7 @@ impl<'a> Explorer<'a> {
             has_recursed: false,
             has_summarised: false,
             failures: 0,
+            failed_call: None,
             has_learnt: false,
             finds_inputs: true,
             round: Round::default(),
@@ -166,6 +184,7 @@ impl<'a> Explorer<'a> {
         for round in 0..MAX_ROUNDS {
             (self.round, self.has_learnt, self.finds_inputs) =
                 (Round::default(), false, round < ROUNDS_THAT_FIND_INPUTS);
+            let before = self.spent;
             self.start_round();
             let mut entry = 0;
             while entry < self.entries.len() {
@@ -174,7 +193,10 @@ impl<'a> Explorer<'a> {
                 entry += 1;
             }
             tracing::debug!(round, self.spent, transitions = self.round.transitions.len());
-            if !self.has_learnt {
+            let is_vast = self.round.transitions.len() > MAX_TRANSITIONS && self.spent - before > crate::LONG;
+            if is_vast && self.fuel == FUEL && !self.round.shapes.is_empty() {
+                break;
+            } else if !self.has_learnt {
                 return self.check_summarised_calls();
             }
         }
@@ -188,7 +210,11 @@ impl<'a> Explorer<'a> {
         if before / BETWEEN_LOOKS != self.spent / BETWEEN_LOOKS {
             self.deadline.check().map_err(Unknown::Expired)?;
         }
-        if self.spent > self.fuel { Err(Unknown::TooLarge.into()) } else { Ok(()) }
+        match self.failed_call {
+            Some(site) if self.spent > self.fuel / 4 => Err(Unknown::Callee(self.trace(site)).into()),
+            _ if self.spent > self.fuel => Err(Unknown::TooLarge.into()),
+            _ => Ok(()),
+        }
     }
 
     fn site(&mut self, site: Site) -> usize {
@@ -297,7 +323,7 @@ impl<'a> Explorer<'a> {
 /// Adds a fact for the prover alone.
 fn remember(path: &mut Path, fact: Atom) {
     if path.facts.len() >= MAX_FACTS {
-        path.facts.remove(0);
+        path.facts.remove(path.facts.iter().take(MAX_FACTS / 3).position(|it| !it.is_order).unwrap_or(0));
     }
     path.facts.push(fact);
 }
