@@ -136,7 +136,8 @@ pub struct Inputs {
 pub enum BlockKind {
     Local,
     DeadLocal,
-    Heap,
+    /// With its allocator.
+    Heap(u8),
     Static,
 }
 

@@ -268,7 +268,7 @@ impl<D: Domain> Machine<'_, D> {
                     _ => Ok(a),
                 };
             }
-            Operation::External => return self.primitive(instruction, a),
+            Operation::External => return self.primitive(instruction, a, b),
             _ => return Err(Stop::Unfit),
         }
         Ok(Value::Int(0))
@@ -283,14 +283,15 @@ impl<D: Domain> Machine<'_, D> {
         Ok(Value::pointer(self.run.add_object(kind, vec![Value::Undefined; size as usize]), 0))
     }
 
-    fn primitive(&mut self, instruction: &Instruction, argument: Value) -> Step<Value> {
+    fn primitive(&mut self, instruction: &Instruction, argument: Value, allocator: Value) -> Step<Value> {
+        let heap = ObjectKind::Heap(if instruction.all.is_empty() { 0 } else { self.number(allocator)? as u8 });
         let primitive = Primitive::named(&self.code.model.code.program[instruction.function].name);
         match (primitive.ok_or(Stop::Unfit)?, argument) {
-            (Primitive::Allocate, _) => self.allocate(argument, ObjectKind::Heap),
+            (Primitive::Allocate, _) => self.allocate(argument, heap),
             (Primitive::Exit, _) => Err(Stop::Ended(SUCCESS)),
             (primitive, Value::Pointer { object: number, offset: 0, .. })
                 if let Some(object) =
-                    self.object(number).filter(|object| object.kind == ObjectKind::Heap) =>
+                    self.object(number).filter(|object| object.kind == heap) =>
             {
                 let size = object.cells.len() as u64;
                 self.run.objects[number as usize].take_if(|_| primitive == Primitive::Free);

@@ -70,7 +70,8 @@ pub enum ObjectKind {
     Data(Tag),
     Array,
     Local { is_live: bool },
-    Heap,
+    /// With its allocator.
+    Heap(u8),
     Static { is_constant: bool },
     Bytes,
 }

@@ -178,12 +178,13 @@ impl<'a> Executor<'a> {
     }
 
     fn primitive(&mut self, name: &str, args: &[Value]) -> Step<Value> {
+        let heap = BlockKind::Heap(args.get(1).map_or(Ok(0), |allocator| self.number(allocator, 8))? as u8);
         let blocks = &mut self.state.machine.memory.blocks;
         match (Primitive::named(name).expect("any other function has a body"), args) {
-            (Primitive::Allocate, _) => Ok(Value::Pointer(self.allocate(&args[0], BlockKind::Heap)?, 0)),
+            (Primitive::Allocate, _) => Ok(Value::Pointer(self.allocate(&args[0], heap)?, 0)),
             (Primitive::Exit, _) => Err(Pause::Ended(Outcome::Success(None)).into()),
-            (primitive, &[Value::Pointer(object, 0)])
-                if blocks.get(&object).is_some_and(|it| it.kind == BlockKind::Heap) =>
+            (primitive, &[Value::Pointer(object, 0), _])
+                if blocks.get(&object).is_some_and(|it| it.kind == heap) =>
             {
                 let size = blocks[&object].bytes.len();
                 if primitive == Primitive::Free {
@@ -211,7 +212,7 @@ impl<'a> Executor<'a> {
         }
         let size = self.number(size, 64)? as usize;
         let memory = &mut self.state.machine.memory;
-        self.state.elements += if kind == BlockKind::Heap { size } else { 0 };
+        self.state.elements += if matches!(kind, BlockKind::Heap(_)) { size } else { 0 };
         if memory.made == GONE || self.state.elements > MOST_BYTES {
             return Err(self.lost("a run holds more than 8 MB, or has made too many objects"));
         }

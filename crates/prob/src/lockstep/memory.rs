@@ -49,9 +49,17 @@ impl Machine<'_> {
             }),
             Operation::Freeze => return self.freeze(turn),
             Operation::External => match Primitive::named(name) {
-                Some(Primitive::Allocate) => return self.allocate(turn, Kind::Heap),
                 Some(Primitive::Exit) => self.end(turn.mask, || Outcome::Success(None)),
-                Some(primitive) => return self.measure(turn, primitive == Primitive::Free),
+                Some(primitive) => {
+                    let allocators = turn.operand(1);
+                    let first = allocators.word(turn.mask.trailing_zeros() as usize);
+                    let mask = self.keep(turn, those(turn.mask & allocators.numbers(), |it| allocators.word(it) == first));
+                    let (turn, heap) = (Turn { mask, ..turn }, Kind::Heap(first as u8));
+                    return match primitive {
+                        Primitive::Allocate => self.allocate(turn, heap),
+                        _ => self.measure(turn, heap, primitive == Primitive::Free),
+                    };
+                }
                 None => self.drop(turn.mask),
             },
             _ => self.drop(turn.mask),
@@ -276,14 +284,14 @@ impl Machine<'_> {
     }
 
     /// Gives the size of an object on the heap.
-    fn measure(&mut self, turn: Turn, frees: bool) {
+    fn measure(&mut self, turn: Turn, heap: Kind, frees: bool) {
         let (pointers, objects) = (turn.operand(0), &mut self.objects);
         let mask = turn.mask & pointers.addresses();
         let invalid = turn.result().compute(mask, |lane| {
             let place =
                 objects.find(pointers.word(lane), lane).filter(|_| parts(pointers.word(lane)).1 == 0)?;
             let size =
-                (objects.table[place].kind == Kind::Heap).then_some(objects.table[place].sizes[lane])?;
+                (objects.table[place].kind == heap).then_some(objects.table[place].sizes[lane])?;
             objects.free(place, Mask::from(frees) << lane);
             Some(size.into())
         });

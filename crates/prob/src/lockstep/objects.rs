@@ -26,7 +26,8 @@ pub fn are_whole(first: u8, last: u8) -> bool {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Local,
-    Heap,
+    /// With its allocator.
+    Heap(u8),
     Static,
     Constant,
 }
@@ -155,7 +156,7 @@ impl Objects {
             match object.kind {
                 Kind::Constant => {}
                 Kind::Static => object.live = 0,
-                Kind::Local | Kind::Heap => (object.number, object.exists, object.live) = (place, 0, 0),
+                Kind::Local | Kind::Heap(_) => (object.number, object.exists, object.live) = (place, 0, 0),
             }
         }
         self.vacant.clear();

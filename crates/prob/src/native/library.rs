@@ -12,7 +12,7 @@ use quod_report::{Diagnostic, Sources};
 use super::{Author, Native, PANIC};
 use crate::mass::float;
 
-/// What the executors do themselves.
+/// What the executors do themselves. A block belongs to an allocator: `malloc`, `new`, `new[]`, or Rust's at one alignment.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Primitive {
     Allocate,
@@ -104,11 +104,10 @@ pub fn has_model(name: &str) -> bool {
 fn model(name: &str) -> Option<Model> {
     let name = name.strip_prefix("__rustc::").unwrap_or(name);
     let written = match name {
-        "malloc" | "__rust_alloc" | "operator new(unsigned long)" | "operator new[](unsigned long)" => {
-            "quod_allocate"
-        }
-        "__rust_dealloc" => "quod_free",
-        _ if name.starts_with("operator delete") => "free",
+        "operator new(unsigned long)" => "quod_new",
+        "operator new[](unsigned long)" => "quod_new_array",
+        _ if name.starts_with("operator delete[]") => "quod_delete_array",
+        _ if name.starts_with("operator delete") => "quod_delete",
         "bcmp" => "memcmp",
         "_exit" | "_Exit" | "std::process::exit" => "exit",
         "quod_chance" => return Some(Model::Chance),
@@ -160,9 +159,18 @@ pub(super) fn link(program: &mut Program, native: &Native, is_real: bool) {
     }
     // No call among them is a recursion.
     written.iter_mut().zip(first..).for_each(|(function, id)| function.component = id as usize);
+    // The operators that a program does not replace call those that it does, which may well use `malloc`.
+    let is_operator = |name: &str| ["operator new", "operator delete"].iter().any(|start| name.starts_with(start));
+    let has_own_operators =
+        program.functions.iter().any(|it| !it.is_external && is_operator(&it.name) && !it.name.ends_with(", void*)"));
     for function in program.functions.iter_mut().filter(|function| function.is_external) {
         let mut builder = Builder::new(std::mem::take(function));
-        let is_built = match model(&builder.function.name) {
+        let name = match &*builder.function.name {
+            name if has_own_operators && name.starts_with("operator delete") => "free",
+            name if has_own_operators && is_operator(name) && has_model(name) => "malloc",
+            name => name,
+        };
+        let is_built = match model(name) {
             Some(Model::Written(id)) => forward(&mut builder, &written[id.index()], FunctionId(first + id.0)),
             Some(Model::Formula(..)) if reads_errno && !builder.function.name.starts_with("llvm.") => {
                 let what =

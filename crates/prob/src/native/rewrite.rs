@@ -80,8 +80,8 @@ pub fn doubtful_constant(native: &Native) -> Option<String> {
     })
 }
 
-/// The number that a float most likely stands for: itself if it is whole, a short fraction such as `1.0 / 3`, or else its
-/// shortest decimal. `None` for π and e, which are known by their doubles.
+/// The number that a float most likely stands for: itself if it is whole, a short fraction such as `1.0 / 3`, itself if
+/// it has few bits and many digits, such as `1.0f / 32768`, or else its shortest decimal. `None` for π and e, which are known by their doubles.
 pub fn decimal(float: f64, format: FloatType) -> Option<Rational> {
     if float.fract() == 0.0 || [PI, E].contains(&float) {
         return None;
@@ -91,7 +91,13 @@ pub fn decimal(float: f64, format: FloatType) -> Option<Rational> {
         FloatType::F64 => (Rational::simplest_from_f64(float)?, float.to_string(), 100_000),
     };
     let is_short = *simplest.denominator() <= short.into() && shortest.len() > 7;
-    if is_short { Some(simplest) } else { Rational::from_str_decimal(&shortest).ok() }
+    let bits = f64::MANTISSA_DIGITS - (float.to_bits() | 1 << 52).trailing_zeros();
+    let digits = shortest.trim_start_matches(['-', '0', '.']).matches(char::is_numeric).count() as u32;
+    let is_dyadic = match format {
+        FloatType::F32 => bits <= 16 && digits > f32::DIGITS,
+        FloatType::F64 => bits <= 36 && digits > f64::DIGITS,
+    };
+    if is_dyadic { Rational::try_from(float).ok() } else if is_short { Some(simplest) } else { Rational::from_str_decimal(&shortest).ok() }
 }
 
 struct Rewriter {

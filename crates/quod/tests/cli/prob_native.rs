@@ -103,6 +103,39 @@ fn undefined_behaviour_of_c_is_a_failure() {
 }
 
 #[test]
+fn a_block_goes_back_to_its_own_allocator() {
+    let layout = "use std::alloc::*; pub fn f(n: u8) { unsafe {
+        let wrong = Layout::from_size_align(8 + usize::from(n == 0), 8 >> u8::from(n == 1)).unwrap();
+        dealloc(realloc(alloc(Layout::new::<u64>()), Layout::new::<u64>(), 8), wrong)
+    } }";
+    assert_exact("f.rs", &[(layout, "--method paths", "1/128"), (layout, "--method runs", "1/128")]);
+    if !has_tool("clang-19", "--version") {
+        return;
+    }
+    let mixed = "#include <cstdlib>
+        void f(unsigned char n) { int *p = new int[2]; if (n == 0) delete p; else if (n == 1) free(p); else delete[] p; }";
+    let replaced = "#include <cstdlib>
+        void *operator new(size_t size) { return malloc(size); } void operator delete(void *p) noexcept { free(p); }
+        void f(bool) { delete new int; delete[] new int[2]; }";
+    assert_exact("f.cpp", &[(mixed, "", "1/128"), (replaced, "", "0")]);
+}
+
+#[test]
+fn the_preconditions_of_unsafe_functions_are_checked() {
+    let text = "pub fn f(x: u8) -> char { unsafe { char::from_u32_unchecked(0xD7C0 + u32::from(x)) } }";
+    assert_exact("f.rs", &[(text, "", "3/4")]);
+}
+
+#[test]
+fn a_power_of_two_is_not_read_as_a_shorter_decimal() {
+    let text = "pub fn f() {
+        let (x, step, tiny) = (quod::uniform(0.0, 1.0), 1.0f32 / 32768.0, 1.0 / 4294967296.0);
+        assert!(step * 32768.0 == 1.0 && tiny * 4294967296.0 == 1.0 && x < 0.75)
+    }";
+    assert_exact("f.rs", &[(text, "", "1/4")]);
+}
+
+#[test]
 fn an_array_of_variable_length_ends_with_its_scope() {
     let text = "int f(unsigned char x) {
         int size = x % 4 + 1, outer[size], *stale = outer;
