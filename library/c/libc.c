@@ -1,11 +1,15 @@
 /* The C library, as far as programs with an event loop use it. Allocation, memcpy and printf are built into quod. */
 #include <quod/model.h>
 
+#include "libc.h"
+
 /* A program may have its own function with one of these names. */
 #define MODEL __attribute__((weak))
 
 enum { EAGAIN = 11, EBADF = 9, EMFILE = 24, EPIPE = 32, EADDRINUSE = 98, ECONNRESET = 104, ECONNREFUSED = 111 };
-enum { MOST_ARGUMENTS = 7, ARGUMENT_BYTES = 256, MOST_BYTES = (1 << 30) - 2 };
+enum { INET = 2, INET6 = 10, EAFNOSUPPORT = 97, MOST_BYTES = (1 << 30) - 2 };
+/* The limits of Linux. The first is for an argument or a variable of the environment. */
+enum { MOST_TEXT = 1 << 17, MOST_ARGUMENTS = 1 << 21, MOST_DESCRIPTOR = (1 << 30) - 8 };
 
 void *malloc(size_t size);
 void *memcpy(void *to, const void *from, size_t size);
@@ -24,15 +28,19 @@ void quod_start(void) {
 
 void quod_start_with_arguments(void) {
     error_number = quod_vague();
-    quod_assuming("there are at most 7 arguments, of at most 255 bytes");
-    int count = 1 + quod_choose(quod_proving() ? MOST_ARGUMENTS + 1 : 4);
-    char **arguments = malloc((count + 1) * sizeof *arguments);
-    for (int at = 0; at < count; at++) {
-        arguments[at] = malloc(ARGUMENT_BYTES);
-        quod_input(arguments[at], ARGUMENT_BYTES - 1);
-        arguments[at][ARGUMENT_BYTES - 1] = 0;
+    /* The last way of a proof stands for any greater count. The arguments after the known ones are vague. */
+    enum { MOST_KNOWN = 9 };
+    int known = 1 + quod_choose(quod_proving() ? MOST_KNOWN : 4), bytes = quod_proving() ? MOST_TEXT : 256;
+    size_t size = (1 + (known == MOST_KNOWN ? MOST_ARGUMENTS : known)) * sizeof(char *);
+    char **arguments = malloc(size);
+    quod_scramble(arguments, size);
+    for (int at = 0; at < known; at++) {
+        arguments[at] = malloc(bytes);
+        quod_input(arguments[at], bytes - 1);
+        arguments[at][bytes - 1] = 0;
     }
-    arguments[count] = NULL;
+    if (known < MOST_KNOWN) arguments[known] = NULL;
+    int count = known < MOST_KNOWN ? known : quod_any(known, MOST_ARGUMENTS);
     ((int (*)(int, char **, char **))(void *volatile){&main})(count, arguments, (char **)quod_vague());
     exit(0);
 }
@@ -51,23 +59,63 @@ static int failure(int usual) {
     return -1;
 }
 
+/* For a call that fails only for reasons that a real run does not know. */
+static int seldom_fails(void) { return quod_proving() && quod_choose(2) ? failure(0) : 0; }
+
+/* In a real run: a bit for each descriptor that the program started with and has closed. */
+static unsigned long closed_descriptors;
+static char has_closed_standard;
+/* In a proof: the program has opened a file or closed a descriptor. */
+static char has_unpollable;
+/* In a real run: it has opened a file for one direction. */
+static char has_one_way;
+
+int quod_new_descriptor(void) {
+    if (quod_proving()) return quod_name(has_closed_standard ? 0 : 3, MOST_DESCRIPTOR);
+    if (has_closed_standard) quod_unsupported("opening a descriptor after a standard one is closed");
+    return quod_name(3, 1023);
+}
+
+int quod_is_closed(int descriptor) {
+    int state = quod_name_state(descriptor);
+    return state == QUOD_RETIRED || (state == QUOD_NO_NAME && closed_descriptors && descriptor < 64 && closed_descriptors >> descriptor & 1);
+}
+
+int quod_is_descriptor(int descriptor) {
+    if (descriptor < 0) return 0;
+    if (quod_is_closed(descriptor)) quod_unsupported("using a descriptor after it is closed");
+    return 1;
+}
+
+void quod_close(int descriptor) {
+    if (!quod_is_descriptor(descriptor)) return;
+    if (descriptor < 3) has_closed_standard = 1;
+    if (quod_proving()) return;
+    if (quod_name_state(descriptor) == QUOD_IN_USE) return quod_retire(descriptor);
+    if (descriptor >= 64) quod_unsupported("closing a descriptor with so high a fixed number");
+    closed_descriptors |= 1UL << descriptor;
+}
+
+int quod_may_not_poll(int descriptor) {
+    return quod_is_descriptor(descriptor) && quod_proving() && (has_unpollable || quod_name_state(descriptor) == QUOD_NO_NAME);
+}
+
+int quod_may_be_one_way(int descriptor) { return quod_proving() || (has_one_way && quod_name_state(descriptor) == QUOD_IN_USE); }
+int quod_configure(int descriptor) { return quod_is_descriptor(descriptor) ? seldom_fails() : failure(EBADF); }
+
 static int may_fail(int descriptor, int usual) {
-    return descriptor < 0 ? failure(EBADF) : quod_choose(2) ? failure(usual) : 0;
+    return !quod_is_descriptor(descriptor) ? failure(EBADF) : quod_choose(2) ? failure(usual) : 0;
 }
 
-static int configure(int descriptor) {
-    quod_assuming("setting an option of a descriptor succeeds");
-    return descriptor < 0 ? failure(EBADF) : 0;
-}
-
-static int new_descriptor(int usual) { return quod_choose(2) ? failure(usual) : quod_name(3, 1023); }
+static int new_descriptor(int usual) { return quod_choose(2) ? failure(usual) : quod_new_descriptor(); }
 
 static void may_block(void) { quod_assuming("calls that block return"); }
 
 MODEL long read(int descriptor, void *to, size_t size) {
     may_block();
-    if (descriptor < 0) return failure(EBADF);
-    switch (size ? quod_choose(quod_proving() ? 3 : 4) : 1) {
+    if (!quod_is_descriptor(descriptor)) return failure(EBADF);
+    if (!size) return seldom_fails();
+    switch (quod_choose(quod_proving() ? 3 : 4)) {
     case 0: {
         long count = quod_any(1, size);
         quod_input(to, count);
@@ -81,7 +129,7 @@ MODEL long read(int descriptor, void *to, size_t size) {
 
 MODEL long write(int descriptor, const void *from, size_t size) {
     may_block(), quod_touch(from, size);
-    if (descriptor < 0) return failure(EBADF);
+    if (!quod_is_descriptor(descriptor)) return failure(EBADF);
     switch (quod_choose(quod_is_vague(size) && !quod_proving() ? 3 : 4)) {
     case 0: return size;
     case 1: return failure(EPIPE);
@@ -91,33 +139,39 @@ MODEL long write(int descriptor, const void *from, size_t size) {
 }
 
 MODEL long recv(int descriptor, void *to, size_t size, int flags) {
-    enum { PEEK = 2 };
+    enum { PEEK = 2, DONTWAIT = 0x40, WAITALL = 0x100, NOSIGNAL = 0x4000 };
+    if (flags & ~(PEEK | DONTWAIT | WAITALL | NOSIGNAL)) quod_unsupported("a flag of recv other than MSG_PEEK, MSG_DONTWAIT, MSG_WAITALL and MSG_NOSIGNAL");
     if (flags & PEEK && !quod_proving()) quod_unsupported("MSG_PEEK");
     return read(descriptor, to, size);
 }
 
 MODEL long send(int descriptor, const void *from, size_t size, int flags) { return write(descriptor, from, size); }
 MODEL int socket(int domain, int type, int protocol) { return new_descriptor(EMFILE); }
-MODEL int open(const char *path, int flags, ...) { return quod_touch(path, 1), new_descriptor(EMFILE); }
 MODEL int listen(int descriptor, int backlog) { return may_fail(descriptor, EADDRINUSE); }
 MODEL int shutdown(int descriptor, int how) { return may_fail(descriptor, ECONNRESET); }
-MODEL int unlink(const char *path) { return quod_touch(path, 1), may_fail(0, 2); }
-MODEL int setsockopt(int descriptor, int level, int name, const void *value, unsigned size) { return configure(descriptor); }
+MODEL int unlink(const char *path) { return quod_touch(path, 1), quod_choose(2) ? failure(2) : 0; }
+MODEL int setsockopt(int descriptor, int level, int name, const void *value, unsigned size) {
+    return quod_touch(value, value ? size : 0), quod_configure(descriptor);
+}
 
-/* For the model of a loop that must know. */
-MODEL void quod_forget(int descriptor) {}
+MODEL int open(const char *path, int flags, ...) {
+    enum { READ_WRITE = 2 };
+    if (quod_proving()) has_unpollable = 1;
+    else has_one_way |= !(flags & READ_WRITE);
+    return quod_touch(path, 1), new_descriptor(EMFILE);
+}
 
 MODEL int close(int descriptor) {
-    quod_assuming("closing a descriptor succeeds");
-    return descriptor < 0 ? failure(EBADF) : (quod_forget(descriptor), 0);
+    if (descriptor < 0) return failure(EBADF);
+    has_unpollable = quod_proving();
+    return quod_close(descriptor), seldom_fails();
 }
 
 MODEL int fcntl(int descriptor, int command, ...) {
-    enum { GET_DESCRIPTOR = 1, GET_STATUS = 3, SET_STATUS = 4, READ_WRITE = 2 };
+    enum { GET_DESCRIPTOR = 1, GET_STATUS = 3, SET_STATUS = 4 };
     if (command < GET_DESCRIPTOR || command > SET_STATUS) quod_unsupported("this command of fcntl");
-    if (configure(descriptor) < 0) return -1;
-    if (command != GET_DESCRIPTOR && command != GET_STATUS) return 0;
-    return quod_proving() ? quod_any(0, 1 << 24) : command == GET_STATUS ? READ_WRITE : 0;
+    if (quod_configure(descriptor) < 0) return -1;
+    return command == GET_DESCRIPTOR || command == GET_STATUS ? quod_opaque(0, 1 << 24) : 0;
 }
 
 MODEL int bind(int descriptor, const void *address, unsigned size) {
@@ -129,12 +183,12 @@ MODEL int connect(int descriptor, const void *address, unsigned size) {
 }
 
 MODEL int getsockopt(int descriptor, int level, int name, void *value, unsigned *size) {
-    return quod_scramble(value, *size), configure(descriptor);
+    return quod_scramble(value, *size), quod_configure(descriptor);
 }
 
 MODEL int getsockname(int descriptor, void *address, unsigned *size) {
     if (address) quod_scramble(address, *size), *size = quod_vague();
-    return configure(descriptor);
+    return quod_configure(descriptor);
 }
 
 MODEL int getpeername(int descriptor, void *address, unsigned *size) {
@@ -148,11 +202,17 @@ MODEL int accept(int descriptor, void *address, unsigned *size) {
 
 MODEL int accept4(int descriptor, void *address, unsigned *size, int flags) { return accept(descriptor, address, size); }
 
+/* glibc keeps 32 and 33 for its threads. */
+int quod_can_catch(int number) {
+    enum { KILL = 9, STOP = 19 };
+    return number >= 1 && number <= 64 && number != KILL && number != STOP && number != 32 && number != 33;
+}
+
 MODEL void *signal(int number, void *handler) {
-    enum { KILL = 9, STOP = 19, EINVAL = 22 };
+    enum { EINVAL = 22 };
     static char is_ignored[65];
     if (handler != (void *)0 && handler != (void *)1) quod_unsupported("a signal handler of the program's own");
-    if (number < 1 || number > 64 || number == KILL || number == STOP) return (void *)(long)failure(EINVAL);
+    if (!quod_can_catch(number)) return (void *)(long)failure(EINVAL);
     /* A program may start with a signal ignored. */
     int was_ignored = quod_proving() ? quod_choose(2) : is_ignored[number];
     if (!quod_proving()) is_ignored[number] = handler != NULL;
@@ -166,9 +226,17 @@ static void rest(long microseconds) {
     if (quod_proving() && !quod_is_worker()) quod_pass_time(1);
 }
 
-MODEL unsigned sleep(unsigned seconds) { return rest(seconds * 1000000L), 0; }
-MODEL int usleep(unsigned microseconds) { return rest(microseconds), 0; }
-MODEL int nanosleep(const long *time, long *left) { return rest(time[0] * 1000000 + time[1] / 1000), 0; }
+/* A signal can cut a sleep short. */
+MODEL unsigned sleep(unsigned seconds) { return rest(seconds * 1000000L), seldom_fails() ? quod_vague() : 0; }
+MODEL int usleep(unsigned microseconds) { return rest(microseconds), seldom_fails(); }
+
+MODEL int nanosleep(const long *time, long *left) {
+    rest(time[0] * 1000000 + time[1] / 1000);
+    if (!seldom_fails()) return 0;
+    if (left) quod_scramble(left, 16);
+    return -1;
+}
+
 MODEL long time(long *now) { return now ? *now = quod_vague() : quod_vague(); }
 MODEL int gettimeofday(void *now, void *zone) { return now ? quod_scramble(now, 16), 0 : 0; }
 MODEL int clock_gettime(int clock, void *now) { return quod_scramble(now, 16), 0; }
@@ -179,16 +247,15 @@ MODEL void srandom(unsigned seed) {}
 MODEL int getpid(void) { return quod_name(1, 1 << 22); }
 
 char *quod_some_text(void) {
-    static char text[256];
+    static char text[MOST_TEXT];
     quod_scramble(text, sizeof text - 1);
     return text;
 }
 
 /* Two calls may give one text, or two. */
 MODEL char *getenv(const char *name) {
-    quod_assuming("a variable of the environment has at most 255 bytes");
     int way = quod_proving() ? quod_choose(3) : 0;
-    return way == 0 ? NULL : way == 1 ? quod_some_text() : memcpy(malloc(ARGUMENT_BYTES), quod_some_text(), ARGUMENT_BYTES);
+    return way == 0 ? NULL : way == 1 ? quod_some_text() : memcpy(malloc(MOST_TEXT), quod_some_text(), MOST_TEXT);
 }
 
 MODEL char *strerror(int number) { return quod_some_text(); }
@@ -219,7 +286,15 @@ MODEL unsigned short htons(unsigned short number) { return __builtin_bswap16(num
 MODEL unsigned short ntohs(unsigned short number) { return __builtin_bswap16(number); }
 MODEL unsigned inet_addr(const char *text) { return quod_touch(text, 1), quod_vague(); }
 MODEL char *inet_ntoa(unsigned address) { return quod_some_text(); }
-MODEL const char *inet_ntop(int family, const void *address, char *to, unsigned size) { return quod_scramble(to, size), to; }
+
+/* A family that is vague has come from a socket, so a real run takes it to be one of the two. */
+MODEL const char *inet_ntop(int family, const void *address, char *to, unsigned size) {
+    int is_known = !quod_is_vague(family);
+    if (is_known ? family != INET && family != INET6 : seldom_fails()) return failure(EAFNOSUPPORT), NULL;
+    quod_scramble(to, size);
+    if (size >= (is_known && family == INET ? 16 : 46)) return to;
+    return !quod_proving() ? (char *)quod_vague() : seldom_fails() ? NULL : to;
+}
 
 static int is_dotted(const char *text) {
     for (int part = 0; part < 4; part++) {
@@ -242,7 +317,7 @@ int quod_is_address(const char *text, int is_four) {
 }
 
 MODEL int inet_pton(int family, const char *text, void *address) {
-    enum { INET = 2 };
+    if (family != INET && family != INET6) return failure(EAFNOSUPPORT);
     return quod_scramble(address, family == INET ? 4 : 16), quod_is_address(text, family == INET) != 0;
 }
 

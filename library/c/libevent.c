@@ -1,5 +1,6 @@
 /* libevent 2.1.12 on Linux, as its headers describe it. */
 #define _GNU_SOURCE
+#include <arpa/inet.h>
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -12,6 +13,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "libc.h"
 
 /* A turn first moves its tasks to a second queue, so that what a callback adds waits for the next turn. */
 enum {
@@ -37,9 +40,6 @@ enum {
     PENDING = INSERTED | TIMED | ACTIVE,
     MOST_BYTES = (1 << 30) - 2,
 };
-
-char *quod_some_text(void);
-int quod_is_address(const char *text, int is_four);
 
 static void changed(struct evbuffer *buffer, int has_grown);
 

@@ -4,6 +4,8 @@
 #include <quod/model.h>
 #include <uv.h>
 
+#include "libc.h"
+
 /* A phase first moves its tasks to a second queue, so that what a callback adds waits for the next turn. */
 enum {
     HANDLES = QUOD_QUEUE(0), /* from a handle's init until its close callback */
@@ -46,9 +48,6 @@ typedef struct {
 } state_t;
 
 #define STATE(handle) ((state_t *)&((uv_handle_t *)(handle))->u)
-
-char *quod_some_text(void);
-int quod_is_address(const char *text, int is_four);
 
 static void close_stream(uv_stream_t *stream);
 static int finish_requests(uv_stream_t *stream);

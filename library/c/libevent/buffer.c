@@ -9,6 +9,8 @@ struct evbuffer {
     /* Something other than the peer has chosen its bytes, or the program has seen them. So they are vague. */
     char is_seen;
     char has_no_line;
+    /* In a real run: its first bytes are known to have no line's end. */
+    char is_searched;
     /* Its bufferevent has a new descriptor, which has not yet filled or drained it. */
     char is_thawed;
 };
@@ -29,6 +31,9 @@ void evbuffer_free(struct evbuffer *buffer) {
 size_t evbuffer_get_length(const struct evbuffer *buffer) { return usable(buffer)->has_data ? buffer->length : 0; }
 int evbuffer_expand(struct evbuffer *buffer, size_t size) { return usable(buffer), 0; }
 
+/* What evbuffer_pullup gave is gone. That is sure only once the buffer is empty, but a proof allows it at any change. */
+static void unpin(struct evbuffer *buffer) { free(buffer->pulled), buffer->pulled = NULL; }
+
 /* By at least one byte. */
 static void grow(struct evbuffer *buffer, size_t size, int is_input) {
     quod_assuming("no buffer holds a gigabyte");
@@ -40,8 +45,8 @@ static void grow(struct evbuffer *buffer, size_t size, int is_input) {
 }
 
 static void clear(struct evbuffer *buffer) {
-    free(buffer->pulled), buffer->pulled = NULL;
-    buffer->length = buffer->has_data = buffer->is_seen = buffer->has_no_line = 0;
+    unpin(buffer);
+    buffer->length = buffer->has_data = buffer->is_seen = buffer->has_no_line = buffer->is_searched = 0;
     changed(buffer, 0);
 }
 
@@ -59,8 +64,11 @@ static size_t shrink(struct evbuffer *buffer, size_t size) {
     return changed(buffer, 0), size;
 }
 
+/* Whether the peer can still choose each of its bytes. */
+static int is_fresh(const struct evbuffer *buffer) { return !buffer->is_seen && !buffer->is_searched; }
+
 static void fill(struct evbuffer *buffer, void *to, size_t size) {
-    if (size && buffer->is_seen) quod_scramble(to, size);
+    if (size && !is_fresh(buffer)) quod_scramble(to, size);
     else if (size) quod_input(to, size);
 }
 
@@ -99,11 +107,11 @@ ev_ssize_t evbuffer_copyout(struct evbuffer *buffer, void *to, size_t size) {
     return is_start_frozen(buffer) && buffer->has_data && size ? -1 : copy_out(buffer, to, size);
 }
 
-/* The copy lasts until the buffer is drained. The real bytes may move before. */
 unsigned char *evbuffer_pullup(struct evbuffer *buffer, ev_ssize_t size) {
-    quod_assuming("what evbuffer_pullup gives is not used after its buffer grows, is pulled up again, is moved or loses a part");
     size_t length = evbuffer_get_length(buffer), wanted = size < 0 ? length : (size_t)size;
     if (wanted == 0 || wanted > length) return NULL;
+    /* The program may write there. */
+    if (quod_proving()) unpin(buffer), buffer->has_no_line = 0;
     buffer->pulled = malloc(length);
     return copy_out(buffer, buffer->pulled, length), buffer->pulled;
 }
@@ -112,8 +120,8 @@ static int move_all(struct evbuffer *to, struct evbuffer *from, int is_frozen) {
     struct evbuffer moved = *usable(from);
     if (to == from || !moved.has_data) return 0;
     if (is_frozen || is_start_frozen(from)) return -1;
-    from->pulled = NULL;
-    clear(from), grow(to, moved.length, !moved.is_seen && !moved.has_no_line);
+    if (!quod_proving()) from->pulled = NULL;
+    clear(from), grow(to, moved.length, is_fresh(&moved));
     return 0;
 }
 
@@ -121,9 +129,9 @@ int evbuffer_add_buffer(struct evbuffer *to, struct evbuffer *from) { return mov
 int evbuffer_prepend_buffer(struct evbuffer *to, struct evbuffer *from) { return move_all(to, from, is_start_frozen(to)); }
 
 int evbuffer_remove_buffer(struct evbuffer *from, struct evbuffer *to, size_t size) {
-    int is_input = !usable(from)->is_seen && !from->has_no_line;
+    int is_input = is_fresh(usable(from));
     if ((is_end_frozen(to) || is_start_frozen(from)) && to != from && size) return -1;
-    from->pulled = NULL;
+    if (!quod_proving()) from->pulled = NULL;
     if (to != from && (size = shrink(from, size))) return grow(to, size, is_input), size;
     return 0;
 }
@@ -134,7 +142,8 @@ char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol
     if (length) *length = 0;
     if (is_start_frozen(buffer) || !buffer->has_data || buffer->has_no_line == 1 + (char)style) return NULL;
     if (buffer->is_seen) quod_unsupported("reading a line from bytes that the program has seen or added");
-    if (quod_choose(2)) return buffer->has_no_line = 1 + style, NULL;
+    if (buffer->has_no_line && !quod_proving()) quod_unsupported("looking for a line's end in two styles");
+    if (quod_choose(2)) return buffer->has_no_line = 1 + style, buffer->is_searched = !quod_proving(), NULL;
     size_t size = quod_proving() ? quod_any(0, MOST_BYTES) : lengths[quod_choose(3)];
     char *line = malloc(size + 1);
     if (quod_proving()) {
@@ -143,8 +152,11 @@ char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol
         else quod_assume(buffer->length > 1), buffer->length = quod_any(1, buffer->length - 1), changed(buffer, 0);
     } else {
         size_t whole = size + (style == EVBUFFER_EOL_CRLF_STRICT ? 2 : 1);
-        quod_assume(buffer->length == whole || buffer->length == 2 * whole);
-        quod_input_line(line, size);
+        /* A second line can follow, unless its bytes were searched, or may be a part of the first line's end. */
+        int may_go_on = !buffer->is_searched && style != EVBUFFER_EOL_ANY;
+        quod_assume(buffer->length == whole || (may_go_on && buffer->length == 2 * whole));
+        if (style == EVBUFFER_EOL_NUL) quod_scramble(line, size);
+        else quod_input_line(line, size);
         line[size] = 0;
         shrink(buffer, whole);
     }
@@ -155,6 +167,7 @@ char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol
 int evbuffer_read(struct evbuffer *buffer, evutil_socket_t socket, int most) {
     enum { USUAL = 4096 };
     if (is_end_frozen(buffer)) return -1;
+    if (!quod_is_descriptor(socket)) return errno = EBADF, -1;
     switch (quod_choose(4)) {
     case 0: {
         int count = quod_any(1, most < 0 || most > USUAL ? USUAL : most);
@@ -168,6 +181,7 @@ int evbuffer_read(struct evbuffer *buffer, evutil_socket_t socket, int most) {
 
 int evbuffer_write(struct evbuffer *buffer, evutil_socket_t socket) {
     if (is_start_frozen(buffer) || !buffer->has_data) return -1;
+    if (!quod_is_descriptor(socket)) return errno = EBADF, -1;
     size_t length = buffer->length;
     switch (quod_choose(quod_is_vague(length) && !quod_proving() ? 2 : 3)) {
     case 0: return clear(buffer), length;

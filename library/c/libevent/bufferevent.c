@@ -7,7 +7,7 @@ typedef struct {
     struct event deferred;
     char owes_read, owes_write;
     short owed_events;
-    char defers, is_connecting, is_suspended, is_busy, is_freed;
+    char defers, is_connecting, is_suspended, is_busy, is_freed, closes;
     /* In a real run: what the socket has already answered. */
     char has_ended, is_broken, is_accepted;
 } socket_t;
@@ -22,14 +22,13 @@ static struct evbuffer *usable(const struct evbuffer *buffer) {
     return (struct evbuffer *)buffer;
 }
 
-static void watch(struct event *event, const struct timeval *timeout) { event_add(event, evutil_timerisset(timeout) ? timeout : NULL); }
+static int watch(struct event *event, const struct timeval *timeout) { return event_add(event, evutil_timerisset(timeout) ? timeout : NULL); }
 
 int bufferevent_enable(struct bufferevent *shown, short what) {
     socket_t *socket = inner(shown);
     shown->enabled |= what;
-    if (what & EV_READ && !socket->is_suspended) watch(&shown->ev_read, &shown->timeout_read);
-    if (what & EV_WRITE) watch(&shown->ev_write, &shown->timeout_write);
-    return 0;
+    if (what & EV_READ && !socket->is_suspended && watch(&shown->ev_read, &shown->timeout_read)) return -1;
+    return what & EV_WRITE ? watch(&shown->ev_write, &shown->timeout_write) : 0;
 }
 
 int bufferevent_disable(struct bufferevent *shown, short what) {
@@ -46,6 +45,7 @@ static int is_full(struct bufferevent *shown) { return shown->wm_read.high && ev
 static void changed(struct evbuffer *buffer, int has_grown) {
     struct bufferevent *shown = buffer->owner;
     socket_t *socket = (socket_t *)shown;
+    if (quod_proving()) unpin(buffer);
     if (shown && buffer == shown->input) {
         int stops = is_full(shown);
         if (stops && !socket->is_suspended) event_del(&shown->ev_read);
@@ -143,7 +143,7 @@ static void on_writable(socket_t *socket, short what) {
             return stop(socket, EV_WRITE, BEV_EVENT_ERROR);
         }
         if (way == 0) clear(shown->output);
-        else if (quod_proving()) shown->output->length = quod_any(1, MOST_BYTES);
+        else if (quod_proving()) unpin(shown->output), shown->output->length = quod_any(1, MOST_BYTES);
         else quod_assume(shown->output->length > 1), shown->output->length = 1;
         has_connected = 0;
     }
@@ -184,6 +184,7 @@ struct bufferevent *bufferevent_socket_new(struct event_base *base, evutil_socke
     shown->output = &socket->output;
     shown->enabled = EV_WRITE;
     socket->input.owner = socket->output.owner = shown;
+    socket->closes = (options & BEV_OPT_CLOSE_ON_FREE) != 0;
     socket->defers = (options & BEV_OPT_DEFER_CALLBACKS) != 0;
     event_assign(&socket->deferred, base, -1, 0, on_deferred_holding, socket);
     assign(socket, descriptor);
@@ -196,6 +197,7 @@ void bufferevent_free(struct bufferevent *shown) {
     event_del(&shown->ev_read), event_del(&shown->ev_write), event_del(&socket->deferred);
     quod_withdraw(CONNECTS, &shown->ev_write);
     socket->is_freed = 1;
+    if (socket->closes) quod_close(shown->ev_read.ev_fd);
     if (!shown->ev_base->is_running) shown->ev_base->has_garbage = 1;
     if (!socket->is_busy) release(socket);
 }
@@ -217,7 +219,7 @@ int bufferevent_socket_connect(struct bufferevent *shown, const struct sockaddr 
     /* Only a TCP socket that does not block is sure to answer later. */
     int is_later = shown->ev_read.ev_fd < 0 && (has_family(address, AF_INET) || has_family(address, AF_INET6));
     int is_at_once = has_family(address, AF_UNIX) || (quod_proving() && address && !is_later && quod_choose(2));
-    bufferevent_setfd(shown, shown->ev_read.ev_fd < 0 ? quod_name(3, 1023) : shown->ev_read.ev_fd);
+    bufferevent_setfd(shown, shown->ev_read.ev_fd < 0 ? quod_new_descriptor() : shown->ev_read.ev_fd);
     if (is_at_once && quod_choose(2)) {
         socket->is_broken = !quod_proving();
         errno = quod_proving() ? quod_vague() : ECONNREFUSED;
@@ -228,7 +230,7 @@ int bufferevent_socket_connect(struct bufferevent *shown, const struct sockaddr 
     socket->is_accepted = is_at_once && !quod_proving();
     if (!is_at_once) watch(&shown->ev_write, &shown->timeout_write);
     else if (evbuffer_get_length(shown->output) <= shown->wm_write.low) call_data(socket, EV_WRITE, 1);
-    if (quod_is_posted(INSERTED, &shown->ev_write)) quod_post(CONNECTS, &shown->ev_write, NULL, QUOD_OWED, PENDING_EVENT);
+    if (quod_is_posted(INSERTED, &shown->ev_write)) quod_post(CONNECTS, &shown->ev_write, NULL, owed(&shown->ev_write), PENDING_EVENT);
     return 0;
 }
 
@@ -270,6 +272,7 @@ void bufferevent_setwatermark(struct bufferevent *shown, short what, size_t low,
 int bufferevent_priority_set(struct bufferevent *shown, int priority) {
     socket_t *socket = inner(shown);
     if (event_priority_set(&shown->ev_read, priority) || event_priority_set(&shown->ev_write, priority)) return -1;
+    if (quod_proving() && priority) quod_mark(CONNECTS, &shown->ev_write, 0);
     return PRIORITY(&socket->deferred) = priority, 0;
 }
 

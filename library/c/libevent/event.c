@@ -20,14 +20,12 @@ static struct event *signalled;
 /* In microseconds: a persistent event's timeout, and how late it has fired. */
 #define PERIOD(event) ((event)->ev_.ev_io.ev_timeout.tv_sec)
 #define LATENESS(event) ((event)->ev_timeout.tv_sec)
-/* In a real run: its descriptor was closed while it was pending. */
-#define IS_ORPHAN(event) ((event)->ev_timeout.tv_usec)
 
 static const char PENDING_EVENT[] = "a pending event";
 
 static struct event_base *use(struct event_base *base) {
     quod_assuming("libevent behaves as 2.1.12 does on Linux");
-    quod_assuming("making and adding an event succeed");
+    quod_assuming("making an event base succeeds");
     quod_touch(base, sizeof *base);
     return base;
 }
@@ -50,7 +48,7 @@ void event_base_free(struct event_base *base) {
 int event_base_priority_init(struct event_base *base, int count) {
     if (count < 1 || count >= EVENT_MAX_PRIORITIES || quod_exists(ACTIVE, 0) || base->has_garbage) return -1;
     if (quod_proving() && quod_exists(MAY_BE_ACTIVE, 0) && quod_choose(2)) return -1;
-    if (count > 1) quod_assuming("urgent events leave time for the others");
+    if (count > 1 && quod_proving() && quod_exists(TIMED, 0)) quod_unsupported("setting the number of priorities while a timeout is pending");
     if (count > MOST_PRIORITIES) quod_unsupported("having more than 16 priorities");
     return use(base)->priorities = count, 0;
 }
@@ -62,20 +60,18 @@ int event_base_loopbreak(struct event_base *base) { return base ? (use(base)->go
 const char *event_base_get_method(const struct event_base *base) { return quod_some_text(); }
 const char *event_get_version(void) { return "2.1.12-stable"; }
 int event_base_gettimeofday_cached(struct event_base *base, struct timeval *now) { return quod_scramble(now, sizeof *now), 0; }
-void event_enable_debug_mode(void) {}
 void libevent_global_shutdown(void) {}
 
-static int configure(evutil_socket_t socket) {
-    quod_assuming("setting an option of a descriptor succeeds");
-    return socket < 0 ? -1 : 0;
+void event_enable_debug_mode(void) {
+    if (the_base) quod_fail("debug mode is enabled after a base is made");
 }
 
-int evutil_make_socket_nonblocking(evutil_socket_t socket) { return configure(socket); }
-int evutil_make_socket_closeonexec(evutil_socket_t socket) { return configure(socket); }
-int evutil_make_listen_socket_reuseable(evutil_socket_t socket) { return configure(socket); }
+int evutil_make_socket_nonblocking(evutil_socket_t socket) { return quod_configure(socket); }
+int evutil_make_socket_closeonexec(evutil_socket_t socket) { return quod_configure(socket); }
+int evutil_make_listen_socket_reuseable(evutil_socket_t socket) { return quod_configure(socket); }
 int evutil_closesocket(evutil_socket_t socket) { return close(socket); }
-int evutil_inet_pton(int family, const char *text, void *to) { return quod_scramble(to, family == AF_INET ? 4 : 16), quod_is_address(text, family == AF_INET) != 0; }
-const char *evutil_inet_ntop(int family, const void *from, char *to, size_t size) { return quod_scramble(to, size), to; }
+int evutil_inet_pton(int family, const char *text, void *to) { return inet_pton(family, text, to); }
+const char *evutil_inet_ntop(int family, const void *from, char *to, size_t size) { return inet_ntop(family, from, to, size); }
 int evutil_ascii_strcasecmp(const char *a, const char *b) { return strcasecmp(a, b); }
 
 /* Events. */
@@ -100,7 +96,7 @@ int event_assign(struct event *event, struct event_base *base, evutil_socket_t s
     CALLBACK(event) = callback;
     ARGUMENT(event) = argument == &self ? event : argument;
     PRIORITY(event) = base && use(base)->priorities > 1 ? base->priorities >> 1 : 0;
-    return event->ev_res = IS_ONCE(event) = PERIOD(event) = LATENESS(event) = IS_ORPHAN(event) = 0;
+    return event->ev_res = IS_ONCE(event) = PERIOD(event) = LATENESS(event) = 0;
 }
 
 struct event *event_new(struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument) {
@@ -111,6 +107,15 @@ struct event *event_new(struct event_base *base, evutil_socket_t socket, short w
 static int is_periodic(struct event *event) { return event->ev_events & EV_PERSIST && !(event->ev_events & EV_SIGNAL); }
 static long microseconds(const struct timeval *time) { return time->tv_sec * 1000000 + time->tv_usec; }
 
+/* More urgent events can keep one waiting for ever, so a proof does not count on it. */
+static int owed(struct event *event) { return !quod_proving() || PRIORITY(event) == 0 ? QUOD_OWED : 0; }
+
+static int is_refused(struct event *event) {
+    if (quod_is_posted(INSERTED | ACTIVE, event)) return 0;
+    if (event->ev_events & EV_SIGNAL) return !quod_can_catch(event->ev_fd);
+    return event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED) && quod_may_not_poll(event->ev_fd) && quod_choose(2);
+}
+
 static void insert(struct event *event) {
     if (event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED | EV_SIGNAL) && !quod_is_posted(INSERTED | ACTIVE, event))
         quod_post(event->ev_events & EV_SIGNAL ? SIGNALS : POLLED, event, NULL, QUOD_COUNTED, PENDING_EVENT);
@@ -120,15 +125,17 @@ static void set_timer(struct event *event, long delay, int flags) {
     if (event->ev_res & EV_TIMEOUT && quod_withdraw(ACTIVE, event)) event->ev_res = 0;
     quod_withdraw(TIMED, event);
     flags |= event->ev_base->priorities > 1 ? QUOD_EARLY : 0;
-    quod_post_timer(TIMERS, event, delay, flags | QUOD_OWED | QUOD_COUNTED, PENDING_EVENT);
+    quod_post_timer(TIMERS, event, delay, flags | owed(event) | QUOD_COUNTED, PENDING_EVENT);
 }
 
 int event_add(struct event *event, const struct timeval *timeout) {
     if (!known(event)->ev_base) return -1;
     use(event->ev_base);
+    if (is_refused(event)) return errno = quod_vague(), -1;
     insert(event);
     if (timeout) {
-        quod_assuming("no time passes between two calls that add timeouts, unless the program sleeps");
+        /* Only callbacks count from a cached time. */
+        if (!event->ev_base->is_running) quod_pass_time(0);
         if (is_periodic(event)) PERIOD(event) = microseconds(timeout);
         set_timer(event, microseconds(timeout), 0);
     }
@@ -153,7 +160,7 @@ static void may_have_expired(struct event *event) {
     if (!quod_proving() || !quod_is_posted(TIMERS_NOW, event) || !quod_choose(2)) return;
     quod_withdraw(PENDING, event);
     event->ev_res |= EV_TIMEOUT;
-    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, QUOD_OWED | QUOD_COUNTED, "an active event");
+    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, owed(event) | QUOD_COUNTED, "an active event");
 }
 
 int event_remove_timer(struct event *event) {
@@ -169,7 +176,7 @@ void event_active(struct event *event, int what, short calls) {
     event->ev_res = what;
     if (PRIORITY(event) < base->running_priority) base->got_continue = 1;
     int order = base->priorities > 1 ? QUOD_REAL_ORDER : QUOD_ORDERED;
-    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, order | QUOD_OWED | QUOD_COUNTED, "an active event");
+    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, order | owed(event) | QUOD_COUNTED, "an active event");
 }
 
 int event_pending(const struct event *event, short what, struct timeval *deadline) {
@@ -186,6 +193,7 @@ int event_pending(const struct event *event, short what, struct timeval *deadlin
 int event_priority_set(struct event *event, int priority) {
     if (quod_is_posted(ACTIVE, known(event)) || priority < 0 || priority >= event->ev_base->priorities) return -1;
     if (quod_proving() && quod_is_posted(MAY_BE_ACTIVE, event) && quod_choose(2)) return -1;
+    if (quod_proving() && priority) quod_mark(TIMED, event, QUOD_EARLY | QUOD_COUNTED);
     return PRIORITY(event) = priority, 0;
 }
 
@@ -211,7 +219,7 @@ int event_base_once(struct event_base *base, evutil_socket_t socket, short what,
     if (!base || what & (EV_SIGNAL | EV_PERSIST) || !(polled || what & EV_TIMEOUT)) return -1;
     struct event *event = event_new(base, polled ? socket : -1, polled, callback, argument);
     IS_ONCE(event) = 1;
-    if (polled || (timeout && evutil_timerisset(timeout))) return event_add(event, timeout);
+    if (polled || (timeout && evutil_timerisset(timeout))) return event_add(event, timeout) ? (free(event), -1) : 0;
     return event_active(event, EV_TIMEOUT, 1), 0;
 }
 
@@ -228,6 +236,7 @@ static void run(struct event *event, short what) {
     evutil_socket_t socket = event->ev_fd;
     void *argument = ARGUMENT(event);
     what |= event->ev_res;
+    int is_caught = what & EV_SIGNAL && quod_is_posted(SIGNALS | SIGNALS_NOW, event);
     quod_withdraw(event->ev_events & EV_PERSIST ? ACTIVE : PENDING, event);
     if (event->ev_res = 0, is_periodic(event) && PERIOD(event)) {
         /* After a timeout the next one is counted from the deadline, unless it has passed too. */
@@ -237,7 +246,7 @@ static void run(struct event *event, short what) {
     }
     LATENESS(event) = 0;
     struct event_base *base = event->ev_base;
-    signalled = what & EV_SIGNAL && !(event->ev_events & EV_PERSIST) ? event : NULL;
+    signalled = is_caught && !(event->ev_events & EV_PERSIST) ? event : NULL;
     if (IS_ONCE(event)) free(event);
     quod_cause(what & EV_READ ? "a descriptor can be read" : what & EV_WRITE ? "a descriptor can be written"
                : what & EV_SIGNAL ? "a signal arrives" : what & EV_TIMEOUT ? "a timeout" : "an event is active");
@@ -255,19 +264,9 @@ static void run(struct event *event, short what) {
     signalled = NULL;
 }
 
-/* epoll forgets a descriptor that is closed. */
-void quod_forget(int descriptor) {
-    if (quod_proving()) return;
-    quod_move(POLLED, POLLED_NOW);
-    for (struct event *event; (event = quod_next(POLLED_NOW, NULL, 0));) {
-        quod_requeue(POLLED_NOW, event, POLLED);
-        if (event->ev_fd == descriptor) IS_ORPHAN(event) = 1;
-    }
-}
-
-/* Some of what a descriptor is watched for, or 0 if there is none. */
+/* Some of what a descriptor is watched for, or 0 if there is none. epoll forgets one that is closed. */
 static short readiness(struct event *event) {
-    short watched = event->ev_fd < 0 || IS_ORPHAN(event) ? 0 : event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED);
+    short watched = event->ev_fd < 0 || quod_is_closed(event->ev_fd) ? 0 : event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED);
     if (watched == 0 || watched == EV_READ || watched == EV_WRITE) return watched;
     short ready = (quod_choose(2) ? EV_READ : 0) | (quod_choose(2) ? EV_WRITE : 0) | (watched & EV_CLOSED && quod_choose(2) ? EV_CLOSED : 0);
     quod_assume(ready && (ready & watched) == ready);
@@ -365,7 +364,7 @@ struct evconnlistener {
     evconnlistener_cb callback;
     evconnlistener_errorcb on_error;
     void *argument;
-    char is_enabled, is_accepting, is_freed;
+    char is_enabled, is_accepting, is_freed, closes;
     /* In a real run: the size of a peer's address, if its family tells it. */
     char address_size;
 };
@@ -392,7 +391,7 @@ static void accept_all(evutil_socket_t socket, short what, void *argument) {
         quod_scramble(&peer, sizeof peer);
         quod_cause("a client connects");
         int size = quod_proving() ? quod_any(2, sizeof peer) : listener->address_size ? listener->address_size : quod_vague();
-        listener->callback(listener, quod_name(3, 1023), (struct sockaddr *)&peer, size, listener->argument);
+        listener->callback(listener, quod_new_descriptor(), (struct sockaddr *)&peer, size, listener->argument);
     }
     quod_withdraw(ACCEPTS, listener);
     listener->is_accepting = 0;
@@ -407,10 +406,11 @@ int evconnlistener_enable(struct evconnlistener *listener) {
 int evconnlistener_disable(struct evconnlistener *listener) { return unfreed(listener)->is_enabled = 0, event_del(&listener->event); }
 
 struct evconnlistener *evconnlistener_new(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, evutil_socket_t socket) {
-    if (backlog != 0 && (socket < 0 || quod_choose(2))) return errno = quod_proving() ? quod_vague() : EADDRINUSE, NULL;
+    if (backlog != 0 && (!quod_is_descriptor(socket) || quod_choose(2))) return errno = quod_proving() ? quod_vague() : EADDRINUSE, NULL;
     struct evconnlistener *listener = calloc(1, sizeof *listener);
     listener->callback = callback;
     listener->argument = argument;
+    listener->closes = (flags & LEV_OPT_CLOSE_ON_FREE) != 0;
     event_assign(&listener->event, base, socket, EV_READ | EV_PERSIST, accept_all, listener);
     if (!(flags & LEV_OPT_DISABLED)) evconnlistener_enable(listener);
     return listener;
@@ -418,7 +418,7 @@ struct evconnlistener *evconnlistener_new(struct event_base *base, evconnlistene
 
 struct evconnlistener *evconnlistener_new_bind(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, const struct sockaddr *address, int size) {
     quod_touch(address, address ? size : 0);
-    struct evconnlistener *listener = backlog == 0 ? NULL : evconnlistener_new(base, callback, argument, flags, backlog, quod_name(3, 1023));
+    struct evconnlistener *listener = backlog == 0 ? NULL : evconnlistener_new(base, callback, argument, flags, backlog, quod_new_descriptor());
     if (listener && !quod_proving() && has_family(address, AF_INET)) listener->address_size = sizeof(struct sockaddr_in);
     if (listener && !quod_proving() && has_family(address, AF_INET6)) listener->address_size = sizeof(struct sockaddr_in6);
     return listener;
@@ -427,6 +427,7 @@ struct evconnlistener *evconnlistener_new_bind(struct event_base *base, evconnli
 void evconnlistener_free(struct evconnlistener *listener) {
     evconnlistener_disable(listener);
     listener->is_freed = 1;
+    if (listener->closes) quod_close(listener->event.ev_fd);
     if (!listener->is_accepting) free(listener);
 }
 

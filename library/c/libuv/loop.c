@@ -259,7 +259,7 @@ int uv_signal_init(uv_loop_t *loop, uv_signal_t *handle) {
 
 static int watch_signal(uv_signal_t *handle, uv_signal_cb callback, int number, int is_one_shot) {
     if (known(handle)->is_closing) start(handle);
-    if (number <= 0 || number > 64 || number == SIGKILL || number == SIGSTOP) return UV_EINVAL;
+    if (!quod_can_catch(number)) return UV_EINVAL;
     handle->signal_cb = callback;
     if (handle->signum == number) return 0;
     uv_signal_stop(handle);

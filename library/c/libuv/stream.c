@@ -18,6 +18,8 @@ static int init_stream(uv_loop_t *loop, void *memory, uv_handle_type type) {
 int uv_tcp_init(uv_loop_t *loop, uv_tcp_t *tcp) { return init_stream(loop, tcp, UV_TCP); }
 
 int uv_tcp_init_ex(uv_loop_t *loop, uv_tcp_t *tcp, unsigned family) {
+    if (family != AF_UNSPEC && family != AF_INET && family != AF_INET6) return UV_EINVAL;
+    if (family != AF_UNSPEC && quod_choose(2)) return use(loop), some_error(UV_EMFILE);
     uv_tcp_init(loop, tcp);
     STATE(tcp)->is_open = family != AF_UNSPEC;
     return 0;
@@ -35,28 +37,39 @@ static state_t *unclosed(void *stream) {
 
 static void set_open(state_t *state) { state->is_open = state->is_readable = state->is_writable = 1; }
 
+/* A pipe or a terminal may have been opened for one direction only. */
+static void adopt(uv_stream_t *stream, int descriptor) {
+    int may_be_one_way = stream->type != UV_TCP && quod_may_be_one_way(descriptor);
+    if (may_be_one_way && !quod_proving()) quod_unsupported("a stream on a file that may be open for one direction");
+    int way = may_be_one_way ? quod_choose(3) : 0;
+    set_open(STATE(stream));
+    STATE(stream)->is_readable = way != 1;
+    STATE(stream)->is_writable = way != 2;
+    if (!quod_proving() && descriptor > 2) stream->io_watcher.fd = descriptor;
+}
+
 static int open_stream(void *stream, int descriptor) {
     state_t *state = unclosed(stream);
-    if (descriptor < 0) return UV_EBADF;
+    if (!quod_is_descriptor(descriptor)) return UV_EBADF;
     if (state->is_open) return UV_EBUSY;
     if (quod_choose(2)) return some_error(UV_EBADF);
-    quod_assuming("a descriptor that is given to a stream allows what the program does with it");
-    return set_open(state), 0;
+    return adopt(stream, descriptor), 0;
 }
 
 int uv_tcp_open(uv_tcp_t *tcp, uv_os_sock_t socket) { return open_stream(tcp, socket); }
 int uv_pipe_open(uv_pipe_t *pipe, uv_file file) { return open_stream(pipe, file); }
 
 int uv_tty_init(uv_loop_t *loop, uv_tty_t *tty, uv_file file, int unused) {
-    quod_assuming("a descriptor that is given to a stream allows what the program does with it");
-    return init_stream(loop, tty, UV_TTY), set_open(STATE(tty)), 0;
+    /* It refuses a regular file, as when the output is redirected. */
+    if (!quod_is_descriptor(file) || quod_choose(2)) return use(loop), some_error(UV_EINVAL);
+    return init_stream(loop, tty, UV_TTY), adopt((uv_stream_t *)tty, file), 0;
 }
 
 int uv_tty_set_mode(uv_tty_t *tty, uv_tty_mode_t mode) { return known(tty), quod_choose(2) ? some_error(UV_ENOTTY) : 0; }
 int uv_tty_reset_mode(void) { return 0; }
-static int configure(uv_tcp_t *tcp) { return quod_assuming("setting an option of a descriptor succeeds"), known(tcp), 0; }
+static int configure(uv_tcp_t *tcp) { return known(tcp)->is_open && quod_proving() && quod_choose(2) ? some_error(0) : 0; }
 int uv_tcp_nodelay(uv_tcp_t *tcp, int enable) { return configure(tcp); }
-int uv_tcp_keepalive(uv_tcp_t *tcp, int enable, unsigned delay) { return configure(tcp); }
+int uv_tcp_keepalive(uv_tcp_t *tcp, int enable, unsigned delay) { return known(tcp)->is_open && enable && !delay ? UV_EINVAL : configure(tcp); }
 int uv_tcp_simultaneous_accepts(uv_tcp_t *tcp, int enable) { return known(tcp), 0; }
 int uv_is_readable(const uv_stream_t *stream) { return known(stream)->is_readable; }
 int uv_is_writable(const uv_stream_t *stream) { return known(stream)->is_writable; }
@@ -66,6 +79,7 @@ size_t uv_stream_get_write_queue_size(const uv_stream_t *stream) { return stream
 
 static int parse_address(const char *text, void *address, size_t size) {
     quod_scramble(address, size);
+    ((struct sockaddr *)address)->sa_family = size == sizeof(struct sockaddr_in) ? AF_INET : AF_INET6;
     return quod_is_address(text, size == sizeof(struct sockaddr_in)) ? 0 : UV_EINVAL;
 }
 
@@ -120,21 +134,22 @@ static int fails_to_open(state_t *state) { return quod_proving() && !state->is_o
 /* If the address is taken, the error comes only from uv_listen or uv_tcp_connect. */
 int uv_tcp_bind(uv_tcp_t *tcp, const struct sockaddr *address, unsigned flags) {
     quod_touch(address, sizeof *address);
-    if (fails_to_open(unclosed(tcp))) return some_error(0);
+    if (known(tcp)->is_closing || (flags & UV_TCP_IPV6ONLY && address->sa_family != AF_INET6)) return UV_EINVAL;
+    if (fails_to_open(STATE(tcp))) return some_error(0);
     STATE(tcp)->is_open = 1;
     return quod_choose(2) ? some_error(UV_EACCES) : 0;
 }
 
 int uv_pipe_bind(uv_pipe_t *pipe, const char *name) {
     quod_touch(name, 1);
-    if (unclosed(pipe)->is_open) return UV_EINVAL;
+    if (known(pipe)->is_closing || STATE(pipe)->is_open) return UV_EINVAL;
     if (quod_choose(2)) return some_error(UV_EADDRINUSE);
     return STATE(pipe)->is_open = 1, 0;
 }
 
 int uv_listen(uv_stream_t *stream, int backlog, uv_connection_cb callback) {
-    state_t *state = unclosed(stream);
-    if (stream->type != UV_TCP && !state->is_open) return UV_EINVAL;
+    state_t *state = known(stream);
+    if (state->is_closing || stream->type == UV_TTY || (stream->type != UV_TCP && !state->is_open)) return UV_EINVAL;
     if (fails_to_open(state)) return some_error(0);
     state->is_open = 1;
     if (quod_choose(2)) return some_error(UV_EADDRINUSE);
@@ -406,6 +421,7 @@ static void poll_stream(uv_stream_t *stream) {
 
 static void close_stream(uv_stream_t *stream) {
     state_t *state = STATE(stream);
+    if (!quod_is_vague(stream->io_watcher.fd)) quod_close(stream->io_watcher.fd);
     state->is_open = state->is_readable = state->is_writable = state->is_reading = 0;
     state->is_listening = state->has_connection = state->is_taken = 0;
 }

@@ -17,6 +17,12 @@ int quod_choose(int ways);
 long quod_any(long least, long most);
 /* As quod_any, for a number that differs from all others of its kind, such as a descriptor. */
 long quod_name(long least, long most);
+/* Gives a name back. Only a real run remembers it. */
+void quod_retire(long name);
+enum { QUOD_NO_NAME, QUOD_IN_USE, QUOD_RETIRED };
+int quod_name_state(long number);
+/* One of these numbers. A real run ends where it matters which. */
+long quod_opaque(long least, long most);
 /* A value of which nothing is known. A real run ends where it decides anything. */
 long quod_vague(void);
 int quod_is_vague(long value);

@@ -21,9 +21,10 @@ macro_rules! library {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../library/c/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 10] = library!(
+const FILES: [(&str, &str); 11] = library!(
     "quod/model.h",
     "libc.c",
+    "libc.h",
     "libuv.c",
     "libuv/loop.c",
     "libuv/stream.c",

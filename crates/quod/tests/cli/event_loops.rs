@@ -87,6 +87,31 @@ fn no_corner_of_libevent_is_cut() {
 }
 
 #[test]
+fn no_verdict_contradicts_the_real_calls() {
+    let folder = tempfile::tempdir().unwrap();
+    let binary = folder.path().join("calls");
+    each_case("system_calls.c", |file, [case, property, real]| {
+        let (library, name) = case.split_once(':').unwrap();
+        let (method, wrong) = if real == "holds" { ("explore", "refuted") } else { ("nets", "proved") };
+        let chosen = format!("CHOSEN={name}");
+        let found = result(&[file, "-D", library, "-D", &chosen, "--check", property, "--method", method]);
+        // A file that is refused whole has neither a line nor a search in its reason.
+        let has_run = ["line ", "states"].iter().any(|it| found["reason"].to_string().contains(it));
+        assert!(has_run && found["verdict"] != wrong, "{name}: {found}");
+        if !binary.exists() {
+            let flags = ["-w", "-DREAL", "-rdynamic", "-luv", "-levent", "-o"];
+            succeed(Command::new("clang-22").arg(checkout().join(file)).args(flags).arg(&binary));
+        }
+        if real != "broken" {
+            let more = vec!["a".repeat(300); 12];
+            let ran = Command::new(&binary).arg(name).args(more).current_dir(&folder).output().unwrap();
+            let has_failed = String::from_utf8_lossy(&ran.stderr).contains("Assertion");
+            assert_eq!((has_failed, ran.status.success()), (real == "fails", real == "holds"), "{name}");
+        }
+    });
+}
+
+#[test]
 fn what_is_for_scala_is_refused() {
     for option in [["--check", "no-hang"], ["--entry", "start"]].into_iter().filter(|_| has_libraries()) {
         let ran = quod(&[&["async", "examples/event-loops/greeter.c"], &option[..]].concat());

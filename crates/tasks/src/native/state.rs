@@ -112,6 +112,10 @@ pub enum Origin {
     Input,
     /// It differs from others of its kind, as a descriptor does, so no single value may be picked for it.
     Name,
+    /// In a real run: a name that has been given back.
+    Retired,
+    /// In a real run: it has one value of the range, and which is not known.
+    Opaque,
     /// Widening raised its upper bound.
     Counter,
 }
@@ -262,6 +266,10 @@ impl State {
             }
             _ => None,
         }
+    }
+
+    pub fn origin(&self, value: Value) -> Option<Origin> {
+        if let Value::Symbol(symbol, _) = value { Some(self.ranges[symbol as usize].origin) } else { None }
     }
 
     /// Keeps the values of a number that are within these bounds. False if there is none.

@@ -7,10 +7,12 @@ use quod_cfg::{Arithmetic, BitOp, Comparison, FloatType, IntType, Op, Operation,
 
 use super::{Machine, Step, Stop};
 use crate::native::memory::{Kind, Life, wrap};
-use crate::native::state::{LARGE, Origin, Range, Value};
+use crate::native::state::{Origin, Range, Value};
 
 /// Below this, a double holds every integer.
 const EXACT: f64 = (1u64 << 53) as f64;
+
+const OPAQUE: &str = "the run depends on a number that the model does not keep";
 
 fn width(ty: Type) -> Option<u32> {
     match ty {
@@ -156,12 +158,11 @@ impl Machine<'_> {
             return Err(self.lost("this needs a number that is not known"));
         };
         let mut values = vec![low, high];
-        match value {
-            Value::Symbol(symbol, _)
-                if low < high && self.state.ranges[symbol as usize].origin == Origin::Name =>
-            {
+        match self.state.origin(value) {
+            Some(Origin::Name | Origin::Retired) if low < high => {
                 return Err(self.lost("the run depends on the number of a descriptor"));
             }
+            Some(Origin::Opaque) => return Err(self.lost(OPAQUE)),
             _ if high.saturating_sub(low) < if self.is_proof() { FEW } else { 6 } => values.extend(low..high),
             _ if self.is_proof() => {
                 return Err(self.lost("this needs a number that can have too many values"));
@@ -180,6 +181,9 @@ impl Machine<'_> {
         let (low, high) = self.state.bounds(value).expect("it is a number");
         if high <= bound || low > bound {
             return Ok(high <= bound);
+        }
+        if self.state.origin(value) == Some(Origin::Opaque) {
+            return Err(self.lost(OPAQUE));
         }
         let holds = self.choose(2)? == 0;
         self.state.narrow(value, if holds { low } else { bound + 1 }, if holds { bound } else { high });
@@ -303,12 +307,12 @@ impl Machine<'_> {
                 let by = if op == Arithmetic::Add { by } else { -by };
                 let fitting = (least.saturating_sub(by.min(0)), most.saturating_sub(by.max(0)));
                 let (low, high) = self.state.bounds(a).expect("it is a number");
-                // It would take a billion steps or more to get to the limit.
-                let is_slow = by > 0 && (most - low.max(0)) / by >= LARGE;
+                // At ten million steps a second, it would take a century to get to the limit.
+                let is_slow = by > 0 && (most - low.max(0)) / by >= 1 << 55;
                 let is_counter = self.state.ranges[symbol as usize].origin == Origin::Counter && is_slow;
                 let may_not_wrap = sign == Sign::Signed && instruction.overflow == Overflow::Fail;
                 if is_counter && !may_not_wrap && high > fitting.1 {
-                    self.context.assume("no unsigned counter grows past half of its range");
+                    self.context.assume("no counter of 64 bits grows past half of its range");
                 }
                 if may_not_wrap || is_counter || fitting.0 <= low && high <= fitting.1 {
                     let fits = self.state.narrow(a, fitting.0, fitting.1);

@@ -11,6 +11,8 @@ pub enum Primitive {
     Proving,
     Choose,
     Any(Origin),
+    Retire,
+    NameState,
     Vague,
     IsVague,
     IsWorker,
@@ -76,6 +78,9 @@ impl Primitive {
             "quod_choose" => Choose,
             "quod_any" => Any(Origin::Input),
             "quod_name" => Any(Origin::Name),
+            "quod_opaque" => Any(Origin::Opaque),
+            "quod_retire" => Retire,
+            "quod_name_state" => NameState,
             "quod_vague" => Vague,
             "quod_is_vague" => IsVague,
             "quod_is_worker" => IsWorker,
@@ -153,7 +158,22 @@ impl Machine<'_> {
                 let ways = self.pick(a)?.clamp(0, 4096) as usize;
                 return Ok(Value::Int(self.choose(ways)? as i64));
             }
+            Primitive::Any(Origin::Opaque) if self.is_proof() => return self.any(a, b, Origin::Input),
             Primitive::Any(origin) => return self.any(a, b, origin),
+            Primitive::Retire => {
+                if let (Value::Symbol(symbol, 0), Some(Origin::Name), false) =
+                    (a, self.state.origin(a), self.is_proof())
+                {
+                    self.state.ranges[symbol as usize].origin = Origin::Retired;
+                }
+            }
+            Primitive::NameState => {
+                return Ok(Value::Int(match (a, self.state.origin(a)) {
+                    (Value::Symbol(_, 0), Some(Origin::Name)) => 1,
+                    (Value::Symbol(_, 0), Some(Origin::Retired)) => 2,
+                    _ => 0,
+                }));
+            }
             Primitive::Vague => return Ok(Value::Vague),
             Primitive::IsVague => return Ok(Value::Int(matches!(a, Value::Vague | Value::Undefined).into())),
             Primitive::IsWorker => return Ok(Value::Int((!self.is_main).into())),
