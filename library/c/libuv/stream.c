@@ -421,7 +421,7 @@ static void poll_stream(uv_stream_t *stream) {
 
 static void close_stream(uv_stream_t *stream) {
     state_t *state = STATE(stream);
-    if (!quod_is_vague(stream->io_watcher.fd)) quod_close(stream->io_watcher.fd);
+    if (!quod_proving() && !quod_is_vague(stream->io_watcher.fd)) quod_close(stream->io_watcher.fd);
     state->is_open = state->is_readable = state->is_writable = state->is_reading = 0;
     state->is_listening = state->has_connection = state->is_taken = 0;
 }
