@@ -32,6 +32,8 @@ pub struct Compilers {
     pub flags: Vec<String>,
     /// Whether arithmetic that overflows wraps around, or else ends the run.
     pub wraps: bool,
+    /// Whether Rust has `debug_assert!`, and checks the preconditions of its unsafe functions.
+    pub debug_assertions: bool,
     /// What confines them. The driver makes one for a text of C or Rust that no file holds.
     pub sandbox: Option<Arc<Sandbox>>,
 }

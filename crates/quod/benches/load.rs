@@ -20,10 +20,9 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     };
     let compilers = Compilers {
-        sandbox: None,
         clang: std::env::var_os("CLANG").map(Into::into),
         flags: flags.unwrap_or_default().into(),
-        wraps: false,
+        ..Compilers::default()
     };
     let (mut functions, mut lost) = (0, 0);
     for input in inputs {

@@ -101,7 +101,8 @@ impl Cutter<'_> {
         let ([mut least, mut greatest], mut below) = ([empty.clone(), empty], 0.0);
         let (mut pending, size) = (summand.support(self.tape), summand.variables.len());
         while let Some(top) = pending.len().checked_sub(size) {
-            (self.cells < most_cells && (self.cells % 1024 > 0 || !self.deadline.expired())).then_some(())?;
+            (self.cells < most_cells && (!self.cells.is_multiple_of(1024) || !self.deadline.expired()))
+                .then_some(())?;
             let values = self.values(summand, &pending[top..]);
             let points = values * Interval::point(step.recip());
             let [low, high] = [points.low.floor(), points.high.ceil()];

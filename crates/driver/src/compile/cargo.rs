@@ -74,15 +74,23 @@ pub fn package(build: &Build, manifest: &Path, instances: Option<&mut Instances>
     let folder = manifest.parent().unwrap_or(manifest);
     let (root, version) = (root_target(build, manifest, folder)?, rustc::version(build, folder)?);
     // The same paths each time let Cargo keep the dependencies.
-    let key =
-        format!("cargo-{:016x}", hash((manifest, rustc::FLAGS, build.compilers.wraps, build.call.is_some())));
+    let key = format!(
+        "cargo-{:016x}",
+        hash((
+            manifest,
+            rustc::FLAGS,
+            rustc::checks(build.compilers),
+            build.compilers.wraps,
+            build.call.is_some()
+        ))
+    );
     let home = cache_folder().unwrap_or_else(|| build.scratch.path().into()).join(key);
     fs::create_dir_all(&home)?;
     let lock = File::create(home.join("lock"))?;
     lock.lock()?;
     let (view, call_file, wrapper) = (home.join("view"), home.join("--call"), home.join("wrapper"));
     let mut flags: Vec<String> =
-        rustc::FLAGS.split_whitespace().chain(rustc::CHECKS).map(String::from).collect();
+        rustc::FLAGS.split_whitespace().chain(rustc::checks(build.compilers)).map(String::from).collect();
     flags.extend(rustc::remapping(&view, &call_file));
     flags.push(format!("-Cincremental={}", home.join("incremental").display()));
     flags.extend(build.call.is_none().then(|| "-Clink-dead-code".into()));

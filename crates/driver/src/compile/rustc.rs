@@ -18,9 +18,14 @@ pub const INSTALL: &str = "install Rust with `sudo apt install rustup && rustup 
 /// caller adds, nothing is inlined before LLVM either.
 pub const FLAGS: &str = "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -Ccodegen-units=1 -Cdebuginfo=2
     -Csymbol-mangling-version=v0 -Cpanic=abort";
-/// The user's own flags may change these.
-pub const CHECKS: [&str; 2] = ["-Coverflow-checks=on", "-Cdebug-assertions=off"];
 pub const WRAPS: &str = "-Coverflow-checks=off";
+
+/// The user's own flags may change these.
+pub fn checks(compilers: &crate::request::Compilers) -> [&'static str; 2] {
+    let assertions =
+        if compilers.debug_assertions { "-Cdebug-assertions=on" } else { "-Cdebug-assertions=off" };
+    ["-Coverflow-checks=on", assertions]
+}
 
 pub fn program() -> OsString {
     env::var_os("RUSTC").unwrap_or("rustc".into())
@@ -70,7 +75,7 @@ pub fn lone_crate(build: &Build, root: &Path, instances: Option<&mut Instances>)
         let (mut command, output) = (Command::new(program()), scratch.join("crate.ll"));
         command
             .args(defaults(root, flags))
-            .args(CHECKS)
+            .args(checks(build.compilers))
             .args(flags)
             .args(FLAGS.split_whitespace())
             .args(build.compilers.wraps.then_some(WRAPS))

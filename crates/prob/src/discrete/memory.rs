@@ -284,14 +284,14 @@ impl<D: Domain> Machine<'_, D> {
     }
 
     fn primitive(&mut self, instruction: &Instruction, argument: Value, allocator: Value) -> Step<Value> {
-        let heap = ObjectKind::Heap(if instruction.all.is_empty() { 0 } else { self.number(allocator)? as u8 });
+        let heap =
+            ObjectKind::Heap(if instruction.all.is_empty() { 0 } else { self.number(allocator)? as u8 });
         let primitive = Primitive::named(&self.code.model.code.program[instruction.function].name);
         match (primitive.ok_or(Stop::Unfit)?, argument) {
             (Primitive::Allocate, _) => self.allocate(argument, heap),
             (Primitive::Exit, _) => Err(Stop::Ended(SUCCESS)),
             (primitive, Value::Pointer { object: number, offset: 0, .. })
-                if let Some(object) =
-                    self.object(number).filter(|object| object.kind == heap) =>
+                if let Some(object) = self.object(number).filter(|object| object.kind == heap) =>
             {
                 let size = object.cells.len() as u64;
                 self.run.objects[number as usize].take_if(|_| primitive == Primitive::Free);

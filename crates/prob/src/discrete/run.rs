@@ -69,10 +69,14 @@ impl Value {
 pub enum ObjectKind {
     Data(Tag),
     Array,
-    Local { is_live: bool },
+    Local {
+        is_live: bool,
+    },
     /// With its allocator.
     Heap(u8),
-    Static { is_constant: bool },
+    Static {
+        is_constant: bool,
+    },
     Bytes,
 }
 

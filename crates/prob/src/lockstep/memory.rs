@@ -53,7 +53,10 @@ impl Machine<'_> {
                 Some(primitive) => {
                     let allocators = turn.operand(1);
                     let first = allocators.word(turn.mask.trailing_zeros() as usize);
-                    let mask = self.keep(turn, those(turn.mask & allocators.numbers(), |it| allocators.word(it) == first));
+                    let mask = self.keep(
+                        turn,
+                        those(turn.mask & allocators.numbers(), |it| allocators.word(it) == first),
+                    );
                     let (turn, heap) = (Turn { mask, ..turn }, Kind::Heap(first as u8));
                     return match primitive {
                         Primitive::Allocate => self.allocate(turn, heap),
@@ -290,8 +293,7 @@ impl Machine<'_> {
         let invalid = turn.result().compute(mask, |lane| {
             let place =
                 objects.find(pointers.word(lane), lane).filter(|_| parts(pointers.word(lane)).1 == 0)?;
-            let size =
-                (objects.table[place].kind == heap).then_some(objects.table[place].sizes[lane])?;
+            let size = (objects.table[place].kind == heap).then_some(objects.table[place].sizes[lane])?;
             objects.free(place, Mask::from(frees) << lane);
             Some(size.into())
         });

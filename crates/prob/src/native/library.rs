@@ -160,9 +160,12 @@ pub(super) fn link(program: &mut Program, native: &Native, is_real: bool) {
     // No call among them is a recursion.
     written.iter_mut().zip(first..).for_each(|(function, id)| function.component = id as usize);
     // The operators that a program does not replace call those that it does, which may well use `malloc`.
-    let is_operator = |name: &str| ["operator new", "operator delete"].iter().any(|start| name.starts_with(start));
-    let has_own_operators =
-        program.functions.iter().any(|it| !it.is_external && is_operator(&it.name) && !it.name.ends_with(", void*)"));
+    let is_operator =
+        |name: &str| ["operator new", "operator delete"].iter().any(|start| name.starts_with(start));
+    let has_own_operators = program
+        .functions
+        .iter()
+        .any(|it| !it.is_external && is_operator(&it.name) && !it.name.ends_with(", void*)"));
     for function in program.functions.iter_mut().filter(|function| function.is_external) {
         let mut builder = Builder::new(std::mem::take(function));
         let name = match &*builder.function.name {

@@ -97,7 +97,13 @@ pub fn decimal(float: f64, format: FloatType) -> Option<Rational> {
         FloatType::F32 => bits <= 16 && digits > f32::DIGITS,
         FloatType::F64 => bits <= 36 && digits > f64::DIGITS,
     };
-    if is_dyadic { Rational::try_from(float).ok() } else if is_short { Some(simplest) } else { Rational::from_str_decimal(&shortest).ok() }
+    if is_dyadic {
+        Rational::try_from(float).ok()
+    } else if is_short {
+        Some(simplest)
+    } else {
+        Rational::from_str_decimal(&shortest).ok()
+    }
 }
 
 struct Rewriter {

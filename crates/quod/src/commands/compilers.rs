@@ -39,6 +39,11 @@ impl Args {
             Vec::from_iter(values.iter().flat_map(|value| [flag.into(), value.clone()]))
         };
         let flags = [each("-I", &self.include), each("-D", &self.define), self.flags.clone()].concat();
-        Compilers { clang: self.clang.clone(), flags, wraps: self.overflow == Overflow::Wrap, sandbox: None }
+        Compilers {
+            clang: self.clang.clone(),
+            flags,
+            wraps: self.overflow == Overflow::Wrap,
+            ..Compilers::default()
+        }
     }
 }

@@ -93,6 +93,7 @@ fn undefined_behaviour_of_c_is_a_failure() {
         ("int f(int *a, int n) { return a[3]; }", "--len a=n --range n=1..6", "1/2"),
         ("void f(unsigned char n) { char *p = malloc(1); if (n < 2) free(p); *p = 0; }", "", "1/128"),
         ("struct p { int x, y; }; int f(struct p *p) { return 1 / p->y; }", "--range p.y=-1..1", "1/3"),
+        ("int isdigit(int); int f(int c) { return isdigit(c); }", "--range c=254..257", "1/2"),
         ("void f(int status) { exit(status); }", "--range status=0..4", "4/5"),
     ];
     for (text, options, expected) in cases {
@@ -150,6 +151,9 @@ fn an_array_of_variable_length_ends_with_its_scope() {
         }
         return outer[0];
     }";
+    if !has_tool("clang-19", "--version") {
+        return;
+    }
     assert_exact("f.c", &[(text, "--method paths", "1/2"), (text, "--method runs", "1/2")]);
 }
 

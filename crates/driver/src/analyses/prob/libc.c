@@ -18,24 +18,30 @@ int *__errno_location(void) {
 
 static int within(int c, unsigned first, unsigned last) { return (unsigned)c - first <= last - first; }
 
-/* Each gives its bit in glibc's table, which a `char` may be too narrow to keep. */
-int isupper(int c) { return within(c, 'A', 'Z') << 8; }
-int islower(int c) { return within(c, 'a', 'z') << 9; }
+/* glibc's table has a row for each `char` of either sign. */
+static int row(int c) {
+    if (!within(c, -128, 255)) __builtin_unreachable();
+    return c;
+}
+
+/* Each gives its bit in that table, which a `char` may be too narrow to keep. */
+int isupper(int c) { return within(row(c), 'A', 'Z') << 8; }
+int islower(int c) { return within(row(c), 'a', 'z') << 9; }
 int isalpha(int c) { return (isupper(c) || islower(c)) << 10; }
-int isdigit(int c) { return within(c, '0', '9') << 11; }
+int isdigit(int c) { return within(row(c), '0', '9') << 11; }
 int isxdigit(int c) { return (isdigit(c) || within(c, 'a', 'f') || within(c, 'A', 'F')) << 12; }
-int isspace(int c) { return (c == ' ' || within(c, '\t', '\r')) << 13; }
-int isprint(int c) { return within(c, ' ', '~') << 14; }
-int isgraph(int c) { return within(c, '!', '~') << 15; }
-int isblank(int c) { return c == ' ' || c == '\t'; }
-int iscntrl(int c) { return (within(c, 0, 31) || c == 127) << 1; }
+int isspace(int c) { return (row(c) == ' ' || within(c, '\t', '\r')) << 13; }
+int isprint(int c) { return within(row(c), ' ', '~') << 14; }
+int isgraph(int c) { return within(row(c), '!', '~') << 15; }
+int isblank(int c) { return row(c) == ' ' || c == '\t'; }
+int iscntrl(int c) { return (within(row(c), 0, 31) || c == 127) << 1; }
 int isalnum(int c) { return (isalpha(c) || isdigit(c)) << 3; }
 int ispunct(int c) { return (isgraph(c) && !isalnum(c)) << 2; }
 int isascii(int c) { return within(c, 0, 127); }
 /* glibc gives a negative `char` its unsigned value. */
 static int unsign(int c) { return within(c, -128, -2) ? c + 256 : c; }
-int tolower(int c) { return isupper(c) ? c + 32 : unsign(c); }
-int toupper(int c) { return islower(c) ? c - 32 : unsign(c); }
+int tolower(int c) { return within(c, 'A', 'Z') ? c + 32 : unsign(c); }
+int toupper(int c) { return within(c, 'a', 'z') ? c - 32 : unsign(c); }
 
 size_t strnlen(const char *text, size_t most) {
     size_t length = 0;

@@ -88,14 +88,12 @@ fn with_draws(job: &Job, project: &Project, scratch: &Path) -> Compiled<Compiler
         }
         Project::Crate(_) => {
             let library = compile::rust_library("quod", RUST_CRATE, scratch, job.run)?;
-            vec!["--cfg=debug_assertions".into(), format!("--extern=quod={}", library.display())]
+            vec![format!("--extern=quod={}", library.display())]
         }
-        Project::Package(_) => {
-            vec!["--config".into(), r#"build.rustflags=["--cfg=debug_assertions"]"#.into()]
-        }
+        Project::Package(_) => vec![],
     };
     compilers.flags.extend(flags);
-    Ok(compilers)
+    Ok(Compilers { debug_assertions: true, ..compilers })
 }
 
 fn with_call(

@@ -129,10 +129,21 @@ impl<'p> Replay<'p> {
         (format!("{}({})", self.name, shown.join(", ")), spelt.map(|all| all.join(", ")))
     }
 
+    /// The rules of the source come second, since most of them are no failures here, and could hide one that is.
     pub fn run(&'p self, draws: &[Drawn], deadline: &Deadline) -> Replayed {
+        match self.run_once(draws, false, deadline) {
+            Replayed::Returned => self.run_once(draws, true, deadline),
+            ending => ending,
+        }
+    }
+
+    fn run_once(&'p self, draws: &[Drawn], has_source_rules: bool, deadline: &Deadline) -> Replayed {
         let Ok(mut machine) = Machine::new(self.program, deadline.clone(), self.memory_bytes) else {
             return Replayed::Unknown;
         };
+        if has_source_rules {
+            machine.enforce_source_rules();
+        }
         let script = Rc::new(RefCell::new(Script {
             left: draws.iter().rev().cloned().collect(),
             ..Script::default()
