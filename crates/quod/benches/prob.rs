@@ -67,14 +67,14 @@ fn main() -> ExitCode {
         let (theirs, ()) =
             cpu_seconds(|| tapes.iter().for_each(|tape| _ = plain_hits(tape, samples as u64, 0, &run)));
         println!("{:.1} ms | {:.1} |", 1e3 * theirs, theirs / ours);
-        likely.extend((chance >= LIKELY).then(|| (theirs / ours).ln()));
+        likely.extend((chance >= LIKELY).then(|| (theirs, (theirs / ours).ln())));
     }
-    if !likely.is_empty() {
-        let mean = (likely.iter().sum::<f64>() / likely.len() as f64).exp();
-        println!(
-            "On the {} likely events, quod is {mean:.1} times as fast, as a geometric mean.",
-            likely.len()
-        );
+    for (which, least) in [("likely events", 0.0), ("that take plain Monte Carlo over 10 ms", 0.01)] {
+        let ratios = Vec::from_iter(likely.iter().filter(|row| row.0 > least).map(|row| row.1));
+        if let count @ 1.. = ratios.len() {
+            let mean = (ratios.iter().sum::<f64>() / count as f64).exp();
+            println!("On the {count} {which}, quod is {mean:.1} times as fast, as a geometric mean.");
+        }
     }
     ExitCode::SUCCESS
 }
