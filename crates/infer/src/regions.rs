@@ -50,6 +50,10 @@ impl Outline {
         }
     }
 
+    pub fn has_loop(&self) -> bool {
+        self.regions.as_ref().is_none_or(|all| all.iter().any(|it| matches!(it, Region::Loop(_))))
+    }
+
     /// Whether an instruction is in one of the blocks that come before the first loop.
     pub fn runs_once(&self, function: &Function, instruction: &quod_cfg::Instruction) -> bool {
         let mut blocks = self

@@ -191,6 +191,11 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Whether one of its bounds mentions an input.
+    pub(crate) fn has_varying_cost(&self) -> bool {
+        self.costs.iter().flatten().any(|cost| cost.bound.as_constant().is_none())
+    }
+
     /// The inputs that its steps grow with, and that are plain numbers and not the size of anything.
     pub(crate) fn counts(&self) -> Vec<usize> {
         let Ok(Cost { bound, .. }) = &self.costs[Resource::Steps as usize] else { return vec![] };

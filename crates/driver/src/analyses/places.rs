@@ -20,8 +20,8 @@ fn is_in_a_library(path: &Path) -> bool {
 
 /// Whether a function's source is known, and is neither added code nor Rust's standard library, with its hash table.
 pub fn is_custom(program: &Program, function: Symbol) -> bool {
-    const STANDARD: [&str; 4] =
-        ["/library/core/src/", "/library/alloc/src/", "/library/std/src/", "/hashbrown"];
+    const STANDARD: [&str; 5] =
+        ["/library/core/src/", "/library/stdarch/", "/library/alloc/src/", "/library/std/src/", "/hashbrown"];
     let is_standard = |file: &Path| {
         is_in_a_library(file) && STANDARD.iter().any(|part| file.to_string_lossy().contains(part))
     };

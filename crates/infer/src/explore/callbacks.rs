@@ -3,7 +3,7 @@
 
 use quod_cfg::{Constant, FunctionId, Op, Type};
 use quod_its::Bound;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::memory::ANY_CLASS;
 use super::pointers::root_of;
@@ -19,6 +19,8 @@ use crate::{Analyser, Assumption, Resource, Unknown, plain_name};
 pub struct Reach {
     /// The first functions on each way that are not the library's.
     custom: Vec<FunctionId>,
+    /// Those of them that one comparison may run more than once, as it does for the items of a vector.
+    repeated: Vec<FunctionId>,
     /// Whether a method of a stand-in is among them.
     is_supplied: bool,
     allocates: bool,
@@ -26,54 +28,86 @@ pub struct Reach {
     applies: Vec<Vec<Type>>,
 }
 
+/// By function or table: the ones that mention it, once for each mention.
+type Users = FxHashMap<Root, Vec<Root>>;
+
+/// Whether it is a part of a sort or of a hash table, whose summary says how many comparisons it makes.
+fn counts_comparisons(name: &str) -> bool {
+    const MODULES: [&str; 3] = ["core::slice::sort::", "alloc::slice::stable_sort", "hashbrown::"];
+    MODULES.iter().any(|module| name.starts_with(module))
+}
+
 impl Analyser<'_> {
     fn reach(&self, start: FunctionId, is_called: bool) -> &Reach {
         self.reaches[start.index()][usize::from(is_called)].get_or_init(|| {
-            let (mut reach, mut seen) = (Reach::default(), FxHashSet::default());
+            let (mut reach, mut seen, mut users) = (Reach::default(), FxHashSet::default(), Users::default());
             let mut open = vec![(Root::Function(start), is_called)];
             while let Some((root, is_called)) = open.pop() {
-                let id = match root {
-                    _ if !seen.insert((root, is_called)) => continue,
-                    Root::Function(id) => id,
-                    Root::Static(id) => {
-                        open.extend(
-                            self.program[id].pointers.iter().filter_map(|it| Some((root_of(it.1)?, false))),
-                        );
-                        continue;
-                    }
+                if !seen.insert((root, is_called)) {
+                    continue;
+                }
+                let next = match root {
+                    Root::Function(id) => self.visit(id, is_called, &mut reach),
+                    Root::Static(id) => self.program[id]
+                        .pointers
+                        .iter()
+                        .filter_map(|it| Some((root_of(it.1)?, false)))
+                        .collect(),
                     _ => continue,
                 };
-                let (function, clauses) =
-                    (&self.program[id], self.model(id).map_or(&[][..], |it| &it.clauses));
-                reach.is_supplied |= clauses.iter().any(|it| matches!(it, Clause::Supplied { .. }));
-                reach.allocates |= clauses.iter().any(|it| matches!(it, Clause::Allocates(_)));
-                // A destructor that is only pointed to is in a table of methods, or is for a panic.
-                let is_idle = !is_called && function.name.starts_with("core::ptr::drop_in_place");
-                if self.custom.contains(&id) {
-                    reach.custom.push(id);
-                } else if !is_idle && !matches!(clauses, [Clause::Ends]) {
-                    // The hash table calls only its own closures so.
-                    let is_open = !plain_name(&function.name).starts_with("hashbrown::");
-                    for call in
-                        function.instructions().filter(|it| is_open && it.operation == Op::Apply.into())
-                    {
-                        reach
-                            .applies
-                            .push(call.operands[1..].iter().map(|&it| function.type_of(it)).collect());
-                    }
-                    open.extend(
-                        function
-                            .instructions()
-                            .filter_map(|it| Some((Root::Function(it.callee()?), is_called))),
-                    );
-                    open.extend(function.constants.iter().filter_map(|constant| match constant {
-                        Constant::Pointer(pointer) => Some((root_of(*pointer)?, false)),
-                        _ => None,
-                    }));
-                }
+                next.iter().for_each(|it| users.entry(it.0).or_default().push(root));
+                open.extend(next);
             }
+            reach.repeated =
+                reach.custom.iter().copied().filter(|&id| self.is_repeated(id, &users)).collect();
             reach
         })
+    }
+
+    /// Notes what a function does, and gives what it calls or points to.
+    fn visit(&self, id: FunctionId, is_called: bool, reach: &mut Reach) -> Vec<(Root, bool)> {
+        let (function, clauses) = (&self.program[id], self.model(id).map_or(&[][..], |it| &it.clauses));
+        let name = plain_name(&function.name);
+        reach.is_supplied |= clauses.iter().any(|it| matches!(it, Clause::Supplied { .. }));
+        reach.allocates |= clauses.iter().any(|it| matches!(it, Clause::Allocates(_)));
+        // A comparison by keys makes and drops two of them, with any function, even one of the library's.
+        if self.custom.contains(&id) || name.ends_with("_by_key::{closure#0}") {
+            reach.custom.push(id);
+            return vec![];
+        }
+        // A destructor that is only pointed to is in a table of methods, or is for a panic.
+        if !is_called && name.starts_with("core::ptr::drop_in_place") || matches!(clauses, [Clause::Ends]) {
+            return vec![];
+        }
+        // The hash table calls only its own closures so.
+        let is_open = !name.starts_with("hashbrown::");
+        for call in function.instructions().filter(|it| is_open && it.operation == Op::Apply.into()) {
+            reach.applies.push(call.operands[1..].iter().map(|&it| function.type_of(it)).collect());
+        }
+        let called = function.instructions().filter_map(|it| Some((Root::Function(it.callee()?), is_called)));
+        let named = function.constants.iter().filter_map(|constant| match constant {
+            Constant::Pointer(pointer) => Some((root_of(*pointer)?, false)),
+            _ => None,
+        });
+        called.chain(named).collect()
+    }
+
+    /// Whether the library's code for one comparison leads to a function from a loop, or in two ways.
+    fn is_repeated(&self, function: FunctionId, users: &Users) -> bool {
+        let (mut open, mut seen) = (vec![Root::Function(function)], FxHashSet::default());
+        while let Some(root) = open.pop() {
+            for &user in users.get(&root).into_iter().flatten() {
+                let is_new = seen.insert(user);
+                if let Root::Function(id) = user
+                    && !counts_comparisons(&plain_name(&self.program[id].name))
+                    && (!is_new || self.outline(id).has_loop())
+                {
+                    return true;
+                }
+                open.extend(is_new.then_some(user));
+            }
+        }
+        false
     }
 }
 
@@ -119,6 +153,12 @@ impl Explorer<'_> {
             .then_some(id)
     }
 
+    /// A cost that nothing bounds.
+    pub(super) fn any_amount(&mut self, path: &mut Path) -> Bound {
+        let any = self.fresh(path, Range::NATURAL);
+        self.positive(&any.into())
+    }
+
     fn count_as_supplied(&mut self, effects: &Effects) {
         self.summarised_calls.extend(effects.supplied.iter().map(|it| (self.round.site, it.clone())));
         self.inherit_supplied(effects);
@@ -141,10 +181,7 @@ impl Explorer<'_> {
         let mut custom: Vec<_> = reaches.iter().flat_map(|reach| &reach.custom).copied().collect();
         custom.sort_unstable();
         custom.dedup();
-        let times = times.unwrap_or_else(|| {
-            let any = self.fresh(path, Range::NATURAL);
-            self.positive(&any.into())
-        });
+        let times = times.unwrap_or_else(|| self.any_amount(path));
         if formats && reaches.iter().any(|reach| reach.allocates) {
             self.pay(path, Resource::Alloc, times.clone());
         }
@@ -154,6 +191,7 @@ impl Explorer<'_> {
         self.count_as_supplied(&indirect);
         may_write |= !indirect.supplied.is_empty();
         self.round.assumptions.extend(may_write.then_some(Assumption::Supplied));
+        let mut summaries = vec![];
         for id in custom {
             let summary = analyser.summary_of_callback(self.entries[0].function, id);
             let is_usable =
@@ -163,12 +201,7 @@ impl Explorer<'_> {
             if analyser.contracts.get(&id).is_some_and(|contract| !contract.requires.is_empty()) {
                 return Err(Unknown::Precondition(self.here()).into());
             }
-            for (resource, amount) in self.costs_at_call(summary, path, &[])? {
-                if resource != Resource::Steps || !summary.is_nominal {
-                    self.round.does_own_work |= resource == Resource::Steps;
-                    self.pay(path, resource, &amount * &times);
-                }
-            }
+            summaries.push((summary, reaches.iter().any(|reach| reach.repeated.contains(&id))));
             self.count_as_supplied(effects);
             if !is_discreet(effects) && !formats {
                 arguments.iter().for_each(|argument| self.escape_value(path, argument));
@@ -179,6 +212,19 @@ impl Explorer<'_> {
                 .iter()
                 .filter(|it| !matches!(it, Root::Param { .. }))
                 .for_each(|&it| self.escape(it));
+        }
+        // What one run costs may depend on a global that an earlier run has changed.
+        if may_write && summaries.iter().any(|it| it.0.has_varying_cost()) {
+            self.clobber_all(path, ANY_CLASS);
+        }
+        for (summary, is_repeated) in summaries {
+            for (resource, amount) in self.costs_at_call(summary, path, &[])? {
+                if !amount.is_zero() && (resource != Resource::Steps || !summary.is_nominal) {
+                    self.round.does_own_work |= resource == Resource::Steps;
+                    let times = if is_repeated { self.any_amount(path) } else { times.clone() };
+                    self.pay(path, resource, &amount * &times);
+                }
+            }
         }
         self.settle(path);
         if may_write {

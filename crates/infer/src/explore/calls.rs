@@ -316,8 +316,7 @@ impl Explorer<'_> {
         for (resource, cost) in Resource::ALL.into_iter().zip(&summary.costs) {
             // A cost that nothing bounds spoils its own resource alone.
             let Ok(cost) = cost else {
-                let any = self.fresh(path, crate::forms::Range::NATURAL);
-                costs.push((resource, self.positive(&any.into())));
+                costs.push((resource, self.any_amount(path)));
                 continue;
             };
             for var in cost.bound.variables() {

@@ -13,7 +13,7 @@ use crate::expression::Expression;
 use crate::forms::{Form, Range};
 use crate::library::{Clause, Model, fits};
 use crate::summary::Root;
-use crate::{Assumption, Resource, Unknown};
+use crate::{Assumption, Resource, Summary, Unknown};
 
 /// One path through a summary.
 #[derive(Clone)]
@@ -452,13 +452,23 @@ impl Explorer<'_> {
     fn call_back(&mut self, run: &mut Run, code: &Pointer, times: Bound) -> Explored {
         let types = vec![Type::Pointer; 2];
         let mut each = Bound::from(1);
+        let mut summaries = vec![];
         for target in self.targets(code, &types).into_iter().flatten() {
             if self.analyser.contracts.get(&target).is_some_and(|contract| !contract.requires.is_empty()) {
                 return Err(Unknown::Precondition(self.here()).into());
             }
             let summary = self.analyser.summary_below(self.entries[0].function, target);
-            let costs = summary.map(|summary| self.costs_at_call(summary, &mut run.path, &[])).transpose()?;
-            for (resource, amount) in costs.ok_or_else(|| Unknown::Callee(self.here()))? {
+            summaries.push(summary.ok_or_else(|| Unknown::Callee(self.here()))?);
+        }
+        // What one run costs may depend on a global that an earlier run has changed.
+        let only_reads = |it: &&Summary| {
+            it.effects.as_ref().is_some_and(|it| it.writes.is_empty() && it.supplied.is_empty())
+        };
+        if !summaries.iter().all(only_reads) {
+            self.clobber_all(&mut run.path, ANY_CLASS);
+        }
+        for summary in summaries {
+            for (resource, amount) in self.costs_at_call(summary, &mut run.path, &[])? {
                 if resource == Resource::Steps {
                     each = each + amount
                 } else {

@@ -612,3 +612,52 @@ fn shifts_tables_and_copied_structures_keep_their_sizes() {
         void endless_pair(char *p, unsigned n) { for (char *q = p, *end = p + n; q != end; q += 2); }";
     assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
 }
+
+#[test]
+fn each_run_of_a_callback_is_paid_for() {
+    let text = r#"use std::{cmp::Ordering, collections::*, hash::*};
+        static mut ROUNDS: u32 = 0;
+        pub fn open_growing(v: &mut [u8]) {
+            unsafe { ROUNDS = 1; v.sort_by(|a, b| { for _ in 0..ROUNDS {} ROUNDS += 1000; a.cmp(b) }) }
+        }
+        #[derive(PartialEq, Eq)] pub struct Slow(u8);
+        impl PartialOrd for Slow { fn partial_cmp(&self, it: &Self) -> Option<Ordering> { Some(self.cmp(it)) } }
+        impl Ord for Slow { fn cmp(&self, it: &Self) -> Ordering { for _ in 0..100 {} self.0.cmp(&it.0) } }
+        impl Hash for Slow { fn hash<H: Hasher>(&self, _: &mut H) { for _ in 0..100 {} } }
+        pub fn open_rows(v: &mut [Vec<Slow>]) { v.sort() }
+        pub fn open_sets(v: &mut [BTreeSet<Slow>]) { v.sort() }
+        pub fn open_pairs(v: &mut [(Slow, Slow)]) { v.sort() }
+        pub fn open_copies(v: &mut [String]) { v.sort_by_key(String::clone) }
+        pub fn open_rehash(all: &mut HashSet<Slow>) { all.reserve(1000) }
+        pub fn once(v: &mut [Slow]) { v.sort() }
+        pub fn twice(v: &mut [u8]) { v.sort_by_key(|it| { for _ in 0..100 {} *it }) }
+        pub fn plain(v: &mut [(u8, String)]) { v.sort_by_key(|it| (it.0, it.1.len())) }
+        pub fn boxes(v: &mut [Box<u8>]) { v.sort_by_key(Box::clone) }"#;
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    let open = growths_of(&ran, |it| it.starts_with("open_"));
+    assert!(open.len() == 6 && open.iter().all(|it| it.ends_with(" none")), "{open:?}");
+    let all = results(&ran);
+    for (name, property, start) in [
+        ("once", "steps", "101 * v.len() * log"),
+        ("twice", "steps", "201 * v.len() * log"),
+        ("plain", "steps", "v.len() * log"),
+        ("boxes", "alloc", "2 * v.len() * log"),
+    ] {
+        let result = all.iter().find(|it| it["name"] == name && it["property"] == property).unwrap();
+        assert!(result["bound"].as_str().is_some_and(|it| it.contains(&format!("<= {start}"))), "{result}");
+    }
+}
+
+#[test]
+fn a_comparison_in_c_may_raise_its_own_cost() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "#include <stdlib.h>
+        static int rounds;
+        static int reads(const void *a, const void *b) { for (int i = 0; i < rounds; i++); return 1; }
+        static int raises(const void *a, const void *b) { reads(a, b); rounds += 1000; return 1; }
+        void by_sort(void) { int v[9] = {0}; rounds = 1; qsort(v, 9, sizeof *v, raises); }
+        void by_search(int *v, size_t n) { rounds = 1; bsearch(v, v, n, sizeof *v, raises); }
+        void by_reading(int *v, size_t n) { rounds = 5; bsearch(v, v, n, sizeof *v, reads); }";
+    let found = growths_of(&folder.bounds("a.c", text, &[]), |it| it.starts_with("by_"));
+    assert_eq!(found, ["by_sort none", "by_search none", "by_reading log n"]);
+}
