@@ -12,12 +12,14 @@ use crate::native::{LARGEST_OBJECT, Primitive};
 use crate::state::Outcome;
 use crate::words::{low_bits, moved, signed, width};
 
-/// Holds the number that the bits of a float stand for among reals, which is a decimal that rounds to them.
+/// Holds the number that the bits of a float stand for among reals, as `native::decimal` has it.
 fn decimal(word: u64, bits: u8) -> Option<Ball> {
     let value = float_of(word.into(), bits);
-    let ball = match bits {
-        _ if value.fract() == 0.0 => Ball::exactly(value),
-        32 => Ball { value, error: f64::from(f32::EPSILON) * value.abs() + f64::from(f32::MIN_POSITIVE) },
+    let ball = match value.abs() {
+        size if size < 1e6 && size.fract() == 0.0 => Ball::exactly(value),
+        size if f64::from(value as f32) == value => {
+            Ball { value, error: f64::from(f32::EPSILON) * size + f64::from(f32::MIN_POSITIVE) }
+        }
         _ => Ball::rounded(value),
     };
     value.is_finite().then_some(ball)

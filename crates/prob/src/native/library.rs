@@ -106,6 +106,7 @@ fn model(name: &str) -> Option<Model> {
     let written = match name {
         "operator new(unsigned long)" => "quod_new",
         "operator new[](unsigned long)" => "quod_new_array",
+        "operator delete(void*, unsigned long)" => "quod_delete_sized",
         _ if name.starts_with("operator delete[]") => "quod_delete_array",
         _ if name.starts_with("operator delete") => "quod_delete",
         "bcmp" => "memcmp",

@@ -1,15 +1,17 @@
 //! Programs that `lift` has brought from C, C++ or Rust. `library` gives bodies to the functions that they lack, and
 //! `rewrite` takes out what the executors need not know.
 
+mod decimals;
 mod library;
 mod printing;
 mod rewrite;
 
+pub use decimals::{decimal, doubtful_constant};
 pub use library::{Primitive, has_model, is_draw};
 use quod_cfg::{Arithmetic, FailureKind, Function, FunctionId, Instruction, Program, Static, Value};
 use quod_math::Rational;
 use quod_report::{Deadline, Span};
-pub use rewrite::{decimal, doubtful_constant, prepare};
+pub use rewrite::prepare;
 
 use crate::words::{Calculation, Operator};
 

@@ -1,14 +1,12 @@
 //! Makes a lifted program look like a lowered one: its floats get their decimals, a switch becomes branches, and its
 //! tests are observed and its rounds counted if that is asked for.
 
-use std::f64::consts::{E, PI};
-
 use quod_cfg::{
-    Arithmetic, BlockId, Builder, Comparison, Constant, FloatType, Function, FunctionId, Instruction,
-    IntType, Literal, Liveness, Op, Operand, Operation, Program, SlotId, Type, Way,
+    Arithmetic, BlockId, Builder, Comparison, Constant, Function, FunctionId, Instruction, IntType, Literal,
+    Liveness, Op, Operand, Operation, Program, SlotId, Type, Way,
 };
-use quod_math::Rational;
 
+use super::decimals::find_decimal;
 use super::{Author, Native, library, printing};
 use crate::discrete::Layout;
 use crate::{Options, Scheduler};
@@ -53,57 +51,6 @@ pub fn prepare(native: &Native, options: &Options) -> Prepared {
     builder.emit(None, Operation::Return, [unit]);
     program.functions.push(builder.finish());
     Prepared { entry: FunctionId(program.functions.len() as u32 - 1), program, is_real, chooses, flips }
-}
-
-/// The compiler has left only the bits of a literal.
-fn find_decimal(constant: &mut Constant) {
-    if let Constant::Literal(Type::Float(format), Literal::Float { exact, rounded }) = constant {
-        *exact = decimal(*rounded, *format).unwrap_or_else(|| exact.clone());
-    }
-}
-
-/// A float of the user's that is neither a short decimal nor a short fraction. The compiler folds `0.1 + 0.2` to one.
-pub fn doubtful_constant(native: &Native) -> Option<String> {
-    let own =
-        native.program.functions.iter().zip(&native.authors).filter(|(_, author)| **author == Author::User);
-    own.flat_map(|(function, _)| &function.constants).find_map(|constant| {
-        let &Constant::Literal(Type::Float(format), Literal::Float { rounded, .. }) = constant else {
-            return None;
-        };
-        let (text, sure_digits) = match format {
-            FloatType::F32 => ((rounded as f32).to_string(), f32::DIGITS),
-            FloatType::F64 => (rounded.to_string(), f64::DIGITS),
-        };
-        let digits = text.trim_start_matches(['-', '0', '.']).matches(char::is_numeric).count();
-        let is_decimal = decimal(rounded, format)? == Rational::from_str_decimal(&text).ok()?;
-        (is_decimal && digits > sure_digits as usize).then_some(text)
-    })
-}
-
-/// The number that a float most likely stands for: itself if it is whole, a short fraction such as `1.0 / 3`, itself if
-/// it has few bits and many digits, such as `1.0f / 32768`, or else its shortest decimal. `None` for π and e, which are known by their doubles.
-pub fn decimal(float: f64, format: FloatType) -> Option<Rational> {
-    if float.fract() == 0.0 || [PI, E].contains(&float) {
-        return None;
-    }
-    let (simplest, shortest, short) = match format {
-        FloatType::F32 => (Rational::simplest_from_f32(float as f32)?, (float as f32).to_string(), 1000u32),
-        FloatType::F64 => (Rational::simplest_from_f64(float)?, float.to_string(), 100_000),
-    };
-    let is_short = *simplest.denominator() <= short.into() && shortest.len() > 7;
-    let bits = f64::MANTISSA_DIGITS - (float.to_bits() | 1 << 52).trailing_zeros();
-    let digits = shortest.trim_start_matches(['-', '0', '.']).matches(char::is_numeric).count() as u32;
-    let is_dyadic = match format {
-        FloatType::F32 => bits <= 16 && digits > f32::DIGITS,
-        FloatType::F64 => bits <= 36 && digits > f64::DIGITS,
-    };
-    if is_dyadic {
-        Rational::try_from(float).ok()
-    } else if is_short {
-        Some(simplest)
-    } else {
-        Rational::from_str_decimal(&shortest).ok()
-    }
 }
 
 struct Rewriter {

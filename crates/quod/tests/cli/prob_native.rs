@@ -118,7 +118,12 @@ fn a_block_goes_back_to_its_own_allocator() {
     let replaced = "#include <cstdlib>
         void *operator new(size_t size) { return malloc(size); } void operator delete(void *p) noexcept { free(p); }
         void f(bool) { delete new int; delete[] new int[2]; }";
-    assert_exact("f.cpp", &[(mixed, "", "1/128"), (replaced, "", "0")]);
+    let sliced =
+        "struct A { int a; }; struct B : A { int b; }; void f(bool is_b) { delete (is_b ? new B : new A); }";
+    assert_exact(
+        "f.cpp",
+        &[(mixed, "", "1/128"), (replaced, "", "0"), (sliced, "-- -fsized-deallocation", "1/2")],
+    );
 }
 
 #[test]
