@@ -29,12 +29,12 @@ fn reading(float: f64, format: FloatType) -> Option<(Rational, bool)> {
     let bits = f64::MANTISSA_DIGITS - (float.to_bits() | 1 << 52).trailing_zeros();
     let decimal = Rational::from_str_decimal(&shortest).ok()?;
     Some(match () {
-        () if bits <= 8 => (exact, true),
-        () if digits <= sure_digits as usize => (decimal, true),
-        () if float.fract() == 0.0 => (exact, true),
+        () if bits <= 8 || decimal == exact => (exact, true),
         () if format == FloatType::F64 && f64::from(single) == float => {
             return reading(float, FloatType::F32);
         }
+        () if digits <= sure_digits as usize => (decimal, true),
+        () if float.fract() == 0.0 => (exact, true),
         () if simplest.denominator().to_f64().value().powi(2) * step < COINCIDENCE => (simplest, true),
         () if bits <= few_bits => (exact, bits <= few_bits - 4),
         () => (decimal, false),
@@ -83,6 +83,8 @@ mod tests {
             (single(10000.01), "1000001/100", false),
             (double(0.0), "0", true),
             (double(0.7f32.into()), "7/10", true),
+            (double(0.1f32.into()), "1/10", true),
+            (double(1.0009765625), "1025/1024", true),
             (double(1_700_000_000.000_1), "17000000000001/10000", true),
             (double(-1.0 / 3000.0), "-1/3000", true),
             (double(1.0 / 4_294_967_296.0), "1/4294967296", true),
