@@ -35,6 +35,7 @@ impl Builder {
             range: None,
             is_nonnull: false,
             is_noalias: false,
+            is_distance: false,
         });
         SlotId(self.function.slots.len() as u32 - 1)
     }

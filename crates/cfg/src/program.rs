@@ -272,6 +272,8 @@ pub struct Slot {
     /// For a parameter: during the call, what is accessed through this pointer and is written is accessed only through
     /// pointers derived from it.
     pub is_noalias: bool,
+    /// It is the difference of two addresses in one object, so it has not wrapped.
+    pub is_distance: bool,
 }
 
 /// How calls of a function are made.

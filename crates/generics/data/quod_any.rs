@@ -13,6 +13,7 @@ use self::core::{fmt, hash, iter, ops};
 unsafe extern "C" {
     fn quod_supplied(own: *const u8, outcome: *mut u8);
     fn quod_supplied_with_all(arguments: *mut u8, outcome: *mut u8);
+    fn quod_lent(length: usize);
     fn generic_method_of_a_type_parameter(arguments: *mut u8, outcome: *mut u8);
 }
 
@@ -32,6 +33,11 @@ pub fn supplied_with_all<A, R>(arguments: A) -> R {
         quod_supplied_with_all(&mut arguments as *mut _ as *mut u8, &mut outcome as *mut _ as *mut u8);
         outcome.assume_init()
     }
+}
+
+/// Tells the length of a slice, a string or a vector that a method returns, so that a bound can name the greatest.
+pub fn lent(length: usize) {
+    unsafe { quod_lent(length) }
 }
 
 /// A generic method can run the crate's own closures and iterators any number of times, so its callee has no model.

@@ -7,8 +7,8 @@ use quote::quote;
 use syn::ext::IdentExt;
 use syn::visit_mut::VisitMut;
 use syn::{
-    FnArg, GenericArgument, GenericParam, Generics, PathArguments, TraitItem, Type, TypeParamBound,
-    parse_quote,
+    FnArg, GenericArgument, GenericParam, Generics, PathArguments, ReturnType, TraitItem, Type,
+    TypeParamBound, parse_quote,
 };
 
 use crate::modules::{Generic, Module, Owner, conditions, is_generic};
@@ -445,7 +445,13 @@ impl<'a> Instance<'a> {
             (_, true) => "supplied",
             _ => "supplied_with_all",
         };
-        format!("{} {{ {ANY}::{callee}(({names})) }}\n", text(&signature))
+        let mut body = format!("{ANY}::{callee}(({names}))");
+        if let ReturnType::Type(_, result) = &signature.output
+            && has_length(result)
+        {
+            body = format!("let result: {} = {body}; {ANY}::lent(result.len()); result", text(result));
+        }
+        format!("{} {{ {body} }}\n", text(&signature))
     }
 
     /// Whether a value of this type leads to nothing that the function can see change.
@@ -456,5 +462,19 @@ impl<'a> Instance<'a> {
             Type::Slice(it) => self.is_plain(&it.elem),
             _ => self.is_stand_in(of) || is_primitive(&text(of)),
         }
+    }
+}
+
+/// Whether it is written as a slice, a string or a vector, or as a reference to one.
+fn has_length(of: &Type) -> bool {
+    match of {
+        Type::Reference(it) => has_length(&it.elem),
+        Type::Slice(_) => true,
+        Type::Path(it) if it.qself.is_none() => it
+            .path
+            .segments
+            .last()
+            .is_some_and(|last| ["str", "String", "Vec"].iter().any(|it| last.ident == it)),
+        _ => false,
     }
 }

@@ -64,9 +64,34 @@ pub fn functions(root: &Path) -> Vec<Function> {
         };
         found.generics.iter().zip(reflective).map(function).collect()
     };
-    // The parser recurses, and keeps each text until its thread ends.
+    parsing(find)
+}
+
+/// Where a module of a crate is written.
+#[derive(Debug)]
+pub struct Module {
+    /// From `crate`.
+    pub path: Vec<String>,
+    /// As the `mod` declarations lead to it.
+    pub file: PathBuf,
+    /// The byte of the file at which it ends.
+    pub end: usize,
+}
+
+/// The modules of the crate whose root file is `root`, each before those inside it.
+pub fn modules(root: &Path) -> Vec<Module> {
+    let place = |it: &std::rc::Rc<modules::Module>| Module {
+        path: it.path.clone(),
+        file: it.file.clone(),
+        end: it.end,
+    };
+    parsing(|| modules::read(root).modules.iter().map(place).collect())
+}
+
+/// The parser recurses, and keeps each text until its thread ends.
+fn parsing<T: Send>(job: impl FnOnce() -> T + Send) -> T {
     thread::scope(|scope| {
-        let thread = thread::Builder::new().stack_size(quod_report::STACK_BYTES).spawn_scoped(scope, find);
+        let thread = thread::Builder::new().stack_size(quod_report::STACK_BYTES).spawn_scoped(scope, job);
         thread.expect("a thread starts").join().expect("reading does not panic")
     })
 }

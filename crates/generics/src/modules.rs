@@ -65,6 +65,7 @@ impl Generic {
 
 #[derive(Default)]
 pub struct Found {
+    pub modules: Vec<Rc<Module>>,
     pub generics: Vec<Generic>,
     pub traits: Vec<(Rc<Module>, syn::ItemTrait)>,
     /// Each `impl<T> Trait for T`, as the name of the trait and the generics.
@@ -104,6 +105,7 @@ impl Found {
         let import = |item: &Item| if let Item::Use(import) = item { Some(import.clone()) } else { None };
         module.imports = items.iter().filter_map(import).collect();
         let module = Rc::new(module);
+        self.modules.push(module.clone());
         for item in items {
             match item {
                 Item::Mod(inner) if is_test(&inner.attrs) => {}

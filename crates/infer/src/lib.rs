@@ -54,6 +54,8 @@ pub struct Options {
     pub contracts: FxHashMap<FunctionId, Contract>,
     /// The functions that are not of Rust's standard library, which may call them back.
     pub custom: FxHashSet<FunctionId>,
+    /// Those whose definitions a linker may replace.
+    pub weak: FxHashSet<FunctionId>,
 }
 
 /// A program, and the summaries that have been made of its functions.
@@ -62,6 +64,7 @@ pub struct Analyser<'a> {
     types: &'a SourceTypes,
     contracts: &'a FxHashMap<FunctionId, Contract>,
     custom: &'a FxHashSet<FunctionId>,
+    weak: &'a FxHashSet<FunctionId>,
     run: &'a Run,
     /// By layout: the pointers that lead to more of a recursive structure, and never back.
     links: Vec<Vec<Field>>,
@@ -101,6 +104,7 @@ impl<'a> Analyser<'a> {
             types,
             contracts,
             custom: &options.custom,
+            weak: &options.weak,
             run,
             links,
             summaries,

@@ -7,7 +7,7 @@ use crate::{Access, Analyser, Element, Input, Object};
 /// Of pointers from a parameter to a cell.
 pub const MAX_DEPTH: usize = 4;
 
-fn size(name: String, access: Access) -> Input {
+pub fn size(name: String, access: Access) -> Input {
     Input { name, access, ty: Type::bits(64), sign: Sign::Unsigned, target: None, shares: false, start: None }
 }
 

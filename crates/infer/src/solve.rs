@@ -238,6 +238,15 @@ pub fn bound(explorer: &Explorer, is_stated: bool, summary: &mut Summary, deadli
     }
 }
 
+/// Whether a bound on the inputs depends on where their objects lie, and not only on how far pointers are apart.
+fn has_address(explorer: &Explorer, bound: &Bound) -> bool {
+    let is_pointer = |var: &Var| explorer.entries[0].inputs[var.index() as usize].ty == Type::Pointer;
+    let moved =
+        bound.variables().into_iter().filter(is_pointer).map(|var| (var, Poly::from(var) + Poly::from(1)));
+    let moved: FxHashMap<Var, Poly> = moved.collect();
+    !moved.is_empty() && bound.substitute(|var| moved.get(&var)).is_none_or(|other| other != *bound)
+}
+
 fn read(explorer: &Explorer, answer: Result<its::Proved, its::Unknown>) -> Result<Cost, Unknown> {
     let inputs = explorer.entries[0].symbols.iter().zip(0..);
     let mut names: FxHashMap<Var, Poly> =
@@ -251,6 +260,7 @@ fn read(explorer: &Explorer, answer: Result<its::Proved, its::Unknown>) -> Resul
             let is_named = bound.variables().iter().all(|var| names.contains_key(var));
             let has_only_bits = matches!(bound.growth_in(&|var| var == word), Growth::Polynomial { degree, .. } if degree.is_zero());
             let bound = bound.substitute(|var| names.get(&var)).filter(|_| is_named && has_only_bits);
+            let bound = bound.filter(|bound| !has_address(explorer, bound));
             // A wrap adds the size of a type, which would make any loop over the result linear.
             let bound =
                 bound.filter(|it| it.as_constant().is_some() || it.evaluate(&|_| 1.into()) < LARGE as f64);

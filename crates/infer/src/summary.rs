@@ -64,6 +64,8 @@ pub enum Access {
     Extent(Object),
     /// The elements between the two pointers that are the inputs with these numbers.
     Count([usize; 2]),
+    /// The greatest length of a slice, a string or a vector that a type parameter's method returns during the call.
+    Lent,
 }
 
 /// Memory that a function starts with.

@@ -38,6 +38,8 @@ pub struct Symbols {
     pub always: Vec<Vec<Atom>>,
     /// These stand for a product, and are no variables of the system.
     pub products: FxHashMap<Symbol, [Form; 2]>,
+    /// Only their differences are sizes, so the system is not told that they are positive.
+    pub addresses: FxHashSet<Symbol>,
 }
 
 impl Symbols {
@@ -74,6 +76,11 @@ impl Symbols {
             Relation::Zero => Condition::Zero(poly),
             Relation::NonZero => Condition::NonZero(poly),
         }
+    }
+
+    fn says_nonnull(&self, atom: &Atom) -> bool {
+        atom.relation == Relation::NonNegative
+            && matches!(atom.form.terms(), [(symbol, 1)] if self.addresses.contains(symbol))
     }
 
     /// Those that a symbol's value is tied to wherever it is used.
@@ -345,6 +352,7 @@ impl<'a> Slice<'a> {
         let (Range { lo, hi }, form) = (self.symbols.ranges[symbol.0 as usize], Form::from(symbol));
         let most = if with_limits { INFINITY / 4 } else { SMALL_RANGE };
         let lower = (lo.abs() <= most).then(|| form.at_least(lo)).or((lo > 0).then(|| form.at_least(0)));
+        let lower = lower.filter(|_| with_limits || hi == 0 || !self.symbols.addresses.contains(&symbol));
         lower.into_iter().chain((hi.abs() <= most).then(|| form.at_most(hi)))
     }
 
@@ -400,7 +408,7 @@ impl<'a> Slice<'a> {
         let transition = |mut guard: Vec<Atom>| {
             // The limits of types matter only to show that a case beyond them cannot happen.
             let is_extreme = guard.iter().any(|atom| atom.is_far && !atom.is_limit());
-            guard.retain(|atom| is_extreme || !atom.is_limit());
+            guard.retain(|atom| is_extreme || !atom.is_limit() && !self.symbols.says_nonnull(atom));
             let is_mentioned = |atom: &&Atom| atom.form.symbols().all(|symbol| mentioned.contains(&symbol));
             guard.extend(step.limits.iter().filter(|_| is_extreme).filter(is_mentioned).cloned());
             // An invariant may keep a symbol below one that it is compared with elsewhere.

@@ -156,6 +156,9 @@ impl<'p> Lifter<'_, 'p> {
         if let llvm::Operation::Call(call) = &definition.operation {
             add_promises(&mut self.builder, slots, &call.result);
         }
+        if self.is_distance(slots, definition) {
+            self.builder.function[slots.start].is_distance = true;
+        }
         for attachment in &definition.attachments {
             let bound = |bound: &Metadata| match bound {
                 Metadata::Value(operand) => crate::constants::bits(&operand.value),
@@ -173,6 +176,12 @@ impl<'p> Lifter<'_, 'p> {
                 _ => {}
             }
         }
+    }
+
+    /// Only its name tells clang's difference of pointers from one of integers that were pointers.
+    fn is_distance(&self, slots: Results, definition: &Instruction) -> bool {
+        matches!(definition.operation, llvm::Operation::Compute(llvm::op::Op::Binary(llvm::op::Binary::Sub)))
+            && self.builder.function[slots.start].name.starts_with("sub.ptr.sub")
     }
 
     fn copy_arguments_by_value(&mut self) {

@@ -37,14 +37,14 @@ impl Lifted<'_> {
                 }
             }
         }
-        let mut of_static = |symbol: &Symbol| {
+        let mut of_static = |(symbol, object): (&Symbol, &quod_cfg::Static)| {
             let module = self.source.module(symbol.module);
-            let variable = module.variable(symbol.global).ok().filter(|variable| !variable.is_constant)?;
+            let variable = module.variable(symbol.global).ok().filter(|_| !object.is_constant)?;
             let attachment = variable.attachments.iter().find(|attachment| &*attachment.kind == "dbg")?;
             let variable = SourceType::of(module, &attachment.node)?.at("var")?;
             Some((variable.name().to_owned(), reader.layout(variable.at("type")?.plain(), Style::Value)))
         };
-        let statics = self.statics.iter().map(&mut of_static).collect();
+        let statics = self.statics.iter().zip(&self.program.statics).map(&mut of_static).collect();
         while let Some((id, ty, style)) = reader.pending.pop() {
             reader.layouts[id.index()] = reader.read(ty, style);
         }

@@ -249,7 +249,11 @@ impl Fields for Function {
 
 impl Fields for Slot {
     fn fields(&mut self) -> Vec<Field<'_>> {
-        vec![Field::Flag("nonnull", &mut self.is_nonnull), Field::Flag("noalias", &mut self.is_noalias)]
+        vec![
+            Field::Flag("nonnull", &mut self.is_nonnull),
+            Field::Flag("noalias", &mut self.is_noalias),
+            Field::Flag("distance", &mut self.is_distance),
+        ]
     }
 }
 

@@ -5,9 +5,10 @@ use std::path::Path;
 use quod_peephole::{Followed, Options, Step, check_steps};
 use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Span, Verdict};
 use quod_smt::Pool;
+use rustc_hash::FxHashSet;
 
-use crate::compile::opt::Opt;
-use crate::compile::{Compiled, Failure};
+use crate::compile::opt::{Opt, Unoptimised};
+use crate::compile::{Compiled, Failure, MANIFEST};
 use crate::job::Job;
 use crate::request::Peephole;
 use crate::{Language, Outcome, files};
@@ -17,15 +18,20 @@ const MAX_REDUCTIONS: usize = 200;
 
 pub fn check(job: &mut Job, asked: &Peephole, options: &Options, path: &Path, pipeline: &str) -> Outcome {
     let (run, pool) = (job.run, job.driver.pool(job.run)?);
-    let home = job.read_path(path)?;
-    let (opt, text) =
+    let mut homes = if path.ends_with(MANIFEST) { vec![] } else { vec![job.read_path(path)?] };
+    let (opt, Unoptimised { text, files: mut written }) =
         Opt::for_file(path, asked.opt.as_deref(), &job.request.compilers, run).map_err(Diagnostic::from)?;
+    let mut seen = FxHashSet::default();
+    written.retain(|file| seen.insert(file.clone()));
+    for file in &written[homes.len()..] {
+        homes.push(job.read_path(file)?);
+    }
     let (first, steps) = run_passes(job.sources, &opt, path, text, pipeline).map_err(Diagnostic::from)?;
     let mut findings = vec![];
     let sources = &*job.sources;
-    let settled = |followed: &Followed| run.observer.found(&located(sources, home, followed));
+    let settled = |followed: &Followed| run.observer.found(&located(sources, &homes, followed));
     for followed in check_steps(sources, first, &steps, options, pool, run, &settled)? {
-        let mut finding = located(job.sources, home, &followed);
+        let mut finding = located(job.sources, &homes, &followed);
         if let Some((folder, position)) = asked.reduce.as_ref().zip(followed.guilty) {
             let before = job.sources[position.checked_sub(1).map_or(first, |earlier| steps[earlier].file)]
                 .text
@@ -49,6 +55,7 @@ pub fn check(job: &mut Job, asked: &Peephole, options: &Options, path: &Path, pi
         }
         findings.push(finding);
     }
+    findings.sort_by_key(|finding| finding.span.file);
     Ok(findings)
 }
 
@@ -81,8 +88,12 @@ fn run_passes(
 }
 
 /// Moves a result from the IR to where the user has written its function.
-fn located(sources: &Sources, home: FileId, followed: &Followed) -> Finding {
-    let own = std::path::absolute(&sources[home].name).map(|path| quod_llvm::debug::normalised(&path)).ok();
+fn located(sources: &Sources, homes: &[FileId], followed: &Followed) -> Finding {
+    let is_in = |file: FileId| {
+        let own = std::path::absolute(&sources[file].name).map(|path| quod_llvm::debug::normalised(&path));
+        followed.place.as_ref().is_some_and(|place| own.is_ok_and(|own| own == place.file))
+    };
+    let home = homes.iter().copied().find(|&file| is_in(file)).unwrap_or(homes[0]);
     let line = match &followed.place {
         _ if Language::of(&sources[home].name) == Some(Language::Llvm) => {
             let is_it = |line: &str| {
@@ -92,7 +103,7 @@ fn located(sources: &Sources, home: FileId, followed: &Followed) -> Finding {
             sources[home].text.lines().position(is_it).map(|index| index + 1)
         }
         // A function from a header goes with the file that includes it.
-        place => place.as_ref().filter(|place| Some(&place.file) == own.as_ref()).map(|place| place.line),
+        place => place.as_ref().filter(|_| is_in(home)).map(|place| place.line),
     };
     let line = line.filter(|&line| line <= sources[home].text.lines().count()).unwrap_or(1);
     let span = Span::new(home, sources[home].line_range(line));

@@ -8,6 +8,7 @@ use quod_peephole::{Options, PLUGIN_HEADER};
 use quod_report::{Diagnostic, FileId};
 
 use crate::cache::units;
+use crate::compile::Project;
 use crate::compile::opt::pipelines_of_test;
 use crate::job::Job;
 use crate::request::{Input, Peephole};
@@ -61,6 +62,9 @@ fn pipelines(job: &mut Job, asked: &Peephole) -> Result<Vec<(PathBuf, String)>, 
             _ => Ok(vec![]),
         };
     };
+    if let Ok(Some(Project::Package(manifest))) = Project::of(&job.request.inputs) {
+        return Ok(vec![(manifest, pipeline.clone())]);
+    }
     let mut paths: Vec<PathBuf> = job
         .inputs(&[Language::Llvm, Language::C, Language::Cpp, Language::Rust])?
         .iter()

@@ -13,7 +13,7 @@ use quod_report::Diagnostic;
 use serde::Deserialize;
 
 use super::instances::Instances;
-use super::{Build, Compiled, Failure, cache_folder, load, overlay, process, rustc};
+use super::{Build, Compiled, cache_folder, load, overlay, process, rustc};
 use crate::cache::hash;
 use crate::files;
 
@@ -69,70 +69,89 @@ fn root_target(build: &Build, manifest: &Path, folder: &Path) -> Compiled<Target
     Ok(root.ok_or_else(|| files::cannot_read(manifest, "the package has no such library or binary"))?)
 }
 
-/// `manifest` is canonical.
-pub fn package(build: &Build, manifest: &Path, instances: Option<&mut Instances>) -> Compiled<Vec<Unit>> {
-    let folder = manifest.parent().unwrap_or(manifest);
-    let (root, version) = (root_target(build, manifest, folder)?, rustc::version(build, folder)?);
-    // The same paths each time let Cargo keep the dependencies.
-    let key = format!(
-        "cargo-{:016x}",
-        hash((
-            manifest,
-            rustc::FLAGS,
-            rustc::checks(build.compilers),
-            build.compilers.wraps,
-            build.call.is_some()
-        ))
-    );
-    let home = cache_folder().unwrap_or_else(|| build.scratch.path().into()).join(key);
-    fs::create_dir_all(&home)?;
-    let lock = File::create(home.join("lock"))?;
-    lock.lock()?;
-    let (view, call_file, wrapper) = (home.join("view"), home.join("--call"), home.join("wrapper"));
-    let mut flags: Vec<String> =
-        rustc::FLAGS.split_whitespace().chain(rustc::checks(build.compilers)).map(String::from).collect();
-    flags.extend(rustc::remapping(&view, &call_file));
-    flags.push(format!("-Cincremental={}", home.join("incremental").display()));
-    flags.extend(build.call.is_none().then(|| "-Clink-dead-code".into()));
-    flags.extend(build.compilers.wraps.then(|| rustc::WRAPS.into()));
-    write_wrapper(&wrapper, &flags)?;
-    let root_file = quod_llvm::debug::normalised(&root.src_path);
-    let check = |additions: &overlay::Additions| {
+/// A package, and the folder in which it is built. The same paths each time let Cargo keep the dependencies.
+struct Workshop<'a> {
+    build: &'a Build<'a>,
+    manifest: &'a Path,
+    root: Target,
+    version: String,
+    home: PathBuf,
+    _lock: File,
+}
+
+impl<'a> Workshop<'a> {
+    /// `manifest` is canonical. Each crate is compiled with `flags`.
+    fn open(build: &'a Build, manifest: &'a Path, mut flags: Vec<String>) -> Compiled<Workshop<'a>> {
+        let folder = manifest.parent().unwrap_or(manifest);
+        let (root, version) = (root_target(build, manifest, folder)?, rustc::version(build, folder)?);
+        flags.extend(build.compilers.wraps.then(|| rustc::WRAPS.into()));
+        let key = format!("cargo-{:016x}", hash((manifest, &flags)));
+        let home = cache_folder().unwrap_or_else(|| build.scratch.path().into()).join(key);
+        fs::create_dir_all(&home)?;
+        let lock = File::create(home.join("lock"))?;
+        lock.lock()?;
+        flags.extend(rustc::remapping(&home.join("view"), &home.join("--call")));
+        flags.push(format!("-Cincremental={}", home.join("incremental").display()));
+        write_wrapper(&home.join("wrapper"), &flags)?;
+        Ok(Workshop { build, manifest, root, version, home, _lock: lock })
+    }
+
+    fn root_file(&self) -> PathBuf {
+        quod_llvm::debug::normalised(&self.root.src_path)
+    }
+
+    /// Gives Cargo's messages.
+    fn check(&self, additions: &overlay::Additions) -> Compiled<String> {
+        let (view, root) = (self.home.join("view"), &self.root);
         overlay::create(&view, additions)?;
-        let mut command = cargo(folder);
+        let mut command = cargo(self.manifest.parent().unwrap_or(self.manifest));
         command
             .args(["check", "--message-format=json-render-diagnostics", "--manifest-path"])
-            .arg(overlay::within(&view, manifest));
+            .arg(overlay::within(&view, self.manifest));
         command.args(if root.kind == ["bin"] { vec!["--bin", &root.name] } else { vec!["--lib"] });
         // With a target, build scripts and macros are compiled apart, and the wrapper leaves them alone.
-        command.arg("--target").args(version.lines().find_map(|line| line.strip_prefix("host: ")));
-        command.arg("--target-dir").arg(home.join("target")).args(&build.compilers.flags);
-        process::run(
-            command.env("RUSTC_WRAPPER", &wrapper).env("CARGO_INCREMENTAL", "0"),
-            rustc::INSTALL,
-            &build.run.deadline(),
-        )
-    };
-    fs::write(&call_file, build.call.unwrap_or_default())?;
-    let check_alone = || check(&overlay::at_end(&root_file, String::new()));
-    let messages = match (build.call, instances) {
-        (Some(_), _) => match check(&overlay::at_end(&root_file, rustc::harness(&call_file))) {
-            // The package's own errors are shown as they are without the call.
-            rejected @ Err(Failure::Rejected(..)) => check_alone().and(rejected),
-            outcome => outcome,
-        },
-        (None, Some(instances)) => instances.compile(&root_file, &home, check)?.map_or_else(check_alone, Ok),
-        (None, None) => check_alone(),
-    }?;
+        command.arg("--target").args(self.version.lines().find_map(|line| line.strip_prefix("host: ")));
+        command.arg("--target-dir").arg(self.home.join("target")).args(&self.build.compilers.flags);
+        command.env("RUSTC_WRAPPER", self.home.join("wrapper")).env("CARGO_INCREMENTAL", "0");
+        process::run(&mut command, rustc::INSTALL, &self.build.run.deadline())
+    }
+
+    fn check_alone(&self) -> Compiled<String> {
+        self.check(&overlay::at_end(&self.root_file(), String::new()))
+    }
+}
+
+/// The IR and the name of each crate in Cargo's messages, the root last.
+fn modules(messages: &str) -> Vec<(PathBuf, String)> {
     let artifacts = messages.lines().filter_map(|line| serde_json::from_str::<Artifact>(line).ok());
-    let modules: Vec<_> = artifacts
+    artifacts
         .filter_map(|artifact| Some((ir_beside(artifact.filenames.first()?)?, artifact.target.name)))
-        .collect();
-    build
-        .run
-        .map(&modules, |(path, name)| load(&format!("the IR of {name}"), files::read(path)?, Role::Source))
-        .into_iter()
         .collect()
+}
+
+/// `manifest` is canonical.
+pub fn package(build: &Build, manifest: &Path, instances: Option<&mut Instances>) -> Compiled<Vec<Unit>> {
+    let flags = rustc::FLAGS.split_whitespace().chain(rustc::checks(build.compilers));
+    let flags = flags.chain(build.call.is_none().then_some("-Clink-dead-code"));
+    let shop = Workshop::open(build, manifest, flags.map(String::from).collect())?;
+    let (root, check, alone) = (shop.root_file(), |added: &_| shop.check(added), || shop.check_alone());
+    let messages = match (build.call, instances) {
+        (Some(call), _) => rustc::with_call(&root, (call, &shop.home.join("--call")), check, alone),
+        (None, Some(instances)) => instances.compile(&root, &shop.home, check)?.map_or_else(alone, Ok),
+        (None, None) => alone(),
+    }?;
+    let load = |(path, name): &(PathBuf, String)| {
+        load(&format!("the IR of {name}"), files::read(path)?, Role::Source)
+    };
+    build.run.map(&modules(&messages), load).into_iter().collect()
+}
+
+/// The root file of a package, and the IR of its crate alone.
+pub fn root_crate(build: &Build, manifest: &Path, flags: &str) -> Compiled<(PathBuf, String)> {
+    let shop = Workshop::open(build, manifest, flags.split(' ').map(String::from).collect())?;
+    let ir =
+        modules(&shop.check_alone()?).pop().ok_or_else(|| files::cannot_read(manifest, "it leaves no IR"))?;
+    Ok((shop.root_file(), files::read(&ir.0)?))
 }
 
 /// `deps/libname-hash.rmeta` has `deps/name-hash.ll`, unless it is for the host.

@@ -85,7 +85,7 @@ pub enum Project {
     Package(PathBuf),
 }
 
-const MANIFEST: &str = "Cargo.toml";
+pub const MANIFEST: &str = "Cargo.toml";
 const DATABASE: &str = "compile_commands.json";
 
 impl Project {

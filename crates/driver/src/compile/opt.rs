@@ -1,14 +1,14 @@
 //! Runs the user's `opt`, one pass at a time, and the compilers that feed it.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
 
 use quod_report::{Deadline, Diagnostic, Run};
 
-use super::{Compiled, clang, process, rustc};
+use super::{Build, Compiled, MANIFEST, cargo, clang, process, rustc};
 use crate::request::Compilers;
 use crate::{Language, files};
 
@@ -26,6 +26,13 @@ pub struct Pass {
     pub name: String,
     /// Whether it sees only one function at a time.
     pub is_local: bool,
+}
+
+/// What a compiler makes of a file or a package, before any pass.
+pub struct Unoptimised {
+    pub text: String,
+    /// The user's files that it comes from, the main one first.
+    pub files: Vec<PathBuf>,
 }
 
 pub struct Opt<'a> {
@@ -121,16 +128,35 @@ fn is_level(word: &str) -> bool {
 }
 
 impl<'a> Opt<'a> {
-    /// Gives the unoptimised IR of a file, and the `opt` of the LLVM that made it, unless the user has named one.
+    /// Gives the IR of a file or a package, and the `opt` of the LLVM that made it, unless the user has named one.
     pub fn for_file(
         file: &Path,
         named: Option<&Path>,
         compilers: &Compilers,
         run: &'a Run,
-    ) -> Compiled<(Opt<'a>, String)> {
+    ) -> Compiled<(Opt<'a>, Unoptimised)> {
         let (scratch, installed) = (tempfile::tempdir()?, versions("opt"));
         let output = |command: &mut Command, install| process::run(command, install, &deadline(run));
+        let llvm_of_rustc = |folder: &Path| {
+            let about = output(Command::new(rustc::program()).arg("-vV").current_dir(folder), rustc::INSTALL);
+            about.map(|about| version_after(&about, &["LLVM version:"]))
+        };
+        let with_modules = |root: PathBuf| {
+            let inner = quod_generics::modules(&root).into_iter().map(|module| module.file);
+            std::iter::once(root).chain(inner).collect()
+        };
+        let mut files = vec![file.to_owned()];
         let (text, version) = match Language::of(file) {
+            _ if file.ends_with(MANIFEST) => {
+                let manifest = file.canonicalize().map_err(|error| files::cannot_read(file, error))?;
+                let build = Build { compilers, call: None, run, scratch: compilers.scratch()? };
+                let (root, text) = cargo::root_crate(&build, &manifest, RUSTC_FLAGS)?;
+                let folder = manifest.parent().unwrap_or(&manifest);
+                files = with_modules(
+                    root.strip_prefix(folder).map_or(root.clone(), |it| file.with_file_name(it)),
+                );
+                (text, llvm_of_rustc(folder)?)
+            }
             Some(Language::Llvm) => (files::read(file)?, None),
             Some(Language::Rust) => {
                 let (mut command, target) = (Command::new(rustc::program()), scratch.path().join("crate.ll"));
@@ -140,8 +166,8 @@ impl<'a> Opt<'a> {
                     .args(RUSTC_FLAGS.split(' '))
                     .args(compilers.wraps.then_some(rustc::WRAPS));
                 output(command.arg("-o").arg(&target).arg("--").arg(file), rustc::INSTALL)?;
-                let about = output(Command::new(rustc::program()).arg("-vV"), rustc::INSTALL)?;
-                (files::read(&target)?, version_after(&about, &["LLVM version:"]))
+                files = with_modules(file.into());
+                (files::read(&target)?, llvm_of_rustc(Path::new("."))?)
             }
             language => {
                 let latest = versions("clang").into_iter().find(|version| installed.contains(version));
@@ -168,7 +194,7 @@ impl<'a> Opt<'a> {
             || fitting.map_or("opt".into(), |version| format!("opt-{version}").into()),
             OsString::from,
         );
-        Ok((Opt { program, run, scratch }, text))
+        Ok((Opt { program, run, scratch }, Unoptimised { text, files }))
     }
 
     fn output(&self, input: &str, arguments: &[&str]) -> Compiled<String> {

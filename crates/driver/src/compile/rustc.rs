@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs, thread};
 
+use quod_generics::Module;
 use quod_llvm::debug::demangle;
 use quod_llvm::{GlobalKind, Program, Role, Unit};
 
@@ -31,15 +32,39 @@ pub fn program() -> OsString {
     env::var_os("RUSTC").unwrap_or("rustc".into())
 }
 
-/// What is added to a crate's root to make a call, whose text is in the file `call`. It suits every edition, and the
+/// What is added to a module to make a call, whose text is in the file `call`. It suits every edition, and the
 /// temporaries of a `match` live through its arms.
-pub fn harness(call: &Path) -> String {
+fn harness(call: &Path, imports: &str) -> String {
     format!(
         "#[used] static QUOD_CALL: [fn(); 2] = [{ENTRY}, {FLUSH}];
         fn {FLUSH}() {{ extern crate std as library; let _ = library::io::Write::flush(&mut library::io::stdout()); }}
         #[inline(never)] fn {PAUSE}<T>(_: &T) {{}}
-        #[inline(never)] fn {ENTRY}() {{ match include!({call:?}) {{ {RESULT} => {PAUSE}(&{RESULT}) }}; }}\n"
+        #[inline(never)] fn {ENTRY}() {{ {imports} match include!({call:?}) {{ {RESULT} => {PAUSE}(&{RESULT}) }}; }}\n"
     )
+}
+
+/// Compiles a crate with a call at its root, or else in the innermost module that the call names, if an item is
+/// private to that. The crate's own errors are shown as they are without the call.
+pub fn with_call<T>(
+    root: &Path,
+    (call, call_file): (&str, &Path),
+    compile: impl Fn(&overlay::Additions) -> Compiled<T>,
+    compile_alone: impl FnOnce() -> Compiled<T>,
+) -> Compiled<T> {
+    const PRIVATE: [&str; 4] = ["[E0603]", "[E0624]", "[E0616]", "[E0451]"];
+    fs::write(call_file, call)?;
+    let is_private = |outcome: &Compiled<T>| matches!(outcome, Err(Failure::Rejected(_, errors)) if PRIVATE.iter().any(|code| errors.contains(code)));
+    let mut outcome = compile(&overlay::at_end(root, harness(call_file, "")));
+    let modules = if is_private(&outcome) { quod_generics::modules(root) } else { vec![] };
+    let is_named =
+        |it: &&Module| it.path.len() > 1 && call.contains(&format!("{}::", it.path[1..].join("::")));
+    if let Some(module) = modules.iter().filter(is_named).max_by_key(|it| it.path.len()) {
+        let mut additions = overlay::at_end(root, String::new());
+        let file = additions.entry(quod_llvm::debug::normalised(&module.file)).or_default();
+        file.insert(module.end, harness(call_file, "use crate::*;"));
+        outcome = Some(compile(&additions)).filter(|inside| !is_private(inside)).unwrap_or(outcome);
+    }
+    if let Err(Failure::Rejected(..)) = outcome { compile_alone().and(outcome) } else { outcome }
 }
 
 /// The flags that make names in errors and in debug information those of the user's tree.
@@ -97,12 +122,7 @@ pub fn lone_crate(build: &Build, root: &Path, instances: Option<&mut Instances>)
         let units = instances.map(|it| it.compile(&whole, scratch, |added| compile_with(added, &everything)));
         return units.transpose()?.flatten().map_or_else(|| compile(root, &everything), Ok);
     };
-    fs::write(&call_file, call)?;
-    match compile_with(&overlay::at_end(&whole, harness(&call_file)), &[]) {
-        // The file's own errors are shown as they are without the call.
-        rejected @ Err(Failure::Rejected(..)) => compile(root, &[]).and(rejected),
-        outcome => outcome,
-    }
+    with_call(&whole, (call, &call_file), |added| compile_with(added, &[]), || compile(root, &[]))
 }
 
 /// What `rustc -vV` prints in `folder`, which can have a toolchain of its own.

@@ -135,6 +135,11 @@ impl Explorer<'_> {
         } else if function.is_external {
             return Err(Unknown::External(self.here()).into());
         }
+        if analyser.weak.contains(&callee) {
+            self.round
+                .assumptions
+                .insert(Assumption::Note("no file that is not given overrides a weak function"));
+        }
         for (path, arguments) in &mut callers {
             self.check_required(callee, path, arguments)?;
             // `va_arg` finds them in memory.

@@ -80,7 +80,7 @@ impl Explorer<'_> {
                 });
             }
             (Op::Compare(comparison), [Value::Pointer(a), Value::Pointer(b)]) => {
-                Test::Atom(self.compare_pointers(comparison, a, b))
+                Test::Atom(self.compare_pointers(path, comparison, [a, b]))
             }
             (Op::Compare(comparison), [a, b]) if let Some(bits) = width(from) => {
                 Test::Compare(comparison, sign, [a, b].map(|value| self.number(path, value, bits)))

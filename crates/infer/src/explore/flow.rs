@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use quod_cfg::{
-    BlockId, Function, FunctionId, Instruction, Op, Operand, Operation, Position, Results, Slot, SlotId, Type,
+    BlockId, Function, FunctionId, Instruction, Op, Operand, Operation, Position, Results, Sign, Slot,
+    SlotId, Type,
 };
 
 use super::join::{MAX_PATHS, Partition};
@@ -355,12 +356,15 @@ impl Explorer<'_> {
 
     /// Assumes what is promised of a slot. False if that cannot hold.
     fn keeps_promises(&mut self, path: &mut Path, frame: &Frame, slot: SlotId) -> bool {
-        let Slot { range, is_nonnull, .. } = &frame.function[slot];
-        if range.is_none() && !is_nonnull {
+        let Slot { range, is_nonnull, is_distance, .. } = &frame.function[slot];
+        if range.is_none() && !is_nonnull && !is_distance {
             return true;
         }
         match (path.values.get(&Place::Slot(frame.depth, slot)).cloned(), range) {
             (Some(Value::Pointer(pointer)), _) => self.assume_nonnull(path, &pointer),
+            (Some(Value::Number(number)), _) if *is_distance && self.wrapping.is_empty() => {
+                self.assume(path, number.form.fits(Range::of(number.bits, Sign::Signed)))
+            }
             (Some(Value::Number(number)), Some(range))
                 if let (Ok(lo), Ok(hi)) = ((&range.0).try_into(), (&range.1).try_into()) =>
             {

@@ -45,6 +45,13 @@ impl Explorer<'_> {
         !self.roots(pointer).is_empty()
     }
 
+    /// The same for a copy, a fill or a comparison, whose pointer may be anywhere if it has no bytes.
+    pub(super) fn touch_all(&mut self, path: &mut Path, pointer: &Pointer, size: &Form) {
+        if size.as_constant().is_none() && !self.may_wrap(pointer) {
+            self.touch(path, pointer, size);
+        }
+    }
+
     /// Whether a load of so many bytes is one of a string's characters.
     pub(super) fn is_text(&self, path: &Path, base: BaseId, size: i128) -> bool {
         let has_length = || path.values.contains_key(&Place::Cell(base, Cell::Length));
@@ -68,7 +75,7 @@ impl Explorer<'_> {
 
     /// The bytes from a pointer to the next zero.
     pub(super) fn length(&mut self, path: &mut Path, pointer: &Pointer) -> Form {
-        let (offset, any) = (&pointer.offset, Range::new(0, super::pointers::MAX_ADDRESS));
+        let (offset, any) = (&pointer.offset, Range::new(0, super::pointers::MAX_SIZE));
         let length = match self.terminator(path, pointer.base) {
             Some(end)
                 if [offset.at_least(0), offset.at_most(&end)]
@@ -189,9 +196,8 @@ impl Explorer<'_> {
     ) -> Option<Value> {
         let links = &self.analyser.links[self.base(base).layout.filter(|_| ty == Type::Pointer)?.index()];
         let link = links.iter().find(|link| offset == link.offset.into())?;
-        let node = Pointer { base, offset: 0.into() };
-        let is_there =
-            self.prover(path).proves(&self.address(&node).at_least(1)) && self.has_its_links(path, base);
+        let address = Form::from(self.base(base).address);
+        let is_there = self.prover(path).proves(&address.at_least(1)) && self.has_its_links(path, base);
         let is_shared = link.shares(self.base(base).is_shared);
         let nodes = self.base(base).nodes.clone().filter(|_| is_there).map(|whole| {
             let cells = links.iter().map(|link| Cell::Nodes(link.offset.into()));

@@ -7,7 +7,7 @@ use quod_cfg::{AliasClassId, Constant, FunctionId, SlotId, Type};
 use super::flow::Frame;
 use super::memory::ANY_CLASS;
 use super::numbers::width;
-use super::pointers::MAX_ADDRESS;
+use super::pointers::MAX_SIZE;
 use super::state::{Base, BaseId, Cell, Path, Place, Pointer, Value};
 use super::{Entry, Explored, Explorer};
 use crate::forms::{Form, Range};
@@ -81,7 +81,7 @@ impl Explorer<'_> {
                     Place::Cell(base(object), Cell::Largest(element, class))
                 }
                 Access::Length(object) => Place::Cell(base(object), Cell::Length),
-                Access::Nodes(_) | Access::Extent(_) | Access::Count(_) => continue,
+                Access::Nodes(_) | Access::Extent(_) | Access::Count(_) | Access::Lent => continue,
             };
             let Entry { inputs, symbols, .. } = &self.entries[entry];
             let mut value = match inputs.get(index + 1).map(|next| next.access) {
@@ -275,6 +275,22 @@ impl Explorer<'_> {
         Some(self.unsigned(path, &value))
     }
 
+    /// The input [`Access::Lent`], from the round after the first that needs it.
+    pub(super) fn lent(&mut self, path: &mut Path) -> Form {
+        let Entry { inputs, symbols, .. } = &mut self.entries[self.round.entry];
+        if let Some(index) = inputs.iter().position(|input| input.access == Access::Lent) {
+            return symbols[index].into();
+        }
+        let input = crate::naming::size("supplied().len()".into(), Access::Lent);
+        let range = range(&input);
+        if self.finds_inputs {
+            self.has_learnt = true;
+            inputs.push(input);
+            symbols.push(self.round.symbols.add(range));
+        }
+        self.fresh(path, range).into()
+    }
+
     /// An input that a contract names takes the alias class of its first load, so that fewer stores reach it.
     pub(super) fn learn_class(&mut self, base: BaseId, offset: i128, class: AliasClassId) {
         let Some(object) = self.base(base).object.filter(|_| class != ANY_CLASS && self.finds_inputs) else {
@@ -300,7 +316,7 @@ impl Explorer<'_> {
         let exact = match input.access {
             Access::Param(_) | Access::Field(..) => {
                 match self.value_at_call(path, inputs, index, arguments) {
-                    Value::Pointer(pointer) => Some(self.address(&pointer)),
+                    Value::Pointer(pointer) => Some(self.address(path, &pointer)),
                     value => width(input.ty).map(|bits| {
                         let number = self.number(path, &value, bits);
                         self.read(path, &number, input.sign)
@@ -346,6 +362,7 @@ impl Explorer<'_> {
                 let fits = |stride: &i128| start.base == end.base && bytes.stride() % stride == 0;
                 stride.filter(fits).map(|stride| self.pick(path, true, &bytes.divided(stride), &0.into()))
             }
+            Access::Lent => Some(self.lent(path)),
             Access::Extent(object) => {
                 let pointer = self.object_at_call(path, inputs, object, arguments);
                 let rest = self.base(pointer.base).extent.as_ref().map(|extent| extent - &pointer.offset);
@@ -422,6 +439,6 @@ fn range(input: &Input) -> Range {
         Access::Param(_) | Access::Field(..) | Access::Largest(..) => {
             Explorer::range_of(input.ty, input.sign)
         }
-        _ => Range::new(0, MAX_ADDRESS),
+        _ => Range::new(0, MAX_SIZE),
     }
 }

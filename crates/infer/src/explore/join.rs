@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use quod_cfg::{LayoutId, Sign};
 use quod_its::Location;
 
+use super::pointers::MAX_ADDRESS;
 use super::state::{Base, BaseId, Number, Path, Place, Pointer, Value};
 use super::{Explored, Explorer};
 use crate::forms::{Atom, Form, INFINITY, Range, Symbol, gcd};
@@ -368,8 +369,9 @@ impl Explorer<'_> {
                             known
                         }
                         Some(rebased) => {
-                            let address = phi(Range::new(rebased.is_nonnull.into(), 1 << 63), Phi::Address)
-                                .terms()[0]
+                            let address =
+                                phi(Range::new(rebased.is_nonnull.into(), MAX_ADDRESS), Phi::Address).terms()
+                                    [0]
                                 .0;
                             let layout = rebased.layout.flatten();
                             let nodes = (rebased.has_nodes && layout.is_some())

@@ -69,10 +69,12 @@ impl Explorer<'_> {
             Operation::Lifetime { .. } => self.clobber(path, &pointer, None, ANY_CLASS),
             Operation::CopyBytes { .. } => {
                 let (from, size) = (self.pointer(path, &values[1]), self.unsigned(path, &values[2]));
+                [&pointer, &from].into_iter().for_each(|side| self.touch_all(path, side, &size));
                 self.copy(path, &pointer, &from, &size);
             }
             _ => {
                 let size = self.unsigned(path, &values[2]);
+                self.touch_all(path, &pointer, &size);
                 self.fill(path, &pointer, &values[1], &size);
             }
         }

@@ -97,6 +97,8 @@ pub struct Explorer<'a> {
     /// The objects whose addresses have become integers. They escape once an integer becomes a pointer.
     exposed: BTreeSet<Root>,
     makes_pointers: bool,
+    /// The objects whose pointers are moved with no promise to stay inside them.
+    wrapping: BTreeSet<Root>,
     /// The calls into supplied code that summaries have counted as one step.
     summarised_calls: Vec<(usize, Vec<Type>)>,
     has_recursed: bool,
@@ -167,6 +169,7 @@ impl<'a> Explorer<'a> {
             escaped: BTreeSet::new(),
             exposed: BTreeSet::new(),
             makes_pointers: false,
+            wrapping: BTreeSet::new(),
             summarised_calls: vec![],
             has_recursed: false,
             has_summarised: false,

@@ -108,11 +108,12 @@ impl Explorer<'_> {
             .map(|text| before.value(text.trim_end_matches(')')))
         {
             _ if name == "word" => Some(this.size_of(Type::Pointer).into()),
+            _ if name == "lent" => Some(this.lent(path)),
             Some(Some(Value::Pointer(text))) => Some(this.length(path, text)),
             Some(_) => None,
             None if let Some((field, ty)) = this.model_field(&before, name) => {
                 Some(match this.load(path, &field, ty, ANY_CLASS) {
-                    Value::Pointer(pointer) => this.address(&pointer),
+                    Value::Pointer(pointer) => this.address(path, &pointer),
                     value => this.unsigned(path, &value),
                 })
             }
@@ -272,7 +273,7 @@ impl Explorer<'_> {
                     .for_each(|it| self.clobber(&mut run.path, &it, size, ANY_CLASS));
             }
             Clause::Any(Expression::Name(name)) => {
-                let number = self.fresh(&mut run.path, Range::new(0, super::pointers::MAX_ADDRESS));
+                let number = self.fresh(&mut run.path, Range::new(0, super::pointers::MAX_SIZE));
                 run.named.push((name.clone(), Value::number(number, self.analyser.program.pointer_bits)));
             }
             Clause::Sets(Expression::Name(name), value) => {
@@ -294,6 +295,10 @@ impl Explorer<'_> {
                     (Pointer { base: start.base, offset: start.offset + offset }, word),
                     value,
                 )?
+            }
+            Clause::Touches(pointer, size) => {
+                let (pointer, size) = (self.model_pointer(run, pointer)?, self.model_number(run, size)?);
+                self.touch_all(&mut run.path, &pointer, &size);
             }
             Clause::WritesAll => self.clobber_all(&mut run.path, ANY_CLASS),
             Clause::Renews(pointer, size) => {
@@ -427,7 +432,7 @@ impl Explorer<'_> {
         };
         let (mut missed, bits) = (run.clone(), self.analyser.program.pointer_bits);
         self.pay(&mut missed.path, Resource::Steps, self.positive(&(&last + 1)));
-        let index = Form::from(self.fresh(&mut run.path, Range::new(0, super::pointers::MAX_ADDRESS)));
+        let index = Form::from(self.fresh(&mut run.path, Range::new(0, super::pointers::MAX_SIZE)));
         let can_find = self.assume(&mut run.path, [index.at_most(&last)]);
         let passed = if matches!(clause, Clause::Indexes(_, true)) { &last - &index } else { index.clone() };
         self.pay(&mut run.path, Resource::Steps, self.positive(&(passed + 1)));

@@ -10,8 +10,10 @@ use super::{Explorer, remember};
 use crate::forms::{Atom, Form, MAX_FACTOR, Range};
 use crate::summary::{Object, Root};
 
-/// No object ends past this, or is larger.
-pub const MAX_ADDRESS: i128 = (1 << 63) - 1;
+/// No object is larger.
+pub const MAX_SIZE: i128 = (1 << 63) - 1;
+/// A pointer can be any word: a tag in its top bit, or a sentinel such as `MAP_FAILED`.
+pub const MAX_ADDRESS: i128 = (1 << 64) - 1;
 
 impl Explorer<'_> {
     pub(super) fn base(&self, id: BaseId) -> &Base {
@@ -19,6 +21,7 @@ impl Explorer<'_> {
     }
 
     pub(super) fn add_base(&mut self, base: Base) -> BaseId {
+        self.round.symbols.addresses.insert(base.address);
         self.round.bases.push(base);
         BaseId(self.round.bases.len() as u32 - 1)
     }
@@ -77,8 +80,12 @@ impl Explorer<'_> {
     }
 
     pub(super) fn constant_pointer(&mut self, pointer: quod_cfg::Pointer) -> Pointer {
-        let base = root_of(pointer).map_or(BaseId::NULL, |root| self.named_base(root, None));
-        Pointer { base, offset: i128::from(pointer.offset).into() }
+        let (offset, word) =
+            (pointer.offset.into(), Range::of(self.analyser.program.pointer_bits, Sign::Unsigned));
+        match root_of(pointer) {
+            Some(root) => Pointer { base: self.named_base(root, None), offset: Form::from(offset) },
+            None => Pointer { base: BaseId::NULL, offset: word.wrap(offset).into() },
+        }
     }
 
     /// What a pointer can point into. A small address is that of an empty collection.
@@ -97,7 +104,15 @@ impl Explorer<'_> {
         }
     }
 
-    pub(super) fn address(&self, pointer: &Pointer) -> Form {
+    /// Whether its offset may have carried it round the end of the address space.
+    pub(super) fn may_wrap(&self, pointer: &Pointer) -> bool {
+        pointer.base != BaseId::NULL
+            && pointer.offset.as_constant() != Some(0)
+            && self.roots(pointer).iter().any(|root| self.wrapping.contains(root))
+    }
+
+    /// A form with the low bits of its address.
+    fn unwrapped_address(&self, pointer: &Pointer) -> Form {
         if pointer.base == BaseId::NULL {
             pointer.offset.clone()
         } else {
@@ -105,28 +120,40 @@ impl Explorer<'_> {
         }
     }
 
+    pub(super) fn address(&mut self, path: &mut Path, pointer: &Pointer) -> Form {
+        let (form, bits) = (self.unwrapped_address(pointer), self.analyser.program.pointer_bits);
+        if self.may_wrap(pointer) { self.unsigned(path, &Value::number(form, bits)) } else { form }
+    }
+
     fn is_nonnull(&self, pointer: &Pointer) -> bool {
         self.round.symbols.ranges[self.base(pointer.base).address.0 as usize].lo > 0
+            && !self.may_wrap(pointer)
     }
 
     pub(super) fn assume_nonnull(&mut self, path: &mut Path, pointer: &Pointer) -> bool {
-        let is_nonnull = self.address(pointer).at_least(1);
-        let facts =
-            if self.is_nonnull(pointer) { Some(vec![]) } else { self.prover(path).simplify([is_nonnull]) };
+        if self.is_nonnull(pointer) || self.may_wrap(pointer) {
+            return true;
+        }
+        let facts = self.prover(path).simplify([self.unwrapped_address(pointer).at_least(1)]);
         facts.map(|facts| facts.into_iter().for_each(|fact| remember(path, fact))).is_some()
     }
 
-    pub(super) fn compare_pointers(&self, comparison: Comparison, a: &Pointer, b: &Pointer) -> Atom {
-        // Only the order of the two matters, so any address above null stands for one in an object.
+    pub(super) fn compare_pointers(
+        &mut self,
+        path: &mut Path,
+        comparison: Comparison,
+        [a, b]: [&Pointer; 2],
+    ) -> Atom {
         let is_null =
             |pointer: &Pointer| pointer.base == BaseId::NULL && pointer.offset.as_constant() == Some(0);
-        let address = |own: &Pointer, other| {
-            if is_null(other) && self.is_nonnull(own) { 1.into() } else { self.address(own) }
+        let is_order = a.base == b.base;
+        let mut address = |own: &Pointer, other| match comparison {
+            // Only the order of the two matters, so any address above null stands for one in an object.
+            _ if is_null(other) && self.is_nonnull(own) => 1.into(),
+            Comparison::Equal | Comparison::NotEqual if is_order => own.offset.clone(),
+            _ => self.address(path, own),
         };
-        Atom {
-            is_order: a.base == b.base,
-            ..super::conditions::atom(comparison, &address(a, b), &address(b, a))
-        }
+        Atom { is_order, ..super::conditions::atom(comparison, &address(a, b), &address(b, a)) }
     }
 
     /// A pointer plus a multiple of an index.
@@ -141,8 +168,13 @@ impl Explorer<'_> {
         let index = self.number(path, index, 64);
         let is_inside = instruction.overflow == Overflow::Fail;
         let index = self.read(path, &index, instruction.sign);
+        if !is_inside && pointer.base != BaseId::NULL && index.as_constant() != Some(0) {
+            for root in self.roots(&pointer).to_vec() {
+                self.has_learnt |= self.wrapping.insert(root);
+            }
+        }
         let offset = (stride <= MAX_FACTOR).then(|| &pointer.offset + index * stride).filter(Form::is_tame);
-        let reach = Range::new(-MAX_ADDRESS, MAX_ADDRESS);
+        let reach = Range::new(-MAX_SIZE, MAX_SIZE);
         // The offset from null is an address, and no other wraps unless it is very far from its object.
         let range = if pointer.base == BaseId::NULL {
             Range::of(self.analyser.program.pointer_bits, Sign::Unsigned)
@@ -154,7 +186,7 @@ impl Explorer<'_> {
             // This keeps a counter that is used as an index from wrapping.
             Some(offset) if is_inside => {
                 let is_counter = pointer.base != BaseId::NULL && offset.terms().len() == 1;
-                is_counter.then(|| remember(path, offset.at_most(MAX_ADDRESS)));
+                is_counter.then(|| remember(path, offset.at_most(MAX_SIZE)));
                 offset
             }
             Some(offset) if pointer.base == BaseId::NULL => {
@@ -165,7 +197,8 @@ impl Explorer<'_> {
                 };
                 self.read(path, &number, Sign::Unsigned)
             }
-            _ => self.fresh(path, range).into(),
+            _ if pointer.base == BaseId::NULL => self.fresh(path, range).into(),
+            _ => self.fresh(path, Range::of(64, Sign::Signed)).into(),
         };
         Pointer { base: pointer.base, offset }
     }
@@ -198,9 +231,11 @@ impl Explorer<'_> {
 
     pub(super) fn address_as_number(&mut self, path: &mut Path, pointer: &Pointer) -> Value {
         let bits = self.analyser.program.pointer_bits;
-        let address = self.address(pointer);
+        let address = self.unwrapped_address(pointer);
         if let Some(address) = address.as_constant() {
             return Value::literal(address, bits);
+        } else if self.may_wrap(pointer) {
+            return Value::number(address, bits);
         }
         let range = Range::new(self.is_nonnull(pointer).into(), Range::of(bits, Sign::Unsigned).hi);
         let facts = self.prover(path).simplify(address.fits(range));

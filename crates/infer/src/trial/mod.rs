@@ -211,7 +211,7 @@ fn inputs(summary: &Summary, runner: &Runner, memory: &Memory, arguments: &[Valu
                 });
                 Some(Value::int(sizes.collect::<Option<Vec<_>>>()?.into_iter().max().unwrap_or(0)))
             }
-            Access::Nodes(_) | Access::Count(_) => None,
+            Access::Nodes(_) | Access::Count(_) | Access::Lent => None,
         };
         values.push(value());
     }

@@ -661,3 +661,62 @@ fn a_comparison_in_c_may_raise_its_own_cost() {
     let found = growths_of(&folder.bounds("a.c", text, &[]), |it| it.starts_with("by_"));
     assert_eq!(found, ["by_sort none", "by_search none", "by_reading log n"]);
 }
+
+#[test]
+fn a_pointer_can_be_any_word() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "#include <stdint.h>
+        void endless_sentinel(void *p) { while (p == (void *)-1); }
+        void endless_sign(void *p) { while ((intptr_t)p < 0); }
+        void endless_tag(char **p) { while ((uintptr_t)*p >> 63); }
+        void endless_far(char *p, char *q) { while (p < q && (intptr_t)((uintptr_t)p - (uintptr_t)q) > 0); }
+        void near(char *p, char *q) { while (p < q && p - q > 0); }";
+    assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
+    let text = "pub fn endless_top(p: &u8) { while (p as *const u8).wrapping_add(8) < p as *const u8 {} }
+        pub fn endless_null(p: &u8) { while (p as *const u8).wrapping_sub(4096).is_null() {} }
+        pub fn endless_tag(p: std::ptr::NonNull<u8>) { while p.as_ptr() as usize >> 63 == 1 {} }
+        pub fn same(p: &u8) { while (p as *const u8).wrapping_add(8) == p as *const u8 {} }";
+    assert_eq!(misjudged(&folder.bounds("a.rs", text, &[])), [""; 0]);
+}
+
+fn orders(ran: &Ran) -> Vec<String> {
+    let steps = results(ran).into_iter().filter(|result| result["property"] == "steps");
+    steps.map(|result| result["order"].as_str().unwrap_or("none").to_owned()).collect()
+}
+
+#[test]
+fn a_distance_is_a_size_and_an_address_is_not() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "#include <string.h>
+        struct cursor { const char *at, *end; };
+        void walk(const char *s, const char *end) { if (s) while (s < end) s++; }
+        void indexed(const int *s, const int *end) { for (long i = 0; i < end - s; i++); }
+        void skip(struct cursor *c) { while (c->at < c->end && *c->at == ' ') c->at++; }
+        void caller(const char *s, size_t n) { walk(s, s + n); }
+        void address(char *p) { for (size_t i = 0; i < (size_t)p; i++); }
+        void clear(char *to, volatile size_t *size) { memset(to, 0, *size); }";
+    let expected = ["O(end - s)", "O(end - s)", "O(c->end - c->at)", "O(n)", "none", "O(extent(to))"];
+    assert_eq!(orders(&folder.bounds("a.c", text, &[])), expected);
+}
+
+#[test]
+fn a_slice_that_a_type_parameter_lends_is_a_size() {
+    let text = "pub fn sum<T: AsRef<[u8]>>(data: T) -> u8 { data.as_ref().iter().fold(0, |a, b| a ^ b) }
+        pub fn caller<T: AsRef<[u8]>>(data: &[T]) { for one in data { sum(one); } }
+        pub fn owned(text: impl Into<String>) -> usize { text.into().chars().count() }
+        pub fn until_empty<T: AsRef<str>>(text: T) { while !text.as_ref().is_empty() {} }";
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    let lent = "O(supplied().len())";
+    assert_eq!(orders(&ran), [lent, "O(data.len() * supplied().len())", lent, "none"]);
+}
+
+#[test]
+fn a_weak_definition_may_be_replaced() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "__attribute__((weak)) const int limit = 3;
+        __attribute__((weak)) void hook(void) {}
+        void f(void) { for (int i = 0; i < limit; i++) hook(); }";
+    let ran = folder.bounds("a.c", text, &[]);
+    assert_eq!(orders(&ran), ["O(1)", "O(limit)"]);
+    assert!(results(&ran)[1]["assumptions"].to_string().contains("weak function"));
+}

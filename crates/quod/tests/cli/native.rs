@@ -335,6 +335,20 @@ fn a_package_is_built_with_its_dependencies_and_its_build_script() {
 }
 
 #[test]
+fn an_item_that_is_private_to_a_module_can_be_called() {
+    let tree = Tree::of(&[
+        ("lib.rs", "mod outer;\nconst SEVEN: u8 = 7;"),
+        (
+            "outer.rs",
+            "mod inner { struct Pair(u8, u8); fn first(pair: Pair) -> u8 { pair.0 } }\nfn one() -> u8 { 1 } // end",
+        ),
+    ]);
+    assert_eq!(tree.run("lib.rs", "outer::one() + SEVEN", &[])["result"], "8");
+    assert_eq!(tree.run("lib.rs", "outer::inner::first(outer::inner::Pair(SEVEN, 2))", &[])["result"], "7");
+    assert_has(&tree.run("lib.rs", "outer::one(1)", &[]), "takes 0 arguments");
+}
+
+#[test]
 fn ir_needs_no_compiler() {
     let tree =
         Tree::of(&[("a.ll", "define i8 @f(i8 %x, double %y) {\n  %q = sdiv i8 -9, %x\n  ret i8 %q\n}")]);

@@ -306,6 +306,27 @@ fn passes_come_from_an_option_or_a_run_line() {
 }
 
 #[test]
+fn a_function_of_a_package_is_reported_in_its_own_file() {
+    if !has_tool("opt-22", "--version") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let manifest = "[package]\nname = \"small\"\nedition = \"2021\"\n[lib]\npath = \"lib.rs\"";
+    let part = "\npub fn half(n: u8) -> u8 { let mut m = n; m /= 2; m }";
+    for (name, text) in [("Cargo.toml", manifest), ("lib.rs", "pub mod part;"), ("part.rs", part)] {
+        std::fs::write(folder.path().join(name), text).unwrap();
+    }
+    let ran =
+        crate::quod(&["peephole", folder.path().to_str().unwrap(), "--passes", "sroa", "--format", "json"]);
+    let found = &serde_json::from_str::<serde_json::Value>(&ran.stdout).expect(&ran.stderr)["results"][0];
+    assert!(found["file"].as_str().unwrap().ends_with("/part.rs"), "{found}");
+    assert_eq!(
+        (ran.status, &found["line"], folder.path().join("Cargo.lock").exists()),
+        (0, &2.into(), false)
+    );
+}
+
+#[test]
 fn only_a_function_that_nothing_can_call_may_be_removed() {
     if !has_tool("opt-22", "--version") {
         return;

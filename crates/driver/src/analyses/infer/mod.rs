@@ -55,7 +55,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
             _ => Some(unknown),
         });
     }
-    let lifted = match quod_lift::lift_except(
+    let mut lifted = match quod_lift::lift_except(
         &program,
         functions.iter().map(|it| it.symbol),
         &|symbol, name| program.units[symbol.module].role == quod_llvm::Role::Library && has_summary(name),
@@ -64,6 +64,13 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(vec![stopped(job, project, limit.to_string())]),
     };
+    // A file that is not given may override a weak definition.
+    let is_weak = |symbol| program.global(symbol).linkage == quod_llvm::Linkage::Weak;
+    for (object, &symbol) in lifted.program.statics.iter_mut().zip(&lifted.statics) {
+        object.is_constant &= !is_weak(symbol);
+    }
+    let weak =
+        lifted.program.function_ids().filter(|id| is_weak(lifted.origins[id.index()].symbol)).collect();
     for function in &functions {
         if let Err(why) = program.resolve(function.symbol) {
             let finding = Finding::new(job.sources, function.span, &function.name, "steps", Verdict::Unknown);
@@ -78,7 +85,8 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         subjects.iter().filter_map(|(id, it)| Some((*id, it.stated.as_ref()?.contract.clone()))).collect();
     let custom =
         lifted.program.function_ids().filter(|id| is_custom(&program, lifted.origins[id.index()].symbol));
-    let options = Options { assume_acyclic: semantics.assume_acyclic, contracts, custom: custom.collect() };
+    let options =
+        Options { assume_acyclic: semantics.assume_acyclic, contracts, custom: custom.collect(), weak };
     let run = job.run;
     let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);
     let mut fingerprints = Fingerprints::new(&lifted.program, &types, job.sources, &subjects);
