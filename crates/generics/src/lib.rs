@@ -18,6 +18,8 @@ use std::thread;
 pub const MODULE: &str = "quod_any";
 /// Its text.
 pub const STAND_INS: &str = include_str!("../data/quod_any.rs");
+/// The function with no body that a stand-in's generic methods call.
+pub const GENERIC_METHOD: &str = "generic_method_of_a_type_parameter";
 /// With a function's index, the name of the added function that returns the address of its instance.
 pub const PREFIX: &str = "quod_instance_";
 

@@ -29,14 +29,14 @@ use std::sync::OnceLock;
 pub use contract::{Claim, Contract};
 pub use library::{has_summary, plain_name};
 use petgraph::graph::DiGraph;
-use quod_cfg::{Base, Constant, Field, FunctionId, LayoutId, Program, SlotId, SourceTypes};
+use quod_cfg::{Base, Constant, Field, FunctionId, LayoutId, Operation, Program, SlotId, SourceTypes};
 use quod_report::{Deadline, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use summary::{Access, Assumption, Cost, Element, Input, Object, Resource, Summary, Trace, Unknown};
 pub use trial::{Subject, Trial};
 
 use crate::explore::{Explorer, Policy, Reach};
-use crate::library::Model;
+use crate::library::{Clause, Model};
 use crate::regions::{Outline, Region};
 use crate::summary::{Effects, Root, Write};
 use crate::trial::Runner;
@@ -187,7 +187,11 @@ impl<'a> Analyser<'a> {
     fn model(&self, function: FunctionId) -> Option<&'static Model> {
         *self.models[function.index()].get_or_init(|| {
             let code = &self.program[function];
+            // A name that looks like a panic's may be that of `PanicInfo::location`.
+            let returns =
+                || !code.is_external && code.instructions().any(|it| it.operation == Operation::Return);
             library::model(&code.name, code.is_external)
+                .filter(|model| !matches!(model.clauses[..], [Clause::Ends]) || !returns())
                 .filter(|_| self.summaries[function.index()].is_none())
         })
     }

@@ -42,7 +42,8 @@ impl Explorer<'_> {
             } else {
                 frame.function.type_of(instruction.operands[1])
             });
-            self.touch(path, &moved(access), &size.into()).then_some(())?;
+            // The registers of a device can lie at any address.
+            (self.touch(path, &moved(access), &size.into()) || access.is_shared).then_some(())?;
         }
         match instruction.operation {
             Operation::Offset { stride } => {

@@ -31,6 +31,8 @@ pub struct Trial {
     pub arguments: Vec<String>,
     /// That of the sample: the length of its sequences, and the value of its plain numbers.
     pub size: usize,
+    /// Whether that is also the greatest of the sizes that the bound mentions.
+    pub is_on_axis: bool,
     /// What it paid.
     pub cost: u64,
     /// What the bound allowed it.
@@ -65,6 +67,7 @@ impl Outcome {
         Some(Trial {
             arguments: self.arguments.clone(),
             size: self.size,
+            is_on_axis: false,
             cost: *self.paid.get(resource as usize)?,
             allowed,
         })
@@ -117,13 +120,17 @@ impl Subject<'_> {
                 let trial = run
                     .trial(resource, bound.evaluate(&|var| value(var).unwrap_or(0).into()))
                     .filter(|_| is_known);
+                let is_on_axis = bound.variables().into_iter().filter_map(value).max() == Some(size as i128);
+                let trial = trial.map(|trial| Trial { is_on_axis, ..trial });
                 is_too_long |= matches!(run.ending, Ending::Abandoned) && size > 64;
                 trials.extend(trial.filter(|trial| {
                     matches!(run.ending, Ending::Returned(_)) || trial.cost as f64 > trial.allowed
                 }));
             }
             nearest.extend(
-                trials.into_iter().max_by_key(|trial| (trial.cost as f64 > trial.allowed, trial.cost)),
+                trials
+                    .into_iter()
+                    .max_by_key(|trial| (trial.cost as f64 > trial.allowed, trial.cost, trial.is_on_axis)),
             );
             if is_too_long {
                 break;

@@ -100,6 +100,7 @@ impl Module {
         }
         let owner = match scope {
             Some(scope) if scope.kind == "DICompositeType" => scope.text("name"),
+            _ if path.starts_with("<(") && path.ends_with(&format!(">::{own}")) => "tuple",
             // A trait's method is `<Type as Trait>::method`.
             _ if path.ends_with(&format!(">::{own}")) => {
                 path.trim_start_matches(['<', '&']).split([' ', '>', '<']).next().unwrap_or_default()

@@ -670,11 +670,13 @@ fn a_pointer_can_be_any_word() {
         void endless_sign(void *p) { while ((intptr_t)p < 0); }
         void endless_tag(char **p) { while ((uintptr_t)*p >> 63); }
         void endless_far(char *p, char *q) { while (p < q && (intptr_t)((uintptr_t)p - (uintptr_t)q) > 0); }
+        void endless_device(void) { while (*(volatile char *)0x25); }
         void near(char *p, char *q) { while (p < q && p - q > 0); }";
     assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
     let text = "pub fn endless_top(p: &u8) { while (p as *const u8).wrapping_add(8) < p as *const u8 {} }
         pub fn endless_null(p: &u8) { while (p as *const u8).wrapping_sub(4096).is_null() {} }
         pub fn endless_tag(p: std::ptr::NonNull<u8>) { while p.as_ptr() as usize >> 63 == 1 {} }
+        pub fn endless_handler(info: &core::panic::PanicInfo) { while info.location().is_some() {} }
         pub fn same(p: &u8) { while (p as *const u8).wrapping_add(8) == p as *const u8 {} }";
     assert_eq!(misjudged(&folder.bounds("a.rs", text, &[])), [""; 0]);
 }
@@ -719,4 +721,13 @@ fn a_weak_definition_may_be_replaced() {
     let ran = folder.bounds("a.c", text, &[]);
     assert_eq!(orders(&ran), ["O(1)", "O(limit)"]);
     assert!(results(&ran)[1]["assumptions"].to_string().contains("weak function"));
+}
+
+#[test]
+fn a_chart_names_the_sizes_on_its_axis() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "void f(unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++); }
+        void g(unsigned n, unsigned m) { f(n, 0); f(m, 0); }";
+    let found = results(&folder.bounds("a.c", text, &["--measure"]));
+    assert_eq!([&found[0]["measured"]["axis"], &found[1]["measured"]["axis"]], ["n", "max(n, m)"]);
 }

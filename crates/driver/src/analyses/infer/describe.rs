@@ -105,11 +105,13 @@ impl Describer<'_, '_, '_> {
             finding = finding.with("cause", line);
         }
         finding.assumptions = self.assumptions(function, summary);
+        let sizes: Vec<&str> =
+            bound.variables().iter().map(|var| &*summary.inputs[var.index() as usize].name).collect();
         match &judged.measured[resource as usize] {
-            Some(trials) if self.asked.measure => measured(finding, function, trials),
+            Some(trials) if self.asked.measure => measured(finding, function, trials, &sizes),
             // A picture adds no text, unless a run is above the bound.
             Some(trials) if shown.growth() > Growth::CONSTANT => {
-                Finding { details: finding.details.clone(), ..measured(finding, function, trials) }
+                Finding { details: finding.details.clone(), ..measured(finding, function, trials, &sizes) }
             }
             _ => finding,
         }
@@ -226,6 +228,9 @@ impl Describer<'_, '_, '_> {
             Unknown::External(trace) => {
                 let place = blame(trace);
                 let callee = trace.callee.map(|id| plain_name(&self.lifted.program[id].name));
+                if callee.as_deref() == Some(quod_generics::GENERIC_METHOD) {
+                    return format!("a generic method of a type parameter may run any of your code: {place}");
+                }
                 format!(
                     "{} has no body here and no summary: {place}",
                     callee.map_or("a callee".into(), |name| format!("`{name}`"))
@@ -301,7 +306,8 @@ fn filled(finding: Finding, claim: &Claim, span: Span, values: &[quod_math::Rati
     if fillings.is_empty() { finding } else { finding.with("fillings", fillings) }
 }
 
-fn measured(mut finding: Finding, function: &Function, trials: &[Trial]) -> Finding {
+/// `sizes` are those that the bound mentions.
+fn measured(mut finding: Finding, function: &Function, trials: &[Trial], sizes: &[&str]) -> Finding {
     if let Some(above) = trials.iter().find(|trial| trial.cost as f64 > trial.allowed * (1.0 + 1e-9)) {
         let reason = format!(
             "{INTERNAL}{} costs {}, above {}; please report this",
@@ -321,5 +327,11 @@ fn measured(mut finding: Finding, function: &Function, trials: &[Trial]) -> Find
         .map(|it| plot::Point { size: it.size, cost: it.cost as f64, bound: it.allowed })
         .collect();
     finding.details.extend(plot::lines(&series));
-    finding.with("measured", plot::json(&series, &[], call(function, &worst.arguments)))
+    let mut measured = plot::json(&series, &[], call(function, &worst.arguments));
+    measured["axis"] = match sizes {
+        _ if !trials.iter().all(|trial| trial.is_on_axis) => "size of the input".into(),
+        [only] => (*only).into(),
+        _ => format!("max({})", sizes.join(", ")).into(),
+    };
+    finding.with("measured", measured)
 }
