@@ -177,6 +177,15 @@ impl<'a> Renderer<'a> {
             true => Status::hopeless(
                 "it ends unless an integer overflows; prove its contract, which rules that out",
             ),
+            false
+                if ends.is_proved()
+                    && let Some(message) = self.message_that_may_run(id, outcome) =>
+            {
+                Status::hopeless(format!(
+                    "it ends unless a check fails and the message at {} runs for ever; prove its contract, which rules that out",
+                    sources.place(message, function.span)
+                ))
+            }
             false => ends,
         };
         let mut termination = finding("termination", &ends);
@@ -214,6 +223,21 @@ impl<'a> Renderer<'a> {
         let is_reached = crate::analysis::closure(&subject.mentions, [id]);
         let owner = program.function_ids().filter(|other| is_reached[other.index()]).find(may_not_end)?;
         Some(&program[owner].name)
+    }
+
+    /// The message, which has code, of a check that `id` reaches and is not proved to pass.
+    fn message_that_may_run(&self, id: FunctionId, outcome: &Outcome) -> Option<Span> {
+        let (subject, program) = (self.subject, &self.subject.program);
+        let body = program[id].body.iter().filter(|_| !outcome.safety.is_proved());
+        let ensures = program[id].ensures.iter().filter(|_| !outcome.statuses().all(Status::is_proved));
+        let mut found = None;
+        subject.graph.explore(program, body.chain(ensures), |expr| {
+            let is_message = |callee: &FunctionId| program[*callee].attributes.is_message;
+            found =
+                found.or(subject.graph.callees(program, expr).iter().any(is_message).then_some(expr.span));
+            true
+        });
+        found
     }
 
     /// A proof that lacks a callee's false postcondition is unlikely to come with more time.

@@ -228,6 +228,8 @@ pub struct Attributes {
     pub trusted: Option<String>,
     /// It has no body, and is called where the library has no model of the real one. Its name says of what.
     pub is_gap: bool,
+    /// It is true, and is a conjunct of each check that, on failing, runs code which may not end.
+    pub is_message: bool,
     /// Claimed: it leaves the cache as it found it.
     pub keeps_cache: bool,
     /// Claimed: larger arguments give a result that is no smaller.

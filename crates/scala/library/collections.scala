@@ -432,3 +432,6 @@ def `Array.sorted`[T: Ordering](self: Array[T]): Array[T] = {
 
 // A value in the message of an exception. It is refused at a type with a `toString` of its own.
 def `Any.toString`[T](value: T): Unit = ()
+
+// It follows the condition of a check whose message runs code, which the JVM does before it throws.
+def `Predef.message`(): Boolean = true

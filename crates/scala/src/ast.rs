@@ -93,8 +93,9 @@ pub struct Modifiers {
     pub changes_type: bool,
     /// It is a class of Scala 3, which can be made without `new`.
     pub has_creator: bool,
-    /// It is a case class of Scala 3, where `C(...)` is a real call of its companion.
-    pub starts_companion: bool,
+    /// For a case class that may be Scala 3, where `C(...)` is a real call of its companion: [`START`], or
+    /// [`START_IN_SCALA_3`] if it may be Scala 2 as well.
+    pub companion_start: Option<&'static str>,
     /// For a method of an `extension`: that keyword. Its first list has the receiver.
     pub extension: Option<Span>,
 }
@@ -374,3 +375,5 @@ impl Expr {
 
 /// The empty method of a companion whose call stands for a use of that object.
 pub const START: &str = "<start>";
+/// The same, for a use that only Scala 3 makes, in a file that could be either version.
+pub const START_IN_SCALA_3: &str = "<start in Scala 3>";

@@ -217,3 +217,34 @@ fn a_method_that_could_be_overridden_has_no_constant_stack() {
         assert_eq!(findings.get("f", "stack").verdict, if modifier.is_empty() { Refuted } else { Proved });
     }
 }
+
+#[test]
+fn a_check_that_may_fail_ends_only_if_its_message_does() {
+    let found = check(
+        r#"def loop(n: BigInt): BigInt = loop(n + 1)
+        case class Positive(n: BigInt) { require(n > 0, "not " + loop(n)) }
+        case class Shown(n: BigInt) { override def toString = loop(n).toString }
+        case class Adds(n: BigInt) { def +(text: String) = loop(n) }
+        def asserts(n: BigInt) = { assert(n > 0, "not " + loop(n)); n }
+        def splices(n: BigInt) = { assert(n > 0, s"not ${loop(n)}"); n }
+        def shows(s: Shown) = { assert(s.n > 0, s); s }
+        def adds(a: Adds) = { assert(a.n > 0, a + "!"); a }
+        def checks(n: BigInt) = check(n > 0, loop(n))
+        def requires(n: BigInt) = { require(n > 0, loop(n)); n }
+        def calls(n: BigInt) = requires(n)
+        def constructs(n: BigInt) = Positive(n)
+        def applies(n: BigInt) = List(n).map(k => asserts(k))
+        def ensures(n: BigInt) = { n } ensuring (r => requires(r) == r)
+        @inline def expanded(n: BigInt) = assert(n > 0, loop(n))
+        def expands(n: BigInt) = expanded(n)
+        def passes(n: BigInt) = { assert(n + 1 > n, List(loop(n)).mkString); requires(1) }
+        def plain(n: BigInt) = { assert(n > 0, s"$n: " + (1 - n) + " short"); n }"#,
+    );
+    for name in "asserts splices shows adds checks calls constructs applies ensures expands".split(' ') {
+        found.is(name, "termination", Unknown, "the message at line");
+        found.is(name, "contract", Refuted, "");
+    }
+    for name in ["requires", "passes", "plain"] {
+        found.is(name, "termination", Proved, "");
+    }
+}

@@ -298,3 +298,30 @@ fn an_object_starts_where_the_jvm_starts_it() {
         assert!(format!("{finding:?}").contains(expected), "{members}: {finding:?}");
     }
 }
+
+#[test]
+fn a_case_class_needs_a_quiet_companion_where_the_version_of_scala_is_open() {
+    let program = |companion: &str, made: &str| {
+        format!(
+            "case class K(k: Int) {{ require(k >= 0) }}; object K {{ {companion} }}
+             case class L(l: Int); object L {{ val bad = 1 / List(0).head }}
+             object T {{ var n = 0; def f = {{ {made} match {{ case K(k) => k + n }} }} }}"
+        )
+    };
+    for made in ["K(1)", "new K(1)"] {
+        for acts in ["T.n = 5", "val seen = T.n", "val bad = K(-1)", "val other = L(1)", "while (true) {}"] {
+            ends(&program(acts, made), Unknown, "Scala 2 or 3");
+        }
+        for quiet in ["val zero = K(0)", "var a = Array(1, 2); a(0) = 3", "lazy val bad = K(-1)"] {
+            gives(&program(quiet, made), "1");
+        }
+    }
+    gives(&format!("import leon.lang._\n{}", program("T.n = 5", "K(1)")), "1");
+    gives(&program("T.n = 5", "K(if n == 0 then 1 else 1)"), "6");
+    check("case class K(k: Int); object K { val bad = 1 / List(0).head }; def f = K(1).k").is(
+        "f",
+        "contract",
+        Unknown,
+        "Scala 2 or 3",
+    );
+}

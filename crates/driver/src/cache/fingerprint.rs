@@ -173,6 +173,7 @@ impl Writer<'_> {
             inline,
             trusted,
             is_gap,
+            is_message,
             keeps_cache,
             monotonic,
             induct_on,
@@ -203,7 +204,7 @@ impl Writer<'_> {
             sizes_fit,
         ));
         self.functions(parent.as_slice());
-        self.put((bounded_types, uses_module, on_demand, supported_from));
+        self.put((bounded_types, uses_module, on_demand, supported_from, is_message));
         self.cite(*span);
         self.each(variables, |this, Variable { name, ty, mutable, narrowed, max_nodes }| {
             this.put((name, mutable, max_nodes));

@@ -1,5 +1,6 @@
 //! Where the JVM's initialisation of objects differs from `ir`'s, in which every stored value exists before it is read.
 
+mod companions;
 mod early;
 mod patterns;
 mod trial;
@@ -12,6 +13,7 @@ use crate::error::Error;
 
 /// `inlined` are the `@inline val`s.
 pub fn check(program: &mut Program, units: &[ast::Unit], inlined: &[FunctionId]) {
+    let starts_in_scala_3 = companions::take_starts(program);
     patterns::drop_quiet_starts(program);
     let graph = CallGraph::new(program);
 
@@ -34,6 +36,7 @@ pub fn check(program: &mut Program, units: &[ast::Unit], inlined: &[FunctionId])
         }
     }
     refuse_state_behind_unfinished_objects(program, &graph);
+    companions::refuse_starts_that_show(program, starts_in_scala_3);
 }
 
 /// Whether computing a value may act or throw.

@@ -1,4 +1,4 @@
-//! The search for early uses takes every branch. Where a module has no state, running its initialisers settles it.
+//! Runs a module's initialisers, which settles what a search that takes every branch cannot.
 
 use quod_cfg::machine::{Checks, Machine, Settings, Stop, Thread, World};
 use quod_ir::{CallGraph, FunctionId, Program};
@@ -27,4 +27,15 @@ pub fn reads_only_earlier_globals(
         world.globals[id.index()] = Some(value);
     }
     false
+}
+
+/// Whether all the initialisers of a module run to their ends, and pass their checks.
+pub fn starts_well(program: &Program, machine: &Machine, module: &str) -> bool {
+    let (mut world, mut fuel) = (World::new(machine), FUEL);
+    program.initialised_with(module).all(|id| {
+        let mut thread = Thread::start(machine, Settings::default(), program[id].initialiser, vec![]);
+        let Stop::Returned(value, _) = thread.run(machine, &mut world, &mut fuel) else { return false };
+        world.globals[id.index()] = Some(value);
+        true
+    })
 }

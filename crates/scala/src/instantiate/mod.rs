@@ -18,7 +18,7 @@ use quod_report::{Diagnostic, Span};
 use rustc_hash::FxHashMap;
 
 use crate::Call;
-use crate::ast::{ClassKind, DefKind, START};
+use crate::ast::{ClassKind, DefKind, START, START_IN_SCALA_3};
 use crate::declarations::{ClassId, Declarations, DefId};
 use crate::error::Error;
 use crate::template::{Callee, Template, function_of};
@@ -93,8 +93,9 @@ impl<'a> Instantiator<'a> {
             // A class's statement is checked at each construction. An object's can be checked by itself.
             let is_of_a_class =
                 def.class.is_some_and(|class| declarations[class].ast.kind != ClassKind::Object);
-            self.program[function].declared =
-                def.ast.name.text != START && !(is_of_a_class && def.ast.kind == DefKind::Statement);
+            self.program[function].declared = ![START, START_IN_SCALA_3]
+                .contains(&def.ast.name.text.as_str())
+                && !(is_of_a_class && def.ast.kind == DefKind::Statement);
         }
     }
 

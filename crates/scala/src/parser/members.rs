@@ -5,7 +5,7 @@ use quod_report::Span;
 use super::{Parser, annotations, is_keyword, name_of, scala3, unread};
 use crate::ast::{
     Bounds, Class, ClassKind, Def, DefKind, Expr, ExprKind, Import, Literal, Member, Modifiers, Name, Param,
-    START, Type, TypeKind, Unit,
+    START, START_IN_SCALA_3, Type, TypeKind, Unit,
 };
 use crate::error::{Error, Result};
 use crate::lexer::{Kind, Token, escape_error};
@@ -282,7 +282,9 @@ impl Parser<'_> {
         let mut flaw = annotations::flaw(&modifiers, None).or(bounds.flaw.clone());
         let is_plain = kind == ClassKind::Class && !modifiers.case && !modifiers.is_abstract;
         modifiers.has_creator = is_plain && self.is_scala_3;
-        modifiers.starts_companion = modifiers.case && self.is_scala_3;
+        let start =
+            if self.is_scala_3 { Some(START) } else { self.may_be_scala_3.then_some(START_IN_SCALA_3) };
+        modifiers.companion_start = start.filter(|_| modifiers.case && kind == ClassKind::Class);
         if bounds.has_other_evidence {
             flaw = Some(Error::unsupported(
                 name.span,
@@ -577,26 +579,30 @@ fn add_starts(members: &mut [Member]) {
     let takes_defaults =
         |member: &Member| matches!(member, Member::Def(def) if def.params.iter().flatten().any(has_default));
     let is_enum_case = |member: &Member| matches!(member, Member::Class(case) if case.modifiers.is_enum_case);
-    let with_start = |member: &Member| match member {
-        Member::Class(class) if class.fields.iter().any(has_default) || class.modifiers.starts_companion => {
-            Some(class.name.text.clone())
+    let mut starts = rustc_hash::FxHashSet::default();
+    for member in &*members {
+        if let Member::Class(class) = member {
+            let is_used = class.fields.iter().any(has_default)
+                || class.kind == ClassKind::Object
+                    && class.members.iter().any(|it| takes_defaults(it) || is_enum_case(it));
+            let all = is_used.then_some(START).into_iter().chain(class.modifiers.companion_start);
+            starts.extend(all.map(|start| (class.name.text.clone(), start)));
         }
-        _ => None,
-    };
-    let names: rustc_hash::FxHashSet<String> = members.iter().filter_map(with_start).collect();
+    }
     for member in members {
         if let Member::Class(object) = member
             && object.kind == ClassKind::Object
             && object.parents.is_empty()
             && !object.modifiers.case
-            && (names.contains(&object.name.text)
-                || object.members.iter().any(|it| takes_defaults(it) || is_enum_case(it)))
         {
             let span = object.name.span;
-            let body = Some(Expr { kind: ExprKind::Literal(Literal::Bool(true)), span });
-            object
-                .members
-                .push(Member::Def(Def { body, ..bare_def(DefKind::Def, Name { text: START.into(), span }) }));
+            for start in [START, START_IN_SCALA_3] {
+                if starts.contains(&(object.name.text.clone(), start)) {
+                    let body = Some(Expr { kind: ExprKind::Literal(Literal::Bool(true)), span });
+                    let name = Name { text: start.into(), span };
+                    object.members.push(Member::Def(Def { body, ..bare_def(DefKind::Def, name) }));
+                }
+            }
         }
     }
 }

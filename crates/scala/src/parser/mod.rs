@@ -40,7 +40,8 @@ pub fn parse_file(sources: &Sources, file: FileId) -> std::result::Result<Unit, 
     if is_scala_3(&older.tokens) {
         return newer();
     }
-    if !older.tokens.iter().any(|token| ["leon", "<%"].contains(&token.text)) {
+    older.may_be_scala_3 = !older.tokens.iter().any(|token| ["leon", "<%"].contains(&token.text));
+    if older.may_be_scala_3 {
         older.doubts = layout.doubts.clone();
     }
     let place = |error: &Diagnostic| error.span.map(|span| span.start);
@@ -77,6 +78,8 @@ struct Parser<'s> {
     defined_operators: FxHashSet<&'s str>,
     defined_types: FxHashSet<&'s str>,
     is_scala_3: bool,
+    /// It is read as Scala 2, though nothing rules out Scala 3.
+    may_be_scala_3: bool,
     /// See [`Layout::doubts`].
     doubts: Vec<Span>,
     /// Where the implicit lists start that hold only evidence.
@@ -95,6 +98,7 @@ impl<'s> Parser<'s> {
                 .map(|two| two[1].text)
                 .collect(),
             is_scala_3: false,
+            may_be_scala_3: false,
             doubts: vec![],
             evidence_lists: FxHashSet::default(),
             tokens,

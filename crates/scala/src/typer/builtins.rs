@@ -458,7 +458,10 @@ impl<'a> Typer<'a, '_> {
                 Err(Error::unsupported(span, "`new` on a class with several constructors"))
             }
             // Its first pattern would then start the companion.
-            (Some(TypeName::Class(class)), ..) if self.companion_start(class, span)?.is_some() => {
+            (Some(TypeName::Class(class)), ..)
+                if self.declarations[class].ast.modifiers.companion_start == Some(ast::START)
+                    && self.companion_start(class, span)?.is_some() =>
+            {
                 Err(Error::unsupported(span, "`new` on a case class whose companion may act as it starts")
                     .hint("drop `new`"))
             }
@@ -466,10 +469,9 @@ impl<'a> Typer<'a, '_> {
                 if self.declarations[class].ast.modifiers.case
                     || is_plain_class(self.declarations[class].ast) =>
             {
-                self.construct(
+                self.start_and_construct(
                     class,
                     &mut Site { types, lists: [args].into(), expected, eta: false, span },
-                    vec![],
                 )
             }
             (Some(TypeName::Class(class)), ..) => {

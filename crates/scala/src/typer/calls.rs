@@ -209,16 +209,17 @@ impl<'a> Typer<'a, '_> {
                 Err(Error::unsupported(name.span, "the companion of a case class as a value")
                     .hint(format!("write `{}()`", name.text)))
             }
-            (Some(&Term::Constructor(class)), None) => {
-                let span = site.span;
-                let start = self.companion_start(class, span)?.map(|start| self.start_object(start, span));
-                let (setup, made) =
-                    (Vec::from_iter(start.transpose()?), self.construct(class, site, vec![])?);
-                Ok(self.after(setup, made, span))
-            }
+            (Some(&Term::Constructor(class)), None) => self.start_and_construct(class, site),
             (_, Some(apply)) => self.term(&apply, name, site),
             _ => Err(Error::unsupported(name.span, "an object as a value")),
         }
+    }
+
+    pub(super) fn start_and_construct(&mut self, class: ClassId, site: &mut Site<'a, '_>) -> Result<Expr> {
+        let span = site.span;
+        let start = self.companion_start(class, span)?.map(|start| self.start_object(start, span));
+        let (setup, made) = (Vec::from_iter(start.transpose()?), self.construct(class, site, vec![])?);
+        Ok(self.after(setup, made, span))
     }
 
     /// Whether the bare name of `class` looks like its one instance, and is not.

@@ -14,7 +14,8 @@ use crate::types::Ty;
 /// A body taken apart.
 #[derive(Default)]
 struct Parts<'a> {
-    requires: Vec<&'a ast::Expr>,
+    /// The arguments of each.
+    requires: Vec<&'a [ast::Arg]>,
     decreases: Vec<&'a ast::Expr>,
     /// `None` stands for `holds`.
     ensures: Vec<(Option<&'a ast::Expr>, Span)>,
@@ -51,9 +52,9 @@ impl<'a> Typer<'a, '_> {
                     match first {
                         Statement::Import(_) => self.import(first),
                         Statement::Expr(expr)
-                            if let Some([condition, ..]) = self.as_contract(expr, "require", others) =>
+                            if let Some(args @ [_, ..]) = self.as_contract(expr, "require", others) =>
                         {
-                            parts.requires.push(&condition.value)
+                            parts.requires.push(args)
                         }
                         Statement::Expr(expr)
                             if let Some(measure) = self.as_contract(expr, "decreases", others) =>
@@ -162,10 +163,12 @@ impl<'a> Typer<'a, '_> {
                 self.bind(&def.name.text, Binding::Later);
             }
         }
-        for condition in &parts.requires {
-            match self.check(condition, &Ty::Bool)? {
-                Expr { kind: ExprKind::And(conjuncts), .. } => function.requires.extend(conjuncts),
-                single => function.requires.push(single),
+        for args in &parts.requires {
+            for condition in self.conjuncts(args)? {
+                match condition.kind {
+                    ExprKind::And(conjuncts) => function.requires.extend(conjuncts),
+                    _ => function.requires.push(condition),
+                }
             }
         }
         for measure in &parts.decreases {
@@ -299,9 +302,13 @@ impl<'a> Typer<'a, '_> {
                 let (function, args) = self.cache_key(&call.value)?;
                 self.op(Op::Cache(CacheOp::Contains(function)), args, Ty::Bool, span)
             }
-            ("assert" | "require" | "check", Some([condition, ..]), _) => {
-                let condition =
-                    self.at(Position::default(), |this| this.check(&condition.value, &Ty::Bool))?;
+            ("assert" | "require" | "check", Some(args @ [_, ..]), _) => {
+                let mut conjuncts = self.at(Position::default(), |this| this.conjuncts(args))?;
+                let first = conjuncts[0].span;
+                let condition = match conjuncts.len() {
+                    1 => conjuncts.remove(0),
+                    _ => self.node(ExprKind::And(conjuncts), Ty::Bool, first),
+                };
                 let assertion = self.node(ExprKind::Assert(Box::new(condition)), Ty::Unit, span);
                 if word != "check" {
                     return Ok(Some(assertion));

@@ -1,4 +1,4 @@
-//! What is thrown. No exception is ever caught, so its message has no value, but the code in it runs.
+//! What is thrown, also by a check. No exception is ever caught, so its message has no value, but the code in it runs.
 
 use quod_ir::{Expr, ExprKind};
 use quod_report::Span;
@@ -10,6 +10,9 @@ use crate::declarations::{DefId, Implementation, TypeName};
 use crate::error::{Error, Result};
 use crate::types::Ty;
 
+/// The library's function that stands for the message of a check.
+pub(super) const MESSAGE: &str = "Predef.message";
+
 fn is_text(expr: &ast::Expr) -> bool {
     match expr.as_infix() {
         Some((left, "+", right)) => is_text(left) || is_text(right),
@@ -20,11 +23,58 @@ fn is_text(expr: &ast::Expr) -> bool {
 }
 
 impl<'a> Typer<'a, '_> {
+    /// The two sides of a `+` that joins texts.
+    fn joined(&self, expr: &'a ast::Expr) -> Option<[&'a ast::Expr; 2]> {
+        let (left, "+", right) = expr.as_infix()? else { return None };
+        let has_own_plus = || self.declarations.is_a_member_of_a_users_class("+");
+        let is_plain = |mut expr: &'a ast::Expr| {
+            while let Some((left, "+", _)) = expr.unwrapped().as_infix() {
+                expr = left;
+            }
+            is_text(expr) || self.is_arithmetic(expr)
+        };
+        (is_text(expr) && (is_plain(left) || !has_own_plus())).then_some([left, right])
+    }
+
+    /// Whether it only computes with numbers that are at hand.
+    fn is_arithmetic(&self, expr: &ast::Expr) -> bool {
+        let expr = expr.unwrapped();
+        match (&expr.kind, expr.as_infix()) {
+            (_, Some((left, "+" | "-" | "*" | "/" | "%", right))) => {
+                self.is_arithmetic(left) && self.is_arithmetic(right)
+            }
+            (ast::ExprKind::Literal(ast::Literal::Int(..)), _) => true,
+            (ast::ExprKind::Name(name), _) => {
+                matches!(self.binding(&name.text), Some(Binding::Variable(var)) if self.variable_type(var).is_numeric())
+            }
+            _ => false,
+        }
+    }
+
+    fn is_sure_to_end(&self, message: &'a ast::Expr) -> bool {
+        let message = message.unwrapped();
+        match self.joined(message) {
+            Some(parts) => parts.into_iter().all(|part| self.is_sure_to_end(part)),
+            None => self.prints_quietly(message) || self.is_arithmetic(message),
+        }
+    }
+
+    /// The conjuncts of `assert(args)` or `require(args)`. The message may hold any Scala, since it runs only on
+    /// failure. So it is not read, and a last conjunct tells if it has code.
+    pub(super) fn conjuncts(&mut self, args: &'a [ast::Arg]) -> Result<Vec<Expr>> {
+        let condition = self.check(&args[0].value, &Ty::Bool)?;
+        let mut conjuncts = vec![condition];
+        if let Some(message) = args[1..].iter().map(|arg| &arg.value).find(|it| !self.is_sure_to_end(it)) {
+            conjuncts.push(self.direct(self.library_def(MESSAGE), &[], vec![], Ty::Bool, message.span)?);
+        }
+        Ok(conjuncts)
+    }
+
     /// Adds to `runs` what computing the message evaluates.
     fn message(&mut self, expr: &'a ast::Expr, runs: &mut Vec<Expr>) -> Result<()> {
         let expr = expr.unwrapped();
-        if let Some((left, "+", right)) = expr.as_infix().filter(|_| is_text(expr)) {
-            return [left, right].into_iter().try_for_each(|part| self.message(part, runs));
+        if let Some(parts) = self.joined(expr) {
+            return parts.into_iter().try_for_each(|part| self.message(part, runs));
         }
         if self.prints_quietly(expr) {
             return Ok(());

@@ -168,6 +168,7 @@ pub fn stub(declarations: &Declarations, id: DefId) -> Function {
     function.attributes.keeps_frames = declarations.is_overridable(id);
     function.attributes.is_gap =
         def.in_library && def.ast.modifiers.has("extern") && !def.ast.name.text.starts_with("Ordering.");
+    function.attributes.is_message = def.in_library && def.ast.name.text == messages::MESSAGE;
     function.attributes.needs_table = def.ast.modifiers.has("memoize");
     Function { kind, extent: def.ast.span, ..function }
 }
@@ -374,23 +375,29 @@ impl<'a, 't> Typer<'a, 't> {
 
     /// The method that starts the companion of an `enum`, if to mention this case here may act or throw.
     fn enum_start(&self, class: crate::declarations::ClassId, span: Span) -> Result<Option<DefId>> {
-        self.start_of(self.declarations.eventful_enum(class), "a case of an `enum`", span)
+        self.start_of(self.declarations.eventful_enum(class), ast::START, "a case of an `enum`", span)
     }
 
-    /// The method that starts the companion of a case class of Scala 3, if that may act or throw.
+    /// The method that starts the companion of a case class in Scala 3, if that may act or throw.
     fn companion_start(&self, class: crate::declarations::ClassId, span: Span) -> Result<Option<DefId>> {
         let declarations = self.declarations;
-        let starts = |&object: &_| {
-            declarations[class].ast.modifiers.starts_companion && declarations.has_eventful_start(object)
-        };
-        self.start_of(declarations.companion(class).filter(starts), "a case class", span)
+        let Some(method) = declarations[class].ast.modifiers.companion_start else { return Ok(None) };
+        let companion =
+            declarations.companion(class).filter(|&object| declarations.has_eventful_start(object));
+        self.start_of(companion, method, "a case class", span)
     }
 
-    fn start_of(&self, object: Option<ScopeId>, what: &str, span: Span) -> Result<Option<DefId>> {
+    fn start_of(
+        &self,
+        object: Option<ScopeId>,
+        method: &str,
+        what: &str,
+        span: Span,
+    ) -> Result<Option<DefId>> {
         let Some(object) = object.filter(|&object| object != self.declarations[self.def].scope) else {
             return Ok(None);
         };
-        match self.declarations.own_terms(object, ast::START) {
+        match self.declarations.own_terms(object, method) {
             Some(&[Term::Def(start)]) => Ok(Some(start)),
             _ => Err(Error::unsupported(span, format!("{what} whose companion has a parent"))),
         }
