@@ -160,7 +160,7 @@ impl<'k> Prover<'k> {
 
     fn assert_facts(&mut self) {
         for fact in std::mem::take(&mut self.encoder.facts) {
-            self.session.assert(&self.encoder.terms, fact);
+            self.session.assert(fact);
         }
     }
 

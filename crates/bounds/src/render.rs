@@ -1,5 +1,6 @@
 //! Puts outcomes into words and JSON fields.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -91,11 +92,20 @@ pub struct Renderer<'a> {
     subject: &'a Subject<'a>,
     /// For each group, what it and all that it mentions assume.
     assumptions: Mutex<Vec<Option<Arc<BTreeSet<String>>>>>,
+    /// Each function, with each that its postcondition calls.
+    postcondition_calls: Vec<(FunctionId, FunctionId)>,
 }
 
 impl<'a> Renderer<'a> {
     pub fn new(subject: &'a Subject<'a>) -> Self {
-        Renderer { subject, assumptions: Mutex::new(vec![None; subject.groups.len()]) }
+        let mut postcondition_calls = vec![];
+        for id in subject.program.function_ids() {
+            let mut note = |expr: &Expr| {
+                postcondition_calls.extend(subject.callees(id, expr).into_iter().map(|callee| (id, callee)))
+            };
+            subject.program[id].ensures.iter().for_each(|clause| clause.walk(&mut note));
+        }
+        Renderer { subject, assumptions: Mutex::new(vec![None; subject.groups.len()]), postcondition_calls }
     }
 
     pub fn findings(&self, id: FunctionId, outcomes: &[OnceLock<Outcome>]) -> Vec<Finding> {
@@ -216,12 +226,9 @@ impl<'a> Renderer<'a> {
         let is_partial = |callee: &FunctionId| {
             outcomes[callee.index()].get().is_some_and(|outcome| !outcome.termination.is_proved())
         };
-        let may_not_end = |&owner: &FunctionId| {
-            let calls_partial = |expr: &Expr| subject.callees(owner, expr).iter().any(is_partial);
-            program[owner].ensures.iter().any(|clause| clause.contains(calls_partial))
-        };
-        let is_reached = crate::analysis::closure(&subject.mentions, [id]);
-        let owner = program.function_ids().filter(|other| is_reached[other.index()]).find(may_not_end)?;
+        let is_reached = LazyCell::new(|| crate::analysis::closure(&subject.mentions, [id]));
+        let mut all = self.postcondition_calls.iter();
+        let &(owner, _) = all.find(|(owner, callee)| is_partial(callee) && is_reached[owner.index()])?;
         Some(&program[owner].name)
     }
 

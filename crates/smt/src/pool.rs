@@ -13,6 +13,10 @@ use crate::Sexp;
 use crate::process::{Process, SolverError};
 use crate::replies::{History, Replies};
 
+/// Z3 keeps its options over `reset`.
+const RESET: &str =
+    "(reset)(set-option :global-declarations false)(set-option :rlimit 0)(set-option :timeout 4294967295)\n";
+
 /// Solver processes, which are started on demand and used again.
 pub struct Pool {
     binary: PathBuf,
@@ -21,7 +25,8 @@ pub struct Pool {
     dumps: AtomicUsize,
     failures: AtomicUsize,
     idle: Mutex<Vec<Process>>,
-    replies: Option<Replies>,
+    replies: Replies,
+    remembers: bool,
 }
 
 impl Pool {
@@ -34,7 +39,8 @@ impl Pool {
             dumps: AtomicUsize::new(0),
             failures: AtomicUsize::new(0),
             idle: Mutex::default(),
-            replies: None,
+            replies: Replies::new(memory_bytes),
+            remembers: false,
         }
     }
 
@@ -43,9 +49,9 @@ impl Pool {
         Pool { dump_folder: folder, ..self }
     }
 
-    /// A session that repeats an earlier one then needs no process, for as long as it does.
+    /// Each of its sessions is [`Solver::remembering`].
     pub fn remembering(self) -> Pool {
-        Pool { replies: Some(Replies::default()), ..self }
+        Pool { remembers: true, ..self }
     }
 
     /// A session with nothing declared. `label` names its dump.
@@ -56,6 +62,7 @@ impl Pool {
             state: State::Unused,
             unsent: String::new(),
             dump: None,
+            remembers: self.remembers,
             history: History::default(),
             skipped: String::new(),
         }
@@ -106,12 +113,19 @@ pub struct Solver<'pool> {
     state: State,
     unsent: String,
     dump: Option<File>,
+    remembers: bool,
     history: History,
     /// The commands that were answered from memory, which a process must catch up on.
     skipped: String,
 }
 
 impl Solver<'_> {
+    /// A session that repeats an earlier one then needs no process, for as long as it does.
+    pub fn remembering(mut self) -> Self {
+        self.remembers = true;
+        self
+    }
+
     /// Queues commands that print nothing. They go with the next question.
     pub fn send(&mut self, commands: &str) {
         self.unsent.push_str(commands);
@@ -147,7 +161,8 @@ impl Solver<'_> {
     }
 
     fn exchange(&mut self, deadline: &Deadline) -> Result<Sexp, SolverError> {
-        let (commands, replies) = (std::mem::take(&mut self.unsent), self.pool.replies.as_ref());
+        let (commands, replies) =
+            (std::mem::take(&mut self.unsent), self.remembers.then_some(&self.pool.replies));
         if let Some(replies) = replies {
             self.history = replies.extend(self.history, &commands);
             if let (State::Unused, Some(reply)) = (&self.state, replies.get(self.history)) {
@@ -175,8 +190,7 @@ impl Solver<'_> {
             self.dump = self.pool.create_dump(&self.label).map_err(cannot_dump)?;
             self.state = State::Live(match self.pool.take_idle() {
                 Some(process) => {
-                    // Z3 keeps its options over `reset`.
-                    commands.insert_str(0, "(reset)(set-option :rlimit 0)(set-option :timeout 4294967295)\n");
+                    commands.insert_str(0, RESET);
                     process
                 }
                 None => Process::start(&self.pool.binary, self.pool.memory_bytes)?,

@@ -39,6 +39,10 @@ impl From<Expired> for SolverError {
 const END_OF_REPLY: &str = "@end";
 /// How soon a cancelled run notices.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// Z3 frees and allocates large tables at each `reset`. With these, glibc keeps that memory, in huge pages, and
+/// does not fault it in again.
+const MALLOC_TUNABLES: &str =
+    "glibc.malloc.mmap_threshold=16777216:glibc.malloc.trim_threshold=67108864:glibc.malloc.hugetlb=1";
 
 pub(crate) struct Process {
     child: Child,
@@ -50,6 +54,7 @@ impl Process {
     pub fn start(binary: &Path, memory_bytes: u64) -> Result<Process, SolverError> {
         let mut command = Command::new(binary);
         command.args(["-smt2", "-in"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.env("GLIBC_TUNABLES", std::env::var_os("GLIBC_TUNABLES").unwrap_or(MALLOC_TUNABLES.into()));
         let parent = std::process::id();
         // SAFETY: `confine` makes only system calls that are safe between fork and exec.
         unsafe { command.pre_exec(move || confine(parent, memory_bytes)) };

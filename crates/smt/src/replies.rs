@@ -1,4 +1,4 @@
-//! Remembers the solver's replies, for a caller that asks much the same again and again, as an editor does.
+//! Remembers the solver's replies, for a caller that asks much the same again and again, as an editor and a second pass do.
 //!
 //! A reply is filed under all that its session has sent so far. So it is only ever given to the same question about
 //! the same formulas.
@@ -8,15 +8,15 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-/// On reaching this, all is forgotten.
-const MAX_BYTES: usize = 128 << 20;
+const MAX_BYTES: u64 = 128 << 20;
 
 /// 128 bits of a keyed hash of a session's commands.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct History([u64; 2]);
 
-#[derive(Default)]
 pub(crate) struct Replies {
+    /// On reaching this many bytes, all is forgotten.
+    capacity: usize,
     keys: [RandomState; 2],
     store: Mutex<Store>,
 }
@@ -28,6 +28,12 @@ struct Store {
 }
 
 impl Replies {
+    /// They take a small share of `memory_bytes`.
+    pub fn new(memory_bytes: u64) -> Replies {
+        let capacity = MAX_BYTES.min(memory_bytes / 16) as usize;
+        Replies { capacity, keys: Default::default(), store: Mutex::default() }
+    }
+
     pub fn extend(&self, history: History, commands: &str) -> History {
         History(self.keys.each_ref().map(|key| key.hash_one((history, commands))))
     }
@@ -38,7 +44,7 @@ impl Replies {
 
     pub fn insert(&self, history: History, reply: &str) {
         let mut store = self.store();
-        if store.bytes > MAX_BYTES {
+        if store.bytes > self.capacity {
             *store = Store::default();
         }
         store.bytes += size_of::<(History, String)>() + reply.len();

@@ -243,7 +243,8 @@ fn a_pattern_starts_the_objects_that_it_gets_to() {
 fn default_and_named_arguments_start_their_object_when_scalac_does() {
     let with = |call: &str| {
         format!(
-            "object T {{ {COUNTER}; case class C(a: Int, b: Int = 5); object C {{ next() }}
+            "import leon.lang._
+            object T {{ {COUNTER}; case class C(a: Int, b: Int = 5); object C {{ next() }}
                 object O {{ next(); def g(a: Int, b: Int = 5) = a; def h(a: Int)(b: Int = 5) = a }}; def f = {call} * 10 + n }}"
         )
     };

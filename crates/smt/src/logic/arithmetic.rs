@@ -12,7 +12,7 @@ const MAX_DEGREE: usize = 8;
 /// Above this, constants are no longer multiplied out, since repeated squaring would fill the memory.
 const MAX_CONSTANT_BITS: usize = 4096;
 /// A longer sum is a summand as a whole, so that a long chain of additions takes linear space.
-pub(super) const MAX_FLATTENED_SUMMANDS: usize = 64;
+const MAX_FLATTENED_SUMMANDS: usize = 64;
 
 impl Terms {
     /// A constant.

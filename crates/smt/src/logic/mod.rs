@@ -3,6 +3,7 @@
 
 mod arithmetic;
 mod products;
+mod script;
 mod session;
 mod terms;
 

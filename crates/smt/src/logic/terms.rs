@@ -5,8 +5,6 @@ use std::ops::Index;
 use quod_math::{Integer, Linear};
 use rustc_hash::FxHashMap;
 
-use super::arithmetic::MAX_FLATTENED_SUMMANDS;
-
 /// A term in a [`Terms`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Term(pub(super) u32);
@@ -107,9 +105,6 @@ pub(super) struct Entry {
     pub node: Node,
     pub sort: Sort,
     pub parametric: bool,
-    /// Its number in a script. A leaf or a short sum has none, and is written out where it is used. So the steps
-    /// by which a polynomial was built leave no trace, and a remembering pool knows the question again.
-    pub name: Option<u32>,
     /// How many leaves it has as a tree of `Ite`s, and whether one of them is a constructor.
     pub leaves: (u32, bool),
 }
@@ -118,7 +113,6 @@ pub(super) struct Entry {
 pub struct Terms {
     pub(super) entries: Vec<Entry>,
     interned: FxHashMap<Node, Term>,
-    names: u32,
     /// For each named sort.
     pub(super) constructors: Vec<Vec<Ctor>>,
     /// For each constructor: its fields, and its sort.
@@ -134,7 +128,6 @@ impl Default for Terms {
         let mut terms = Terms {
             entries: vec![],
             interned: FxHashMap::default(),
-            names: 0,
             constructors: vec![],
             fields: vec![],
             symbols: vec![],
@@ -169,11 +162,8 @@ impl Terms {
             }
             _ => (1, matches!(node, Node::Construct(..))),
         };
-        let is_short_sum = matches!(&node, Node::Sum(sum) if sum.terms.len() <= MAX_FLATTENED_SUMMANDS);
-        let name = (!parametric && !is_short_sum && !node.is_leaf()).then_some(self.names);
-        self.names += u32::from(name.is_some());
         self.interned.insert(node.clone(), term);
-        self.entries.push(Entry { node, sort, parametric, name, leaves });
+        self.entries.push(Entry { node, sort, parametric, leaves });
         term
     }
 
