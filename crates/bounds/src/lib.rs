@@ -41,10 +41,11 @@ mod test_cache;
 mod trial;
 
 use std::cell::LazyCell;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Duration;
 
 use quod_ir::{CostModel, FunctionId, FunctionKind, Program, Resource};
-use quod_report::{Finding, Run, Sources, Verdict};
+use quod_report::{Finding, Observer, Run, Sources, Verdict};
 use quod_smt::Pool;
 use rustc_hash::FxHashSet;
 
@@ -121,7 +122,7 @@ pub fn measure(
 ) -> Vec<Finding> {
     const TIGHT_ENOUGH: f64 = 0.9;
     const MAX_EXTRA_UNFOLDINGS: u32 = 2;
-    let quiet = Run { observer: Run::default().observer, ..run.clone() };
+    let quiet = Run { observer: Arc::new(OnlyClocks(run.observer.clone())), ..run.clone() };
     let test_cache = InOneProgram::default();
     let mut best = prove(sources, program, pool, options, &test_cache, run, !options.sketch);
     run.observer.status("measuring");
@@ -182,6 +183,15 @@ pub fn measure(
         (best, ratios) = (deeper, deeper_ratios);
     }
     best.into_iter().flat_map(|report| report.findings).collect()
+}
+
+/// Keeps a repeated proof's findings to itself. A watchdog that missed its clocks would take it for an overrun.
+struct OnlyClocks(Arc<dyn Observer>);
+
+impl Observer for OnlyClocks {
+    fn clock_started(&self, limit: Duration) {
+        self.0.clock_started(limit);
+    }
 }
 
 struct Report {

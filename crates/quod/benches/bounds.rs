@@ -84,12 +84,18 @@ fn tightness(folder: &Path) {
         command.arg("bounds").arg(&copy).args(program.iter().flatten().filter(|&file| *file != original));
         command
             .args("--measure --driver drive --assume termination,shared-lazy-vals --format json".split(' '));
-        let json: Value =
-            serde_json::from_str(&common::measure(&mut command, LIMIT).stdout).unwrap_or_default();
+        // The search for smaller constants can use up the limit of each function, twice over.
+        let ran = common::measure(command.args(["--timeout", "10"]), LIMIT);
+        let json: Value = serde_json::from_str(&ran.stdout).unwrap_or_default();
         let mut results = json["results"].as_array().into_iter().flatten();
         let result = results.find(|result| result["name"] == function && result["measured"].is_object());
-        let share =
-            |field| 100.0 * result.and_then(|result| result["measured"][field].as_f64()).unwrap_or(0.0);
+        let result = result.unwrap_or_else(|| {
+            panic!(
+                "{title} was not measured in {:.0} s; status {:?}\n{}",
+                ran.wall_seconds, ran.status, ran.stdout
+            )
+        });
+        let share = |field| 100.0 * result["measured"][field].as_f64().unwrap_or(0.0);
         println!("{:3.0}% {:3.0}% {title}", share("tightness"), share("least"));
         shares.push([share("tightness"), share("least")]);
     }

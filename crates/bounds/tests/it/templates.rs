@@ -108,3 +108,32 @@ fn members_and_comparisons_are_paid_for() {
     .is("same", "steps", Refuted, "")
     .is("lists", "steps", Unknown, "");
 }
+
+#[test]
+fn the_search_for_tighter_constants_tells_of_its_clocks() {
+    use std::sync::{Arc, Mutex};
+    use std::time::Duration;
+
+    /// The clocks that were started since the first `tightening`.
+    #[derive(Default)]
+    struct Clocks(Mutex<Option<usize>>);
+    impl quod_report::Observer for Clocks {
+        fn status(&self, line: &str) {
+            if line == "tightening" {
+                self.0.lock().unwrap().get_or_insert(0);
+            }
+        }
+        fn clock_started(&self, _: Duration) {
+            self.0.lock().unwrap().iter_mut().for_each(|count| *count += 1);
+        }
+    }
+    let mut sources = quod_report::Sources::default();
+    let file =
+        sources.add("test.scala", "object T { def f(n: BigInt) = { n + 1 } ensuring (_ => steps <= 50) }");
+    let (program, clocks) =
+        (quod_scala::compile(&mut sources, &[file]).unwrap(), Arc::new(Clocks::default()));
+    let run = quod_report::Run { timeout: Duration::MAX, observer: clocks.clone(), ..Default::default() };
+    quod_bounds::measure(&sources, &program, &crate::POOL, &Default::default(), None, &run);
+    // One is for the report on the measurements.
+    assert!(clocks.0.lock().unwrap().is_some_and(|count| count > 1));
+}
