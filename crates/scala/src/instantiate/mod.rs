@@ -93,9 +93,9 @@ impl<'a> Instantiator<'a> {
             // A class's statement is checked at each construction. An object's can be checked by itself.
             let is_of_a_class =
                 def.class.is_some_and(|class| declarations[class].ast.kind != ClassKind::Object);
-            self.program[function].declared = ![START, START_IN_SCALA_3]
-                .contains(&def.ast.name.text.as_str())
-                && !(is_of_a_class && def.ast.kind == DefKind::Statement);
+            let is_start = [START, START_IN_SCALA_3].contains(&def.ast.name.text.as_str());
+            self.program[function].declared =
+                !(is_start || is_of_a_class && def.ast.kind == DefKind::Statement);
         }
     }
 
