@@ -1,5 +1,6 @@
 //! Puts outcomes into words and JSON fields.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -91,11 +92,20 @@ pub struct Renderer<'a> {
     subject: &'a Subject<'a>,
     /// For each group, what it and all that it mentions assume.
     assumptions: Mutex<Vec<Option<Arc<BTreeSet<String>>>>>,
+    /// Each function, with each that its postcondition calls.
+    postcondition_calls: Vec<(FunctionId, FunctionId)>,
 }
 
 impl<'a> Renderer<'a> {
     pub fn new(subject: &'a Subject<'a>) -> Self {
-        Renderer { subject, assumptions: Mutex::new(vec![None; subject.groups.len()]) }
+        let mut postcondition_calls = vec![];
+        for id in subject.program.function_ids() {
+            let mut note = |expr: &Expr| {
+                postcondition_calls.extend(subject.callees(id, expr).into_iter().map(|callee| (id, callee)))
+            };
+            subject.program[id].ensures.iter().for_each(|clause| clause.walk(&mut note));
+        }
+        Renderer { subject, assumptions: Mutex::new(vec![None; subject.groups.len()]), postcondition_calls }
     }
 
     pub fn findings(&self, id: FunctionId, outcomes: &[OnceLock<Outcome>]) -> Vec<Finding> {
@@ -177,6 +187,15 @@ impl<'a> Renderer<'a> {
             true => Status::hopeless(
                 "it ends unless an integer overflows; prove its contract, which rules that out",
             ),
+            false
+                if ends.is_proved()
+                    && let Some(message) = self.message_that_may_run(id, outcome) =>
+            {
+                Status::hopeless(format!(
+                    "it ends unless a check fails and the message at {} runs for ever; prove its contract, which rules that out",
+                    sources.place(message, function.span)
+                ))
+            }
             false => ends,
         };
         let mut termination = finding("termination", &ends);
@@ -207,13 +226,25 @@ impl<'a> Renderer<'a> {
         let is_partial = |callee: &FunctionId| {
             outcomes[callee.index()].get().is_some_and(|outcome| !outcome.termination.is_proved())
         };
-        let may_not_end = |&owner: &FunctionId| {
-            let calls_partial = |expr: &Expr| subject.callees(owner, expr).iter().any(is_partial);
-            program[owner].ensures.iter().any(|clause| clause.contains(calls_partial))
-        };
-        let is_reached = crate::analysis::closure(&subject.mentions, [id]);
-        let owner = program.function_ids().filter(|other| is_reached[other.index()]).find(may_not_end)?;
+        let is_reached = LazyCell::new(|| crate::analysis::closure(&subject.mentions, [id]));
+        let mut all = self.postcondition_calls.iter();
+        let &(owner, _) = all.find(|(owner, callee)| is_partial(callee) && is_reached[owner.index()])?;
         Some(&program[owner].name)
+    }
+
+    /// The message, which has code, of a check that `id` reaches and is not proved to pass.
+    fn message_that_may_run(&self, id: FunctionId, outcome: &Outcome) -> Option<Span> {
+        let (subject, program) = (self.subject, &self.subject.program);
+        let body = program[id].body.iter().filter(|_| !outcome.safety.is_proved());
+        let ensures = program[id].ensures.iter().filter(|_| !outcome.statuses().all(Status::is_proved));
+        let mut found = None;
+        subject.graph.explore(program, body.chain(ensures), |expr| {
+            let is_message = |callee: &FunctionId| program[*callee].attributes.is_message;
+            found =
+                found.or(subject.graph.callees(program, expr).iter().any(is_message).then_some(expr.span));
+            true
+        });
+        found
     }
 
     /// A proof that lacks a callee's false postcondition is unlikely to come with more time.
