@@ -16,6 +16,7 @@ use rustc_hash::FxHashMap;
 
 use crate::items::Items;
 use crate::promote::Promotion;
+use crate::rules::Rules;
 use crate::scopes::Scopes;
 use crate::{Modelled, Origin, parts};
 
@@ -30,6 +31,7 @@ pub struct Lifter<'i, 'p> {
     /// By `alloca` and offset.
     pub promoted: BTreeMap<(LocalId, u64), SlotId>,
     pub scopes: Scopes,
+    pub rules: Rules<'p>,
     /// What an overflow does in the instruction at hand, if the IR rules it out.
     pub undefined: Overflow,
     registers: Vec<Option<Results>>,
@@ -69,7 +71,7 @@ pub fn lift(
             #[rustfmt::skip]
             let lifter = Lifter {
                 items, symbol, module, header, body, builder, promotion, promoted, undefined, registers, blocks, current,
-                scopes: Scopes::default(),
+                scopes: Scopes::default(), rules: Rules::default(),
             };
             return lifter.finish(&order);
         }
@@ -126,6 +128,7 @@ impl<'p> Lifter<'_, 'p> {
     fn finish(mut self, order: &[llvm::BlockId]) -> (Function, Origin) {
         self.add_slots();
         self.copy_arguments_by_value();
+        self.plan_rules();
         self.builder.act(Operation::Jump(self.blocks[&order[0]].1));
         order.iter().for_each(|&block| self.block(block));
         let promoted =
@@ -221,7 +224,7 @@ impl<'p> Lifter<'_, 'p> {
                 expression(instruction).and_then(|node| last_selects.get(&node)) > Some(&at);
             self.undefined = if is_source && !may_be_discarded { Overflow::Fail } else { Overflow::Poison };
             self.builder.span = instruction.span;
-            if let Err(why) = self.instruction(instruction) {
+            if let Err(why) = self.by_rules(instruction) {
                 return self.refuse(why);
             }
         }
@@ -231,7 +234,7 @@ impl<'p> Lifter<'_, 'p> {
         self.builder.act(Operation::Unsupported(Diagnostic::general(why).into()));
     }
 
-    fn instruction(&mut self, instruction: &'p Instruction) -> Modelled<()> {
+    pub fn instruction(&mut self, instruction: &'p Instruction) -> Modelled<()> {
         use llvm::Operation::*;
         let results = match instruction.result {
             Some(address) if self.promotion.addresses.contains_key(&address) => {
@@ -313,6 +316,16 @@ impl<'p> Lifter<'_, 'p> {
             self.builder.switch_to(edge);
             self.cross(target);
         }
+    }
+
+    /// Whether the block at hand lies between the ends of a jump back.
+    pub fn is_in_loop(&self) -> bool {
+        let here = self.blocks[&self.current].0;
+        let mut later = self.blocks.iter().filter(|(_, (rank, _))| *rank >= here);
+        later.any(|(&block, _)| {
+            let targets = self.body.code(block).last().and_then(|last| last.operation.successors());
+            targets.into_iter().flatten().any(|target| self.blocks[target].0 <= here)
+        })
     }
 
     fn goes_back(&self, target: llvm::BlockId) -> bool {

@@ -146,7 +146,7 @@ impl Lifter<'_, '_> {
         slot.into()
     }
 
-    fn test(&mut self, comparison: Comparison, a: Operand, b: Operand, sign: Sign) -> Operand {
+    pub fn test(&mut self, comparison: Comparison, a: Operand, b: Operand, sign: Sign) -> Operand {
         self.temporary(Type::Bool, Op::Compare(comparison), &[a, b], sign)
     }
 

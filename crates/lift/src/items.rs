@@ -19,6 +19,9 @@ pub struct Items<'p> {
     pub lifted: Lifted<'p>,
     pub pending_functions: Vec<FunctionId>,
     pub pending_statics: Vec<StaticId>,
+    pub has_rules: bool,
+    /// The external functions that those call.
+    pub helpers: FxHashMap<(&'static str, Vec<quod_cfg::Type>), FunctionId>,
     addresses: FxHashMap<Symbol, Pointer>,
     following_aliases: u32,
     classes: FxHashMap<(AliasClassId, &'p str, Option<u64>), AliasClassId>,
@@ -43,6 +46,8 @@ impl<'p> Items<'p> {
             },
             pending_functions: vec![],
             pending_statics: vec![],
+            has_rules: false,
+            helpers: FxHashMap::default(),
             addresses: FxHashMap::default(),
             following_aliases: 0,
             classes: FxHashMap::default(),

@@ -20,6 +20,7 @@ mod items;
 mod memory;
 mod parts;
 mod promote;
+mod rules;
 mod scopes;
 mod shapes;
 mod source_types;
@@ -49,7 +50,7 @@ pub struct Lifted<'p> {
 
 /// What a function was made from.
 pub struct Origin {
-    /// Its definition, or else a declaration.
+    /// Its definition, or else a declaration. For a check of the source's rules, the first function that needs it.
     pub symbol: Symbol,
     /// By [`LocalId`], the slots of each register. One that points into a promoted variable has none.
     pub registers: Vec<Option<Results>>,
@@ -73,8 +74,29 @@ pub fn lift_except<'p>(
     is_left_out: &dyn Fn(Symbol, &str) -> bool,
     deadline: &Deadline,
 ) -> Result<Lifted<'p>, Expired> {
-    let _span = tracing::info_span!("lift").entered();
+    lift_items(items::Items::new(source), roots, is_left_out, deadline)
+}
+
+/// The same, with the checks of [`quod_llvm::interpret::rules`]. Some are calls of external functions, whose names
+/// start with `quod_`.
+pub fn lift_with_rules<'p>(
+    source: &'p quod_llvm::Program,
+    roots: impl IntoIterator<Item = Symbol>,
+    is_left_out: &dyn Fn(Symbol, &str) -> bool,
+    deadline: &Deadline,
+) -> Result<Lifted<'p>, Expired> {
     let mut items = items::Items::new(source);
+    items.has_rules = true;
+    lift_items(items, roots, is_left_out, deadline)
+}
+
+fn lift_items<'p>(
+    mut items: items::Items<'p>,
+    roots: impl IntoIterator<Item = Symbol>,
+    is_left_out: &dyn Fn(Symbol, &str) -> bool,
+    deadline: &Deadline,
+) -> Result<Lifted<'p>, Expired> {
+    let _span = tracing::info_span!("lift").entered();
     roots.into_iter().for_each(|root| _ = items.address(root));
     loop {
         deadline.check()?;

@@ -38,7 +38,9 @@ impl<'p> Lifter<'_, 'p> {
             let is_word =
                 self.builder.function.type_of(index) == Type::bits(self.items.lifted.program.pointer_bits);
             let offset = self.builder.emit(next, Operation::Offset { stride }, [pointer, index]);
-            offset.overflow = if gep.inbounds { self.undefined } else { Overflow::Wrap };
+            // A literal base is a hand-written `offsetof`.
+            offset.overflow =
+                if gep.inbounds && operands[0].literal().is_none() { self.undefined } else { Overflow::Wrap };
             offset.sign = if gep.inbounds && gep.nuw && is_word { Sign::Unsigned } else { Sign::Signed };
             pointer = next.into();
         }

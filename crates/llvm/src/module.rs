@@ -31,6 +31,8 @@ pub struct Module {
     pub layout_span: Option<Span>,
     /// Where it has assembly outside any function, if it does.
     pub assembly: Option<Span>,
+    /// What its compiler has warned of.
+    pub doubts: Vec<crate::debug::Doubt>,
     /// In the order of the text.
     pub globals: IndexVec<GlobalId, Global>,
     pub(crate) names: FxHashMap<Box<str>, GlobalId>,

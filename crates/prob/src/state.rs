@@ -136,6 +136,7 @@ pub struct Inputs {
 pub enum BlockKind {
     Local,
     DeadLocal,
+    ConstantLocal,
     /// With its allocator.
     Heap(u8),
     Static,

@@ -92,6 +92,20 @@ impl<'p> Places<'p> {
         in_source.or_else(|| self.in_ir(job, function, self.program.global(function).span))
     }
 
+    /// Whether the user's code can have undefined behaviour: it is C or C++, or Rust that says `unsafe`.
+    pub fn has_unsafe_code(&mut self, job: &mut Job) -> bool {
+        let program = self.program;
+        let (mut seen, is_source) = (vec![], |it: &Symbol| program.units[it.module].role == Role::Source);
+        program.symbols().filter(is_source).any(|symbol| {
+            let Some(file) = self.definition(job, symbol).map(|it| it.0.file).filter(|it| !seen.contains(it))
+            else {
+                return false;
+            };
+            seen.push(file);
+            !program.module(symbol.module).is_rust(symbol.global) || job.sources[file].text.contains("unsafe")
+        })
+    }
+
     /// Whether the user asks about what a file defines. Of C, those are only the files that were named.
     fn is_asked(&self, path: &Path) -> bool {
         let (Ok(whole), Some((_, first))) = (path.canonicalize(), self.named.first()) else { return false };

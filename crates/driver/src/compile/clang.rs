@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use quod_llvm::debug::{Doubt, normalised};
 use quod_llvm::{Role, Unit};
 use quod_report::Diagnostic;
 
@@ -23,10 +24,16 @@ const C_FLAGS: &str = "-fgnu89-inline";
 /// The library checks its indices, and gives the bodies of `std::string`'s methods.
 const CPP_FLAGS: &str = "-D_GLIBCXX_ASSERTIONS";
 
-/// Undefined behaviour that plain IR does not show: in constants, in shifts to the left, and in an array within a
-/// structure. The interpreter stops at the sanitiser's handlers.
+/// Undefined behaviour that plain IR does not show. A run stops at the sanitiser's handlers, an enum gets its range, and
+/// a vector tells when it shrinks. The IR does show `bool`, `null`, `pointer-overflow`, `return` and `unreachable`;
+/// `object-size` and `local-bounds` need the optimiser, and `function` and `vptr` the sanitiser's runtime.
 const CHECKS: &str =
-    "-fsanitize=shift,array-bounds,vla-bound,integer-divide-by-zero,float-cast-overflow,builtin";
+    "-fsanitize=shift,array-bounds,vla-bound,integer-divide-by-zero,float-cast-overflow,builtin
+    -fsanitize=alignment,nonnull-attribute,returns-nonnull-attribute -fstrict-enums
+    -D_GLIBCXX_SANITIZE_VECTOR -D_GLIBCXX_SANITIZE_STD_ALLOCATOR";
+/// The warnings of undefined behaviour that no check shows. As errors, they cost a second run only where there is one.
+const WARNINGS: &str = "-Werror=unsequenced -Werror=varargs -Werror=undefined-reinterpret-cast
+    -Werror=delete-abstract-non-virtual-dtor -ferror-limit=0";
 const OVERFLOW_CHECKS: &str = "-fsanitize=signed-integer-overflow";
 
 /// One file, as a build compiles it.
@@ -148,14 +155,26 @@ impl Clang<'_> {
     }
 
     fn compile(&self, source: &Source, harness: Option<&Path>) -> Compiled<Unit> {
+        match self.compile_with(source, harness, if self.build.call.is_some() { WARNINGS } else { "" }) {
+            Err(Failure::Rejected(_, errors)) if errors.contains(" [-Werror,") => {
+                let mut unit = self.compile_with(source, harness, "")?;
+                let folder = std::path::absolute(source.folder.as_deref().unwrap_or(Path::new(".")))?;
+                unit.module.doubts.extend(errors.lines().filter_map(|line| doubt(&folder, line)));
+                Ok(unit)
+            }
+            outcome => outcome,
+        }
+    }
+
+    fn compile_with(&self, source: &Source, harness: Option<&Path>, warnings: &str) -> Compiled<Unit> {
         let (mut command, is_cpp) = (Command::new(&self.program), self.is_cpp(source));
         source.folder.iter().for_each(|folder| _ = command.current_dir(folder));
         command.args(meaningful(&source.flags)?).args(meaningful(&self.build.compilers.flags)?);
         command.args(FLAGS.split_whitespace()).arg(if is_cpp { CPP_FLAGS } else { C_FLAGS });
-        command.args(self.build.compilers.wraps.then_some("-fwrapv"));
+        command.args(self.build.compilers.wraps.then_some("-fwrapv")).args(warnings.split_whitespace());
         if self.build.call.is_some() {
             let wraps = command.get_args().any(|flag| flag == "-fwrapv" || flag == "-fno-strict-overflow");
-            command.arg(CHECKS).args((!wraps).then_some(OVERFLOW_CHECKS));
+            command.args(CHECKS.split_whitespace()).args((!wraps).then_some(OVERFLOW_CHECKS));
         }
         command.args(["-x", if is_cpp { "c++" } else { "c" }]);
         match harness {
@@ -166,6 +185,14 @@ impl Clang<'_> {
         let text = self.build.compiler(&mut command, INSTALL)?;
         load(&format!("the IR of {}", source.file.display()), text, Role::Source)
     }
+}
+
+/// Reads `FILE:LINE:COLUMN: error: MESSAGE [-Werror,FLAG]`.
+fn doubt(folder: &Path, error: &str) -> Option<Doubt> {
+    let (place, message) = error.rsplit_once(" [-Werror,")?.0.split_once(": error: ")?;
+    let (file, line) = place.rsplit_once(':')?.0.rsplit_once(':')?;
+    let reason = format!("clang warns of undefined behaviour: {message}");
+    Some(Doubt { file: normalised(&folder.join(file)), line: line.parse().ok()?, reason })
 }
 
 /// The harness repeats the call, and so each of its errors.

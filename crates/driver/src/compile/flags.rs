@@ -40,7 +40,7 @@ pub fn meaningful(flags: &[String]) -> Result<Vec<&str>, Diagnostic> {
     let (mut for_preprocessor, mut for_front_end) = (vec![], vec![]);
     while let Some(flag) = flags.next() {
         match flag {
-            "-c" | "-S" | "-E" | "-pipe" | "-pg" => {}
+            "-c" | "-S" | "-E" | "-pipe" | "-pg" | "-w" | "--no-warnings" => {}
             _ if flag.starts_with('@') => {
                 return Err(Diagnostic::general(format!("the response file {flag} is not read")));
             }

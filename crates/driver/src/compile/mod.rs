@@ -35,6 +35,10 @@ pub const RESULT: &str = "quod_value";
 pub const NOTHING: &str = "quod_void";
 pub const FLUSH: &str = "quod_flush";
 
+/// What a result assumes of code that can have undefined behaviour. The manual lists the kinds.
+pub const NOTHING_HIDDEN: &str =
+    "no undefined behaviour of a kind that compiled code hides, such as type punning";
+
 /// Why there is no program.
 #[derive(Debug)]
 pub enum Failure {

@@ -34,13 +34,27 @@ pub struct Place {
     pub function: String,
 }
 
+/// A line on which the compiler suspects undefined behaviour that its output does not show.
+pub struct Doubt {
+    /// As in a [`Place`].
+    pub file: PathBuf,
+    /// From 1.
+    pub line: usize,
+    /// As a whole sentence.
+    pub reason: String,
+}
+
 fn without_arguments(name: &str) -> &str {
     if name.starts_with("operator") { name } else { name.split('<').next().unwrap_or(name) }
 }
 
 impl Module {
     /// `node`, and those that its `field` leads to.
-    fn chain<'m>(&'m self, node: Option<&'m Node>, field: &'m str) -> impl Iterator<Item = &'m Node> {
+    pub(crate) fn chain<'m>(
+        &'m self,
+        node: Option<&'m Node>,
+        field: &'m str,
+    ) -> impl Iterator<Item = &'m Node> {
         std::iter::successors(node, move |node| self.node(node.field(field))).take(MAX_CHAIN)
     }
 

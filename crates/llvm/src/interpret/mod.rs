@@ -16,7 +16,7 @@ mod library;
 mod memory;
 pub mod open;
 mod pointers;
-mod rules;
+pub mod rules;
 mod shadow;
 mod unwind;
 mod value;

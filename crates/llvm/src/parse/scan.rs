@@ -28,6 +28,7 @@ pub fn scan(source: Arc<SourceFile>, file: FileId) -> Parsed<Module> {
         layout: DataLayout::default(),
         layout_span: None,
         assembly: None,
+        doubts: vec![],
         globals: Default::default(),
         names: Default::default(),
         types: Default::default(),

@@ -81,6 +81,9 @@ impl<D: Domain> Machine<'_, D> {
 
     fn cells_mut(&mut self, (number, start): (u32, usize), size: usize) -> Step<&mut [Value]> {
         let object = if number < GONE {
+            if self.object(number).is_some_and(|it| it.kind == ObjectKind::ConstantLocal) {
+                return Err(self.fail(FailureKind::BadAccess));
+            }
             self.run.objects[number as usize].as_mut().expect("it was located")
         } else {
             let at = match self.run.statics.binary_search_by_key(&number, |it| it.0) {
@@ -96,6 +99,16 @@ impl<D: Domain> Machine<'_, D> {
         };
         self.work += if Rc::strong_count(object) > 1 { 8 + object.cells.len() as u64 / 4 } else { 0 };
         Ok(&mut own(object).cells[start..][..size])
+    }
+
+    /// Whether a pointer is null, or the life of its object has ended.
+    fn is_to_nothing(&self, pointer: Value) -> bool {
+        match pointer {
+            Value::Pointer { object: number @ ..=GONE, .. } => {
+                self.object(number).is_none_or(|it| it.kind == ObjectKind::Local { is_live: false })
+            }
+            _ => pointer == Value::Int(0),
+        }
     }
 
     pub(super) fn offset(
@@ -119,6 +132,13 @@ impl<D: Domain> Machine<'_, D> {
         let bits = bits_of(function.type_of(instruction.source.operands[1]));
         let index = if calculation.is_signed() { signed(word, bits) } else { word as i128 };
         match base {
+            _ if calculation.overflow == Overflow::Fail
+                && index != 0
+                && stride > 0
+                && self.is_to_nothing(base) =>
+            {
+                Err(self.fail(FailureKind::BadAccess))
+            }
             Value::Pointer { object, offset, .. } => {
                 let size = self.object(object).filter(|_| calculation.overflow != Overflow::Wrap);
                 match moved(offset, index, stride, size.map(|object| object.cells.len() as u64)) {
@@ -230,7 +250,7 @@ impl<D: Domain> Machine<'_, D> {
             Operation::Lifetime { starts } => {
                 if let Value::Pointer { object: number @ ..GONE, .. } = a
                     && let Some(object) = &mut self.run.objects[number as usize]
-                    && let ObjectKind::Local { .. } = object.kind
+                    && let ObjectKind::Local { .. } | ObjectKind::ConstantLocal = object.kind
                 {
                     let object = own(object);
                     object.kind = ObjectKind::Local { is_live: starts };
@@ -289,6 +309,18 @@ impl<D: Domain> Machine<'_, D> {
         let primitive = Primitive::named(&self.code.model.code.program[instruction.function].name);
         match (primitive.ok_or(Stop::Unfit)?, argument) {
             (Primitive::Allocate, _) => self.allocate(argument, heap),
+            (Primitive::Protect, _) => {
+                if let Value::Pointer { object: number @ ..GONE, .. } = argument
+                    && let Some(object) = &mut self.run.objects[number as usize]
+                    && object.kind != (ObjectKind::Local { is_live: false })
+                {
+                    own(object).kind = match allocator {
+                        Value::Int(0) => ObjectKind::ConstantLocal,
+                        _ => ObjectKind::Local { is_live: true },
+                    };
+                }
+                Ok(Value::Int(0))
+            }
             (Primitive::Exit, _) => Err(Stop::Ended(SUCCESS)),
             (primitive, Value::Pointer { object: number, offset: 0, .. })
                 if let Some(object) = self.object(number).filter(|object| object.kind == heap) =>

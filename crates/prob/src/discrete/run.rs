@@ -72,6 +72,7 @@ pub enum ObjectKind {
     Local {
         is_live: bool,
     },
+    ConstantLocal,
     /// With its allocator.
     Heap(u8),
     Static {

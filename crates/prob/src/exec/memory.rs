@@ -133,7 +133,10 @@ impl<'a> Executor<'a> {
             Operation::Lifetime { starts } => {
                 if let Value::Pointer(object, _) = args[0]
                     && let Some(block) = self.state.machine.memory.blocks.get_mut(&object)
-                    && matches!(block.kind, BlockKind::Local | BlockKind::DeadLocal)
+                    && matches!(
+                        block.kind,
+                        BlockKind::Local | BlockKind::DeadLocal | BlockKind::ConstantLocal
+                    )
                 {
                     let block = Arc::make_mut(block);
                     block.kind = if starts { BlockKind::Local } else { BlockKind::DeadLocal };
@@ -182,6 +185,16 @@ impl<'a> Executor<'a> {
         let blocks = &mut self.state.machine.memory.blocks;
         match (Primitive::named(name).expect("any other function has a body"), args) {
             (Primitive::Allocate, _) => Ok(Value::Pointer(self.allocate(&args[0], heap)?, 0)),
+            (Primitive::Protect, _) => {
+                if let Value::Pointer(object, _) = args[0]
+                    && let Some(block) = blocks.get_mut(&object).filter(|it| it.kind != BlockKind::DeadLocal)
+                {
+                    let is_writable = word(&args[1], 8) == Some(1);
+                    Arc::make_mut(block).kind =
+                        if is_writable { BlockKind::Local } else { BlockKind::ConstantLocal };
+                }
+                Ok(Value::Unit)
+            }
             (Primitive::Exit, _) => Err(Pause::Ended(Outcome::Success(None)).into()),
             (primitive, &[Value::Pointer(object, 0), _])
                 if blocks.get(&object).is_some_and(|it| it.kind == heap) =>
@@ -244,9 +257,26 @@ impl<'a> Executor<'a> {
         self.number(count, bits)
     }
 
+    /// Whether a pointer is null, or the life of its object has ended.
+    fn is_to_nothing(&self, pointer: &Value) -> bool {
+        match pointer {
+            Value::Pointer(object @ ..STATICS, _) => {
+                self.state.machine.memory.blocks.get(object).is_none_or(|it| it.kind == BlockKind::DeadLocal)
+            }
+            _ => word(pointer, 64) == Some(0),
+        }
+    }
+
     fn offset(&mut self, instruction: &Instruction, args: &[Value], bits: u8, stride: u64) -> Step<Value> {
         let (object, offset) = match *args {
             _ if args.contains(&Value::Undefined) => return Ok(Value::Undefined),
+            [ref base, ref by]
+                if instruction.overflow == Overflow::Fail && stride > 0 && self.is_to_nothing(base) =>
+            {
+                let index = self.read(by, bits, Sign::Signed)?;
+                let stays = self.test(index, quod_count::sampled::Comparison::Equal)?;
+                return if stays { Ok(base.clone()) } else { Err(self.fail(FailureKind::BadAccess)) };
+            }
             [Value::Pointer(object, offset), _] => (object, offset),
             [ref by, Value::Pointer(object, offset)] if stride == 1 => {
                 return Ok(Value::Pointer(object, offset.wrapping_add(self.number(by, 64)? as i64)));
@@ -291,14 +321,11 @@ impl<'a> Executor<'a> {
             });
         };
         let start = offset.wrapping_add(access.offset as i64) as u64;
-        let is_dead = || {
-            self.state.machine.memory.blocks.get(&object).is_some_and(|it| it.kind == BlockKind::DeadLocal)
-        };
         match self.size(object) {
             Some(room)
                 if u128::from(start) + size <= room.into()
                     && offset as u64 & access.alignment.saturating_sub(1) == 0
-                    && !is_dead() =>
+                    && !self.is_to_nothing(address) =>
             {
                 Ok((object, start as usize, size as usize))
             }
@@ -327,7 +354,10 @@ impl<'a> Executor<'a> {
     }
 
     fn bytes_mut(&mut self, (object, start, size): (u32, usize, usize)) -> Step<&mut [Byte]> {
-        if object >= STATICS && !self.state.machine.memory.blocks.contains_key(&object) {
+        if self.state.machine.memory.blocks.get(&object).is_some_and(|it| it.kind == BlockKind::ConstantLocal)
+        {
+            return Err(self.fail(FailureKind::BadAccess));
+        } else if object >= STATICS && !self.state.machine.memory.blocks.contains_key(&object) {
             let loaded = &self.model.code.program.statics[(object - STATICS) as usize];
             if loaded.is_constant {
                 return Err(self.fail(FailureKind::BadAccess));

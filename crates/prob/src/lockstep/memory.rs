@@ -42,16 +42,20 @@ impl Machine<'_> {
                 self.on_stretches(turn, |this, lane, size| this.copy_bytes(turn, lane, size, may_overlap))
             }
             Operation::FillBytes => self.on_stretches(turn, |this, lane, size| {
-                let Value::Number([byte, _]) = turn.operand(1).get(lane) else { return None };
+                let (byte, tag) = match turn.operand(1).get(lane) {
+                    Value::Number([byte, _]) => (byte as u8, NUMBER as u8),
+                    value => value.is_undefined().then_some((0, 0))?,
+                };
                 let (place, at) = this.writable(turn, lane, Access::default(), size)?;
                 let object = &mut this.objects.table[place];
-                object.bytes[at..][..size as usize].fill(byte as u8);
-                object.tags[at..][..size as usize].fill(NUMBER as u8);
+                object.bytes[at..][..size as usize].fill(byte);
+                object.tags[at..][..size as usize].fill(tag);
                 Some(())
             }),
             Operation::Freeze => return self.freeze(turn),
             Operation::External => match Primitive::named(name) {
                 Some(Primitive::Exit) => self.end(turn.mask, || Outcome::Success(None)),
+                Some(Primitive::Protect) => self.protect(turn),
                 Some(primitive) => {
                     let allocators = turn.operand(1);
                     let first = allocators.word(turn.mask.trailing_zeros() as usize);
@@ -117,7 +121,7 @@ impl Machine<'_> {
     #[inline(always)]
     fn writable(&mut self, turn: Turn, lane: usize, access: Access, size: u64) -> Option<(usize, usize)> {
         let (place, at) = self.locate(turn, turn.operand(0), lane, access, size)?;
-        let is_constant = self.objects.table[place].kind == Kind::Constant;
+        let is_constant = self.objects.table[place].constant >> lane & 1 == 1;
         if is_constant {
             self.fail(turn, 1 << lane, FailureKind::BadAccess);
         }
@@ -156,17 +160,23 @@ impl Machine<'_> {
         let (plain, numeric) = (turn.mask & base.addresses() & indices.numbers(), turn.numeric());
         let undefined =
             those(turn.mask & !plain & !numeric, |it| turn.operands().any(|of| of.get(it).is_undefined()));
-        let outside = those(plain, |lane| {
-            let (address, objects) = (base.word(lane), &self.objects);
-            let place = objects.find(address, lane).filter(|_| source.overflow != Overflow::Wrap);
-            let size = place.map(|place| objects.table[place].sizes[lane].into());
-            let Some(offset) = moved(parts(address).1, index(lane), stride, size) else { return true };
-            match Value::address(parts(address).0, offset) {
-                Some(Value::Address(word)) => result.words[lane].set(word),
-                _ => self.running &= !(1 << lane),
-            }
-            false
-        });
+        let needs_object = |lane| source.overflow == Overflow::Fail && stride > 0 && index(lane) != 0;
+        let null = those(numeric, |lane| base.word(lane) == 0 && needs_object(lane));
+        let outside = null
+            | those(plain, |lane| {
+                let (address, objects) = (base.word(lane), &self.objects);
+                if needs_object(lane) && objects.has_ended(address, lane) {
+                    return true;
+                }
+                let place = objects.find(address, lane).filter(|_| source.overflow != Overflow::Wrap);
+                let size = place.map(|place| objects.table[place].sizes[lane].into());
+                let Some(offset) = moved(parts(address).1, index(lane), stride, size) else { return true };
+                match Value::address(parts(address).0, offset) {
+                    Some(Value::Address(word)) => result.words[lane].set(word),
+                    _ => self.running &= !(1 << lane),
+                }
+                false
+            });
         result.mark(plain, 0, plain);
         result.compute(numeric, |lane| {
             Some(base.word(lane).wrapping_add((index(lane) as u64).wrapping_mul(stride)))
@@ -250,7 +260,7 @@ impl Machine<'_> {
             .or((is_all(values.addresses()) && size == 8).then_some(POINTER));
         if let (Some(tags), Some((place, start))) = (tags, self.locate_all(turn, access, size))
             && let object = &mut self.objects.table[place]
-            && object.kind != Kind::Constant
+            && object.constant & turn.mask == 0
         {
             return lanes(turn.mask)
                 .for_each(|lane| object.write(lane * object.stride + start, all, [values.word(lane), tags]));
@@ -303,6 +313,15 @@ impl Machine<'_> {
         self.fail(turn, invalid, FailureKind::BadAccess);
     }
 
+    fn protect(&mut self, turn: Turn) {
+        for lane in lanes(turn.mask & turn.operand(0).addresses()) {
+            if let Some(place) = self.objects.find(turn.operand(0).word(lane), lane) {
+                let constant = &mut self.objects.table[place].constant;
+                *constant = *constant & !(1 << lane) | Mask::from(turn.operand(1).word(lane) == 0) << lane;
+            }
+        }
+    }
+
     fn set_lifetime(&mut self, turn: Turn, starts: bool) {
         for lane in lanes(turn.mask & turn.operand(0).addresses()) {
             if let Some(place) = self.objects.find(turn.operand(0).word(lane), lane)
@@ -310,6 +329,7 @@ impl Machine<'_> {
                 && object.kind == Kind::Local
             {
                 object.live = object.live & !(1 << lane) | Mask::from(starts) << lane;
+                object.constant &= !(1 << lane);
                 object.forget(lane);
                 self.work += 4 + u64::from(object.sizes[lane]) / 32;
             }

@@ -38,6 +38,8 @@ pub struct Object {
     /// The lanes that have it, and those that may use it just now. A static is used by none until it is loaded.
     pub exists: Mask,
     pub live: Mask,
+    /// The lanes that may not write it.
+    pub constant: Mask,
     /// From one lane's bytes to the next's. Eight spare ones follow each, so a word can be read at any of them.
     pub stride: usize,
     pub sizes: [u32; LANES],
@@ -86,6 +88,7 @@ impl Object {
             kind,
             exists,
             live: 0,
+            constant: if kind == Kind::Constant { Mask::MAX } else { 0 },
             stride: 0,
             sizes: [size; LANES],
             least_size: size,
@@ -193,6 +196,7 @@ impl Objects {
         self.locals.extend((kind == Kind::Local).then_some(place));
         let object = &mut self.table[place];
         (object.kind, object.exists, object.live, object.least_size) = (kind, mask, mask, least as u32);
+        object.constant = 0;
         if object.stride <= 32 && mask.count_ones() > 4 {
             object.tags[..LANES * object.stride].fill(0);
         } else {
@@ -228,6 +232,12 @@ impl Objects {
         let (number, _) = parts(address);
         let place = (number % PLACES) as usize;
         self.table.get(place).filter(|it| it.number == number && it.exists >> lane & 1 == 1).map(|_| place)
+    }
+
+    /// Whether a lane's address points into an object whose life has ended.
+    pub fn has_ended(&self, address: u64, lane: usize) -> bool {
+        (self.statics..FUNCTIONS as usize).contains(&(parts(address).0 as usize))
+            && self.find(address, lane).is_none_or(|place| self.table[place].live >> lane & 1 == 0)
     }
 
     /// The place of the object that holds so many bytes at an address, and where they start.

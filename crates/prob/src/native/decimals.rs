@@ -29,10 +29,14 @@ fn reading(float: f64, format: FloatType) -> Option<(Rational, bool)> {
     let bits = f64::MANTISSA_DIGITS - (float.to_bits() | 1 << 52).trailing_zeros();
     let decimal = Rational::from_str_decimal(&shortest).ok()?;
     Some(match () {
-        () if bits <= 8 || decimal == exact => (exact, true),
-        () if format == FloatType::F64 && f64::from(single) == float => {
-            return reading(float, FloatType::F32);
-        }
+        () if bits <= 8 => (exact, true),
+        () if format == FloatType::F64 && f64::from(single) == float => match reading(float, FloatType::F32)?
+        {
+            // Either may have been written, as with `1e11f` and `99999997952.0`.
+            (number, is_sure) if decimal == exact => (decimal, !is_sure || number == exact),
+            widened => widened,
+        },
+        () if decimal == exact => (exact, true),
         () if digits <= sure_digits as usize => (decimal, true),
         () if float.fract() == 0.0 => (exact, true),
         () if simplest.denominator().to_f64().value().powi(2) * step < COINCIDENCE => (simplest, true),
@@ -84,6 +88,7 @@ mod tests {
             (double(0.0), "0", true),
             (double(0.7f32.into()), "7/10", true),
             (double(0.1f32.into()), "1/10", true),
+            (double(1e11f32.into()), "99999997952", false),
             (double(1.0009765625), "1025/1024", true),
             (double(1_700_000_000.000_1), "17000000000001/10000", true),
             (double(-1.0 / 3000.0), "-1/3000", true),

@@ -18,6 +18,8 @@ pub enum Primitive {
     Allocate,
     Size,
     Free,
+    /// Tells whether a live local can be written.
+    Protect,
     Exit,
 }
 
@@ -27,6 +29,7 @@ impl Primitive {
             "quod_allocate" => Primitive::Allocate,
             "quod_size" => Primitive::Size,
             "quod_free" => Primitive::Free,
+            "quod_set_writable" => Primitive::Protect,
             "quod_exit" => Primitive::Exit,
             _ => return None,
         })
@@ -117,7 +120,7 @@ fn model(name: &str) -> Option<Model> {
         _ if name == "__assert_fail" || name.starts_with("std::__glibcxx_assert_fail") => {
             return Some(Model::Fails(FailureKind::Assertion));
         }
-        "__rust_no_alloc_shim_is_unstable_v2" | "quod_pause" => return Some(Model::Idle),
+        "__rust_no_alloc_shim_is_unstable_v2" | "quod_pause" | "quod_use" => return Some(Model::Idle),
         "printf" | "fprintf" | "puts" | "fputs" | "putchar" | "fputc" | "putc" | "fflush" | "perror" => {
             return Some(Model::Idle);
         }
@@ -127,12 +130,12 @@ fn model(name: &str) -> Option<Model> {
     if let Some(id) = WRITTEN.find(written) {
         return Some(Model::Written(id));
     } else if let Some(check) = name.strip_prefix("__ubsan_handle_") {
-        let kind = if check.starts_with("out_of_bounds") {
-            FailureKind::IndexOutOfRange
-        } else {
-            FailureKind::Overflow
-        };
-        return Some(Model::Fails(if check.starts_with("vla") { FailureKind::BrokenPromise } else { kind }));
+        return Some(Model::Fails(match check.split('_').next() {
+            Some("out") => FailureKind::IndexOutOfRange,
+            Some("type") => FailureKind::BadAccess,
+            Some("vla" | "nonnull") => FailureKind::BrokenPromise,
+            _ => FailureKind::Overflow,
+        }));
     }
     let stem = name.strip_prefix("llvm.").and_then(|rest| rest.split('.').next()).unwrap_or(name);
     let formula =
@@ -202,9 +205,9 @@ pub(super) fn link(program: &mut Program, native: &Native, is_real: bool) {
     program.functions.extend(written);
 }
 
-/// The function that reads a string up to its end or a limit, in a program that has been linked.
-pub(super) fn string_reader(native: &Native) -> FunctionId {
-    let written = WRITTEN.find("quod_read_string").expect("the library has it");
+/// A function of `library.cfg`, in a program that has been linked.
+pub(super) fn written(native: &Native, name: &str) -> FunctionId {
+    let written = WRITTEN.find(name).expect("the library has it");
     FunctionId(native.program.functions.len() as u32 + written.0)
 }
 

@@ -1,7 +1,8 @@
 //! What is printed goes nowhere, but printing still reads memory and runs formatters, either of which may fail.
 
 use quod_cfg::{
-    Base, Builder, Constant, FailureKind, FloatType, Instruction, IntType, Op, Operand, Operation, Type,
+    Base, Builder, Constant, FailureKind, FloatType, Instruction, IntType, Op, Operand, Operation, Pointer,
+    StaticId, Type,
 };
 
 use super::{Native, library};
@@ -24,7 +25,24 @@ enum Limit {
 pub(super) fn add_reads(builder: &mut Builder, call: &Instruction, native: &Native) {
     let Some(callee) = call.callee() else { return };
     let (operands, one_string) = (&call.operands[..], || Some(vec![Wanted::String(Limit::Bytes(-1))]));
-    let (wanted, arguments) = match &*native.program[callee].name {
+    let name = &*native.program[callee].name;
+    if let ("fprintf", [stream, ..]) | ("fputs" | "fputc" | "putc", [_, stream]) = (name, operands) {
+        let standard = ["stdout", "stderr"].map(|name| {
+            let found = native.program.statics.iter().position(|it| it.name == name);
+            let base = found.map_or(Base::Null, |at| Base::Static(StaticId(at as u32)));
+            builder.constant(Constant::Pointer(Pointer { base, offset: 0 }))
+        });
+        builder.emit(
+            None,
+            Op::Call(library::written(native, "quod_check_stream")),
+            [*stream, standard[0], standard[1]],
+        );
+    }
+    let (wanted, arguments) = match name {
+        "perror" if let [text] = *operands => {
+            builder.emit(None, Op::Call(library::written(native, "quod_read_prefix")), [text]);
+            return;
+        }
         "std::io::stdio::_print" | "std::io::stdio::_eprint" if let Some(printer) = native.printer => {
             builder.emit(None, Op::Call(printer), operands.iter().copied());
             return;
@@ -56,7 +74,7 @@ pub(super) fn add_reads(builder: &mut Builder, call: &Instruction, native: &Nati
                 most.into()
             }
         };
-        builder.emit(None, Op::Call(library::string_reader(native)), [arguments[at], most]);
+        builder.emit(None, Op::Call(library::written(native, "quod_read_string")), [arguments[at], most]);
     }
 }
 

@@ -95,9 +95,7 @@ impl Rewriter {
         self.builder.finish()
     }
 
-    fn add(&mut self, block: BlockId, mut instruction: Instruction) {
-        let is_named =
-            |name| instruction.results.iter().any(|slot| self.builder.function[slot].name.starts_with(name));
+    fn add(&mut self, block: BlockId, instruction: Instruction) {
         match instruction.operation {
             Operation::Jump(to) | Operation::Landing([to, _]) => return self.cross(block, to, None),
             Operation::Branch(both) => {
@@ -121,11 +119,6 @@ impl Rewriter {
                     self.builder.switch_to(no);
                 }
                 return self.cross(block, targets[0], Some(Way::Case(targets.len() - 1)));
-            }
-            // To write a bit-field, clang first reads its neighbours, which need not have values yet.
-            Operation::Op(Op::Arithmetic(Arithmetic::BitAnd)) if is_named("bf.clear") => {
-                self.builder.emit(instruction.results, Operation::Freeze, [instruction.operands[0]]);
-                instruction.operands[0] = instruction.results.start.into();
             }
             _ => {}
         }

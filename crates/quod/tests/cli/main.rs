@@ -25,6 +25,7 @@ mod reproducers;
 mod scalac;
 mod setups;
 mod tasks;
+mod undefined;
 mod validation;
 mod web;
 

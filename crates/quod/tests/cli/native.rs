@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 use crate::common::checkout;
 use crate::{command, eventually, has_tool, succeed};
 
-const CLANGS: [&str; 3] = ["clang-14", "clang-19", "clang-22"];
+pub const CLANGS: [&str; 3] = ["clang-14", "clang-19", "clang-22"];
 
-fn has_clang() -> bool {
+pub fn has_clang() -> bool {
     CLANGS.iter().all(|clang| has_tool(clang, "--version"))
 }
 
@@ -63,11 +63,11 @@ impl Tree {
 }
 
 #[track_caller]
-fn assert_has(found: &Value, part: &str) {
+pub fn assert_has(found: &Value, part: &str) {
     assert!(found.as_str().is_some_and(|text| text.contains(part)), "{found:#} lacks `{part}`");
 }
 
-fn fixture(name: &str) -> String {
+pub fn fixture(name: &str) -> String {
     fs::read_to_string(checkout().join("crates/quod/tests/cli/fixtures").join(name)).unwrap()
 }
 
@@ -99,31 +99,6 @@ fn the_libraries_of_c_and_cpp_print_what_the_real_ones_do() {
 }
 
 #[test]
-fn each_fault_of_c_is_found_at_its_line() {
-    if !has_clang() {
-        return;
-    }
-    ["faults.c", "faults.cpp"].into_iter().for_each(assert_faults_are_found);
-}
-
-#[test]
-fn each_fault_of_unsafe_rust_is_found_at_its_line() {
-    assert_faults_are_found("faults.rs");
-}
-
-#[test]
-fn code_that_is_near_a_fault_is_not_refuted() {
-    if !has_clang() {
-        return;
-    }
-    let tree = Tree::of(&[("defined.c", &fixture("defined.c"))]);
-    for (clang, language) in CLANGS.into_iter().flat_map(|clang| [(clang, "-xc"), (clang, "-xc++")]) {
-        let result = tree.run("defined.c", "all(3)", &["--clang", clang, "--", language]);
-        assert_eq!(result["result"], "0", "{clang} {language}: {result}");
-    }
-}
-
-#[test]
 fn containers_of_cpp_are_written_by_their_contents() {
     if !has_clang() {
         return;
@@ -148,26 +123,6 @@ fn a_call_of_scala_is_shown_with_its_arrays() {
     assert_has(&tree.run("A.scala", "inner(Array(1, 2))", &[])["reason"], "in last(Array(1, 2))");
     assert_has(&tree.run("A.scala", "outer(Array(1, 9))", &[])["reason"], "in outer(Array(1, 9))");
     assert_eq!(tree.run("A.scala", "outer(Array(1, 2))", &[])["call"], "outer(Array(1, 2))");
-}
-
-/// A comment at the end of a line of the fixture has a call, and the fault that it meets on that line.
-fn assert_faults_are_found(name: &str) {
-    let text = fixture(name);
-    let tree = Tree::of(&[(name, &text)]);
-    let cases = text
-        .lines()
-        .zip(1..)
-        .filter_map(|(line, number)| Some((line.split_once("// ")?.1.split_once(": ")?, number)));
-    assert!(cases.clone().count() > 3);
-    for (((call, message), line), clang) in cases.zip(CLANGS.iter().cycle()) {
-        let result = tree.run(name, call, &["--clang", clang]);
-        assert_eq!(
-            (&result["verdict"], &result["failure"]["line"]),
-            (&json!("refuted"), &json!(line)),
-            "{result}"
-        );
-        assert_has(&result["failure"]["message"], message);
-    }
 }
 
 #[test]

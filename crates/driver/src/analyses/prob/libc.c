@@ -115,10 +115,16 @@ char *strtok(char *text, const char *separators) {
     return strtok_r(text, separators, &rest);
 }
 
+/* No function may write what it reads: here a string of this `length`, and its end if that is within `most` bytes. */
+static void keep_apart(const char *to, size_t count, const char *from, size_t length, size_t most) {
+    if (count && most && to < from + length + (length < most) && from < to + count) __builtin_unreachable();
+}
+
 char *strcpy(char *to, const char *from) { return memcpy(to, from, strlen(from) + 1); }
 
 char *strncpy(char *to, const char *from, size_t count) {
     size_t length = strnlen(from, count);
+    keep_apart(to, count, from, length, count);
     memcpy(to, from, length);
     while (length < count) to[length++] = 0;
     return to;
@@ -127,6 +133,7 @@ char *strncpy(char *to, const char *from, size_t count) {
 char *strncat(char *to, const char *from, size_t most) {
     size_t length = strnlen(from, most);
     char *end = memcpy(to + strlen(to), from, length);
+    keep_apart(end, length + 1, from, length, most);
     end[length] = 0;
     return to;
 }

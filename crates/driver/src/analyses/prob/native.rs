@@ -4,9 +4,10 @@
 use std::fs;
 use std::path::Path;
 
+use quod_cfg::{Base, Pointer, StaticId};
 use quod_lift::Lifted;
 use quod_llvm::debug::demangle;
-use quod_llvm::{GlobalKind, Program, Role, Symbol};
+use quod_llvm::{GlobalKind, Parameter, Program, Role, Symbol};
 use quod_prob::{Author, Demands, Native};
 use quod_report::{Diagnostic, Finding, Sources, Span, Verdict};
 use rustc_hash::FxHashMap;
@@ -16,7 +17,7 @@ use super::inputs;
 use super::replay::{FailedRun, Replay};
 use crate::Counterexample;
 use crate::analyses::places::{Places, call_path};
-use crate::compile::{self, Compiled, ENTRY, Failure, PAUSE, Project};
+use crate::compile::{self, Compiled, ENTRY, Failure, NOTHING_HIDDEN, PAUSE, Project};
 use crate::job::Job;
 use crate::library::{C_HEADER, RUST_CRATE};
 use crate::request::{Compilers, Entries, Prob, ProbOptions};
@@ -215,7 +216,9 @@ fn analyse(
         name.contains(PRINTER) && demangle(name).ends_with(&format!("{ENTRY}::{PRINTER}"))
     });
     let roots = [start].into_iter().chain(printer);
-    let mut lifted = match quod_lift::lift_except(program, roots, &is_modelled, &job.run.deadline()) {
+    let is_unsafe = places.has_unsafe_code(job);
+    let lift = if is_unsafe { quod_lift::lift_with_rules } else { quod_lift::lift_except };
+    let mut lifted = match lift(program, roots, &is_modelled, &job.run.deadline()) {
         Ok(lifted) => lifted,
         Err(expired) => return Ok(Err(expired.to_string())),
     };
@@ -252,9 +255,13 @@ fn analyse(
     if let Some(id) = lifted.function(entry.symbol).filter(|_| call.gives_integer) {
         demands[id.index()].result = true;
     }
-    // Nothing is done with a stream, so its address does not matter.
-    let streams = lifted.program.statics.iter_mut().filter(|it| it.name == "stdout" || it.name == "stderr");
-    streams.for_each(|stream| stream.is_external = false);
+    // A stream is only told from other pointers, so each of these variables points to itself.
+    for (stream, id) in lifted.program.statics.iter_mut().zip(0..) {
+        if stream.is_external && (stream.name == "stdout" || stream.name == "stderr") {
+            let itself = Pointer { base: Base::Static(StaticId(id)), offset: 0 };
+            (stream.is_external, stream.pointers) = (false, vec![(0, itself)]);
+        }
+    }
     let Entry { symbol, name, span, .. } = entry;
     let replay = Replay {
         program,
@@ -283,6 +290,9 @@ fn analyse(
     };
     let options = ProbOptions { paving: job.request.pictures, ..asked.options.clone() };
     let mut findings = quod_prob::analyse_native(&native, job.sources, &options, job.run)?;
+    for finding in findings.iter_mut().filter(|_| is_unsafe) {
+        finding.assumptions.push(NOTHING_HIDDEN.into());
+    }
     let failures = std::mem::take(&mut *replayer.failures.lock().expect("no replay panics"));
     job.answer.counterexamples.extend(counterexamples(job.sources, &findings, &failures, &call));
     let given = [("", &asked.profile.ranges), ("the length of ", &asked.profile.lengths)]
@@ -303,12 +313,18 @@ fn analyse(
 /// What `noundef` says of a function whose parameters and result each take one slot.
 fn demands(lifted: &Lifted, id: quod_cfg::FunctionId) -> Demands {
     let (symbol, function) = (lifted.origins[id.index()].symbol, &lifted.program[id]);
-    let Ok(header) = lifted.source.module(symbol.module).header(symbol.global) else {
+    // A check of the source's rules has no header of its own.
+    let header = lifted.source.module(symbol.module).header(symbol.global).ok();
+    let Some(header) = header.filter(|_| lifted.function(symbol) == Some(id)) else {
         return Demands::default();
     };
     let is_aligned = header.parameters.len() == function.params;
+    // Where a lambda is called through a pointer to a function, clang 14 passes `undef` for its `this`.
+    let is_closure =
+        |it: &Parameter| it.name.as_deref() == Some("this") && function.name.contains("::operator()");
+    let is_demanded = |it: &Parameter| is_aligned && it.attributes.has("noundef") && !is_closure(it);
     Demands {
-        parameters: header.parameters.iter().map(|it| is_aligned && it.attributes.has("noundef")).collect(),
+        parameters: header.parameters.iter().map(is_demanded).collect(),
         result: function.results.len() == 1 && header.result.has("noundef"),
     }
 }

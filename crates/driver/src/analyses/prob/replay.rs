@@ -129,7 +129,7 @@ impl<'p> Replay<'p> {
         (format!("{}({})", self.name, shown.join(", ")), spelt.map(|all| all.join(", ")))
     }
 
-    /// The rules of the source come second, since most of them are no failures here, and could hide one that is.
+    /// The rules of the source come second, since the analysis may have gone past one that it cannot see.
     pub fn run(&'p self, draws: &[Drawn], deadline: &Deadline) -> Replayed {
         match self.run_once(draws, false, deadline) {
             Replayed::Returned => self.run_once(draws, true, deadline),

@@ -10,12 +10,20 @@ use serde_json::{Map, json};
 
 use super::{CALL, literals};
 use crate::analyses::places::Places;
-use crate::compile::{ENTRY, FLUSH, Failure, NOTHING, PAUSE, Project, RESULT};
+use crate::compile::{ENTRY, FLUSH, Failure, NOTHING, NOTHING_HIDDEN, PAUSE, Project, RESULT};
 use crate::job::Job;
-use crate::request::Call;
+use crate::request::{Call, Compilers};
 
 /// The lines of a backtrace or of output that the text shows.
 const LINES_SHOWN: usize = 10;
+const UNDEFINED: &str = "undefined-behaviour";
+/// How the panics of rustc's checks for undefined behaviour start.
+const CHECKS_OF_RUSTC: [&str; 4] = [
+    "unsafe precondition(s) violated",
+    "null pointer dereference",
+    "misaligned pointer dereference",
+    "trying to construct an enum from an invalid value",
+];
 
 pub fn call(job: &mut Job, project: &Project, asked: &Call) -> Result<Finding, Diagnostic> {
     if asked.semantics.cost_model.is_some() {
@@ -24,14 +32,40 @@ pub fn call(job: &mut Job, project: &Project, asked: &Call) -> Result<Finding, D
     let (started, text) = (Instant::now(), asked.text.trim());
     let whole = Span::new(job.sources.add(CALL, text), 0..text.len());
     let blank = Finding::new(job.sources, whole, text, "result", Verdict::Unknown);
-    let program = match project.compile(&job.request.compilers, project.has_source().then_some(text), job.run)
-    {
-        Err(Failure::Expired(reason)) => return Ok(blank.because(reason)),
+    let compilers = job.request.compilers.clone();
+    let (mut finding, is_unsafe) = attempt(job, project, &compilers, text, blank.clone())?;
+    if is_unsafe && finding.verdict == Verdict::Measured {
+        finding.assumptions.push(NOTHING_HIDDEN.into());
+        // rustc has its own checks only in a debug build, whose costs are others.
+        if let Project::Crate(_) | Project::Package(_) = project
+            && let Ok((checked, _)) =
+                attempt(job, project, &Compilers { debug_assertions: true, ..compilers }, text, blank)
+            && checked.fields.get("failure").is_some_and(|failure| failure["kind"] == UNDEFINED)
+        {
+            finding = checked;
+        }
+    }
+    if let Some(reason) = finding.reason.as_ref().filter(|_| finding.verdict == Verdict::Refuted) {
+        job.answer.counterexamples.push(crate::Counterexample::of(&finding, text.into(), reason.clone()));
+    }
+    Ok(Finding { seconds: started.elapsed().as_secs_f64(), ..finding })
+}
+
+/// Compiles and runs a call. Also tells whether the code can have undefined behaviour.
+fn attempt(
+    job: &mut Job,
+    project: &Project,
+    compilers: &Compilers,
+    text: &str,
+    blank: Finding,
+) -> Result<(Finding, bool), Diagnostic> {
+    let program = match project.compile(compilers, project.has_source().then_some(text), job.run) {
+        Err(Failure::Expired(reason)) => return Ok((blank.because(reason), false)),
         compiled => compiled?,
     };
     let mut machine = match Machine::new(&program, job.run.deadline(), job.run.memory_bytes) {
         Ok(machine) => machine,
-        Err(reason) => return Ok(blank.because(reason)),
+        Err(reason) => return Ok((blank.because(reason), false)),
     };
     if project.has_source() {
         machine.enforce_source_rules();
@@ -47,16 +81,7 @@ pub fn call(job: &mut Job, project: &Project, asked: &Call) -> Result<Finding, D
     added(&program, FLUSH).for_each(|flush| _ = runner.machine.call_symbol(flush, &[]));
     runner.add_output();
     runner.finding.assumptions.extend(runner.machine.assumptions.iter().map(|&assumption| assumption.into()));
-    if let Some(reason) =
-        runner.finding.reason.as_ref().filter(|_| runner.finding.verdict == Verdict::Refuted)
-    {
-        job.answer.counterexamples.push(crate::Counterexample::of(
-            &runner.finding,
-            text.into(),
-            reason.clone(),
-        ));
-    }
-    Ok(Finding { seconds: started.elapsed().as_secs_f64(), ..runner.finding })
+    Ok((runner.finding, text.contains("unsafe") || runner.places.has_unsafe_code(job)))
 }
 
 /// The name before the last parentheses, if the text is one call and nothing more.
@@ -216,10 +241,14 @@ impl<'p> Runner<'p> {
         let place = lines
             .first()
             .map_or(String::new(), |(span, name)| format!(" at {}, in {name}", job.sources.cite(*span)));
-        let (kind, message, reason) = match stop {
-            Stop::Undefined(what) => {
-                ("undefined-behaviour", what.clone(), format!("undefined behaviour{place}: {what}"))
+        let stop = match stop {
+            Stop::Panicked(message) if CHECKS_OF_RUSTC.iter().any(|start| message.starts_with(start)) => {
+                Stop::Undefined(message.lines().next().unwrap_or_default().into())
             }
+            stop => stop,
+        };
+        let (kind, message, reason) = match stop {
+            Stop::Undefined(what) => (UNDEFINED, what.clone(), format!("undefined behaviour{place}: {what}")),
             Stop::Panicked(message) if message.is_empty() => ("panic", message, format!("a panic{place}")),
             Stop::Panicked(message) => ("panic", message.clone(), format!("a panic{place}: {message}")),
             Stop::Aborted(what) => ("abort", what.clone(), format!("an abort{place}: {what}")),

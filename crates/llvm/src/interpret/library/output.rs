@@ -40,6 +40,12 @@ pub fn find(name: &str) -> Option<Native> {
                 .and_then(|()| call.value(2).cloned()),
             _ => unknown("writing to a file is not supported"),
         },
+        "perror" => |machine, call| {
+            if call.int(0)? != 0 {
+                machine.string(call.value(0)?, u64::MAX)?;
+            }
+            unknown("the text of `perror` is not known")
+        },
         "fflush" => |_, _| Ok(Value::Bits(0)),
         _ => return None,
     })
@@ -260,6 +266,9 @@ impl<'p> Machine<'p> {
     }
 
     fn stream(&self, file: &Value) -> Step<usize> {
+        if file.small().is_none_or(|address| address == 0) {
+            return undefined("a write to a stream that is null or uninitialised");
+        }
         let found = self.library.streams.iter().position(|known| known.as_ref() == Some(file));
         found.map_or_else(|| unknown("writing to a file is not supported"), Ok)
     }

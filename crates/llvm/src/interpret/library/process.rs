@@ -26,6 +26,14 @@ pub fn find(name: &str) -> Option<Native> {
         "__assert_fail" => |machine, call| assertion(machine, call.value(0)?),
         "_ZSt21__glibcxx_assert_failPKciS0_S0_" => |machine, call| assertion(machine, call.value(3)?),
         _ if name.starts_with("__ubsan_handle_") => |_, call| stop(Stop::Undefined(sanitised(call)?)),
+        // What a vector gives up of its elements has no value any more.
+        "__sanitizer_annotate_contiguous_container" => |machine, call| {
+            if let Some(size @ 1..) = call.int(2)?.checked_sub(call.int(3)?) {
+                let spot = machine.memory.locate(call.value(3)?, size, 1, true)?;
+                machine.fill(spot, size as usize, 0, 0);
+            }
+            Ok(Value::Poison)
+        },
         "__errno_location" => |machine, _| machine.errno(),
         "getenv" => |machine, _| {
             if !machine.is_within("std::panic") {
@@ -74,6 +82,8 @@ fn sanitised(call: &Arguments) -> Step<String> {
         "float_cast_overflow" => "a conversion of a float that the integer type cannot hold".into(),
         "out_of_bounds" => "an index outside its array".into(),
         "invalid_builtin" => "a count of the zeros of 0".into(),
+        "type_mismatch_v1" => "an access through a pointer that lacks the alignment of its type".into(),
+        "nonnull_arg" | "nonnull_return_v1" => "a null pointer where a declaration rules it out".into(),
         "vla_bound_not_positive" => "an array whose length is not positive".into(),
         check => format!("a failure of the sanitiser's check `{check}`"),
     })

@@ -11,6 +11,9 @@ pub fn find(name: &str) -> Option<Native> {
     Some(match name {
         "memcpy" | "memmove" => |machine, call| {
             machine.copy(call.value(0)?, call.value(1)?, call.int(2)?, call.name == "memmove")?;
+            if call.name == "memcpy" {
+                machine.check_apart(call, (call.value(0)?, call.int(2)?), (call.value(1)?, call.int(2)?))?;
+            }
             machine.charge_unless_constant(call, 2).and_then(|()| call.value(0).cloned())
         },
         "memset" => fill,

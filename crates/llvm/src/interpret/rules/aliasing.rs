@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Check, Language, Planner};
+use super::{Check, Language, Planner, is_sanitisers};
 use crate::interpret::memory::Origin;
 use crate::interpret::{Machine, Step, Value, undefined};
 use crate::op::Op;
@@ -17,15 +17,29 @@ const UNKNOWN: Roots = 1 << 31;
 /// By address, the roots through which a call has reached a byte, and whether it has changed it.
 pub type Touched = FxHashMap<u64, (Roots, bool)>;
 
+/// A load or a store.
 pub struct Touch<'p> {
-    address: &'p Operand,
-    size: u64,
-    writes: bool,
-    root: Roots,
+    /// Where it starts.
+    pub address: &'p Operand,
+    /// In bytes.
+    pub size: u64,
+    /// Whether it is a store.
+    pub writes: bool,
+    /// One bit, for the parameter or the globals that its address is based on.
+    pub root: Roots,
     /// Those that the function accesses through, and those that make the promise.
     used: Roots,
     exclusive: Roots,
     is_rust: bool,
+}
+
+impl Touch<'_> {
+    /// Whether the two must share no byte.
+    pub fn excludes(&self, other: &Touch) -> bool {
+        self.root != other.root
+            && (self.root | other.root) & self.exclusive != 0
+            && (self.writes || other.writes)
+    }
 }
 
 fn roots_of(roots: &[Roots], operand: &Operand) -> Roots {
@@ -52,7 +66,7 @@ impl<'p> Planner<'p> {
                 (Operation::Load(_), [address]) => (&instruction.ty, address, false),
                 (Operation::Store(_), [value, address]) => (&value.ty, address, true),
                 // An index that is computed from a pointer makes an address that is based on it.
-                (Operation::Cast(_), [pointer]) if pointer.ty.is_pointer() => {
+                (Operation::Cast(_), [pointer]) if pointer.ty.is_pointer() && !is_sanitisers(instruction) => {
                     exclusive &= !roots_of(&roots, pointer);
                     continue;
                 }

@@ -1,19 +1,23 @@
 //! The rules of C, C++ and Rust that a compiler writes down in attributes, metadata and debug information, and that no
 //! instruction enforces. They hold only for compiled sources, and only once [`Machine::enforce_source_rules`] asks.
 //!
-//! When a function is first called, each module here adds its checks to the function's [`Plan`].
+//! Each module here adds its checks to a function's [`Plan`]. The interpreter follows it, and `lift` makes code of it.
 
 mod aliasing;
+mod bit_fields;
 mod constants;
 mod pointers;
+mod scopes;
 mod validity;
 
-use self::aliasing::Touch;
-pub use self::aliasing::Touched;
-use self::validity::Promise;
-use super::{Machine, Step, Value, undefined};
+pub use self::aliasing::Touch;
+pub(super) use self::aliasing::Touched;
+pub use self::validity::Promise;
+use super::{Machine, Step, Value, undefined, unknown};
 use crate::debug::SourceType;
-use crate::{Body, Header, Instruction, LocalId, Module, Operand, Operation, Role, Symbol, is_among};
+use crate::{
+    Body, GlobalId, Header, Instruction, LocalId, Module, Operand, Operation, Program, Role, Symbol, is_among,
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Language {
@@ -22,9 +26,11 @@ enum Language {
     Rust,
 }
 
-enum Check<'p> {
+/// What is done beside an instruction.
+pub enum Check<'p> {
+    /// Of an operand.
     Valid(&'p Operand, Promise),
-    /// Of the register that a load has just set.
+    /// Of a parameter, or of the register that a load has just set.
     Loaded(LocalId, Promise),
     /// The base of a `getelementptr`, whose result is in the register.
     Moved(&'p Operand, LocalId),
@@ -32,7 +38,14 @@ enum Check<'p> {
     Related([&'p Operand; 2], &'static str),
     /// Whether a `const` local can be written from now on.
     Writable(LocalId, bool),
+    /// An access that may break a promise of aliasing.
     Touches(Touch<'p>),
+    /// Whether the life of a local starts, where the compiler has not marked it.
+    Lives(LocalId, bool),
+    /// The bits that a load has just given to this register may be taken for any, since none is read before it is written.
+    Overwritten(LocalId),
+    /// The run is left open, for this reason.
+    Doubtful(&'p str),
     /// The function's result.
     Returns(&'p Operand),
 }
@@ -40,6 +53,53 @@ enum Check<'p> {
 /// The checks before and after each instruction of a function. Empty if it has none.
 #[derive(Default)]
 pub struct Plan<'p>(Vec<[Vec<Check<'p>>; 2]>);
+
+impl<'p> Plan<'p> {
+    /// That of a function with this header and body.
+    pub fn of(program: &'p Program, function: Symbol, header: &'p Header, body: &'p Body) -> Plan<'p> {
+        let unit = &program.units[function.module];
+        let module = &unit.module;
+        let language = match module.language(function.global) {
+            name if name.is_empty() || unit.role != Role::Source => return Plan::default(),
+            "DW_LANG_Rust" => Language::Rust,
+            name if name.contains("C_plus_plus") => Language::Cpp,
+            _ => Language::C,
+        };
+        let mut planner = Planner { module, header, body, language, plan: Plan::default() };
+        planner.doubts();
+        planner.returns(function);
+        planner.validity();
+        planner.pointers();
+        planner.casts();
+        planner.constants();
+        planner.scopes();
+        planner.bit_fields();
+        planner.aliasing(&module.layout);
+        planner.plan
+    }
+
+    /// The checks before the instruction at this position, and those after it.
+    pub fn around(&self, at: usize) -> [&[Check<'p>]; 2] {
+        self.0.get(at).map_or([&[], &[]], |[before, after]| [before, after])
+    }
+}
+
+/// Whether a function's result must be initialised if it is used. A structure may have members that were never set.
+pub fn gives_scalar(module: &Module, function: GlobalId) -> bool {
+    let result = module.subprogram(function).and_then(|subprogram| {
+        let types = SourceType::of(module, subprogram.field("type"))?.at("types")?;
+        SourceType::of(module, types.node.operands().next()?).map(SourceType::plain)
+    });
+    !module.is_rust(function)
+        && result.is_some_and(|ty| {
+            ty.node.kind == "DIBasicType" || is_among(ty.tag(), "pointer_type enumeration_type")
+        })
+}
+
+/// Whether clang's sanitiser has added it.
+pub fn is_sanitisers(instruction: &Instruction) -> bool {
+    instruction.attachments.iter().any(|attachment| &*attachment.kind == "nosanitize")
+}
 
 struct Planner<'p> {
     module: &'p Module,
@@ -90,16 +150,19 @@ impl<'p> Planner<'p> {
         }
     }
 
-    /// A structure may be returned with members that were never set, and a scalar may not.
+    fn doubts(&mut self) {
+        let doubts = &self.module.doubts;
+        for (at, instruction) in self.code().take_while(|_| !doubts.is_empty()) {
+            if let Some(place) = self.module.places(&instruction.location).first()
+                && let Some(doubt) = doubts.iter().find(|it| it.line == place.line && it.file == place.file)
+            {
+                self.before(at, Check::Doubtful(&doubt.reason));
+            }
+        }
+    }
+
     fn returns(&mut self, function: Symbol) {
-        let result = self.module.subprogram(function.global).and_then(|subprogram| {
-            let types = SourceType::of(self.module, subprogram.field("type"))?.at("types")?;
-            SourceType::of(self.module, types.node.operands().next()?).map(SourceType::plain)
-        });
-        let is_scalar = |ty: SourceType| {
-            ty.node.kind == "DIBasicType" || is_among(ty.tag(), "pointer_type enumeration_type")
-        };
-        if self.language == Language::Rust || !result.is_some_and(is_scalar) {
+        if !gives_scalar(self.module, function.global) {
             return;
         }
         for (at, instruction) in self.code() {
@@ -124,24 +187,7 @@ impl<'p> Machine<'p> {
     }
 
     pub(super) fn plan(&self, function: Symbol, header: &'p Header, body: &'p Body) -> Plan<'p> {
-        let unit = &self.program.units[function.module];
-        if !self.has_source_rules || unit.role != Role::Source {
-            return Plan::default();
-        }
-        let module = &unit.module;
-        let language = match module.language(function.global) {
-            "DW_LANG_Rust" => Language::Rust,
-            name if name.contains("C_plus_plus") => Language::Cpp,
-            "" => return Plan::default(),
-            _ => Language::C,
-        };
-        let mut planner = Planner { module, header, body, language, plan: Plan::default() };
-        planner.returns(function);
-        planner.validity();
-        planner.pointers();
-        planner.constants();
-        planner.aliasing(self.layout);
-        planner.plan
+        if self.has_source_rules { Plan::of(self.program, function, header, body) } else { Plan::default() }
     }
 
     /// As `step`, with the instruction's checks.
@@ -180,14 +226,21 @@ impl<'p> Machine<'p> {
                 let pointers = [self.operand(a)?, self.operand(b)?];
                 self.check_related(&pointers, what)
             }
-            Check::Writable(local, is_writable) => {
+            Check::Writable(local, holds) | Check::Lives(local, holds) => {
                 if let Value::Pointer(_, provenance) = *self.register(local)
                     && let Some(object) = self.memory.object_mut(provenance)
                 {
-                    object.is_writable = is_writable;
+                    *if let Check::Lives(..) = check {
+                        &mut object.is_live
+                    } else {
+                        &mut object.is_writable
+                    } = holds;
                 }
                 Ok(())
             }
+            // The interpreter knows of each bit whether it is initialised.
+            Check::Overwritten(_) => Ok(()),
+            Check::Doubtful(reason) => unknown(reason),
             Check::Touches(ref touch) => self.check_touch(touch),
             Check::Returns(operand) => match self.operand(operand)? {
                 value if value.is_defined() || !self.is_result_used() => Ok(()),

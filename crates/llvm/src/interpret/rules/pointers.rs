@@ -1,12 +1,12 @@
-//! Arithmetic on a pointer to no object, and between pointers into two.
+//! Arithmetic on a pointer to no object or between pointers into two, and casts that are misaligned.
 
 use rustc_hash::FxHashSet;
 
-use super::{Check, Language, Planner};
+use super::{Check, Language, Planner, Promise};
 use crate::interpret::memory::Origin;
 use crate::interpret::{Machine, Step, Value, undefined};
 use crate::op::{Binary, Flags, Op, Orders};
-use crate::{LocalId, Operand, Operation};
+use crate::{GepStep, Instruction, LocalId, Metadata, Operand, Operation};
 
 impl<'p> Planner<'p> {
     pub(super) fn pointers(&mut self) {
@@ -54,6 +54,44 @@ impl<'p> Planner<'p> {
         }
     }
 
+    /// Where an array is cast to a wider type, clang keeps the array's alignment, and so does its sanitiser.
+    pub(super) fn casts(&mut self) {
+        let (module, mut has_aligned_typedef) = (self.module, None);
+        // A typedef may lower an alignment, and the IR does not tell where it is used.
+        let is_aligned_typedef = |&id| {
+            let reference = Metadata::Reference(id);
+            module
+                .node(&reference)
+                .is_some_and(|it| it.text("tag") == "DW_TAG_typedef" && it.number("align").is_some())
+        };
+        for (at, instruction) in self.code() {
+            if let Some((address, alignment)) = self.widened_access(instruction)
+                && !*has_aligned_typedef.get_or_insert_with(|| module.nodes.keys().any(is_aligned_typedef))
+            {
+                self.before(at, Check::Valid(address, Promise::Aligned(alignment)));
+            }
+        }
+    }
+
+    /// The address of such an access, and the alignment of its type. Only one of a scalar has a `!tbaa`.
+    fn widened_access(&self, instruction: &'p Instruction) -> Option<(&'p Operand, u64)> {
+        let (access, ty) = match &instruction.operation {
+            Operation::Load(access) => (access, &instruction.ty),
+            Operation::Store(access) => (access, &instruction.operands[0].ty),
+            _ => return None,
+        };
+        let (address, alignment) = (instruction.operands.last()?, self.module.layout.alignment(ty));
+        let is_typed = instruction.attachments.iter().any(|attachment| &*attachment.kind == "tbaa");
+        (is_typed && access.alignment < alignment && alignment <= 8).then_some(())?;
+        let mut made = self.definition(address)?;
+        if let Operation::Compute(Op::Bitcast | Op::Copy) = made.operation {
+            made = self.definition(&made.operands[0])?;
+        }
+        let Operation::Gep(gep) = &made.operation else { return None };
+        matches!(*gep.steps.last()?, GepStep::Stride(stride) if stride < alignment)
+            .then_some((address, alignment))
+    }
+
     fn pointer_behind(&self, address: &Operand) -> Option<&'p Operand> {
         let cast = self.definition(address).filter(|cast| matches!(cast.operation, Operation::Cast(_)))?;
         Some(&cast.operands[0])
@@ -67,6 +105,9 @@ impl Machine<'_> {
             Value::Bits(0) => undefined("arithmetic on a null pointer"),
             Value::Pointer(_, provenance) if self.memory.object(provenance).is_none() => {
                 undefined(format!("arithmetic on a pointer into {}", self.memory.gone(provenance)))
+            }
+            Value::Pointer(_, provenance) if self.memory.object(provenance).is_some_and(|it| !it.is_live) => {
+                undefined("arithmetic on a pointer into a variable that is out of scope")
             }
             _ => Ok(()),
         }

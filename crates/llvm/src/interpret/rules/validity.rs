@@ -1,26 +1,55 @@
 //! The values that a type rules out: a `bool` of 2, a variant that no enum has, a reference that is null.
 
 use super::{Check, Language, Planner};
+use crate::debug::SourceType;
 use crate::interpret::memory::bytes;
 use crate::interpret::{Machine, Step, Stop, Value, undefined};
 use crate::semantics::integer::wrap;
-use crate::{Argument, Attachment, Attributes, Instruction, Metadata, Operand, Operation, Type, verify};
+use crate::{
+    Argument, Attachment, Attributes, DebugRecord, Instruction, LocalId, Metadata, Operand, Operation, Type,
+    verify,
+};
 
 /// The range of Rust's `char`. It says nothing of the surrogates, which are ruled out too.
 const CHARS: [u64; 2] = [0, 0x11_0000];
 
+/// What a value must be.
 pub enum Promise {
     /// The mask of the type's bits, and bounds that are half-open and may wrap.
     Within(u64, [u64; 2]),
+    /// A scalar value of Unicode.
     Char,
+    /// Any pointer but null.
     NotNull,
+    /// A multiple of this.
     Aligned(u64),
     /// So many bytes can be read, unless the pointer is null.
     Reaches(u64),
 }
 
 impl<'p> Planner<'p> {
+    /// The variable that a record declares, if it is a reference of C++.
+    fn reference(&self, record: &DebugRecord) -> Option<LocalId> {
+        let ty = SourceType::of(self.module, &record.variable)?.at("type")?.plain();
+        let variable = record.value.as_ref()?;
+        let is_whole = self.module.node(&record.expression)?.fields.is_empty();
+        let holds_pointer = matches!(&self.definition(variable)?.operation, Operation::Alloca { element, .. } if element.is_pointer());
+        variable
+            .local()
+            .filter(|_| record.declares && is_whole && holds_pointer && ty.tag().ends_with("reference_type"))
+    }
+
     pub(super) fn validity(&mut self) {
+        let records = self.body.records.iter().take_while(|_| self.language == Language::Cpp);
+        let references: Vec<_> = records.filter_map(|record| self.reference(record)).collect();
+        // A parameter such as `int items[static 2]`, of which a call says nothing.
+        for (position, parameter) in self.header.parameters.iter().enumerate() {
+            if let (Language::C, Some(size)) = (self.language, parameter.attributes.number("dereferenceable"))
+            {
+                self.before(0, Check::Loaded(LocalId::new(position), Promise::NotNull));
+                self.before(0, Check::Loaded(LocalId::new(position), Promise::Reaches(size)));
+            }
+        }
         for (at, instruction) in self.code() {
             match &instruction.operation {
                 Operation::Load(_) if let Some(result) = instruction.result => {
@@ -29,6 +58,11 @@ impl<'p> Planner<'p> {
                             self.after(at, Check::Loaded(result, promise));
                         }
                     }
+                }
+                Operation::Store(_)
+                    if instruction.operands[1].local().is_some_and(|to| references.contains(&to)) =>
+                {
+                    self.before(at, Check::Valid(&instruction.operands[0], Promise::NotNull))
                 }
                 Operation::Return if let [value] = &*instruction.operands => {
                     self.promised(at, value, &self.header.result)
