@@ -224,7 +224,7 @@ impl<'p> Lifter<'_, 'p> {
         Ok(())
     }
 
-    /// A scalar that a function of C returns must be initialised, if it is used.
+    /// A scalar that a function of C returns must be initialised if it is used, as any argument must.
     fn use_result(&mut self, call: &Instruction) -> Option<()> {
         let (llvm::Operation::Call(_), &llvm::Value::Global(global)) =
             (&call.operation, &call.operands.last()?.value)
@@ -235,11 +235,10 @@ impl<'p> Lifter<'_, 'p> {
         let callee = source.resolve(Symbol { global, ..self.symbol }).ok()?;
         let result = call.result.filter(|it| self.rules.used.contains_key(it))?;
         let value = self.register(result).ok()?.first()?.into();
-        match self.builder.function.type_of(value) {
-            _ if source.units[callee.module].role != llvm::Role::Source => {}
-            _ if !gives_scalar(source.module(callee.module), callee.global) => {}
-            Type::Int(_) | Type::Pointer => self.require(Comparison::Equal, [value; 2]),
-            _ => self.help("quod_use", Results::default(), &[value]),
+        let is_own =
+            source.units[callee.module].role == llvm::Role::Source && source.global(callee).is_defined;
+        if is_own && gives_scalar(source.module(callee.module), callee.global) {
+            self.help("quod_use", Results::default(), &[value]);
         }
         Some(())
     }
