@@ -19,7 +19,8 @@ const MOST_COPIED: usize = 500;
 enum Computation {
     Op(Op),
     Overflows(Arithmetic),
-    Offset(u64),
+    /// With its stride, and the count of what may have ended an object before it.
+    Offset([u64; 2]),
     /// With its offset and alignment, and the count of what may have changed memory before it.
     Load([u64; 3]),
 }
@@ -37,6 +38,7 @@ struct Facts {
     truths: FxHashMap<Number, bool>,
     negations: FxHashMap<Number, Number>,
     effects: u64,
+    endings: u64,
 }
 
 impl Facts {
@@ -66,7 +68,7 @@ impl Facts {
                 op @ (Op::Arithmetic(_) | Op::Compare(_) | Op::Not | Op::Negate | Op::Convert | Op::Math(_)),
             ) => Computation::Op(op),
             Operation::Overflows(op) => Computation::Overflows(op),
-            Operation::Offset { stride } => Computation::Offset(stride),
+            Operation::Offset { stride } => Computation::Offset([stride, self.endings]),
             Operation::Load(Access { offset, alignment, .. }) => {
                 Computation::Load([offset, alignment, self.effects])
             }
@@ -119,6 +121,10 @@ impl Facts {
                 let is_harmless =
                     matches!(operation, Operation::Jump(_) | Operation::Steps | Operation::Check(_));
                 self.effects += u64::from(!is_harmless);
+                self.endings += u64::from(matches!(
+                    operation,
+                    Operation::Lifetime { .. } | Operation::Op(Op::Call(_) | Op::Apply)
+                ));
                 instruction.results.iter().for_each(|slot| _ = self.fresh(slot.into()));
             }
         }

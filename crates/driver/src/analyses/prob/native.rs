@@ -290,7 +290,7 @@ fn analyse(
     };
     let options = ProbOptions { paving: job.request.pictures, ..asked.options.clone() };
     let mut findings = quod_prob::analyse_native(&native, job.sources, &options, job.run)?;
-    for finding in findings.iter_mut().filter(|_| is_unsafe) {
+    for finding in findings.iter_mut().filter(|it| is_unsafe && it.property.starts_with("failure")) {
         finding.assumptions.push(NOTHING_HIDDEN.into());
     }
     let failures = std::mem::take(&mut *replayer.failures.lock().expect("no replay panics"));
