@@ -1,5 +1,6 @@
 //! To write a bit-field, clang first loads the unit that it shares with its neighbours, which need not have values yet.
-//! An analysis that knows only whole bytes as uninitialised may fill such a unit if all of it is about to be written.
+//! An analysis that knows only whole bytes as uninitialised may fill such a unit if all that can be read of it is about
+//! to be written.
 
 use rustc_hash::FxHashMap;
 
@@ -35,8 +36,9 @@ impl<'p> Planner<'p> {
             // The IR does not tell the unit's type, so each that has these fields must have no other.
             let mut alike =
                 described.iter().filter(|unit| written.iter().all(|it| unit.contains(it))).peekable();
-            if alike.peek().is_some()
-                && alike.flatten().all(|field| written.contains(field))
+            let is_whole = alike.peek().is_some() && alike.flatten().all(|field| written.contains(field));
+            let bits = written.iter().fold(0, |all, field| all | field);
+            if (is_whole || self.read_bits(&load.operands[0]).is_some_and(|read| read & !bits == 0))
                 && let Some(unit) = load.result
                 && let Some(loaded_at) = self.body.locals[unit].definition
             {
@@ -88,6 +90,43 @@ impl<'p> Planner<'p> {
             }
         }
         written
+    }
+
+    /// The bits that are read of a unit that is a whole local, unless its address is used in another way.
+    fn read_bits(&self, unit: &Operand) -> Option<u64> {
+        matches!(self.definition(unit)?.operation, Operation::Alloca { .. }).then_some(())?;
+        let is_unit = |operand: &Operand| operand.local() == unit.local();
+        let rewritten = Vec::from_iter(self.code().filter_map(|(_, it)| self.write_of_field(it)?.0.result));
+        let mut read = 0;
+        for (at, user) in self.code().filter(|(_, it)| it.operands.iter().any(is_unit)) {
+            match (&user.operation, &user.ty) {
+                _ if self.calls(user, &["lifetime."]) || self.write_of_field(user).is_some() => {}
+                _ if user.result.is_some_and(|it| rewritten.contains(&it)) => {}
+                (Operation::Load(_), &Type::Int(width @ ..=64)) => {
+                    // By position, the bits of the unit that the shifts and the mask after the load have kept.
+                    let mut kept = Vec::from_iter((0..width).map(|bit| 1u64 << bit));
+                    for step in &self.body.instructions.raw[at + 1..] {
+                        let Some(by) = step.operands.get(1).and_then(Operand::literal) else { break };
+                        match () {
+                            () if self.is_named(step.result, "bf.shl") => {
+                                kept.splice(..0, vec![0; by as usize]);
+                                kept.truncate(width as usize);
+                            }
+                            () if self.is_named(step.result, "bf.lshr bf.ashr") => {
+                                _ = kept.drain(..by as usize)
+                            }
+                            () if self.is_named(step.result, "bf.clear") => {
+                                kept.truncate(by.count_ones() as usize)
+                            }
+                            () => break,
+                        }
+                    }
+                    read |= kept.iter().sum::<u64>();
+                }
+                _ => return None,
+            }
+        }
+        Some(read)
     }
 
     /// Whether two values are computed in the same way.
