@@ -6,8 +6,9 @@
 /* A program may have its own function with one of these names. */
 #define MODEL __attribute__((weak))
 
-enum { EAGAIN = 11, EBADF = 9, EMFILE = 24, EPIPE = 32, EADDRINUSE = 98, ECONNRESET = 104, ECONNREFUSED = 111 };
-enum { INET = 2, INET6 = 10, EAFNOSUPPORT = 97, MOST_BYTES = (1 << 30) - 2 };
+enum { ENOENT = 2, EIO = 5, EBADF = 9, EAGAIN = 11, EMFILE = 24, EPIPE = 32, EADDRINUSE = 98, ENETUNREACH = 101 };
+enum { ECONNRESET = 104, ENOTCONN = 107, ECONNREFUSED = 111, EINPROGRESS = 115 };
+enum { UNIX = 1, INET = 2, INET6 = 10, EAFNOSUPPORT = 97, MOST_BYTES = (1 << 30) - 2 };
 /* The limits of Linux. The first is for an argument or a variable of the environment. */
 enum { MOST_TEXT = 1 << 17, MOST_ARGUMENTS = 1 << 21, MOST_DESCRIPTOR = (1 << 30) - 8 };
 
@@ -47,8 +48,9 @@ void quod_start_with_arguments(void) {
 
 /* Errors and system calls. */
 
-/* A worker has its own, of which nothing is kept. */
+/* A worker has its own, of which nothing is kept. A proof keeps nothing either, since almost any call may set it. */
 MODEL int *__errno_location(void) {
+    if (quod_proving() && !quod_is_worker()) error_number = quod_vague();
     if (!quod_is_worker()) return &error_number;
     int *own = malloc(sizeof *own);
     return *own = quod_vague(), own;
@@ -62,145 +64,14 @@ static int failure(int usual) {
 /* For a call that fails only for reasons that a real run does not know. */
 static int seldom_fails(void) { return quod_proving() && quod_choose(2) ? failure(0) : 0; }
 
-/* In a real run: a bit for each descriptor that the program started with and has closed. */
-static unsigned long closed_descriptors;
-static char has_closed_standard;
-/* In a proof: the program has opened a file or closed a descriptor. */
-static char has_unpollable;
-/* In a real run: it has opened a file for one direction. */
-static char has_one_way;
+#include "libc/descriptors.c"
 
-int quod_new_descriptor(void) {
-    if (quod_proving()) return quod_name(has_closed_standard ? 0 : 3, MOST_DESCRIPTOR);
-    if (has_closed_standard) quod_unsupported("opening a descriptor after a standard one is closed");
-    return quod_name(3, 1023);
-}
+/* Signals. */
 
-int quod_is_closed(int descriptor) {
-    int state = quod_name_state(descriptor);
-    return state == QUOD_RETIRED || (state == QUOD_NO_NAME && closed_descriptors && descriptor < 64 && closed_descriptors >> descriptor & 1);
-}
+/* A bit for each that has had a library's handler. */
+static unsigned long caught_signals;
 
-int quod_is_descriptor(int descriptor) {
-    if (descriptor < 0) return 0;
-    if (quod_is_closed(descriptor)) quod_unsupported("using a descriptor after it is closed");
-    return 1;
-}
-
-void quod_close(int descriptor) {
-    if (!quod_is_descriptor(descriptor)) return;
-    if (descriptor < 3) has_closed_standard = 1;
-    if (quod_proving()) return;
-    if (quod_name_state(descriptor) == QUOD_IN_USE) return quod_retire(descriptor);
-    if (descriptor >= 64) quod_unsupported("closing a descriptor with so high a fixed number");
-    closed_descriptors |= 1UL << descriptor;
-}
-
-int quod_may_not_poll(int descriptor) {
-    return quod_is_descriptor(descriptor) && quod_proving() && (has_unpollable || quod_name_state(descriptor) == QUOD_NO_NAME);
-}
-
-int quod_may_be_one_way(int descriptor) { return quod_proving() || (has_one_way && quod_name_state(descriptor) == QUOD_IN_USE); }
-int quod_configure(int descriptor) { return quod_is_descriptor(descriptor) ? seldom_fails() : failure(EBADF); }
-
-static int may_fail(int descriptor, int usual) {
-    return !quod_is_descriptor(descriptor) ? failure(EBADF) : quod_choose(2) ? failure(usual) : 0;
-}
-
-static int new_descriptor(int usual) { return quod_choose(2) ? failure(usual) : quod_new_descriptor(); }
-
-static void may_block(void) { quod_assuming("calls that block return"); }
-
-MODEL long read(int descriptor, void *to, size_t size) {
-    may_block();
-    if (!quod_is_descriptor(descriptor)) return failure(EBADF);
-    if (!size) return seldom_fails();
-    switch (quod_choose(quod_proving() ? 3 : 4)) {
-    case 0: {
-        long count = quod_any(1, size);
-        quod_input(to, count);
-        return count;
-    }
-    case 1: return 0;
-    case 2: return failure(ECONNRESET);
-    default: return failure(EAGAIN);
-    }
-}
-
-MODEL long write(int descriptor, const void *from, size_t size) {
-    may_block(), quod_touch(from, size);
-    if (!quod_is_descriptor(descriptor)) return failure(EBADF);
-    switch (quod_choose(quod_is_vague(size) && !quod_proving() ? 3 : 4)) {
-    case 0: return size;
-    case 1: return failure(EPIPE);
-    case 2: return failure(EAGAIN);
-    default: quod_assume(size > 1); return quod_any(1, size - 1);
-    }
-}
-
-MODEL long recv(int descriptor, void *to, size_t size, int flags) {
-    enum { PEEK = 2, DONTWAIT = 0x40, WAITALL = 0x100, NOSIGNAL = 0x4000 };
-    if (flags & ~(PEEK | DONTWAIT | WAITALL | NOSIGNAL)) quod_unsupported("a flag of recv other than MSG_PEEK, MSG_DONTWAIT, MSG_WAITALL and MSG_NOSIGNAL");
-    if (flags & PEEK && !quod_proving()) quod_unsupported("MSG_PEEK");
-    return read(descriptor, to, size);
-}
-
-MODEL long send(int descriptor, const void *from, size_t size, int flags) { return write(descriptor, from, size); }
-MODEL int socket(int domain, int type, int protocol) { return new_descriptor(EMFILE); }
-MODEL int listen(int descriptor, int backlog) { return may_fail(descriptor, EADDRINUSE); }
-MODEL int shutdown(int descriptor, int how) { return may_fail(descriptor, ECONNRESET); }
-MODEL int unlink(const char *path) { return quod_touch(path, 1), quod_choose(2) ? failure(2) : 0; }
-MODEL int setsockopt(int descriptor, int level, int name, const void *value, unsigned size) {
-    return quod_touch(value, value ? size : 0), quod_configure(descriptor);
-}
-
-MODEL int open(const char *path, int flags, ...) {
-    enum { READ_WRITE = 2 };
-    if (quod_proving()) has_unpollable = 1;
-    else has_one_way |= !(flags & READ_WRITE);
-    return quod_touch(path, 1), new_descriptor(EMFILE);
-}
-
-MODEL int close(int descriptor) {
-    if (descriptor < 0) return failure(EBADF);
-    has_unpollable = quod_proving();
-    return quod_close(descriptor), seldom_fails();
-}
-
-MODEL int fcntl(int descriptor, int command, ...) {
-    enum { GET_DESCRIPTOR = 1, GET_STATUS = 3, SET_STATUS = 4 };
-    if (command < GET_DESCRIPTOR || command > SET_STATUS) quod_unsupported("this command of fcntl");
-    if (quod_configure(descriptor) < 0) return -1;
-    return command == GET_DESCRIPTOR || command == GET_STATUS ? quod_opaque(0, 1 << 24) : 0;
-}
-
-MODEL int bind(int descriptor, const void *address, unsigned size) {
-    return quod_touch(address, size), may_fail(descriptor, EADDRINUSE);
-}
-
-MODEL int connect(int descriptor, const void *address, unsigned size) {
-    return may_block(), quod_touch(address, size), may_fail(descriptor, ECONNREFUSED);
-}
-
-MODEL int getsockopt(int descriptor, int level, int name, void *value, unsigned *size) {
-    return quod_scramble(value, *size), quod_configure(descriptor);
-}
-
-MODEL int getsockname(int descriptor, void *address, unsigned *size) {
-    if (address) quod_scramble(address, *size), *size = quod_vague();
-    return quod_configure(descriptor);
-}
-
-MODEL int getpeername(int descriptor, void *address, unsigned *size) {
-    return may_fail(descriptor, ECONNRESET) < 0 ? -1 : getsockname(descriptor, address, size);
-}
-
-MODEL int accept(int descriptor, void *address, unsigned *size) {
-    may_block();
-    return getsockname(descriptor, address, size) < 0 ? -1 : new_descriptor(EAGAIN);
-}
-
-MODEL int accept4(int descriptor, void *address, unsigned *size, int flags) { return accept(descriptor, address, size); }
+void quod_catch(int number) { caught_signals |= 1UL << (number - 1); }
 
 /* glibc keeps 32 and 33 for its threads. */
 int quod_can_catch(int number) {
@@ -213,6 +84,7 @@ MODEL void *signal(int number, void *handler) {
     static char is_ignored[65];
     if (handler != (void *)0 && handler != (void *)1) quod_unsupported("a signal handler of the program's own");
     if (!quod_can_catch(number)) return (void *)(long)failure(EINVAL);
+    if (caught_signals >> (number - 1) & 1) quod_unsupported("calling `signal` for a signal that the loop has watched");
     /* A program may start with a signal ignored. */
     int was_ignored = quod_proving() ? quod_choose(2) : is_ignored[number];
     if (!quod_proving()) is_ignored[number] = handler != NULL;
@@ -231,6 +103,7 @@ MODEL unsigned sleep(unsigned seconds) { return rest(seconds * 1000000L), seldom
 MODEL int usleep(unsigned microseconds) { return rest(microseconds), seldom_fails(); }
 
 MODEL int nanosleep(const long *time, long *left) {
+    if (!quod_proving() && (time[0] < 0 || time[1] < 0 || time[1] > 999999999)) quod_unsupported("a time that is out of range");
     rest(time[0] * 1000000 + time[1] / 1000);
     if (!seldom_fails()) return 0;
     if (left) quod_scramble(left, 16);
@@ -239,12 +112,17 @@ MODEL int nanosleep(const long *time, long *left) {
 
 MODEL long time(long *now) { return now ? *now = quod_vague() : quod_vague(); }
 MODEL int gettimeofday(void *now, void *zone) { return now ? quod_scramble(now, 16), 0 : 0; }
-MODEL int clock_gettime(int clock, void *now) { return quod_scramble(now, 16), 0; }
 MODEL int rand(void) { return quod_any(0, 0x7fffffff); }
 MODEL long random(void) { return quod_any(0, 0x7fffffff); }
 MODEL void srand(unsigned seed) {}
 MODEL void srandom(unsigned seed) {}
-MODEL int getpid(void) { return quod_name(1, 1 << 22); }
+MODEL int getpid(void) { return quod_opaque(1, 1 << 22); }
+
+MODEL int clock_gettime(int clock, void *now) {
+    enum { BOOTTIME = 7 };
+    if (clock < 0 || clock > BOOTTIME) quod_unsupported("this clock");
+    return quod_scramble(now, 16), 0;
+}
 
 char *quod_some_text(void) {
     static char text[MOST_TEXT];
@@ -254,7 +132,7 @@ char *quod_some_text(void) {
 
 /* Two calls may give one text, or two. */
 MODEL char *getenv(const char *name) {
-    int way = quod_proving() ? quod_choose(3) : 0;
+    int way = (quod_touch(name, 1), quod_proving()) ? quod_choose(3) : 0;
     return way == 0 ? NULL : way == 1 ? quod_some_text() : memcpy(malloc(MOST_TEXT), quod_some_text(), MOST_TEXT);
 }
 
@@ -263,19 +141,26 @@ MODEL char *strsignal(int number) { return quod_some_text(); }
 
 /* Output, which decides nothing. */
 
+static int print_to(const char *file) { return quod_is_vague((long)file) ? quod_vague() : (quod_touch(file, 1), quod_vague()); }
+
 MODEL int puts(const char *text) { return quod_touch(text, 1), quod_vague(); }
-MODEL int fputs(const char *text, void *file) { return quod_touch(text, 1), quod_vague(); }
+MODEL int fputs(const char *text, void *file) { return quod_touch(text, 1), print_to(file); }
 MODEL int putchar(int byte) { return quod_vague(); }
-MODEL int putc(int byte, void *file) { return quod_vague(); }
-MODEL int fputc(int byte, void *file) { return quod_vague(); }
+MODEL int putc(int byte, void *file) { return print_to(file); }
+MODEL int fputc(int byte, void *file) { return print_to(file); }
 MODEL int fflush(void *file) { return quod_vague(); }
 MODEL void perror(const char *text) { quod_touch(text, text != NULL); }
-MODEL void setbuf(void *file, char *buffer) {}
-MODEL int setvbuf(void *file, char *buffer, int mode, size_t size) { return 0; }
+
+MODEL int setvbuf(void *file, char *buffer, int mode, size_t size) {
+    if (buffer || mode < 0 || mode > 2) quod_unsupported("a stream with a buffer of the program's own, or this mode,");
+    return print_to(file), 0;
+}
+
+MODEL void setbuf(void *file, char *buffer) { setvbuf(file, buffer, 0, 0); }
 
 MODEL size_t fwrite(const void *from, size_t size, size_t count, void *file) {
-    quod_touch(from, size * count);
-    return quod_proving() ? quod_vague() : count;
+    quod_touch(from, size * count), print_to(file);
+    return quod_proving() ? quod_vague() : size ? count : 0;
 }
 
 /* Addresses. */
@@ -291,7 +176,7 @@ MODEL char *inet_ntoa(unsigned address) { return quod_some_text(); }
 MODEL const char *inet_ntop(int family, const void *address, char *to, unsigned size) {
     int is_known = !quod_is_vague(family);
     if (is_known ? family != INET && family != INET6 : seldom_fails()) return failure(EAFNOSUPPORT), NULL;
-    quod_scramble(to, size);
+    quod_touch(address, 4), quod_scramble(to, size);
     if (size >= (is_known && family == INET ? 16 : 46)) return to;
     return !quod_proving() ? (char *)quod_vague() : seldom_fails() ? NULL : to;
 }
@@ -306,9 +191,15 @@ static int is_dotted(const char *text) {
     return 1;
 }
 
-/* Whether the text is an address of IPv4, or else of IPv6. It is vague where parsers differ, and for most of IPv6. */
+/* Whether the text is an address of IPv4, or else of IPv6. It is vague where parsers differ, and for most of IPv6.
+ * In a real run, a text from outside is the loopback address, or else empty. */
 int quod_is_address(const char *text, int is_four) {
-    if (!quod_is_known(text)) return quod_choose(2) == 0;
+    if (!quod_is_known(text)) {
+        int is_good = quod_choose(2) == 0;
+        const char *sample = !is_good ? "" : is_four ? "127.0.0.1" : "::1";
+        for (int at = 0; !quod_proving() && (at == 0 || sample[at - 1]); at++) quod_assume(text[at] == sample[at]);
+        return is_good;
+    }
     int has_colon = 0;
     for (const char *at = text; *at; at++) has_colon |= *at == ':';
     if (is_four) return is_dotted(text) ? 1 : *text > '9' || *text == 0 ? 0 : quod_vague();
@@ -346,13 +237,14 @@ MODEL size_t strlen(const char *text) { return strnlen(text, MOST_BYTES); }
 static int unsign(int byte) { return byte >= -128 && byte <= -2 ? byte + 256 : byte; }
 MODEL int tolower(int byte) { return byte >= 'A' && byte <= 'Z' ? byte + 32 : unsign(byte); }
 MODEL int toupper(int byte) { return byte >= 'a' && byte <= 'z' ? byte - 32 : unsign(byte); }
-MODEL int isdigit(int byte) { return byte >= '0' && byte <= '9'; }
-MODEL int isupper(int byte) { return byte >= 'A' && byte <= 'Z'; }
-MODEL int islower(int byte) { return byte >= 'a' && byte <= 'z'; }
-MODEL int isalpha(int byte) { return isupper(byte) || islower(byte); }
-MODEL int isalnum(int byte) { return isalpha(byte) || isdigit(byte); }
-MODEL int isprint(int byte) { return byte >= ' ' && byte <= '~'; }
-MODEL int isspace(int byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r'); }
+/* glibc gives the bit of each class. */
+MODEL int isdigit(int byte) { return byte >= '0' && byte <= '9' ? 2048 : 0; }
+MODEL int isupper(int byte) { return byte >= 'A' && byte <= 'Z' ? 256 : 0; }
+MODEL int islower(int byte) { return byte >= 'a' && byte <= 'z' ? 512 : 0; }
+MODEL int isalpha(int byte) { return isupper(byte) || islower(byte) ? 1024 : 0; }
+MODEL int isalnum(int byte) { return isalpha(byte) || isdigit(byte) ? 8 : 0; }
+MODEL int isprint(int byte) { return byte >= ' ' && byte <= '~' ? 16384 : 0; }
+MODEL int isspace(int byte) { return byte == ' ' || (byte >= '\t' && byte <= '\r') ? 8192 : 0; }
 MODEL int abs(int number) { return number < 0 ? -number : number; }
 MODEL void bzero(void *to, size_t size) { memset(to, 0, size); }
 
@@ -439,6 +331,7 @@ MODEL long strtol(const char *text, char **end, int base) {
         number = quod_any(-0x7fffffffffffffff - 1, 0x7fffffffffffffff);
         failure(0);
     } else if (!quod_is_known(text)) {
+        if (base != 0 && (base < 10 || base > 36)) quod_unsupported("this base");
         quod_assume(*at >= '0' && *at <= '9' ? at[1] == 0 : *at == 0);
         if (*at) number = *at++ - '0';
     } else {
@@ -464,10 +357,12 @@ MODEL int atoi(const char *text) { return strtol(text, NULL, 10); }
 /* Mutexes of the default kind. */
 
 /* The place of glibc's `__kind`, which a static initialiser can set. */
-enum { KIND = 4 };
+enum { KIND = 4, DESTROYED = -1 };
 
 static void check_kind(int *mutex) {
-    if (!quod_is_vague(mutex[KIND]) && mutex[KIND]) quod_unsupported("a mutex with attributes");
+    if (quod_is_vague(mutex[KIND]) || !mutex[KIND]) return;
+    if (mutex[KIND] == DESTROYED) quod_fail("a mutex is used after it is destroyed");
+    quod_unsupported("a mutex with attributes");
 }
 
 MODEL int pthread_mutex_init(int *is_held, const void *attributes) {
@@ -476,7 +371,7 @@ MODEL int pthread_mutex_init(int *is_held, const void *attributes) {
 }
 
 MODEL int pthread_mutex_lock(int *is_held) {
-    check_kind(is_held), quod_await(is_held);
+    quod_await(is_held), check_kind(is_held);
     if (*is_held) quod_fail("a mutex is used that is not initialised");
     *is_held = 1;
     return 0;
@@ -484,12 +379,12 @@ MODEL int pthread_mutex_lock(int *is_held) {
 
 MODEL int pthread_mutex_trylock(int *is_held) {
     enum { EBUSY = 16 };
-    check_kind(is_held), quod_yield();
+    quod_yield(), check_kind(is_held);
     return *is_held ? EBUSY : !(*is_held = 1);
 }
 
 MODEL int pthread_mutex_unlock(int *is_held) {
-    check_kind(is_held), quod_yield();
+    quod_yield(), check_kind(is_held);
     if (!*is_held) quod_fail("a mutex is unlocked that is not locked");
     return *is_held = 0;
 }
@@ -497,5 +392,5 @@ MODEL int pthread_mutex_unlock(int *is_held) {
 MODEL int pthread_mutex_destroy(int *is_held) {
     quod_yield();
     if (*is_held) quod_fail("a mutex is destroyed while it is locked");
-    return 0;
+    return is_held[KIND] = DESTROYED, 0;
 }

@@ -5,8 +5,33 @@ int quod_is_address(const char *text, int is_four);
 
 /* Whether a handler can be set for the signal. */
 int quod_can_catch(int number);
+/* A library sets its own handler. */
+void quod_catch(int number);
 
-int quod_new_descriptor(void);
+/* The facts about a descriptor that the program has made. A proof keeps only the first. */
+enum {
+    NONBLOCKING = 1,
+    OF_UNIX = 2,
+    OF_INET = 4,
+    OF_INET6 = 8,
+    BOUND = 16,
+    LISTENING = 32,
+    READABLE = 64,
+    WRITABLE = 128,
+    HAS_WRITTEN = 256,
+    HAS_ENDED = 512,
+    IS_BROKEN = 1024,
+    ANY_FAMILY = OF_UNIX | OF_INET | OF_INET6,
+    CONNECTED = BOUND | READABLE | WRITABLE,
+};
+
+int quod_new_descriptor(int facts);
+void quod_learn(int descriptor, int facts);
+/* A real run ends unless one of the first facts holds, and none of the second. Any may hold of an inherited descriptor. */
+void quod_require(int descriptor, int one_of, int none_of, const char *otherwise);
+/* One of the families, in a real run. That ends at an address of another, or with a wrong size. */
+int quod_family(const void *address, unsigned size);
+
 /* Whether it is not negative. A real run ends at one that has been closed, whose number may have a new use. */
 int quod_is_descriptor(int descriptor);
 void quod_close(int descriptor);
@@ -16,5 +41,15 @@ int quod_is_closed(int descriptor);
 int quod_may_not_poll(int descriptor);
 /* It may be open only for reading, or only for writing. A real run says so only of what the program has opened. */
 int quod_may_be_one_way(int descriptor);
-/* Gives 0 or -1, as a call that sets an option does. */
+/* Each gives 0 or -1, as a call that sets an option does. */
 int quod_configure(int descriptor);
+int quod_unblock(int descriptor);
+/* A proof may wait here for ever, unless the descriptor is known not to block. */
+void quod_may_block(int descriptor);
+
+/* Whether a new connection is sure to take so many bytes at once. */
+int quod_is_little(size_t size);
+/* What a read and a write do. With -1 they have set errno. */
+enum { GETS_END = 0, GETS_DATA = 1, PUTS_PART = 0, PUTS_ALL = 1 };
+int quod_try_read(int descriptor);
+int quod_try_write(int descriptor, size_t size);

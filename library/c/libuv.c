@@ -43,8 +43,14 @@ typedef struct {
     char is_open, is_readable, is_writable, is_reading, is_listening, has_connection, is_cancelling;
     /* In a proof: a write's callback has asked for the shutdown, which need not wait for the callbacks of later writes. */
     char overtakes;
+    /* In a proof: the close of a signal handle has waited for a turn. */
+    char has_waited;
+    /* In a proof: the library may have forgotten the shutdown. */
+    char is_stalled;
     /* In a real run: what the socket has already answered. */
     char has_ended, is_broken, is_taken;
+    /* In a real run: the facts of libc.h about its socket. */
+    short facts;
 } state_t;
 
 #define STATE(handle) ((state_t *)&((uv_handle_t *)(handle))->u)

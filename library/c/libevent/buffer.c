@@ -29,10 +29,14 @@ void evbuffer_free(struct evbuffer *buffer) {
 }
 
 size_t evbuffer_get_length(const struct evbuffer *buffer) { return usable(buffer)->has_data ? buffer->length : 0; }
-int evbuffer_expand(struct evbuffer *buffer, size_t size) { return usable(buffer), 0; }
 
 /* What evbuffer_pullup gave is gone. That is sure only once the buffer is empty, but a proof allows it at any change. */
 static void unpin(struct evbuffer *buffer) { free(buffer->pulled), buffer->pulled = NULL; }
+
+/* To make room may move its bytes. */
+static void may_move(struct evbuffer *buffer) { usable(buffer), quod_proving() ? unpin(buffer) : (void)0; }
+
+int evbuffer_expand(struct evbuffer *buffer, size_t size) { return may_move(buffer), 0; }
 
 /* By at least one byte. */
 static void grow(struct evbuffer *buffer, size_t size, int is_input) {
@@ -84,7 +88,7 @@ int evbuffer_prepend(struct evbuffer *buffer, const void *from, size_t size) { r
 /* evbuffer_add_printf, given the length of the text and a number that it is at least. */
 int quod_append(struct evbuffer *buffer, long size, long least) {
     if (is_end_frozen(buffer)) return -1;
-    if (least || size) grow(buffer, size, 0);
+    if (may_move(buffer), least || size) grow(buffer, size, 0);
     return size;
 }
 
@@ -139,6 +143,7 @@ int evbuffer_remove_buffer(struct evbuffer *from, struct evbuffer *to, size_t si
 /* In a real run a line has one of a few lengths. It may hold a zero, so a string in it can have any length up to that. */
 char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol_style style) {
     static const size_t lengths[] = {32, 1, 0};
+    if (style > EVBUFFER_EOL_NUL) quod_unsupported("this style of a line's end");
     if (length) *length = 0;
     if (is_start_frozen(buffer) || !buffer->has_data || buffer->has_no_line == 1 + (char)style) return NULL;
     if (buffer->is_seen) quod_unsupported("reading a line from bytes that the program has seen or added");
@@ -167,29 +172,19 @@ char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol
 int evbuffer_read(struct evbuffer *buffer, evutil_socket_t socket, int most) {
     enum { USUAL = 4096 };
     if (is_end_frozen(buffer)) return -1;
-    if (!quod_is_descriptor(socket)) return errno = EBADF, -1;
-    switch (quod_choose(4)) {
-    case 0: {
-        int count = quod_any(1, most < 0 || most > USUAL ? USUAL : most);
-        return grow(buffer, count, 1), count;
-    }
-    case 1: return 0;
-    case 2: return errno = quod_proving() ? quod_vague() : ECONNRESET, -1;
-    default: return errno = EAGAIN, -1;
-    }
+    if (!quod_proving() && most == 0) quod_unsupported("reading no bytes");
+    int outcome = (may_move(buffer), quod_try_read(socket));
+    if (outcome != GETS_DATA) return outcome;
+    int count = quod_any(1, most < 0 || most > USUAL ? USUAL : most);
+    return grow(buffer, count, 1), count;
 }
 
 int evbuffer_write(struct evbuffer *buffer, evutil_socket_t socket) {
     if (is_start_frozen(buffer) || !buffer->has_data) return -1;
-    if (!quod_is_descriptor(socket)) return errno = EBADF, -1;
     size_t length = buffer->length;
-    switch (quod_choose(quod_is_vague(length) && !quod_proving() ? 2 : 3)) {
-    case 0: return clear(buffer), length;
-    case 1: return errno = quod_proving() ? quod_vague() : EPIPE, -1;
-    default:
-        quod_assume(length > 1);
-        if (!quod_proving()) return shrink(buffer, length - 1);
-        buffer->length = quod_any(1, MOST_BYTES);
-        return changed(buffer, 0), quod_any(1, MOST_BYTES);
-    }
+    int outcome = quod_try_write(socket, length);
+    if (outcome != PUTS_PART) return outcome == PUTS_ALL ? clear(buffer), length : -1;
+    if (!quod_proving()) return shrink(buffer, length - 1);
+    buffer->length = quod_any(1, MOST_BYTES);
+    return changed(buffer, 0), quod_any(1, MOST_BYTES);
 }

@@ -58,6 +58,12 @@ static void changed(struct evbuffer *buffer, int has_grown) {
 
 /* Callbacks. */
 
+/* A turn with many of these puts some off. In a proof that is a timer which keeps no order. */
+static void defer(socket_t *socket) {
+    if (quod_proving() && !quod_is_posted(ACTIVE, &socket->deferred) && quod_choose(2)) set_timer(&socket->deferred, quod_vague(), 0);
+    else event_active(&socket->deferred, EV_TIMEOUT, 1);
+}
+
 static void call_data(socket_t *socket, short what, int defers) {
     struct bufferevent *shown = &socket->shown;
     bufferevent_data_cb callback = what == EV_READ ? shown->readcb : shown->writecb;
@@ -70,7 +76,7 @@ static void call_data(socket_t *socket, short what, int defers) {
         if (shown->input->length < shown->wm_read.low) return;
     }
     *(what == EV_READ ? &socket->owes_read : &socket->owes_write) = 1;
-    event_active(&socket->deferred, EV_TIMEOUT, 1);
+    defer(socket);
 }
 
 static void call_event(socket_t *socket, short what, int defers) {
@@ -80,7 +86,7 @@ static void call_event(socket_t *socket, short what, int defers) {
                : what & BEV_EVENT_WRITING ? "a write fails" : "a connect fails");
     if (!defers) return socket->shown.errorcb(&socket->shown, what, socket->shown.cbarg);
     socket->owed_events |= what;
-    event_active(&socket->deferred, EV_TIMEOUT, 1);
+    defer(socket);
 }
 
 static void stop(socket_t *socket, short direction, short why) {
@@ -100,7 +106,9 @@ static void on_readable(socket_t *socket, short what) {
     struct bufferevent *shown = &socket->shown;
     if (what == EV_TIMEOUT) return stop(socket, EV_READ, BEV_EVENT_TIMEOUT);
     quod_assume(quod_proving() || !socket->is_connecting);
+    quod_require(shown->ev_read.ev_fd, READABLE, HAS_ENDED, "a bufferevent on a descriptor that cannot be read");
     socket->input.is_thawed = 0;
+    may_move(shown->input);
     switch (socket->has_ended ? END : socket->is_broken ? 1 + quod_choose(2) : quod_choose(quod_proving() ? 4 : 3)) {
     case DATA: {
         size_t room = shown->wm_read.high && !quod_proving() ? shown->wm_read.high - evbuffer_get_length(shown->input) : USUAL;
@@ -134,6 +142,8 @@ static void on_writable(socket_t *socket, short what) {
         if (!(shown->enabled & EV_WRITE)) return (void)event_del(&shown->ev_write);
     }
     if (shown->output->has_data) {
+        quod_require(shown->ev_write.ev_fd, WRITABLE, IS_BROKEN, "a bufferevent on a descriptor that cannot be written");
+        quod_may_block(shown->ev_write.ev_fd), quod_learn(shown->ev_write.ev_fd, HAS_WRITTEN);
         socket->output.is_thawed = 0;
         /* All of it goes, or it fails, or a part goes. A part matters to a real run only at a watermark. */
         int way = socket->is_broken ? 1 : quod_choose(quod_proving() || shown->wm_write.low ? 3 : 2);
@@ -173,6 +183,7 @@ static void assign(socket_t *socket, evutil_socket_t descriptor) {
     struct bufferevent *shown = &socket->shown;
     event_assign(&shown->ev_read, shown->ev_base, descriptor, EV_READ | EV_PERSIST, on_readable_holding, socket);
     event_assign(&shown->ev_write, shown->ev_base, descriptor, EV_WRITE | EV_PERSIST, on_writable_holding, socket);
+    take(&shown->ev_read, socket->closes), take(&shown->ev_write, socket->closes);
 }
 
 struct bufferevent *bufferevent_socket_new(struct event_base *base, evutil_socket_t descriptor, int options) {
@@ -180,6 +191,7 @@ struct bufferevent *bufferevent_socket_new(struct event_base *base, evutil_socke
     socket_t *socket = calloc(1, sizeof *socket);
     struct bufferevent *shown = &socket->shown;
     shown->ev_base = use(base);
+    base->has_sockets = 1;
     shown->input = &socket->input;
     shown->output = &socket->output;
     shown->enabled = EV_WRITE;
@@ -209,17 +221,23 @@ int bufferevent_setfd(struct bufferevent *shown, evutil_socket_t descriptor) {
     assign(socket, descriptor);
     socket->has_ended = socket->is_broken = socket->is_accepted = 0;
     socket->input.is_thawed = socket->output.is_thawed = 1;
-    return descriptor < 0 ? 0 : bufferevent_enable(shown, shown->enabled);
+    if (descriptor >= 0) bufferevent_enable(shown, shown->enabled);
+    return 0;
 }
 
 int bufferevent_socket_connect(struct bufferevent *shown, const struct sockaddr *address, int size) {
     socket_t *socket = inner(shown);
     quod_touch(address, address ? size : 0);
-    if (quod_choose(2)) return errno = quod_proving() ? quod_vague() : ENETUNREACH, -1;
+    int family = quod_family(address, size), descriptor = shown->ev_read.ev_fd;
+    quod_require(descriptor, family, WRITABLE | LISTENING, "connecting a socket that is in use, or to another family");
+    quod_require(descriptor, NONBLOCKING, 0, "connecting a bufferevent whose socket blocks");
+    if (descriptor >= 0) quod_may_block(descriptor);
+    if (quod_choose(2)) return errno = quod_proving() ? quod_vague() : family == OF_UNIX ? ENOENT : ENETUNREACH, -1;
     /* Only a TCP socket that does not block is sure to answer later. */
-    int is_later = shown->ev_read.ev_fd < 0 && (has_family(address, AF_INET) || has_family(address, AF_INET6));
+    int is_later = descriptor < 0 && (has_family(address, AF_INET) || has_family(address, AF_INET6));
     int is_at_once = has_family(address, AF_UNIX) || (quod_proving() && address && !is_later && quod_choose(2));
-    bufferevent_setfd(shown, shown->ev_read.ev_fd < 0 ? quod_new_descriptor() : shown->ev_read.ev_fd);
+    bufferevent_setfd(shown, descriptor < 0 ? quod_new_descriptor(family | NONBLOCKING) : descriptor);
+    quod_learn(shown->ev_read.ev_fd, CONNECTED);
     if (is_at_once && quod_choose(2)) {
         socket->is_broken = !quod_proving();
         errno = quod_proving() ? quod_vague() : ECONNREFUSED;
@@ -266,7 +284,11 @@ int bufferevent_set_timeouts(struct bufferevent *shown, const struct timeval *re
 void bufferevent_setwatermark(struct bufferevent *shown, short what, size_t low, size_t high) {
     inner(shown);
     if (what & EV_WRITE) shown->wm_write = (struct event_watermark){low, high};
-    if (what & EV_READ) shown->wm_read = (struct event_watermark){low, high}, changed(shown->input, 0);
+    if (!(what & EV_READ)) return;
+    shown->wm_read = (struct event_watermark){low, high};
+    /* It resumes the reading even if that has not stopped, which restarts the timeout. */
+    ((socket_t *)shown)->is_suspended |= !is_full(shown);
+    changed(shown->input, 0);
 }
 
 int bufferevent_priority_set(struct bufferevent *shown, int priority) {

@@ -5,6 +5,10 @@ struct event_base {
     char is_running, got_exit, got_break, got_continue;
     /* A bufferevent was freed outside the loop, whose next turn releases it. That counts as a callback. */
     char has_garbage;
+    /* A bufferevent was made. One that is freed inside the loop is released in that turn, unless it is cut short. */
+    char has_sockets;
+    /* In a proof: the library has been given a descriptor to close. */
+    char closes;
     int priorities, running_priority;
 };
 
@@ -17,6 +21,8 @@ static struct event *signalled;
 #define ARGUMENT(event) ((event)->ev_evcallback.evcb_arg)
 #define PRIORITY(event) ((event)->ev_evcallback.evcb_pri)
 #define IS_ONCE(event) ((event)->ev_evcallback.evcb_closure)
+/* It is part of a listener or a bufferevent. */
+#define IS_INTERNAL(event) ((event)->ev_timeout_pos.min_heap_idx)
 /* In microseconds: a persistent event's timeout, and how late it has fired. */
 #define PERIOD(event) ((event)->ev_.ev_io.ev_timeout.tv_sec)
 #define LATENESS(event) ((event)->ev_timeout.tv_sec)
@@ -45,7 +51,10 @@ void event_base_free(struct event_base *base) {
     free(base);
 }
 
+static int may_have_garbage(struct event_base *base) { return base->has_sockets && (base->is_running || base->got_break || base->priorities > 1); }
+
 int event_base_priority_init(struct event_base *base, int count) {
+    if (may_have_garbage(use(base)) || (count >= 1 && count < base->priorities)) quod_unsupported("changing the number of priorities so late");
     if (count < 1 || count >= EVENT_MAX_PRIORITIES || quod_exists(ACTIVE, 0) || base->has_garbage) return -1;
     if (quod_proving() && quod_exists(MAY_BE_ACTIVE, 0) && quod_choose(2)) return -1;
     if (count > 1 && quod_proving() && quod_exists(TIMED, 0)) quod_unsupported("setting the number of priorities while a timeout is pending");
@@ -66,13 +75,18 @@ void event_enable_debug_mode(void) {
     if (the_base) quod_fail("debug mode is enabled after a base is made");
 }
 
-int evutil_make_socket_nonblocking(evutil_socket_t socket) { return quod_configure(socket); }
+int evutil_make_socket_nonblocking(evutil_socket_t socket) { return quod_unblock(socket); }
 int evutil_make_socket_closeonexec(evutil_socket_t socket) { return quod_configure(socket); }
-int evutil_make_listen_socket_reuseable(evutil_socket_t socket) { return quod_configure(socket); }
+int evutil_make_listen_socket_reuseable(evutil_socket_t socket) { return setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)); }
 int evutil_closesocket(evutil_socket_t socket) { return close(socket); }
 int evutil_inet_pton(int family, const char *text, void *to) { return inet_pton(family, text, to); }
 const char *evutil_inet_ntop(int family, const void *from, char *to, size_t size) { return inet_ntop(family, from, to, size); }
-int evutil_ascii_strcasecmp(const char *a, const char *b) { return strcasecmp(a, b); }
+
+int evutil_ascii_strcasecmp(const char *a, const char *b) {
+    int order = strcasecmp(a, b);
+    /* A proof allows either sign, since the order of bytes beyond ASCII is not that of strcasecmp. */
+    return order == 0 ? 0 : (quod_proving() ? quod_choose(2) : order > 0) ? 1 : -1;
+}
 
 /* Events. */
 
@@ -96,7 +110,7 @@ int event_assign(struct event *event, struct event_base *base, evutil_socket_t s
     CALLBACK(event) = callback;
     ARGUMENT(event) = argument == &self ? event : argument;
     PRIORITY(event) = base && use(base)->priorities > 1 ? base->priorities >> 1 : 0;
-    return event->ev_res = IS_ONCE(event) = PERIOD(event) = LATENESS(event) = 0;
+    return event->ev_res = IS_ONCE(event) = IS_INTERNAL(event) = PERIOD(event) = LATENESS(event) = 0;
 }
 
 struct event *event_new(struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument) {
@@ -105,7 +119,13 @@ struct event *event_new(struct event_base *base, evutil_socket_t socket, short w
 }
 
 static int is_periodic(struct event *event) { return event->ev_events & EV_PERSIST && !(event->ev_events & EV_SIGNAL); }
-static long microseconds(const struct timeval *time) { return time->tv_sec * 1000000 + time->tv_usec; }
+
+/* The library does not carry more than a second, and then has its timers out of order. */
+static long microseconds(const struct timeval *time) {
+    if ((!quod_proving() || quod_is_constant(time->tv_usec)) && (time->tv_usec < 0 || time->tv_usec > 1000000))
+        quod_unsupported("a timeout whose microseconds are negative, or more than a second,");
+    return time->tv_sec * 1000000 + time->tv_usec;
+}
 
 /* More urgent events can keep one waiting for ever, so a proof does not count on it. */
 static int owed(struct event *event) { return !quod_proving() || PRIORITY(event) == 0 ? QUOD_OWED : 0; }
@@ -113,12 +133,34 @@ static int owed(struct event *event) { return !quod_proving() || PRIORITY(event)
 static int is_refused(struct event *event) {
     if (quod_is_posted(INSERTED | ACTIVE, event)) return 0;
     if (event->ev_events & EV_SIGNAL) return !quod_can_catch(event->ev_fd);
-    return event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED) && quod_may_not_poll(event->ev_fd) && quod_choose(2);
+    if (!(event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED))) return 0;
+    return (quod_may_not_poll(event->ev_fd) || (event->ev_base->closes && !IS_INTERNAL(event) && event->ev_fd >= 0)) && quod_choose(2);
+}
+
+/* In a real run: a connection that has had no write becomes writable. */
+static int is_writable(struct event *event) {
+    int facts = quod_facts(event->ev_fd);
+    return event->ev_events & EV_WRITE && facts & ANY_FAMILY && !(facts & (HAS_WRITTEN | LISTENING));
 }
 
 static void insert(struct event *event) {
-    if (event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED | EV_SIGNAL) && !quod_is_posted(INSERTED | ACTIVE, event))
-        quod_post(event->ev_events & EV_SIGNAL ? SIGNALS : POLLED, event, NULL, QUOD_COUNTED, PENDING_EVENT);
+    if (!(event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED | EV_SIGNAL)) || quod_is_posted(INSERTED | ACTIVE, event)) return;
+    if (event->ev_events & EV_SIGNAL) quod_catch(event->ev_fd);
+    quod_post(event->ev_events & EV_SIGNAL ? SIGNALS : POLLED, event, NULL, QUOD_COUNTED | (is_writable(event) ? QUOD_OWED : 0), PENDING_EVENT);
+}
+
+/* A timeout moves an active event to the end of its queue, so a proof keeps no order for one that has both. */
+static void post_active(struct event *event) {
+    int order = event->ev_base->priorities > 1 || quod_is_posted(TIMED, event) ? QUOD_REAL_ORDER : QUOD_ORDERED;
+    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, order | owed(event) | QUOD_COUNTED, "an active event");
+}
+
+/* In a proof, a timeout that can still come in this turn may in truth have activated its event already. */
+static void may_have_expired(struct event *event) {
+    if (!quod_proving() || !quod_is_posted(TIMERS_NOW, event) || !quod_choose(2)) return;
+    quod_withdraw(PENDING, event);
+    event->ev_res = EV_TIMEOUT | (event->ev_res && quod_choose(2) ? event->ev_res : 0);
+    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, owed(event) | QUOD_COUNTED, "an active event");
 }
 
 static void set_timer(struct event *event, long delay, int flags) {
@@ -126,11 +168,13 @@ static void set_timer(struct event *event, long delay, int flags) {
     quod_withdraw(TIMED, event);
     flags |= event->ev_base->priorities > 1 ? QUOD_EARLY : 0;
     quod_post_timer(TIMERS, event, delay, flags | owed(event) | QUOD_COUNTED, PENDING_EVENT);
+    if (quod_proving() && quod_is_posted(ACTIVE, event)) post_active(event);
 }
 
 int event_add(struct event *event, const struct timeval *timeout) {
     if (!known(event)->ev_base) return -1;
     use(event->ev_base);
+    if (timeout && quod_is_posted(INSERTED, event)) may_have_expired(event);
     if (is_refused(event)) return errno = quod_vague(), -1;
     insert(event);
     if (timeout) {
@@ -155,28 +199,21 @@ int event_del_block(struct event *event) { return event_del(event); }
 int event_del_noblock(struct event *event) { return event_del(event); }
 void event_free(struct event *event) { event_del(event), free(event); }
 
-/* In a proof, a timeout that can still come in this turn may in truth have activated its event already. */
-static void may_have_expired(struct event *event) {
-    if (!quod_proving() || !quod_is_posted(TIMERS_NOW, event) || !quod_choose(2)) return;
-    quod_withdraw(PENDING, event);
-    event->ev_res |= EV_TIMEOUT;
-    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, owed(event) | QUOD_COUNTED, "an active event");
-}
-
 int event_remove_timer(struct event *event) {
-    may_have_expired(known(event));
+    if (!known(event)->ev_base) return -1;
+    use(event->ev_base), may_have_expired(event);
     if (quod_withdraw(TIMED, event)) PERIOD(event) = 0;
     return 0;
 }
 
 void event_active(struct event *event, int what, short calls) {
-    struct event_base *base = use(known(event)->ev_base);
+    if (!known(event)->ev_base) return;
+    struct event_base *base = use(event->ev_base);
     if (event->ev_events & EV_SIGNAL && calls != 1) quod_unsupported("activating a signal event other than once");
     if (quod_is_posted(ACTIVE, event)) return (void)(event->ev_res |= what);
     event->ev_res = what;
     if (PRIORITY(event) < base->running_priority) base->got_continue = 1;
-    int order = base->priorities > 1 ? QUOD_REAL_ORDER : QUOD_ORDERED;
-    quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, order | owed(event) | QUOD_COUNTED, "an active event");
+    post_active(event);
 }
 
 int event_pending(const struct event *event, short what, struct timeval *deadline) {
@@ -187,7 +224,7 @@ int event_pending(const struct event *event, short what, struct timeval *deadlin
     if (deadline && flags & what & EV_TIMEOUT) quod_scramble(deadline, sizeof *deadline);
     /* In a proof it may be that its timeout has in truth activated it, and so deleted it. */
     if (quod_proving() && flags & what & ~EV_TIMEOUT && quod_is_posted(TIMERS_NOW, event) && quod_choose(2)) flags = EV_TIMEOUT;
-    return flags & what;
+    return flags & what & (EV_TIMEOUT | EV_READ | EV_WRITE | EV_CLOSED | EV_SIGNAL);
 }
 
 int event_priority_set(struct event *event, int priority) {
@@ -270,6 +307,8 @@ static short readiness(struct event *event) {
     if (watched == 0 || watched == EV_READ || watched == EV_WRITE) return watched;
     short ready = (quod_choose(2) ? EV_READ : 0) | (quod_choose(2) ? EV_WRITE : 0) | (watched & EV_CLOSED && quod_choose(2) ? EV_CLOSED : 0);
     quod_assume(ready && (ready & watched) == ready);
+    /* An end of the input can also be read. */
+    quod_assume(quod_proving() || !(ready & EV_CLOSED) || (ready & EV_READ) == (watched & EV_READ));
     return ready;
 }
 
@@ -287,6 +326,8 @@ static int run_in_any_order(struct event_base *base) {
         if (queue == TIMERS_NOW) {
             what = EV_TIMEOUT | (quod_is_posted(POLLED_NOW, event) && quod_choose(2) ? readiness(event) : 0);
             quod_withdraw(PENDING, event);
+            /* The timeout replaces what the event was activated with before it. */
+            if (event->ev_res && quod_choose(2)) event->ev_res = 0;
         }
         any = 1;
         run(event, what);
@@ -335,6 +376,7 @@ static int run_as_linux_does(struct event_base *base, int blocks) {
 
 int event_base_loop(struct event_base *base, int flags) {
     if (use(base)->is_running) return -1;
+    if (flags & (EVLOOP_ONCE | EVLOOP_NONBLOCK) && may_have_garbage(base)) quod_unsupported("one turn of a base with bufferevents, and with priorities or after a break,");
     base->is_running = 1;
     base->got_exit = base->got_break = 0;
     while (!base->got_exit && !base->got_break) {
@@ -345,7 +387,9 @@ int event_base_loop(struct event_base *base, int flags) {
         quod_wait(blocks);
         quod_pass_time(1);
         any |= quod_proving() ? run_in_any_order(base) : run_as_linux_does(base, blocks);
-        if (any ? flags & EVLOOP_ONCE && !quod_exists(ACTIVE, 0) : flags & EVLOOP_NONBLOCK) break;
+        /* In a proof with priorities, what has not run may in truth be active, and then there is another turn. */
+        int may_go_on = any && flags & EVLOOP_ONCE && quod_proving() && base->priorities > 1 && quod_exists(MAY_BE_ACTIVE, 0) && quod_choose(2);
+        if (any ? flags & EVLOOP_ONCE && !may_go_on && !quod_exists(ACTIVE, 0) : flags & EVLOOP_NONBLOCK) break;
     }
     quod_pass_time(0);
     return base->is_running = 0;
@@ -354,6 +398,12 @@ int event_base_loop(struct event_base *base, int flags) {
 int event_base_dispatch(struct event_base *base) { return event_base_loop(base, 0); }
 
 /* Listeners. */
+
+/* The library takes a descriptor to watch, and maybe to close. A proof then lets the program's own events fail on any. */
+static void take(struct event *event, int closes) {
+    IS_INTERNAL(event) = 1;
+    if (closes && quod_proving()) event->ev_base->closes = 1;
+}
 
 static int has_family(const struct sockaddr *address, int family) {
     return address && !quod_is_vague(address->sa_family) && address->sa_family == family;
@@ -365,8 +415,8 @@ struct evconnlistener {
     evconnlistener_errorcb on_error;
     void *argument;
     char is_enabled, is_accepting, is_freed, closes;
-    /* In a real run: the size of a peer's address, if its family tells it. */
-    char address_size;
+    /* NONBLOCKING or 0, for its own socket and for those that it accepts. */
+    char own_facts, client_facts;
 };
 
 static struct evconnlistener *unfreed(struct evconnlistener *listener) {
@@ -390,10 +440,13 @@ static void accept_all(evutil_socket_t socket, short what, void *argument) {
         struct sockaddr_storage peer;
         quod_scramble(&peer, sizeof peer);
         quod_cause("a client connects");
-        int size = quod_proving() ? quod_any(2, sizeof peer) : listener->address_size ? listener->address_size : quod_vague();
-        listener->callback(listener, quod_new_descriptor(), (struct sockaddr *)&peer, size, listener->argument);
+        int family = quod_facts(socket) & ANY_FAMILY;
+        int size = quod_proving() ? quod_any(2, sizeof peer)
+                   : family == OF_INET ? sizeof(struct sockaddr_in) : family == OF_INET6 ? sizeof(struct sockaddr_in6) : quod_vague();
+        listener->callback(listener, quod_new_descriptor((family ?: OF_INET) | CONNECTED | listener->client_facts), (struct sockaddr *)&peer, size, listener->argument);
     }
     quod_withdraw(ACCEPTS, listener);
+    if (listener->is_enabled && !listener->own_facts) quod_require(socket, NONBLOCKING, 0, "a listener on a socket that blocks"), quod_may_block(socket);
     listener->is_accepting = 0;
     if (listener->is_freed) free(listener);
 }
@@ -406,21 +459,27 @@ int evconnlistener_enable(struct evconnlistener *listener) {
 int evconnlistener_disable(struct evconnlistener *listener) { return unfreed(listener)->is_enabled = 0, event_del(&listener->event); }
 
 struct evconnlistener *evconnlistener_new(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, evutil_socket_t socket) {
-    if (backlog != 0 && (!quod_is_descriptor(socket) || quod_choose(2))) return errno = quod_proving() ? quod_vague() : EADDRINUSE, NULL;
+    if (backlog != 0 && !(quod_facts(socket) & LISTENING) && listen(socket, backlog) < 0) return NULL;
+    quod_require(socket, LISTENING, 0, "a listener on a socket that does not listen");
     struct evconnlistener *listener = calloc(1, sizeof *listener);
     listener->callback = callback;
     listener->argument = argument;
+    listener->client_facts = flags & LEV_OPT_LEAVE_SOCKETS_BLOCKING ? 0 : NONBLOCKING;
     listener->closes = (flags & LEV_OPT_CLOSE_ON_FREE) != 0;
     event_assign(&listener->event, base, socket, EV_READ | EV_PERSIST, accept_all, listener);
+    take(&listener->event, listener->closes);
     if (!(flags & LEV_OPT_DISABLED)) evconnlistener_enable(listener);
     return listener;
 }
 
 struct evconnlistener *evconnlistener_new_bind(struct event_base *base, evconnlistener_cb callback, void *argument, unsigned flags, int backlog, const struct sockaddr *address, int size) {
     quod_touch(address, address ? size : 0);
-    struct evconnlistener *listener = backlog == 0 ? NULL : evconnlistener_new(base, callback, argument, flags, backlog, quod_new_descriptor());
-    if (listener && !quod_proving() && has_family(address, AF_INET)) listener->address_size = sizeof(struct sockaddr_in);
-    if (listener && !quod_proving() && has_family(address, AF_INET6)) listener->address_size = sizeof(struct sockaddr_in6);
+    if (backlog == 0) return NULL;
+    int family = quod_family(address, size), socket = quod_new_descriptor(family | NONBLOCKING | BOUND);
+    if ((family == OF_UNIX && flags & (LEV_OPT_REUSEABLE_PORT | LEV_OPT_DEFERRED_ACCEPT)) || (family & ~OF_INET6 && flags & LEV_OPT_BIND_IPV6ONLY))
+        quod_unsupported("this option of a listener, for this family,");
+    struct evconnlistener *listener = evconnlistener_new(base, callback, argument, flags, backlog, socket);
+    if (listener) listener->own_facts = NONBLOCKING;
     return listener;
 }
 

@@ -6,6 +6,8 @@ static char is_running, is_in_timers, has_wakeups;
 static char owes_timer;
 
 int uv_loop_init(uv_loop_t *loop) {
+    if (loop == the_loop && quod_exists(QUOD_ALL_QUEUES, 0)) quod_unsupported("initialising a loop that is in use");
+    quod_touch(loop, sizeof *loop);
     loop->flags = 1;
     loop->stop_flag = 0;
     loop->active_handles = loop->active_reqs.count = quod_vague();
@@ -26,7 +28,8 @@ static void use(uv_loop_t *loop) {
     the_loop = loop;
 }
 
-int uv_loop_alive(const uv_loop_t *loop) { return use((uv_loop_t *)loop), quod_exists(QUOD_ALL_QUEUES, QUOD_KEEPS); }
+/* The handles whose close callbacks come in this phase no longer count. */
+int uv_loop_alive(const uv_loop_t *loop) { return use((uv_loop_t *)loop), quod_exists(QUOD_ALL_QUEUES & ~CLOSING_NOW, QUOD_KEEPS); }
 void uv_stop(uv_loop_t *loop) { use(loop), loop->stop_flag = 1; }
 uint64_t uv_now(const uv_loop_t *loop) { return use((uv_loop_t *)loop), quod_vague(); }
 uint64_t uv_hrtime(void) { return quod_vague(); }
@@ -92,7 +95,7 @@ static state_t *known(const void *handle) {
 
 static void update(void *handle) {
     state_t *state = STATE(handle);
-    int keeps = state->is_closing || (state->is_active && !state->is_unreferenced);
+    int keeps = state->is_active && !state->is_unreferenced;
     int counts = state->is_closing || state->is_active;
     quod_mark(HANDLES | WALKED, handle, QUOD_REAL_ORDER | (keeps ? QUOD_KEEPS : 0) | (counts ? QUOD_COUNTED : 0));
 }
@@ -114,7 +117,7 @@ void *uv_handle_get_data(const uv_handle_t *handle) { return handle->data; }
 void uv_handle_set_data(uv_handle_t *handle, void *data) { handle->data = data; }
 uv_loop_t *uv_handle_get_loop(const uv_handle_t *handle) { return handle->loop; }
 uv_handle_type uv_handle_get_type(const uv_handle_t *handle) { return handle->type; }
-const char *uv_handle_type_name(uv_handle_type type) { return quod_some_text(); }
+const char *uv_handle_type_name(uv_handle_type type) { return type >= UV_ASYNC && type <= UV_FILE ? quod_some_text() : NULL; }
 void *uv_req_get_data(const uv_req_t *request) { return request->data; }
 void uv_req_set_data(uv_req_t *request, void *data) { request->data = data; }
 uv_req_type uv_req_get_type(const uv_req_t *request) { return request->type; }
@@ -133,10 +136,11 @@ void uv_close(uv_handle_t *handle, uv_close_cb callback) {
     state->is_closing = 1;
     handle->close_cb = callback;
     if (handle->type == UV_TIMER) owes_timer = 0;
+    if (handle->type == UV_SIGNAL) ((uv_signal_t *)handle)->signum = 0;
     if (handle->type == UV_TCP || handle->type == UV_NAMED_PIPE || handle->type == UV_TTY) close_stream((uv_stream_t *)handle);
     quod_withdraw(QUOD_ALL_QUEUES & ~(HANDLES | WALKED), handle);
     set_active(handle, 0);
-    quod_post(CLOSING, handle, NULL, QUOD_REAL_ORDER | QUOD_FIRST, "a handle that is not yet closed");
+    quod_post(CLOSING, handle, NULL, QUOD_KEEPS | QUOD_REAL_ORDER | QUOD_FIRST, "a handle that is not yet closed");
 }
 
 static void finish_closing(uv_handle_t *handle) {
@@ -145,7 +149,11 @@ static void finish_closing(uv_handle_t *handle) {
         while (finish_requests((uv_stream_t *)handle))
             if (quod_proving()) return;
     }
+    /* A signal that was caught and not yet reported delays the close. */
+    if (handle->type == UV_SIGNAL && quod_proving() && !STATE(handle)->has_waited && quod_choose(2))
+        return STATE(handle)->has_waited = 1, quod_requeue(CLOSING_NOW, handle, CLOSING);
     quod_withdraw(QUOD_ALL_QUEUES, handle);
+    STATE(handle)->is_unreferenced = 1;
     quod_cause("a handle has closed");
     if (handle->close_cb) handle->close_cb(handle);
 }
@@ -187,8 +195,10 @@ int uv_timer_start(uv_timer_t *timer, uv_timer_cb callback, uint64_t timeout, ui
     uv_timer_stop(timer);
     timer->timer_cb = callback;
     timer->repeat = repeat;
+    /* One that takes decades only keeps the loop alive. */
+    if ((!quod_proving() || quod_is_constant(timeout)) && timeout >= never) return set_active(timer, 1), 0;
     /* A proof only compares delays. */
-    long delay = quod_proving() ? timeout : 1000 * (timeout < never ? timeout : never);
+    long delay = quod_proving() ? timeout : 1000 * timeout;
     int queue = quod_proving() && is_in_timers && timeout == 0 ? TIMERS_NOW : TIMERS;
     quod_post_timer(queue, timer, delay, QUOD_OWED | QUOD_TIES_IN_ORDER, "a handle that is not yet closed");
     set_active(timer, 1);
@@ -259,11 +269,12 @@ int uv_signal_init(uv_loop_t *loop, uv_signal_t *handle) {
 
 static int watch_signal(uv_signal_t *handle, uv_signal_cb callback, int number, int is_one_shot) {
     if (known(handle)->is_closing) start(handle);
-    if (!quod_can_catch(number)) return UV_EINVAL;
+    if (number == 0) return UV_EINVAL;
     handle->signal_cb = callback;
     if (handle->signum == number) return 0;
     uv_signal_stop(handle);
-    start(handle);
+    if (!quod_can_catch(number)) return UV_EINVAL;
+    quod_catch(number), start(handle);
     handle->signum = number;
     STATE(handle)->is_one_shot |= is_one_shot;
     quod_post(SIGNALS, handle, NULL, 0, "a handle that is not yet closed");
@@ -364,6 +375,7 @@ static int run_deferred(void) {
 
 int uv_run(uv_loop_t *loop, uv_run_mode mode) {
     int is_alive = uv_loop_alive(loop);
+    if (mode != UV_RUN_DEFAULT && mode != UV_RUN_ONCE && mode != UV_RUN_NOWAIT) quod_unsupported("this mode of uv_run");
     if (is_running) quod_fail("uv_run is called from a callback");
     is_running = 1;
     quod_pass_time(1);

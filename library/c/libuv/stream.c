@@ -5,6 +5,8 @@ static int some_error(int usual) { return errno = quod_vague(), quod_proving() ?
 
 uv_buf_t uv_buf_init(char *base, unsigned int length) { return (uv_buf_t){base, length}; }
 
+static void note(void *stream, int facts) { STATE(stream)->facts |= quod_proving() ? 0 : facts; }
+
 static int init_stream(uv_loop_t *loop, void *memory, uv_handle_type type) {
     uv_stream_t *stream = memory;
     init(loop, stream, type);
@@ -22,6 +24,7 @@ int uv_tcp_init_ex(uv_loop_t *loop, uv_tcp_t *tcp, unsigned family) {
     if (family != AF_UNSPEC && quod_choose(2)) return use(loop), some_error(UV_EMFILE);
     uv_tcp_init(loop, tcp);
     STATE(tcp)->is_open = family != AF_UNSPEC;
+    note(tcp, family == AF_INET ? OF_INET : family == AF_INET6 ? OF_INET6 : 0);
     return 0;
 }
 
@@ -43,6 +46,9 @@ static void adopt(uv_stream_t *stream, int descriptor) {
     if (may_be_one_way && !quod_proving()) quod_unsupported("a stream on a file that may be open for one direction");
     int way = may_be_one_way ? quod_choose(3) : 0;
     set_open(STATE(stream));
+    note(stream, quod_facts(descriptor) ?: CONNECTED | HAS_WRITTEN);
+    STATE(stream)->has_ended = (quod_facts(descriptor) & HAS_ENDED) != 0;
+    STATE(stream)->is_broken = (quod_facts(descriptor) & IS_BROKEN) != 0;
     STATE(stream)->is_readable = way != 1;
     STATE(stream)->is_writable = way != 2;
     if (!quod_proving() && descriptor > 2) stream->io_watcher.fd = descriptor;
@@ -51,8 +57,8 @@ static void adopt(uv_stream_t *stream, int descriptor) {
 static int open_stream(void *stream, int descriptor) {
     state_t *state = unclosed(stream);
     if (!quod_is_descriptor(descriptor)) return UV_EBADF;
-    if (state->is_open) return UV_EBUSY;
-    if (quod_choose(2)) return some_error(UV_EBADF);
+    if (state->is_open) quod_unsupported("opening a stream that is open");
+    if ((quod_proving() || quod_name_state(descriptor) == QUOD_NO_NAME) && quod_choose(2)) return some_error(UV_EBADF);
     return adopt(stream, descriptor), 0;
 }
 
@@ -61,15 +67,18 @@ int uv_pipe_open(uv_pipe_t *pipe, uv_file file) { return open_stream(pipe, file)
 
 int uv_tty_init(uv_loop_t *loop, uv_tty_t *tty, uv_file file, int unused) {
     /* It refuses a regular file, as when the output is redirected. */
-    if (!quod_is_descriptor(file) || quod_choose(2)) return use(loop), some_error(UV_EINVAL);
+    if (!quod_is_descriptor(file) || (!(quod_facts(file) & ANY_FAMILY) && quod_choose(2))) return use(loop), some_error(UV_EINVAL);
     return init_stream(loop, tty, UV_TTY), adopt((uv_stream_t *)tty, file), 0;
 }
 
-int uv_tty_set_mode(uv_tty_t *tty, uv_tty_mode_t mode) { return known(tty), quod_choose(2) ? some_error(UV_ENOTTY) : 0; }
-int uv_tty_reset_mode(void) { return 0; }
+int uv_tty_set_mode(uv_tty_t *tty, uv_tty_mode_t mode) {
+    return known(tty), (quod_proving() || mode != UV_TTY_MODE_NORMAL) && quod_choose(2) ? some_error(UV_ENOTTY) : 0;
+}
+
+int uv_tty_reset_mode(void) { return quod_proving() && quod_choose(2) ? some_error(0) : 0; }
 static int configure(uv_tcp_t *tcp) { return known(tcp)->is_open && quod_proving() && quod_choose(2) ? some_error(0) : 0; }
 int uv_tcp_nodelay(uv_tcp_t *tcp, int enable) { return configure(tcp); }
-int uv_tcp_keepalive(uv_tcp_t *tcp, int enable, unsigned delay) { return known(tcp)->is_open && enable && !delay ? UV_EINVAL : configure(tcp); }
+int uv_tcp_keepalive(uv_tcp_t *tcp, int enable, unsigned delay) { return known(tcp)->is_open && enable && (!delay || delay > 32767) ? UV_EINVAL : configure(tcp); }
 int uv_tcp_simultaneous_accepts(uv_tcp_t *tcp, int enable) { return known(tcp), 0; }
 int uv_is_readable(const uv_stream_t *stream) { return known(stream)->is_readable; }
 int uv_is_writable(const uv_stream_t *stream) { return known(stream)->is_writable; }
@@ -85,8 +94,8 @@ static int parse_address(const char *text, void *address, size_t size) {
 
 int uv_ip4_addr(const char *text, int port, struct sockaddr_in *to) { return parse_address(text, to, sizeof *to); }
 int uv_ip6_addr(const char *text, int port, struct sockaddr_in6 *to) { return parse_address(text, to, sizeof *to); }
-int uv_ip4_name(const struct sockaddr_in *from, char *to, size_t size) { return quod_scramble(to, size), size < 16 ? quod_vague() : 0; }
-int uv_ip6_name(const struct sockaddr_in6 *from, char *to, size_t size) { return quod_scramble(to, size), size < 46 ? quod_vague() : 0; }
+int uv_ip4_name(const struct sockaddr_in *from, char *to, size_t size) { return quod_touch(from, sizeof *from), quod_scramble(to, size), size < 16 ? quod_vague() : 0; }
+int uv_ip6_name(const struct sockaddr_in6 *from, char *to, size_t size) { return quod_touch(from, sizeof *from), quod_scramble(to, size), size < 46 ? quod_vague() : 0; }
 
 int uv_tcp_getsockname(const uv_tcp_t *tcp, struct sockaddr *name, int *size) {
     if (!known(tcp)->is_open) return UV_EBADF;
@@ -96,7 +105,8 @@ int uv_tcp_getsockname(const uv_tcp_t *tcp, struct sockaddr *name, int *size) {
 }
 
 int uv_tcp_getpeername(const uv_tcp_t *tcp, struct sockaddr *name, int *size) {
-    if (known(tcp)->is_open && (!STATE(tcp)->is_readable || quod_choose(2))) return STATE(tcp)->is_broken = !quod_proving(), UV_ENOTCONN;
+    state_t *state = known(tcp);
+    if (state->is_open && (!state->is_readable || state->is_broken || quod_choose(2))) return state->is_broken = !quod_proving(), some_error(UV_ENOTCONN);
     return uv_tcp_getsockname(tcp, name, size);
 }
 
@@ -118,7 +128,7 @@ static void watch(uv_stream_t *stream) {
     }
     if (quod_proving() && (has_output || stream->shutdown_req)) quod_post(OUTPUT, stream, NULL, 0, "a handle that is not yet closed");
     else quod_withdraw(OUTPUT, stream);
-    if (stream->shutdown_req) quod_mark(REQUESTS, stream->shutdown_req, UNFINISHED | (has_writes ? 0 : QUOD_OWED));
+    if (stream->shutdown_req) quod_mark(REQUESTS, stream->shutdown_req, UNFINISHED | (has_writes || state->is_stalled ? 0 : QUOD_OWED));
 }
 
 static void defer(uv_stream_t *stream) {
@@ -131,13 +141,21 @@ static void defer(uv_stream_t *stream) {
 /* A call that makes the socket can fail before there is one. */
 static int fails_to_open(state_t *state) { return quod_proving() && !state->is_open && quod_choose(2); }
 
+/* A real run ends unless the socket is new or of the address's family, and has none of these facts. */
+static void require_address(uv_tcp_t *tcp, const struct sockaddr *address, int none_of) {
+    int family = quod_family(address, sizeof(struct sockaddr_in6));
+    if (family == OF_UNIX || STATE(tcp)->facts & (none_of | (ANY_FAMILY & ~family))) quod_unsupported("this address for a socket in this state");
+    note(tcp, family);
+}
+
 /* If the address is taken, the error comes only from uv_listen or uv_tcp_connect. */
 int uv_tcp_bind(uv_tcp_t *tcp, const struct sockaddr *address, unsigned flags) {
     quod_touch(address, sizeof *address);
     if (known(tcp)->is_closing || (flags & UV_TCP_IPV6ONLY && address->sa_family != AF_INET6)) return UV_EINVAL;
+    require_address(tcp, address, BOUND);
     if (fails_to_open(STATE(tcp))) return some_error(0);
     STATE(tcp)->is_open = 1;
-    return quod_choose(2) ? some_error(UV_EACCES) : 0;
+    return quod_choose(2) ? some_error(UV_EACCES) : (note(tcp, BOUND), 0);
 }
 
 int uv_pipe_bind(uv_pipe_t *pipe, const char *name) {
@@ -150,11 +168,14 @@ int uv_pipe_bind(uv_pipe_t *pipe, const char *name) {
 int uv_listen(uv_stream_t *stream, int backlog, uv_connection_cb callback) {
     state_t *state = known(stream);
     if (state->is_closing || stream->type == UV_TTY || (stream->type != UV_TCP && !state->is_open)) return UV_EINVAL;
+    if (state->is_listening || state->is_reading || stream->connect_req || (state->facts & WRITABLE && state->facts & ANY_FAMILY))
+        quod_unsupported("listening on a stream that is in use");
     if (fails_to_open(state)) return some_error(0);
     state->is_open = 1;
     if (quod_choose(2)) return some_error(UV_EADDRINUSE);
     stream->connection_cb = callback;
     state->is_listening = 1;
+    note(stream, BOUND | LISTENING);
     start(stream);
     return watch(stream), 0;
 }
@@ -162,10 +183,11 @@ int uv_listen(uv_stream_t *stream, int backlog, uv_connection_cb callback) {
 int uv_accept(uv_stream_t *server, uv_stream_t *client) {
     if (!known(server)->has_connection) return UV_EAGAIN;
     quod_assuming("the first uv_accept for a connection succeeds");
-    int was_open = unclosed(client)->is_open;
+    if (unclosed(client)->is_open || (client->type != UV_TCP && client->type != UV_NAMED_PIPE))
+        quod_unsupported("accepting into a handle other than a new stream");
     STATE(server)->has_connection = 0;
     watch(server);
-    return was_open ? UV_EBUSY : (set_open(STATE(client)), 0);
+    return set_open(STATE(client)), note(client, (STATE(server)->facts & ANY_FAMILY ?: OF_UNIX) | CONNECTED), 0;
 }
 
 static void connect_to(uv_stream_t *server) {
@@ -184,6 +206,7 @@ static void begin_connecting(uv_connect_t *request, uv_stream_t *stream, uv_conn
     request->cb = callback;
     stream->connect_req = request;
     STATE(stream)->is_broken = 0;
+    note(stream, CONNECTED);
     quod_post(REQUESTS, request, stream, UNFINISHED | QUOD_OWED, "a connect request whose callback is owed");
     watch(stream);
 }
@@ -192,19 +215,25 @@ int uv_tcp_connect(uv_connect_t *request, uv_tcp_t *tcp, const struct sockaddr *
     quod_touch(address, sizeof *address);
     state_t *state = unclosed(tcp);
     if (tcp->connect_req) return UV_EALREADY;
+    if (state->is_listening) quod_unsupported("connecting a stream that listens");
+    require_address(tcp, address, WRITABLE);
     if (fails_to_open(state)) return some_error(0);
-    set_open(state);
-    if (quod_choose(2)) return state->is_broken = !quod_proving(), some_error(UV_ENETUNREACH);
+    /* If the address that it was bound to is taken, it stays as it is, and the connect is sure to fail. */
+    state->is_taken = state->is_open && quod_proving() && quod_choose(2);
+    if (!state->is_taken) set_open(state);
+    if (quod_choose(2)) return state->is_taken = 0, state->is_broken = !quod_proving(), some_error(UV_ENETUNREACH);
     return begin_connecting(request, (uv_stream_t *)tcp, callback), 0;
 }
 
-/* The result is known at once, and the stream is open only if it is good. */
+/* A refusal is known at once, and leaves the stream neither readable nor writable. */
 void uv_pipe_connect(uv_connect_t *request, uv_pipe_t *pipe, const char *name, uv_connect_cb callback) {
     quod_touch(name, 1);
     state_t *state = unclosed(pipe);
     if (pipe->connect_req) quod_fail("a pipe is connected while it is connecting");
-    state->is_open = 1;
-    state->is_taken = quod_choose(2);
+    if (state->is_open) quod_unsupported("connecting a pipe that is open, as it is after a refusal,");
+    state->is_open = !fails_to_open(state);
+    state->is_taken = !state->is_open || quod_choose(2);
+    note(pipe, OF_UNIX);
     if (!state->is_taken) set_open(state);
     begin_connecting(request, (uv_stream_t *)pipe, callback);
     if (state->is_taken) defer((uv_stream_t *)pipe);
@@ -221,10 +250,17 @@ static void finish_connecting(uv_stream_t *stream, int status) {
 
 /* Reading. */
 
+static void require_connection(uv_stream_t *stream) {
+    int facts = STATE(stream)->facts;
+    if (!quod_proving() && (!(facts & WRITABLE) || facts & LISTENING) && !STATE(stream)->is_broken) quod_unsupported("using a socket that is not connected");
+}
+
 int uv_read_start(uv_stream_t *stream, uv_alloc_cb allocate, uv_read_cb callback) {
     if (!stream || !allocate || !callback || known(stream)->is_closing) return UV_EINVAL;
     if (STATE(stream)->is_reading) return UV_EALREADY;
     if (!STATE(stream)->is_readable) return UV_ENOTCONN;
+    if (STATE(stream)->is_listening) quod_unsupported("reading a stream that listens");
+    require_connection(stream);
     stream->alloc_cb = allocate;
     stream->read_cb = callback;
     STATE(stream)->is_reading = 1;
@@ -232,9 +268,13 @@ int uv_read_start(uv_stream_t *stream, uv_alloc_cb allocate, uv_read_cb callback
     return watch(stream), 0;
 }
 
+/* The library clears these fields at some stops and not at others. */
+static void forget_reader(uv_stream_t *stream) { stream->alloc_cb = (uv_alloc_cb)quod_vague(), stream->read_cb = (uv_read_cb)quod_vague(); }
+
 int uv_read_stop(uv_stream_t *stream) {
     if (!known(stream)->is_reading) return 0;
     STATE(stream)->is_reading = 0;
+    forget_reader(stream);
     set_active(stream, 0);
     return watch(stream), 0;
 }
@@ -268,9 +308,10 @@ static void read_from(uv_stream_t *stream) {
         uv_read_stop(stream);
     } else {
         state->has_ended = !quod_proving();
+        uv_read_cb callback = stream->read_cb;
         uv_read_stop(stream);
         quod_cause("the input ends");
-        stream->read_cb(stream, UV_EOF, &buffer);
+        callback(stream, UV_EOF, &buffer);
     }
 }
 
@@ -280,6 +321,7 @@ static int refusal(uv_stream_t *stream, const uv_buf_t buffers[], unsigned count
     if (count == 0) quod_fail("a write has no buffers");
     if (!known(stream)->is_open) return UV_EBADF;
     if (!STATE(stream)->is_writable) return UV_EPIPE;
+    require_connection(stream);
     for (unsigned at = 0; at < count; at++) quod_touch(buffers[at].base, buffers[at].len);
     return 0;
 }
@@ -290,10 +332,16 @@ static size_t total(const uv_buf_t buffers[], unsigned count) {
     return bytes;
 }
 
+/* In a real run: whether the kernel is sure to have room for a write, as it has for the first of a connection. */
+static int has_room(uv_stream_t *stream, size_t bytes) {
+    int facts = STATE(stream)->facts;
+    return note(stream, HAS_WRITTEN), facts & ANY_FAMILY && !(facts & HAS_WRITTEN) && quod_is_little(bytes);
+}
+
 /* In a real run: the kernel takes the first waiting writes, or they fail. */
 static void send_some(uv_stream_t *stream) {
     for (uv_write_t *request; (request = quod_next(WRITES, stream, 0));) {
-        int way = STATE(stream)->is_broken ? 2 : quod_choose(3);
+        int way = STATE(stream)->is_broken ? 2 : has_room(stream, request->bufsml[0].len) ? 2 * quod_choose(2) : quod_choose(3);
         if (way == 1) return;
         STATE(stream)->is_broken = way == 2;
         request->error = way == 2 ? UV_EPIPE : 0;
@@ -327,7 +375,7 @@ int uv_try_write(uv_stream_t *stream, const uv_buf_t buffers[], unsigned count) 
     int error = refusal(stream, buffers, count);
     if (error) return error;
     size_t bytes = total(buffers, count);
-    switch (STATE(stream)->is_broken ? 2 : quod_choose(quod_is_vague(bytes) && !quod_proving() ? 3 : 4)) {
+    switch (STATE(stream)->is_broken ? 2 : has_room(stream, bytes) ? 2 * quod_choose(2) : quod_choose(quod_is_vague(bytes) && !quod_proving() ? 3 : 4)) {
     case 0: return bytes;
     case 1: return UV_EAGAIN;
     case 2: return STATE(stream)->is_broken = !quod_proving(), some_error(UV_EPIPE);
@@ -337,6 +385,7 @@ int uv_try_write(uv_stream_t *stream, const uv_buf_t buffers[], unsigned count) 
 
 int uv_shutdown(uv_shutdown_t *request, uv_stream_t *stream, uv_shutdown_cb callback) {
     if (!known(stream)->is_writable || stream->shutdown_req) return UV_ENOTCONN;
+    require_connection(stream);
     submit(request, UV_SHUTDOWN);
     request->handle = stream;
     request->cb = callback;
@@ -380,11 +429,18 @@ static void report(uv_stream_t *stream) {
     state_t *state = STATE(stream);
     if (state->is_closing) quod_withdraw(OUTPUT, stream);
     if (stream->connect_req) {
-        int status = stream->type == UV_TCP ? some_status(UV_ECONNREFUSED) : state->is_taken ? some_error(UV_ENOENT) : 0;
+        int status = state->is_taken ? some_error(UV_ENOENT) : stream->type == UV_TCP || quod_proving() ? some_status(UV_ECONNREFUSED) : 0;
+        int was_shutting = stream->shutdown_req != NULL;
+        state->is_taken = 0;
         state->is_broken = status != 0 && !quod_proving();
         /* The writes that waited for the connection are cancelled. */
         state->is_cancelling = status != 0 && quod_proving();
         finish_connecting(stream, status);
+        /* Only a write that finishes makes the library look at such a shutdown again. */
+        if (was_shutting && !state->is_closing && (status || !quod_owned(WRITES, stream))) {
+            if (!quod_proving()) quod_unsupported("a shutdown that waits for a connect and no write");
+            state->is_stalled = 1, watch(stream);
+        }
         if (quod_proving() || state->is_closing) return;
         for (int left = status ? quod_owned(WRITES, stream) : 0; left > 0; left--) finish_write(quod_next(WRITES, stream, 0), UV_ECANCELED);
         if (stream->shutdown_req && !state->is_closing) defer(stream);
@@ -423,6 +479,7 @@ static void close_stream(uv_stream_t *stream) {
     state_t *state = STATE(stream);
     if (!quod_proving() && !quod_is_vague(stream->io_watcher.fd)) quod_close(stream->io_watcher.fd);
     state->is_open = state->is_readable = state->is_writable = state->is_reading = 0;
+    forget_reader(stream);
     state->is_listening = state->has_connection = state->is_taken = 0;
 }
 

@@ -21,11 +21,16 @@ long quod_name(long least, long most);
 void quod_retire(long name);
 enum { QUOD_NO_NAME, QUOD_IN_USE, QUOD_RETIRED };
 int quod_name_state(long number);
+/* 16 bits that go with a name in use, and are 0 for any other number. A proof may clear any of them. */
+int quod_facts(long name);
+void quod_set_facts(long name, int facts);
 /* One of these numbers. A real run ends where it matters which. */
 long quod_opaque(long least, long most);
 /* A value of which nothing is known. A real run ends where it decides anything. */
 long quod_vague(void);
 int quod_is_vague(long value);
+/* Whether the run has one number for it. To ask decides nothing. */
+int quod_is_constant(long value);
 void quod_assume(int condition);
 
 /* Messages. */

@@ -21,10 +21,11 @@ macro_rules! library {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../library/c/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 11] = library!(
+const FILES: [(&str, &str); 12] = library!(
     "quod/model.h",
     "libc.c",
     "libc.h",
+    "libc/descriptors.c",
     "libuv.c",
     "libuv/loop.c",
     "libuv/stream.c",

@@ -88,21 +88,31 @@ fn no_corner_of_libevent_is_cut() {
 
 #[test]
 fn no_verdict_contradicts_the_real_calls() {
+    agrees_with_the_real_calls("system_calls.c");
+}
+
+#[test]
+fn no_verdict_contradicts_the_real_calls_in_rare_states() {
+    agrees_with_the_real_calls("call_states.c");
+}
+
+fn agrees_with_the_real_calls(fixture: &str) {
     let folder = tempfile::tempdir().unwrap();
     let binary = folder.path().join("calls");
-    each_case("system_calls.c", |file, [case, property, real]| {
+    each_case(fixture, |file, [case, property, real]| {
         let (library, name) = case.split_once(':').unwrap();
         let (method, wrong) = if real == "holds" { ("explore", "refuted") } else { ("nets", "proved") };
         let chosen = format!("CHOSEN={name}");
         let found = result(&[file, "-D", library, "-D", &chosen, "--check", property, "--method", method]);
         // A file that is refused whole has neither a line nor a search in its reason.
-        let has_run = ["line ", "states"].iter().any(|it| found["reason"].to_string().contains(it));
+        let has_run =
+            ["line ", "states", "for ever"].iter().any(|it| found["reason"].to_string().contains(it));
         assert!(has_run && found["verdict"] != wrong, "{name}: {found}");
         if !binary.exists() {
             let flags = ["-w", "-DREAL", "-rdynamic", "-luv", "-levent", "-o"];
             succeed(Command::new("clang-22").arg(checkout().join(file)).args(flags).arg(&binary));
         }
-        if real != "broken" {
+        if real != "broken" && real != "hangs" {
             let more = vec!["a".repeat(300); 12];
             let ran = Command::new(&binary).arg(name).args(more).current_dir(&folder).output().unwrap();
             let has_failed = String::from_utf8_lossy(&ran.stderr).contains("Assertion");

@@ -253,6 +253,9 @@ impl Case<'_> {
         };
         finding.assumptions =
             context.assumptions.borrow().iter().cloned().chain(ALWAYS_ASSUMED.map(String::from)).collect();
+        if self.question == Question::FairTermination {
+            finding.assumptions.push("opening a file and writing to standard output or error return".into());
+        }
         finding
             .assumptions
             .extend(graph.fault.map(|fault| format!("a run ends where {}", self.describe(&fault))));

@@ -110,8 +110,9 @@ pub struct Range {
 pub enum Origin {
     /// The environment can give any value of the range.
     Input,
-    /// It differs from others of its kind, as a descriptor does, so no single value may be picked for it.
-    Name,
+    /// It differs from others of its kind, as a descriptor does, so no single value may be picked for it. It has the
+    /// facts that the model has set.
+    Name(u16),
     /// In a real run: a name that has been given back.
     Retired,
     /// In a real run: it has one value of the range, and which is not known.

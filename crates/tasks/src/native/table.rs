@@ -113,6 +113,16 @@ impl Table {
     }
 }
 
+/// Each side has its greatest value. The result is a name only if each is one, or is the negative number that says "none".
+fn joined_origin(sides: [(Option<Origin>, i64); 2]) -> Origin {
+    match sides {
+        [(Some(Origin::Name(a)), _), (Some(Origin::Name(b)), _)] => Origin::Name(a & b),
+        [(Some(name @ Origin::Name(_)), _), (_, ..0)] | [(_, ..0), (Some(name @ Origin::Name(_)), _)] => name,
+        [(Some(Origin::Counter), _), _] | [_, (Some(Origin::Counter), _)] => Origin::Counter,
+        _ => Origin::Input,
+    }
+}
+
 type Side<'a> = (&'a State, &'a [(Location, Value)]);
 
 /// Two numbers share a symbol if they differ by the same constant on both sides.
@@ -133,9 +143,7 @@ fn join(context: &Context, old: Side, new: Side, widens: bool) -> (Vec<Value>, V
         let known = classes.iter().position(|known| known.0 == class && known.1.abs_diff(a_plus) < 1 << 40);
         let symbol = known.unwrap_or_else(|| {
             let (before, other) = (old.0.bounds(a).expect("a number"), new.0.bounds(b).expect("a number"));
-            let origins = [(old.0, first), (new.0, second)]
-                .map(|(state, it)| it.map(|it| state.ranges[it as usize].origin));
-            let origin = origins.into_iter().flatten().max().unwrap_or(Origin::Input);
+            let origin = joined_origin([(old.0.origin(a), before.1), (new.0.origin(b), other.1)]);
             let mut range = Range { low: before.0.min(other.0), high: before.1.max(other.1), origin };
             let thresholds = &context.code.thresholds;
             if widens && range.low < before.0 {

@@ -12,6 +12,7 @@ use crate::native::state::{Origin, Range, Value};
 /// Below this, a double holds every integer.
 const EXACT: f64 = (1u64 << 53) as f64;
 
+const NAME: &str = "the run depends on the number of a descriptor";
 const OPAQUE: &str = "the run depends on a number that the model does not keep";
 
 fn width(ty: Type) -> Option<u32> {
@@ -159,9 +160,7 @@ impl Machine<'_> {
         };
         let mut values = vec![low, high];
         match self.state.origin(value) {
-            Some(Origin::Name | Origin::Retired) if low < high => {
-                return Err(self.lost("the run depends on the number of a descriptor"));
-            }
+            Some(Origin::Name(_) | Origin::Retired) if low < high => return Err(self.lost(NAME)),
             Some(Origin::Opaque) => return Err(self.lost(OPAQUE)),
             _ if high.saturating_sub(low) < if self.is_proof() { FEW } else { 6 } => values.extend(low..high),
             _ if self.is_proof() => {
@@ -186,7 +185,13 @@ impl Machine<'_> {
             return Err(self.lost(OPAQUE));
         }
         let holds = self.choose(2)? == 0;
-        self.state.narrow(value, if holds { low } else { bound + 1 }, if holds { bound } else { high });
+        let (low, high) = if holds { (low, bound) } else { (bound + 1, high) };
+        // With one value it would be a plain number, which another name could have too.
+        let is_name = matches!(self.state.origin(value), Some(Origin::Name(_) | Origin::Retired));
+        if is_name && low == high && !self.is_proof() {
+            return Err(self.lost(NAME));
+        }
+        self.state.narrow(value, low, high);
         Ok(holds)
     }
 

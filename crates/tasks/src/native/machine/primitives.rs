@@ -4,7 +4,7 @@ use quod_cfg::Arithmetic;
 
 use super::{Machine, Note, Step, Stop};
 use crate::native::memory::{Cell, Kind, Life};
-use crate::native::state::{Origin, Pause, Range, Value};
+use crate::native::state::{Origin, Pause, RUNNING, Range, UNSTARTED, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Primitive {
@@ -13,6 +13,9 @@ pub enum Primitive {
     Any(Origin),
     Retire,
     NameState,
+    Facts,
+    SetFacts,
+    IsConstant,
     Vague,
     IsVague,
     IsWorker,
@@ -30,6 +33,8 @@ pub enum Primitive {
     Await,
     Sleep,
     Exit,
+    /// It does not wait for the thread pool.
+    Abort,
     /// `err`, which prints and exits.
     Complain,
     Queue(Queue),
@@ -42,8 +47,11 @@ pub enum Primitive {
     AssertFail,
     /// The position of the format.
     Print(usize),
+    Fprintf,
     Sprintf,
     Snprintf,
+    /// libevent's, which gives 0 where there is no room.
+    EvutilSnprintf,
     /// `evbuffer_add_printf`, which hands the length to the model.
     Append,
 }
@@ -77,10 +85,13 @@ impl Primitive {
             "quod_proving" => Proving,
             "quod_choose" => Choose,
             "quod_any" => Any(Origin::Input),
-            "quod_name" => Any(Origin::Name),
+            "quod_name" => Any(Origin::Name(0)),
             "quod_opaque" => Any(Origin::Opaque),
             "quod_retire" => Retire,
             "quod_name_state" => NameState,
+            "quod_facts" => Facts,
+            "quod_set_facts" => SetFacts,
+            "quod_is_constant" => IsConstant,
             "quod_vague" => Vague,
             "quod_is_vague" => IsVague,
             "quod_is_worker" => IsWorker,
@@ -97,7 +108,8 @@ impl Primitive {
             "quod_yield" => Yield,
             "quod_await" => Await,
             "quod_sleep" => Sleep,
-            "exit" | "_exit" | "_Exit" | "abort" => Exit,
+            "exit" => Exit,
+            "_exit" | "_Exit" | "abort" => Abort,
             "err" | "errx" => Complain,
             "malloc" => Malloc,
             "calloc" => Calloc,
@@ -107,9 +119,11 @@ impl Primitive {
             "memset" => Fill,
             "__assert_fail" | "__assert_rtn" => AssertFail,
             "printf" | "warn" | "warnx" => Print(0),
-            "fprintf" | "dprintf" | "syslog" => Print(1),
+            "fprintf" => Fprintf,
+            "dprintf" | "syslog" => Print(1),
             "sprintf" => Sprintf,
-            "snprintf" | "evutil_snprintf" => Snprintf,
+            "snprintf" => Snprintf,
+            "evutil_snprintf" => EvutilSnprintf,
             "evbuffer_add_printf" => Append,
             _ => Primitive::Queue(self::Queue::named(name)?),
         })
@@ -161,7 +175,7 @@ impl Machine<'_> {
             Primitive::Any(Origin::Opaque) if self.is_proof() => return self.any(a, b, Origin::Input),
             Primitive::Any(origin) => return self.any(a, b, origin),
             Primitive::Retire => {
-                if let (Value::Symbol(symbol, 0), Some(Origin::Name), false) =
+                if let (Value::Symbol(symbol, 0), Some(Origin::Name(_)), false) =
                     (a, self.state.origin(a), self.is_proof())
                 {
                     self.state.ranges[symbol as usize].origin = Origin::Retired;
@@ -169,11 +183,24 @@ impl Machine<'_> {
             }
             Primitive::NameState => {
                 return Ok(Value::Int(match (a, self.state.origin(a)) {
-                    (Value::Symbol(_, 0), Some(Origin::Name)) => 1,
+                    (Value::Symbol(_, 0), Some(Origin::Name(_))) => 1,
                     (Value::Symbol(_, 0), Some(Origin::Retired)) => 2,
                     _ => 0,
                 }));
             }
+            Primitive::Facts => {
+                return Ok(Value::Int(match (a, self.state.origin(a)) {
+                    (Value::Symbol(_, 0), Some(Origin::Name(facts))) => facts.into(),
+                    _ => 0,
+                }));
+            }
+            Primitive::SetFacts => {
+                if let (Value::Symbol(symbol, 0), Some(Origin::Name(_))) = (a, self.state.origin(a)) {
+                    let facts = self.pick(b)? as u16;
+                    self.state.ranges[symbol as usize].origin = Origin::Name(facts);
+                }
+            }
+            Primitive::IsConstant => return Ok(Value::Int(matches!(a, Value::Int(_)).into())),
             Primitive::Vague => return Ok(Value::Vague),
             Primitive::IsVague => return Ok(Value::Int(matches!(a, Value::Vague | Value::Undefined).into())),
             Primitive::IsWorker => return Ok(Value::Int((!self.is_main).into())),
@@ -210,7 +237,16 @@ impl Machine<'_> {
                 self.thread.wakes = self.state.lag.saturating_add(self.pick(a)?.max(0));
                 self.pause(Pause::Step)?;
             }
-            Primitive::Exit => {
+            // libuv joins its threads at the exit.
+            Primitive::Exit if self.is_main && self.is_proof() => {
+                let (queues, flags) = (UNSTARTED | RUNNING, 0);
+                if !self.exists(queues, flags)? {
+                    return Err(Stop::Exited);
+                }
+                self.thread.pause = Pause::Exists { queues, flags };
+                return Err(Stop::Paused);
+            }
+            Primitive::Exit | Primitive::Abort => {
                 // Other threads run on until the process is gone.
                 if self.has_other_threads() {
                     self.pause(Pause::Step)?;
@@ -248,8 +284,16 @@ impl Machine<'_> {
                 ));
             }
             Primitive::Print(format) => return self.format(rest(format)).map(|_| Value::Vague),
+            Primitive::Fprintf => {
+                // The standard streams are vague.
+                if a != Value::Vague {
+                    self.live(a)?;
+                }
+                return self.primitive(Primitive::Print(1), arguments);
+            }
+            Primitive::EvutilSnprintf if !self.truth(b)? => return Ok(Value::Int(0)),
             Primitive::Sprintf => return self.print_to(a, None, rest(1)),
-            Primitive::Snprintf => return self.print_to(a, Some(b), rest(2)),
+            Primitive::Snprintf | Primitive::EvutilSnprintf => return self.print_to(a, Some(b), rest(2)),
             Primitive::Append => unreachable!("a call of it is redirected"),
         }
         Ok(Value::Undefined)

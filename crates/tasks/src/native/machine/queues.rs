@@ -266,7 +266,7 @@ impl Machine<'_> {
         Ok(self.state.tasks[at].key)
     }
 
-    fn exists(&mut self, queues: u32, flags: u32) -> Step<bool> {
+    pub(super) fn exists(&mut self, queues: u32, flags: u32) -> Step<bool> {
         if self.has_other_threads() && flags == 0 && self.is_proof() {
             self.pause(Pause::Exists { queues, flags })?;
         }

@@ -120,7 +120,7 @@ impl Machine<'_> {
                     .flatten()
                     .map_or(extent.end, |room| extent.end.min(extent.start.saturating_add(room as u32)));
                 self.put(super::access::Extent { is_exact: true, ..extent }, unknown);
-                Ok(if self.is_proof() { self.within(Some((0, 1 << 20)), 32) } else { unknown })
+                Ok(if self.is_proof() { self.within(Some((0, i32::MAX.into())), 32) } else { unknown })
             }
         }
     }
