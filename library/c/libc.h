@@ -8,19 +8,22 @@ int quod_can_catch(int number);
 /* A library sets its own handler. */
 void quod_catch(int number);
 
-/* The facts about a descriptor that the program has made. A proof keeps only the first. */
+/* The facts about a descriptor that the program has made. A proof keeps only the first two. */
 enum {
     NONBLOCKING = 1,
-    OF_UNIX = 2,
-    OF_INET = 4,
-    OF_INET6 = 8,
-    BOUND = 16,
-    LISTENING = 32,
-    READABLE = 64,
-    WRITABLE = 128,
-    HAS_WRITTEN = 256,
-    HAS_ENDED = 512,
-    IS_BROKEN = 1024,
+    /* No library has been asked to close it. */
+    IS_UNCLAIMED = 2,
+    OF_UNIX = 4,
+    OF_INET = 8,
+    OF_INET6 = 16,
+    BOUND = 32,
+    LISTENING = 64,
+    READABLE = 128,
+    WRITABLE = 256,
+    HAS_WRITTEN = 512,
+    HAS_ENDED = 1024,
+    IS_BROKEN = 2048,
+    IS_CONNECTING = 4096,
     ANY_FAMILY = OF_UNIX | OF_INET | OF_INET6,
     CONNECTED = BOUND | READABLE | WRITABLE,
 };

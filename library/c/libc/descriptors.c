@@ -11,7 +11,7 @@ static char has_unpollable, has_reblocked;
 int quod_new_descriptor(int facts) {
     if (has_closed_standard && !quod_proving()) quod_unsupported("opening a descriptor after a standard one is closed");
     int descriptor = quod_name(has_closed_standard ? 0 : 3, quod_proving() ? MOST_DESCRIPTOR : 1023);
-    return quod_learn(descriptor, facts), descriptor;
+    return quod_set_facts(descriptor, IS_UNCLAIMED), quod_learn(descriptor, facts), descriptor;
 }
 
 static int is_own(int descriptor) { return quod_name_state(descriptor) == QUOD_IN_USE; }
@@ -203,7 +203,7 @@ MODEL int connect(int descriptor, const void *address, unsigned size) {
     int family = quod_is_constant(size) && size >= 2 ? *(const unsigned short *)address : UNIX;
     if (!quod_is_constant(family) || family == UNIX) quod_may_block(descriptor);
     int is_later = quod_facts(descriptor) & NONBLOCKING && quod_facts(descriptor) & (OF_INET | OF_INET6);
-    return change(descriptor, CONNECTED, is_later ? ENETUNREACH : ECONNREFUSED) ?: is_later ? failure(EINPROGRESS) : 0;
+    return change(descriptor, CONNECTED | (is_later ? IS_CONNECTING : 0), is_later ? ENETUNREACH : ECONNREFUSED) ?: is_later ? failure(EINPROGRESS) : 0;
 }
 
 MODEL int shutdown(int descriptor, int how) {

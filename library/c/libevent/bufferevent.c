@@ -130,6 +130,7 @@ static void on_writable(socket_t *socket, short what) {
     int has_connected = socket->is_connecting;
     if (has_connected) {
         socket->is_connecting = 0;
+        quod_set_facts(shown->ev_write.ev_fd, quod_facts(shown->ev_write.ev_fd) & ~IS_CONNECTING);
         quod_withdraw(CONNECTS, &shown->ev_write);
         if (!socket->is_accepted && quod_choose(2)) {
             socket->is_broken = !quod_proving();
@@ -183,7 +184,7 @@ static void assign(socket_t *socket, evutil_socket_t descriptor) {
     struct bufferevent *shown = &socket->shown;
     event_assign(&shown->ev_read, shown->ev_base, descriptor, EV_READ | EV_PERSIST, on_readable_holding, socket);
     event_assign(&shown->ev_write, shown->ev_base, descriptor, EV_WRITE | EV_PERSIST, on_writable_holding, socket);
-    take(&shown->ev_read, socket->closes), take(&shown->ev_write, socket->closes);
+    take(&shown->ev_read, &shown->ev_write, socket->closes);
 }
 
 struct bufferevent *bufferevent_socket_new(struct event_base *base, evutil_socket_t descriptor, int options) {
@@ -236,8 +237,10 @@ int bufferevent_socket_connect(struct bufferevent *shown, const struct sockaddr 
     /* Only a TCP socket that does not block is sure to answer later. */
     int is_later = descriptor < 0 && (has_family(address, AF_INET) || has_family(address, AF_INET6));
     int is_at_once = has_family(address, AF_UNIX) || (quod_proving() && address && !is_later && quod_choose(2));
-    bufferevent_setfd(shown, descriptor < 0 ? quod_new_descriptor(family | NONBLOCKING) : descriptor);
-    quod_learn(shown->ev_read.ev_fd, CONNECTED);
+    /* It has the descriptor already, and cannot have closed it. */
+    if (descriptor >= 0 && IS_SHELTERED(&shown->ev_read)) quod_set_facts(descriptor, quod_facts(descriptor) | IS_UNCLAIMED);
+    if (descriptor < 0) descriptor = quod_new_descriptor(family | NONBLOCKING);
+    quod_learn(descriptor, CONNECTED | IS_CONNECTING), bufferevent_setfd(shown, descriptor);
     if (is_at_once && quod_choose(2)) {
         socket->is_broken = !quod_proving();
         errno = quod_proving() ? quod_vague() : ECONNREFUSED;

@@ -21,11 +21,14 @@ static struct event *signalled;
 #define ARGUMENT(event) ((event)->ev_evcallback.evcb_arg)
 #define PRIORITY(event) ((event)->ev_evcallback.evcb_pri)
 #define IS_ONCE(event) ((event)->ev_evcallback.evcb_closure)
-/* It is part of a listener or a bufferevent. */
-#define IS_INTERNAL(event) ((event)->ev_timeout_pos.min_heap_idx)
+/* No other listener or bufferevent can close its descriptor. */
+#define IS_SHELTERED(event) ((event)->ev_timeout_pos.min_heap_idx)
 /* In microseconds: a persistent event's timeout, and how late it has fired. */
 #define PERIOD(event) ((event)->ev_.ev_io.ev_timeout.tv_sec)
 #define LATENESS(event) ((event)->ev_timeout.tv_sec)
+
+/* In a real run, the flag of an event that each turn finds ready. */
+enum { IS_READY = QUOD_KEEPS };
 
 static const char PENDING_EVENT[] = "a pending event";
 
@@ -110,7 +113,7 @@ int event_assign(struct event *event, struct event_base *base, evutil_socket_t s
     CALLBACK(event) = callback;
     ARGUMENT(event) = argument == &self ? event : argument;
     PRIORITY(event) = base && use(base)->priorities > 1 ? base->priorities >> 1 : 0;
-    return event->ev_res = IS_ONCE(event) = IS_INTERNAL(event) = PERIOD(event) = LATENESS(event) = 0;
+    return event->ev_res = IS_ONCE(event) = IS_SHELTERED(event) = PERIOD(event) = LATENESS(event) = 0;
 }
 
 struct event *event_new(struct event_base *base, evutil_socket_t socket, short what, event_callback_fn callback, void *argument) {
@@ -134,7 +137,7 @@ static int is_refused(struct event *event) {
     if (quod_is_posted(INSERTED | ACTIVE, event)) return 0;
     if (event->ev_events & EV_SIGNAL) return !quod_can_catch(event->ev_fd);
     if (!(event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED))) return 0;
-    return (quod_may_not_poll(event->ev_fd) || (event->ev_base->closes && !IS_INTERNAL(event) && event->ev_fd >= 0)) && quod_choose(2);
+    return (quod_may_not_poll(event->ev_fd) || (event->ev_base->closes && !IS_SHELTERED(event) && event->ev_fd >= 0)) && quod_choose(2);
 }
 
 /* In a real run: a connection that has had no write becomes writable. */
@@ -146,7 +149,8 @@ static int is_writable(struct event *event) {
 static void insert(struct event *event) {
     if (!(event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED | EV_SIGNAL)) || quod_is_posted(INSERTED | ACTIVE, event)) return;
     if (event->ev_events & EV_SIGNAL) quod_catch(event->ev_fd);
-    quod_post(event->ev_events & EV_SIGNAL ? SIGNALS : POLLED, event, NULL, QUOD_COUNTED | (is_writable(event) ? QUOD_OWED : 0), PENDING_EVENT);
+    int flags = !is_writable(event) ? 0 : quod_facts(event->ev_fd) & IS_CONNECTING ? QUOD_OWED : QUOD_OWED | IS_READY;
+    quod_post(event->ev_events & EV_SIGNAL ? SIGNALS : POLLED, event, NULL, QUOD_COUNTED | flags, PENDING_EVENT);
 }
 
 /* A timeout moves an active event to the end of its queue, so a proof keeps no order for one that has both. */
@@ -346,10 +350,11 @@ static int run_as_linux_does(struct event_base *base, int blocks) {
     quod_move(POLLED, POLLED_NOW);
     while ((event = quod_next(POLLED_NOW, NULL, 1))) {
         short what = readiness(event);
-        quod_assume(what);
+        quod_assume(what && (what & EV_WRITE || !is_writable(event)));
         quod_requeue(POLLED_NOW, event, POLLED);
         event_active(event, what, 1);
     }
+    quod_assume(!quod_exists(POLLED_NOW, IS_READY));
     quod_move(POLLED_NOW, POLLED);
     while ((event = quod_next(TIMERS, NULL, 0))) {
         LATENESS(event) = is_periodic(event) ? -quod_remaining(TIMERS, event) : 0;
@@ -376,7 +381,10 @@ static int run_as_linux_does(struct event_base *base, int blocks) {
 
 int event_base_loop(struct event_base *base, int flags) {
     if (use(base)->is_running) return -1;
-    if (flags & (EVLOOP_ONCE | EVLOOP_NONBLOCK) && may_have_garbage(base)) quod_unsupported("one turn of a base with bufferevents, and with priorities or after a break,");
+    if (flags & (EVLOOP_ONCE | EVLOOP_NONBLOCK) && may_have_garbage(base)) {
+        if (!quod_proving()) quod_unsupported("one turn of a base with bufferevents, and with priorities or after a break,");
+        base->has_garbage |= quod_choose(2);
+    }
     base->is_running = 1;
     base->got_exit = base->got_break = 0;
     while (!base->got_exit && !base->got_break) {
@@ -399,10 +407,12 @@ int event_base_dispatch(struct event_base *base) { return event_base_loop(base, 
 
 /* Listeners. */
 
-/* The library takes a descriptor to watch, and maybe to close. A proof then lets the program's own events fail on any. */
-static void take(struct event *event, int closes) {
-    IS_INTERNAL(event) = 1;
-    if (closes && quod_proving()) event->ev_base->closes = 1;
+/* A listener or a bufferevent takes a descriptor, maybe to close it. A proof then lets other events fail on any that is claimed. */
+static void take(struct event *event, struct event *twin, int closes) {
+    if (!quod_proving()) return;
+    int facts = quod_facts(event->ev_fd);
+    IS_SHELTERED(event) = IS_SHELTERED(twin) = (facts & IS_UNCLAIMED) != 0;
+    if (closes) event->ev_base->closes = 1, quod_set_facts(event->ev_fd, facts & ~IS_UNCLAIMED);
 }
 
 static int has_family(const struct sockaddr *address, int family) {
@@ -467,7 +477,7 @@ struct evconnlistener *evconnlistener_new(struct event_base *base, evconnlistene
     listener->client_facts = flags & LEV_OPT_LEAVE_SOCKETS_BLOCKING ? 0 : NONBLOCKING;
     listener->closes = (flags & LEV_OPT_CLOSE_ON_FREE) != 0;
     event_assign(&listener->event, base, socket, EV_READ | EV_PERSIST, accept_all, listener);
-    take(&listener->event, listener->closes);
+    take(&listener->event, &listener->event, listener->closes);
     if (!(flags & LEV_OPT_DISABLED)) evconnlistener_enable(listener);
     return listener;
 }
