@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::compile::{Project, is_added};
 use crate::job::Job;
+use crate::library::RUST_CRATE;
 
 /// Where compilers and package managers keep libraries.
 const LIBRARIES: [&str; 7] =
@@ -102,7 +103,9 @@ impl<'p> Places<'p> {
                 return false;
             };
             seen.push(file);
-            !program.module(symbol.module).is_rust(symbol.global) || job.sources[file].text.contains("unsafe")
+            let text = &*job.sources[file].text;
+            !program.module(symbol.module).is_rust(symbol.global)
+                || text.contains("unsafe") && text != RUST_CRATE
         })
     }
 

@@ -130,7 +130,7 @@ impl Subject<'_> {
             nearest.extend(
                 trials
                     .into_iter()
-                    .max_by_key(|trial| (trial.cost as f64 > trial.allowed, trial.cost, trial.is_on_axis)),
+                    .max_by_key(|trial| (trial.cost as f64 > trial.allowed, trial.is_on_axis, trial.cost)),
             );
             if is_too_long {
                 break;
