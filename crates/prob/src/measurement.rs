@@ -219,9 +219,11 @@ impl<'a> Measurement<'a> {
         self.explorations.iter().map(|exploration| exploration.frontier.rough_mass()).fold(1.0, f64::min)
     }
 
+    /// What a run that was cut would have done stays open, whatever the method.
     fn is_exact(&self, index: usize) -> bool {
-        self.explorations[index].frontier.is_empty()
-            && self.readings.values().all(|reading| reading.exact().is_some())
+        let mut within =
+            self.readings.iter().filter(|it| !matches!(it.0, Figure::EverFailure | Figure::EverSuccess));
+        self.explorations[index].frontier.is_empty() && within.all(|it| it.1.exact().is_some())
     }
 
     /// The figures that must be precise, and the probability below which each need be no more precise.
