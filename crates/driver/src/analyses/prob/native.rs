@@ -147,6 +147,13 @@ fn entries(job: &mut Job, places: &mut Places, program: &Program) -> Vec<Entry> 
     all
 }
 
+fn generic_definition(sources: &Sources, wanted: &str) -> Option<Span> {
+    let start = format!("fn {}<", wanted.rsplit(['.', ':']).next()?);
+    sources
+        .ids()
+        .find_map(|file| sources[file].text.find(&start).map(|at| Span::new(file, at..at + start.len())))
+}
+
 fn find(job: &mut Job, places: &mut Places, program: &Program, wanted: &str) -> Result<Entry, Diagnostic> {
     let mut all = entries(job, places, program);
     let is_wanted = |entry: &Entry| {
@@ -162,6 +169,10 @@ fn find(job: &mut Job, places: &mut Places, program: &Program, wanted: &str) -> 
     }
     match &found[..] {
         [_] => Ok(found.remove(0)),
+        [] if let Some(span) = generic_definition(job.sources, wanted) => {
+            Err(Diagnostic::at(span, format!("`{wanted}` is generic, so it has no code of its own"))
+                .hint("call it from a function of your own, and name that as --entry"))
+        }
         [] => Err(crate::entry::missing(wanted, all.into_iter().map(|entry| entry.name))),
         [_, second, ..] => {
             Err(Diagnostic::at(second.span, format!("several functions are called `{wanted}`"))
