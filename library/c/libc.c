@@ -112,11 +112,35 @@ MODEL int nanosleep(const long *time, long *left) {
 
 MODEL long time(long *now) { return now ? *now = quod_vague() : quod_vague(); }
 MODEL int gettimeofday(void *now, void *zone) { return now ? quod_scramble(now, 16), 0 : 0; }
-MODEL int rand(void) { return quod_any(0, 0x7fffffff); }
-MODEL long random(void) { return quod_any(0, 0x7fffffff); }
-MODEL void srand(unsigned seed) {}
-MODEL void srandom(unsigned seed) {}
 MODEL int getpid(void) { return quod_opaque(1, 1 << 22); }
+
+/* In a real run the numbers are free only after a seed of the clock's kind. The first of the default seed are known. */
+enum { FREE_SEED = -1, KNOWN_DRAWS = 32 };
+static int draws;
+
+static long draw(void) {
+    static const int first[KNOWN_DRAWS] = {
+        1804289383, 846930886, 1681692777, 1714636915, 1957747793, 424238335, 719885386, 1649760492,
+        596516649, 1189641421, 1025202362, 1350490027, 783368690, 1102520059, 2044897763, 1967513926,
+        1365180540, 1540383426, 304089172, 1303455736, 35005211, 521595368, 294702567, 1726956429,
+        336465782, 861021530, 278722862, 233665123, 2145174067, 468703135, 1101513929, 1801979802,
+    };
+    if (quod_proving() || draws == FREE_SEED) return quod_any(0, 0x7fffffff);
+    return draws < KNOWN_DRAWS ? first[draws++] : quod_opaque(0, 0x7fffffff);
+}
+
+static void sow(unsigned seed) {
+    /* A second seed from the clock may be the same. */
+    static char has_used_clock;
+    if (quod_proving()) return;
+    draws = quod_is_vague(seed) && !has_used_clock ? FREE_SEED : quod_is_constant(seed) && seed == 1 ? 0 : KNOWN_DRAWS;
+    has_used_clock |= draws == FREE_SEED;
+}
+
+MODEL int rand(void) { return draw(); }
+MODEL long random(void) { return draw(); }
+MODEL void srand(unsigned seed) { sow(seed); }
+MODEL void srandom(unsigned seed) { sow(seed); }
 
 MODEL int clock_gettime(int clock, void *now) {
     enum { BOOTTIME = 7 };

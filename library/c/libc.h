@@ -11,8 +11,8 @@ void quod_catch(int number);
 /* The facts about a descriptor that the program has made. A proof keeps only the first two. */
 enum {
     NONBLOCKING = 1,
-    /* No library has been asked to close it. */
-    IS_UNCLAIMED = 2,
+    /* No listener or bufferevent has it. */
+    IS_UNCLAIMED = QUOD_FLEETING,
     OF_UNIX = 4,
     OF_INET = 8,
     OF_INET6 = 16,
@@ -20,16 +20,22 @@ enum {
     LISTENING = 64,
     READABLE = 128,
     WRITABLE = 256,
-    HAS_WRITTEN = 512,
+    /* So much has been written that the kernel may have no room. */
+    MAY_BE_FULL = 512,
     HAS_ENDED = 1024,
     IS_BROKEN = 2048,
     IS_CONNECTING = 4096,
+    /* It has been found ready, and has not been read, or written, since. */
+    CAN_GIVE = 8192,
+    CAN_TAKE = 2,
     ANY_FAMILY = OF_UNIX | OF_INET | OF_INET6,
     CONNECTED = BOUND | READABLE | WRITABLE,
 };
 
 int quod_new_descriptor(int facts);
 void quod_learn(int descriptor, int facts);
+/* Gives those that held. */
+int quod_forget(int descriptor, int facts);
 /* A real run ends unless one of the first facts holds, and none of the second. Any may hold of an inherited descriptor. */
 void quod_require(int descriptor, int one_of, int none_of, const char *otherwise);
 /* One of the families, in a real run. That ends at an address of another, or with a wrong size. */
@@ -50,8 +56,13 @@ int quod_unblock(int descriptor);
 /* A proof may wait here for ever, unless the descriptor is known not to block. */
 void quod_may_block(int descriptor);
 
-/* Whether a new connection is sure to take so many bytes at once. */
-int quod_is_little(size_t size);
+/* In a real run: whether a write may fill the kernel's buffer, by its size or since it can be repeated without end. */
+int quod_may_fill(size_t size, int follows_one_there);
+/* In a real run: whether the descriptor has had no such write. The second counts one more. */
+int quod_has_room(int descriptor);
+int quod_fits(int descriptor, size_t size);
+/* Whether two descriptors of a real run are one. To ask decides nothing. */
+int quod_is_same(int descriptor, int other);
 /* What a read and a write do. With -1 they have set errno. */
 enum { GETS_END = 0, GETS_DATA = 1, PUTS_PART = 0, PUTS_ALL = 1 };
 int quod_try_read(int descriptor);

@@ -5,6 +5,8 @@ enum { SOCKET_NONBLOCK = 04000, SOCKET_CLOEXEC = 02000000, STANDARD_OUTPUT = 1, 
 /* A bit for each descriptor that the program started with: in a real run if it has closed it, and in a proof if it does not block. */
 static unsigned long closed_descriptors, unblocked_descriptors;
 static char has_closed_standard;
+/* In a real run: MAY_BE_FULL holds of one that the program started with. */
+static char inherited_may_be_full;
 /* In a proof: the program has opened a file or closed a descriptor; it may have made one block again. */
 static char has_unpollable, has_reblocked;
 
@@ -17,6 +19,11 @@ int quod_new_descriptor(int facts) {
 static int is_own(int descriptor) { return quod_name_state(descriptor) == QUOD_IN_USE; }
 static int is_socket(int descriptor) { return quod_facts(descriptor) & ANY_FAMILY; }
 void quod_learn(int descriptor, int facts) { quod_set_facts(descriptor, quod_facts(descriptor) | (quod_proving() ? facts & NONBLOCKING : facts)); }
+
+int quod_forget(int descriptor, int facts) {
+    int before = quod_facts(descriptor);
+    return quod_set_facts(descriptor, before & ~facts), before & facts;
+}
 
 void quod_require(int descriptor, int one_of, int none_of, const char *otherwise) {
     int facts = quod_facts(descriptor);
@@ -61,12 +68,13 @@ static int may_fail(int usual) { return quod_choose(2) ? failure(usual) : 0; }
 
 static unsigned long bit(int descriptor) { return quod_is_constant(descriptor) && descriptor >= 0 && descriptor < 64 ? 1UL << descriptor : 0; }
 
-/* It fails only for a descriptor that is not open, which does not block either. */
-int quod_unblock(int descriptor) {
+static void never_blocks(int descriptor) {
     quod_learn(descriptor, NONBLOCKING);
     if (quod_proving()) unblocked_descriptors |= bit(descriptor);
-    return quod_configure(descriptor);
 }
+
+/* As F_GETFL, it fails only for a descriptor that is not open, which does not block either. */
+int quod_unblock(int descriptor) { return never_blocks(descriptor), quod_configure(descriptor); }
 
 void quod_may_block(int descriptor) {
     static int never_zero = 1;
@@ -77,12 +85,14 @@ void quod_may_block(int descriptor) {
 /* In a real run: whether it can answer EAGAIN. */
 static int may_not_wait(int descriptor) { return !is_own(descriptor) || quod_facts(descriptor) & NONBLOCKING; }
 
-MODEL int fcntl(int descriptor, int command, int flags) {
+/* fcntl. */
+int quod_control(int descriptor, int command, int flags) {
     enum { GET_DESCRIPTOR = 1, GET_STATUS = 3, SET_STATUS = 4, READ_WRITE = 2 };
     if (command < GET_DESCRIPTOR || command > SET_STATUS) quod_unsupported("this command of fcntl");
-    if (command == SET_STATUS && (quod_proving() ? quod_is_constant(flags) : is_own(descriptor)) && flags & SOCKET_NONBLOCK) return quod_unblock(descriptor);
-    if (command == SET_STATUS) has_reblocked = quod_proving(), quod_set_facts(descriptor, quod_facts(descriptor) & ~NONBLOCKING);
-    if (quod_configure(descriptor) < 0) return -1;
+    if (command == SET_STATUS && (quod_proving() ? quod_is_constant(flags & SOCKET_NONBLOCK) : is_own(descriptor)) && flags & SOCKET_NONBLOCK)
+        return quod_unblock(descriptor);
+    if (command == SET_STATUS) has_reblocked = quod_proving(), quod_forget(descriptor, NONBLOCKING);
+    if (quod_configure(descriptor) < 0) return command == GET_STATUS && quod_proving() ? never_blocks(descriptor), -1 : -1;
     if (command == GET_STATUS && is_socket(descriptor)) return READ_WRITE | (may_not_wait(descriptor) ? SOCKET_NONBLOCK : 0);
     return command == GET_DESCRIPTOR || command == GET_STATUS ? quod_opaque(0, 1 << 24) : 0;
 }
@@ -98,7 +108,8 @@ int quod_try_read(int descriptor) {
     if (!quod_is_descriptor(descriptor)) return failure(EBADF);
     quod_require(descriptor, READABLE, 0, "reading a descriptor that is not connected or open for it");
     quod_may_block(descriptor);
-    switch (quod_facts(descriptor) & HAS_ENDED ? 1 : quod_choose(!quod_proving() && may_not_wait(descriptor) ? 4 : 3)) {
+    int is_ready = quod_proving() || quod_forget(descriptor, CAN_GIVE);
+    switch (quod_facts(descriptor) & HAS_ENDED ? 1 : quod_choose(!is_ready && may_not_wait(descriptor) ? 4 : 3)) {
     case 0: return GETS_DATA;
     case 1: return quod_learn(descriptor, is_socket(descriptor) ? HAS_ENDED : 0), GETS_END;
     case 2: return breaks(descriptor, HAS_ENDED | IS_BROKEN, ECONNRESET);
@@ -106,15 +117,40 @@ int quod_try_read(int descriptor) {
     }
 }
 
-int quod_is_little(size_t size) { return quod_is_constant(size) && size <= 1024; }
+int quod_may_fill(size_t size, int follows_one_there) {
+    if (quod_is_vague(size) || size > 1024) return 1;
+    return size && quod_recurs(follows_one_there, "a peer with no room, once the run has repeated such writes for long enough");
+}
+
+int quod_is_same(int descriptor, int other) { return quod_is_constant(descriptor - other) && descriptor - other == 0; }
+
+int quod_has_room(int descriptor) {
+    if (quod_proving()) return 0;
+    return is_own(descriptor) ? !(quod_facts(descriptor) & MAY_BE_FULL) : quod_is_constant(descriptor) && descriptor >= 0 && !inherited_may_be_full;
+}
+
+int quod_fits(int descriptor, size_t size) {
+    static int last = -1;
+    if (!quod_has_room(descriptor)) return 0;
+    int is_same = quod_is_same(descriptor, last);
+    if (last = descriptor, !quod_may_fill(size, is_same)) return 1;
+    inherited_may_be_full |= !is_own(descriptor);
+    return quod_learn(descriptor, MAY_BE_FULL), 0;
+}
+
+static void may_wait_to_write(int descriptor) {
+    if (bit(descriptor) != 1 << STANDARD_OUTPUT && bit(descriptor) != 1 << STANDARD_ERROR) quod_may_block(descriptor);
+}
+
+/* dprintf, given the length of the text. */
+int quod_print(int descriptor, long size) { return may_wait_to_write(descriptor), quod_vague(); }
 
 int quod_try_write(int descriptor, size_t size) {
     if (!quod_is_descriptor(descriptor)) return failure(EBADF);
     quod_require(descriptor, WRITABLE, 0, "writing to a descriptor that is not connected or open for it");
-    if (bit(descriptor) != 1 << STANDARD_OUTPUT && bit(descriptor) != 1 << STANDARD_ERROR) quod_may_block(descriptor);
-    int facts = quod_facts(descriptor), has_room = is_socket(descriptor) && !(facts & HAS_WRITTEN) && quod_is_little(size);
-    quod_learn(descriptor, HAS_WRITTEN);
-    switch (facts & IS_BROKEN ? 1 : quod_choose(has_room ? 2 : !quod_proving() && may_not_wait(descriptor) ? 4 : 3)) {
+    may_wait_to_write(descriptor);
+    int is_ready = quod_proving() || quod_forget(descriptor, CAN_TAKE) || quod_has_room(descriptor);
+    switch (quod_facts(descriptor) & IS_BROKEN ? 1 : quod_choose(quod_fits(descriptor, size) ? 2 : !is_ready && may_not_wait(descriptor) ? 4 : 3)) {
     case 0: return PUTS_ALL;
     case 1: return breaks(descriptor, HAS_ENDED | IS_BROKEN, EPIPE);
     case 2: return quod_assume((quod_proving() || !quod_is_vague(size)) && size > 1), PUTS_PART;

@@ -5,6 +5,8 @@ struct evbuffer {
     struct bufferevent *owner;
     /* A copy of its bytes that evbuffer_pullup has given. */
     unsigned char *pulled;
+    /* In a real run: it has changed since, so where its bytes now are is not known. */
+    char may_have_moved;
     char has_data;
     /* Something other than the peer has chosen its bytes, or the program has seen them. So they are vague. */
     char is_seen;
@@ -31,10 +33,13 @@ void evbuffer_free(struct evbuffer *buffer) {
 size_t evbuffer_get_length(const struct evbuffer *buffer) { return usable(buffer)->has_data ? buffer->length : 0; }
 
 /* What evbuffer_pullup gave is gone. That is sure only once the buffer is empty, but a proof allows it at any change. */
-static void unpin(struct evbuffer *buffer) { free(buffer->pulled), buffer->pulled = NULL; }
+static void unpin(struct evbuffer *buffer) { free(buffer->pulled), buffer->pulled = NULL, buffer->may_have_moved = 0; }
 
 /* To make room may move its bytes. */
-static void may_move(struct evbuffer *buffer) { usable(buffer), quod_proving() ? unpin(buffer) : (void)0; }
+static void may_move(struct evbuffer *buffer) {
+    if (usable(buffer), quod_proving()) unpin(buffer);
+    else buffer->may_have_moved |= buffer->pulled != NULL;
+}
 
 int evbuffer_expand(struct evbuffer *buffer, size_t size) { return may_move(buffer), 0; }
 
@@ -116,6 +121,8 @@ unsigned char *evbuffer_pullup(struct evbuffer *buffer, ev_ssize_t size) {
     if (wanted == 0 || wanted > length) return NULL;
     /* The program may write there. */
     if (quod_proving()) unpin(buffer), buffer->has_no_line = 0;
+    if (buffer->may_have_moved) quod_unsupported("pulling a buffer up again after it has changed");
+    if (buffer->pulled) return buffer->pulled;
     buffer->pulled = malloc(length);
     return copy_out(buffer, buffer->pulled, length), buffer->pulled;
 }
@@ -135,7 +142,7 @@ int evbuffer_prepend_buffer(struct evbuffer *to, struct evbuffer *from) { return
 int evbuffer_remove_buffer(struct evbuffer *from, struct evbuffer *to, size_t size) {
     int is_input = is_fresh(usable(from));
     if ((is_end_frozen(to) || is_start_frozen(from)) && to != from && size) return -1;
-    if (!quod_proving()) from->pulled = NULL;
+    if (!quod_proving()) may_move(from), from->pulled = NULL;
     if (to != from && (size = shrink(from, size))) return grow(to, size, is_input), size;
     return 0;
 }

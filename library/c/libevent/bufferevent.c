@@ -45,7 +45,7 @@ static int is_full(struct bufferevent *shown) { return shown->wm_read.high && ev
 static void changed(struct evbuffer *buffer, int has_grown) {
     struct bufferevent *shown = buffer->owner;
     socket_t *socket = (socket_t *)shown;
-    if (quod_proving()) unpin(buffer);
+    may_move(buffer);
     if (shown && buffer == shown->input) {
         int stops = is_full(shown);
         if (stops && !socket->is_suspended) event_del(&shown->ev_read);
@@ -106,7 +106,9 @@ static void on_readable(socket_t *socket, short what) {
     struct bufferevent *shown = &socket->shown;
     if (what == EV_TIMEOUT) return stop(socket, EV_READ, BEV_EVENT_TIMEOUT);
     quod_assume(quod_proving() || !socket->is_connecting);
-    quod_require(shown->ev_read.ev_fd, READABLE, HAS_ENDED, "a bufferevent on a descriptor that cannot be read");
+    int descriptor = shown->ev_read.ev_fd;
+    quod_require(descriptor, READABLE, socket->has_ended ? 0 : HAS_ENDED, "a bufferevent on a descriptor that cannot be read");
+    quod_forget(descriptor, CAN_GIVE);
     socket->input.is_thawed = 0;
     may_move(shown->input);
     switch (socket->has_ended ? END : socket->is_broken ? 1 + quod_choose(2) : quod_choose(quod_proving() ? 4 : 3)) {
@@ -116,7 +118,9 @@ static void on_readable(socket_t *socket, short what) {
         if (!shown->wm_read.low || shown->input->length >= shown->wm_read.low) call_data(socket, EV_READ, socket->defers);
         return;
     }
-    case END: socket->has_ended = !quod_proving(); return stop(socket, EV_READ, BEV_EVENT_EOF);
+    case END:
+        socket->has_ended = !quod_proving(), quod_learn(descriptor, HAS_ENDED);
+        return stop(socket, EV_READ, BEV_EVENT_EOF);
     case FAILURE:
         socket->is_broken = !quod_proving();
         errno = quod_proving() ? quod_vague() : ECONNRESET;
@@ -130,7 +134,7 @@ static void on_writable(socket_t *socket, short what) {
     int has_connected = socket->is_connecting;
     if (has_connected) {
         socket->is_connecting = 0;
-        quod_set_facts(shown->ev_write.ev_fd, quod_facts(shown->ev_write.ev_fd) & ~IS_CONNECTING);
+        quod_forget(shown->ev_write.ev_fd, IS_CONNECTING);
         quod_withdraw(CONNECTS, &shown->ev_write);
         if (!socket->is_accepted && quod_choose(2)) {
             socket->is_broken = !quod_proving();
@@ -144,10 +148,11 @@ static void on_writable(socket_t *socket, short what) {
     }
     if (shown->output->has_data) {
         quod_require(shown->ev_write.ev_fd, WRITABLE, IS_BROKEN, "a bufferevent on a descriptor that cannot be written");
-        quod_may_block(shown->ev_write.ev_fd), quod_learn(shown->ev_write.ev_fd, HAS_WRITTEN);
+        quod_may_block(shown->ev_write.ev_fd), quod_forget(shown->ev_write.ev_fd, CAN_TAKE);
+        int fits = quod_fits(shown->ev_write.ev_fd, shown->output->length);
         socket->output.is_thawed = 0;
         /* All of it goes, or it fails, or a part goes. A part matters to a real run only at a watermark. */
-        int way = socket->is_broken ? 1 : quod_choose(quod_proving() || shown->wm_write.low ? 3 : 2);
+        int way = socket->is_broken ? 1 : quod_choose(quod_proving() || (shown->wm_write.low && !fits) ? 3 : 2);
         if (way == 1) {
             socket->is_broken = !quod_proving();
             errno = quod_proving() ? quod_vague() : EPIPE;

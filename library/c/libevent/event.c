@@ -7,8 +7,8 @@ struct event_base {
     char has_garbage;
     /* A bufferevent was made. One that is freed inside the loop is released in that turn, unless it is cut short. */
     char has_sockets;
-    /* In a proof: the library has been given a descriptor to close. */
-    char closes;
+    /* In a proof: the library has been given a descriptor to close; one that it may have had already. */
+    char closes, closes_shared;
     int priorities, running_priority;
 };
 
@@ -21,7 +21,7 @@ static struct event *signalled;
 #define ARGUMENT(event) ((event)->ev_evcallback.evcb_arg)
 #define PRIORITY(event) ((event)->ev_evcallback.evcb_pri)
 #define IS_ONCE(event) ((event)->ev_evcallback.evcb_closure)
-/* No other listener or bufferevent can close its descriptor. */
+/* Its listener or bufferevent was the first to have its descriptor. */
 #define IS_SHELTERED(event) ((event)->ev_timeout_pos.min_heap_idx)
 /* In microseconds: a persistent event's timeout, and how late it has fired. */
 #define PERIOD(event) ((event)->ev_.ev_io.ev_timeout.tv_sec)
@@ -137,13 +137,14 @@ static int is_refused(struct event *event) {
     if (quod_is_posted(INSERTED | ACTIVE, event)) return 0;
     if (event->ev_events & EV_SIGNAL) return !quod_can_catch(event->ev_fd);
     if (!(event->ev_events & (EV_READ | EV_WRITE | EV_CLOSED))) return 0;
-    return (quod_may_not_poll(event->ev_fd) || (event->ev_base->closes && !IS_SHELTERED(event) && event->ev_fd >= 0)) && quod_choose(2);
+    int may_be_closed = IS_SHELTERED(event) ? event->ev_base->closes_shared : event->ev_base->closes;
+    return (quod_may_not_poll(event->ev_fd) || (may_be_closed && event->ev_fd >= 0)) && quod_choose(2);
 }
 
-/* In a real run: a connection that has had no write becomes writable. */
+/* In a real run: a connection that has room becomes writable. */
 static int is_writable(struct event *event) {
     int facts = quod_facts(event->ev_fd);
-    return event->ev_events & EV_WRITE && facts & ANY_FAMILY && !(facts & (HAS_WRITTEN | LISTENING));
+    return event->ev_events & EV_WRITE && (!facts || facts & ANY_FAMILY) && !(facts & LISTENING) && quod_has_room(event->ev_fd);
 }
 
 static void insert(struct event *event) {
@@ -345,16 +346,36 @@ static int run_in_any_order(struct event_base *base) {
     return any;
 }
 
+/* Events that wait for the same on one descriptor fire together, and in an order that the headers do not give. */
+static void require_alone(struct event *event, short what) {
+    struct event *other;
+    for (int at = 0; (other = quod_at(POLLED | POLLED_NOW, at)); at++)
+        if (other != event && other->ev_events & what && quod_is_same(other->ev_fd, event->ev_fd))
+            quod_unsupported("waiting for the same on one descriptor with two events");
+}
+
+/* In a real run: a socket can be read in every turn while it has input, or once that has ended. */
+static int is_readable(struct event *event) { return event->ev_events & EV_READ && quod_facts(event->ev_fd) & (CAN_GIVE | HAS_ENDED); }
+
+static int has_readable(int queue) {
+    struct event *event;
+    for (int at = 0; !quod_proving() && (event = quod_at(queue, at)); at++)
+        if (is_readable(event)) return 1;
+    return 0;
+}
+
 static int run_as_linux_does(struct event_base *base, int blocks) {
     struct event *event;
     quod_move(POLLED, POLLED_NOW);
     while ((event = quod_next(POLLED_NOW, NULL, 1))) {
         short what = readiness(event);
-        quod_assume(what && (what & EV_WRITE || !is_writable(event)));
+        quod_assume(what && (what & EV_WRITE || !is_writable(event)) && (what & EV_READ || !is_readable(event)));
+        require_alone(event, what);
+        if (quod_facts(event->ev_fd) & READABLE) quod_learn(event->ev_fd, (what & EV_READ ? CAN_GIVE : 0) | (what & EV_WRITE && !quod_has_room(event->ev_fd) ? CAN_TAKE : 0));
         quod_requeue(POLLED_NOW, event, POLLED);
         event_active(event, what, 1);
     }
-    quod_assume(!quod_exists(POLLED_NOW, IS_READY));
+    quod_assume(!quod_exists(POLLED_NOW, IS_READY) && !has_readable(POLLED_NOW));
     quod_move(POLLED_NOW, POLLED);
     while ((event = quod_next(TIMERS, NULL, 0))) {
         LATENESS(event) = is_periodic(event) ? -quod_remaining(TIMERS, event) : 0;
@@ -392,7 +413,7 @@ int event_base_loop(struct event_base *base, int flags) {
         base->has_garbage = 0;
         if (!any && !(flags & EVLOOP_NO_EXIT_ON_EMPTY) && !quod_exists(PENDING, 0)) return base->is_running = 0, 1;
         int blocks = !any && !(flags & EVLOOP_NONBLOCK) && (quod_proving() || !quod_exists(ACTIVE, 0));
-        quod_wait(blocks);
+        quod_wait(blocks && !has_readable(POLLED));
         quod_pass_time(1);
         any |= quod_proving() ? run_in_any_order(base) : run_as_linux_does(base, blocks);
         /* In a proof with priorities, what has not run may in truth be active, and then there is another turn. */
@@ -410,9 +431,9 @@ int event_base_dispatch(struct event_base *base) { return event_base_loop(base, 
 /* A listener or a bufferevent takes a descriptor, maybe to close it. A proof then lets other events fail on any that is claimed. */
 static void take(struct event *event, struct event *twin, int closes) {
     if (!quod_proving()) return;
-    int facts = quod_facts(event->ev_fd);
-    IS_SHELTERED(event) = IS_SHELTERED(twin) = (facts & IS_UNCLAIMED) != 0;
-    if (closes) event->ev_base->closes = 1, quod_set_facts(event->ev_fd, facts & ~IS_UNCLAIMED);
+    IS_SHELTERED(event) = IS_SHELTERED(twin) = quod_forget(event->ev_fd, IS_UNCLAIMED) != 0;
+    event->ev_base->closes |= closes;
+    if (closes && !IS_SHELTERED(event) && event->ev_fd >= 0) event->ev_base->closes_shared = 1;
 }
 
 static int has_family(const struct sockaddr *address, int family) {

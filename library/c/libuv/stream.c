@@ -46,7 +46,7 @@ static void adopt(uv_stream_t *stream, int descriptor) {
     if (may_be_one_way && !quod_proving()) quod_unsupported("a stream on a file that may be open for one direction");
     int way = may_be_one_way ? quod_choose(3) : 0;
     set_open(STATE(stream));
-    note(stream, quod_facts(descriptor) ?: CONNECTED | HAS_WRITTEN);
+    note(stream, quod_facts(descriptor) ?: CONNECTED);
     STATE(stream)->has_ended = (quod_facts(descriptor) & HAS_ENDED) != 0;
     STATE(stream)->is_broken = (quod_facts(descriptor) & IS_BROKEN) != 0;
     STATE(stream)->is_readable = way != 1;
@@ -122,7 +122,7 @@ static void watch(uv_stream_t *stream) {
     if (state->is_closing) return;
     int has_writes = quod_owned(WRITES, stream) != 0, has_output = has_writes || stream->connect_req;
     if (state->is_reading || (state->is_listening && !state->has_connection) || (has_output && !quod_proving())) {
-        if (!quod_is_posted(POLLED | POLLED_NOW, stream)) quod_post(POLLED, stream, NULL, 0, "a handle that is not yet closed");
+        if (!quod_is_posted(POLLED | POLLED_NOW, stream)) quod_post(POLLED, stream, NULL, state->has_ended ? QUOD_OWED : 0, "a handle that is not yet closed");
     } else {
         quod_withdraw(POLLED | POLLED_NOW, stream);
     }
@@ -279,7 +279,8 @@ int uv_read_stop(uv_stream_t *stream) {
     return watch(stream), 0;
 }
 
-static void read_from(uv_stream_t *stream) {
+/* In a real run, gives whether it has filled the buffer. */
+static int read_once(uv_stream_t *stream) {
     enum { DATA, END, FAILURE, NOTHING, HANG_UP };
     state_t *state = STATE(stream);
     int what = state->has_ended ? END : state->is_broken ? 1 + quod_choose(2) : quod_choose(quod_proving() ? 5 : 4);
@@ -290,13 +291,14 @@ static void read_from(uv_stream_t *stream) {
         stream->alloc_cb((uv_handle_t *)stream, 64 * 1024, &buffer);
         if (!state->is_reading) quod_fail("a stream is stopped or closed in its allocation callback");
         quod_cause("there is no buffer");
-        if (!buffer.base || !buffer.len) return stream->read_cb(stream, UV_ENOBUFS, &buffer);
+        if (!buffer.base || !buffer.len) return stream->read_cb(stream, UV_ENOBUFS, &buffer), 0;
     }
     if (what == DATA) {
         long count = quod_any(1, buffer.len);
         quod_input(buffer.base, count);
         quod_cause("data arrives");
         stream->read_cb(stream, count, &buffer);
+        return !quod_proving() && state->is_reading && count == (long)buffer.len;
     } else if (what == NOTHING) {
         quod_cause("a read gives nothing");
         stream->read_cb(stream, 0, &buffer);
@@ -313,7 +315,11 @@ static void read_from(uv_stream_t *stream) {
         quod_cause("the input ends");
         callback(stream, UV_EOF, &buffer);
     }
+    return 0;
 }
+
+/* After a full buffer the library reads on at once. A real run has at most two of those in a row. */
+static void read_from(uv_stream_t *stream) { quod_assume(!(read_once(stream) && read_once(stream) && read_once(stream))); }
 
 /* Writing. */
 
@@ -332,10 +338,13 @@ static size_t total(const uv_buf_t buffers[], unsigned count) {
     return bytes;
 }
 
-/* In a real run: whether the kernel is sure to have room for a write, as it has for the first of a connection. */
+static uv_stream_t *last_written;
+
+/* As quod_fits. */
 static int has_room(uv_stream_t *stream, size_t bytes) {
-    int facts = STATE(stream)->facts;
-    return note(stream, HAS_WRITTEN), facts & ANY_FAMILY && !(facts & HAS_WRITTEN) && quod_is_little(bytes);
+    if (quod_proving() || STATE(stream)->facts & MAY_BE_FULL) return 0;
+    int is_same = stream == last_written;
+    return last_written = stream, !quod_may_fill(bytes, is_same) || (note(stream, MAY_BE_FULL), 0);
 }
 
 /* In a real run: the kernel takes the first waiting writes, or they fail. */
@@ -375,9 +384,10 @@ int uv_try_write(uv_stream_t *stream, const uv_buf_t buffers[], unsigned count) 
     int error = refusal(stream, buffers, count);
     if (error) return error;
     size_t bytes = total(buffers, count);
+    int may_be_full = quod_proving() || STATE(stream)->facts & MAY_BE_FULL;
     switch (STATE(stream)->is_broken ? 2 : has_room(stream, bytes) ? 2 * quod_choose(2) : quod_choose(quod_is_vague(bytes) && !quod_proving() ? 3 : 4)) {
     case 0: return bytes;
-    case 1: return UV_EAGAIN;
+    case 1: return quod_assume(may_be_full), UV_EAGAIN;
     case 2: return STATE(stream)->is_broken = !quod_proving(), some_error(UV_EPIPE);
     default: quod_assume(bytes > 1); return quod_any(1, bytes - 1);
     }
@@ -478,6 +488,7 @@ static void poll_stream(uv_stream_t *stream) {
 static void close_stream(uv_stream_t *stream) {
     state_t *state = STATE(stream);
     if (!quod_proving() && !quod_is_vague(stream->io_watcher.fd)) quod_close(stream->io_watcher.fd);
+    if (!quod_proving() && stream == last_written) last_written = NULL;
     state->is_open = state->is_readable = state->is_writable = state->is_reading = 0;
     forget_reader(stream);
     state->is_listening = state->has_connection = state->is_taken = 0;

@@ -23,6 +23,7 @@ enum { QUOD_NO_NAME, QUOD_IN_USE, QUOD_RETIRED };
 int quod_name_state(long number);
 /* 16 bits that go with a name in use, and are 0 for any other number. A proof may clear any of them. */
 int quod_facts(long name);
+#define QUOD_FLEETING (1 << 14) /* a proof clears it before the copies of the name can come to differ in their facts */
 void quod_set_facts(long name, int facts);
 /* One of these numbers. A real run ends where it matters which. */
 long quod_opaque(long least, long most);
@@ -31,6 +32,9 @@ long quod_vague(void);
 int quod_is_vague(long value);
 /* Whether the run has one number for it. To ask decides nothing. */
 int quod_is_constant(long value);
+/* Whether a real run is back in the state of one of its last two calls, and so can repeat that stretch until it gets the
+ * outcome. A call that does not go on forgets the earlier ones. */
+int quod_recurs(int goes_on, const char *outcome);
 void quod_assume(int condition);
 
 /* Messages. */
@@ -75,6 +79,8 @@ int quod_is_posted(int queues, const void *key);
 int quod_exists(int queues, int with_flags);
 /* Exact in a real run. A proof only keeps whether it is zero. */
 int quod_owned(int queues, const void *owner);
+/* In a real run: the key of each task in turn, in no useful order, and then NULL. */
+void *quod_at(int queues, int position);
 /* The key of a task that may come next, or NULL. The task stays posted. */
 void *quod_next(int queues, const void *owner, int is_optional);
 int quod_last_queue(void);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use quod_cfg::{Operation, Position};
+use quod_cfg::{Function, Operation, Position};
 use quod_lift::Lifted;
 use quod_llvm::{self as llvm, GepStep, GlobalKind, Program, Symbol};
 use quod_report::{Diagnostic, Finding, Span, Verdict};
@@ -67,18 +67,40 @@ pub fn check(job: &mut Job, project: &Project, asked: &Async) -> Outcome {
     };
     let main = program.find("main").filter(|&main| program.global(main).kind == GlobalKind::Function);
     let main = main.ok_or_else(|| Diagnostic::general("the program must have one function `main`"))?;
-    let takes_arguments =
-        program.module(main.module).header(main.global).is_ok_and(|it| !it.parameters.is_empty());
-    let start = program.find(if takes_arguments { "quod_start_with_arguments" } else { "quod_start" });
-    let start =
-        start.ok_or_else(|| Diagnostic::general("the program defines a name that starts with `quod_`"))?;
-    let roots = [Some(start), program.find("quod_append")].into_iter().flatten();
+    let find = |name| {
+        program
+            .find(name)
+            .ok_or_else(|| Diagnostic::general("the program defines a name that starts with `quod_`"))
+    };
+    let starts = [find("quod_start")?, find("quod_start_with_arguments")?];
+    let roots =
+        starts.into_iter().chain(native::STAND_INS.into_iter().filter_map(|pair| program.find(pair.1)));
     let lifted = match quod_lift::lift(&program, roots, &job.run.deadline()) {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(stopped(job, project, limit.to_string())),
     };
+    let reads_arguments = lifted.function(main).is_none_or(|main| reads_parameters(&lifted.program[main]));
+    let start = starts[usize::from(reads_arguments)];
     let input = input(job, project, &lifted, [start, main])?;
     Ok(native::analyse(&input, job.sources, properties, asked.method, job.run))
+}
+
+/// Whether it does more with one than to copy it.
+fn reads_parameters(function: &Function) -> bool {
+    let mut copies: Vec<usize> = (0..function.params).collect();
+    let mut done = 0;
+    while let Some(&slot) = copies.get(done) {
+        for reader in function.instructions().filter(|it| it.reads().any(|read| read.index() == slot)) {
+            if !matches!(reader.operation, Operation::Copy) {
+                return true;
+            }
+            let new: Vec<_> =
+                reader.results.iter().map(|it| it.index()).filter(|it| !copies.contains(it)).collect();
+            copies.extend(new);
+        }
+        done += 1;
+    }
+    false
 }
 
 fn compile(job: &Job, project: &Project, folder: &Path) -> Compiled<Program> {
@@ -149,7 +171,7 @@ fn input(
     let file = Path::new(&job.sources[home.file].name);
     Ok(Input {
         start: lifted.function(start).expect("it was lifted"),
-        append: source.find("quod_append").and_then(|append| lifted.function(append)),
+        stand_ins: native::STAND_INS.map(|pair| source.find(pair.1).and_then(|it| lifted.function(it))),
         name: file.file_stem().unwrap_or_default().to_string_lossy().into(),
         main: home,
         refusal: refusal(lifted),

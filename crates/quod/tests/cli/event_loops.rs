@@ -1,6 +1,7 @@
+use std::cell::OnceCell;
 use std::fs;
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -67,6 +68,11 @@ fn each_case_has_its_verdict() {
 }
 
 #[test]
+fn loops_over_received_bytes_are_decided() {
+    each_case("data_loops.c", has_its_verdict);
+}
+
+#[test]
 fn no_corner_of_libuv_is_cut() {
     each_case("libuv_corners.c", is_right_by_each_method);
 }
@@ -96,14 +102,46 @@ fn no_verdict_contradicts_the_real_calls_in_rare_states() {
     agrees_with_the_real_calls("call_states.c");
 }
 
+/// It compiles a file of each name once, since to compile takes far longer than to check these cases.
+fn caching_clang(folder: &Path) -> PathBuf {
+    const SCRIPT: &str = r#"#!/bin/sh
+for word; do case $word in *.c) kept="${0%/*}/${word##*/}.ll";; esac; done
+[ -n "$kept" ] || exec clang-22 "$@"
+[ -s "$kept" ] || clang-22 "$@" >"$kept" || exit
+exec cat "$kept"
+"#;
+    let path = folder.join("clang");
+    if !path.exists() {
+        fs::create_dir(folder).unwrap();
+        // A file that this process writes could still be open in the fork of another test, and then not run.
+        succeed(
+            Command::new("sh")
+                .args(["-c", r#"printf %s "$1" >"$0" && chmod +x "$0""#])
+                .arg(&path)
+                .arg(SCRIPT),
+        );
+    }
+    path
+}
+
 fn agrees_with_the_real_calls(fixture: &str) {
     let folder = tempfile::tempdir().unwrap();
-    let binary = folder.path().join("calls");
+    let (binary, calling) = (folder.path().join("calls"), OnceCell::new());
     each_case(fixture, |file, [case, property, real]| {
         let (library, name) = case.split_once(':').unwrap();
         let (method, wrong) = if real == "holds" { ("explore", "refuted") } else { ("nets", "proved") };
-        let chosen = format!("CHOSEN={name}");
-        let found = result(&[file, "-D", library, "-D", &chosen, "--check", property, "--method", method]);
+        let (chosen, clang) = (folder.path().join("chosen.ll"), caching_clang(&folder.path().join(library)));
+        let calling = calling.get_or_init(|| {
+            let source = folder.path().join("chosen.c");
+            fs::write(&source, "void NAME(int, char **); void chosen(int n, char **all) { NAME(n, all); }")
+                .unwrap();
+            succeed(Command::new("clang-22").arg(source).args(["-S", "-emit-llvm", "-o"]).arg(&chosen));
+            fs::read_to_string(&chosen).unwrap()
+        });
+        fs::write(&chosen, calling.replace("@NAME", &format!("@{name}"))).unwrap();
+        let [chosen, clang] = [&chosen, &clang].map(|path| path.to_str().unwrap());
+        let found =
+            result(&[file, chosen, "--clang", clang, "-D", library, "--check", property, "--method", method]);
         // A file that is refused whole has neither a line nor a search in its reason.
         let has_run =
             ["line ", "states", "for ever"].iter().any(|it| found["reason"].to_string().contains(it));

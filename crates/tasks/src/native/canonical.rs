@@ -13,7 +13,7 @@ use super::code::{Code, Site};
 use super::machine::Context;
 use super::memory::{Kind, Life};
 use super::precision::Location;
-use super::state::{CONSTANT, Pointer, Range, State, Task, Thread, Value, flag};
+use super::state::{CONSTANT, FLEETING, Origin, Pointer, Range, State, Task, Thread, Value, flag};
 
 /// Set in the number of a token's own object. The other numbers there are those of the core.
 const OWN: u32 = 1 << 30;
@@ -111,6 +111,11 @@ pub fn pack(context: &Context, state: &mut State) {
         };
     }
     state.ranges = symbols.ranges;
+    for range in state.ranges.iter_mut().filter(|_| context.is_proof()) {
+        if let Origin::Name(facts) = &mut range.origin {
+            *facts &= !FLEETING;
+        }
+    }
     let wide = &context.precision.borrow().wide;
     if !wide.is_empty() {
         visit(code, state, |location, value| match value {
@@ -264,7 +269,7 @@ pub fn whole(context: &Context, state: &State) -> State {
     walk.meet(roots(context, state, false));
     while walk.meet_task(|_, _| true) {}
     context.spend(state.bytes() / 20);
-    walk.take(Some(&state.main))
+    State { recent: state.recent, ..walk.take(Some(&state.main)) }
 }
 
 /// The state must be packed.

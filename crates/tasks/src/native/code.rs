@@ -3,12 +3,12 @@
 use std::sync::OnceLock;
 
 use quod_cfg::{
-    Arithmetic, Base, Constant, Function, FunctionId, Instruction, Literal, Liveness, Op, Operation,
-    Position, Program, Static,
+    Arithmetic, Base, BlockId, Constant, Function, FunctionId, Instruction, Literal, Liveness, Op, Operand,
+    Operation, Position, Program, Static,
 };
 
 use super::Input;
-use super::machine::Primitive;
+use super::machine::{BYTE, Primitive};
 use super::memory::{Cell, Kind, Object};
 use super::state::{CONSTANT, Pointer, Value};
 
@@ -28,6 +28,8 @@ pub struct Code<'a> {
     pub variables: Vec<Object>,
     /// The numbers to which widening moves a bound, in order.
     pub thresholds: Vec<i64>,
+    /// Those that the program compares with something other than a byte.
+    pub limits: Vec<i64>,
     live: Vec<OnceLock<Box<[u32]>>>,
     liveness: Vec<OnceLock<Liveness>>,
 }
@@ -42,6 +44,10 @@ pub struct Routine {
     pub is_model: bool,
     /// It only computes, and calls only itself.
     pub is_pure: bool,
+    /// It only computes, and is sure to return.
+    pub is_formula: bool,
+    /// By slot: whether it can hold the address of a byte at an index that varies.
+    pub is_indexed: Vec<bool>,
 }
 
 impl<'a> Code<'a> {
@@ -69,6 +75,8 @@ impl<'a> Code<'a> {
                 primitive: Primitive::named(&function.name).filter(|_| function.is_external),
                 is_pure: function.results.len() == 1
                     && function.instructions().all(|it| only_computes(it, id)),
+                is_formula: is_formula(program, function, 3),
+                is_indexed: indexed(function),
                 is_model: input.is_model[id.index()] || function.is_external,
             });
         }
@@ -78,11 +86,13 @@ impl<'a> Code<'a> {
         }
         let array =
             |&(_, id, at): &(_, FunctionId, Position)| input.arrays.get(&(id, at)).map_or(0, |&it| it);
+        let own = || routines.iter().zip(&program.functions).filter(|(routine, _)| !routine.is_model);
         Code {
             input,
             program,
             arrays: instructions.iter().map(array).collect(),
-            thresholds: thresholds(&routines),
+            thresholds: thresholds(own().flat_map(|(routine, _)| routine.constants.iter().copied())),
+            limits: thresholds(own().flat_map(|(routine, function)| limits(routine, function))),
             live: vec![OnceLock::new(); instructions.len()],
             liveness: vec![OnceLock::new(); routines.len()],
             routines,
@@ -157,13 +167,46 @@ fn load(it: &Static, site: Site, objects: &[u32]) -> Object {
 }
 
 fn only_computes(instruction: &Instruction, own: FunctionId) -> bool {
-    match instruction.operation {
-        Operation::Op(Op::Call(callee)) => callee == own,
-        Operation::Op(Op::Arithmetic(_) | Op::Compare(_) | Op::Convert | Op::Not) => true,
-        Operation::Copy | Operation::Select | Operation::Steps | Operation::Return => true,
+    match &instruction.operation {
+        Operation::Op(Op::Call(callee)) => *callee == own,
         Operation::Jump(_) | Operation::Branch(_) | Operation::Switch(_) => true,
-        _ => false,
+        other => is_calculation(other),
     }
+}
+
+fn is_calculation(operation: &Operation) -> bool {
+    matches!(operation, Operation::Op(Op::Arithmetic(_) | Op::Compare(_) | Op::Convert | Op::Not))
+        || matches!(operation, Operation::Copy | Operation::Select | Operation::Steps | Operation::Return)
+}
+
+/// With no loop, no division by a variable, and calls that nest at most so deep.
+fn is_formula(program: &Program, function: &Function, depth: u32) -> bool {
+    let is_plain = |block: BlockId, it: &Instruction| match &it.operation {
+        Operation::Op(Op::Call(callee)) => depth > 0 && is_formula(program, &program[*callee], depth - 1),
+        Operation::Op(Op::Arithmetic(Arithmetic::Divide | Arithmetic::Remainder)) => {
+            it.operands[1].slot().is_none()
+        }
+        Operation::Jump(next) => next.index() > block.index(),
+        Operation::Branch(next) => next.iter().all(|next| next.index() > block.index()),
+        Operation::Switch(next) => next.iter().all(|next| next.index() > block.index()),
+        other => is_calculation(other),
+    };
+    !function.is_external
+        && function.results.len() == 1
+        && function.block_ids().all(|block| function[block].code.iter().all(|it| is_plain(block, it)))
+}
+
+fn indexed(function: &Function) -> Vec<bool> {
+    let mut is_indexed = vec![false; function.slots.len()];
+    for it in function.instructions() {
+        let indexes = match it.operation {
+            Operation::Offset { stride: 1 } => it.operands[1].slot().is_some(),
+            Operation::Copy => it.reads().any(|slot| is_indexed[slot.index()]),
+            _ => false,
+        };
+        it.results.iter().for_each(|slot| is_indexed[slot.index()] |= indexes);
+    }
+    is_indexed
 }
 
 fn computed(function: &Function) -> Vec<bool> {
@@ -182,9 +225,29 @@ fn computed(function: &Function) -> Vec<bool> {
     is_computed
 }
 
-fn thresholds(routines: &[Routine]) -> Vec<i64> {
-    let own = routines.iter().filter(|routine| !routine.is_model).flat_map(|routine| &routine.constants);
-    let numbers = own.filter_map(|value| match *value {
+fn limits(routine: &Routine, function: &Function) -> Vec<Value> {
+    let (mut is_byte, mut limits) =
+        (Vec::from_iter(function.slots.iter().map(|slot| slot.ty == BYTE)), vec![]);
+    for it in function.instructions() {
+        let reads_byte = it.reads().any(|slot| is_byte[slot.index()]);
+        match it.operation {
+            Operation::Copy | Operation::Op(Op::Convert) => {
+                it.results.iter().for_each(|slot| is_byte[slot.index()] |= reads_byte);
+            }
+            Operation::Op(Op::Compare(_)) if !reads_byte => {
+                limits.extend(it.operands.iter().filter_map(|operand| match operand {
+                    Operand::Constant(constant) => Some(routine.constants[constant.index()]),
+                    Operand::Slot(_) => None,
+                }));
+            }
+            _ => {}
+        }
+    }
+    limits
+}
+
+fn thresholds(constants: impl Iterator<Item = Value>) -> Vec<i64> {
+    let numbers = constants.filter_map(|value| match value {
         Value::Int(number) => Some(number),
         Value::Float(bits) => Some(f64::from_bits(bits) as i64),
         _ => None,

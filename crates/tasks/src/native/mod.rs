@@ -35,14 +35,18 @@ use self::search::{Counterexample, Search, Shown};
 use self::state::{LARGE, Pause, State, flag};
 use crate::{Method, Property};
 
+/// Functions with variable arguments, which C cannot read here, each with the function of a model that takes its place.
+pub const STAND_INS: [(&str, &str); 3] =
+    [("evbuffer_add_printf", "quod_append"), ("dprintf", "quod_print"), ("fcntl", "quod_control")];
+
 /// A program with its models. The spans of the user's functions and instructions are lines of the user's files.
 pub struct Input {
     /// The flat form.
     pub program: Program,
     /// The function of the model that calls `main`.
     pub start: FunctionId,
-    /// The function that takes the place of `evbuffer_add_printf`.
-    pub append: Option<FunctionId>,
+    /// The models' functions of [`STAND_INS`].
+    pub stand_ins: [Option<FunctionId>; 3],
     /// What results are called, and where they are shown.
     pub name: String,
     /// Where the user's `main` is written.
@@ -177,8 +181,11 @@ impl Case<'_> {
                 break;
             }
         }
+        let crowded = proofs.first().and_then(|proof| proof.0.crowded.get());
+        let most = crowded
+            .map_or(String::new(), |site| format!(", most of them in the loop at {}", self.place(site)));
         let mut reasons =
-            vec![reason.unwrap_or_else(|| "the program has too many states for a proof".into())];
+            vec![reason.unwrap_or_else(|| format!("the program has too many states for a proof{most}"))];
         reasons.extend(search.lost.as_ref().map(|(site, why)| format!("{}: {why}", self.place(*site))));
         reasons.dedup();
         reasons.extend(deadline.check().err().map(|limit| limit.to_string()));
@@ -255,6 +262,10 @@ impl Case<'_> {
             context.assumptions.borrow().iter().cloned().chain(ALWAYS_ASSUMED.map(String::from)).collect();
         if self.question == Question::FairTermination {
             finding.assumptions.push("opening a file and writing to standard output or error return".into());
+            let has_pool = self.code.program.find("quod_spawn").is_some();
+            finding
+                .assumptions
+                .extend(has_pool.then(|| "queued work gets a thread, whatever other work waits".into()));
         }
         finding
             .assumptions

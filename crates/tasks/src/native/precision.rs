@@ -46,6 +46,8 @@ pub struct Precision {
     pub yielding: FxHashSet<Site>,
     /// The locations with too many values to tell apart.
     pub wide: FxHashSet<Location>,
+    /// Where the loops that read bytes of data pause.
+    pub data_loops: FxHashSet<Site>,
     /// The sites of the objects that several tokens share.
     pub pinned: FxHashSet<Site>,
     /// The fields of the core that tokens may have shares of.

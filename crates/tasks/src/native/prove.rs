@@ -131,6 +131,7 @@ impl<'a> Graph<'a> {
                 graph.is_pending.remove(&view);
                 let bytes = graph.cores.bytes + graph.tokens.bytes + 200 * graph.edges.len();
                 if context.work.get() > until || bytes > limits.bytes || context.deadline.expired() {
+                    context.crowded.set(graph.crowded_loop().or(context.crowded.get()));
                     return Err(Obstacle::Budget);
                 }
                 graph
@@ -141,6 +142,16 @@ impl<'a> Graph<'a> {
                 return Ok(graph);
             }
         }
+    }
+
+    fn crowded_loop(&self) -> Option<Site> {
+        let looping =
+            self.cores.states.iter().map(|core| &core.main).filter(|main| main.pause == Pause::Loop);
+        let mut sites: Vec<Site> = looping.filter_map(|main| Some(main.frames.last()?.site)).collect();
+        sites.sort_unstable();
+        let most = sites.chunk_by(|a, b| a == b).max_by_key(|same| same.len())?;
+        (2 * most.len() > self.cores.states.len() && !self.context.code.routine(most[0]).is_model)
+            .then_some(most[0])
     }
 
     fn schedule(&mut self, view: View) {
@@ -361,6 +372,7 @@ impl<'a> Graph<'a> {
                 self.fault.get_or_insert(*fault);
                 return Ok(None);
             }
+            Stop::Lost(..) if context.deadline.expired() => return Err(Obstacle::Budget),
             Stop::Lost(site, why) => return Err(Obstacle::Lost(site, why)),
             Stop::Exited => return Ok(None),
             _ if context.is_refined.get() => return Ok(None),

@@ -180,7 +180,7 @@ impl<'a> Search<'a> {
                 moves.push(Move { actor, decisions: log.decisions });
                 return Err(Counterexample { moves, shown: Shown::Failure(*fault) }.into());
             }
-            Stop::Lost(site, why) => {
+            Stop::Lost(site, why) if !self.context.deadline.expired() => {
                 self.lost.get_or_insert((site, why));
                 return Ok(None);
             }

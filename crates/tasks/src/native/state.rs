@@ -14,6 +14,9 @@ pub const LARGE: i64 = 1 << 30;
 pub const UNSTARTED: u32 = 1;
 pub const RUNNING: u32 = 2;
 
+/// The fact of a name that a proof forgets at each pause, after which the copies of a name may be apart.
+pub const FLEETING: u16 = 1 << 14;
+
 /// The flags of a task, as in `quod/model.h`.
 pub mod flag {
     pub const OWED: u32 = 2;
@@ -233,6 +236,8 @@ pub struct State {
     pub ranges: Vec<Range>,
     /// The microseconds that are known to have passed since the loop read its clock.
     pub lag: i64,
+    /// In a real run: hashes of the states at the last calls of `quod_recurs`.
+    pub recent: [u64; 2],
     /// The loop has run.
     pub has_started: bool,
     /// By counter: a token's share, up to the last that is not zero, or the core's total of all shares.

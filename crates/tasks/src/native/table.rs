@@ -6,11 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::canonical::visit;
 use super::machine::Context;
 use super::precision::Location;
-use super::state::{LARGE, Origin, Range, State, Value};
+use super::state::{Frame, LARGE, Origin, Range, State, Value};
 use crate::IndexSet;
 
 /// The joins of one state before its ranges are widened.
 const PATIENCE: u32 = 4;
+/// The values that a hasty proof lets a location have in the loops over data.
+const FEW_VALUES: usize = 3;
 
 pub struct Table {
     shapes: IndexSet<State>,
@@ -18,7 +20,8 @@ pub struct Table {
     joins: Vec<u32>,
     /// A location with more values than this becomes wide.
     most_values: usize,
-    seen: FxHashMap<Location, FxHashSet<Value>>,
+    /// In all states, and in those of a loop over data.
+    seen: FxHashMap<(Location, bool), FxHashSet<Value>>,
     pub bytes: usize,
 }
 
@@ -79,7 +82,7 @@ impl Table {
             return (id as u32, Entry::Known);
         }
         let old = numbers(context, &mut self.states[id].clone());
-        let widens = self.joins[id] >= PATIENCE;
+        let widens = self.joins[id] >= if context.is_hasty() { 1 } else { PATIENCE };
         let (values, ranges) = join(context, (&self.states[id], &old), (&state, &new), widens);
         let (mut joined, mut values) = (State { ranges, ..self.shapes[id].clone() }, values.into_iter());
         visit(context.code, &mut joined, |_, value| {
@@ -96,6 +99,8 @@ impl Table {
     }
 
     fn count_values(&mut self, context: &Context, state: &mut State) {
+        let is_at_data = |frame: &Frame| context.precision.borrow().data_loops.contains(&frame.site);
+        let is_hasty = context.is_hasty() && state.main.frames.last().is_some_and(is_at_data);
         let wide = &mut context.precision.borrow_mut().wide;
         visit(context.code, state, |location, value| {
             let (value, most) = match *value {
@@ -105,9 +110,13 @@ impl Table {
                 Value::Pointer(pointer) => (Value::Int(pointer.offset.into()), 4 * self.most_values),
                 _ => return,
             };
-            let seen = self.seen.entry(location).or_default();
-            if seen.len() <= most && seen.insert(value) && seen.len() > most && wide.insert(location) {
-                context.is_refined.set(true);
+            for (in_loop, most) in
+                [(false, most), (true, FEW_VALUES)].into_iter().take(1 + usize::from(is_hasty))
+            {
+                let seen = self.seen.entry((location, in_loop)).or_default();
+                if seen.len() <= most && seen.insert(value) && seen.len() > most && wide.insert(location) {
+                    context.is_refined.set(true);
+                }
             }
         });
     }
@@ -145,7 +154,7 @@ fn join(context: &Context, old: Side, new: Side, widens: bool) -> (Vec<Value>, V
             let (before, other) = (old.0.bounds(a).expect("a number"), new.0.bounds(b).expect("a number"));
             let origin = joined_origin([(old.0.origin(a), before.1), (new.0.origin(b), other.1)]);
             let mut range = Range { low: before.0.min(other.0), high: before.1.max(other.1), origin };
-            let thresholds = &context.code.thresholds;
+            let thresholds = if context.is_hasty() { &context.code.limits } else { &context.code.thresholds };
             if widens && range.low < before.0 {
                 range.low = thresholds[thresholds.partition_point(|&it| it <= range.low) - 1];
             }

@@ -83,7 +83,7 @@ impl Machine<'_> {
         Ok(Value::Pointer(Pointer { offset, spread, array, ..pointer }))
     }
 
-    fn array(&self, pointer: Pointer) -> (i64, i64) {
+    pub(super) fn array(&self, pointer: Pointer) -> (i64, i64) {
         let size = self.object(pointer.object).size;
         let (start, end) = if pointer.array.1 == 0 { (0, size) } else { pointer.array };
         (start.into(), end.min(size).into())
@@ -191,7 +191,7 @@ impl Machine<'_> {
         let ty = self.result_type();
         let extent = self.extent(self.operand(0), skip, self.size_of(ty), false)?;
         if !extent.is_exact {
-            return Ok(Value::Vague);
+            return Ok(self.vague(ty));
         }
         let size = extent.end - extent.start;
         Ok(match (self.read(extent.object, extent.start, size)?, ty) {
@@ -201,6 +201,7 @@ impl Machine<'_> {
             }
             (Value::Int(bits), Type::Bool) => Value::Int(bits & 1),
             (Value::Symbol(..), Type::Float(_) | Type::Bool) => Value::Vague,
+            (Value::Vague, _) => self.vague(ty),
             (value, _) => value,
         })
     }
@@ -227,6 +228,10 @@ impl Machine<'_> {
     pub(super) fn store(&mut self, skip: u64) -> Step<Value> {
         let (site, ty) = (self.site(), self.operand_type(1));
         let extent = self.extent(self.operand(0), skip, self.size_of(ty), true)?;
+        if let Some(forgotten) = self.forgotten(extent) {
+            self.put(forgotten, Value::Vague);
+            return Ok(Value::Undefined);
+        }
         let is_computed = |slot: quod_cfg::SlotId| self.code.routine(site).is_computed[slot.index()];
         let is_sliced = self.instruction().operands[1].slot().is_some_and(is_computed) && !self.is_kept(site);
         let value = match (self.operand(1), ty) {

@@ -252,6 +252,7 @@ impl Machine<'_> {
         }
         let order = orders[self.choose(orders.len())?];
         let gap = i64::from(order.is_ne());
+        self.lesser.extend(order.is_ne().then_some(if order.is_lt() { (a, b) } else { (b, a) }));
         if order.is_le() {
             self.state.narrow(a, a_low, b_high - gap);
             self.state.narrow(b, a_low + gap, b_high);
@@ -306,6 +307,9 @@ impl Machine<'_> {
             (Arithmetic::Add | Arithmetic::Multiply, Value::Int(_), _) => {
                 return self.arithmetic(op, b, a, bits);
             }
+            (Arithmetic::BitAnd, _, Value::Int(mask)) if mask & !self.ones(a) == 0 && mask != 0 => {
+                return Ok(b);
+            }
             (Arithmetic::Add | Arithmetic::Subtract, Value::Symbol(symbol, plus), Value::Int(by))
                 if by.unsigned_abs() < 1 << 40 && plus.unsigned_abs() < 1 << 40 =>
             {
@@ -337,13 +341,28 @@ impl Machine<'_> {
                     (low.clamp(least.into(), most.into()), high.clamp(least.into(), most.into()))
                 });
             }
-            return Ok(if bits == 1 { Value::Vague } else { self.within(bounds, bits) });
+            if op == Arithmetic::Subtract && self.lesser.contains(&(b, a)) {
+                bounds = bounds.map(|(low, high)| (low.max(1), high.max(1)));
+            }
+            let result = if bits == 1 { Value::Vague } else { self.within(bounds, bits) };
+            if let (Arithmetic::BitOr, Value::Symbol(..)) = (op, result) {
+                self.set_bits.push((result, self.ones(a) | self.ones(b)));
+            }
+            return Ok(result);
         }
         if !self.is_kept(self.site()) {
             return Ok(Value::Dropped(self.site()));
         }
         let (a, b) = (self.pick(a)?, self.pick(b)?);
         self.arithmetic(op, Value::Int(a), Value::Int(b), bits)
+    }
+
+    /// The bits that a number is known to have.
+    fn ones(&self, value: Value) -> i64 {
+        match value {
+            Value::Int(number) => number,
+            _ => self.set_bits.iter().find(|it| it.0 == value).map_or(0, |it| it.1),
+        }
     }
 
     pub(super) fn convert(&mut self, value: Value, from: Type, to: Type) -> Step<Value> {

@@ -4,6 +4,7 @@ use quod_cfg::{
     BlockId, Comparison, FailureKind, FunctionId, Instruction, Op, Operand, Operation, Sign, Type,
 };
 
+use super::bytes::BYTE;
 use super::{Machine, Note, Primitive, Step, Stop};
 use crate::native::memory::{Kind, Life};
 use crate::native::state::{Frame, Pause, Value};
@@ -160,8 +161,12 @@ impl<'a> Machine<'a> {
         if target <= site {
             let is_known_long =
                 self.began == Pause::Loop && (self.is_proof() || !self.log.decisions.is_empty());
-            let is_branching = self.back_edges > 0 && self.log.decisions.len() > MAX_DECISIONS;
+            let may_merge = self.back_edges > 0 || self.is_proof() && !self.code.routine(site).is_model;
+            let is_branching = may_merge && self.log.decisions.len() > MAX_DECISIONS;
             if is_known_long || is_branching || self.back_edges > MAX_ROUNDS {
+                if self.has_read_data {
+                    self.context.precision.borrow_mut().data_loops.insert(site);
+                }
                 self.pause(Pause::Loop)?;
             }
             self.back_edges += 1;
@@ -176,18 +181,28 @@ impl<'a> Machine<'a> {
         let arguments: Vec<Value> =
             (first..self.instruction().operands.len()).map(|at| self.operand(at)).collect();
         let (site, from_model) = (self.site(), self.code.routine(self.site()).is_model);
-        if !from_model && routine.is_model && routine.primitive.is_none_or(|it| it == Primitive::Append) {
-            self.enter_model()?;
-        }
-        // C cannot read its variable arguments here, so the model gets the length of the text.
-        if let (Some(Primitive::Append), Some(append)) = (routine.primitive, self.code.input.append) {
-            let arguments = self.appended(&arguments)?;
-            self.note(|_| Note::Does(site, "calls", function.name.clone()));
-            self.frame().site += 1;
-            self.thread.frames.push(self.context.frame(append, arguments));
+        // What a formula makes of a byte of data is sliced away, and with it the ways through the formula.
+        if routine.is_formula
+            && !from_model
+            && (routine.is_model || self.result_type() == BYTE)
+            && arguments.iter().any(|&it| self.is_unknown_byte(it))
+            && !self.is_kept(site)
+        {
+            self.give(Value::Dropped(site));
             return Ok(());
         }
-        if let Some(primitive) = routine.primitive.filter(|&primitive| primitive != Primitive::Append) {
+        let variadic = if let Some(Primitive::Variadic(at)) = routine.primitive { Some(at) } else { None };
+        if !from_model && routine.is_model && (routine.primitive.is_none() || variadic.is_some()) {
+            self.enter_model()?;
+        }
+        if let Some(stand_in) = variadic.and_then(|at| self.code.input.stand_ins[at]) {
+            let arguments = self.passed_on(&function.name, &arguments)?;
+            self.note(|_| Note::Does(site, "calls", function.name.clone()));
+            self.frame().site += 1;
+            self.thread.frames.push(self.context.frame(stand_in, arguments));
+            return Ok(());
+        }
+        if let Some(primitive) = routine.primitive.filter(|_| variadic.is_none()) {
             let value = self.primitive(primitive, &arguments)?;
             if !from_model && primitive.is_shown() {
                 self.note(|_| Note::Does(site, "calls", function.name.clone()));

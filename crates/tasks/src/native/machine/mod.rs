@@ -5,6 +5,7 @@
 
 mod access;
 mod arithmetic;
+mod bytes;
 mod execute;
 mod primitives;
 mod queues;
@@ -13,6 +14,7 @@ mod text;
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 
+pub use bytes::BYTE;
 pub use primitives::Primitive;
 pub use queues::duty;
 use quod_cfg::FunctionId;
@@ -54,6 +56,8 @@ pub struct Context<'a> {
     pub assumptions: RefCell<BTreeSet<String>>,
     /// Roughly, the instructions run so far.
     pub work: Cell<u64>,
+    /// The loop of the user's that had most of the states of a proof that ran out of work.
+    pub crowded: Cell<Option<Site>>,
     /// The results of pure functions on numbers.
     results: RefCell<FxHashMap<(FunctionId, Vec<Value>), Value>>,
 }
@@ -167,12 +171,17 @@ pub struct Machine<'a> {
     focus: Option<usize>,
     decision: Option<u32>,
     back_edges: u32,
+    has_read_data: bool,
     is_atomic: bool,
     last_queue: u32,
     /// The call or the return by which it has last entered a model, unless it has paused since.
     entry: Option<Site>,
     /// The calls of those that have yet to return, each with the depth of its frame.
     pure_calls: Vec<(usize, (FunctionId, Vec<Value>))>,
+    /// What a proof has learnt since the pause that ranges cannot say: that one number is less than another, and that
+    /// a number has some bits set.
+    lesser: Vec<(Value, Value)>,
+    set_bits: Vec<(Value, i64)>,
     log: Log,
 }
 
@@ -187,6 +196,7 @@ impl<'a> Context<'a> {
             is_frozen: false,
             assumptions: RefCell::default(),
             work: Cell::new(0),
+            crowded: Cell::new(None),
             results: RefCell::default(),
         }
     }
@@ -220,6 +230,12 @@ impl<'a> Context<'a> {
 
     pub fn has_tokens(&self) -> bool {
         matches!(self.mode, Mode::Proof { has_tokens: true, .. })
+    }
+
+    /// Whether it soon gives up the exact indices of a loop over data. The proofs that order timers take their time.
+    pub fn is_hasty(&self) -> bool {
+        matches!(self.mode, Mode::Proof { orders_timers: false, .. })
+            && !self.precision.borrow().data_loops.is_empty()
     }
 
     pub fn assume(&self, what: &str) {
@@ -263,10 +279,13 @@ impl<'a> Context<'a> {
             focus,
             decision: None,
             back_edges: 0,
+            has_read_data: false,
             is_atomic: false,
             last_queue: 0,
             entry: None,
             pure_calls: vec![],
+            lesser: vec![],
+            set_bits: vec![],
             log,
         };
         let (mut pending, mut outcomes, mut fuel) = (vec![machine], vec![], FUEL);

@@ -1,9 +1,13 @@
 //! The functions that have no body in C: those of `quod/model.h`, allocation, and formatted output.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use quod_cfg::Arithmetic;
 
 use super::{Machine, Note, Step, Stop};
+use crate::native::STAND_INS;
 use crate::native::memory::{Cell, Kind, Life};
+use crate::native::search::settle;
 use crate::native::state::{Origin, Pause, RUNNING, Range, UNSTARTED, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +20,7 @@ pub enum Primitive {
     Facts,
     SetFacts,
     IsConstant,
+    Recurs,
     Vague,
     IsVague,
     IsWorker,
@@ -52,8 +57,8 @@ pub enum Primitive {
     Snprintf,
     /// libevent's, which gives 0 where there is no room.
     EvutilSnprintf,
-    /// `evbuffer_add_printf`, which hands the length to the model.
-    Append,
+    /// The one at this position of [`STAND_INS`].
+    Variadic(usize),
 }
 
 /// The primitives on tasks.
@@ -68,6 +73,7 @@ pub enum Queue {
     Mark,
     IsPosted,
     Owned,
+    At,
     Remaining,
     Next,
     Last,
@@ -92,6 +98,7 @@ impl Primitive {
             "quod_facts" => Facts,
             "quod_set_facts" => SetFacts,
             "quod_is_constant" => IsConstant,
+            "quod_recurs" => Recurs,
             "quod_vague" => Vague,
             "quod_is_vague" => IsVague,
             "quod_is_worker" => IsWorker,
@@ -120,12 +127,14 @@ impl Primitive {
             "__assert_fail" | "__assert_rtn" => AssertFail,
             "printf" | "warn" | "warnx" => Print(0),
             "fprintf" => Fprintf,
-            "dprintf" | "syslog" => Print(1),
+            "syslog" => Print(1),
             "sprintf" => Sprintf,
             "snprintf" => Snprintf,
             "evutil_snprintf" => EvutilSnprintf,
-            "evbuffer_add_printf" => Append,
-            _ => Primitive::Queue(self::Queue::named(name)?),
+            _ => match STAND_INS.iter().position(|pair| pair.0 == name) {
+                Some(at) => Variadic(at),
+                None => Primitive::Queue(self::Queue::named(name)?),
+            },
         })
     }
 
@@ -148,6 +157,7 @@ impl Queue {
             "mark" => Mark,
             "is_posted" => IsPosted,
             "owned" => Owned,
+            "at" => At,
             "remaining" => Remaining,
             "next" => Next,
             "last_queue" => Last,
@@ -201,6 +211,7 @@ impl Machine<'_> {
                 }
             }
             Primitive::IsConstant => return Ok(Value::Int(matches!(a, Value::Int(_)).into())),
+            Primitive::Recurs => return Ok(Value::Int(self.recurs(a, b).into())),
             Primitive::Vague => return Ok(Value::Vague),
             Primitive::IsVague => return Ok(Value::Int(matches!(a, Value::Vague | Value::Undefined).into())),
             Primitive::IsWorker => return Ok(Value::Int((!self.is_main).into())),
@@ -255,7 +266,7 @@ impl Machine<'_> {
             }
             Primitive::Complain => {
                 if b != Value::NULL {
-                    self.format(rest(1))?;
+                    self.format(rest(1), false)?;
                 }
                 return self.primitive(Primitive::Exit, &[]);
             }
@@ -283,7 +294,7 @@ impl Machine<'_> {
                     None,
                 ));
             }
-            Primitive::Print(format) => return self.format(rest(format)).map(|_| Value::Vague),
+            Primitive::Print(format) => return self.format(rest(format), false).map(|_| Value::Vague),
             Primitive::Fprintf => {
                 // The standard streams are vague.
                 if a != Value::Vague {
@@ -294,16 +305,34 @@ impl Machine<'_> {
             Primitive::EvutilSnprintf if !self.truth(b)? => return Ok(Value::Int(0)),
             Primitive::Sprintf => return self.print_to(a, None, rest(1)),
             Primitive::Snprintf | Primitive::EvutilSnprintf => return self.print_to(a, Some(b), rest(2)),
-            Primitive::Append => unreachable!("a call of it is redirected"),
+            Primitive::Variadic(_) => unreachable!("a call of it is redirected"),
         }
         Ok(Value::Undefined)
     }
 
-    /// The arguments of `quod_append`, for those of `evbuffer_add_printf`.
-    pub(super) fn appended(&mut self, arguments: &[Value]) -> Step<[Value; 3]> {
-        let (text, unknown) = self.format(arguments.get(1..).unwrap_or_default())?;
+    /// The arguments of a stand-in. In place of a format it gets the length of the text, and the least that it can be.
+    pub(super) fn passed_on(&mut self, name: &str, arguments: &[Value]) -> Step<[Value; 3]> {
+        if !name.ends_with("printf") {
+            return Ok(std::array::from_fn(|at| arguments.get(at).copied().unwrap_or_default()));
+        }
+        let (text, unknown) = self.format(arguments.get(1..).unwrap_or_default(), true)?;
         let least = Value::Int(text.len() as i64);
-        Ok([self.operand(0), unknown.unwrap_or(least), least])
+        Ok([arguments.first().copied().unwrap_or_default(), unknown.unwrap_or(least), least])
+    }
+
+    fn recurs(&mut self, goes_on: Value, outcome: Value) -> bool {
+        let recent = std::mem::take(&mut self.state.recent);
+        if goes_on == Value::Int(0) || self.is_proof() {
+            return false;
+        }
+        let state = settle(self.context, self.clone().finish(Stop::Paused).state);
+        let now = BuildHasherDefault::<DefaultHasher>::default().hash_one(state);
+        if !recent.contains(&now) {
+            self.state.recent = [now, recent[0]];
+            return false;
+        }
+        self.note(|it| Note::Does(it.user_site(), "gets", it.text(outcome)));
+        true
     }
 
     /// A real run that does not know the upper bound picks it, and a proof takes the greatest.

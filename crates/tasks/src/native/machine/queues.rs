@@ -77,6 +77,10 @@ impl Machine<'_> {
             Queue::Owned => {
                 self.state.tasks.iter().filter(|it| it.queue & queues != 0 && it.owner == b).count() as i64
             }
+            Queue::At => {
+                let mut tasks = self.state.tasks.iter().filter(|it| it.queue & queues != 0);
+                return Ok(tasks.nth(bits(b)? as usize).map_or(Value::NULL, |task| task.key));
+            }
             Queue::Remaining if self.is_proof() => return Ok(Value::Vague),
             Queue::Remaining => found.and_then(|at| self.state.tasks[at].delay).unwrap_or(0),
             Queue::Next => {

@@ -1,5 +1,7 @@
 //! Strings, and the formats of `printf`.
 
+use quod_cfg::{FloatType, IntType, Type};
+
 use super::{Context, Machine, Step};
 use crate::native::code::Code;
 use crate::native::memory::{Cell, wrap};
@@ -31,6 +33,27 @@ fn string(code: &Code, state: &State, pointer: Value) -> Result<Vec<u8>, Value> 
     Err(Value::Vague)
 }
 
+/// Whether a conversion takes this type. Integers and pointers of any width are passed alike.
+fn fits(modifiers: &[u8], conversion: u8, ty: Type, needs_width: bool) -> bool {
+    let bits = match ty {
+        Type::Int(IntType::Bits(bits @ ..=64)) => bits,
+        Type::Pointer => 64,
+        _ => 0,
+    };
+    let is_long = modifiers.iter().any(|byte| b"lLqjzt".contains(byte));
+    match conversion {
+        b'a' | b'A' | b'e' | b'E' | b'f' | b'F' | b'g' | b'G' => {
+            bits == 0 && (ty == Type::Float(FloatType::F64)) != modifiers.contains(&b'L')
+        }
+        b's' => bits == 64,
+        b'c' | b'p' | b'd' | b'i' | b'o' | b'u' | b'x' | b'X' => {
+            let wanted = if conversion == b'p' || is_long && conversion != b'c' { 64 } else { 32 };
+            bits == wanted || bits > 0 && !needs_width
+        }
+        _ => false,
+    }
+}
+
 impl Machine<'_> {
     pub(super) fn string(&self, pointer: Value) -> Result<Vec<u8>, Value> {
         string(self.code, &self.state, pointer)
@@ -41,9 +64,11 @@ impl Machine<'_> {
     }
 
     /// Checks the strings that a format reads. Gives the text, and what stands for any part that it lacks.
-    pub(super) fn format(&mut self, arguments: &[Value]) -> Step<(Vec<u8>, Option<Value>)> {
-        let mut arguments = arguments.iter().copied();
-        let format = arguments.next().unwrap_or_default();
+    /// The arguments are the last of the call at hand. Only if the text `is_used` does the width of an integer matter.
+    pub(super) fn format(&mut self, arguments: &[Value], is_used: bool) -> Step<(Vec<u8>, Option<Value>)> {
+        let first = self.instruction().operands.len() - arguments.len();
+        let mut arguments = arguments.iter().copied().zip(first..);
+        let format = arguments.next().unwrap_or_default().0;
         self.extent(format, 0, Value::Int(1), false)?;
         let Ok(format) = self.string(format) else { return Err(self.lost("the format is not known")) };
         let (mut rest, mut text, mut unknown) = (&format[..], vec![], None);
@@ -56,9 +81,22 @@ impl Machine<'_> {
             let length = rest.iter().take_while(|byte| b"-+ #'0123456789.*hlLqjzt".contains(byte)).count();
             let (options, conversion) = (&rest[..length], rest.get(length).copied().unwrap_or(b'%'));
             rest = rest.get(length + 1..).unwrap_or_default();
-            options.iter().filter(|&&byte| byte == b'*').for_each(|_| _ = arguments.next());
+            if b"n$".contains(&conversion) {
+                return Err(self.lost("this format is not supported"));
+            }
+            let mut take = |modifiers: &[u8], letter: u8| {
+                let fitting =
+                    arguments.next().filter(|it| fits(modifiers, letter, self.operand_type(it.1), is_used));
+                fitting.map(|it| it.0).ok_or_else(|| {
+                    let written = String::from_utf8_lossy(&[options, &[conversion]].concat()).into_owned();
+                    self.lost(format!("`%{written}` does not fit its argument"))
+                })
+            };
+            for _ in options.iter().filter(|&&byte| byte == b'*') {
+                take(b"", b'd')?;
+            }
             let argument =
-                if b"%m".contains(&conversion) { Value::Vague } else { arguments.next().unwrap_or_default() };
+                if b"%m".contains(&conversion) { Value::Vague } else { take(options, conversion)? };
             let (is_plain, is_long) =
                 (options.iter().all(|byte| b"ljzt".contains(byte)), !options.is_empty());
             let unsigned = |number: i64| if is_long { number as u64 } else { u64::from(number as u32) };
@@ -70,9 +108,8 @@ impl Machine<'_> {
             }
             let piece = match (conversion, argument) {
                 (b'%', _) => Ok(vec![b'%']),
-                (b'n' | b'$', _) => return Err(self.lost("this format is not supported")),
                 (_, Value::Dropped(_)) => Err(argument),
-                _ if !is_plain => Err(Value::Vague),
+                _ if !is_plain || is_long && b"sc".contains(&conversion) => Err(Value::Vague),
                 (b's', _) => self.string(argument),
                 (b'c', Value::Int(byte)) => Ok(vec![byte as u8]),
                 (b'd' | b'i', Value::Int(number)) => Ok(number.to_string().into()),
@@ -91,7 +128,7 @@ impl Machine<'_> {
 
     /// `snprintf`, whose arguments from the format on are `rest`. With no `room` it is `sprintf`.
     pub(super) fn print_to(&mut self, to: Value, room: Option<Value>, rest: &[Value]) -> Step<Value> {
-        let (text, unknown) = self.format(rest)?;
+        let (text, unknown) = self.format(rest, true)?;
         let text = unknown.map_or(Ok(text), Err);
         let room = room.map(|room| if let Value::Int(room) = room { Some(room as u64) } else { None });
         match (text, room) {
