@@ -49,6 +49,8 @@ typedef struct {
     char is_stalled;
     /* In a real run: what the socket has already answered. */
     char has_ended, is_broken, is_taken;
+    /* In a real run: the program started with its descriptor, so others may write there too. */
+    char is_inherited;
     /* In a real run: the facts of libc.h about its socket. */
     short facts;
 } state_t;

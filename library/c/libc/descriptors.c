@@ -119,7 +119,8 @@ int quod_try_read(int descriptor) {
 
 int quod_may_fill(size_t size, int follows_one_there) {
     if (quod_is_vague(size) || size > 1024) return 1;
-    return size && quod_recurs(follows_one_there, "a peer with no room, once the run has repeated such writes for long enough");
+    if (!size || !quod_recurs(follows_one_there)) return 0;
+    return quod_gets("a peer with no room, once the run has repeated such writes for long enough"), 1;
 }
 
 int quod_is_same(int descriptor, int other) { return quod_is_constant(descriptor - other) && descriptor - other == 0; }

@@ -47,6 +47,7 @@ static void adopt(uv_stream_t *stream, int descriptor) {
     int way = may_be_one_way ? quod_choose(3) : 0;
     set_open(STATE(stream));
     note(stream, quod_facts(descriptor) ?: CONNECTED);
+    STATE(stream)->is_inherited = !quod_proving() && !quod_facts(descriptor);
     STATE(stream)->has_ended = (quod_facts(descriptor) & HAS_ENDED) != 0;
     STATE(stream)->is_broken = (quod_facts(descriptor) & IS_BROKEN) != 0;
     STATE(stream)->is_readable = way != 1;
@@ -343,6 +344,8 @@ static uv_stream_t *last_written;
 /* As quod_fits. */
 static int has_room(uv_stream_t *stream, size_t bytes) {
     if (quod_proving() || STATE(stream)->facts & MAY_BE_FULL) return 0;
+    if (STATE(stream)->is_inherited && quod_choose(2))
+        return quod_gets("an inherited descriptor that another process has filled"), note(stream, MAY_BE_FULL), 0;
     int is_same = stream == last_written;
     return last_written = stream, !quod_may_fill(bytes, is_same) || (note(stream, MAY_BE_FULL), 0);
 }
@@ -491,7 +494,7 @@ static void close_stream(uv_stream_t *stream) {
     if (!quod_proving() && stream == last_written) last_written = NULL;
     state->is_open = state->is_readable = state->is_writable = state->is_reading = 0;
     forget_reader(stream);
-    state->is_listening = state->has_connection = state->is_taken = 0;
+    state->is_listening = state->has_connection = state->is_taken = state->is_inherited = 0;
 }
 
 /* Makes the next callback that a closing stream owes. Gives whether there was one. */

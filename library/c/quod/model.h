@@ -32,9 +32,9 @@ long quod_vague(void);
 int quod_is_vague(long value);
 /* Whether the run has one number for it. To ask decides nothing. */
 int quod_is_constant(long value);
-/* Whether a real run is back in the state of one of its last two calls, and so can repeat that stretch until it gets the
- * outcome. A call that does not go on forgets the earlier ones. */
-int quod_recurs(int goes_on, const char *outcome);
+/* Whether a real run is back in the state of one of its last two calls, and so can repeat that stretch without end.
+ * A call that does not go on forgets the earlier ones. */
+int quod_recurs(int goes_on);
 void quod_assume(int condition);
 
 /* Messages. */
@@ -42,6 +42,7 @@ void quod_fail(const char *misuse);
 void quod_unsupported(const char *feature);
 void quod_assuming(const char *assumption);
 void quod_cause(const char *of_the_next_callback);
+void quod_gets(const char *what_the_call_meets);
 
 /* Bytes: they arrive from outside, become vague, or are read. */
 void quod_input(void *bytes, size_t size);

@@ -29,6 +29,7 @@ pub enum Primitive {
     Fail,
     Unsupported,
     Cause,
+    Gets,
     Input,
     InputLine,
     Scramble,
@@ -107,6 +108,7 @@ impl Primitive {
             "quod_fail" => Fail,
             "quod_unsupported" => Unsupported,
             "quod_cause" => Cause,
+            "quod_gets" => Gets,
             "quod_input" => Input,
             "quod_input_line" => InputLine,
             "quod_scramble" => Scramble,
@@ -211,7 +213,7 @@ impl Machine<'_> {
                 }
             }
             Primitive::IsConstant => return Ok(Value::Int(matches!(a, Value::Int(_)).into())),
-            Primitive::Recurs => return Ok(Value::Int(self.recurs(a, b).into())),
+            Primitive::Recurs => return Ok(Value::Int(self.recurs(a).into())),
             Primitive::Vague => return Ok(Value::Vague),
             Primitive::IsVague => return Ok(Value::Int(matches!(a, Value::Vague | Value::Undefined).into())),
             Primitive::IsWorker => return Ok(Value::Int((!self.is_main).into())),
@@ -221,6 +223,7 @@ impl Machine<'_> {
             Primitive::Fail => return Err(self.fail("misuse", self.text(a), None)),
             Primitive::Unsupported => return Err(self.lost(format!("{} is not modelled", self.text(a)))),
             Primitive::Cause => self.note(|it| Note::Cause(it.text(a))),
+            Primitive::Gets => self.note(|it| Note::Does(it.user_site(), "gets", it.text(a))),
             Primitive::Input => self.input(a, b)?,
             Primitive::Scramble | Primitive::InputLine => {
                 let extent = self.extent(a, 0, b, true)?;
@@ -320,19 +323,18 @@ impl Machine<'_> {
         Ok([arguments.first().copied().unwrap_or_default(), unknown.unwrap_or(least), least])
     }
 
-    fn recurs(&mut self, goes_on: Value, outcome: Value) -> bool {
+    fn recurs(&mut self, goes_on: Value) -> bool {
         let recent = std::mem::take(&mut self.state.recent);
         if goes_on == Value::Int(0) || self.is_proof() {
             return false;
         }
         let state = settle(self.context, self.clone().finish(Stop::Paused).state);
         let now = BuildHasherDefault::<DefaultHasher>::default().hash_one(state);
-        if !recent.contains(&now) {
+        let is_back = recent.contains(&now);
+        if !is_back {
             self.state.recent = [now, recent[0]];
-            return false;
         }
-        self.note(|it| Note::Does(it.user_site(), "gets", it.text(outcome)));
-        true
+        is_back
     }
 
     /// A real run that does not know the upper bound picks it, and a proof takes the greatest.
