@@ -33,6 +33,7 @@ enum {
     DONE_NOW = QUOD_QUEUE(22),
     SENT = QUOD_QUEUE(23),
     SENT_NOW = QUOD_QUEUE(24),
+    FILLED = QUOD_QUEUE(25), /* in a real run, the stream that is about to be read again */
 };
 
 enum { UNFINISHED = QUOD_KEEPS | QUOD_COUNTED };

@@ -320,7 +320,14 @@ static int read_once(uv_stream_t *stream) {
 }
 
 /* After a full buffer the library reads on at once. A real run has at most two of those in a row. */
-static void read_from(uv_stream_t *stream) { quod_assume(!(read_once(stream) && read_once(stream) && read_once(stream))); }
+static void read_from(uv_stream_t *stream) {
+    for (int left = 2; read_once(stream); left--) {
+        quod_assume(left > 0);
+        /* A step of its own, so that the search tries fewer reads first. */
+        quod_post(FILLED, stream, NULL, 0, "a handle that is not yet closed");
+        quod_withdraw(FILLED, quod_next(FILLED, NULL, 0));
+    }
+}
 
 /* Writing. */
 

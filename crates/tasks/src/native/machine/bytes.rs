@@ -2,8 +2,9 @@
 
 use quod_cfg::{IntType, Type};
 
-use super::Machine;
 use super::access::Extent;
+use super::{Machine, Step};
+use crate::native::memory::{Cell, Kind};
 use crate::native::state::Value;
 
 pub const BYTE: Type = Type::Int(IntType::Bits(8));
@@ -30,6 +31,18 @@ impl Machine<'_> {
         }
         self.has_read_data = true;
         self.within(None, 8)
+    }
+
+    /// In a hasty proof the blocks for data of any length are alike, so that the requests that hold them merge.
+    pub(super) fn malloc(&mut self, size: Value) -> Step<Value> {
+        let varies = self.instruction().operands.last().is_some_and(|size| size.slot().is_some());
+        if !varies || !self.context.is_hasty() || self.code.routine(self.site()).is_model {
+            return self.allocate(Kind::Heap, size);
+        }
+        let block = self.allocate(Kind::Heap, Value::Vague)?;
+        let object = self.state.objects.last_mut().expect("one was just made");
+        object.write(Cell { offset: 0, size: object.size, value: Value::Vague });
+        Ok(block)
     }
 
     /// The bytes that a proof forgets at the store at hand: a buffer that gets data, or a byte that was vague.

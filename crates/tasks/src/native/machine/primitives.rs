@@ -273,7 +273,7 @@ impl Machine<'_> {
                 }
                 return self.primitive(Primitive::Exit, &[]);
             }
-            Primitive::Malloc => return self.allocate(Kind::Heap, a),
+            Primitive::Malloc => return self.malloc(a),
             Primitive::Calloc => {
                 let size =
                     if a == Value::Int(1) { b } else { self.arithmetic(Arithmetic::Multiply, a, b, 64)? };
