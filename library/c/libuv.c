@@ -33,6 +33,7 @@ enum {
     DONE_NOW = QUOD_QUEUE(22),
     SENT = QUOD_QUEUE(23),
     SENT_NOW = QUOD_QUEUE(24),
+    FILLED = QUOD_QUEUE(25), /* in a real run, the stream that is about to be read again */
 };
 
 enum { UNFINISHED = QUOD_KEEPS | QUOD_COUNTED };
@@ -49,6 +50,8 @@ typedef struct {
     char is_stalled;
     /* In a real run: what the socket has already answered. */
     char has_ended, is_broken, is_taken;
+    /* In a real run: the program started with its descriptor, so others may write there too. */
+    char is_inherited;
     /* In a real run: the facts of libc.h about its socket. */
     short facts;
 } state_t;
