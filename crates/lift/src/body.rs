@@ -255,6 +255,7 @@ impl<'p> Lifter<'_, 'p> {
             Phi(_) | Fence(_) => {}
             Call(call) => {
                 self.call(results, call, instruction)?;
+                self.use_result(call, instruction);
                 if let Some(both) = call.continuations {
                     self.terminate(Operation::Landing(Default::default()), &both, vec![]);
                 }

@@ -6,7 +6,7 @@ use quod_cfg::{
     Arithmetic, Builder, Comparison, FailureKind, Function, FunctionId, Op, Operand, Operation, Overflow,
     Results, Sign, SlotId, Type,
 };
-use quod_llvm::interpret::rules::{Check, Plan, Promise, Touch, gives_scalar, is_sanitisers};
+use quod_llvm::interpret::rules::{Check, Plan, Promise, Touch, gives_scalar, is_sanitisers, used_values};
 use quod_llvm::{self as llvm, Instruction, LocalId, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -24,8 +24,9 @@ pub struct Rules<'p> {
     /// For each root, one for its loads and one for its stores: the position of such an access, and the two ends of
     /// what those have touched.
     extents: Vec<(usize, Results)>,
-    /// The registers that are read, each with the greatest alignment of an access through it.
-    used: FxHashMap<LocalId, u64>,
+    used: FxHashSet<LocalId>,
+    /// By register, the greatest alignment of an access through it.
+    alignments: FxHashMap<LocalId, u64>,
 }
 
 fn touch_at<'a, 'p>(plan: &'a Plan<'p>, at: usize) -> Option<&'a Touch<'p>> {
@@ -70,12 +71,14 @@ impl<'p> Lifter<'_, 'p> {
                     }
                     _ => 0,
                 };
-                if let Some(known) = operand.local().map(|local| self.rules.used.entry(local).or_default()) {
+                if let Some(known) =
+                    operand.local().map(|local| self.rules.alignments.entry(local).or_default())
+                {
                     *known = alignment.max(*known);
                 }
             }
         }
-        self.rules.plan = plan;
+        (self.rules.plan, self.rules.used) = (plan, used_values(self.body));
     }
 
     /// An instruction, with its checks.
@@ -104,11 +107,21 @@ impl<'p> Lifter<'_, 'p> {
             {
                 return Err("`alloca` in a loop is not supported".into());
             }
+            // Only the sanitiser's report needs the bits of a float, and a real number has none.
+            (llvm::Operation::Compute(llvm::op::Op::Bitcast), [from])
+                if is_sanitisers(instruction)
+                    && matches!(from.ty, llvm::Type::Float(_))
+                    && let Some(result) = instruction.result =>
+            {
+                let bits = self.register(result)?;
+                let zero = self.scalar(self.builder.function[bits.start].ty, 0.into());
+                self.copy(bits, [zero]);
+                return Ok(());
+            }
             _ if self.test_of_alignment(instruction).is_some() => return Ok(()),
             _ => {}
         }
         self.instruction(instruction)?;
-        self.use_result(instruction);
         after.iter().try_for_each(|check| self.check(check))
     }
 
@@ -225,22 +238,32 @@ impl<'p> Lifter<'_, 'p> {
     }
 
     /// A scalar that a function of C returns must be initialised if it is used, as any argument must.
-    fn use_result(&mut self, call: &Instruction) -> Option<()> {
-        let (llvm::Operation::Call(_), &llvm::Value::Global(global)) =
-            (&call.operation, &call.operands.last()?.value)
-        else {
-            return None;
+    pub fn use_result(&mut self, call: &llvm::Call, instruction: &Instruction) -> Option<()> {
+        let result = instruction.result.filter(|it| self.rules.used.contains(it))?;
+        let (source, value) = (self.items.lifted.source, self.register(result).ok()?.first()?.into());
+        let is_own = |callee: &Symbol| {
+            source.units[callee.module].role == llvm::Role::Source && source.global(*callee).is_defined
         };
-        let source = self.items.lifted.source;
-        let callee = source.resolve(Symbol { global, ..self.symbol }).ok()?;
-        let result = call.result.filter(|it| self.rules.used.contains_key(it))?;
-        let value = self.register(result).ok()?.first()?.into();
-        let is_own =
-            source.units[callee.module].role == llvm::Role::Source && source.global(callee).is_defined;
-        if is_own && gives_scalar(source.module(callee.module), callee.global) {
-            self.help("quod_use", Results::default(), &[value]);
-        }
-        Some(())
+        let is_scalar = |callee: Symbol| gives_scalar(source.module(callee.module), callee.global);
+        let is_demanded = match instruction.operands.last()?.value {
+            llvm::Value::Global(global) => {
+                source.resolve(Symbol { global, ..self.symbol }).ok().filter(is_own).is_some_and(is_scalar)
+            }
+            // A small structure is returned as a number, so all that a pointer may lead to must agree.
+            _ => {
+                let fits = |callee: &Symbol| {
+                    source.global(*callee).kind == llvm::GlobalKind::Function
+                        && source
+                            .module(callee.module)
+                            .header(callee.global)
+                            .is_ok_and(|it| it.signature == call.signature)
+                };
+                is_own(&self.symbol)
+                    && !self.module.is_rust(self.symbol.global)
+                    && source.symbols().filter(is_own).filter(fits).all(is_scalar)
+            }
+        };
+        is_demanded.then(|| self.help("quod_use", Results::default(), &[value]))
     }
 
     /// Lifts the mask with which the sanitiser tests an address, if this is one. Most accesses make that test themselves.
@@ -253,7 +276,7 @@ impl<'p> Lifter<'_, 'p> {
         let cast = &self.body.instructions[self.body.locals[address.local()?].definition?];
         (is_sanitisers(cast) && matches!(cast.operation, llvm::Operation::Cast(_))).then_some(())?;
         let (mask, result) = (mask.literal()?, self.register(and.result?).ok()?);
-        if cast.operands[0].local().and_then(|pointer| self.rules.used.get(&pointer)) > Some(&mask) {
+        if cast.operands[0].local().and_then(|pointer| self.rules.alignments.get(&pointer)) > Some(&mask) {
             let zero = self.number(0);
             self.copy(result, [zero]);
         } else {

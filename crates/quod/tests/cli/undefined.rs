@@ -110,3 +110,20 @@ fn a_line_that_clang_warns_of_leaves_its_runs_open() {
         assert_has(&found["reason"], "unsequenced");
     }
 }
+
+#[test]
+fn a_real_float_that_its_integer_cannot_hold_fails() {
+    if has_clang() {
+        let text = "int f(float x) { return (unsigned char)x; }";
+        let found = result("a.c", text, "prob", &["--entry", "f", "--range", "x=0..1024"]);
+        assert_eq!(found["exact"], "3/4", "{found}");
+    }
+}
+
+#[test]
+fn an_enum_with_the_range_of_char_may_be_a_surrogate() {
+    let text = "#[repr(u32)] #[derive(Clone, Copy)] pub enum Code { First, High = 0xd800, Last = 0x10ffff }
+        pub fn number(code: &Code) -> u32 { *code as u32 }";
+    let found = result("a.rs", text, "run", &["--call", "number(&Code::High)"]);
+    assert_eq!(found["result"], "55296", "{found}");
+}

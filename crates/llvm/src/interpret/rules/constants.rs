@@ -29,6 +29,11 @@ impl Planner<'_> {
         let is_const = ty.is_const() || is_array && ty.plain().at("baseType")?.is_const();
         let is_whole = self.module.node(&record.expression)?.fields.is_empty();
         let variable = record.value.as_ref()?.local().filter(|_| is_const && is_whole)?;
+        // Variables that are returned from different blocks share the place of the result.
+        let declared = self.body.records.iter().filter_map(|it| it.value.as_ref()?.local());
+        if declared.filter(|&local| local == variable).count() > 1 {
+            return None;
+        }
         let made_at = self.body.locals[variable].definition?;
         let Operation::Alloca { element, .. } = &self.body.instructions[made_at].operation else {
             return None;

@@ -7,14 +7,15 @@ mod aliasing;
 mod bit_fields;
 mod constants;
 mod pointers;
+mod results;
 mod scopes;
 mod validity;
 
 pub use self::aliasing::Touch;
 pub(super) use self::aliasing::Touched;
+pub use self::results::{gives_scalar, used_values};
 pub use self::validity::Promise;
 use super::{Machine, Step, Value, undefined, unknown};
-use crate::debug::SourceType;
 use crate::{
     Body, GlobalId, Header, Instruction, LocalId, Module, Operand, Operation, Program, Role, Symbol, is_among,
 };
@@ -65,9 +66,10 @@ impl<'p> Plan<'p> {
             name if name.contains("C_plus_plus") => Language::Cpp,
             _ => Language::C,
         };
-        let mut planner = Planner { module, header, body, language, plan: Plan::default() };
+        let mut planner =
+            Planner { module, function: function.global, header, body, language, plan: Plan::default() };
         planner.doubts();
-        planner.returns(function);
+        planner.returns();
         planner.validity();
         planner.pointers();
         planner.casts();
@@ -84,18 +86,6 @@ impl<'p> Plan<'p> {
     }
 }
 
-/// Whether a function's result must be initialised if it is used. A structure may have members that were never set.
-pub fn gives_scalar(module: &Module, function: GlobalId) -> bool {
-    let result = module.subprogram(function).and_then(|subprogram| {
-        let types = SourceType::of(module, subprogram.field("type"))?.at("types")?;
-        SourceType::of(module, types.node.operands().next()?).map(SourceType::plain)
-    });
-    !module.is_rust(function)
-        && result.is_some_and(|ty| {
-            ty.node.kind == "DIBasicType" || is_among(ty.tag(), "pointer_type enumeration_type")
-        })
-}
-
 /// Whether clang's sanitiser has added it.
 pub fn is_sanitisers(instruction: &Instruction) -> bool {
     instruction.attachments.iter().any(|attachment| &*attachment.kind == "nosanitize")
@@ -103,6 +93,7 @@ pub fn is_sanitisers(instruction: &Instruction) -> bool {
 
 struct Planner<'p> {
     module: &'p Module,
+    function: GlobalId,
     header: &'p Header,
     body: &'p Body,
     language: Language,
@@ -157,24 +148,6 @@ impl<'p> Planner<'p> {
                 && let Some(doubt) = doubts.iter().find(|it| it.line == place.line && it.file == place.file)
             {
                 self.before(at, Check::Doubtful(&doubt.reason));
-            }
-        }
-    }
-
-    fn returns(&mut self, function: Symbol) {
-        if !gives_scalar(self.module, function.global) {
-            return;
-        }
-        for (at, instruction) in self.code() {
-            match (&instruction.operation, &*instruction.operands) {
-                (Operation::Return, [value]) if !value.ty.is_aggregate() => {
-                    self.before(at, Check::Returns(value))
-                }
-                // Several `return`s share one `ret`, which has the line of none.
-                (Operation::Store(_), [value, to]) if self.is_named(to.local(), "retval") => {
-                    self.before(at, Check::Returns(value))
-                }
-                _ => {}
             }
         }
     }
@@ -247,12 +220,5 @@ impl<'p> Machine<'p> {
                 value => undefined(format!("a return of {}", value.flaw())),
             },
         }
-    }
-
-    /// C lets a function end with no result, if its caller wants none.
-    fn is_result_used(&self) -> bool {
-        let Some(caller) = self.callers.last().filter(|_| !self.frame.returns_to_host) else { return false };
-        let mut operands = caller.body.instructions.iter().flat_map(|user| &user.operands);
-        caller.instruction().result.is_some_and(|result| operands.any(|used| used.local() == Some(result)))
     }
 }

@@ -81,8 +81,13 @@ impl<'p> Planner<'p> {
             _ => return None,
         };
         let (address, alignment) = (instruction.operands.last()?, self.module.layout.alignment(ty));
-        let is_typed = instruction.attachments.iter().any(|attachment| &*attachment.kind == "tbaa");
-        (is_typed && access.alignment < alignment && alignment <= 8).then_some(())?;
+        (access.alignment < alignment && alignment <= 8).then_some(())?;
+        let tag = instruction.attachments.iter().find(|attachment| &*attachment.kind == "tbaa")?;
+        let accessed = self.module.node(self.module.node(&tag.node)?.operands().nth(1)?)?;
+        // A member of a union is accessed as `char`, at the union's own address, and the union may be packed.
+        if matches!(accessed.operands().next()?, Metadata::String(name) if &**name == "omnipotent char") {
+            return None;
+        }
         let mut made = self.definition(address)?;
         if let Operation::Compute(Op::Bitcast | Op::Copy) = made.operation {
             made = self.definition(&made.operands[0])?;

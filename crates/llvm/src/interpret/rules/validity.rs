@@ -89,9 +89,23 @@ impl<'p> Planner<'p> {
         }
     }
 
+    /// Whether some enum ends where `char` does, so that the range does not tell the two apart.
+    fn has_enum_like_char(&self) -> bool {
+        let module = self.module;
+        let unit = module.subprogram(self.function).and_then(|it| module.node(it.field("unit")));
+        let enums = unit.and_then(|unit| module.node(unit.field("enums")));
+        let enums =
+            enums.into_iter().flat_map(|all| all.operands()).filter_map(|it| SourceType::of(module, it));
+        enums
+            .flat_map(SourceType::elements)
+            .any(|it| it.node.number("value") == Some(u32::from(char::MAX).into()))
+    }
+
     fn range(&self, ty: &Type, bounds: [Option<u64>; 2]) -> Option<Promise> {
         match (ty, [bounds[0]?, bounds[1]?]) {
-            (Type::Int(32), CHARS) if self.language == Language::Rust => Some(Promise::Char),
+            (Type::Int(32), CHARS) if self.language == Language::Rust && !self.has_enum_like_char() => {
+                Some(Promise::Char)
+            }
             (&Type::Int(width @ ..=64), bounds) => Some(Promise::Within(u64::MAX >> (64 - width), bounds)),
             _ => None,
         }
