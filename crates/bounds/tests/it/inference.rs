@@ -77,6 +77,18 @@ fn an_overflow_stops_only_a_bound_that_rests_on_it() {
 }
 
 #[test]
+fn an_overflow_after_a_shift_is_judged_on_the_wrapped_number() {
+    infer(
+        "def less(x: Int): Int = { require(x == 1073741824); var y = x << 1; y - 1 }
+         def negated(x: Int): Int = { require(x == 1073741824); var y = x << 1; -y }
+         def fits(x: Int): Int = { require(x >= 0 && x < 1073741824); var y = x << 1; y - 1 }",
+    )
+    .is("less", "contract", Verdict::Unknown, "overflows")
+    .is("negated", "contract", Verdict::Unknown, "overflows")
+    .is("fits", "contract", Verdict::Proved, "");
+}
+
+#[test]
 fn loops_and_arrays() {
     infer(
         "def inversions(a: Array[Int]): BigInt = {

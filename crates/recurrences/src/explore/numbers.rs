@@ -188,7 +188,12 @@ impl Explorer<'_, '_> {
             }
             (Divide | Remainder, _) => return self.divide(state, op == Divide, a, b, ty),
             (ShiftLeft, Some(distance)) => {
-                return Some((state, Value::Int { exact: a * power_of_two(distance), may_wrap: true }));
+                let mut shifted = Value::Int { exact: a * power_of_two(distance), may_wrap: true };
+                // It may wrap without a fault, and whether the next operation overflows depends on the very number.
+                if self.engine.variant.is_strict {
+                    shifted = Value::int(self.settle(&mut state, &shifted, ty, span));
+                }
+                return Some((state, shifted));
             }
             (ShiftRight | ShiftRightUnsigned, Some(distance @ 1..)) => {
                 self.define(&mut state, true, |result| {
