@@ -135,8 +135,7 @@ impl Parser<'_> {
                     if parser.eat("_") { Ok("_".into()) } else { parser.name().map(|name| word(name.text)) }
                 };
                 if first.is_none() && parser.eat("given") {
-                    while !parser.is(",")
-                        && !parser.is("}")
+                    while ![",", ";", "}"].iter().any(|end| parser.is(end))
                         && parser.peek().line_breaks == 0
                         && parser.peek().kind != Kind::End
                     {

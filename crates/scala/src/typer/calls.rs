@@ -152,6 +152,8 @@ impl<'a> Typer<'a, '_> {
                 [_, ..] => self.term(&terms, name, site),
                 [] if self.declarations.has_unwritten_members(scope)
                     || standard::may_be_given(&name.text)
+                    // The companion of an `enum` has these.
+                    || ["fromOrdinal", "valueOf", "values"].contains(&name.text.as_str())
                     || self.declarations.may_convert(&self.context) =>
                 {
                     Err(Error::unsupported(

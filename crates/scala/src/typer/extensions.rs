@@ -16,14 +16,35 @@ fn defs(terms: &[Term]) -> impl Iterator<Item = DefId> {
 }
 
 impl<'a> Typer<'a, '_> {
+    fn receiver_type(&mut self, def: DefId) -> Result<Ty> {
+        let (ast, context) = (self.declarations[def].ast, self.declarations.context_of(def));
+        ast.flaw.clone().map_or(Ok(()), Err)?;
+        let args: Vec<Ty> = context.params.iter().map(|_| self.unifier.fresh()).collect();
+        Ok(self.declarations.resolve_type(&context, &ast.params[0][0].ty)?.substitute(&args))
+    }
+
+    /// The program's extensions of this name that scalac may find applicable. It knows subclasses, bounds and kinds of
+    /// sequence that quod's types leave out, so quod cannot choose among them.
+    fn contenders(&mut self, ty: &Ty, name: &str) -> Vec<DefId> {
+        let declarations = self.declarations;
+        let is_named = |&def: &DefId| {
+            declarations[def].ast.modifiers.extension.is_some() && declarations[def].ast.name.text == name
+        };
+        let list = declarations[self.library_class("Cons")].root;
+        let may_apply = |&def: &DefId| {
+            self.receiver_type(def).ok().is_none_or(|own| {
+                let takes_array = matches!((ty, &own), (Ty::Array(_), Ty::Class(class, _)) if *class == list);
+                takes_array || ty.widens_to(&own) || self.conforms(ty, &declarations.widen(&own))
+            })
+        };
+        (0..declarations.defs.len()).map(DefId).filter(is_named).filter(may_apply).collect()
+    }
+
     /// Those that can take a receiver of this type.
     fn applicable(&mut self, candidates: Vec<DefId>, ty: &Ty) -> Result<Vec<DefId>> {
         let mut found = vec![];
         for def in candidates {
-            let (ast, context) = (self.declarations[def].ast, self.declarations.context_of(def));
-            ast.flaw.clone().map_or(Ok(()), Err)?;
-            let args: Vec<Ty> = context.params.iter().map(|_| self.unifier.fresh()).collect();
-            let own = self.declarations.resolve_type(&context, &ast.params[0][0].ty)?.substitute(&args);
+            let own = self.receiver_type(def)?;
             if self.conforms(ty, &own) || ty.widens_to(&own) && !self.declarations[def].in_library {
                 found.push(def);
             }
@@ -40,12 +61,9 @@ impl<'a> Typer<'a, '_> {
         let extensions = |terms: &[Term]| {
             Vec::from_iter(defs(terms).filter(|&def| declarations[def].ast.modifiers.extension.is_some()))
         };
-        let visible = if self.is_local(name) {
-            vec![]
-        } else {
-            extensions(&declarations.terms(&self.context, name)?.0)
-        };
-        let mut found = self.applicable(visible, ty)?;
+        let is_local = self.is_local(name);
+        let terms = if is_local { vec![] } else { declarations.terms(&self.context, name)?.0.to_vec() };
+        let mut found = self.applicable(extensions(&terms), ty)?;
         if let (Ty::Class(class, _), true) = (ty, found.is_empty()) {
             let companions = declarations.ancestors(*class).filter_map(|class| declarations.companion(class));
             let candidates = companions
@@ -64,12 +82,16 @@ impl<'a> Typer<'a, '_> {
             Ty::Param(_) => standard::is_generated(&name.text, false),
             _ => standard::may_be_member_of_scalas(&name.text),
         };
+        let contenders = self.contenders(ty, &name.text);
         match found[..] {
-            [] => Ok(None),
-            [only] if !may_be_member && declarations[only].class.is_none() => Ok(Some(only)),
+            // Another meaning of the name hides no extension from scalac.
+            [] if contenders.is_empty() || !is_local && terms.is_empty() => Ok(None),
+            [only] if !may_be_member && declarations[only].class.is_none() && contenders == [only] => {
+                Ok(Some(only))
+            }
             _ => Err(Error::unsupported(
                 name.span,
-                "an extension that is overloaded, stands in a class or may have a member's name",
+                "an extension that is overloaded or shadowed, stands in a class or may have a member's name",
             )),
         }
     }
