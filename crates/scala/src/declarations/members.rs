@@ -48,8 +48,9 @@ impl Declarations<'_> {
         Ok(())
     }
 
+    /// An extension counts as one.
     pub fn is_a_member_of_any_class(&self, name: &str) -> bool {
-        self.member_names.contains(name)
+        self.member_names.contains(name) || self.extension_names.contains(name)
     }
 
     pub fn is_a_member_of_a_users_class(&self, name: &str) -> bool {

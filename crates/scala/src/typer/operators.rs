@@ -61,7 +61,8 @@ impl<'a> Typer<'a, '_> {
         let span = site.span;
         if let Some(operator) = name.strip_suffix('=').filter(|operator| {
             find(&ARITHMETIC, operator).is_some() || ["::", ":+", "+:", "++"].contains(operator)
-        }) && let (Some(written), Some(value)) = (site.lists.front().copied(), site.operand())
+        }) && !self.declarations.extension_names.contains(name)
+            && let (Some(written), Some(value)) = (site.lists.front().copied(), site.operand())
         {
             return self.assignment(receiver, Some((operator, written)), value, span).map(Some);
         }
@@ -88,7 +89,6 @@ impl<'a> Typer<'a, '_> {
             }
             "foreach"
                 if !self.declarations.is_a_member_of_any_class(name)
-                    && !self.declarations.extension_names.contains(name)
                     && let Some([ast::Arg { name: None, value }]) = site.lists.front()
                     && let ast::ExprKind::Lambda(params, body) = &value.unwrapped().kind
                     && let [(item, None)] = &params[..] =>
@@ -257,7 +257,6 @@ impl<'a> Typer<'a, '_> {
         // scalac may know a subclass where quod has its parent, and reads `a op= b` as an assignment.
         let is_sure = !declarations.may_convert(&self.context)
             && !declarations.is_a_member_of_any_class(word)
-            && !declarations.extension_names.contains(word)
             && !["ordinal", "productElementName", "productElementNames"].contains(&word)
             && !word.ends_with('=');
         match ty {

@@ -210,8 +210,12 @@ impl<'a> Typer<'a, '_> {
             Some((range, "by", step)) => (range, self.step(step)?),
             _ => (source, 1),
         };
+        // An extension comes before Scala's own conversions.
+        let extended = &self.declarations.extension_names;
         self.scoped(|this| {
-            if let Some((from, word @ ("to" | "until"), to)) = range.as_infix() {
+            if let Some((from, word @ ("to" | "until"), to)) = range.as_infix()
+                && !extended.contains(word)
+            {
                 this.refuse_enrichment(word, range.span)?;
                 let mut ends = [this.infer(from, None)?, this.infer(to, None)?];
                 let ty = this.join(&mut ends.each_mut(), None)?;
@@ -229,7 +233,11 @@ impl<'a> Typer<'a, '_> {
                 return Ok(this.after(setup, each, span));
             }
             let (array, indices) = match &source.kind {
-                ast::ExprKind::Select(array, member) if member.text == "indices" => (&**array, true),
+                ast::ExprKind::Select(array, member)
+                    if member.text == "indices" && !extended.contains("indices") =>
+                {
+                    (&**array, true)
+                }
                 _ => (source, false),
             };
             let (mut array, mut setup) = (this.infer(array, None)?, vec![]);
