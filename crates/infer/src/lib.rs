@@ -29,7 +29,9 @@ use std::sync::OnceLock;
 pub use contract::{Claim, Contract};
 pub use library::{has_summary, plain_name};
 use petgraph::graph::DiGraph;
-use quod_cfg::{Base, Constant, Field, FunctionId, LayoutId, Operation, Program, SlotId, SourceTypes};
+use quod_cfg::{
+    Base, Constant, Field, FunctionId, LayoutId, Operation, Program, SlotId, SourceTypes, StaticId,
+};
 use quod_report::{Deadline, Run};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use summary::{Access, Assumption, Cost, Element, Input, Object, Resource, Summary, Trace, Unknown};
@@ -56,6 +58,8 @@ pub struct Options {
     pub custom: FxHashSet<FunctionId>,
     /// Those whose definitions a linker may replace.
     pub weak: FxHashSet<FunctionId>,
+    /// The globals that the program defines, and whose contents could not be worked out.
+    pub unread: FxHashSet<StaticId>,
 }
 
 /// A program, and the summaries that have been made of its functions.
@@ -63,8 +67,9 @@ pub struct Analyser<'a> {
     program: &'a Program,
     types: &'a SourceTypes,
     contracts: &'a FxHashMap<FunctionId, Contract>,
-    custom: &'a FxHashSet<FunctionId>,
-    weak: &'a FxHashSet<FunctionId>,
+    options: &'a Options,
+    /// See [`Analyser::stored`].
+    stored: OnceLock<Vec<FunctionId>>,
     run: &'a Run,
     /// By layout: the pointers that lead to more of a recursive structure, and never back.
     links: Vec<Vec<Field>>,
@@ -103,8 +108,8 @@ impl<'a> Analyser<'a> {
             program,
             types,
             contracts,
-            custom: &options.custom,
-            weak: &options.weak,
+            options,
+            stored: OnceLock::new(),
             run,
             links,
             summaries,
@@ -180,6 +185,32 @@ impl<'a> Analyser<'a> {
         true
     }
 
+    /// The program's own functions whose addresses it takes.
+    fn stored(&self) -> &[FunctionId] {
+        self.stored.get_or_init(|| {
+            let constants = self.program.functions.iter().flat_map(|function| function.constants.iter());
+            let pointers =
+                constants.filter_map(|it| if let Constant::Pointer(it) = it { Some(it) } else { None });
+            let tables = self.program.statics.iter().flat_map(|object| &object.pointers).map(|held| &held.1);
+            let functions = pointers
+                .chain(tables)
+                .filter_map(|it| if let Base::Function(id) = it.base { Some(id) } else { None });
+            functions
+                .filter(|id| self.options.custom.contains(id) && !self.program[*id].is_external)
+                .collect()
+        })
+    }
+
+    fn may_hold_pointers(&self, global: StaticId) -> bool {
+        const SMALL: u64 = 1 << 10;
+        let layout =
+            self.types.statics.get(global.index()).and_then(Option::as_ref).map(|it| &self.types[it.1]);
+        let (size, word) = (self.program[global].size, u64::from(self.program.pointer_bits / 8));
+        // A layout lists only the first fields of a large value.
+        size >= word
+            && layout.is_none_or(|it| size > SMALL || it.fields.iter().any(|field| field.size == word))
+    }
+
     fn outline(&self, function: FunctionId) -> &Outline {
         self.outlines[function.index()].get_or_init(|| Outline::of(&self.program[function]))
     }
@@ -191,6 +222,7 @@ impl<'a> Analyser<'a> {
             let returns =
                 || !code.is_external && code.instructions().any(|it| it.operation == Operation::Return);
             library::model(&code.name, code.is_external)
+                .filter(|model| model.takes(&code.slots[..code.params]))
                 .filter(|model| !matches!(model.clauses[..], [Clause::Ends]) || !returns())
                 .filter(|_| self.summaries[function.index()].is_none())
         })

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use quod_cfg::{Comparison, Operand};
+use quod_cfg::{Comparison, Operand, Slot, Type};
 
 use crate::expression::{Expression, Read, Reader};
 
@@ -61,9 +61,22 @@ pub struct Model {
     /// The parameters that point to a type of the library, each with its name.
     pub types: Vec<(&'static str, &'static str)>,
     pub clauses: Vec<Clause>,
+    /// The lists of parameters that it is for, with `|` between them, unless any will do.
+    declared: Option<&'static str>,
 }
 
 impl Model {
+    /// Whether a function with these parameters can be the library's.
+    pub fn takes(&self, params: &[Slot]) -> bool {
+        let letter = |slot: &Slot| match slot.ty {
+            Type::Pointer => "p",
+            Type::Float(_) => "f",
+            _ => "i",
+        };
+        let fits = |list: &str| list.split_whitespace().eq(params.iter().map(letter));
+        self.declared.is_none_or(|lists| lists.split('|').any(fits))
+    }
+
     /// Whether it only adds a cost to that of the function's body.
     pub fn runs(&self) -> bool {
         matches!(self.clauses.last(), Some(Clause::Runs))
@@ -94,8 +107,12 @@ static MODELS: LazyLock<Vec<Model>> = LazyLock::new(|| {
             .filter_map(|line| line.trim().strip_prefix("takes "))
             .flat_map(|line| line.split(", "))
             .collect();
-        let clauses = clauses.iter().filter(|line| !line.trim().starts_with("takes "));
+        let declared = clauses.iter().find_map(|line| line.trim().strip_prefix("declared "));
+        let clauses = clauses
+            .iter()
+            .filter(|line| !["takes ", "declared "].iter().any(|it| line.trim().starts_with(it)));
         Model {
+            declared,
             patterns: heads.iter().flat_map(|line| line.split(", ")).collect(),
             types: params.iter().filter_map(|param| param.split_once(": ")).collect(),
             params: params.iter().map(|param| param.split_once(": ").map_or(*param, |it| it.0)).collect(),
@@ -197,7 +214,12 @@ pub fn fits(pattern: &str, name: &str) -> bool {
 pub fn model(name: &str, is_external: bool) -> Option<&'static Model> {
     // Only a name of C++ ends in its parameters, and its namespaces may have the names of Rust's crates.
     let is_cpp = name.rfind(')') > name.rfind('>');
-    let suits_language = |pattern: &str| !is_cpp || !pattern.contains("::") || pattern.starts_with("std::");
+    // A placement form of `operator new` is the program's own.
+    let is_standard = |ty: &str| ty.starts_with("unsigned ") || ty.starts_with("std::");
+    let is_plain_operator = name.trim_end_matches(')').split(", ").skip(1).all(is_standard);
+    let suits_language = |pattern: &str| {
+        !is_cpp || pattern.starts_with("std::") || pattern.starts_with("operator ") && is_plain_operator
+    };
     let name = plain_name(name);
     let may_have_body = |pattern: &str| pattern.contains("::") && !pattern.starts_with('*');
     // Any crate can implement a trait for a type of the library.

@@ -71,7 +71,7 @@ impl Analyser<'_> {
         reach.is_supplied |= clauses.iter().any(|it| matches!(it, Clause::Supplied { .. }));
         reach.allocates |= clauses.iter().any(|it| matches!(it, Clause::Allocates(_)));
         // A comparison by keys makes and drops two of them, with any function, even one of the library's.
-        if self.custom.contains(&id) || name.ends_with("_by_key::{closure#0}") {
+        if self.options.custom.contains(&id) || name.ends_with("_by_key::{closure#0}") {
             reach.custom.push(id);
             return vec![];
         }
@@ -131,6 +131,11 @@ impl Explorer<'_> {
                 open.extend(path.cells(pointer.base).map(|cell| cell.1));
             }
         }
+        self.functions_behind(roots)
+    }
+
+    /// Those that some roots are, or that their tables lead to when the program starts.
+    pub(super) fn functions_behind(&self, mut roots: Vec<Root>) -> Vec<FunctionId> {
         let (mut code, mut seen) = (vec![], FxHashSet::default());
         while let Some(root) = roots.pop() {
             match root {

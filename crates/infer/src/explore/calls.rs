@@ -1,14 +1,13 @@
 //! Calls: each is inlined, or goes by a summary, or starts a branch of the run at an entry.
 
-use quod_cfg::{Constant, FunctionId, Instruction, Position, SlotId, Type};
+use quod_cfg::{Constant, FunctionId, Instruction, Position, SlotId, StaticId, Type};
 use quod_its::{Bound, Poly};
 use rustc_hash::FxHashMap;
 
 use super::flow::{Frame, define};
 use super::join::MAX_PATHS;
 use super::memory::ANY_CLASS;
-use super::pointers::root_of;
-use super::state::{Path, Place, Pointer, Value};
+use super::state::{BaseId, Path, Place, Pointer, Value};
 use super::{Explored, Explorer, Policy, Site};
 use crate::summary::{Effects, Root, Write};
 use crate::system::Target;
@@ -66,7 +65,12 @@ impl Explorer<'_> {
                     let types: Vec<_> =
                         instruction.operands[1..].iter().map(|&it| frame.function.type_of(it)).collect();
                     let pointer = self.pointer(&mut path, &arguments.remove(0));
-                    self.targets(&pointer, &types)
+                    let targets = self.targets(&pointer, &types);
+                    if self.may_be_stored_code(&pointer, &types, &targets) {
+                        let why = "a pointer in a global may lead to any of several functions of the program";
+                        return Err(self.unsupported(frame, instruction, why.into()));
+                    }
+                    targets
                 }
             };
             for (caller, target) in std::iter::repeat_n((path, arguments), targets.len()).zip(targets) {
@@ -100,19 +104,49 @@ impl Explorer<'_> {
         let is_an_input = roots.iter().any(|root| matches!(root, Root::Any | Root::Outside));
         for input in self.entries[self.round.entry].inputs.iter().filter(|_| is_an_input) {
             if let Access::Field(Object::Static(id), ..) = input.access {
-                let held = self.analyser.program[id].pointers.iter().filter_map(|held| root_of(held.1));
+                let held = self.functions_behind(vec![Root::Static(id)]).into_iter().map(Root::Function);
                 targets.extend(held.filter_map(|root| self.fitting(root, arguments)).map(Some));
             }
         }
-        targets.extend(
-            roots
-                .iter()
-                .any(|root| matches!(root, Root::Any | Root::Outside | Root::Param { .. }))
-                .then_some(None),
-        );
+        let is_foreign = |root: &Root| matches!(root, Root::Any | Root::Outside | Root::Param { .. });
+        // Code can lie at a low address too. An undefined pointer is 1.
+        let is_fixed = pointer.base == BaseId::NULL && !matches!(pointer.offset.as_constant(), Some(0 | 1));
+        targets.extend((is_fixed || roots.iter().any(is_foreign)).then_some(None));
         targets.sort_unstable();
         targets.dedup();
         targets
+    }
+
+    /// Whether a pointer may come from a global, into which other code of the program has put a function of its own
+    /// that is not among the `targets`. That is no code that the caller supplies.
+    fn may_be_stored_code(
+        &self,
+        pointer: &Pointer,
+        arguments: &[Type],
+        targets: &[Option<FunctionId>],
+    ) -> bool {
+        let (analyser, inputs) = (self.analyser, &self.entries[self.round.entry].inputs);
+        let outer = |object: &Object| match *object {
+            Object::Input(index) if let Access::Field(outer, ..) = inputs[index].access => Some(outer),
+            _ => None,
+        };
+        let read = self
+            .round
+            .named_bases
+            .keys()
+            .filter_map(|root| if let Root::Static(id) = root { Some(*id) } else { None });
+        let read: Vec<_> = match std::iter::successors(self.base(pointer.base).object, outer).last() {
+            Some(Object::Static(id)) => vec![id],
+            None if self.roots(pointer).contains(&Root::Any) => read.collect(),
+            _ => vec![],
+        };
+        let can_change =
+            |id: &StaticId| !analyser.program[*id].is_constant && analyser.may_hold_pointers(*id);
+        let is_other = |id: &FunctionId| {
+            self.fitting(Root::Function(*id), arguments).is_some() && !targets.contains(&Some(*id))
+        };
+        read.iter().any(|id| analyser.options.unread.contains(id))
+            || read.iter().any(can_change) && analyser.stored().iter().any(is_other)
     }
 
     /// A function may ignore its last arguments, and take a word for a pointer.
@@ -135,7 +169,7 @@ impl Explorer<'_> {
         } else if function.is_external {
             return Err(Unknown::External(self.here()).into());
         }
-        if analyser.weak.contains(&callee) {
+        if analyser.options.weak.contains(&callee) {
             self.round
                 .assumptions
                 .insert(Assumption::Note("no file that is not given overrides a weak function"));

@@ -29,26 +29,27 @@ fn ghost(path: &Path, base: BaseId, cell: Cell) -> Option<Form> {
 }
 
 impl Explorer<'_> {
+    /// That so many bytes at a pointer are inside its object, if that could tell anything.
+    fn inside(&self, pointer: &Pointer, size: &Form) -> Option<Vec<Atom>> {
+        let (base, varies) = (self.base(pointer.base), |form: &Form| form.as_constant().is_none());
+        let extent = base.extent.as_ref().filter(|_| varies(&pointer.offset) || varies(size))?;
+        let lower = base.is_start.then(|| pointer.offset.at_least(0));
+        Some([(&pointer.offset + size).at_most(extent)].into_iter().chain(lower).collect())
+    }
+
     /// Notes that so many bytes at a pointer are inside an object. False if they cannot be.
     pub(super) fn touch(&mut self, path: &mut Path, pointer: &Pointer, size: &Form) -> bool {
-        let base = self.base(pointer.base);
-        if let Some(extent) = base
-            .extent
-            .as_ref()
-            .filter(|_| pointer.offset.as_constant().is_none() || size.as_constant().is_none())
-        {
-            let atoms = [(&pointer.offset + size).at_most(extent)]
-                .into_iter()
-                .chain(base.is_start.then(|| pointer.offset.at_least(0)));
-            add_lemma(path, None, Level::Extents, vec![atoms.collect()]);
+        if let Some(inside) = self.inside(pointer, size) {
+            add_lemma(path, None, Level::Extents, vec![inside]);
         }
         !self.roots(pointer).is_empty()
     }
 
     /// The same for a copy, a fill or a comparison, whose pointer may be anywhere if it has no bytes.
     pub(super) fn touch_all(&mut self, path: &mut Path, pointer: &Pointer, size: &Form) {
-        if size.as_constant().is_none() && !self.may_wrap(pointer) {
-            self.touch(path, pointer, size);
+        if let Some(inside) = self.inside(pointer, size).filter(|_| size.as_constant().is_none()) {
+            let empty = self.prover(path).simplify([size.at_most(0)]);
+            add_lemma(path, None, Level::Extents, [inside].into_iter().chain(empty).collect());
         }
     }
 

@@ -439,6 +439,8 @@ fn range(input: &Input) -> Range {
         Access::Param(_) | Access::Field(..) | Access::Largest(..) => {
             Explorer::range_of(input.ty, input.sign)
         }
+        // Items may have no size.
+        Access::Lent => Range::of(64, input.sign),
         _ => Range::new(0, MAX_SIZE),
     }
 }

@@ -277,7 +277,19 @@ impl Explorer<'_> {
             };
             let entries =
                 objects.iter().flat_map(|&id| &program[id].pointers).filter(|entry| is_there(entry.0));
-            let mut roots: Vec<Root> = entries.filter_map(|entry| root_of(entry.1)).collect();
+            let mut roots: Vec<Root> = entries.map(|entry| root_of(entry.1).unwrap_or(Root::Any)).collect();
+            // An entry may be a plain number, as the address of a device is.
+            let stride = pointer.offset.stride();
+            let is_number = |(at, &byte): (i128, &u8)| {
+                let within = at - pointer.offset.constant();
+                byte != 0 && (0..size).contains(&if stride == 0 { within } else { within.rem_euclid(stride) })
+            };
+            let has_numbers = |&id: &StaticId| (0..).zip(&program[id].bytes).any(is_number);
+            if roots.is_empty() && !self.base(pointer.base).is_start
+                || self.base(pointer.base).is_start && objects.iter().any(has_numbers)
+            {
+                roots.push(Root::Any);
+            }
             roots.sort_unstable();
             roots.dedup();
             return Some(Value::Pointer(Pointer {

@@ -215,7 +215,7 @@ impl Bound {
     }
 
     /// Its terms, with the constant last.
-    pub(crate) fn terms(&self) -> impl Iterator<Item = Bound> {
+    pub fn terms(&self) -> impl Iterator<Item = Bound> {
         let term =
             |term: &(Product, Ratio)| Bound::new(Linear { terms: vec![term.clone()], constant: Ratio::ZERO });
         let constant = Some(self.sum.constant.clone()).filter(|constant| !constant.is_zero());

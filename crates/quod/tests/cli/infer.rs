@@ -731,3 +731,73 @@ fn a_chart_names_the_sizes_on_its_axis() {
     let found = results(&folder.bounds("a.c", text, &["--measure"]));
     assert_eq!([&found[0]["measured"]["axis"], &found[1]["measured"]["axis"]], ["n", "max(n, m)"]);
 }
+
+#[test]
+fn only_what_is_known_of_globals_and_of_the_library_is_relied_on() {
+    let Some(folder) = Folder::new() else { return };
+    let text = r#"#include <stdint.h>
+        #include <unistd.h>
+        static void endless(char c) { for (;;); }
+        static struct holder { void (*f)(char); } first = {endless}, *current = &first;
+        static const struct { void (*f)(char); uintptr_t argument; } commands[] = {{endless, (uintptr_t)"x"}};
+        static void (*hook)(char);
+        static int *const ports[] = {(int *)0x20000000, (int *)0x20001000};
+        __attribute__((weak)) char buffer[4];
+        void err(const char *message);
+        void set(void) { hook = endless; }
+        void endless_chain(void) { current->f(0); }
+        void endless_table(void) { commands[0].f(0); }
+        void endless_hook(void) { hook(0); }
+        void supplied(void (*f)(char)) { f(0); }
+        void endless_port(int i) { *ports[i & 1] = 1; for (;;); }
+        void endless_rom(void) { ((void (*)(void))0x800)(); for (;;); }
+        void endless_scan(void) { for (long i = 0; buffer[i] != 7; i++); }
+        void endless_error(void) { err("x"); for (;;); }
+        void posix(int file, char *to) { read(file, to, 4); lseek(file, 0, 0); close(file); }"#;
+    assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
+    let text = "struct Link { int open; }; void close(Link &); void *operator new(unsigned long, Link &);
+        void endless(Link &link) { link.open = 0; close(link); while (link.open); }
+        void endless_placed(Link &link) { link.open = 0; new (link) char; while (link.open); }
+        void plain() { delete new char; }";
+    assert_eq!(misjudged(&folder.bounds("a.cpp", text, &[])), [""; 0]);
+    let text = r#"void usual(void) {} void handler(void) __attribute__((weak, alias("usual")));
+        void f(void) { handler(); }"#;
+    assert!(
+        results(&folder.bounds("a.c", text, &[]))[1]["assumptions"].to_string().contains("weak function")
+    );
+}
+
+#[test]
+fn empty_slices_and_emptied_trees_keep_their_paths() {
+    let text = r#"pub fn endless_copy(n: usize) {
+            let (from, mut to) = (if n == 0 { "" } else { "abcd" }, [0u8; 4]);
+            to[..n].copy_from_slice(&from.as_bytes()[..n]);
+            while n == 0 {}
+        }
+        pub fn endless_tree() {
+            let mut set = std::collections::BTreeSet::new();
+            set.insert(5u32);
+            set.pop_first();
+            while set.first().is_none() {}
+        }
+        pub fn endless_units<T: AsRef<[()]>>(units: &T) { while units.as_ref().len() == usize::MAX {} }
+        pub fn endless_port(i: usize) {
+            const PORTS: [*mut u8; 2] = [0x2000_0000 as _, 0x2000_1000 as _];
+            unsafe { *(&PORTS)[i] = 1 };
+            loop {}
+        }"#;
+    assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
+}
+
+#[test]
+fn a_baseline_sees_a_new_product_of_sizes() {
+    let Some(folder) = Folder::new() else { return };
+    let saved = folder.path("baseline.jsonl");
+    let with = |loops: &str| {
+        let macros = "#define FOR(n) for (unsigned i = 0; i < n; i++)";
+        format!("{macros}\nvoid f(unsigned a, unsigned b, unsigned c) {{ FOR(a) FOR(a); {loops} }}")
+    };
+    folder.bounds("a.c", &with("FOR(b); FOR(c) FOR(c);"), &["--save-baseline", &saved]);
+    let status = |loops| folder.bounds("a.c", &with(loops), &["--baseline", &saved]).status;
+    assert_eq!(["FOR(b) FOR(c);", "FOR(b); FOR(a) FOR(c);"].map(status), [3, 0]);
+}

@@ -2,11 +2,11 @@
 //!
 //! The file is JSON Lines: a heading, and then a record for each function, sorted, so that its diffs can be read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use quod_infer::{Summary, Unknown};
-use quod_its::Names;
+use quod_its::{Bound, Growth, Names, Var};
 use quod_llvm::Program;
 use quod_llvm::debug::variables;
 use quod_report::{Diagnostic, Finding, Sources, Span, Verdict, growth_rank};
@@ -43,6 +43,9 @@ struct Growths {
     growth: String,
     /// In each size alone. A parameter goes by its position, so that it can be renamed.
     sizes: BTreeMap<String, String>,
+    /// Two sizes that one term multiplies, and its growth in both.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    products: Vec<[String; 3]>,
 }
 
 pub struct Baseline {
@@ -54,11 +57,30 @@ pub struct Baseline {
 
 impl Growths {
     fn exceeds(&self, other: &Growths) -> bool {
-        let rose = |(size, growth): (&String, &String)| {
-            growth_rank(growth) > growth_rank(other.sizes.get(size).map_or("1", |it| it))
+        let alone = |size: &String| growth_rank(other.sizes.get(size).map_or("1", |it| it));
+        let rose = |(size, growth): (&String, &String)| growth_rank(growth) > alone(size);
+        // `a^2 + b^2` covers `a * b`.
+        let is_new = |[a, b, growth]: &[String; 3]| {
+            let covers = |old: &[String; 3]| {
+                (&old[0], &old[1]) == (a, b) && growth_rank(&old[2]) >= growth_rank(growth)
+            };
+            !other.products.iter().any(covers) && (rose((a, growth)) || rose((b, growth)))
         };
-        growth_rank(&self.growth) > growth_rank(&other.growth) || self.sizes.iter().any(rose)
+        growth_rank(&self.growth) > growth_rank(&other.growth)
+            || self.sizes.iter().any(rose)
+            || self.products.iter().any(is_new)
     }
+}
+
+/// The pairs of variables that a term multiplies, each with its growth in both.
+fn products(term: &Bound) -> Vec<([Var; 2], Growth)> {
+    let (all, growth) = (term.variables(), |some: &[Var]| term.growth_in(&|var| some.contains(&var)));
+    let pairs = all.iter().enumerate().flat_map(|(at, &a)| all[at + 1..].iter().map(move |&b| [a, b]));
+    let is_product = |&([a, b], ref both): &([Var; 2], Growth)| {
+        let least = growth(&[a]).min(growth(&[b]));
+        Growth::CONSTANT < least && least < *both
+    };
+    pairs.map(|pair| (pair, growth(&pair))).filter(is_product).collect()
 }
 
 impl Record {
@@ -88,7 +110,13 @@ impl Record {
             let bound = cost.bound.rounded(summary);
             let size =
                 |var| (by_position(summary.name(var)), bound.growth_in(&|other| other == var).to_string());
+            let named = |(pair, growth): ([Var; 2], Growth)| {
+                let [a, b] = pair.map(|var| by_position(summary.name(var)));
+                [a.clone().min(b.clone()), a.max(b), growth.to_string()]
+            };
+            let products: BTreeSet<_> = bound.terms().flat_map(|term| products(&term)).map(named).collect();
             Growths {
+                products: products.into_iter().collect(),
                 order: bound.asymptotic(summary),
                 growth: bound.growth().to_string(),
                 sizes: bound.variables().into_iter().map(size).collect(),
@@ -136,7 +164,13 @@ impl Baseline {
         for (text, line) in lines {
             let record: Record = serde_json::from_str(text).map_err(|error| bad(line, error.to_string()))?;
             let strange = |bound: &Growths| {
-                bound.sizes.values().chain([&bound.growth]).find(|it| growth_rank(it).is_none()).cloned()
+                bound
+                    .sizes
+                    .values()
+                    .chain([&bound.growth])
+                    .chain(bound.products.iter().map(|it| &it[2]))
+                    .find(|it| growth_rank(it).is_none())
+                    .cloned()
             };
             if let Some(growth) = record.bound.as_ref().and_then(strange) {
                 return Err(bad(line, format!("`{growth}` is no class of growth")));

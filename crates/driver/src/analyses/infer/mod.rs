@@ -5,6 +5,7 @@ mod comments;
 mod describe;
 mod functions;
 mod judge;
+mod linking;
 mod reuse;
 
 use std::time::Instant;
@@ -17,6 +18,7 @@ use self::baseline::{Baseline, Record};
 use self::describe::Describer;
 use self::functions::Instance;
 use self::judge::Judged;
+use self::linking::Linking;
 use self::reuse::{Fingerprints, rebase};
 use super::places::{Places, is_custom};
 use crate::compile::{Failure, Project};
@@ -64,13 +66,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(vec![stopped(job, project, limit.to_string())]),
     };
-    // A file that is not given may override a weak definition.
-    let is_weak = |symbol| program.global(symbol).linkage == quod_llvm::Linkage::Weak;
-    for (object, &symbol) in lifted.program.statics.iter_mut().zip(&lifted.statics) {
-        object.is_constant &= !is_weak(symbol);
-    }
-    let weak =
-        lifted.program.function_ids().filter(|id| is_weak(lifted.origins[id.index()].symbol)).collect();
+    let Linking { weak, unread } = Linking::of(&program, &mut lifted);
     for function in &functions {
         if let Err(why) = program.resolve(function.symbol) {
             let finding = Finding::new(job.sources, function.span, &function.name, "steps", Verdict::Unknown);
@@ -85,8 +81,13 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         subjects.iter().filter_map(|(id, it)| Some((*id, it.stated.as_ref()?.contract.clone()))).collect();
     let custom =
         lifted.program.function_ids().filter(|id| is_custom(&program, lifted.origins[id.index()].symbol));
-    let options =
-        Options { assume_acyclic: semantics.assume_acyclic, contracts, custom: custom.collect(), weak };
+    let options = Options {
+        assume_acyclic: semantics.assume_acyclic,
+        contracts,
+        custom: custom.collect(),
+        weak,
+        unread,
+    };
     let run = job.run;
     let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);
     let mut fingerprints = Fingerprints::new(&lifted.program, &types, job.sources, &subjects);
