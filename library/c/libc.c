@@ -33,10 +33,10 @@ void quod_start_with_arguments(void) {
     enum { MOST_KNOWN = 9 };
     int known = 1 + quod_choose(quod_proving() ? MOST_KNOWN : 4), bytes = quod_proving() ? MOST_TEXT : 256;
     size_t size = (1 + (known == MOST_KNOWN ? MOST_ARGUMENTS : known)) * sizeof(char *);
-    char **arguments = malloc(size);
+    char **arguments = quod_lend(malloc(size));
     quod_scramble(arguments, size);
     for (int at = 0; at < known; at++) {
-        arguments[at] = malloc(bytes);
+        arguments[at] = quod_lend(malloc(bytes));
         quod_input(arguments[at], bytes - 1);
         arguments[at][bytes - 1] = 0;
     }
@@ -148,18 +148,14 @@ MODEL int clock_gettime(int clock, void *now) {
     return quod_scramble(now, 16), 0;
 }
 
+/* Two calls may give one text, or two. */
 char *quod_some_text(void) {
     static char text[MOST_TEXT];
     quod_scramble(text, sizeof text - 1);
-    return text;
+    return quod_blur(text);
 }
 
-/* Two calls may give one text, or two. */
-MODEL char *getenv(const char *name) {
-    int way = (quod_touch(name, 1), quod_proving()) ? quod_choose(3) : 0;
-    return way == 0 ? NULL : way == 1 ? quod_some_text() : memcpy(malloc(MOST_TEXT), quod_some_text(), MOST_TEXT);
-}
-
+MODEL char *getenv(const char *name) { return quod_touch(name, 1), quod_proving() && quod_choose(2) ? quod_some_text() : NULL; }
 MODEL char *strerror(int number) { return quod_some_text(); }
 MODEL char *strsignal(int number) { return quod_some_text(); }
 

@@ -123,7 +123,7 @@ unsigned char *evbuffer_pullup(struct evbuffer *buffer, ev_ssize_t size) {
     if (quod_proving()) unpin(buffer), buffer->has_no_line = 0;
     if (buffer->may_have_moved) quod_unsupported("pulling a buffer up again after it has changed");
     if (buffer->pulled) return buffer->pulled;
-    buffer->pulled = malloc(length);
+    buffer->pulled = quod_lend(malloc(length));
     return copy_out(buffer, buffer->pulled, length), buffer->pulled;
 }
 

@@ -196,7 +196,7 @@ int uv_timer_start(uv_timer_t *timer, uv_timer_cb callback, uint64_t timeout, ui
     timer->timer_cb = callback;
     timer->repeat = repeat;
     /* One that takes decades only keeps the loop alive. */
-    if ((!quod_proving() || quod_is_constant(timeout)) && timeout >= never) return set_active(timer, 1), 0;
+    if (timeout >= never) return set_active(timer, 1), 0;
     /* A proof only compares delays. */
     long delay = quod_proving() ? timeout : 1000 * timeout;
     int queue = quod_proving() && is_in_timers && timeout == 0 ? TIMERS_NOW : TIMERS;

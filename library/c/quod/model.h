@@ -50,6 +50,10 @@ void quod_input_line(void *bytes, size_t size); /* with no CR or LF among them *
 void quod_scramble(void *bytes, size_t size);
 void quod_touch(const void *bytes, size_t size);
 int quod_is_known(const char *text);
+/* A block from malloc, which only a model may free from now on. */
+void *quod_lend(void *block);
+/* A pointer into vague bytes that may or may not equal others like it. */
+void *quod_blur(void *bytes);
 
 /* A task is a key, which is an address, in a queue, which is one bit. An argument named `queues` may have several bits.
  * The key's memory must last while the task does. `what` names the task in messages. */

@@ -10,7 +10,7 @@ use quod_cfg::{
 use super::Input;
 use super::machine::{BYTE, Primitive};
 use super::memory::{Cell, Kind, Object};
-use super::state::{CONSTANT, Pointer, Value};
+use super::state::{CONSTANT, LARGE, MOST_MEMORY, Pointer, Value};
 
 /// The number of an instruction in the whole program.
 pub type Site = u32;
@@ -253,7 +253,7 @@ fn thresholds(constants: impl Iterator<Item = Value>) -> Vec<i64> {
         _ => None,
     });
     let near = numbers.chain([0, 1]).flat_map(|it| [it.saturating_sub(1), it, it.saturating_add(1)]);
-    let mut all: Vec<i64> = near.chain([i64::MIN, super::state::LARGE - 1, i64::MAX]).collect();
+    let mut all: Vec<i64> = near.chain([i64::MIN, LARGE - 1, MOST_MEMORY, i64::MAX]).collect();
     all.sort_unstable();
     all.dedup();
     all

@@ -35,6 +35,8 @@ pub struct Object {
     pub size: u32,
     /// It was made before the loop first ran, so there are few like it.
     pub is_early: bool,
+    /// Only a model may free it.
+    pub is_lent: bool,
     /// In order, and apart.
     pub cells: Vec<Cell>,
 }
@@ -65,7 +67,7 @@ impl Cell {
 
 impl Object {
     pub fn new(kind: Kind, site: Site, size: u32) -> Object {
-        Object { kind, life: Life::Live, site, size, is_early: false, cells: vec![] }
+        Object { kind, life: Life::Live, site, size, is_early: false, is_lent: false, cells: vec![] }
     }
 
     fn overlapping(&self, start: u32, end: u32) -> std::ops::Range<usize> {

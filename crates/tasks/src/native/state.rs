@@ -9,6 +9,8 @@ use super::memory::Object;
 pub const CONSTANT: u32 = 1 << 31;
 /// More than any buffer holds, and than any count that is called bounded.
 pub const LARGE: i64 = 1 << 30;
+/// No allocation of more bytes succeeds.
+pub const MOST_MEMORY: i64 = 1 << 56;
 
 /// The queues of threads that have not started, and of those that have. `quod/model.h` has the same numbers.
 pub const UNSTARTED: u32 = 1;

@@ -6,7 +6,7 @@ use super::arithmetic::limits;
 use super::{Machine, Mode, Note, Step, Stop};
 use crate::native::memory::{Cell, Kind, Life, Object, wrap};
 use crate::native::precision::{Access, Accessor, Location};
-use crate::native::state::{CONSTANT, LARGE, Origin, Pause, Pointer, Range, Value};
+use crate::native::state::{CONSTANT, LARGE, MOST_MEMORY, Origin, Pause, Pointer, Range, Value};
 
 /// The bytes that an access touches, or with `is_exact` false, those among which it touches some.
 #[derive(Clone, Copy)]
@@ -107,6 +107,14 @@ impl Machine<'_> {
             _ => return Err(self.lost("where this pointer points is not known")),
         };
         Err(self.fail("use-after-free", "memory is used after its release", Some(released)))
+    }
+
+    /// Whether an access has no bytes, and so needs no object. The length is decided only if the pointer is bad.
+    pub(super) fn is_empty(&mut self, pointer: Value, length: Value) -> Step<bool> {
+        if length == Value::Int(0) {
+            return Ok(true);
+        }
+        Ok(matches!(self.live(pointer), Err(Stop::Failed(_))) && !self.truth(length)?)
     }
 
     /// Checks an access of `length` bytes, and lets other threads go first if they could tell.
@@ -301,7 +309,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn copy_bytes(&mut self, to: Value, from: Value, length: Value) -> Step<Value> {
-        if length == Value::Int(0) {
+        if self.is_empty(from, length)? || self.is_empty(to, length)? {
             return Ok(to);
         }
         self.extent(from, 0, length, false)?;
@@ -333,6 +341,9 @@ impl Machine<'_> {
 
     pub(super) fn fill_bytes(&mut self, to: Value, byte: Value, length: Value) -> Step<Value> {
         const MOST_BYTES: u32 = 256;
+        if self.is_empty(to, length)? {
+            return Ok(to);
+        }
         let Some(extent) = self.bulk(to, length)? else { return Ok(to) };
         match byte {
             Value::Int(0) => self.put(extent, Value::Zeros),
@@ -362,6 +373,9 @@ impl Machine<'_> {
 
     pub(super) fn allocate(&mut self, kind: Kind, size: Value) -> Step<Value> {
         let size = match (size, self.state.bounds(size)) {
+            (_, Some((least, most))) if !self.is_proof() && (least > MOST_MEMORY || most < 0) => {
+                return Err(self.lost("no allocation of this size succeeds"));
+            }
             (_, Some((0.., most))) => most.min(LARGE),
             _ => LARGE,
         };
@@ -374,6 +388,9 @@ impl Machine<'_> {
     /// The object behind a pointer that may be freed.
     pub(super) fn block(&mut self, pointer: Value) -> Step<usize> {
         match self.live(pointer) {
+            Ok(it) if self.object(it.object).is_lent && !self.code.routine(self.site()).is_model => {
+                Err(self.fail("bad-free", "what is freed belongs to a library", None))
+            }
             Ok(it) if self.object(it.object).kind == Kind::Heap && (it.offset, it.spread) == (0, 0) => {
                 Ok(it.object as usize)
             }

@@ -8,7 +8,7 @@ use super::{Machine, Note, Step, Stop};
 use crate::native::STAND_INS;
 use crate::native::memory::{Cell, Kind, Life};
 use crate::native::search::settle;
-use crate::native::state::{Origin, Pause, RUNNING, Range, UNSTARTED, Value};
+use crate::native::state::{MOST_MEMORY, Origin, Pause, Pointer, RUNNING, Range, UNSTARTED, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Primitive {
@@ -35,6 +35,8 @@ pub enum Primitive {
     Scramble,
     Touch,
     IsKnown,
+    Lend,
+    Blur,
     Yield,
     Await,
     Sleep,
@@ -114,6 +116,8 @@ impl Primitive {
             "quod_scramble" => Scramble,
             "quod_touch" => Touch,
             "quod_is_known" => IsKnown,
+            "quod_lend" => Lend,
+            "quod_blur" => Blur,
             "quod_yield" => Yield,
             "quod_await" => Await,
             "quod_sleep" => Sleep,
@@ -230,12 +234,18 @@ impl Machine<'_> {
                 let is_line = primitive == Primitive::InputLine && !self.is_proof();
                 self.put(extent, if is_line { Value::LINE } else { Value::Vague });
             }
-            Primitive::Touch if b == Value::Int(0) => {}
+            Primitive::Touch if self.is_empty(a, b)? => {}
             Primitive::Touch => _ = self.extent(a, 0, b, false)?,
             Primitive::IsKnown => {
                 self.extent(a, 0, Value::Vague, false)?;
                 return Ok(Value::Int(self.string(a).is_ok().into()));
             }
+            Primitive::Lend => {
+                let object = self.block(a)?;
+                self.state.objects[object].is_lent = true;
+                return Ok(a);
+            }
+            Primitive::Blur => return Ok(Value::Pointer(Pointer { spread: 1, ..self.live(a)? })),
             Primitive::Yield if self.has_other_threads() => self.pause(Pause::Step)?,
             Primitive::Yield => {}
             Primitive::Await => {
@@ -349,13 +359,18 @@ impl Machine<'_> {
     }
 
     fn reallocate(&mut self, old: Value, size: Value) -> Step<Value> {
+        // So a capacity that doubles does not wrap around to zero.
+        if self.is_proof() && self.state.bounds(size).is_some_and(|it| (0..=MOST_MEMORY).contains(&it.0)) {
+            self.state.narrow(size, 0, MOST_MEMORY);
+        }
         if old == Value::NULL {
             return self.allocate(Kind::Heap, size);
         }
         let object = self.block(old)?;
+        let is_zero = !self.truth(size)?;
         let before = self.state.objects[object].clone();
         self.release(object, Life::Ended(self.user_site()))?;
-        if size == Value::Int(0) {
+        if is_zero {
             return Ok(Value::NULL);
         }
         let new = self.allocate(Kind::Heap, size)?;

@@ -130,7 +130,10 @@ impl Machine<'_> {
     pub(super) fn print_to(&mut self, to: Value, room: Option<Value>, rest: &[Value]) -> Step<Value> {
         let (text, unknown) = self.format(rest, true)?;
         let text = unknown.map_or(Ok(text), Err);
-        let room = room.map(|room| if let Value::Int(room) = room { Some(room as u64) } else { None });
+        let room = match room {
+            Some(room) if self.is_empty(to, room)? => Some(Some(0)),
+            _ => room.map(|room| if let Value::Int(room) = room { Some(room as u64) } else { None }),
+        };
         match (text, room) {
             (Ok(mut text), None | Some(Some(1..))) => {
                 let length = text.len();
@@ -153,9 +156,10 @@ impl Machine<'_> {
                     _ => Value::Vague,
                 };
                 let mut extent = self.extent(to, 0, length, true)?;
-                extent.end = room
-                    .flatten()
-                    .map_or(extent.end, |room| extent.end.min(extent.start.saturating_add(room as u32)));
+                // A proof has the room in its length, and may not know where the text starts.
+                if let (Some(room), false) = (room.flatten(), self.is_proof()) {
+                    extent.end = extent.start + room.min((extent.end - extent.start).into()) as u32;
+                }
                 self.put(super::access::Extent { is_exact: true, ..extent }, unknown);
                 Ok(if self.is_proof() { self.within(Some((0, i32::MAX.into())), 32) } else { unknown })
             }
