@@ -3,9 +3,9 @@
 use quod_report::{Diagnostic, FileId, Sources, Span};
 
 use crate::analyses::peephole::has_pairs;
-use crate::compile::Project;
+use crate::compile::project_around;
 use crate::request::{
-    Analysis, Async, AsyncProperty, Bounds, Entries, Holes, Input, Prob, ProbOptions, Semantics,
+    Analysis, Async, AsyncProperty, Bounds, Compilers, Entries, Holes, Input, Prob, ProbOptions, Semantics,
 };
 use crate::{Language, Request};
 
@@ -61,10 +61,10 @@ impl Request {
         may_build: bool,
     ) -> Result<Option<Request>, Diagnostic> {
         let (path, text) = (std::path::Path::new(&sources[file].name), &sources[file].text);
-        if !path.is_file() || crate::files::read(path)?.trim_start_matches('\u{feff}') != text {
+        if !path.is_file() || !is_saved_as(text, &crate::files::read(path)?) {
             return Ok(None);
         }
-        let project = Project::around(path);
+        let project = project_around(path);
         if let Some(project) = project.as_ref().filter(|_| !may_build) {
             let error =
                 Diagnostic::general(format!("building {} can run the project's code", project.display()));
@@ -75,9 +75,16 @@ impl Request {
             inputs: vec![Input::Path(project.unwrap_or(path.into()))],
             analysis: Analysis::Bounds(Bounds { holes: Holes::Integers, ..Bounds::default() }),
             pictures: false,
-            compilers: Default::default(),
+            compilers: Compilers { file: Some(path.into()), ..Compilers::default() },
         }))
     }
+}
+
+/// An editor has its own ends of lines, and decodes letters that are not UTF-8 on the disk.
+fn is_saved_as(text: &str, saved: &str) -> bool {
+    let is_foreign = saved.contains(char::REPLACEMENT_CHARACTER);
+    let plain = |line: &str| line.replace(|letter: char| is_foreign && !letter.is_ascii(), "");
+    text.lines().map(plain).eq(saved.trim_start_matches('\u{feff}').lines().map(plain))
 }
 
 impl Directives {

@@ -28,7 +28,7 @@ pub mod request;
 mod staging;
 
 pub use cache::{Cache, Incremental, Listener, Region};
-pub use compile::{Sandbox, compile};
+pub use compile::{Sandbox, compile, project_around};
 pub use directives::Directives;
 pub use files::write;
 pub use job::{Answer, Driver, Outcome, Solvers};

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use quod_report::{Diagnostic, Finding, Run, Sources};
 
 use crate::compile::Project;
-use crate::request::Request;
+use crate::request::{Compilers, Request};
 use crate::{Language, files};
 
 /// The first line of each test. A file that starts otherwise is the user's, and is never replaced.
@@ -67,8 +67,14 @@ pub fn write_tests(
     }
     let is_rust = matches!(project, Project::Crate(_) | Project::Package(_));
     // The arguments of an endless run were made in memory, so they may have no spelling that is visible here.
+    // Nor does the root see what is private to a module.
+    let compilers = Compilers { calls_from_root: true, ..request.compilers.clone() };
     let compiles = |it: &Counterexample| {
-        !it.is_endless || project.compile(&request.compilers, Some(&it.call), run).is_ok()
+        let failure = || project.compile(&compilers, Some(&it.call), run).err();
+        match it.is_endless {
+            true => failure().is_none(),
+            false => !(is_rust && it.call.contains("::") && failure().is_some_and(|it| it.is_of_privacy())),
+        }
     };
     let (mut kept, mut left): (Vec<_>, Vec<_>) = found.iter().partition(|it| compiles(it));
     if let Some(&first) = kept.first().filter(|_| !is_rust) {
@@ -121,7 +127,12 @@ fn rust(
         if !it.draws.is_empty() {
             let _ = writeln!(tests, "        quod::replay(\"{}\");", it.draws.join(" "));
         }
-        let call = format!("let _ = {}{};", it.call, if it.call.contains("//") { "\n" } else { "" });
+        let call = format!("{}{}", it.call, if it.call.contains("//") { "\n" } else { "" });
+        let declaration = format!("unsafe fn {}", it.function.rsplit('.').next().unwrap_or_default());
+        let call = match files::read(&it.file).is_ok_and(|text| text.contains(&declaration)) {
+            true => format!("let _ = unsafe {{ {call} }};"),
+            false => format!("let _ = {call};"),
+        };
         let _ = match it.is_endless {
             true => writeln!(
                 tests,
@@ -179,10 +190,23 @@ fn rust(
     Ok(format!("{MARK}\n{first}{library}//   {compile} && ./quod_tests quod_tests\n\n{included}{tests}"))
 }
 
+/// What a test needs of the C library. Its headers would declare names that the user's file may have for its own.
+const C_LIBRARY: &str = r#"#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+int quod_fork(void) __asm__("fork");
+int quod_waitpid(int, int *, int) __asm__("waitpid");
+unsigned quod_alarm(unsigned) __asm__("alarm");
+void quod_exit(int) __asm__("_Exit");
+int quod_dprintf(int, const char *, ...) __asm__("dprintf");
+long long quod_strtoll(const char *, char **, int) __asm__("strtoll");
+double quod_strtod(const char *, char **) __asm__("strtod");
+"#;
+
 /// The draws of `quod.h`, and those that make arguments.
 const C_DRAWS: &str = "static const char *quod_script;
-static long long quod_integer(void) { return strtoll(quod_script, (char **)&quod_script, 10); }
-static double quod_number(void) { return strtod(quod_script, (char **)&quod_script); }
+static long long quod_integer(void) { return quod_strtoll(quod_script, (char **)&quod_script, 10); }
+static double quod_number(void) { return quod_strtod(quod_script, (char **)&quod_script); }
 #ifdef __cplusplus
 extern \"C\" {
 #endif
@@ -193,7 +217,7 @@ bool quod_flip(double p) { return quod_integer(); }
 double quod_uniform(double lo, double hi) { return quod_number(); }
 double quod_normal(double mean, double sd) { return quod_number(); }
 double quod_exponential(double rate) { return quod_number(); }
-void quod_assume(bool condition) { if (!condition) _Exit(0); }
+void quod_assume(bool condition) { if (!condition) quod_exit(0); }
 void quod_bytes(void *to, size_t count) { for (size_t at = 0; at < count; at++) ((char *)to)[at] = (char)quod_integer(); }
 #ifdef __cplusplus
 }
@@ -216,12 +240,12 @@ fn c(
         _ => (vec![], "// Add the flags and the other files of your build.\n"),
     };
     let draws = all.iter().any(|it| !it.draws.is_empty());
-    let has_header = includes_the_header(project, home);
+    let has_header = draws || includes_the_header(project, home);
     let is_cpp = project.files().iter().chain([home]).any(|file| Language::of(file) == Some(Language::Cpp));
     let words = [
         if is_cpp { "c++" } else { "cc" },
         "-g",
-        "-fsanitize=address,undefined",
+        "-fsanitize=address,undefined,float-cast-overflow",
         "-fno-sanitize-recover=all",
     ];
     let words = (words.into_iter())
@@ -235,14 +259,16 @@ fn c(
         "quod_tests",
     ]));
     let library = if has_header { "//   quod library c > quod.h\n" } else { "" };
+    let order = match all.iter().any(|it| it.draws.len() > 1) {
+        true => "// The draws are in clang's order. Use clang if one call has draws in two arguments.\n",
+        false => "",
+    };
     let mut text = format!(
-        "{MARK}\n{library}//   {compile} && ./quod_tests\n{rest}\n#define main quod_main\n#include \"{}\"\n\n",
+        "{MARK}\n{library}//   {compile} && ./quod_tests\n{order}{rest}\n#define main quod_main\n#include \"{}\"\n\n",
         relative(home, path)?
     );
-    for header in ["stdbool", "stdint", "stdio", "stdlib", "sys/wait", "unistd"] {
-        let _ = writeln!(text, "#include <{header}.h>");
-    }
-    if draws || has_header {
+    text += C_LIBRARY;
+    if has_header {
         let _ = write!(text, "\n{C_DRAWS}");
     }
     let mut runs = String::new();
@@ -252,7 +278,7 @@ fn c(
             let _ = writeln!(text, "    quod_script = \"{}\";", it.draws.join(" "));
         }
         if it.is_endless {
-            let _ = writeln!(text, "    alarm({PATIENCE_SECONDS});");
+            let _ = writeln!(text, "    quod_alarm({PATIENCE_SECONDS});");
         }
         let end = if it.call.contains("//") { "\n" } else { "" };
         let _ = writeln!(text, "    (void)({}{end});\n}}", it.call);
@@ -263,10 +289,10 @@ fn c(
         "
 static int quod_fails(const char *name, void (*test)(void)) {{
     int status = 1;
-    pid_t child = fork();
-    if (child == 0) test(), _Exit(0);
-    if (child > 0) waitpid(child, &status, 0);
-    fprintf(stderr, \"%s: %s\\n\", name, status ? \"FAILED\" : \"ok\");
+    int child = quod_fork();
+    if (child == 0) test(), quod_exit(0);
+    if (child > 0) quod_waitpid(child, &status, 0);
+    quod_dprintf(2, \"%s: %s\\n\", name, status ? \"FAILED\" : \"ok\");
     return status != 0;
 }}
 

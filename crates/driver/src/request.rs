@@ -34,6 +34,10 @@ pub struct Compilers {
     pub wraps: bool,
     /// Whether Rust has `debug_assert!`, and checks the preconditions of its unsafe functions.
     pub debug_assertions: bool,
+    /// Of a package's crates, the one that holds this file is compiled.
+    pub file: Option<PathBuf>,
+    /// Whether a call may use only what the crate's root can see, as a test there must.
+    pub calls_from_root: bool,
     /// What confines them. The driver makes one for a text of C or Rust that no file holds.
     pub sandbox: Option<Arc<Sandbox>>,
 }

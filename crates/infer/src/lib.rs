@@ -24,6 +24,7 @@ mod summary;
 mod system;
 mod trial;
 
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 pub use contract::{Claim, Contract};
@@ -131,6 +132,17 @@ impl<'a> Analyser<'a> {
             let _span = tracing::info_span!("infer", function = self.program[function].name).entered();
             self.summarise(function, &self.run.deadline())
         })
+    }
+
+    /// The names of the items on which a summary can depend though its function does not reach them, in three kinds.
+    pub fn context(&self) -> [BTreeSet<&str>; 3] {
+        let name = |id: &FunctionId| &*self.program[*id].name;
+        let unread = self.options.unread.iter().map(|id| &*self.program[*id].name);
+        [
+            self.stored().iter().map(name).collect(),
+            self.options.weak.iter().map(name).collect(),
+            unread.collect(),
+        ]
     }
 
     /// Whether its own body has a loop or a recursive call.

@@ -14,6 +14,7 @@ use serde_json::json;
 use crate::batches;
 use crate::check::check;
 use crate::companions::{Companions, OpenFiles, path_of};
+use crate::neighbours::Neighbours;
 use crate::positions::Positions;
 use crate::server::Client;
 use crate::view::{Text, View};
@@ -43,6 +44,7 @@ pub struct Document {
     pub content: String,
     /// The other files that the newest check rests on.
     pub companions: Companions,
+    pub neighbours: Option<Neighbours>,
     texts: mpsc::Sender<(Text, Cancel)>,
     running: Cancel,
 }
@@ -59,8 +61,18 @@ impl Document {
                 worker.check(Arc::new(text), cancel, &mut cache);
             }
         })?;
-        let (version, content, companions, running) = Default::default();
-        Ok(Document { shared, name, path: path_of(uri), version, content, companions, texts, running })
+        let (version, content, companions, neighbours, running) = Default::default();
+        Ok(Document {
+            shared,
+            name,
+            path: path_of(uri),
+            version,
+            content,
+            companions,
+            neighbours,
+            texts,
+            running,
+        })
     }
 
     /// Cancels the running check, and starts one of `content`.
@@ -74,6 +86,11 @@ impl Document {
             false => Companions::add(&mut sources, file, self.path.as_deref(), open),
         };
         self.companions = companions;
+        // Typing changes nothing on disk.
+        self.neighbours = self
+            .neighbours
+            .take()
+            .or_else(|| Neighbours::of(self.path.as_ref().filter(|_| self.is_compiled())?));
         let text = Text {
             version: self.version,
             sources,

@@ -18,6 +18,7 @@ mod batches;
 mod check;
 mod companions;
 mod document;
+mod neighbours;
 mod positions;
 mod server;
 #[cfg(test)]

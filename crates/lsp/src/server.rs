@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 
 use crate::companions::{OpenFiles, path_of};
 use crate::document::Document;
+use crate::neighbours::Neighbours;
 
 /// The editor, and what the checks of all its documents share.
 pub struct Client {
@@ -113,6 +114,7 @@ impl Server {
             "textDocument/didSave" if self.documents.get(uri).is_some_and(Document::is_compiled) => {
                 let others = self.documents.iter().filter(|other| other.1.is_compiled() && other.0 != uri);
                 let others: Vec<String> = others.map(|other| other.0.clone()).collect();
+                self.documents.values_mut().for_each(|document| document.neighbours = None);
                 std::iter::once(uri).chain(others.iter().map(String::as_str)).for_each(|uri| self.check(uri));
             }
             "textDocument/didClose" => {
@@ -153,7 +155,11 @@ impl Server {
     fn follow_companions(&mut self) {
         let open = self.open_files();
         let stale = self.documents.iter().filter(|(_, document)| document.companions.have_changed(&open));
-        stale.map(|(uri, _)| uri.clone()).collect::<Vec<_>>().iter().for_each(|uri| self.check(uri));
+        let mut stale: Vec<String> = stale.map(|(uri, _)| uri.clone()).collect();
+        for (uri, document) in &mut self.documents {
+            stale.extend(document.neighbours.take_if(Neighbours::have_changed).map(|_| uri.clone()));
+        }
+        stale.iter().for_each(|uri| self.check(uri));
     }
 
     /// `None` if the document will answer.

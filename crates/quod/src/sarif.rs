@@ -81,7 +81,8 @@ fn error_result(sources: &Sources, error: &Diagnostic) -> Value {
 }
 
 fn error_message(error: &Diagnostic) -> Value {
-    message(&error.hint.iter().fold(error.message.clone(), |text, hint| format!("{text}\nhelp: {hint}")))
+    let text = error.quoted.iter().fold(error.message.clone(), |text, quoted| format!("{text}\n{quoted}"));
+    message(&error.hint.iter().fold(text, |text, hint| format!("{text}\nhelp: {hint}")))
 }
 
 /// Even in plain text, `{0}` is a placeholder (3.11.5) and `[a](b)` is a link (3.11.6).

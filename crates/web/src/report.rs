@@ -26,7 +26,9 @@ pub fn report(
     let targets =
         findings.iter().filter_map(|finding| finding.fields.get("sides")?["target"]["file"].as_str());
     let failures = findings.iter().filter_map(|finding| finding.fields.get("failures")?.as_array());
-    let failing = failures.flatten().filter_map(|failure| failure["file"].as_str());
+    let failing =
+        failures.flatten().chain(findings.iter().filter_map(|finding| finding.fields.get("failure")));
+    let failing = failing.filter_map(|failure| failure["file"].as_str());
     let faulty = errors.iter().chain(findings.iter().flat_map(|finding| &finding.error));
     let faulty = faulty.filter_map(|error| Some(sources[error.span?.file].name.as_str()));
     let cited: BTreeSet<&str> = findings

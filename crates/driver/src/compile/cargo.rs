@@ -47,7 +47,7 @@ fn cargo(folder: &Path) -> Command {
     command
 }
 
-/// The binary that `--bin` names, or else the library, or the first binary.
+/// The binary that `--bin` names, or else the crate that holds the file that is asked about, the library, or the first binary.
 fn root_target(build: &Build, manifest: &Path, folder: &Path) -> Compiled<Target> {
     let mut command = cargo(folder);
     command.args(["metadata", "--no-deps", "--format-version=1"]);
@@ -65,7 +65,16 @@ fn root_target(build: &Build, manifest: &Path, folder: &Path) -> Compiled<Target
         Some(name) => target.kind == ["bin"] && target.name == name,
         None => target.kind.iter().any(|kind| kind == "bin" || kind.ends_with("lib")),
     };
-    let root = package.targets.into_iter().filter(is_root).min_by_key(|target| target.kind == ["bin"]);
+    let lacks_file = |target: &Target| {
+        let Some(file) = build.compilers.file.as_ref().and_then(|file| file.canonicalize().ok()) else {
+            return false;
+        };
+        !quod_generics::modules(&target.src_path)
+            .iter()
+            .any(|it| it.file.canonicalize().is_ok_and(|own| own == file))
+    };
+    let root =
+        package.targets.into_iter().filter(is_root).min_by_key(|it| (lacks_file(it), it.kind == ["bin"]));
     Ok(root.ok_or_else(|| files::cannot_read(manifest, "the package has no such library or binary"))?)
 }
 
@@ -136,8 +145,12 @@ pub fn package(build: &Build, manifest: &Path, instances: Option<&mut Instances>
     let shop = Workshop::open(build, manifest, flags.map(String::from).collect())?;
     let (root, check, alone) = (shop.root_file(), |added: &_| shop.check(added), || shop.check_alone());
     let messages = match (build.call, instances) {
-        (Some(call), _) => rustc::with_call(&root, (call, &shop.home.join("--call")), check, alone),
-        (None, Some(instances)) => instances.compile(&root, &shop.home, check)?.map_or_else(alone, Ok),
+        (Some(call), _) => {
+            rustc::with_call(build.compilers, &root, (call, &shop.home.join("--call")), check, alone)
+        }
+        (None, Some(instances)) => {
+            instances.compile(build.compilers, &root, &shop.home, check)?.map_or_else(alone, Ok)
+        }
         (None, None) => alone(),
     }?;
     let load = |(path, name): &(PathBuf, String)| {

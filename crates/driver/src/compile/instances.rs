@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::overlay::{self, Additions};
 use super::{Compiled, Failure};
+use crate::request::Compilers;
 
 /// The folder of all added code, each instance in a file of its own, so that an error names the one at fault.
 const FOLDER: &str = "quod_added";
@@ -45,11 +46,12 @@ impl Instances {
     /// Calls `compile` until rustc takes all that is added, in `home`. With `None`, the crate is to be compiled as it is.
     pub fn compile<T>(
         &mut self,
+        compilers: &Compilers,
         root: &Path,
         home: &Path,
         compile: impl Fn(&Additions) -> Compiled<T>,
     ) -> Compiled<Option<T>> {
-        self.functions = quod_generics::functions(root);
+        self.functions = compilers.reading(|| quod_generics::functions(root))?;
         for _ in 0..if self.functions.is_empty() { 0 } else { MAX_TRIES } {
             match compile(&self.write(root, &home.join(FOLDER))?) {
                 Err(Failure::Rejected(_, errors)) if self.drop_rejected(&errors) => {}

@@ -50,6 +50,14 @@ pub enum Failure {
     Expired(String),
 }
 
+impl Failure {
+    /// Whether rustc has refused the use of a private item, method or field.
+    pub fn is_of_privacy(&self) -> bool {
+        const CODES: [&str; 4] = ["[E0603]", "[E0624]", "[E0616]", "[E0451]"];
+        matches!(self, Failure::Rejected(_, errors) if CODES.iter().any(|code| errors.contains(code)))
+    }
+}
+
 pub type Compiled<T> = Result<T, Failure>;
 
 impl From<Diagnostic> for Failure {
@@ -130,18 +138,6 @@ impl Project {
         }
     }
 
-    /// What a file that an editor has open is part of: the nearest package, or a compilation database that names it.
-    pub fn around(file: &Path) -> Option<PathBuf> {
-        let has = |path: &PathBuf, word: &str| files::read(path).is_ok_and(|text| text.contains(word));
-        let folders = file.ancestors().skip(1);
-        match Language::of(file)? {
-            Language::Rust => folders.map(|folder| folder.join(MANIFEST)).find(|path| has(path, "[package]")),
-            _ => folders
-                .flat_map(|folder| [folder.join(DATABASE), folder.join("build").join(DATABASE)])
-                .find(|path| file.file_name().is_some_and(|name| has(path, &name.to_string_lossy()))),
-        }
-    }
-
     /// Whether a compiler reads a call, or else the program is only IR.
     pub fn has_source(&self) -> bool {
         !matches!(self, Project::Files(files) if files.iter().all(|file| Language::of(file) == Some(Language::Llvm)))
@@ -214,6 +210,26 @@ impl Project {
     }
 }
 
+/// What a file that an editor has open is part of: the nearest package, or a compilation database that names it.
+pub fn project_around(file: &Path) -> Option<PathBuf> {
+    let has = |path: &PathBuf, word: &str| files::read(path).is_ok_and(|text| text.contains(word));
+    let (folders, whole) = (file.ancestors().skip(1), file.canonicalize().ok());
+    let is_it = |it: &clang::Source| {
+        it.folder
+            .clone()
+            .unwrap_or_default()
+            .join(&it.file)
+            .canonicalize()
+            .is_ok_and(|own| Some(own) == whole)
+    };
+    match Language::of(file)? {
+        Language::Rust => folders.map(|folder| folder.join(MANIFEST)).find(|path| has(path, "[package]")),
+        _ => folders
+            .flat_map(|folder| [folder.join(DATABASE), folder.join("build").join(DATABASE)])
+            .find(|path| path.is_file() && database::read(path).is_ok_and(|all| all.iter().any(is_it))),
+    }
+}
+
 /// The program of some C, C++, Rust or LLVM IR, with every function that it defines.
 pub fn compile(inputs: &[Input], compilers: &Compilers, run: &Run) -> Result<Program, Diagnostic> {
     let project = Project::of(inputs)?
@@ -240,6 +256,14 @@ impl Build<'_> {
 }
 
 impl Compilers {
+    /// Runs quod's own reading of the files that a program names, which a sandbox confines as it does the compiler.
+    fn reading<T: Send>(&self, work: impl FnOnce() -> T + Send) -> io::Result<T> {
+        match &self.sandbox {
+            Some(sandbox) => sandbox.confined(&[], work).map_err(io::Error::other),
+            None => Ok(work()),
+        }
+    }
+
     /// A new folder whose files a compiler can read and write.
     pub(crate) fn scratch(&self) -> io::Result<tempfile::TempDir> {
         tempfile::tempdir_in(

@@ -13,6 +13,7 @@ use super::instances::Instances;
 use super::{Build, Compiled, ENTRY, FLUSH, Failure, PAUSE, RESULT, cache_folder, load, overlay, process};
 use crate::cache::hash;
 use crate::files;
+use crate::request::Compilers;
 
 pub const INSTALL: &str = "install Rust with `sudo apt install rustup && rustup default stable`";
 /// Level 2 gives each crate its own instances of generic functions, and no pass runs. With `incremental`, which each
@@ -22,7 +23,7 @@ pub const FLAGS: &str = "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -C
 pub const WRAPS: &str = "-Coverflow-checks=off";
 
 /// The user's own flags may change these.
-pub fn checks(compilers: &crate::request::Compilers) -> [&'static str; 2] {
+pub fn checks(compilers: &Compilers) -> [&'static str; 2] {
     let assertions =
         if compilers.debug_assertions { "-Cdebug-assertions=on" } else { "-Cdebug-assertions=off" };
     ["-Coverflow-checks=on", assertions]
@@ -46,16 +47,20 @@ fn harness(call: &Path, imports: &str) -> String {
 /// Compiles a crate with a call at its root, or else in the innermost module that the call names, if an item is
 /// private to that. The crate's own errors are shown as they are without the call.
 pub fn with_call<T>(
+    compilers: &Compilers,
     root: &Path,
     (call, call_file): (&str, &Path),
     compile: impl Fn(&overlay::Additions) -> Compiled<T>,
     compile_alone: impl FnOnce() -> Compiled<T>,
 ) -> Compiled<T> {
-    const PRIVATE: [&str; 4] = ["[E0603]", "[E0624]", "[E0616]", "[E0451]"];
     fs::write(call_file, call)?;
-    let is_private = |outcome: &Compiled<T>| matches!(outcome, Err(Failure::Rejected(_, errors)) if PRIVATE.iter().any(|code| errors.contains(code)));
+    let is_private = |outcome: &Compiled<T>| outcome.as_ref().is_err_and(Failure::is_of_privacy);
     let mut outcome = compile(&overlay::at_end(root, harness(call_file, "")));
-    let modules = if is_private(&outcome) { quod_generics::modules(root) } else { vec![] };
+    let modules = if is_private(&outcome) && !compilers.calls_from_root {
+        compilers.reading(|| quod_generics::modules(root))?
+    } else {
+        vec![]
+    };
     let is_named =
         |it: &&Module| it.path.len() > 1 && call.contains(&format!("{}::", it.path[1..].join("::")));
     if let Some(module) = modules.iter().filter(is_named).max_by_key(|it| it.path.len()) {
@@ -114,15 +119,22 @@ pub fn lone_crate(build: &Build, root: &Path, instances: Option<&mut Instances>)
     let whole = std::path::absolute(root)?;
     let whole = whole.parent().unwrap_or(&whole).canonicalize()?.join(root.file_name().unwrap_or_default());
     let compile_with = |additions: &overlay::Additions, more: &[String]| {
-        overlay::create(&view, additions)?;
+        build.compilers.reading(|| overlay::create(&view, additions))??;
         compile(&overlay::within(&view, &whole), &[&remapping(&view, &call_file), more].concat())
     };
     let Some(call) = build.call else {
         let everything = ["-Clink-dead-code".into()];
-        let units = instances.map(|it| it.compile(&whole, scratch, |added| compile_with(added, &everything)));
+        let units = instances
+            .map(|it| it.compile(build.compilers, &whole, scratch, |added| compile_with(added, &everything)));
         return units.transpose()?.flatten().map_or_else(|| compile(root, &everything), Ok);
     };
-    with_call(&whole, (call, &call_file), |added| compile_with(added, &[]), || compile(root, &[]))
+    with_call(
+        build.compilers,
+        &whole,
+        (call, &call_file),
+        |added| compile_with(added, &[]),
+        || compile(root, &[]),
+    )
 }
 
 /// What `rustc -vV` prints in `folder`, which can have a toolchain of its own.

@@ -41,7 +41,7 @@ impl Sandbox {
         Ok(sandbox)
     }
 
-    fn confined<T: Send>(
+    pub(super) fn confined<T: Send>(
         &self,
         toolchain: &[PathBuf],
         work: impl FnOnce() -> T + Send,

@@ -40,6 +40,8 @@ impl Args {
         };
         let flags = [each("-I", &self.include), each("-D", &self.define), self.flags.clone()].concat();
         Compilers {
+            file: None,
+            calls_from_root: false,
             clang: self.clang.clone(),
             flags,
             wraps: self.overflow == Overflow::Wrap,

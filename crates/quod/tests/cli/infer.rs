@@ -109,6 +109,7 @@ fn a_baseline_fails_only_where_growth_rose_or_was_lost() {
     assert_eq!(folder.bounds("a.c", LINEAR, &["--save-baseline", &saved]).status, 0);
     let changes = [
         (LINEAR.replace("n,", "count,").replace("< n", "< count"), None, 0),
+        (LINEAR.replace("unsigned n,", "int flag, unsigned n,"), None, 0),
         (QUADRATIC.into(), Some("rose"), 3),
         (LINEAR.replace("< n", "< m"), Some("rose"), 3),
         (LINEAR.replace("< n", "<= n"), Some("lost"), 3),

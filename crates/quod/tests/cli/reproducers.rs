@@ -132,3 +132,26 @@ fn the_libraries_come_with_the_binary() {
         assert_eq!(printed, fs::read(checkout().join("library").join(file)).unwrap());
     }
 }
+
+#[test]
+fn a_test_copes_with_unsafe_functions_and_with_names_of_the_library() {
+    fails_until_mended(
+        "a.rs",
+        "unsafe fn f(n: u8) -> u8 { if BAD { n + 1 } else { n } }",
+        &["prob", "--entry", "f"],
+    );
+    if crate::has_tool("clang-22", "--version") {
+        let source = "static int pipe(double n) { return BAD ? (int)n : 0; }";
+        fails_until_mended("a.c", source, &["run", "--call", "pipe(1e30)"]);
+    }
+}
+
+#[test]
+fn a_call_that_the_root_cannot_make_gets_a_word_and_no_test() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.rs"), "mod m { fn f(n: u8) -> u8 { n + 1 } }").unwrap();
+    let arguments = ["run", "a.rs", "--call", "m::f(255)", "--emit-test", "t.rs"];
+    let output = command().current_dir(&folder).args(arguments).output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("a test cannot make the call of `f`"));
+    assert!(!folder.path().join("t.rs").exists());
+}

@@ -199,6 +199,14 @@ fn the_playground_compiles_with_no_file_and_no_variable_of_the_user() {
             "{answer}"
         );
     }
+    // quod's own search for generic functions follows `mod` too. The sandbox is a folder beside this one.
+    let beside = tempfile::tempdir().unwrap();
+    fs::write(beside.path().join("m.rs"), "pub const N: usize = 7654321; pub fn g<T>() {}").unwrap();
+    let name = beside.path().file_name().unwrap().display();
+    let answer =
+        play("rust", &format!("#[path = \"../{name}/m.rs\"] mod m; pub fn f() {{ for _ in 0..m::N {{}} }}"));
+    assert!(answer["errors"][0].is_object() && !answer.to_string().contains("7654321"), "{answer}");
+    assert_eq!(play("rust", "pub fn f<T>(v: &[T]) { for _ in v {} }")["findings"][0]["growth"], "n");
     let renamed =
         play("c", &format!("#line 1 \"{path}\"\n// quod: nonsense\nvoid f(int n) {{ while (n--); }}"));
     assert!(!renamed.to_string().contains("7654321"), "{renamed}");

@@ -46,6 +46,9 @@ struct Growths {
     /// Two sizes that one term multiplies, and its growth in both.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     products: Vec<[String; 3]>,
+    /// The names of the parameters, by which one is found if it moves.
+    #[serde(default)]
+    parameters: Vec<String>,
 }
 
 pub struct Baseline {
@@ -56,6 +59,35 @@ pub struct Baseline {
 }
 
 impl Growths {
+    /// With each parameter at the position that its name has in `other`. One that has none there keeps its own, unless
+    /// another has taken that.
+    fn placed_as_in(&self, other: &Growths) -> Growths {
+        let place = |position: usize| {
+            let by_name =
+                other.parameters.iter().position(|it| Some(it) == self.parameters.get(position - 1));
+            let is_taken = other.parameters.get(position - 1).is_some_and(|it| self.parameters.contains(it));
+            by_name.map_or(if is_taken { 0 } else { position }, |index| index + 1)
+        };
+        let moved = |size: &String| {
+            let piece = |piece: &str| {
+                let rest = piece.trim_start_matches(|it: char| it.is_ascii_digit());
+                match piece[..piece.len() - rest.len()].parse() {
+                    Ok(position @ 1..) => format!("#{}{rest}", place(position)),
+                    _ => format!("#{piece}"),
+                }
+            };
+            let mut pieces = size.split('#');
+            pieces.next().map(String::from).into_iter().chain(pieces.map(piece)).collect::<String>()
+        };
+        let product =
+            |[a, b, growth]: &[String; 3]| [moved(a).min(moved(b)), moved(a).max(moved(b)), growth.clone()];
+        Growths {
+            sizes: self.sizes.iter().map(|(size, growth)| (moved(size), growth.clone())).collect(),
+            products: self.products.iter().map(product).collect(),
+            ..self.clone()
+        }
+    }
+
     fn exceeds(&self, other: &Growths) -> bool {
         let alone = |size: &String| growth_rank(other.sizes.get(size).map_or("1", |it| it));
         let rose = |(size, growth): (&String, &String)| growth_rank(growth) > alone(size);
@@ -117,6 +149,7 @@ impl Record {
             let products: BTreeSet<_> = bound.terms().flat_map(|term| products(&term)).map(named).collect();
             Growths {
                 products: products.into_iter().collect(),
+                parameters: parameters.iter().map(|&it| it.into()).collect(),
                 order: bound.asymptotic(summary),
                 growth: bound.growth().to_string(),
                 sizes: bound.variables().into_iter().map(size).collect(),
@@ -213,10 +246,12 @@ impl Baseline {
             (Some(_), None) if now.has_expired => "limit",
             (Some(_), None) => "lost",
             (None, Some(_)) => "gained",
-            (Some(before), Some(now)) if now.exceeds(before) => "rose",
-            (Some(before), Some(now)) if before.exceeds(now) => "fell",
+            (Some(before), Some(now)) if now.placed_as_in(before).exceeds(before) => "rose",
+            (Some(before), Some(now)) if before.placed_as_in(now).exceeds(now) => "fell",
             _ => return None,
         };
+        let has_same_lead =
+            before.as_ref().zip(now.bound.as_ref()).is_some_and(|(a, b)| a.growth == b.growth);
         let [before, after] =
             [before, &now.bound].map(|bound| bound.as_ref().map_or("no bound", |it| &it.order));
         let mut finding = found
@@ -225,6 +260,11 @@ impl Baseline {
             .with("change", change)
             .with("before", before);
         (finding.is_folded, finding.is_unstated) = (false, !matches!(change, "rose" | "lost"));
+        // The cause is that of the leading term, which may not be the one that has changed.
+        if has_same_lead && finding.cause.take().is_some() {
+            finding.fields.remove("cause");
+            finding.details.remove(0);
+        }
         if change == "rose" {
             (finding.verdict, finding.reason) =
                 (Verdict::Unknown, Some("its bound has risen above the baseline".into()));

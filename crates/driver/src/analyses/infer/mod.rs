@@ -21,6 +21,7 @@ use self::judge::Judged;
 use self::linking::Linking;
 use self::reuse::{Fingerprints, rebase};
 use super::places::{Places, is_custom};
+use crate::cache::hash;
 use crate::compile::{Failure, Project};
 use crate::job::Job;
 use crate::request::{Bounds, Holes, Input};
@@ -90,7 +91,8 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     };
     let run = job.run;
     let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);
-    let mut fingerprints = Fingerprints::new(&lifted.program, &types, job.sources, &subjects);
+    let mut fingerprints =
+        Fingerprints::new(&lifted.program, &types, job.sources, &subjects, hash(analyser.context()));
     subjects.retain(|subject| subject.1.instance != Instance::Special);
     let mut units = FxHashMap::default();
     if let Some(Incremental { cache, file, .. }) = &mut job.incremental {
@@ -140,7 +142,9 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         }
         after.add(record, before.as_ref());
         findings.extend(describer.stated(function, summary, judged)?);
-        if let Some(incremental) = describer.job.incremental.as_mut().filter(|_| !run.cancel.is_cancelled()) {
+        if let Some(incremental) = describer.job.incremental.as_mut().filter(|_| !run.cancel.is_cancelled())
+            && findings[known..].iter().all(|it| fingerprints.covers(describer.job.sources, id, it))
+        {
             incremental
                 .cache
                 .store(&units[&id], findings[known..].iter().map(|it| rebase(it.clone(), true)).collect());
@@ -148,8 +152,10 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     }
     if let Some(Incremental { file, regions, .. }) = &job.incremental {
         findings.retain(|finding| finding.span.file == *file);
-        regions
-            .get_or_init(|| findings.iter().map(|it| Region { extent: it.span, anchor: it.span }).collect());
+        let lines = findings.iter().map(|it| Region { extent: it.span, anchor: it.span });
+        regions.get_or_init(|| {
+            fingerprints.regions().filter(|it| it.anchor.file == *file).chain(lines).collect()
+        });
     }
     findings.sort_by_key(|finding| finding.span);
     // A function of a header is compiled with each file that includes it.

@@ -10,6 +10,7 @@ use quod_report::{Finding, Sources, Span};
 use rustc_hash::FxHashMap;
 
 use super::functions::Function;
+use crate::Region;
 use crate::cache::{Fingerprint, Unit, hash};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -46,11 +47,24 @@ impl Content {
     }
 }
 
+/// A function of the user's.
+#[derive(Clone, Copy)]
+struct Own {
+    first_line: Span,
+    /// Up to the last brace before the next function.
+    extent: Span,
+    /// Of its text and its statements.
+    hash: u64,
+}
+
 pub struct Fingerprints<'a> {
     program: &'a Program,
     types: &'a SourceTypes,
-    /// The user's functions: the first line of each, and a hash of its text and its statements.
-    own: FxHashMap<FunctionId, (Span, u64)>,
+    own: FxHashMap<FunctionId, Own>,
+    /// A hash of what a bound can rest on without reaching it: which functions are weak or have their addresses taken.
+    context: u64,
+    /// By function: the text of those in its own file that its unit covers.
+    covered: FxHashMap<FunctionId, Vec<Span>>,
     contents: FxHashMap<Item, (u64, Vec<Item>)>,
     /// Whether the program can read the line that each of Rust's panics would name.
     reads_lines: bool,
@@ -63,6 +77,7 @@ impl<'a> Fingerprints<'a> {
         types: &'a SourceTypes,
         sources: &Sources,
         functions: &[(FunctionId, &Function)],
+        context: u64,
     ) -> Fingerprints<'a> {
         let own = |(index, &(id, function)): (usize, &(FunctionId, &Function))| {
             let (span, text) = (function.span, &sources[function.span.file].text);
@@ -72,12 +87,25 @@ impl<'a> Fingerprints<'a> {
             let statements = function.stated.iter().flat_map(|stated| &stated.lines);
             let statements: Vec<_> =
                 statements.map(|&line| (sources.text(line), span.start.wrapping_sub(line.start))).collect();
-            (id, (span, hash((&function.name, text[span.range().start..end].trim_end(), statements))))
+            let (start, body) = (span.range().start, text[span.range().start..end].trim_end());
+            let extent = Span::new(
+                span.file,
+                start..span.range().end.max(start + body.rfind('}').map_or(0, |at| at + 1)),
+            );
+            (id, Own { first_line: span, extent, hash: hash((&function.name, body, statements)) })
         };
         let reads_lines =
             program.functions.iter().any(|function| function.name.contains("Location>::caller"));
         let own = functions.iter().enumerate().map(own).collect();
-        Fingerprints { program, types, own, contents: FxHashMap::default(), reads_lines }
+        Fingerprints {
+            program,
+            types,
+            own,
+            context,
+            covered: FxHashMap::default(),
+            contents: FxHashMap::default(),
+            reads_lines,
+        }
     }
 
     fn content(&self, item: Item) -> (u64, Vec<Item>) {
@@ -135,9 +163,29 @@ impl<'a> Fingerprints<'a> {
         (content.hasher.finish(), content.named)
     }
 
+    /// Each function's text, with its first line.
+    pub fn regions(&self) -> impl Iterator<Item = Region> {
+        self.own.values().map(|own| Region { extent: own.extent, anchor: own.first_line })
+    }
+
+    /// Whether a finding cites only lines that move with the function's unit. One of a macro or a header does not.
+    pub fn covers(&self, sources: &Sources, function: FunctionId, finding: &Finding) -> bool {
+        let is_covered = |line: usize| {
+            self.covered[&function].iter().any(|&it| {
+                (0..sources.text(it).lines().count()).contains(&line.wrapping_sub(sources.line(it)))
+            })
+        };
+        let number = |rest: &str| rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok();
+        finding.reason.iter().chain(&finding.details).chain(&finding.assumptions).all(|text| {
+            text.split(" line ").skip(1).filter_map(number).all(is_covered)
+                && text.split(':').skip(1).all(|rest| number(rest).is_none())
+        })
+    }
+
     /// Covers all that the function can reach. Lines of its own file count from its first, so it may move.
     pub fn unit(&mut self, sources: &Sources, function: FunctionId) -> Unit {
-        let (anchor, mut hasher) = (self.own[&function].0, DefaultHasher::new());
+        let (anchor, mut hasher) = (self.own[&function].first_line, DefaultHasher::new());
+        self.context.hash(&mut hasher);
         let mut reached = vec![Item::Function(function)];
         let (mut numbers, mut next) = (FxHashMap::from_iter([(reached[0], 0)]), 0);
         while let Some(&item) = reached.get(next) {
@@ -152,8 +200,12 @@ impl<'a> Fingerprints<'a> {
                 number.hash(&mut hasher);
             }
             if let Item::Function(id) = item
-                && let Some(&(span, text)) = self.own.get(&id)
+                && let Some(&Own { first_line: span, extent, hash: text }) = self.own.get(&id)
             {
+                self.covered
+                    .entry(function)
+                    .or_default()
+                    .extend((span.file == anchor.file).then_some(extent));
                 let origin = if span.file == anchor.file { sources.line(anchor) } else { 0 };
                 (text, &sources[span.file].name, sources.line(span).wrapping_sub(origin)).hash(&mut hasher);
             }

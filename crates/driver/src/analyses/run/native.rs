@@ -279,6 +279,7 @@ impl<'p> Runner<'p> {
         let failure = json!({"kind": kind, "message": message, "file": job.sources[at.file].name, "line": job.sources.line(at)});
         self.finding.fields.extend([("call".into(), self.text.into()), ("failure".into(), failure)]);
         (self.finding.verdict, self.finding.reason) = (Verdict::Refuted, Some(reason));
+        self.finding.cause = Some(at);
     }
 
     fn add_output(&mut self) {
