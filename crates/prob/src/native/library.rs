@@ -51,6 +51,8 @@ enum Faithful {
     InReals,
 }
 
+const HYPOT: &str = "x x * y y * + sqrt";
+
 /// Each in postfix form, on the arguments `x`, `y` and `z`.
 const FORMULAS: [(&str, Faithful, &str); 26] = {
     use Faithful::*;
@@ -69,7 +71,7 @@ const FORMULAS: [(&str, Faithful, &str); 26] = {
         ("pow", InDoubles, "x y pow"),
         ("powi", InReals, "x y pow"),
         ("fma", InReals, "x y * z +"),
-        ("hypot", InReals, "x x * y y * + sqrt"),
+        ("hypot", InReals, HYPOT),
         ("exp2", InReals, "2 x pow"),
         ("expm1", InReals, "x exp 1 -"),
         ("log2", InReals, "x log 2 log /"),
@@ -261,6 +263,29 @@ fn compute(builder: &mut Builder, faithful: Faithful, formula: &str, is_real: bo
     };
     let number =
         |builder: &mut Builder, value: f64| builder.constant(Constant::Literal(ty, Literal::float(value)));
+    // With these arguments infinite or NaN, C's function may have a value where its formula has none.
+    let finite: &[u32] = match formula {
+        "x y pow" if is_real => &[1],
+        HYPOT => &[0, 1],
+        _ => &[],
+    };
+    for &param in finite {
+        if builder.function.slots[..builder.function.params].get(param as usize)?.ty == ty {
+            let ends = [f64::NEG_INFINITY, f64::INFINITY].map(|end| number(builder, end));
+            for pair in [[ends[0], SlotId(param).into()], [SlotId(param).into(), ends[1]]] {
+                let holds = apply(builder, Type::Bool, Op::Compare(Comparison::Less).into(), &pair);
+                let [next, open] = [(); 2].map(|()| builder.block());
+                builder.emit(None, Operation::Branch([next, open]), [holds]);
+                builder.switch_to(open);
+                let why = format!(
+                    "`{}` of an infinity or NaN is not supported on real numbers",
+                    builder.function.name
+                );
+                builder.act(Operation::Unsupported(Diagnostic::general(why).into()));
+                builder.switch_to(next);
+            }
+        }
+    }
     let mut stack: Vec<Operand> = vec![];
     for word in formula.split(' ') {
         use {Arithmetic::*, Math::*};

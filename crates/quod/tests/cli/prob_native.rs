@@ -163,13 +163,68 @@ fn an_array_of_variable_length_ends_with_its_scope() {
 }
 
 #[test]
+fn an_argument_has_the_alignment_of_its_type() {
+    let text = "#[repr(C, packed)] pub struct P { a: u8, b: u32 }
+        pub fn f(p: P, mut v: Vec<[u8; 3]>, _: Box<(u16, u16)>, _: Vec<(u8, Option<bool>)>, _: Box<[u128; 1]>) {
+            v.push([0; 3]);
+            assert!({ p.b } < 1 << 30)
+        }";
+    assert_exact("f.rs", &[(text, "--len v=1 --len _4=1", "3/4")]);
+}
+
+#[test]
+fn a_run_ends_when_the_entry_returns() {
+    let text = "pub struct D; impl Drop for D { fn drop(&mut self) { panic!() } }
+        pub fn f(n: u8) -> D { assert!(n > 0); D }";
+    assert_exact("f.rs", &[(text, "", "1/256")]);
+    let error = failure(&[("f.rs", "pub async fn f() { panic!() }")], "f.rs").unwrap_err();
+    assert!(error.contains("future"), "{error}");
+}
+
+#[test]
+fn an_argument_of_cpp_runs_no_constructor() {
+    let text =
+        "int made; enum class E : unsigned char { A, B }; struct S { unsigned char a; S() { made++; } };
+        void f(S s, const S *p, const char *text, E) { if (made || s.a < 64 || !*text) __builtin_trap(); }";
+    if has_tool("clang-19", "--version") {
+        assert_exact("f.cpp", &[(text, "--len text=1", "1/4")]);
+    }
+}
+
+#[test]
+fn a_type_that_bytes_cannot_fill_is_refused() {
+    let cases = [
+        ("f.c", "struct S { unsigned _BitInt(3) a; }; void f(struct S *s) {}", "`_BitInt`"),
+        ("f.c", "struct S { _Alignas(32) char a; }; void f(struct S *s) {}", "aligned"),
+        ("f.cpp", "struct S { char a; ~S() {} }; void f(S s) {}", "copied or destroyed"),
+    ];
+    for (name, text, expected) in cases.into_iter().filter(|_| has_tool("clang-19", "--version")) {
+        let error = failure(&[(name, text)], name).unwrap_err();
+        assert!(error.contains(expected), "{text}: {error}");
+    }
+}
+
+#[test]
+fn a_formula_does_not_stand_for_its_function_at_nan() {
+    let text = "#include <math.h>\nvoid f(double x) {
+        if (x < 0 && !((x < -1 ? pow(1, sqrt(x)) : hypot(INFINITY, sqrt(x))) > 0)) __builtin_trap(); }";
+    if has_tool("clang-19", "--version") {
+        let found = failure(&[("f.c", text)], "f.c --range x=-2..2 --method paths").unwrap();
+        assert_eq!(found["low"], 0.0, "{found}");
+    }
+}
+
+#[test]
 fn what_is_printed_is_read() {
     let shown = r#"struct W(u8);
         impl std::fmt::Display for W {
             fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result { f.write_str(["a", "b"][self.0 as usize]) }
         }
         pub fn f(n: u8) { println!("{}", W(n)) }"#;
-    assert_exact("f.rs", &[(shown, "", "127/128")]);
+    let closure =
+        r#"pub fn f(n: u8) { println!("{}", std::fmt::from_fn(|f| f.write_str(["a"][n as usize]))) }"#;
+    let derived = format!("#[derive(Clone)] {}", shown.replace('\n', " "));
+    assert_exact("f.rs", &[(shown, "", "127/128"), (closure, "", "255/256"), (&derived, "", "127/128")]);
     assert_exact_c(&[
         (r#"char b[2] = {'a', n}; printf("%5d%% %-3s", 1, b);"#, "255/256"),
         (r#"char b[2] = {'a', 'b'}; fprintf(stderr, "%.2s %.*s", b, n & 3, b);"#, "1/4"),

@@ -38,6 +38,8 @@ let quod_odds = |_: i64| quod_next().parse::<i32>().unwrap();
 "#;
 
 const RUST_PRELUDE: &str = r#"extern crate std as quod_std;
+#[repr(C, packed)]
+struct QuodUnaligned<T>(T);
 unsafe fn quod_make<T>(fill: impl FnOnce(*mut u8)) -> T {
     let mut value = quod_std::mem::MaybeUninit::<T>::uninit();
     fill(value.as_mut_ptr().cast());
@@ -102,7 +104,7 @@ impl Dialect {
     fn put(self, address: &str, types: [&str; 2], value: &str) -> String {
         self.either(
             format!("{{ {0} quod_part = ({0})({value}); __builtin_memcpy({address}, &quod_part, sizeof quod_part); }}\n", types[0]),
-            format!("*({address} as *mut {0}) = ({value}) as {0};\n", types[1]),
+            format!("(*({address} as *mut QuodUnaligned<{0}>)).0 = ({value}) as {0};\n", types[1]),
         )
     }
 
@@ -151,7 +153,7 @@ impl Dialect {
         // The first name in it tells in which file it is compiled.
         self.either(
             format!("/* {function} */ ({{\n{C_PRELUDE}{statements}{user}({function}({arguments})); 0; }})"),
-            format!("{{\n{RUST_PRELUDE}{RUST_DRAWS}unsafe {{\n{statements}{function}({arguments})\n}} }}"),
+            format!("{{\n{RUST_PRELUDE}{RUST_DRAWS}unsafe {{\n{statements}quod_std::mem::forget({function}({arguments}))\n}} }}"),
         )
     }
 }

@@ -13,6 +13,8 @@ const MAX_NESTING: usize = 8;
 const LONGEST: i128 = 1 << 16;
 /// The chances for a string take room for each of its bytes.
 const LONGEST_TEXT: i128 = 1024;
+/// That of `malloc`.
+const C_ALIGNMENT: u64 = 16;
 const SURROGATES: (i128, i128) = (0xd800, 0x800);
 /// The forms of a character in UTF-8 (Unicode, table 3-7): the ranges of its first two bytes, and its length.
 const FORMS: [([i128; 2], [i128; 2], usize); 9] = [
@@ -55,6 +57,7 @@ type Outcome<T = Written> = Result<T, Refusal>;
 
 struct Writer<'a> {
     dialect: Dialect,
+    is_cpp: bool,
     asked: &'a Profile,
     chances: Vec<Rational>,
     /// The options that have applied to something.
@@ -89,7 +92,9 @@ pub fn call(
         types.iter().enumerate().skip(1).filter_map(|(at, ty)| Some((name(at), SourceType::of(module, ty)?)));
     let parameters: Vec<_> = parameters.collect();
     let dialect = if module.is_rust(function) { Dialect::Rust } else { Dialect::C };
-    let mut writer = Writer { dialect, asked, chances: vec![], used: vec![], integers: vec![], names: 0 };
+    let is_cpp = module.language(function).contains("C_plus_plus");
+    let mut writer =
+        Writer { dialect, is_cpp, asked, chances: vec![], used: vec![], integers: vec![], names: 0 };
     let (mut statements, mut arguments) = (String::new(), vec![String::new(); parameters.len()]);
     // A length may be a later parameter.
     for is_first in [true, false] {
@@ -121,6 +126,10 @@ pub fn call(
         }
     }
     let result = types.first().and_then(|ty| SourceType::of(module, ty));
+    if result.is_some_and(|ty| ty.name().starts_with("{async_")) {
+        return Err(Diagnostic::general("the entry returns a future, which nothing would poll")
+            .hint("poll it in a function of your own, and name that as --entry"));
+    }
     let gives_integer = dialect == Dialect::C && result.is_some_and(|ty| is_integer(ty.plain()));
     Ok(Call {
         text: dialect.call(path, &statements, &arguments, gives_integer && path == "main"),
@@ -137,7 +146,40 @@ fn encoding<'m>(ty: SourceType<'m>) -> &'m str {
 }
 
 fn is_integer(ty: SourceType) -> bool {
-    is_among(encoding(ty), "signed signed_char unsigned unsigned_char") && matches!(ty.size(), 1 | 2 | 4 | 8)
+    is_among(encoding(ty), "signed signed_char unsigned unsigned_char")
+        && matches!(ty.size(), 1 | 2 | 4 | 8)
+        && !is_bit_precise(ty)
+}
+
+/// Its size counts its padding too.
+fn is_bit_precise(ty: SourceType) -> bool {
+    ty.node.kind == "DIBasicType" && ty.name().contains("_BitInt")
+}
+
+/// Of a type of Rust, whose allocator must get a block back with the very same.
+fn alignment_of(ty: SourceType) -> u64 {
+    match ty.bits("align") / 8 {
+        0 => size_of(ty).max(1),
+        stated => stated,
+    }
+}
+
+/// A type of C, without its qualifiers.
+fn spelling(declared: SourceType) -> String {
+    let ty = declared.plain();
+    match ty.tag() {
+        "pointer_type" => "void *".into(),
+        _ if declared.tag() == "typedef" => declared.name().into(),
+        _ if let Some(alias) = declared
+            .at("baseType")
+            .filter(|alias| alias.tag() == "typedef" && declared.tag() != "enumeration_type") =>
+        {
+            alias.name().into()
+        }
+        "structure_type" => format!("struct {}", ty.name()),
+        "enumeration_type" => format!("enum {}", ty.name()),
+        _ => ty.name().to_owned(),
+    }
 }
 
 /// A pointer of Rust has no size in the debug information.
@@ -209,19 +251,20 @@ impl<'a> Writer<'a> {
             statements.push_str(&format!("let {variable} = quod_make(|quod_at| {{\n{code}}});\n"));
             return Ok(variable);
         }
-        let spelt = match ty.tag() {
-            "pointer_type" => "void *".into(),
-            _ if declared.tag() == "typedef" => declared.name().into(),
-            _ if let Some(alias) = declared.at("baseType").filter(|alias| alias.tag() == "typedef") => {
-                alias.name().into()
-            }
-            "structure_type" => format!("struct {}", ty.name()),
-            "enumeration_type" => format!("enum {}", ty.name()),
-            _ => ty.name().to_owned(),
-        };
+        let spelt = spelling(declared);
         let code = self.value(name, ty, &format!("(char *)&{variable}"), 0)?.code;
+        if self.is_cpp && ty.tag() == "structure_type" {
+            // A variable of the type would run its constructor.
+            statements.push_str(&format!(
+                "char {variable}[sizeof({spelt})] __attribute__((aligned({C_ALIGNMENT})));\n{code}"
+            ));
+            return Ok(format!("*({spelt} *)(void *){variable}"));
+        }
         statements.push_str(&format!("{spelt} {variable};\n{code}"));
-        Ok(variable)
+        Ok(match ty.at("baseType").filter(|_| self.is_cpp && ty.tag() == "pointer_type") {
+            Some(target) => format!("({} *){variable}", spelling(target)),
+            None => variable,
+        })
     }
 
     fn integer(&mut self, at: &str, size: u64, [low, high]: [i128; 2]) -> Written {
@@ -236,6 +279,17 @@ impl<'a> Writer<'a> {
             _ if nesting > MAX_NESTING => return holds("a recursive type"),
             _ if ty.node.kind == "DIBasicType" && size == 0 && name != "!" => {
                 Written { code: String::new(), count: Some(Natural::ONE) }
+            }
+            _ if is_bit_precise(ty) => return holds("a `_BitInt`"),
+            _ if ty.has_flag("TypePassByReference") && !ty.is_standard() => {
+                return holds(format!(
+                    "a `{name}` with virtual methods, or its own way to be copied or destroyed"
+                ));
+            }
+            _ if dialect == Dialect::C
+                && ty.fields().chain([ty]).any(|part| part.bits("align") > 8 * C_ALIGNMENT) =>
+            {
+                return holds(format!("a type that is aligned to more than {C_ALIGNMENT} bytes"));
             }
             _ if is_integer(ty) => self.integer_range(path, ty).map(|range| self.integer(at, size, range))?,
             (_, "signed" | "unsigned") if size == 16 => match self
@@ -305,11 +359,7 @@ impl<'a> Writer<'a> {
                 }
                 let block = self.fresh();
                 let Written { code, count } = self.value(path, target, &block, nesting + 1)?;
-                let allocation = dialect.allocate(
-                    &block,
-                    &size_of(target).to_string(),
-                    (target.bits("align") / 8).max(size_of(target).min(8).next_power_of_two()),
-                );
+                let allocation = dialect.allocate(&block, &size_of(target).to_string(), alignment_of(target));
                 Written { code: allocation + &code + &dialect.put_pointer(at, &block), count }
             }
             ("pointer_type", _) if name.is_empty() && nesting == 0 => {
@@ -480,11 +530,7 @@ impl<'a> Writer<'a> {
         let mut code =
             dialect.declare(&length, &parameter.map_or(dialect.draw(shortest, longest), |it| it.1.clone()));
         let size = format!("{length} * {} + {}", size_of(element), u8::from(is_terminated));
-        code += &dialect.allocate(
-            &block,
-            &size,
-            (element.bits("align") / 8).max(size_of(element).min(8).next_power_of_two()),
-        );
+        code += &dialect.allocate(&block, &size, alignment_of(element));
         if is_terminated {
             let (index, range) = (self.fresh(), self.range(path, [1, 255])?.unwrap_or([1, 255]));
             code +=

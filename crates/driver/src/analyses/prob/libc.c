@@ -40,8 +40,8 @@ int ispunct(int c) { return (isgraph(c) && !isalnum(c)) << 2; }
 int isascii(int c) { return within(c, 0, 127); }
 /* glibc gives a negative `char` its unsigned value. */
 static int unsign(int c) { return within(c, -128, -2) ? c + 256 : c; }
-int tolower(int c) { return within(c, 'A', 'Z') ? c + 32 : unsign(c); }
-int toupper(int c) { return within(c, 'a', 'z') ? c - 32 : unsign(c); }
+int tolower(int c) { return within(row(c), 'A', 'Z') ? c + 32 : unsign(c); }
+int toupper(int c) { return within(row(c), 'a', 'z') ? c - 32 : unsign(c); }
 
 size_t strnlen(const char *text, size_t most) {
     size_t length = 0;

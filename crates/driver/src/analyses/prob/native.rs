@@ -10,7 +10,7 @@ use quod_llvm::debug::demangle;
 use quod_llvm::{GlobalKind, Parameter, Program, Role, Symbol};
 use quod_prob::{Author, Demands, Native};
 use quod_report::{Diagnostic, Finding, Sources, Span, Verdict};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::dialect::PRINTER;
 use super::inputs;
@@ -236,19 +236,15 @@ fn analyse(
     }
     let (authors, lines) = attribute(job, &mut places, &mut lifted);
     // The library's own formatting cannot fail, and would only split the runs by their digits.
-    let formats = |id: quod_cfg::FunctionId| {
-        let function = &lifted.program[id];
-        let is_derived = || {
+    let has_formatter = formats_by_hand(&lifted.program, |id| {
+        let mut is_derived = || {
             places.definition(job, lifted.origins[id.index()].symbol).is_some_and(|(span, _)| {
-                let text = &job.sources[span.file].text;
-                text.lines()
-                    .nth(job.sources.line(span) - 1)
-                    .is_some_and(|line| line.trim_start().starts_with("#[derive("))
+                let line = job.sources[span.file].text.lines().nth(job.sources.line(span) - 1);
+                line.is_some_and(|line| line.trim_start().starts_with("#[derive(") && !line.contains("fn "))
             })
         };
-        authors[id.index()] == Author::User && function.name.ends_with(">::fmt") && !{ is_derived }()
-    };
-    let has_formatter = lifted.program.function_ids().any(formats);
+        authors[id.index()] == Author::User && !is_derived()
+    });
     let printer = printer.filter(|_| has_formatter).and_then(|symbol| lifted.function(symbol));
     let mut demands: Vec<_> = lifted.program.function_ids().map(|id| demands(&lifted, id)).collect();
     // C leaves it to the caller whether a result is used, and that of the entry is.
@@ -308,6 +304,25 @@ fn analyse(
         findings[0].details.insert(0, format!("with {given}{ends}"));
     }
     Ok(Ok(findings))
+}
+
+/// Whether formatting may run a function that the user has written: a `fmt`, or one that the library's `fmt` calls.
+fn formats_by_hand(
+    program: &quod_cfg::Program,
+    mut is_written: impl FnMut(quod_cfg::FunctionId) -> bool,
+) -> bool {
+    let mut pending =
+        Vec::from_iter(program.function_ids().filter(|&id| program[id].name.ends_with(">::fmt")));
+    let mut seen = FxHashSet::from_iter(pending.iter().copied());
+    while let Some(id) = pending.pop() {
+        // What `fmt::from_fn` holds may be a pointer.
+        if is_written(id) || program[id].name.contains("fmt::builders::FromFn") {
+            return true;
+        }
+        let callees = program[id].instructions().filter_map(quod_cfg::Instruction::callee);
+        pending.extend(callees.filter(|&callee| seen.insert(callee)));
+    }
+    false
 }
 
 /// What `noundef` says of a function whose parameters and result each take one slot.

@@ -5,11 +5,26 @@ use rustc_hash::FxHashSet;
 use super::{Check, Language, Planner};
 use crate::debug::SourceType;
 use crate::op::Op;
-use crate::{DebugRecord, LocalId, Operand, Operation, Type};
+use crate::{DebugRecord, Instruction, LocalId, Operand, Operation, Type};
 
 /// A class of C++ is written by its constructor and its destructor, and may have `mutable` members.
 fn has_no_structure(ty: &Type) -> bool {
     if let Type::Array(array) = ty { has_no_structure(&array.element) } else { !ty.is_aggregate() }
+}
+
+/// The members of a type, at any depth.
+fn members(ty: SourceType) -> Vec<SourceType> {
+    const MAX_PARTS: usize = 1000;
+    let (mut parts, mut next) = (vec![ty.plain()], 0);
+    while let Some(&part) = parts.get(next) {
+        if next == MAX_PARTS {
+            return vec![];
+        }
+        parts.extend(part.fields());
+        parts.extend(part.base().filter(|_| part.tag() != "pointer_type"));
+        next += 1;
+    }
+    parts.into_iter().filter(|part| part.tag() == "member").collect()
 }
 
 impl Planner<'_> {
@@ -45,11 +60,37 @@ impl Planner<'_> {
             return None;
         }
         for at in self.initialisers(variable, !element.is_aggregate())? {
+            if self.assigns_member(&self.body.instructions.raw[at], ty) {
+                continue;
+            }
             self.before(at, Check::Writable(variable, true));
             self.after(at, Check::Writable(variable, false));
         }
         self.after(made_at.index(), Check::Writable(variable, false));
         Some(())
+    }
+
+    /// A list of initialisers finds a scalar member and stores it at one position of the source. An assignment has two.
+    fn assigns_member(&self, store: &Instruction, ty: SourceType) -> bool {
+        let Some(member) = store.operands.get(1).and_then(|address| self.definition(address)) else {
+            return false;
+        };
+        let position = |it: &Instruction| {
+            self.module.node(&it.location).and_then(|it| it.number("line").zip(it.number("column")))
+        };
+        let (Operation::Store(_), Operation::Gep(_), Some(result)) =
+            (&store.operation, &member.operation, member.result)
+        else {
+            return false;
+        };
+        if position(store).zip(position(member)).is_none_or(|(a, b)| a == b) {
+            return false;
+        }
+        let stem = |name: &str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
+        let name = stem(&self.body.locals[result].name);
+        let named = Vec::from_iter(members(ty).into_iter().filter(|it| stem(it.name()) == name));
+        let is_scalar = |it: SourceType| it.node.kind == "DIBasicType" || it.tag() == "pointer_type";
+        !name.is_empty() && !named.is_empty() && named.iter().all(|it| it.base().is_some_and(is_scalar))
     }
 
     /// The instructions that write the variable by its own address, and through no pointer that the source computes.
