@@ -56,8 +56,11 @@ pub fn is_scala_3(tokens: &[Token]) -> bool {
         })
     };
     let (has_then, is_plain) = (!is_named("then"), |token: Token| token.kind == Kind::Word);
-    tokens.windows(4).any(|four| {
+    tokens.windows(4).enumerate().any(|(at, four)| {
         let starts_line = four[1].line_breaks > 0;
+        let starts_statement = || {
+            four[0].line_breaks > 0 || (at == 0 || is_among(tokens[at - 1], "; {")) && !is_named(four[0].text)
+        };
         is_word(four[1], "then") && has_then && !is_among(four[0], ".")
             || is_among(four[1], "do")
                 && !starts_line
@@ -71,12 +74,12 @@ pub fn is_scala_3(tokens: &[Token]) -> bool {
                 && is_plain(four[1])
                 && !starts_line
                 && is_among(four[2], ": [ { ( extends")
-                && four[0].line_breaks > 0
+                && starts_statement()
             || is_word(four[0], "extension")
-                && four[0].line_breaks > 0
-                && is_among(four[1], "(")
                 && is_plain(four[2])
-                && is_among(four[3], ":")
+                && (is_among(four[1], "(") && is_among(four[3], ":")
+                    || is_among(four[1], "[") && !is_named("extension"))
+                && starts_statement()
             || is_among(four[0], "match") && is_among(four[1], "case")
     })
 }

@@ -175,3 +175,15 @@ fn a_run_of_definitions_in_a_for_is_computed_item_by_item() {
         def ids = for (x <- List(1, 2); a = next(); b = next(); if x > 0; c = next()) yield 100 * a + 10 * b + c";
     gives(ids, "ids == List(125, 346)", "true");
 }
+
+#[test]
+fn an_extension_or_an_enum_may_start_in_the_middle_of_a_line() {
+    gives("val one = 1; extension (x: Int) def next = x + one; def f = 2.next", "f", "3");
+    gives(
+        "object O { extension [A](l: List[A]) def second = l.tail.head }; import O._; def f = List(1, 2).second",
+        "f",
+        "2",
+    );
+    gives("val one = 1; enum E { case A, B }; def f = E.A == E.B", "f", "false");
+    gives("def extension(x: Int) = x + 1; def f = { val y = 1; extension(y: Int) }", "f", "2");
+}
