@@ -88,7 +88,12 @@ impl<'p> Explorer<'_, 'p> {
     fn parameters(&mut self, state: &mut State, shapes: &[Shape]) -> Vec<Value> {
         let function = self.function();
         let each = function.params.iter().zip(shapes).enumerate().map(|(position, (&param, shape))| {
-            self.parameter(state, position, &function[param].name, &function[param].ty, shape)
+            // Captured variables come first, and what is declared later may hide them.
+            let own = &function[param].name;
+            let hiders =
+                function.params[position + 1..].iter().filter(|&&later| function[later].name == *own);
+            let name = hiders.fold(own.clone(), |name, _| format!("outer({name})"));
+            self.parameter(state, position, &name, &function[param].ty, shape)
         });
         each.collect()
     }

@@ -24,6 +24,8 @@ use crate::relation::{Code, Path, Relation, Shape, Step};
 const FEW_STATES: usize = 12;
 const MOST_PATHS: usize = 1500;
 const MOST_EVALUATIONS: usize = 200_000;
+/// A contract that allows a number so much, about `Int.MaxValue / 2`, only keeps it within its type.
+const LEAST_LIMIT: i64 = (1 << 30) - 16;
 
 type Explored<T> = Result<T, Unknown>;
 type Outcomes = Vec<(State, Value)>;
@@ -50,6 +52,18 @@ impl State {
             _ => {}
         }
         self.steps.push(step.into());
+    }
+
+    /// From step `first` on, a test such as `n < Int.MaxValue` becomes a range, so that it stands in for no size.
+    fn demote_limits(&mut self, first: usize) {
+        for step in self.steps.iter_mut().skip(first) {
+            if let Step::Test(atoms) = &**step
+                && let [atom] = &atoms[..]
+                && *atom.constant() >= LEAST_LIMIT.into()
+            {
+                *step = Step::Range(atom.clone()).into();
+            }
+        }
     }
 
     fn tested(mut self, atoms: &[Poly]) -> Option<State> {
@@ -274,7 +288,7 @@ impl<'p> Explorer<'_, 'p> {
                     self.stack.len(),
                     std::mem::take(&mut self.returns),
                 );
-                let ways = self.branch(state.clone(), condition);
+                let (known, ways) = (state.steps.len(), self.branch(state.clone(), condition));
                 self.stack.truncate(depth);
                 (self.is_free, self.returns) = (was_free, returns);
                 let ways = match ways {
@@ -285,8 +299,11 @@ impl<'p> Explorer<'_, 'p> {
                 let rules_out = self.engine.variant.is_strict
                     && depth == 1
                     && matches!(self.relation.code, crate::relation::Code::Entry(..));
-                for (state, holds) in ways {
+                for (mut state, holds) in ways {
                     if holds {
+                        if !self.engine.variant.is_strict && !self.engine.variant.uses_limits {
+                            state.demote_limits(known);
+                        }
                         states.push(state)
                     } else if !rules_out {
                         self.stop(&state)

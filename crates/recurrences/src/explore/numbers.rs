@@ -275,7 +275,9 @@ impl Explorer<'_, '_> {
         ty: &Type,
     ) -> Option<(State, Value)> {
         if let Some(divisor) = b.as_constant().filter(|divisor| divisor.sign() > 0) {
-            let quotient =
+            let truncated = |exact: Ratio| if exact.sign() < 0 { exact.ceil() } else { exact.floor() };
+            let constant = a.as_constant().map(|dividend| Poly::from(truncated(dividend / divisor)));
+            let quotient = constant.unwrap_or_else(|| {
                 self.once(&mut state, Computed::Quotient(a.clone(), divisor.clone()), |this, state| {
                     this.define(state, true, |quotient| {
                         let way = |(test, sign): (Poly, Ratio)| {
@@ -284,7 +286,8 @@ impl Explorer<'_, '_> {
                         };
                         signs(&a).map(way).into()
                     })
-                });
+                })
+            });
             return Some((state, Value::int(if wants_quotient { quotient } else { a - quotient * b })));
         }
         // In a strict run, the least number over -1 is an overflow for the remainder too.
