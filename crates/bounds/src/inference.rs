@@ -6,7 +6,9 @@
 use std::time::Instant;
 
 use quod_cfg::machine::Machine;
-use quod_ir::{CostModel, Expr, ExprKind, FunctionId, IntType, LIBRARY_MODULE, Op, Program, Resource, Type};
+use quod_ir::{
+    CostModel, Expr, ExprKind, FunctionId, FunctionKind, LIBRARY_MODULE, Op, Program, Resource, Type,
+};
 use quod_recurrences::{Analyser, Link, Unknown};
 use quod_report::{Deadline, Finding, Run, Verdict, plot};
 use rustc_hash::FxHashSet;
@@ -17,7 +19,7 @@ use crate::refute::{Refuter, Target};
 use crate::render::shortened;
 use crate::subject::Subject;
 use crate::test_cache::TestCache;
-use crate::trial;
+use crate::{trial, wrapping};
 
 const SUPPLIED: &str = "a call into code that the caller supplies is one step";
 const SIZES_FIT: &str = "the number of nodes in a value fits an Int";
@@ -64,16 +66,20 @@ impl<'a> Inference<'a> {
         Refuter { subject: self.subject, machine: &self.machine, test_cache: self.test_cache }
     }
 
-    /// Settles what it can of the statuses that are unknown.
-    pub fn complete(&self, id: FunctionId, outcome: &mut Outcome) {
+    /// Settles what it can of the statuses that are unknown. `doubts_postcondition` is [`wrapping::doubts_postcondition`].
+    pub fn complete(&self, id: FunctionId, outcome: &mut Outcome, doubts_postcondition: bool) {
         let (started, deadline, function) = (Instant::now(), self.run.deadline(), &self.subject.program[id]);
         let analyser =
             if self.subject.options.costs == CostModel::default() { &self.analyser } else { &self.standard };
-        if outcome.ends_only_if_safe() && self.may_wrap_and_recur(id) {
+        let may_wrap = outcome.ends_only_if_safe() && wrapping::may_recur(self.subject, id);
+        if may_wrap {
             match analyser.termination(id, &deadline) {
                 Ok(inferred) => outcome.termination_assumes = assumptions(false, inferred.sizes_fit),
                 Err(_) => outcome.may_wrap_for_ever = true,
             }
+        }
+        if (may_wrap || doubts_postcondition) && !outcome.may_wrap_for_ever {
+            outcome.may_wrap_for_ever = !self.unmetered_code_ends(id, &deadline);
         }
         // The prover knows which closures can arrive, and what they cost.
         let is_left = self.takes_closure(id) && !(self.is_imperative(id) && function.attributes.public);
@@ -111,20 +117,22 @@ impl<'a> Inference<'a> {
         outcome.seconds += started.elapsed().as_secs_f64();
     }
 
-    /// Whether it reaches both a recursion of the program's own and arithmetic on machine integers.
-    fn may_wrap_and_recur(&self, id: FunctionId) -> bool {
-        let program = &self.subject.program;
-        let wraps = |expr: &Expr| {
-            matches!(expr.ty, Type::Int(IntType::Bits(_)))
-                && matches!(
-                    expr.kind,
-                    ExprKind::Op(Op::Arithmetic(_) | Op::Negate | Op::Convert | Op::Math(_), _)
-                )
+    /// Whether the code that a bound does not follow ends, even after an overflow: contracts, initialisers, and closures
+    /// that are passed in.
+    fn unmetered_code_ends(&self, id: FunctionId, deadline: &Deadline) -> bool {
+        let (subject, calls) = (self.subject, wrapping::unmetered_calls(self.subject, id));
+        let goes_round = |&(caller, callee): &(FunctionId, FunctionId)| {
+            subject.same_group(caller, callee) && wrapping::may_recur(subject, callee)
         };
-        self.reached(id).any(|id| self.subject[id].recursive && program[id].module != LIBRARY_MODULE)
-            && self.reached(id).any(|id| {
-                program[id].requires.iter().chain(&program[id].body).any(|code| code.contains(wraps))
-            })
+        let starts = calls.iter().map(|call| call.1).chain(self.takes_closure(id).then_some(id));
+        let is_reached = closure(&subject.mentions, starts);
+        let may_not_end = |other: FunctionId| {
+            is_reached[other.index()]
+                && wrapping::is_own_recursion(subject, other)
+                && wrapping::may_recur(subject, other)
+                && self.standard.termination(other, deadline).is_err()
+        };
+        !calls.iter().any(goes_round) && !subject.program.function_ids().any(may_not_end)
     }
 
     fn takes_closure(&self, id: FunctionId) -> bool {
@@ -225,8 +233,11 @@ impl<'a> Inference<'a> {
             self.subject.starts.contains_key(&id)
                 || program[id].module != LIBRARY_MODULE && (attributes.monotonic || attributes.keeps_cache)
         };
+        // `is_safe` takes a member of an object for any value, and does not run its initialiser.
+        let is_initialiser = |&other: &FunctionId| program[other].kind == FunctionKind::Initialiser;
         if !self.reached(id).any(claims_more)
             && self.analyser.is_safe(id, deadline)
+            && self.reached(id).filter(is_initialiser).all(|other| self.analyser.is_safe(other, deadline))
             && self.postconditions_end(id, deadline)
         {
             (outcome.safety, outcome.contract) = (Status::Proved, Status::Proved);

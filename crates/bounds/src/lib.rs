@@ -39,6 +39,7 @@ mod surroundings;
 mod termination;
 mod test_cache;
 mod trial;
+mod wrapping;
 
 use std::cell::LazyCell;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -254,6 +255,7 @@ fn prove(
             if is_reported(&subject, id)
                 && !is_unstated(id)
                 && !outcomes[id.index()].get().is_some_and(needs_inference)
+                && !wrapping::doubts_postcondition(&subject, id, outcomes)
             {
                 announce(id, &early.findings(id, outcomes));
             }
@@ -266,9 +268,11 @@ fn prove(
                         LazyCell::new(|| Inference::new(&subject, program, &standard, run, test_cache));
                     let (renderer, mut reports) = (Renderer::new(&subject), vec![]);
                     for &id in &reported {
-                        if let Some(outcome) = outcomes[id.index()].get_mut().filter(|it| needs_inference(it))
+                        let doubts = wrapping::doubts_postcondition(&subject, id, &outcomes);
+                        if let Some(outcome) =
+                            outcomes[id.index()].get_mut().filter(|it| doubts || needs_inference(it))
                         {
-                            inference.complete(id, outcome);
+                            inference.complete(id, outcome, doubts);
                         }
                         let mut findings = renderer.findings(id, &outcomes);
                         let assumed = || renderer.assumed_of_costs(id, &outcomes);

@@ -1,6 +1,6 @@
 //! Calls of every kind: plain, memoized, through a closure, and reads of stored values.
 
-use quod_ir::{Charge, Expr, FunctionId, FunctionKind, Resource, Tag};
+use quod_ir::{Charge, Expr, ExprKind, FunctionId, FunctionKind, Op, Resource, Tag};
 use quod_report::Span;
 use quod_smt::logic::{Node, Sort, Term};
 
@@ -166,7 +166,13 @@ impl Encoder<'_> {
             frame.level + if circles { LEVEL } else { 0 },
         );
         let index = self.instance(callee, args, cache, token, level);
-        let is_own_result = frame.post.is_some() && self.instances[index].active == Term::FALSE;
+        // Scala's own `ensuring` runs inside a contract too, so there such a call goes on for ever.
+        let attributes = &self.subject.program[callee].attributes;
+        let is_checked_again = attributes.keeps_frames
+            && !attributes.erases_contracts
+            && matches!(expr.kind, ExprKind::Op(Op::Call(_), _));
+        let is_own_result =
+            frame.post.is_some() && self.instances[index].active == Term::FALSE && !is_checked_again;
         if frame.in_root && self.subject.same_group(callee, self.root) && !is_own_result {
             let reached = self.reached(frame);
             self.sites.push(Site {

@@ -245,3 +245,13 @@ fn a_tail_call_under_a_contract_needs_it_erased() {
     let erased = check(&format!("import quod.lang._\n{down}"));
     assert!(erased.all_proved().get("down", "stack").assumptions[0].contains("erased"));
 }
+
+#[test]
+fn scalas_own_ensuring_never_ends_if_it_repeats_the_call() {
+    check(
+        "def same(n: BigInt): BigInt = { n } ensuring (_ == same(n))
+         def down(n: BigInt): BigInt = { n } ensuring (r => n <= 0 || down(n - 1) < r)",
+    )
+    .is("same", "termination", Unknown, "no measure")
+    .is("down", "termination", Proved, "");
+}

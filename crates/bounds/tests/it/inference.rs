@@ -240,3 +240,68 @@ fn no_run_exceeds_an_inferred_bound() {
     }
     assert!(proved >= seeds.end / 2, "only {proved} were proved");
 }
+
+#[test]
+fn an_overflow_may_keep_code_that_costs_nothing_from_ending() {
+    let findings = check(
+        "def past(i: Int, n: Int): Boolean = if (i > n) true else past(i + 1, n)
+         def asserts(n: Int): Int = { assert(past(n, n)); 1 }
+         def requires(n: Int): Int = { require(past(n, n)); 1 }
+         def ensures(n: Int): Int = { 1 } ensuring (_ => past(n, n))
+         def client(n: Int): Int = ensures(n)
+         def again(n: Int): Int = { require(n + 1 > n || again(n) == 0); 0 }
+         case class Checked(n: Int) { require(past(n, n)) }
+         def builds(n: Int): Checked = Checked(n)
+         object Slow { val done = past(Int.MaxValue, Int.MaxValue) }
+         def reads(): Boolean = Slow.done
+         private def applies(test: Int => Boolean, n: Int): Boolean = test(n)
+         def passes(n: Int): Boolean = applies(x => past(x, x), n)
+         def sum(l: List[Int]): Int = if (l.isEmpty) 0 else l.head + sum(l.tail)
+         def sums(l: List[Int]): Int = { assert(sum(l) > 0); 1 }",
+    );
+    for name in ["asserts", "requires", "ensures", "client", "again", "builds", "reads", "applies"] {
+        findings.is(name, "termination", Verdict::Unknown, "unless an integer overflows");
+    }
+    findings.is("sums", "termination", Verdict::Proved, "");
+}
+
+#[test]
+fn a_contract_covers_the_initialiser_of_a_member_that_it_reads() {
+    check(
+        "object A { val item = Array(1)(2) }
+         object B { var ratio = { val zero = 0; 1 / zero } }
+         object C { val size = { val side = 3; side * side } }
+         def a(): Int = { var x = 0; x = A.item; x }
+         def b(): Int = B.ratio
+         def c(): Int = { var x = 0; x = C.size; x }",
+    )
+    .is("a", "contract", Verdict::Refuted, "out of range")
+    .is("b", "contract", Verdict::Refuted, "division by zero")
+    .is("c", "contract", Verdict::Proved, "");
+}
+
+#[test]
+fn a_bound_tells_a_hidden_variable_from_the_one_that_hides_it() {
+    infer(
+        "def f(l: List[Int]): Int = {
+           def walk: Int = { var last = 0; for (x <- l) last = x; last }
+           def g(l: List[Int]): Int = { walk } ensuring (_ => true)
+           g(Nil)
+         }",
+    )
+    .bound("g", "steps", "steps <= 5 * size(outer(l)) + 4");
+}
+
+#[test]
+fn a_limit_of_a_type_in_a_check_is_no_size() {
+    infer(
+        "def long(n: Long): Long = { var last = 0L; for (i <- 0L until n) last = i; last }
+         def big(n: BigInt): BigInt = { var last = n; for (i <- n to BigInt(0) by -2) last = i; last }
+         def guarded(n: Int): Int = { require(n < Int.MaxValue); var last = 0; for (i <- 0 until n + 1) last = i; last }
+         def half(n: Int): Int = { require(n >= 0 && n < Int.MaxValue / 2); var last = 0; for (i <- 0 until 2 * n) last = i; last }",
+    )
+    .grows("long", "n")
+    .grows("big", "n")
+    .grows("guarded", "n")
+    .grows("half", "n");
+}
