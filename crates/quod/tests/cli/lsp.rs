@@ -63,3 +63,67 @@ fn neovim_shows_verdicts_hints_and_counterexamples_and_applies_the_action() {
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
 }
+
+/// A file of C that is open in an editor, beside a header `g.h`.
+struct Open {
+    folder: tempfile::TempDir,
+    editor: Editor,
+    uri: String,
+}
+
+impl Open {
+    /// The disk has CRLF, and the editor does not.
+    fn new(header: &str, text: &str) -> Option<Open> {
+        crate::has_tool("clang-22", "--version").then_some(())?;
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().canonicalize().unwrap().join("a.c");
+        std::fs::write(file.with_file_name("g.h"), header).unwrap();
+        std::fs::write(&file, text.replace('\n', "\r\n")).unwrap();
+        let uri = format!("file://{}", file.display());
+        Some(Open { editor: Editor::open(crate::command().arg("lsp"), &uri, text), folder, uri })
+    }
+
+    fn save(&mut self, text: &str) -> String {
+        let document = json!({"uri": self.uri, "version": 2});
+        self.editor.notify(
+            "textDocument/didChange",
+            json!({"textDocument": document, "contentChanges": [{"text": text}]}),
+        );
+        assert_eq!(self.editor.diagnostics(), "[]");
+        std::fs::write(self.folder.path().join("a.c"), text).unwrap();
+        self.editor.notify("textDocument/didSave", json!({"textDocument": document}));
+        self.editor.diagnostics()
+    }
+}
+
+#[test]
+fn a_header_that_changes_on_disk_is_noticed() {
+    let text = "#include \"g.h\"\n// quod: steps <= 10\nvoid f(int n) { for (int i = 0; i < N; i++); }\n";
+    let Some(mut open) = Open::new("#define N 5", text) else { return };
+    assert!(!open.editor.diagnostics().contains("refuted"));
+    let header = tempfile::NamedTempFile::new_in(open.folder.path()).unwrap();
+    std::fs::write(&header, "#define N (n)").unwrap();
+    header.persist(open.folder.path().join("g.h")).unwrap();
+    assert!(open.editor.diagnostics().contains("refuted"));
+}
+
+#[test]
+fn a_result_is_renewed_when_code_that_it_does_not_reach_changes_it() {
+    let text = "static void slow(int n) { for (int i = 0; i < n; i++); }\nvoid (*hook)(int);
+        // quod: steps <= 10\nvoid f(int n) { hook(n); }\nvoid other(void) {}\nvoid set(void) { slow(1); }\n";
+    let Some(mut open) = Open::new("", text) else { return };
+    assert!(!open.editor.diagnostics().contains("a pointer in a global"));
+    assert!(open.save(&text.replace("slow(1)", "hook = slow")).contains("a pointer in a global"));
+}
+
+#[test]
+fn a_line_of_a_header_is_cited_as_it_stands() {
+    let header = "static inline void spin(unsigned n) { for (unsigned i = 0; i <= n; i++); }";
+    let text = "#include \"g.h\"\n// quod: steps <= 10\nvoid f(unsigned n) { spin(n); }\n";
+    let Some(mut open) = Open::new(header, text) else { return };
+    assert!(open.editor.diagnostics().contains("g.h:1"));
+    let moved = tempfile::NamedTempFile::new_in(open.folder.path()).unwrap();
+    std::fs::write(&moved, format!("\n\n{header}")).unwrap();
+    moved.persist(open.folder.path().join("g.h")).unwrap();
+    assert!(open.editor.diagnostics().contains("g.h:3"));
+}
