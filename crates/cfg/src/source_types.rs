@@ -25,6 +25,8 @@ pub struct Layout {
     pub name: Option<String>,
     /// The bytes from one such value to the next.
     pub size: u64,
+    /// Whether more such values may follow it, as they do not behind a reference.
+    pub is_array: bool,
     /// It is a character, so an array of them may end in a zero.
     pub is_text: bool,
     /// None where variants disagree on what the bytes mean.

@@ -41,7 +41,7 @@ pub use trial::{Subject, Trial};
 use crate::explore::{Explorer, Policy, Reach};
 use crate::library::{Clause, Model};
 use crate::regions::{Outline, Region};
-use crate::summary::{Effects, Root, Write};
+use crate::summary::{Effects, Held, Root, Write};
 use crate::trial::Runner;
 
 /// An exploration that takes more work than this, and gives no bound, is not tried in another way. With a
@@ -334,6 +334,7 @@ impl<'a> Analyser<'a> {
             exposes_pointers: true,
             calls_back: false,
             supplied: vec![],
+            hooks: Held::Stored,
         });
     }
 }

@@ -273,4 +273,17 @@ pub(crate) struct Effects {
     pub calls_back: bool,
     /// The parameters of each call into code that the caller supplies.
     pub supplied: Vec<Vec<Type>>,
+    /// The most that a global which it reads may hold.
+    pub hooks: Held,
+}
+
+/// Which functions of the program a global may point to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Held {
+    /// Only those that it starts with.
+    #[default]
+    Known,
+    /// Any whose address is taken.
+    Stored,
+    Anything,
 }

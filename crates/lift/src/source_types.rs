@@ -13,6 +13,8 @@ use crate::items::constant_offset;
 /// Of one value. Bad input can make a type hold itself.
 const MAX_FIELDS: usize = 400;
 const MAX_NESTING: u32 = 32;
+/// The name of the bytes of a variant that are not looked into. No field of another variant can stand for them.
+const SKIPPED: &str = "";
 const MAX_ELEMENTS: u64 = 8;
 
 impl Lifted<'_> {
@@ -120,12 +122,16 @@ impl<'m> Reader<'m> {
         }
         let is_text = style == Style::CPointer && ty.node.text("encoding").ends_with("_char");
         let name = (style == Style::Reference && ty.is_standard()).then(|| ty.name().into());
-        Layout { name, size: if is_open_ended(ty, 0) { 0 } else { ty.size() }, is_text, fields }
+        let is_array = matches!(style, Style::Sequence | Style::CPointer);
+        Layout { name, size: if is_open_ended(ty, 0) { 0 } else { ty.size() }, is_array, is_text, fields }
     }
 
     fn fields(&mut self, ty: SourceType<'m>, name: &str) -> Vec<Field> {
         let mut found = vec![];
         self.add(ty, Member { name: name.into(), ..Member::default() }, &mut found);
+        let (skipped, mut found): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| it.name == SKIPPED);
+        let end = |it: &Field| it.offset.saturating_add(it.size);
+        found.retain(|own| !skipped.iter().any(|it| it.offset < end(own) && own.offset < end(it)));
         let mut places = BTreeMap::<_, Option<Field>>::new();
         for field in found {
             let meaning =
@@ -140,8 +146,17 @@ impl<'m> Reader<'m> {
     }
 
     fn add(&mut self, ty: SourceType<'m>, at: Member<'m>, found: &mut Vec<Field>) {
+        let skipped = |start: u64| {
+            let (offset, size) = (at.offset.wrapping_add(start), ty.size().saturating_sub(start));
+            (at.is_overlaid && size > 0).then(|| Field {
+                offset,
+                size,
+                name: SKIPPED.into(),
+                ..Field::default()
+            })
+        };
         if found.len() > MAX_FIELDS || at.nesting > MAX_NESTING {
-            return;
+            return found.extend(skipped(0));
         }
         let scalar = Field {
             offset: at.offset,
@@ -188,7 +203,9 @@ impl<'m> Reader<'m> {
                 for index in 0..(ty.size() / element.size()).min(MAX_ELEMENTS) {
                     self.add(element, inner(index * element.size(), format!("{}[{index}]", at.name)), found);
                 }
+                found.extend(skipped(element.size().saturating_mul(MAX_ELEMENTS)));
             }
+            "array_type" => found.extend(skipped(0)),
             "structure_type" | "class_type" | "union_type" => {
                 let is_library =
                     ty.is_standard() || ty.name().starts_with(['&', '*']) || ty.name().starts_with("alloc::");
@@ -197,7 +214,8 @@ impl<'m> Reader<'m> {
                 let overlays =
                     ty.tag() == "union_type" || ty.elements().any(|part| part.tag() == "variant_part");
                 let ends = ends_of(ty).filter(|_| !at.is_overlaid);
-                let is_slice = ty.fields().any(|member| member.name() == "data_ptr");
+                let is_slice =
+                    ty.fields().any(|member| member.name() == "data_ptr") && points_to_slice(ty.name());
                 let within = Member {
                     element,
                     is_sequence: is_library && (at.is_sequence || holds || is_slice) || ends.is_some(),
@@ -284,6 +302,13 @@ fn borrow_of(ty: SourceType) -> Option<Borrow> {
         _ if ty.stem() == "Iter" && ends_of(ty).is_some() => Some(Borrow::Shared),
         _ => llvm::is_among(ty.stem(), "Vec VecDeque Box Rc Arc").then_some(Borrow::Owned),
     }
+}
+
+/// Whether a wide pointer of this name is to a slice or a `str`, and not to a structure that ends in one.
+fn points_to_slice(name: &str) -> bool {
+    let prefixes = ["&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<"];
+    let target = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
+    target.starts_with('[') || target.split([',', '>']).next() == Some("str")
 }
 
 fn is_cell(ty: SourceType) -> bool {

@@ -164,7 +164,7 @@ impl Explorer<'_> {
         self.positive(&any.into())
     }
 
-    fn count_as_supplied(&mut self, effects: &Effects) {
+    pub(super) fn count_as_supplied(&mut self, effects: &Effects) {
         self.summarised_calls.extend(effects.supplied.iter().map(|it| (self.round.site, it.clone())));
         self.inherit_supplied(effects);
     }

@@ -1,6 +1,6 @@
 //! Calls: each is inlined, or goes by a summary, or starts a branch of the run at an entry.
 
-use quod_cfg::{Constant, FunctionId, Instruction, Position, SlotId, StaticId, Type};
+use quod_cfg::{Constant, FunctionId, Instruction, Position, SlotId, Type};
 use quod_its::{Bound, Poly};
 use rustc_hash::FxHashMap;
 
@@ -65,12 +65,8 @@ impl Explorer<'_> {
                     let types: Vec<_> =
                         instruction.operands[1..].iter().map(|&it| frame.function.type_of(it)).collect();
                     let pointer = self.pointer(&mut path, &arguments.remove(0));
-                    let targets = self.targets(&pointer, &types);
-                    if self.may_be_stored_code(&pointer, &types, &targets) {
-                        let why = "a pointer in a global may lead to any of several functions of the program";
-                        return Err(self.unsupported(frame, instruction, why.into()));
-                    }
-                    targets
+                    self.round.site = self.site(frame.site(instruction.span));
+                    self.checked_targets(&pointer, &types)?
                 }
             };
             for (caller, target) in std::iter::repeat_n((path, arguments), targets.len()).zip(targets) {
@@ -117,40 +113,8 @@ impl Explorer<'_> {
         targets
     }
 
-    /// Whether a pointer may come from a global, into which other code of the program has put a function of its own
-    /// that is not among the `targets`. That is no code that the caller supplies.
-    fn may_be_stored_code(
-        &self,
-        pointer: &Pointer,
-        arguments: &[Type],
-        targets: &[Option<FunctionId>],
-    ) -> bool {
-        let (analyser, inputs) = (self.analyser, &self.entries[self.round.entry].inputs);
-        let outer = |object: &Object| match *object {
-            Object::Input(index) if let Access::Field(outer, ..) = inputs[index].access => Some(outer),
-            _ => None,
-        };
-        let read = self
-            .round
-            .named_bases
-            .keys()
-            .filter_map(|root| if let Root::Static(id) = root { Some(*id) } else { None });
-        let read: Vec<_> = match std::iter::successors(self.base(pointer.base).object, outer).last() {
-            Some(Object::Static(id)) => vec![id],
-            None if self.roots(pointer).contains(&Root::Any) => read.collect(),
-            _ => vec![],
-        };
-        let can_change =
-            |id: &StaticId| !analyser.program[*id].is_constant && analyser.may_hold_pointers(*id);
-        let is_other = |id: &FunctionId| {
-            self.fitting(Root::Function(*id), arguments).is_some() && !targets.contains(&Some(*id))
-        };
-        read.iter().any(|id| analyser.options.unread.contains(id))
-            || read.iter().any(can_change) && analyser.stored().iter().any(is_other)
-    }
-
     /// A function may ignore its last arguments, and take a word for a pointer.
-    fn fitting(&self, root: Root, arguments: &[Type]) -> Option<FunctionId> {
+    pub(super) fn fitting(&self, root: Root, arguments: &[Type]) -> Option<FunctionId> {
         let (Root::Function(id), program) = (root, self.analyser.program) else { return None };
         let params = program[id].slots[..program[id].params].iter().map(|slot| program.size_of(slot.ty));
         arguments.iter().map(|&ty| program.size_of(ty)).take(params.len()).eq(params).then_some(id)
@@ -492,6 +456,7 @@ impl Explorer<'_> {
     }
 
     pub(super) fn inherit_supplied(&mut self, callee: &Effects) {
+        self.hooks.read = self.hooks.read.max(callee.hooks);
         self.effects(|own| {
             let new: Vec<_> =
                 callee.supplied.iter().filter(|it| !own.supplied.contains(it)).cloned().collect();

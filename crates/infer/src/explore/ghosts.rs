@@ -177,7 +177,7 @@ impl Explorer<'_> {
     ) -> Option<(Form, Sign)> {
         let layout = &self.analyser.types[self.base(pointer.base).layout.filter(|_| width(ty).is_some())?];
         let stride = Some(i128::from(layout.size))
-            .filter(|&stride| stride > 0 && pointer.offset.stride() % stride == 0)?;
+            .filter(|&stride| layout.is_array && stride > 0 && pointer.offset.stride() % stride == 0)?;
         let offset = pointer.offset.constant().rem_euclid(stride);
         let size = self.size_of(ty) as u64;
         let element = Element { stride, offset, size, sign: layout.field(offset as u64, size)?.sign };

@@ -11,6 +11,7 @@ mod conditions;
 mod flow;
 mod formatting;
 mod ghosts;
+mod hooks;
 mod inputs;
 mod join;
 mod memory;
@@ -101,6 +102,7 @@ pub struct Explorer<'a> {
     wrapping: BTreeSet<Root>,
     /// The calls into supplied code that summaries have counted as one step.
     summarised_calls: Vec<(usize, Vec<Type>)>,
+    hooks: hooks::Hooks,
     has_recursed: bool,
     /// Whether a summary has served where inlining could have.
     pub has_summarised: bool,
@@ -171,6 +173,7 @@ impl<'a> Explorer<'a> {
             makes_pointers: false,
             wrapping: BTreeSet::new(),
             summarised_calls: vec![],
+            hooks: Default::default(),
             has_recursed: false,
             has_summarised: false,
             failures: 0,
@@ -200,7 +203,8 @@ impl<'a> Explorer<'a> {
             if is_vast && self.fuel == FUEL && !self.round.shapes.is_empty() {
                 break;
             } else if !self.has_learnt {
-                return self.check_summarised_calls();
+                self.entries[0].effects.hooks = self.hooks.read;
+                return self.check_summarised_calls().and_then(|()| self.check_hooks());
             }
         }
         Err(Unknown::TooLarge.into())

@@ -458,12 +458,20 @@ impl Explorer<'_> {
         let types = vec![Type::Pointer; 2];
         let mut each = Bound::from(1);
         let mut summaries = vec![];
-        for target in self.targets(code, &types).into_iter().flatten() {
+        for target in self.checked_targets(code, &types)?.into_iter().flatten() {
             if self.analyser.contracts.get(&target).is_some_and(|contract| !contract.requires.is_empty()) {
                 return Err(Unknown::Precondition(self.here()).into());
             }
             let summary = self.analyser.summary_below(self.entries[0].function, target);
-            summaries.push(summary.ok_or_else(|| Unknown::Callee(self.here()))?);
+            let known = summary.and_then(|it| Some((it, it.effects.as_ref()?)));
+            let (summary, effects) = known.ok_or_else(|| Unknown::Callee(self.here()))?;
+            self.count_as_supplied(effects);
+            effects
+                .escaped
+                .iter()
+                .filter(|it| !matches!(it, Root::Param { .. }))
+                .for_each(|&it| self.escape(it));
+            summaries.push(summary);
         }
         // What one run costs may depend on a global that an earlier run has changed.
         let only_reads = |it: &&Summary| {

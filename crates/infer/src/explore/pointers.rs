@@ -67,6 +67,7 @@ impl Explorer<'_> {
         };
         if let Root::Static(id) = root {
             let object = &self.analyser.program[id];
+            self.hooks.read = self.hooks.read.max(self.held_by(id));
             base.extent = (!object.is_external).then(|| i128::from(object.size).into());
             if !object.is_constant {
                 base.layout =

@@ -802,3 +802,33 @@ fn a_baseline_sees_a_new_product_of_sizes() {
     let status = |loops| folder.bounds("a.c", &with(loops), &["--baseline", &saved]).status;
     assert_eq!(["FOR(b) FOR(c);", "FOR(b); FOR(a) FOR(c);"].map(status), [3, 0]);
 }
+
+#[test]
+fn a_function_of_the_program_is_followed_through_globals_and_callbacks() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "#include <stdlib.h>
+        struct item { int (*key)(char); };
+        static int endless(char c) { for (;;); }
+        static int (*hook)(char);
+        void set(void) { hook = endless; }
+        static void repeat(int (*f)(char), int n) { for (int i = 0; i < n; i++) f(0); }
+        static int (*get(int n))(char) { while (n > 0) n--; return hook; }
+        static int compare(const void *a, const void *b) { return ((struct item *)a)->key(0); }
+        void endless_passed(int n) { repeat(hook, n); }
+        void endless_returned(int n) { get(n)(0); }
+        void endless_sort(void) { struct item v[2] = {{endless}, {endless}}; qsort(v, 2, sizeof *v, compare); }";
+    assert_eq!(misjudged(&folder.bounds("a.c", text, &[])), [""; 0]);
+    let text = "int rounds;
+        struct Slow { ~Slow() { for (int i = 0; i < rounds; i++); } };
+        void endless(int n) { try { rounds = 0; throw Slow(); } catch (...) { rounds = n; } }";
+    assert_eq!(misjudged(&folder.bounds("a.cpp", text, &[])), [""; 0]);
+}
+
+#[test]
+fn bytes_that_a_layout_does_not_list_have_no_size() {
+    let text = "#[repr(u64)] pub enum E { A([u64; 8], Box<E>), B([&'static E; 9]), Z }
+        pub fn endless_ring(mut e: &E) { loop { match e { E::A(_, b) => e = b, E::B(a) => e = a[8], E::Z => return } } }
+        pub fn endless_tail(shared: &std::rc::Rc<[u64]>) { for _ in 0..shared[1] {} }
+        pub fn boxed(all: &Box<[u64]>, at: usize) { for _ in 0..all[at] {} }";
+    assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
+}

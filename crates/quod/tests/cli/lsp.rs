@@ -118,8 +118,8 @@ fn a_result_is_renewed_when_code_that_it_does_not_reach_changes_it() {
 
 #[test]
 fn a_line_of_a_header_is_cited_as_it_stands() {
-    let header = "static inline void spin(unsigned n) { for (unsigned i = 0; i <= n; i++); }";
-    let text = "#include \"g.h\"\n// quod: steps <= 10\nvoid f(unsigned n) { spin(n); }\n";
+    let header = "static inline void spin(unsigned n) { for (unsigned i = 0; i < n; i++); }";
+    let text = "#include \"g.h\"\n// quod: steps in O(1)\nvoid f(unsigned n) { spin(n); }\n";
     let Some(mut open) = Open::new(header, text) else { return };
     assert!(open.editor.diagnostics().contains("g.h:1"));
     let moved = tempfile::NamedTempFile::new_in(open.folder.path()).unwrap();

@@ -156,7 +156,7 @@ impl<'a> Fingerprints<'a> {
             }
             Item::Layout(id) => {
                 let layout = &self.types[id];
-                content.add((layout.size, layout.is_text));
+                content.add((layout.size, layout.is_array, layout.is_text));
                 layout.fields.iter().for_each(|field| content.field(field));
             }
         }
