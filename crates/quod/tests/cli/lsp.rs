@@ -118,10 +118,11 @@ fn a_result_is_renewed_when_code_that_it_does_not_reach_changes_it() {
 
 #[test]
 fn a_line_of_a_header_is_cited_as_it_stands() {
-    let header = "static inline void spin(unsigned n) { for (unsigned i = 0; i < n; i++); }";
+    let header = "int more(void); static inline void spin(unsigned n) { while (more()); }";
     let text = "#include \"g.h\"\n// quod: steps in O(1)\nvoid f(unsigned n) { spin(n); }\n";
     let Some(mut open) = Open::new(header, text) else { return };
-    assert!(open.editor.diagnostics().contains("g.h:1"));
+    let shown = open.editor.diagnostics();
+    assert!(shown.contains("g.h:1"), "{shown}");
     let moved = tempfile::NamedTempFile::new_in(open.folder.path()).unwrap();
     std::fs::write(&moved, format!("\n\n{header}")).unwrap();
     moved.persist(open.folder.path().join("g.h")).unwrap();
