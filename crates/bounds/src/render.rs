@@ -30,6 +30,7 @@ const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal
 const PURE_CLOSURES: &str = "closures from outside are pure and return";
 const STARTS: &str = "starts without failing";
 const ERASED: &str = "`ensuring` is erased, so that a call under it can be a tail call";
+const UNCHECKED: &str = "a call in a postcondition does not check that postcondition again";
 const SUPPLIED_ORDER: &str =
     "a comparison that the caller supplies is one step, is pure, and is the only one on its type";
 
@@ -268,7 +269,7 @@ impl<'a> Renderer<'a> {
         let mut known = self.assumptions.lock().unwrap_or_else(PoisonError::into_inner);
         let all = self.assumed(self.subject.group_of[id.index()], outcomes, &mut known);
         let is_of_proofs = |text: &str| {
-            ["termination", "shared-lazy-vals", PURE_CLOSURES, ERASED].contains(&text)
+            ["termination", "shared-lazy-vals", PURE_CLOSURES, ERASED, UNCHECKED].contains(&text)
                 || text.ends_with(STARTS)
         };
         all.iter().filter(|text| !is_of_proofs(text)).cloned().collect()
@@ -447,6 +448,14 @@ impl<'a> Renderer<'a> {
             all.extend(
                 (function.attributes.erases_contracts && subject.runs[id.index()].contains(&id))
                     .then(|| ERASED.into()),
+            );
+            let calls_itself =
+                |expr: &Expr| matches!(expr.kind, ExprKind::Op(Op::Call(callee), _) if callee == id);
+            all.extend(
+                (function.attributes.erases_contracts
+                    && !function.attributes.checks_postcondition
+                    && function.ensures.iter().any(|clause| clause.contains(calls_itself)))
+                .then(|| UNCHECKED.into()),
             );
             all.extend(function.attributes.needs_table.then(|| TABLES.into()));
             all.extend(function.attributes.sizes_fit.then(|| "the sizes of Scala's lists fit an Int".into()));

@@ -222,6 +222,8 @@ pub struct Attributes {
     pub keeps_frames: bool,
     /// It has a postcondition, which its dialect's own tools erase. So its tail calls count as jumps.
     pub erases_contracts: bool,
+    /// Its postcondition runs at every call, even at one that the postcondition itself makes.
+    pub checks_postcondition: bool,
     /// Its calls are already expanded.
     pub inline: bool,
     /// The annotation by which the user vouches for its contract.

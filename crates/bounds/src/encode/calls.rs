@@ -166,10 +166,8 @@ impl Encoder<'_> {
             frame.level + if circles { LEVEL } else { 0 },
         );
         let index = self.instance(callee, args, cache, token, level);
-        // Scala's own `ensuring` runs inside a contract too, so there such a call goes on for ever.
-        let attributes = &self.subject.program[callee].attributes;
-        let is_checked_again = attributes.keeps_frames
-            && !attributes.erases_contracts
+        // On the JVM `ensuring` runs inside a contract too, so there such a call goes on for ever.
+        let is_checked_again = self.subject.program[callee].attributes.checks_postcondition
             && matches!(expr.kind, ExprKind::Op(Op::Call(_), _));
         let is_own_result =
             frame.post.is_some() && self.instances[index].active == Term::FALSE && !is_checked_again;

@@ -247,11 +247,17 @@ fn a_tail_call_under_a_contract_needs_it_erased() {
 }
 
 #[test]
-fn scalas_own_ensuring_never_ends_if_it_repeats_the_call() {
-    check(
-        "def same(n: BigInt): BigInt = { n } ensuring (_ == same(n))
-         def down(n: BigInt): BigInt = { n } ensuring (r => n <= 0 || down(n - 1) < r)",
-    )
-    .is("same", "termination", Unknown, "no measure")
-    .is("down", "termination", Proved, "");
+fn an_ensuring_that_runs_never_ends_if_it_repeats_the_call() {
+    let code = "def same(n: BigInt): BigInt = { n } ensuring (_ == same(n))
+                def down(n: BigInt): BigInt = { n } ensuring (r => n <= 0 || down(n - 1) < r)";
+    for import in ["", "import quod.lang._"] {
+        check(&format!("{import}\n{code}")).is("same", "termination", Unknown, "no measure").is(
+            "down",
+            "termination",
+            Proved,
+            "",
+        );
+    }
+    let erased = check(&format!("import leon.lang._\n{code}"));
+    assert!(erased.all_proved().get("same", "termination").assumptions[0].contains("does not check"));
 }

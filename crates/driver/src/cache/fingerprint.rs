@@ -182,6 +182,7 @@ impl Writer<'_> {
             needs_table,
             keeps_frames,
             erases_contracts,
+            checks_postcondition,
             sizes_fit,
             bounded_types,
             uses_module,
@@ -204,7 +205,7 @@ impl Writer<'_> {
             sizes_fit,
         ));
         self.functions(parent.as_slice());
-        self.put((bounded_types, uses_module, on_demand, supported_from, is_message));
+        self.put((bounded_types, uses_module, on_demand, supported_from, is_message, checks_postcondition));
         self.cite(*span);
         self.each(variables, |this, Variable { name, ty, mutable, narrowed, max_nodes }| {
             this.put((name, mutable, max_nodes));

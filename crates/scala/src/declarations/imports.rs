@@ -238,6 +238,12 @@ impl<'a> Declarations<'a> {
         self.imports_around(context).any(|opened| opened.starts_with(&["quod", "leon", "stainless"]))
     }
 
+    /// Scala's own `ensuring` runs on the JVM, and so does that of `quod.lang`.
+    pub fn runs_ensuring(&self, context: &TypeContext<'a>) -> bool {
+        !self.imports_a_verifier(context)
+            || self.imports_around(context).any(|opened| opened.starts_with(&["quod"]))
+    }
+
     /// Whether an implicit conversion that quod does not know may be in sight.
     pub fn may_convert(&self, context: &TypeContext<'a>) -> bool {
         self.has_implicits

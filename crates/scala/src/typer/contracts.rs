@@ -113,6 +113,8 @@ impl<'a> Typer<'a, '_> {
         let is_checked = !parts.ensures.is_empty() && !self.declarations[self.def].in_library;
         function.attributes.erases_contracts =
             is_checked && self.declarations.imports_a_verifier(&self.context);
+        function.attributes.checks_postcondition =
+            is_checked && self.declarations.runs_ensuring(&self.context);
         function.attributes.keeps_frames |= is_checked && !function.attributes.erases_contracts;
         let external = ast.modifiers.has("extern");
         let result = result.or_else(|| is_lemma(self.declarations, body).then_some(Ty::Bool));
