@@ -6,21 +6,26 @@
 use std::rc::Rc;
 
 use quod_its::Poly;
+use rustc_hash::FxHashSet;
 
 use crate::Unknown;
-use crate::engine::Engine;
+use crate::engine::{Engine, optional};
 use crate::guard::{Guard, at, is_on_state};
 use crate::relation::{Relation, RelationId, input};
 use crate::runs::{End, Made, Run};
 use crate::slice::{Mask, Slice};
 
 const MOST_GUESSES: usize = 48;
+/// A guess that rules out an overflow allows a number at least so much.
+const LEAST_ROOM: i64 = 1 << 16;
 
 pub struct Member {
     pub id: RelationId,
     pub relation: Rc<Relation>,
     pub runs: Vec<Run>,
     guesses: Vec<Poly>,
+    /// Those of the guesses that only rule out an overflow, and so stand in for no size.
+    pub limits: Vec<Poly>,
 }
 
 /// Calls from outside come to the first member.
@@ -72,6 +77,40 @@ impl Member {
             }
         }
     }
+
+    /// For each number, what keeps a recursion from overflowing, here or in a callee: `n < Int.MaxValue` for a count up to `n`.
+    fn guess_limits(&mut self, engine: &Engine) -> Result<(), Unknown> {
+        let (cycle, mut all) = (engine.component(self.id).members, vec![]);
+        let recurs = self.relation.calls().any(|call| cycle.contains(&call.callee));
+        let overflows = |run: &&Run| {
+            recurs && (run.wraps_at.is_some() || engine.variant.is_strict && run.end == End::Throws)
+        };
+        let mut seen = FxHashSet::default();
+        for run in self.runs.iter().filter(overflows) {
+            let needed = run.exact.linear().project(&|var| !var.is_temporary());
+            if seen.insert(needed.clone()) {
+                for number in
+                    (0..self.relation.inputs.len()).map(input).filter(|&it| self.has_number(&it.into()))
+                {
+                    all.extend(needed.project(&|var| var == number).atoms().iter().map(Poly::complement));
+                }
+            }
+        }
+        for call in self.relation.calls().filter(|call| !call.is_free && !cycle.contains(&call.callee)) {
+            if let Some(callee) = optional(engine.group(call.callee))? {
+                all.extend(callee.members[0].limits.iter().map(|limit| at(limit, &call.args)));
+            }
+        }
+        for limit in all {
+            let is_limit =
+                limit.degree() == 1 && is_on_state(&limit) && *limit.constant() >= LEAST_ROOM.into();
+            if is_limit && !self.guesses.contains(&limit) && self.limits.len() < MOST_GUESSES {
+                self.guesses.push(limit.clone());
+                self.limits.push(limit);
+            }
+        }
+        Ok(())
+    }
 }
 
 impl Group {
@@ -79,8 +118,10 @@ impl Group {
         let mut group = Group { members: vec![], slice: Slice::new(engine, ids, wanted), sizes_fit: false };
         for &id in ids {
             let runs = engine.runs(id, &group.slice, None)?;
-            let mut member = Member { id, relation: engine.relation(id), runs: runs.all, guesses: vec![] };
+            let mut member =
+                Member { id, relation: engine.relation(id), runs: runs.all, guesses: vec![], limits: vec![] };
             member.guess(engine, &group.slice.inputs[&id]);
+            member.guess_limits(engine)?;
             group.members.push(member);
             group.sizes_fit |= runs.sizes_fit;
         }
@@ -111,8 +152,11 @@ impl Group {
             }
         }
         let each = self.members.iter().zip(contexts).map(|(member, context)| {
-            let strongest = Guard::default().and(&context).project(&|_| true);
-            let runs = member.runs.iter().filter_map(|run| run.assuming(strongest.atoms(), &[])).collect();
+            let (limits, sizes): (Vec<Poly>, Vec<Poly>) =
+                context.iter().cloned().partition(|atom| member.limits.contains(atom));
+            let strongest = Guard::default().and(&sizes).project(&|_| true);
+            let runs =
+                member.runs.iter().filter_map(|run| run.assuming(strongest.atoms(), &limits)).collect();
             (context, runs)
         });
         each.collect()

@@ -104,6 +104,7 @@ impl<'l, 'p> Ledger<'l, 'p> {
                 .collect::<Result<_, _>>()?;
             if ledger.runs.is_empty() {
                 ledger.context = context;
+                ledger.context.retain(|atom| !group.members[0].limits.contains(atom));
             }
             ledger.runs.push(priced);
         }

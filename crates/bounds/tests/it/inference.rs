@@ -305,3 +305,22 @@ fn a_limit_of_a_type_in_a_check_is_no_size() {
     .grows("guarded", "n")
     .grows("half", "n");
 }
+
+#[test]
+fn a_precondition_keeps_a_counter_from_overflowing() {
+    let findings = infer(
+        "def small(n: Int): Int = { require(n < 1000000); var i = 0; while (i <= n) i += 1; i }
+         def up(n: Int): Int = { require(n < Int.MaxValue); var i = 0; while (i <= n) i += 1; i }
+         def down(n: Int): Int = { require(n > Int.MinValue); var i = 0; while (i >= n) i -= 1; i }
+         def inner(m: Int, n: Int): Unit = { require(n < Int.MaxValue); for (_ <- 0 until m) { var i = 0; while (i <= n) i += 1 } }
+         def any(n: Int): Int = { var i = 0; while (i <= n) i += 1; i }
+         def leaps(n: Int): Int = { require(n < Int.MaxValue); var i = 0; while (i <= n) i += 2; i }",
+    );
+    findings.grows("up", "n").grows("down", "n").grows("inner", "n^2");
+    for name in ["small", "up", "down", "inner"] {
+        findings.is(name, "contract", Verdict::Proved, "");
+    }
+    for name in ["any", "leaps"] {
+        findings.is(name, "termination", Verdict::Unknown, "overflows");
+    }
+}
