@@ -69,6 +69,7 @@ def `Ordering.ofIntegers`(a: BigInt, b: BigInt): Int = if (a < b) -1 else if (a 
 @extern def `a range that is longer than Int.MaxValue, or ends at the limit of a Long`(): Boolean = ???
 @extern def `a slice of what may be a range, whose length overflows`(): Boolean = ???
 @extern def `a sum of negative zeros, whose sign depends on the version of Scala`(): Boolean = ???
+@extern def `an array of no rows of negative length, which only some versions of Scala make`(): Boolean = ???
 @extern def `a sort by what may throw, have effects or be no strict weak order`(): Boolean = ???
 
 // Ranges. A limit of a type appears only beside a gap, since a bound could take it for their size.
@@ -305,6 +306,9 @@ def `Filtered.map`[T, R](self: Filtered[T])(f: T => R): List[R] = self.flatMap(i
 
 def `List.tabulate`[T](length: Int)(f: Int => T): List[T] = (0 until length).map(f)
 
+def `List.ofEach`[T](length: Int, item: () => T): List[T] =
+  if (length <= 0) Nil() else Cons(item(), `List.ofEach`(length - 1, item))
+
 // An array that is never written.
 final class Vector[T](val items: Array[T])
 
@@ -322,6 +326,12 @@ def `Array.tabulate`[T](length: Int)(f: Int => T): Array[T] =
     for (at <- 1 until length) items(at) = f(at)
     items
   }
+
+def `Array.ofRows`[T](rows: Int, columns: Int, zero: T): Array[Array[T]] = {
+  require(rows == 0 || rows > 0 && columns >= 0)
+  assert(columns >= 0 || `an array of no rows of negative length, which only some versions of Scala make`())
+  `Array.tabulate`(rows)(_ => `Array.ofOne`(columns, zero))
+}
 
 def `Array.isEmpty`[T](self: Array[T]): Boolean = self.length == 0
 
@@ -399,6 +409,29 @@ def `Array.count`[T](self: Array[T])(test: T => Boolean): Int = self.foldLeft(0)
 
 def `Array.filter`[T](self: Array[T])(keep: T => Boolean): Array[T] =
   self.foldLeft(List[T]())((kept, item) => if (keep(item)) Cons(item, kept) else kept).reverse.toArray
+
+final class FilteredArray[T](val items: Array[T], val keep: T => Boolean)
+
+def `Array.withFilter`[T](self: Array[T])(keep: T => Boolean): FilteredArray[T] = new FilteredArray(self, keep)
+
+def `FilteredArray.withFilter`[T](self: FilteredArray[T])(also: T => Boolean): FilteredArray[T] = {
+  val keep = self.keep
+  new FilteredArray(self.items, (item: T) => keep(item) && also(item))
+}
+
+def `FilteredArray.map`[T, R](self: FilteredArray[T])(f: T => R): Array[R] = {
+  val keep = self.keep
+  self.items.foldLeft(List[R]())((made, item) => if (keep(item)) Cons(f(item), made) else made).reverse.toArray
+}
+
+final class FilteredVector[T](val filtered: FilteredArray[T])
+
+def `Vector.withFilter`[T](self: Vector[T])(keep: T => Boolean): FilteredVector[T] = new FilteredVector(self.items.withFilter(keep))
+
+def `FilteredVector.withFilter`[T](self: FilteredVector[T])(also: T => Boolean): FilteredVector[T] =
+  new FilteredVector(self.filtered.withFilter(also))
+
+def `FilteredVector.map`[T, R](self: FilteredVector[T])(f: T => R): Vector[R] = new Vector(self.filtered.map(f))
 
 def `Array.sum`(self: Array[Int]): Int = self.foldLeft(0)(_ + _)
 def `Array.sum`(self: Array[Long]): Long = self.foldLeft(0L)(_ + _)

@@ -102,6 +102,10 @@ impl<'a> Declarations<'a> {
             && self[class].ast.fields.iter().any(|field| field.modifiers.is_var)
     }
 
+    pub fn has_mutable_class(&self) -> bool {
+        self.class_ids().any(|class| self.is_mutable(class))
+    }
+
     pub fn extends_ordered(&self, class: ClassId) -> bool {
         self.ancestors(class).any(|class| self.has_parent_of_scalas(class, |name| name == "Ordered"))
     }

@@ -41,6 +41,15 @@ impl Parser<'_> {
             ExprKind::If(condition, yes, if self.eat("else") { Some(self.boxed()?) } else { None })
         } else if self.eat("while") {
             ExprKind::While(self.condition("do")?, self.boxed()?)
+        } else if !self.is_scala_3 && self.eat("do") {
+            // It is `while ({ body; condition }) ()`.
+            let body = self.expr()?;
+            self.eat(";");
+            self.expect("while")?;
+            let round = vec![Statement::Expr(body), Statement::Expr(self.bracketed("(", Self::expr)?)];
+            let [round, nothing] = [ExprKind::Block(round), ExprKind::Literal(Literal::Unit)]
+                .map(|kind| Box::new(Expr { kind, span: self.since(start) }));
+            ExprKind::While(round, nothing)
         } else if self.eat("for") {
             return self.comprehension(start);
         } else if self.eat("return") {

@@ -181,6 +181,9 @@ impl<'a> Typer<'a, '_> {
             ("List" | "Seq" | "IndexedSeq" | "Array" | "Vector", Some(args)) => {
                 self.collection(word, args, site)?
             }
+            ("Option", Some(args @ [_])) if !self.declarations.imports_a_verifier(&self.context) => {
+                self.collection(word, args, site)?
+            }
             ("breakable", Some([body])) if self.declarations.imports_breaks(&self.context) => {
                 self.breakable(&body.value, span)?
             }
@@ -264,6 +267,13 @@ impl<'a> Typer<'a, '_> {
             {
                 self.term(&[Term::Def(self.library_def(&format!("{owner}.tabulate")))], name, site)?
             }
+            // Leon's takes a `BigInt`, and evaluates its item once.
+            ("List" | "Seq", "fill")
+                if !self.declarations.imports_a_verifier(&self.context)
+                    && let (Some(length), Some(element)) = (site.operand(), site.operand()) =>
+            {
+                self.filled_list(length, element, site)?
+            }
             ("Vector", "fill" | "tabulate") => {
                 let mut inner = Site {
                     types: std::mem::take(&mut site.types),
@@ -282,6 +292,12 @@ impl<'a> Typer<'a, '_> {
             }
             ("Array", "fill") if let (Some(length), Some(element)) = (site.operand(), site.operand()) => {
                 self.fill(length, element, site)?
+            }
+            ("Array", "ofDim")
+                if let ([element], Some(lengths @ [_, _])) = (site.types, site.lists.front().copied()) =>
+            {
+                (site.types, _) = (&[], site.lists.pop_front());
+                self.zeroed_table(element, lengths, span)?
             }
             ("Array", "ofDim")
                 if let ([element], Some(length)) = (std::mem::take(&mut site.types), site.operand()) =>
@@ -376,6 +392,12 @@ impl<'a> Typer<'a, '_> {
             let array = self.op(Op::ArrayOf, items, Ty::Array(Box::new(element)), span);
             return Ok(if word == "Vector" { self.as_vector(array) } else { array });
         }
+        if word == "Option" {
+            self.refuse_option_of_null(&element, span)?;
+            let some = Ty::Class(self.library_class("Some"), vec![element]);
+            let ctor = self.constructor(some.clone());
+            return Ok(self.op(Op::Construct(ctor), items, self.declarations.widen(&some), span));
+        }
         if word == "IndexedSeq" {
             self.declarations.meet_sequence();
         }
@@ -438,6 +460,30 @@ impl<'a> Typer<'a, '_> {
         let element = self.written(element)?;
         let operands = vec![self.check(length, &Ty::INT)?, self.zero(&element, span)?];
         Ok(self.op(Op::ArrayFill, operands, Ty::Array(Box::new(element)), span))
+    }
+
+    fn zeroed_table(&mut self, element: &'a ast::Type, lengths: &'a [ast::Arg], span: Span) -> Result<Expr> {
+        refuse_names(lengths, &[])?;
+        let element = self.written(element)?;
+        let mut operands = self.positional("`Array.ofDim`", lengths, &[Ty::INT, Ty::INT], span)?;
+        operands.push(self.zero(&element, span)?);
+        let ty = Ty::Array(Ty::Array(element.clone().into()).into());
+        self.direct(self.library_def("Array.ofRows"), &[element], operands, ty, span)
+    }
+
+    /// The element is passed by name, so it becomes a closure.
+    fn filled_list(
+        &mut self,
+        length: &'a ast::Expr,
+        element: &'a ast::Expr,
+        site: &mut Site<'a, '_>,
+    ) -> Result<Expr> {
+        let (hint, span) = (self.element_type(site)?.map(|ty| Ty::Function(vec![ty])), site.span);
+        let operands =
+            vec![self.check(length, &Ty::INT)?, self.lambda(&[], element, hint.as_ref(), element.span)?];
+        let item = self.declarations.widen(&self.type_of(&operands[1]).parts()[0]);
+        let ty = Ty::Class(self.declarations.library_type("List"), vec![item.clone()]);
+        self.direct(self.library_def("List.ofEach"), &[item], operands, ty, span)
     }
 
     /// `new C(...)`

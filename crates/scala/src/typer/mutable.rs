@@ -30,6 +30,16 @@ impl Typer<'_, '_> {
         }
     }
 
+    /// `Option(null)` is `None`. A type parameter may stand for a class that has `null`.
+    pub(super) fn refuse_option_of_null(&mut self, ty: &Ty, span: Span) -> Result<()> {
+        let may_be_null = match self.unifier.resolve(ty) {
+            Ty::Class(class, _) => self.declarations.is_mutable(class),
+            Ty::Unit | Ty::Bool | Ty::Tuple(_) | Ty::Array(_) | Ty::Function(_) => false,
+            other => !other.is_numeric() && self.declarations.has_mutable_class(),
+        };
+        if may_be_null { Err(Error::unsupported(span, "`Option` of what may be `null`")) } else { Ok(()) }
+    }
+
     pub(super) fn in_cells(&mut self, class: ClassId, arguments: Vec<Expr>) -> Vec<Expr> {
         let declarations = self.declarations;
         let in_cell = |(argument, field): (Expr, &crate::ast::Param)| {
