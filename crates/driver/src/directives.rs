@@ -3,7 +3,7 @@
 use quod_report::{Diagnostic, FileId, Sources, Span};
 
 use crate::analyses::peephole::has_pairs;
-use crate::compile::project_around;
+use crate::compile::{own_toolchain, project_around};
 use crate::request::{
     Analysis, Async, AsyncProperty, Bounds, Compilers, Entries, Holes, Input, Prob, ProbOptions, Semantics,
 };
@@ -65,7 +65,8 @@ impl Request {
             return Ok(None);
         }
         let project = project_around(path);
-        if let Some(project) = project.as_ref().filter(|_| !may_build) {
+        let toolchain = || own_toolchain().filter(|_| Language::of(path) == Some(Language::Rust));
+        if let Some(project) = project.clone().or_else(toolchain).filter(|_| !may_build) {
             let error =
                 Diagnostic::general(format!("building {} can run the project's code", project.display()));
             return Err(error

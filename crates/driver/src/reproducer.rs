@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use quod_report::{Diagnostic, Finding, Run, Sources};
 
 use crate::compile::Project;
-use crate::request::{Compilers, Request};
+use crate::request::{Analysis, Compilers, Request};
 use crate::{Language, files};
 
 /// The first line of each test. A file that starts otherwise is the user's, and is never replaced.
@@ -128,8 +128,9 @@ fn rust(
             let _ = writeln!(tests, "        quod::replay(\"{}\");", it.draws.join(" "));
         }
         let call = format!("{}{}", it.call, if it.call.contains("//") { "\n" } else { "" });
-        let declaration = format!("unsafe fn {}", it.function.rsplit('.').next().unwrap_or_default());
-        let call = match files::read(&it.file).is_ok_and(|text| text.contains(&declaration)) {
+        let declaration = format!("fn {}", it.function.rsplit('.').next().unwrap_or_default());
+        let is_unsafe = |line: &str| line.split_once(&declaration).is_some_and(|it| it.0.contains("unsafe "));
+        let call = match files::read(&it.file).is_ok_and(|text| text.lines().any(is_unsafe)) {
             true => format!("let _ = unsafe {{ {call} }};"),
             false => format!("let _ = {call};"),
         };
@@ -182,9 +183,17 @@ fn rust(
     } else {
         ""
     };
+    // Only `prob` compiles with debug assertions.
+    let is_as_released = text.contains("debug_assertions") && !matches!(request.analysis, Analysis::Prob(_));
     let words = ["rustc", "--test", "--crate-name=quod_tests"]
         .into_iter()
         .chain(edition)
+        .chain(
+            is_as_released
+                .then_some("-Cdebug-assertions=off")
+                .into_iter()
+                .flat_map(|it| [it, "-Coverflow-checks=on"]),
+        )
         .chain(draws.then_some("--extern=quod=libquod.rlib"));
     let compile = command(words.chain(flags).chain([&*main]));
     Ok(format!("{MARK}\n{first}{library}//   {compile} && ./quod_tests quod_tests\n\n{included}{tests}"))
@@ -247,6 +256,9 @@ fn c(
         "-g",
         "-fsanitize=address,undefined,float-cast-overflow",
         "-fno-sanitize-recover=all",
+        // The file's other functions may call code that is not given.
+        "-ffunction-sections",
+        "-Wl,--gc-sections",
     ];
     let words = (words.into_iter())
         .chain((!others.is_empty()).then_some("-Dmain=quod_main"))

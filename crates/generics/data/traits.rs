@@ -126,6 +126,7 @@ mod std {
     mod io {
         trait Read {
             fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize>;
+            fn read_vectored(&mut self, buffers: &mut [std::io::IoSliceMut]) -> std::io::Result<usize>;
             fn read_exact(&mut self, buffer: &mut [u8]) -> std::io::Result<()>;
         }
         trait BufRead: Read {
@@ -134,6 +135,7 @@ mod std {
         }
         trait Write {
             fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize>;
+            fn write_vectored(&mut self, buffers: &[std::io::IoSlice]) -> std::io::Result<usize>;
             fn write_all(&mut self, bytes: &[u8]) -> std::io::Result<()>;
             fn flush(&mut self) -> std::io::Result<()>;
         }

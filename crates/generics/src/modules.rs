@@ -70,6 +70,8 @@ pub struct Found {
     pub traits: Vec<(Rc<Module>, syn::ItemTrait)>,
     /// Each `impl<T> Trait for T`, as the name of the trait and the generics.
     pub blankets: Vec<(syn::Ident, Generics)>,
+    /// The name of the trait of each impl.
+    pub implemented: Vec<syn::Ident>,
     /// Macros, constants and types: the named items through which a function can reach other code.
     pub definitions: Vec<(String, TokenStream)>,
     files: HashSet<PathBuf>,
@@ -273,6 +275,9 @@ impl Visit<'_> for Search<'_> {
 
     fn visit_item_impl(&mut self, item: &syn::ItemImpl) {
         let implemented = item.trait_.as_ref().map(|(_, path, _)| path.clone());
+        self.found
+            .implemented
+            .extend(implemented.iter().filter_map(|it| Some(it.segments.last()?.ident.clone())));
         let is_blanket = matches!(&*item.self_ty, Type::Path(of) if item.generics.type_params().any(|it| of.path.is_ident(&it.ident)));
         if let Some(name) = implemented.as_ref().and_then(syn::Path::get_ident).filter(|_| is_blanket) {
             self.found.blankets.push((name.clone(), item.generics.clone()));

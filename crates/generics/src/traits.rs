@@ -70,8 +70,10 @@ impl Traits {
                 bound.ends_with("Sized") || item.supertraits.iter().any(|it| text(it) == bound)
             };
             let mut blankets = found.blankets.iter().filter(|(name, _)| *name == item.ident);
-            let is_extension =
-                blankets.any(|(_, generics)| bounds(generics).iter().all(|it| is_implied(text(it.1))));
+            // Another impl of this name is for an unsized type, or for a trait of another module.
+            let is_alone = found.implemented.iter().filter(|name| **name == item.ident).count() == 1;
+            let is_extension = is_alone
+                && blankets.any(|(_, generics)| bounds(generics).iter().all(|it| is_implied(text(it.1))));
             traits.add(Home::Crate(module.clone()), item.clone(), is_extension);
         }
         traits

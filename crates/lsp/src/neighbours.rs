@@ -9,11 +9,25 @@ use quod_driver::{Language, project_around};
 
 /// A larger tree is watched only in part, the nearest folders first.
 const MOST_ENTRIES: usize = 5_000;
+/// How the names of the other files that a build reads end.
+const INCLUDED: [&str; 11] = [
+    ".hh",
+    ".hpp",
+    ".hxx",
+    ".inc",
+    ".inl",
+    ".ipp",
+    ".tcc",
+    ".def",
+    ".in",
+    "Cargo.toml",
+    "compile_commands.json",
+];
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 pub struct Neighbours {
-    own: PathBuf,
-    folder: PathBuf,
+    /// The file's own, and each above it that is the root of a project.
+    folders: Vec<PathBuf>,
     /// Of their names, sizes and times.
     hash: u64,
     looked: Instant,
@@ -22,23 +36,35 @@ pub struct Neighbours {
 impl Neighbours {
     pub fn of(own: &Path) -> Option<Neighbours> {
         let project = project_around(own);
-        let mut folders = own.ancestors().skip(1);
-        let folder =
-            folders.find(|folder| project.as_ref().is_none_or(|project| project.starts_with(folder)))?;
-        let found = Neighbours { own: own.into(), folder: folder.into(), hash: 0, looked: Instant::now() };
+        let is_root = |folder: &&Path| {
+            project.as_ref().is_some_and(|it| {
+                it.parent()
+                    .is_some_and(|it| [folder.to_path_buf(), folder.join("build")].contains(&it.into()))
+            }) || [".git", "Cargo.toml"].iter().any(|mark| folder.join(mark).exists())
+                || own.starts_with(folder.join("src"))
+        };
+        let roots = own.ancestors().skip(2).filter(is_root);
+        let folders = [own.parent()?].into_iter().chain(roots).map(PathBuf::from).collect();
+        let found = Neighbours { folders, hash: 0, looked: Instant::now() };
         Some(Neighbours { hash: found.look(), ..found })
     }
 
     fn look(&self) -> u64 {
-        let (mut entries, mut next, mut hasher) = (vec![self.folder.clone()], 0, DefaultHasher::new());
+        let (mut entries, mut next, mut hasher) = (self.folders.clone(), 0, DefaultHasher::new());
         while let Some(path) = entries.get(next).filter(|_| next < MOST_ENTRIES).cloned() {
             next += 1;
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            let (name, is_start) =
+                (path.file_name().unwrap_or_default().to_string_lossy(), next <= self.folders.len());
             let is_read = Language::of(&path).is_some_and(Language::is_compiled)
-                || ["Cargo.toml", "compile_commands.json"].contains(&&*name);
-            if is_read && path != self.own {
+                || INCLUDED.iter().any(|end| name.ends_with(end));
+            if is_read && !is_start {
                 (&path, fs::metadata(&path).ok().map(|it| (it.len(), it.modified().ok()))).hash(&mut hasher);
-            } else if next == 1 || !name.starts_with('.') && name != "target" && !path.is_symlink() {
+            } else if is_start
+                || !name.starts_with('.')
+                    && name != "target"
+                    && !path.is_symlink()
+                    && !self.folders.contains(&path)
+            {
                 let known = entries.len();
                 entries.extend(fs::read_dir(&path).into_iter().flatten().flatten().map(|entry| entry.path()));
                 entries[known..].sort();
@@ -62,16 +88,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_header_counts_and_the_file_itself_does_not() {
+    fn a_header_beside_the_sources_counts_and_a_note_does_not() {
         let folder = tempfile::tempdir().unwrap();
         let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
         fs::create_dir(folder.path().join("include")).unwrap();
-        write("include/g.h", "#define N 5");
-        let neighbours = Neighbours::of(&folder.path().join("a.c")).unwrap();
-        write("a.c", "int n;");
+        write("include/g.hh", "#define N 5");
+        let neighbours = Neighbours::of(&folder.path().join("src/a.c")).unwrap();
         write("notes.txt", "");
         assert_eq!(neighbours.look(), neighbours.hash);
-        write("include/g.h", "#define N 500");
+        write("include/g.hh", "#define N 500");
         assert_ne!(neighbours.look(), neighbours.hash);
     }
 }

@@ -73,6 +73,12 @@ fn root_target(build: &Build, manifest: &Path, folder: &Path) -> Compiled<Target
             .iter()
             .any(|it| it.file.canonicalize().is_ok_and(|own| own == file))
     };
+    let holder = package.targets.iter().filter(|it| !lacks_file(it)).min_by_key(|it| !is_root(it));
+    if let Some(other) = holder.filter(|it| build.compilers.file.is_some() && !is_root(it)) {
+        let error =
+            Diagnostic::general(format!("`{}` is neither the package's library nor a binary", other.name));
+        return Err(error.hint("quod does not check examples, tests, benchmarks and build scripts").into());
+    }
     let root =
         package.targets.into_iter().filter(is_root).min_by_key(|it| (lacks_file(it), it.kind == ["bin"]));
     Ok(root.ok_or_else(|| files::cannot_read(manifest, "the package has no such library or binary"))?)

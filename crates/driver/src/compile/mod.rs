@@ -212,7 +212,12 @@ impl Project {
 
 /// What a file that an editor has open is part of: the nearest package, or a compilation database that names it.
 pub fn project_around(file: &Path) -> Option<PathBuf> {
-    let has = |path: &PathBuf, word: &str| files::read(path).is_ok_and(|text| text.contains(word));
+    let opens_package = |line: &str| {
+        ["[package]", "package."]
+            .iter()
+            .any(|it| line.replace([' ', '\t'], "").contains(it) && !line.contains("workspace"))
+    };
+    let is_package = |path: &PathBuf| files::read(path).is_ok_and(|text| text.lines().any(opens_package));
     let (folders, whole) = (file.ancestors().skip(1), file.canonicalize().ok());
     let is_it = |it: &clang::Source| {
         it.folder
@@ -223,11 +228,24 @@ pub fn project_around(file: &Path) -> Option<PathBuf> {
             .is_ok_and(|own| Some(own) == whole)
     };
     match Language::of(file)? {
-        Language::Rust => folders.map(|folder| folder.join(MANIFEST)).find(|path| has(path, "[package]")),
+        Language::Rust => folders.map(|folder| folder.join(MANIFEST)).find(is_package),
         _ => folders
             .flat_map(|folder| [folder.join(DATABASE), folder.join("build").join(DATABASE)])
             .find(|path| path.is_file() && database::read(path).is_ok_and(|all| all.iter().any(is_it))),
     }
+}
+
+/// The file by which rustup would take a rustc from a folder of the project, for a compiler that starts here.
+pub fn own_toolchain() -> Option<PathBuf> {
+    let here = env::current_dir().ok()?;
+    let mut files = here
+        .ancestors()
+        .flat_map(|folder| ["rust-toolchain", "rust-toolchain.toml"].map(|name| folder.join(name)));
+    files.find(|file| {
+        files::read(file).is_ok_and(|text| {
+            text.lines().any(|line| !line.trim_start().starts_with('#') && line.contains(['/', '\\']))
+        })
+    })
 }
 
 /// The program of some C, C++, Rust or LLVM IR, with every function that it defines.

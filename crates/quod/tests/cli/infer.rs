@@ -832,3 +832,20 @@ fn bytes_that_a_layout_does_not_list_have_no_size() {
         pub fn boxed(all: &Box<[u64]>, at: usize) { for _ in 0..all[at] {} }";
     assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
 }
+
+#[test]
+fn a_stand_in_covers_impls_beside_a_blanket_and_vectored_reads() {
+    let text = "use std::io::{IoSliceMut, Read};
+        pub trait Wide { fn width(&self) -> u8; }
+        impl<T> Wide for T { fn width(&self) -> u8 { 1 } }
+        impl Wide for str { fn width(&self) -> u8 { 2 } }
+        pub fn endless_blanket<T: Wide + ?Sized>(t: &T) { while t.width() > 1 {} }
+        pub fn endless_read<R: Read>(from: &mut R) {
+            let (mut a, mut b) = ([0], [0]);
+            let _ = from.read_vectored(&mut [IoSliceMut::new(&mut a), IoSliceMut::new(&mut b)]);
+            while b[0] != 0 {}
+        }
+        pub fn reads<R: Read>(from: &mut R) { let _ = from.read(&mut [0]); }
+        pub fn writes<W: std::io::Write>(to: &mut W) { let _ = to.write(&[0]); }";
+    assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
+}

@@ -128,3 +128,14 @@ fn a_line_of_a_header_is_cited_as_it_stands() {
     moved.persist(open.folder.path().join("g.h")).unwrap();
     assert!(open.editor.diagnostics().contains("g.h:3"));
 }
+
+#[test]
+fn a_toolchain_of_the_project_is_not_run_unasked() {
+    let folder = tempfile::tempdir().unwrap();
+    let (file, text) = (folder.path().join("a.rs"), "pub fn f() {}");
+    std::fs::write(&file, text).unwrap();
+    std::fs::write(folder.path().join("rust-toolchain.toml"), "[toolchain]\npath = \"/nowhere\"").unwrap();
+    let uri = format!("file://{}", file.display());
+    let mut editor = Editor::open(crate::command().current_dir(&folder).arg("lsp"), &uri, text);
+    assert!(editor.diagnostics().contains("can run the project's code"));
+}

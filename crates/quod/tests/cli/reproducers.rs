@@ -137,11 +137,12 @@ fn the_libraries_come_with_the_binary() {
 fn a_test_copes_with_unsafe_functions_and_with_names_of_the_library() {
     fails_until_mended(
         "a.rs",
-        "unsafe fn f(n: u8) -> u8 { if BAD { n + 1 } else { n } }",
+        "unsafe extern \"C\" fn f(n: u8) -> u8 { if BAD { n + 1 } else { n } }",
         &["prob", "--entry", "f"],
     );
     if crate::has_tool("clang-22", "--version") {
-        let source = "static int pipe(double n) { return BAD ? (int)n : 0; }";
+        let source =
+            "static int pipe(double n) { return BAD ? (int)n : 0; } void far(void); void g(void) { far(); }";
         fails_until_mended("a.c", source, &["run", "--call", "pipe(1e30)"]);
     }
 }

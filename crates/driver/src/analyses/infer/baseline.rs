@@ -246,8 +246,12 @@ impl Baseline {
             (Some(_), None) if now.has_expired => "limit",
             (Some(_), None) => "lost",
             (None, Some(_)) => "gained",
-            (Some(before), Some(now)) if now.placed_as_in(before).exceeds(before) => "rose",
-            (Some(before), Some(now)) if before.placed_as_in(now).exceeds(now) => "fell",
+            (Some(before), Some(now)) if now.exceeds(before) && now.placed_as_in(before).exceeds(before) => {
+                "rose"
+            }
+            (Some(before), Some(now)) if before.exceeds(now) && before.placed_as_in(now).exceeds(now) => {
+                "fell"
+            }
             _ => return None,
         };
         let has_same_lead =

@@ -6,7 +6,7 @@ use quod_cfg::{
     AliasClassId, Base, Constant, Field, FunctionId, LayoutId, Operation, Pointer, Program, SourceTypes,
     StaticId,
 };
-use quod_report::{Finding, Sources, Span};
+use quod_report::{Finding, Sources, Span, Verdict};
 use rustc_hash::FxHashMap;
 
 use super::functions::Function;
@@ -176,10 +176,13 @@ impl<'a> Fingerprints<'a> {
             })
         };
         let number = |rest: &str| rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok();
-        finding.reason.iter().chain(&finding.details).chain(&finding.assumptions).all(|text| {
-            text.split(" line ").skip(1).filter_map(number).all(is_covered)
-                && text.split(':').skip(1).all(|rest| number(rest).is_none())
-        })
+        // A call is spelt with names of types, which no fingerprint has.
+        let has_call = finding.verdict == Verdict::Refuted || finding.fields.contains_key("endless");
+        !has_call
+            && finding.reason.iter().chain(&finding.details).chain(&finding.assumptions).all(|text| {
+                text.split(" line ").skip(1).filter_map(number).all(is_covered)
+                    && text.split(':').skip(1).all(|rest| number(rest).is_none())
+            })
     }
 
     /// Covers all that the function can reach. Lines of its own file count from its first, so it may move.
