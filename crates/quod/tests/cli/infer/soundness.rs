@@ -1,44 +1,6 @@
-//! `quod bounds` on C and Rust.
+//! Code that costs more than it seems to, which must get no bound that is too low.
 
-use std::fs;
-
-use serde_json::Value;
-
-use crate::{Ran, has_tool, quod};
-
-const LINEAR: &str = "void f(unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++); }\n";
-const QUADRATIC: &str =
-    "void f(unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++) for (unsigned j = 0; j < n; j++); }\n";
-
-struct Folder(tempfile::TempDir);
-
-impl Folder {
-    fn new() -> Option<Folder> {
-        has_tool("clang-22", "--version").then(|| Folder(tempfile::tempdir().unwrap()))
-    }
-
-    fn path(&self, name: &str) -> String {
-        self.0.path().join(name).display().to_string()
-    }
-
-    fn bounds(&self, name: &str, text: &str, options: &[&str]) -> Ran {
-        fs::write(self.path(name), text).unwrap();
-        quod(&[&["bounds", &self.path(name), "--format", "json"], options].concat())
-    }
-}
-
-fn results(ran: &Ran) -> Vec<Value> {
-    let mut document: Value = serde_json::from_str(&ran.stdout).unwrap_or_else(|_| panic!("{}", ran.stderr));
-    serde_json::from_value(document["results"].take()).unwrap()
-}
-
-/// The growth of each function's steps, or `none`.
-fn growths(ran: &Ran) -> Vec<String> {
-    let of = |result: &Value| {
-        format!("{} {}", result["name"].as_str().unwrap(), result["growth"].as_str().unwrap_or("none"))
-    };
-    results(ran).iter().filter(|result| result["property"] == "steps").map(of).collect()
-}
+use super::*;
 
 #[test]
 fn wrapping_and_aliasing_take_a_bound_away() {
@@ -56,90 +18,6 @@ fn wrapping_and_aliasing_take_a_bound_away() {
 }
 
 #[test]
-fn a_callee_with_no_body_is_named() {
-    let Some(folder) = Folder::new() else { return };
-    let ran = folder.bounds("a.c", "void elsewhere(void);\nvoid f(void) { elsewhere(); }", &[]);
-    assert!(results(&ran)[0]["reason"].as_str().unwrap().starts_with("`elsewhere` has no body"));
-}
-
-#[test]
-fn holes_are_filled_however_the_file_was_saved() {
-    let Some(folder) = Folder::new() else { return };
-    let text = format!("// déjà vu\n// quod: steps <= ? * n + ?\n{LINEAR}");
-    for text in [text.clone(), format!("\u{feff}{}", text.replace('\n', "\r\n"))] {
-        assert_eq!(folder.bounds("a.c", &text, &["--fix"]).status, 0);
-        assert_eq!(fs::read_to_string(folder.path("a.c")).unwrap(), text.replace("? * n + ?", "1 * n + 0"));
-    }
-}
-
-#[test]
-fn a_stated_bound_decides_the_status() {
-    let Some(folder) = Folder::new() else { return };
-    let statuses = [
-        ("steps <= n * n + n", 0),
-        ("steps in O(n^2)", 0),
-        ("steps <= 5 * n", 1),
-        ("steps in O(n)", 3),
-        ("steps <= k", 2),
-        ("steps < n", 2),
-        ("steps <= n\nint global;", 3),
-    ];
-    for (statement, status) in statuses {
-        assert_eq!(
-            folder.bounds("a.c", &format!("// quod: {statement}\n{QUADRATIC}"), &[]).status,
-            status,
-            "{statement}"
-        );
-    }
-}
-
-#[test]
-fn a_caller_must_prove_a_precondition() {
-    let Some(folder) = Folder::new() else { return };
-    let text = "// quod: requires step >= 1\nvoid f(int n, int step) { for (int i = 0; i < n; i += step); }
-        void good(int n) { f(n, 2); }
-        void bad(int n, int step) { f(n, step); }";
-    assert_eq!(growths(&folder.bounds("a.c", text, &[])), ["f n", "good n", "bad none"]);
-}
-
-#[test]
-fn a_baseline_fails_only_where_growth_rose_or_was_lost() {
-    let Some(folder) = Folder::new() else { return };
-    let saved = folder.path("baseline.jsonl");
-    assert_eq!(folder.bounds("a.c", LINEAR, &["--save-baseline", &saved]).status, 0);
-    let changes = [
-        (LINEAR.replace("n,", "count,").replace("< n", "< count"), None, 0),
-        (LINEAR.replace("unsigned n,", "int flag, unsigned n,"), None, 0),
-        (QUADRATIC.into(), Some("rose"), 3),
-        (LINEAR.replace("< n", "< m"), Some("rose"), 3),
-        (LINEAR.replace("< n", "<= n"), Some("lost"), 3),
-        (LINEAR.replace("< n", "< 3"), Some("fell"), 0),
-    ];
-    for (text, change, status) in changes {
-        let ran = folder.bounds("a.c", &format!("\n\n{text}"), &["--baseline", &saved]);
-        assert_eq!(
-            (results(&ran).first().and_then(|it| it["change"].as_str()), ran.status),
-            (change, status),
-            "{text}"
-        );
-    }
-    fs::write(&saved, fs::read_to_string(&saved).unwrap().replace("\"baseline\":1", "\"baseline\":2"))
-        .unwrap();
-    assert!(folder.bounds("a.c", LINEAR, &["--baseline", &saved]).stderr.contains("its format is 2"));
-}
-
-#[test]
-fn rust_has_its_own_names_and_no_derived_or_async_bounds() {
-    let text = "#[derive(Clone, Debug)]
-        pub struct Bag { items: Vec<u32> }
-        impl Bag { pub fn has(&self, x: u32) -> bool { self.items.iter().any(|&it| it == x) } }
-        pub async fn later(n: u32) { for _ in 0..n {} }";
-    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
-    assert_eq!(growths(&ran), ["Bag.has n", "later none"]);
-    assert_eq!(results(&ran)[0]["order"], "O(self.items.len())");
-}
-
-#[test]
 fn nothing_is_assumed_of_a_type_parameter() {
     let text = "use std::{cell::Cell, rc::Rc};
         pub fn least<T: Ord>(v: &[T]) -> Option<&T> { v.iter().min() }
@@ -154,14 +32,6 @@ fn nothing_is_assumed_of_a_type_parameter() {
         pub fn caller(v: &[u8]) { least(v); }";
     let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
     assert_eq!(growths(&ran), ["least n", "drain none", "keeps none", "sized none", "caller n"]);
-}
-
-/// The names of the functions that have no bound and do not start with `endless`, or that have one and do.
-fn misjudged(ran: &Ran) -> Vec<String> {
-    let mut growths = growths(ran);
-    assert!(growths.iter().any(|it| it.starts_with("endless")));
-    growths.retain(|it| it.starts_with("endless") != it.ends_with(" none"));
-    growths
 }
 
 #[test]
@@ -220,14 +90,6 @@ fn a_summary_of_the_library_hides_no_code_of_the_user() {
 }
 
 #[test]
-fn a_global_that_a_parameter_hides_has_another_name() {
-    let Some(folder) = Folder::new() else { return };
-    let text =
-        "unsigned g; void f(void) { for (unsigned i = 0; i < g; i++); }\nvoid hides(unsigned g) { f(); }";
-    assert_eq!(results(&folder.bounds("a.c", text, &[]))[1]["bound"], "steps <= ::g");
-}
-
-#[test]
 fn exceptions_and_failed_allocations_are_followed() {
     let Some(folder) = Folder::new() else { return };
     let text = "#include <cstdlib>
@@ -261,31 +123,6 @@ fn the_library_is_paid_for_however_it_is_called() {
 }
 
 #[test]
-fn a_baseline_follows_a_function_whose_key_changes() {
-    let folder = Folder(tempfile::tempdir().unwrap());
-    let (saved, linear) =
-        (folder.path("baseline.jsonl"), "mod a { pub fn f<T>(n: usize) { for _ in 0..n {} } }");
-    folder.bounds("a.rs", linear, &["--save-baseline", &saved]);
-    let with_a_namesake = linear.replace("{}", "{ for _ in 0..n {} }") + "\nmod b { pub fn f() {} }";
-    for text in [with_a_namesake, linear.replace("0..n", "size_of::<T>()..n")] {
-        assert_eq!(folder.bounds("a.rs", &text, &["--baseline", &saved]).status, 3, "{text}");
-    }
-}
-
-#[test]
-fn no_statement_is_passed_over() {
-    let Some(folder) = Folder::new() else { return };
-    let texts = [
-        (format!("/*\n * quod: steps <= 1\n */\n{LINEAR}"), 1),
-        (format!("/* quod: steps <= 1 */ {LINEAR}"), 3),
-        (LINEAR.replace('\n', " // quod: steps <= 1\n"), 3),
-    ];
-    for (text, status) in texts {
-        assert_eq!(folder.bounds("a.c", &text, &[]).status, status, "{text}");
-    }
-}
-
-#[test]
 fn an_inline_function_with_another_definition_has_no_bound() {
     let Some(folder) = Folder::new() else { return };
     let other = folder.path("b.c");
@@ -314,21 +151,6 @@ fn strings_are_searched_split_and_copied_in_linear_time() {
 }
 
 #[test]
-fn parsing_and_ring_buffers_are_linear() {
-    let text = r#"use std::collections::VecDeque;
-        pub fn total(s: &str) -> i64 { s.lines().filter_map(|line| line.trim().parse::<i64>().ok()).sum() }
-        pub fn byte(s: &str) -> Option<u8> { s.parse().ok() }
-        pub fn peaks(v: &[u32]) -> usize {
-            let mut q = VecDeque::new();
-            for &x in v { while q.back().is_some_and(|&last| last < x) { q.pop_back(); } q.push_back(x); }
-            q.len()
-        }
-        pub fn endless_round(mut q: VecDeque<u8>) { while let Some(x) = q.pop_front() { q.push_back(x) } }"#;
-    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
-    assert_eq!(growths(&ran), ["total n", "byte n", "peaks n", "endless_round none"]);
-}
-
-#[test]
 fn only_a_cell_changes_behind_a_shared_reference() {
     let text = r#"use std::cell::Cell;
         pub struct Parser<'a> { text: &'a Vec<u8>, at: &'a Cell<usize>, raw: *const usize, either: &'a Either }
@@ -347,55 +169,6 @@ fn only_a_cell_changes_behind_a_shared_reference() {
     let orders: Vec<_> = results(&ran).into_iter().filter(|it| it["property"] == "steps").collect();
     let orders: Vec<_> = orders.iter().filter_map(|it| it["order"].as_str()).collect();
     assert_eq!(orders, ["O(p.text.len())", "O(all.len())", "O(v[0])", "O(n^2)"]);
-}
-
-#[test]
-fn facts_and_tables_of_functions_outlast_a_join() {
-    let text = "pub fn inclusive(n: i32) { for i in 1..=n { for _ in 1..i {} } }
-        pub fn table(g: &mut Vec<Vec<u8>>, n: usize) {
-            for l in 0..=n { for i in 0..=n { g[i][l] = 0; for r in 0..=n { g[i][r] ^= g[r][l] } } }
-        }
-        pub fn skips(v: &[u8]) { let mut i = 0; while i < v.len() { if v[i] > 0 { i += 1 } i = i.wrapping_add(1) } }
-        pub fn boxed(n: usize, back: bool) -> usize {
-            let all: Box<dyn Iterator<Item = usize>> = if back { Box::new((0..n).rev()) } else { Box::new(0..n) };
-            let mut mixed = 0;
-            for it in all { mixed ^= it }
-            mixed
-        }
-        pub fn endless_flag(n: u32) { let mut small = n < 5; loop { if small && n >= 5 { loop {} } if small { return } small = true } }";
-    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
-    assert_eq!(growths(&ran), ["inclusive n^2", "table n^3", "skips n", "boxed n", "endless_flag none"]);
-}
-
-#[test]
-fn a_tree_is_walked_in_linear_time_unless_it_can_grow_on_the_way() {
-    let text = "pub struct Node { key: u32, left: Tree, right: Tree }
-        type Tree = Option<Box<Node>>;
-        pub fn walk(tree: &Tree, f: fn(u32)) { if let Some(it) = tree { walk(&it.left, f); f(it.key); walk(&it.right, f) } }
-        pub fn insert(tree: Tree, key: u32) -> Box<Node> {
-            let Some(mut node) = tree else { return Box::new(Node { key, left: None, right: None }) };
-            let grown = insert(node.left.take(), key);
-            std::mem::forget(node.left.replace(grown));
-            node
-        }
-        pub fn endless_growth(node: &mut Node) {
-            std::mem::forget(node.left.replace(Box::new(Node { key: 0, left: None, right: None })));
-            endless_growth(node.left.as_mut().unwrap())
-        }
-        pub struct Loose { next: std::cell::UnsafeCell<Option<Box<Loose>>> }
-        pub fn endless_cell(node: &Loose, f: fn(&Loose)) { f(node); if let Some(it) = unsafe { &*node.next.get() } { endless_cell(it, f) } }";
-    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
-    assert_eq!(growths(&ran), ["walk n", "insert n", "endless_growth none", "endless_cell none"]);
-}
-
-#[test]
-fn the_bits_of_a_word_are_a_constant_and_its_value_is_not() {
-    let Some(folder) = Folder::new() else { return };
-    let text = "unsigned long next(void) { return *(volatile unsigned long *) 4096000; }
-        void bits(int n) { while (n-- > 0) for (unsigned long x = next(); x; x >>= 1); }
-        void value(void) { for (unsigned long x = next() / 2; x; x--); }
-        void negative(void) { for (long x = next(); x; x >>= 1); }";
-    assert_eq!(growths(&folder.bounds("a.c", text, &[]))[1..], ["bits n", "value none", "negative none"]);
 }
 
 #[test]
@@ -445,29 +218,6 @@ fn one_field_does_not_stand_for_another_at_its_offset() {
     let flexible = "struct row { int count; int items[]; };
         void total(struct row *row) { for (int i = 0; i < row->count; i++) for (int j = 0; j < row->items[i]; j++); }";
     assert_eq!(growths(&folder.bounds("a.c", flexible, &[])), ["total none"]);
-}
-
-#[test]
-fn a_namespace_of_cpp_is_no_crate_of_rust() {
-    let Some(folder) = Folder::new() else { return };
-    let text = "namespace core { bool check_failed(int); }
-        void work(int n) { if (!core::check_failed(0)) for (int i = 0; i < n; i++); }";
-    assert_eq!(growths(&folder.bounds("a.cpp", text, &[])), ["work none"]);
-}
-
-#[test]
-fn items_of_no_size_can_be_made_up() {
-    let Some(folder) = Folder::new() else { return };
-    let ran = folder.bounds(
-        "a.rs",
-        "pub fn count(v: &[()]) -> usize { let mut n = 0; for _ in v { n += 1 } n }",
-        &[],
-    );
-    assert_eq!((growths(&ran).len(), ran.status), (1, 0), "{}", ran.stderr);
-}
-
-fn growths_of(ran: &Ran, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    growths(ran).into_iter().filter(|it| is_wanted(it)).collect()
 }
 
 #[test]
@@ -682,37 +432,6 @@ fn a_pointer_can_be_any_word() {
     assert_eq!(misjudged(&folder.bounds("a.rs", text, &[])), [""; 0]);
 }
 
-fn orders(ran: &Ran) -> Vec<String> {
-    let steps = results(ran).into_iter().filter(|result| result["property"] == "steps");
-    steps.map(|result| result["order"].as_str().unwrap_or("none").to_owned()).collect()
-}
-
-#[test]
-fn a_distance_is_a_size_and_an_address_is_not() {
-    let Some(folder) = Folder::new() else { return };
-    let text = "#include <string.h>
-        struct cursor { const char *at, *end; };
-        void walk(const char *s, const char *end) { if (s) while (s < end) s++; }
-        void indexed(const int *s, const int *end) { for (long i = 0; i < end - s; i++); }
-        void skip(struct cursor *c) { while (c->at < c->end && *c->at == ' ') c->at++; }
-        void caller(const char *s, size_t n) { walk(s, s + n); }
-        void address(char *p) { for (size_t i = 0; i < (size_t)p; i++); }
-        void clear(char *to, volatile size_t *size) { memset(to, 0, *size); }";
-    let expected = ["O(end - s)", "O(end - s)", "O(c->end - c->at)", "O(n)", "none", "O(extent(to))"];
-    assert_eq!(orders(&folder.bounds("a.c", text, &[])), expected);
-}
-
-#[test]
-fn a_slice_that_a_type_parameter_lends_is_a_size() {
-    let text = "pub fn sum<T: AsRef<[u8]>>(data: T) -> u8 { data.as_ref().iter().fold(0, |a, b| a ^ b) }
-        pub fn caller<T: AsRef<[u8]>>(data: &[T]) { for one in data { sum(one); } }
-        pub fn owned(text: impl Into<String>) -> usize { text.into().chars().count() }
-        pub fn until_empty<T: AsRef<str>>(text: T) { while !text.as_ref().is_empty() {} }";
-    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
-    let lent = "O(supplied().len())";
-    assert_eq!(orders(&ran), [lent, "O(data.len() * supplied().len())", lent, "none"]);
-}
-
 #[test]
 fn a_weak_definition_may_be_replaced() {
     let Some(folder) = Folder::new() else { return };
@@ -722,15 +441,6 @@ fn a_weak_definition_may_be_replaced() {
     let ran = folder.bounds("a.c", text, &[]);
     assert_eq!(orders(&ran), ["O(1)", "O(limit)"]);
     assert!(results(&ran)[1]["assumptions"].to_string().contains("weak function"));
-}
-
-#[test]
-fn a_chart_names_the_sizes_on_its_axis() {
-    let Some(folder) = Folder::new() else { return };
-    let text = "void f(unsigned n, unsigned m) { for (unsigned i = 0; i < n; i++); }
-        void g(unsigned n, unsigned m) { f(n, 0); f(m, 0); }";
-    let found = results(&folder.bounds("a.c", text, &["--measure"]));
-    assert_eq!([&found[0]["measured"]["axis"], &found[1]["measured"]["axis"]], ["n", "max(n, m)"]);
 }
 
 #[test]
@@ -788,19 +498,6 @@ fn empty_slices_and_emptied_trees_keep_their_paths() {
             loop {}
         }"#;
     assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
-}
-
-#[test]
-fn a_baseline_sees_a_new_product_of_sizes() {
-    let Some(folder) = Folder::new() else { return };
-    let saved = folder.path("baseline.jsonl");
-    let with = |loops: &str| {
-        let macros = "#define FOR(n) for (unsigned i = 0; i < n; i++)";
-        format!("{macros}\nvoid f(unsigned a, unsigned b, unsigned c) {{ FOR(a) FOR(a); {loops} }}")
-    };
-    folder.bounds("a.c", &with("FOR(b); FOR(c) FOR(c);"), &["--save-baseline", &saved]);
-    let status = |loops| folder.bounds("a.c", &with(loops), &["--baseline", &saved]).status;
-    assert_eq!(["FOR(b) FOR(c);", "FOR(b); FOR(a) FOR(c);"].map(status), [3, 0]);
 }
 
 #[test]
