@@ -462,7 +462,6 @@ impl<'p> Machine<'p> {
                     self.check_access(pointer, 1, false, instruction)?;
                     for offset in 0..self.extent(pointer).unwrap_or(0) {
                         self.fetch(&pointer.offset(offset), &Type::Int(8), site, &[])?;
-                        self.world().scanned += 1;
                         if self.read_bytes(&pointer.offset(offset), 1).is_ok_and(|byte| byte == [0]) {
                             break;
                         }

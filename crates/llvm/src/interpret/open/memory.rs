@@ -292,7 +292,6 @@ impl<'p> Machine<'p> {
             .clone();
             self.fetch(&pointer.offset((at - range.start) as u64), &ty, own, &[])?;
             at += self.layout.store_size(&ty) as usize;
-            self.world().scanned += 1;
         }
         Ok(())
     }

@@ -142,7 +142,6 @@ impl<'p> Search<'p> {
             let fuel = trial.fuel;
             let found = trial.run(self.functions.map(|function| function.1));
             *spent += (0..2).map(|side| fuel[side] - trial.fuel[side]).sum::<u64>();
-            *spent += std::mem::take(&mut world.borrow_mut().scanned);
             count = count.max(trial.sides[0].side().chosen);
             if !matches!(found, Err(Some(_))) || count > MAX_CHOICES {
                 self.keep(genome, &mut trial, found.is_ok());

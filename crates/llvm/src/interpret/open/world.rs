@@ -95,8 +95,6 @@ pub struct World {
     /// How many values each site has had.
     pub sites: FxHashMap<Site, u64>,
     pub has_aliases: bool,
-    /// The bytes that scans and copies have fetched, which take far longer than their one instruction.
-    pub scanned: u64,
     given_back: FxHashMap<u64, Option<usize>>,
     pub copies_integers: bool,
     /// Whether an allocation may fail.
@@ -156,7 +154,6 @@ impl World {
             values,
             sites,
             has_aliases: false,
-            scanned: 0,
             given_back: Default::default(),
             may_alias: true,
             next_address,
