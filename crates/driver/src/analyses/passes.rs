@@ -55,7 +55,7 @@ pub fn check(job: &mut Job, asked: &Peephole, options: &Options, path: &Path, pi
         }
         findings.push(finding);
     }
-    findings.sort_by_key(|finding| finding.span.file);
+    findings.sort_by_key(|finding| finding.span);
     Ok(findings)
 }
 
