@@ -5,10 +5,11 @@ pub extern crate core;
 use self::core::clone::Clone;
 use self::core::cmp::{Eq, Ord, Ordering, PartialEq, PartialOrd};
 use self::core::default::Default;
-use self::core::marker::{Copy, PhantomData};
+use self::core::marker::{Copy, PhantomData, Send, Sync, Unpin};
 use self::core::mem::{ManuallyDrop, MaybeUninit};
 use self::core::option::Option;
-use self::core::{fmt, hash, iter, ops};
+use self::core::panic::{RefUnwindSafe, UnwindSafe};
+use self::core::{fmt, hash, iter, ops, ptr};
 
 unsafe extern "C" {
     fn quod_supplied(own: *const u8, outcome: *mut u8);
@@ -57,6 +58,33 @@ pub struct Owned(u64);
 impl ops::Drop for Owned {
     fn drop(&mut self) { supplied(()) }
 }
+
+/// What the stand-in for a closure captures: a pointer to any code, and `Captures`, or `()` for one that is `Copy`.
+pub struct Code<P, S>(P, S);
+
+pub struct Captures;
+
+impl ops::Drop for Captures {
+    fn drop(&mut self) { supplied(()) }
+}
+
+impl<P: Copy, S> Code<P, S> {
+    pub fn pointer(&self) -> P { self.0 }
+}
+
+impl<P: Copy> Copy for Code<P, ()> {}
+
+impl<P, S> Clone for Code<P, S> {
+    fn clone(&self) -> Self {
+        supplied::<(), ()>(());
+        unsafe { ptr::read(self) }
+    }
+}
+
+/// The other traits that a bound can ask of a closure.
+pub trait Closure: Clone + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static {}
+
+impl<F: Clone + Send + Sync + Unpin + UnwindSafe + RefUnwindSafe + 'static> Closure for F {}
 
 impl<K> Copy for Any<K, u64> {}
 
@@ -108,7 +136,7 @@ pub trait Yields {
     type Item;
 }
 
-// The methods that run to the end are left as they are, since there may be no end.
+// The analysis allows for a type that overrides one of the provided methods.
 impl<K: Yields, S> iter::Iterator for Any<K, S> {
     type Item = K::Item;
     fn next(&mut self) -> Option<K::Item> { supplied(()) }

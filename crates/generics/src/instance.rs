@@ -11,11 +11,13 @@ use syn::{
     TypeParamBound, parse_quote,
 };
 
+use crate::AT_CLOSURES;
+use crate::closure::Closure;
 use crate::modules::{Generic, Module, Owner, conditions, is_generic};
 use crate::substitution::{PREFIX, Substitution, is_primitive, name_of, named, text};
 use crate::traits::{Home, Trait, Traits};
 
-const ANY: &str = "crate::quod_any";
+pub const ANY: &str = "crate::quod_any";
 /// Associated types can ask for one another without end.
 const MAX_OBLIGATIONS: usize = 400;
 
@@ -57,8 +59,7 @@ enum Definition {
     StandIn {
         is_copy: bool,
     },
-    /// A function pointer.
-    Code(String),
+    Closure(Closure),
     /// An associated type that a bound fixes.
     Alias(Box<Type>),
 }
@@ -67,6 +68,8 @@ struct Instance<'a> {
     generic: &'a Generic,
     traits: &'a Traits,
     types: BTreeMap<String, Definition>,
+    /// Those of the types that are not associated.
+    parameters: BTreeSet<String>,
     impls: Vec<Impl<'a>>,
     pending: Vec<Obligation<'a>>,
 }
@@ -75,11 +78,12 @@ pub fn write(generic: &Generic, traits: &Traits) -> Refusable<String> {
     if generic.is_local {
         return Err("it is declared inside a block".into());
     }
-    let mut instance = Instance { generic, traits, types: BTreeMap::new(), impls: vec![], pending: vec![] };
+    let (types, parameters) = Default::default();
+    let mut instance = Instance { generic, traits, types, parameters, impls: vec![], pending: vec![] };
     let address = instance.address()?;
     instance.solve()?;
     let impls: Refusable<String> = instance.impls.iter().map(|it| instance.write_impl(it)).collect();
-    Ok(instance.write_types() + &impls? + &address)
+    Ok(instance.write_types() + &impls? + &instance.at_closures(address)?)
 }
 
 fn lifetimes(binder: &Option<syn::BoundLifetimes>) -> impl Iterator<Item = String> {
@@ -107,6 +111,7 @@ pub fn bounds(generics: &Generics) -> Vec<(Type, &TypeParamBound, BTreeSet<Strin
 impl<'a> Instance<'a> {
     fn stand_in(&mut self, name: String) -> Type {
         self.types.insert(name.clone(), Definition::StandIn { is_copy: false });
+        self.parameters.insert(name.clone());
         named(&name)
     }
 
@@ -246,11 +251,15 @@ impl<'a> Instance<'a> {
             (PathArguments::Parenthesized(call), Some(definition))
                 if last.ident.to_string().starts_with("Fn") =>
             {
-                *definition =
-                    Definition::Code(format!("for<{}> fn{}", Vec::from_iter(binder).join(","), text(call)));
+                let is_copy = matches!(definition, Definition::StandIn { is_copy: true });
+                *definition = Definition::Closure(Closure::new(binder, call, is_copy));
                 return Ok(());
             }
-            (_, Some(Definition::StandIn { is_copy })) if last.ident == "Copy" => *is_copy = true,
+            (_, Some(Definition::StandIn { is_copy } | Definition::Closure(Closure { is_copy, .. })))
+                if last.ident == "Copy" =>
+            {
+                *is_copy = true
+            }
             (PathArguments::AngleBracketed(arguments), _) => given.extend(&arguments.args),
             _ => {}
         }
@@ -356,7 +365,7 @@ impl<'a> Instance<'a> {
 
     fn write_types(&self) -> String {
         let write = |(index, (name, definition)): (usize, (&String, &Definition))| match definition {
-            Definition::Code(code) => format!("type {name} = {code};\n"),
+            Definition::Closure(closure) => format!("type {name} = {};\n", closure.pointer()),
             Definition::Alias(target) => format!("type {name} = {};\n", text(target)),
             Definition::StandIn { is_copy } => {
                 let state = if *is_copy { "u64".into() } else { format!("{ANY}::Owned") };
@@ -372,6 +381,28 @@ impl<'a> Instance<'a> {
             }
         };
         self.types.iter().enumerate().map(write).collect()
+    }
+
+    /// Puts `address` in a function that is generic over the closures. Its parameters hide the pointers' aliases.
+    fn at_closures(&self, address: String) -> Refusable<String> {
+        let [mut names, mut parameters, mut bounds, mut values] = [const { String::new() }; 4];
+        for (name, definition) in &self.types {
+            let Definition::Closure(closure) = definition else { continue };
+            if !self.parameters.contains(name) {
+                return Err("no stand-in covers an associated type that is a closure".into());
+            }
+            names += &format!("{name},");
+            parameters += &format!("_: &{name},");
+            bounds += &closure.bounds(name);
+            values += &closure.value(name);
+        }
+        Ok(match names.is_empty() {
+            true => address,
+            false => format!(
+                "#[inline(never)] fn {AT_CLOSURES}<{names}>({parameters}) -> *const () where {bounds} {{ {address} }}
+                {AT_CLOSURES}({values})"
+            ),
+        })
     }
 
     fn write_impl(&self, it: &Impl) -> Refusable<String> {

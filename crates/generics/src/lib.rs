@@ -5,6 +5,7 @@
 
 #![deny(missing_docs)]
 
+mod closure;
 mod instance;
 mod modules;
 mod reflection;
@@ -22,6 +23,8 @@ pub const STAND_INS: &str = include_str!("../data/quod_any.rs");
 pub const GENERIC_METHOD: &str = "generic_method_of_a_type_parameter";
 /// With a function's index, the name of the added function that returns the address of its instance.
 pub const PREFIX: &str = "quod_instance_";
+/// If the instance is at closures, whose types have no names, the added function gets its address from this one.
+pub const AT_CLOSURES: &str = "quod_at_closures";
 
 /// A function with a body, which is generic over types or constants.
 #[derive(Debug)]

@@ -27,6 +27,7 @@ mod trial;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
+pub use explore::is_at_stand_in;
 pub use contract::{Claim, Contract};
 pub use library::{has_summary, plain_name};
 use petgraph::graph::DiGraph;

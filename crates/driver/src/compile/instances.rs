@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use quod_generics::{Function, MODULE, PREFIX, STAND_INS};
+use quod_generics::{AT_CLOSURES, Function, MODULE, PREFIX, STAND_INS};
 use quod_llvm::debug::{demangle, normalised};
 use quod_llvm::{GlobalKind, Program, Symbol};
 use rustc_hash::FxHashMap;
@@ -141,7 +141,8 @@ fn defined_at(program: &Program, added: Symbol, file: &Path, line: usize) -> Opt
             .is_some_and(|place| place.line == line && place.file.file_name() == file.file_name());
         is_there && !demangle(&module.globals[id].name).contains("{shim:")
     };
-    let target = mentioned(added.global).next()?;
+    let at_closures = mentioned(added.global).find(|&id| module.globals[id].name.contains(AT_CLOSURES));
+    let target = mentioned(at_closures.unwrap_or(added.global)).next()?;
     let global = std::iter::once(target).chain(mentioned(target)).find(is_it)?;
     Some(Symbol { module: added.module, global })
 }

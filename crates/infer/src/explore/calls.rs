@@ -76,10 +76,17 @@ impl Explorer<'_> {
                 }
             }
         }
-        for (callee, callers) in callers {
+        for (callee, mut callers) in callers {
             self.round.site = self.site(Site { callee, ..frame.site(instruction.span) });
             match callee {
-                Some(callee) => self.call_function(&mut call, callee, callers)?,
+                Some(callee) => {
+                    let first = call.returned.len();
+                    self.allow_for_override(callee, callers.iter_mut().map(|caller| &mut caller.0))?;
+                    self.call_function(&mut call, callee, callers)?;
+                    if self.calls_observer(frame, callee) {
+                        self.forget_results(&mut call, first);
+                    }
+                }
                 None => callers.into_iter().for_each(|caller| self.call_supplied(&mut call, caller)),
             }
         }

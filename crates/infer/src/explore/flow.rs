@@ -272,6 +272,7 @@ impl Explorer<'_> {
         let values = self.operands(frame, instruction, &mut path);
         let ty = instruction.results.first().map_or(Type::Unit, |slot| frame.function[slot].ty);
         let value = match &instruction.operation {
+            _ if let Some(any) = self.observed_address(frame, instruction, &mut path, &values) => Some(any),
             Operation::Copy => Some(values[0].clone()),
             Operation::Select => {
                 for (path, value) in self.select(frame, instruction, path, &values) {

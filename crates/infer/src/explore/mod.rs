@@ -20,6 +20,7 @@ mod numbers;
 mod order;
 mod pointers;
 mod requires;
+mod stand_ins;
 mod state;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -31,6 +32,7 @@ use quod_report::{Deadline, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use self::callbacks::Reach;
+pub use self::stand_ins::is_at_stand_in;
 use self::state::{Base, BaseId, Path};
 use crate::forms::{Atom, Form, Prover, Range, Symbol};
 use crate::summary::{Effects, Root};

@@ -83,7 +83,7 @@ pub fn of(
         let instance = match () {
             _ if general.contains(&(span, symbol)) => Instance::General,
             _ if general.iter().any(|it| it.0 == span) && own.contains('<') => Instance::Special,
-            _ if global.name.contains(quod_generics::MODULE) => Instance::Special,
+            _ if quod_infer::is_at_stand_in(&global.name) => Instance::Special,
             _ => Instance::Plain,
         };
         // A method of a trait, or of every type, is compiled as one of the stand-in's.

@@ -546,3 +546,44 @@ fn a_stand_in_covers_impls_beside_a_blanket_and_vectored_reads() {
         pub fn writes<W: std::io::Write>(to: &mut W) { let _ = to.write(&[0]); }";
     assert_eq!(misjudged(&Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[])), [""; 0]);
 }
+
+#[test]
+fn a_generic_bound_covers_captures_overrides_and_types_of_no_size() {
+    let text = "use std::{cell::Cell, hash::*, ptr};
+        pub fn endless_clone<F: Fn() + Clone>(f: &F, c: &Cell<u8>) {
+            while c.get() > 0 { c.set(c.get() - 1); let _ = f.clone(); }
+        }
+        pub fn endless_drop(f: Option<impl FnOnce()>, c: &Cell<u8>) {
+            c.set(0); drop(f); while c.get() > 0 {}
+        }
+        pub fn endless_copy<F: Copy + Fn()>(f: &F, c: &Cell<u8>) {
+            c.set(0); let _ = f.clone(); while c.get() > 0 {}
+        }
+        pub fn endless_by_ref<I: Iterator>(i: &mut I, c: &Cell<u8>) {
+            c.set(0); I::by_ref(i); while c.get() > 0 {}
+        }
+        pub fn endless_position<I: Iterator>(mut i: I) { while i.position(|_| true) > Some(0) {} }
+        pub fn endless_hash<T: Hash, H: Hasher>(h: &mut H, c: &Cell<u8>) {
+            c.set(0); T::hash_slice(&[], h); while c.get() > 0 {}
+        }
+        pub fn endless_unsized<T: ?Sized>(a: &T, b: &T) { while ptr::addr_eq(a, b) && !ptr::eq(a, b) {} }
+        pub fn endless_empty<T>(v: &[T; 2]) { while v.as_ptr() == &raw const v[1] {} }
+        pub fn endless_distance<T>(v: &[T; 2]) {
+            while &raw const v[1] as usize - v.as_ptr() as usize != 8 {}
+        }
+        pub fn endless_option<T>(v: &[T; 2]) {
+            while Some(ptr::NonNull::from(&v[0])) == Some(ptr::NonNull::from(&v[1])) {}
+        }
+        pub fn endless_capacity<T>() { while Vec::<T>::new().capacity() > 0 {} }
+        pub fn calls<T, K: Ord>(v: &[T], mut f: impl FnMut(&T) -> K, g: impl Fn(&K, usize) -> &K + Send + Copy) {
+            for x in v { g(&f(x), 0); }
+        }
+        pub fn takes<I: Iterator>(i: I, n: usize) -> usize { i.enumerate().map(|it| it.0).take(n).count() }
+        pub fn sorts<T, F: FnMut(&T, &T) -> std::cmp::Ordering>(v: &mut [T], f: F) { v.sort_by(f) }
+        pub fn keeps<T>(v: &mut Vec<T>, f: impl FnMut(&T) -> bool) { v.retain(f) }
+        pub fn rec<F: FnMut(u32)>(n: u32, f: &mut F) { if n > 0 { f(n); rec(n - 1, f) } }
+        pub fn each<F: Fn()>(f: Vec<F>) { drop(f) }";
+    let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
+    assert_eq!(misjudged(&ran), [""; 0]);
+    assert!(growths(&ran).contains(&"each n".into()) && !ran.stdout.contains("it is generic"));
+}
