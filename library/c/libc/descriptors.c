@@ -195,6 +195,9 @@ MODEL int unlink(const char *path) { return quod_touch(path, 1), may_fail(ENOENT
 MODEL int open(const char *path, int flags, ...) {
     static const int ways[] = {READABLE, WRITABLE, READABLE | WRITABLE, 0};
     quod_touch(path, 1);
+    /* What is there is the kernel's, and not any file. */
+    if (!quod_proving() && quod_is_known(path) && (!strncmp(path, "/dev/", 5) || !strncmp(path, "/proc/", 6) || !strncmp(path, "/sys/", 5)))
+        quod_unsupported("in a counterexample, a device or a file of the kernel's");
     has_unpollable = quod_proving();
     return may_fail(EMFILE) ?: quod_new_descriptor(quod_proving() ? 0 : ways[flags & 3] | (flags & SOCKET_NONBLOCK ? NONBLOCKING : 0));
 }

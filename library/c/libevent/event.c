@@ -43,6 +43,7 @@ struct event_base *event_base_new(void) {
     if (the_base) quod_unsupported("a second event base");
     the_base = calloc(1, sizeof *the_base);
     the_base->priorities = 1;
+    quod_guard(PENDING, 0, sizeof(struct event));
     return use(the_base);
 }
 
@@ -168,10 +169,24 @@ static void may_have_expired(struct event *event) {
     quod_post(FIRST_ACTIVE << PRIORITY(event), event, NULL, owed(event) | QUOD_COUNTED, "an active event");
 }
 
+/* In a real run: nothing tells it from the timeouts that it may tie with, and there are some. */
+static int is_like_its_ties(struct event *event, long delay) {
+    struct event *other;
+    int ties = 0;
+    for (int at = 0; IS_ONCE(event) && event->ev_fd < 0 && (other = quod_at(TIMERS, at)); at++) {
+        if (is_periodic(other) || quod_remaining(TIMERS, other) != delay) continue;
+        if (!IS_ONCE(other) || other->ev_fd >= 0 || CALLBACK(other) != CALLBACK(event) || ARGUMENT(other) != ARGUMENT(event)) return 0;
+        ties++;
+    }
+    return ties;
+}
+
 static void set_timer(struct event *event, long delay, int flags) {
     if (event->ev_res & EV_TIMEOUT && quod_withdraw(ACTIVE, event)) event->ev_res = 0;
     quod_withdraw(TIMED, event);
-    flags |= event->ev_base->priorities > 1 ? QUOD_EARLY : 0;
+    flags |= quod_proving() && event->ev_base->priorities > 1 ? QUOD_EARLY : 0;
+    /* Outside the loop the clock is read for each, so the later of two can have the later deadline. */
+    flags |= !quod_proving() && (!event->ev_base->is_running || is_like_its_ties(event, delay)) ? QUOD_TIES_IN_ORDER : 0;
     quod_post_timer(TIMERS, event, delay, flags | owed(event) | QUOD_COUNTED, PENDING_EVENT);
     if (quod_proving() && quod_is_posted(ACTIVE, event)) post_active(event);
 }
@@ -338,7 +353,7 @@ static int run_in_any_order(struct event_base *base) {
         run(event, what);
     }
     /* With priorities a turn can leave active events for the next. */
-    for (struct event *event; !base->got_break && (event = quod_next(ACTIVE, NULL, base->priorities > 1)); any = 1) run(event, 0);
+    for (struct event *event; !base->got_break && (event = quod_next(ACTIVE, NULL, base->priorities > 1 ? QUOD_MAY_GO_ON : 0)); any = 1) run(event, 0);
     /* So can a break. What has not run may then be active still. */
     if (base->got_break || base->priorities > 1) return any;
     quod_move(POLLED_NOW, POLLED);

@@ -76,6 +76,7 @@ static void init(uv_loop_t *loop, void *memory, uv_handle_type type) {
         if (STATE(handle)->is_active || STATE(handle)->is_closing) quod_fail("a handle is initialised while it is active or closing");
         quod_unsupported("initialising a handle that is open");
     }
+    quod_guard(HANDLES | WALKED, sizeof handle->data, sizeof *handle);
     take_over(handle, uv_handle_size(type));
     handle->loop = loop;
     handle->type = type;
@@ -125,6 +126,7 @@ uv_req_type uv_req_get_type(const uv_req_t *request) { return request->type; }
 static void submit(void *request, uv_req_type type) {
     int queues = WRITES | WRITTEN | REQUESTS | QUOD_UNSTARTED | QUOD_RUNNING | DONE | DONE_NOW;
     if (quod_is_posted(queues, request)) quod_fail("a request is submitted again before its callback");
+    quod_guard(queues, sizeof(void *), sizeof(uv_req_t));
     take_over(request, uv_req_size(type));
     ((uv_req_t *)request)->type = type;
 }
@@ -220,7 +222,7 @@ static void run_timers(void) {
     quod_pass_time(0);
     if (quod_proving()) quod_move(TIMERS, TIMERS_NOW);
     is_in_timers = 1;
-    for (uv_timer_t *timer; (timer = quod_next(quod_proving() ? TIMERS_NOW : TIMERS, NULL, quod_proving() && !owes_timer));) {
+    for (uv_timer_t *timer; (timer = quod_next(quod_proving() ? TIMERS_NOW : TIMERS, NULL, quod_proving() && !owes_timer ? QUOD_MAY_GO_ON : 0));) {
         uv_timer_stop(timer);
         uv_timer_again(timer);
         quod_cause("a timer is due");

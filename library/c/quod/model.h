@@ -67,7 +67,7 @@ void *quod_blur(void *bytes);
 #define QUOD_COUNTED 4        /* it counts for `bounded` */
 #define QUOD_ORDERED 8        /* it comes after the earlier ordered tasks with its queue and owner */
 #define QUOD_FIRST 16         /* or before them */
-#define QUOD_EARLY 32         /* a timer that a proof lets fire before its delay has passed */
+#define QUOD_EARLY 32         /* a timer that counts from an earlier time, so a proof lets it fire before its delay has passed */
 #define QUOD_TIES_IN_ORDER 64 /* a timer that fires after older ones with its deadline */
 /* An order that real runs keep, and that proofs need not. */
 #define QUOD_REAL_ORDER (quod_proving() ? 0 : QUOD_ORDERED)
@@ -75,6 +75,8 @@ void *quod_blur(void *bytes);
 void quod_post(int queue, const void *key, const void *owner, int flags, const char *what);
 void quod_post_timer(int queue, const void *key, long microseconds, int flags, const char *what);
 void quod_hold(int queues, const void *key, const void *more_memory);
+/* While a task is in one of these queues, the program may not write these bytes after its key. */
+void quod_guard(int queues, size_t start, size_t end);
 int quod_withdraw(int queues, const void *key);
 void quod_requeue(int queues, const void *key, int to);
 void quod_mark(int queues, const void *key, int flags);
@@ -86,7 +88,9 @@ int quod_exists(int queues, int with_flags);
 int quod_owned(int queues, const void *owner);
 /* In a real run: the key of each task in turn, in no useful order, and then NULL. */
 void *quod_at(int queues, int position);
-/* The key of a task that may come next, or NULL. The task stays posted. */
+/* The key of a task that may come next, or NULL. The task stays posted. With 1 for `is_optional` it may give NULL
+ * anyway, and in a fair run it does in the end. Where callbacks can keep the phase going for ever, pass QUOD_MAY_GO_ON. */
+#define QUOD_MAY_GO_ON 2
 void *quod_next(int queues, const void *owner, int is_optional);
 int quod_last_queue(void);
 

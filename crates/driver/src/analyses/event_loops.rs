@@ -21,11 +21,12 @@ macro_rules! library {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../../../../library/c/", $name)))),*] };
 }
 
-const FILES: [(&str, &str); 12] = library!(
+const FILES: [(&str, &str); 13] = library!(
     "quod/model.h",
     "libc.c",
     "libc.h",
     "libc/descriptors.c",
+    "libc/strings.c",
     "libuv.c",
     "libuv/loop.c",
     "libuv/stream.c",
@@ -142,6 +143,13 @@ fn input(
     let home = home.ok_or_else(|| Diagnostic::general("cannot read the file that defines `main`"))?;
     let is_model: Vec<bool> =
         lifted.origins.iter().map(|it| source.module(it.symbol.module).find(MARK).is_some()).collect();
+    let is_of_strings = |symbol: Symbol| {
+        let place = source.module(symbol.module).definition(symbol.global);
+        place.is_some_and(|place| place.file.ends_with("libc/strings.c"))
+    };
+    let is_atomic =
+        lifted.origins.iter().zip(&is_model).map(|(it, &is_model)| is_model && !is_of_strings(it.symbol));
+    let is_atomic = is_atomic.collect();
     let mut arrays = FxHashMap::default();
     for id in lifted.program.function_ids() {
         let (symbol, function) = (lifted.origins[id.index()].symbol, &mut program[id]);
@@ -177,6 +185,7 @@ fn input(
         refusal: refusal(lifted),
         program,
         is_model,
+        is_atomic,
         arrays,
     })
 }

@@ -78,6 +78,11 @@ fn no_corner_of_libuv_is_cut() {
 }
 
 #[test]
+fn no_phase_is_taken_to_end_and_no_copy_to_be_atomic() {
+    each_case("unending_and_torn.c", is_right_by_each_method);
+}
+
+#[test]
 fn no_corner_of_libevent_is_cut() {
     let folder = tempfile::tempdir().unwrap();
     let binary = folder.path().join("corner");

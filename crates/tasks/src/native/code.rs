@@ -42,6 +42,10 @@ pub struct Routine {
     pub is_computed: Vec<bool>,
     pub primitive: Option<Primitive>,
     pub is_model: bool,
+    /// See [`Input::is_atomic`].
+    pub is_atomic: bool,
+    /// It makes a `va_list` of its further arguments.
+    pub takes_list: bool,
     /// It only computes, and calls only itself.
     pub is_pure: bool,
     /// It only computes, and is sure to return.
@@ -78,6 +82,11 @@ impl<'a> Code<'a> {
                 is_formula: is_formula(program, function, 3),
                 is_indexed: indexed(function),
                 is_model: input.is_model[id.index()] || function.is_external,
+                is_atomic: input.is_atomic[id.index()],
+                takes_list: function
+                    .instructions()
+                    .filter_map(|it| it.callee())
+                    .any(|it| program[it].name.starts_with("llvm.va_start")),
             });
         }
         let (mut constants, mut variables) = (vec![], vec![]);

@@ -37,6 +37,8 @@ pub struct Object {
     pub is_early: bool,
     /// Only a model may free it.
     pub is_lent: bool,
+    /// The bytes that a thread is in the middle of reading, and of writing.
+    pub copied: [(u32, u32); 2],
     /// In order, and apart.
     pub cells: Vec<Cell>,
 }
@@ -67,7 +69,16 @@ impl Cell {
 
 impl Object {
     pub fn new(kind: Kind, site: Site, size: u32) -> Object {
-        Object { kind, life: Life::Live, site, size, is_early: false, is_lent: false, cells: vec![] }
+        Object {
+            kind,
+            life: Life::Live,
+            site,
+            size,
+            is_early: false,
+            is_lent: false,
+            copied: [(0, 0); 2],
+            cells: vec![],
+        }
     }
 
     fn overlapping(&self, start: u32, end: u32) -> std::ops::Range<usize> {

@@ -53,6 +53,8 @@ pub struct Input {
     pub main: Span,
     /// By function.
     pub is_model: Vec<bool>,
+    /// By function: a model that acts for its library, and that no other thread interrupts.
+    pub is_atomic: Vec<bool>,
     /// The instructions whose first operand is the start of an array, with its size.
     pub arrays: FxHashMap<(FunctionId, Position), u32>,
     /// Why no verdict could be trusted.

@@ -206,7 +206,7 @@ impl<'a> Graph<'a> {
     fn without_tokens(&self, core: u32, state: &mut State) -> bool {
         let (queues, flags) = match state.main.pause {
             Pause::Exists { queues, flags } => (queues, flags),
-            Pause::Next { queues, is_optional: false } => (queues, 0),
+            Pause::Next { queues, is_optional: false, .. } => (queues, 0),
             _ => return true,
         };
         let is_found = |part: &State| part.tasks.iter().any(|task| task.matches(queues, flags));

@@ -29,6 +29,12 @@ pub mod flag {
     pub const TIES_IN_ORDER: u32 = 64;
     /// Of a timer: no time has passed since it was started.
     pub const FRESH: u32 = 1 << 16;
+    /// Of a timer in a real run: an older one has the very same deadline.
+    pub const TIED: u32 = 1 << 19;
+    /// Their queue has held no third since, so a heap keeps the two in order.
+    pub const PAIRED: u32 = 1 << 17;
+    /// The program has written over what the library keeps in its memory.
+    pub const OVERWRITTEN: u32 = 1 << 18;
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -147,7 +153,11 @@ pub enum Pause {
     Next {
         queues: u32,
         is_optional: bool,
+        /// A fair run takes the option in the end.
+        ends: bool,
     },
+    /// In a proof: the rest of a copy of several words.
+    Copy,
     Exists {
         queues: u32,
         flags: u32,

@@ -20,7 +20,7 @@ pub fn due(state: &State, first: usize) -> Vec<Duty> {
     if first == 0 && !state.is_blocked(&state.main) && state.main.pause != (Pause::Wait { blocks: true }) {
         due.push(Duty::Main);
     }
-    if let (Pause::Next { queues, is_optional: true }, 0) = (state.main.pause, first) {
+    if let (Pause::Next { queues, ends: true, .. }, 0) = (state.main.pause, first) {
         due.push(Duty::Phase(queues));
     }
     due

@@ -3,10 +3,11 @@
 use quod_cfg::{FloatType, Operation, Type};
 
 use super::arithmetic::limits;
+use super::races::overlap;
 use super::{Machine, Mode, Note, Step, Stop};
 use crate::native::memory::{Cell, Kind, Life, Object, wrap};
-use crate::native::precision::{Access, Accessor, Location};
-use crate::native::state::{CONSTANT, LARGE, MOST_MEMORY, Origin, Pause, Pointer, Range, Value};
+use crate::native::precision::Location;
+use crate::native::state::{CONSTANT, LARGE, MOST_MEMORY, Origin, Pointer, Range, Value};
 
 /// The bytes that an access touches, or with `is_exact` false, those among which it touches some.
 #[derive(Clone, Copy)]
@@ -15,6 +16,12 @@ pub struct Extent {
     pub start: u32,
     pub end: u32,
     pub is_exact: bool,
+}
+
+impl Extent {
+    pub fn overlaps(self, other: Extent) -> bool {
+        self.object == other.object && overlap((self.start, self.end), (other.start, other.end))
+    }
 }
 
 impl Machine<'_> {
@@ -161,36 +168,6 @@ impl Machine<'_> {
         Ok(extent)
     }
 
-    /// A library's own functions are atomic, but for where they yield.
-    pub(super) fn interleave(&mut self, object: usize, bytes: (u32, u32), writes: bool) -> Step {
-        if !self.has_other_threads() {
-            return Ok(());
-        }
-        let mut locals = self.thread.frames.iter().flat_map(|frame| &frame.locals);
-        let by = match self.is_main {
-            true => Accessor::Loop,
-            false if locals.any(|local| local.object() == Some(object)) => Accessor::Owner,
-            false => Accessor::Worker,
-        };
-        let site = self.state.objects[object].site;
-        let (context, is_model) = (self.context, self.code.routine(self.site()).is_model);
-        let mut precision = context.precision.borrow_mut();
-        let (races, is_news) = precision.access(site, Access { bytes, writes, by });
-        if is_news || races && is_model && self.entry.is_some_and(|entry| precision.yielding.insert(entry)) {
-            context.is_refined.set(true);
-        }
-        if races && !is_model { self.pause(Pause::Step) } else { Ok(()) }
-    }
-
-    /// The user's instruction at hand goes into a model, which other threads cannot interrupt. So they go first.
-    pub(super) fn enter_model(&mut self) -> Step {
-        if self.context.precision.borrow().yielding.contains(&self.site()) && self.has_other_threads() {
-            self.pause(Pause::Step)?;
-        }
-        self.entry = Some(self.site());
-        Ok(())
-    }
-
     fn size_of(&self, ty: Type) -> Value {
         Value::Int(self.code.program.size_of(ty).unwrap_or(0) as i64)
     }
@@ -236,6 +213,7 @@ impl Machine<'_> {
     pub(super) fn store(&mut self, skip: u64) -> Step<Value> {
         let (site, ty) = (self.site(), self.operand_type(1));
         let extent = self.extent(self.operand(0), skip, self.size_of(ty), true)?;
+        self.check_guards(extent)?;
         if let Some(forgotten) = self.forgotten(extent) {
             self.put(forgotten, Value::Vague);
             return Ok(Value::Undefined);
@@ -294,6 +272,7 @@ impl Machine<'_> {
     /// In a real run, a length that is a symbol is picked only once the bytes decide something.
     fn bulk(&mut self, to: Value, length: Value) -> Step<Option<Extent>> {
         let (extent, site) = (self.extent(to, 0, length, true)?, self.user_site());
+        self.check_guards(extent)?;
         match extent.is_exact {
             true => return Ok(Some(extent)),
             false if self.is_proof() || self.state.bounds(length).is_none() => self.put(extent, Value::Vague),
@@ -308,16 +287,27 @@ impl Machine<'_> {
         Ok(None)
     }
 
-    pub(super) fn copy_bytes(&mut self, to: Value, from: Value, length: Value) -> Step<Value> {
+    pub(super) fn copy_bytes(
+        &mut self,
+        to: Value,
+        from: Value,
+        length: Value,
+        may_overlap: bool,
+    ) -> Step<Value> {
         if self.is_empty(from, length)? || self.is_empty(to, length)? {
             return Ok(to);
         }
         self.extent(from, 0, length, false)?;
+        self.tear(&[(from, length)], (to, length))?;
         let Some(target) = self.bulk(to, length)? else { return Ok(to) };
         let source = self.extent(from, 0, length, false)?;
         if !source.is_exact {
             self.put(target, Value::Vague);
             return Ok(to);
+        }
+        // A structure may be assigned to itself.
+        if !may_overlap && source.overlaps(target) && source.start != target.start {
+            return Err(self.fail("undefined-behaviour", "the two sides of a copy overlap", None));
         }
         let cells: Vec<Cell> = self.object(source.object).slice(source.start, source.end).collect();
         let shift = i64::from(target.start) - i64::from(source.start);
@@ -344,6 +334,7 @@ impl Machine<'_> {
         if self.is_empty(to, length)? {
             return Ok(to);
         }
+        self.tear(&[], (to, length))?;
         let Some(extent) = self.bulk(to, length)? else { return Ok(to) };
         match byte {
             Value::Int(0) => self.put(extent, Value::Zeros),

@@ -97,8 +97,8 @@ impl<'a> Machine<'a> {
             }
             Operation::Load(access) => self.load(access.offset)?,
             Operation::Store(access) => self.store(access.offset)?,
-            Operation::CopyBytes { .. } => {
-                self.copy_bytes(self.operand(0), self.operand(1), self.operand(2))?
+            Operation::CopyBytes { may_overlap } => {
+                self.copy_bytes(self.operand(0), self.operand(1), self.operand(2), *may_overlap)?
             }
             Operation::FillBytes => self.fill_bytes(self.operand(0), self.operand(1), self.operand(2))?,
             Operation::Atomic { starts } => {
@@ -233,8 +233,11 @@ impl<'a> Machine<'a> {
             (false, true) => self.note(|_| Note::Does(site, "calls", function.name.clone())),
             _ => {}
         }
+        let further = arguments.get(function.params..).unwrap_or_default();
+        let list = routine.takes_list.then(|| self.list(further)).transpose()?;
         self.frame().site += 1;
         self.thread.frames.push(self.context.frame(callee, arguments));
+        self.frame().locals.extend(list);
         Ok(())
     }
 

@@ -8,7 +8,9 @@ mod arithmetic;
 mod bytes;
 mod execute;
 mod primitives;
+mod printing;
 mod queues;
+mod races;
 mod text;
 
 use std::cell::{Cell, RefCell};
@@ -58,6 +60,8 @@ pub struct Context<'a> {
     pub work: Cell<u64>,
     /// The loop of the user's that had most of the states of a proof that ran out of work.
     pub crowded: Cell<Option<Site>>,
+    /// For some queues, the bytes after each task's key that are the library's.
+    guards: RefCell<Vec<(u32, u32, u32)>>,
     /// The results of pure functions on numbers.
     results: RefCell<FxHashMap<(FunctionId, Vec<Value>), Value>>,
 }
@@ -173,6 +177,8 @@ pub struct Machine<'a> {
     back_edges: u32,
     has_read_data: bool,
     is_atomic: bool,
+    /// Some access has been one that another thread could tell.
+    has_raced: bool,
     last_queue: u32,
     /// The call or the return by which it has last entered a model, unless it has paused since.
     entry: Option<Site>,
@@ -197,6 +203,7 @@ impl<'a> Context<'a> {
             assumptions: RefCell::default(),
             work: Cell::new(0),
             crowded: Cell::new(None),
+            guards: RefCell::default(),
             results: RefCell::default(),
         }
     }
@@ -281,6 +288,7 @@ impl<'a> Context<'a> {
             back_edges: 0,
             has_read_data: false,
             is_atomic: false,
+            has_raced: false,
             last_queue: 0,
             entry: None,
             pure_calls: vec![],
@@ -356,6 +364,9 @@ impl Machine<'_> {
             }
         };
         self.began = std::mem::take(&mut self.thread.pause);
+        if self.began == Pause::Copy {
+            self.state.objects.iter_mut().for_each(|object| object.copied = Default::default());
+        }
         self.thread.awaited = Value::Undefined;
         self.state.lag = self.state.lag.max(std::mem::take(&mut self.thread.wakes));
         self.unpack();

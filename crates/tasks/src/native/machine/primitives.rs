@@ -1,9 +1,11 @@
-//! The functions that have no body in C: those of `quod/model.h`, allocation, and formatted output.
+//! The functions that have no body in C: those of `quod/model.h`, allocation, and copies.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use quod_cfg::Arithmetic;
 
+use super::printing::{LIST_BYTES, Printer};
+use super::text::Formatted;
 use super::{Machine, Note, Step, Stop};
 use crate::native::STAND_INS;
 use crate::native::memory::{Cell, Kind, Life};
@@ -43,23 +45,25 @@ pub enum Primitive {
     Exit,
     /// It does not wait for the thread pool.
     Abort,
-    /// `err`, which prints and exits.
-    Complain,
     Queue(Queue),
     Malloc,
     Calloc,
     Realloc,
     Free,
-    Copy,
+    Copy {
+        may_overlap: bool,
+    },
     Fill,
     AssertFail,
-    /// The position of the format.
-    Print(usize),
-    Fprintf,
-    Sprintf,
-    Snprintf,
-    /// libevent's, which gives 0 where there is no room.
-    EvutilSnprintf,
+    Random,
+    /// With `has_list`, its last argument is a `va_list`.
+    Print {
+        printer: Printer,
+        has_list: bool,
+    },
+    StartList,
+    CopyList,
+    EndList,
     /// The one at this position of [`STAND_INS`].
     Variadic(usize),
 }
@@ -71,6 +75,7 @@ pub enum Queue {
     PostTimer,
     Spawn,
     Hold,
+    Guard,
     Withdraw,
     Requeue,
     Mark,
@@ -123,20 +128,18 @@ impl Primitive {
             "quod_sleep" => Sleep,
             "exit" => Exit,
             "_exit" | "_Exit" | "abort" => Abort,
-            "err" | "errx" => Complain,
             "malloc" => Malloc,
             "calloc" => Calloc,
             "realloc" => Realloc,
             "free" => Free,
-            "memcpy" | "memmove" => Copy,
+            "memcpy" | "memmove" => Copy { may_overlap: name == "memmove" },
             "memset" => Fill,
             "__assert_fail" | "__assert_rtn" => AssertFail,
-            "printf" | "warn" | "warnx" => Print(0),
-            "fprintf" => Fprintf,
-            "syslog" => Print(1),
-            "sprintf" => Sprintf,
-            "snprintf" => Snprintf,
-            "evutil_snprintf" => EvutilSnprintf,
+            "quod_random" => Random,
+            _ if name.starts_with("llvm.va_start") => StartList,
+            _ if name.starts_with("llvm.va_copy") => CopyList,
+            _ if name.starts_with("llvm.va_end") => EndList,
+            _ if let Some((printer, has_list)) = Printer::named(name) => Print { printer, has_list },
             _ => match STAND_INS.iter().position(|pair| pair.0 == name) {
                 Some(at) => Variadic(at),
                 None => Primitive::Queue(self::Queue::named(name)?),
@@ -158,6 +161,7 @@ impl Queue {
             "post_timer" => PostTimer,
             "spawn" => Spawn,
             "hold" => Hold,
+            "guard" => Guard,
             "withdraw" => Withdraw,
             "requeue" => Requeue,
             "mark" => Mark,
@@ -180,7 +184,6 @@ impl Queue {
 impl Machine<'_> {
     pub(super) fn primitive(&mut self, primitive: Primitive, arguments: &[Value]) -> Step<Value> {
         let [a, b, c] = std::array::from_fn(|at| arguments.get(at).copied().unwrap_or_default());
-        let rest = |from: usize| arguments.get(from..).unwrap_or_default();
         match primitive {
             Primitive::Queue(operation) => return self.on_queues(operation, arguments),
             Primitive::Proving => return Ok(Value::Int(self.is_proof().into())),
@@ -277,12 +280,6 @@ impl Machine<'_> {
                 }
                 return Err(Stop::Exited);
             }
-            Primitive::Complain => {
-                if b != Value::NULL {
-                    self.format(rest(1), false)?;
-                }
-                return self.primitive(Primitive::Exit, &[]);
-            }
             Primitive::Malloc => return self.malloc(a),
             Primitive::Calloc => {
                 let size =
@@ -298,7 +295,7 @@ impl Machine<'_> {
                 let object = self.block(a)?;
                 self.release(object, Life::Ended(self.user_site()))?;
             }
-            Primitive::Copy => return self.copy_bytes(a, b, c),
+            Primitive::Copy { may_overlap } => return self.copy_bytes(a, b, c, may_overlap),
             Primitive::Fill => return self.fill_bytes(a, b, c),
             Primitive::AssertFail => {
                 return Err(self.fail(
@@ -307,17 +304,14 @@ impl Machine<'_> {
                     None,
                 ));
             }
-            Primitive::Print(format) => return self.format(rest(format), false).map(|_| Value::Vague),
-            Primitive::Fprintf => {
-                // The standard streams are vague.
-                if a != Value::Vague {
-                    self.live(a)?;
-                }
-                return self.primitive(Primitive::Print(1), arguments);
+            Primitive::Random => {
+                let (seed, position) = (self.pick(a)?, self.pick(b)?);
+                return Ok(Value::Int(glibc_random(seed as u32, position as u8).into()));
             }
-            Primitive::EvutilSnprintf if !self.truth(b)? => return Ok(Value::Int(0)),
-            Primitive::Sprintf => return self.print_to(a, None, rest(1)),
-            Primitive::Snprintf | Primitive::EvutilSnprintf => return self.print_to(a, Some(b), rest(2)),
+            Primitive::Print { printer, has_list } => return self.print(printer, arguments, has_list),
+            Primitive::StartList => self.start_list(a)?,
+            Primitive::CopyList => return self.copy_bytes(a, b, Value::Int(LIST_BYTES), false),
+            Primitive::EndList => {}
             Primitive::Variadic(_) => unreachable!("a call of it is redirected"),
         }
         Ok(Value::Undefined)
@@ -328,7 +322,8 @@ impl Machine<'_> {
         if !name.ends_with("printf") {
             return Ok(std::array::from_fn(|at| arguments.get(at).copied().unwrap_or_default()));
         }
-        let (text, unknown) = self.format(arguments.get(1..).unwrap_or_default(), true)?;
+        let Formatted { text, unknown, .. } =
+            self.format(self.typed(arguments).get(1..).unwrap_or_default(), true)?;
         let least = Value::Int(text.len() as i64);
         Ok([arguments.first().copied().unwrap_or_default(), unknown.unwrap_or(least), least])
     }
@@ -378,4 +373,16 @@ impl Machine<'_> {
         after.cells = before.slice(0, after.size).collect();
         Ok(new)
     }
+}
+
+/// glibc's additive generator, whose 31 words start from a multiplicative one. It drops its first 310 numbers.
+fn glibc_random(seed: u32, position: u8) -> u32 {
+    let next = |&word: &i64| Some((16807 * word).rem_euclid(i32::MAX.into()));
+    let first = std::iter::successors(Some(i64::from(seed.max(1) as i32)), next);
+    let mut words: Vec<u32> = first.take(31).map(|word| word as u32).collect();
+    words.extend_from_within(..3);
+    for at in 34..=344 + usize::from(position) {
+        words.push(words[at - 31].wrapping_add(words[at - 3]));
+    }
+    words[words.len() - 1] >> 1
 }

@@ -1,5 +1,6 @@
 //! The primitives on tasks: posting, taking, timers and the clock.
 
+use super::access::Extent;
 use super::primitives::Queue;
 use super::{Duty, Machine, Mode, Note, Step, Stop};
 use crate::native::memory::Life;
@@ -59,6 +60,13 @@ impl Machine<'_> {
                 found.into_iter().for_each(|at| self.state.tasks[at].holds.push(c));
                 0
             }
+            Queue::Guard => {
+                let (guard, mut guards) = ((queues, bits(b)?, bits(c)?), self.context.guards.borrow_mut());
+                if !guards.contains(&guard) {
+                    guards.push(guard);
+                }
+                0
+            }
             Queue::Withdraw => self.withdraw(queues, b).into(),
             Queue::Requeue => {
                 let queue = bits(c)?;
@@ -84,8 +92,8 @@ impl Machine<'_> {
             Queue::Remaining if self.is_proof() => return Ok(Value::Vague),
             Queue::Remaining => found.and_then(|at| self.state.tasks[at].delay).unwrap_or(0),
             Queue::Next => {
-                let is_optional = bits(c)? != 0;
-                return self.next(queues, b, is_optional);
+                let option = bits(c)?;
+                return self.next(queues, b, option != 0, option == 1);
             }
             Queue::Last => self.last_queue.into(),
             Queue::Exists => {
@@ -126,9 +134,36 @@ impl Machine<'_> {
                     _ => continue,
                 };
                 let (part, what) = (if at == 0 { "memory" } else { "data" }, self.text(task.what));
-                let message = format!("the {part} of {what} is released");
-                let fault = super::Fault { kind: "use-after-free", message, site, released: None };
+                let (kind, message) = match task.flags & flag::OVERWRITTEN {
+                    0 => ("use-after-free", format!("the {part} of {what} is released")),
+                    _ => ("misuse", format!("the memory of {what} is overwritten")),
+                };
+                let fault = super::Fault { kind, message, site, released: None };
                 return Err(Stop::Failed(fault.into()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes a write of the program's over what the library keeps. It is misuse if the library is used again.
+    pub(super) fn check_guards(&mut self, written: Extent) -> Step {
+        let guards = self.context.guards.borrow();
+        if self.code.routine(self.site()).is_atomic || !written.is_exact && !self.is_proof() {
+            return Ok(());
+        }
+        for at in 0..self.state.tasks.len() {
+            let Task { key: Value::Pointer(key), queue, .. } = self.state.tasks[at] else { continue };
+            for guard in guards.iter().filter(|guard| key.object == written.object && guard.0 & queue != 0) {
+                let (start, end) = (key.offset as u32 + guard.1, key.offset as u32 + guard.2);
+                if written.is_exact && written.start <= start && end <= written.end {
+                    let site = self.user_site();
+                    let task = &mut self.state.tasks[at];
+                    task.flags |= flag::OVERWRITTEN;
+                    task.holds = vec![Value::Dangling(site)];
+                } else if written.start < end && start < written.end {
+                    let what = self.text(self.state.tasks[at].what);
+                    return Err(self.lost(format!("the library's own fields of {what} may be written")));
+                }
             }
         }
         Ok(())
@@ -182,7 +217,8 @@ impl Machine<'_> {
         match (self.context.mode, delay) {
             (Mode::Real, _) => {
                 timer.delay = Some(self.pick(delay)?);
-                timer.flags |= flag::ORDERED;
+                self.withdraw(timer.queue, timer.key);
+                self.note_ties(&mut timer);
             }
             (Mode::Proof { orders_timers: true, .. }, Value::Dropped(site)) => return Err(self.keep(site)),
             (Mode::Proof { orders_timers: true, .. }, Value::Int(delay @ 0..)) => {
@@ -204,6 +240,24 @@ impl Machine<'_> {
             _ => {}
         }
         self.post(timer)
+    }
+
+    /// A real run fires timers of one deadline by age. Each turn can be a little late, which gives that order unless the
+    /// two count from one reading of the clock, or the younger counts from an earlier deadline.
+    fn note_ties(&mut self, timer: &mut Task) {
+        let counts_from_now = timer.flags & flag::EARLY == 0;
+        let others: Vec<_> = self.state.tasks.iter_mut().filter(|other| other.queue == timer.queue).collect();
+        let is_exact = |other: &&mut Task| {
+            other.delay == timer.delay && (!counts_from_now || other.flags & flag::FRESH != 0)
+        };
+        let is_tied = timer.flags & flag::TIES_IN_ORDER == 0 && others.iter().any(is_exact);
+        let is_fresh = counts_from_now && timer.flags & flag::TIES_IN_ORDER == 0;
+        timer.flags |= flag::ORDERED
+            | if is_fresh { flag::FRESH } else { 0 }
+            | if is_tied { flag::TIED | flag::PAIRED } else { 0 };
+        if others.len() > 1 {
+            others.into_iter().chain([timer]).for_each(|it| it.flags &= !flag::PAIRED);
+        }
     }
 
     /// Takes one task out of the many that the one at this position stands for, and gives its position.
@@ -232,7 +286,16 @@ impl Machine<'_> {
         (0..tasks.len()).filter(|&at| is_among(&tasks[at]) && is_ready(&tasks[at])).collect()
     }
 
-    fn next(&mut self, queues: u32, owner: Value, is_optional: bool) -> Step<Value> {
+    /// In a real run: whether a younger timer with the same deadline may be the one that the library takes first.
+    fn has_open_tie(&self, at: usize) -> bool {
+        let own = &self.state.tasks[at];
+        let is_tied =
+            |other: &&Task| other.queue == own.queue && other.delay == own.delay && other.key != own.key;
+        let mut tied = self.state.tasks.iter().filter(is_tied);
+        own.delay.is_some() && tied.any(|other| other.flags & (flag::TIED | flag::PAIRED) == flag::TIED)
+    }
+
+    fn next(&mut self, queues: u32, owner: Value, is_optional: bool, ends: bool) -> Step<Value> {
         let mut candidates = self.candidates(queues, owner);
         let focus = self.focus.filter(|_| self.is_resuming);
         if owner == Value::NULL {
@@ -241,7 +304,7 @@ impl Machine<'_> {
                 || self.token_queues() & queues != 0
                 || self.has_other_threads() && self.is_proof()
             {
-                self.pause(Pause::Next { queues, is_optional })?;
+                self.pause(Pause::Next { queues, is_optional, ends })?;
             }
         }
         candidates.retain(|&at| at >= focus.unwrap_or(0));
@@ -261,6 +324,9 @@ impl Machine<'_> {
             self.log.absent.extend((!is_optional && owner == Value::NULL).then_some((queues, 0)));
             return Ok(Value::NULL);
         };
+        if !self.is_proof() && self.has_open_tie(at) {
+            return Err(self.lost("the order of timeouts with one deadline is not modelled"));
+        }
         let count = self.state.tasks[at].count;
         self.state.narrow(count, if is_last { 1 } else { 2 }, if is_last { 1 } else { i64::MAX });
         self.log.picked.get_or_insert(at);
@@ -297,8 +363,8 @@ impl Machine<'_> {
     /// the first.
     fn pass_time(&mut self, is_free: bool) -> Step<i64> {
         const MILLISECOND: i64 = 1000;
+        self.state.tasks.iter_mut().for_each(|task| task.flags &= !flag::FRESH);
         if self.is_proof() {
-            self.state.tasks.iter_mut().for_each(|task| task.flags &= !flag::FRESH);
             return Ok(0);
         }
         let lag = self.state.lag;

@@ -4,8 +4,16 @@ use quod_cfg::{FloatType, IntType, Type};
 
 use super::{Context, Machine, Step};
 use crate::native::code::Code;
-use crate::native::memory::{Cell, wrap};
 use crate::native::state::{CONSTANT, Pointer, State, Value};
+
+/// What a format makes of its arguments.
+pub struct Formatted {
+    pub text: Vec<u8>,
+    /// What stands for any part that the text lacks.
+    pub unknown: Option<Value>,
+    /// The format, and the arguments of `%s`.
+    pub strings: Vec<Value>,
+}
 
 impl Context<'_> {
     /// The text of a literal.
@@ -63,12 +71,11 @@ impl Machine<'_> {
         String::from_utf8_lossy(&self.string(pointer).unwrap_or_default()).into()
     }
 
-    /// Checks the strings that a format reads. Gives the text, and what stands for any part that it lacks.
-    /// The arguments are the last of the call at hand. Only if the text `is_used` does the width of an integer matter.
-    pub(super) fn format(&mut self, arguments: &[Value], is_used: bool) -> Step<(Vec<u8>, Option<Value>)> {
-        let first = self.instruction().operands.len() - arguments.len();
-        let mut arguments = arguments.iter().copied().zip(first..);
-        let format = arguments.next().unwrap_or_default().0;
+    /// Checks the strings that a format reads. Only if the text `is_used` does the width of an integer matter.
+    pub(super) fn format(&mut self, arguments: &[(Value, Type)], is_used: bool) -> Step<Formatted> {
+        let mut arguments = arguments.iter().copied();
+        let format = arguments.next().map_or(Value::Undefined, |it| it.0);
+        let mut strings = vec![format];
         self.extent(format, 0, Value::Int(1), false)?;
         let Ok(format) = self.string(format) else { return Err(self.lost("the format is not known")) };
         let (mut rest, mut text, mut unknown) = (&format[..], vec![], None);
@@ -85,8 +92,7 @@ impl Machine<'_> {
                 return Err(self.lost("this format is not supported"));
             }
             let mut take = |modifiers: &[u8], letter: u8| {
-                let fitting =
-                    arguments.next().filter(|it| fits(modifiers, letter, self.operand_type(it.1), is_used));
+                let fitting = arguments.next().filter(|it| fits(modifiers, letter, it.1, is_used));
                 fitting.map(|it| it.0).ok_or_else(|| {
                     let written = String::from_utf8_lossy(&[options, &[conversion]].concat()).into_owned();
                     self.lost(format!("`%{written}` does not fit its argument"))
@@ -100,11 +106,14 @@ impl Machine<'_> {
             let (is_plain, is_long) =
                 (options.iter().all(|byte| b"ljzt".contains(byte)), !options.is_empty());
             let unsigned = |number: i64| if is_long { number as u64 } else { u64::from(number as u32) };
-            // The GNU library prints a null string, and a precision may be zero.
-            if conversion == b's' && argument != Value::NULL && !options.contains(&b'.') {
-                self.extent(argument, 0, Value::Int(1), false)?;
-            } else if conversion == b's' && argument != Value::NULL {
+            // The GNU library prints `(null)`, but a compiler may turn the call into one of `puts` or `strcpy`.
+            if conversion == b's' {
                 self.live(argument)?;
+                strings.push(argument);
+            }
+            // A precision may be zero.
+            if conversion == b's' && !options.contains(&b'.') {
+                self.extent(argument, 0, Value::Int(1), false)?;
             }
             let piece = match (conversion, argument) {
                 (b'%', _) => Ok(vec![b'%']),
@@ -123,46 +132,6 @@ impl Machine<'_> {
                 Err(_) => unknown = Some(Value::Vague),
             }
         }
-        Ok((text, unknown))
-    }
-
-    /// `snprintf`, whose arguments from the format on are `rest`. With no `room` it is `sprintf`.
-    pub(super) fn print_to(&mut self, to: Value, room: Option<Value>, rest: &[Value]) -> Step<Value> {
-        let (text, unknown) = self.format(rest, true)?;
-        let text = unknown.map_or(Ok(text), Err);
-        let room = match room {
-            Some(room) if self.is_empty(to, room)? => Some(Some(0)),
-            _ => room.map(|room| if let Value::Int(room) = room { Some(room as u64) } else { None }),
-        };
-        match (text, room) {
-            (Ok(mut text), None | Some(Some(1..))) => {
-                let length = text.len();
-                text.truncate(room.flatten().map_or(length, |room| room as usize - 1));
-                text.push(0);
-                let extent = self.extent(to, 0, Value::Int(text.len() as i64), true)?;
-                self.put(extent, Value::Vague);
-                for (byte, offset) in text.into_iter().zip(extent.start..).filter(|_| extent.is_exact) {
-                    let value = Value::Int(wrap(byte.into(), 8));
-                    self.state.objects[extent.object as usize].write(Cell { offset, size: 1, value });
-                }
-                Ok(Value::Int(length as i64))
-            }
-            (Ok(text), Some(Some(0))) => Ok(Value::Int(text.len() as i64)),
-            (Err(unknown), Some(Some(0))) => Ok(unknown),
-            (text, _) => {
-                let unknown = text.err().unwrap_or(Value::Vague);
-                let length = match (room.flatten(), self.is_proof()) {
-                    (Some(room), true) => self.within(Some((0, room.into())), 64),
-                    _ => Value::Vague,
-                };
-                let mut extent = self.extent(to, 0, length, true)?;
-                // A proof has the room in its length, and may not know where the text starts.
-                if let (Some(room), false) = (room.flatten(), self.is_proof()) {
-                    extent.end = extent.start + room.min((extent.end - extent.start).into()) as u32;
-                }
-                self.put(super::access::Extent { is_exact: true, ..extent }, unknown);
-                Ok(if self.is_proof() { self.within(Some((0, i32::MAX.into())), 32) } else { unknown })
-            }
-        }
+        Ok(Formatted { text, unknown, strings })
     }
 }
