@@ -168,7 +168,13 @@ impl<'a> Renderer<'a> {
                 start.module
             )));
         }
+        let doubtful = if contract.is_proved() { self.doubtful_postconditions(id, outcomes) } else { vec![] };
+        if let Some((callee, _)) = doubtful.iter().find(|it| matches!(it.1, Status::Refuted(_))) {
+            contract = Status::hopeless(format!("it may call `{callee}`, whose postcondition is refuted"));
+        }
         let mut first = finding("contract", &contract);
+        let assumed = doubtful.iter().filter(|_| contract.is_proved());
+        first.assumptions.extend(assumed.map(|(callee, _)| format!("the postcondition of `{callee}` holds")));
         if contract.is_proved() && !templates.is_empty() {
             let holes: HoleValues = templates.iter().flat_map(|bound| bound.holes.clone()).collect();
             first = self.with_holes(
@@ -219,6 +225,23 @@ impl<'a> Renderer<'a> {
             findings.push(self.with_holes(finding, id, &clauses, &bound.holes));
         }
         findings
+    }
+
+    /// The other functions that `id` reaches, whose postconditions the JVM checks and are not proved.
+    fn doubtful_postconditions<'o>(
+        &self,
+        id: FunctionId,
+        outcomes: &'o [OnceLock<Outcome>],
+    ) -> Vec<(&str, &'o Status)> {
+        let program = &self.subject.program;
+        let is_reached = LazyCell::new(|| crate::analysis::closure(&self.subject.mentions, [id]));
+        let doubtful = |other: FunctionId| {
+            let status = &outcomes[other.index()].get()?.contract;
+            let is_checked = program[other].attributes.checks_postcondition;
+            (other != id && is_checked && !status.is_proved() && is_reached[other.index()])
+                .then_some((&*program[other].name, status))
+        };
+        program.function_ids().filter_map(doubtful).collect()
     }
 
     /// A function that `id` reaches, and whose postcondition may not end. The JVM evaluates it at each call.

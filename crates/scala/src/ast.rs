@@ -377,3 +377,13 @@ impl Expr {
 pub const START: &str = "<start>";
 /// The same, for a use that only Scala 3 makes, in a file that could be either version.
 pub const START_IN_SCALA_3: &str = "<start in Scala 3>";
+
+/// The name of a definition that stands for members that could not be read.
+pub const UNREAD: &str = "<members>";
+
+impl Member {
+    /// Why it could not be read, if it is [`UNREAD`].
+    pub fn as_unread(&self) -> Option<&Error> {
+        if let Member::Def(def) = self { def.flaw.as_ref().filter(|_| def.name.text == UNREAD) } else { None }
+    }
+}

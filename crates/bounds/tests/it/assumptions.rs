@@ -261,3 +261,20 @@ fn an_ensuring_that_runs_never_ends_if_it_repeats_the_call() {
     let erased = check(&format!("import leon.lang._\n{code}"));
     assert!(erased.all_proved().get("same", "termination").assumptions[0].contains("does not check"));
 }
+
+#[test]
+fn a_caller_is_not_proved_past_a_postcondition_that_throws() {
+    check(
+        "def f(x: BigInt): BigInt = (x + 1) ensuring (_ > 5)
+        def g(x: BigInt): BigInt = { f(x); 1 }
+        def h(x: BigInt): BigInt = { var y = x; y = g(y); y }",
+    )
+    .is("g", "contract", Unknown, "`f`, whose postcondition is refuted")
+    .is("g", "termination", Proved, "");
+}
+
+#[test]
+fn members_beside_an_export_have_results() {
+    let found = check("object A { def one = 1 }; object B {\n export A.one\n def bad(n: Int) = 1 / n\n}");
+    found.is("bad", "contract", Unknown, "`export`");
+}

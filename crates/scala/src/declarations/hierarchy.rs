@@ -68,6 +68,12 @@ impl<'a> Declarations<'a> {
         let construct = match name.text.as_str() {
             // `==` calls the first two, and the garbage collector the third.
             "equals" | "canEqual" | "finalize" => format!("a class with its own `{}`", name.text),
+            // A pattern of Scala 3 reads the fields through these.
+            text if text.strip_prefix('_').is_some_and(|digits| digits.parse::<u8>().is_ok())
+                && !self[def].in_library =>
+            {
+                format!("a class with its own `{text}`")
+            }
             // It overloads the one that takes `Any`, which Scala prefers to converting the operand.
             "==" | "!=" | "eq" | "ne" if self.signature(def).iter().any(|(ty, _)| *ty == "BigInt") => {
                 format!("an own `{}` on a `BigInt`", name.text)

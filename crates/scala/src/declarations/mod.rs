@@ -299,6 +299,9 @@ impl<'a> Declarations<'a> {
     /// Members see `scope`, and are entered in `owner`. The two differ at the top of a file.
     fn add_members(&mut self, members: &'a [Member], scope: ScopeId, owner: ScopeId, class: Option<ClassId>) {
         for member in members {
+            if let (Some(error), None) = (member.as_unread(), class) {
+                self.scopes[owner.0].flaw = Some(error.clone());
+            }
             match member {
                 Member::Import(import) => {
                     self.scopes[scope.0].imports.push(Opened { import, source: Source::Unknown })

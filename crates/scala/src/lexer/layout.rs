@@ -12,7 +12,6 @@ const CONTINUERS: &str = "catch do else finally match then yield";
 /// No statement starts with these.
 const FOLLOWERS: &str = "catch do else extends finally match then with yield , . ; : = => <- <: >: [ ) ] }";
 const TEMPLATES: &str = "class enum given new object package trait";
-const DEFINITIONS: &str = "abstract case class def final implicit import lazy object override private protected sealed trait type val var @";
 
 fn is_among(token: Token, keywords: &str) -> bool {
     token.kind == Kind::Keyword && keywords.split(' ').any(|keyword| keyword == token.text)
@@ -101,23 +100,17 @@ struct Region {
     statement: usize,
     /// It is the head of an `if`, a `while`, a `for` or an `extension`.
     is_head: bool,
-    /// In Scala 2 it would hold one expression.
-    is_single: bool,
-    /// It comes after a head or an `else`, so a definition in it is no member that has strayed.
-    is_branch: bool,
 }
 
 impl Region {
     fn new(shape: Shape, width: Option<usize>, statement: usize) -> Region {
-        Region { shape, width, statement, is_head: false, is_single: false, is_branch: false }
+        Region { shape, width, statement, is_head: false }
     }
 }
 
 /// The tokens as Scala 3 reads them.
 pub struct Layout<'s> {
     pub tokens: Vec<Token<'s>>,
-    /// The statements that Scala 3 puts into a block, and Scala 2 after it, and the operators that start one only in Scala 2.
-    pub doubts: Vec<Span>,
     regions: Vec<Region>,
     /// The last token closed the head of a construct.
     follows_head: bool,
@@ -126,8 +119,7 @@ pub struct Layout<'s> {
 impl<'s> Layout<'s> {
     pub fn of(tokens: &[Token<'s>], text: &str) -> Layout<'s> {
         let outermost = Region::new(Shape::Braces, None, 0);
-        let mut layout =
-            Layout { tokens: vec![], doubts: vec![], regions: vec![outermost], follows_head: false };
+        let mut layout = Layout { tokens: vec![], regions: vec![outermost], follows_head: false };
         let mut is_marker = false;
         for (at, &token) in tokens.iter().enumerate() {
             let mut token = token;
@@ -228,21 +220,12 @@ impl<'s> Layout<'s> {
                 || is_among(last, OPENERS) && !has("type")
                 || is_among(last, "with") && has("given");
             if colon.is_some() || opens {
-                // Scala 2 ends the statement at `return`.
-                self.doubts.extend(is_among(last, "return").then_some(token.span));
                 match colon {
                     Some(colon) => (self.tokens[colon].text, self.tokens[colon].line_breaks) = ("{", 0),
                     None => self.brace("{"),
                 }
                 let shape = if width == around { Shape::Cases } else { Shape::Indented };
-                let is_branch = self.follows_head || is_among(last, "else yield");
-                let is_value = is_among(last, "=") || is_among(last, "=>") && has("=") && !has("case");
-                let is_single = colon.is_none() && (is_branch || is_value);
-                self.regions.push(Region {
-                    is_single,
-                    is_branch,
-                    ..Region::new(shape, Some(width), self.tokens.len())
-                });
+                self.regions.push(Region::new(shape, Some(width), self.tokens.len()));
                 return self.follows_head = false;
             }
         }
@@ -254,10 +237,6 @@ impl<'s> Layout<'s> {
             {
                 self.regions.pop();
                 self.brace("}");
-            }
-            // Scala 2 starts a statement with a prefix operator.
-            if ["+", "-", "!", "~"].contains(&token.text) && !self.is_enclosed() {
-                self.doubts.push(token.span);
             }
             return token.line_breaks = 0;
         }
@@ -280,13 +259,6 @@ impl<'s> Layout<'s> {
             token.line_breaks = 0;
         } else if starts_statement && !matches!(region.shape, Shape::Parentheses) {
             region.statement = count;
-            let is_doubtful = region.is_single
-                && !is_deeper
-                && (region.is_branch || !is_among(*token, DEFINITIONS))
-                && !is_among(*token, "{")
-                && token.kind != Kind::Operator;
-            self.doubts
-                .extend((is_doubtful && !["ensuring", "holds"].contains(&token.text)).then_some(token.span));
         }
     }
 

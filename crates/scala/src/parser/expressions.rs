@@ -11,8 +11,9 @@ type LambdaParams = Vec<(Name, Option<Type>)>;
 
 impl Parser<'_> {
     pub(super) fn expr(&mut self) -> Result<Expr> {
-        let outer = self.placeholders.len();
+        let (outer, first) = (self.placeholders.len(), self.at);
         let expr = self.nested(Self::expr_with_placeholders)?;
+        self.note_extent(first);
         // An underscore on its own belongs to the expression around it.
         if self.placeholders.len() <= outer || matches!(expr.kind, ExprKind::Name(_)) {
             return Ok(expr);
@@ -69,6 +70,9 @@ impl Parser<'_> {
             && (self.is("[") || self.is_word("inline") && is_keyword(self.ahead(1), "if"))
         {
             return Err(Error::unsupported(start, "a polymorphic function or an `inline if`"));
+        } else if self.is_word("macro") && self.ahead(1).kind == Kind::Word && self.ahead(1).line_breaks == 0
+        {
+            return Err(Error::unsupported(start, "a macro"));
         } else if self.is("try") || self.is("do") || self.is("implicit") {
             return Err(Error::unsupported(start, format!("`{}`", self.peek().text)));
         } else {
@@ -380,7 +384,7 @@ impl Parser<'_> {
         {
             return Err(Error::unsupported(start, format!("a local `{}`", self.peek().text)));
         }
-        let keyword = self.advance();
+        let (first, keyword) = (self.at, self.advance());
         if keyword.text == "def" || self.at_plain_binding() {
             self.at -= 1;
             statements.push(Statement::Def(self.def(modifiers, false)?.into()));
@@ -396,6 +400,7 @@ impl Parser<'_> {
         let declared = if self.eat(":") { Some(self.ty()?) } else { None };
         self.expect("=")?;
         let mut value = self.expr()?;
+        self.note_extent(first);
         if let Some(ty) = declared {
             value = Expr { span: value.span, kind: ExprKind::Ascribed(Box::new(value), ty) };
         }

@@ -5,7 +5,7 @@ use quod_report::Span;
 use super::{Parser, annotations, is_keyword, name_of, scala3, unread};
 use crate::ast::{
     Bounds, Class, ClassKind, Def, DefKind, Expr, ExprKind, Import, Literal, Member, Modifiers, Name, Param,
-    START, START_IN_SCALA_3, Type, TypeKind, Unit,
+    START, START_IN_SCALA_3, Type, TypeKind, UNREAD, Unit,
 };
 use crate::error::{Error, Result};
 use crate::lexer::{Kind, Token, escape_error};
@@ -31,6 +31,12 @@ pub(super) fn bare_def(kind: DefKind, name: Name) -> Def {
         body: None,
         flaw: None,
     }
+}
+
+/// It stands for members whose names are not known, and has a result of its own so that they are not passed over in silence.
+fn unread(error: Error) -> Member {
+    let name = Name { text: UNREAD.into(), span: error.diagnostic.span.unwrap_or_default() };
+    Member::Def(Def { flaw: Some(error), ..bare_def(DefKind::Def, name) })
 }
 
 impl Parser<'_> {
@@ -228,7 +234,9 @@ impl Parser<'_> {
             return self.extension();
         }
         if self.is("export") {
-            return Err(Error::unsupported(self.peek().span, "`export`"));
+            let error = Error::unsupported(self.peek().span, "`export`");
+            self.skip_member();
+            return Ok(vec![unread(error)]);
         }
         if !(self.at_definition() || self.is("package") || self.is_scala_3 && self.is("case")) {
             let name = Name { text: "<statement>".into(), span: self.peek().span };
@@ -361,11 +369,12 @@ impl Parser<'_> {
             match read {
                 Ok(read) => members = read,
                 Err(error) if error.unsupported => {
-                    (self.at, flaw) = (open, Some(error));
+                    (self.at, members) = (open, vec![unread(error)]);
                     self.skip();
                 }
                 Err(error) => return Err(error),
             }
+            flaw = flaw.or(members.iter().find_map(Member::as_unread).cloned());
             annotations::add_invariant_checks(&mut members);
         }
         let fields = lists.drain(..).next().unwrap_or_default();
@@ -486,6 +495,7 @@ impl Parser<'_> {
         } else if !is_member {
             return Err(self.expected("`=`"));
         }
+        self.note_extent(first);
         let tokens = &self.tokens[first + 2..self.at];
         if def.modifiers.has("extern") {
             def.requires = tokens.iter().filter(|token| token.text == "require").count();
@@ -543,7 +553,7 @@ impl Parser<'_> {
                 )
                 .hint("move it to the end of that line"),
                 false => Error::unsupported(span, "indentation that Scala 2 and Scala 3 read differently")
-                    .hint("add braces, or indent this line less"),
+                    .hint("add braces"),
             };
             return Ok(Expr { kind: ExprKind::Unsupported(error), ..body });
         }

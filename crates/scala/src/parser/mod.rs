@@ -2,6 +2,7 @@
 
 mod annotations;
 mod comprehensions;
+mod dialects;
 mod evidence;
 mod expressions;
 mod literals;
@@ -16,6 +17,7 @@ use rustc_hash::FxHashSet;
 
 pub use expressions::takes_one_operand;
 
+use self::dialects::Extents;
 use crate::ast::{Def, DefKind, Import, Name, Type, Unit};
 use crate::error::{Error, Result};
 use crate::escapes::Decoded;
@@ -29,25 +31,36 @@ pub const MAX_NESTING: usize = 5000;
 pub fn parse_file(sources: &Sources, file: FileId) -> std::result::Result<Unit, Diagnostic> {
     let decoded = Decoded::new(&sources[file].text);
     let tokens = lex(&decoded, file)?;
-    let layout = Layout::of(&tokens, &sources[file].text);
     let read = |mut parser: Parser| {
         let unit = parser.unit().map_err(|error| error.diagnostic);
-        parser.refuse_escapes().and(unit)
+        parser.refuse_escapes().and(unit).map(|unit| (unit, parser.extents))
+    };
+    let may_be_scala_3 = !tokens.iter().any(|token| ["leon", "<%"].contains(&token.text));
+    let older = |doubts| {
+        Ok::<_, Diagnostic>(Parser { may_be_scala_3, doubts, ..Parser::new(sources, tokens.clone())? })
+    };
+    let newer = || {
+        read(Parser {
+            is_scala_3: true,
+            ..Parser::new(sources, Layout::of(&tokens, &sources[file].text).tokens)?
+        })
     };
     // The brackets that are written come first, since they make the best message.
-    let mut older = Parser::new(sources, tokens)?;
-    let newer = || read(Parser { is_scala_3: true, ..Parser::new(sources, layout.tokens.clone())? });
-    if is_scala_3(&older.tokens) {
-        return newer();
-    }
-    older.may_be_scala_3 = !older.tokens.iter().any(|token| ["leon", "<%"].contains(&token.text));
-    if older.may_be_scala_3 {
-        older.doubts = layout.doubts.clone();
+    let first = older(vec![])?;
+    if is_scala_3(&tokens) {
+        return Ok(newer()?.0);
     }
     let place = |error: &Diagnostic| error.span.map(|span| span.start);
-    read(older).or_else(|first| {
-        newer().map_err(|second| if place(&second) > place(&first) { second } else { first })
-    })
+    match read(first) {
+        Ok((unit, extents)) => {
+            let other = may_be_scala_3.then(newer).and_then(std::result::Result::ok);
+            let doubts = other.map_or(vec![], |other| extents.doubts(&other.1, &tokens));
+            if doubts.is_empty() { Ok(unit) } else { Ok(read(older(doubts)?)?.0) }
+        }
+        Err(first) => {
+            Ok(newer().map_err(|second| if place(&second) > place(&first) { second } else { first })?.0)
+        }
+    }
 }
 
 /// One expression, as the body of a function with no parameters.
@@ -80,7 +93,8 @@ struct Parser<'s> {
     is_scala_3: bool,
     /// It is read as Scala 2, though nothing rules out Scala 3.
     may_be_scala_3: bool,
-    /// See [`Layout::doubts`].
+    extents: Extents,
+    /// See [`Extents::doubts`].
     doubts: Vec<Span>,
     /// Where the implicit lists start that hold only evidence.
     evidence_lists: FxHashSet<usize>,
@@ -99,6 +113,7 @@ impl<'s> Parser<'s> {
                 .collect(),
             is_scala_3: false,
             may_be_scala_3: false,
+            extents: Extents::default(),
             doubts: vec![],
             evidence_lists: FxHashSet::default(),
             tokens,

@@ -18,7 +18,11 @@ impl Parser<'_> {
                 parser.ty()?;
                 TypeKind::Unsupported("a polymorphic function type or a type lambda")
             } else if parser.is("(") && is_keyword(parser.tokens[parser.closers[parser.at] + 1], "=>") {
-                let params = parser.list("(", Self::ty)?;
+                // Scala 3 can name a parameter. A result that depends on it has a singleton type, which is refused.
+                let params = parser.list("(", |parser| {
+                    parser.at += 2 * usize::from(parser.at_name() && is_keyword(parser.ahead(1), ":"));
+                    parser.ty()
+                })?;
                 parser.advance();
                 TypeKind::Function(params, Box::new(parser.ty()?))
             } else {

@@ -200,6 +200,25 @@ fn a_star_in_an_import_is_a_member_if_there_is_one() {
 #[test]
 fn indentation_that_the_dialects_read_differently_is_refused() {
     fails("def f = {\n  var r = 0\n  if (r > 0)\n    r += 1\n    r += 2\n  r\n}", "f", "Scala 3");
+    for body in [
+        "var r = 1\n  if (r > 1)\n    if (r > 2) r = 2\n  else r = 3\n  r",
+        "var r = 0\n  if (r > 0)\n    r = 1; r = 2\n  r",
+        "var r = 0\n  if (r > 0)\n    r = 1\n      r = 2\n  r",
+        "val l = List(7, 8)\n  l\n    (1)",
+        "val r =\n    0 - 1 - 2\n  .abs\n  r",
+        "val k = 0\n  def h() =\n    ()\n    val j = 1 / k\n  7",
+    ] {
+        fails(&format!("def f = {{\n  {body}\n}}"), "f", "Scala 3");
+    }
+    gives("def f =\n  List(1, 2)\n    .map { x =>\n      val y = x\n      y + 1\n    }\n    .sum", "f", "5");
+}
+
+#[test]
+fn what_hides_or_replaces_members_is_refused() {
+    fails("case class A(n: Int) { def _1 = 0 }; def f = A(1) match { case A(k) => k }", "f", "own `_1`");
+    let exports = "object A { def assert(p: Boolean) = () }\nexport A.assert\ndef f = assert(false)";
+    assert!(crate::evaluate_files(&[exports], "f").is_err_and(|why| why.contains("`export`")));
+    gives("def g(f: (x: Int) => Int) = f(1); def m(x: Int): Int = macro Other.m; def f = g(_ + 1)", "f", "2");
 }
 
 #[test]
