@@ -451,15 +451,21 @@ impl Domain for Ranges {
     fn count(machine: &mut Runner, head: &Instruction) -> Step {
         let (Kind::Count { test, .. }, at) = (head.kind, machine.run.next) else { return Ok(()) };
         let (calculation, [slot, bound, _]) = (head.calculation, head.operands);
-        let pause = match (machine.read(slot), machine.read(bound), machine.run.path.counter) {
-            (Value::Symbol { id: NEXT, .. }, _, Some(counter)) if counter.at == at => Pause::Again,
-            (Value::Int(first), Value::Int(bound), None)
+        let Value::Int(bound) = machine.read(bound) else { return Ok(()) };
+        let step = if matches!(test, Comparison::Less | Comparison::LessOrEqual) { 1 } else { -1 };
+        let is_strict = matches!(test, Comparison::Less | Comparison::Greater);
+        let last = read(calculation, bound.into()) - if is_strict { step } else { 0 };
+        let pause = match (machine.read(slot), machine.run.path.counter) {
+            // The counter can leave its loop, and start another call of it with another bound.
+            (Value::Symbol { id: NEXT, .. }, Some(counter))
+                if counter.at == at && last == counter.last.into() =>
+            {
+                Pause::Again
+            }
+            (Value::Int(first), None)
                 if machine.domain.uneven.as_ref().is_some_and(|uneven| !uneven.contains(&at)) =>
             {
-                let [first, bound] = [first, bound].map(|word| read(calculation, word.into()));
-                let step = if matches!(test, Comparison::Less | Comparison::LessOrEqual) { 1 } else { -1 };
-                let last =
-                    if matches!(test, Comparison::Less | Comparison::Greater) { bound - step } else { bound };
+                let first = read(calculation, first.into());
                 let rounds = (last - first) * step + 1;
                 let is_small = [first, last].iter().all(|end| end.abs() < 1 << 62);
                 // An unsigned `i >= 0` still holds after the last round.

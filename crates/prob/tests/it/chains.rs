@@ -293,3 +293,18 @@ fn to_make_every_run_is_given_up_before_its_forks_fill_the_memory() {
     let reason = analyse(text, &by(Method::Runs, 0.01)).remove(0).reason;
     assert_eq!(reason.as_deref(), Some("that --method cannot answer this"));
 }
+
+#[test]
+fn a_counter_that_starts_its_own_loop_again_gets_the_new_bound() {
+    let send = "def send(start: Int, end: Int): Int = {
+        var t = start
+        while (t < end) { if (flip(0.5)) return t; t += 1 }
+        t
+      }";
+    for (start, end) in [("t", "8"), ("t", "6"), ("t + 1", "3"), ("t + 1", "uniformInt(5, 9)")] {
+        let text =
+            format!("{send}\ndef f(): Unit = {{ val t = send(0, 6); assert(send({start}, {end}) < 5) }}");
+        let [states, runs] = [Method::States, Method::Runs].map(|it| exact(&analyse(&text, &by(it, 0.0))[0]));
+        assert_eq!(states, runs, "{start} {end}");
+    }
+}

@@ -174,6 +174,8 @@ fn convert(
         's' if length.is_empty() => {
             let (start, most) =
                 (source.next(machine, Type::POINTER)?, precision.map_or(u64::MAX, |most| most as u64));
+            // With a precision of zero it must still point to an array.
+            machine.memory.locate(&start, 0, 1, false)?;
             let text = machine.string(&start, most)?;
             read.push((start, most.min(text.len() as u64 + 1)));
             ("", text, false)
