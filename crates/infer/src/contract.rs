@@ -213,7 +213,12 @@ impl Summary {
         };
         // A logarithm or a root of a constant would be rounded up.
         let varying = |inner| part(inner)?.plain().filter(|inner| inner.as_constant().is_none());
+        // To take a term as at least 0 would hide what it takes from the others.
+        let cancels = |term: &Expression, other: &Expression| {
+            term.subtracts() && other.as_number().is_none() && self.template(term, false).is_none()
+        };
         match (*operator, &parts[..]) {
+            ("+", [a, b]) if is_order && (cancels(a, b) || cancels(b, a)) => stated(exact(expression)?),
             ("+", [a, b]) if let Some((a, b)) = part(a).zip(part(b)) => {
                 Some(Template { fixed: a.fixed + b.fixed, shapes: [a.shapes, b.shapes].concat() })
             }

@@ -34,6 +34,14 @@ impl Expression {
         }
     }
 
+    /// Whether a difference in it may make it negative.
+    pub fn subtracts(&self) -> bool {
+        match self {
+            Expression::Apply("+" | "*" | "/" | "^", parts) => parts.iter().any(Expression::subtracts),
+            other => matches!(other, Expression::Apply("-", _)),
+        }
+    }
+
     /// It and all its parts.
     pub fn walk<'e>(&'e self, visit: &mut impl FnMut(&'e Expression)) {
         visit(self);
@@ -168,7 +176,7 @@ impl<'t> Reader<'t> {
         let mut open = 0;
         while let Some(next) = rest[end..].chars().next() {
             match next {
-                '-' if rest[end..].starts_with("->") => end += 1,
+                '-' | ':' if ["->", "::"].iter().any(|it| rest[end..].starts_with(it)) => end += 1,
                 '(' | '[' => open += 1,
                 ')' | ']' if open > 0 => open -= 1,
                 _ if open > 0 || next == '.' || is_in_word(next) => {}

@@ -27,8 +27,8 @@ mod trial;
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-pub use explore::is_at_stand_in;
 pub use contract::{Claim, Contract};
+pub use explore::is_at_stand_in;
 pub use library::{has_summary, plain_name};
 use petgraph::graph::DiGraph;
 use quod_cfg::{

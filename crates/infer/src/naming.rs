@@ -27,7 +27,7 @@ impl Analyser<'_> {
             let name = if slot.name.starts_with(char::is_alphabetic) {
                 slot.name.to_string()
             } else {
-                format!("argument{}", index + 1)
+                format!("register{}", index + 1)
             };
             let (name, sign) = field.map_or((name, usual), |field| (field.name.clone(), field.sign));
             let (access, target) =

@@ -17,6 +17,7 @@ impl Lifted<'_> {
         let module = self.source.module(origin.symbol.module);
         let mut parameters = std::collections::BTreeMap::<i128, Parameter>::new();
         let mut passed = passing(module, origin.symbol);
+        passed.retain(|it| !it.variable.name().is_empty());
         passed.sort_by_key(|part| part.local);
         passed.dedup_by_key(|part| part.local);
         for part in &passed {

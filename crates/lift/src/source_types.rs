@@ -228,13 +228,18 @@ impl<'m> Reader<'m> {
                 };
                 let inner =
                     |offset: u64, name| Member { offset: at.offset.wrapping_add(offset), name, ..within };
-                for member in ty.fields().filter(|member| !member.has_flag("BitField")) {
+                // A virtual base has no fixed offset.
+                for member in ty.fields().filter(|it| !it.has_flag("BitField") && !it.has_flag("Virtual")) {
                     let Some(base) = member.base() else { continue };
+                    let first = found.len();
                     self.add(
                         base,
                         inner(member.offset(), member_name(&at.name, member.name(), is_library)),
                         found,
                     );
+                    if member.tag() == "inheritance" && !is_library {
+                        qualify_hidden(&mut found[first..], &at.name, ty, member);
+                    }
                     if let Some((start, _, length)) = ends.filter(|ends| ends.1 == member.offset())
                         && let Some(end) =
                             found.last_mut().filter(|it| it.offset == at.offset + member.offset())
@@ -266,25 +271,40 @@ impl<'m> Reader<'m> {
     fn parameters(&mut self, module: &'m Module, function: Symbol) -> Vec<(LocalId, Field)> {
         let mut named = vec![];
         for Passed { local, variable, offset, size } in passing(module, function) {
-            let (Some(ty), name) = (variable.at("type").map(SourceType::plain), variable.name()) else {
-                continue;
+            let Some(ty) = variable.at("type").map(SourceType::plain) else { continue };
+            // A pattern of Rust has no name.
+            let name = match variable.name() {
+                "" => format!("argument{}", variable.node.number("arg").unwrap_or_default()),
+                name => name.into(),
             };
-            named.extend(
-                match offset {
-                    Some(offset) => {
-                        self.fields(ty, name).into_iter().find(|it| (it.offset, it.size) == (offset, size))
-                    }
-                    None => Some(Field {
-                        name: name.into(),
-                        target: Some(self.layout(ty, Style::Value)),
-                        ..Field::default()
-                    }),
+            let field = match offset {
+                Some(offset) => {
+                    let found =
+                        self.fields(ty, &name).into_iter().find(|it| (it.offset, it.size) == (offset, size));
+                    let name = format!("{name}.bytes[{offset}..{}]", offset.saturating_add(size));
+                    found.unwrap_or(Field { offset, size, name, sign: Sign::Unsigned, ..Field::default() })
                 }
-                .map(|field| (local, field)),
-            );
+                None => Field { name, target: Some(self.layout(ty, Style::Value)), ..Field::default() },
+            };
+            named.push((local, field));
         }
         // The first record of a register is the one that holds on entry.
         named.into_iter().rev().collect()
+    }
+}
+
+/// Calls the fields of one base class of `class` as in `d.Base::n`, where the class or another base has such a member too.
+fn qualify_hidden(fields: &mut [Field], outer: &str, class: SourceType, inheritance: SourceType) {
+    fn gives(member: SourceType, name: &str, nesting: u32) -> bool {
+        let inner = member.base().filter(|_| member.name().is_empty() && nesting < MAX_NESTING);
+        member.name() == name || inner.is_some_and(|it| it.fields().any(|it| gives(it, name, nesting + 1)))
+    }
+    for field in fields {
+        let Some(rest) = field.name.strip_prefix(outer).and_then(|it| it.strip_prefix('.')) else { continue };
+        let own = rest.split(['.', '[']).next().and_then(|it| it.rsplit("::").next()).unwrap_or(rest);
+        if class.fields().any(|other| !std::ptr::eq(other.node, inheritance.node) && gives(other, own, 0)) {
+            field.name = format!("{outer}.{}::{rest}", inheritance.base().map_or("", |base| base.name()));
+        }
     }
 }
 
@@ -412,8 +432,7 @@ fn whole_parameter<'m>(
     function: Symbol,
     record: &'m DebugRecord,
 ) -> Option<(SourceType<'m>, u64)> {
-    let variable = SourceType::of(module, &record.variable)
-        .filter(|it| it.node.number("arg").is_some() && !it.name().is_empty())?;
+    let variable = SourceType::of(module, &record.variable).filter(|it| it.node.number("arg").is_some())?;
     std::ptr::eq(variable.at("scope")?.node, module.subprogram(function.global)?).then_some(())?;
     match &module.node(&record.expression)?.operands().collect::<Vec<_>>()[..] {
         [] => Some((variable, 0)),

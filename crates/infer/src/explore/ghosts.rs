@@ -138,7 +138,9 @@ impl Explorer<'_> {
                 ];
                 add_lemma(path, Some(&number.form), Level::Contents, cases);
             }
-        } else if let Some((largest, sign)) = self.largest(path, pointer, ty, class) {
+        } else if !self.may_be_cast(pointer, class)
+            && let Some((largest, sign)) = self.largest(path, pointer, ty, class)
+        {
             self.pick_signs(&number.form, sign);
             let atoms = [number.form.at_most(&largest)]
                 .into_iter()
@@ -146,6 +148,17 @@ impl Explorer<'_> {
             add_lemma(path, Some(&number.form), Level::Contents, vec![atoms.collect()]);
         }
         value
+    }
+
+    /// Whether an access beside a structure of C may be to another that holds it, as after a downcast, and so to no
+    /// element of an array. That is so unless it indexes by the structure's size and reads a member.
+    fn may_be_cast(&self, pointer: &Pointer, class: AliasClassId) -> bool {
+        let Some(layout) = self.base(pointer.base).layout.map(|id| &self.analyser.types[id]) else {
+            return false;
+        };
+        let is_structure = layout.fields.iter().any(|field| field.name.starts_with("{}->"));
+        let is_member = self.analyser.program[class].name.contains('+');
+        is_structure && !(is_member && pointer.offset.stride() == layout.size.into())
     }
 
     /// A number between the least and the greatest that a table of constants has. `None` for any other load.

@@ -12,7 +12,8 @@ use crate::library::fits;
 use crate::{Assumption, Resource, Unknown, plain_name};
 
 /// The library's traits with a provided method that `quod_any` does not define.
-const TRAITS: &str = "Iterator DoubleEndedIterator Hash Hasher BuildHasher RangeBounds Read Write BufRead Seek";
+const TRAITS: &str =
+    "Iterator DoubleEndedIterator Hash Hasher BuildHasher RangeBounds Read Write BufRead Seek";
 /// Their methods that only unstable Rust can override, and those that `quod_any` defines.
 const FINAL: &str = "try_fold try_rfold try_for_each try_find advance_by advance_back_by __* is_*_vectored
     next next_back size_hint hash finish write build_hasher *_bound read read_vectored read_exact write_vectored
@@ -36,7 +37,8 @@ impl Explorer<'_> {
     fn is_general(&self, frame: &Frame) -> bool {
         let name = &frame.function.name;
         is_at_stand_in(name)
-            && (self.analyser.options.custom.contains(&frame.id) || plain_name(name).contains(" as core::cmp::"))
+            && (self.analyser.options.custom.contains(&frame.id)
+                || plain_name(name).contains(" as core::cmp::"))
     }
 
     /// Any value, if an instruction of generic code compares two addresses or makes a number of one.

@@ -63,6 +63,22 @@ impl Bound {
         })
     }
 
+    /// A bound no smaller, without the natural terms that it only subtracts: `n - k` becomes `n`.
+    pub fn without_deductions(&self, names: &dyn Names) -> Bound {
+        let leaf = &mut |poly: &Poly, is_absolute: bool| {
+            let term = |(monomial, times): &(crate::poly::Monomial, Ratio)| {
+                monomial.iter().fold(Poly::from(times.clone()), |product, &var| product * Poly::from(var))
+            };
+            let deducted = poly.terms().iter().map(term).filter(|term| is_natural(&-term, names));
+            Some(if is_absolute {
+                Bound::absolute(poly)
+            } else {
+                Bound::positive(deducted.fold(poly.clone(), |rest, term| rest - term))
+            })
+        };
+        self.rebuild(leaf).expect("no leaf fails")
+    }
+
     /// Rounds each coefficient up: with `round` at the top, and to a whole number under a logarithm or a root.
     fn with_plain_numbers(&self, round: &dyn Fn(&Ratio) -> Ratio) -> Bound {
         let factor = |factor: &Arc<Factor>| match &**factor {

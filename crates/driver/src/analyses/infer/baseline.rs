@@ -5,10 +5,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use quod_infer::{Summary, Unknown};
+use quod_infer::{Access, Object, Summary, Unknown};
 use quod_its::{Bound, Growth, Names, Var};
 use quod_llvm::Program;
-use quod_llvm::debug::variables;
+use quod_llvm::debug::{SourceVariable, variables};
 use quod_report::{Diagnostic, Finding, Sources, Span, Verdict, growth_rank};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -49,18 +49,19 @@ struct Growths {
     /// The names of the parameters, by which one is found if it moves.
     #[serde(default)]
     parameters: Vec<String>,
+    /// The offsets that lead to each size in a parameter's memory, by which a field is found if it is renamed.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    offsets: BTreeMap<String, String>,
 }
 
 pub struct Baseline {
     heading: Heading,
-    records: BTreeMap<String, Record>,
-    /// Those of its functions that the program no longer has. One may have moved, or gained a namesake.
-    missing: Vec<Record>,
+    records: Vec<Record>,
 }
 
 impl Growths {
-    /// With each parameter at the position that its name has in `other`. One that has none there keeps its own, unless
-    /// another has taken that.
+    /// With each field called as in `other`, and each parameter at the position that its name has there. One that has
+    /// none keeps its own, unless another has taken that.
     fn placed_as_in(&self, other: &Growths) -> Growths {
         let place = |position: usize| {
             let by_name =
@@ -68,7 +69,18 @@ impl Growths {
             let is_taken = other.parameters.get(position - 1).is_some_and(|it| self.parameters.contains(it));
             by_name.map_or(if is_taken { 0 } else { position }, |index| index + 1)
         };
+        let renamed = |size: &String| {
+            let offsets = self.offsets.get(size).filter(|_| !other.sizes.contains_key(size))?;
+            other
+                .offsets
+                .iter()
+                .find(|it| it.1 == offsets && !self.sizes.contains_key(it.0))
+                .map(|it| it.0.clone())
+        };
         let moved = |size: &String| {
+            if let Some(name) = renamed(size) {
+                return name;
+            }
             let piece = |piece: &str| {
                 let rest = piece.trim_start_matches(|it: char| it.is_ascii_digit());
                 match piece[..piece.len() - rest.len()].parse() {
@@ -115,31 +127,47 @@ fn products(term: &Bound) -> Vec<([Var; 2], Growth)> {
     pairs.map(|pair| (pair, growth(&pair))).filter(is_product).collect()
 }
 
+/// The way to an input, with no name in it, unless it starts at a global.
+fn offsets(summary: &Summary, input: usize) -> Option<String> {
+    let behind = |object| if let Object::Input(pointer) = object { offsets(summary, pointer) } else { None };
+    Some(match summary.inputs.get(input)?.access {
+        Access::Param(slot) => slot.0.to_string(),
+        Access::Field(object, offset, _) => format!("{}+{offset}", behind(object)?),
+        Access::Largest(object, element, _) => format!("{} largest {}", behind(object)?, element.offset),
+        Access::Length(object) => behind(object)? + " strlen",
+        Access::Nodes(object) => behind(object)? + " nodes",
+        Access::Extent(object) => behind(object)? + " extent",
+        Access::Count([start, end]) => format!("{} to {}", offsets(summary, start)?, offsets(summary, end)?),
+        Access::Lent => return None,
+    })
+}
+
 impl Record {
     /// Of a generic function that has no general instance.
     pub fn unbounded(name: &str) -> Record {
-        Record { function: String::new(), name: name.into(), bound: None, has_expired: false }
+        Record { function: name.into(), name: name.into(), bound: None, has_expired: false }
     }
 
     pub fn of(program: &Program, function: &Function, summary: &Summary) -> Record {
-        let parameters: Vec<&str> = variables(program, function.symbol)
-            .iter()
-            .filter(|it| it.is_parameter)
-            .map(|it| it.name)
-            .collect();
+        let declared = variables(program, function.symbol).into_iter().filter(|it| it.is_parameter);
+        let name = |(it, number): (SourceVariable, usize)| {
+            if it.name.is_empty() { format!("argument{number}") } else { it.name.into() }
+        };
+        let parameters: Vec<String> = declared.zip(1..).map(name).collect();
         let by_position = |name: String| -> String {
             let (is_of_a_name, mut is_field) =
                 (|letter: char| letter.is_alphanumeric() || letter == '_', false);
             let renamed = |piece: &str| {
                 let word = piece.trim_end_matches(|letter| !is_of_a_name(letter));
-                let position = parameters.iter().position(|it| *it == word).filter(|_| !is_field);
+                let position = parameters.iter().position(|it| it == word).filter(|_| !is_field);
                 is_field = piece.ends_with(['.', '>']);
                 position.map_or(piece.into(), |position| format!("#{}{}", position + 1, &piece[word.len()..]))
             };
             name.split_inclusive(|letter| !is_of_a_name(letter)).map(renamed).collect()
         };
         let bound = summary.costs[0].as_ref().ok().filter(|_| !function.is_async).map(|cost| {
-            let bound = cost.bound.rounded(summary);
+            let shown = cost.bound.rounded(summary);
+            let bound = shown.without_deductions(summary);
             let size =
                 |var| (by_position(summary.name(var)), bound.growth_in(&|other| other == var).to_string());
             let named = |(pair, growth): ([Var; 2], Growth)| {
@@ -147,10 +175,15 @@ impl Record {
                 [a.clone().min(b.clone()), a.max(b), growth.to_string()]
             };
             let products: BTreeSet<_> = bound.terms().flat_map(|term| products(&term)).map(named).collect();
+            let way = |var: Var| {
+                let name = Some(by_position(summary.name(var))).filter(|it| it.contains(['.', '>']))?;
+                Some((name, offsets(summary, var.index() as usize)?))
+            };
             Growths {
+                offsets: bound.variables().into_iter().filter_map(way).collect(),
                 products: products.into_iter().collect(),
-                parameters: parameters.iter().map(|&it| it.into()).collect(),
-                order: bound.asymptotic(summary),
+                parameters: parameters.clone(),
+                order: shown.asymptotic(summary),
                 growth: bound.growth().to_string(),
                 sizes: bound.variables().into_iter().map(size).collect(),
             }
@@ -174,11 +207,7 @@ impl Baseline {
             env!("CARGO_PKG_VERSION").into(),
             program.symbols().find_map(producer).unwrap_or_default().into(),
         );
-        Baseline {
-            heading: Heading { baseline: VERSION, quod, compiler },
-            records: BTreeMap::new(),
-            missing: vec![],
-        }
+        Baseline { heading: Heading { baseline: VERSION, quod, compiler }, records: vec![] }
     }
 
     pub fn read(job: &mut Job, path: &Path) -> Result<Baseline, Diagnostic> {
@@ -193,7 +222,7 @@ impl Baseline {
         if heading.baseline != VERSION {
             return Err(bad(1, format!("its format is {}, and this quod reads {VERSION}", heading.baseline)));
         }
-        let mut records = BTreeMap::new();
+        let mut records = vec![];
         for (text, line) in lines {
             let record: Record = serde_json::from_str(text).map_err(|error| bad(line, error.to_string()))?;
             let strange = |bound: &Growths| {
@@ -208,26 +237,42 @@ impl Baseline {
             if let Some(growth) = record.bound.as_ref().and_then(strange) {
                 return Err(bad(line, format!("`{growth}` is no class of growth")));
             }
-            records.insert(record.function.clone(), record);
+            records.push(record);
         }
-        Ok(Baseline { heading, records, missing: vec![] })
+        Ok(Baseline { heading, records })
     }
 
-    pub fn note_missing(&mut self, functions: &[Function]) {
-        let present: FxHashSet<&str> = functions.iter().map(|function| &*function.path).collect();
-        self.missing = self.records.values().filter(|it| !present.contains(&*it.function)).cloned().collect();
+    /// For each function, the record that it had: by its qualified name, or else, if it has moved, by its short one.
+    /// `others` are the paths of the functions that the program has beside these.
+    pub fn earlier(&self, now: &[Record], others: &FxHashSet<&str>) -> Vec<Option<&Record>> {
+        let mut found = vec![None; now.len()];
+        let mut left: Vec<&Record> =
+            self.records.iter().filter(|it| !others.contains(&*it.function)).collect();
+        let keys: [fn(&Record) -> &str; 2] = [|it| &it.function, |it| &it.name];
+        for key in keys {
+            let mut groups = BTreeMap::<&str, (Vec<&Record>, Vec<usize>)>::new();
+            left.drain(..).for_each(|old| groups.entry(key(old)).or_default().0.push(old));
+            for at in (0..now.len()).filter(|&at| found[at].is_none()) {
+                groups.entry(key(&now[at])).or_default().1.push(at);
+            }
+            for (mut old, new) in groups.into_values() {
+                pair(&mut old, new, now).into_iter().for_each(|(at, old)| found[at] = Some(old));
+                left.extend(old);
+            }
+        }
+        found
     }
 
     /// A function that met a limit keeps the record that it had.
-    pub fn add(&mut self, record: Record, before: Option<&Baseline>) {
-        let kept =
-            before.and_then(|before| before.records.get(&record.function)).filter(|_| record.has_expired);
-        let record = kept.cloned().unwrap_or(record);
-        self.records.insert(record.function.clone(), record);
+    pub fn add(&mut self, record: &Record, before: Option<&Record>) {
+        let bound = before.filter(|_| record.has_expired).unwrap_or(record).bound.clone();
+        self.records.push(Record { bound, ..record.clone() });
     }
 
     pub fn write(&self, sources: &Sources, path: &Path) -> Result<(), Diagnostic> {
-        let records = self.records.values().map(serde_json::to_string);
+        let mut records: Vec<&Record> = self.records.iter().collect();
+        records.sort_by_key(|record| &record.function);
+        let records = records.into_iter().map(serde_json::to_string);
         let lines: Result<Vec<_>, _> =
             [serde_json::to_string(&self.heading)].into_iter().chain(records).collect();
         files::write(
@@ -236,24 +281,44 @@ impl Baseline {
             &(lines.map_err(|error| files::cannot_write(path, error))?.join("\n") + "\n"),
         )
     }
+}
+
+/// Pairs namesakes: first those whose bounds are as they were, and then the others in the order of the source. Where
+/// some have come or gone, a function is compared only if it has changed in the same way whichever it was.
+fn pair<'r>(old: &mut Vec<&'r Record>, mut new: Vec<usize>, now: &[Record]) -> Vec<(usize, &'r Record)> {
+    let mut pairs = vec![];
+    new.retain(|&at| {
+        let same = old.iter().position(|it| it.change_to(&now[at]).is_none());
+        pairs.extend(same.map(|same| (at, old.remove(same))));
+        same.is_none()
+    });
+    let change = |old: &Record, at: usize| old.change_to(&now[at]);
+    let is_alike =
+        |(first, at)| old.iter().all(|it| new.iter().all(|&other| change(it, other) == change(first, at)));
+    if old.len() == new.len() || old.first().copied().zip(new.first().copied()).is_some_and(is_alike) {
+        let count = old.len().min(new.len());
+        pairs.extend(new.into_iter().zip(old.drain(..count)));
+    }
+    pairs
+}
+
+impl Record {
+    fn change_to(&self, now: &Record) -> Option<&'static str> {
+        let rose = |from: &Growths, to: &Growths| to.exceeds(from) && to.placed_as_in(from).exceeds(from);
+        match (&self.bound, &now.bound) {
+            (Some(_), None) if now.has_expired => Some("limit"),
+            (Some(_), None) => Some("lost"),
+            (None, Some(_)) => Some("gained"),
+            (Some(before), Some(now)) if rose(before, now) => Some("rose"),
+            (Some(before), Some(now)) if rose(now, before) => Some("fell"),
+            _ => None,
+        }
+    }
 
     /// The finding about a function's steps, retold as a change, if there is one. A larger bound refutes nothing, so a
     /// regression is `unknown`.
-    pub fn change(&self, now: &Record, found: &Finding) -> Option<Finding> {
-        let moved = || self.missing.iter().find(|record| record.name == now.name);
-        let before = &self.records.get(&now.function).or_else(moved)?.bound;
-        let change = match (before, &now.bound) {
-            (Some(_), None) if now.has_expired => "limit",
-            (Some(_), None) => "lost",
-            (None, Some(_)) => "gained",
-            (Some(before), Some(now)) if now.exceeds(before) && now.placed_as_in(before).exceeds(before) => {
-                "rose"
-            }
-            (Some(before), Some(now)) if before.exceeds(now) && before.placed_as_in(now).exceeds(now) => {
-                "fell"
-            }
-            _ => return None,
-        };
+    pub fn retell(&self, now: &Record, found: &Finding) -> Option<Finding> {
+        let (change, before) = (self.change_to(now)?, &self.bound);
         let has_same_lead =
             before.as_ref().zip(now.bound.as_ref()).is_some_and(|(a, b)| a.growth == b.growth);
         let [before, after] =

@@ -5,7 +5,6 @@ use std::path::Path;
 use quod_llvm::debug::demangle;
 use quod_llvm::{GlobalKind, Program, Symbol};
 use quod_report::{Finding, Span, Verdict};
-use rustc_hash::FxHashMap;
 
 use super::comments::Stated;
 use crate::analyses::places::Places;
@@ -18,7 +17,7 @@ pub struct Function {
     pub span: Span,
     /// `f` or `Type.method`, with the type arguments of an instance.
     pub name: String,
-    /// What tells it from every other, and stays the same as lines move.
+    /// Its file and its qualified name, which stay the same as lines move. Functions in two blocks may share them.
     pub path: String,
     pub is_rust: bool,
     /// Its body runs in the calls of `poll`.
@@ -99,10 +98,13 @@ pub fn of(
                 .next()
                 .is_some_and(|before| before.split_whitespace().any(|word| word == "async"));
         let (name, home) = (name + &arguments, home(project, Path::new(&file.name)));
+        // The stand-ins are numbered, in the order of the source.
+        let whole = demangle(&global.name);
+        let whole = if instance == Instance::General { quod_infer::plain_name(&whole) } else { whole };
         functions.push(Function {
             symbol,
             span,
-            path: format!("{home}{name}"),
+            path: format!("{home}{whole}"),
             name,
             is_rust,
             is_async,
@@ -111,11 +113,6 @@ pub fn of(
         });
     }
     functions.sort_by(|a, b| (a.span, &a.name).cmp(&(b.span, &b.name)));
-    let mut counts = FxHashMap::<String, usize>::default();
-    functions.iter().for_each(|function| *counts.entry(function.path.clone()).or_default() += 1);
-    for function in functions.iter_mut().filter(|function| counts[&function.path] > 1) {
-        function.path += &format!(" ({})", demangle(&program.global(function.symbol).name));
-    }
     functions
 }
 

@@ -41,7 +41,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     if let Some((option, _)) = for_scala.iter().find(|option| option.1) {
         return Err(Diagnostic::general(format!("{option} is for Scala")).into());
     }
-    let mut before = asked.baseline.as_deref().map(|path| Baseline::read(job, path)).transpose()?;
+    let before = asked.baseline.as_deref().map(|path| Baseline::read(job, path)).transpose()?;
     let (program, generics) =
         match project.compile_with_instances(&job.request.compilers, job.run, &has_summary) {
             Err(Failure::Expired(reason)) => return Ok(vec![stopped(job, project, reason)]),
@@ -51,13 +51,11 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     let mut functions = functions::of(job, &program, project, &generics, &mut places);
     let files = places.own_files(job);
     let mut findings = comments::attach(job.sources, &files, &mut functions)?;
-    before.iter_mut().for_each(|before| before.note_missing(&functions));
-    for unknown in functions::without_instances(job, &generics, &functions, &mut places) {
-        findings.extend(match &before {
-            Some(before) if unknown.is_unstated => before.change(&Record::unbounded(&unknown.name), &unknown),
-            _ => Some(unknown),
-        });
-    }
+    let (compared, shown): (Vec<_>, Vec<_>) =
+        functions::without_instances(job, &generics, &functions, &mut places)
+            .into_iter()
+            .partition(|unknown| before.is_some() && unknown.is_unstated);
+    findings.extend(shown);
     let mut lifted = match quod_lift::lift_except(
         &program,
         functions.iter().map(|it| it.symbol),
@@ -131,16 +129,23 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     });
     let mut describer = Describer { job, places, lifted: &lifted, asked };
     let mut after = Baseline::new(&program);
-    for (&(id, function), judged) in subjects.iter().zip(&judged) {
+    let records = subjects.iter().map(|&(id, function)| Record::of(&program, function, analyser.summary(id)));
+    let records: Vec<_> = records.chain(compared.iter().map(|it| Record::unbounded(&it.name))).collect();
+    let mut others: FxHashSet<&str> = functions.iter().map(|function| &*function.path).collect();
+    subjects.iter().for_each(|subject| _ = others.remove(&*subject.1.path));
+    let earlier =
+        before.as_ref().map_or(vec![None; records.len()], |before| before.earlier(&records, &others));
+    let change = |at: usize, found: &Finding| earlier[at]?.retell(&records[at], found);
+    findings.extend(compared.iter().zip(subjects.len()..).filter_map(|(unknown, at)| change(at, unknown)));
+    for (at, (&(id, function), judged)) in subjects.iter().zip(&judged).enumerate() {
         let (summary, known) = (analyser.summary(id), findings.len());
         let mut inferred = describer.inferred(function, summary, judged);
         inferred[0].fields.insert("repeats".into(), analyser.repeats(id).into());
-        let record = Record::of(&program, function, summary);
         match &before {
-            Some(before) => findings.extend(before.change(&record, &inferred[0])),
+            Some(_) => findings.extend(change(at, &inferred[0])),
             None => findings.extend(inferred.into_iter().filter(|it| !function.states(&it.property))),
         }
-        after.add(record, before.as_ref());
+        after.add(&records[at], earlier[at]);
         findings.extend(describer.stated(function, summary, judged)?);
         if let Some(incremental) = describer.job.incremental.as_mut().filter(|_| !run.cancel.is_cancelled())
             && findings[known..].iter().all(|it| fingerprints.covers(describer.job.sources, id, it))

@@ -148,3 +148,57 @@ fn a_baseline_sees_a_new_product_of_sizes() {
     let status = |loops| folder.bounds("a.c", &with(loops), &["--baseline", &saved]).status;
     assert_eq!(["FOR(b) FOR(c);", "FOR(b); FOR(a) FOR(c);"].map(status), [3, 0]);
 }
+
+#[test]
+fn a_baseline_tells_a_renamed_field_from_another() {
+    let Some(folder) = Folder::new() else { return };
+    let saved = folder.path("baseline.jsonl");
+    let text =
+        "struct grid { int rows, cols; }; void f(struct grid *g) { for (int i = 0; i < g->rows; i++); }";
+    folder.bounds("a.c", text, &["--save-baseline", &saved]);
+    for (text, status) in [(text.replace("rows", "height"), 0), (text.replace("g->rows", "g->cols"), 3)] {
+        assert_eq!(folder.bounds("a.c", &text, &["--baseline", &saved]).status, status, "{text}");
+    }
+}
+
+#[test]
+fn a_baseline_tells_namesakes_apart_and_ignores_what_is_deducted() {
+    let folder = Folder(tempfile::tempdir().unwrap());
+    let saved = folder.path("baseline.jsonl");
+    let (linear, square) =
+        ("(n: usize) { for _ in 0..n {} }", "(n: usize) { for _ in 0..n { for _ in 0..n {} } }");
+    let local = format!("pub fn outer() {{ {{ fn h{linear} h(1) }} {{ fn h{square} h(1) }} }}");
+    let text = format!("pub mod a {{ pub fn run{square} }} pub mod b {{ pub fn run{linear} }} {local}");
+    folder.bounds("a.rs", &text, &["--save-baseline", &saved]);
+    let harmless = text
+        .replace(&format!("run{linear}"), "run(n: usize, from: usize) { for _ in from..n {} }")
+        + &format!(" pub mod c {{ pub fn run{square} }}");
+    for (text, status) in [(harmless, 0), (format!("pub mod b {{ pub fn run{square} }} {local}"), 3)] {
+        assert_eq!(folder.bounds("a.rs", &text, &["--baseline", &saved]).status, status, "{text}");
+    }
+}
+
+#[test]
+fn a_size_is_called_by_no_name_of_another() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "struct Base { int n; };
+        struct Derived : Base { int n; };
+        void hidden(Derived *d) { for (int i = 0; i < d->Base::n; i++); }
+        void cast(Base *b) { for (int i = 0; i < static_cast<Derived *>(b)->n; i++); }
+        void each(Base *b, int k) { for (int j = 0; j < k; j++) for (int i = 0; i < b[j].n; i++); }";
+    assert_eq!(
+        orders(&folder.bounds("a.cpp", text, &[])),
+        ["O(d->Base::n)", "none", "O(k * largest(b[_].n))"]
+    );
+    let pattern = "pub fn area((_, h): (usize, usize), _c: usize) { for _ in 0..h {} }";
+    assert_eq!(orders(&folder.bounds("a.rs", pattern, &[])), ["O(argument1.1)"]);
+}
+
+#[test]
+fn a_term_of_an_order_can_cancel_another() {
+    let Some(folder) = Folder::new() else { return };
+    for (order, status) in [("n * n + n * (m - n)", 3), ("n * n + max(0, m - n)", 0)] {
+        let text = format!("// quod: steps in O({order})\n{QUADRATIC}");
+        assert_eq!(folder.bounds("a.c", &text, &[]).status, status, "{order}");
+    }
+}
