@@ -2,7 +2,7 @@
 
 use super::{Arguments, Native};
 use crate::Type;
-use crate::interpret::memory::Allocator;
+use crate::interpret::memory::{Allocator, Spot};
 use crate::interpret::{Machine, Step, Value, undefined};
 
 const NULL: Value = Value::Bits(0);
@@ -287,7 +287,15 @@ impl Machine<'_> {
 
     /// How many bytes come before the first at which to stop, up to `limit`.
     pub(super) fn scan(&mut self, start: &Value, limit: u64, stops: impl Fn(u8) -> bool) -> Step<u64> {
-        let mut count = 0;
+        // The plain bytes are passed at once, and a fault is found at its own byte.
+        let (room, mut count) = (self.extent(start).unwrap_or(0).min(limit), 0);
+        if room > 0
+            && let Ok(Spot(slot, at)) = self.memory.locate(start, room, 1, false)
+        {
+            let object = &self.memory.objects[slot];
+            let bytes = object.bytes[at..].iter().zip(&object.defined[at..]).take(room as usize);
+            count = bytes.take_while(|&(&byte, &mask)| mask == u8::MAX && !stops(byte)).count() as u64;
+        }
         while count < limit && !stops(self.byte(&start.offset(count))?) {
             count += 1;
         }

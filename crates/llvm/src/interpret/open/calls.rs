@@ -460,12 +460,7 @@ impl<'p> Machine<'p> {
                     .map(|one| one.0)
                 {
                     self.check_access(pointer, 1, false, instruction)?;
-                    for offset in 0..self.extent(pointer).unwrap_or(0) {
-                        self.fetch(&pointer.offset(offset), &Type::Int(8), site, &[])?;
-                        if self.read_bytes(&pointer.offset(offset), 1).is_ok_and(|byte| byte == [0]) {
-                            break;
-                        }
-                    }
+                    self.fetch_string(pointer, site)?;
                 }
             }
             _ if may_fail && self.side().choose() => return Ok(Value::Bits(0)),

@@ -1,6 +1,10 @@
 //! The names under which LLVM may know a function. An unknown function may do anything, but these may not, so a run that
 //! calls one without a model shows nothing.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
 use crate::is_among;
 
 const STARTS: &str = "str stp mem wcs wmem __ _Zn _Zd _IO_ vec_ posix_ ?? _ZSt";
@@ -23,15 +27,19 @@ pub fn prints(name: &str) -> bool {
 }
 
 pub fn is_known_to_llvm(name: &str) -> bool {
+    // A search asks at each call of each run.
+    static WORDS: LazyLock<[FxHashSet<&str>; 2]> =
+        LazyLock::new(|| [MATHS, OTHERS].map(|words| words.split_ascii_whitespace().collect()));
+    let [maths, others] = &*WORDS;
     let stem = name.trim_end_matches("_unlocked").trim_end_matches("64");
     STARTS.split(' ').any(|start| name.starts_with(start))
         || ["printf", "scanf"]
             .iter()
             .filter_map(|end| name.strip_suffix(end))
             .any(|start| start.len() < 4 && start.chars().all(|c| "vfsnaid".contains(c)))
-        || is_among(stem, OTHERS)
+        || others.contains(stem)
         || [Some(name), name.strip_suffix('f'), name.strip_suffix('l')]
             .into_iter()
             .flatten()
-            .any(|stem| is_among(stem, MATHS))
+            .any(|stem| maths.contains(stem))
 }

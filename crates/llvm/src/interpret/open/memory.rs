@@ -8,6 +8,9 @@ use crate::interpret::memory::{Allocator, Origin, Provenance, Spot};
 use crate::interpret::{Machine, Step, Value, unknown};
 use crate::{Attributes, GlobalKind, Linkage, Symbol, Type};
 
+/// For one scan, in a run that is not meant to be long.
+const MAX_NEW_CHARACTERS: u64 = 128;
+
 /// What is known of one object beside its bytes.
 #[derive(Default)]
 pub struct Shadow {
@@ -278,11 +281,40 @@ impl<'p> Machine<'p> {
         Ok(())
     }
 
+    /// How many of these bytes, from the first on, need no fetching and are not the last of a string, if it is one.
+    fn fetched(&mut self, provenance: Provenance, range: Range<usize>, is_string: bool) -> usize {
+        self.shadow(provenance);
+        let (slot, open) = (provenance.slot as usize, self.open.as_ref().expect("the run is open"));
+        let (object, shadow) =
+            (&self.memory.objects[slot], open.shadows[slot].as_ref().expect("it was made"));
+        let is_own = shadow.id.is_none() || shadow.epoch == 0;
+        let is_there = |&at: &usize| is_own || shadow.stamps.get(at) == Some(&shadow.epoch);
+        range.take_while(|at| is_there(at) && !(is_string && object.bytes[*at] == 0)).count()
+    }
+
+    /// Fetches up to the first NUL. A string that the world shows no sign of ending is not worth making up.
+    pub(super) fn fetch_string(&mut self, pointer: &Value, site: Site) -> Step<()> {
+        let Some((provenance, range)) = self.span(pointer, u64::MAX) else { return Ok(()) };
+        let (mut at, mut left) = (range.start, MAX_NEW_CHARACTERS + 2 * self.world().length());
+        while at < range.end {
+            let Some(less) = left.checked_sub(1) else { return unknown("a string is too long") };
+            (at, left) = (at + self.fetched(provenance, at..range.end, true), less);
+            let byte = pointer.offset((at - range.start) as u64);
+            self.fetch(&byte, &Type::Int(8), site, &[])?;
+            if self.read_bytes(&byte, 1).is_ok_and(|byte| byte == [0]) {
+                break;
+            }
+            at += 1;
+        }
+        Ok(())
+    }
+
     /// Fetches bytes of no known type. Some words become pointers, since a copy may be read as anything.
     pub(super) fn fetch_bytes(&mut self, pointer: &Value, size: u64, site: Site) -> Step<()> {
         let Some((provenance, range)) = self.span(pointer, size) else { return Ok(()) };
         let (word, mut at) = (self.word, range.start);
         self.spend(range.len() as u64)?;
+        at += self.fetched(provenance, range.clone(), false);
         while at < range.end && self.shadow(provenance).epoch > 0 {
             let own = site.wrapping_add((((at - range.start) / word).min(15) as u32) << 28);
             let style =

@@ -21,11 +21,15 @@ const FUEL_PER_ELEMENT: u64 = 120;
 /// What starting a run costs, in steps.
 const START: u64 = 150;
 
+/// The elements that long runs may get room for and never reach. Past that, only short ones are tried.
+const MAX_WASTE: u64 = 12_000_000;
+
 /// A search that can be taken up again.
 pub struct Search<'p> {
     functions: [(&'p Program, Symbol); 2],
     numbers: Rc<[u64]>,
     may_be_long: bool,
+    waste: u64,
     /// Whether the world may give undef.
     has_undef: bool,
     /// Whether the source may move 2, 4 or 8 bytes as one integer, which one poison byte makes poison.
@@ -68,6 +72,7 @@ impl<'p> Search<'p> {
             functions,
             numbers,
             may_be_long: false,
+            waste: 0,
             has_undef,
             copies_integers: false,
             arguments,
@@ -86,9 +91,9 @@ impl<'p> Search<'p> {
 
     /// Searches for about so many steps. Only with many does it try runs of hundreds of trips.
     pub fn run(&mut self, steps: u64, deadline: &Deadline) -> Option<Witness> {
-        self.may_be_long = steps > 100 * FUEL;
         let mut spent = 0;
         while spent < steps && !deadline.expired() {
+            self.may_be_long = steps > 100 * FUEL && self.waste < MAX_WASTE;
             let genome = self.next_genome();
             if self.refutes(&genome, &mut spent, deadline) {
                 let mut trial = self.trial(&genome, self.world(&genome), 0, deadline)?;
@@ -141,7 +146,9 @@ impl<'p> Search<'p> {
             let Some(mut trial) = self.trial(genome, world.clone(), choices, deadline) else { return false };
             let fuel = trial.fuel;
             let found = trial.run(self.functions.map(|function| function.1));
-            *spent += (0..2).map(|side| fuel[side] - trial.fuel[side]).sum::<u64>();
+            let steps = (0..2).map(|side| fuel[side] - trial.fuel[side]).sum::<u64>();
+            *spent += steps;
+            self.waste += world.borrow().length().saturating_sub(steps);
             count = count.max(trial.sides[0].side().chosen);
             if !matches!(found, Err(Some(_))) || count > MAX_CHOICES {
                 self.keep(genome, &mut trial, found.is_ok());
