@@ -1,11 +1,15 @@
 //! `peephole --passes`: runs `opt` on a file, and checks what each pass does to each function.
 
-use std::path::Path;
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
 
+use quod_llvm::debug::{Place, normalised};
+use quod_llvm::{GlobalId, Module, Operand, Value};
 use quod_peephole::{Followed, Options, Step, check_steps};
 use quod_report::{Diagnostic, FileId, Finding, Run, Sources, Span, Verdict};
 use quod_smt::Pool;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::compile::opt::{Opt, Unoptimised};
 use crate::compile::{Compiled, Failure, MANIFEST};
@@ -29,9 +33,10 @@ pub fn check(job: &mut Job, asked: &Peephole, options: &Options, path: &Path, pi
     let (first, steps) = run_passes(job.sources, &opt, path, text, pipeline).map_err(Diagnostic::from)?;
     let mut findings = vec![];
     let sources = &*job.sources;
-    let settled = |followed: &Followed| run.observer.found(&located(sources, &homes, followed));
+    let uses = first_uses(sources, &homes, first);
+    let settled = |followed: &Followed| run.observer.found(&located(sources, &homes, &uses, followed));
     for followed in check_steps(sources, first, &steps, options, pool, run, &settled)? {
-        let mut finding = located(job.sources, &homes, &followed);
+        let mut finding = located(job.sources, &homes, &uses, &followed);
         if let Some((folder, position)) = asked.reduce.as_ref().zip(followed.guilty) {
             let before = job.sources[position.checked_sub(1).map_or(first, |earlier| steps[earlier].file)]
                 .text
@@ -87,14 +92,54 @@ fn run_passes(
     Ok((first, steps))
 }
 
-/// Moves a result from the IR to where the user has written its function.
-fn located(sources: &Sources, homes: &[FileId], followed: &Followed) -> Finding {
-    let is_in = |file: FileId| {
-        let own = std::path::absolute(&sources[file].name).map(|path| quod_llvm::debug::normalised(&path));
-        followed.place.as_ref().is_some_and(|place| own.is_ok_and(|own| own == place.file))
-    };
-    let home = homes.iter().copied().find(|&file| is_in(file)).unwrap_or(homes[0]);
-    let line = match &followed.place {
+/// The user's file that a place is in.
+fn home_of(sources: &Sources, homes: &[FileId], place: &Place) -> Option<FileId> {
+    let is_it = |own: PathBuf| normalised(&own) == place.file;
+    homes.iter().copied().find(|&file| std::path::absolute(&sources[file].name).is_ok_and(is_it))
+}
+
+/// For each symbol, the user's line that leads to it in the fewest steps, through calls and tables of functions.
+fn first_uses(sources: &Sources, homes: &[FileId], first: FileId) -> FxHashMap<Box<str>, Place> {
+    fn symbols(operand: &Operand) -> Vec<GlobalId> {
+        match &operand.value {
+            Value::Global(id) => vec![*id],
+            Value::Members(members) => members.iter().flat_map(symbols).collect(),
+            _ => vec![],
+        }
+    }
+    let (mut found, mut pending) = (FxHashMap::default(), VecDeque::new());
+    let Ok(module) = Module::read(sources, first) else { return found };
+    let code = |id| module.body(id).into_iter().flat_map(|body| &body.instructions);
+    for instruction in module.globals.indices().flat_map(code) {
+        for id in instruction.operands.iter().flat_map(symbols) {
+            let mut places = module.places(&instruction.location).into_iter();
+            pending.extend(
+                places.find(|place| home_of(sources, homes, place).is_some()).map(|place| (id, place)),
+            );
+        }
+    }
+    while let Some((id, place)) = pending.pop_front() {
+        if let Entry::Vacant(entry) = found.entry(module.globals[id].name.clone()) {
+            let table = module.variable(id).ok().and_then(|variable| variable.initialiser.as_ref());
+            let operands = code(id).flat_map(|one| &one.operands).chain(table);
+            pending.extend(operands.flat_map(symbols).map(|next| (next, place.clone())));
+            entry.insert(place);
+        }
+    }
+    found
+}
+
+/// Moves a result from the IR to where the user has written its function, or else uses it.
+fn located(
+    sources: &Sources,
+    homes: &[FileId],
+    uses: &FxHashMap<Box<str>, Place>,
+    followed: &Followed,
+) -> Finding {
+    let mut places = followed.place.iter().chain(uses.get(&*followed.symbol));
+    let own = places.find_map(|place| Some((home_of(sources, homes, place)?, place.line)));
+    let home = own.map_or(homes[0], |own| own.0);
+    let line = match own {
         _ if Language::of(&sources[home].name) == Some(Language::Llvm) => {
             let is_it = |line: &str| {
                 line.starts_with("define")
@@ -102,8 +147,7 @@ fn located(sources: &Sources, homes: &[FileId], followed: &Followed) -> Finding 
             };
             sources[home].text.lines().position(is_it).map(|index| index + 1)
         }
-        // A function from a header goes with the file that includes it.
-        place => place.as_ref().filter(|_| is_in(home)).map(|place| place.line),
+        own => own.map(|own| own.1),
     };
     let line = line.filter(|&line| line <= sources[home].text.lines().count()).unwrap_or(1);
     let span = Span::new(home, sources[home].line_range(line));

@@ -301,8 +301,12 @@ fn passes_come_from_an_option_or_a_run_line() {
     let test = "; RUN: opt -passes=dse -S %s | FileCheck %s / define void @f(ptr %p) { / store i8 0, ptr %p / store i8 1, ptr %p / ret void / }";
     let (status, found) = check("test.ll", test, &[]);
     assert_eq!((status, &found[0]["steps"][0]["pass"]), (0, &"dse".into()));
-    let (status, found) = check("unit.rs", "pub fn first(a: &[u8]) -> u8 { a[0] }", &["--passes", "sroa"]);
+    let unit = "pub fn first(a: &[u8]) -> u8 { a[0] } / pub fn low(a: Option<u8>) -> u8 { / a.map_or(0, u8::count_ones) as u8 / }";
+    let (status, found) = check("unit.rs", unit, &["--passes", "sroa"]);
     assert_eq!(status, 0, "{found:?}");
+    // An instance of the library's function stands where it is used.
+    let instance = found.iter().find(|one| one["name"].as_str().unwrap().contains("map_or"));
+    assert_eq!(instance.unwrap()["line"], 3, "{found:?}");
 }
 
 #[test]
