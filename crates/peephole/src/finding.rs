@@ -58,6 +58,8 @@ pub fn sides(sources: &Sources, spans: [Span; 2]) -> serde_json::Value {
     json!({"source": source, "target": target})
 }
 
+pub const USUAL_NANS: &str = "the machine, like x86 and Arm, makes no NaN payloads of its own";
+
 /// What a proof assumes of the types and the machine that the input leaves open.
 pub fn assumptions(rewrite: &Rewrite) -> impl Iterator<Item = &'static str> {
     let is_open = |domain| rewrite.typings.variables.iter().any(|variable| variable.domain == domain);
@@ -66,10 +68,7 @@ pub fn assumptions(rewrite: &Rewrite) -> impl Iterator<Item = &'static str> {
         (is_open(Domain::Float), "no open float type is x86_fp80 or ppc_fp128"),
         (is_open(Domain::Pointer), "pointers have 32 or 64 bits"),
         (is_open(Domain::Length), "no array of open length has more than 7 elements"),
-        (
-            makes_nans && !rewrite.names_machine,
-            "the machine, like x86 and Arm, makes no NaN payloads of its own",
-        ),
+        (makes_nans && !rewrite.names_machine, USUAL_NANS),
     ];
     assumptions.into_iter().filter_map(|(applies, text)| applies.then_some(text))
 }

@@ -35,6 +35,7 @@ impl<'a> Validator<'a> {
                 let at =
                     self.locate_operand(instruction, &operands[0], ty, access.alignment, false, block)?;
                 let value = self.load(at, ty)?;
+                self.tie_load(at.place, &value);
                 self.described(instruction, value)
             }
             Operation::Store(access) if is_plain(access) => {
@@ -47,10 +48,11 @@ impl<'a> Validator<'a> {
                     block,
                 )?;
                 let value = self.operand(&operands[0])?;
-                self.store(at, &value, &operands[0].ty).map(|()| [].into())
+                self.store(at, &value, &operands[0].ty, access.alignment).map(|()| [].into())
             }
             Operation::Compute(_) | Operation::Cast(_) | Operation::Gep(_) => {
-                let args = self.operands(operands)?;
+                let mut args = self.operands(operands)?;
+                self.tell_uses_apart(instruction, &mut args);
                 self.compute(instruction, &args)
             }
             _ => self.special_access(instruction, block),
@@ -343,7 +345,8 @@ impl<'a> Validator<'a> {
         found
     }
 
-    pub fn store(&mut self, at: Located, value: &Value, ty: &Type) -> Step<()> {
+    pub fn store(&mut self, at: Located, value: &Value, ty: &Type, alignment: u64) -> Step<()> {
+        self.tie_store(at.place, alignment, value);
         for (place, mut content) in self.pieces(at.place, value, ty) {
             if let Content::Value(scalar) = &mut content
                 && at.region == 0
@@ -423,6 +426,7 @@ impl<'a> Validator<'a> {
             let holds = self.graph.terms.or(is_empty, holds);
             self.require(holds, "that the copy keeps the promise of `noalias`");
         }
+        self.tie_copy(to.place, from.place);
         self.write(to.region, to.place, Content::Copy(source, from.place));
         Ok(())
     }

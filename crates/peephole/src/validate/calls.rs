@@ -173,8 +173,10 @@ impl<'a> Validator<'a> {
         let known = known.map(|known| self.plainer(known, &mut values)).transpose()?;
         let (operands, mark) = (&operands[..values.len()], self.accesses.len());
         let modelled = match intrinsic {
-            Some(name) => self.intrinsic(name, instruction, site, &values)?,
-
+            Some(name) => {
+                self.tell_uses_apart(instruction, &mut values);
+                self.intrinsic(name, instruction, site, &values)?
+            }
             None => known.map(|known| self.library_call(known, instruction, &values)).transpose()?.flatten(),
         };
         let suits_model = || {
@@ -222,6 +224,7 @@ impl<'a> Validator<'a> {
                 {
                     self.assume_allocation(value[0], size, unwinds);
                 }
+                self.tie_lanes(&value);
                 (self.flagged_result(instruction, value, &breaches), unwinds)
             }
         };
@@ -584,6 +587,7 @@ impl<'a> Validator<'a> {
             allocates: None,
         };
         let (epoch, (value, _)) = (self.state.epochs[0], self.perform(request)?);
+        self.tie_lanes(&value);
         if volatile.is_some() {
             self.state.epochs[0] = epoch;
         }
@@ -597,7 +601,7 @@ impl<'a> Validator<'a> {
                 let is_permitted = self.is_permitted(pointer.object, true);
                 self.require(is_permitted, "that the function's attributes allow the access");
             }
-            self.store(at?, &values[0], &operands[0].ty)?;
+            self.store(at?, &values[0], &operands[0].ty, 1)?;
         }
         self.described(instruction, value)
     }

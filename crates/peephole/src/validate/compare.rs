@@ -124,6 +124,17 @@ impl Validator<'_> {
         true
     }
 
+    fn in_pieces<T>(
+        &mut self,
+        pieces: impl IntoIterator<Item = T>,
+        agrees: impl Fn(&mut Self, T) -> bool,
+    ) -> bool {
+        let outer = std::mem::replace(&mut self.ties.is_in_pieces, true);
+        let all_agree = pieces.into_iter().all(|piece| agrees(self, piece));
+        self.ties.is_in_pieces = outer;
+        all_agree
+    }
+
     fn place_agrees(&mut self, context: Term, both: [MemoryId; 2], place: Place, effort: Effort) -> bool {
         let graph = &mut self.graph;
         let mut both = both.map(|memory| graph.narrow(memory, Focus::Place(place)));
@@ -147,7 +158,7 @@ impl Validator<'_> {
             .for_each(|memory| graph.edges(memory, place, &mut FxHashSet::default(), &mut edges));
         if let Some(&at) = edges.iter().nth(edges.len() / 2) {
             let parts = [graph.part(place, 0, at), graph.part(place, at, length - at)];
-            return parts.into_iter().all(|part| self.place_agrees(context, whole, part, effort));
+            return self.in_pieces(parts, |this, part| this.place_agrees(context, whole, part, effort));
         }
         let agrees = |this: &mut Self, both: [MemoryId; 2], effort| {
             if length > MAX_PIECE {
@@ -159,7 +170,7 @@ impl Validator<'_> {
             if is_even && (is_new_even || !has_provenance || length * 8 == u64::from(this.graph.word)) {
                 return this.covers(context, old, new, effort);
             }
-            (0..length).all(|index| {
+            this.in_pieces(0..length, |this, index| {
                 let byte = this.graph.part(place, index, 1);
                 let [old, new] = both.map(|memory| this.graph.read(memory, byte));
                 this.covers(context, old, new, effort)

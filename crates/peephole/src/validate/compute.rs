@@ -9,7 +9,7 @@ use super::function::lanes;
 use super::graph::{Function, SOURCE, TARGET};
 use super::objects::NULL;
 use super::operations::{Kind, Step as GepKind, compare};
-use super::validator::{Step, Validator};
+use super::validator::{Mode, Step, Validator};
 use super::value::{FIXED, Scalar, Value};
 
 impl<'a> Validator<'a> {
@@ -120,11 +120,18 @@ impl<'a> Validator<'a> {
                 let varies = self.graph.terms.and_not(self.graph.varies(scalar), is_defined);
                 let (lane, shape) =
                     (crate::encode::Lane { bits, poison: scalar.poison }, self.graph.shapes.of(scalar));
-                self.graph.leaf(lane, scalar.object, varies, shape.uses, shape.is_tangled)
+                let cast = self.graph.leaf(lane, scalar.object, varies, shape.uses, shape.is_tangled);
+                // The terms do not tell one tangled set from another.
+                match self.graph.shapes.of(cast).is_tangled {
+                    true => self.graph.again(cast, !(scalar.shape as usize)),
+                    false => cast,
+                }
             }
             _ => {
                 self.leak(scalar, cast == PointerCast::ToInteger)?;
                 self.observe(scalar);
+                let cast = (self.side, cast, scalar.object, self.context());
+                self.contract.casts.extend((self.mode == Mode::Normal).then_some(cast));
                 resized
             }
         })

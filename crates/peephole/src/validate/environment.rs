@@ -3,13 +3,14 @@
 use quod_llvm::environment::{Constrained, Denormals, Flush};
 use quod_llvm::intrinsic::{called, unmangled};
 use quod_llvm::op::{Flags, FloatOp, Op, Rounding};
-use quod_llvm::{FloatType, Instruction, Operation, Parsed, Type, is_among};
-use quod_smt::bits::{Op as Bits, Term};
+use quod_llvm::{FloatType, Instruction, Metadata, Operation, Parsed, Type, is_among};
+use quod_report::Span;
+use quod_smt::bits::{Op as Bits, Term, Terms};
 
 use super::function::{Function, unsupported};
-use super::graph::{self, Graph, SOURCE};
+use super::graph::{self, Graph, SOURCE, Side};
 use super::operations::Kind;
-use super::validator::{Step, Validator};
+use super::validator::{Claim, Mode, Obligation, Step, Validator};
 use super::value::{Scalar, Value};
 
 /// Intrinsics that do not compute, and leave the rounding mode alone.
@@ -44,6 +45,18 @@ pub fn admit(functions: &[Function; 2]) -> Parsed<()> {
     Ok(())
 }
 
+/// A constrained operation whose exceptions count.
+pub struct Raiser {
+    side: Side,
+    context: Term,
+    op: FloatOp,
+    types: [Type; 2],
+    args: Vec<Scalar>,
+    /// Whether they may not be dropped either.
+    is_strict: bool,
+    span: Span,
+}
+
 impl Graph {
     /// The position in [`Rounding::NAMED`] of the mode that is in force.
     pub fn rounding_mode(&mut self) -> Term {
@@ -67,11 +80,56 @@ impl<'a> Validator<'a> {
     ) -> Step<Value> {
         call.rounding.into_iter().for_each(|rounding| self.require_rounding(rounding));
         let (from, to) = (instruction.operands[0].ty.scalar(), instruction.ty.scalar());
+        let is_strict = instruction.operands.iter().any(|operand| {
+            matches!(&operand.value, quod_llvm::Value::Metadata(text)
+                if matches!(&**text, Metadata::String(text) if &**text == "fpexcept.strict"))
+        });
+        if call.raises && self.mode == Mode::Normal {
+            let (side, context, span) = (self.side, self.context(), self.span);
+            let (types, args) = ([from.clone(), to.clone()], args[..call.count].concat());
+            self.raisers.push(Raiser { side, context, op: call.op, types, args, is_strict, span });
+        }
         let lane = |lane: usize| {
             let args: Vec<Scalar> = args[..call.count].iter().map(|arg| arg[lane]).collect();
             self.float(call.op, instruction.flags, &args, [from, to], true)
         };
         Ok((0..args[0].len()).map(lane).collect())
+    }
+
+    /// Exceptions are not computed, so the target raises them by the source's operations, and keeps each strict one.
+    pub fn check_exceptions(&mut self) {
+        let all = std::mem::take(&mut self.raisers);
+        for own in all.iter().filter(|one| one.side != SOURCE || one.is_strict) {
+            let is_alike = |other: &&Raiser| {
+                other.side != own.side
+                    && (other.op, &other.types, other.args.len()) == (own.op, &own.types, own.args.len())
+                    && (other.is_strict || own.side != SOURCE)
+            };
+            let mut has_twin = Terms::FALSE;
+            for other in all.iter().filter(is_alike) {
+                let [old, new] = if own.side == SOURCE { [own, other] } else { [other, own] };
+                let mut same = other.context;
+                for (&old, &new) in old.args.iter().zip(&new.args).filter(|(old, new)| old != new) {
+                    let (refines, varies) = (self.graph.refines(old, new), self.graph.varies(new));
+                    let fits = self.graph.terms.and_not(refines, varies);
+                    same = self.graph.terms.and(same, fits);
+                }
+                has_twin = self.graph.terms.or(has_twin, same);
+            }
+            let is_zero = |lane: &Scalar| self.graph.terms.word(lane.bits) == Some(0);
+            let is_identity = matches!(own.op, FloatOp::Add | FloatOp::Sub)
+                && own.args[own.args.len() / 2..].iter().all(is_zero);
+            if own.side == SOURCE && is_identity && has_twin == Terms::FALSE {
+                self.contract.assumes_quiet_nans = true;
+                continue;
+            }
+            self.obligations.push(Obligation {
+                context: own.context,
+                claim: Claim::Holds(has_twin),
+                what: "that both sides raise the floating-point exceptions of this operation",
+                span: own.span,
+            });
+        }
     }
 
     /// An operation that takes the default rounding mode for granted.

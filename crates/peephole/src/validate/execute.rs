@@ -111,6 +111,17 @@ impl Walk {
         self.edges[node].fill(None);
     }
 
+    /// That an edge is taken.
+    pub fn takes(&self, terms: &mut Terms, node: NodeId, position: usize) -> Term {
+        let edge = self.edges[node][position].as_ref();
+        edge.map_or(Terms::FALSE, |(condition, state)| terms.and(state.guard, *condition))
+    }
+
+    /// The branches that lead to a node.
+    pub fn guard(&self, node: NodeId) -> Term {
+        self.guards[node].0
+    }
+
     /// Starts a trip from a cut.
     pub fn start(&mut self, cut: NodeId, state: State) {
         self.done[cut] = true;
@@ -268,6 +279,7 @@ impl<'a> Validator<'a> {
                         _ => lane,
                     };
                     let value = merged.iter().map(&mut lane).collect();
+                    self.tie_lanes(&value);
                     self.restricted(instruction, value)
                 }
                 Operation::LandingPad { .. } => self.landing_pad(instruction)?,

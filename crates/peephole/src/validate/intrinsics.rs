@@ -186,6 +186,7 @@ impl<'a> Validator<'a> {
     ) -> Step<()> {
         let (size, tag) = (self.length(length), self.tag(instruction)?);
         let at = self.range(pointer, &instruction.operands[0].ty, size, tag, true)?;
+        self.tie_store(at.place, 1, &[byte]);
         self.write(at.region, at.place, Content::Fill(byte));
         Ok(())
     }
@@ -223,7 +224,7 @@ impl<'a> Validator<'a> {
             Some(bytes @ (2 | 4 | 8)) if self.contract.copies_integers => {
                 let ty = Type::Int(8 * bytes as u32);
                 let value = self.load(from, &ty)?;
-                self.store(to, &value, &ty)
+                self.store(to, &value, &ty, 1)
             }
             _ => self.copy(to, from),
         }

@@ -15,7 +15,7 @@ const MAX_FLIPS: usize = 6;
 pub struct Loop {
     pub head: usize,
     /// Where it is first entered, which is the head that LLVM sees.
-    entry: usize,
+    pub entry: usize,
     pub members: Vec<usize>,
     /// How many trips are written out, if it is not cut.
     pub unrolled: Option<u32>,

@@ -185,7 +185,7 @@ impl Graph {
         a == 0 || b == 0 || *self.memories.may_alias.entry((a, b)).or_insert_with(decide)
     }
 
-    fn objects_may_alias(&mut self, a: Term, b: Term) -> bool {
+    pub fn objects_may_alias(&mut self, a: Term, b: Term) -> bool {
         let (first, second) = (self.origins(a), self.origins(b));
         a == b || self.may_share(&first, &second)
     }

@@ -44,6 +44,7 @@ mod strings;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod ties;
 mod undef;
 mod unfold;
 mod unmodelled;
@@ -53,6 +54,7 @@ mod witness;
 
 use quod_alive::module::{File, FunctionAttributes};
 use quod_llvm::interpret::open::{Search, Witness};
+use quod_llvm::op::Flags;
 use quod_llvm::{GlobalId, ModuleId, Operation, Parsed, Problem, Symbol};
 use quod_report::{Deadline, Finding, Sources, Span, Verdict};
 use quod_smt::Pool;
@@ -84,6 +86,13 @@ fn has_floats(function: &Function) -> bool {
         .instructions()
         .filter(computes)
         .any(|one| one.ty.is_floating() || one.operands.iter().any(|operand| operand.ty.is_floating()))
+}
+
+fn makes_nans(function: &Function) -> bool {
+    function.instructions().any(|one| match &one.operation {
+        Operation::Compute(op) => op.picks_floats(Flags::NONE),
+        _ => one.ty.is_floating() && function.calls(one, "llvm."),
+    })
 }
 
 /// Refuses what bears on the two together.
@@ -175,11 +184,9 @@ pub fn check(
         Ok(Decision::Identical) => "unchanged",
         Ok(Decision::Proved(assumptions)) => {
             finding.assumptions.extend(assumptions.into_iter().map(String::from));
-            let raises = functions(pair)
-                .is_ok_and(|both| environment::constrained_calls(&both).any(|call| call.raises));
-            finding
-                .assumptions
-                .extend(raises.then(|| "floating-point exceptions are neither trapped nor read".into()));
+            let makes_nans = functions(pair).is_ok_and(|[_, target]| makes_nans(&target));
+            let is_unnamed = pair[1].0.architecture().is_none();
+            finding.assumptions.extend((makes_nans && is_unnamed).then(|| crate::finding::USUAL_NANS.into()));
             finding.assumptions.extend(options.no_undef_inputs.then(|| "no input is undef".into()));
             "at the written types"
         }

@@ -58,6 +58,9 @@ struct Mark {
     pure_uses: usize,
     accesses: usize,
     sinks: usize,
+    stores: usize,
+    casts: usize,
+    raisers: usize,
     unwinds: [usize; 2],
     trips: usize,
     choices: (usize, usize),
@@ -74,6 +77,9 @@ impl Validator<'_> {
             pure_uses: self.pure_uses.len(),
             accesses: self.accesses.len(),
             sinks: self.sinks.all.len(),
+            stores: self.ties.stores.len(),
+            casts: self.contract.casts.len(),
+            raisers: self.raisers.len(),
             unwinds: self.unwinds.each_ref().map(Vec::len),
             trips: self.trips.len(),
             choices: self.graph.choices.mark(),
@@ -89,6 +95,9 @@ impl Validator<'_> {
         self.pure_uses.truncate(mark.pure_uses);
         self.accesses.truncate(mark.accesses);
         self.sinks.truncate(mark.sinks);
+        self.ties.stores.truncate(mark.stores);
+        self.contract.casts.truncate(mark.casts);
+        self.raisers.truncate(mark.raisers);
         self.unwinds.iter_mut().zip(mark.unwinds).for_each(|(states, count)| states.truncate(count));
         self.trips.truncate(mark.trips);
         self.graph.choices.rewind(mark.choices);
@@ -209,10 +218,10 @@ impl Validator<'_> {
             return self.unproved("that the loop ends, as the target promises");
         }
         let (mut summary, mut relation) = (Summary::default(), Relation::new(self, pair));
-        let outer = self.graph.choices.first_in_loop;
+        let outer = (self.graph.choices.first_in_loop, self.calls_before_trip);
         for _ in 0..MAX_ROUNDS {
             let mark = self.mark();
-            self.graph.choices.first_in_loop = mark.choices.1;
+            (self.graph.choices.first_in_loop, self.calls_before_trip) = (mark.choices.1, mark.pure_calls);
             let heads = self.start_trip(pair, &summary, &mut relation)?;
             self.run_region(pair.sides, pair.cuts.map(Some))?;
             self.span = span;
@@ -232,7 +241,7 @@ impl Validator<'_> {
                     && !relation.drop_invariants(self, &latches);
             }
             if is_stable {
-                self.graph.choices.first_in_loop = outer;
+                (self.graph.choices.first_in_loop, self.calls_before_trip) = outer;
                 return self.close_loops(pair, &summary, &relation, latches, &mark);
             }
             self.rewind(&mark);
@@ -423,6 +432,34 @@ impl Validator<'_> {
         }
     }
 
+    /// That a trip takes a back edge without `mustprogress`, and that it takes one with.
+    fn back_edges(&mut self, side: Side, cut: NodeId) -> [Term; 2] {
+        let (dag, own, mut taken) = (&self.dags[side], self.nested(side, cut).clone(), [Terms::FALSE; 2]);
+        for id in (cut..dag.nodes.len()).filter(|&id| dag.is_inside(id, cut)) {
+            let Role::Block(block) = dag.nodes[id].role else { continue };
+            let which = usize::from(self.functions[side].must_progress(block));
+            for (position, next) in self.nests[side].edges[block.index()].iter().enumerate() {
+                if [own.entry, own.head].contains(next) {
+                    let takes = self.walks[side].takes(&mut self.graph.terms, id, position);
+                    taken[which] = self.graph.terms.or(taken[which], takes);
+                }
+            }
+        }
+        taken
+    }
+
+    /// Where only some back edges of the source promise progress, the target may promise it on the same trips only.
+    fn oblige_progress(&mut self, pair: &Pair) {
+        let [old, new] = [SOURCE, TARGET].map(|side| self.nested(side, pair.cuts[side]));
+        if new.claims_progress && !old.must_progress {
+            let [old, new] = [SOURCE, TARGET].map(|side| self.back_edges(side, pair.cuts[side]));
+            for (premise, conclusion) in [(old[0], new[0]), (new[1], old[1])] {
+                let holds = self.graph.terms.implies(premise, conclusion);
+                self.oblige(Claim::Holds(holds), "that the loop ends, as the target promises");
+            }
+        }
+    }
+
     /// Obliges both sides to reach the cut together, with one memory, when they enter and after each trip.
     fn close_loops(
         &mut self,
@@ -446,6 +483,7 @@ impl Validator<'_> {
         }
         if let Some(latch) = &new_latch {
             self.oblige_cell_tags(summary, relation, latch);
+            self.oblige_progress(pair);
         }
         self.trips.extend(starts.iter().flatten().map(|state| (pair.cuts[SOURCE], state.clone())));
         self.side = TARGET;

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use quod_llvm::effects::{CallSite, Capture, Effects, ModRef};
 use quod_llvm::op::{Flags, Op};
 use quod_llvm::semantics::integer::signed;
-use quod_llvm::{Argument, Attributes, Operation, Type};
+use quod_llvm::{Argument, Attributes, Operation, PointerCast, Type};
 use quod_smt::bits::{Term, Terms};
 
 use super::compare::View;
 use super::execute::State;
 use super::function::{ABI, lanes};
-use super::graph::{Function, SOURCE, TARGET};
+use super::graph::{Function, SOURCE, Side, TARGET};
 use super::objects::{Class, NULL, Object};
 use super::operations::Kind;
 use super::same::same_signature;
@@ -35,8 +35,12 @@ pub struct Contract {
     pub null_tests: Vec<Term>,
     /// The objects whose addresses the target turns into numbers, or compares with those of others.
     pub observed: std::collections::BTreeSet<u32>,
+    /// Each pointer that a side turns into a number: how, its provenance, and where.
+    pub casts: Vec<(Side, PointerCast, Term, Term)>,
     /// Whether a proof assumes that a short copy moves an integer.
     pub copies_integers: bool,
+    /// Whether the target has dropped a strict sum with zero, which only a signalling NaN could tell.
+    pub assumes_quiet_nans: bool,
     pub has_rounding_modes: bool,
     pub has_exclusive: bool,
     /// The parameters that the source takes to be `dereferenceable`, with the bytes, and the provenances of those that
@@ -274,6 +278,7 @@ impl<'a> Validator<'a> {
                 self.contract.pointers.push((value[0].object, access));
                 self.contract.writable.extend(copied.map(|_| value[0].object));
             }
+            self.tie_lanes(&value);
             self.parameters.push(value);
         }
         for side in [SOURCE, TARGET] {
@@ -456,6 +461,8 @@ impl<'a> Validator<'a> {
             self.oblige_exit(old, new, true);
         }
         self.check_unmodelled()?;
+        self.check_split_stores();
+        self.check_exceptions();
         self.check_licences()
     }
 

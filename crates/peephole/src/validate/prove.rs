@@ -94,7 +94,7 @@ impl Validator<'_> {
             (8, Order::Same),
         ];
         let mut tried = vec![];
-        for (depth, order) in ways {
+        for &(depth, order) in if self.ties.is_in_pieces { &ways[..1] } else { &ways } {
             let escapes = self.graph.escapes(old, new, depth, order).unwrap_or(Terms::TRUE);
             let claim = self.graph.terms.not(escapes);
             if !tried.contains(&claim) && self.proves(context, claim, Effort::Guess) {

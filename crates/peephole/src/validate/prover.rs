@@ -159,11 +159,14 @@ impl<'a> Prover<'a> {
                 validator.graph.choices.habit = habit;
                 (validator.graph.loads_are_defined, validator.contract.copies_integers) =
                     (is_lenient, copies_integers);
-                (validator.run(self.undef_inputs), validator.model, validator.hints)
+                let outcome =
+                    validator.run(self.undef_inputs).map(|()| validator.contract.assumes_quiet_nans);
+                (outcome, validator.model, validator.hints)
             });
             return Some(match outcome {
-                Ok((Ok(()), ..)) => Ok(assumptions
+                Ok((Ok(is_quiet), ..)) => Ok(assumptions
                     .into_iter()
+                    .chain([(is_quiet, "no signalling NaN meets a strict sum with zero")])
                     .filter_map(|(is_made, text)| is_made.then_some(text))
                     .collect()),
                 Ok((Err(Failure::Shares(id)), ..)) => {
@@ -228,6 +231,9 @@ impl<'a> Prover<'a> {
             event_count: 0,
             accesses: vec![],
             sinks: Default::default(),
+            ties: Default::default(),
+            raisers: vec![],
+            calls_before_trip: 0,
             sign_extended: Default::default(),
             unwinds: Default::default(),
             trips: vec![],
@@ -251,6 +257,10 @@ impl Validator<'_> {
         let chooses = |one: &&Instruction| matches!(&one.operation, Operation::Compute(op) if *op == Op::Freeze || op.picks_floats(one.flags));
         let [old, new] = functions.each_ref().map(|function| function.instructions().filter(chooses).count());
         self.graph.choices.source_repeats = new < old;
+        let has_vector = |one: &Instruction| {
+            one.ty.lanes().is_some() || one.operands.iter().any(|operand| operand.ty.lanes().is_some())
+        };
+        self.ties.has_vectors = functions.iter().flat_map(Function::instructions).any(has_vector);
         self.contract.has_rounding_modes = super::environment::constrained_calls(functions).next().is_some();
         for side in [SOURCE, TARGET] {
             self.side = side;

@@ -1,10 +1,10 @@
 //! Calls that write nothing. Two with the same arguments and memory may give one result, and one that is sure to return
-//! needs no event.
+//! needs no event. A callee may freeze, or be given undef, so only the source may choose to get one result twice.
 
 use std::rc::Rc;
 
-use quod_llvm::Type;
 use quod_llvm::effects::{Effects, ModRef};
+use quod_llvm::{Instruction, Operation, Type};
 use quod_smt::bits::{Term, Terms};
 
 use super::calls::Request;
@@ -34,7 +34,6 @@ pub struct PureCall {
 /// One time that a side makes such a call.
 pub struct PureUse {
     request: Rc<Request>,
-    memory: MemoryId,
     side: Side,
     node: NodeId,
     value: Value,
@@ -97,13 +96,18 @@ impl Validator<'_> {
                     .origin
                     .is_none_or(|origin| origin.0 == side && dominates(origin.1) && self.mode == Mode::Normal)
         };
-        let mut known = self.pure_calls.iter().rfind(is_twin).map(|one| (one.value.clone(), one.is_defined));
-        if !(request.has("willreturn") && request.has("nounwind")) {
-            let known =
-                known.filter(|known| known.1 == Terms::TRUE && !self.is_spent(request, memory.0, &known.0));
-            known.iter().for_each(|known| self.note_use(request, memory.0, &known.0, [Terms::TRUE; 2]));
-            return Ok(known.map(|known| known.0));
+        let twins = Vec::from_iter((0..self.pure_calls.len()).filter(|&at| is_twin(&&self.pure_calls[at])));
+        let is_total = request.has("willreturn") && request.has("nounwind");
+        let is_usable = |&at: &usize| {
+            (is_total || self.pure_calls[at].is_defined == Terms::TRUE) && !self.is_spent(request, at)
+        };
+        let mut known = twins.iter().copied().find(is_usable);
+        if !is_total {
+            let known = known.map(|at| self.pure_calls[at].value.clone());
+            known.iter().for_each(|known| self.note_use(request, known, [Terms::TRUE; 2]));
+            return Ok(known);
         }
+        let mut is_defined = twins.last().map(|&at| self.pure_calls[at].is_defined);
         // Only a pointer carries its provenance along. In any other result it is out of sight.
         if !matches!(request.result, Type::Pointer(_) | Type::Void) {
             let captured = self.objects_of(request, |_, capture| capture[1].provenance > 0);
@@ -121,9 +125,12 @@ impl Validator<'_> {
             .filter(|&at| side == TARGET && is_alike(&self.pure_calls[at]))
             .take(8)
             .collect();
-        for index in alike {
-            let PureCall { request: other, memory: (old, _), view, value, is_defined, .. } =
-                &self.pure_calls[index];
+        for index in alike.into_iter().rev() {
+            let is_spent = self.is_spent(request, index);
+            if known.is_some() || is_spent && is_defined.is_some() {
+                continue;
+            }
+            let PureCall { request: other, memory: (old, _), view, .. } = &self.pure_calls[index];
             let lanes = other
                 .arguments
                 .iter()
@@ -134,44 +141,29 @@ impl Validator<'_> {
                 Claim::Refines(other.callee, request.callee),
                 Claim::Memory([*old, memory.0], view.clone()),
             ]);
-            let (found, has_one_history) =
-                ((value.clone(), *is_defined), self.graph.havocs_in(*old) == self.graph.havocs_in(memory.0));
-            if known.is_none()
-                && has_one_history
+            if self.graph.havocs_in(*old) == self.graph.havocs_in(memory.0)
                 && claims.iter().all(|claim| self.establishes(context, claim, Effort::Guess))
             {
-                known = Some(found);
+                (known, is_defined) = ((!is_spent).then_some(index), Some(self.pure_calls[index].is_defined));
             }
         }
-        let (value, is_defined) = match known {
-            Some((value, is_defined)) if !self.is_spent(request, memory.0, &value) => (value, is_defined),
-            _ => {
-                let captured = self.objects_of(request, |_, capture| capture[1].provenance > 0);
-                let held = self.with_hidden(&self.state.escaped.clone(), &captured);
-                let value = self.fresh_result(&Request { promises: vec![], ..(**request).clone() }, &held);
-                let is_defined = known.as_ref().map_or_else(|| self.graph.var(1), |known| known.1);
-                if known.is_none() {
-                    let (request, view, value) = (request.clone(), view.clone(), value.clone());
-                    self.pure_calls.push(PureCall {
-                        request,
-                        memory,
-                        view,
-                        value,
-                        is_defined,
-                        origin: None,
-                        side,
-                    });
-                }
-                (value, is_defined)
-            }
-        };
+        if known.is_none() {
+            let captured = self.objects_of(request, |_, capture| capture[1].provenance > 0);
+            let held = self.with_hidden(&self.state.escaped.clone(), &captured);
+            let value = self.fresh_result(&Request { promises: vec![], ..(**request).clone() }, &held);
+            let (request, view) = (request.clone(), view.clone());
+            let is_defined = is_defined.unwrap_or_else(|| self.graph.var(1));
+            self.pure_calls.push(PureCall { request, memory, view, value, is_defined, origin: None, side });
+        }
+        let call = &self.pure_calls[known.unwrap_or(self.pure_calls.len() - 1)];
+        let (value, is_defined) = (call.value.clone(), call.is_defined);
         let is_kept = match side {
             SOURCE => self.graph.var(1),
             // An earlier event of the target has these promises.
             _ if is_defined == Terms::TRUE => Terms::TRUE,
             _ => self.keeps_promises(request, is_defined, is_doubtful),
         };
-        self.note_use(request, memory.0, &value, [is_defined, is_kept]);
+        self.note_use(request, &value, [is_defined, is_kept]);
         self.require(is_kept, "that the source makes this call too, with these promises");
         if side == SOURCE {
             self.require(is_defined, "");
@@ -188,7 +180,7 @@ impl Validator<'_> {
         value: &Value,
     ) {
         let (side, origin) = (self.side, Some((self.side, self.node)));
-        self.note_use(&request, memory.0, value, [Terms::TRUE; 2]);
+        self.note_use(&request, value, [Terms::TRUE; 2]);
         self.pure_calls.push(PureCall {
             request,
             memory,
@@ -200,35 +192,50 @@ impl Validator<'_> {
         });
     }
 
-    fn note_use(
-        &mut self,
-        request: &Rc<Request>,
-        memory: MemoryId,
-        value: &Value,
-        [is_defined, is_kept]: [Term; 2],
-    ) {
+    fn note_use(&mut self, request: &Rc<Request>, value: &Value, [is_defined, is_kept]: [Term; 2]) {
         let (request, value, side, node) = (request.clone(), value.clone(), self.side, self.node);
-        self.pure_uses.push(PureUse { request, memory, side, node, value, is_defined, is_kept });
+        self.pure_uses.push(PureUse { request, side, node, value, is_defined, is_kept });
     }
 
-    /// Whether the target has used up a result. A callee may freeze, or be given undef, so the source may repeat a result
-    /// where the target cannot count on that. On one path it gets it only as often as the source, and for one call.
-    fn is_spent(&self, request: &Request, memory: MemoryId, value: &Value) -> bool {
-        if self.side == SOURCE || value.is_empty() {
+    /// Whether a side has used up the result of an earlier call. The target gets each once on a path, and none from
+    /// before the trip. The source does likewise to keep in step, unless the target has fewer such calls.
+    fn is_spent(&self, request: &Request, index: usize) -> bool {
+        let (value, side) = (&self.pure_calls[index].value, self.side);
+        let is_fixed = request.library.is_some() || request.is_intrinsic;
+        if value.is_empty() || side == SOURCE && is_fixed {
             return false;
         }
-        let uses = |side| {
-            self.pure_uses
-                .iter()
-                .filter(move |one| one.side == side && one.value == *value && one.request.is_like(request))
-        };
-        let earlier = Vec::from_iter(uses(TARGET).filter(|one| self.dags[TARGET].leads(one.node, self.node)));
-        let is_fixed = request.library.is_some() || request.is_intrinsic;
-        let depth = uses(SOURCE).map(|one| self.dags[SOURCE].depth(one.node)).max();
-        earlier.iter().any(|one| one.memory != memory && !is_fixed || !one.request.is_same_call(request))
-            || !is_fixed
-                && (earlier.len() >= uses(SOURCE).count().max(1)
-                    || depth.is_some_and(|depth| depth < self.dags[TARGET].depth(self.node)))
+        let mut earlier = self.pure_uses.iter().filter(|one| {
+            one.side == side
+                && one.value == *value
+                && one.request.is_like(request)
+                && self.dags[side].leads(one.node, self.node)
+        });
+        let must_differ = |in_loops| side == TARGET || !self.target_has_fewer(request, in_loops);
+        match is_fixed {
+            true => earlier.any(|one| !one.request.is_same_call(request)),
+            false => {
+                earlier.next().is_some() && must_differ(false)
+                    || index < self.calls_before_trip && must_differ(true)
+            }
+        }
+    }
+
+    /// Only a guess rests on this.
+    fn target_has_fewer(&self, request: &Request, in_loops: bool) -> bool {
+        let symbol =
+            self.graph.object_id(request.callee.object).and_then(|id| self.symbols.get(&id)?[SOURCE]);
+        let name = symbol.map(|id| &*self.functions[SOURCE].module.globals[id].name);
+        let [old, new] = [SOURCE, TARGET].map(|side| {
+            let (function, around) = (&self.functions[side], &self.nests[side].around);
+            let blocks =
+                function.order.iter().filter(|block| !(in_loops && around[block.index()].is_empty()));
+            let is_it = |one: &&Instruction| {
+                matches!(one.operation, Operation::Call(_)) && function.callee(one) == name
+            };
+            blocks.flat_map(|&block| function.body.code(block)).filter(is_it).count()
+        });
+        new < old
     }
 
     /// That the target's call is defined, and that its promises hold: by the callee's declaration, or since the source

@@ -326,3 +326,145 @@ fn output_is_told_by_what_it_prints() {
         ),
     ]);
 }
+
+#[test]
+fn one_use_of_undef_is_not_split() {
+    let halves = "%l = trunc i16 %x to i8 / %s = lshr i16 %x, 8 / %h = trunc i16 %s to i8";
+    let lanes = "%l = extractelement <2 x i8> %x, i8 0 / %h = extractelement <2 x i8> %x, i8 1";
+    let both = "%q = getelementptr i8, ptr %p, i64 1 / store i8 %l, ptr %p / store i8 %h, ptr %q / ret void";
+    let build =
+        "%u = insertelement <2 x i8> poison, i8 %l, i8 0 / %v = insertelement <2 x i8> %u, i8 %h, i8 1";
+    let join = "%a = zext i8 %l to i16 / %b = zext i8 %h to i16 / %c = shl i16 %b, 8 / %v = or i16 %a, %c / ret i16 %v";
+    let touch = "store i8 0, ptr @byte";
+    let gap = "%g = getelementptr i8, ptr %p, i64 1 / store i8 0, ptr %g / ret void";
+    let cases = [
+        format!("void(ptr %p, i16 $ %x) | store i16 %x, ptr %p / ret void | {halves} / {build} / store <2 x i8> %v, ptr %p / ret void"),
+        format!("void(ptr %p, i24 $ %x) | store i24 %x, ptr %p / {gap}
+          | %a = and i24 %x, 255 / %b = and i24 %x, -256 / %v = or i24 %a, %b / store i24 %v, ptr %p / {gap}"),
+        format!("void(ptr %p, i16 $ %x) | store i16 %x, ptr %p / ret void | {halves} / {both}"),
+        format!("void(ptr %p, i16 $ %x) | store i16 %x, ptr %p / ret void | store i16 %x, ptr %p / {halves} / store i8 %l, ptr %p / ret void"),
+        format!("void(ptr %p, <2 x i8> $ %x) | store <2 x i8> %x, ptr %p / ret void | {lanes} / {both}"),
+        format!("void(ptr %p, {{i8, i8}} $ %x) | store {{i8, i8}} %x, ptr %p / ret void
+          | %l = extractvalue {{i8, i8}} %x, 0 / %h = extractvalue {{i8, i8}} %x, 1 / {both}"),
+        format!("void(ptr %p, i8 $ %l) | call void @llvm.memset.p0.i64(ptr %p, i8 %l, i64 2, i1 0) / ret void | %h = add i8 %l, 0 / {both}"),
+        format!("void(ptr %p, i16 $ %x) | %a = alloca i16 / store i16 %x, ptr %a
+          call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %a, i64 2, i1 0) / ret void | {halves} / {both}"),
+        format!("<2 x i8>(i16 $ %x) | {touch} / %v = bitcast i16 %x to <2 x i8> / ret <2 x i8> %v | {touch} / {halves} / {build} / ret <2 x i8> %v"),
+        format!("<2 x i8>(<2 x i8> $ %x) | {touch} / ret <2 x i8> %x | {touch} / {lanes} / {build} / ret <2 x i8> %v"),
+        format!("i8(<2 x i8> $ %x) | {touch} / %v = call i8 @llvm.vector.reduce.xor.v2i8(<2 x i8> %x) / ret i8 %v
+          | {touch} / {lanes} / %v = xor i8 %l, %h / ret i8 %v"),
+        format!("[2 x i8]([2 x i8] $ %x) | {touch} / ret [2 x i8] %x
+          | {touch} / %l = extractvalue [2 x i8] %x, 0 / %v = insertvalue [2 x i8] %x, i8 %l, 0 / ret [2 x i8] %v"),
+        format!("i16(i8 $ %l) | %m = alloca i16 / call void @llvm.memset.p0.i64(ptr %m, i8 %l, i64 2, i1 0)
+          %v = load i16, ptr %m / ret i16 %v | %h = add i8 %l, 0 / {join}"),
+    ];
+    let load = format!(
+        "i16(ptr %p) | %v = load i16, ptr %p $ / ret i16 %v
+      | %q = getelementptr i8, ptr %p, i64 1 / %l = load i8, ptr %p / %h = load i8, ptr %q / {join}"
+    );
+    let twins = cases.iter().map(|case| (&**case, "", "noundef")).chain([(&*load, "", ", !noundef !{}")]);
+    expect_twins(&Vec::from_iter(twins));
+    // What the source splits, the target may.
+    let kept = [
+        format!(
+            "void(ptr %p, i16 %x) | {halves} / {both} | store i16 %x, ptr %p, align 1 / %u = add i8 1, 1 / ret void"
+        ),
+        format!(
+            "<2 x i8>(i16 %x) | {touch} / {halves} / {build} / ret <2 x i8> %v | {halves} / {touch} / {build} / ret <2 x i8> %v"
+        ),
+    ];
+    expect(true, &kept);
+}
+
+#[test]
+fn a_promise_is_not_moved_past_its_guard() {
+    let twice = "%a = call noundef i8 @pure(i8 %x) / %b = call noundef i8 @pure(i8 %x)";
+    let trips = |before, value| {
+        format!(
+            "{before} / br label %l / l: / %b = call noundef i8 @pure(i8 1)
+        %c = call i1 @more(i8 {value}) / br i1 %c, label %l, label %e / e: / ret void"
+        )
+    };
+    let edges = |first, second| {
+        format!(
+            "br label %l / l: / br i1 %c, label %a, label %b / a: / br label %l {first}
+        b: / br i1 %d, label %l, label %e {second} / e: / ret void"
+        )
+    };
+    let scopes = |first, second| {
+        let round = |inside, apart| {
+            format!(
+                "call void @llvm.experimental.noalias.scope.decl(metadata !7)
+            load i8, ptr {inside}, !alias.scope !7 / store i8 0, ptr {apart}, !noalias !7"
+            )
+        };
+        format!("{} / {} / ret void", round(first, "%p"), round(second, "%q"))
+    };
+    let (start, end) = ("call void @llvm.lifetime.start.p0(ptr", "call void @llvm.lifetime.end.p0(ptr");
+    let lives = |condition| {
+        format!("%a = alloca i8 / %b = alloca i8 / {start} %a) / br i1 {condition}, label %y, label %n
+        y: / {end} %a) / br label %n / n: / {start} %b) / %e = icmp eq ptr %a, %b / %r = select i1 %c, i1 0, i1 %e / ret i1 %r")
+    };
+    let casts = |first, second| {
+        format!("%a = {first} ptr %p to i64 / %b = {second} ptr %q to i64 / %d = sub i64 %a, %b / ret i64 %d")
+    };
+    let strict = |mode| {
+        format!(
+            r#"call float @llvm.experimental.constrained.fdiv.f32(float %x, float %x, metadata !"round.dynamic",
+        metadata !"fpexcept.{mode}") strictfp"#
+        )
+    };
+    let (progress, extra) = (", !llvm.loop !11", "%u = add i8 1, 1");
+    expect_twins(&[
+        (
+            &format!(
+                "i8(i8 noundef %x) | {twice} / %d = sub i8 %a, %a / ret i8 %d | {extra} / {twice} / %d = sub i8 %a, $ / ret i8 %d"
+            ),
+            "%b",
+            "%a",
+        ),
+        (
+            &format!(
+                "i8(i8 noundef %x) | {twice} / %d = sub i8 %a, $ / ret i8 %d | {extra} / {twice} / %d = sub i8 %a, %b / ret i8 %d"
+            ),
+            "%a",
+            "%b",
+        ),
+        (
+            &format!("void() | {} | {}", trips("%a = call noundef i8 @pure(i8 1)", "$"), trips(extra, "%b")),
+            "%a",
+            "%b",
+        ),
+        (
+            &format!("void(i1 noundef %c, i1 noundef %d) | {} | {extra} / $", edges(progress, "")),
+            &edges("", progress),
+            &edges(progress, ""),
+        ),
+        (
+            &format!("void(ptr %p, ptr %q) | {} | {extra} / $", scopes("%q", "%p")),
+            &scopes("%p", "%q"),
+            &scopes("%q", "%p"),
+        ),
+        (
+            &format!("i1(i1 noundef %c, i1 noundef %d) | {} | {extra} / {}", lives("%c"), lives("$")),
+            "%d",
+            "%c",
+        ),
+        (
+            &format!("i64(ptr %p, ptr %q) | {} | {extra} / $", casts("ptrtoint", "ptrtoaddr")),
+            &casts("ptrtoaddr", "ptrtoint"),
+            &casts("ptrtoint", "ptrtoaddr"),
+        ),
+        (&format!("void(float %x) strictfp | {} / ret void | ret void", strict("$")), "strict", "maytrap"),
+        (&format!("void(float %x) strictfp | ret void | {} / ret void", strict("$")), "maytrap", "ignore"),
+        (
+            &format!(
+                "void(float %x) strictfp | {} / ret void | {extra} / {} / ret void",
+                strict("strict"),
+                strict("$")
+            ),
+            "ignore",
+            "strict",
+        ),
+    ]);
+}

@@ -76,7 +76,10 @@ impl Expansion<'_> {
             depth = less;
         }
         match self.graph.shapes.of(scalar).form.clone() {
-            Form::Leaf(_) | Form::Undef(_) => Some(self.pick(side, scalar)),
+            Form::Again(inner, _) if side == SOURCE && !self.picks.contains_key(&scalar.shape) => {
+                self.expand(side, inner, depth)
+            }
+            Form::Leaf(_) | Form::Undef(_) | Form::Again(..) => Some(self.pick(side, scalar)),
             Form::Gate(condition, arms) => self.either(side, condition, arms, depth),
             Form::Operation(kind, instance, args) => {
                 let kind = self.graph.shapes.kinds[kind as usize].clone();
@@ -85,8 +88,14 @@ impl Expansion<'_> {
                     let picked = self.either(side, condition.bits, [args[1], args[2]], depth)?;
                     return Some(picked.or_poison(&mut self.graph.terms, condition.poison));
                 }
-                let lanes: Vec<Lane> =
-                    args.iter().map(|&arg| self.expand(side, arg, depth)).collect::<Option<_>>()?;
+                // The pieces that a load joins may be of one use.
+                let is_one_use = side == SOURCE && kind == super::operations::Kind::Concat;
+                let before = is_one_use.then(|| self.counts.clone());
+                let lane = |&arg| {
+                    before.iter().for_each(|before| self.counts.clone_from(before));
+                    self.expand(side, arg, depth)
+                };
+                let lanes: Vec<Lane> = args.iter().map(lane).collect::<Option<_>>()?;
                 Some(self.graph.evaluate(&kind, instance, &lanes))
             }
         }

@@ -11,6 +11,7 @@ use quod_smt::bits::{Facts, Term, Terms};
 use rustc_hash::FxHashMap;
 
 use super::compare::View;
+use super::environment::Raiser;
 use super::events::Event;
 use super::execute::{State, Walk};
 use super::function::Function;
@@ -23,6 +24,7 @@ use super::product::LoggedAccess;
 use super::promises::Contract;
 use super::pure::{PureCall, PureUse};
 use super::sweep::Sinks;
+use super::ties::Ties;
 use super::unfold::{Dag, NodeId};
 use super::value::{Scalar, Value};
 
@@ -97,6 +99,10 @@ pub struct Validator<'a> {
     pub event_count: u32,
     pub accesses: Vec<LoggedAccess>,
     pub sinks: Sinks,
+    pub ties: Ties,
+    pub raisers: Vec<Raiser>,
+    /// How many of the pure calls were made before the trip at hand.
+    pub calls_before_trip: usize,
     /// What the source has sign-extended, and to which width.
     pub sign_extended: rustc_hash::FxHashSet<(Term, u32)>,
     /// The states in which each side unwinds.

@@ -41,7 +41,7 @@ impl Scalar {
 }
 
 /// The leaves that a scalar may depend on. Sets are hashed, so they only ever seem to overlap too often.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Uses {
     pub leaves: u128,
     /// The memories that it reads. Two reads may be of one byte, unless they are at offsets from one root.
@@ -76,6 +76,8 @@ pub enum Form {
     Operation(KindId, usize, Box<[Scalar]>),
     /// The first where the condition, which does not vary, holds.
     Gate(Term, [Scalar; 2]),
+    /// A use that is known by this number, and is not looked into.
+    Again(Scalar, usize),
 }
 
 pub struct Shape {
@@ -185,6 +187,14 @@ impl Graph {
             None => self.shapes.add(lane, Shape { form, varies, uses, is_tangled }),
         };
         Scalar { bits: lane.bits, poison: lane.poison, object, any: Terms::FALSE, shape }
+    }
+
+    /// The same set, from which the target picks anew. The source can only follow if it has this very use.
+    pub fn again(&mut self, scalar: Scalar, number: usize) -> Scalar {
+        let (form, &Shape { varies, uses, .. }) = (Form::Again(scalar, number), self.shapes.of(scalar));
+        let known = self.shapes.find(scalar.lane(), &form, true);
+        let add = || self.shapes.add(scalar.lane(), Shape { form, varies, uses, is_tangled: true });
+        Scalar { shape: known.unwrap_or_else(add), ..scalar }
     }
 
     /// Any value at all, but for what the flags rule out.
