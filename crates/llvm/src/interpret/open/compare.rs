@@ -316,7 +316,7 @@ impl<'p> Trial<'p> {
     }
 
     fn is_on_stack(&self, id: ObjectId) -> bool {
-        let start = self.sides[0].open.as_ref().and_then(|open| open.objects.get(&id));
+        let start = self.sides[0].open.as_ref().and_then(|open| open.start(id));
         let found = start.and_then(|start| self.sides[0].memory.find(start));
         found.is_some_and(|found| matches!(found.0.origin, Origin::Stack(_)))
     }
@@ -371,14 +371,15 @@ impl<'p> Trial<'p> {
             };
         }
         // A `tail` call does not see the stack.
-        let sees_stack = self
-            .world
-            .borrow()
-            .objects
-            .iter()
-            .zip(0..)
-            .any(|(object, id)| object.is_exposed && self.is_on_stack(id));
-        if sees_stack && old.site.is_some_and(|site| site.call.marker == "tail") {
+        let sees_stack = || {
+            self.world
+                .borrow()
+                .objects
+                .iter()
+                .zip(0..)
+                .any(|(object, id)| object.is_exposed && self.is_on_stack(id))
+        };
+        if old.site.is_some_and(|site| site.call.marker == "tail") && sees_stack() {
             return Err(None);
         }
         self.promises(old, new)?;
@@ -403,7 +404,7 @@ impl<'p> Trial<'p> {
             && old.site.is_some_and(|site| site.call.continuations.is_none());
         let reads_all = old.effects().other.reads && Effects::of(&self.headers[0].attributes).other.reads;
         let is_visible = |this: &Self, id: ObjectId| {
-            let object = this.world.borrow().objects[id].clone();
+            let object = &this.world.borrow().objects[id];
             let is_readable = object
                 .parameter
                 .is_none_or(|index| ModRef::of(&this.headers[0].parameters[index].attributes).reads);
@@ -435,10 +436,11 @@ impl<'p> Trial<'p> {
 
     fn memory(&mut self, is_visible: &dyn Fn(&Self, ObjectId) -> bool, when: &str) -> Found {
         let count = self.world.borrow().objects.len();
+        sure(self.sides[0].spend(count as u64))?;
         let mut pending: Vec<ObjectId> = (0..count).rev().collect();
         self.reached.clear();
         while let Some(id) = pending.pop() {
-            let is_known = self.sides.iter_mut().any(|side| side.side().objects.contains_key(&id));
+            let is_known = self.sides.iter_mut().any(|side| side.side().start(id).is_some());
             self.fuel[0] = self.fuel[0].saturating_sub(u64::from(id % 16 == 15));
             if is_known && !self.world.borrow().objects[id].is_constant && is_visible(self, id) {
                 self.object(id, when)?;
@@ -449,7 +451,7 @@ impl<'p> Trial<'p> {
     }
 
     fn object(&mut self, id: ObjectId, when: &str) -> Found {
-        let name = self.world.borrow().objects[id].name.clone();
+        let name = |this: &Self| this.world.borrow().objects[id].name.clone();
         let starts = [sure(self.sides[0].start_of(id))?, sure(self.sides[1].start_of(id))?];
         let [Value::Pointer(_, old), Value::Pointer(_, new)] = starts else { return Err(None) };
         let is_live = |side: usize, provenance: Provenance| {
@@ -460,10 +462,13 @@ impl<'p> Trial<'p> {
             (true, false) => {
                 return differs(
                     Failure::Memory,
-                    format!("{when}, {name} is alive in the source and not in the target"),
+                    format!("{when}, {} is alive in the source and not in the target", name(self)),
                 );
             }
             _ => {}
+        }
+        if self.sides[0].shadow(old).dirty.is_empty() && self.sides[1].shadow(new).dirty.is_empty() {
+            return Ok(());
         }
         let dirty = [
             std::mem::take(&mut self.sides[0].shadow(old).dirty),
@@ -494,8 +499,12 @@ impl<'p> Trial<'p> {
                 let (before, after) = (sure(read(0))?, sure(read(1))?);
                 at = start + self.sides[0].layout.store_size(&ty) as usize;
                 if before != after || ty.is_pointer() {
-                    let found =
-                        self.values(&before, &after, &format!("{when}, the memory at {name}+{start}"), true);
+                    let found = self.values(
+                        &before,
+                        &after,
+                        &format!("{when}, the memory at {}+{start}", name(self)),
+                        true,
+                    );
                     found.map_err(|found| found.map(|(_, what)| (Failure::Memory, what)))?;
                 }
             }

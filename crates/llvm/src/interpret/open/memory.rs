@@ -48,7 +48,9 @@ impl<'p> Machine<'p> {
 
     pub(super) fn shadow(&mut self, provenance: Provenance) -> &mut Shadow {
         let (shadows, slot) = (&mut self.side().shadows, provenance.slot as usize);
-        shadows.resize_with(shadows.len().max(slot + 1), || None);
+        if shadows.len() <= slot {
+            shadows.resize_with(slot + 1, || None);
+        }
         shadows[slot].take_if(|shadow| shadow.provenance != provenance);
         shadows[slot].get_or_insert_with(|| Shadow { provenance, ..Shadow::default() })
     }
@@ -66,12 +68,8 @@ impl<'p> Machine<'p> {
     pub(super) fn identity(&mut self, pointer: &Value) -> Option<ObjectId> {
         let (_, provenance) = self.memory.provenance(pointer)?;
         let gone = || {
-            self.open
-                .as_ref()?
-                .objects
-                .iter()
-                .find(|one| matches!(*one.1, Value::Pointer(_, own) if own == provenance))
-                .map(|one| *one.0)
+            let mut starts = self.open.as_ref()?.objects.iter();
+            starts.position(|start| matches!(start, Some(Value::Pointer(_, own)) if *own == provenance))
         };
         if self.memory.object(provenance).is_none() { gone() } else { self.shadow(provenance).id }
     }
@@ -86,7 +84,9 @@ impl<'p> Machine<'p> {
         if let Value::Pointer(_, provenance) = start {
             self.shadow(provenance).id = Some(id);
         }
-        self.side().objects.insert(id, start);
+        let starts = &mut self.side().objects;
+        starts.resize(starts.len().max(id + 1), None);
+        starts[id] = Some(start);
     }
 
     /// Runs `make`, and moves the object that it gives to where the world has it.
@@ -100,7 +100,7 @@ impl<'p> Machine<'p> {
 
     /// The start of an object of the world.
     pub(super) fn start_of(&mut self, id: ObjectId) -> Step<Value> {
-        if let Some(known) = self.side().objects.get(&id) {
+        if let Some(known) = self.side().start(id) {
             return Ok(known.clone());
         }
         let object = self.world().objects[id].clone();

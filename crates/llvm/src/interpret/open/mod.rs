@@ -44,8 +44,8 @@ pub(super) struct Open<'p> {
     header: &'p Header,
     /// By slot.
     shadows: Vec<Option<Shadow>>,
-    /// The start of each object of the world that this side has met.
-    objects: FxHashMap<ObjectId, Value>,
+    /// By object of the world: its start, if this side has met it.
+    objects: Vec<Option<Value>>,
     tags: Tags<'p>,
     /// The tags met, each with a bit for every other that it may not overlap, and that of each instruction by its start.
     conflicts: Vec<(Tag, u64)>,
@@ -66,6 +66,11 @@ pub(super) struct Open<'p> {
 }
 
 impl Open<'_> {
+    #[inline]
+    fn start(&self, id: ObjectId) -> Option<&Value> {
+        self.objects.get(id)?.as_ref()
+    }
+
     fn choose(&mut self) -> bool {
         if !self.is_source {
             return self.random.u8(..4) == 0;

@@ -110,8 +110,9 @@ impl<'p> Machine<'p> {
     }
 
     fn show_written(&mut self) -> Vec<Line> {
-        let mut objects: Vec<(ObjectId, Value)> = self.side().objects.clone().into_iter().collect();
-        objects.sort_by_key(|one| one.0);
+        let starts = self.side().objects.iter().enumerate();
+        let objects: Vec<(ObjectId, Value)> =
+            starts.filter_map(|(id, start)| Some((id, start.clone()?))).collect();
         let mut lines = vec![];
         for (id, start) in objects {
             let Some((provenance, _)) = self.span(&start, 1) else { continue };
