@@ -468,3 +468,18 @@ fn a_promise_is_not_moved_past_its_guard() {
         ),
     ]);
 }
+
+#[test]
+fn a_cast_keeps_two_sets_apart() {
+    let body = |mask| {
+        format!(
+            "%i = and i64 undef, {mask} / %q = getelementptr i8, ptr %p, i64 %i
+        %r = addrspacecast ptr %q to ptr addrspace(1) / store ptr addrspace(1) %r, ptr @pointer / ret void"
+        )
+    };
+    expect_twins(&[(
+        &format!("void(ptr noundef %p) | {} | %u = add i8 1, 1 / {}", body("1"), body("$")),
+        "2",
+        "1",
+    )]);
+}

@@ -460,3 +460,16 @@ fn a_constant_is_shared_only_if_it_holds_the_same() {
         assert_eq!(outcome(&found[0]) == "proved", is_proved, "{old}, {new}: {found:?}");
     }
 }
+
+#[test]
+fn a_proof_on_floats_lists_what_it_assumes() {
+    let text = r#"define void @src(ptr %p, float %x) { / %a = fadd float %x, %x / store float %a, ptr %p / ret void / }
+        define void @tgt(ptr %p, float %x) { / %u = add i8 1, 1 / %a = fadd float %x, %x / store float %a, ptr %p / ret void / }
+        define void @src_sum(float %x) strictfp {
+        call float @llvm.experimental.constrained.fadd.f32(float %x, float 0.0, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp
+        ret void / } / define void @tgt_sum(float %x) strictfp { / ret void / }"#;
+    let (_, found) = check("pairs.ll", text, &[]);
+    for (at, words) in ["NaN payloads", "signalling NaN"].into_iter().enumerate() {
+        assert!(found[at]["assumptions"].to_string().contains(words), "{found:?}");
+    }
+}
