@@ -301,8 +301,12 @@ fn passes_come_from_an_option_or_a_run_line() {
     let test = "; RUN: opt -passes=dse -S %s | FileCheck %s / define void @f(ptr %p) { / store i8 0, ptr %p / store i8 1, ptr %p / ret void / }";
     let (status, found) = check("test.ll", test, &[]);
     assert_eq!((status, &found[0]["steps"][0]["pass"]), (0, &"dse".into()));
-    let (status, found) = check("unit.rs", "pub fn first(a: &[u8]) -> u8 { a[0] }", &["--passes", "sroa"]);
+    let unit = "pub fn first(a: &[u8]) -> u8 { a[0] } / pub fn low(a: Option<u8>) -> u8 { / a.map_or(0, u8::count_ones) as u8 / }";
+    let (status, found) = check("unit.rs", unit, &["--passes", "sroa"]);
     assert_eq!(status, 0, "{found:?}");
+    // An instance of the library's function stands where it is used.
+    let instance = found.iter().find(|one| one["name"].as_str().unwrap().contains("map_or"));
+    assert_eq!(instance.unwrap()["line"], 3, "{found:?}");
 }
 
 #[test]
@@ -454,5 +458,18 @@ fn a_constant_is_shared_only_if_it_holds_the_same() {
     ] {
         let (_, found) = results(&[&module("old.ll", old), &module("new.ll", new)]);
         assert_eq!(outcome(&found[0]) == "proved", is_proved, "{old}, {new}: {found:?}");
+    }
+}
+
+#[test]
+fn a_proof_on_floats_lists_what_it_assumes() {
+    let text = r#"define void @src(ptr %p, float %x) { / %a = fadd float %x, %x / store float %a, ptr %p / ret void / }
+        define void @tgt(ptr %p, float %x) { / %u = add i8 1, 1 / %a = fadd float %x, %x / store float %a, ptr %p / ret void / }
+        define void @src_sum(float %x) strictfp {
+        call float @llvm.experimental.constrained.fadd.f32(float %x, float 0.0, metadata !"round.dynamic", metadata !"fpexcept.strict") strictfp
+        ret void / } / define void @tgt_sum(float %x) strictfp { / ret void / }"#;
+    let (_, found) = check("pairs.ll", text, &[]);
+    for (at, words) in ["NaN payloads", "signalling NaN"].into_iter().enumerate() {
+        assert!(found[at]["assumptions"].to_string().contains(words), "{found:?}");
     }
 }
