@@ -18,6 +18,8 @@ pub struct Unit {
     pub packages: Vec<Vec<Name>>,
     /// It has the keyword `implicit`, also in code that was skipped.
     pub has_implicits: bool,
+    /// It has the word `Conversion`.
+    pub has_conversions: bool,
     /// Each `List`, `Cons` and `Nil`, and the name before it if it ends a path.
     pub list_words: Vec<(Name, Option<String>)>,
     /// Every import, also those in blocks.
@@ -245,11 +247,16 @@ pub struct Expr {
     pub span: Span,
 }
 
+pub const TOO_LARGE: &str = "this number is too large for an Int: write it with the suffix L";
+
 #[derive(Clone)]
 pub enum Literal {
     Unit,
     Bool(bool),
+    /// With no suffix it may be too large for its type, since Scala 3 reads it at the type that is expected.
     Int(Integer, IntType),
+    /// An `Int` such as `0xFFFFFFFF` or `-0`, to which Scala 3 gives another value where it expects a wider type.
+    Ambiguous(Integer),
     Float(Rational, f64, FloatType),
     /// With its quotes.
     Text(String),

@@ -276,5 +276,5 @@ fn a_caller_is_not_proved_past_a_postcondition_that_throws() {
 #[test]
 fn members_beside_an_export_have_results() {
     let found = check("object A { def one = 1 }; object B {\n export A.one\n def bad(n: Int) = 1 / n\n}");
-    found.is("bad", "contract", Unknown, "`export`");
+    found.is("B.bad", "contract", Unknown, "`export`");
 }

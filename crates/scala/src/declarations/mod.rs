@@ -162,6 +162,7 @@ impl<'a> Declarations<'a> {
         this.defs.iter_mut().for_each(|def| def.in_library = true);
         this.classes.iter_mut().for_each(|class| class.public = true);
         this.has_implicits = units.iter().any(|unit| unit.has_implicits);
+        this.converts_integers |= this.has_implicits && units.iter().any(|unit| unit.has_conversions);
         this.shadows_app = units.iter().any(|unit| defines_app(&unit.members));
         for unit in units {
             // Each clause opens the package at its end, and not those on the way there.

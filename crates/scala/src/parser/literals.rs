@@ -4,7 +4,7 @@ use quod_ir::{FloatType, IntType};
 use quod_math::{Integer, Rational};
 
 use super::Parser;
-use crate::ast::Literal;
+use crate::ast::{Literal, TOO_LARGE};
 use crate::error::{Error, Result};
 use crate::lexer::Kind;
 
@@ -16,9 +16,8 @@ impl Parser<'_> {
         self.at += usize::from(negative);
         let token = self.peek();
         let literal = match token.kind {
-            Kind::Number => {
-                number(token.text, negative).map_err(|cause| Error::invalid(token.span, cause))?
-            }
+            Kind::Number => number(token.text, negative, self.is_scala_3 || self.may_be_scala_3)
+                .map_err(|cause| Error::invalid(token.span, cause))?,
             Kind::Text => Literal::Text(token.text.into()),
             _ if self.is("true") || self.is("false") => Literal::Bool(self.is("true")),
             _ => return Ok(None),
@@ -28,7 +27,7 @@ impl Parser<'_> {
     }
 }
 
-fn number(text: &str, negative: bool) -> std::result::Result<Literal, &'static str> {
+fn number(text: &str, negative: bool, may_be_scala_3: bool) -> std::result::Result<Literal, &'static str> {
     const MALFORMED: &str = "this is not a number";
     if text.len() > MAX_DIGITS {
         return Err("this number has too many digits");
@@ -68,9 +67,12 @@ fn number(text: &str, negative: bool) -> std::result::Result<Literal, &'static s
     let fills_the_bits = hex.is_some() && ty.bits().is_some_and(|bits| magnitude < Integer::ONE << bits);
     let value: Integer = magnitude * sign;
     let wrapped = ty.wrap(value.clone());
+    let is_ambiguous = fills_the_bits && wrapped != value || negative && value.is_zero();
     match ty {
+        IntType::I32 if may_be_scala_3 && is_ambiguous => Ok(Literal::Ambiguous(wrapped)),
+        IntType::I32 if may_be_scala_3 => Ok(Literal::Int(value, ty)),
         _ if wrapped == value || fills_the_bits => Ok(Literal::Int(wrapped, ty)),
-        IntType::I32 => Err("this number is too large for an Int: write it with the suffix L"),
+        IntType::I32 => Err(TOO_LARGE),
         _ => Err("this number is too large for a Long: write it as BigInt(\"...\")"),
     }
 }

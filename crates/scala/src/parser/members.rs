@@ -62,6 +62,7 @@ impl Parser<'_> {
         Ok(Unit {
             inheritance: self.inheritance(),
             has_implicits,
+            has_conversions: self.tokens.iter().any(|token| token.text == "Conversion"),
             list_words: self.list_words(),
             imports,
             packages,

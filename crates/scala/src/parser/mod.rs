@@ -48,7 +48,8 @@ pub fn parse_file(sources: &Sources, file: FileId) -> std::result::Result<Unit, 
     // The brackets that are written come first, since they make the best message.
     let first = older(vec![])?;
     if is_scala_3(&tokens) {
-        return Ok(newer()?.0);
+        // `then` can be a name, and `do` can start the body of a `for`.
+        return Ok(newer().or_else(|error| read(first).map_err(|_| error))?.0);
     }
     let place = |error: &Diagnostic| error.span.map(|span| span.start);
     match read(first) {

@@ -1,7 +1,7 @@
 //! The forms of expression, and the conversions between their types.
 
-use quod_ir::{Expr, ExprKind, FloatType, Literal, Op};
-use quod_math::Rational;
+use quod_ir::{Expr, ExprKind, FloatType, IntType, Literal, Op};
+use quod_math::{Integer, Rational};
 use quod_report::Span;
 
 use super::Typer;
@@ -44,7 +44,7 @@ impl<'a> Typer<'a, '_> {
         let expected = expected.map(|ty| self.hint(ty, true)).filter(|ty| !matches!(ty, Ty::Unknown(_)));
         let (expected, span) = (expected.as_ref(), expr.span);
         let typed = match &expr.kind {
-            ast::ExprKind::Literal(literal) => self.literal(literal, span)?,
+            ast::ExprKind::Literal(literal) => self.literal(literal, expected, span)?,
             ast::ExprKind::This => match self.locals.this {
                 Some(this) => self.read(this, span),
                 None => return Err(Error::unsupported(span, "an object as a value")),
@@ -188,6 +188,14 @@ impl<'a> Typer<'a, '_> {
             let list = self.direct(self.library_def("Array.toList"), args, vec![items], ty, span)?;
             return self.conversion(list, &expected, false);
         }
+        if let (ExprKind::Literal(Literal::Int(value)), Ty::Int(IntType::I64) | Ty::Float(_)) =
+            (&expr.kind, &expected)
+            && self.ambiguous_literals.contains(&span)
+        {
+            return Err(ambiguous(value, span));
+        }
+        // Scala 3 reads `0.5` as a `Float` where it expects one.
+        let is_sure = is_sure && (&actual, &expected) != (&Ty::DOUBLE, &Ty::Float(FloatType::F32));
         let is_number = |ty: &Ty| ty.is_numeric() || ty.is_narrow();
         if !is_firm && (expected == Ty::Unit || is_number(&expected) && is_number(&actual)) {
             return Err(Error::untyped(span, "scalac may keep this value's own type, in an `Any`")
@@ -293,8 +301,28 @@ impl<'a> Typer<'a, '_> {
         Ok(joined)
     }
 
-    pub(super) fn literal(&mut self, literal: &ast::Literal, span: Span) -> Result<Expr> {
+    pub(super) fn literal(
+        &mut self,
+        literal: &ast::Literal,
+        expected: Option<&Ty>,
+        span: Span,
+    ) -> Result<Expr> {
+        let wide = expected
+            .map(|ty| self.unifier.resolve(ty))
+            .filter(|ty| matches!(ty, Ty::Int(IntType::I64) | Ty::Float(_)));
         let (literal, ty) = match literal.clone() {
+            ast::Literal::Ambiguous(value) if wide.is_some() => return Err(ambiguous(&value, span)),
+            ast::Literal::Ambiguous(value) => {
+                self.ambiguous_literals.push(span);
+                (Literal::Int(value), Ty::INT)
+            }
+            ast::Literal::Int(value, IntType::I32) if i32::try_from(&value).is_err() => {
+                let Some(wide) = wide.filter(|_| i64::try_from(&value).is_ok()) else {
+                    return Err(Error::invalid_if(expected == Some(&Ty::INT), span, ast::TOO_LARGE));
+                };
+                let long = self.node(ExprKind::Literal(Literal::Int(value)), Ty::Int(IntType::I64), span);
+                return Ok(self.convert(long, wide));
+            }
             ast::Literal::Unit => (Literal::Unit, Ty::Unit),
             ast::Literal::Bool(value) => (Literal::Bool(value), Ty::Bool),
             ast::Literal::Int(value, ty) => (Literal::Int(value), Ty::Int(ty)),
@@ -303,4 +331,12 @@ impl<'a> Typer<'a, '_> {
         };
         Ok(self.node(ExprKind::Literal(literal), ty, span))
     }
+}
+
+fn ambiguous(value: &Integer, span: Span) -> Error {
+    Error::unsupported(span, "a number that Scala 2 and Scala 3 widen differently").hint(if value.is_zero() {
+        "write `0` or `-0.0`".into()
+    } else {
+        format!("add the suffix L, or write `{value}`")
+    })
 }

@@ -232,6 +232,8 @@ struct Typer<'a, 't> {
     open_defaults: usize,
     /// Where the size of a list was made an `Int`.
     standard_sizes: Vec<Span>,
+    /// Each [`ast::Literal::Ambiguous`] that was read as an `Int`.
+    ambiguous_literals: Vec<Span>,
     /// Those among them where the list may be the library's.
     doubtful_sizes: Vec<Span>,
     /// The patterns that name an object whose start may act or throw.
@@ -266,6 +268,7 @@ impl<'a, 't> Typer<'a, 't> {
             position: Position::default(),
             open_defaults: 0,
             standard_sizes: vec![],
+            ambiguous_literals: vec![],
             doubtful_sizes: vec![],
             eventful_objects: vec![],
             has_nothing: false,

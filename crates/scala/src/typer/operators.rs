@@ -64,6 +64,7 @@ impl<'a> Typer<'a, '_> {
         }) && !self.declarations.extension_names.contains(name)
             && let (Some(written), Some(value)) = (site.lists.front().copied(), site.operand())
         {
+            self.refuse_conversion_to(name, span)?;
             return self.assignment(receiver, Some((operator, written)), value, span).map(Some);
         }
         Ok(Some(match name {
@@ -241,10 +242,12 @@ impl<'a> Typer<'a, '_> {
     }
 
     pub(super) fn refuse_enrichment(&self, word: &str, span: Span) -> Result<()> {
-        match standard::is_enrichment(word)
-            && self.declarations.may_enrich_with(word)
-            && !self.declarations[self.def].in_library
-        {
+        if standard::is_enrichment(word) { self.refuse_conversion_to(word, span) } else { Ok(()) }
+    }
+
+    /// For a member that the receiver does not have by itself, so that one of the program's conversions could give it.
+    pub(super) fn refuse_conversion_to(&self, word: &str, span: Span) -> Result<()> {
+        match self.declarations.may_enrich_with(word) && !self.declarations[self.def].in_library {
             true => {
                 Err(Error::unsupported(span, format!("`{word}`, which an implicit conversion may give,")))
             }

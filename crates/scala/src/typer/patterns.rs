@@ -122,7 +122,7 @@ impl<'a> Typer<'a, '_> {
                 (Pattern::Bind(self.declare(name, ty.clone()), Box::new(inner)), ty)
             }
             PatternKind::Literal(literal) => {
-                let literal = self.literal(literal, span)?;
+                let literal = self.literal(literal, Some(&ty), span)?;
                 if self.is_string(&self.type_of(&literal)) {
                     return Err(
                         Error::unsupported(span, "a string as a pattern").hint("compare it with `==`")

@@ -264,6 +264,15 @@ impl<'a> Typer<'a, '_> {
                 };
                 return this.for_each(name, &array, body, span)?.ok_or_else(error);
             };
+            for word in ["foreach", "withFilter", "indices"] {
+                this.refuse_conversion_to(word, source.span)?;
+                if word != "indices" && extended.contains(word) && !this.declarations[this.def].in_library {
+                    return Err(Error::unsupported(
+                        source.span,
+                        format!("a `for` over an array beside an extension `{word}`"),
+                    ));
+                }
+            }
             let array = this.share(array, &mut setup);
             let var = if indices { this.declare(name, Ty::INT) } else { this.variable("index", Ty::INT) };
             let mut first = vec![];

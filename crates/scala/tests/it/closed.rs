@@ -229,3 +229,32 @@ fn a_line_that_only_scala_3_joins_to_the_last_is_refused() {
     crate::gives("def f(n: Int) = (n\n  + 1)", "f(1)", "2");
     crate::gives("def f(n: Int) = {\n  val x = n\n  -x\n}", "f(1)", "-1");
 }
+
+#[test]
+fn a_number_that_scala_3_reads_at_the_expected_type_is_not_read_at_another() {
+    for members in [
+        "def f: Long = { 0xFFFFFFFF }",
+        "def f = Array[Long](0xFFFFFFFF)(0)",
+        "def f = 4294967295L match { case 0xFFFFFFFF => 1; case _ => 0 }",
+        "def f: Double = -0",
+    ] {
+        fails(members, "f", "widen differently");
+    }
+    gives("def f = 0xFFFFFFFF & 7", "f", "7");
+    gives("val modulus: Long = 10000000019; def half: Float = 0.5; def f = 1", "1", "1");
+    gives("def f: Long = 10000000019", "f", "10000000019");
+}
+
+#[test]
+fn no_conversion_or_extension_of_the_programs_is_passed_over() {
+    fails("given Conversion[Int, BigInt] = _ => BigInt(7)\ndef f: BigInt = 1", "f", "implicit conversion");
+    let rich = "implicit class Rich(x: Int) { def +=(y: Int): Unit = () }";
+    fails(&format!("{rich}; def f = {{ var i = 0; i += 1; i }}"), "f", "`+=`");
+    let each = "extension (a: Array[Int]) def foreach(g: Int => Unit): Unit = ()";
+    fails(&format!("{each}\ndef f = {{ var s = 0; for x <- Array(1) do s += x; s }}"), "f", "`foreach`");
+}
+
+#[test]
+fn then_can_be_a_name_in_scala_2() {
+    gives("def f = (3, 1) match { case (now, then) => now - then }", "f", "2");
+}
