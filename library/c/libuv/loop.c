@@ -5,10 +5,14 @@ static char is_running, is_in_timers, has_wakeups;
 /* In a proof: only a timer can have ended the wait. */
 static char owes_timer;
 
+/* The real one points into itself too. */
+#define HOME(loop) (*(uv_loop_t **)&(loop)->handle_queue)
+
 int uv_loop_init(uv_loop_t *loop) {
     if (loop == the_loop && quod_exists(QUOD_ALL_QUEUES, 0)) quod_unsupported("initialising a loop that is in use");
     quod_touch(loop, sizeof *loop);
     loop->flags = 1;
+    HOME(loop) = loop;
     loop->stop_flag = 0;
     loop->active_handles = loop->active_reqs.count = quod_vague();
     return 0;
@@ -24,6 +28,7 @@ static void use(uv_loop_t *loop) {
     quod_assuming("initialising and starting a handle succeed");
     if (quod_is_worker()) quod_unsupported("a call of the loop's functions from the thread pool");
     if (!loop->flags) quod_fail("a loop is used that is not initialised, or is closed");
+    if (HOME(loop) != loop) quod_fail("a loop is used after it was copied or moved");
     if (the_loop && the_loop != loop) quod_unsupported("a second loop");
     the_loop = loop;
 }

@@ -208,8 +208,10 @@ impl Config {
 
     /// With `threads` false, as if another thread were inside `atomic`.
     pub fn duties(&self, threads: bool) -> Vec<Duty> {
-        let mut duties: Vec<Duty> =
-            self.ready().map(|call| Duty::Call(call.function, call.args.clone())).collect();
+        // No scheduler could run a task behind a thread that waits for ever.
+        let owed =
+            self.ready().filter(|call| !self.worker(call.buffer).is_some_and(|it| self.is_blocked(it)));
+        let mut duties: Vec<Duty> = owed.map(|call| Duty::Call(call.function, call.args.clone())).collect();
         if threads {
             duties.extend(
                 self.workers

@@ -230,7 +230,7 @@ fn is_fair(
             steps.iter().take_while(|step| !reused || !step.created.iter().any(|name| names.contains(name)));
         own.any(|step| step.met.contains(duty))
     };
-    let renamed = |duty: Duty| match duty {
+    let mut renamed = |duty: Duty| match duty {
         Duty::Call(function, args) => Duty::Call(function, args.renamed(old)),
         Duty::Busy(buffer) => Duty::Busy(buffer.renamed(old)),
         Duty::Idle(buffer) => Duty::Idle(buffer.renamed(old)),
@@ -239,7 +239,7 @@ fn is_fair(
     let all_met = to
         .duties(!steps.iter().all(|step| step.exclusive))
         .into_iter()
-        .map(renamed)
+        .map(&mut renamed)
         .all(|duty| until_reused(&duty));
     // A task that the loop leaves behind must not be woken by a later round, which would never run it.
     let may_fire = |event: &Name| {
@@ -251,8 +251,12 @@ fn is_fair(
     let releases = |lock: Name| {
         steps.iter().flat_map(|step| &step.released).any(|&it| it == lock || names::is_dynamic(it))
     };
-    let mut passed_over = to.workers.iter().filter(|worker| worker.awaited_lock().is_some_and(releases));
-    let all_met = all_met && passed_over.all(|worker| until_reused(&Duty::Busy(worker.buffer.renamed(old))));
+    let passed_over = to.workers.iter().filter(|worker| worker.awaited_lock().is_some_and(releases));
+    let mut owed = passed_over.flat_map(|worker| {
+        let behind = to.ready().filter(|call| call.buffer == worker.buffer);
+        behind.map(|call| Duty::Call(call.function, call.args.clone())).chain([Duty::Busy(worker.buffer)])
+    });
+    let all_met = owed.all(|duty| until_reused(&renamed(duty))) && all_met;
     all_met && waking.into_iter().all(|entry| was_there(&entry.0.clone().renamed(old)))
 }
 

@@ -132,6 +132,8 @@ struct Fairness<'a> {
     /// By place: a cancel may have removed tasks that the net still counts.
     stale: Vec<bool>,
     unlocked: Option<u32>,
+    /// The buffers whose threads can wait for a lock.
+    locking: IndexSet<names::Name>,
 }
 
 impl<'a> Fairness<'a> {
@@ -146,7 +148,13 @@ impl<'a> Fairness<'a> {
             .iter()
             .map(|place| matches!(place, Place::Pending(task) if named.contains(&task.call.function)));
         let unlocked = model.places.get_index_of(&Place::Unlocked).map(|place| place as u32);
-        Fairness { model, stale: stale.collect(), unlocked }
+        let waiting = model.places.iter().filter(|place| place.awaited_lock().is_some());
+        let locking = waiting.filter_map(Place::busy_buffer).collect();
+        Fairness { model, stale: stale.collect(), unlocked, locking }
+    }
+
+    fn may_block(&self, buffer: names::Name) -> bool {
+        self.locking.iter().any(|&it| it == buffer || names::is_dynamic(it) && names::is_dynamic(buffer))
     }
 
     fn call(call: &names::Call) -> Duty {
@@ -181,10 +189,17 @@ impl<'a> Fairness<'a> {
                 && !self.stale[index as usize]
                 && self.is_ready(task, marking)
             {
-                duties.push(Fairness::call(&task.call));
                 let buffer = task.call.buffer;
                 let is_idle =
                     !names::is_dynamic(buffer) && places().any(|(_, place)| *place == Place::Idle(buffer));
+                let runs = |place: &Place| matches!(place, Place::Running(it) if it.buffer == buffer);
+                let is_moving = || {
+                    !names::is_dynamic(buffer)
+                        && places().any(|(_, it)| runs(it) && self.is_free(it, marking))
+                };
+                duties.extend(
+                    (is_idle || !self.may_block(buffer) || is_moving()).then(|| Fairness::call(&task.call)),
+                );
                 duties.extend((threads_can_step && is_idle).then_some(Duty::Idle(buffer)));
             } else if let Place::Diverging { quiet: false, .. } = place {
                 duties.push(Duty::At(index));
@@ -200,7 +215,11 @@ impl<'a> Fairness<'a> {
     /// What a rule makes due, whatever else is pending.
     fn raised(&self, rule: usize) -> Vec<Duty> {
         let ready = |token: &names::Token| match self.model.place(token) {
-            Place::Pending(task) if task.waits.is_empty() && !self.stale[token.place as usize] => {
+            Place::Pending(task)
+                if task.waits.is_empty()
+                    && !self.stale[token.place as usize]
+                    && !self.may_block(task.call.buffer) =>
+            {
                 Some(Fairness::call(&task.call))
             }
             _ => None,

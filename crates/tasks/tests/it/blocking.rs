@@ -154,3 +154,14 @@ fn a_trace_shows_the_writes_to_arrays() {
     let details = crate::check(text, Property::Safety, Method::Both).details;
     assert!(details.iter().any(|line| line.ends_with("sets seats(1) = 7")), "{details:?}");
 }
+
+#[test]
+fn a_task_behind_a_thread_that_waits_for_ever_makes_no_proof_vacuous() {
+    let text = "val lock = new Lock; val queue = new Queue
+        def stuck(): Unit = lock.acquire(); def behind(): Unit = (); def tick(): Unit = async(tick())
+        def main(): Unit = { lock.acquire(); async(stuck(), queue); async(behind(), queue); async(tick()) }";
+    for property in [Property::FairTermination, Property::NoStarvation] {
+        assert_eq!(crate::check(text, property, Method::Both).verdict, Verdict::Refuted);
+        assert_ne!(crate::check(text, property, Method::Nets).verdict, Verdict::Proved);
+    }
+}

@@ -107,7 +107,7 @@ impl Machine<'_> {
             Printer::Fprintf => {
                 // The standard streams are vague.
                 if a != Value::Vague {
-                    self.live(a)?;
+                    self.extent(a, 0, Value::Vague, false)?;
                 }
                 self.format(rest(1), false).map(|_| Value::Vague)
             }

@@ -77,6 +77,7 @@ impl Machine<'_> {
         let format = arguments.next().map_or(Value::Undefined, |it| it.0);
         let mut strings = vec![format];
         self.extent(format, 0, Value::Int(1), false)?;
+        self.extent(format, 0, Value::Vague, false)?;
         let Ok(format) = self.string(format) else { return Err(self.lost("the format is not known")) };
         let (mut rest, mut text, mut unknown) = (&format[..], vec![], None);
         while let Some((&first, after)) = rest.split_first() {
@@ -108,7 +109,7 @@ impl Machine<'_> {
             let unsigned = |number: i64| if is_long { number as u64 } else { u64::from(number as u32) };
             // The GNU library prints `(null)`, but a compiler may turn the call into one of `puts` or `strcpy`.
             if conversion == b's' {
-                self.live(argument)?;
+                self.extent(argument, 0, Value::Vague, false)?;
                 strings.push(argument);
             }
             // A precision may be zero.
