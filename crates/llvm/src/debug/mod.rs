@@ -6,7 +6,7 @@ mod types;
 
 use std::path::{Component, Path, PathBuf};
 
-pub use self::show::{SourceVariable, variables};
+pub use self::show::{SourceVariable, literal, variables};
 pub use self::types::SourceType;
 use crate::{GlobalId, Metadata, Module, Node};
 

@@ -97,9 +97,12 @@ impl<'p> SourceVariable<'p> {
 
     /// Its value in the innermost call, which must be one of its function. `None` if it has none: it cannot be read,
     /// or is a scalar that was never set.
-    pub fn show(&self, machine: &mut Machine<'p>) -> Option<String> {
+    ///
+    /// Of an input, a block of `char`s is written to its end, since a length may come with it.
+    pub fn show(&self, machine: &mut Machine<'p>, is_input: bool) -> Option<String> {
         let address = machine.evaluate(self.address).ok()?;
-        let mut writer = Writer { machine, is_rust: self.is_rust, text: String::new(), enclosing: vec![] };
+        let mut writer =
+            Writer { machine, is_rust: self.is_rust, is_input, text: String::new(), enclosing: vec![] };
         writer.write(&address, self.ty).map(|()| writer.text)
     }
 }
@@ -107,6 +110,7 @@ impl<'p> SourceVariable<'p> {
 pub struct Writer<'a, 'p> {
     pub machine: &'a mut Machine<'p>,
     is_rust: bool,
+    is_input: bool,
     text: String,
     /// The values that are being written, each with its type, so that a cycle ends.
     enclosing: Vec<(Option<u64>, *const crate::Node)>,
@@ -163,15 +167,7 @@ impl<'p> Writer<'_, 'p> {
 
     pub fn string(&mut self, start: &Value, length: u64) -> Option<()> {
         let bytes = self.machine.read_bytes(start, length.min(MAX_LENGTH as u64)).ok()?;
-        let mut text = String::from('"');
-        for chunk in bytes.utf8_chunks() {
-            let quoted = format!("{:?}", chunk.valid());
-            text += &quoted[1..quoted.len() - 1];
-            // A hexadecimal escape of C would run on into a digit after it.
-            let escaped = |byte| if self.is_rust { format!("\\x{byte:02X}") } else { format!("\\{byte:o}") };
-            text.extend(chunk.invalid().iter().map(escaped));
-        }
-        text += if length > MAX_LENGTH as u64 { "\"..." } else { "\"" };
+        let text = literal(bytes, self.is_rust) + if length > MAX_LENGTH as u64 { "..." } else { "" };
         self.put(&text);
         Some(())
     }
@@ -284,7 +280,9 @@ impl<'p> Writer<'_, 'p> {
         let end =
             bytes.iter().position(|&byte| byte == 0).or((bytes.len() > MAX_LENGTH).then_some(bytes.len()))?;
         let last = bytes.iter().rposition(|&byte| byte != 0).filter(|_| is_array).map_or(0, |last| last + 1);
-        self.string(start, end.max(last) as u64)
+        let whole =
+            if self.is_input && !is_array { bytes.strip_suffix(&[0]).unwrap_or(&bytes).len() } else { 0 };
+        self.string(start, end.max(last).max(whole) as u64)
     }
 
     /// A reference is written as what it refers to. A pointer of C into an array is written as the rest of that.
@@ -367,6 +365,28 @@ impl<'p> Writer<'_, 'p> {
             }
         });
     }
+}
+
+/// Bytes in quotes, as a literal of Rust or of C.
+pub fn literal(bytes: &[u8], is_rust: bool) -> String {
+    // A shorter escape of C would run on into a digit after it.
+    let escaped = |byte: &u8| if is_rust { format!("\\x{byte:02X}") } else { format!("\\{byte:03o}") };
+    let letter = |letter: char| match letter {
+        '\'' => "'".into(),
+        '"' | '\\' | '\n' | '\r' | '\t' => letter.escape_debug().to_string(),
+        _ if is_rust || letter.escape_debug().len() == 1 => letter.escape_debug().to_string(),
+        _ => letter.to_string().as_bytes().iter().map(escaped).collect::<String>(),
+    };
+    let pieces = bytes
+        .utf8_chunks()
+        .flat_map(|it| it.valid().chars().map(letter).chain(it.invalid().iter().map(escaped)));
+    let (mut pieces, mut text) = (pieces.peekable(), String::new());
+    while let Some(piece) = pieces.next() {
+        let meets_digit = pieces.peek().is_some_and(|next| next.starts_with(|it: char| it.is_ascii_digit()));
+        text += if piece == "\\000" && !meets_digit { "\\0" } else { &piece };
+    }
+    // Two question marks can start a trigraph.
+    format!("\"{}\"", if is_rust { text } else { text.replace("??", "?\\077") })
 }
 
 fn c_escaped(byte: u8) -> String {

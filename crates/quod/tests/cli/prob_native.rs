@@ -378,3 +378,13 @@ fn the_header_samples_without_quod() {
     let counts: Vec<u32> = printed.split(' ').filter_map(|word| word.parse().ok()).collect();
     assert!((150..250).contains(&counts[0]) && (750..850).contains(&counts[1]), "{printed}");
 }
+
+#[test]
+fn an_example_in_c_is_a_literal_with_all_its_bytes() {
+    if !has_tool("clang-22", "--version") {
+        return;
+    }
+    let text = "#include <assert.h>\nvoid f(const char *s, int n) { assert(s[0] != 1 || s[1] != 0 || s[2] != '2'); }";
+    let found = failure(&[("f.c", text)], "f.c --len s=n --range n=3").unwrap().to_string();
+    assert!(found.contains(r#"s = \"\\001\\0002\""#), "{found}");
+}

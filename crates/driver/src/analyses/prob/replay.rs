@@ -84,7 +84,15 @@ impl<'p> Replay<'p> {
                     .collect::<Option<Vec<u8>>>();
                 let Some(bytes) = bytes else { return misfit() };
                 machine.write_bytes(&arguments[0], &bytes)?;
-                (0, format!("\"{}\"", bytes.escape_ascii()))
+                let is_rust = self.program.module(self.entry.module).is_rust(self.entry.global);
+                (
+                    0,
+                    if is_rust {
+                        format!("\"{}\"", bytes.escape_ascii())
+                    } else {
+                        quod_llvm::debug::literal(&bytes, false)
+                    },
+                )
             }
             _ => match (name, script.left.pop()) {
                 ("quod_flip", Some(Drawn::Bool(side))) if f64::from_bits(word(0)?) != f64::from(!side) => {
@@ -121,7 +129,7 @@ impl<'p> Replay<'p> {
         let has_entered = !parameters.is_empty() && machine.enter_only(self.entry, arguments).is_ok();
         for parameter in parameters {
             let is_ready = has_entered && machine.run_prologue(parameter.ready_at);
-            let value = is_ready.then(|| parameter.show(machine)).flatten();
+            let value = is_ready.then(|| parameter.show(machine, true)).flatten();
             spelt.push(value.as_ref().and_then(|value| parameter.spell(value)));
             shown.push(format!("{} = {}", parameter.name, value.as_deref().unwrap_or("_")));
         }

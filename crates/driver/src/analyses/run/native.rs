@@ -170,7 +170,7 @@ impl<'p> Runner<'p> {
             if variable.type_name() == NOTHING {
                 Some("nothing".into())
             } else {
-                variable.show(&mut self.machine)
+                variable.show(&mut self.machine, false)
             }
         }) {
             Some(Some(result)) => {
@@ -202,7 +202,7 @@ impl<'p> Runner<'p> {
         if !parameters.is_empty() && machine.enter_only(call.function, &call.arguments).is_ok() {
             for parameter in parameters {
                 if machine.run_prologue(parameter.ready_at) {
-                    shown.extend(parameter.show(machine).map(|value| (parameter.name, value)));
+                    shown.extend(parameter.show(machine, false).map(|value| (parameter.name, value)));
                 }
             }
         }
