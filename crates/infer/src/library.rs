@@ -77,6 +77,11 @@ impl Model {
         self.declared.is_none_or(|lists| lists.split('|').any(fits))
     }
 
+    /// Whether it has a pattern of Rust's with a `*`.
+    pub fn is_for_many(&self) -> bool {
+        self.patterns.iter().any(|pattern| pattern.starts_with("core::") && pattern.contains('*'))
+    }
+
     /// Whether it only adds a cost to that of the function's body.
     pub fn runs(&self) -> bool {
         matches!(self.clauses.last(), Some(Clause::Runs))
@@ -231,7 +236,9 @@ pub fn model(name: &str, is_external: bool) -> Option<&'static Model> {
             && suits_language(pattern)
             && fits(pattern, &name)
     };
-    MODELS.iter().find(|model| model.patterns.iter().any(is_for))
+    // No method of a trait is a panic, though it may stand in a module such as `panic_info`.
+    let is_likely = |model: &&Model| !(matches!(model.clauses[..], [Clause::Ends]) && name.contains(" as "));
+    MODELS.iter().filter(is_likely).find(|model| model.patterns.iter().any(is_for))
 }
 
 /// Whether a function with this demangled name needs no body.

@@ -1,6 +1,6 @@
 //! Calls: each is inlined, or goes by a summary, or starts a branch of the run at an entry.
 
-use quod_cfg::{Constant, FunctionId, Instruction, Position, SlotId, Type};
+use quod_cfg::{Constant, FunctionId, Instruction, Operation, Position, SlotId, Type};
 use quod_its::{Bound, Poly};
 use rustc_hash::FxHashMap;
 
@@ -26,6 +26,8 @@ pub struct Call<'c> {
     pub frame: &'c Frame<'c>,
     pub instruction: &'c Instruction,
     pub is_caught: bool,
+    /// The compiler has put no code after it.
+    pub is_final: bool,
     pub returned: Vec<Path>,
     pub unwound: Vec<Path>,
 }
@@ -50,7 +52,9 @@ impl Explorer<'_> {
     ) -> Explored<(Vec<Path>, Vec<Path>)> {
         let instruction = &frame.function[at];
         let live = frame.outline.liveness.before(frame.function, Position { index: at.index + 1, ..at });
-        let mut call = Call { frame, instruction, is_caught, returned: vec![], unwound: vec![] };
+        let last = frame.function[at.block].code.last().map(|it| &it.operation);
+        let is_final = matches!(last, Some(Operation::Fail(_) | Operation::Landing(_)));
+        let mut call = Call { frame, instruction, is_caught, is_final, returned: vec![], unwound: vec![] };
         let mut callers: Vec<(Option<FunctionId>, Vec<Caller>)> = vec![];
         let mut paths = paths;
         while let Some(mut path) = paths.pop() {

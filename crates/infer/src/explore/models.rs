@@ -201,6 +201,8 @@ impl Explorer<'_> {
                     return Err(Unknown::Unsupported(self.here(), why.into()).into());
                 }
             }
+            // Rust's panics are told by their names, which a function that returns may have too.
+            Clause::Ends if !call.is_final && run.model.is_for_many() => return Ok(None),
             Clause::Ends => return Ok(Some(false)),
             Clause::Throws => call.unwound.extend(call.is_caught.then(|| run.path.clone())),
             Clause::Note(note) => _ = self.round.assumptions.insert(Assumption::Note(note)),

@@ -25,7 +25,7 @@ const COVERED: &str = "by_ref nth nth_back step_by chain zip map filter filter_m
 /// The library's functions that tell an address, or a capacity, which is the greatest number if the items are empty.
 const OBSERVERS: &str = "core::ptr::eq,core::ptr::addr_eq,*::addr,*::expose_provenance,*offset_from*,\
     *const * as core::cmp::*,*mut * as core::cmp::*,core::ptr::non_null::NonNull as core::cmp::*,\
-    alloc::*::capacity,alloc::*::spare_capacity_mut";
+    alloc::*::capacity,alloc::*::spare_capacity_mut,alloc::*::try_reserve*";
 
 /// Whether the name of a function, mangled or not, has a stand-in among its types.
 pub fn is_at_stand_in(name: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Runs one call in the interpreter of `cfg`, and charges the library by its summaries.
 
-use quod_cfg::machine::{Machine, Memory, Settings, Stop, Thread, World};
+use quod_cfg::machine::{Machine, Memory, Observation, Settings, Stop, Thread, World};
 use quod_cfg::{
     Builder, Constant, Cost, Function, FunctionId, Instruction, IntType, Op, Operand, Operation, Pointer,
     Program, SlotId, Type, Value, Way,
@@ -79,6 +79,7 @@ impl Runner {
                     return (Ending::Returned(thread.variables().cloned().collect()), paid(&cost));
                 }
                 Stop::Failed(_) => break Ending::Failed,
+                Stop::Seen(Observation::Took(Way::While(false)), _) => earlier = None,
                 // Brent's detection of cycles.
                 Stop::Seen(..) => {
                     thread.forget_dead_variables(machine);
@@ -181,7 +182,9 @@ impl Runner {
                 | Clause::Bytes(_)
                 | Clause::Note(_) => Ok(()),
                 Clause::ReturnsNew(size) => {
-                    memory.allocate(number(memory, size)?).map(|block| result = Some(Value::Pointer(block)))
+                    // What a library gives for no bytes is its own choice.
+                    let size = number(memory, size).filter(|&size| size > 0)?;
+                    memory.allocate(size).map(|block| result = Some(Value::Pointer(block)))
                 }
                 Clause::Copies([to, from, size]) => {
                     // `realloc` copies no more than there is.
@@ -248,6 +251,12 @@ fn instrument(program: &Program, function: &mut Function, is_metered: bool) {
                 }
                 None if !is_metered && instruction.operation == Operation::Steps => {
                     block.code.push(extra(Operation::Observe(Way::While(true))))
+                }
+                // What it reads can change at any time, so a state that comes back shows nothing.
+                None if !is_metered
+                    && matches!(instruction.operation, Operation::Load(access) if access.is_shared) =>
+                {
+                    block.code.push(extra(Operation::Observe(Way::While(false))))
                 }
                 _ => {}
             }

@@ -251,7 +251,7 @@ impl Describer<'_, '_, '_> {
         let (mut texts, mut overflows): (Vec<String>, _) = (required.map(String::from).collect(), vec![]);
         texts.extend(
             (function.instance == Instance::General)
-                .then(|| "a value of a type parameter counts as 8 bytes".into()),
+                .then(|| "values of a type parameter count as 8 bytes and number under 2^60".into()),
         );
         for assumption in &summary.assumptions {
             texts.push(match assumption {

@@ -4,6 +4,7 @@ mod baseline;
 mod comments;
 mod describe;
 mod functions;
+mod growths;
 mod judge;
 mod linking;
 mod reuse;
@@ -129,7 +130,9 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
     });
     let mut describer = Describer { job, places, lifted: &lifted, asked };
     let mut after = Baseline::new(&program);
-    let records = subjects.iter().map(|&(id, function)| Record::of(&program, function, analyser.summary(id)));
+    let globals = std::sync::Arc::new(types.statics.iter().flatten().map(|it| it.0.clone()).collect());
+    let records =
+        subjects.iter().map(|&(id, function)| Record::of(&program, function, analyser.summary(id), &globals));
     let records: Vec<_> = records.chain(compared.iter().map(|it| Record::unbounded(&it.name))).collect();
     let mut others: FxHashSet<&str> = functions.iter().map(|function| &*function.path).collect();
     subjects.iter().for_each(|subject| _ = others.remove(&*subject.1.path));

@@ -587,3 +587,20 @@ fn a_generic_bound_covers_captures_overrides_and_types_of_no_size() {
     assert_eq!(misjudged(&ran), [""; 0]);
     assert!(growths(&ran).contains(&"each n".into()) && !ran.stdout.contains("it is generic"));
 }
+
+#[test]
+fn only_what_cannot_return_ends_a_run_and_only_what_is_certain_never_ends() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "pub fn endless(info: &core::panic::PanicInfo) { let _ = info.to_string(); loop {} }
+        pub fn checked(v: &[u8], at: usize) -> u8 { v[at] / v[0] }";
+    assert_eq!(misjudged(&folder.bounds("a.rs", text, &[])), [""; 0]);
+    let text = "#include <stdlib.h>
+        void release(void) { char *block = realloc(malloc(1), 0); while (block); }
+        void poll(volatile int *flag) { while (!*flag); }
+        void spin(int *flag) { for (int seen = *flag; !seen;); }";
+    let has_input = |result: &Value| !result["endless"].is_null();
+    assert_eq!(
+        Vec::from_iter(results(&folder.bounds("a.c", text, &[])).iter().map(has_input)),
+        [false, false, true]
+    );
+}

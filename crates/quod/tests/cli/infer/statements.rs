@@ -57,6 +57,7 @@ fn a_baseline_fails_only_where_growth_rose_or_was_lost() {
     let changes = [
         (LINEAR.replace("n,", "count,").replace("< n", "< count"), None, 0),
         (LINEAR.replace("unsigned n,", "int flag, unsigned n,"), None, 0),
+        (LINEAR.replace("unsigned n,", "int flag, unsigned k,").replace("< n", "< k"), None, 0),
         (QUADRATIC.into(), Some("rose"), 3),
         (LINEAR.replace("< n", "< m"), Some("rose"), 3),
         (LINEAR.replace("< n", "<= n"), Some("lost"), 3),
@@ -154,9 +155,13 @@ fn a_baseline_tells_a_renamed_field_from_another() {
     let Some(folder) = Folder::new() else { return };
     let saved = folder.path("baseline.jsonl");
     let text =
-        "struct grid { int rows, cols; }; void f(struct grid *g) { for (int i = 0; i < g->rows; i++); }";
+        "struct grid { int rows, cols; }; void f(struct grid *g) { for (int i = 0; i < g->rows; i++); }
+        int total; void k(void) { for (int i = 0; i < total; i++); }";
     folder.bounds("a.c", text, &["--save-baseline", &saved]);
-    for (text, status) in [(text.replace("rows", "height"), 0), (text.replace("g->rows", "g->cols"), 3)] {
+    for (text, status) in [
+        (text.replace("rows", "height").replace("total", "count"), 0),
+        (text.replace("g->rows", "g->cols"), 3),
+    ] {
         assert_eq!(folder.bounds("a.c", &text, &["--baseline", &saved]).status, status, "{text}");
     }
 }
