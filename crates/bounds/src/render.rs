@@ -481,7 +481,12 @@ impl<'a> Renderer<'a> {
                 .then(|| UNCHECKED.into()),
             );
             all.extend(function.attributes.needs_table.then(|| TABLES.into()));
-            all.extend(function.attributes.sizes_fit.then(|| "the sizes of Scala's lists fit an Int".into()));
+            all.extend(
+                function
+                    .attributes
+                    .sizes_fit
+                    .then(|| "the sizes of Scala's sequences, and sums of those, fit an Int".into()),
+            );
             if subject[id].helper.is_none() {
                 all.extend(
                     open_classes(program, function).map(|class| format!("`{class}` has no other subclass")),

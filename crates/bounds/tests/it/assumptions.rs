@@ -45,7 +45,7 @@ fn the_size_of_scalas_list_is_an_int_in_a_postcondition_too() {
     let findings = check("def f(xs: List[Int]): Boolean = { xs.size + 1 > 0 } ensuring (res => res)");
     assert_eq!(
         findings.all_proved().get("f", "contract").assumptions,
-        ["the sizes of Scala's lists fit an Int"]
+        ["the sizes of Scala's sequences, and sums of those, fit an Int"]
     );
 }
 
@@ -277,4 +277,10 @@ fn a_caller_is_not_proved_past_a_postcondition_that_throws() {
 fn members_beside_an_export_have_results() {
     let found = check("object A { def one = 1 }; object B {\n export A.one\n def bad(n: Int) = 1 / n\n}");
     found.is("B.bad", "contract", Unknown, "`export`");
+}
+
+#[test]
+fn a_sequence_from_outside_is_assumed_to_have_a_size() {
+    let found = check("def ones(all: Seq[Int]): Seq[Int] = all.map(_ => 1)");
+    assert!(found.get("ones", "contract").assumptions.iter().any(|it| it.contains("fit an Int")));
 }

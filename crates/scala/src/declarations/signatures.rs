@@ -143,7 +143,10 @@ impl<'a> Declarations<'a> {
             None if ["Seq", "IndexedSeq"].contains(&name) => {
                 expect_args(1).and_then(|()| Ok(self.sequence(all(&mut args.iter())?)))
             }
-            None if name == "Range" => expect_args(0).map(|()| self.sequence(vec![Ty::INT])),
+            // Read as a list, a parameter would take lists that are no range.
+            None if name == "Range" => {
+                Err(Error::unsupported(ty.span, "the type `Range`").hint("write `Seq[Int]`"))
+            }
             None if name == "Set" && args.first().is_some_and(is_cache_key) => Ok(Ty::Cache),
             None => match PRIMITIVES.iter().find(|(primitive, _)| *primitive == name) {
                 Some((_, primitive)) if primitive.is_narrow() && !self.has_text() => {

@@ -34,7 +34,7 @@ fn number(text: &str, negative: bool, may_be_scala_3: bool) -> std::result::Resu
     }
     let text = text.replace('_', "").to_ascii_lowercase();
     let sign = if negative { -1 } else { 1 };
-    let hex = text.strip_prefix("0x");
+    let (hex, radix) = text.strip_prefix("0b").map_or((text.strip_prefix("0x"), 16), |bits| (Some(bits), 2));
     if hex.is_none() && text.contains(['.', 'e', 'f', 'd']) {
         let width = if text.ends_with('f') { FloatType::F32 } else { FloatType::F64 };
         let decimal = text.strip_suffix(['f', 'd']).unwrap_or(&text);
@@ -63,7 +63,7 @@ fn number(text: &str, negative: bool, may_be_scala_3: bool) -> std::result::Resu
     let (digits, ty) =
         digits.strip_suffix('l').map_or((digits, IntType::I32), |digits| (digits, IntType::I64));
     let magnitude =
-        Integer::from_str_radix(digits, if hex.is_some() { 16 } else { 10 }).map_err(|_| MALFORMED)?;
+        Integer::from_str_radix(digits, if hex.is_some() { radix } else { 10 }).map_err(|_| MALFORMED)?;
     let fills_the_bits = hex.is_some() && ty.bits().is_some_and(|bits| magnitude < Integer::ONE << bits);
     let value: Integer = magnitude * sign;
     let wrapped = ty.wrap(value.clone());

@@ -87,8 +87,7 @@ impl Parser<'_> {
         } else if self.is("{") {
             self.skip();
             TypeKind::Unsupported("a structural type")
-        } else if matches!(self.peek().kind, Kind::Number | Kind::Text) && self.is_scala_3 {
-            self.advance();
+        } else if self.is_scala_3 && self.literal()?.is_some() {
             TypeKind::Unsupported("a literal type")
         } else if self.is("this")
             || self.is("super")

@@ -326,7 +326,10 @@ impl<'a, 't> Typer<'a, 't> {
         }
         self.refuse_doubtful_sizes(&function)?;
         self.refuse_mixed(&function)?;
-        function.attributes.sizes_fit = !self.standard_sizes.is_empty();
+        // A `Seq` from outside can be a stream, or a range that is too long to have a size.
+        let may_take_any =
+            self.declarations.sequences_met.get() > 0 && !def.in_library && !function.params.is_empty();
+        function.attributes.sizes_fit = !self.standard_sizes.is_empty() || may_take_any;
         let mut classes = def.class.iter().flat_map(|&class| self.declarations.ancestors(class));
         function.attributes.bounded_types =
             def.ast.bounds.has_upper || classes.any(|class| self.declarations[class].ast.bounds.has_upper);

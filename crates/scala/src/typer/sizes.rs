@@ -67,7 +67,7 @@ impl Typer<'_, '_> {
         }
     }
 
-    /// `size - 1` or `size / 2` wraps only for a list that no memory holds, so it counts as a size too. Gives the
+    /// `size - 1` or `size / 2` counts as a size too, which a result assumes to fit. Gives the
     /// operands back if it is another operation.
     pub(super) fn size_arithmetic(
         &mut self,

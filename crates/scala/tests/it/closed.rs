@@ -258,3 +258,9 @@ fn no_conversion_or_extension_of_the_programs_is_passed_over() {
 fn then_can_be_a_name_in_scala_2() {
     gives("def f = (3, 1) match { case (now, then) => now - then }", "f", "2");
 }
+
+#[test]
+fn rare_literals_and_a_range_from_outside_spoil_only_their_own_functions() {
+    gives("def k(x: Int): -1 = -1; def t: true = true; def f = 0b101", "f", "5");
+    fails("def first(r: Range) = r.head; def f = first(0 until 2)", "f", "the type `Range`");
+}
