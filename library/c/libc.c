@@ -114,7 +114,7 @@ MODEL int nanosleep(const long *time, long *left) {
 }
 
 MODEL long time(long *now) { return now ? *now = quod_vague() : quod_vague(); }
-MODEL int gettimeofday(void *now, void *zone) { return now ? quod_scramble(now, 16), 0 : 0; }
+MODEL int gettimeofday(void *now, void *zone) { return now ? quod_scramble(now, 16) : (void)0, zone ? quod_scramble(zone, 8) : (void)0, 0; }
 MODEL int getpid(void) { return quod_opaque(1, 1 << 22); }
 
 /* A real run has glibc's first numbers for a seed that it knows. For a first seed from the clock it tries a few. */
@@ -169,7 +169,7 @@ MODEL int fputs(const char *text, void *file) { return quod_touch(text, 1), prin
 MODEL int putchar(int byte) { return quod_vague(); }
 MODEL int putc(int byte, void *file) { return print_to(file); }
 MODEL int fputc(int byte, void *file) { return print_to(file); }
-MODEL int fflush(void *file) { return quod_vague(); }
+MODEL int fflush(void *file) { return quod_is_vague((long)file) || file ? print_to(file) : quod_vague(); }
 MODEL void perror(const char *text) { quod_touch(text, text != NULL); }
 
 MODEL int setvbuf(void *file, char *buffer, int mode, size_t size) {

@@ -155,7 +155,8 @@ char *evbuffer_readln(struct evbuffer *buffer, size_t *length, enum evbuffer_eol
     if (is_start_frozen(buffer) || !buffer->has_data || buffer->has_no_line == 1 + (char)style) return NULL;
     if (buffer->is_seen) quod_unsupported("reading a line from bytes that the program has seen or added");
     if (buffer->has_no_line && !quod_proving()) quod_unsupported("looking for a line's end in two styles");
-    if (quod_choose(2)) return buffer->has_no_line = 1 + style, buffer->is_searched = !quod_proving(), NULL;
+    /* The program can still write a line's end into what it has pulled up. */
+    if (quod_choose(2)) return buffer->has_no_line = buffer->pulled ? 0 : 1 + style, buffer->is_searched = !quod_proving(), NULL;
     size_t size = quod_proving() ? quod_any(0, MOST_BYTES) : lengths[quod_choose(3)];
     char *line = malloc(size + 1);
     if (quod_proving()) {

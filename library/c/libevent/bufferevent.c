@@ -129,6 +129,7 @@ static void on_readable(socket_t *socket, short what) {
 }
 
 static void on_writable(socket_t *socket, short what) {
+    enum { MOST_AT_ONCE = 16384 };
     struct bufferevent *shown = &socket->shown;
     if (what == EV_TIMEOUT) return stop(socket, EV_WRITE, BEV_EVENT_TIMEOUT);
     int has_connected = socket->is_connecting;
@@ -158,7 +159,9 @@ static void on_writable(socket_t *socket, short what) {
             errno = quod_proving() ? quod_vague() : EPIPE;
             return stop(socket, EV_WRITE, BEV_EVENT_ERROR);
         }
-        if (way == 0) clear(shown->output);
+        if (!quod_proving() && !quod_is_vague(shown->output->length) && shown->output->length > MOST_AT_ONCE)
+            quod_assume(way == 0), shrink(shown->output, MOST_AT_ONCE);
+        else if (way == 0) clear(shown->output);
         else if (quod_proving()) unpin(shown->output), shown->output->length = quod_any(1, MOST_BYTES);
         else quod_assume(shown->output->length > 1), shown->output->length = 1;
         has_connected = 0;

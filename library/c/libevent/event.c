@@ -70,10 +70,13 @@ int event_base_get_npriorities(struct event_base *base) { return use(base)->prio
 int event_base_got_exit(struct event_base *base) { return use(base)->got_exit; }
 int event_base_got_break(struct event_base *base) { return use(base)->got_break; }
 int event_base_loopbreak(struct event_base *base) { return base ? (use(base)->got_break = 1, 0) : -1; }
-const char *event_base_get_method(const struct event_base *base) { return quod_some_text(); }
+const char *event_base_get_method(const struct event_base *base) { return use((struct event_base *)base), quod_some_text(); }
 const char *event_get_version(void) { return "2.1.12-stable"; }
-int event_base_gettimeofday_cached(struct event_base *base, struct timeval *now) { return quod_scramble(now, sizeof *now), 0; }
-void libevent_global_shutdown(void) {}
+int event_base_gettimeofday_cached(struct event_base *base, struct timeval *now) { return base ? use(base) : NULL, quod_scramble(now, sizeof *now), 0; }
+
+void libevent_global_shutdown(void) {
+    if (the_base && the_base->is_running) quod_unsupported("shutting the library down from a callback");
+}
 
 void event_enable_debug_mode(void) {
     if (the_base) quod_fail("debug mode is enabled after a base is made");

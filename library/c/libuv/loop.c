@@ -1,7 +1,7 @@
 /* The loop, what all handles share, timers, watchers and signals. */
 
 static uv_loop_t default_loop, *the_loop;
-static char is_running, is_in_timers, has_wakeups;
+static char is_running, is_in_timers, has_wakeups, is_shut_down;
 /* In a proof: only a timer can have ended the wait. */
 static char owes_timer;
 
@@ -27,6 +27,7 @@ static void use(uv_loop_t *loop) {
     quod_assuming("libuv behaves as 1.44.2 does on Linux");
     quod_assuming("initialising and starting a handle succeed");
     if (quod_is_worker()) quod_unsupported("a call of the loop's functions from the thread pool");
+    if (is_shut_down) quod_unsupported("using the library after uv_library_shutdown");
     if (!loop->flags) quod_fail("a loop is used that is not initialised, or is closed");
     if (HOME(loop) != loop) quod_fail("a loop is used after it was copied or moved");
     if (the_loop && the_loop != loop) quod_unsupported("a second loop");
@@ -43,7 +44,12 @@ void uv_loop_set_data(uv_loop_t *loop, void *data) { loop->data = data; }
 const char *uv_strerror(int error) { return quod_some_text(); }
 const char *uv_err_name(int error) { return quod_some_text(); }
 const char *uv_version_string(void) { return UV_VERSION_SUFFIX "1.44.2"; }
-void uv_library_shutdown(void) {}
+
+/* It waits for the pool, and ends it. */
+void uv_library_shutdown(void) {
+    if (quod_exists(QUOD_UNSTARTED | QUOD_RUNNING, 0) || quod_is_worker()) quod_unsupported("shutting the library down while its pool has work");
+    is_shut_down = 1;
+}
 
 /* In a timer's callback, it can make the timers that were started there due in the same phase. */
 void uv_update_time(uv_loop_t *loop) {
@@ -221,7 +227,7 @@ int uv_timer_again(uv_timer_t *timer) {
 
 void uv_timer_set_repeat(uv_timer_t *timer, uint64_t repeat) { timer->repeat = repeat; }
 uint64_t uv_timer_get_repeat(const uv_timer_t *timer) { return timer->repeat; }
-uint64_t uv_timer_get_due_in(const uv_timer_t *timer) { return known(timer), quod_vague(); }
+uint64_t uv_timer_get_due_in(const uv_timer_t *timer) { return known(timer), quod_touch(timer->loop, 1), quod_vague(); }
 
 static void run_timers(void) {
     quod_pass_time(0);

@@ -8,7 +8,7 @@ use quod_lift::Lifted;
 use quod_llvm::{self as llvm, GepStep, GlobalKind, Program, Symbol};
 use quod_report::{Diagnostic, Finding, Span, Verdict};
 use quod_tasks::Property;
-use quod_tasks::native::{self, Input};
+use quod_tasks::native::{self, Input, Pointee};
 use rustc_hash::FxHashMap;
 
 use super::places::Places;
@@ -150,7 +150,7 @@ fn input(
     let is_atomic =
         lifted.origins.iter().zip(&is_model).map(|(it, &is_model)| is_model && !is_of_strings(it.symbol));
     let is_atomic = is_atomic.collect();
-    let mut arrays = FxHashMap::default();
+    let mut pointees = FxHashMap::default();
     for id in lifted.program.function_ids() {
         let (symbol, function) = (lifted.origins[id.index()].symbol, &mut program[id]);
         let is_own = !is_model[id.index()] && !function.is_external;
@@ -166,11 +166,13 @@ fn input(
                     line = places.of(job, symbol, original).first().map_or(line, |found| found.0);
                     let is_address =
                         matches!(instruction.operation, Operation::Copy | Operation::Offset { .. });
-                    arrays.extend(
-                        array(original)
-                            .filter(|_| is_address)
-                            .map(|size| ((id, Position { block, index }), size)),
-                    );
+                    let found = source
+                        .module(symbol.module)
+                        .body(symbol.global)
+                        .ok()
+                        .and_then(|body| pointee(body, original));
+                    pointees
+                        .extend(found.filter(|_| is_address).map(|it| ((id, Position { block, index }), it)));
                 }
                 instruction.span = line;
             }
@@ -186,15 +188,25 @@ fn input(
         program,
         is_model,
         is_atomic,
-        arrays,
+        pointees,
     })
 }
 
-/// The size of the array into which an address goes. One of a single element may be the start of a longer one.
-fn array(instruction: &llvm::Instruction) -> Option<u32> {
-    let llvm::Operation::Gep(gep) = &instruction.operation else { return None };
-    let [GepStep::Stride(size), GepStep::Stride(element), ..] = gep.steps[..] else { return None };
-    (instruction.operands[1].literal() == Some(0) && size > element).then(|| size.try_into().ok())?
+/// What an address goes into. An array of a single element may be the start of a longer one.
+fn pointee(body: &llvm::Body, instruction: &llvm::Instruction) -> Option<Pointee> {
+    fn steps(instruction: &llvm::Instruction) -> &[GepStep] {
+        if let llvm::Operation::Gep(gep) = &instruction.operation { &gep.steps } else { &[] }
+    }
+    let start = instruction.operands.first()?.local().and_then(|it| body.locals[it].definition);
+    let is_first = start.is_some_and(|it| steps(&body.instructions[it]).last() == Some(&GepStep::Field(0)));
+    match *steps(instruction) {
+        _ if instruction.operands.get(1)?.literal() != Some(0) => None,
+        [GepStep::Stride(size), GepStep::Stride(element), ..] if size > element => {
+            size.try_into().ok().map(if is_first { Pointee::FirstArray } else { Pointee::Array })
+        }
+        [GepStep::Stride(_), GepStep::Field(_), ..] => Some(Pointee::Record),
+        _ => None,
+    }
 }
 
 fn refusal(lifted: &Lifted) -> Option<String> {

@@ -7,10 +7,10 @@ use quod_cfg::{
     Operation, Position, Program, Static,
 };
 
-use super::Input;
 use super::machine::{BYTE, Primitive};
 use super::memory::{Cell, Kind, Object};
 use super::state::{CONSTANT, LARGE, MOST_MEMORY, Pointer, Value};
+use super::{Input, Pointee};
 
 /// The number of an instruction in the whole program.
 pub type Site = u32;
@@ -21,8 +21,8 @@ pub struct Code<'a> {
     pub routines: Vec<Routine>,
     /// By site.
     pub instructions: Vec<(&'a Instruction, FunctionId, Position)>,
-    /// By site: the size of the array whose address it takes, or 0.
-    pub arrays: Vec<u32>,
+    /// By site.
+    pub pointees: Vec<Option<Pointee>>,
     /// The statics that never change, and those that do, as they are loaded.
     pub constants: Vec<Object>,
     pub variables: Vec<Object>,
@@ -93,13 +93,12 @@ impl<'a> Code<'a> {
         for (it, site) in program.statics.iter().zip(instructions.len() as Site..) {
             if it.is_constant { &mut constants } else { &mut variables }.push(load(it, site, &objects));
         }
-        let array =
-            |&(_, id, at): &(_, FunctionId, Position)| input.arrays.get(&(id, at)).map_or(0, |&it| it);
+        let pointee = |&(_, id, at): &(_, FunctionId, Position)| input.pointees.get(&(id, at)).copied();
         let own = || routines.iter().zip(&program.functions).filter(|(routine, _)| !routine.is_model);
         Code {
             input,
             program,
-            arrays: instructions.iter().map(array).collect(),
+            pointees: instructions.iter().map(pointee).collect(),
             thresholds: thresholds(own().flat_map(|(routine, _)| routine.constants.iter().copied())),
             limits: thresholds(own().flat_map(|(routine, function)| limits(routine, function))),
             live: vec![OnceLock::new(); instructions.len()],

@@ -55,10 +55,21 @@ pub struct Input {
     pub is_model: Vec<bool>,
     /// By function: a model that acts for its library, and that no other thread interrupts.
     pub is_atomic: Vec<bool>,
-    /// The instructions whose first operand is the start of an array, with its size.
-    pub arrays: FxHashMap<(FunctionId, Position), u32>,
+    /// What the instructions that take an address show of their first operands.
+    pub pointees: FxHashMap<(FunctionId, Position), Pointee>,
     /// Why no verdict could be trusted.
     pub refusal: Option<String>,
+}
+
+/// What a pointer is the start of.
+#[derive(Clone, Copy)]
+pub enum Pointee {
+    /// An array of so many bytes.
+    Array(u32),
+    /// One that is the first member of a structure.
+    FirstArray(u32),
+    /// A structure.
+    Record,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

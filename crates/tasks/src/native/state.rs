@@ -86,7 +86,7 @@ impl Value {
     /// The same address, whatever array it was derived from.
     pub fn plain(self) -> Value {
         if let Value::Pointer(pointer) = self {
-            Value::Pointer(Pointer { array: (0, 0), ..pointer })
+            Value::Pointer(Pointer { array: (0, 0), starts_record: false, ..pointer })
         } else {
             self
         }
@@ -101,11 +101,13 @@ pub struct Pointer {
     pub spread: u32,
     /// The bytes of the array that it was derived from, or none. An access at an unknown offset stays inside.
     pub array: (u32, u32),
+    /// That array starts a structure, so a pointer to its start may stand for all of that.
+    pub starts_record: bool,
 }
 
 impl Pointer {
     pub fn to(object: u32) -> Pointer {
-        Pointer { object, offset: 0, spread: 0, array: (0, 0) }
+        Pointer { object, offset: 0, spread: 0, array: (0, 0), starts_record: false }
     }
 }
 

@@ -5,6 +5,7 @@ use quod_cfg::{FloatType, Operation, Type};
 use super::arithmetic::limits;
 use super::races::overlap;
 use super::{Machine, Mode, Note, Step, Stop};
+use crate::native::Pointee;
 use crate::native::memory::{Cell, Kind, Life, Object, wrap};
 use crate::native::precision::Location;
 use crate::native::state::{CONSTANT, LARGE, MOST_MEMORY, Origin, Pointer, Range, Value};
@@ -35,10 +36,18 @@ impl Machine<'_> {
     /// A copy or an offset, which may take the address of an array.
     pub(super) fn address(&mut self) -> Step<Value> {
         let mut value = self.operand(0);
-        if let (Value::Pointer(pointer), size @ 1..) = (&mut value, self.code.arrays[self.site() as usize])
+        if let (Value::Pointer(pointer), Some(pointee)) =
+            (&mut value, self.code.pointees[self.site() as usize])
             && let (Ok(start), 0) = (u32::try_from(pointer.offset), pointer.spread)
         {
-            pointer.array = (start, start.saturating_add(size));
+            (pointer.array, pointer.starts_record) = match pointee {
+                Pointee::Array(size) => (
+                    (start, start.saturating_add(size)),
+                    start == 0 && size < self.object(pointer.object).size,
+                ),
+                Pointee::FirstArray(size) => ((start, start.saturating_add(size)), true),
+                Pointee::Record => ((0, 0), false),
+            };
         }
         match self.instruction().operation {
             Operation::Offset { stride } => self.offset(value, self.operand(1), stride as i64),
@@ -87,7 +96,8 @@ impl Machine<'_> {
         // It may be on its way back from an array to the record around it.
         let array =
             if spread == 0 && !(start..=end).contains(&offset.into()) { (0, 0) } else { pointer.array };
-        Ok(Value::Pointer(Pointer { offset, spread, array, ..pointer }))
+        let starts_record = pointer.starts_record && offset == pointer.offset && spread == 0;
+        Ok(Value::Pointer(Pointer { offset, spread, array, starts_record, ..pointer }))
     }
 
     pub(super) fn array(&self, pointer: Pointer) -> (i64, i64) {
@@ -150,11 +160,15 @@ impl Machine<'_> {
             (_, bounds) => {
                 let most = bounds.filter(|bounds| bounds.0 >= 0).map_or(LARGE, |bounds| bounds.1.min(LARGE));
                 // A length that may be more than the array holds is taken to be meant for what follows it too.
-                let limit = if self.is_proof() && bounds.is_none_or(|it| start + it.0 <= array_end) {
-                    array_end
-                } else {
-                    size
-                };
+                let routine = self.code.routine(self.site());
+                let may_be_record = pointer.starts_record && (routine.is_atomic || !routine.is_model);
+                let limit =
+                    if self.is_proof() && !may_be_record && bounds.is_none_or(|it| start + it.0 <= array_end)
+                    {
+                        array_end
+                    } else {
+                        size
+                    };
                 let end = (start + i64::from(pointer.spread) + most).min(limit);
                 (start.max(array_start).min(end).max(0), end.max(0), false)
             }

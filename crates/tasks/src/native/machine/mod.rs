@@ -414,6 +414,12 @@ impl Machine<'_> {
         self.token_queues() & threads != 0 || self.state.tasks.iter().any(|task| task.queue & threads != 0)
     }
 
+    /// Asked by a worker, which is one of the tasks.
+    fn has_other_workers(&self) -> bool {
+        let threads = UNSTARTED | RUNNING;
+        self.token_queues() & threads != 0 || self.state.tasks.iter().any(|task| task.thread.is_some())
+    }
+
     fn site(&self) -> Site {
         self.thread.frames.last().map_or(0, |frame| frame.site)
     }

@@ -273,6 +273,15 @@ impl Machine<'_> {
                 self.thread.pause = Pause::Exists { queues, flags };
                 return Err(Stop::Paused);
             }
+            // A worker that exits may wait for another for ever.
+            Primitive::Exit
+                if self.is_proof()
+                    && self.has_other_workers()
+                    && self.is_resuming
+                    && self.choose(2)? == 1 =>
+            {
+                return Err(Stop::Paused);
+            }
             Primitive::Exit | Primitive::Abort => {
                 // Other threads run on until the process is gone.
                 if self.has_other_threads() {

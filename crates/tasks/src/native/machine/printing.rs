@@ -6,7 +6,7 @@ use super::access::Extent;
 use super::text::Formatted;
 use super::{Machine, Primitive, Step};
 use crate::native::memory::{Cell, Kind, wrap};
-use crate::native::state::Value;
+use crate::native::state::{Pointer, Value};
 
 /// The size of a `va_list` on x86-64. Only `vprintf` and its kin know what quod puts there, so `va_arg` is not followed.
 pub const LIST_BYTES: i64 = 24;
@@ -127,6 +127,8 @@ impl Machine<'_> {
 
     /// The bytes that get a text, which must be apart from the strings that it is made of, each with its length.
     fn destination(&mut self, sources: &[(Value, Value)], to: Value, length: Value) -> Step<Extent> {
+        // A text goes into its array, and not into the structure that starts with it.
+        let to = Value::Pointer(Pointer { starts_record: false, ..self.live(to)? });
         let written = self.extent(to, 0, length, true)?;
         let within = |this: &Self, pointer, extent: Extent| {
             let end = if extent.is_exact { extent.end } else { extent.end.min(this.array(pointer).1 as u32) };
