@@ -18,6 +18,7 @@ const MOST_ENUMERATED: i64 = 256;
 const MOST_WIDTHS: i64 = 1 << 14;
 pub const MOST_OPTIONS: i64 = 1 << 16;
 const FAR_RANGE: &str = "`truncatedNormal` on a range too far from its mean";
+const TOO_WIDE: &str = "a range whose ends are random holds 2^63 values or more";
 const OUT_OF_RANGE: &str = "`flip` with a probability outside 0 to 1";
 
 pub(super) fn whole(number: i32) -> Value {
@@ -136,6 +137,8 @@ impl Executor<'_> {
         let span = integers::form(high).plus(&Int::from(-1), &offset);
         if !self.has_at_most(MOST_WIDTHS, &span) {
             let values = self.integer(span.shifted(&Int::ONE));
+            // The step is truncated to 64 signed bits.
+            self.expect(&values, Comparison::AtMost, &Value::int(i64::MAX), TOO_WIDE)?;
             let (values, unit) = (self.convert_integer(&values, false)?, self.unit()?);
             let scaled = self.apply(Two(Binary::Multiply), &values, &unit)?;
             let step = self.truncate(&scaled, IntType::I64)?;
@@ -146,9 +149,7 @@ impl Executor<'_> {
             let [low, high] = [low, high].map(|end| end.small().expect("it has 64 bits"));
             return self.fresh(Domain::Integers(low, high));
         }
-        let span = span
-            .small()
-            .ok_or_else(|| self.lost("a range whose ends are random holds 2^63 values or more"))?;
+        let span = span.small().ok_or_else(|| self.lost(TOO_WIDE))?;
         if let Some(step) = self.state.machine.picked.take() {
             return Ok(self.integer(offset.shifted(&Int::from(step as i64))));
         }

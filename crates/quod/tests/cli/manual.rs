@@ -63,6 +63,11 @@ const STAND_INS: &[(&str, &str, &str)] = &[
     ("completions SHELL", "completions elvish", "peephole"),
     // The benchmarks take minutes, on inputs and peers that are not ours to ship. Here they get small ones.
     ("bench bounds scale", "bench bounds scale 2", "2 functions"),
+    (
+        "tightness LEON/testcases/benchmarks/steps",
+        "tightness examples/bounds || true",
+        "BottomUpMergeSort.scala",
+    ),
     ("LEON/testcases/benchmarks/steps", "examples/bounds", "7 of   7 proved"),
     ("TPDB/Complexity_ITS", "examples/its", "3 of 3 bounded"),
     ("bench async 5", "bench async 0.2 3", "273        15      9  unsafe"),

@@ -388,3 +388,12 @@ fn an_example_in_c_is_a_literal_with_all_its_bytes() {
     let found = failure(&[("f.c", text)], "f.c --len s=n --range n=3").unwrap().to_string();
     assert!(found.contains(r#"s = \"\\001\\0002\""#), "{found}");
 }
+
+#[test]
+fn a_draw_from_a_random_start_reaches_the_top_of_its_type() {
+    let text =
+        "pub fn f(start: u32) { assert!(quod::uniform_int(start as u64, u64::MAX) < u64::MAX / 4 * 3); }";
+    let found = failure(&[("f.rs", text)], "f.rs --method paths").unwrap();
+    let [low, high] = ["low", "high"].map(|end| found[end].as_f64().unwrap());
+    assert!(low <= 0.2501 && high >= 0.25, "{found}");
+}
