@@ -38,14 +38,32 @@ impl Declarations<'_> {
             };
             let is_field = matches!(member, Implementation::Field(..));
             let is_unsure = modifiers.protected && from != home || modifiers.only_this || is_field;
-            let may_convert = self.has_implicits && (from != home || modifiers.only_this);
-            if modifiers.limits_access() && (is_unsure && members.len() > 1 || may_convert) {
+            // A parameter with no `val` is `private[this]`.
+            let is_bare = is_field
+                && !modifiers.is_val
+                && !self[class].ast.modifiers.case
+                && self.has_namesake(class, name);
+            let has_rival = self.has_implicits || self.extension_names.contains(name.text.as_str());
+            let may_convert = has_rival && (from != home || modifiers.only_this || is_bare);
+            if modifiers.limits_access() && is_unsure && members.len() > 1
+                || (modifiers.limits_access() || is_bare) && may_convert
+            {
                 let construct =
                     format!("a private or protected `{}`, beside an overload or implicits,", name.text);
                 return Err(Error::unsupported(name.span, construct));
             }
         }
         Ok(())
+    }
+
+    /// Whether an extension or another class of the program's has a member of this name.
+    pub fn has_namesake(&self, class: ClassId, name: &Name) -> bool {
+        self.extension_names.contains(name.text.as_str())
+            || self.class_ids().any(|other| {
+                other != class
+                    && !self.is_library_class(other)
+                    && !self.declared_members(other, &name.text).is_empty()
+            })
     }
 
     /// An extension counts as one.

@@ -246,6 +246,7 @@ impl<'a> Typer<'a, '_> {
         } else {
             vec![]
         };
+        self.refuse_member_that_scalac_lacks(&ty, &members, name)?;
         if let Ty::Class(class, args) = &ty
             && let [Ty::Int(element)] = args[..]
             && let [Implementation::Def(contains)] = members[..]

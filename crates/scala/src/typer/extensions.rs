@@ -6,7 +6,7 @@ use super::Typer;
 use super::arguments::Signature;
 use super::calls::Site;
 use crate::ast;
-use crate::declarations::{DefId, LIBRARY, Term};
+use crate::declarations::{DefId, Implementation, LIBRARY, Term};
 use crate::error::{Error, Result};
 use crate::standard;
 use crate::types::Ty;
@@ -93,6 +93,46 @@ impl<'a> Typer<'a, '_> {
                 name.span,
                 "an extension that is overloaded or shadowed, stands in a class or may have a member's name",
             )),
+        }
+    }
+
+    /// An extension or a conversion comes in where scalac sees no member: for one that only quod's library has, or has with a
+    /// `BigInt`, and for one of an `enum`'s case, whose type scalac widens.
+    pub(super) fn refuse_member_that_scalac_lacks(
+        &mut self,
+        ty: &Ty,
+        members: &[Implementation],
+        name: &ast::Name,
+    ) -> Result<()> {
+        let (declarations, word) = (self.declarations, name.text.as_str());
+        let &Ty::Class(class, _) = ty else { return Ok(()) };
+        let takes_big = |member: &Implementation| {
+            let Implementation::Def(def) = member else { return false };
+            let mut params = declarations[*def].ast.params.iter().flatten();
+            params.any(
+                |param| matches!(&param.ty.kind, ast::TypeKind::Named(path, _) if path[0].text == "BigInt"),
+            )
+        };
+        let may_lack = match declarations.is_library_class(class) {
+            true => {
+                !declarations.has_library_lists
+                    && (!standard::may_be_member_of_scalas(word) || members.iter().any(takes_big))
+            }
+            false => {
+                declarations[class].ast.modifiers.is_enum_case
+                    && declarations.members(declarations[class].root, word).is_empty()
+            }
+        };
+        if members.is_empty() || !may_lack || declarations[self.def].in_library {
+            return Ok(());
+        }
+        let has_rivals = declarations.has_implicits || declarations.extension_names.contains(word);
+        match has_rivals && declarations.has_namesake(class, name) {
+            true => Err(Error::unsupported(
+                name.span,
+                format!("`{word}`, which an extension or an implicit conversion may give,"),
+            )),
+            false => Ok(()),
         }
     }
 

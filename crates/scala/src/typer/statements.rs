@@ -159,6 +159,16 @@ impl<'a> Typer<'a, '_> {
                 std::mem::take(operands).into_iter().map(|operand| self.share(operand, &mut setup)).collect();
         }
         let ty = self.type_of(&place);
+        // It is an assignment only if the class has no such method.
+        if let (Some((operator, written)), &Ty::Class(class, _)) = (operator, &ty)
+            && let name = (ast::Name { text: format!("{operator}="), span })
+            && (!self.declarations.members(class, &name.text).is_empty()
+                || self.declarations.hidden_owner(class, &name.text).is_some())
+        {
+            let mut site = Site { types: &[], lists: [written].into(), expected: None, eta: false, span };
+            let call = self.member(place, &name, &mut site)?;
+            return Ok(self.after(setup, call, span));
+        }
         let value = match operator {
             Some((operator @ (":+" | "+:" | "++"), written)) => {
                 let name = ast::Name { text: operator.into(), span };

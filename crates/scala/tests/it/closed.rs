@@ -264,3 +264,18 @@ fn rare_literals_and_a_range_from_outside_spoil_only_their_own_functions() {
     gives("def k(x: Int): -1 = -1; def t: true = true; def f = 0b101", "f", "5");
     fails("def first(r: Range) = r.head; def f = first(0 until 2)", "f", "the type `Range`");
 }
+
+#[test]
+fn a_member_is_the_one_that_scalac_sees() {
+    let bag =
+        "case class Bag(n: Int) { def ++(other: Bag) = Bag(n + other.n); def ++=(other: Bag): Unit = () }";
+    gives(&format!("{bag}; def f = {{ var bag = Bag(1); bag ++= Bag(2); bag.n }}"), "f", "1");
+    for members in [
+        "implicit class More(all: List[Int]) { def insertAt(at: Int, x: Int) = all }; def f = List(1).insertAt(0, 2).size",
+        "extension (all: List[Int]) def take(n: BigInt): List[Int] = Nil\ndef f = List(1).take(BigInt(1)).size",
+        "class Account(balance: Int)\nextension (a: Account) def balance = 7\ndef f = new Account(1).balance",
+        "enum S { case A(x: Int); case B }\nextension (s: S) def x = 7\ndef f = { val s = S.A(1); s.x }",
+    ] {
+        fails(members, "f", "implicit");
+    }
+}
