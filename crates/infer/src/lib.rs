@@ -62,6 +62,8 @@ pub struct Options {
     pub weak: FxHashSet<FunctionId>,
     /// The globals that the program defines, and whose contents could not be worked out.
     pub unread: FxHashSet<StaticId>,
+    /// Whether code runs as the program is loaded, so that no variable need start as it is written.
+    pub has_initialisers: bool,
 }
 
 /// A program, and the summaries that have been made of its functions.
@@ -142,7 +144,7 @@ impl<'a> Analyser<'a> {
         [
             self.stored().iter().map(name).collect(),
             self.options.weak.iter().map(name).collect(),
-            unread.collect(),
+            unread.chain(self.options.has_initialisers.then_some("llvm.global_ctors")).collect(),
         ]
     }
 

@@ -209,6 +209,8 @@ impl<'m> Reader<'m> {
             "structure_type" | "class_type" | "union_type" => {
                 let is_library =
                     ty.is_standard() || ty.name().starts_with(['&', '*']) || ty.name().starts_with("alloc::");
+                // The length of what such an iterator holds is not its own.
+                let changes_length = llvm::is_among(ty.stem(), "Zip Take Skip StepBy Peekable");
                 let holds = is_library && llvm::is_among(ty.stem(), "Vec VecDeque");
                 let element = if holds { ty.argument(0) } else { at.element.filter(|_| is_library) };
                 let overlays =
@@ -234,7 +236,10 @@ impl<'m> Reader<'m> {
                     let first = found.len();
                     self.add(
                         base,
-                        inner(member.offset(), member_name(&at.name, member.name(), is_library)),
+                        inner(
+                            member.offset(),
+                            member_name(&at.name, member.name(), is_library && !changes_length),
+                        ),
                         found,
                     );
                     if member.tag() == "inheritance" && !is_library {

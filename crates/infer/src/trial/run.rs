@@ -2,8 +2,8 @@
 
 use quod_cfg::machine::{Machine, Memory, Observation, Settings, Stop, Thread, World};
 use quod_cfg::{
-    Builder, Constant, Cost, Function, FunctionId, Instruction, IntType, Op, Operand, Operation, Pointer,
-    Program, SlotId, Type, Value, Way,
+    Base, Builder, Constant, Cost, Function, FunctionId, Instruction, IntType, Op, Operand, Operation,
+    Pointer, Program, SlotId, Type, Value, Way,
 };
 use rustc_hash::FxHashMap;
 
@@ -42,6 +42,9 @@ impl Runner {
         let models: Vec<_> =
             program.function_ids().map(|id| analyser.model(id).filter(|model| !model.runs())).collect();
         for id in analyser.program.function_ids() {
+            if analyser.options.has_initialisers {
+                abandon_at_variables(analyser.program, &mut program[id]);
+            }
             instrument(analyser.program, &mut program[id], is_metered);
             if models[id.index()].is_some() && !program[id].is_external {
                 twins.insert(id, FunctionId(program.functions.len() as u32));
@@ -231,6 +234,28 @@ pub fn length(machine: &Machine, memory: &Memory, text: Pointer) -> Option<i64> 
         .load(machine, text.plus(length), Type::bits(8))
         .is_ok_and(|byte| byte == Value::int(0))
         .then_some(length)
+}
+
+/// Gives a run up where it names a global that an initialiser may have set, or a constant that may lead to one.
+fn abandon_at_variables(program: &Program, function: &mut Function) {
+    let is_static = |it: &(u64, Pointer)| matches!(it.1.base, Base::Static(_));
+    let may_be_set = |constant: &Constant| match constant {
+        Constant::Pointer(Pointer { base: Base::Static(id), .. }) => {
+            !program[*id].is_constant || program[*id].pointers.iter().any(is_static)
+        }
+        _ => false,
+    };
+    let is_set: Vec<bool> = function.constants.iter().map(may_be_set).collect();
+    for block in &mut function.blocks {
+        let names_one = |it: &Instruction| {
+            it.operands.iter().any(|it| matches!(it, Operand::Constant(id) if is_set[id.index()]))
+        };
+        if let Some(at) = block.code.iter().position(names_one) {
+            let (operands, results) = Default::default();
+            let operation = Operation::Opaque("a global that an initialiser may have set".into());
+            block.code.insert(at, Instruction { operation, operands, results, ..block.code[at].clone() });
+        }
+    }
 }
 
 /// Charges each recursive call, or else lets an observer see each jump back.

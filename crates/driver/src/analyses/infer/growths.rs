@@ -59,8 +59,19 @@ impl Growths {
         self.named_as_in(other).exceeds(other)
     }
 
-    fn has_variable(&self, name: &String) -> bool {
-        self.parameters.contains(name) || self.globals.contains(name)
+    /// Whether it has the parameter, or else the global, that has this name in `other`.
+    fn has_variable_of(&self, other: &Growths, name: &String) -> bool {
+        if other.parameters.contains(name) {
+            self.parameters.contains(name)
+        } else {
+            self.globals.contains(name)
+        }
+    }
+
+    /// Whether the same parameters have had their names changed, so that one now has the name of another.
+    fn is_shifted_from(&self, other: &Growths) -> bool {
+        let is_new = |name: &String| !other.parameters.contains(name);
+        self.parameters.len() == other.parameters.len() && self.parameters.iter().any(is_new)
     }
 
     /// A size that only one of the two has is the same as one that only the other has, if the same offsets lead to it
@@ -74,7 +85,12 @@ impl Growths {
         };
         let (mut theirs, mut names) = (only(other, self), BTreeMap::new());
         for (size, [root, way]) in only(self, other) {
-            let is_renamed = |old: &String| !self.has_variable(old) && !other.has_variable(&root);
+            let position = |of: &Growths, name: &String| of.parameters.iter().position(|it| it == name);
+            let is_in_place = |old| position(self, &root).is_some_and(|at| Some(at) == position(other, old));
+            let is_renamed = |old| {
+                !self.has_variable_of(other, old) && !other.has_variable_of(self, &root)
+                    || self.is_shifted_from(other) && is_in_place(old)
+            };
             let same = theirs
                 .iter()
                 .position(|(_, [old, old_way])| *old_way == way && (*old == root || is_renamed(old)));

@@ -87,6 +87,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Bounds) -> Outcome {
         custom: custom.collect(),
         weak,
         unread,
+        has_initialisers: program.has_loader_hooks(),
     };
     let run = job.run;
     let analyser = Analyser::new(&lifted.program, &types, &ids, &options, run);

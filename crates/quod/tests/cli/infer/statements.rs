@@ -58,6 +58,12 @@ fn a_baseline_fails_only_where_growth_rose_or_was_lost() {
         (LINEAR.replace("n,", "count,").replace("< n", "< count"), None, 0),
         (LINEAR.replace("unsigned n,", "int flag, unsigned n,"), None, 0),
         (LINEAR.replace("unsigned n,", "int flag, unsigned k,").replace("< n", "< k"), None, 0),
+        (LINEAR.replace("unsigned n, unsigned m", "unsigned m, unsigned k").replace("< n", "< m"), None, 0),
+        (
+            format!("int n; void g(void) {{ n++; }} {}", LINEAR.replace("n,", "k,").replace("< n", "< k")),
+            None,
+            0,
+        ),
         (QUADRATIC.into(), Some("rose"), 3),
         (LINEAR.replace("< n", "< m"), Some("rose"), 3),
         (LINEAR.replace("< n", "<= n"), Some("lost"), 3),
@@ -206,4 +212,21 @@ fn a_term_of_an_order_can_cancel_another() {
         let text = format!("// quod: steps in O({order})\n{QUADRATIC}");
         assert_eq!(folder.bounds("a.c", &text, &[]).status, status, "{order}");
     }
+}
+
+#[test]
+fn no_run_starts_from_a_global_before_its_initialiser() {
+    let Some(folder) = Folder::new() else { return };
+    let text = "int compute() { return 4; }
+        static const int step = compute();
+        // quod: steps <= 10
+        void rest() { for (int i = step; i < 14; i++); }
+        // quod: steps <= 10
+        void fixed() { for (int i = 0; i < 14; i++); }";
+    let stated =
+        results(&folder.bounds("a.cpp", text, &[])).into_iter().filter(|it| it["stated"].is_string());
+    assert_eq!(Vec::from_iter(stated.map(|mut it| it["verdict"].take())), ["unknown", "refuted"]);
+    let zipped =
+        "use std::{iter::Zip, slice::Iter}; pub fn rest(it: Zip<Iter<u8>, Iter<u8>>) { for _ in it {} }";
+    assert!(!orders(&folder.bounds("a.rs", zipped, &[]))[0].contains("it.len()"));
 }
