@@ -106,14 +106,20 @@ macro_rules! integers {
                 if hi as i128 <= i64::MAX as i128 && lo as i128 <= i64::MAX as i128 {
                     return quod_uniform_int(lo as i64, hi as i64) as $name;
                 }
-                let (lo, hi) = ((lo as i64).wrapping_add(i64::MIN), (hi as i64).wrapping_add(i64::MIN));
-                quod_uniform_int(lo, hi).wrapping_add(i64::MIN) as $name
+                quod_shifted(lo as u64, hi as u64) as $name
             }
         }
     )*};
 }
 
 integers!(i8 i16 i32 i64 isize u8 u16 u32 u64 usize);
+
+/// Draws among signed numbers that are 2^63 less. quod knows it by its name, to show what was drawn.
+#[inline]
+fn quod_shifted(lo: u64, hi: u64) -> u64 {
+    let (lo, hi) = ((lo as i64).wrapping_add(i64::MIN), (hi as i64).wrapping_add(i64::MIN));
+    quod_uniform_int(lo, hi).wrapping_add(i64::MIN) as u64
+}
 
 struct Dropped;
 

@@ -34,6 +34,8 @@ pub struct Compilers {
     pub wraps: bool,
     /// Whether Rust has `debug_assert!`, and checks the preconditions of its unsafe functions.
     pub debug_assertions: bool,
+    /// Whether rustc must keep each test of the source as a branch, which only an unstable flag makes it do.
+    pub keeps_branches: bool,
     /// Of a package's crates, the one that holds this file is compiled.
     pub file: Option<PathBuf>,
     /// Whether a call may use only what the crate's root can see, as a test there must.

@@ -133,7 +133,9 @@ impl Constants {
             let (Float(near), exact) = &**decimal;
             match irrational(exact) {
                 _ if !is_real => (value.clone(), Value::float(*near)),
-                Some(real) => (real, Value::near(Ball::rounded(*near))),
+                Some(real) => {
+                    (real, Value::near(Ball { value: *near, error: 4.0 * f64::EPSILON * near.abs() }))
+                }
                 None => (Value::decimal(exact.clone()), Value::near(Ball::around(exact))),
             }
         };
@@ -146,19 +148,19 @@ impl Constants {
 /// one enclosure, so that it is known to equal itself.
 fn irrational(literal: &Rational) -> Option<Value> {
     const PRECISION: Precision = Precision::Bits(512);
-    static HALF_TURN: LazyLock<Value> = LazyLock::new(|| {
-        Value::enclosed(
-            Real::of_double(0.0).binary(Binary::Atan2, &Real::of_double(-1.0), PRECISION),
-            PRECISION,
-        )
-    });
+    fn half_turn() -> Real {
+        Real::of_double(0.0).binary(Binary::Atan2, &Real::of_double(-1.0), PRECISION)
+    }
+    static HALF_TURN: LazyLock<Value> = LazyLock::new(|| Value::enclosed(half_turn(), PRECISION));
     static BASE: LazyLock<Value> =
         LazyLock::new(|| Value::enclosed(Real::of_double(1.0).unary(Unary::Exp, PRECISION), PRECISION));
     let is = |double| Rational::try_from(double).as_ref() == Ok(literal);
-    [(PI, &HALF_TURN), (E, &BASE)]
-        .into_iter()
-        .find(|(double, _)| is(*double))
-        .map(|(_, real)| Value::clone(real))
+    let known = [(PI, &HALF_TURN), (E, &BASE)].into_iter().find(|(double, _)| is(*double));
+    known.map(|(_, real)| Value::clone(real)).or_else(|| {
+        let (factor, divides) = crate::native::of_pi(Some(literal.to_f64().value()).filter(|&it| is(it))?)?;
+        let operation = if divides { Binary::Divide } else { Binary::Multiply };
+        Some(Value::enclosed(Real::Exact(factor).binary(operation, &half_turn(), PRECISION), PRECISION))
+    })
 }
 
 pub fn literal(literal: &Literal) -> Value {

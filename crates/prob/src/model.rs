@@ -52,7 +52,7 @@ pub struct Model<'p> {
     /// Set once `require` has made a test that might allow an input beyond those that quod starts from.
     pub may_cut_inputs: AtomicBool,
     /// A float of the user's compiled code that may be a rounded result, where that matters.
-    pub doubtful_constant: Option<String>,
+    pub doubtful_constant: std::sync::OnceLock<String>,
 }
 
 fn operations<'p>(program: &'p Program, graph: &CallGraph, roots: Vec<&'p Expr>) -> Vec<Op> {
@@ -228,7 +228,7 @@ impl<'p> Model<'p> {
             has_pure_require: !function.requires.iter().any(is_imperative) && !required.iter().any(is_impure),
             shape_counts,
             may_cut_inputs: false.into(),
-            doubtful_constant: None,
+            doubtful_constant: Default::default(),
         })
     }
 
@@ -254,13 +254,15 @@ impl<'p> Model<'p> {
             is_functional: vec![],
             may_cut_inputs: false.into(),
             doubtful_constant: native::doubtful_constant(native)
-                .filter(|_| prepared.is_real || prepared.flips),
+                .filter(|_| prepared.is_real || prepared.flips)
+                .map(Into::into)
+                .unwrap_or_default(),
         }
     }
 
     /// What the figures so far rest on, whichever method has found them.
     pub fn assumptions(&self) -> impl Iterator<Item = String> {
-        let constant = (self.doubtful_constant.as_ref())
+        let constant = (self.doubtful_constant.get())
             .map(|number| format!("the constant {number} is exact, and not rounded by the compiler"));
         let inputs = (self.may_cut_inputs.load(Relaxed))
             .then(|| "`require` allows no `BigInt` beyond 4e18 and no float beyond 1e38".into());

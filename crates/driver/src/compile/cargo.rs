@@ -100,6 +100,7 @@ impl<'a> Workshop<'a> {
         let folder = manifest.parent().unwrap_or(manifest);
         let (root, version) = (root_target(build, manifest, folder)?, rustc::version(build, folder)?);
         flags.extend(build.compilers.wraps.then(|| rustc::WRAPS.into()));
+        flags.extend(build.compilers.keeps_branches.then(|| rustc::KEEPS_BRANCHES.into()));
         let key = format!("cargo-{:016x}", hash((manifest, &flags)));
         let home = cache_folder().unwrap_or_else(|| build.scratch.path().into()).join(key);
         fs::create_dir_all(&home)?;
@@ -182,13 +183,16 @@ fn ir_beside(metadata: &Path) -> Option<PathBuf> {
 /// A wrapper, unlike `RUSTFLAGS`, leaves the flags of the user's configuration in place. Lints are capped so that the
 /// added code breaks none, and Cargo caps those of dependencies itself.
 fn write_wrapper(path: &Path, flags: &[String]) -> Compiled<()> {
+    // Only for these commands, since build scripts that see it turn on unstable features.
+    let is_unstable = flags.iter().any(|flag| flag == rustc::KEEPS_BRANCHES);
+    let set = if is_unstable { format!("export {}=1; ", rustc::UNSTABLE) } else { String::new() };
     let flags = shlex::try_join(flags.iter().map(String::as_str)).map_err(std::io::Error::other)?;
     let script = format!(
         "#!/bin/sh
         case \" $* \" in
         *' --print'*) exec \"$@\" ;;
-        *' --target '*' --cap-lints '*) exec \"$@\" {flags} ;;
-        *' --target '*) exec \"$@\" {flags} --cap-lints=allow ;;
+        *' --target '*' --cap-lints '*) {set}exec \"$@\" {flags} ;;
+        *' --target '*) {set}exec \"$@\" {flags} --cap-lints=allow ;;
         esac
         exec \"$@\"\n"
     );

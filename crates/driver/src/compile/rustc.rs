@@ -21,6 +21,9 @@ pub const INSTALL: &str = "install Rust with `sudo apt install rustup && rustup 
 pub const FLAGS: &str = "--emit=llvm-ir -Cno-prepopulate-passes -Copt-level=2 -Ccodegen-units=1 -Cdebuginfo=2
     -Csymbol-mangling-version=v0 -Cpanic=abort";
 pub const WRAPS: &str = "-Coverflow-checks=off";
+pub const KEEPS_BRANCHES: &str = "-Zmir-opt-level=0";
+/// Set to 1, it lets a stable compiler take that flag.
+pub const UNSTABLE: &str = "RUSTC_BOOTSTRAP";
 
 /// The user's own flags may change these.
 pub fn checks(compilers: &Compilers) -> [&'static str; 2] {
@@ -109,6 +112,8 @@ pub fn lone_crate(build: &Build, root: &Path, instances: Option<&mut Instances>)
             .args(flags)
             .args(FLAGS.split_whitespace())
             .args(build.compilers.wraps.then_some(WRAPS))
+            .args(build.compilers.keeps_branches.then_some(KEEPS_BRANCHES))
+            .envs(build.compilers.keeps_branches.then_some((UNSTABLE, "1")))
             .args(more)
             .arg(format!("-Cincremental={}", scratch.join("incremental").display()));
         build.compiler(command.arg("-o").arg(&output).arg("--").arg(file), INSTALL)?;

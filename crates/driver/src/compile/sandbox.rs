@@ -79,6 +79,12 @@ impl Sandbox {
         let toolchain: Vec<PathBuf> = library.into_iter().chain([program.clone()]).collect();
         let mut confined = Command::new(program);
         confined.args(command.get_args()).current_dir(&self.folder).env_clear().env("TMPDIR", &self.folder);
+        confined.envs(
+            command
+                .get_envs()
+                .filter(|it| it.0 == super::rustc::UNSTABLE)
+                .filter_map(|it| Some((it.0, it.1?))),
+        );
         let start = |command: &mut Command| {
             self.confined(&toolchain, || command.spawn()).map_err(io::Error::other)?
         };

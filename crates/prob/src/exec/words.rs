@@ -326,6 +326,9 @@ impl Executor<'_> {
                     return Err(self.lost("a float is made of bits that are not known yet"));
                 }
                 let float = crate::discrete::float_of(self.number(&value, bits)?, bits);
+                if self.model.is_real && crate::native::is_doubtful(float, format) {
+                    self.model.doubtful_constant.get_or_init(|| float.to_string());
+                }
                 match crate::native::decimal(float, format).or(Rational::try_from(float).ok()) {
                     Some(exact) if self.model.is_real => self.real_constant(exact),
                     _ => Value::float(float),

@@ -11,8 +11,8 @@ use super::{Author, Native};
 /// A float is taken for a fraction if at most this share of the floats around it has so short a one.
 const COINCIDENCE: f64 = 1e-3;
 
-/// The likeliest number, and whether it is beyond doubt. `None` for one that is no number, and for π and e, which are
-/// known by their doubles.
+/// The likeliest number, and whether it is beyond doubt. `None` for one that is no number, and for e and
+/// [the kin of π](of_pi), which are known by their doubles.
 fn reading(float: f64, format: FloatType) -> Option<(Rational, bool)> {
     let exact = Rational::try_from(float).ok().filter(|_| ![PI, E].contains(&float))?;
     let (single, size) = (float as f32, float.abs());
@@ -41,8 +41,25 @@ fn reading(float: f64, format: FloatType) -> Option<(Rational, bool)> {
         () if float.fract() == 0.0 => (exact, true),
         () if simplest.denominator().to_f64().value().powi(2) * step < COINCIDENCE => (simplest, true),
         () if bits <= few_bits => (exact, bits <= few_bits - 4),
+        () if format == FloatType::F64 && of_pi(float).is_some() => return None,
         () => (decimal, false),
     })
+}
+
+/// A short fraction that gives this double when multiplied by π, or with `true`, when divided by it: π/180, 2π, 180/π.
+pub fn of_pi(float: f64) -> Option<(Rational, bool)> {
+    let shares = (1..=360).map(|parts| (float / PI, parts, 8.0, false));
+    let mut all = shares.chain([1, 2].map(|parts| (float * PI, parts, 360.0, true)));
+    all.find_map(|(ratio, parts, most, divides)| {
+        let (near, whole) = (ratio * f64::from(parts), (ratio * f64::from(parts)).round());
+        ((1.0..=most).contains(&whole.abs()) && (near - whole).abs() <= 2.0 * f64::EPSILON * whole.abs())
+            .then(|| (Rational::from(whole as i64) / Rational::from(parts), divides))
+    })
+}
+
+/// Whether quod cannot tell which number a float in memory was written as.
+pub fn is_doubtful(float: f64, format: FloatType) -> bool {
+    float.is_finite() && reading(float, format).is_none_or(|(_, is_sure)| !is_sure)
 }
 
 /// The number that a float most likely stands for. It rounds to that float, or to a `float` that is equal to it.
@@ -56,10 +73,10 @@ pub(super) fn find_decimal(constant: &mut Constant) {
     }
 }
 
-/// A float of the user's that is neither a short decimal nor a short fraction. The compiler folds `0.1 + 0.2` to one.
+/// A float in the code that is neither a short decimal nor a short fraction. The compiler folds `0.1 + 0.2` to one.
 pub fn doubtful_constant(native: &Native) -> Option<String> {
     let own =
-        native.program.functions.iter().zip(&native.authors).filter(|(_, author)| **author == Author::User);
+        native.program.functions.iter().zip(&native.authors).filter(|(_, author)| **author != Author::Quod);
     own.flat_map(|(function, _)| &function.constants).find_map(|constant| {
         let &Constant::Literal(Type::Float(format), Literal::Float { rounded, .. }) = constant else {
             return None;

@@ -6,7 +6,7 @@ mod library;
 mod printing;
 mod rewrite;
 
-pub use decimals::{decimal, doubtful_constant};
+pub use decimals::{decimal, doubtful_constant, is_doubtful, of_pi};
 pub use library::{Primitive, has_model, is_draw};
 use quod_cfg::{Arithmetic, FailureKind, Function, FunctionId, Instruction, Program, Static, Value};
 use quod_math::Rational;

@@ -102,6 +102,23 @@ impl Rewriter {
                 let sides = [0, 1].map(|side| (both[side], Way::If(side == 0)));
                 return self.branch(block, instruction.operands[0], sides[0], sides[1]);
             }
+            // clang makes no branch of a `?:` between constants, and calls its value `cond`.
+            Operation::Select
+                if self.observes
+                    && instruction
+                        .results
+                        .iter()
+                        .any(|it| self.builder.function[it].name.starts_with("cond")) =>
+            {
+                let [yes, no, after] = [(); 3].map(|()| self.builder.block());
+                self.builder.emit(None, Operation::Branch([yes, no]), [instruction.operands[0]]);
+                for side in [yes, no] {
+                    self.builder.switch_to(side);
+                    self.builder.act(Operation::Observe(Way::If(side == yes)));
+                    self.builder.act(Operation::Jump(after));
+                }
+                self.builder.switch_to(after);
+            }
             Operation::Switch(ref targets) => {
                 for (case, (&to, &value)) in targets.iter().zip(&instruction.operands).enumerate().skip(1) {
                     let (is_it, [yes, no]) =

@@ -397,3 +397,28 @@ fn a_draw_from_a_random_start_reaches_the_top_of_its_type() {
     let [low, high] = ["low", "high"].map(|end| found[end].as_f64().unwrap());
     assert!(low <= 0.2501 && high >= 0.25, "{found}");
 }
+
+#[test]
+fn a_scheduler_sees_a_test_that_only_picks_a_constant() {
+    let rust = "pub fn f() {
+        let busy = match quod::uniform_int(0, 1) { 1 => true, _ => false };
+        assert!(quod::nondet(0, 1) != busy as i32);
+    }";
+    let c = "#include <assert.h>\n#include <quod.h>\nvoid f(void) { int lane = quod_flip(0.5) ? 1 : 2; assert(quod_nondet(1, 2) != lane); }";
+    for (file, text) in [("f.rs", rust), ("f.c", c)].into_iter().filter(|_| has_tool("clang-22", "--version"))
+    {
+        let least = failure(&[(file, text)], file).unwrap();
+        assert_eq!((&least["property"], &least["exact"]), (&"failure-min".into(), &"0".into()), "{least}");
+    }
+}
+
+#[test]
+fn degrees_become_radians_exactly_and_an_unsigned_draw_is_shown_as_it_is() {
+    let text =
+        "pub fn f() { assert!(quod::uniform(0.0, 400.0).min(180.0).to_radians() < std::f64::consts::PI); }";
+    let found = failure(&[("f.rs", text)], "f.rs --timeout 2").unwrap();
+    assert!(found["high"].as_f64().unwrap() >= 0.55, "{found}");
+    let found =
+        failure(&[("f.rs", "pub fn f() { assert!(quod::any::<u64>() != u64::MAX); }")], "f.rs").unwrap();
+    assert!(found["failures"].to_string().contains(&u64::MAX.to_string()), "{found}");
+}

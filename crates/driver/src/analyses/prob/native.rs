@@ -38,6 +38,8 @@ pub fn measure(job: &mut Job, project: &Project, asked: &Prob) -> Result<Vec<Fin
     let scratch = job.request.compilers.scratch().map_err(Failure::from)?;
     let compilers = with_draws(job, project, scratch.path())?;
     let plain = project.compile(&compilers, None, job.run)?;
+    let chooses = plain.symbols().any(|symbol| plain.global(symbol).name.contains("nondet"));
+    let compilers = Compilers { keeps_branches: chooses, ..compilers };
     let names = match &asked.entries {
         Entries::Named(names) if names.is_empty() => vec!["main".into()],
         Entries::Named(names) => names.clone(),

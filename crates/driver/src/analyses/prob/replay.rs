@@ -103,9 +103,13 @@ impl<'p> Replay<'p> {
                     if let Some(number) = integer(&drawn)
                         && is_between(number, if name == "quod_nondet" { 32 } else { 64 })? =>
                 {
+                    let is_shifted = machine
+                        .backtrace()
+                        .take(2)
+                        .any(|it| self.program.global(it.0).name.contains("quod_shifted"));
                     (
                         if name == "quod_nondet" { (number as u32).into() } else { number as u64 },
-                        number.to_string(),
+                        if is_shifted { (number as u64 ^ 1 << 63).to_string() } else { number.to_string() },
                     )
                 }
                 // `prob` checks that a real is possible.
