@@ -76,6 +76,28 @@ def `Text.trim`(self: String): String = {
   self.slice(from, end)
 }
 
+// Some versions of Scala keep a surrogate pair in order, and some give "" where others throw.
+@extern def `the reverse of a surrogate pair`(): Boolean = ???
+
+@extern def `the tail or init of an empty string`(): Boolean = ???
+
+def `Text.reverse`(self: String): String = {
+  for (at <- 1 until self.length)
+    if (0xd800 <= self(at - 1) && self(at - 1) < 0xdc00 && 0xdc00 <= self(at) && self(at) < 0xe000)
+      `the reverse of a surrogate pair`()
+  new String(self.`code units`.reverse)
+}
+
+def `Text.tail`(self: String): String = {
+  if (self.isEmpty) `the tail or init of an empty string`()
+  self.drop(1)
+}
+
+def `Text.init`(self: String): String = {
+  if (self.isEmpty) `the tail or init of an empty string`()
+  self.take(self.length - 1)
+}
+
 // As in any locale but the Turkic ones.
 def `Text.toUpperCase`(self: String): String = self.map(c => c.toUpper)
 

@@ -30,6 +30,10 @@ const OF_ANY_REF: &str = "\
 /// What each case class and case object has.
 const OF_PRODUCTS: &str = "canEqual copy productArity productElement productIterator productPrefix";
 
+/// What showing a value may call: `toString`, and what the inherited ones call.
+pub const SHOWN_BY: [&str; 6] =
+    ["toString", "hashCode", "productPrefix", "productIterator", "productArity", "productElement"];
+
 /// What `Predef` and `library/quod.scala` add to every value.
 const OF_ANY_VALUE: &str = "+ -> → * ==> because ensuring fmatch formatted holds in is withState";
 

@@ -44,3 +44,17 @@ fn strings_fail_as_often_as_on_the_jvm() {
         }
     }
 }
+
+#[test]
+fn what_versions_of_scala_disagree_on_is_left_open() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("Text.scala");
+    for (claim, length) in
+        [("reverse.head == s.last", "s=2"), ("tail.isEmpty", "s=0"), ("init.isEmpty", "s=0")]
+    {
+        fs::write(&file, format!("object Text {{ def f(s: String): Unit = assert(s.{claim}) }}")).unwrap();
+        let options = ["--entry", "f", "--len", length, "--at-most", "0", "--timeout", "3"];
+        let ran = quod(&[&["prob", file.to_str().unwrap()], &options[..]].concat());
+        assert!(ran.stdout.contains("unknown"), "{claim}: {}{}", ran.stdout, ran.stderr);
+    }
+}

@@ -61,8 +61,8 @@ impl<'a> Declarations<'a> {
         }
     }
 
-    /// A member that matters without being named. Of the others that the JVM knows, only printing calls `toString`, only
-    /// collections that quod lacks call `hashCode`, and an own `copy` or `==` is called like any method.
+    /// A member that matters without being named. Of the others that the JVM knows, only printing and collections
+    /// that quod lacks call `toString` and `hashCode`, and an own `copy` or `==` is called like any method.
     fn special_member(&self, def: DefId) -> Option<Error> {
         let name = &self[def].ast.name;
         let construct = match name.text.as_str() {

@@ -56,6 +56,20 @@ impl Declarations<'_> {
         Ok(())
     }
 
+    /// Refuses `x op= y` where scalac may not reach the method `op=`, and so assigns.
+    pub fn check_assignment_operator(&self, class: ClassId, name: &Name) -> Result<()> {
+        let is_public = |member: &Implementation| match *member {
+            Implementation::Def(def) => !self[def].ast.modifiers.limits_access(),
+            Implementation::Field(..) => false,
+        };
+        let members = self.members(class, &name.text);
+        if members.is_empty() || !members.iter().all(is_public) {
+            let construct = format!("a `{}` that is no public method of the class", name.text);
+            return Err(Error::unsupported(name.span, construct));
+        }
+        Ok(())
+    }
+
     /// Whether an extension or another class of the program's has a member of this name.
     pub fn has_namesake(&self, class: ClassId, name: &Name) -> bool {
         self.extension_names.contains(name.text.as_str())

@@ -76,9 +76,9 @@ impl Instantiator<'_> {
         }
         let within = self.program.data_within(&operands[0].ty);
         let roots = self.data.iter().filter(|(_, id)| within.contains(id)).filter_map(|((root, _), _)| *root);
-        let has_own = roots
-            .flat_map(|root| &declarations[root].constructors)
-            .any(|&case| !declarations.members(case, "toString").is_empty());
+        let has_own = roots.flat_map(|root| &declarations[root].constructors).any(|&case| {
+            crate::standard::SHOWN_BY.iter().any(|it| !declarations.members(case, it).is_empty())
+        });
         if has_own {
             *op = Op::Call(self.refusal(
                 def,

@@ -217,7 +217,8 @@ impl<'a> Typer<'a, '_> {
         let is_quiet = |name: &str| match self.binding(name) {
             Some(super::Binding::Variable(var)) => {
                 let ty = self.variable_type(var);
-                ty.is_numeric() || ty == Ty::Bool || !self.declarations.is_a_member_of_any_class("toString")
+                let is_own = |member| self.declarations.is_a_member_of_any_class(member);
+                ty.is_numeric() || ty == Ty::Bool || !crate::standard::SHOWN_BY.into_iter().any(is_own)
             }
             _ => false,
         };

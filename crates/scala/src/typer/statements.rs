@@ -165,6 +165,7 @@ impl<'a> Typer<'a, '_> {
             && (!self.declarations.members(class, &name.text).is_empty()
                 || self.declarations.hidden_owner(class, &name.text).is_some())
         {
+            self.declarations.check_assignment_operator(class, &name)?;
             let mut site = Site { types: &[], lists: [written].into(), expected: None, eta: false, span };
             let call = self.member(place, &name, &mut site)?;
             return Ok(self.after(setup, call, span));

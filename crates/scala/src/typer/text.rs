@@ -13,7 +13,7 @@ use crate::types::Ty;
 const OF_ARRAYS: [&str; 2] = [
     "apply count exists foldLeft forall foreach head indexWhere indices isEmpty last length max min nonEmpty size \
      toList",
-    "drop filter init map reverse slice sorted tail take",
+    "drop filter map slice sorted take",
 ];
 
 /// Whether it is an integer literal within the range of a `Byte` or a `Char`.
@@ -122,7 +122,9 @@ impl<'a> Typer<'a, '_> {
         match word {
             "toString" => Ok(string),
             "toInt" => self.call_or_throw(word, vec![string], span),
-            "toLowerCase" | "toUpperCase" | "trim" => self.call_on_text(word, vec![string], span),
+            "init" | "reverse" | "tail" | "toLowerCase" | "toUpperCase" | "trim" => {
+                self.call_on_text(word, vec![string], span)
+            }
             "charAt" => self.string_member(string, &renamed("apply"), site),
             "toArray" | "toCharArray" => self.call_on_text("toArray", vec![string], span),
             "substring"

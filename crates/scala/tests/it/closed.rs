@@ -29,6 +29,7 @@ fn printing_runs_no_unseen_code() {
     gives("def f(n: Int) = { println(s\"$n\"); n }", "f(1)", "1");
     fails("def g: Int = ???; def f = println(s\"$g\")", "f", "`println`");
     fails("case class C() { override def toString = ??? }; def f(c: C) = println(c)", "f(C())", "`println`");
+    fails("class C { override def hashCode = ??? }; def f(c: C) = println(c)", "f(new C)", "`println`");
 }
 
 #[test]
@@ -270,6 +271,12 @@ fn a_member_is_the_one_that_scalac_sees() {
     let bag =
         "case class Bag(n: Int) { def ++(other: Bag) = Bag(n + other.n); def ++=(other: Bag): Unit = () }";
     gives(&format!("{bag}; def f = {{ var bag = Bag(1); bag ++= Bag(2); bag.n }}"), "f", "1");
+    let hidden = bag.replace("def ++=", "private def ++=");
+    fails(
+        &format!("{hidden}; def f = {{ var bag = Bag(1); bag ++= Bag(2); bag.n }}"),
+        "f",
+        "no public method",
+    );
     for members in [
         "implicit class More(all: List[Int]) { def insertAt(at: Int, x: Int) = all }; def f = List(1).insertAt(0, 2).size",
         "extension (all: List[Int]) def take(n: BigInt): List[Int] = Nil\ndef f = List(1).take(BigInt(1)).size",
