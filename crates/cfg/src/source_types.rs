@@ -29,6 +29,8 @@ pub struct Layout {
     pub is_array: bool,
     /// It is a character, so an array of them may end in a zero.
     pub is_text: bool,
+    /// In C and C++, its structure and those inside that, named as in alias classes.
+    pub records: Vec<String>,
     /// None where variants disagree on what the bytes mean.
     pub fields: Vec<Field>,
 }

@@ -97,6 +97,23 @@ fn is_open_ended(ty: SourceType, nesting: usize) -> bool {
     })
 }
 
+fn records_in(ty: SourceType) -> Vec<String> {
+    let (mut names, mut pending) = (vec![], vec![ty]);
+    for _ in 0..MAX_FIELDS {
+        let Some(ty) = pending.pop() else { break };
+        match ty.tag() {
+            "array_type" => pending.extend(ty.base()),
+            "structure_type" | "class_type" => {
+                let mangled = Some(ty.node.text("identifier")).filter(|name| !name.is_empty());
+                names.push(mangled.unwrap_or(ty.name()).into());
+                pending.extend(ty.fields().filter_map(|member| member.base()));
+            }
+            _ => {}
+        }
+    }
+    names
+}
+
 impl<'m> Reader<'m> {
     fn layout(&mut self, ty: SourceType<'m>, style: Style) -> LayoutId {
         *self.known.entry((ty.node, style)).or_insert_with(|| {
@@ -123,7 +140,9 @@ impl<'m> Reader<'m> {
         let is_text = style == Style::CPointer && ty.node.text("encoding").ends_with("_char");
         let name = (style == Style::Reference && ty.is_standard()).then(|| ty.name().into());
         let is_array = matches!(style, Style::Sequence | Style::CPointer);
-        Layout { name, size: if is_open_ended(ty, 0) { 0 } else { ty.size() }, is_array, is_text, fields }
+        let size = if is_open_ended(ty, 0) { 0 } else { ty.size() };
+        let records = if style == Style::CPointer { records_in(ty) } else { vec![] };
+        Layout { name, size, is_array, is_text, records, fields }
     }
 
     fn fields(&mut self, ty: SourceType<'m>, name: &str) -> Vec<Field> {

@@ -138,7 +138,7 @@ impl Explorer<'_> {
                 ];
                 add_lemma(path, Some(&number.form), Level::Contents, cases);
             }
-        } else if !self.may_be_cast(pointer, class)
+        } else if !self.may_be_cast(pointer.base, offset.stride(), class)
             && let Some((largest, sign)) = self.largest(path, pointer, ty, class)
         {
             self.pick_signs(&number.form, sign);
@@ -151,14 +151,21 @@ impl Explorer<'_> {
     }
 
     /// Whether an access beside a structure of C may be to another that holds it, as after a downcast, and so to no
-    /// element of an array. That is so unless it indexes by the structure's size and reads a member.
-    fn may_be_cast(&self, pointer: &Pointer, class: AliasClassId) -> bool {
-        let Some(layout) = self.base(pointer.base).layout.map(|id| &self.analyser.types[id]) else {
+    /// element of an array. That is so unless it indexes by the structure's size and reads one of its members.
+    pub(super) fn may_be_cast(&mut self, base: BaseId, stride: i128, class: AliasClassId) -> bool {
+        let layout = self.base(base).layout.map(|id| &self.analyser.types[id]);
+        let Some(layout) = layout.filter(|it| it.fields.iter().any(|field| field.name.starts_with("{}->")))
+        else {
             return false;
         };
-        let is_structure = layout.fields.iter().any(|field| field.name.starts_with("{}->"));
-        let is_member = self.analyser.program[class].name.contains('+');
-        is_structure && !(is_member && pointer.offset.stride() == layout.size.into())
+        let owner = self.analyser.program[class].name.rsplit_once('+').map(|(owner, _)| owner);
+        let owner =
+            owner.filter(|&it| stride == layout.size.into() && layout.records.iter().any(|own| own == it));
+        // Alias classes do not tell such structures apart.
+        let note =
+            Assumption::Note("what follows a structure with no tag, and is read like it, is of its type");
+        self.round.assumptions.extend((owner == Some("")).then_some(note));
+        owner.is_none()
     }
 
     /// A number between the least and the greatest that a table of constants has. `None` for any other load.

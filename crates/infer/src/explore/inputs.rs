@@ -329,7 +329,8 @@ impl Explorer<'_> {
                 let is_alike = self
                     .base(array.base)
                     .layout
-                    .is_some_and(|it| element.stride == self.analyser.types[it].size.into());
+                    .is_some_and(|it| element.stride == self.analyser.types[it].size.into())
+                    && !self.may_be_cast(array.base, element.stride, class);
                 // The callee's array is a part of the caller's.
                 let all = self
                     .largest(path, &field, input.ty, class)

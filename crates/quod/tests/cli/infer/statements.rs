@@ -201,6 +201,15 @@ fn a_size_is_called_by_no_name_of_another() {
         orders(&folder.bounds("a.cpp", text, &[])),
         ["O(d->Base::n)", "none", "O(k * largest(b[_].n))"]
     );
+    let header = "struct header { int n; }; struct item { int weight; };
+        static void at(const int *a, int k) { for (int i = 0; i < a[k]; i++); }
+        void ints(struct header *h) { at((int *)(h + 1), 0); }
+        void items(struct header *h, int k) { for (int i = 0; i < ((struct item *)(h + 1))[k].weight; i++); }
+        void headers(struct header *h, int k) { for (int i = 0; i < h[k].n; i++); }";
+    assert_eq!(
+        orders(&folder.bounds("a.c", header, &[])),
+        ["O(largest(a[_]))", "none", "none", "O(largest(h[_].n))"]
+    );
     let pattern = "pub fn area((_, h): (usize, usize), _c: usize) { for _ in 0..h {} }";
     assert_eq!(orders(&folder.bounds("a.rs", pattern, &[])), ["O(argument1.1)"]);
 }
