@@ -15,11 +15,19 @@ const MAX_CHAIN: u32 = 64;
 /// A global with more bytes before its last zeros counts as external.
 const MAX_CONTENTS: u64 = 1 << 28;
 
+/// Which rules of the source language become code.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Checks {
+    None,
+    Lifetimes,
+    All,
+}
+
 pub struct Items<'p> {
     pub lifted: Lifted<'p>,
     pub pending_functions: Vec<FunctionId>,
     pub pending_statics: Vec<StaticId>,
-    pub has_rules: bool,
+    pub checks: Checks,
     /// The external functions that those call.
     pub helpers: FxHashMap<(&'static str, Vec<quod_cfg::Type>), FunctionId>,
     addresses: FxHashMap<Symbol, Pointer>,
@@ -46,7 +54,7 @@ impl<'p> Items<'p> {
             },
             pending_functions: vec![],
             pending_statics: vec![],
-            has_rules: false,
+            checks: Checks::None,
             helpers: FxHashMap::default(),
             addresses: FxHashMap::default(),
             following_aliases: 0,

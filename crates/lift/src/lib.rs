@@ -86,8 +86,19 @@ pub fn lift_with_rules<'p>(
     deadline: &Deadline,
 ) -> Result<Lifted<'p>, Expired> {
     let mut items = items::Items::new(source);
-    items.has_rules = true;
+    items.checks = items::Checks::All;
     lift_items(items, roots, is_left_out, deadline)
+}
+
+/// As [`lift`], with the lifetimes of [`quod_llvm::interpret::rules::Plan::of_lifetimes`].
+pub fn lift_with_lifetimes<'p>(
+    source: &'p quod_llvm::Program,
+    roots: impl IntoIterator<Item = Symbol>,
+    deadline: &Deadline,
+) -> Result<Lifted<'p>, Expired> {
+    let mut items = items::Items::new(source);
+    items.checks = items::Checks::Lifetimes;
+    lift_items(items, roots, &|_, _| false, deadline)
 }
 
 fn lift_items<'p>(

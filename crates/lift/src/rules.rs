@@ -11,6 +11,7 @@ use quod_llvm::{self as llvm, Instruction, LocalId, Symbol};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::body::Lifter;
+use crate::items::Checks;
 use crate::{Modelled, Origin};
 
 /// No more is known of where an object starts. An access still checks its offset against any alignment.
@@ -41,10 +42,16 @@ fn are_alike(a: &Touch, b: &Touch) -> bool {
 
 impl<'p> Lifter<'_, 'p> {
     pub fn plan_rules(&mut self) {
-        if !self.items.has_rules {
+        let plan = match self.items.checks {
+            Checks::None => return,
+            Checks::Lifetimes => Plan::of_lifetimes,
+            Checks::All => Plan::of,
+        };
+        let plan = Rc::new(plan(self.items.lifted.source, self.symbol, self.header, self.body));
+        self.rules.plan = plan.clone();
+        if self.items.checks != Checks::All {
             return;
         }
-        let plan = Rc::new(Plan::of(self.items.lifted.source, self.symbol, self.header, self.body));
         for (at, instruction) in self.body.instructions.iter().enumerate() {
             for check in plan.around(at)[1] {
                 if let Check::Writable(variable, _) = *check {
@@ -78,12 +85,12 @@ impl<'p> Lifter<'_, 'p> {
                 }
             }
         }
-        (self.rules.plan, self.rules.used) = (plan, used_values(self.body));
+        self.rules.used = used_values(self.body);
     }
 
     /// An instruction, with its checks.
     pub fn by_rules(&mut self, instruction: &'p Instruction) -> Modelled<()> {
-        if !self.items.has_rules {
+        if self.items.checks == Checks::None {
             return self.instruction(instruction);
         }
         let plan = self.rules.plan.clone();
@@ -91,6 +98,7 @@ impl<'p> Lifter<'_, 'p> {
         let [before, after] = plan.around(at);
         before.iter().try_for_each(|check| self.check(check))?;
         match (&instruction.operation, &*instruction.operands) {
+            _ if self.items.checks != Checks::All => {}
             (llvm::Operation::Store(_), [_, to])
                 if let Some((variable, _)) = self.promotion.address(to)
                     && self.rules.constants.contains(&variable)

@@ -76,7 +76,7 @@ pub fn check(job: &mut Job, project: &Project, asked: &Async) -> Outcome {
     let starts = [find("quod_start")?, find("quod_start_with_arguments")?];
     let roots =
         starts.into_iter().chain(native::STAND_INS.into_iter().filter_map(|pair| program.find(pair.1)));
-    let lifted = match quod_lift::lift(&program, roots, &job.run.deadline()) {
+    let lifted = match quod_lift::lift_with_lifetimes(&program, roots, &job.run.deadline()) {
         Ok(lifted) => lifted,
         Err(limit) => return Ok(stopped(job, project, limit.to_string())),
     };

@@ -83,6 +83,11 @@ fn no_phase_is_taken_to_end_and_no_copy_to_be_atomic() {
 }
 
 #[test]
+fn a_local_ends_with_its_block() {
+    each_case("blocks.c", is_right_by_each_method);
+}
+
+#[test]
 fn no_corner_of_libevent_is_cut() {
     let folder = tempfile::tempdir().unwrap();
     let binary = folder.path().join("corner");

@@ -58,16 +58,7 @@ pub struct Plan<'p>(Vec<[Vec<Check<'p>>; 2]>);
 impl<'p> Plan<'p> {
     /// That of a function with this header and body.
     pub fn of(program: &'p Program, function: Symbol, header: &'p Header, body: &'p Body) -> Plan<'p> {
-        let unit = &program.units[function.module];
-        let module = &unit.module;
-        let language = match module.language(function.global) {
-            name if name.is_empty() || unit.role != Role::Source => return Plan::default(),
-            "DW_LANG_Rust" => Language::Rust,
-            name if name.contains("C_plus_plus") => Language::Cpp,
-            _ => Language::C,
-        };
-        let mut planner =
-            Planner { module, function: function.global, header, body, language, plan: Plan::default() };
+        let Some(mut planner) = Planner::new(program, function, header, body) else { return Plan::default() };
         planner.doubts();
         planner.returns();
         planner.validity();
@@ -76,7 +67,20 @@ impl<'p> Plan<'p> {
         planner.constants();
         planner.scopes();
         planner.bit_fields();
-        planner.aliasing(&module.layout);
+        planner.aliasing(&program.module(function.module).layout);
+        planner.plan
+    }
+
+    /// Only the lifetimes that the compiler has not marked. The start of one that is alive must change nothing.
+    pub fn of_lifetimes(
+        program: &'p Program,
+        function: Symbol,
+        header: &'p Header,
+        body: &'p Body,
+    ) -> Plan<'p> {
+        let Some(mut planner) = Planner::new(program, function, header, body) else { return Plan::default() };
+        planner.scopes();
+        planner.unmarked_variables();
         planner.plan
     }
 
@@ -101,6 +105,23 @@ struct Planner<'p> {
 }
 
 impl<'p> Planner<'p> {
+    fn new(
+        program: &'p Program,
+        function: Symbol,
+        header: &'p Header,
+        body: &'p Body,
+    ) -> Option<Planner<'p>> {
+        let unit = &program.units[function.module];
+        let module = &unit.module;
+        let language = match module.language(function.global) {
+            name if name.is_empty() || unit.role != Role::Source => return None,
+            "DW_LANG_Rust" => Language::Rust,
+            name if name.contains("C_plus_plus") => Language::Cpp,
+            _ => Language::C,
+        };
+        Some(Planner { module, function: function.global, header, body, language, plan: Plan::default() })
+    }
+
     fn add(&mut self, at: usize, side: usize, check: Check<'p>) {
         self.plan.0.resize_with(self.body.instructions.len(), Default::default);
         self.plan.0[at][side].push(check);

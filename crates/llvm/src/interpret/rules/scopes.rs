@@ -1,4 +1,7 @@
-//! A compound literal of C lives until its block ends. clang marks no lifetime for it, but describes the blocks.
+//! A compound literal of C lives until its block ends, and so does a variable that a jump skips or that follows a label.
+//! clang marks no lifetime for these, but describes the blocks.
+
+use rustc_hash::FxHashSet;
 
 use super::{Check, Language, Planner};
 use crate::op::Op;
@@ -16,6 +19,32 @@ impl<'p> Planner<'p> {
         }
     }
 
+    /// Such a variable can be reached at any use, so each starts its life unless it is alive.
+    pub(super) fn unmarked_variables(&mut self) {
+        let markers = self.code().filter(|(_, it)| self.calls(it, &["lifetime.start"]));
+        let marked = FxHashSet::from_iter(
+            markers.flat_map(|(_, it)| &it.operands).filter_map(|operand| self.before_cast(operand)),
+        );
+        let is_c = self.language == Language::C;
+        for record in self.body.records.iter().filter(|record| is_c && record.declares) {
+            if let Some(address) = &record.value
+                && self.definition(address).is_some_and(|it| matches!(it.operation, Operation::Alloca { .. }))
+                && let Some(variable) = address.local().filter(|it| !marked.contains(it))
+                && !self.is_named(Some(variable), "vla")
+                && let Some(block) = self.block_of(&record.variable)
+            {
+                for (at, _) in self.code().filter(|(_, it)| uses(it, variable)) {
+                    self.before(at, Check::Lives(variable, true));
+                }
+                self.end_outside(variable, block);
+            }
+        }
+    }
+
+    fn block_of(&self, described: &'p Metadata) -> Option<&'p Node> {
+        self.scopes_of(described).first().copied().filter(|scope| scope.kind == "DILexicalBlock")
+    }
+
     /// The scopes around a location or a variable, from the innermost on.
     fn scopes_of(&self, described: &'p Metadata) -> Vec<&'p Node> {
         let scopes = self.module.chain(self.module.node(described), "scope").skip(1);
@@ -29,13 +58,17 @@ impl<'p> Planner<'p> {
         cast.map_or(pointer, |cast| &cast.operands[0]).local()
     }
 
-    /// It starts at its first use, and has ended at each use of a pointer outside its block.
+    /// It starts at its first use.
     fn compound_literal(&mut self, literal: LocalId) -> Option<()> {
-        let uses = |it: &Instruction| it.operands.iter().any(|operand| operand.local() == Some(literal));
-        let (start, first) = self.code().find(|(_, it)| uses(it))?;
-        let block =
-            *self.scopes_of(&first.location).first().filter(|scope| scope.kind == "DILexicalBlock")?;
+        let (start, first) = self.code().find(|(_, it)| uses(it, literal))?;
+        let block = self.block_of(&first.location)?;
         self.before(start, Check::Lives(literal, true));
+        self.end_outside(literal, block);
+        Some(())
+    }
+
+    /// It has ended at each use of a pointer outside its block.
+    fn end_outside(&mut self, local: LocalId, block: &'p Node) {
         let has_block = |scopes: Vec<&Node>| scopes.into_iter().any(|scope| std::ptr::eq(scope, block));
         let inner = self.body.records.iter().filter(|record| has_block(self.scopes_of(&record.variable)));
         let inner = Vec::from_iter(inner.filter_map(|record| record.value.as_ref()?.local()));
@@ -54,11 +87,16 @@ impl<'p> Planner<'p> {
                 Operation::Call(_) => !self.calls(instruction, &["lifetime.", "dbg.", "stack"]),
                 _ => false,
             };
-            let scopes = self.scopes_of(&instruction.location);
-            if follows_pointer && !scopes.is_empty() && !has_block(scopes) {
-                self.before(at, Check::Lives(literal, false));
+            // Inlined code is in the blocks of the place that it was inlined at, too.
+            let places = self.module.chain(self.module.node(&instruction.location), "inlinedAt");
+            let scopes = Vec::from_iter(places.flat_map(|place| self.module.chain(Some(place), "scope")));
+            if follows_pointer && !scopes.is_empty() && !has_block(scopes) && !uses(instruction, local) {
+                self.before(at, Check::Lives(local, false));
             }
         }
-        Some(())
     }
+}
+
+fn uses(instruction: &Instruction, local: LocalId) -> bool {
+    instruction.operands.iter().any(|operand| operand.local() == Some(local))
 }

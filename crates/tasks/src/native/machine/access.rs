@@ -410,9 +410,7 @@ impl Machine<'_> {
     }
 
     pub(super) fn release(&mut self, object: usize, life: Life) -> Step {
-        if life != Life::Live {
-            self.interleave(object, (0, u32::MAX), true)?;
-        }
+        self.interleave(object, (0, u32::MAX), true)?;
         let object = &mut self.state.objects[object];
         object.life = life;
         object.cells.clear();

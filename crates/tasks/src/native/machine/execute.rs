@@ -6,8 +6,9 @@ use quod_cfg::{
 
 use super::bytes::BYTE;
 use super::{Machine, Note, Primitive, Step, Stop};
-use crate::native::memory::{Kind, Life};
-use crate::native::state::{Frame, Pause, Value};
+use crate::native::code::Site;
+use crate::native::memory::{Kind, Life, Object};
+use crate::native::state::{Frame, Pause, Pointer, Value};
 
 const MAX_DEPTH: usize = 400;
 /// A loop pauses once it has gone round so often, or once the thread has made so many decisions. Only at a pause can
@@ -90,8 +91,10 @@ impl<'a> Machine<'a> {
                 object
             }
             Operation::Lifetime { starts } => {
-                if let Some(object) = self.operand(0).object() {
-                    self.release(object, if *starts { Life::Live } else { Life::OutOfScope(site) })?;
+                match self.operand(0).object().map(|object| (object, self.state.objects[object].life)) {
+                    Some((object, Life::Live)) if !starts => self.release(object, Life::OutOfScope(site))?,
+                    Some((object, Life::OutOfScope(ended))) if *starts => self.renew(object, ended),
+                    _ => {}
                 }
                 Value::Undefined
             }
@@ -239,6 +242,23 @@ impl<'a> Machine<'a> {
         self.thread.frames.push(self.context.frame(callee, arguments));
         self.frame().locals.extend(list);
         Ok(())
+    }
+
+    /// A local whose block is entered again is another object, so that pointers to the last one stay dead.
+    fn renew(&mut self, old: usize, ended: Site) {
+        let new = Object { life: Life::Live, ..self.state.objects[old].clone() };
+        let pointer = Value::Pointer(Pointer::to(self.state.objects.len() as u32));
+        let own = self.code.instruction(new.site).results.iter();
+        let slots = Vec::from_iter(own.chain(self.instruction().operands[0].slot()));
+        self.state.objects[old].life = Life::Ended(ended);
+        self.state.objects.push(new);
+        let frame = self.frame();
+        slots.into_iter().for_each(|slot| frame.slots[slot.index()] = pointer);
+        frame
+            .locals
+            .iter_mut()
+            .filter(|local| local.object() == Some(old))
+            .for_each(|local| *local = pointer);
     }
 
     fn leave(&mut self) -> Step {
