@@ -121,6 +121,10 @@ impl<K, S> Ord for Any<K, S> {
 
 impl<K, S> hash::Hash for Any<K, S> {
     fn hash<H: hash::Hasher>(&self, state: &mut H) { supplied_with_all(state) }
+    fn hash_slice<H: hash::Hasher>(all: &[Self], state: &mut H) {
+        for each in all { each.hash(state) }
+        supplied_with_all(state)
+    }
 }
 
 impl<K, S> fmt::Debug for Any<K, S> {

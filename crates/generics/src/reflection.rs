@@ -9,7 +9,8 @@ use crate::modules::{Found, Owner};
 use crate::substitution::is_primitive;
 
 const QUESTIONS: &str = "size_of size_of_val align_of align_of_val needs_drop offset_of Layout align_to align_to_mut
-    byte_offset_from transmute_copy TypeId type_id type_name type_name_of_val downcast downcast_ref downcast_mut is";
+    byte_offset_from transmute_copy TypeId type_id type_name type_name_of_val downcast downcast_ref downcast_mut is
+    discriminant discriminant_value variant_count is_aligned is_aligned_to align_offset dangling dangling_mut";
 
 /// For each generic function.
 pub fn reflective(found: &Found) -> Vec<bool> {

@@ -16,16 +16,17 @@ const TRAITS: &str =
     "Iterator DoubleEndedIterator Hash Hasher BuildHasher RangeBounds Read Write BufRead Seek";
 /// Their methods that only unstable Rust can override, and those that `quod_any` defines.
 const FINAL: &str = "try_fold try_rfold try_for_each try_find advance_by advance_back_by __* is_*_vectored
-    next next_back size_hint hash finish write build_hasher *_bound read read_vectored read_exact write_vectored
+    next next_back size_hint hash hash_slice finish write build_hasher *_bound read read_vectored read_exact write_vectored
     write_all flush write_str write_char fill_buf consume seek";
 /// Their methods of which an override can return nothing that the provided body cannot, and runs no closure.
-const COVERED: &str = "by_ref nth nth_back step_by chain zip map filter filter_map enumerate peekable skip_while
-    take_while map_while skip take scan flat_map flatten fuse inspect rev copied cloned cycle hash_slice hash_one
+const COVERED: &str =
+    "by_ref nth nth_back step_by chain zip map filter filter_map enumerate peekable skip_while
+    take_while map_while skip take scan flat_map flatten fuse inspect rev copied cloned cycle hash_one
     write_u* write_i* write_length_prefix contains bytes split lines rewind stream_position seek_relative";
 /// The library's functions that tell an address, or a capacity, which is the greatest number if the items are empty.
 const OBSERVERS: &str = "core::ptr::eq,core::ptr::addr_eq,*::addr,*::expose_provenance,*offset_from*,\
     *const * as core::cmp::*,*mut * as core::cmp::*,core::ptr::non_null::NonNull as core::cmp::*,\
-    alloc::*::capacity,alloc::*::spare_capacity_mut,alloc::*::try_reserve*";
+    alloc::*::ptr_eq,alloc::*::capacity,alloc::*::spare_capacity_mut,alloc::*::try_reserve*";
 
 /// Whether the name of a function, mangled or not, has a stand-in among its types.
 pub fn is_at_stand_in(name: &str) -> bool {
@@ -33,12 +34,15 @@ pub fn is_at_stand_in(name: &str) -> bool {
 }
 
 impl Explorer<'_> {
-    /// Whether it is the program's own generic code, or what the library makes of its comparisons.
+    /// Whether it is the program's own generic code, or what the library makes of its comparisons and of a function
+    /// that it passes on. `Rc` and `Arc` compare addresses first at a stand-in, which is `Eq` though a type need not be.
     fn is_general(&self, frame: &Frame) -> bool {
         let name = &frame.function.name;
         is_at_stand_in(name)
             && (self.analyser.options.custom.contains(&frame.id)
-                || plain_name(name).contains(" as core::cmp::"))
+                || [" as core::cmp::", "EqIdent", "core::ops::function::Fn"]
+                    .iter()
+                    .any(|it| plain_name(name).contains(it)))
     }
 
     /// Any value, if an instruction of generic code compares two addresses or makes a number of one.
@@ -53,11 +57,15 @@ impl Explorer<'_> {
         let is_address = |value: &Value| matches!(value, Value::Pointer(it) if it.base != BaseId::NULL);
         let ty = frame.function[result].ty;
         let observes = match instruction.operation {
-            Operation::Op(Op::Compare(_)) => true,
-            Operation::Reinterpret => ty != Type::Pointer && frame.outline.is_read[result.index()],
+            Operation::Op(Op::Compare(_)) => values.iter().all(is_address),
+            Operation::Reinterpret => {
+                matches!(values, [Value::Pointer(_)])
+                    && ty != Type::Pointer
+                    && frame.outline.is_read[result.index()]
+            }
             _ => false,
         };
-        if !(observes && values.iter().all(is_address) && self.is_general(frame)) {
+        if !(observes && self.is_general(frame)) {
             return None;
         }
         if instruction.operation == Operation::Reinterpret {
@@ -69,9 +77,11 @@ impl Explorer<'_> {
     /// Whether generic code calls one of the [`OBSERVERS`], whose results are then to be forgotten.
     pub(super) fn calls_observer(&self, frame: &Frame, callee: FunctionId) -> bool {
         let name = &self.analyser.program[callee].name;
-        is_at_stand_in(name) && !self.analyser.options.custom.contains(&callee) && self.is_general(frame) && {
-            let name = plain_name(name);
-            OBSERVERS.split(',').any(|pattern| fits(pattern, &name))
+        !self.analyser.options.custom.contains(&callee) && self.is_general(frame) && {
+            // A pointer may have been cast, and a collection not.
+            let plain = plain_name(name);
+            (is_at_stand_in(name) || !plain.starts_with("alloc::"))
+                && OBSERVERS.split(',').any(|pattern| fits(pattern, &plain))
         }
     }
 

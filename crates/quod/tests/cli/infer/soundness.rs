@@ -574,6 +574,8 @@ fn a_generic_bound_covers_captures_overrides_and_types_of_no_size() {
         pub fn endless_option<T>(v: &[T; 2]) {
             while Some(ptr::NonNull::from(&v[0])) == Some(ptr::NonNull::from(&v[1])) {}
         }
+        pub fn endless_nan<T: PartialEq>(a: std::rc::Rc<T>) { while a != a {} }
+        pub fn endless_passed<T>() { while Some(&Vec::<T>::new()).map(Vec::capacity) != Some(0) {} }
         pub fn endless_capacity<T>() { while Vec::<T>::new().capacity() > 0 {} }
         pub fn calls<T, K: Ord>(v: &[T], mut f: impl FnMut(&T) -> K, g: impl Fn(&K, usize) -> &K + Send + Copy) {
             for x in v { g(&f(x), 0); }
@@ -586,6 +588,14 @@ fn a_generic_bound_covers_captures_overrides_and_types_of_no_size() {
     let ran = Folder(tempfile::tempdir().unwrap()).bounds("a.rs", text, &[]);
     assert_eq!(misjudged(&ran), [""; 0]);
     assert!(growths(&ran).contains(&"each n".into()) && !ran.stdout.contains("it is generic"));
+    for question in
+        ["std::mem::discriminant(a) != std::mem::discriminant(b)", "std::ptr::dangling::<T>() as usize > 8"]
+    {
+        let text = format!("pub fn endless<T>(a: &T, b: &T) {{ while {question} {{}} }}");
+        assert!(
+            Folder(tempfile::tempdir().unwrap()).bounds("a.rs", &text, &[]).stdout.contains("it is generic")
+        );
+    }
 }
 
 #[test]
