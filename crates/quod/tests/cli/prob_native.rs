@@ -192,6 +192,16 @@ fn an_argument_of_cpp_runs_no_constructor() {
 }
 
 #[test]
+fn the_entry_is_called_and_no_overload_or_macro() {
+    let overload = "void f(long long);\nvoid f(int n) { if (n == 0) __builtin_trap(); }";
+    let guarded = "int f(unsigned char n) { return 1 / (n / 64); }\n#define f(n) 0\n";
+    if has_tool("clang-19", "--version") {
+        assert_exact("f.cpp", &[(overload, "--range n=0..3", "1/4")]);
+        assert_exact("f.c", &[(guarded, "", "1/4")]);
+    }
+}
+
+#[test]
 fn a_type_that_bytes_cannot_fill_is_refused() {
     let cases = [
         ("f.c", "struct S { unsigned _BitInt(3) a; }; void f(struct S *s) {}", "`_BitInt`"),
@@ -225,6 +235,13 @@ fn what_is_printed_is_read() {
         r#"pub fn f(n: u8) { println!("{}", std::fmt::from_fn(|f| f.write_str(["a"][n as usize]))) }"#;
     let derived = format!("#[derive(Clone)] {}", shown.replace('\n', " "));
     assert_exact("f.rs", &[(shown, "", "127/128"), (closure, "", "255/256"), (&derived, "", "127/128")]);
+    let freed = r#"pub fn f(n: u8) {
+            let owner = vec![b'a'; 4];
+            let text = unsafe { std::str::from_utf8_unchecked(std::slice::from_raw_parts(owner.as_ptr(), 4)) };
+            if n < 64 { drop(owner) }
+            println!("{text}")
+        }"#;
+    assert_exact("f.rs", &[(freed, "", "1/4")]);
     assert_exact_c(&[
         (r#"char b[2] = {'a', n}; printf("%5d%% %-3s", 1, b);"#, "255/256"),
         (r#"char b[2] = {'a', 'b'}; fprintf(stderr, "%.2s %.*s", b, n & 3, b);"#, "1/4"),

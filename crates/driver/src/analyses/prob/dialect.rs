@@ -24,7 +24,10 @@ const RUST_DRAWS: &str = r#"unsafe extern "C" {
 fn quod_print(text: quod_std::fmt::Arguments<'_>) {
     struct Sink;
     impl quod_std::fmt::Write for Sink {
-        fn write_str(&mut self, _: &str) -> quod_std::fmt::Result { quod_std::result::Result::Ok(()) }
+        fn write_str(&mut self, text: &str) -> quod_std::fmt::Result {
+            if let [.., last] = *text.as_bytes() { quod_std::hint::black_box(last); }
+            quod_std::result::Result::Ok(())
+        }
     }
     if quod_std::fmt::write(&mut Sink, text).is_err() { quod_std::panic!("a formatter returned an error") }
 }
@@ -150,9 +153,9 @@ impl Dialect {
     /// result is the exit status.
     pub fn call(self, function: &str, statements: &str, arguments: &[String], exits: bool) -> String {
         let (arguments, user) = (arguments.join(", "), if exits { "quod_leave" } else { "(void)" });
-        // The first name in it tells in which file it is compiled.
+        // The first name in it tells in which file it is compiled. In parentheses, the function is no macro.
         self.either(
-            format!("/* {function} */ ({{\n{C_PRELUDE}{statements}{user}({function}({arguments})); 0; }})"),
+            format!("/* {function} */ ({{\n{C_PRELUDE}{statements}{user}(({function})({arguments})); 0; }})"),
             format!("{{\n{RUST_PRELUDE}{RUST_DRAWS}unsafe {{\n{statements}quod_std::mem::forget({function}({arguments}))\n}} }}"),
         )
     }

@@ -245,7 +245,12 @@ impl<'a> Writer<'a> {
             let [low, high] = self.integer_range(name, ty)?;
             statements.push_str(&dialect.declare(&variable, &dialect.draw(low, high)));
             self.integers.push((name.into(), variable.clone(), [low, high]));
-            return Ok(if dialect == Dialect::Rust { format!("{variable} as _") } else { variable });
+            return Ok(match dialect {
+                Dialect::Rust => format!("{variable} as _"),
+                // At another type, an overload may fit better.
+                Dialect::C if self.is_cpp => format!("({}){variable}", ty.name()),
+                Dialect::C => variable,
+            });
         } else if dialect == Dialect::Rust {
             let code = self.value(name, ty, "quod_at", 0)?.code;
             statements.push_str(&format!("let {variable} = quod_make(|quod_at| {{\n{code}}});\n"));

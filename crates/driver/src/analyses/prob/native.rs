@@ -199,6 +199,12 @@ fn is_panic(program: &Program, symbol: Symbol, name: &str) -> bool {
             || !program.global(symbol).is_defined)
 }
 
+fn is_inlined(program: &Program, function: Symbol) -> bool {
+    let module = program.module(function.module);
+    module.is_rust(function.global)
+        || module.header(function.global).is_ok_and(|header| header.attributes.has("alwaysinline"))
+}
+
 /// The findings, or the reason for which there are none.
 fn analyse(
     job: &mut Job,
@@ -241,6 +247,8 @@ fn analyse(
         return Err(Diagnostic::at(entry.span, "an entry in LLVM IR can have no parameters"));
     } else if lifted.program.pointer_bits != 64 || lifted.program.big_endian {
         return Ok(Err("only little-endian targets with pointers of 64 bits are supported".into()));
+    } else if lifted.function(entry.symbol).is_none() && !is_inlined(program, entry.symbol) {
+        return Ok(Err(format!("a call of `{name}` reaches another function, by a macro or an overload")));
     } else if program.has_loader_hooks() {
         return Ok(Err(
             "code that runs before or after `main`, as a constructor or a destructor does, is not supported"
@@ -248,16 +256,21 @@ fn analyse(
         ));
     }
     let (authors, lines) = attribute(job, &mut places, &mut lifted);
-    // The library's own formatting cannot fail, and would only split the runs by their digits.
-    let has_formatter = formats_by_hand(&lifted.program, |id| {
-        let mut is_derived = || {
-            places.definition(job, lifted.origins[id.index()].symbol).is_some_and(|(span, _)| {
-                let line = job.sources[span.file].text.lines().nth(job.sources.line(span) - 1);
-                line.is_some_and(|line| line.trim_start().starts_with("#[derive(") && !line.contains("fn "))
-            })
-        };
-        authors[id.index()] == Author::User && !is_derived()
-    });
+    // In safe code, the library's and derived formatting of a finite value cannot fail, and would only split the runs
+    // by their digits.
+    let has_ring = has_ring_of_statics(&lifted.program);
+    let has_formatter = is_unsafe
+        || formatting_may_fail(&lifted.program, |id| {
+            let mut is_derived = || {
+                places.definition(job, lifted.origins[id.index()].symbol).is_some_and(|(span, _)| {
+                    let line = job.sources[span.file].text.lines().nth(job.sources.line(span) - 1);
+                    line.is_some_and(|line| {
+                        line.trim_start().starts_with("#[derive(") && !line.contains("fn ")
+                    })
+                })
+            };
+            authors[id.index()] == Author::User && (has_ring || !is_derived())
+        });
     let printer = printer.filter(|_| has_formatter).and_then(|symbol| lifted.function(symbol));
     let mut demands: Vec<_> = lifted.program.function_ids().map(|id| demands(&lifted, id)).collect();
     // C leaves it to the caller whether a result is used, and that of the entry is.
@@ -319,8 +332,24 @@ fn analyse(
     Ok(Ok(findings))
 }
 
-/// Whether formatting may run a function that the user has written: a `fmt`, or one that the library's `fmt` calls.
-fn formats_by_hand(
+fn has_ring_of_statics(program: &quod_cfg::Program) -> bool {
+    let mut left = FxHashSet::from_iter((0..program.statics.len() as u32).map(StaticId));
+    loop {
+        let before = left.clone();
+        let leads_on = |(_, to): &(_, Pointer)| matches!(to.base, Base::Static(id) if before.contains(&id));
+        left.retain(|&id| program[id].pointers.iter().any(leads_on));
+        if left.len() == before.len() {
+            return !left.is_empty();
+        }
+    }
+}
+
+/// What `fmt::from_fn` holds may be a pointer, a cell or a lock may close a ring, and an exponent may have too many digits.
+const DOUBTFUL_FORMATTERS: [&str; 5] =
+    ["fmt::builders::FromFn", "<core::cell::", "<std::sync::", "fmt::LowerExp", "fmt::UpperExp"];
+
+/// Whether formatting may run a function that the user has written, or one of the [`DOUBTFUL_FORMATTERS`].
+fn formatting_may_fail(
     program: &quod_cfg::Program,
     mut is_written: impl FnMut(quod_cfg::FunctionId) -> bool,
 ) -> bool {
@@ -328,8 +357,9 @@ fn formats_by_hand(
         Vec::from_iter(program.function_ids().filter(|&id| program[id].name.ends_with(">::fmt")));
     let mut seen = FxHashSet::from_iter(pending.iter().copied());
     while let Some(id) = pending.pop() {
-        // What `fmt::from_fn` holds may be a pointer.
-        if is_written(id) || program[id].name.contains("fmt::builders::FromFn") {
+        let name = &program[id].name;
+        if is_written(id) || name.ends_with("::fmt") && DOUBTFUL_FORMATTERS.iter().any(|it| name.contains(it))
+        {
             return true;
         }
         let callees = program[id].instructions().filter_map(quod_cfg::Instruction::callee);
