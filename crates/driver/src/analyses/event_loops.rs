@@ -112,6 +112,8 @@ fn compile(job: &Job, project: &Project, folder: &Path) -> Compiled<Program> {
     }
     let mut compilers = job.request.compilers.clone();
     compilers.flags.extend(["-I".into(), folder.display().to_string()]);
+    // Else a local that is returned is made in its caller's place, and never ends.
+    compilers.flags.push("-fno-elide-constructors".into());
     let own = project.compile(&compilers, None, job.run)?;
     let lacks = |start: &&str| {
         let is_undefined = |symbol| own.resolve(symbol).is_ok_and(|found| !own.global(found).is_defined);

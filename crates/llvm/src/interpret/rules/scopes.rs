@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use super::{Check, Language, Planner};
 use crate::op::Op;
-use crate::{Instruction, LocalId, Metadata, Node, Operand, Operation};
+use crate::{Instruction, LocalId, Metadata, Module, Node, Operand, Operation};
 
 impl<'p> Planner<'p> {
     pub(super) fn scopes(&mut self) {
@@ -28,21 +28,19 @@ impl<'p> Planner<'p> {
         let is_c = self.language == Language::C;
         for record in self.body.records.iter().filter(|record| is_c && record.declares) {
             if let Some(address) = &record.value
-                && self.definition(address).is_some_and(|it| matches!(it.operation, Operation::Alloca { .. }))
+                && let Some(made) = self.definition(address)
+                && matches!(made.operation, Operation::Alloca { .. })
+                && made.operands.iter().all(|length| length.local().is_none())
                 && let Some(variable) = address.local().filter(|it| !marked.contains(it))
-                && !self.is_named(Some(variable), "vla")
-                && let Some(block) = self.block_of(&record.variable)
+                && let Some(&block) = self.scopes_of(&record.variable).first()
+                && block.kind == "DILexicalBlock"
             {
                 for (at, _) in self.code().filter(|(_, it)| uses(it, variable)) {
                     self.before(at, Check::Lives(variable, true));
                 }
-                self.end_outside(variable, block);
+                self.end_outside(variable, block, &[]);
             }
         }
-    }
-
-    fn block_of(&self, described: &'p Metadata) -> Option<&'p Node> {
-        self.scopes_of(described).first().copied().filter(|scope| scope.kind == "DILexicalBlock")
     }
 
     /// The scopes around a location or a variable, from the innermost on.
@@ -58,17 +56,37 @@ impl<'p> Planner<'p> {
         cast.map_or(pointer, |cast| &cast.operands[0]).local()
     }
 
-    /// It starts at its first use.
+    /// Where the loop starts and ends, if the instruction goes back to the head of one.
+    fn loop_of(&self, instruction: &'p Instruction) -> Option<[&'p Node; 2]> {
+        let attachment = instruction.attachments.iter().find(|it| &*it.kind == "llvm.loop")?;
+        let parts = self.module.node(&attachment.node)?.operands().filter_map(|it| self.module.node(it));
+        Vec::from_iter(parts.filter(|it| it.kind == "DILocation")).try_into().ok()
+    }
+
+    /// It starts at its first use. A use may be in the block of a macro, so its own is the one around all.
     fn compound_literal(&mut self, literal: LocalId) -> Option<()> {
-        let (start, first) = self.code().find(|(_, it)| uses(it, literal))?;
-        let block = self.block_of(&first.location)?;
-        self.before(start, Check::Lives(literal, true));
-        self.end_outside(literal, block);
+        let users = Vec::from_iter(self.code().filter(|(_, it)| uses(it, literal)));
+        let &(start, first) = users.first()?;
+        let scopes = users.iter().map(|(_, it)| self.scopes_of(&it.location)).filter(|it| !it.is_empty());
+        let common = scopes.reduce(|mut common, own| {
+            common.retain(|&scope| own.iter().any(|&it| std::ptr::eq(it, scope)));
+            common
+        });
+        let block = *common?.first()?;
+        // A `while` or a `do` is a block too, of which only the ends are described.
+        let place = self.module.node(&first.location)?;
+        let mut loops = Vec::from_iter(self.code().filter_map(|(_, it)| self.loop_of(it)));
+        loops.retain(|&ends| is_between(self.module, place, ends) == Some(true));
+        if block.kind == "DILexicalBlock" || !loops.is_empty() {
+            self.before(start, Check::Lives(literal, true));
+            self.end_outside(literal, block, &loops);
+        }
         Some(())
     }
 
-    /// It has ended at each use of a pointer outside its block.
-    fn end_outside(&mut self, local: LocalId, block: &'p Node) {
+    /// It has ended at each use of a pointer outside its block or its `loops`, and in the next round of a loop around
+    /// its block.
+    fn end_outside(&mut self, local: LocalId, block: &'p Node, loops: &[[&Node; 2]]) {
         let has_block = |scopes: Vec<&Node>| scopes.into_iter().any(|scope| std::ptr::eq(scope, block));
         let inner = self.body.records.iter().filter(|record| has_block(self.scopes_of(&record.variable)));
         let inner = Vec::from_iter(inner.filter_map(|record| record.value.as_ref()?.local()));
@@ -87,14 +105,29 @@ impl<'p> Planner<'p> {
                 Operation::Call(_) => !self.calls(instruction, &["lifetime.", "dbg.", "stack"]),
                 _ => false,
             };
+            let repeats = self.loop_of(instruction).map(|[start, _]| start);
+            let place = repeats.or(self.module.node(&instruction.location).filter(|_| follows_pointer));
             // Inlined code is in the blocks of the place that it was inlined at, too.
-            let places = self.module.chain(self.module.node(&instruction.location), "inlinedAt");
-            let scopes = Vec::from_iter(places.flat_map(|place| self.module.chain(Some(place), "scope")));
-            if follows_pointer && !scopes.is_empty() && !has_block(scopes) && !uses(instruction, local) {
+            let places = Vec::from_iter(self.module.chain(place, "inlinedAt"));
+            let Some(&outermost) = places.last().filter(|_| !uses(instruction, local)) else { continue };
+            let scopes = places.iter().flat_map(|&place| self.module.chain(Some(place), "scope"));
+            if !has_block(scopes.collect())
+                || loops.iter().any(|&ends| is_between(self.module, outermost, ends) == Some(false))
+            {
                 self.before(at, Check::Lives(local, false));
             }
         }
     }
+}
+
+/// `None` if one of these locations has no line, or has been inlined.
+fn is_between(module: &Module, place: &Node, [start, end]: [&Node; 2]) -> Option<bool> {
+    let position = |it: &Node| {
+        let line =
+            it.number("line").filter(|&line| line > 0 && module.node(it.field("inlinedAt")).is_none())?;
+        Some((line, it.number("column")?))
+    };
+    Some((position(start)?..=position(end)?).contains(&position(place)?))
 }
 
 fn uses(instruction: &Instruction, local: LocalId) -> bool {
