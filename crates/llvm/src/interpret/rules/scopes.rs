@@ -56,8 +56,16 @@ impl<'p> Planner<'p> {
         cast.map_or(pointer, |cast| &cast.operands[0]).local()
     }
 
-    /// Where the loop starts and ends, if the instruction goes back to the head of one.
-    fn loop_of(&self, instruction: &'p Instruction) -> Option<[&'p Node; 2]> {
+    /// The position that the instruction at this one may jump back to. clang writes code in the order of the source.
+    fn head_of(&self, at: usize) -> Option<usize> {
+        let targets = self.body.instructions[at].operation.successors()?.iter();
+        targets.map(|&block| self.body.blocks[block].first.index()).find(|&head| head <= at)
+    }
+
+    /// Where the loop starts and ends, if the instruction goes back to the head of one. A `continue` that first goes
+    /// to a cleanup is marked like those.
+    fn loop_of(&self, at: usize) -> Option<[&'p Node; 2]> {
+        let instruction = self.head_of(at).map(|_| &self.body.instructions[at])?;
         let attachment = instruction.attachments.iter().find(|it| &*it.kind == "llvm.loop")?;
         let parts = self.module.node(&attachment.node)?.operands().filter_map(|it| self.module.node(it));
         Vec::from_iter(parts.filter(|it| it.kind == "DILocation")).try_into().ok()
@@ -75,7 +83,9 @@ impl<'p> Planner<'p> {
         let block = *common?.first()?;
         // A `while` or a `do` is a block too, of which only the ends are described.
         let place = self.module.node(&first.location)?;
-        let mut loops = Vec::from_iter(self.code().filter_map(|(_, it)| self.loop_of(it)));
+        let around =
+            self.code().skip(start).filter(|&(at, _)| self.head_of(at).is_some_and(|head| head <= start));
+        let mut loops = Vec::from_iter(around.filter_map(|(at, _)| self.loop_of(at)));
         loops.retain(|&ends| is_between(self.module, place, ends) == Some(true));
         if block.kind == "DILexicalBlock" || !loops.is_empty() {
             self.before(start, Check::Lives(literal, true));
@@ -90,6 +100,16 @@ impl<'p> Planner<'p> {
         let has_block = |scopes: Vec<&Node>| scopes.into_iter().any(|scope| std::ptr::eq(scope, block));
         let inner = self.body.records.iter().filter(|record| has_block(self.scopes_of(&record.variable)));
         let inner = Vec::from_iter(inner.filter_map(|record| record.value.as_ref()?.local()));
+        let is_outside = |place: &'p Node| {
+            // Inlined code is in the blocks of the place that it was inlined at, too.
+            let places = Vec::from_iter(self.module.chain(Some(place), "inlinedAt"));
+            let (outermost, scopes) = (
+                places[places.len() - 1],
+                places.iter().flat_map(|&it| self.module.chain(Some(it), "scope")),
+            );
+            !has_block(scopes.collect())
+                || loops.iter().any(|&ends| is_between(self.module, outermost, ends) == Some(false))
+        };
         for (at, instruction) in self.code() {
             let follows_pointer = match instruction.operation {
                 Operation::Load(_) | Operation::Store(_) => {
@@ -105,15 +125,16 @@ impl<'p> Planner<'p> {
                 Operation::Call(_) => !self.calls(instruction, &["lifetime.", "dbg.", "stack"]),
                 _ => false,
             };
-            let repeats = self.loop_of(instruction).map(|[start, _]| start);
-            let place = repeats.or(self.module.node(&instruction.location).filter(|_| follows_pointer));
-            // Inlined code is in the blocks of the place that it was inlined at, too.
-            let places = Vec::from_iter(self.module.chain(place, "inlinedAt"));
-            let Some(&outermost) = places.last().filter(|_| !uses(instruction, local)) else { continue };
-            let scopes = places.iter().flat_map(|&place| self.module.chain(Some(place), "scope"));
-            if !has_block(scopes.collect())
-                || loops.iter().any(|&ends| is_between(self.module, outermost, ends) == Some(false))
-            {
+            let location = |it: &'p Instruction| self.module.node(&it.location);
+            let places = match (self.loop_of(at), self.head_of(at), &instruction.operation) {
+                (Some([start, _]), ..) => [Some(start), None],
+                // A `goto`.
+                (None, Some(head), Operation::Jump(_)) => {
+                    [location(instruction), self.body.instructions.raw[head..].iter().find_map(location)]
+                }
+                _ => [location(instruction).filter(|_| follows_pointer), None],
+            };
+            if places.into_iter().flatten().any(is_outside) && !uses(instruction, local) {
                 self.before(at, Check::Lives(local, false));
             }
         }
