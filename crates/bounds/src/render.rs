@@ -29,6 +29,7 @@ const EQUAL_CLOSURES: &str = "closures of one function on equal values are equal
 
 const PURE_CLOSURES: &str = "closures from outside are pure and return";
 const STARTS: &str = "starts without failing";
+const FLAT_EQUALITY: &str = "`==` on recursive data is one operator, though it recurses on the JVM";
 const ERASED: &str = "`ensuring` is erased, so that a call under it can be a tail call";
 const UNCHECKED: &str = "a call in a postcondition does not check that postcondition again";
 const SUPPLIED_ORDER: &str =
@@ -135,6 +136,7 @@ impl<'a> Renderer<'a> {
                 status.is_proved()
                     && (is_bound || **assumption != TABLES)
                     && (property == "stack" || **assumption != ERASED)
+                    && (["stack", "depth"].contains(&property) || **assumption != FLAT_EQUALITY)
                     || finding.verdict == Verdict::Refuted
                         && ["shared-lazy-vals", EQUAL_CLOSURES].contains(&assumption.as_str())
             };
@@ -292,7 +294,8 @@ impl<'a> Renderer<'a> {
         let mut known = self.assumptions.lock().unwrap_or_else(PoisonError::into_inner);
         let all = self.assumed(self.subject.group_of[id.index()], outcomes, &mut known);
         let is_of_proofs = |text: &str| {
-            ["termination", "shared-lazy-vals", PURE_CLOSURES, ERASED, UNCHECKED].contains(&text)
+            ["termination", "shared-lazy-vals", PURE_CLOSURES, ERASED, FLAT_EQUALITY, UNCHECKED]
+                .contains(&text)
                 || text.ends_with(STARTS)
         };
         all.iter().filter(|text| !is_of_proofs(text)).cloned().collect()
@@ -480,6 +483,9 @@ impl<'a> Renderer<'a> {
                     && function.ensures.iter().any(|clause| clause.contains(calls_itself)))
                 .then(|| UNCHECKED.into()),
             );
+            let compares_deeply = |expr: &Expr| matches!(&expr.kind, ExprKind::Op(Op::Compare(_), operands) if program.is_recursive(&operands[0].ty));
+            let has_deep_equality = function.body.as_ref().is_some_and(|body| body.contains(compares_deeply));
+            all.extend(has_deep_equality.then(|| FLAT_EQUALITY.into()));
             all.extend(function.attributes.needs_table.then(|| TABLES.into()));
             all.extend(
                 function

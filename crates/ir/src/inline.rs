@@ -48,7 +48,7 @@ fn can_expand(function: &Function) -> bool {
 fn expanded(program: &Program, id: FunctionId) -> Function {
     let mut function = program[id].clone();
     let mut variables = std::mem::take(&mut function.variables);
-    let mut added_nodes = 0;
+    let (mut added_nodes, mut calls_back) = (0, false);
     let mut expand = |expr: &mut Expr| {
         let ExprKind::Op(Op::Call(callee), args) = &mut expr.kind else { return };
         let callee = &program[*callee];
@@ -57,6 +57,7 @@ fn expanded(program: &Program, id: FunctionId) -> Function {
             return;
         }
         body.walk(&mut |_| added_nodes += 1);
+        calls_back |= body.contains(|expr| matches!(expr.kind, ExprKind::Op(Op::Call(it), _) if it == id));
         let offset = variables.len() as u32;
         variables.extend(callee.variables.iter().cloned());
         let bind = |(param, arg): (&VarId, Expr)| Expr {
@@ -71,6 +72,8 @@ fn expanded(program: &Program, id: FunctionId) -> Function {
     };
     function.exprs_mut().for_each(|expr| expr.walk_mut(&mut expand));
     function.variables = variables;
+    // scalac chooses its jumps before it inlines.
+    function.attributes.keeps_frames |= calls_back;
     if added_nodes > MAX_EXPANDED_NODES {
         let message = format!("inlining that adds more than {MAX_EXPANDED_NODES} nodes to one function");
         function.unsupported = Some(Diagnostic::at(function.span, message));

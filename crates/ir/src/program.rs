@@ -218,7 +218,7 @@ pub struct Variable {
 pub struct Attributes {
     /// Code outside the program can call it.
     pub public: bool,
-    /// Its calls of itself in tail position take stack, since it can be overridden or has a postcondition to check.
+    /// Its calls of itself in tail position take stack, since scalac makes no jump of one of them.
     pub keeps_frames: bool,
     /// It has a postcondition, which its dialect's own tools erase. So its tail calls count as jumps.
     pub erases_contracts: bool,

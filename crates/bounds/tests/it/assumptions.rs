@@ -247,6 +247,13 @@ fn a_tail_call_under_a_contract_needs_it_erased() {
 }
 
 #[test]
+fn a_stack_bound_says_that_it_leaves_out_equality() {
+    let same = check("def same(a: List[Int], b: List[Int]) = { a == b } ensuring (_ => stack <= ?)");
+    assert!(same.all_proved().get("same", "stack").assumptions[0].contains("recursive data"));
+    assert!(same.get("same", "contract").assumptions.is_empty());
+}
+
+#[test]
 fn an_ensuring_that_runs_never_ends_if_it_repeats_the_call() {
     let code = "def same(n: BigInt): BigInt = { n } ensuring (_ == same(n))
                 def down(n: BigInt): BigInt = { n } ensuring (r => n <= 0 || down(n - 1) < r)";

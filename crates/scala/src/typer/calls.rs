@@ -577,6 +577,7 @@ impl<'a> Typer<'a, '_> {
             let body = match implementation {
                 Implementation::Field(class, index) => self.field(shared[0].clone(), class, index, span)?,
                 Implementation::Def(def) => {
+                    self.virtual_calls.extend((def == self.def && def != id).then_some(span));
                     // An override with no written type has the one that it overrides.
                     let written = declarations[def].ast.result.is_some();
                     let result =

@@ -137,6 +137,9 @@ impl<'a> Typer<'a, '_> {
                     narrow = Some((self.type_of(&body), rounds)).filter(|(ty, _)| ty.widens_to(declared));
                     body = self.coerce_to_written(body, declared)?;
                 }
+                if let Core::Expr(last) | Core::Statements([.., Statement::Expr(last)], _) = core {
+                    function.attributes.keeps_frames |= self.feigns_tail_call(ast, last, &body);
+                }
                 let ty = result.unwrap_or_else(|| self.type_of(&body));
                 function.body = Some(body).filter(|_| !external);
                 ty

@@ -20,6 +20,7 @@ mod patterns;
 mod sequences;
 mod sizes;
 mod statements;
+mod tail_calls;
 mod tasks;
 mod text;
 
@@ -246,6 +247,8 @@ struct Typer<'a, 't> {
     nothings: Vec<Ty>,
     /// Values that were widened or dropped where scalac may keep them, unless their use shows otherwise.
     mixed: BTreeSet<Span>,
+    /// The calls of a method that the definition overrides.
+    virtual_calls: Vec<Span>,
     /// Some type parameter comes with an order.
     has_ordering: bool,
     /// A pattern that only a `List` matches, and no other sequence.
@@ -275,6 +278,7 @@ impl<'a, 't> Typer<'a, 't> {
             binds_types: false,
             nothings: vec![],
             mixed: BTreeSet::new(),
+            virtual_calls: vec![],
             has_ordering: false,
             list_pattern: None,
             enum_starts: vec![],

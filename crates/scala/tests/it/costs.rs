@@ -61,6 +61,19 @@ fn a_tail_call_that_could_be_overridden_takes_stack() {
     assert!(grows(
         "final case class C() { def down(n: Int): Int = (if (n > 0) down(n - 1) else n) ensuring (_ >= 0) }"
     ));
+    for call in [
+        "(None: Option[Int]).getOrElse(down(n - 1))",
+        "down(n - 1).toInt",
+        "step(n)",
+        "(this: S).down(n - 1)",
+    ] {
+        let down = format!("def down(n: Int): Int = if (n > 0) {call} else n");
+        let step = "@inline def step(n: Int): Int = down(n - 1)";
+        let parent = "sealed trait S { def down(n: Int): Int }";
+        assert!(grows(&format!("{parent}; final case class C() extends S {{ {down}; {step} }}")), "{call}");
+    }
+    let nested = "def go(n: Int): Int = if (n > 0) +go(n - 1) else n";
+    assert!(grows(&format!("case class C() {{ def down(n: Int): Int = {{ {nested}; go(n) }} }}")));
     assert!(!grows("final case class C() { DOWN }"));
     assert!(!grows("case class C() { final DOWN }"));
     assert!(!grows("sealed trait S { DOWN }; final case class C() extends S"));
